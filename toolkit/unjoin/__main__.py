@@ -1,0 +1,3 @@
+from unjoin.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""The Python API: the command line's verbs, returning typed and immutable results."""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import TYPE_CHECKING, Self
+
+from unjoin.api.auditing import Auditing
+from unjoin.api.checking import Checking
+from unjoin.api.discovering import Discovering
+from unjoin.api.migrating import Migrating
+from unjoin.api.planning import Planning
+from unjoin.api.regressing import Regressing
+
+if TYPE_CHECKING:
+    from unjoin.engines import Engine
+
+
+class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing):
+    """An open database. Only `apply`, `revert` and keeping or dropping a model write to it."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def connect(target: str | PathLike[str] | object) -> Database:
+    """Open a SQLite, DuckDB, CSV or Parquet file, a SQLAlchemy or Spark Connect URL, or a live SparkSession."""
+    from unjoin.engines import open_engine
+
+    return Database(open_engine(target))

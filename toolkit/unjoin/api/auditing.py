@@ -1,0 +1,7 @@
+"""audit."""
+
+from unjoin.api.base import Verbs
+
+
+class Auditing(Verbs):
+    pass

@@ -1,0 +1,7 @@
+"""inspect, check and verify."""
+
+from unjoin.api.base import Verbs
+
+
+class Checking(Verbs):
+    pass

@@ -1,0 +1,7 @@
+"""discover."""
+
+from unjoin.api.base import Verbs
+
+
+class Discovering(Verbs):
+    pass

@@ -1,0 +1,7 @@
+"""apply and revert."""
+
+from unjoin.api.base import Verbs
+
+
+class Migrating(Verbs):
+    pass

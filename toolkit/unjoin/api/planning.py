@@ -1,0 +1,7 @@
+"""plan."""
+
+from unjoin.api.base import Verbs
+
+
+class Planning(Verbs):
+    pass

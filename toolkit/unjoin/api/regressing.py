@@ -1,0 +1,7 @@
+"""regress."""
+
+from unjoin.api.base import Verbs
+
+
+class Regressing(Verbs):
+    pass

@@ -1,0 +1,1 @@
+"""A review of a schema and its rows, one rule a module."""

@@ -1,0 +1,41 @@
+"""The arguments and the output that all commands share."""
+
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+
+import typer
+
+from unjoin.documents import dumps
+
+if TYPE_CHECKING:
+    from unjoin.reports.terminal import Screen
+
+Result = TypeVar("Result")
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+DatabaseArgument = Annotated[
+    str, typer.Argument(metavar="DB", help="A SQLite, DuckDB, CSV or Parquet file, or a database URL.")
+]
+TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="A table or view.")]
+TablesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[TABLE]...", help="The tables to work on. Default: all.")
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+
+
+def finish(result: Result, output: Format, show: Callable[["Screen", Result], None], *, ok: bool = True) -> NoReturn:
+    """Print a result and exit: with status 0, or 1 where the answer is no."""
+    if output is Format.JSON:
+        sys.stdout.write(dumps(result))
+    else:
+        from unjoin.reports.terminal import Screen
+
+        show(Screen(), result)
+    raise typer.Exit(0 if ok else 1)

@@ -1,0 +1,163 @@
+"""What the rest of unjoin may ask of a database engine."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from sqlglot import ErrorLevel, exp
+
+from unjoin.engines import sql
+from unjoin.errors import UnjoinError
+from unjoin.schema import Catalog, Column, Table
+
+if TYPE_CHECKING:
+    from unjoin.engines.analytics import Analytics
+    from unjoin.engines.coded import CodedTable
+    from unjoin.engines.ddl import Ddl
+
+Row = tuple[Any, ...]
+Statement = exp.Expr | str
+
+
+class Engine(ABC):
+    """One open database. It is read-only except inside `writing()`, and every failure is an `UnjoinError`."""
+
+    name: ClassVar[str]
+    dialect: ClassVar[str]
+    """sqlglot's name for it."""
+
+    label: str
+    """The database as messages name it. Never holds a password."""
+    path: Path | None = None
+    """The file, for an engine that keeps a database in one."""
+
+    _in_snapshot = False
+
+    # Connection
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """See one state of the catalog and the rows throughout. Each verb runs in one; they nest."""
+        if self._in_snapshot:
+            yield
+            return
+        with self._snapshot():
+            self._in_snapshot = True
+            try:
+                yield
+            finally:
+                self._in_snapshot = False
+
+    @abstractmethod
+    def _snapshot(self) -> AbstractContextManager[None]:
+        """Hold a read transaction, and forget the catalog if it may have changed."""
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Allow writes, in autocommit mode, and forget the catalog afterwards. Not inside a snapshot."""
+        raise UnjoinError(f"unjoin only reads {self.label}; use a SQLite, DuckDB or PostgreSQL database to write")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Write everything inside, DDL included, or nothing."""
+        with self.writing():
+            self.execute(self._begin)
+            try:
+                yield
+            except BaseException:
+                self.rollback()
+                raise
+            self.execute("COMMIT")
+
+    _begin: ClassVar[str] = "BEGIN"
+
+    def rollback(self) -> None:
+        """End the open transaction, if there is one."""
+        self.execute("ROLLBACK")
+
+    def copy_to(self, path: Path) -> None:
+        """Write a consistent copy of the database to a new file with the same permissions."""
+        raise UnjoinError(f"{self.label} is not a file that can be copied; use plan -o and apply instead")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # Catalog
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.label, tuple(sorted(self._introspect(), key=lambda t: (t.name.schema, t.name.name))))
+
+    @abstractmethod
+    def _introspect(self) -> Sequence[Table]: ...
+
+    def forget_catalog(self) -> None:
+        self.__dict__.pop("catalog", None)
+
+    # Statements
+
+    def render(self, statement: Statement, *, pretty: bool = False) -> str:
+        """Write a syntax tree in this engine's dialect."""
+        if isinstance(statement, str):
+            return statement
+        return statement.sql(self.dialect, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+
+    @abstractmethod
+    def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
+        """Run a query and give its rows in batches."""
+
+    @abstractmethod
+    def execute(self, statement: Statement) -> None:
+        """Run one statement for its effect."""
+
+    def query(self, query: Statement) -> list[Row]:
+        return [row for batch in self.stream(query) for row in batch]
+
+    def scalar(self, query: Statement) -> Any:
+        return self.query(query)[0][0]
+
+    def count(self, table: Table) -> int:
+        return int(self.scalar(sql.select(sql.count()).from_(sql.table(table.name))))
+
+    @abstractmethod
+    def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
+        """Code some columns of a table, or all. `rows` is a query with those columns to read in the table's place."""
+
+    # Equality: two values are the same only if their types and bytes are, and NULL is the same as NULL.
+
+    @abstractmethod
+    def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
+        """Terms that GROUP BY calls equal exactly when two of the column's values are identical."""
+
+    def same(self, column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """A condition, never NULL, that two of the column's values are identical. A join on it is not quadratic."""
+        pairs = zip(self.identity(column, left), self.identity(column, right), strict=True)
+        return sql.all_of(self.not_distinct(ours, theirs) for ours, theirs in pairs)
+
+    def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """Compare two identity terms, NULL matching NULL."""
+        return exp.NullSafeEQ(this=left, expression=right)
+
+    def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
+        """The column's value in a query that is grouped by its `identity`."""
+        return exp.AnyValue(this=value)
+
+    # The engine's rules for two features, imported only when they are used.
+
+    @property
+    @abstractmethod
+    def ddl(self) -> Ddl: ...
+
+    @property
+    @abstractmethod
+    def analytics(self) -> Analytics: ...

@@ -1,0 +1,1 @@
+"""From a design to scripts and files, and running them."""

@@ -1,0 +1,1 @@
+"""From dependencies to a design: splits, keys and names."""

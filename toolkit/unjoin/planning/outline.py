@@ -1,0 +1,63 @@
+"""The chosen splits of one table, before its parts have names or a physical design."""
+
+from dataclasses import dataclass
+
+from unjoin.discovery.evidence import Evidence
+from unjoin.schema import Role
+from unjoin.theory.dependencies import FD, MVD, Columns
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What the user has decided about one table, with its column names resolved."""
+
+    assume: tuple[FD | MVD, ...] = ()
+    """Known to hold in the rows. They split whatever their evidence."""
+    reject: tuple[FD | MVD, ...] = ()
+    together: tuple[Columns, ...] = ()
+    """Column sets that some one part must hold whole."""
+    use_mvds: bool = True
+    strict: bool = False
+    drop_surrogate: bool = False
+    drop_duplicates: bool = False
+
+
+@dataclass(frozen=True)
+class Piece:
+    columns: Columns
+    key: Columns
+    role: Role
+    rows: int
+    alternate_keys: tuple[Columns, ...] = ()
+    """Other keys with evidence enough to enforce."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """One step: the distinct rows of `before` satisfy the dependency, so they are the join of `after`."""
+
+    dependency: FD | MVD
+    evidence: Evidence
+    before: Piece
+    after: tuple[Piece, ...]
+    assumed: bool = False
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """A dependency that holds and causes no split."""
+
+    dependency: FD | MVD
+    evidence: Evidence
+    reason: str
+    """Plain words, with no values from the data."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    pieces: tuple[Piece, ...]
+    """In the order of `Decomposition.parts`. Just one where nothing splits."""
+    splits: tuple[Split, ...]
+    set_aside: tuple[SetAside, ...]
+    dropped_columns: Columns = ()
+    drops_duplicates: bool = False

@@ -1,0 +1,120 @@
+"""The terminal. Everything printed passes through here, so that names and values stay text."""
+
+import sys
+import textwrap
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from unjoin.text import printable
+
+Span = str | tuple[str, str]
+"""Text, or text with a Rich style."""
+
+_LONGEST_VALUE = 60
+_GAP = "  "
+
+
+def show_value(value: Any) -> str:
+    """A value as a cell. Text is quoted only where it could pass for something else."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, bytes):
+        text = f"x'{value.hex()}'"
+    elif isinstance(value, str) and _could_mislead(value):
+        text = "'" + value.replace("'", "''") + "'"
+    else:
+        text = str(value)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
+
+
+def _could_mislead(text: str) -> bool:
+    if not text or text != text.strip() or text.upper() == "NULL" or text.startswith(("'", "x'")):
+        return True
+    return text.lstrip("+-").replace(".", "", 1).isdigit()
+
+
+class Screen:
+    """Lines, paragraphs and tables that fit the terminal's width, or 80 columns when piped."""
+
+    def __init__(self, file: TextIO | None = None, width: int | None = None) -> None:
+        self._console = Console(file=file or sys.stdout, width=width, markup=False, highlight=False, emoji=False)
+        self.width = self._console.width
+
+    def line(self, *spans: Span, indent: int = 0) -> None:
+        """One line, never wrapped: right for a command or anything that a user may copy."""
+        parts = [(span, "") if isinstance(span, str) else span for span in spans]
+        if self._console.is_terminal:
+            text = Text.assemble(" " * indent, *((printable(words), style) for words, style in parts))
+            self._console.print(text, soft_wrap=True)
+        else:
+            self._console.file.write((" " * indent + "".join(printable(words) for words, _ in parts)).rstrip() + "\n")
+
+    def paragraph(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> None:
+        """Prose, wrapped. Lines after the first are indented by `hang` more."""
+        wrapper = textwrap.TextWrapper(
+            max(self.width - indent, 20), subsequent_indent=" " * hang, break_long_words=False, break_on_hyphens=False
+        )
+        for line in wrapper.wrap(printable(text)):
+            self.line((line, style), indent=indent)
+
+    def heading(self, text: str) -> None:
+        self.paragraph(text, style="bold")
+
+    def code(self, text: str, *, indent: int = 0) -> None:
+        """SQL or shell text, line by line."""
+        for line in text.split("\n"):
+            self.line((line.expandtabs(4), "cyan"), indent=indent)
+
+    def table(
+        self, headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = (), indent: int = 0
+    ) -> None:
+        """Aligned cells, those in the `right` columns to the right. The widest columns wrap to fit."""
+        grid = [[printable(cell) for cell in row] for row in (headers, *rows)]
+        widths = _fitted([max(map(cell_len, column)) for column in zip(*grid, strict=True)], self.width - indent)
+        for number, row in enumerate(grid):
+            cells = [
+                [cell] if cell_len(cell) <= width else textwrap.wrap(cell, width, break_on_hyphens=False)
+                for cell, width in zip(row, widths, strict=True)
+            ]
+            for depth in range(max(map(len, cells), default=0)):
+                pieces = (lines[depth] if depth < len(lines) else "" for lines in cells)
+                padded = (_padded(piece, widths[i], i in right) for i, piece in enumerate(pieces))
+                self.line((_GAP.join(padded).rstrip(), "" if number else "dim"), indent=indent)
+
+    def rows(self, rows: Sequence[Mapping[str, Any]], *, indent: int = 0) -> None:
+        """Rows of data: a table if they fit side by side, or else one paragraph each."""
+        if not rows:
+            return
+        headers = list(rows[0])
+        cells = [[show_value(row[name]) for name in headers] for row in rows]
+        needed = sum(max(map(cell_len, column)) + len(_GAP) for column in zip(headers, *cells, strict=True))
+        if needed - len(_GAP) > self.width - indent:
+            for row in cells:
+                pairs = ", ".join(f"{name}={cell}" for name, cell in zip(headers, row, strict=True))
+                self.paragraph(f"- {pairs}", indent=indent, hang=2)
+            return
+        numeric = [i for i, name in enumerate(headers) if all(_is_number(row[name]) for row in rows)]
+        self.table(headers, cells, right=numeric, indent=indent)
+
+
+def _is_number(value: Any) -> bool:
+    return value is None or isinstance(value, int | float | Decimal)
+
+
+def _padded(text: str, width: int, right: bool) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if right else text + padding
+
+
+def _fitted(widths: list[int], room: int) -> list[int]:
+    """Narrow the widest columns until the row fits, but none below 12 cells."""
+    room -= len(_GAP) * (len(widths) - 1)
+    cap = min(max(widths, default=0), max(room, 12))
+    while cap > 12 and sum(min(width, cap) for width in widths) > room:
+        cap -= 1
+    return [min(width, cap) for width in widths]

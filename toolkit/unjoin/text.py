@@ -1,0 +1,55 @@
+"""Users' names and values, written so that they stay text."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from unjoin.errors import UnjoinError
+
+_INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+def printable(text: str) -> str:
+    r"""Spell out line breaks, terminal escapes and invalid bytes: safe on a terminal and in a `--` comment.
+
+    >>> printable("a\nb\x1b[0m")
+    'a\\nb\\x1b[0m'
+    """
+    if text.isprintable():
+        return text
+    return "".join(_escape(char) if unicodedata.category(char) in _INVISIBLE else char for char in text)
+
+
+def _escape(char: str) -> str:
+    if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
+        return f"\\x{ord(char) - 0xDC00:02x}"
+    return char.encode("unicode_escape").decode()
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """`1 row`, `2,240 rows`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[object], most: int = 0) -> str:
+    """`a, b and c`; past `most` names, `a, b and 7 more`."""
+    words = [str(name) for name in names]
+    if most and len(words) > most + 1:
+        words = [*words[:most], f"{len(words) - most} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def resolve(name: str, known: Sequence[str], noun: str, owner: str) -> str:
+    """Return the known name that the user meant, letter case apart, or raise with a suggestion."""
+    if name in known:
+        return name
+    alike = [candidate for candidate in known if candidate.casefold() == name.casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    folded = {candidate.casefold(): candidate for candidate in known}
+    close = alike or [folded[match] for match in difflib.get_close_matches(name.casefold(), folded, n=1)]
+    if close:
+        remedy = "did you mean " + " or ".join(f'"{match}"' for match in close) + "?"
+    else:
+        remedy = f"choose from {listed(known, 12)}" if known else f"it has no {noun}s at all"
+    raise UnjoinError(f'{owner} has no {noun} "{name}"; {remedy}')

@@ -1,0 +1,83 @@
+"""The three kinds of dependency. `str()` of each gives text that `parse` reads back."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+Columns = tuple[str, ...]
+
+
+def spell(names: Iterable[str]) -> str:
+    """Write column names as a dependency does, quoting those that need it."""
+    return ", ".join(name if _BARE.fullmatch(name) else '"' + name.replace('"', '""') + '"' for name in names)
+
+
+_BARE = re.compile(r"\w+(?:[ .-]\w+)*")
+
+
+@dataclass(frozen=True, slots=True)
+class FD:
+    """`lhs -> rhs`: rows that agree on the left side agree on the right."""
+
+    lhs: Columns
+    rhs: Columns
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(dict.fromkeys(self.lhs + self.rhs))
+
+    def renamed(self, rename: Callable[[str], str]) -> "FD":
+        return FD(_renamed(self.lhs, rename), _renamed(self.rhs, rename))
+
+    def __str__(self) -> str:
+        return f"{spell(self.lhs)} -> {spell(self.rhs)}".strip()
+
+
+@dataclass(frozen=True, slots=True)
+class MVD:
+    """`lhs ->> block | block ...`: for each value of the left side, the blocks vary independently.
+
+    A single block is independent of all the table's other columns. Several blocks speak only of the columns
+    that they name, so where they leave some out the MVD is an embedded one.
+    """
+
+    lhs: Columns
+    blocks: tuple[Columns, ...]
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(dict.fromkeys(sum(self.blocks, self.lhs)))
+
+    def renamed(self, rename: Callable[[str], str]) -> "MVD":
+        return MVD(_renamed(self.lhs, rename), tuple(_renamed(block, rename) for block in self.blocks))
+
+    def spelled_out(self, columns: Iterable[str]) -> "MVD":
+        """Name every block, given the table's columns, and leave the left side out of them."""
+        blocks = self.blocks
+        if len(blocks) == 1:
+            blocks += (tuple(name for name in columns if name not in blocks[0]),)
+        blocks = tuple(tuple(name for name in block if name not in self.lhs) for block in blocks)
+        return MVD(self.lhs, tuple(filter(None, blocks)))
+
+    def __str__(self) -> str:
+        return f"{spell(self.lhs)} ->> {' | '.join(map(spell, self.blocks))}".strip()
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """`key(columns)`: no two rows agree on these columns."""
+
+    columns: Columns
+
+    def renamed(self, rename: Callable[[str], str]) -> "Key":
+        return Key(_renamed(self.columns, rename))
+
+    def __str__(self) -> str:
+        return f"key({spell(self.columns)})"
+
+
+Dependency = FD | MVD | Key
+
+
+def _renamed(names: Columns, rename: Callable[[str], str]) -> Columns:
+    return tuple(dict.fromkeys(map(rename, names)))
