@@ -1,6 +1,7 @@
 """Users' names and values, written so that they stay text."""
 
 import difflib
+import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -37,6 +38,13 @@ def listed(names: Iterable[object], most: int = 0) -> str:
     if most and len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def fresh(name: str, taken: Iterable[str]) -> str:
+    """`name`, or `name_2`, `name_3`...: the first that is not taken in any letter case."""
+    folded = {other.casefold() for other in taken}
+    candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+    return next(candidate for candidate in candidates if candidate.casefold() not in folded)
 
 
 def resolve(name: str, known: Sequence[str], noun: str, owner: str) -> str:

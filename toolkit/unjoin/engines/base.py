@@ -13,7 +13,7 @@ from sqlglot import ErrorLevel, exp
 
 from unjoin.engines import sql
 from unjoin.errors import UnjoinError
-from unjoin.schema import Catalog, Column, Table
+from unjoin.schema import Catalog, Column, Kind, Table
 
 if TYPE_CHECKING:
     from unjoin.engines.analytics import Analytics
@@ -86,6 +86,23 @@ class Engine(ABC):
         """Write a consistent copy of the database to a new file with the same permissions."""
         raise UnjoinError(f"{self.label} is not a file that can be copied; use plan -o and apply instead")
 
+    def attach(self, other: Engine) -> AbstractContextManager[str] | None:
+        """Make another database's tables readable in this one's queries, if the engine can.
+
+        The context gives the name to put before them. Not inside a snapshot.
+        """
+        return None
+
+    @contextmanager
+    def attached(self, location: exp.Expr, options: str = "") -> Iterator[str]:
+        """The ATTACH statement that the file engines share."""
+        alias = "unjoin attached"
+        self.execute(f"ATTACH {self.render(location)} AS {self.render(sql.name(alias))} {options}")
+        try:
+            yield alias
+        finally:
+            self.execute(f"DETACH {self.render(sql.name(alias))}")
+
     def __enter__(self) -> Self:
         return self
 
@@ -150,7 +167,21 @@ class Engine(ABC):
 
     def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
         """The column's value in a query that is grouped by its `identity`."""
-        return exp.AnyValue(this=value)
+        return value if value in self.identity(column, value) else exp.AnyValue(this=value)
+
+    def comparable(self, ours: Column, theirs: Column) -> bool:
+        """Whether two columns can hold identical values."""
+        return ours.type == theirs.type
+
+    def unconverted(self, value: exp.Expr) -> exp.Expr:
+        """A column as one arm of a UNION, kept from being converted to suit the other arm."""
+        return value
+
+    def portable(self, column: Column, value: exp.Expr) -> exp.Expr:
+        """The value in a form that reaches Python whole: a number, text or bytes."""
+        if column.kind in (Kind.TEMPORAL, Kind.OTHER):
+            return sql.as_text(value)
+        return value
 
     # The engine's rules for two features, imported only when they are used.
 

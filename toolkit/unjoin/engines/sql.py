@@ -90,3 +90,7 @@ def _chain(operator: Any, terms: Sequence[exp.Expr]) -> exp.Expr | None:
             term = exp.Paren(this=term)
         chain = term if chain is None else operator(this=chain, expression=term)
     return chain
+
+
+def as_text(value: exp.Expr) -> exp.Expr:
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.TEXT))

@@ -62,6 +62,8 @@ class Column:
     comment: str | None = None
     definition: str = field(default="", metadata=HIDDEN)
     """The column's whole definition as written, where the engine keeps it."""
+    governed: bool = field(default=True, metadata=HIDDEN)
+    """Whether `type` and `collation` tell all about its values and their comparison. A view's need not."""
 
 
 @dataclass(frozen=True)

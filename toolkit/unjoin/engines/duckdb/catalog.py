@@ -1,0 +1,131 @@
+"""DuckDB's catalog: its table functions, and the stored DDL for collations."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from unjoin.engines import Engine, lexing
+from unjoin.engines.lexing import Token
+from unjoin.schema import Check, Column, ForeignKey, Index, Kind, Table, TableName, Trigger, UniqueKey
+from unjoin.schema.tables import MODEL_TABLES
+
+Records = dict[TableName, list[tuple[Any, ...]]]
+
+_KINDS = {
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": Kind.INTEGER,
+    r"DECIMAL\(\d+,\d+\)": Kind.DECIMAL,
+    r"FLOAT|DOUBLE": Kind.FLOAT,
+    r"BOOLEAN": Kind.BOOLEAN,
+    r"(?s)VARCHAR|ENUM\(.*\)": Kind.TEXT,
+    r"BLOB": Kind.BLOB,
+    r"DATE|TIME[A-Z_ ]*|INTERVAL": Kind.TEMPORAL,
+}
+
+
+def kind_of(declared: str) -> Kind:
+    return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, declared)), Kind.OTHER)
+
+
+def introspect(engine: Engine) -> list[Table]:
+    def records(function: str, fields: str, order: str, owner: str = "table_name") -> Records:
+        found: Records = defaultdict(list)
+        query = f"SELECT schema_name, {owner}, {fields} FROM {function}() WHERE database_name = current_database()"
+        for schema, name, *rest in engine.query(f"{query} ORDER BY {order}"):
+            found[TableName(name, "" if schema == "main" else schema)].append(tuple(rest))
+        return found
+
+    columns = records(
+        "duckdb_columns", "column_name, data_type, is_nullable, column_default, is_generated, comment", "column_index"
+    )
+    constraints = records(
+        "duckdb_constraints",
+        "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names",
+        "constraint_index",
+    )
+    indexes = records("duckdb_indexes", "index_name, is_unique, sql", "index_name")
+    triggers = records("duckdb_triggers", "trigger_name, sql", "trigger_name")
+    tables = [
+        _table(name, comment, text, columns[name], constraints[name], indexes[name], triggers[name])
+        for name, [(comment, text)] in records("duckdb_tables", "comment, sql", "table_name").items()
+    ]
+    for name, [(comment, text, internal)] in records("duckdb_views", "comment, sql, internal", "1", "view_name").items():
+        if not internal:
+            own = tuple(Column(c[0], c[1], kind_of(c[1]), comment=c[5], governed=False) for c in columns[name] if c[0])
+            tables.append(Table(name, own, "view", comment=comment, sql=text))
+    return tables
+
+
+def _table(
+    name: TableName,
+    comment: str | None,
+    text: str,
+    columns: list[tuple[Any, ...]],
+    constraints: list[tuple[Any, ...]],
+    indexes: list[tuple[Any, ...]],
+    triggers: list[tuple[Any, ...]],
+) -> Table:
+    def of_type(wanted: str) -> list[tuple[Any, ...]]:
+        return [(tuple(dict.fromkeys(own)), *rest) for kind, own, *rest in constraints if kind == wanted]
+
+    own = tuple(map(_column, columns, _definitions(text)))
+    return Table(
+        name,
+        own,
+        primary_key=next((UniqueKey(key[0]) for key in of_type("PRIMARY KEY")), None),
+        uniques=tuple(UniqueKey(key[0]) for key in of_type("UNIQUE")),
+        # DuckDB allows a foreign key only within one schema.
+        foreign_keys=tuple(
+            ForeignKey(key, TableName(parent, name.schema), tuple(theirs))
+            for key, _, parent, theirs in of_type("FOREIGN KEY")
+        ),
+        checks=tuple(Check(check[1], check[0]) for check in of_type("CHECK")),
+        indexes=tuple(_index([column.name for column in own], *index) for index in indexes),
+        triggers=tuple(Trigger(*trigger) for trigger in triggers),
+        comment=comment,
+        sql=text,
+        internal=name.name in MODEL_TABLES or name.schema.startswith("fts_"),
+    )
+
+
+def _definitions(text: str) -> list[list[Token]]:
+    """The items of a CREATE TABLE. Commas inside square brackets and braces belong to a default value."""
+    body = next((token.children for token in lexing.tokenize(text) if token.kind == "group"), ())
+    items: list[list[Token]] = [[]]
+    depth = 0
+    for token in body:
+        depth += (token.keyword in ("[", "{")) - (token.keyword in ("]", "}"))
+        if token.keyword == "," and not depth:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
+
+
+def _column(record: tuple[Any, ...], definition: list[Token]) -> Column:
+    name, declared, nullable, default, is_generated, comment = record
+    collation = re.match(r'[\w."]+', lexing.span(lexing.after(definition[1:], "COLLATE")))
+    expression = lexing.after(definition[1:], "AS")
+    return Column(
+        name,
+        declared,
+        kind_of(declared),
+        not_null=not nullable,
+        default=None if is_generated else default,
+        collation=collation[0] if collation else None,
+        generated=(lexing.span(expression[0].children) if expression else default) if is_generated else None,
+        comment=comment,
+        definition=lexing.span(definition),
+    )
+
+
+def _index(names: list[str], name: str, unique: bool, text: str) -> Index:
+    terms = lexing.first_list(lexing.tokenize(text))
+    plain = [lexing.mentioned(term, names) if len(term) == 1 and not term[0].children else () for term in terms]
+    return Index(
+        name,
+        terms=tuple(map(lexing.span, terms)),
+        columns=tuple(found[0] if found else None for found in plain),
+        mentions=tuple(dict.fromkeys(column for term in terms for column in lexing.mentioned(term, names))),
+        unique=unique,
+        sql=text,
+    )

@@ -1,0 +1,183 @@
+"""DuckDB: the connection and the meaning of equality."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.base import Engine, Row, Statement
+from unjoin.engines.duckdb.catalog import introspect
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.paths import create_like
+from unjoin.schema import Column, Kind, Table
+
+if TYPE_CHECKING:
+    from unjoin.engines.coded import CodedTable
+    from unjoin.engines.duckdb.analytics import DuckdbAnalytics
+    from unjoin.engines.duckdb.ddl import DuckdbDdl
+
+_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+_TROUBLES = {
+    r"set lock on file": "is locked by another program; close it there, or work on a copy",
+    r"different configuration|file handle conflict": "is already open in this process; close that connection first",
+    r"encrypt": "is encrypted; attach it with its key in DuckDB and copy it to a plain file first",
+    r"version number|newer.* version": "comes from a newer DuckDB; upgrade the duckdb package",
+    r"No space left|File too large": "ran out of disk space; free some, beside it and in the temporary folder",
+    r"Permission denied|Read-only file system": "cannot be opened; check the permissions of the file and its folder",
+    r"[Cc]orrupt|checksum|not read (enough|all) bytes|not a valid DuckDB": "is damaged or truncated; restore a backup",
+}
+
+
+class DuckdbEngine(Engine):
+    name = "DuckDB"
+    dialect = "duckdb"
+    path: Path
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.label = str(path)
+        self._is_writing = False
+        self._location = str(path.resolve())
+        self.driver = self._connect(read_only=True)
+
+    def _connect(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+        with self.translating(opening=True):
+            driver = duckdb.connect(self._location, read_only=read_only, config=_SETTINGS)
+            # By default DuckDB spills beside the database, where looking must leave nothing.
+            spill = sql.literal(str(Path(tempfile.gettempdir(), f"unjoin-{uuid.uuid4().hex}")))
+            with suppress(duckdb.NotImplementedException):  # another connection to it has already spilt
+                driver.execute(f"SET temp_directory = {self.render(spill)}")
+            driver.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+        return driver
+
+    def close(self) -> None:
+        self.driver.close()
+
+    @contextmanager
+    def translating(self, *, opening: bool = False) -> Iterator[None]:
+        """Turn the driver's errors into ours."""
+        try:
+            yield
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except duckdb.OutOfMemoryException as error:
+            raise MemoryError from error
+        except duckdb.Error as error:
+            reason = re.sub(r"^[\w ]*Error: ", "", str(error).partition("\n")[0])
+            if opening or isinstance(error, duckdb.IOException | duckdb.FatalException):
+                for pattern, trouble in _TROUBLES.items():
+                    if re.search(pattern, re.sub(r'"[^"]*"', "", reason)):
+                        raise UnjoinError(f"{self.label} {trouble}") from error
+            if opening:
+                raise UnjoinError(f"{self.label} cannot be opened ({reason}); restore a backup") from error
+            raise QueryError(f"DuckDB could not run a query on {self.label}: {reason}", reason) from error
+
+    def _snapshot(self) -> AbstractContextManager[None]:
+        if self._is_writing:
+            self.forget_catalog()
+        return nullcontext()  # the file's lock keeps every other writer out
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        if self._is_writing:
+            yield
+            return
+        self.driver.close()  # a process may hold a file in one mode only
+        try:
+            self.driver, self._is_writing = self._connect(read_only=False), True
+            yield
+        finally:
+            self.driver.close()
+            self.forget_catalog()
+            self.driver, self._is_writing = self._connect(read_only=True), False
+
+    def rollback(self) -> None:
+        with suppress(duckdb.TransactionException):  # none is open
+            self.driver.rollback()
+
+    def copy_to(self, path: Path) -> None:
+        for suffix in ("", ".wal"):
+            source, copy = Path(f"{self._location}{suffix}"), Path(f"{path}{suffix}")
+            if source.exists():
+                create_like(copy, self.path)
+                shutil.copyfile(source, copy)
+        self.driver.close()  # closing the file above dropped our lock on it
+        self.forget_catalog()
+        self.driver = self._connect(read_only=not self._is_writing)
+        if Path(f"{path}.wal").exists():
+            with DuckdbEngine(path) as engine, engine.writing():
+                engine.execute("CHECKPOINT")
+
+    def attach(self, other: Engine) -> AbstractContextManager[str] | None:
+        if type(other) is not DuckdbEngine:
+            return None
+        if other._location == self._location:
+            return nullcontext(self.scalar("SELECT current_database()"))
+        return self.attached(sql.literal(other._location), "(READ_ONLY)")
+
+    def _introspect(self) -> Sequence[Table]:
+        return introspect(self)
+
+    def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
+        with self.translating():
+            result = self.driver.execute(self.render(query))
+            while batch := result.fetchmany(size):
+                yield batch
+
+    def execute(self, statement: Statement) -> None:
+        with self.translating():
+            self.driver.execute(self.render(statement))
+
+    def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
+        from unjoin.engines.duckdb.reading import read
+
+        return read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
+
+    def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
+        if column.type == "VARCHAR":
+            return [value if column.governed and not column.collation else _binary(value)]
+        if column.type in ("FLOAT", "DOUBLE"):
+            return [value, sql.call("signbit", value.copy())]
+        if column.type == "UUID" or (column.kind is not Kind.OTHER and column.type != "INTERVAL"):
+            return [value]
+        # Text keeps what `=` blurs in intervals and nested values, but not which member of a union is set.
+        terms = [_binary(sql.as_text(value))]
+        if "UNION(" in column.type or "VARIANT" in column.type:
+            terms.append(_binary(sql.as_text(sql.call("to_json", value.copy()))))
+        if column.type == "VARIANT":
+            terms.append(sql.call("variant_typeof", value.copy()))
+        return terms
+
+    def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
+        if self.identity(column, value) == [value]:
+            return value
+        # Not the grouped column itself: a -0.0 can come out of GROUP BY as 0.0.
+        return sql.call("first", value)
+
+    @cached_property
+    def ddl(self) -> DuckdbDdl:
+        from unjoin.engines.duckdb.ddl import DuckdbDdl
+
+        return DuckdbDdl(self)
+
+    @cached_property
+    def analytics(self) -> DuckdbAnalytics:
+        from unjoin.engines.duckdb.analytics import DuckdbAnalytics
+
+        return DuckdbAnalytics(self)
+
+
+def _binary(value: exp.Expr) -> exp.Expr:
+    return exp.Collate(this=value, expression=sql.name("binary"))

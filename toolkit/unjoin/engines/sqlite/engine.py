@@ -1,0 +1,210 @@
+"""SQLite: the connection and the meaning of equality."""
+
+from __future__ import annotations
+
+import math
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.base import Engine, Row, Statement
+from unjoin.engines.sqlite.catalog import affinity, introspect
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.paths import create_like
+from unjoin.schema import Column, Table
+
+if TYPE_CHECKING:
+    from unjoin.engines.coded import CodedTable
+    from unjoin.engines.sqlite.analytics import SqliteAnalytics
+    from unjoin.engines.sqlite.ddl import SqliteDdl
+
+LOCK_PATIENCE = 3.0
+"""Seconds to wait for another program's lock."""
+
+_TROUBLES = {
+    "SQLITE_BUSY": "is locked by another program; let it finish, or close it, and try again",
+    "SQLITE_CORRUPT": "is damaged or truncated; restore a backup, or try the sqlite3 shell's .recover",
+    "SQLITE_NOTADB": "is truncated, damaged or encrypted; restore a backup, or decrypt it first",
+    "SQLITE_FULL": "ran out of disk space; free some, beside it and in the temporary folder",
+    "SQLITE_IOERR": "met a disk error; check the disk and its free space",
+    "SQLITE_CANTOPEN": "cannot be opened; check the permissions of the file and its folder",
+    "SQLITE_READONLY_ROLLBACK": "holds an interrupted write; open it once with sqlite3, which rolls that back",
+    "SQLITE_READONLY": "is read-only; check the permissions of the file and its folder",
+}
+
+
+class SqliteEngine(Engine):
+    name = "SQLite"
+    dialect = "sqlite"
+    path: Path
+    _begin = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.label = str(path)
+        self._uri = path.resolve().as_uri()
+        self._log = Path(f"{path.resolve()}-wal")
+        self._had_log = self._log.exists()
+        self._schema_version: int | None = None
+        self._is_writing = False
+        self.driver = self.connect("ro")
+
+    def connect(self, mode: str) -> sqlite3.Connection:
+        """A further connection, in autocommit mode. `mode` is `ro` or `rw`; neither creates a file."""
+        with self.translating():
+            driver = sqlite3.connect(
+                f"{self._uri}?mode={mode}", LOCK_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            )
+            driver.text_factory = _decode
+            # Python handles Ctrl-C only while Python code runs, so give it a turn inside long statements.
+            driver.set_progress_handler(lambda: 0, 1_000_000)
+            driver.execute("PRAGMA threads = 2")
+            if not _has_math_functions():
+                driver.create_function("atan2", 2, math.atan2, deterministic=True)
+        return driver
+
+    def is_sqlite(self) -> bool:
+        """Whether the file is a SQLite database at all. A locked or damaged one raises."""
+        with self.translating():
+            try:
+                return bool(self.driver.execute("PRAGMA page_count").fetchone()[0])
+            except sqlite3.Error as error:
+                if error.sqlite_errorname != "SQLITE_NOTADB":
+                    raise
+                return False
+
+    def close(self) -> None:
+        self.driver.close()
+        if not self._had_log and self._log.exists() and not self._log.stat().st_size:
+            # Reading a WAL database makes two side files, which only a writable connection clears away.
+            with suppress(UnjoinError, sqlite3.Error), closing(self.connect("rw")) as driver:
+                driver.execute("PRAGMA schema_version")
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's errors into ours."""
+        try:
+            yield
+        except UnicodeError:
+            raise UnjoinError(f"{self.label} has a name or definition that is not UTF-8; rename that object") from None
+        except sqlite3.Error as error:
+            code = getattr(error, "sqlite_errorname", "")
+            if code == "SQLITE_INTERRUPT":
+                raise KeyboardInterrupt from None
+            for prefix, trouble in _TROUBLES.items():
+                if code.startswith(prefix):
+                    raise UnjoinError(f"{self.label} {trouble}") from error
+            raise QueryError(f"SQLite could not run a query on {self.label}: {error}", str(error)) from error
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        ours = not self.driver.in_transaction
+        if ours:
+            self.execute("BEGIN")
+        try:
+            version = self.scalar("PRAGMA schema_version")
+            if version != self._schema_version:
+                self._schema_version = version
+                self.forget_catalog()
+            yield
+        finally:
+            if ours:
+                self.rollback()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        if self._is_writing:
+            yield
+            return
+        reader, self.driver, self._is_writing = self.driver, self.connect("rw"), True
+        try:
+            yield
+        finally:
+            self.driver.close()
+            self.driver, self._is_writing = reader, False
+            self.forget_catalog()
+
+    def rollback(self) -> None:
+        self.driver.rollback()
+
+    def copy_to(self, path: Path) -> None:
+        create_like(path, self.path)
+        # The snapshot meets a lock first: the backup itself would wait on one for ever.
+        with self.snapshot(), self.translating(), closing(sqlite3.connect(path)) as copy:
+            self.driver.backup(copy)
+
+    def attach(self, other: Engine) -> AbstractContextManager[str] | None:
+        if isinstance(other, SqliteEngine) and len({e.scalar("PRAGMA encoding") for e in (self, other)}) == 1:
+            return self.attached(sql.literal(f"{other._uri}?mode=ro"))
+        return None
+
+    def _introspect(self) -> Sequence[Table]:
+        return introspect(self)
+
+    def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
+        with self.translating():
+            cursor = self.driver.execute(self.render(query))
+            while batch := cursor.fetchmany(size):
+                yield batch
+
+    def execute(self, statement: Statement) -> None:
+        self.query(statement)
+
+    def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
+        from unjoin.engines.sqlite.reading import read
+
+        with self.snapshot():
+            return read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
+
+    def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
+        binary = exp.Collate(this=value.copy(), expression=exp.var("BINARY"))
+        if column.governed and affinity(column.type) != "BLOB":
+            # Such a column stores 1 and 1.0 alike, and both zeros alike, so only a collation can blur its values.
+            return [binary if column.collation else value]
+        storage = sql.call("typeof", value.copy())
+        is_zero = sql.all_of([storage.eq(sql.literal("real")), value.eq(0)])
+        sign = sql.call("atan2", value.copy(), sql.literal(-1))
+        return [binary, exp.Case(ifs=[exp.If(this=is_zero, true=sign)], default=storage)]
+
+    def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        return exp.Is(this=left, expression=right)
+
+    def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
+        return value
+
+    def comparable(self, ours: Column, theirs: Column) -> bool:
+        return True  # a value carries its own type
+
+    def unconverted(self, value: exp.Expr) -> exp.Expr:
+        return sql.verbatim(f"+{self.render(value)}")
+
+    def portable(self, column: Column, value: exp.Expr) -> exp.Expr:
+        return value
+
+    @cached_property
+    def ddl(self) -> SqliteDdl:
+        from unjoin.engines.sqlite.ddl import SqliteDdl
+
+        return SqliteDdl(self)
+
+    @cached_property
+    def analytics(self) -> SqliteAnalytics:
+        from unjoin.engines.sqlite.analytics import SqliteAnalytics
+
+        return SqliteAnalytics(self)
+
+
+@cache
+def _has_math_functions() -> bool:
+    with closing(sqlite3.connect(":memory:")) as probe:
+        return bool(probe.execute("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')").fetchone()[0])
+
+
+def _decode(text: bytes) -> str:
+    return text.decode(errors="surrogateescape")

@@ -1,0 +1,112 @@
+"""Reads dependencies as people type them: `a, b -> c`, `a ->> b | c`, `key(a, b)`."""
+
+import re
+
+from unjoin.errors import UnjoinError
+from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
+
+LONGEST = 100_000
+"""Characters in one dependency."""
+
+_QUOTED = r""" "[^"]*(?:""[^"]*)*" | `[^`]*(?:``[^`]*)*` | '[^']*(?:''[^']*)*' | \[[^\]]*\] """
+_TOKEN = re.compile(
+    rf"""\s*(?:
+        (?P<mark> ->> | -> | ↠ | → | [,|:] )
+      | (?P<quoted> {_QUOTED} ) (?=\s*(?: -> | [,|:↠→] | \Z ))
+      | (?P<bare> (?: (?!->) [^,|:↠→] )+ )
+    )""",
+    re.VERBOSE,
+)
+_ARROWS = {"→": "->", "↠": "->>"}
+_EXAMPLES = 'write it like "a, b -> c", "a ->> b", "a ->> b | c" or "key(a, b)", with double quotes round odd names'
+
+Tokens = list[tuple[str, str]]
+"""Each is a mark and "", or "" and a name."""
+
+
+def parse(text: str) -> Dependency:
+    """Read an FD, an MVD or a key. Column names with no arrow are a key; a left side may be empty.
+
+    >>> parse('plant ->> location | colour, "scent"')
+    MVD(lhs=('plant',), blocks=(('location',), ('colour', 'scent')))
+    """
+    table, dependency = parse_scoped(text)
+    if table is not None:
+        raise _malformed(text, "it has a colon outside quotes")
+    return dependency
+
+
+def parse_scoped(text: str) -> tuple[str | None, Dependency]:
+    """Read a dependency that may begin with its table: `orders: zip -> city`."""
+    if len(text) > LONGEST:
+        raise UnjoinError(f"a dependency may have at most {LONGEST:,} characters; shorten it")
+    table, body = None, text.strip()
+    first = _TOKEN.match(body)
+    if first and not first["mark"] and (rest := body[first.end() :].lstrip()).startswith(":"):
+        table, body = _name(first, text), rest[1:].strip()
+    if key := re.fullmatch(r"(?is)key\s*\((.*)\)", body):
+        tokens = _tokens(key[1], text)
+        if all(mark in ("", ",") for mark, _ in tokens):
+            return table, Key(_names(tokens, text))
+    return table, _dependency(_tokens(body, text), text)
+
+
+def _dependency(tokens: Tokens, text: str) -> Dependency:
+    arrows = [i for i, (mark, _) in enumerate(tokens) if mark in ("->", "->>")]
+    if not tokens:
+        raise _malformed(text, "it is empty")
+    if len(arrows) > 1:
+        raise _malformed(text, "it has more than one arrow")
+    if not arrows:
+        return Key(_names(tokens, text))
+    lhs, right = _names(tokens[: arrows[0]], text), tokens[arrows[0] + 1 :]
+    is_multivalued = tokens[arrows[0]][0] == "->>"
+    blocks = tuple(_names(block, text) for block in (_split(right, "|") if is_multivalued else [right]))
+    if not all(blocks):
+        raise _malformed(text, "a column is missing on the right")
+    named = [name for block in blocks for name in block if name not in lhs]
+    if len(set(named)) < len(named):
+        raise _malformed(text, "a column stands on both sides of a |")
+    return MVD(lhs, blocks) if is_multivalued else FD(lhs, blocks[0])
+
+
+def _tokens(body: str, text: str) -> Tokens:
+    return [
+        (_ARROWS.get(match["mark"], match["mark"]), "") if match["mark"] else ("", _name(match, text))
+        for match in _TOKEN.finditer(body.strip())
+    ]
+
+
+def _name(match: re.Match[str], text: str) -> str:
+    if quoted := match["quoted"]:
+        return quoted[1:-1] if quoted[0] == "[" else quoted[1:-1].replace(quoted[0] * 2, quoted[0])
+    name = match["bare"].strip()
+    if name.startswith(('"', "`")):
+        raise _malformed(text, "a quoted name is not closed, or is not followed by a comma")
+    if name.startswith(">") or re.search(r"=>|<-|- >", name):
+        raise _malformed(text, "its arrow is neither -> nor ->>")
+    return name
+
+
+def _names(tokens: Tokens, text: str) -> Columns:
+    if stray := next((mark for mark, _ in tokens if mark not in ("", ",")), None):
+        raise _malformed(text, f"{stray} is out of place")
+    items = _split(tokens, ",") if tokens else []
+    if any(len(item) != 1 for item in items):
+        raise _malformed(text, "a comma has no column beside it")
+    return tuple(dict.fromkeys(item[0][1] for item in items))
+
+
+def _split(tokens: Tokens, separator: str) -> list[Tokens]:
+    items: list[Tokens] = [[]]
+    for token in tokens:
+        if token[0] == separator:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
+
+
+def _malformed(text: str, reason: str) -> UnjoinError:
+    shown = text if len(text) <= 80 else text[:77] + "..."
+    return UnjoinError(f"cannot read the dependency '{shown}': {reason}; {_EXAMPLES}")
