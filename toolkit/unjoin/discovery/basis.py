@@ -1,0 +1,182 @@
+"""The dependency basis of a left side: the finest blocks of columns that vary independently in each of its groups.
+
+A *tie* is a set of columns that no MVD can separate unless its left side meets the set. The columns in which a row
+differs from a nearest neighbour are one: were they in two blocks, swapping a block would give a nearer row. A few
+small groups therefore tie all the columns together for most left sides. What stays apart is settled by counts.
+
+Column sets are bit masks here, of any width.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.relation import Groups, Relation
+
+_SAMPLED_GROUPS = 128
+_SAMPLED_ROWS = 2048
+_NEIGHBOURS = 8
+
+
+@dataclass(frozen=True)
+class Basis:
+    """`lhs ->> block | block ...`. With fewer than two blocks, the FDs imply every MVD of this left side."""
+
+    lhs: frozenset[int]
+    determined: frozenset[int]
+    """The other columns that the left side determines. They are in no block."""
+    blocks: tuple[frozenset[int], ...]
+    """In the order of their first columns."""
+
+
+def dependency_basis(relation: Relation, lhs: Iterable[int], columns: Iterable[int] | None = None) -> Basis:
+    """The exact basis in the relation's distinct rows, or in its projection on `lhs` and `columns`."""
+    left = frozenset(lhs)
+    others = frozenset(range(len(relation.names)) if columns is None else columns) - left
+    masks, _ = factor(relation, relation.groups(left), mask_of(others))
+    blocks = sorted((frozenset(members(mask)) for mask in masks), key=min)
+    return Basis(left, others.difference(*blocks), tuple(blocks))
+
+
+def mask_of(columns: Iterable[int]) -> int:
+    return sum(1 << int(column) for column in columns)
+
+
+def members(mask: int) -> list[int]:
+    columns = []
+    while mask:
+        lowest = mask & -mask
+        columns.append(lowest.bit_length() - 1)
+        mask ^= lowest
+    return columns
+
+
+def factor(relation: Relation, groups: Groups, columns: int) -> tuple[list[int], set[int]]:
+    """The blocks into which the groups factor, less the columns constant in each, and the ties met on the way."""
+    if groups.count == relation.rows or not columns:
+        return [], set()
+    ties = nearest_ties(relation, groups, groups.sizes > 1, columns)
+    blocks = joined(ties)
+    if blocks == [columns]:
+        return blocks, ties
+    rows = np.flatnonzero((groups.sizes > 1)[groups.of_row])
+    group_of = groups.of_row[rows]
+    leaders = groups.first_rows[group_of]
+
+    def varying(block: int) -> NDArray[np.bool_]:
+        differs = np.zeros(len(rows), np.bool_)
+        for column in members(block):
+            differs |= relation.codes[column][rows] != relation.codes[column][leaders]
+        return np.bincount(group_of[differs], minlength=groups.count) > 0
+
+    blocks += [1 << column for column in members(columns - sum(blocks)) if varying(1 << column).any()]
+    while len(blocks) > 1:
+        # A group in which only one block varies is a product already.
+        doubtful = sum(map(varying, blocks), np.zeros(groups.count, np.int32)) > 1
+        if not doubtful.any():
+            break
+        ties |= nearest_ties(relation, groups, doubtful, columns)
+        coarser = joined([*blocks, *ties])
+        if len(coarser) == len(blocks):
+            return _independent(relation, groups, doubtful, blocks), ties
+        blocks = coarser
+    return blocks, ties
+
+
+def joined(ties: Iterable[int]) -> list[int]:
+    """Merge the sets that overlap."""
+    blocks: list[int] = []
+    for tie in ties:
+        merged = tie
+        apart = []
+        for block in blocks:
+            if block & tie:
+                merged |= block
+            else:
+                apart.append(block)
+        blocks = [*apart, merged]
+    return blocks
+
+
+def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], columns: int) -> set[int]:
+    """The minimal differences between each group's first row and its others, in the smallest of some groups."""
+    rows = np.flatnonzero(smallest_groups(groups, among, _SAMPLED_GROUPS, _SAMPLED_ROWS)[groups.of_row])
+    group_of = groups.of_row[rows]
+    differs = relation.codes[:, rows] != relation.codes[:, groups.first_rows[group_of]]
+    packed = np.packbits(differs.T, axis=1, bitorder="little")
+    packed &= np.frombuffer(columns.to_bytes(packed.shape[1], "little"), np.uint8)
+    distance = np.bitwise_count(packed).sum(axis=1)
+    order = np.lexsort((distance, group_of))
+    order = order[distance[order] > 0]
+    packed, group_of = packed[order], group_of[order]
+    found: set[bytes] = set()
+    for _ in range(_NEIGHBOURS):
+        if not len(group_of):
+            break
+        nearest = packed[np.searchsorted(group_of, group_of)]
+        found.update(nearest.view(f"V{packed.shape[1]}").ravel().tolist())
+        elsewhere = (nearest & ~packed).any(axis=1)
+        packed, group_of = packed[elsewhere], group_of[elsewhere]
+    return {int.from_bytes(tie, "little") for tie in found}
+
+
+def smallest_groups(groups: Groups, among: NDArray[np.bool_], most: int, rows: int) -> NDArray[np.bool_]:
+    """Choose up to `most` of some groups, smallest first, stopping once they hold about `rows` rows."""
+    candidates = np.flatnonzero(among)
+    sizes = groups.sizes[candidates]
+    if len(candidates) <= most and sizes.sum() <= rows:
+        return among
+    order = np.argpartition(sizes, most)[:most] if len(sizes) > most else np.arange(len(sizes))
+    order = order[np.argsort(sizes[order])]
+    chosen = np.zeros(groups.count, np.bool_)
+    chosen[candidates[order[: np.searchsorted(np.cumsum(sizes[order]), rows) + 1]]] = True
+    return chosen
+
+
+def only(relation: Relation, groups: Groups, among: NDArray[np.bool_]) -> tuple[Relation, Groups]:
+    """The rows of some whole groups, and those groups numbered afresh."""
+    if among.all():
+        return relation, groups
+    rows = np.flatnonzero(among[groups.of_row])
+    numbers = np.cumsum(among, dtype=np.int32) - 1
+    return relation.take(rows), Groups(numbers[groups.of_row[rows]], int(among.sum()))
+
+
+def values_per_group(groups: Groups, finer: Groups) -> NDArray[np.intp]:
+    """Into how many of the finer groups each group falls."""
+    return np.bincount(groups.of_row[finer.first_rows], minlength=groups.count)
+
+
+def _independent(relation: Relation, groups: Groups, among: NDArray[np.bool_], atoms: Sequence[int]) -> list[int]:
+    """Factor some groups by counts, one atom at a time.
+
+    Each block of the atoms so far either stays independent of all the rest or merges with the new atom.
+    """
+    relation, groups = only(relation, groups, among)
+
+    def is_product(one: Groups, other: Groups, both: Groups) -> bool:
+        sizes = values_per_group(groups, one) * values_per_group(groups, other)
+        return bool(np.array_equal(sizes, values_per_group(groups, both)))
+
+    blocks: dict[int, Groups] = {}
+    whole = groups
+    for atom in atoms:
+        own = groups.refined(relation.groups(members(atom)))
+        before, whole = whole, whole.refined(own)
+        if not is_product(before, own, whole):
+            for block, rest in zip(list(blocks), _each_left_out(list(blocks.values()), own), strict=True):
+                if not is_product(blocks[block], rest, whole):
+                    atom |= block
+                    own = own.refined(blocks.pop(block))
+        blocks[atom] = own
+    return list(blocks)
+
+
+def _each_left_out(parts: list[Groups], start: Groups) -> Iterator[Groups]:
+    """For each part, `start` refined by all the other parts."""
+    after = list(accumulate(reversed(parts[1:]), Groups.refined))
+    for before in accumulate(parts[:-1], Groups.refined, initial=start):
+        yield before.refined(after.pop()) if after else before
