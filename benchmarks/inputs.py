@@ -43,7 +43,8 @@ def _to_sqlite(source, table, path):
         types = [_SQLITE_TYPES.get(str(declared).partition("(")[0], "TEXT") for declared in relation.types]
         columns = list(zip(relation.columns, types, strict=True))
         casts = {"INTEGER": "BIGINT", "REAL": "DOUBLE"}
-        rows = relation.select(", ".join(f'"{name}"::{casts.get(kind, "VARCHAR")}' for name, kind in columns))
+        values = ", ".join(f'"{name}"::{casts.get(kind, "VARCHAR")}' for name, kind in columns)
+        rows = origin.execute(f'SELECT {values} FROM "{table}"')
         definitions = ", ".join(f'"{name}" {kind}' for name, kind in columns)
         database.execute(f'CREATE TABLE "{table}" ({definitions})')
         while batch := rows.fetchmany(50_000):
@@ -63,7 +64,9 @@ def tpch(scale):
     generator = Path(sys.executable).with_name("tpchgen-cli")
     return cached(
         f"tpch-{scale}",
-        lambda path: subprocess.run([generator, "parquet", "-s", str(scale), "-o", path], check=True, capture_output=True),
+        lambda path: subprocess.run(
+            [generator, "parquet", "-s", str(scale), "-o", path], check=True, capture_output=True
+        ),
     )
 
 

@@ -1,7 +1,69 @@
 """inspect, check and verify."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING
+
 from unjoin.api.base import Verbs
+from unjoin.errors import UnjoinError
+
+if TYPE_CHECKING:
+    from unjoin.checks import CheckResult, Verification
+    from unjoin.checks.inspection import Inspection
+    from unjoin.schema import Table
+    from unjoin.theory import Dependency
 
 
 class Checking(Verbs):
-    pass
+    def inspect(self, *tables: str) -> Inspection:
+        """Describe some tables and views, or all: columns, keys, indexes, triggers and row counts."""
+        from unjoin.checks.inspection import inspect
+
+        with self.engine.snapshot():
+            return inspect(self.engine, tables)
+
+    def check(self, table: str, dependency: str | Dependency, *, witnesses: int = 5) -> CheckResult:
+        """Test an MVD (`a ->> b`), an FD (`a -> b`) or a key (`key(a, b)`), with some rows that break it."""
+        from unjoin.checks import check
+
+        with self.engine.snapshot():
+            return check(self.engine, *self._subject(table, dependency), witnesses=witnesses)
+
+    def check_sql(self, table: str, dependency: str | Dependency) -> str:
+        """The query that lists the rows which break a dependency, without running it."""
+        from unjoin.checks.dependency import query
+
+        with self.engine.snapshot():
+            return self.engine.render(query(self.engine, *self._subject(table, dependency)), pretty=True) + ";"
+
+    def _subject(self, table: str, dependency: str | Dependency) -> tuple[Table, Dependency]:
+        from unjoin.theory.syntax import parse_scoped
+
+        found = self.engine.catalog.table(table)
+        if isinstance(dependency, str):
+            scope, dependency = parse_scoped(dependency)
+            if scope is not None and scope.casefold() not in (table.casefold(), str(found.name).casefold()):
+                raise UnjoinError(f'"{scope}:" is not the table {found.name}; put a name with a colon in double quotes')
+        return found, dependency
+
+    def verify(self, new: str | PathLike[str] | Verbs, *tables: str, witnesses: int = 5) -> Verification:
+        """Compare some tables, or all, row for row with the tables or views of the same names in another database."""
+        from unjoin.checks import compare_tables
+        from unjoin.engines import open_engine
+
+        if isinstance(new, Verbs):
+            return compare_tables(self.engine, new.engine, tables, witnesses=witnesses)
+        with open_engine(new) as other:
+            return compare_tables(self.engine, other, tables, witnesses=witnesses)
+
+    def verify_parts(self, table: str, parts: Sequence[str], *, witnesses: int = 5) -> Verification:
+        """Compare a table, row for row, with the natural join of some others."""
+        from unjoin.checks import compare_parts
+
+        if isinstance(parts, str) or not parts:
+            raise UnjoinError('name the parts as a list of tables, such as ["Where", "Flowers"]')
+        with self.engine.snapshot():
+            catalog = self.engine.catalog
+            return compare_parts(self.engine, catalog.table(table), catalog.select(parts), witnesses=witnesses)

@@ -1,8 +1,9 @@
 """The command line. It parses, calls the API and prints, and imports no engine until a command runs."""
 
+import io
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, NoReturn
 
 import typer
@@ -50,6 +51,8 @@ def _unjoin(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with progress.shown_by(_bar) if sys.stderr.isatty() else nullcontext():
             app(arguments, prog_name="unjoin")
@@ -61,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{os.fsdecode(error.filename or 'a file')}: {error.strerror or error}; check the path and the disk")
 
 
-def _bar(description: str, total: float | None) -> "progress.AbstractContextManager[progress.Advance]":
+def _bar(description: str, total: float | None) -> AbstractContextManager[progress.Advance]:
     from unjoin.reports.bars import bar
 
     return bar(description, total)

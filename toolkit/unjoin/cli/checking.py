@@ -1,3 +1,105 @@
+"""inspect, check and verify."""
+
+import csv
+from typing import Annotated
+
 import typer
 
+from unjoin.api import connect
+from unjoin.cli.common import (
+    DatabaseArgument,
+    Format,
+    FormatOption,
+    TableArgument,
+    TablesArgument,
+    finish,
+    finish_with_sql,
+)
+from unjoin.errors import UnjoinError
+
 commands = typer.Typer()
+
+WitnessesOption = Annotated[int, typer.Option("--rows", min=0, max=10_000, help="How many offending rows to show.")]
+
+
+@commands.command()
+def inspect(database: DatabaseArgument, tables: TablesArgument = None, output: FormatOption = Format.TEXT) -> None:
+    """Describe tables: columns, keys, indexes, triggers, row counts.
+
+    \b
+    Example:
+      unjoin inspect shop.db orders
+    """
+    from unjoin.reports.inspection import show_inspection
+
+    with connect(database) as db:
+        result = db.inspect(*tables or ())
+    finish(result, output, show_inspection)
+
+
+# A dependency with an empty left side begins with a dash.
+@commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+def check(
+    database: DatabaseArgument,
+    table: TableArgument,
+    dependency: Annotated[str, typer.Argument(metavar="DEP", help="The dependency, in quotes.")],
+    sql: Annotated[bool, typer.Option("--sql", help="Print the query instead of running it.")] = False,
+    witnesses: WitnessesOption = 5,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Test one MVD, FD or key, and show the rows that break it.
+
+    \b
+    DEP is one of:
+      a, b -> c     an FD
+      a ->> b       an MVD: for each a, b is independent of all other columns
+      a ->> b | c   an embedded MVD: for each a, b is independent of c
+      key(a, b)     a key
+    A left side may be empty. Put odd names in double quotes.
+
+    \b
+    Example:
+      unjoin check garden.db garden "plant ->> location"
+    """
+    from unjoin.reports.checks import show_check
+
+    with connect(database) as db:
+        if sql:
+            finish_with_sql(db.check_sql(table, dependency), output)
+        result = db.check(table, dependency, witnesses=witnesses)
+    finish(result, output, show_check, ok=result.holds)
+
+
+@commands.command()
+def verify(
+    original: Annotated[str, typer.Argument(metavar="ORIGINAL", help="The database whose tables are the reference.")],
+    new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="The database to compare with it.")] = None,
+    tables: TablesArgument = None,
+    table: Annotated[str | None, typer.Option(metavar="T", help="The table that --parts should rebuild.")] = None,
+    parts: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Tables of the same database to join naturally.")
+    ] = None,
+    witnesses: WitnessesOption = 5,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Compare tables row for row, and show lost and invented rows.
+
+    Each table of ORIGINAL is compared with the table or view of the same name in NEW. With --table and --parts,
+    one table is compared with the natural join of others.
+
+    \b
+    Example:
+      unjoin verify shop.db shop_4nf.db
+      unjoin verify garden.db --table garden --parts Where,Flowers
+    """
+    from unjoin.reports.checks import show_verification
+
+    with connect(original) as db:
+        if new is not None and table is None and not parts:
+            result = db.verify(new, *tables or (), witnesses=witnesses)
+        elif new is None and table is not None and parts:
+            names = [name.strip() for text in parts for name in next(csv.reader([text], skipinitialspace=True), [])]
+            result = db.verify_parts(table, names, witnesses=witnesses)
+        else:
+            raise UnjoinError("give either a second database, or both --table and --parts; see unjoin verify --help")
+    finish(result, output, show_verification, ok=result.identical)

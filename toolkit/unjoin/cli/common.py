@@ -39,3 +39,11 @@ def finish(result: Result, output: Format, show: Callable[["Screen", Result], No
 
         show(Screen(), result)
     raise typer.Exit(0 if ok else 1)
+
+
+def finish_with_sql(query: str, output: Format) -> NoReturn:
+    """Print a query and exit. A pipe gets it byte for byte, so that it runs; a terminal gets no raw escapes."""
+    if output is Format.TEXT and not sys.stdout.isatty():
+        print(query)
+        raise typer.Exit
+    finish({"sql": query}, output, lambda screen, result: screen.code(query))

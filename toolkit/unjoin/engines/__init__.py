@@ -43,7 +43,9 @@ def _open_url(url: str, scheme: str) -> Engine:
     if scheme in _BY_SCHEME:
         return _load(_BY_SCHEME[scheme])(url)
     if scheme not in _FILE_SCHEMES:
-        raise UnjoinError(f"{scheme}:// is not supported; use a file, or one of {listed([*_FILE_SCHEMES, *_BY_SCHEME])}")
+        raise UnjoinError(
+            f"{scheme}:// is not supported; use a file, or one of {listed([*_FILE_SCHEMES, *_BY_SCHEME])}"
+        )
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 

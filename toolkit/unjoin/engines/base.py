@@ -35,6 +35,8 @@ class Engine(ABC):
     """The database as messages name it. Never holds a password."""
     path: Path | None = None
     """The file, for an engine that keeps a database in one."""
+    is_database: ClassVar[bool] = True
+    """False for a CSV or Parquet file, which no script can migrate: `copy_to` makes a database of it."""
 
     _in_snapshot = False
 

@@ -94,3 +94,12 @@ def _chain(operator: Any, terms: Sequence[exp.Expr]) -> exp.Expr | None:
 
 def as_text(value: exp.Expr) -> exp.Expr:
     return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.TEXT))
+
+
+def option(key: str, value: exp.Expr | str | int) -> exp.Expr:
+    """A named argument of a table function."""
+    return exp.EQ(this=exp.var(key), expression=exp.convert(value))
+
+
+def create_as(kind: str, target: exp.Table, query: exp.Expr) -> exp.Create:
+    return exp.Create(kind=kind, this=target, expression=query)

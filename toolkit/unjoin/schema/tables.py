@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from unjoin.documents import HIDDEN
+from unjoin.errors import UnjoinError
 from unjoin.text import resolve
 from unjoin.theory.dependencies import Columns
 
@@ -148,6 +149,10 @@ class Table:
     def column(self, name: str) -> Column:
         """Find a column by the name that a user typed, or raise with a suggestion."""
         return self._by_name.get(name) or self._by_name[resolve(name, self.column_names, "column", str(self.name))]
+
+    def require_readable(self) -> None:
+        if self.unreadable:
+            raise UnjoinError(f"{self.name} cannot be read here ({self.unreadable}); name another table")
 
     @property
     def keys(self) -> tuple[Columns, ...]:

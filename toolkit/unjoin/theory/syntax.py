@@ -17,6 +17,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_KEY = re.compile(r"(?is)key\s*\((.*)\)")
 _ARROWS = {"→": "->", "↠": "->>"}
 _EXAMPLES = 'write it like "a, b -> c", "a ->> b", "a ->> b | c" or "key(a, b)", with double quotes round odd names'
 
@@ -42,9 +43,10 @@ def parse_scoped(text: str) -> tuple[str | None, Dependency]:
         raise UnjoinError(f"a dependency may have at most {LONGEST:,} characters; shorten it")
     table, body = None, text.strip()
     first = _TOKEN.match(body)
-    if first and not first["mark"] and (rest := body[first.end() :].lstrip()).startswith(":"):
+    rest = body[first.end() :].lstrip() if first and not first["mark"] else ""
+    if first and rest.startswith(":") and not _KEY.fullmatch(body):
         table, body = _name(first, text), rest[1:].strip()
-    if key := re.fullmatch(r"(?is)key\s*\((.*)\)", body):
+    if key := _KEY.fullmatch(body):
         tokens = _tokens(key[1], text)
         if all(mark in ("", ",") for mark, _ in tokens):
             return table, Key(_names(tokens, text))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from unjoin.engines.duckdb.analytics import DuckdbAnalytics
     from unjoin.engines.duckdb.ddl import DuckdbDdl
 
-_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
+SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 _TROUBLES = {
     r"set lock on file": "is locked by another program; close it there, or work on a copy",
@@ -50,20 +49,28 @@ class DuckdbEngine(Engine):
         self.label = str(path)
         self._is_writing = False
         self._location = str(path.resolve())
-        self.driver = self._connect(read_only=True)
+        # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
+        self._spill = tempfile.TemporaryDirectory(prefix="unjoin-")
+        try:
+            self.driver = self._connect(read_only=True)
+        except UnjoinError:
+            self._spill.cleanup()
+            raise
 
     def _connect(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         with self.translating(opening=True):
-            driver = duckdb.connect(self._location, read_only=read_only, config=_SETTINGS)
-            # By default DuckDB spills beside the database, where looking must leave nothing.
-            spill = sql.literal(str(Path(tempfile.gettempdir(), f"unjoin-{uuid.uuid4().hex}")))
+            driver = self._open(read_only=read_only)
             with suppress(duckdb.NotImplementedException):  # another connection to it has already spilt
-                driver.execute(f"SET temp_directory = {self.render(spill)}")
+                driver.execute(f"SET temp_directory = {self.render(sql.literal(self._spill.name))}")
             driver.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
         return driver
 
+    def _open(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(self._location, read_only=read_only, config=SETTINGS)
+
     def close(self) -> None:
         self.driver.close()
+        self._spill.cleanup()
 
     @contextmanager
     def translating(self, *, opening: bool = False) -> Iterator[None]:

@@ -1,0 +1,100 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import unjoin
+from tests import awkward
+from tests.sites import DuckdbSite, SqliteSite
+
+files = pytest.mark.engines("sqlite", "duckdb", reason="needs a second database")
+
+
+def test_where_and_flowers_rebuild_the_garden_but_not_its_misprint(site, cli):
+    site.load("garden")
+    site.run(f"CREATE TABLE {site.quote('Where')} AS SELECT DISTINCT plant, location FROM garden")
+    site.run(f"CREATE TABLE {site.quote('Flowers')} AS SELECT DISTINCT plant, colour, scent FROM garden")
+    assert cli("verify", site.target, "--table", "garden", "--parts", "Where,Flowers").status == 0
+    printed = cli("verify", site.target, "--table", "garden_as_printed", "--parts", "Where,Flowers", "--format", "json")
+    [table] = printed.json["tables"]
+    assert (printed.status, table["lost_rows"], table["invented_rows"]) == (1, 2, 2)
+    assert {row["scent"] for row in table["lost"]} == {"scented"}
+    assert {row["scent"] for row in table["invented"]} == {"unscented"}
+    assert "no part has colour and scent" in cli("verify", site.target, "--table", "garden", "--parts", "Where").out
+
+
+@given(st.data())
+def test_comparison_agrees_with_counting(site, data):
+    table = data.draw(awkward.tables(site.name))
+    cut = data.draw(st.integers(0, len(table.rows)))
+    ours, theirs = table.rows[:cut], table.rows[data.draw(st.integers(0, cut)) :]
+    site.clear()
+    replace(table, rows=ours).create(site, "ours")
+    replace(table, rows=theirs).create(site, "theirs")
+    with site.connect() as db:
+        [result] = db.verify_parts("ours", ["theirs"]).tables
+    lost, invented = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
+    assert (result.lost_rows, result.invented_rows) == (lost.total(), invented.total())
+    assert (len(result.lost), result.identical) == (min(len(lost), 5), not lost and not invented)
+
+
+ROWS = "('a', 0.0, 1), ('a', 0.0, 1), ('b', 1.5, NULL)"
+
+
+@files
+@pytest.mark.parametrize(
+    ("alteration", "verdict"),
+    [
+        ("SELECT 1", "identical"),
+        ("DELETE FROM t WHERE n IS NULL", "1 lost, 0 invented"),
+        ("DELETE FROM t WHERE rowid = (SELECT min(rowid) FROM t)", "1 lost, 0 invented"),
+        ("INSERT INTO t VALUES ('a', 0.0, 1)", "0 lost, 1 invented"),
+        ("UPDATE t SET s = upper(s)", "3 lost, 3 invented"),
+        (
+            "INSERT INTO t SELECT s, x * -1, n FROM t WHERE n = 1; DELETE FROM t WHERE rowid < 3 AND n = 1",
+            "2 lost, 2 in",
+        ),
+        ("UPDATE t SET n = 0 WHERE n IS NULL", "1 lost, 1 invented"),
+        ("ALTER TABLE t DROP COLUMN n", "lacks n"),
+        ("ALTER TABLE t ADD COLUMN more INTEGER", "also has more"),
+        ("ALTER TABLE t RENAME TO u; CREATE VIEW t AS SELECT x, s, n FROM u", "another order"),
+        ("ALTER TABLE t RENAME TO u; CREATE VIEW t AS SELECT * FROM u", "identical"),
+        ("DROP TABLE t", "no table or view"),
+    ],
+)
+def test_each_kind_of_altered_copy(site, cli, alteration, verdict):
+    copy = site.sibling("copy")
+    for each in (site, copy):
+        each.create("t", {"s": "TEXT COLLATE NOCASE", "x": {"sqlite": "", "duckdb": "DOUBLE"}[site.name], "n": "INT"})
+        each.run(f"INSERT INTO t VALUES {ROWS}")
+    copy.run(alteration)
+    printed = cli("verify", site.target, copy.target)
+    assert printed.status == (verdict != "identical")
+    assert verdict in " ".join(printed.out.split())
+
+
+@files
+@pytest.mark.parametrize("declared", ["TEXT", "DOUBLE"])
+def test_a_changed_type_is_a_difference(site, declared):
+    copy = site.sibling("copy")
+    site.create("t", {"n": "INTEGER"}, [(1,)])
+    copy.create("t", {"n": declared}, [(1,)])
+    with site.connect() as db:
+        assert not db.verify(copy.target).identical
+        assert db.verify(site.target).identical
+
+
+def test_databases_of_two_engines(tmp_path):
+    sqlite, duckdb = SqliteSite(tmp_path), DuckdbSite(tmp_path)
+    sqlite.load("shop")
+    duckdb.load("shop")
+    duckdb.run("UPDATE shipments SET grams = grams + 1 WHERE shipment_id = 501")
+    with unjoin.connect(sqlite.target) as db:
+        result = db.verify(duckdb.target)
+    assert {str(table.table): table.lost_rows for table in result.tables} == {
+        "orders": 0,
+        "shipments": 1,
+        "variants": 0,
+    }

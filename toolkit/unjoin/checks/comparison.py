@@ -1,0 +1,189 @@
+"""Whether two sets of rows are identical, each row as many times in both."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Any
+
+from sqlglot import exp
+
+from unjoin import progress
+from unjoin.checks.grouping import Grouping, total, union_all
+from unjoin.engines import Engine, sql
+from unjoin.errors import UnjoinError
+from unjoin.schema import Column, Table, TableName
+from unjoin.text import listed
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: TableName
+    identical: bool
+    rows: int
+    """In the original."""
+    lost_rows: int = 0
+    """Rows that only the original has, counting each repetition."""
+    invented_rows: int = 0
+    lost: tuple[Mapping[str, Any], ...] = ()
+    """Some of the lost rows."""
+    invented: tuple[Mapping[str, Any], ...] = ()
+    problem: str | None = None
+    """A difference in the table's shape, which makes its rows incomparable."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    identical: bool
+    tables: tuple[Comparison, ...]
+
+    @classmethod
+    def of(cls, tables: Sequence[Comparison]) -> "Verification":
+        return cls(all(table.identical for table in tables), tuple(tables))
+
+
+def compare_tables(original: Engine, new: Engine, names: Sequence[str] = (), *, witnesses: int = 5) -> Verification:
+    """Compare tables of one database, or all, with the tables or views of the same names in another."""
+    attachment = original.attach(new)
+    if attachment is None:
+        with original.snapshot(), new.snapshot():
+            return _compare_all(original, new, names, None, witnesses)
+    with attachment as prefix, original.snapshot(), new.snapshot():
+        return _compare_all(original, new, names, prefix, witnesses)
+
+
+def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: str | None, most: int) -> Verification:
+    tables = original.catalog.select(names)
+    if not tables:
+        raise UnjoinError(f"{original.label} has no tables to compare; name a view, or check the path")
+    comparisons = []
+    for table in tables:
+        table.require_readable()
+        twin = new.catalog.by_name.get(table.name)
+        if twin is None:
+            comparisons.append(_unlike(original, table, f"{new.label} has no table or view of that name"))
+        elif problem := _reshaped(table, twin) or (prefix and _retyped(original, table, twin.columns)):
+            comparisons.append(_unlike(original, table, problem))
+        elif prefix:
+            theirs = sql.table(twin.name, "t")
+            theirs.set("catalog" if twin.name.schema else "db", sql.name(prefix))
+            comparisons.append(_compare(original, table, sql.table(table.name, "t"), theirs, twin.columns, most))
+        else:
+            comparisons.append(_compare_copies(original, new, table, twin, most))
+    return Verification.of(comparisons)
+
+
+def _compare_copies(original: Engine, new: Engine, table: Table, twin: Table, most: int) -> Comparison:
+    """Where neither engine can read the other's table, copy both to a scratch database."""
+    from unjoin.engines.sqlite.loading import scratch_copies
+
+    if original.name == new.name and (problem := _retyped(original, table, twin.columns)):
+        return _unlike(original, table, problem)
+    with scratch_copies([(original, table), (new, twin)]) as (scratch, (ours, theirs)):
+        sources = sql.table(ours.name, "t"), sql.table(theirs.name, "t")
+        return _compare(scratch, replace(ours, name=table.name), *sources, theirs.columns, most)
+
+
+def compare_parts(engine: Engine, table: Table, parts: Sequence[Table], *, witnesses: int = 5) -> Verification:
+    """Compare a table with the natural join of some others, in which NULL matches NULL."""
+    for each in (table, *parts):
+        each.require_readable()
+    homes: dict[str, tuple[Column, exp.Expr]] = {}
+    join = sql.select()
+    for number, part in enumerate(_connected(parts)):
+        source, conditions = sql.table(part.name, f"p{number}"), []
+        for column in part.columns:
+            value = sql.column(column.name, source.alias)
+            first, first_value = homes.setdefault(column.name.casefold(), (column, value))
+            if not engine.comparable(first, column):
+                problem = f"the parts disagree on the type of {column.name}: {first.type} and {column.type}"
+                return Verification.of([_unlike(engine, table, problem)])
+            if first_value is not value:
+                conditions.append(engine.same(_either(first, column), first_value.copy(), value))
+        join = join.join(source, on=sql.all_of(conditions)) if number else join.from_(source)
+    if absent := [name for name in table.column_names if name.casefold() not in homes]:
+        return Verification.of([_unlike(engine, table, f"no part has {listed(absent, 8)}")])
+    columns, values = zip(*(homes[name.casefold()] for name in table.column_names), strict=True)
+    if retyped := _retyped(engine, table, columns):
+        return Verification.of([_unlike(engine, table, retyped)])
+    joined = sql.subquery(join.select(*map(sql.aliased, values, table.column_names)), "t")
+    return Verification.of([_compare(engine, table, sql.table(table.name, "t"), joined, columns, witnesses)])
+
+
+def _connected(parts: Sequence[Table]) -> list[Table]:
+    """Order the parts so that each shares a column with an earlier one, where it can."""
+    ordered, waiting = list(parts[:1]), list(parts[1:])
+    while waiting:
+        known = {name.casefold() for part in ordered for name in part.column_names}
+        linked = (i for i, part in enumerate(waiting) if known.intersection(map(str.casefold, part.column_names)))
+        ordered.append(waiting.pop(next(linked, 0)))
+    return ordered
+
+
+def _reshaped(table: Table, twin: Table) -> str | None:
+    ours, theirs = table.column_names, twin.column_names
+    if twin.unreadable:
+        return f"the new one cannot be read: {twin.unreadable}"
+    if absent := [name for name in ours if name not in theirs]:
+        return f"the new one lacks {listed(absent, 8)}"
+    if added := [name for name in theirs if name not in ours]:
+        return f"the new one also has {listed(added, 8)}"
+    return None if ours == theirs else "the columns are in another order"
+
+
+def _retyped(engine: Engine, table: Table, columns: Sequence[Column]) -> str | None:
+    for ours, theirs in zip(table.columns, columns, strict=True):
+        if not engine.comparable(ours, theirs):
+            return f"{ours.name} has changed from {ours.type} to {theirs.type}"
+    return None
+
+
+def _unlike(engine: Engine, table: Table, problem: str) -> Comparison:
+    return Comparison(table.name, identical=False, rows=engine.count(table), problem=problem)
+
+
+def _either(ours: Column, theirs: Column) -> Column:
+    """A column whose identity is exact for the values of both."""
+    alike = (ours.type, ours.collation, ours.governed) == (theirs.type, theirs.collation, theirs.governed)
+    return ours if alike else replace(ours, governed=False)
+
+
+def _compare(
+    engine: Engine, table: Table, ours: exp.Expr, theirs: exp.Expr, their_columns: Sequence[Column], most: int
+) -> Comparison:
+    """Count each row once for the original and minus once for the new; any other sum than 0 is a difference."""
+    names = table.column_names
+    grouping = Grouping(engine, replace(table, columns=tuple(map(_either, table.columns, their_columns))))
+    surplus = grouping.spare("surplus")
+    arms = [
+        sql.select(
+            *(sql.aliased(engine.unconverted(sql.column(name, "t")), name) for name in names),
+            sql.aliased(sql.literal(sign), surplus),
+        ).from_(source)
+        for sign, source in ((1, ours), (-1, theirs))
+    ]
+
+    def differences(keep: Sequence[str]) -> exp.Expr:
+        both = sql.subquery(union_all(arms).copy(), "u")
+        groups = grouping.grouped(both, names, sql.aliased(total(surplus, "u"), surplus), keep=keep)
+        return sql.subquery(groups.having(total(surplus, "u").neq(0), copy=False), "d")
+
+    def examples(condition: exp.Expr) -> tuple[Mapping[str, Any], ...]:
+        query = sql.select(*grouping.shown(names, "d")).from_(differences(names)).where(condition)
+        rows = engine.query(grouping.first(query, grouping.identities(names, "d"), most))
+        return tuple(MappingProxyType(dict(zip(names, row, strict=True))) for row in rows)
+
+    difference = sql.column(surplus, "d")
+    with progress.task(f"Comparing {table.name}"):
+        rows = int(engine.scalar(sql.select(sql.count()).from_(ours)))
+        sums = sql.select(exp.Sum(this=exp.Abs(this=difference.copy())), total(surplus, "d")).from_(differences(()))
+        unmatched, balance = (int(value or 0) for value in engine.query(sums)[0])
+        lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2
+        return Comparison(
+            table.name,
+            identical=not unmatched,
+            rows=rows,
+            lost_rows=lost,
+            invented_rows=invented,
+            lost=examples(difference > 0) if lost and most else (),
+            invented=examples(difference < 0) if invented and most else (),
+        )

@@ -1,0 +1,49 @@
+"""Tests of FDs and keys: which groups of rows agree on the left side and should not differ, or not repeat."""
+
+from sqlglot import exp
+
+from unjoin.checks.grouping import Grouping, total, with_
+from unjoin.engines import sql
+from unjoin.theory import FD, Key
+
+
+class FunctionalTest:
+    """An FD fails in a group with two right sides; a key, in a group with two rows."""
+
+    def __init__(self, grouping: Grouping, dependency: FD | Key) -> None:
+        self._grouping = grouping
+        self._lhs = dependency.lhs if isinstance(dependency, FD) else dependency.columns
+        self._is_key = isinstance(dependency, Key)
+        self.columns = dependency.columns
+        self._variants, self._failing, self._rows = map(grouping.spare, ("variants", "failing", "rows"))
+
+    def _variants_query(self) -> exp.Select:
+        source = sql.table(self._grouping.table.name, "t")
+        return self._grouping.grouped(source, self.columns, sql.aliased(sql.count(), self._rows))
+
+    def _failing_query(self, *totals: exp.Expr, keep: tuple[str, ...]) -> exp.Select:
+        groups = self._grouping.grouped(sql.table(self._variants, "v"), self._lhs, *totals, keep=keep)
+        return groups.having((total(self._rows, "v") if self._is_key else sql.count()) > 1, copy=False)
+
+    def count(self) -> tuple[int, int, int]:
+        """The failing groups, their rows, and the fewest rows that would have to change."""
+        largest = sql.literal(1) if self._is_key else exp.Max(this=sql.column(self._rows, "v"))
+        groups = self._failing_query(sql.aliased(total(self._rows, "v"), "n"), sql.aliased(largest, "kept"), keep=())
+        query = sql.select(sql.count(), total("n", "g"), total("kept", "g")).from_(sql.subquery(groups, "g"))
+        [(failing, rows, kept)] = self._grouping.engine.query(with_(query, {self._variants: self._variants_query()}))
+        return int(failing), int(rows or 0), int((rows or 0) - (kept or 0))
+
+    def query(self, most: int | None = None) -> exp.Select:
+        """Each variant in a failing group, with its number of rows. Empty where the dependency holds."""
+        grouping = self._grouping
+        failing = self._failing_query(sql.aliased(sql.count(), self._rows), keep=self._lhs)
+        query = (
+            sql.select(*grouping.shown(self.columns, "v"), sql.column(self._rows, "v"))
+            .from_(sql.table(self._failing, "f"))
+            .join(sql.table(self._variants, "v"), on=grouping.same(self._lhs, "f", "v"))
+        )
+        if most is not None:
+            failing = grouping.first(failing, grouping.identities(self._lhs, "v"), most)
+            order = [*grouping.identities(self._lhs, "v"), -sql.column(self._rows, "v")]
+            query = grouping.first(query, [*order, *grouping.identities(self.columns[len(self._lhs) :], "v")], most)
+        return with_(query, {self._variants: self._variants_query(), self._failing: failing})

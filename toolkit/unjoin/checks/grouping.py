@@ -1,0 +1,71 @@
+"""Grouping, joining and ordering rows by identical values."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from unjoin.engines import Engine, sql
+from unjoin.schema import Column, Table
+from unjoin.text import fresh
+
+Names = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Builds queries over one table, and over subqueries that keep its column names."""
+
+    engine: Engine
+    table: Table
+
+    def spare(self, name: str) -> str:
+        """A name for a helper column or subquery that neither the table nor a column of it has."""
+        return fresh(name, [self.table.name.name, *self.table.column_names])
+
+    def _each(self, names: Iterable[str], alias: str) -> list[tuple[Column, exp.Expr]]:
+        return [(self.table.column(name), sql.column(name, alias)) for name in names]
+
+    def identities(self, names: Names, alias: str) -> list[exp.Expr]:
+        return [term for column, value in self._each(names, alias) for term in self.engine.identity(column, value)]
+
+    def grouped(self, source: exp.Expr, by: Names, *totals: exp.Expr, keep: Names | None = None) -> exp.Select:
+        """One row for each value of `by`, with the columns in `keep` (default: `by`) and some totals."""
+        alias = source.alias_or_name
+        kept = [
+            sql.aliased(self.engine.representative(column, value), column.name)
+            for column, value in self._each(by if keep is None else keep, alias)
+        ]
+        query = sql.select(*kept, *totals).from_(source, copy=False)
+        return query.group_by(*self.identities(by, alias), copy=False) if by else query
+
+    def same(self, names: Names, left: str, right: str) -> exp.Expr:
+        return sql.all_of(
+            self.engine.same(column, value, sql.column(column.name, right)) for column, value in self._each(names, left)
+        )
+
+    def shown(self, names: Names, alias: str) -> list[exp.Expr]:
+        """The columns in a form that reaches Python whole."""
+        return [sql.aliased(self.engine.portable(c, value), c.name) for c, value in self._each(names, alias)]
+
+    def first(self, query: exp.Select, order: Sequence[exp.Expr], count: int) -> exp.Select:
+        """The first rows in an order that no engine's thread count can change."""
+        terms = [exp.Ordered(this=term, nulls_first=True) for term in order]
+        return (query.order_by(*terms) if terms else query).limit(count)
+
+
+def total(column: str, alias: str) -> exp.Expr:
+    return exp.Sum(this=sql.column(column, alias))
+
+
+def union_all(queries: Sequence[exp.Expr]) -> exp.Expr:
+    combined = queries[0]
+    for query in queries[1:]:
+        combined = exp.Union(this=combined, expression=query, distinct=False)
+    return combined
+
+
+def with_(query: exp.Select, subqueries: dict[str, exp.Expr]) -> exp.Select:
+    for name, subquery in subqueries.items():
+        query = query.with_(exp.TableAlias(this=sql.name(name)), subquery, copy=False)
+    return query

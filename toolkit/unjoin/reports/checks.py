@@ -1,0 +1,61 @@
+"""The results of check and verify."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from unjoin.checks import CheckResult, Comparison, Verification
+from unjoin.reports.terminal import Screen
+from unjoin.text import counted, fresh, listed
+from unjoin.theory import MVD, Key
+
+
+def show_check(screen: Screen, result: CheckResult) -> None:
+    if result.holds:
+        screen.paragraph(f"{result.dependency} holds in {result.table}.", style="green")
+        return
+    screen.paragraph(f"{result.dependency} fails in {result.table}.", style="bold red")
+    screen.paragraph(_failure(result))
+    if isinstance(result.dependency, MVD):
+        _examples(screen, "Missing", result.witnesses, result.missing_rows)
+    elif result.witnesses:
+        tally = fresh("rows", result.witnesses[0])
+        rows = [{**row, tally: count} for row, count in zip(result.witnesses, result.witness_counts, strict=True)]
+        screen.line()
+        screen.line("In conflict:" if sum(result.witness_counts) == result.conflicting_rows else "For example:")
+        screen.rows(rows, indent=2)
+
+
+def _failure(result: CheckResult) -> str:
+    dependency = result.dependency
+    lhs = dependency.columns if isinstance(dependency, Key) else dependency.lhs
+    where = f", for {counted(result.failing_groups, 'value')} of {listed(lhs)}" if lhs else ""
+    if isinstance(dependency, MVD):
+        return f"It implies {counted(result.missing_rows, 'row')} that the table lacks{where}."
+    return f"{counted(result.conflicting_rows, 'row')} conflict{where}; at least {result.rows_to_change:,} must change."
+
+
+def show_verification(screen: Screen, result: Verification) -> None:
+    rows = [(str(each.table), f"{each.rows:,}", _verdict(each)) for each in result.tables]
+    screen.table(["table", "rows", "result"], rows, right=[1])
+    for each in result.tables:
+        _examples(screen, f"Lost from {each.table}", each.lost, each.lost_rows)
+        _examples(screen, f"Invented in {each.table}", each.invented, each.invented_rows)
+    screen.line()
+    if result.identical:
+        screen.line((f"Identical: {counted(sum(each.rows for each in result.tables), 'row')}.", "green"))
+    else:
+        differing = sum(not each.identical for each in result.tables)
+        screen.line((f"Not identical: {differing} of {counted(len(result.tables), 'table')}.", "bold red"))
+
+
+def _verdict(comparison: Comparison) -> str:
+    if comparison.identical:
+        return "identical"
+    return comparison.problem or f"{comparison.lost_rows:,} lost, {comparison.invented_rows:,} invented"
+
+
+def _examples(screen: Screen, title: str, rows: Sequence[Mapping[str, Any]], total: int) -> None:
+    if rows:
+        screen.line()
+        screen.paragraph(f"{title}:" if len(rows) == total else f"{title} ({len(rows)} of {total:,}):")
+        screen.rows(rows, indent=2)
