@@ -1,0 +1,94 @@
+import csv
+import gzip
+
+import duckdb
+import pytest
+
+import unjoin
+from tests.sites import DuckdbSite, SqliteSite
+
+CLEAN = 'id,name,price\n1,"Cole, A",1.50\n2,#2,\n'
+ROWS = [("1", "Cole, A", "1.50"), ("2", "#2", None)]
+
+
+def as_text(path):
+    with unjoin.connect(path) as db:
+        [table] = db.engine.catalog.tables
+        return table, db.engine.query(f'SELECT COLUMNS(*)::VARCHAR FROM "{table.name}"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "id;name;price\n1;Cole, A;1.50\n2;#2;",
+        "id\tname\tprice\n1\tCole, A\t1.50\n2\t#2\t\n",
+        "Price list\n\n" + CLEAN,
+        "Price list,,\n,,\n" + CLEAN + ",,\n\n",
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n2", "\n\n  \n2"),
+    ],
+)
+def test_a_file_as_people_save_it(tmp_path, text):
+    (tmp_path / "my prices.csv").write_bytes(text.encode())
+    table, rows = as_text(tmp_path / "my prices.csv")
+    assert (str(table.name), table.column_names, rows) == ("my prices", ("id", "name", "price"), ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3, has fewer cells"),
+        (b"a,b,c\n1,2,3\n4,5,6,7\n6,7,8\n", "line 3, has more cells"),
+        (b"a,b,c\n0,1,2,3\n1,4,5,6\n", "line 2, has more cells"),
+        (b'a,b\n"x,2\n3,4\n', "quote"),
+        ("a,b\né,2\n".encode("latin-1"), "UTF-8"),
+        (b"\n\n", "no header"),
+        (b"Who,,Where,\nid,name,zip,city\n1,a,2,b\n", "two header rows"),
+        (b"id,name,n\n1,a,2\nTotal,,2\n", '"Total" row'),
+        (b"a," * 2001, "more than 2,000 columns"),
+    ],
+    ids=range(9),
+)
+def test_a_broken_file_names_its_fault(tmp_path, cli, content, words):
+    (tmp_path / "t.csv").write_bytes(content)
+    assert cli("inspect", tmp_path / "t.csv").refused(words)
+
+
+COLUMNS = {
+    "BIGINT": ["-1", "20"],
+    "DOUBLE": ["1.5", "-0.0"],
+    "DECIMAL(18,2)": ["1.50", "2.25"],
+    "DATE": ["2024-01-31", "2024-02-29"],
+    "TIMESTAMP": ["2024-01-31 10:00:00", "2024-01-31 10:00:00.5"],
+    "VARCHAR padded": ["007", "12"],
+    "VARCHAR mixed": ["22", "14.60"],
+    "VARCHAR long": ["1", "123456789012345678901234567890"],
+    "VARCHAR no such day": ["2024-02-28", "2024-02-30"],
+    "VARCHAR words": ["true", " NA "],
+}
+
+
+def test_a_column_gets_a_type_only_if_every_value_reads_back(tmp_path):
+    usual, last = zip(*COLUMNS.values(), strict=True)
+    with gzip.open(tmp_path / "t.csv.gz", "wt", newline="") as file:
+        csv.writer(file).writerows([COLUMNS, *[usual] * 300, last])
+    table, rows = as_text(tmp_path / "t.csv.gz")
+    assert [column.type for column in table.columns] == [name.split()[0] for name in COLUMNS]
+    assert rows == [*[usual] * 300, last]
+    with unjoin.connect(tmp_path / "t.csv.gz") as db:
+        for name in ("copy.sqlite", "copy.duckdb"):
+            db.engine.copy_to(tmp_path / name)
+            assert db.verify(tmp_path / name).identical
+    for site in (SqliteSite, DuckdbSite):
+        *_, copied = site(tmp_path, "copy").rows("t")
+        assert [str(value).removesuffix("00000") for value in copied[:7]] == list(last[:7])
+
+
+def test_parquet_and_a_name_that_looks_like_a_pattern(tmp_path, cli):
+    for name, rows in (("t[1].parquet", 3), ("t1.parquet", 5)):
+        duckdb.sql(f"SELECT range AS n, [range % 2] AS tags FROM range({rows})").write_parquet(str(tmp_path / name))
+    assert cli("check", tmp_path / "t[1].parquet", "t[1]", "tags", "--format", "json").json["conflicting_rows"] == 2
+    (tmp_path / "t1.parquet").write_bytes((tmp_path / "t1.parquet").read_bytes()[:40])
+    assert cli("inspect", tmp_path / "t1.parquet").refused("truncated")

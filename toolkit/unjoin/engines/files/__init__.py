@@ -1,0 +1,1 @@
+"""CSV and Parquet files, each read by DuckDB as a database of one table."""
