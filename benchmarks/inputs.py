@@ -33,23 +33,27 @@ def from_query(name, engine, table, query):
         with duckdb.connect(path) as database:
             database.execute(f'CREATE TABLE "{table}" AS {query}')
 
+    def build_sqlite(path):
+        with duckdb.connect(source, read_only=True) as origin, closing(sqlite3.connect(path)) as database:
+            copy_to_sqlite(origin, table, database)
+
     source = cached(f"{name}.duckdb", build_duckdb)
-    return source if engine == "duckdb" else cached(f"{name}.sqlite", lambda path: _to_sqlite(source, table, path))
+    return source if engine == "duckdb" else cached(f"{name}.sqlite", build_sqlite)
 
 
-def _to_sqlite(source, table, path):
-    with duckdb.connect(source, read_only=True) as origin, closing(sqlite3.connect(path)) as database:
-        relation = origin.table(f'"{table}"')
-        types = [_SQLITE_TYPES.get(str(declared).partition("(")[0], "TEXT") for declared in relation.types]
-        columns = list(zip(relation.columns, types, strict=True))
-        casts = {"INTEGER": "BIGINT", "REAL": "DOUBLE"}
-        values = ", ".join(f'"{name}"::{casts.get(kind, "VARCHAR")}' for name, kind in columns)
-        rows = origin.execute(f'SELECT {values} FROM "{table}"')
-        definitions = ", ".join(f'"{name}" {kind}' for name, kind in columns)
-        database.execute(f'CREATE TABLE "{table}" ({definitions})')
-        while batch := rows.fetchmany(50_000):
-            database.executemany(f'INSERT INTO "{table}" VALUES ({", ".join("?" * len(columns))})', batch)
-        database.commit()
+def copy_to_sqlite(origin, table, database):
+    """Copy a table from a DuckDB connection to a SQLite one, with the types that a SQLite user would declare."""
+    relation = origin.table(f'"{table}"')
+    types = [_SQLITE_TYPES.get(str(declared).partition("(")[0], "TEXT") for declared in relation.types]
+    columns = list(zip(relation.columns, types, strict=True))
+    casts = {"INTEGER": "BIGINT", "REAL": "DOUBLE"}
+    values = ", ".join(f'"{name}"::{casts.get(kind, "VARCHAR")}' for name, kind in columns)
+    rows = origin.execute(f'SELECT {values} FROM "{table}"')
+    definitions = ", ".join(f'"{name}" {kind}' for name, kind in columns)
+    database.execute(f'CREATE TABLE "{table}" ({definitions})')
+    while batch := rows.fetchmany(50_000):
+        database.executemany(f'INSERT INTO "{table}" VALUES ({", ".join("?" * len(columns))})', batch)
+    database.commit()
 
 
 def public_table(relative, engine, *, typed=False):

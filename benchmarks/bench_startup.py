@@ -1,0 +1,29 @@
+"""The whole process on the shop fixture, with an empty kernel cache as after installing.
+
+The baseline is a process that imports duckdb, numpy, sqlalchemy and sqlglot. The goal is at most 3 times as long.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.harness import Result, best_of, process, unjoin
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+def first_run(command, source):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+        arguments = {"normalize": ["-o", Path(folder, source.name)], "discover": ["orders"]}.get(command, [])
+        unjoin(command, source, *arguments, ok=(0, 1))
+
+
+def run():
+    baseline = best_of(lambda: process(sys.executable, "-c", "import duckdb, numpy, sqlalchemy, sqlglot"), repeats=5)
+    yield Result("--help", best_of(lambda: unjoin("--help")), baseline)
+    for engine in ("sqlite", "duckdb"):
+        for command in ("discover", "audit", "plan", "normalize"):
+            seconds = best_of(lambda c=command, e=engine: first_run(c, FIXTURES / f"shop.{e}"))
+            yield Result(f"{engine}: {command}", seconds, baseline, target=0.333)
