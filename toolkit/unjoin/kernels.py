@@ -5,12 +5,24 @@ Importing Numba and loading its cache costs more than a small job does, and a fi
 
 import functools
 import threading
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from unjoin.parallel import Crew, Item, Outcome
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+PATIENCE = 1.0
+"""Seconds of plain Python that are worth loading Numba to avoid."""
+_FORGIVEN = 0.01
+"""Seconds of each run that do not count, so that many tiny jobs never add up to a compile."""
+_PLAIN_STEP = 1e-6
+
 _unregistered: list[Callable[..., Any]] = []
+_dispatchers: dict[Callable[..., Any], Any] = {}
 _lock = threading.Lock()
 
 
@@ -20,17 +32,72 @@ def helper(function: Function) -> Function:
     return function
 
 
-def compiled(kernel: Function) -> Function:
-    """Return `kernel` as machine code that releases the GIL and is cached on disk."""
+def bit_count(word: Any) -> int:
+    """How many bits of an int64 are set: one instruction in a compiled kernel."""
+    return (int(word) & 0xFFFF_FFFF_FFFF_FFFF).bit_count()
+
+
+def compiled(kernel: Function, signature: str | None = None) -> Function:
+    """Return `kernel` as machine code that releases the GIL and is cached on disk.
+
+    With a signature it is compiled now, on this thread, where Ctrl-C can reach the compiler.
+    """
     with _lock:
-        return cast(Function, _compile(kernel))
+        if kernel not in _dispatchers:
+            _dispatchers[kernel] = _compile(kernel, signature)
+        return cast(Function, _dispatchers[kernel])
+
+
+class Kernel(Generic[Function]):
+    """A kernel whose cost cannot be foreseen. It runs as plain Python until that has wasted about a second."""
+
+    def __init__(self, plain: Function, signature: str) -> None:
+        self.plain = plain
+        self.signature = signature
+        self.patience = PATIENCE
+
+    def map(
+        self,
+        crew: Crew,
+        work: Callable[[Function, Item], Outcome],
+        items: Sequence[Item],
+        deadline: float | None,
+        least_steps: int = 0,
+    ) -> list[Outcome]:
+        """`crew.map` of `work(kernel, item)`, which may be stopped and run again. A step is one turn of a loop."""
+        if least_steps * _PLAIN_STEP < self.patience:
+            start = time.monotonic()
+            given_up = start + self.patience
+            outcomes = crew.map(functools.partial(self._plainly, work), items, min(given_up, deadline or given_up))
+            self.patience = min(PATIENCE, self.patience + _FORGIVEN - (time.monotonic() - start))
+            if not crew.stop[0] or (deadline is not None and deadline <= given_up):
+                return outcomes
+        self.patience = 0
+        return crew.map(functools.partial(work, compiled(self.plain, self.signature)), items, deadline)
+
+    def _plainly(self, work: Callable[[Function, Item], Outcome], item: Item) -> Outcome:
+        with np.errstate(over="ignore"):  # words wrap around, as they do when compiled
+            return work(self.plain, item)
+
+
+def _compile(kernel: Callable[..., Any], signature: str | None) -> Any:
+    numba = _numba()
+    while _unregistered:
+        numba.extending.register_jitable(no_cfunc_wrapper=True, forceinline=True)(_unregistered.pop())
+    jit = functools.partial(numba.njit, signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return jit(cache=True)(kernel)
+    except (RuntimeError, OSError):  # neither the package's folder nor the user's cache can be written
+        return jit(cache=False)(kernel)
 
 
 @functools.cache
-def _compile(kernel: Callable[..., Any]) -> Any:
-    import numba
-    from numba.extending import register_jitable
+def _numba() -> Any:
+    import numba.extending
 
-    while _unregistered:
-        register_jitable(_unregistered.pop())
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(kernel)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    population = numba.extending.intrinsic(lambda context, word: (numba.int64(numba.int64), generate))
+    numba.extending.overload(bit_count)(lambda word: lambda word: population(word))
+    return numba

@@ -1,0 +1,67 @@
+"""Threads for work that releases the GIL, under one flag that stops it all."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Self, TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_HEARTBEAT = 0.1
+"""Seconds between looks at the clock. A wait without end is deaf to Ctrl-C on Windows."""
+
+
+def processors() -> int:
+    """How many processors this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Crew:
+    """Worker threads. The calling thread only waits, so that it is free to hear Ctrl-C and to watch the clock."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or processors()
+        self.stop = np.zeros(1, np.bool_)
+        """Long work must look at `stop[0]` often, and return when it is set."""
+        self._pool = ThreadPoolExecutor(self.threads, "unjoin")
+
+    def map(
+        self, work: Callable[[Item], Outcome], items: Sequence[Item], deadline: float | None = None
+    ) -> list[Outcome]:
+        """The outcome of each item, in order. At the deadline `stop` is set, and stays set until the next call."""
+        self.stop[0] = deadline is not None and time.monotonic() >= deadline
+        outcomes: dict[int, Outcome] = {}
+        waiting = list(reversed(range(len(items))))
+
+        def drain() -> None:
+            while True:
+                try:
+                    position = waiting.pop()
+                except IndexError:
+                    return
+                outcomes[position] = work(items[position])
+
+        try:
+            running = {self._pool.submit(drain) for _ in range(min(self.threads, len(items)))}
+            while running:
+                patience = _HEARTBEAT if deadline is None or self.stop[0] else deadline - time.monotonic()
+                done, running = wait(running, min(patience, _HEARTBEAT), FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                if running and deadline is not None and time.monotonic() >= deadline:
+                    self.stop[0] = True
+        except BaseException:
+            waiting.clear()
+            self.stop[0] = True
+            raise
+        return [outcomes[position] for position in range(len(items))]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown()
