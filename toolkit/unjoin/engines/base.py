@@ -37,6 +37,13 @@ class Engine(ABC):
     """The file, for an engine that keeps a database in one."""
     is_database: ClassVar[bool] = True
     """False for a CSV or Parquet file, which no script can migrate: `copy_to` makes a database of it."""
+    declares_keys: ClassVar[bool] = True
+    """Whether its tables can have keys and indexes at all."""
+    alters_keys: ClassVar[bool] = True
+    """Whether ALTER TABLE can add a primary key."""
+    alters_foreign_keys: ClassVar[bool] = True
+    has_btrees: ClassVar[bool] = True
+    """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
 
     _in_snapshot = False
 

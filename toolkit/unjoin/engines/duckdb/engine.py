@@ -42,6 +42,8 @@ _TROUBLES = {
 class DuckdbEngine(Engine):
     name = "DuckDB"
     dialect = "duckdb"
+    alters_foreign_keys = False
+    has_btrees = False
     path: Path
 
     def __init__(self, path: Path) -> None:

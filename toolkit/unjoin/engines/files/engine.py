@@ -32,6 +32,7 @@ class FileEngine(DuckdbEngine):
     """One table, named after the file's stem, in a DuckDB database of its own in memory."""
 
     is_database = False
+    declares_keys = False
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

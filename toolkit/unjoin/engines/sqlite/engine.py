@@ -42,6 +42,8 @@ _TROUBLES = {
 class SqliteEngine(Engine):
     name = "SQLite"
     dialect = "sqlite"
+    alters_keys = False
+    alters_foreign_keys = False
     path: Path
     _begin = "BEGIN IMMEDIATE"
 
