@@ -1,0 +1,127 @@
+"""How much the rows say for a dependency that holds in them.
+
+Every exact dependency fits its table perfectly, so fit cannot tell design from accident. Surprise can: the bits that
+it would take to get the repeated values by luck, drawing each from its column's own frequencies.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.basis import values_per_group
+from unjoin.discovery.relation import Groups, Relation
+
+
+@dataclass(frozen=True)
+class Evidence:
+    rows: int
+    """The rows that it was judged on."""
+    groups: int
+    """The values of the left side that put it to the test: those that repeat or, for an MVD, make a real product."""
+    supporting_rows: int
+    """The rows in those groups."""
+    repeated_cells: int
+    """The cells that only repeat others."""
+    surprise: float
+    """In bits: a coincidence would have one chance in `2 ** surprise`."""
+
+    @property
+    def chance(self) -> float:
+        """That shuffled columns would agree so well."""
+        return 2.0**-self.surprise
+
+    @property
+    def share(self) -> float:
+        return self.supporting_rows / self.rows if self.rows else 0.0
+
+
+def fd_evidence(relation: Relation, lhs: Iterable[int], rhs: Iterable[int]) -> Evidence:
+    """The evidence for an FD that holds. A composite left side is credited only with what none of its parts explains."""
+    repeats = Repeats(relation, lhs)
+    right = sorted(set(rhs) - repeats.lhs)
+    return repeats.evidence(len(right), min(max(bits, default=0.0) for _, bits in repeats.by_part(right)))
+
+
+class Repeats:
+    """The groups in which a left side repeats. Rows with a NULL in it identify nothing, and are left out."""
+
+    def __init__(self, relation: Relation, lhs: Iterable[int]) -> None:
+        self.lhs = frozenset(lhs)
+        groups = relation.groups(self.lhs)
+        known = np.ones(groups.count, np.bool_)
+        for column in self.lhs:
+            known &= relation.codes[column][groups.first_rows] != relation.columns[column].null
+        self._relation = relation
+        self._leaders = groups.first_rows[known]
+        self._sizes = groups.sizes[known]
+        self.count = len(self._sizes)
+
+    def surprise(self, column: int, given: Groups | None = None) -> float:
+        """The bits in a determined column's repeats, were it shuffled within the `given` groups of left sides.
+
+        The most surprising group is not counted: one placeholder that goes with another proves nothing.
+        """
+        if self.count < 2:
+            return 0.0
+        values = self._relation.codes[column][self._leaders]
+        if given is None:
+            frequency = np.bincount(values, self._sizes)[values] / self._sizes.sum()
+        else:
+            own = Groups(values, len(self._relation.columns[column].dictionary))
+            frequency = self._rows_with(given.refined(own)) / self._rows_with(given)
+        bits = (1 - self._sizes) * np.log2(frequency)
+        # Rounded, so that the order of the sum cannot show.
+        return abs(round(float(bits.sum() - bits.max()), 3))
+
+    def by_part(self, columns: Sequence[int]) -> list[tuple[int, list[float]]]:
+        """For the empty set and each left side one column shorter: its number of values, and each column's surprise."""
+        parts = [(0, [self.surprise(column) for column in columns])]
+        if len(self.lhs) > 1:
+            left = sorted(self.lhs)
+            codes = np.stack([self._relation.codes[column][self._leaders] for column in left])
+            values = Relation(tuple(self._relation.columns[column] for column in left), codes)
+            for left_out in range(len(left)):
+                given = values.groups(set(range(len(left))) - {left_out})
+                parts.append((given.count, [self.surprise(column, given) for column in columns]))
+        return parts
+
+    def evidence(self, width: int, surprise: float) -> Evidence:
+        """The evidence for an FD with `width` columns on its right side."""
+        repeating = self._sizes[self._sizes > 1]
+        rows = int(repeating.sum())
+        return Evidence(self._relation.rows, len(repeating), rows, (rows - len(repeating)) * width, surprise)
+
+    def _rows_with(self, groups: Groups) -> NDArray[np.float64]:
+        return np.asarray(np.bincount(groups.of_row, self._sizes)[groups.of_row], np.float64)
+
+
+def mvd_evidence(relation: Relation, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Evidence:
+    """The evidence for an MVD that holds, in the distinct rows of its columns.
+
+    Only a real product, at least 2 by 2, tests it. Each row beyond those that list the blocks' values once is a
+    prediction come true, worth the bits of one value of the least varied block.
+    """
+    groups = relation.groups(lhs)
+    columns = [tuple(block) for block in blocks]
+    own = [relation.groups(block) for block in columns]
+    if not relation.rows or len(own) < 2:
+        return Evidence(relation.rows, 0, 0, 0, 0.0)
+    sides = np.array([values_per_group(groups, groups.refined(block)) for block in own])
+    sizes = sides.prod(axis=0)
+    real = (sides > 1).sum(axis=0) > 1
+    predicted = int((sizes - (sides - 1).sum(axis=0) - 1).sum())
+    repeated = sum(len(block) * int((sizes - side).sum()) for block, side in zip(columns, sides, strict=True))
+    surprise = round(predicted * math.log2(max(2, min(block.count for block in own))), 3)
+    return Evidence(int(sizes.sum()), int(real.sum()), int(sizes[real].sum()), repeated, surprise)
+
+
+def key_surprise(relation: Relation, columns: Iterable[int]) -> float:
+    """The bits against some columns being unique together by luck, from the collisions that shuffling would bring."""
+    expected = relation.rows * (relation.rows - 1) / 2
+    for column in columns:
+        sizes = relation.groups([column]).sizes.astype(np.float64)
+        expected *= float(sizes @ (sizes - 1)) / max(1, relation.rows * (relation.rows - 1))
+    return round(expected * math.log2(math.e), 3)
