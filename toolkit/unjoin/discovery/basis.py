@@ -31,14 +31,18 @@ class Basis:
     blocks: tuple[frozenset[int], ...]
     """In the order of their first columns."""
 
+    @classmethod
+    def of(cls, lhs: Iterable[int], columns: Iterable[int], masks: Iterable[int]) -> "Basis":
+        left, blocks = frozenset(lhs), sorted((frozenset(members(mask)) for mask in masks), key=min)
+        return cls(left, frozenset(columns).difference(left, *blocks), tuple(blocks))
+
 
 def dependency_basis(relation: Relation, lhs: Iterable[int], columns: Iterable[int] | None = None) -> Basis:
     """The exact basis in the relation's distinct rows, or in its projection on `lhs` and `columns`."""
     left = frozenset(lhs)
     others = frozenset(range(len(relation.names)) if columns is None else columns) - left
     masks, _ = factor(relation, relation.groups(left), mask_of(others))
-    blocks = sorted((frozenset(members(mask)) for mask in masks), key=min)
-    return Basis(left, others.difference(*blocks), tuple(blocks))
+    return Basis.of(left, others, masks)
 
 
 def mask_of(columns: Iterable[int]) -> int:
@@ -103,7 +107,7 @@ def joined(ties: Iterable[int]) -> list[int]:
 
 def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], columns: int) -> set[int]:
     """The minimal differences between each group's first row and its others, in the smallest of some groups."""
-    rows = np.flatnonzero(smallest_groups(groups, among, _SAMPLED_GROUPS, _SAMPLED_ROWS)[groups.of_row])
+    rows = np.flatnonzero(_smallest_groups(groups, among, _SAMPLED_GROUPS, _SAMPLED_ROWS)[groups.of_row])
     group_of = groups.of_row[rows]
     differs = relation.codes[:, rows] != relation.codes[:, groups.first_rows[group_of]]
     packed = np.packbits(differs.T, axis=1, bitorder="little")
@@ -123,7 +127,22 @@ def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], c
     return {int.from_bytes(tie, "little") for tie in found}
 
 
-def smallest_groups(groups: Groups, among: NDArray[np.bool_], most: int, rows: int) -> NDArray[np.bool_]:
+def corner_ties(relation: Relation, columns: Sequence[int]) -> set[int]:
+    """Pairs of columns in which some rows form an L: a rectangle that lacks a corner. No nearest neighbour shows it.
+
+    A *line* is the rows that differ in one column only. In a product, the lines that cross one line are equally long.
+    The rows must be distinct.
+    """
+    others = relation.groups(set(range(len(relation.names))).difference(columns))
+    lines = list(_each_left_out([relation.groups([column]) for column in columns], others))
+    lengths = np.array([own.sizes[own.of_row] for own in lines], np.int32)
+    uneven = ((lengths != lengths.take(own.first_rows[own.of_row], axis=1)).any(axis=1) for own in lines)
+    return {
+        1 << one | 1 << columns[n] for one, found in zip(columns, uneven, strict=True) for n in np.flatnonzero(found)
+    }
+
+
+def _smallest_groups(groups: Groups, among: NDArray[np.bool_], most: int, rows: int) -> NDArray[np.bool_]:
     """Choose up to `most` of some groups, smallest first, stopping once they hold about `rows` rows."""
     candidates = np.flatnonzero(among)
     sizes = groups.sizes[candidates]

@@ -1,0 +1,59 @@
+import itertools
+import time
+
+from hypothesis import given, settings
+
+from tests.discovery.mvd_oracle import planted_tables, relation_of, subsets, true_basis
+from unjoin.discovery.cover import mvd_cover
+from unjoin.discovery.limits import Limits
+
+
+def implied_basis(lhs, varying, listed, fds):
+    """By Sagiv's theorem: two columns are in one block if some two-row model of the dependencies varies in both."""
+
+    def is_model(differing):
+        return all(left & differing or not closure & differing for left, closure in fds.items()) and all(
+            left & differing or any(differing <= block for block in blocks) for left, blocks in listed
+        )
+
+    models = [differing for differing in subsets(varying) if differing and is_model(differing)]
+    return {model for model in models if not any(model < other for other in models)}
+
+
+def brute_force_cover(rows, width):
+    every = frozenset(range(width))
+    bases = {lhs: true_basis(rows, width, lhs) for lhs in subsets(every)}
+    fds = {lhs: every.difference(*blocks) for lhs, blocks in bases.items()}
+    listed = []
+    for lhs, blocks in bases.items():
+        if implied_basis(lhs, every - lhs, listed, fds) != blocks:
+            listed.append((lhs, blocks))
+    return listed
+
+
+@settings(max_examples=120)
+@given(planted_tables())
+def test_the_cover_equals_brute_force(table):
+    cover = mvd_cover(relation_of(*table))
+    assert [(basis.lhs, set(basis.blocks)) for basis in cover.bases] == brute_force_cover(*table)
+    assert cover.unsearched is None
+
+
+@given(planted_tables(widest=5))
+def test_max_lhs_keeps_the_short_left_sides_and_admits_to_the_rest(table):
+    whole, short = mvd_cover(relation_of(*table)), mvd_cover(relation_of(*table), Limits(max_lhs=1))
+    assert short.bases == tuple(basis for basis in whole.bases if len(basis.lhs) <= 1)
+    assert short.bases == whole.bases or "2 or more columns" in short.unsearched
+
+
+def test_a_search_out_of_time_says_so():
+    rows = list(itertools.product(range(2), repeat=4))[1:]
+    assert "time limit" in mvd_cover(relation_of(rows, 4), Limits(deadline=time.monotonic())).unsearched
+
+
+def test_more_than_64_columns():
+    rows = [
+        (*[0] * 60, x, *[(x + a) % 5] * 5, *[(2 * x + b) % 5] * 5) for x in range(5) for a in (0, 1) for b in (0, 2)
+    ]
+    first = mvd_cover(relation_of(rows, 71)).bases[0]
+    assert (first.lhs, first.blocks) == ({60}, (set(range(61, 66)), set(range(66, 71))))

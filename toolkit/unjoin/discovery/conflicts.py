@@ -1,0 +1,158 @@
+"""Counts the rows that break an FD, and judges whether it is a near miss.
+
+The measure is mu+ (Parciak et al. 2024): one less the chance that two rows of a group differ on the right side, over
+the chance that any two rows do. A raw error would favour left sides that are nearly keys and right sides that are
+nearly constant. Rows with NULL on the left are left out.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.relation import Groups, Relation
+from unjoin.theory.dependencies import FD, Columns
+
+MOST_ERROR = 0.08
+LEAST_AGREEING = 8
+_LEAST_MU = 0.85
+_LEAST_MU_WITH_TYPOS = 0.2
+"""Typing errors in a nearly constant column make up most of its spread, and so keep mu+ low."""
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A value of the left side that has more than one value on the right."""
+
+    lhs: Mapping[str, Any]
+    usual: Any
+    usual_rows: int
+    others: tuple[tuple[Any, int], ...]
+    """The most frequent other values, each with its number of rows."""
+    offending_row: Mapping[str, Any]
+    """One whole row with the first of those."""
+
+
+@dataclass(frozen=True)
+class NearFD:
+    lhs: Columns
+    rhs: str
+    mu: float
+    error: float
+    """`rows`, as a share of the rows that have a left side in common with another."""
+    rows: int
+    """The fewest rows to change for the FD to hold."""
+    groups: int
+    """The values of the left side that are in conflict."""
+    suspicious: bool
+    """Whether the exceptions look like mistakes, rather than the normal spread of a strong correlation."""
+    conflicts: tuple[Conflict, ...]
+    """A few of the conflicts, the clearest first."""
+
+    @property
+    def dependency(self) -> FD:
+        return FD(self.lhs, (self.rhs,))
+
+
+class Tally:
+    """One FD's exceptions. `spread` is the chance that any two rows differ on the right side."""
+
+    def __init__(self, relation: Relation, lhs: tuple[int, ...], rhs: int, spread: float) -> None:
+        self.relation, self.lhs, self.rhs = relation, lhs, rhs
+        groups = relation.groups(lhs)
+        counted = shared_groups(relation, lhs, groups)
+        cells = groups.refined(relation.groups([rhs]))
+        self._sizes, self._group_of = cells.sizes, groups.of_row[cells.first_rows]
+        self._values = relation.codes[rhs][cells.first_rows]
+        self._largest = np.zeros(groups.count, np.intp)
+        np.maximum.at(self._largest, self._group_of, cells.sizes)
+        self._wrong = wrong = (groups.sizes - self._largest) * counted
+        self._in_conflict = groups.first_rows[wrong > 0], wrong[wrong > 0] / groups.sizes[wrong > 0]
+        self.rows, self.groups = int(wrong.sum()), int(np.count_nonzero(wrong))
+        self.error = self.rows / max(int(groups.sizes[counted].sum()), 1)
+        self.pairs = int((groups.sizes[counted] - 1).sum())
+        squares = np.bincount(self._group_of, cells.sizes.astype(np.float64) ** 2, groups.count)
+        differing = (groups.sizes - squares / groups.sizes)[counted].sum()
+        self.mu = max(0.0, 1 - float(differing) / max(self.pairs, 1) / float(spread))
+        filled = counted[self._group_of] & (self._values != relation.columns[rhs].null) & (cells.sizes > 1)
+        self._agreeing = cells.sizes[filled] - 1
+
+    @property
+    def is_near_miss(self) -> bool:
+        """Agreement on NULL is no evidence, and neither is one large group."""
+        supported = len(self._agreeing) > 1 and self._agreeing.sum() >= max(LEAST_AGREEING, 4 * self.rows)
+        if not (supported and self.rows and (self.error <= MOST_ERROR or self.rows == 1)):
+            return False
+        return self.mu >= _LEAST_MU or (self.mu >= _LEAST_MU_WITH_TYPOS and self.rows >= 5 and self._are_typos())
+
+    @property
+    def suspicious(self) -> bool:
+        if self._in_conflict[1].min() > 1 / 3:  # no value has a clear majority
+            return False
+        return self.mu >= 0.99 or self._are_typos() or (self.mu >= 0.975 and self._strays(most=self.rows) >= 0.9)
+
+    def _are_typos(self) -> bool:
+        """Whether most exceptions are lone strays. Where mu+ is low, they must be texts, and not all the same."""
+        spellings = np.unique(self._values[self._stray & (self._wrong[self._group_of] > 0)])[:2]
+        texts = [type(value) for value in self.relation.columns[self.rhs].dictionary.values(spellings)] == [str, str]
+        return self.pairs > 20 and (self.mu >= _LEAST_MU or texts) and self._strays(most=2) >= 0.8
+
+    def _strays(self, most: int) -> float:
+        """The share of the exceptions whose value is a stray, and is in at most so many rows of its group."""
+        stray = self._stray & (self._sizes <= most)
+        strays = np.bincount(self._group_of[stray], self._sizes[stray], len(self._wrong))
+        return float(np.minimum(strays, self._wrong).sum() / self.rows)
+
+    @cached_property
+    def _stray(self) -> NDArray[np.bool_]:
+        """For each value in each group, whether it is the usual value of no group."""
+        column, group_of = self.relation.columns[self.rhs], self._group_of
+        leads = self._sizes == self._largest[group_of]
+        outright = leads & (np.bincount(group_of[leads]) == 1)[group_of] & (self._sizes > 1)
+        usual = np.zeros(len(column.dictionary), np.bool_)
+        usual[self._values[outright]] = True
+        return np.asarray(~usual[self._values] & (self._values != column.null))
+
+    def described(self) -> NearFD:
+        relation = self.relation
+        leaders, shares = self._in_conflict
+        contenders = np.flatnonzero(shares <= np.sort(shares)[:_SHOWN][-1])
+        spelled = [relation.columns[i].dictionary.values(relation.codes[i][leaders[contenders]]) for i in self.lhs]
+        ranked = sorted(zip(shares[contenders], map(str, zip(*spelled, strict=True)), leaders[contenders], strict=True))
+        conflicts = tuple(self._conflict(int(leader)) for *_, leader in ranked[:_SHOWN])
+        names = relation.named(self.lhs), relation.names[self.rhs]
+        return NearFD(*names, round(self.mu, 6), self.error, self.rows, self.groups, self.suspicious, conflicts)
+
+    def _conflict(self, leader: int) -> Conflict:
+        relation, column = self.relation, self.relation.columns[self.rhs]
+        rows = rows_like(relation, leader, self.lhs)
+        codes, first, counts = np.unique(relation.codes[self.rhs][rows], return_index=True, return_counts=True)
+        found = zip(column.dictionary.values(codes), counts.tolist(), rows[first].tolist(), strict=True)
+        usual, *others = sorted(found, key=lambda entry: (-entry[1], str(entry[0])))
+        return Conflict(
+            relation.row(leader, sorted(self.lhs)),
+            *usual[:2],
+            others=tuple(other[:2] for other in others[:_SHOWN]),
+            offending_row=relation.row(others[0][2], range(len(relation.names))),
+        )
+
+
+def rows_like(relation: Relation, row: int, columns: Sequence[int]) -> NDArray[np.intp]:
+    """The rows that agree with one on some columns, of which the first should be the most selective."""
+    rows = np.flatnonzero(relation.codes[columns[0]] == relation.codes[columns[0], row])
+    for column in columns[1:]:
+        rows = rows[relation.codes[column][rows] == relation.codes[column, row]]
+    return rows
+
+
+def shared_groups(relation: Relation, lhs: Sequence[int], groups: Groups) -> NDArray[np.bool_]:
+    """The groups that can be evidence: of several rows, and without NULL."""
+    counted = groups.sizes > 1
+    for column in lhs:
+        if relation.columns[column].null >= 0:
+            counted &= relation.codes[column][groups.first_rows] != relation.columns[column].null
+    return counted

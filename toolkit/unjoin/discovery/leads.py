@@ -1,0 +1,268 @@
+"""Which columns may refer to which keys, and why. Each source of leads is an index, so none is quadratic."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery import references
+from unjoin.discovery.references import Words
+from unjoin.discovery.relation import Relation
+from unjoin.schema import Column, Kind, Table
+from unjoin.theory.dependencies import Columns
+
+_AMBIGUOUS = 8
+"""A name or value that more keys than this share points to none of them."""
+_WIDEST_UNDECLARED_KEY = 4
+_COINCIDENCE = 0.003
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One end of a foreign key."""
+
+    table: Table
+    relation: Relation
+    columns: Columns
+    is_primary: bool = False
+    """Whether it is the key by which the table is known: the primary key, or else the first."""
+
+    @cached_property
+    def _values(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A row for each distinct value that has no NULL, and how many rows have it."""
+        positions = self.relation.positions(self.columns)
+        groups = self.relation.groups(positions)
+        whole = np.ones(groups.count, np.bool_)
+        for column in positions:
+            whole &= self.relation.codes[column][groups.first_rows] != self.relation.columns[column].null
+        return groups.first_rows[whole], groups.sizes[whole]
+
+    @property
+    def rows_per_value(self) -> NDArray[Any]:
+        return self._values[1]
+
+    @property
+    def count(self) -> int:
+        return len(self.rows_per_value)
+
+    def tuples(self, most: int | None = None) -> list[tuple[Any, ...]]:
+        rows, relation = self._values[0][:most], self.relation
+        cells = (
+            relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(self.columns)
+        )
+        return list(zip(*cells, strict=True))
+
+    @cached_property
+    def span(self) -> tuple[float, float] | None:
+        """The least and greatest value of a single column of integers."""
+        if len(self.columns) > 1 or not self.count or type(self.tuples(1)[0][0]) is not int:
+            return None
+        numbers = self.relation.columns[self.relation.names.index(self.columns[0])].dictionary.numbers()
+        return None if np.isnan(numbers).all() else (float(np.nanmin(numbers)), float(np.nanmax(numbers)))
+
+    @cached_property
+    def density(self) -> float:
+        """The chance that a number in the column's range is one of its values. Other values have none."""
+        span = self.span
+        if span is None and all(_is_numeral(text) for (text,) in self.tuples(3)):
+            numbers = [float(text) for (text,) in self.tuples() if _is_numeral(text)]
+            span = min(numbers, default=0), max(numbers, default=0)
+        return self.count / (span[1] - span[0] + 1) if span else 0
+
+    @property
+    def is_offset(self) -> bool:
+        """Whether its numbering starts far above counts, years and the like."""
+        return self.span is not None and self.span[0] > 10_000
+
+    @cached_property
+    def words(self) -> Words:
+        return references.column_words(self.table.column_names)[self.columns[0]]
+
+    @property
+    def entity(self) -> Words:
+        return references.table_words(self.table.name.name)
+
+
+@dataclass(frozen=True)
+class Lead:
+    child: Side
+    key: Side
+    strength: float
+    reason: str
+    least_coverage: float = 0
+    tolerance: float = 0
+    """The share of orphans that would not refute it."""
+
+
+def _is_numeral(value: object) -> bool:
+    return isinstance(value, str) and value.isdecimal()
+
+
+def is_referable(column: Column) -> bool:
+    return column.kind not in (Kind.FLOAT, Kind.BOOLEAN) and (column.kind != Kind.BLOB or _is_named_as_key(column))
+
+
+def _is_named_as_key(column: Column) -> bool:
+    return references.is_identifier(references.words(column.name))
+
+
+def parent_keys(table: Table, relation: Relation) -> list[Side]:
+    """The declared keys, then the columns that are unique in fact, or else the shortest unique run of first columns."""
+
+    def is_unique(columns: Columns) -> bool:
+        return relation.distinct(relation.positions(columns)) == relation.rows
+
+    names = tuple(name for name in relation.names if is_referable(table.column(name)))
+    keys = [key for key in table.keys if set(key) <= set(names)]
+    unique = [(name,) for name in names if is_unique((name,))]
+    if not table.primary_key:
+        runs = (names[:length] for length in range(1, min(len(names), _WIDEST_UNDECLARED_KEY) + 1))
+        keys += [run for run in [next(filter(is_unique, runs), ())] if run]
+    sides = [Side(table, relation, key, key == keys[0]) for key in dict.fromkeys(keys)]
+    return sides + [Side(table, relation, key) for key in unique if key not in keys]
+
+
+def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
+    """Every reason to test a column against a key. A pair may come more than once."""
+    single = [key for key in keys if len(key.columns) == 1]
+    primary = [key for key in single if key.is_primary]
+    identities = {(key.table.name, key.columns) for key in primary}
+    children = [child for child in children if child.count]
+    others = [child for child in children if (child.table.name, child.columns) not in identities]
+    yield from _by_name(children, single, {id(child) for child in others})
+    yield from _by_hint(others, primary)
+    yield from _by_rare_values(children, primary)
+    yield from _by_span(others, primary)
+    yield from _composite(children, [key for key in keys if len(key.columns) > 1])
+
+
+def _by_name(children: Sequence[Side], keys: Sequence[Side], ordinary: set[int]) -> Iterator[Lead]:
+    index: dict[str, dict[float, list[Side]]] = defaultdict(lambda: defaultdict(list))
+    for key in keys:
+        declared = key.is_primary or key.columns in key.table.keys
+        for ending, strength in references.names_for(key.entity, key.words).items():
+            if declared or strength >= 0.95:
+                index[ending][strength].append(key)
+    for child in children:
+        for dropped, ending in enumerate(references.endings(child.words)):
+            for strength, named in index.get(ending, {}).items():
+                for key in named if len(named) <= _AMBIGUOUS else ():
+                    if key.table is child.table and (key.columns == child.columns or not key.is_primary):
+                        continue
+                    if id(child) in ordinary or _extends(child, key, strength):
+                        yield Lead(child, key, strength - 0.03 * dropped, "the names match", tolerance=0.1)
+
+
+def _extends(child: Side, key: Side, strength: float) -> bool:
+    """Whether a table's own key may refer to another's: not if it is named after its own table."""
+    if references.stem(child.words) == "".join(key.entity) != "".join(child.entity):
+        return True
+    return not _is_own_name(child) and key.is_primary and (strength > 0.8 or child.count < key.count)
+
+
+def _is_own_name(child: Side) -> bool:
+    return references.stem(child.words) in {"", *references.abbreviations(child.entity)}
+
+
+def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
+    """Names that only suggest a parent: a shortened table name, a person's role, a row's superior."""
+    shortened: dict[str, list[Side]] = defaultdict(list)
+    for key in keys:
+        for form in references.abbreviations(key.entity):
+            shortened[form].append(key)
+    people = [key for key in keys if references.holds_people(key.entity)][:_AMBIGUOUS]
+    own_keys = {key.table.name: key for key in keys}
+    for child in children:
+        name, own = child.words, own_keys.get(child.table.name)
+        if references.is_amount(name):
+            continue
+        if own and (references.is_superior(name) or references.is_identifier(name)) and _is_hierarchy(child, own):
+            yield Lead(child, own, 0.8 if references.is_superior(name) else 0.55, "the rows form a hierarchy")
+        if references.is_role(name):
+            yield from (Lead(child, key, 0.6, "it names a person's role") for key in people if key is not own)
+        for word in name:
+            named = [key for key in shortened.get(word, [])[: _AMBIGUOUS + 1] if key is not own]
+            for key in named if len(named) <= _AMBIGUOUS else ():
+                sure = references.stem(name) == word and references.is_identifier(name)
+                yield Lead(child, key, 0.7 if sure else 0.6, "the names are alike", least_coverage=0 if sure else 0.9)
+
+
+def _is_hierarchy(child: Side, key: Side) -> bool:
+    """Whether following the column from any row ends at a root, and some row is two steps from one."""
+    relation = child.relation
+    ours, theirs = relation.positions(child.columns + key.columns)
+    if relation.columns[ours].null < 0 and not references.is_superior(child.words):
+        return False
+    row_of = dict(
+        zip(relation.columns[theirs].dictionary.values(relation.codes[theirs]), range(relation.rows), strict=True)
+    )
+    parents = np.array([row_of.get(value, -1) for value in relation.columns[ours].dictionary.values()])
+    rows = np.arange(relation.rows)
+    step = np.where(parents[relation.codes[ours]] < 0, rows, parents[relation.codes[ours]])
+    end = step
+    for _ in range(relation.rows.bit_length()):
+        end = end[end]
+    deep = (step[step] != step).any() and child.count > 2
+    return bool((step[end] == end).all() and (step != rows).any() and (deep or references.is_superior(child.words)))
+
+
+def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
+    """Text, and integers that are not just 1, 2, 3..., are not in a key by accident."""
+    probes: dict[tuple[Any, ...], list[Side]] = defaultdict(list)
+    for child in children:
+        if child.count >= 3 and child.table.column(child.columns[0]).kind not in (Kind.TEMPORAL, Kind.DECIMAL):
+            probes[child.tuples(1)[0]].append(child)
+    holders: dict[tuple[Any, ...], list[Side]] = defaultdict(list)
+    for key in keys:
+        if key.density < 0.5 or key.is_offset:
+            for value in probes.keys() & key.tuples():
+                holders[value].append(key)
+    for value, held in holders.items():
+        for key in held if len(held) <= _AMBIGUOUS else ():
+            for child in probes[value]:
+                offset = key.is_offset and not references.is_amount(child.words)
+                unlikely = offset or key.density**child.count < _COINCIDENCE**2
+                identity = child.count == child.relation.rows and _is_own_name(child)
+                if unlikely and not identity and child.table is not key.table:
+                    yield Lead(child, key, 0.65, "such values do not match by accident", least_coverage=0.01)
+
+
+def _by_span(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
+    """Many integers that reach almost exactly as far as one key does."""
+    ends = sorted((key.span[1], number) for number, key in enumerate(keys) if key.span)
+    for child in children:
+        if not child.span or child.count < 20 or references.is_amount(child.words):
+            continue
+        reach = child.span[1]
+        place = bisect_left(ends, (reach, 0))
+        near = [keys[number] for end, number in ends[place : place + 2] if end - reach + 1 <= _COINCIDENCE * end]
+        if len(near) == 1 and near[0].table is not child.table and child.count < child.relation.rows:
+            yield Lead(child, near[0], 0.55, "the values span the key's range")
+
+
+def _composite(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
+    """A table that has a column named after each of a key's."""
+    index: dict[str, dict[int, Side]] = defaultdict(dict)
+    for child in children:
+        index["".join(child.words)][id(child.table)] = child
+    for child in children:
+        for ending in references.endings(child.words):
+            index[ending].setdefault(id(child.table), child)
+    by_names: dict[frozenset[str], list[tuple[Side, list[str]]]] = defaultdict(list)
+    for key in keys:
+        names = ["".join(references.column_words(key.table.column_names)[name]) for name in key.columns]
+        by_names[frozenset(names)].append((key, names))
+    own_keys = {(id(key.table), frozenset(key.columns)) for key in keys}
+    for alike in by_names.values():
+        for key, names in alike if len(alike) <= _AMBIGUOUS else ():
+            for table in min((index[name] for name in names), key=len).keys() - {id(key.table)}:
+                found = [index[name][table] for name in names if table in index[name]]
+                columns = tuple(side.columns[0] for side in found)
+                if len(set(columns)) == len(names) and (table, frozenset(columns)) not in own_keys:
+                    child = Side(found[0].table, found[0].relation, columns)
+                    yield Lead(child, key, 0.9, "the names match", tolerance=0.02)

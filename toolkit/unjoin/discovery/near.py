@@ -1,0 +1,155 @@
+"""FDs that would hold but for a few rows, which is what an update anomaly looks like.
+
+Sampled pairs of rows nominate them. Every figure reported is counted on the whole table, by `conflicts`.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin import progress
+from unjoin.discovery.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
+from unjoin.discovery.limits import Limits
+from unjoin.discovery.relation import Relation
+
+__all__ = ["NearFD", "near_fds"]
+
+MOST_COLUMN_PAIRS = 400
+"""Left sides of two columns are tried for this many pairs, those with the most values first."""
+
+_SAMPLED_ROWS = 4096
+_SAMPLED_PAIRS = 384
+
+
+def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, ...]:
+    """The near misses with one or two columns on the left, best first, less those that follow from the others."""
+    limits = limits or Limits()
+    if relation.rows <= LEAST_AGREEING or limits.max_lhs == 0:
+        return ()
+    search = _Search(relation)
+    with progress.task("Looking for near misses", len(search.determinants)) as advance:
+        for column in itertools.takewhile(lambda _: not limits.expired, search.determinants):
+            search.try_single(column)
+            advance(1)
+        needed = search.needed(limits)
+        for pair in itertools.islice(search.pairs(), 0 if limits.max_lhs == 1 else MOST_COLUMN_PAIRS):
+            if not limits.expired:
+                needed += search.try_pair(*pair)
+    return tuple(sorted((tally.described() for tally in needed), key=lambda near: (-near.mu, near.lhs, near.rhs)))
+
+
+class _Search:
+    def __init__(self, relation: Relation) -> None:
+        self.relation = relation
+        self.random = np.random.default_rng(0)
+        sizes = [relation.groups([column]).sizes for column in range(len(relation.names))]
+        pairs = relation.rows * (relation.rows - 1)
+        self.spread = np.array([1 - float(own @ (own - 1.0)) / pairs for own in sizes])
+        """For each column, the chance that two rows differ in it."""
+        repeating = (i for i, own in enumerate(sizes) if 1 < len(own) <= relation.rows - LEAST_AGREEING)
+        identifying = (column for column in repeating if not _is_measurement(relation, column))
+        self.determinants = sorted(identifying, key=lambda column: -len(sizes[column]))
+        self.samples: dict[int, NDArray[np.intp]] = {}
+        self.differing: dict[int, NDArray[np.float64]] = {}
+        """For a left side of one column, the chance that two rows of a group differ in each column."""
+        self.likely: dict[int, set[int]] = defaultdict(set)
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """The pairs in which neither column all but determines the other. One of equivalent columns stands for all."""
+        columns: list[int] = []
+        for column in filter(self.differing.__contains__, self.determinants):
+            if all(self.differing[column][other] + self.differing[other][column] > 0.2 for other in columns):
+                apart = (o for o in columns if min(self.differing[column][o], self.differing[o][column]) > 0.1)
+                yield from ((other, column) for other in apart)
+                columns.append(column)
+
+    def try_single(self, column: int) -> None:
+        """Estimate from some groups, thinned if they are large, which columns this one nearly determines."""
+        groups = self.relation.groups([column])
+        chosen = shared_groups(self.relation, [column], groups)
+        order = self.random.permutation(np.flatnonzero(chosen))
+        chosen[order[max(np.searchsorted(np.cumsum(groups.sizes[order]), _SAMPLED_ROWS), _SAMPLED_PAIRS) :]] = False
+        rows = np.flatnonzero(chosen[groups.of_row])
+        rows = self.samples[column] = self.random.choice(rows, min(len(rows), _SAMPLED_ROWS), replace=False)
+        differing = self._differing(rows, groups.of_row[rows], LEAST_AGREEING)
+        if differing is not None:
+            self.differing[column] = differing
+            self.likely[column] = set(np.flatnonzero(self._is_small(differing, 0.95)).tolist()) - {column}
+
+    def try_pair(self, one: int, other: int) -> Iterator[Tally]:
+        codes, rows = self.relation.codes, self.samples[one]
+        rows = rows[codes[other][rows] != self.relation.columns[other].null]
+        labels = codes[one][rows].astype(np.int64) << 32 | codes[other][rows]
+        differing = self._differing(rows, labels, 4 * LEAST_AGREEING)
+        if differing is None:
+            return
+        alone = np.minimum(self.differing[one], self.differing[other])
+        likely = np.flatnonzero(self._is_small(differing, 0.1) & (alone > 0.2)).tolist()
+        entities = (own for column, own in self.differing.items() if differing[column] < 0.3)
+        if not likely or any(own[one] + own[other] < 0.1 for own in entities):
+            return  # the pair is only a worse name for something that one column identifies
+        likely.sort(key=lambda column: -self.spread[column])
+        for place, rhs in enumerate(likely):
+            if not any(rhs in self.likely.get(via, ()) for via in likely[:place]):
+                tally = Tally(self.relation, (one, other), rhs, self.spread[rhs])
+                if tally.is_near_miss and tally.mu >= 0.95 and 3 * tally.pairs >= self.relation.rows:
+                    yield tally
+
+    def _differing(self, rows: NDArray[np.intp], labels: NDArray[Any], least: int) -> NDArray[np.float64] | None:
+        """Pair each row with the next of its group. The rows come in random order."""
+        order = np.argsort(labels.astype(np.int64) * len(rows) + np.arange(len(rows)))
+        paired = np.flatnonzero(labels[order[1:]] == labels[order[:-1]])
+        if len(paired) < least:
+            return None
+        paired = paired[:: -(-len(paired) // _SAMPLED_PAIRS)]
+        codes = self.relation.codes
+        differs = codes.take(rows[order[paired]], axis=1) != codes.take(rows[order[paired + 1]], axis=1)
+        return np.asarray(differs.sum(axis=1) / len(paired))
+
+    def _is_small(self, differing: NDArray[np.float64], share_of_spread: float) -> NDArray[np.bool_]:
+        small = (differing <= 3 * MOST_ERROR) & (differing <= share_of_spread * self.spread + 0.015)
+        return small & (self.spread > 0)
+
+    def needed(self, limits: Limits) -> list[Tally]:
+        """Count the nominees, keeping those that no chain of other FDs and near misses implies.
+
+        The closest come first, so in a wide table most of the rest are implied before they are counted.
+        """
+        reach: dict[int, set[int]] = defaultdict(set)
+        tallies = {}
+        nominees = [(lhs, rhs) for lhs, likely in self.likely.items() for rhs in likely]
+        for lhs, rhs in sorted(
+            nominees, key=lambda pair: (self.differing[pair[0]][pair[1]] / self.spread[pair[1]], pair)
+        ):
+            if limits.expired or _reaches(reach, lhs, rhs):
+                continue
+            tally = Tally(self.relation, (lhs,), rhs, self.spread[rhs])
+            if tally.is_near_miss:
+                tallies[lhs, rhs] = tally
+            if tally.is_near_miss or not tally.rows:
+                reach[lhs].add(rhs)
+        for lhs, rhs in sorted(tallies, key=lambda pair: (tallies[pair].mu, pair)):
+            reach[lhs].remove(rhs)
+            if _reaches(reach, lhs, rhs):
+                del tallies[lhs, rhs]
+            else:
+                reach[lhs].add(rhs)
+        return list(tallies.values())
+
+
+def _reaches(edges: Mapping[int, set[int]], start: int, goal: int) -> bool:
+    seen, waiting = {start}, [start]
+    while waiting and goal not in seen:
+        fresh = edges.get(waiting.pop(), set()) - seen
+        seen |= fresh
+        waiting += fresh
+    return goal in seen
+
+
+def _is_measurement(relation: Relation, column: int) -> bool:
+    numbers = relation.columns[column].dictionary.numbers()
+    return bool((numbers[np.isfinite(numbers)] % 1).any())

@@ -1,0 +1,188 @@
+"""MVDs that would hold if a few missing rows were added.
+
+A product is made of rectangles: four rows that pair two values of some columns with two values of others. Most tables
+have none around a few probed rows, and the search ends there. Otherwise the commonest rectangles start two blocks,
+the columns that they leave alone suggest left sides, and each remaining column joins the block that it harms least.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.basis import only, values_per_group
+from unjoin.discovery.conflicts import rows_like
+from unjoin.discovery.limits import Limits
+from unjoin.discovery.relation import Groups, Relation
+from unjoin.theory.dependencies import MVD, Columns
+
+_PROBES = 32
+_SEEDS = 3
+_MOST_LEFT_SIDES = 60
+_SAMPLED_ROWS = 4096
+_MOST_ERROR = 0.05
+_FEW_ROWS = 5
+_MOST_ERROR_OF_FEW = 0.25
+_WITNESSES = 5
+
+Side = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class NearMVD:
+    lhs: Columns
+    blocks: tuple[Columns, ...]
+    """Two. The columns that the left side determines are in neither."""
+    missing_rows: int
+    error: float
+    """The missing rows, as a share of the distinct rows that there would be with them."""
+    groups: int
+    """The values of the left side that lack rows."""
+    witnesses: tuple[Mapping[str, Any], ...]
+    """A few of the missing rows."""
+
+    @property
+    def dependency(self) -> MVD:
+        return MVD(self.lhs, self.blocks)
+
+
+def near_mvds(relation: Relation, limits: Limits | None = None) -> tuple[NearMVD, ...]:
+    """The near misses with up to two columns on the left, closest first, and one for each left side."""
+    limits = limits or Limits()
+    counts = [relation.distinct([column]) for column in range(len(relation.names))]
+    columns = sorted((column for column, count in enumerate(counts) if count > 1), key=lambda column: -counts[column])
+    if len(columns) < 2 or 2 * counts[columns[0]] > relation.rows * 1.5:
+        return ()
+    found: dict[Side, _Split] = {}
+    for seed, idle in _seeds(relation, columns):
+        sizes = range(3 if limits.max_lhs is None else min(3, limits.max_lhs + 1))
+        candidates = itertools.chain.from_iterable(itertools.combinations(idle, size) for size in sizes)
+        for lhs in itertools.islice(candidates, _MOST_LEFT_SIDES):
+            if limits.expired or any(split.explains(lhs) for other, split in found.items() if other != lhs):
+                continue
+            split = _grown(relation, lhs, seed, columns)
+            if split and (lhs not in found or split.cost < found[lhs].cost):
+                found[lhs] = split
+    described = (split.described() for split in found.values() if split.missing)
+    return tuple(sorted(described, key=lambda near: (near.error, near.lhs)))
+
+
+def _seeds(relation: Relation, columns: Sequence[int]) -> Iterator[tuple[tuple[Side, Side], list[int]]]:
+    """The commonest pairs of rectangle sides, each with the columns outside it, those that vary least often first."""
+    probes = np.random.default_rng(0).choice(relation.rows, min(_PROBES, relation.rows), replace=False)
+    rectangles = list(filter(None, (_rectangle(relation, row, columns) for row in probes.tolist())))
+    if 4 * len(rectangles) < len(probes):
+        return
+    varied = Counter(column for one, other in rectangles for column in one + other)
+    for (one, other), _ in Counter(rectangles).most_common(_SEEDS):
+        yield (one, other), sorted((c for c in columns if c not in one + other), key=varied.__getitem__)
+
+
+def _rectangle(relation: Relation, row: int, columns: Sequence[int]) -> tuple[Side, Side] | None:
+    """Step to a nearest row, then along other columns to another, and look for the fourth corner."""
+
+    def step(fixed: Sequence[int]) -> tuple[int, Side] | None:
+        rows = rows_like(relation, row, fixed)
+        distance = np.zeros(len(rows), np.int32)
+        for column in columns:
+            distance += relation.codes[column][rows] != relation.codes[column, row]
+        if not distance.any():
+            return None
+        nearest = int(rows[np.argmin(np.where(distance, distance, len(columns) + 1))])
+        return nearest, tuple(c for c in columns if relation.codes[c, nearest] != relation.codes[c, row])
+
+    first = step(columns[:1])
+    second = first and step(first[1])
+    if not (first and second):
+        return None
+    corners = rows_like(relation, second[0], [column for column in columns if column not in first[1]])
+    closed = (relation.codes[np.ix_(first[1], corners)].T == relation.codes[first[1], first[0]]).all(axis=1).any()
+    return (min(first[1], second[1]), max(first[1], second[1])) if closed else None
+
+
+class _Split:
+    """Two blocks within the groups of a left side. `parts` are those groups refined by each block."""
+
+    def __init__(self, relation: Relation, lhs: Side, groups: Groups, blocks: Sequence[Side], parts: Sequence[Groups]):
+        self.relation, self.lhs, self.groups, self.blocks, self.parts = relation, lhs, groups, blocks, parts
+        ours, theirs = (values_per_group(groups, part) for part in parts)
+        present = values_per_group(groups, parts[0].refined(parts[1]))
+        self.lacking = ours * theirs - present
+        self.missing, self.rows = int(self.lacking.sum()), int(present.sum())
+        self.error = self.missing / (self.rows + self.missing)
+        self.cost = int(present[self.lacking > 0].sum()), self.missing
+        products = (ours > 1) & (theirs > 1) & (4 * self.lacking <= present)
+        self.share = present[products].sum() / self.rows
+        self.exact_share = present[products & (self.lacking == 0)].sum() / self.rows
+
+    @classmethod
+    def of(cls, relation: Relation, lhs: Side, groups: Groups, blocks: Sequence[Side]) -> "_Split":
+        return cls(relation, lhs, groups, blocks, [groups.refined(relation.groups(block)) for block in blocks])
+
+    def joined_by(self, column: int, side: int) -> "_Split":
+        blocks, parts = list(self.blocks), list(self.parts)
+        blocks[side], parts[side] = (*blocks[side], column), parts[side].refined(self.relation.groups([column]))
+        return _Split(self.relation, self.lhs, self.groups, blocks, parts)
+
+    def is_close(self, slack: float = 1) -> bool:
+        """Whether it holds, or nearly, in real products that have at least half the rows."""
+        if (
+            self.missing <= _FEW_ROWS * slack
+            and self.error <= _MOST_ERROR_OF_FEW * slack
+            and self.exact_share >= 0.5 / slack
+        ):
+            return True
+        return bool(self.error <= _MOST_ERROR * slack and self.share >= 0.5 / slack and self.rows >= 20 / slack**2)
+
+    def explains(self, lhs: Iterable[int]) -> bool:
+        """Whether another left side determines this one, so that its near miss would be this one again."""
+        return self.relation.distinct({*lhs, *self.lhs}) == self.relation.distinct(lhs)
+
+    def described(self) -> NearMVD:
+        named = self.relation.named
+        blocks = tuple(map(named, sorted(self.blocks, key=min)))
+        witnesses = tuple(sorted(itertools.islice(self._missing_rows(), 200), key=str)[:_WITNESSES])
+        return NearMVD(
+            named(self.lhs), blocks, self.missing, self.error, int(np.count_nonzero(self.lacking)), witnesses
+        )
+
+    def _missing_rows(self) -> Iterator[dict[str, Any]]:
+        relation, (ours, theirs) = self.relation, self.parts
+        for group in np.flatnonzero(self.lacking):
+            rows = np.flatnonzero(self.groups.of_row == group)
+            values, partners = ours.of_row[rows].astype(np.int64), theirs.of_row[rows]
+            every_partner = np.unique(partners)
+            distinct, met = np.unique(np.unique(values * theirs.count + partners) // theirs.count, return_counts=True)
+            for value in distinct[met < len(every_partner)]:
+                row = relation.row(ours.first_rows[value], range(len(relation.names)))
+                for partner in np.setdiff1d(every_partner, partners[values == value]):
+                    yield row | relation.row(theirs.first_rows[partner], self.blocks[1])
+
+
+def _grown(relation: Relation, lhs: Side, seed: tuple[Side, Side], columns: Sequence[int]) -> _Split | None:
+    """Assign the columns on a sample of whole groups, then count on the whole table."""
+    groups = relation.groups(lhs)
+    sample, sampled_groups = only(relation, groups, _some(groups))
+    split = _Split.of(sample, lhs, sampled_groups, seed)
+    undecided = [column for column in columns if column not in lhs + seed[0] + seed[1]]
+    for column in undecided:
+        if not split.is_close(slack=3):
+            return None
+        split = min((split.joined_by(column, side) for side in (0, 1)), key=lambda grown: grown.cost)
+    if not split.is_close(slack=3):
+        return None
+    determined = relation.closure(lhs)
+    blocks = [tuple(column for column in block if column not in determined) for block in split.blocks]
+    split = _Split.of(relation, lhs, groups, blocks)
+    return split if split.is_close() else None
+
+
+def _some(groups: Groups) -> NDArray[np.bool_]:
+    order = np.random.default_rng(0).permutation(groups.count)
+    chosen = np.zeros(groups.count, np.bool_)
+    chosen[order[: np.searchsorted(np.cumsum(groups.sizes[order]), _SAMPLED_ROWS) + 1]] = True
+    return chosen
