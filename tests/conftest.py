@@ -2,12 +2,14 @@
 
 import json
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
+from tests.servers import open_site
 from tests.sites import DuckdbSite, SqliteSite
 from unjoin.cli import main
 
@@ -17,7 +19,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SITES = {"sqlite": SqliteSite, "duckdb": DuckdbSite}
-SERVERS = ("postgresql", "spark")
+SERVERS = {"postgresql": 25, "spark": 4}
+"""The most Hypothesis examples on each. One takes seconds on Spark, so failures there are not shrunk either."""
 
 
 def pytest_generate_tests(metafunc):
@@ -32,12 +35,16 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def site(request, tmp_path):
+def site(request, tmp_path, monkeypatch):
     """An empty database."""
+    chosen = getattr(request.function, "_hypothesis_internal_use_settings", None)
+    if chosen and request.param in SERVERS:
+        fewer = settings(chosen, max_examples=min(chosen.max_examples, SERVERS[request.param]), phases=[Phase.generate])
+        monkeypatch.setattr(request.function, "_hypothesis_internal_use_settings", fewer)
     if request.param in SITES:
         made = SITES[request.param](tmp_path)
     else:
-        made = pytest.importorskip("tests.servers").open_site(request.param)
+        made = open_site(request.param)
     yield made
     made.close()
 
@@ -69,6 +76,14 @@ def cli(capsys, monkeypatch):
         return Outcome(stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def closed_port():
+    """A port of our own on which nothing listens."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,80 @@
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import unjoin
+from unjoin.errors import UnjoinError
+
+pytestmark = pytest.mark.engines("spark", reason="about Spark's sessions")
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True, check=False)
+
+
+def test_a_missing_extra_is_named(cli, monkeypatch, closed_port):
+    monkeypatch.setitem(sys.modules, "pyspark.sql.connect.session", None)
+    assert cli("inspect", f"sc://127.0.0.1:{closed_port}").refused('"spark" extra')
+
+
+def test_a_garbled_url_is_not_repeated(cli):
+    outcome = cli("inspect", "sc://127.0.0.1;token=hunter2")
+    assert outcome.refused("cannot be read")
+    assert "hunter2" not in outcome.err
+
+
+def test_an_unreachable_server_is_one_line_without_the_token(site, closed_port):
+    url = f"sc://127.0.0.1:{closed_port}/;token=hunter2"
+    done = python(f"from unjoin.cli import main; main(['inspect', {url!r}])")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert "cannot be reached" in done.stderr
+    assert "hunter2" not in done.stderr
+
+
+def test_a_missing_database_is_named(site, cli):
+    assert cli("inspect", f"{site.server}/;database=absent").refused("absent does not exist")
+
+
+def test_a_live_session_is_read_and_left_as_it_was(site):
+    session = site.session.newSession()
+    session.sql(f"USE {site.database}")
+    session.range(4).selectExpr("id % 2 AS a", "id AS b").toDF("${env:HOME}", "b").createOrReplaceTempView("frame")
+    with unjoin.connect(session) as db:
+        assert db.check("frame", '"${env:HOME}" -> b').conflicting_rows == 4
+        with pytest.raises(UnjoinError, match="only reads"):
+            db.engine.execute("DROP VIEW frame")
+    assert session.conf.get("spark.sql.variable.substitute") == "true"
+    session.stop()
+    with pytest.raises(UnjoinError, match="has been stopped"):
+        unjoin.connect(session).inspect()
+
+
+def test_a_classic_session_is_read(site, tmp_path):
+    done = python(f"""
+        import os, unjoin
+        from pyspark.sql import SparkSession
+        os.chdir({str(tmp_path)!r})
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        spark = SparkSession.builder.master("local[1]").config(map={{
+            "spark.ui.enabled": False, "spark.sql.shuffle.partitions": 1, "spark.driver.host": "127.0.0.1",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}}).getOrCreate()
+        spark.range(6).selectExpr("id % 2 AS a", "map(1, id % 2) AS b").createOrReplaceTempView("t")
+        db = unjoin.connect(spark)
+        print(db.check("t", "a -> b").holds, db.engine.read(db.engine.catalog.table("t")).codes.shape)
+        spark.stop()
+        try:
+            db.inspect()
+        except unjoin.UnjoinError as error:
+            print(error)""")
+    assert done.stdout.startswith("True (2, 6)\nthe Spark session has been stopped"), done.stdout + done.stderr
+
+
+def test_two_databases_are_compared_on_the_server(site):
+    other = site.sibling("other")
+    site.create("t", {"a": "INTEGER"}, [(1,), (1,)])
+    other.create("t", {"a": "INTEGER"}, [(1,)])
+    with site.connect() as db, other.connect() as new:
+        assert db.engine.attach(new.engine) is not None
+        assert db.verify(new).tables[0].lost_rows == 1

@@ -1,0 +1,64 @@
+"""The tables and views of a Spark session's current database. Spark enforces no keys, so none are listed."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from pyspark.sql import types
+
+from unjoin.engines import sql
+from unjoin.engines.spark.session import translating
+from unjoin.errors import QueryError
+from unjoin.schema import Column, Kind, Table, TableName
+from unjoin.schema.tables import MODEL_TABLES
+
+if TYPE_CHECKING:
+    from unjoin.engines.spark.engine import SparkEngine
+
+_KINDS: dict[Kind, tuple[type[types.DataType], ...]] = {
+    Kind.INTEGER: (types.IntegralType,),
+    Kind.DECIMAL: (types.DecimalType,),
+    Kind.FLOAT: (types.FloatType, types.DoubleType),
+    Kind.BOOLEAN: (types.BooleanType,),
+    Kind.TEXT: (types.StringType, types.CharType, types.VarcharType),
+    Kind.BLOB: (types.BinaryType,),
+    Kind.TEMPORAL: (types.DateType, types.TimestampType, types.TimestampNTZType, types.DayTimeIntervalType),
+}
+
+
+def introspect(engine: SparkEngine) -> list[Table]:
+    views = set()
+    with suppress(QueryError):  # some catalogs have no views
+        # A temporary view is how a DataFrame gets a name, so it counts as a table.
+        views = {name for _, name, is_temporary, *_ in engine.query("SHOW VIEWS") if not is_temporary}
+    names = {name for _, name, *_ in engine.query("SHOW TABLES")}
+    return [_table(engine, name, is_view=name in views) for name in names]
+
+
+def _table(engine: SparkEngine, name: str, *, is_view: bool) -> Table:
+    fields, unreadable = [], None
+    try:
+        with translating(engine.label):
+            fields = engine.session.table(engine.render(sql.table(name))).schema.fields
+    except QueryError as error:
+        unreadable = error.reason
+    engine.types |= {field.dataType.simpleString(): field.dataType for field in fields}
+    return Table(
+        TableName(name),
+        tuple(map(_column, fields)),
+        "view" if is_view else "table",
+        internal=name in MODEL_TABLES,
+        unreadable=unreadable,
+    )
+
+
+def _column(field: types.StructField) -> Column:
+    return Column(
+        field.name,
+        field.dataType.simpleString(),
+        next((kind for kind, classes in _KINDS.items() if isinstance(field.dataType, classes)), Kind.OTHER),
+        not_null=not field.nullable,
+        default=field.metadata.get("CURRENT_DEFAULT"),
+        comment=field.metadata.get("comment"),
+    )

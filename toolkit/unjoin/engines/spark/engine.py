@@ -1,0 +1,148 @@
+"""Spark, through Spark Connect or a live session. It only reads: no failed DDL could be rolled back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.base import Engine, Row, Statement
+from unjoin.engines.spark import session
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.schema import Column, Kind, Table
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql.types import DataType
+
+    from unjoin.engines.coded import CodedTable
+    from unjoin.engines.spark.analytics import SparkAnalytics
+    from unjoin.engines.spark.ddl import SparkDdl
+
+_SUBSTITUTION = "spark.sql.variable.substitute"
+
+
+class SparkEngine(Engine):
+    name = "Spark"
+    dialect = "spark"
+    declares_keys = False
+
+    def __init__(self, target: str | SparkSession) -> None:
+        self.types: dict[str, DataType] = {}
+        """The structure of each type that the catalog has named."""
+        self._address = session.parse(target) if isinstance(target, str) else None
+        if self._address:
+            self.label, self.session = self._address.label, session.connect(self._address)
+            self._enter(self._address.database)
+        elif not isinstance(target, str) and hasattr(target, "catalog"):
+            self.label, self.session = "the Spark session", target
+        else:
+            raise UnjoinError(
+                f"cannot connect to a {type(target).__name__}; give its SparkSession, "
+                "after naming a DataFrame with createOrReplaceTempView"
+            )
+
+    def _enter(self, database: str) -> None:
+        use = exp.Use(this=exp.table_(*reversed(database.split(".", 1)), quoted=True)) if database else "SELECT 1"
+        try:
+            with self.frame(use, opening=True):
+                pass
+        except UnjoinError as error:
+            self.close()
+            if isinstance(error, QueryError) and "NOT_FOUND" in error.reason:
+                raise UnjoinError(f"{self.label} does not exist; check the database's name") from None
+            raise
+
+    def close(self) -> None:
+        if self._address:  # a live session is its owner's to stop
+            client = self.session.client
+            client.set_retry_policies([])
+            with suppress(UnjoinError), session.translating(self.label):  # stop() would log the failure
+                client.release_session()
+            client.close()
+
+    @contextmanager
+    def frame(self, query: Statement, *, opening: bool = False) -> Iterator[DataFrame]:
+        """A query, to be run inside the context."""
+        text = self.render(query)
+        with session.translating(self.label, opening=opening), self._verbatim() if "${" in text else nullcontext():
+            yield self.session.sql(text)
+
+    @contextmanager
+    def _verbatim(self) -> Iterator[None]:
+        """Keep Spark from replacing `${...}`, which it does even inside a quoted name."""
+        before = str(self.session.conf.get(_SUBSTITUTION))
+        self.session.conf.set(_SUBSTITUTION, "false")
+        try:
+            yield
+        finally:
+            self.session.conf.set(_SUBSTITUTION, before)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        self.forget_catalog()  # Spark has no transactions: each query sees the files as they then are
+        yield
+
+    def attach(self, other: Engine) -> AbstractContextManager[str] | None:
+        if not isinstance(other, SparkEngine):
+            return None
+        ours, theirs = (each._address.server if each._address else id(each.session) for each in (self, other))
+        [(own_catalog, _)], [(catalog, database)] = (
+            each.query("SELECT current_catalog(), current_database()") for each in (self, other)
+        )
+        return nullcontext(database) if (ours, own_catalog) == (theirs, catalog) else None
+
+    def _introspect(self) -> Sequence[Table]:
+        from unjoin.engines.spark.catalog import introspect
+
+        return introspect(self)
+
+    def query(self, query: Statement) -> list[Row]:
+        with self.frame(query) as frame:
+            return list(map(_plain, frame.collect()))
+
+    def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
+        with self.frame(query) as frame:
+            rows = map(_plain, frame.toLocalIterator())
+            while batch := list(islice(rows, size)):
+                yield batch
+
+    def execute(self, statement: Statement) -> None:
+        with self.writing():  # which refuses
+            self.query(statement)
+
+    def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
+        from unjoin.engines.spark.reading import read
+
+        return read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
+
+    def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
+        from unjoin.engines.spark.identity import distinguished
+
+        term = distinguished(value, self.types[column.type])
+        return [value.copy(), term] if column.kind is Kind.FLOAT else [term]
+
+    def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
+        # Not the grouped column itself: a -0.0 comes out of GROUP BY as 0.0.
+        return value if self.identity(column, value) == [value] else sql.call("first", value)
+
+    @cached_property
+    def ddl(self) -> SparkDdl:
+        from unjoin.engines.spark.ddl import SparkDdl
+
+        return SparkDdl(self)
+
+    @cached_property
+    def analytics(self) -> SparkAnalytics:
+        from unjoin.engines.spark.analytics import SparkAnalytics
+
+        return SparkAnalytics(self)
+
+
+def _plain(row: Row) -> Row:
+    return tuple(bytes(value) if isinstance(value, bytearray) else value for value in row)
