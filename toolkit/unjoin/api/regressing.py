@@ -1,7 +1,209 @@
 """regress."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from unjoin.api.base import Verbs
+from unjoin.errors import UnjoinError
+
+if TYPE_CHECKING:
+    from unjoin.engines import Engine
+    from unjoin.regression.design import Design
+    from unjoin.regression.results import Cost, Evaluation, Model, Predictions
+
+Names = str | Sequence[str]
 
 
 class Regressing(Verbs):
-    pass
+    @property
+    def regress(self) -> Regression:
+        """Linear and logistic regression: `fit`, `cost`, `predict`, `evaluate`, `plot`, `list` and `drop`."""
+        return Regression(self.engine)
+
+
+class Regression:
+    """A source is a table, a view or a SELECT. A variable is a column or a SQL expression.
+
+    A model is the name of a kept one, or what `fit` returned.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def fit(
+        self,
+        source: str,
+        target: str,
+        features: Names = (),
+        *,
+        logistic: bool = False,
+        intercept: bool = True,
+        categorical: Names = (),
+        weight: str | None = None,
+        by: Names = (),
+        l2: float = 0.0,
+        method: str | None = None,
+        learning_rate: float | None = None,
+        iterations: int | None = None,
+        scale: bool = True,
+        theta: Sequence[float] | None = None,
+        confidence: float = 0.95,
+        name: str | None = None,
+        replace: bool = False,
+    ) -> Model:
+        """Fit a model, or take the coefficients `theta`. With a `name`, keep it in the database.
+
+        Without `features`, every other column is one.
+        """
+        from unjoin.regression import fitting, storage
+        from unjoin.regression.specification import Descent, choose_method
+
+        descent = Descent(learning_rate, iterations, scale)
+        if name is not None:
+            with self._engine.writing():  # so that a long fit does not end in a refusal
+                storage.require_free(self._engine, name, replacing=replace)
+        with self._engine.snapshot():
+            design = self._design(source, target, features, categorical, weight, by, logistic, intercept, l2)
+            chosen = choose_method(design.specification, method, descent, given=theta is not None)
+            model = fitting.fit(design, fitting.Procedure(chosen, descent, confidence, theta))
+        return model if name is None else storage.keep(design, model, name, replacing=replace)
+
+    def cost(
+        self,
+        source: str,
+        target: str,
+        features: Names = (),
+        *,
+        theta: Sequence[float],
+        logistic: bool = False,
+        intercept: bool = True,
+        categorical: Names = (),
+        weight: str | None = None,
+        l2: float = 0.0,
+        rows: bool = False,
+        limit: int = 1000,
+    ) -> Cost:
+        """The cost J of some coefficients, intercept first. With `rows`, also the working for up to `limit` rows."""
+        from unjoin.regression.costing import cost
+
+        with self._engine.snapshot():
+            design = self._design(source, target, features, categorical, weight, (), logistic, intercept, l2)
+            return cost(design, theta, limit if rows else 0)
+
+    def cost_sql(
+        self,
+        source: str,
+        target: str,
+        features: Names = (),
+        *,
+        theta: Sequence[float],
+        logistic: bool = False,
+        intercept: bool = True,
+        categorical: Names = (),
+        weight: str | None = None,
+        l2: float = 0.0,
+        rows: bool = False,
+    ) -> str:
+        """The query that `cost` runs or, with `rows`, the one for its working."""
+        from unjoin.regression.costing import cost_query, given, rows_query
+
+        with self._engine.snapshot():
+            design = self._design(source, target, features, categorical, weight, (), logistic, intercept, l2)
+            query = (rows_query if rows else cost_query)(design, given(design, theta))
+        return self._engine.render(query, pretty=True) + ";"
+
+    def predict(
+        self,
+        model: str | Model,
+        source: str | None = None,
+        *,
+        values: Mapping[str, object] | None = None,
+        limit: int | None = None,
+    ) -> Predictions:
+        """Predict for one row of `values`, or for the rows of a source: by default the model's own."""
+        from unjoin.regression.prediction import predict_table, predict_values
+
+        if values and source is not None:
+            raise UnjoinError("give either a table or values to predict for, not both")
+        with self._engine.snapshot():
+            if values:
+                return predict_values(self._engine, self._model(model), values)
+            return predict_table(self._engine, self._model(model), source, limit)
+
+    def predict_sql(self, model: str | Model, source: str | None = None) -> str:
+        """The query that gives a source's rows with their predictions."""
+        from unjoin.regression.prediction import design_on
+        from unjoin.regression.scoring import predictions
+
+        with self._engine.snapshot():
+            found = self._model(model)
+            query = predictions(design_on(self._engine, found, source, labelled=False), found.fits)
+        return self._engine.render(query, pretty=True) + ";"
+
+    def evaluate(self, model: str | Model, source: str | None = None) -> Evaluation:
+        """Measure a model on the rows of a source: by default its own, as they are now."""
+        from unjoin.regression.prediction import evaluate
+
+        with self._engine.snapshot():
+            return evaluate(self._engine, self._model(model), source)
+
+    def plot(
+        self,
+        model: str | Model,
+        path: str | PathLike[str],
+        *,
+        kind: str | None = None,
+        source: str | None = None,
+        thetas: Sequence[Sequence[float]] = (),
+    ) -> Path:
+        """Draw a model as PNG or SVG. `kind` is line, residuals, cost, sigmoid or boundary; `thetas` adds lines."""
+        from unjoin.regression.sketches import sketch
+        from unjoin.reports.regression_plots import draw, require_drawable
+
+        require_drawable(Path(path))
+        with self._engine.snapshot():
+            drawing = sketch(self._engine, self._model(model), kind, source, thetas)
+        draw(drawing, Path(path))
+        return Path(path)
+
+    def list(self) -> tuple[Model, ...]:
+        """The kept models."""
+        from unjoin.regression.storage import load_all
+
+        with self._engine.snapshot():
+            return load_all(self._engine)
+
+    def drop(self, name: str) -> str:
+        """Remove a kept model with its view and macro, and return its name."""
+        from unjoin.regression.storage import drop
+
+        return drop(self._engine, name)
+
+    def _model(self, model: str | Model) -> Model:
+        from unjoin.regression.storage import load
+
+        return load(self._engine, model) if isinstance(model, str) else model
+
+    def _design(
+        self,
+        source: str,
+        target: str,
+        features: Names,
+        categorical: Names,
+        weight: str | None,
+        by: Names,
+        logistic: bool,
+        intercept: bool,
+        l2: float,
+    ) -> Design:
+        from unjoin.regression.design import bind
+        from unjoin.regression.specification import Specification
+
+        features, categorical, by = ((v,) if isinstance(v, str) else tuple(v) for v in (features, categorical, by))
+        return bind(
+            self._engine, Specification(source, target, features, categorical, weight, by, logistic, intercept, l2)
+        )

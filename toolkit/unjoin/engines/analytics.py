@@ -1,0 +1,104 @@
+"""What regression asks of an engine: values as numbers and as labels, and rows as arrays."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.errors import UnjoinError
+from unjoin.schema import Column, Kind
+
+if TYPE_CHECKING:
+    from unjoin.engines.base import Engine
+
+Array = NDArray[np.float64]
+
+_BATCH_CELLS = 200_000
+_TYPE_NAME = re.compile(r"[A-Za-z_ ]+(\(\d+\))?[A-Za-z ]*")
+
+
+def real(value: float) -> exp.Expr:
+    """A literal that every engine reads back as the same double: without an exponent, some read a DECIMAL."""
+    size = abs(float(value))
+    text = str(int(size)) if size.is_integer() and size < 2**31 else repr(size) + ("" if "e" in repr(size) else "e0")
+    literal = exp.Literal(this=text, is_string=False)
+    return exp.Neg(this=literal) if value < 0 else literal
+
+
+def double(value: exp.Expr) -> exp.Expr:
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+
+
+def when(condition: exp.Expr, value: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
+    return exp.Case(ifs=[exp.If(this=condition, true=value)], default=otherwise)
+
+
+def batch_rows(width: int) -> int:
+    """Rows enough to hide Python's overhead, and few enough to stay in the processor's cache."""
+    return min(16_384, max(1024, _BATCH_CELLS // width))
+
+
+class Analytics(ABC):
+    streams: bool = True
+    """Whether rows may leave the engine. Otherwise it makes every sum itself."""
+    coerces_text: ClassVar[bool] = False
+    """Whether arithmetic reads any text as a number, so that operands must be checked."""
+    writing_functions: ClassVar[str]
+    """A pattern for the functions that act on the world even in a read-only SELECT."""
+    cast_example: ClassVar[str] = "TRY_CAST({} AS DOUBLE)"
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    @abstractmethod
+    def describe(self, query: exp.Expr) -> Sequence[Column]:
+        """The columns of a query, without running it."""
+
+    def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
+        """The value as a double, or NULL if it is not a number."""
+        return exp.TryCast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+
+    def operand(self, value: exp.Expr) -> exp.Expr:
+        """Where `coerces_text`, the value unchanged, or NULL if it is not a number."""
+        return value
+
+    def settled(self, values: exp.Select) -> Kind:
+        """What a query's one column holds, where no declared type says."""
+        return self.describe(values)[0].kind
+
+    def label(self, value: exp.Expr) -> exp.Expr:
+        """The value as text that compares and sorts byte by byte."""
+        return sql.as_text(value)
+
+    def in_expression(self, column: Column, value: exp.Expr) -> exp.Expr:
+        """A column as users' expressions should see it."""
+        return value
+
+    def typed(self, column: Column, text: str) -> exp.Expr:
+        """A value that a user typed for a column that holds neither numbers nor text."""
+        if not _TYPE_NAME.fullmatch(column.type):
+            raise UnjoinError(f"a value cannot be typed for {column.name}; put the rows in a table and name that")
+        return exp.Cast(this=sql.literal(text), to=sql.declared_type(column.type))
+
+    def batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
+        """Run a query of doubles, and give its rows in batches, column by column. NULL becomes NaN."""
+        for rows in self.engine.stream(query, batch_rows(len(query.expressions))):
+            yield np.array(rows, dtype=np.float64).T
+
+    def create_macro(self, name: str, parameters: Sequence[str], body: exp.Expr) -> bool:
+        """Define a SQL function, and say whether the engine has them."""
+        return False
+
+    def has_macro(self, name: str) -> bool:
+        return False
+
+    def drop_macro(self, name: str) -> None:
+        if self.has_macro(name):
+            self.engine.execute(exp.Drop(kind="FUNCTION", tables=[sql.table(name)]))

@@ -1,0 +1,102 @@
+"""Regression on DuckDB: batches through Arrow, and a macro for each model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import Analytics, Array, batch_rows
+from unjoin.engines.duckdb.catalog import kind_of
+from unjoin.schema import Column, Kind
+
+if TYPE_CHECKING:
+    from unjoin.engines.duckdb.engine import DuckdbEngine
+
+_SCAN_MEGABYTES_A_COLUMN_AND_THREAD = 1.5
+
+
+class DuckdbAnalytics(Analytics):
+    engine: DuckdbEngine
+    writing_functions = (
+        r"nextval|(force_)?checkpoint|(en|dis)able_\w+|write_\w+|truncate_\w+|query|\w*execute\w*|\w+gen"
+    )
+
+    def describe(self, query: exp.Expr) -> Sequence[Column]:
+        described = self.engine.query(exp.Describe(this=sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t"))))
+        return [Column(name, declared, kind_of(declared)) for name, declared, *_ in described]
+
+    def label(self, value: exp.Expr) -> exp.Expr:
+        return exp.Collate(this=sql.as_text(value), expression=sql.name("binary"))
+
+    def in_expression(self, column: Column, value: exp.Expr) -> exp.Expr:
+        if column.type == "VARCHAR" and column.kind.numeric:  # a CSV file's numbers, as typed: 14.60 or 14,60
+            return self.number(sql.call("replace", value, sql.literal(","), sql.literal(".")), Kind.TEXT)
+        return value
+
+    def batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
+        size = batch_rows(len(query.expressions))
+        if self._is_small():  # not worth importing Arrow for
+            yield from super().batches(query)
+            return
+        with self.engine.translating(), self._without_cache(query):
+            reader = self.engine.driver.sql(self.engine.render(query)).to_arrow_reader(size)
+            try:
+                for batch in reader:
+                    yield [_as_array(column) for column in batch.columns]
+            except OSError:  # Arrow's wrapping of an error met on the way, which is better told by DuckDB
+                for _ in self.engine.stream(query):
+                    pass
+                raise
+            finally:
+                reader.close()
+
+    def _is_small(self) -> bool:
+        return self.engine.path.stat().st_size < 1_000_000
+
+    @contextmanager
+    def _without_cache(self, query: exp.Select) -> Iterator[None]:
+        """DuckDB keeps every block that it reads, up to its memory limit. A plain scan has no use for them."""
+        tables = {(table.name.schema, table.name.name) for table in self.engine.catalog.select()}
+        is_plain = all((table.db, table.name) in tables for table in query.find_all(exp.Table)) and not query.find(
+            exp.Join, exp.Order, exp.Group, exp.Distinct, exp.Window, exp.SetOperation, exp.AggFunc
+        )
+        if not (is_plain and self.engine.is_database):
+            yield
+            return
+        [(limit, threads)] = self.engine.query("SELECT current_setting('memory_limit'), current_setting('threads')")
+        columns = len({column.name for column in query.find_all(exp.Column)})
+        self._set_memory_limit(f"{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB")
+        try:
+            yield
+        finally:
+            self._set_memory_limit(limit)
+
+    def _set_memory_limit(self, limit: str) -> None:
+        self.engine.execute(f"SET memory_limit = {self.engine.render(sql.literal(limit))}")
+
+    def create_macro(self, name: str, parameters: Sequence[str], body: exp.Expr) -> bool:
+        signature = exp.UserDefinedFunction(
+            this=sql.table(name), expressions=[*map(sql.name, parameters)], wrapped=True
+        )
+        self.engine.execute(exp.Create(kind="FUNCTION", this=signature, expression=body))
+        return True
+
+    def has_macro(self, name: str) -> bool:
+        named = sql.call("lower", sql.column("function_name", "f")).eq(sql.call("lower", sql.literal(name)))
+        functions = exp.Table(this=sql.call("duckdb_functions"), alias=exp.TableAlias(this=sql.name("f")))
+        return bool(self.engine.scalar(sql.select(sql.count()).from_(functions).where(named)))
+
+
+def _as_array(column: Any) -> Array:
+    """Read Arrow's buffers directly: its own conversion imports pandas."""
+    validity, data = column.buffers()
+    values = np.frombuffer(data, np.float64, len(column), 8 * column.offset)
+    if not column.null_count:
+        return values
+    present = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
+    return np.where(present[column.offset : column.offset + len(column)], values, np.nan)

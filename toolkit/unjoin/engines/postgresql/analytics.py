@@ -1,0 +1,48 @@
+"""Regression on PostgreSQL, where a cast that fails is an error and not a NULL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import Analytics, double, when
+from unjoin.schema import Column, Kind
+
+if TYPE_CHECKING:
+    from unjoin.engines.postgresql.engine import PostgresqlEngine
+
+_NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$"
+
+
+class PostgresqlAnalytics(Analytics):
+    engine: PostgresqlEngine
+    writing_functions = (
+        r"nextval|setval|set_config|lo_\w+|lowrite|dblink\w*|\w+_to_xml\w*|ts_stat|ts_rewrite"
+        r"|pg_(?!typeof|column_size|input_is_valid)\w+"
+    )
+    cast_example = "CAST({} AS float8)"
+
+    def describe(self, query: exp.Expr) -> Sequence[Column]:
+        nothing = sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t")).limit(0)
+        with self.engine.reading():
+            described = self.engine.driver.execute(self.engine.render(nothing).encode()).description or ()
+        names = (sql.call("format_type", sql.literal(column.type_code), exp.Null()) for column in described)
+        [types] = self.engine.query(sql.select(*names))
+        return [
+            Column(column.name, declared, self.engine.types.kind(declared))
+            for column, declared in zip(described, types, strict=True)
+        ]
+
+    def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
+        if kind is Kind.TEXT:
+            text = self.label(value)
+            return when(exp.RegexpLike(this=exp.Paren(this=text), expression=sql.literal(_NUMBER)), double(text))
+        # Neither a boolean nor money can be cast straight to a double.
+        steps = {Kind.BOOLEAN: "integer", Kind.DECIMAL: "numeric"}
+        return double(exp.Cast(this=value, to=sql.declared_type(steps[kind])) if kind in steps else value)
+
+    def label(self, value: exp.Expr) -> exp.Expr:
+        return exp.Collate(this=sql.as_text(value), expression=sql.name("C"))

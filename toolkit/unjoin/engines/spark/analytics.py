@@ -1,0 +1,29 @@
+"""Regression on Spark, which makes every sum itself: only aggregates reach the driver."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import Analytics
+from unjoin.engines.spark.catalog import _column
+from unjoin.schema import Column
+
+if TYPE_CHECKING:
+    from unjoin.engines.spark.engine import SparkEngine
+
+
+class SparkAnalytics(Analytics):
+    engine: SparkEngine
+    streams = False
+    writing_functions = "(try_)?reflect|java_method"
+
+    def describe(self, query: exp.Expr) -> Sequence[Column]:
+        with self.engine.frame(query) as frame:
+            return [_column(field) for field in frame.schema.fields]
+
+    def label(self, value: exp.Expr) -> exp.Expr:
+        return sql.call("collate", sql.as_text(value), sql.literal("UTF8_BINARY"))

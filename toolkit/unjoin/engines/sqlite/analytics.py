@@ -1,0 +1,73 @@
+"""Regression on SQLite, where any column can hold text and arithmetic reads that text as 0."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import Analytics, double, when
+from unjoin.errors import QueryError
+from unjoin.schema import Column, Kind
+
+if TYPE_CHECKING:
+    from unjoin.engines.sqlite.engine import SqliteEngine
+
+_GLANCE = 1000
+
+
+class SqliteAnalytics(Analytics):
+    engine: SqliteEngine
+    coerces_text = True
+    writing_functions = "writefile|edit|load_extension"
+    cast_example = "CAST({} AS REAL)"
+
+    def __init__(self, engine: SqliteEngine) -> None:
+        super().__init__(engine)
+        try:
+            engine.scalar("SELECT exp(0)")
+        except QueryError:  # the math functions are a compile option
+            for name, function in {"exp": math.exp, "atanh": math.atanh}.items():
+                engine.driver.create_function(name, 1, _passing_null(function), deterministic=True)
+
+    def describe(self, query: exp.Expr) -> Sequence[Column]:
+        nothing = sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t")).limit(0)
+        with self.engine.translating():
+            description = self.engine.driver.execute(self.engine.render(nothing)).description
+        return [Column(name, "", Kind.ANY) for name, *_ in description]
+
+    def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
+        return when(_is_number(value), double(value))
+
+    def operand(self, value: exp.Expr) -> exp.Expr:
+        return when(_is_number(value), value)
+
+    def settled(self, values: exp.Select) -> Kind:
+        value = sql.column(values.named_selects[0], "t")
+        some = sql.select(value).from_(sql.subquery(values.copy(), "t")).where(sql.is_null(value).not_())
+        found = [cell for (cell,) in self.engine.query(some.limit(_GLANCE))]
+        return Kind.TEXT if 2 * sum(isinstance(cell, str) for cell in found) > len(found) else Kind.FLOAT
+
+    def label(self, value: exp.Expr) -> exp.Expr:
+        return exp.Collate(this=sql.as_text(value), expression=exp.var("BINARY"))
+
+    def typed(self, column: Column, text: str) -> exp.Expr:
+        if column.kind is Kind.BOOLEAN and text.lower() in ("true", "false"):
+            return sql.literal(int(text.lower() == "true"))
+        return when(_is_number(sql.literal(text)), _numeric(sql.literal(text)), sql.literal(text))
+
+
+def _numeric(value: exp.Expr) -> exp.Expr:
+    return exp.Cast(this=value, to=sql.declared_type("NUMERIC"))
+
+
+def _is_number(value: exp.Expr) -> exp.Expr:
+    """Comparing with a NUMERIC converts text only if all of it is a number, whereas CAST converts anything."""
+    return _numeric(value.copy()).eq(value.copy())
+
+
+def _passing_null(function: Callable[[float], float]) -> Callable[[float | None], float | None]:
+    return lambda value: None if value is None else function(value)

@@ -1,0 +1,85 @@
+"""The cost of given coefficients, worked out by one query."""
+
+import math
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import real, when
+from unjoin.regression import scoring
+from unjoin.regression.coding import find_levels, terms_of
+from unjoin.regression.design import ROW, Design
+from unjoin.regression.fitting import given_coefficients, no_rows
+from unjoin.regression.results import Cost, Estimate, Fit
+from unjoin.text import fresh
+
+_SCORE, _TARGET, _WEIGHT = (sql.column(name, ROW) for name in ("score", "target", "weight"))
+
+
+def given(design: Design, theta: Sequence[float]) -> Fit:
+    levels = find_levels(design)[""]
+    terms = terms_of(design, levels)
+    return Fit(tuple(map(Estimate, terms, given_coefficients(terms, theta))), 0, None, levels=levels)
+
+
+def cost(design: Design, theta: Sequence[float], rows: int) -> Cost:
+    """J, with the working for the first `rows` rows."""
+    left_out = design.rows_left_out
+    fit = given(design, theta)
+    [(value, total, count, *wrong)] = design.engine.query(cost_query(design, fit))
+    if not count:
+        raise no_rows(design)
+    query = rows_query(design, fit)
+    working = design.engine.query(query.limit(rows)) if rows else []
+    table = tuple(dict(zip(query.named_selects, row, strict=True)) for row in working)
+    value, total = (math.inf if sum_ is None else float(sum_) for sum_ in (value, total))
+    return Cost(
+        fit.coefficients, value, total, count, left_out, wrong[0] if wrong else None, table, design.specification
+    )
+
+
+def cost_query(design: Design, fit: Fit) -> exp.Select:
+    specification = design.specification
+    loss = sql.column("loss", ROW)
+    total = exp.Sum(this=_WEIGHT * loss if design.weight else loss)
+    size = exp.Sum(this=_WEIGHT) if design.weight else sql.count()
+    penalised: exp.Expr = total
+    if specification.l2:
+        squares = math.fsum(e.coefficient * e.coefficient for e in fit.estimates if e.term.feature)
+        penalised = total + real(min(specification.l2 * squares, 1e308) / (2 if specification.logistic else 1))
+    divisor = exp.Nullif(this=size if specification.logistic else 2 * size, expression=real(0))
+    mean = exp.Div(this=exp.Paren(this=penalised) if specification.l2 else total, expression=divisor, typed=True)
+    figures = {"cost": mean, "total": total, "rows": sql.count()}
+    if specification.logistic:
+        figures["misclassified"] = exp.Count(this=when(scoring.is_wrong(_SCORE, _TARGET), real(1)))
+    losses = sql.subquery(_scored(design, fit).select(exp.Star(), sql.aliased(_loss(design), "loss"), copy=False), ROW)
+    return sql.select(*(sql.aliased(value, name) for name, value in figures.items())).from_(losses, copy=False)
+
+
+def rows_query(design: Design, fit: Fit) -> exp.Select:
+    """A row for each point: its features and target, then the working."""
+    features = {f"x{i}": feature.value for i, feature in enumerate(design.features)}
+    shown: dict[str, exp.Expr] = {
+        f.name: sql.column(alias, ROW) for f, alias in zip(design.features, features, strict=True)
+    }
+    shown[design.specification.target] = _TARGET
+    working: dict[str, exp.Expr] = {"weight": _WEIGHT} if design.weight else {}
+    if design.specification.logistic:
+        working |= {"score": _SCORE, "h": scoring.probability(_SCORE), "cost": _loss(design)}
+    else:
+        working |= {"h": _SCORE, "error": _SCORE - _TARGET, "squared_error": _loss(design)}
+    shown |= {fresh(name, shown): value for name, value in working.items()}
+    return _scored(design, fit, **features).select(*(sql.aliased(v, name) for name, v in shown.items()), copy=False)
+
+
+def _scored(design: Design, fit: Fit, **more: exp.Expr) -> exp.Select:
+    labels = {"target": design.target, "weight": design.weight}
+    values = {name: variable.value for name, variable in labels.items() if variable}
+    return design.complete(**more, score=scoring.score(design, [fit]), **values)
+
+
+def _loss(design: Design) -> exp.Expr:
+    if design.specification.logistic:
+        return scoring.log_loss(_SCORE, _TARGET)
+    return (_SCORE - _TARGET) * (_SCORE - _TARGET)

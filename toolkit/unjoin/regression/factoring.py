@@ -1,0 +1,155 @@
+"""The QR factorization of a design matrix that is only ever seen as sums, and what it says about collinearity.
+
+One pass of centred sums and a Cholesky factor serve a well-conditioned design. Otherwise the columns are multiplied
+by the inverse of a shifted factor and summed again, until they are nearly orthogonal (shifted Cholesky QR).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from unjoin.engines.analytics import Array
+from unjoin.errors import UnjoinError
+from unjoin.regression.results import Term
+from unjoin.regression.samples import Batch, Sample
+from unjoin.text import counted, listed
+
+_WELL_CONDITIONED = 1e-5
+"""The least eigenvalue of the scaled sums that still leaves about 11 digits."""
+_SHIFT = 1e-11
+_ROUNDING = 1e-14
+"""A column this near to a combination of others, for its size, differs from it only by rounding."""
+_NEARLY_COLLINEAR = 1e3
+_MOST_PASSES = 6
+
+
+@dataclass(frozen=True)
+class Problem:
+    sample: Sample
+    terms: Sequence[Term]
+    target: str
+    l2: float
+
+    @property
+    def intercept(self) -> bool:
+        return self.terms[0].feature is None
+
+    @cached_property
+    def penalty(self) -> Array:
+        """Each coefficient's penalty. The intercept has none."""
+        return np.array([self.l2 * (term.feature is not None) for term in self.terms])
+
+    def names(self, sizes: Array, share: float) -> str:
+        """The features whose size is at least a share of the largest."""
+        sizes = np.abs(sizes) * [term.feature is not None for term in self.terms]
+        return listed([t.name for t, size in zip(self.terms, sizes, strict=True) if size >= share * sizes.max()], 8)
+
+
+@dataclass(frozen=True)
+class Factors:
+    """With X the centred terms, X'WX + penalty = R'R."""
+
+    centre: Array
+    """What was taken from each term, and from the target."""
+    sums: Array
+    """The weighted sums of products of the centred terms and target."""
+    weight: float
+    triangle: Array
+    well_conditioned: bool
+
+    @cached_property
+    def inverse(self) -> Array:
+        return np.asarray(np.linalg.inv(self.triangle), dtype=np.float64)
+
+    @cached_property
+    def uncentring(self) -> Array:
+        """The matrix that turns coefficients of the centred terms into those of the terms themselves."""
+        matrix = np.eye(len(self.triangle))
+        matrix[0] -= self.centre[:-1]
+        return matrix
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Each centred term's length."""
+        return np.sqrt(np.diag(self.sums)[:-1])
+
+    def solve(self, right: Array) -> Array:
+        return self.inverse @ (self.inverse.T @ right)
+
+
+def factor(problem: Problem) -> Factors:
+    sample = problem.sample
+    centre = sample.centre() if problem.intercept else np.zeros(len(problem.terms) + 1)
+    centre[0] = 0
+    sums, weight = sample.sums(lambda batch: (_products(batch, batch.xy - centre[:, None]), batch.weight))
+    if not np.isfinite(sums).all():
+        names = [*(term.name for term in problem.terms), problem.target]
+        raise UnjoinError(f"{names[np.argmin(np.isfinite(np.diag(sums)))]} is too large to square; divide it down")
+    if sample.rows < len(problem.terms) and not problem.l2:
+        raise UnjoinError(
+            f"too few rows: {counted(sample.rows, 'complete row')} cannot determine {len(problem.terms)} coefficients "
+            f"({listed([term.name for term in problem.terms], 8)}); add rows, drop features, or give a penalty with --l2"
+        )
+    products, triangle = sums[:-1, :-1] + np.diag(problem.penalty), np.eye(len(problem.terms))
+    sizes = np.sqrt(np.diag(sums)[:-1] + weight * centre[:-1] ** 2 * (not problem.l2))
+    for passes in range(_MOST_PASSES):
+        more, is_orthogonal = _cholesky(products)
+        triangle = more @ triangle
+        _require_full_rank(problem, triangle, np.diag(products) == 0, sizes, centre)
+        if is_orthogonal:
+            return Factors(centre, sums, weight, triangle, well_conditioned=not passes)
+        inverse = np.linalg.inv(triangle)
+        [products] = sample.sums(partial(_rotated_products, centre=centre[:-1], inverse=inverse))
+        products = products + inverse.T @ (problem.penalty[:, None] * inverse)
+    raise _collinear(problem, triangle, int(np.argmin(np.abs(np.diag(triangle)) / sizes)), sizes, centre)
+
+
+def _products(batch: Batch, lines: Array) -> Any:
+    return batch.weigh(lines) @ lines.T
+
+
+def _rotated_products(batch: Batch, centre: Array, inverse: Array) -> list[Any]:
+    return [_products(batch, inverse.T @ (batch.x - centre[:, None]))]
+
+
+def _cholesky(products: Array) -> tuple[Array, bool]:
+    """An upper factor, shifted if it has to be, and whether it did without."""
+    lengths = np.sqrt(np.diag(products))
+    lengths[lengths == 0] = 1
+    scaled = products / np.outer(lengths, lengths)
+    is_sound = bool(np.linalg.eigvalsh(scaled)[0] > _WELL_CONDITIONED)
+    shift = 0 if is_sound else _SHIFT * len(scaled)
+    return np.linalg.cholesky(scaled + shift * np.eye(len(scaled))).T * lengths, is_sound
+
+
+def _require_full_rank(problem: Problem, triangle: Array, vanished: Any, sizes: Array, centre: Array) -> None:
+    """Refuse a term whose distance from the earlier ones is within the rounding of the terms that make it up."""
+    noise = _ROUNDING * np.linalg.norm(np.linalg.inv(triangle) * sizes[:, None], axis=0)
+    if len(dependent := np.flatnonzero(vanished | (noise >= 1))):
+        raise _collinear(problem, triangle, int(dependent[0]), sizes, centre)
+
+
+def _collinear(problem: Problem, triangle: Array, index: int, sizes: Array, centre: Array) -> UnjoinError:
+    name = problem.terms[index].name
+    earlier = triangle[:index, :index]
+    shares = np.abs(np.linalg.solve(earlier, triangle[:index, index])) * np.linalg.norm(earlier, axis=0)
+    least = max(1e-6 * shares.max(initial=0), 10 * _ROUNDING * sizes[index])
+    others = [term.name for term, share in zip(problem.terms, shares, strict=False) if share > least and term.feature]
+    if not others:
+        return UnjoinError(f"{name} is constant ({centre[index]:g}), so it has no effect to measure; leave it out")
+    return UnjoinError(
+        f"{name} is collinear with {listed(others, 8)}, so their effects cannot be told apart; "
+        "leave one of them out, or give a penalty with --l2"
+    )
+
+
+def collinearity_notes(problem: Problem, factors: Factors) -> tuple[str, ...]:
+    """Name the terms whose standard errors the others inflate a thousandfold."""
+    inflation = np.linalg.norm(factors.inverse, axis=1) * np.linalg.norm(factors.triangle[problem.intercept :], axis=0)
+    if problem.l2 or inflation.max() < _NEARLY_COLLINEAR:
+        return ()
+    names = problem.names(np.minimum(inflation, _NEARLY_COLLINEAR), 0.1)
+    return (f"Nearly collinear: {names}. A small change in the data would move these coefficients far.",)

@@ -1,0 +1,98 @@
+"""How sure each coefficient is, and how well some coefficients fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from unjoin.engines.analytics import Array
+from unjoin.regression.logistic import losses
+from unjoin.regression.results import Confusion, Estimate, LinearQuality, LogisticQuality, Quality, Term
+from unjoin.regression.samples import Batch, Sample
+
+_CELLS = 2**17
+
+
+def bare_estimates(terms: Sequence[Term], coefficients: Sequence[float] | Array, *, logistic: bool) -> list[Estimate]:
+    return [
+        Estimate(term, float(value), odds_ratio=float(np.exp(value)) if logistic else None)
+        for term, value in zip(terms, coefficients, strict=True)
+    ]
+
+
+def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: int | None, confidence: float) -> list[Estimate]:
+    """Add t tests with some degrees of freedom or, given none, z tests."""
+    statistics = np.array([estimate.coefficient for estimate in estimates]) / errors
+    if freedom is None:
+        reach = NormalDist().inv_cdf((1 + confidence) / 2)
+        chances = [math.erfc(abs(statistic) / math.sqrt(2)) for statistic in statistics]
+    else:
+        from scipy.special import stdtr, stdtrit
+
+        reach, chances = stdtrit(freedom, (1 + confidence) / 2), 2 * stdtr(freedom, -np.abs(statistics))
+    return [
+        replace(
+            estimate,
+            standard_error=float(error),
+            statistic=float(statistic) if error else None,
+            p_value=float(chance) if error else None,
+            lower=float(estimate.coefficient - reach * error),
+            upper=float(estimate.coefficient + reach * error),
+        )
+        for estimate, error, statistic, chance in zip(estimates, errors, statistics, chances, strict=True)
+    ]
+
+
+def linear_quality(loss: float, variation: float, weight: float) -> LinearQuality:
+    return LinearQuality(math.sqrt(loss / weight), 1 - loss / variation if variation > 0 else None)
+
+
+def with_f_test(quality: LinearQuality, loss: float, variation: float, slopes: int, freedom: int) -> LinearQuality:
+    from scipy.special import fdtrc
+
+    variance = loss / freedom
+    adjusted = 1 - variance / (variation / (freedom + slopes))
+    quality = replace(quality, adjusted_r_squared=adjusted, residual_standard_error=math.sqrt(variance))
+    if not slopes or not loss:
+        return quality
+    statistic = max(0.0, variation - loss) / slopes / variance
+    return replace(quality, f_statistic=statistic, f_p_value=float(fdtrc(slopes, freedom, statistic)))
+
+
+def logistic_quality(sample: Sample, coefficients: Array, loss: float) -> LogisticQuality:
+    """Rank the rows by score: exactly or, past what memory should hold, on a fine grid with an edge at 0."""
+    is_exact = sample.rows <= sample.exactly_ranked
+
+    def keys(batch: Batch) -> Array:
+        # Not a matrix product, which rounds equal rows differently according to their place in the batch.
+        scores: Array = (coefficients[:, None] * batch.x).sum(axis=0) if is_exact else coefficients @ batch.x
+        return scores if is_exact else np.floor(scores / (2 + np.abs(scores)) * (_CELLS / 2 - 1)) + _CELLS / 2
+
+    found, (zeros, ones) = sample.tally(keys, None if is_exact else _CELLS)
+    said_one = found >= (0 if is_exact else _CELLS / 2)
+    cells = [float(weights[side].sum()) for weights in (zeros, ones) for side in (~said_one, said_one)]
+    confusion = Confusion(*(int(cell) if cell.is_integer() else cell for cell in cells))
+    accuracy = (confusion.true_negative + confusion.true_positive) / sum(cells)
+    if not (pairs := float(zeros.sum() * ones.sum())):
+        return LogisticQuality(-loss, accuracy, confusion, None)
+    tied = float((ones * zeros).sum()) / 2 / pairs
+    auc = float((ones * np.cumsum(zeros)).sum()) / pairs - tied
+    return LogisticQuality(-loss, accuracy, confusion, auc, 0.0 if is_exact else tied)
+
+
+def measure(sample: Sample, coefficients: Array, *, logistic: bool, centred: bool) -> tuple[float, float, Quality]:
+    """The summed cost of any coefficients, the summed weight, and their quality. `centred` is for R squared."""
+    if logistic:
+        loss, weight = sample.sums(lambda b: (b.total(losses((2 * b.y - 1) * (coefficients @ b.x))), b.weight))
+        return float(loss), float(weight), logistic_quality(sample, coefficients, float(loss))
+    centre = sample.centre()[-1] if centred else 0.0
+
+    def summands(batch: Batch) -> list[Any]:
+        errors, target = coefficients @ batch.x - batch.y, batch.y - centre
+        return [batch.total(errors * errors), batch.total(target), batch.total(target * target), batch.weight]
+
+    loss, offset, squares, weight = map(float, sample.sums(summands))
+    return loss / 2, weight, linear_quality(loss, squares - centred * offset**2 / weight, weight)

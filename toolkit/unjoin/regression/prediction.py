@@ -1,0 +1,100 @@
+"""A fitted model on other rows."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from sqlglot import exp
+
+from unjoin.engines import Engine, sql
+from unjoin.engines.analytics import double, real
+from unjoin.errors import UnjoinError
+from unjoin.regression import inference, scoring
+from unjoin.regression.design import Design, rebind
+from unjoin.regression.expressions import Source, find_source, query_source
+from unjoin.regression.results import Evaluation, Model, Predictions
+from unjoin.regression.sampling import Reader
+from unjoin.schema import Column, Kind
+from unjoin.text import listed, resolve
+
+
+def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool) -> Design:
+    """The model's variables in another source or, given none, in its own."""
+    source = find_source(engine, model.specification.source if table is None else table)
+    return rebind(engine, model.specification, source, labelled=labelled)
+
+
+def predict_table(engine: Engine, model: Model, table: str | None, limit: int | None) -> Predictions:
+    design = design_on(engine, model, table, labelled=False)
+    design.rows_left_out  # noqa: B018 - refuses text in a numeric column
+    query = scoring.predictions(design, model.fits, portable=True)
+    found = engine.query(query if limit is None else query.limit(limit + 1))
+    names = query.named_selects
+    rows = tuple(dict(zip(names, row, strict=True)) for row in found[:limit])
+    return Predictions(rows, complete=len(rows) == len(found))
+
+
+def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -> Predictions:
+    design = rebind(engine, model.specification, _typed_row(engine, model, values), labelled=False)
+    design.rows_left_out  # noqa: B018 - refuses text in a numeric column
+    query = scoring.predictions(design, model.fits, portable=True)
+    [row] = engine.query(query)
+    if row[-1] is None:
+        raise _unpredictable(design, model)
+    return Predictions((dict(zip(query.named_selects, row, strict=True)),), complete=True)
+
+
+def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> Source:
+    needed = [column.name for column in model.inputs]
+    given = {resolve(name, needed, "input", "the model"): value for name, value in values.items()}
+    if missing := [name for name in needed if given.get(name) is None]:
+        raise UnjoinError(f"the model also needs {listed(missing, 12)}; add --value {missing[0]}=...")
+    cells = (sql.aliased(_typed(engine, column, str(given[column.name])), column.name) for column in model.inputs)
+    return query_source(engine, sql.select(*cells))
+
+
+def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
+    if column.kind is Kind.TEXT:
+        return sql.as_text(sql.literal(text))
+    if not column.kind.numeric:
+        return engine.analytics.typed(column, text)
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise UnjoinError(f"{column.name} is '{text}', which is not a number; write it like 1250 or 0.5")
+    if column.kind is not Kind.FLOAT and number.is_integer():
+        return sql.literal(int(text) if text.isdecimal() else int(number))
+    return double(real(number))
+
+
+def _unpredictable(design: Design, model: Model) -> UnjoinError:
+    variables = (*design.by, *design.features)
+    [row] = design.engine.query(design.source.select(*(variable.value for variable in variables)))
+    group = tuple(row[: len(design.by)])
+    fit = next((fit for fit in model.fits if fit.group == group), None)
+    if fit is None:
+        known = listed(["/".join(fit.group) for fit in model.fits], 8)
+        return UnjoinError(f"the model has no group {'/'.join(map(str, group))}; choose from {known}")
+    for variable, value in zip(variables, row, strict=True):
+        if variable.name in fit.levels and value not in fit.levels[variable.name]:
+            known = listed(fit.levels[variable.name], 8)
+            return UnjoinError(f"the model has never seen {variable.name}={value}; choose from {known}")
+    missing = [variable.name for variable, value in zip(variables, row, strict=True) if value is None]
+    return UnjoinError(f"{listed(missing) or 'the prediction'} is undefined for these values; give others")
+
+
+def evaluate(engine: Engine, model: Model, table: str | None) -> Evaluation:
+    """Measure the predictions against the target, all groups together."""
+    design = design_on(engine, model, table, labelled=True)
+    specification = model.specification
+    reader = Reader(design, intercept=False, keep=specification.logistic)
+    with np.errstate(all="ignore"), reader.whole([scoring.score(design, model.fits)]) as sample:
+        if not sample.rows:
+            raise UnjoinError(f"no row of {design.source.table.name} has both a prediction and a target; name another")
+        loss, weight, quality = inference.measure(
+            sample, np.ones(1), logistic=specification.logistic, centred=specification.intercept
+        )
+    left_out = engine.scalar(design.source.select(sql.count())) - sample.rows
+    return Evaluation(str(design.source.table.name), sample.rows, left_out, loss / weight, quality)

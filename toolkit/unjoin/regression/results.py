@@ -1,0 +1,169 @@
+"""What regression returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from unjoin.documents import HIDDEN, fields
+from unjoin.errors import UnjoinError
+from unjoin.regression.specification import Method, Specification
+from unjoin.schema import Column
+
+Levels = Mapping[str, tuple[str, ...]]
+"""The values of each dummy-coded feature, its reference level first."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """One column of the design matrix: the intercept, a feature, or one level of a feature."""
+
+    name: str
+    feature: str | None = None
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A coefficient. It has a standard error only at the minimum of an unpenalised cost."""
+
+    term: Term = field(metadata=HIDDEN)
+    coefficient: float
+    standard_error: float | None = None
+    statistic: float | None = None
+    """t for a linear model, z for a logistic one."""
+    p_value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    odds_ratio: float | None = None
+
+    def to_document(self) -> dict[str, Any]:
+        return {"term": self.term.name, **fields(self)}
+
+
+@dataclass(frozen=True)
+class LinearQuality:
+    rmse: float
+    r_squared: float | None
+    adjusted_r_squared: float | None = None
+    residual_standard_error: float | None = None
+    f_statistic: float | None = None
+    f_p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Counts of rows or, in a weighted model, sums of weights."""
+
+    true_negative: float
+    false_positive: float
+    false_negative: float
+    true_positive: float
+
+
+@dataclass(frozen=True)
+class LogisticQuality:
+    log_likelihood: float
+    accuracy: float
+    confusion: Confusion
+    auc: float | None
+    auc_margin: float = 0.0
+    """The most by which `auc` can be off. Only very many rows are ranked approximately."""
+
+
+Quality = LinearQuality | LogisticQuality
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The coefficients for one group, or for all the rows."""
+
+    estimates: tuple[Estimate, ...]
+    rows: int
+    cost: float | None
+    """J, the penalty included. None for given coefficients with no row to try them on."""
+    quality: Quality | None = None
+    history: tuple[float, ...] = ()
+    """The cost at the start and after each step of an iterative method."""
+    converged: bool = True
+    learning_rate: float | None = None
+    notes: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    levels: Levels = field(default_factory=dict)
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return {estimate.term.name: estimate.coefficient for estimate in self.estimates}
+
+    def to_document(self) -> dict[str, Any]:
+        return {"coefficients": self.coefficients, "cost": self.cost, **fields(self)}
+
+
+@dataclass(frozen=True)
+class Model:
+    """One fit or, with `by`, one for each group."""
+
+    specification: Specification
+    method: Method
+    fits: tuple[Fit, ...]
+    rows_left_out: int
+    confidence: float
+    inputs: tuple[Column, ...]
+    """The columns that a prediction needs."""
+    name: str | None = None
+    view: str | None = None
+    macro: str | None = None
+
+    @property
+    def fit(self) -> Fit:
+        if self.specification.by:
+            raise UnjoinError("this model has coefficients for each group; read them from its `fits`")
+        return self.fits[0]
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return self.fit.coefficients
+
+    @property
+    def cost(self) -> float | None:
+        return self.fit.cost
+
+    @property
+    def rows(self) -> int:
+        return sum(fit.rows for fit in self.fits)
+
+    def to_document(self) -> dict[str, Any]:
+        shown = {name: value for name, value in fields(self).items() if name not in ("specification", "fits", "inputs")}
+        fitted = {"groups": self.fits, "rows": self.rows} if self.specification.by else self.fit.to_document()
+        return {**fitted, **fields(self.specification), **shown}
+
+
+@dataclass(frozen=True)
+class Cost:
+    coefficients: Mapping[str, float]
+    cost: float
+    """J, the penalty included."""
+    total: float
+    """The sum of squared errors, or of log losses."""
+    rows: int
+    rows_left_out: int
+    misclassified: int | None
+    table: tuple[Mapping[str, Any], ...]
+    """The working, row by row, if it was asked for."""
+    specification: Specification = field(metadata=HIDDEN)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    source: str
+    rows: int
+    rows_left_out: int
+    cost: float
+    """J, without any penalty."""
+    quality: Quality
+
+
+@dataclass(frozen=True)
+class Predictions:
+    rows: tuple[Mapping[str, Any], ...]
+    complete: bool
+    """False if a limit cut the rows short."""

@@ -1,0 +1,198 @@
+"""The rows that a fit sums over, in passes that hold one batch at a time.
+
+Every method is written once, as NumPy on a `Batch`. A streamed sample runs that code on batches of numbers; a
+sample that stays in its engine runs it on one row of symbols, and sums the resulting formulas in SQL.
+"""
+
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from unjoin.engines.analytics import Array
+
+Result = TypeVar("Result")
+
+_HEAD_CELLS = 1_500_000
+_THREADS = 2
+
+
+@dataclass(frozen=True)
+class Batch:
+    cells: Array
+    """A line for each term, then the target, then any weight; a column for each row of the source."""
+    weighted: bool
+
+    @property
+    def x(self) -> Array:
+        return self.cells[: -1 - self.weighted]
+
+    @property
+    def xy(self) -> Array:
+        return self.cells[: len(self.cells) - self.weighted]
+
+    @property
+    def y(self) -> Array:
+        return self.cells[-1 - self.weighted]  # type: ignore[no-any-return]
+
+    def weigh(self, values: Array) -> Array:
+        return values * self.cells[-1] if self.weighted else values
+
+    def total(self, values: Array) -> Any:
+        """The weighted sum over rows."""
+        return self.weigh(values).sum(axis=-1)
+
+    @property
+    def weight(self) -> Any:
+        return self.cells[-1].sum() if self.weighted else self.cells.shape[1]
+
+
+Summands = Callable[[Batch], Sequence[Any]]
+Scores = Callable[[Batch], Array]
+
+
+class Sample(ABC):
+    rows: int
+    """Known after the first pass."""
+    exactly_ranked: int
+    """The most rows whose scores are held one by one."""
+
+    @abstractmethod
+    def sums(self, summands: Summands) -> list[Any]:
+        """One pass: add up each of the numbers or arrays that `summands` makes of a batch."""
+
+    @abstractmethod
+    def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
+        """One pass: the keys in order, and the weight of class 0 and of class 1 at each.
+
+        Given `cells`, the keys are whole numbers below it.
+        """
+
+    def head(self) -> "Sample | None":
+        """The first rows, if they are at hand and there are many more."""
+        return None
+
+    def centre(self) -> Array:
+        """A value near the mean of each term and of the target."""
+        total, weight = self.sums(lambda batch: (batch.total(batch.xy), batch.weight))
+        return np.asarray(total / weight)
+
+
+class Streamed(Sample):
+    """Batches from the engine. Those that are wanted again are kept: the first in memory, the rest in a file."""
+
+    exactly_ranked = 1_000_000
+
+    def __init__(self, read: Callable[[], Iterator[Array]], *, weighted: bool, keep: bool) -> None:
+        self._read, self._weighted, self._keep = read, weighted, keep
+        self._unread: Iterator[Array] | None = read()
+        self._head: list[Array] = []
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._spooled: list[tuple[int, ...]] | None = None
+        self.rows = 0
+        for cells in self._unread:
+            self._head.append(cells)
+            self.rows += cells.shape[1]
+            if self.rows * len(cells) >= _HEAD_CELLS:
+                return
+        self._unread, self._spooled = None, []
+
+    def close(self) -> None:
+        self._spool.close()
+        getattr(self._unread, "close", lambda: None)()
+
+    def head(self) -> Sample | None:
+        return None if self._spooled == [] else _Held(self._head, self._weighted)
+
+    def centre(self) -> Array:
+        return _Held(self._head[:1], self._weighted).centre()
+
+    def sums(self, summands: Summands) -> list[Any]:
+        return _added(self._map(summands))
+
+    def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
+        return _tallied(self._map(lambda batch: _keyed(batch, keys)), cells)
+
+    def _map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        """Results come in the order of the rows, so that no sum depends on the threads."""
+        batches = (Batch(cells, self._weighted) for cells in self._batches())
+        if self._spooled == []:
+            yield from map(function, batches)
+            return
+        pending: deque[Future[Result]] = deque()
+        with ThreadPoolExecutor(_THREADS, initializer=lambda: np.seterr(all="ignore")) as pool:
+            for batch in batches:
+                pending.append(pool.submit(function, batch))
+                if len(pending) > 2 * _THREADS:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+
+    def _batches(self) -> Iterator[Array]:
+        if self._spooled is not None:
+            yield from self._head
+            self._spool.seek(0)
+            for shape in self._spooled:
+                cells = np.empty(shape)
+                self._spool.readinto(cells.data)
+                yield cells
+            return
+        if self._unread is None:
+            self._head, self._unread = [], self._read()
+        yield from self._head
+        self.rows = sum(cells.shape[1] for cells in self._head)
+        room = shutil.disk_usage(tempfile.gettempdir()).free // 2 if self._keep else 0
+        shapes = []
+        for cells in self._unread:
+            self.rows += cells.shape[1]
+            room -= cells.nbytes
+            if room > 0:
+                cells.tofile(self._spool)
+                shapes.append(cells.shape)
+            yield cells
+        self._unread, self._keep = None, True
+        if room >= 0:
+            self._spooled = shapes
+        else:
+            self._spool.seek(0)
+
+
+class _Held(Sample):
+    def __init__(self, batches: Sequence[Array], weighted: bool) -> None:
+        self._batches = [Batch(cells, weighted) for cells in batches]
+        self.rows = self.exactly_ranked = sum(cells.shape[1] for cells in batches)
+
+    def sums(self, summands: Summands) -> list[Any]:
+        return _added(map(summands, self._batches))
+
+    def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
+        return _tallied((_keyed(batch, keys) for batch in self._batches), cells)
+
+
+def _added(parts: Iterable[Sequence[Any]]) -> list[Any]:
+    totals: list[Any] = []
+    for part in parts:
+        totals = [total + more for total, more in zip(totals, part, strict=True)] if totals else list(part)
+    return totals
+
+
+def _keyed(batch: Batch, keys: Scores) -> tuple[Array, Array, Array]:
+    return keys(batch), batch.y.copy(), batch.weigh(np.ones(len(batch.y)))
+
+
+def _tallied(parts: Iterable[tuple[Array, Array, Array]], cells: int | None) -> tuple[Array, Array]:
+    if cells is None:
+        scores, classes, weights = map(np.concatenate, zip(*parts, strict=True))
+        keys, positions = np.unique(scores, return_inverse=True)
+        parts = [(positions.astype(np.float64), classes, weights)]
+    else:
+        keys = np.arange(cells, dtype=np.float64)
+    totals = np.zeros(2 * len(keys))
+    for places, classes, weights in parts:
+        np.add.at(totals, (2 * places + classes).astype(np.intp), weights)
+    return keys, totals.reshape(-1, 2).T

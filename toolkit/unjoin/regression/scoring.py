@@ -1,0 +1,116 @@
+"""A model as plain SQL, which any client of the database can run."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import double, real, when
+from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design
+from unjoin.regression.expressions import SOURCE
+from unjoin.regression.results import Fit
+from unjoin.text import fresh
+
+_FAN = 32
+_UNDERFLOW = 700  # PostgreSQL refuses an exp() that rounds to 0
+
+
+def score(design: Design, fits: Sequence[Fit]) -> exp.Expr:
+    """The coefficients times a row's features. NULL if one is missing, or is a level or group that was never seen."""
+    if not design.by:
+        return double(_linear_form(design, fits[0]))
+    return double(_looked_up(design.group, {GROUP_SEPARATOR.join(f.group): _linear_form(design, f) for f in fits}))
+
+
+def _linear_form(design: Design, fit: Fit) -> exp.Expr:
+    found = {(estimate.term.feature, estimate.term.level): real(estimate.coefficient) for estimate in fit.estimates}
+    parts = [found[None, None]] if design.specification.intercept else []
+    for feature in design.features:
+        if feature.categorical:
+            effects = {level: found.get((feature.name, level), real(0)) for level in fit.levels.get(feature.name, ())}
+            parts.append(_looked_up(feature.value, effects))
+        else:
+            parts.append(exp.Mul(this=found[feature.name, None], expression=feature.value))
+    while len(parts) > _FAN:  # engines limit the depth of an expression
+        parts = [exp.Paren(this=_sum(parts[i : i + _FAN])) for i in range(0, len(parts), _FAN)]
+    return _sum(parts)
+
+
+def _sum(parts: Sequence[exp.Expr]) -> exp.Expr:
+    return reduce(lambda left, right: exp.Add(this=left, expression=right), parts)
+
+
+def _looked_up(label: exp.Expr, values: Mapping[str, exp.Expr]) -> exp.Expr:
+    """A CASE. A long one is a search tree, if its labels sort alike in every encoding."""
+    keys = sorted(values)
+    if len(keys) <= _FAN or not all(map(str.isascii, keys)):
+        cases = [exp.If(this=sql.literal(key), true=values[key]) for key in keys]
+        return exp.Case(this=label, ifs=cases) if cases else exp.Null()
+    size = -(-len(keys) // _FAN) if len(keys) > _FAN**2 else _FAN
+    runs = [keys[i : i + size] for i in range(0, len(keys), size)]
+    return exp.Case(
+        ifs=[
+            exp.If(this=label <= sql.literal(run[-1]), true=_looked_up(label, {key: values[key] for key in run}))
+            for run in runs
+        ]
+    )
+
+
+def log1p(value: exp.Expr) -> exp.Expr:
+    """ln(1 + value), exact for tiny values too. Not every engine has it by name."""
+    return 2 * sql.call("atanh", exp.Div(this=value, expression=exp.Paren(this=2 + value), typed=True))
+
+
+def _decay(value: exp.Expr) -> exp.Expr:
+    size = exp.Abs(this=value)
+    return when(size > _UNDERFLOW, real(0), sql.call("exp", -size))
+
+
+def probability(value: exp.Expr) -> exp.Expr:
+    """The sigmoid, in the form that cannot overflow."""
+    decay = _decay(value)
+    return exp.Div(this=when(value >= 0, real(1), decay), expression=exp.Paren(this=1 + decay), typed=True)
+
+
+def log_loss(value: exp.Expr, target: exp.Expr) -> exp.Expr:
+    return when(is_wrong(value, target), exp.Abs(this=value), real(0)) + log1p(_decay(value))
+
+
+def is_wrong(value: exp.Expr, target: exp.Expr) -> exp.Expr:
+    return exp.NEQ(this=exp.Paren(this=value >= 0), expression=exp.Paren(this=target.eq(1)))
+
+
+def _class_of(value: exp.Expr) -> exp.Expr:
+    return exp.Case(ifs=[exp.If(this=value >= 0, true=real(1)), exp.If(this=value < 0, true=real(0))])
+
+
+def predictions(design: Design, fits: Sequence[Fit], *, portable: bool = False) -> exp.Select:
+    """The source's columns with `prediction`, and `probability` or, given the target, `residual`."""
+    columns = design.source.table.columns
+    names = design.source.table.column_names
+    scored, actual = fresh("score", names), fresh("actual", names)
+    hidden = [sql.aliased(score(design, fits), scored)]
+    value = sql.column(scored, ROW)
+    added: dict[str, exp.Expr] = {"prediction": value}
+    if design.specification.logistic:
+        added = {"prediction": _class_of(value), "probability": probability(value)}
+    elif design.target:
+        hidden.append(sql.aliased(design.target.value, actual))
+        added["residual"] = sql.column(actual, ROW) - value
+    inner = design.source.select(*(sql.aliased(sql.column(name, SOURCE), name) for name in names), *hidden)
+    cells = [
+        design.engine.portable(c, sql.column(c.name, ROW)) if portable else sql.column(c.name, ROW) for c in columns
+    ]
+    return sql.select(
+        *(sql.aliased(cell, name) for cell, name in zip(cells, names, strict=True)),
+        *(sql.aliased(cell, fresh(name, names)) for name, cell in added.items()),
+    ).from_(sql.subquery(inner, ROW), copy=False)
+
+
+def hypothesis(design: Design, fits: Sequence[Fit]) -> exp.Expr:
+    """h(x) over bare column names, as the body of a function."""
+    value = score(design, fits).copy()
+    for column in list(value.find_all(exp.Column)):
+        column.set("table", None)
+    return probability(value) if design.specification.logistic else value

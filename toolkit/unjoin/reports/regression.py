@@ -1,0 +1,187 @@
+"""Regression results on the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from unjoin.regression.results import LinearQuality
+from unjoin.regression.specification import Method
+from unjoin.text import counted, listed
+
+if TYPE_CHECKING:
+    from unjoin.regression.results import Cost, Estimate, Evaluation, Fit, LogisticQuality, Model, Predictions, Quality
+    from unjoin.reports.terminal import Screen
+
+_METHODS = {
+    Method.NORMAL_EQUATION: "by the normal equation",
+    Method.NEWTON: "by Newton's method",
+    Method.GRADIENT_DESCENT: "by gradient descent",
+    Method.GIVEN: "with given coefficients",
+}
+_MOST_GROUPS = 20
+
+
+def show_model(screen: Screen, model: Model) -> None:
+    specification = model.specification
+    kind = "Logistic" if specification.logistic else "Linear"
+    screen.heading(f"{kind} regression of {specification.target}, {_METHODS[model.method]}")
+    facts = [_rows(model.rows, model.rows_left_out)]
+    if specification.by:
+        facts.append(f"{counted(len(model.fits), 'group')} by {listed(specification.by)}")
+    if specification.weight:
+        facts.append(f"weighted by {specification.weight}")
+    if specification.l2:
+        facts.append(f"L2 penalty {specification.l2:g}")
+    screen.paragraph("; ".join(facts))
+    for fit in model.fits[:_MOST_GROUPS]:
+        screen.line()
+        if fit.group:
+            group = ", ".join(f"{name} = {value}" for name, value in zip(specification.by, fit.group, strict=True))
+            screen.heading(f"{group} ({counted(fit.rows, 'row')})")
+        _show_fit(screen, model, fit)
+    if len(model.fits) > _MOST_GROUPS:
+        screen.line()
+        screen.paragraph(
+            f"... and {counted(len(model.fits) - _MOST_GROUPS, 'more group')}; --format json has them all."
+        )
+    if model.name:
+        screen.line()
+        macro = f" and the macro {model.macro}({', '.join(c.name for c in model.inputs)})" if model.macro else ""
+        screen.paragraph(f"Kept as {model.name}, with the view {model.view}{macro}.")
+
+
+def _show_fit(screen: Screen, model: Model, fit: Fit) -> None:
+    logistic = model.specification.logistic
+    columns = {
+        "term": [e.term.name for e in fit.estimates],
+        "coefficient": [_figure(e.coefficient) for e in fit.estimates],
+    }
+    if fit.estimates[0].standard_error is not None:
+        columns["std error"] = [_figure(e.standard_error, 3) for e in fit.estimates]
+        columns["z" if logistic else "t"] = [_figure(e.statistic, 3) for e in fit.estimates]
+        columns["p"] = [_chance(e.p_value) for e in fit.estimates]
+        columns[f"{100 * model.confidence:g}% interval"] = [_interval(e) for e in fit.estimates]
+    if logistic:
+        columns["odds ratio"] = [_figure(e.odds_ratio, 3) for e in fit.estimates]
+    screen.table(list(columns), zip(*columns.values(), strict=True), right=range(1, len(columns)))
+    coded = {(estimate.term.feature, estimate.term.level) for estimate in fit.estimates}
+    references = [f"{name}[{found[0]}]" for name, found in fit.levels.items() if (name, found[0]) not in coded]
+    if references:
+        screen.paragraph(f"Dummies are measured against {listed(references)}.")
+    if fit.cost is not None and fit.quality:
+        screen.line()
+        _show_quality(screen, fit.cost, fit.quality)
+    if fit.history:
+        rate = f" at a learning rate of {fit.learning_rate:.3g}" if fit.learning_rate else ""
+        screen.paragraph(f"{counted(len(fit.history) - 1, 'step')}{rate}, from a cost of {_figure(fit.history[0])}.")
+    for note in fit.notes:
+        screen.paragraph(note, style="yellow")
+
+
+def _show_quality(screen: Screen, cost: float, quality: Quality) -> None:
+    figures = {"cost J": _figure(cost)}
+    if isinstance(quality, LinearQuality):
+        figures |= {"RMSE": _figure(quality.rmse), "R²": _figure(quality.r_squared)}
+        figures |= {"adjusted R²": _figure(quality.adjusted_r_squared), "F": _figure(quality.f_statistic)}
+        figures["p of F"] = _chance(quality.f_p_value)
+    else:
+        figures |= {"log-likelihood": _figure(quality.log_likelihood), "accuracy": f"{quality.accuracy:.2%}"}
+        figures["AUC"] = _figure(quality.auc, 4)
+    figures = {name: text for name, text in figures.items() if text}
+    screen.table(list(figures), [list(figures.values())], right=range(len(figures)))
+    if not isinstance(quality, LinearQuality):
+        screen.line()
+        _show_confusion(screen, quality)
+
+
+def _show_confusion(screen: Screen, quality: LogisticQuality) -> None:
+    cells = quality.confusion
+    rows = {
+        "actual 0": (cells.true_negative, cells.false_positive),
+        "actual 1": (cells.false_negative, cells.true_positive),
+    }
+    lines = ([name, *(f"{cell:,.10g}" for cell in row)] for name, row in rows.items())
+    screen.table(["", "predicted 0", "predicted 1"], lines, right=(1, 2))
+
+
+def show_cost(screen: Screen, cost: Cost) -> None:
+    if cost.table:
+        screen.rows(_rounded(cost.table, list(cost.table[0])))
+        if len(cost.table) < cost.rows:
+            screen.paragraph(f"... and {counted(cost.rows - len(cost.table), 'more row')}; raise --limit to see them.")
+        screen.line()
+    screen.paragraph(
+        "Coefficients: " + ", ".join(f"{name} = {value:.12g}" for name, value in cost.coefficients.items())
+    )
+    summed = "Sum of log losses" if cost.specification.logistic else "Sum of squared errors"
+    screen.paragraph(f"{summed}: {cost.total:.12g}, over {_rows(cost.rows, cost.rows_left_out)}")
+    if cost.misclassified is not None:
+        screen.paragraph(f"Misclassified: {cost.misclassified:,}")
+    screen.heading(f"Cost J = {cost.cost:.12g}{', with the penalty' if cost.specification.l2 else ''}")
+
+
+def show_predictions(screen: Screen, predictions: Predictions) -> None:
+    rows = predictions.rows
+    if not rows:
+        screen.paragraph("No rows.")
+        return
+    screen.rows(_rounded(rows, list(rows[0])[-1:]))
+    if not predictions.complete:
+        screen.paragraph("... and more; raise --limit, or print the query with --sql.")
+
+
+def show_evaluation(screen: Screen, evaluation: Evaluation) -> None:
+    screen.heading(f"On {evaluation.source}: {_rows(evaluation.rows, evaluation.rows_left_out, 'missing or unseen')}")
+    screen.line()
+    _show_quality(screen, evaluation.cost, evaluation.quality)
+
+
+def show_models(screen: Screen, listing: Mapping[str, Sequence[Model]]) -> None:
+    if not listing["models"]:
+        screen.paragraph("No models are kept here. Keep one with: unjoin regress fit ... --name NAME")
+        return
+    rows = (
+        [
+            model.name or "",
+            "logistic" if model.specification.logistic else "linear",
+            model.specification.source,
+            f"{model.specification.target} ~ {listed(model.specification.features, 4) or 1}",
+            f"{model.rows:,}",
+            counted(len(model.fits), "group") if model.specification.by else _figure(model.cost),
+        ]
+        for model in listing["models"]
+    )
+    screen.table(["name", "kind", "source", "model", "rows", "cost"], rows, right=(4, 5))
+
+
+def _rows(used: int, left_out: int, reason: str = "missing") -> str:
+    return counted(used, "row") + (f" ({left_out:,} more left out for {reason} values)" if left_out else "")
+
+
+def _rounded(rows: Sequence[Mapping[str, Any]], computed: Sequence[str]) -> list[dict[str, Any]]:
+    return [{**row, **{name: _short(row[name]) for name in computed}} for row in rows]
+
+
+def _short(value: Any) -> Any:
+    if not isinstance(value, float):
+        return value
+    value = float(f"{value:.10g}")
+    return int(value) if value.is_integer() and abs(value) < 1e15 else value
+
+
+def _figure(value: float | None, digits: int = 6) -> str:
+    if value is None:
+        return ""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def _chance(value: float | None) -> str:
+    return "" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def _interval(estimate: Estimate) -> str:
+    """With digits enough to tell its ends apart."""
+    ends = (estimate.lower, estimate.upper)
+    digits = next((n for n in range(2, 7) if len({_figure(end, n) for end in ends}) == 2), 5) + 1
+    return " to ".join(_figure(end, digits) for end in ends)
