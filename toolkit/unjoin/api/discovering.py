@@ -1,7 +1,58 @@
 """discover."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from unjoin.api.base import Verbs
+
+if TYPE_CHECKING:
+    from unjoin.discovery import Discovery
+    from unjoin.discovery.inclusion import Inclusion
 
 
 class Discovering(Verbs):
-    pass
+    def discover(
+        self,
+        table: str,
+        *,
+        kinds: Iterable[str] = (),
+        complete: bool = False,
+        max_lhs: int | None = None,
+        time_limit: float | None = None,
+        threads: int | None = None,
+        include: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+    ) -> Discovery:
+        """Find a table's dependencies: those with evidence, ranked, and the near misses; or with `complete`, all.
+
+        `kinds` is any of "fd", "key", "mvd" and "fk", by default the first three. `include` and `exclude` are column
+        names or patterns with `*`. If `max_lhs` or `time_limit` (in seconds) cuts the search short, `unsearched` says
+        what it left.
+        """
+        from unjoin.discovery import discover
+        from unjoin.discovery.limits import Limits
+
+        limits = Limits.of(max_lhs, time_limit, threads)
+        with self.engine.snapshot():
+            return discover(
+                self.engine,
+                self.engine.catalog.table(table),
+                kinds=_several(kinds),
+                complete=complete,
+                limits=limits,
+                include=_several(include),
+                exclude=_several(exclude),
+            )
+
+    def foreign_keys(self, *tables: str) -> tuple[Inclusion, ...]:
+        """The likely foreign keys from some tables, or all, best first. Declared ones are marked, not left out."""
+        from unjoin.discovery.inclusion import foreign_keys
+
+        with self.engine.snapshot():
+            return foreign_keys(self.engine, self.engine.catalog.select(tables))
+
+
+def _several(names: Iterable[str] | None) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names or ()

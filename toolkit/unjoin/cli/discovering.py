@@ -1,3 +1,95 @@
+"""discover."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
 import typer
 
+from unjoin.api import Database, connect
+from unjoin.cli.common import DatabaseArgument, Format, FormatOption, finish
+from unjoin.errors import UnjoinError
+from unjoin.text import listed
+
 commands = typer.Typer()
+
+
+class Kind(StrEnum):
+    FD = "fd"
+    KEY = "key"
+    MVD = "mvd"
+    FK = "fk"
+
+
+@commands.command()
+def discover(
+    database: DatabaseArgument,
+    table: Annotated[
+        str | None,
+        typer.Argument(metavar="[TABLE]", help="A table or view. Not needed if there is one table, or for --kind fk."),
+    ] = None,
+    kinds: Annotated[
+        list[Kind] | None,
+        typer.Option("--kind", case_sensitive=False, help="What to find; repeat for more. Default: fd, key and mvd."),
+    ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="List every minimal key and FD, and a cover of the MVDs.")
+    ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Print the whole ranking, with the offending rows.")
+    ] = False,
+    max_lhs: Annotated[int | None, typer.Option(metavar="N", help="The most columns in a left side or key.")] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop searching then, and say what was left.")
+    ] = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="Default: one for each processor.")] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMNS", help="Search only these: names with commas, or with *.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="COLUMNS", help="Leave these columns out.")] = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Find a table's keys, FDs, MVDs and likely foreign keys.
+
+    By default it ranks the dependencies that have evidence, and adds those that would hold but for a few rows and the
+    MVDs that a surrogate key hides. Most dependencies hold by accident; --complete lists those too.
+
+    \b
+    Example:
+      unjoin discover shop.db orders
+      unjoin discover shop.db orders --complete --kind fd --max-lhs 2
+      unjoin discover shop.db --kind fk
+    """
+    from unjoin.reports import discovery as report
+
+    with connect(database) as db:
+        if table is None and set(kinds or ()) == {Kind.FK}:
+            if include or exclude or time_limit is not None:
+                raise UnjoinError(
+                    "--include, --exclude and --time-limit apply to one table; name it after the database"
+                )
+            finish({"foreign_keys": db.foreign_keys()}, output, report.show_foreign_keys)
+        result = db.discover(
+            _only_table(db) if table is None else table,
+            kinds=kinds or (),
+            complete=complete,
+            max_lhs=max_lhs,
+            time_limit=time_limit,
+            threads=threads,
+            include=include or (),
+            exclude=exclude or (),
+        )
+    if output is Format.JSON:
+        sys.stdout.writelines(report.json_text(result))
+    else:
+        finish(result, output, lambda screen, found: report.show_discovery(screen, found, everything=everything))
+
+
+def _only_table(db: Database) -> str:
+    with db.engine.snapshot():
+        names = [str(table.name) for table in db.engine.catalog.select()]
+    if not names:
+        raise UnjoinError(f"{db.engine.label} has no tables; check the path")
+    if len(names) > 1:
+        raise UnjoinError(f"{db.engine.label} has several tables; name one of {listed(names, 12)}")
+    return names[0]

@@ -138,7 +138,9 @@ def corner_ties(relation: Relation, columns: Sequence[int]) -> set[int]:
     lengths = np.array([own.sizes[own.of_row] for own in lines], np.int32)
     uneven = ((lengths != lengths.take(own.first_rows[own.of_row], axis=1)).any(axis=1) for own in lines)
     return {
-        1 << one | 1 << columns[n] for one, found in zip(columns, uneven, strict=True) for n in np.flatnonzero(found)
+        1 << one | 1 << columns[n]
+        for one, found in zip(columns, uneven, strict=True)
+        for n in np.flatnonzero(found).tolist()
     }
 
 

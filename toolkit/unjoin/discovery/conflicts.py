@@ -77,7 +77,7 @@ class Tally:
         self.pairs = int((groups.sizes[counted] - 1).sum())
         squares = np.bincount(self._group_of, cells.sizes.astype(np.float64) ** 2, groups.count)
         differing = (groups.sizes - squares / groups.sizes)[counted].sum()
-        self.mu = max(0.0, 1 - float(differing) / max(self.pairs, 1) / float(spread))
+        self.mu = round(max(0.0, 1 - float(differing) / max(self.pairs, 1) / float(spread)), 6)
         filled = counted[self._group_of] & (self._values != relation.columns[rhs].null) & (cells.sizes > 1)
         self._agreeing = cells.sizes[filled] - 1
 
@@ -125,7 +125,7 @@ class Tally:
         ranked = sorted(zip(shares[contenders], map(str, zip(*spelled, strict=True)), leaders[contenders], strict=True))
         conflicts = tuple(self._conflict(int(leader)) for *_, leader in ranked[:_SHOWN])
         names = relation.named(self.lhs), relation.names[self.rhs]
-        return NearFD(*names, round(self.mu, 6), self.error, self.rows, self.groups, self.suspicious, conflicts)
+        return NearFD(*names, self.mu, self.error, self.rows, self.groups, self.suspicious, conflicts)
 
     def _conflict(self, leader: int) -> Conflict:
         relation, column = self.relation, self.relation.columns[self.rhs]

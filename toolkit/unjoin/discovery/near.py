@@ -15,6 +15,8 @@ from unjoin import progress
 from unjoin.discovery.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.shapes import Shape, shape_of
+from unjoin.schema import Kind
 
 __all__ = ["NearFD", "near_fds"]
 
@@ -23,6 +25,7 @@ MOST_COLUMN_PAIRS = 400
 
 _SAMPLED_ROWS = 4096
 _SAMPLED_PAIRS = 384
+_COUNTED_CELLS = 1_000_000
 
 
 def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, ...]:
@@ -51,7 +54,9 @@ class _Search:
         self.spread = np.array([1 - float(own @ (own - 1.0)) / pairs for own in sizes])
         """For each column, the chance that two rows differ in it."""
         repeating = (i for i, own in enumerate(sizes) if 1 < len(own) <= relation.rows - LEAST_AGREEING)
-        identifying = (column for column in repeating if not _is_measurement(relation, column))
+        identifying = (
+            column for column in repeating if shape_of(relation.columns[column], Kind.ANY) != Shape.MEASUREMENT
+        )
         self.determinants = sorted(identifying, key=lambda column: -len(sizes[column]))
         self.samples: dict[int, NDArray[np.intp]] = {}
         self.differing: dict[int, NDArray[np.float64]] = {}
@@ -95,9 +100,12 @@ class _Search:
         likely.sort(key=lambda column: -self.spread[column])
         for place, rhs in enumerate(likely):
             if not any(rhs in self.likely.get(via, ()) for via in likely[:place]):
-                tally = Tally(self.relation, (one, other), rhs, self.spread[rhs])
+                tally = self._tally((one, other), rhs)
                 if tally.is_near_miss and tally.mu >= 0.95 and 3 * tally.pairs >= self.relation.rows:
                     yield tally
+
+    def _tally(self, lhs: tuple[int, ...], rhs: int) -> Tally:
+        return Tally(self.relation, lhs, rhs, self.spread[rhs])
 
     def _differing(self, rows: NDArray[np.intp], labels: NDArray[Any], least: int) -> NDArray[np.float64] | None:
         """Pair each row with the next of its group. The rows come in random order."""
@@ -112,25 +120,29 @@ class _Search:
 
     def _is_small(self, differing: NDArray[np.float64], share_of_spread: float) -> NDArray[np.bool_]:
         small = (differing <= 3 * MOST_ERROR) & (differing <= share_of_spread * self.spread + 0.015)
-        return small & (self.spread > 0)
+        return np.asarray(small & (self.spread > 0))
 
     def needed(self, limits: Limits) -> list[Tally]:
         """Count the nominees, keeping those that no chain of other FDs and near misses implies.
 
-        The closest come first, so in a wide table most of the rest are implied before they are counted.
+        Where there are too many to count, the estimates order them, and most are implied before their turn.
         """
+        nominees = [(lhs, rhs) for lhs, likely in self.likely.items() for rhs in likely]
+        counted = {}
+        if len(nominees) * (self.relation.rows + 2000) <= _COUNTED_CELLS:
+            counted = {(lhs, rhs): self._tally((lhs,), rhs) for lhs, rhs in nominees}
+            nominees.sort(key=lambda pair: (-counted[pair].mu, pair))
+        else:
+            nominees.sort(key=lambda pair: (self.differing[pair[0]][pair[1]] / self.spread[pair[1]], pair))
         reach: dict[int, set[int]] = defaultdict(set)
         tallies = {}
-        nominees = [(lhs, rhs) for lhs, likely in self.likely.items() for rhs in likely]
-        for lhs, rhs in sorted(
-            nominees, key=lambda pair: (self.differing[pair[0]][pair[1]] / self.spread[pair[1]], pair)
-        ):
+        for lhs, rhs in nominees:
             if limits.expired or _reaches(reach, lhs, rhs):
                 continue
-            tally = Tally(self.relation, (lhs,), rhs, self.spread[rhs])
+            tally = counted.get((lhs, rhs)) or self._tally((lhs,), rhs)
             if tally.is_near_miss:
                 tallies[lhs, rhs] = tally
-            if tally.is_near_miss or not tally.rows:
+            if (lhs, rhs) in tallies or not tally.rows:
                 reach[lhs].add(rhs)
         for lhs, rhs in sorted(tallies, key=lambda pair: (tallies[pair].mu, pair)):
             reach[lhs].remove(rhs)
@@ -148,8 +160,3 @@ def _reaches(edges: Mapping[int, set[int]], start: int, goal: int) -> bool:
         seen |= fresh
         waiting += fresh
     return goal in seen
-
-
-def _is_measurement(relation: Relation, column: int) -> bool:
-    numbers = relation.columns[column].dictionary.numbers()
-    return bool((numbers[np.isfinite(numbers)] % 1).any())

@@ -100,7 +100,11 @@ def _rectangle(relation: Relation, row: int, columns: Sequence[int]) -> tuple[Si
     if not (first and second):
         return None
     corners = rows_like(relation, second[0], [column for column in columns if column not in first[1]])
-    closed = (relation.codes[np.ix_(first[1], corners)].T == relation.codes[first[1], first[0]]).all(axis=1).any()
+    closed = (
+        np.equal(relation.codes[np.array(first[1]), corners[:, None]], relation.codes[first[1], first[0]])
+        .all(axis=1)
+        .any()
+    )
     return (min(first[1], second[1]), max(first[1], second[1])) if closed else None
 
 
@@ -160,7 +164,7 @@ class _Split:
             for value in distinct[met < len(every_partner)]:
                 row = relation.row(ours.first_rows[value], range(len(relation.names)))
                 for partner in np.setdiff1d(every_partner, partners[values == value]):
-                    yield row | relation.row(theirs.first_rows[partner], self.blocks[1])
+                    yield row | relation.row(int(theirs.first_rows[partner]), self.blocks[1])
 
 
 def _grown(relation: Relation, lhs: Side, seed: tuple[Side, Side], columns: Sequence[int]) -> _Split | None:

@@ -1,0 +1,91 @@
+"""The exact dependencies that are worth a person's attention, strongest first."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from unjoin.discovery.basis import Basis, mask_of
+from unjoin.discovery.determinants import MARGIN
+from unjoin.discovery.evidence import Evidence, key_surprise
+from unjoin.discovery.limits import Limits
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.supported import supported_fds, supported_mvds
+from unjoin.discovery.traits import Traits
+from unjoin.schema import Table
+from unjoin.theory.dependencies import FD, MVD, Columns, Key
+
+_WIDEST_KEY = 8
+
+
+def ranked_fds(relation: Relation, traits: Traits, limits: Limits) -> dict[FD, Evidence]:
+    """Each entity's FDs, which share its evidence; then its other keys; then the constant columns."""
+    ranked, reverse = {}, {}
+    for judged in supported_fds(relation, traits):
+        entity = judged.dependency
+        if isinstance(entity, FD) and _allowed(entity.lhs, limits):
+            evidence = replace(judged.evidence, repeated_cells=judged.evidence.repeated_cells // len(entity.rhs))
+            values = relation.distinct(relation.positions(entity.lhs))
+            for name in entity.rhs:
+                ranked[FD(entity.lhs, (name,))] = evidence
+                if relation.distinct(relation.positions([name])) == values and not traits.unfit_for_key(name):
+                    reverse |= {FD((name,), (column,)): evidence for column in entity.lhs}
+    constant = Evidence(relation.rows, 1, relation.rows, relation.rows - 1, 0.0)
+    return ranked | reverse | {FD((), (name,)): constant for name in traits.ordered(traits.constant | traits.empty)}
+
+
+def ranked_mvds(relation: Relation, traits: Traits, limits: Limits) -> dict[Basis, Evidence]:
+    ranked = {}
+    for judged in supported_mvds(relation, traits):
+        mvd = judged.dependency
+        if isinstance(mvd, MVD) and _allowed(mvd.lhs, limits):
+            masks = (mask_of(relation.positions(block)) for block in mvd.blocks)
+            ranked[Basis.of(relation.positions(mvd.lhs), range(len(relation.names)), masks)] = judged.evidence
+    return ranked
+
+
+def ranked_keys(relation: Relation, table: Table, traits: Traits, limits: Limits) -> dict[Key, Evidence | None]:
+    """The declared keys, the unique columns that could identify a row, and the likeliest composite key.
+
+    Shuffling cannot test a single column, so only a composite key has evidence.
+    """
+
+    def is_unique(names: Columns) -> bool:
+        return set(names) <= set(relation.names) and relation.distinct(relation.positions(names)) == relation.rows
+
+    fit = sorted((name for name in relation.names if not traits.unfit_for_key(name, alone=False)), key=traits.rank)
+    keys = [key for key in (*table.keys, *((name,) for name in fit)) if is_unique(key)]
+    if all(len(key) == 1 for key in keys) and is_unique(relation.names):
+        parts = [name for name in fit if (name,) not in keys]
+        if not keys and not is_unique(tuple(parts)):
+            parts = sorted(relation.names, key=traits.rank)
+        keys += _composite_key(relation, parts, needs_evidence=bool(keys))
+    ranked: dict[Key, Evidence | None] = {}
+    for key in (key for key in keys if _allowed(key, limits)):
+        surprise = key_surprise(relation, relation.positions(key))
+        ranked[Key(key)] = Evidence(relation.rows, relation.rows, relation.rows, 0, surprise) if len(key) > 1 else None
+    return ranked
+
+
+def _composite_key(relation: Relation, names: list[str], *, needs_evidence: bool) -> Iterator[Columns]:
+    """Add columns, the likeliest first, until the rows differ; then drop those that the others make needless."""
+    key: list[int] = []
+    groups = relation.groups(())
+    for column in relation.positions(names):
+        if groups.count == relation.rows or len(key) > 2 * _WIDEST_KEY:
+            break
+        finer = groups.refined(relation.groups([column]))
+        if finer.count > groups.count:
+            key, groups = [*key, column], finer
+    if groups.count < relation.rows:
+        return
+    for column in reversed(key[:-1]):
+        fewer = [other for other in key if other != column]
+        if relation.distinct(fewer) == relation.rows:
+            key = fewer
+    believable = key_surprise(relation, key) >= len(key) * math.log2(len(relation.names)) + MARGIN
+    if 0 < len(key) <= _WIDEST_KEY and (believable or not needs_evidence):
+        yield relation.named(key)
+
+
+def _allowed(lhs: Columns, limits: Limits) -> bool:
+    return limits.max_lhs is None or len(lhs) <= limits.max_lhs
