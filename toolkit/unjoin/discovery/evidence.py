@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.basis import values_per_group
 from unjoin.discovery.relation import Groups, Relation
+from unjoin.text import counted
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,29 @@ class Evidence:
     def share(self) -> float:
         return self.supporting_rows / self.rows if self.rows else 0.0
 
+    def __str__(self) -> str:
+        if not self.groups:
+            return "no rows put it to the test"
+        tested = f"{self.supporting_rows:,} of {counted(self.rows, 'row')} in {counted(self.groups, 'group')} bear it out"
+        if self.surprise < 10:
+            return tested
+        odds = f"{10 ** int(self.surprise * math.log10(2)):,}" if self.surprise < 30 else "a billion"
+        return f"{tested}; the chance of a coincidence is under 1 in {odds}"
+
 
 def fd_evidence(relation: Relation, lhs: Iterable[int], rhs: Iterable[int]) -> Evidence:
     """The evidence for an FD that holds. A composite left side is credited only with what none of its parts explains."""
-    repeats = Repeats(relation, lhs)
-    right = sorted(set(rhs) - repeats.lhs)
+    left = frozenset(lhs)
+    repeats = Repeats(relation, left, relation.groups(left))
+    right = sorted(set(rhs) - left)
     return repeats.evidence(len(right), min(max(bits, default=0.0) for _, bits in repeats.by_part(right)))
 
 
 class Repeats:
     """The groups in which a left side repeats. Rows with a NULL in it identify nothing, and are left out."""
 
-    def __init__(self, relation: Relation, lhs: Iterable[int]) -> None:
+    def __init__(self, relation: Relation, lhs: Iterable[int], groups: Groups) -> None:
         self.lhs = frozenset(lhs)
-        groups = relation.groups(self.lhs)
         known = np.ones(groups.count, np.bool_)
         for column in self.lhs:
             known &= relation.codes[column][groups.first_rows] != relation.columns[column].null
@@ -119,9 +129,16 @@ def mvd_evidence(relation: Relation, lhs: Iterable[int], blocks: Iterable[Iterab
 
 
 def key_surprise(relation: Relation, columns: Iterable[int]) -> float:
-    """The bits against some columns being unique together by luck, from the collisions that shuffling would bring."""
-    expected = relation.rows * (relation.rows - 1) / 2
-    for column in columns:
-        sizes = relation.groups([column]).sizes.astype(np.float64)
-        expected *= float(sizes @ (sizes - 1)) / max(1, relation.rows * (relation.rows - 1))
-    return round(expected * math.log2(math.e), 3)
+    """The bits against some columns being unique together by luck."""
+    return uniqueness_surprise(relation.rows, (collision_chance(relation, column) for column in columns))
+
+
+def collision_chance(relation: Relation, column: int) -> float:
+    """That two different rows agree in a column."""
+    sizes = relation.groups([column]).sizes
+    return int(sizes @ (sizes - 1)) / max(1, relation.rows * (relation.rows - 1))
+
+
+def uniqueness_surprise(rows: int, chances: Iterable[float]) -> float:
+    """The bits against no two rows agreeing in all of some shuffled columns, given each one's collision chance."""
+    return round(rows * (rows - 1) / 2 * math.prod(chances) * math.log2(math.e), 3)

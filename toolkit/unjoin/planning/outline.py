@@ -51,6 +51,8 @@ class SetAside:
     evidence: Evidence
     reason: str
     """Plain words, with no values from the data."""
+    blocked: bool = False
+    """It is real, and only duplicate rows, a surrogate, a catalog object or the user's word stops the split."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,7 @@ class Outline:
     set_aside: tuple[SetAside, ...]
     dropped_columns: Columns = ()
     drops_duplicates: bool = False
+
+    @property
+    def has_factors(self) -> bool:
+        return any(piece.role == Role.FACTOR for piece in self.pieces)

@@ -1,0 +1,162 @@
+"""Columns that only restate others: copies, arithmetic and concatenations.
+
+A few rows nominate, and all the rows confirm.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.relation import Relation
+from unjoin.theory.dependencies import Columns, spell
+
+Sample = Mapping[int, Sequence[Any]]
+"""Some columns' values in the same few rows."""
+
+_MOSTLY = 0.7
+_HALF_A_CENT = 0.00501
+_FEWEST_CASES = 6
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    """Such as `price * quantity`. It holds no values."""
+    inputs: Columns
+
+
+def lookalikes(relation: Relation, sample: Sample) -> Iterator[tuple[int, int, bool]]:
+    """The pairs of columns that are equal in most rows, beyond chance, and whether they are in all."""
+    columns = list(sample)
+    numbers: dict[tuple[type, str], int] = {}
+    cells = np.array([[numbers.setdefault(_identity(v), len(numbers)) for v in sample[c]] for c in columns], np.int32)
+    for i, column in enumerate(columns):
+        agreement = (cells[i + 1 :] == cells[i]).mean(axis=1)
+        by_chance = np.bincount(cells[i], minlength=len(numbers))[cells[i + 1 :]].mean(axis=1) / cells.shape[1]
+        for j in np.flatnonzero(agreement - by_chance >= _MOSTLY * (1 - by_chance)):
+            other = columns[i + 1 + j]
+            identical = agreement[j] == 1 and _identical(relation, column, other)
+            if identical or by_chance[j] < 0.5:
+                yield column, other, bool(identical)
+
+
+def _identity(value: Any) -> tuple[type, str]:
+    return type(value), repr(value)
+
+
+def _identical(relation: Relation, one: int, other: int) -> bool:
+    if not relation.distinct([one]) == relation.distinct([other]) == relation.distinct([one, other]):
+        return False
+    rows = relation.groups([one]).first_rows
+    ours, theirs = (relation.columns[c].dictionary.values(relation.codes[c][rows]) for c in (one, other))
+    return all(_identity(a) == _identity(b) for a, b in zip(ours, theirs, strict=True))
+
+
+def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+    """Sums and products of two numeric columns, to the cent. The last column of the three is the computed one."""
+    columns = list(sample)
+    if len(columns) < 3:
+        return
+    cells = np.array([[_number(value) for value in sample[column]] for column in columns])
+    seen: set[int] = set()
+    for operator, inverse, operate in (("*", "/", np.multiply), ("+", "-", np.add)):
+        for trio in _nominated(cells, operate):
+            left, right, result = (columns[i] for i in trio)
+            last = max(left, right, result)
+            if last not in seen and _computes(relation, left, right, result, operate):
+                seen.add(last)
+                inputs = (left, right) if last == result else (result, left + right - last)
+                names = tuple(relation.names[column] for column in inputs)
+                sign = operator if last == result else inverse
+                yield last, Formula(f" {sign} ".join(spell([name]) for name in names), names)
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return 0.0
+    return number if abs(number) < 1e100 else 0.0
+
+
+def _nominated(cells: NDArray[np.float64], operate: np.ufunc) -> Iterator[tuple[int, int, int]]:
+    """Look up each pair's result among the columns by a weighted sum of the rows, then compare row by row."""
+    weights = np.sqrt(np.arange(2, cells.shape[1] + 2)) % 1 + 0.5
+    sums = cells @ weights
+    order = np.argsort(sums)
+    left, right = np.triu_indices(len(cells), 1)
+    wanted = ((cells * weights) @ cells.T)[left, right] if operate is np.multiply else sums[left] + sums[right]
+    slack = _HALF_A_CENT * 2 * cells.shape[1] ** 0.5 + 1e-9 * np.abs(wanted)
+    low, high = (np.searchsorted(sums[order], wanted + side * slack) for side in (-1, 1))
+    for offset in range(min(4, int((high - low).max()))):
+        pairs = np.flatnonzero(low + offset < high)
+        trios = np.stack([left[pairs], right[pairs], order[low[pairs] + offset]])
+        trios = trios[:, (trios[2] != trios[0]) & (trios[2] != trios[1])]
+        for row in cells.T:
+            if not trios.size:
+                break
+            trios = trios[:, _close(operate(row[trios[0]], row[trios[1]]), row[trios[2]])]
+        yield from map(tuple, trios.T.tolist())
+
+
+def _close(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.abs(ours - theirs) <= _HALF_A_CENT + 1e-9 * np.abs(theirs)
+
+
+def _computes(relation: Relation, left: int, right: int, result: int, operate: np.ufunc) -> bool:
+    a, b, c = (relation.columns[i].dictionary.numbers()[relation.codes[i]] for i in (left, right, result))
+    with np.errstate(all="ignore"):
+        expected = operate(a, b)
+        if not np.all(_close(expected, c) | (np.isnan(expected) & np.isnan(c))):
+            return False
+        telling = ~np.isnan(c) & ~_close(c, a) & ~_close(c, b)
+    return len(np.unique(c[telling].round(2))) >= _FEWEST_CASES
+
+
+def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+    """Text made of two or more other columns and the same fixed text in every row."""
+    texts = {column: [_text(value) for value in values] for column, values in sample.items()}
+    for column, own in texts.items():
+        longest = max(range(len(own)), key=lambda row: len(own[row]))
+        if not isinstance(sample[column][longest], str) or relation.distinct([column]) < _FEWEST_CASES:
+            continue
+        whole = own[longest]
+        inputs = [other for other, theirs in texts.items() if theirs[longest] in whole and theirs[longest] != whole]
+        inputs = [other for other in inputs if texts[other][longest] and all(map(str.__contains__, own, texts[other]))]
+        inputs.sort(key=lambda other: -len(texts[other][longest]))
+        template = _template(whole, {other: texts[other][longest] for other in inputs})
+        used = [piece for piece in template if isinstance(piece, int)]
+        if len(used) > 1 and _spells(template, texts, column) and _spells(template, _texts(relation, [column, *used]), column):
+            names = tuple(relation.names[other] for other in used)
+            yield column, Formula(" || ".join(spell([name]) for name in names), names)
+
+
+def _text(value: Any) -> str:
+    return str(value) if isinstance(value, str | int) else ""
+
+
+def _texts(relation: Relation, columns: Sequence[int]) -> dict[int, list[str]]:
+    rows = relation.groups(columns).first_rows
+    return {c: list(map(_text, relation.columns[c].dictionary.values(relation.codes[c][rows]))) for c in columns}
+
+
+def _template(whole: str, parts: Mapping[int, str]) -> list[str | int]:
+    """Cut a text into fixed pieces and the columns whose values it holds."""
+    pieces: list[str | int] = [whole]
+    for column, part in parts.items():
+        for i, piece in enumerate(pieces):
+            if isinstance(piece, str) and part in piece:
+                before, _, after = piece.partition(part)
+                pieces[i : i + 1] = [before, column, after]
+                break
+    return pieces
+
+
+def _spells(template: Sequence[str | int], texts: Mapping[int, Sequence[str]], column: int) -> bool:
+    return all(
+        not text or text == "".join(piece if isinstance(piece, str) else texts[piece][row] for piece in template)
+        for row, text in enumerate(texts[column])
+    )

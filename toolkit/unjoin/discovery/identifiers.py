@@ -1,0 +1,78 @@
+"""The keys that deserve enforcing. A wrong one blocks future writes, so being unique today is not enough."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+
+from unjoin.discovery.determinants import MARGIN, Names, sample_of
+from unjoin.discovery.evidence import collision_chance, uniqueness_surprise
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.shapes import Shape, stem, words
+from unjoin.discovery.traits import Traits
+from unjoin.theory.dependencies import Columns
+
+_FEW_ROWS = 8
+_MANY_ROWS = 20
+_KEY_COLUMNS = 10
+_ALIASES = {"code", "email", "isbn", "sku", "slug", "symbol", "username", "uuid"}
+
+
+def supported_key(relation: Relation, traits: Traits, among: Names, references: Names = frozenset()) -> Columns:
+    """The best key with evidence among some columns, or (). `references` are known to identify other things."""
+    usable = [
+        name
+        for name in among - traits.nullable - traits.constant
+        if name in references or not traits.unfit_for_key(name, alone=False)
+    ]
+    usable.sort(key=lambda name: (name not in references, traits.rank(name)))
+    unique = [name for name in usable if relation.distinct(relation.positions([name])) == relation.rows]
+    for name in unique:
+        if _identifies_rows(name, traits, relation.rows, first=name == traits.ordered(among)[0]):
+            return (name,)
+    repeating = [name for name in usable if name not in unique][:_KEY_COLUMNS]
+    return next(_composite_keys(relation, traits, repeating, references), ())
+
+
+def _identifies_rows(name: str, traits: Traits, rows: int, *, first: bool) -> bool:
+    if traits.is_identifier(name):
+        return rows > 1 and (first or (rows >= _FEW_ROWS and traits.shapes[name] == Shape.SERIAL))
+    if name in traits.surrogates:
+        return rows >= _FEW_ROWS
+    return first and rows >= _MANY_ROWS and traits.shapes[name] in (Shape.SERIAL, Shape.CODE)
+
+
+def _composite_keys(relation: Relation, traits: Traits, names: list[str], references: Names) -> Iterator[Columns]:
+    """Unique sets around an identifier, in which shuffled columns would have collided many times."""
+    columns = relation.positions(names)
+    anchors = {c for c, name in zip(columns, names, strict=True) if name in references or traits.is_identifier(name)}
+    if len(columns) < 2 or not anchors or (sample := sample_of(relation)).distinct(columns) < sample.rows:
+        return
+    chance = functools.cache(functools.partial(collision_chance, relation))
+    for size in range(2, len(columns) + 1):
+        needed = math.log2(math.comb(len(columns), size)) + MARGIN / 2
+        for key in itertools.combinations(columns, size):
+            if (
+                anchors.intersection(key)
+                and math.prod(relation.distinct([column]) for column in key) >= relation.rows
+                and uniqueness_surprise(relation.rows, map(chance, key)) >= needed
+                and sample.distinct(key) == sample.rows
+            ):
+                if relation.distinct(key) == relation.rows:
+                    yield relation.named(key)
+                elif relation.distinct(columns) < relation.rows:
+                    return
+
+
+def alternate_keys(relation: Relation, traits: Traits, key: Columns, among: Names) -> tuple[Columns, ...]:
+    """The other columns that are unique in many rows and named as a second identifier of the same thing."""
+    if len(key) != 1 or relation.rows < _MANY_ROWS:
+        return ()
+
+    def is_alias(name: str) -> bool:
+        *subject, last = words(name) or ("",)
+        return last in _ALIASES and set(subject) <= set(stem(key[0]))
+
+    aliases = filter(is_alias, traits.ordered(among - traits.nullable - set(key)))
+    columns = relation.positions(aliases)
+    return tuple(relation.named([c]) for c in columns if relation.distinct([c]) == relation.rows and relation.columns[c].exact)

@@ -1,0 +1,151 @@
+"""The MVDs that real products bear out, found from rectangles of rows.
+
+A row in a real product has two neighbours that differ from it in disjoint columns, and a fourth row with both
+differences. The left side lies among the columns in which the four agree.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.basis import dependency_basis
+from unjoin.discovery.determinants import MARGIN, Names
+from unjoin.discovery.evidence import Evidence, mvd_evidence
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.shapes import spread
+from unjoin.discovery.traits import Traits
+
+_SAMPLED_ROWS = 48
+_ENOUGH_RECTANGLES = 8
+_NEIGHBOURS = 3
+_COMPARED_ROWS = 4096
+_LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Product:
+    """`lhs ->> block | block ...`, where the left side determines the other columns."""
+
+    lhs: Names
+    blocks: tuple[Names, ...]
+    evidence: Evidence
+    doubt: str | None
+
+
+def products(relation: Relation, traits: Traits, among: Names) -> list[Product]:
+    """The MVDs of some columns' distinct rows, those that repeat the most cells first."""
+    columns = [i for i, name in enumerate(relation.names) if name in among and relation.distinct([i]) > 1]
+    # Every value in a real product repeats.
+    if len(columns) < 2 or any(relation.distinct([i]) > (1 - _LEAST_SHARE / 2) * relation.rows for i in columns):
+        return []
+    columns.sort(key=lambda column: -relation.distinct([column]))
+    shared = _shared_by_rectangles(relation, columns)
+    if not shared:
+        return []
+    if whole := _product(relation, traits, [], columns):
+        return [whole]
+    votes = Counter(column for agreeing in shared for column in agreeing)
+    rank = {column: traits.rank(relation.names[column]) for column in votes}
+    found: list[Product] = []
+    for column in sorted(votes, key=lambda column: (-votes[column], rank[column])):
+        name = relation.names[column]
+        untried = all(any(name in block for block in other.blocks) for other in found)
+        if untried and 2 * votes[column] > max(votes.values()):
+            found.extend(filter(None, [_product(relation, traits, [column], columns)]))
+    if all(product.doubt for product in found):
+        common = [column for column in votes if 2 * votes[column] > len(shared)]
+        for lhs in dict.fromkeys(map(frozenset, [common, *shared[:2]])):
+            found.extend(_narrowed(relation, traits, sorted(lhs, key=rank.__getitem__), columns))
+    return sorted(dict.fromkeys(found), key=lambda product: -product.evidence.repeated_cells)
+
+
+def _narrowed(relation: Relation, traits: Traits, lhs: list[int], columns: list[int]) -> Iterator[Product]:
+    """Take from a composite left side, the least likely key first, each column that the products do not need."""
+    product = _product(relation, traits, lhs, columns) if len(lhs) > 1 else None
+    if product:
+        for column in reversed(lhs):
+            fewer = [other for other in lhs if other != column]
+            if narrower := _product(relation, traits, fewer, columns):
+                lhs, product = fewer, narrower
+        yield product
+
+
+def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[int]) -> Product | None:
+    blocks = list(dependency_basis(relation, lhs, columns).blocks)
+    for block in list(blocks) if len(blocks) > 2 else ():
+        others = [other for other in blocks if other != block]
+        if block in blocks and len(others) > 1 and not mvd_evidence(relation, lhs, [block, set().union(*others)]).groups:
+            # Nothing has tested this block's independence, so it stays with its neighbour.
+            nearest = min(others, key=lambda other: min(abs(a - b) for a in block for b in other))
+            blocks = [other | block if other == nearest else other for other in others]
+    if len(blocks) < 2 or not (evidence := mvd_evidence(relation, lhs, blocks)).groups:
+        return None
+    left = relation.named(lhs)
+    named = tuple(frozenset(relation.named(block)) for block in sorted(blocks, key=min))
+    return Product(frozenset(left), named, evidence, _doubt(traits, left, evidence, len(columns)))
+
+
+def _doubt(traits: Traits, lhs: tuple[str, ...], evidence: Evidence, width: int) -> str | None:
+    if not lhs:
+        return "every combination is present, which may be only today's state"
+    for name in lhs:
+        if name in traits.measurements - traits.declared:
+            return f"{name} {traits.unfit_for_key(name)}"
+    beyond_chance = evidence.surprise >= (len(lhs) + 1) * math.log2(width) + MARGIN
+    if evidence.share >= (_LEAST_SHARE if beyond_chance else 0.5):
+        return None
+    return "too few rows lie in real products to rule out coincidence"
+
+
+def _shared_by_rectangles(relation: Relation, columns: list[int]) -> list[list[int]]:
+    """For each of some rectangles, the columns in which its rows agree. `columns` has the most selective first."""
+    shared: list[list[int]] = []
+    order = np.array(columns)
+    rows = spread(relation.rows, _SAMPLED_ROWS).tolist()
+    for row in (row for start in range(6) for row in rows[start::6]):
+        if (differing := next(_rectangles(relation, row, order), None)) is not None:
+            shared.append(order[~differing].tolist())
+        if len(shared) == _ENOUGH_RECTANGLES:
+            break
+    return shared
+
+
+def _rectangles(relation: Relation, row: int, columns: NDArray[np.intp]) -> Iterator[NDArray[np.bool_]]:
+    codes = relation.codes
+    own = codes[columns, row]
+    # One of the two neighbours agrees with the row in its most selective column, whichever block that is in.
+    for first, across in _nearest(codes, columns, own, np.arange(len(columns)) == 0):
+        for second, down in _nearest(codes, columns, own, across):
+            corner = np.where(across, first, second)
+            if len(_matching(codes, columns, corner)):
+                yield across | down
+
+
+def _nearest(
+    codes: NDArray[np.int32], columns: NDArray[np.intp], own: NDArray[np.int32], fixed: NDArray[np.bool_]
+) -> Iterator[tuple[NDArray[np.int32], NDArray[np.bool_]]]:
+    """A few of the rows that agree with `own` in the fixed columns and differ minimally, and where they differ."""
+    rows = _matching(codes, columns[fixed], own[fixed])[:_COMPARED_ROWS]
+    if len(rows) < 2:
+        return
+    values = codes[columns[:, None], rows].T
+    differs = values != own
+    distance = differs.sum(axis=1)
+    for _ in range(_NEIGHBOURS):
+        left = np.flatnonzero(distance)
+        if not len(left):
+            return
+        nearest = left[distance[left].argmin()]
+        yield values[nearest], differs[nearest]
+        distance[differs[:, differs[nearest]].all(axis=1)] = 0
+
+
+def _matching(codes: NDArray[np.int32], columns: NDArray[np.intp], values: NDArray[np.int32]) -> NDArray[np.intp]:
+    rows = np.flatnonzero(codes[columns[0]] == values[0])
+    for column, value in zip(columns[1:3], values[1:3], strict=True):
+        rows = rows[codes[column][rows] == value]
+    return np.asarray(rows[(codes[columns[3:, None], rows] == values[3:, None]).all(axis=0)])

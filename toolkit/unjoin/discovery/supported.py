@@ -1,0 +1,69 @@
+"""The FDs and MVDs that the rows give real evidence for, found without the complete set."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from unjoin.discovery.determinants import Determinant, Determinants
+from unjoin.discovery.evidence import Evidence
+from unjoin.discovery.products import Product, products
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.traits import Traits
+from unjoin.theory.dependencies import FD, MVD
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A dependency that holds in every row."""
+
+    dependency: FD | MVD
+    evidence: Evidence
+    doubt: str | None = None
+    """Why it is not taken for design, in plain words with no values."""
+
+
+def supported_fds(relation: Relation, traits: Traits, *, doubtful: bool = False) -> list[Judged]:
+    """One FD for each entity, those that repeat the most cells first.
+
+    An entity within another is judged on the outer one's distinct rows. `doubtful` adds the FDs that were met on the
+    way and not believed.
+    """
+    found: dict[FD, Judged] = {}
+    for determinant in _nested(distinct_rows(relation), traits, set()):
+        if doubtful or not determinant.doubt:
+            found.setdefault(fd := fd_of(determinant), Judged(fd, determinant.evidence, determinant.doubt))
+    return sorted(found.values(), key=lambda judged: (judged.doubt is not None, -judged.evidence.repeated_cells))
+
+
+def supported_mvds(
+    relation: Relation, traits: Traits, without: Iterable[str] = (), *, doubtful: bool = False
+) -> list[Judged]:
+    """The MVDs with real products, in the distinct rows of all columns but `without`, the most repetitive first.
+
+    Columns that the left side determines are in no block.
+    """
+    found = products(relation, traits, frozenset(relation.names).difference(without))
+    return [Judged(mvd_of(one, traits), one.evidence, one.doubt) for one in found if doubtful or not one.doubt]
+
+
+def fd_of(determinant: Determinant) -> FD:
+    return FD(determinant.traits.ordered(determinant.lhs), determinant.traits.ordered(determinant.dependents))
+
+
+def mvd_of(product: Product, traits: Traits) -> MVD:
+    return MVD(traits.ordered(product.lhs), tuple(map(traits.ordered, product.blocks)))
+
+
+def distinct_rows(relation: Relation) -> Relation:
+    everything = range(len(relation.names))
+    return relation if relation.distinct(everything) == relation.rows else relation.project(everything)
+
+
+def _nested(relation: Relation, traits: Traits, seen: set[frozenset[str]]) -> Iterator[Determinant]:
+    search = Determinants(relation, traits)
+    for determinant in search.outermost(frozenset(relation.names)):
+        if determinant.lhs not in seen:
+            seen.add(determinant.lhs)
+            yield determinant
+            entity = relation.project(relation.positions(determinant.lhs | determinant.dependents))
+            yield from _nested(entity, traits, seen)
+    yield from search.doubted.values()

@@ -1,0 +1,140 @@
+"""What each column is, apart from its dependencies: constant, copied, computed, a measurement, an identifier."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+from unjoin.discovery import formulas
+from unjoin.discovery.formulas import Formula
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.shapes import Shape, named_identifier, shape_of, spread
+from unjoin.schema import Table
+
+_SAMPLED_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Columns go by name here, so that a table's traits serve its projections too."""
+
+    shapes: Mapping[str, Shape]
+    """Of every column, in the table's order."""
+    constant: frozenset[str]
+    """One value, not NULL, in two rows or more."""
+    empty: frozenset[str]
+    """NULL in every row."""
+    nullable: frozenset[str]
+    """NULL in some row."""
+    copies: Mapping[str, str]
+    """Each column that is identical to an earlier one in every row, and that one."""
+    lookalikes: tuple[tuple[str, str], ...]
+    """The pairs of columns that are equal in most rows or in all."""
+    computed: Mapping[str, Formula]
+    declared: frozenset[str]
+    """In a declared primary or foreign key."""
+    surrogates: frozenset[str]
+    """Unique, and with no meaning but to number the rows."""
+
+    @cached_property
+    def measurements(self) -> frozenset[str]:
+        return frozenset(name for name, shape in self.shapes.items() if shape == Shape.MEASUREMENT)
+
+    @cached_property
+    def position(self) -> Mapping[str, int]:
+        return {name: i for i, name in enumerate(self.shapes)}
+
+    def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(names, key=self.position.__getitem__))
+
+    def is_identifier(self, name: str) -> bool:
+        """Whether the catalog or the column's name says so."""
+        return name in self.declared or named_identifier(name)
+
+    def unfit_for_key(self, name: str, *, alone: bool = True) -> str | None:
+        """Why a column cannot identify an entity, alone or with others."""
+        shape = self.shapes[name]
+        if name in self.declared:
+            return None
+        if name in self.computed and not named_identifier(name):
+            return "is computed from other columns"
+        if shape == Shape.MEASUREMENT:
+            return "is a measurement, not an identifier"
+        if shape == Shape.PROSE:
+            return "is too long to be an identifier"
+        if shape == Shape.FLAG and not named_identifier(name):
+            return "is a flag, not an identifier"
+        if shape == Shape.MOMENT and alone:
+            return "is a date or time, not an identifier"
+        return None
+
+    def rank(self, name: str) -> tuple[int, ...]:
+        """Sorts columns that could each be the key, the best first."""
+        identifier = self.is_identifier(name)
+        return (
+            name not in self.declared,
+            self.unfit_for_key(name, alone=False) is not None,
+            not identifier,
+            name in self.nullable and not identifier,
+            0 if identifier else self.shapes[name],
+            self.position[name],
+        )
+
+
+_known: WeakKeyDictionary[Relation, tuple[Table, Traits]] = WeakKeyDictionary()
+
+
+def traits_of(relation: Relation, table: Table) -> Traits:
+    """The traits of a whole table's columns. They are worked out once for each relation."""
+    if relation not in _known or _known[relation][0] is not table:
+        _known[relation] = table, _traits(relation, table)
+    return _known[relation][1]
+
+
+def _traits(relation: Relation, table: Table) -> Traits:
+    names = relation.names
+    shapes = {column.name: shape_of(column, table.column(column.name).kind) for column in relation.columns}
+    nullable = frozenset(column.name for column in relation.columns if column.null >= 0)
+    rows = spread(relation.rows, _SAMPLED_ROWS)
+    sample = {
+        i: column.dictionary.values(relation.codes[i][rows])
+        for i, column in enumerate(relation.columns)
+        if relation.distinct([i]) > 1
+    }
+    single = frozenset(name for i, name in enumerate(names) if relation.rows > 1 and i not in sample)
+    alike = list(formulas.lookalikes(relation, sample))
+    copies = {names[later]: names[first] for first, later, identical in reversed(alike) if identical}
+    original = {i: values for i, values in sample.items() if names[i] not in copies}
+    quantities = {
+        i: values
+        for i, values in original.items()
+        if shapes[names[i]] in (Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMENT) and not named_identifier(names[i])
+    }
+    computed = [*formulas.arithmetic(relation, quantities), *formulas.concatenations(relation, original)]
+    keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key]
+    return Traits(
+        shapes=shapes,
+        constant=single - nullable,
+        empty=single & nullable,
+        nullable=nullable,
+        copies={name: copies[name] for name in names if name in copies},
+        lookalikes=tuple((names[first], names[later]) for first, later, _ in alike),
+        computed={names[column]: formula for column, formula in computed},
+        declared=frozenset(name for key in keys for name in key),
+        surrogates=frozenset(names[i] for i in sample if _is_surrogate(relation, table, i, shapes[names[i]])),
+    )
+
+
+def _is_surrogate(relation: Relation, table: Table, column: int, shape: Shape) -> bool:
+    name = relation.names[column]
+    if relation.distinct([column]) < relation.rows or relation.columns[column].null >= 0:
+        return False
+    if any(name in key.columns for key in table.foreign_keys):
+        return False
+    if named_identifier(name) or (name,) in table.keys:
+        return shape in (Shape.SERIAL, Shape.NUMBER, Shape.CODE)
+    if shape != Shape.SERIAL:
+        return False
+    numbers = relation.columns[column].dictionary.numbers()
+    # Text has no numbers here, and passes.
+    return not numbers.min() > 1 and not numbers.max() > 1.1 * relation.rows

@@ -1,0 +1,69 @@
+"""Which splits to make, and on which keys. docs/planner.md gives the rule."""
+
+from dataclasses import replace
+
+from unjoin.discovery.products import products
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.supported import distinct_rows, mvd_of
+from unjoin.discovery.traits import traits_of
+from unjoin.planning.choice.dividing import divide
+from unjoin.planning.choice.joining import in_join_order
+from unjoin.planning.choice.rules import Rules, rules_for
+from unjoin.planning.outline import Guidance, Outline, SetAside
+from unjoin.schema import Catalog, Table
+from unjoin.text import listed
+
+_MOST_DOUBTED = 5
+
+
+def choose(relation: Relation, table: Table, catalog: Catalog, guidance: Guidance) -> Outline:
+    """Divide a table, all of whose rows and columns `relation` holds, into pieces whose join it is."""
+    rules = rules_for(table, catalog, guidance, traits_of(relation, table))
+    outline = _outline(relation, rules)
+    hidden = _hidden_by_surrogate(relation, rules, outline)
+    if not hidden:
+        return outline
+    surrogates = rules.traits.surrogates
+    if guidance.drop_surrogate and not rules.needs(surrogates):
+        kept = relation.positions(name for name in relation.names if name not in surrogates)
+        bag = Relation(tuple(relation.columns[i] for i in kept), relation.codes[list(kept)])
+        freed = _outline(bag, rules.without(surrogates))
+        if freed.has_factors:
+            return replace(freed, dropped_columns=rules.traits.ordered(surrogates))
+        hidden = next((aside for aside in freed.set_aside if aside.dependency == hidden.dependency), hidden)
+    return replace(outline, set_aside=(hidden, *outline.set_aside))
+
+
+def _outline(relation: Relation, rules: Rules) -> Outline:
+    """Repeated rows are dropped only where that lets an MVD split."""
+    distinct = distinct_rows(relation)
+    if distinct.rows < relation.rows and rules.guidance.drop_duplicates:
+        outline = _divided(distinct, distinct.rows, rules)
+        if outline.has_factors:
+            return replace(outline, drops_duplicates=True)
+    return _divided(distinct, relation.rows, rules)
+
+
+def _divided(distinct: Relation, rows: int, rules: Rules) -> Outline:
+    division = divide(distinct, rows, rules)
+    aside = sorted(
+        {one.dependency: one for one in division.set_aside}.values(),
+        key=lambda one: (not one.blocked, -one.evidence.surprise, str(one.dependency)),
+    )
+    most = sum(one.blocked for one in aside) + _MOST_DOUBTED
+    return Outline(in_join_order(division.pieces), tuple(division.splits), tuple(aside[:most]))
+
+
+def _hidden_by_surrogate(relation: Relation, rules: Rules, outline: Outline) -> SetAside | None:
+    """A column that numbers the rows keeps the others from forming a product."""
+    surrogates = rules.traits.surrogates
+    if not surrogates or not rules.guidance.use_mvds or outline.has_factors:
+        return None
+    others = frozenset(relation.names) - surrogates
+    for product in products(relation, rules.traits, others):
+        if not product.doubt and not rules.rejects_product(relation, product):
+            ids = listed(rules.traits.ordered(surrogates))
+            remedy = rules.needs(surrogates) or "--drop-surrogate gives it up and splits"
+            reason = f"it holds only without {ids}, which numbers the rows; {remedy}"
+            return SetAside(mvd_of(product, rules.traits), product.evidence, reason, blocked=True)
+    return None

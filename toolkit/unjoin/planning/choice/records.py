@@ -1,0 +1,61 @@
+"""Columns that record what an entity once said, as an invoice keeps its billing address. They stay where they are."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from unjoin.discovery.determinants import Names
+from unjoin.discovery.shapes import Shape, stem, words
+from unjoin.discovery.traits import Traits
+from unjoin.schema import Catalog, Table
+
+_FEWEST_ROWS = 10
+
+
+def recorded_from_parents(table: Table, catalog: Catalog) -> Names:
+    """Families such as `ship_city` and `ship_country`, where a table referred to has `city` and `country`.
+
+    `customer_city` is no record: it is named for the parent, and only repeats it.
+    """
+    recorded: set[str] = set()
+    for reference in table.foreign_keys:
+        parent = catalog.by_name.get(reference.parent)
+        if parent is None or parent is table:
+            continue
+        theirs = {words(name) for name in parent.column_names if name not in reference.parent_columns}
+        families: dict[str, list[str]] = defaultdict(list)
+        for name in table.column_names:
+            if len(words(name)) > 1:
+                families[words(name)[0]].append(name)
+        own_names = [*words(parent.name.name), *(word for name in reference.columns for word in stem(name))]
+        for prefix, family in families.items():
+            copies = sum(words(name)[1:] in theirs for name in family)
+            if copies > 1 and not any(word.startswith(prefix) for word in own_names):
+                recorded.update(family)
+    return frozenset(recorded - {name for reference in table.foreign_keys for name in reference.columns})
+
+
+def records_in(traits: Traits, key: Iterable[str], columns: Names, rows: int, lhs_side: Names) -> Names:
+    """Of each two lookalikes that an entity would hold, the one that stands apart from its other columns."""
+    if rows < _FEWEST_ROWS:
+        return frozenset()
+    run = _runs(traits, columns | lhs_side)
+    records: set[str] = set()
+    for first, second in traits.lookalikes:
+        pair = {first, second}
+        if pair <= columns - records and pair.isdisjoint(key) and run[first] != run[second]:
+            if traits.shapes[first] not in (Shape.MOMENT, Shape.FLAG):
+                records.add(min((first, second), key=lambda name: len(run[name])))
+    return frozenset(records)
+
+
+def _runs(traits: Traits, columns: Names) -> dict[str, range]:
+    """For each column, the stretch of the table around it that holds only these columns and constants."""
+    names = list(traits.shapes)
+    inside = columns | traits.constant | traits.empty
+    runs: dict[str, range] = {}
+    start = 0
+    for end, name in enumerate([*names, None]):
+        if name not in inside:
+            runs.update(dict.fromkeys(names[start:end], range(start, end)))
+            start = end + 1
+    return runs

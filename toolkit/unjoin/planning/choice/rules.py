@@ -1,0 +1,91 @@
+"""What the catalog and the user allow."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from unjoin.discovery.determinants import Names
+from unjoin.discovery.products import Product
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.traits import Traits
+from unjoin.engines import lexing
+from unjoin.planning.choice.records import recorded_from_parents
+from unjoin.planning.outline import Guidance
+from unjoin.schema import Catalog, Table
+from unjoin.text import listed
+from unjoin.theory.dependencies import FD, MVD, Columns
+
+
+@dataclass(frozen=True)
+class Bond:
+    """Columns that some one piece must hold whole."""
+
+    columns: Names
+    reason: str
+    implied_by_factors: bool = False
+    """A key: where it holds an MVD's left side, the factors' shares of it enforce it."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    traits: Traits
+    guidance: Guidance
+    keys: tuple[Columns, ...]
+    """Those declared, the primary key first."""
+    primary_key: Columns
+    bonds: tuple[Bond, ...]
+    recorded: Names
+    """Columns that keep what a parent table once said."""
+
+    def needs(self, columns: Names) -> str | None:
+        """Why some columns cannot be dropped."""
+        needing = (bond for bond in self.bonds if bond.columns & columns)
+        return next((b.reason for b in needing if not (b.implied_by_factors and b.columns <= columns)), None)
+
+    def without(self, columns: Names) -> "Rules":
+        keys = tuple(key for key in self.keys if columns.isdisjoint(key))
+        return replace(self, keys=keys, primary_key=self.primary_key if self.primary_key in keys else ())
+
+    def rejected(self, relation: Relation, lhs: Names) -> Names:
+        """The columns that the user says do not depend on a left side, under any of its names."""
+        fds = (fd for fd in self.guidance.reject if isinstance(fd, FD) and _equivalent(relation, lhs, fd.lhs))
+        return frozenset(name for fd in fds for name in fd.rhs)
+
+    def rejects_product(self, relation: Relation, product: Product) -> bool:
+        return any(isinstance(mvd, MVD) and _equivalent(relation, product.lhs, mvd.lhs) for mvd in self.guidance.reject)
+
+
+def rules_for(table: Table, catalog: Catalog, guidance: Guidance, traits: Traits) -> Rules:
+    together = (Bond(frozenset(names), f"{listed(names)} are to be kept together") for names in guidance.together)
+    primary_key = table.primary_key.columns if table.primary_key else ()
+    bonds = (*together, *_declared_bonds(table, catalog))
+    return Rules(traits, guidance, table.keys, primary_key, bonds, recorded_from_parents(table, catalog))
+
+
+def _declared_bonds(table: Table, catalog: Catalog) -> Iterator[Bond]:
+    def bond(what: str, columns: Iterable[str]) -> Bond:
+        names = tuple(columns)
+        return Bond(frozenset(names), f"{what} needs {listed(names)} in one table")
+
+    for child, reference in catalog.inbound(table.name):
+        yield bond(f"a foreign key of {child.name}", reference.parent_columns)
+    for key in table.keys:
+        yield replace(bond("a declared key", key), implied_by_factors=True)
+    for reference in table.foreign_keys:
+        yield bond(f"the foreign key to {reference.parent}", reference.columns)
+    for check in table.checks:
+        if len(check.columns) > 1:
+            yield bond("a CHECK constraint", check.columns)
+    for index in table.indexes:
+        if index.unique and (index.where or None in index.columns):
+            yield bond(f"the unique index {index.name}", index.mentions)
+    for column in table.columns:
+        if column.generated:
+            inputs = lexing.mentioned(lexing.tokenize(column.generated), table.column_names)
+            yield bond(f"the generated column {column.name}", (*inputs, column.name))
+
+
+def _equivalent(relation: Relation, ours: Names, theirs: Columns) -> bool:
+    if not set(theirs) <= set(relation.names):
+        return False
+    one, other = relation.positions(ours), relation.positions(theirs)
+    return relation.distinct(one) == relation.distinct(other) == relation.distinct(one + other)
