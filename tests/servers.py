@@ -199,14 +199,14 @@ class SparkSite(ServerSite):
     def load(self, fixture):
         """Spark has neither constraints nor indexes, so a fixture keeps only its columns, rows and views."""
         for statement in sqlglot.parse((FIXTURES / f"{fixture}.sql").read_text(), "duckdb"):
-            if isinstance(statement, exp.Insert):
+            if isinstance(statement.expression, exp.Values):
                 rows = [[value.to_py() for value in row.expressions] for row in statement.expression.expressions]
                 self.insert(statement.this.name, rows)
+            elif isinstance(statement, exp.Insert) or statement.kind == "VIEW":
+                self.run(statement.sql("spark"))
             elif statement.kind == "TABLE":
                 columns = {column.name: column.kind.sql("spark") for column in statement.find_all(exp.ColumnDef)}
                 self.create(statement.this.this.name, columns)
-            elif statement.kind == "VIEW":
-                self.run(statement.sql("spark"))
 
     def shell(self, script):
         """As spark-sql does, stop at the first error. The shell itself cannot join a running server."""

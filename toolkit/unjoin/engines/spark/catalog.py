@@ -39,7 +39,7 @@ def introspect(engine: SparkEngine) -> list[Table]:
 def _table(engine: SparkEngine, name: str, *, is_view: bool) -> Table:
     fields, unreadable = [], None
     try:
-        with translating(engine.label):
+        with translating(engine.session, engine.label):
             fields = engine.session.table(engine.render(sql.table(name))).schema.fields
     except QueryError as error:
         unreadable = error.reason

@@ -62,7 +62,7 @@ class SparkEngine(Engine):
         if self._address:  # a live session is its owner's to stop
             client = self.session.client
             client.set_retry_policies([])
-            with suppress(UnjoinError), session.translating(self.label):  # stop() would log the failure
+            with suppress(UnjoinError), session.translating(self.session, self.label):  # stop() would log the failure
                 client.release_session()
             client.close()
 
@@ -70,7 +70,7 @@ class SparkEngine(Engine):
     def frame(self, query: Statement, *, opening: bool = False) -> Iterator[DataFrame]:
         """A query, to be run inside the context."""
         text = self.render(query)
-        with session.translating(self.label, opening=opening), self._verbatim() if "${" in text else nullcontext():
+        with session.translating(self.session, self.label, opening=opening), self._verbatim() if "${" in text else nullcontext():
             yield self.session.sql(text)
 
     @contextmanager

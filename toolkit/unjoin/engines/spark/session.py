@@ -25,9 +25,7 @@ _GRPC_TROUBLES = {
     "PERMISSION_DENIED": "{label} refused a request; ask its administrator for the privilege",
 }
 _FORBIDDEN = re.compile(r"AccessControlException|AccessDenied|Permission denied|INSUFFICIENT_PERMISSIONS")
-_GONE = re.compile(
-    r"INVALID_HANDLE|NO_ACTIVE_SESSION|stopped SparkContext|LiveListenerBus is stopped|No active or default Spark session|SparkContext (was|has been) shut ?down"
-)
+_GONE = re.compile(r"INVALID_HANDLE|NO_ACTIVE_SESSION|SparkContext (was|has been) shut ?down")
 
 
 @dataclass(frozen=True)
@@ -64,23 +62,25 @@ def connect(address: Address) -> SparkSession:
     except ValueError:
         raise UnjoinError(f"{address.label} has a bad port or option; correct the URL") from None
     session.client.set_retry_policies([DefaultPolicy(max_retries=3)])  # the default waits for ten minutes
+    warnings.filterwarnings("ignore", r"\[RETRIES_EXCEEDED\]")  # from its threads; we report the failure ourselves
     return cast("SparkSession", session)
 
 
 @contextmanager
-def translating(label: str, *, opening: bool = False) -> Iterator[None]:
+def translating(session: SparkSession, label: str, *, opening: bool = False) -> Iterator[None]:
     """Turn the errors of either kind of session into ours, which PySpark would also log with a stack trace."""
     from pyspark.logger import PySparkLogger
 
     logger = PySparkLogger.getLogger("SQLQueryContextLogger")
     was_disabled, logger.disabled = logger.disabled, True
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pyspark")
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
             yield
     except Exception as error:
         if not type(error).__module__.startswith(_DRIVERS) and not isinstance(error, ConnectionRefusedError):
             raise
+        if _GONE.search(str(error)) or getattr(vars(session).get("_sc"), "_jsc", True) is None:
+            raise UnjoinError(f"{label} has been stopped; start a new session and connect again") from error
         raise _failure(label, error, opening=opening) from error
     finally:
         logger.disabled = was_disabled
@@ -95,8 +95,6 @@ def _failure(label: str, error: Exception, *, opening: bool) -> UnjoinError:
         if opening:
             return UnjoinError(f"{label} cannot be reached; check the host and port, and that Spark Connect is running")
         return UnjoinError(f"the connection to {label} was lost; check the server and run the command again")
-    if _GONE.search(text):
-        return UnjoinError(f"{label} has been stopped; start a new session and connect again")
     reason = re.sub(r"^\([\w.]+\) | SQLSTATE: \w+.*", "", text.strip().partition("\n")[0])
     if _FORBIDDEN.search(text):
         return QueryError(f"{label}: {reason}; ask the data's owner for read access", reason)
