@@ -1,7 +1,68 @@
-"""plan."""
+"""plan and normalize."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
 
 from unjoin.api.base import Verbs
+from unjoin.errors import UnjoinError
+
+if TYPE_CHECKING:
+    from unjoin.migration import Normalized, Plan
+    from unjoin.planning.options import Options
+    from unjoin.theory import Dependency
 
 
 class Planning(Verbs):
-    pass
+    def plan(self, *tables: str, **options: Unpack[Options]) -> Plan:
+        """Design some tables, or all, and prepare the migration. SQL confirms each split; nothing is written.
+
+        Where several tables are in play, begin each dependency, group and name with its table: `"orders: zip -> city"`.
+
+        - `form`: `"3nf"`, `"bcnf"` or `"4nf"`, the default.
+        - `strict`: split on every dependency that holds, coincidences included.
+        - `assume`, `reject`: dependencies to split on, or not to. One that the rows break raises `BrokenAssumption`.
+        - `together`: groups of columns to keep in one table, such as `["zip, city"]`.
+        - `names`: new tables' names, each with columns that single it out, such as `{"Where": "location"}`.
+        - `keys`: `"natural"`, the default, or `"surrogate"`.
+        - `skip`: tables to leave alone.
+        - `drop_surrogate`, `drop_duplicates`: allow the two steps that lose data.
+        - `config`: the path of an unjoin.toml. None is read unless it is given here.
+        """
+        from unjoin.migration import prepare
+        from unjoin.planning import design_tables
+        from unjoin.planning.options import steering_from
+
+        steering = steering_from(options)
+        with self.engine.snapshot():
+            return prepare(self.engine, design_tables(self.engine, tables, steering))
+
+    def normalize(
+        self, output: str | PathLike[str], *tables: str, force: bool = False, **options: Unpack[Options]
+    ) -> Normalized:
+        """Write a normalized copy of the database, which appears only once every row is verified.
+
+        Takes the options of `plan`. An existing file is replaced only with `force`.
+        """
+        from unjoin.migration import normalize
+        from unjoin.planning import design_tables
+        from unjoin.planning.options import steering_from
+
+        steering = steering_from(options)
+        # The migration proves its own result row for row, so the splits need no proof of their own.
+        return normalize(
+            self.engine, Path(output), lambda engine: design_tables(engine, tables, steering, prove=False), force=force
+        )
+
+    def repair_sql(self, table: str, *dependencies: str | Dependency) -> str:
+        """A script, not run, that gives each group breaking an FD its most common value and lists what is left."""
+        from unjoin.planning.repair import repair_script
+        from unjoin.theory import parse
+
+        if not self.engine.is_database:
+            raise UnjoinError(f"no script can change {self.engine.label}; correct the rows in the file itself")
+        with self.engine.snapshot():
+            parsed = [parse(each) if isinstance(each, str) else each for each in dependencies]
+            return repair_script(self.engine, self.engine.catalog.table(table), parsed)

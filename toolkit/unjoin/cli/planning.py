@@ -1,3 +1,121 @@
+"""normalize and plan."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from unjoin.api import Database, connect
+from unjoin.cli.common import DatabaseArgument, Format, FormatOption, TablesArgument, finish
+from unjoin.cli.steering import steered
+from unjoin.documents import dumps
+from unjoin.errors import UnjoinError
+
+if TYPE_CHECKING:
+    from unjoin.planning.options import Options
+
 commands = typer.Typer()
+
+RepairOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="If the rows break an assumption, write a script that mends them, for review."),
+]
+
+
+@commands.command()
+@steered
+def normalize(
+    database: DatabaseArgument,
+    tables: TablesArgument = None,
+    *,
+    new: Annotated[Path, typer.Option("--output", "-o", metavar="NEW", help="The database file to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace NEW if it exists.")] = False,
+    options: "Options",
+    repair: RepairOption = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Write a normalized copy, and prove that no row changed.
+
+    Each table that is split stays readable under its old name, as a view. DB is only read, and NEW appears only
+    once it is verified.
+
+    \b
+    Example:
+      unjoin normalize shop.db -o shop_4nf.db
+      unjoin normalize sales.csv -o sales.duckdb --assume "zip -> city"
+    """
+    from unjoin.reports.plan import show_normalized
+
+    with connect(database) as db, _showing_broken_assumptions(db, repair, output):
+        result = db.normalize(new, *tables or (), force=force, **options)
+    finish(result, output, show_normalized)
+
+
+@commands.command()
+@steered
+def plan(
+    database: DatabaseArgument,
+    tables: TablesArgument = None,
+    *,
+    folder: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the migration to DIR/NNNN_name/.")
+    ] = None,
+    style: Annotated[
+        str, typer.Option(metavar="sql|alembic", help="With alembic, write a revision into the project at DIR.")
+    ] = "sql",
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The migration's name.")] = None,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", "-i", help="Ask about each split, and keep the answers in unjoin.toml.")
+    ] = False,
+    options: "Options",
+    repair: RepairOption = None,
+    output: FormatOption = Format.TEXT,
+) -> None:
+    """Show how the tables would be split, and why.
+
+    Nothing in DB changes. With -o, the migration is written for review and for unjoin apply. Where several tables
+    are in play, begin --assume, --reject, --together and --name with the table and a colon.
+
+    \b
+    Example:
+      unjoin plan shop.db -o migrations
+      unjoin plan shop.db --reject "orders: zip -> city"
+      unjoin plan garden.db garden --name Where=location --name Flowers=colour
+    """
+    from unjoin.reports.plan import show_plan
+
+    if not folder and (style != "sql" or title):
+        raise UnjoinError("--style and --title describe the files to write; add -o DIR")
+    with connect(database) as db, _showing_broken_assumptions(db, repair, output):
+        if interactive:
+            from unjoin.cli.interview import interview
+
+            options = interview(db, tables or [], options)
+        result = db.plan(*tables or (), **options)
+        written = result.write(folder, name=title, style=style) if folder and result.plans else None
+    finish(result, output, lambda screen, plan: show_plan(screen, plan, written))
+
+
+@contextmanager
+def _showing_broken_assumptions(db: Database, repair: Path | None, output: Format) -> Iterator[None]:
+    from unjoin.planning import BrokenAssumption
+    from unjoin.reports.plan import show_broken
+    from unjoin.reports.terminal import Screen
+
+    if repair and repair.exists():
+        raise UnjoinError(f"{repair} exists; give --repair a new file")
+    try:
+        yield
+    except BrokenAssumption as error:
+        if output is Format.JSON:
+            sys.stdout.write(dumps({"broken_assumptions": error.results}))
+        else:
+            show_broken(Screen(), error.results)
+        if not repair:
+            raise
+        table = str(error.results[0].table)
+        repair.write_text(db.repair_sql(table, *(each.dependency for each in error.results)), encoding="utf-8")
+        raise UnjoinError(f"the rows of {table} break what is assumed; review {repair}, run it and try again") from None

@@ -1,6 +1,32 @@
-"""Dependency theory, with no database and no I/O."""
+"""Dependency theory, with no database and no I/O.
 
+>>> address = Scheme.of("street, city, zip", ["street, city -> zip", "zip -> city"])
+>>> normal_form(address).value, implies(address, "key(street, zip)")
+('3nf', True)
+"""
+
+from unjoin.theory.chase import is_lossless, preserves
 from unjoin.theory.dependencies import FD, MVD, Dependency, Key
+from unjoin.theory.forms import Form, keys, normal_form, violations
+from unjoin.theory.inference import closure, dependency_basis, implies, minimal_cover
+from unjoin.theory.scheme import Scheme
 from unjoin.theory.syntax import parse
 
-__all__ = ["FD", "MVD", "Dependency", "Key", "parse"]
+__all__ = [
+    "FD",
+    "MVD",
+    "Dependency",
+    "Form",
+    "Key",
+    "Scheme",
+    "closure",
+    "dependency_basis",
+    "implies",
+    "is_lossless",
+    "keys",
+    "minimal_cover",
+    "normal_form",
+    "parse",
+    "preserves",
+    "violations",
+]

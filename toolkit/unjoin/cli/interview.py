@@ -1,0 +1,106 @@
+"""plan --interactive: a question for each split and each name. The answers go to unjoin.toml."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from unjoin.api import Database
+from unjoin.cli.steering import CONFIG
+from unjoin.errors import UnjoinError
+from unjoin.planning import Design, Steering, design_tables
+from unjoin.planning.config import record
+from unjoin.planning.naming import naming_of
+from unjoin.planning.options import Options, steering_from
+from unjoin.planning.samples import sample_rows
+from unjoin.planning.steering import TableSteering
+from unjoin.reports.plan import show_parts, show_step
+from unjoin.reports.terminal import Screen
+from unjoin.text import printable
+from unjoin.theory import Dependency
+
+_ANSWERS = "[y]es, [n]o, [l]ater, [s]kip the table, [q]uit"
+
+
+def interview(db: Database, tables: list[str], options: Options) -> Options:
+    """Ask, save the answers, and return the options that now include them. The dialogue is on standard error."""
+    path = Path(options.get("config") or CONFIG)
+    if path.exists() and not options.get("config"):
+        raise UnjoinError(f"--interactive writes {path}, which --no-config hides; choose a file with --config")
+    options = options | {"config": path if path.exists() else None}
+    talk = _Interview(db, steering_from(options))
+    try:
+        for design in design_tables(db.engine, tables, talk.steering, prove=False).split:
+            talk.review(design)
+    except EOFError:
+        talk.screen.line()
+    if not (talk.decisions or talk.skipped):
+        return options
+    record(path, talk.decisions, talk.skipped)
+    talk.screen.paragraph(f"Saved your answers in {path}.", style="green")
+    talk.screen.line()
+    return options | {"config": path}
+
+
+class _Interview:
+    def __init__(self, db: Database, steering: Steering) -> None:
+        self._engine = db.engine
+        self.steering = steering
+        self.screen = Screen(sys.stderr)
+        self.decisions: list[TableSteering] = []
+        self.skipped: list[str] = []
+
+    def review(self, first: Design) -> None:
+        """A rejection can change what else is proposed, so the table is designed again after each."""
+        table, design = str(first.source.name), first
+        asked: set[Dependency] = set()
+        while step := next((s for s in design.splits if not s.assumed and s.dependency not in asked), None):
+            asked.add(step.dependency)
+            show_step(self.screen, step, f"{table}:")
+            self.screen.rows(sample_rows(self._engine, design.source, step.dependency), indent=2)
+            answer = self._choose()
+            if answer == "s":
+                self.skipped.append(table)
+                return
+            if answer == "y":
+                self.decisions.append(TableSteering(table, assume=(step.dependency,)))
+            elif answer == "n":
+                self.decisions.append(TableSteering(table, reject=(step.dependency,)))
+                if not (again := self._designed(table)):
+                    return
+                design = again[0]
+        self._name_parts(design)
+
+    def _designed(self, table: str, *proposed: TableSteering) -> tuple[Design, ...]:
+        steering = replace(self.steering, tables=(*self.steering.tables, *self.decisions, *proposed))
+        return design_tables(self._engine, [table], steering, prove=False).split
+
+    def _choose(self) -> str:
+        while (answer := _ask(f"Is this a rule of your data? {_ANSWERS} (y): ").lower()[:1] or "y") not in "ynlsq":
+            self.screen.line("Type y, n, l, s or q.")
+        if answer == "q":
+            raise EOFError
+        self.screen.line()
+        return answer
+
+    def _name_parts(self, design: Design) -> None:
+        table = str(design.source.name)
+        show_parts(self.screen, design.decomposition)
+        for part in design.decomposition.parts:
+            while not part.existing and (name := _ask(f"Name for {part.name} (Enter keeps it): ")) not in (
+                "",
+                part.name,
+            ):
+                decision = TableSteering(table, names=(naming_of(design.decomposition, part, name),))
+                try:
+                    self._designed(table, decision)
+                except UnjoinError as error:
+                    self.screen.paragraph(str(error), style="red")
+                else:
+                    self.decisions.append(decision)
+                    break
+        self.screen.line()
+
+
+def _ask(question: str) -> str:
+    print(printable(question), end="", file=sys.stderr, flush=True)
+    return input().strip()

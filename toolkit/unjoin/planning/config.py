@@ -1,0 +1,203 @@
+"""unjoin.toml: the decisions about one database, in a file that can be reviewed and versioned."""
+
+import re
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from unjoin.errors import UnjoinError
+from unjoin.paths import copy_permissions
+from unjoin.planning.steering import TARGETS, Ignore, Keys, Naming, Steering, TableSteering, column_list, one_of
+from unjoin.text import resolve
+from unjoin.theory import Dependency, parse
+from unjoin.theory.dependencies import Columns
+
+FORMAT = 1
+LARGEST = 1_000_000
+"""Bytes in the file."""
+_DEEP_KEY = re.compile(r"^(?:[^.\n]*+\.){500}", re.MULTILINE)
+"""tomllib takes quadratic time and memory over the parts of a dotted key."""
+
+Reader = Callable[[Any], Any]
+
+
+def load_steering(path: str | PathLike[str] | None) -> Steering:
+    """Read a steering file. With no path, nothing is decided."""
+    if path is None:
+        return Steering()
+    with _within(str(path)):
+        document = _parsed(_read(Path(path)))
+        version = next((value for key, value in document.items() if key.lower() == "format"), FORMAT)
+        if type(version) is int and version > FORMAT:
+            raise UnjoinError(f"it is in format {version}, and this unjoin reads format {FORMAT}; upgrade unjoin")
+        settings = _section(document, _TOP)
+    settings.pop("format", None)
+    ignores = settings.pop("audit", {}).get("ignore", ())
+    return Steering(**settings, ignores=ignores, origin=str(path))
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST + 1)
+        if len(content) > LARGEST:
+            raise UnjoinError(f"it is larger than {LARGEST:,} bytes; check that it is a steering file")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise UnjoinError(f"{error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise UnjoinError("it is not UTF-8 text; save it as UTF-8") from None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        if not _DEEP_KEY.search(text):
+            return tomllib.loads(text)
+    except ValueError as error:
+        raise UnjoinError(f"it is not valid TOML: {error}; correct it there") from None
+    except RecursionError:
+        pass
+    raise UnjoinError("a line is nested too deeply, or has 500 dots; spread it over several lines")
+
+
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UnjoinError as error:
+        raise UnjoinError(f"{place}: {error}") from None
+
+
+def _section(value: Any, readers: dict[str, Reader]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for written, item in _mapping(value).items():
+        key = resolve(written, list(readers), "setting", "it")
+        with _within(key):
+            if key in settings:
+                raise UnjoinError("it is set twice; keep one")
+            settings[key] = readers[key](item)
+    return settings
+
+
+def _of_type(kind: type, remedy: str) -> Reader:
+    def read(value: Any) -> Any:
+        if type(value) is not kind:
+            raise UnjoinError(f"it has the wrong kind of value; {remedy}")
+        return value
+
+    return read
+
+
+_mapping = _of_type(dict, "write it as a [section] with settings under it")
+_text = _of_type(str, "write text in quotes")
+_flag = _of_type(bool, "write true or false, without quotes")
+
+
+def _list_of(reader: Reader) -> Reader:
+    """One item may stand without brackets."""
+    return lambda value: tuple(map(reader, value if isinstance(value, list) else [value]))
+
+
+def _version(value: Any) -> None:
+    if type(value) is not int or value != FORMAT:
+        raise UnjoinError(f"it is the version of this file's layout; write format = {FORMAT}")
+
+
+def _keys(value: Any) -> Keys:
+    return one_of(_text(value), Keys, "it")
+
+
+def _dependency(value: Any) -> Dependency:
+    return parse(_text(value))
+
+
+def _columns(value: Any) -> Columns:
+    return column_list(list(map(_text, value)) if isinstance(value, list) else _text(value))
+
+
+def _together(value: Any) -> tuple[Columns, ...]:
+    groups: tuple[Columns, ...] = _list_of(_columns)(value)
+    if any(len(group) < 2 for group in groups):
+        raise UnjoinError('a group has only one column; write each group as a list, as in [["zip", "city"]]')
+    return groups
+
+
+def _names(value: Any) -> tuple[Naming, ...]:
+    return tuple(Naming(name, _columns(columns)) for name, columns in _mapping(value).items())
+
+
+def _tables(value: Any) -> tuple[TableSteering, ...]:
+    tables = []
+    for name, section in _mapping(value).items():
+        with _within(name):
+            tables.append(TableSteering(name, **_section(section, _TABLE)))
+    return tuple(tables)
+
+
+def _ignore(value: Any) -> Ignore:
+    ignore = Ignore(**_section(value, {field.name: _text for field in fields(Ignore)}))
+    if ignore == Ignore(reason=ignore.reason):
+        raise UnjoinError("an entry would ignore every finding; give it a rule, a table or a column")
+    return ignore
+
+
+_SHARED: dict[str, Reader] = {"keys": _keys, "drop_surrogate": _flag, "drop_duplicates": _flag}
+_TABLE = _SHARED | {
+    "assume": _list_of(_dependency),
+    "reject": _list_of(_dependency),
+    "together": _together,
+    "names": _names,
+}
+_TOP = _SHARED | {
+    "format": _version,
+    "form": lambda value: one_of(_text(value), TARGETS, "it"),
+    "strict": _flag,
+    "skip": _list_of(_text),
+    "tables": _tables,
+    "audit": lambda value: _section(value, {"ignore": _list_of(_ignore)}),
+}
+
+
+def record(path: Path, decisions: Sequence[TableSteering], skip: Sequence[str] = ()) -> None:
+    """Add assumptions, rejections, names and skipped tables to a steering file, keeping its comments and layout."""
+    import tomlkit
+
+    document = tomlkit.parse(_read(path)) if path.exists() else tomlkit.document()
+    _entry(document, "format", FORMAT)
+    _extend(document, "skip", skip)
+    for each in decisions:
+        section = _entry(_entry(document, "tables", tomlkit.table(is_super_table=True)), str(each.table), {})
+        _extend(section, "assume", map(str, each.assume))
+        _extend(section, "reject", map(str, each.reject))
+        for naming in each.names:
+            _entry(section, "names", {})[naming.name] = list(naming.columns)
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        draft.write_bytes(tomlkit.dumps(document).encode())
+        load_steering(draft)
+        if target.exists():
+            copy_permissions(target, draft)
+        draft.replace(target)
+
+
+def _entry(section: Any, key: str, default: object) -> Any:
+    """The item under a key as the user spelled it, made if there is none."""
+    key = next((written for written in (key, *section) if written in section and written.lower() == key.lower()), key)
+    if key not in section:
+        section[key] = default
+    return section[key]
+
+
+def _extend(section: Any, key: str, items: Iterable[str]) -> None:
+    for item in items:
+        if isinstance(existing := _entry(section, key, []), str):
+            section[next(written for written in section if written.lower() == key)] = [str(existing)]
+        if item not in (array := _entry(section, key, [])):
+            array.append(item)
+            array.multiline(len(array) > 1)

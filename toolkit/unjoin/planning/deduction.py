@@ -1,0 +1,85 @@
+"""Design without data: declared keys and assumed dependencies alone decide the parts of an empty table."""
+
+from collections.abc import Iterator
+
+from unjoin.errors import UnjoinError
+from unjoin.planning.design import Step
+from unjoin.planning.outline import Guidance, Outline, Piece
+from unjoin.schema import Role, Table
+from unjoin.theory import FD, MVD, Key, Scheme, closure, keys, violations
+from unjoin.theory.dependencies import Columns
+from unjoin.theory.forms import broken_form
+from unjoin.theory.inference import least_determinant
+
+
+def stated_scheme(table: Table, guidance: Guidance) -> Scheme:
+    """The table's keys and the assumptions. An embedded MVD takes in the columns that its sides determine."""
+    stated = (*map(Key, table.keys), *(each for each in guidance.assume if isinstance(each, FD)))
+    functional = Scheme(table.column_names, stated)
+    mvds = (_widened(functional, each) for each in guidance.assume if isinstance(each, MVD))
+    try:
+        return Scheme.of(table.column_names, (*stated, *mvds))
+    except UnjoinError as error:
+        raise UnjoinError(f"{table.name} has no rows to go by: {error}") from None
+
+
+def _widened(scheme: Scheme, mvd: MVD) -> MVD:
+    placed, blocks = set(mvd.columns), []
+    for block in mvd.blocks:
+        blocks.append(block + scheme.ordered(closure(scheme, mvd.lhs + block) - placed))
+        placed.update(blocks[-1])
+    return MVD(mvd.lhs, tuple(blocks)) if len(blocks) > 1 else mvd
+
+
+def deduce(table: Table, scheme: Scheme, guidance: Guidance) -> tuple[Outline, tuple[Step, ...]]:
+    """Split on one violation after another until none is left that the guidance allows."""
+    pending = [_piece(scheme, frozenset(table.column_names), Role.MAIN, next(iter(table.keys), ()))]
+    done, steps = [], []
+    while pending:
+        piece = pending.pop(0)
+        if step := next(_steps(scheme, piece, guidance), None):
+            steps.append(step)
+            pending[:0] = step.after
+        else:
+            done.append(piece)
+    return Outline(tuple(done), (), ()), tuple(steps)
+
+
+def _piece(scheme: Scheme, columns: frozenset[str], role: Role, key: Columns) -> Piece:
+    """A piece with the given key where that still is one."""
+    if not (set(key) <= columns <= closure(scheme, key)):
+        key = keys(scheme, columns)[0]
+    key = tuple(name for name in key if name in least_determinant(scheme, frozenset(key), columns))
+    return Piece(scheme.ordered(columns), key, role, 0, tuple(k for k in keys(scheme, columns) if set(k) != set(key)))
+
+
+def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
+    """The splits that are allowed: FDs that determine the most first, so that no entity is left stranded."""
+    columns = frozenset(piece.columns)
+    found = sorted(violations(scheme, columns), key=lambda each: (isinstance(each, MVD), -len(each.columns)))
+    for violation in found:
+        for dependency in _allowed(violation, columns, guidance):
+            if isinstance(dependency, FD):
+                rest = _piece(scheme, columns.difference(dependency.rhs), piece.role, piece.key)
+                after = [rest, _piece(scheme, frozenset(dependency.columns), Role.ENTITY, dependency.lhs)]
+            else:
+                after = [_piece(scheme, frozenset(dependency.lhs + b), Role.FACTOR, ()) for b in dependency.blocks]
+            form = broken_form(dependency, (piece.key, *piece.alternate_keys))
+            yield Step(dependency, form, None, True, piece, tuple(after))
+
+
+def _allowed(violation: FD | MVD, columns: frozenset[str], guidance: Guidance) -> Iterator[FD | MVD]:
+    """As much of a violation as keeps together the columns that must stay so."""
+    groups = [set(group) for group in guidance.together if columns.issuperset(group)]
+    if isinstance(violation, FD):
+        moving = set(violation.rhs)
+        while held := {n for g in groups if not g <= moving.union(violation.lhs) for n in g & moving}:
+            moving -= held
+        if moving:
+            yield FD(violation.lhs, tuple(name for name in violation.rhs if name in moving))
+    elif guidance.use_mvds:
+        # What the left side determines, and may not move out, stays with the first side.
+        rest = tuple(sorted(columns.difference(violation.columns)))
+        blocks = (violation.blocks[0] + rest, *violation.blocks[1:])
+        if all(any(group <= {*violation.lhs, *block} for block in blocks) for group in groups):
+            yield MVD(violation.lhs, blocks)

@@ -1,0 +1,126 @@
+"""What the planner hands on: each table's decomposition, and the reasons for it. No values from the data."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from unjoin.discovery.evidence import Evidence
+from unjoin.documents import fields
+from unjoin.planning.outline import Piece, SetAside
+from unjoin.schema import Decomposition, Table, TableName
+from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
+from unjoin.theory.forms import Form
+
+
+@dataclass(frozen=True)
+class Step:
+    """One split, explained."""
+
+    dependency: FD | MVD
+    violates: Form
+    """The lowest normal form that the dependency breaks."""
+    evidence: Evidence | None
+    """None where the table has no rows."""
+    assumed: bool
+    before: Piece
+    after: tuple[Piece, ...]
+
+    def to_document(self) -> dict[str, Any]:
+        return fields(self) | {"dependency": str(self.dependency)}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A dependency of the source, with the query that lists the rows which break it."""
+
+    dependency: Dependency
+    sql: str
+
+    def to_document(self) -> dict[str, Any]:
+        return {"dependency": str(self.dependency), "sql": self.sql}
+
+
+@dataclass(frozen=True)
+class Design:
+    """A table that is split."""
+
+    decomposition: Decomposition
+    rows: int
+    splits: tuple[Step, ...]
+    set_aside: tuple[SetAside, ...] = ()
+    relies_on: tuple[Dependency, ...] = ()
+    """What must hold in the source for the parts to have their keys and to join to it."""
+    unenforced: tuple[Claim, ...] = ()
+    """Accepted dependencies that no key of the parts enforces."""
+    refuses: tuple[str, ...] = ()
+    """The writes that the source accepts and the parts will not, a sentence each."""
+    losses: tuple[str, ...] = ()
+    """What the lossy options drop, a sentence each."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def source(self) -> Table:
+        return self.decomposition.source
+
+    def explanation(self) -> dict[str, Any]:
+        """The reasons, as fields of this table's entry in a plan's JSON."""
+        return {name: value for name, value in fields(self).items() if name != "decomposition"} | {
+            "relies_on": [str(dependency) for dependency in self.relies_on],
+            "set_aside": _set_aside(self.set_aside),
+        }
+
+
+@dataclass(frozen=True)
+class Unsplit:
+    """A table in which nothing calls for a split."""
+
+    table: TableName
+    rows: int
+    key: Columns = ()
+    """Its best key, declared or not."""
+    set_aside: tuple[SetAside, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def to_document(self) -> dict[str, Any]:
+        return fields(self) | {"set_aside": _set_aside(self.set_aside)}
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A table that is left as it is, whatever it holds."""
+
+    table: TableName
+    reason: str
+
+
+@dataclass(frozen=True)
+class Designs:
+    split: tuple[Design, ...]
+    """In the order to build them: a part's `existing` table may be a part of an earlier design."""
+    unsplit: tuple[Unsplit, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    named: tuple[TableName, ...] = ()
+    """The tables that the user asked for by name."""
+    form: Form = Form.FOURTH
+    strict: bool = False
+    steered_by: str = ""
+    """The steering file that was read."""
+
+    def without(self, table: TableName, reason: str) -> "Designs":
+        """Skip a table after all. An entity that others were to share with it is built by the first of them."""
+        dropped = next(design for design in self.split if design.source.name == table)
+        unbuilt = {TableName(part.name, table.schema) for part in dropped.decomposition.parts if not part.existing}
+        kept = []
+        for design in self.split:
+            if design is not dropped:
+                parts = design.decomposition.parts
+                adopted = {part.existing.table for part in parts if part.existing} & unbuilt
+                parts = tuple(
+                    replace(p, existing=None) if p.existing and p.existing.table in adopted else p for p in parts
+                )
+                kept.append(replace(design, decomposition=replace(design.decomposition, parts=parts)))
+                unbuilt -= adopted
+        return replace(self, split=tuple(kept), skipped=(*self.skipped, Skipped(table, reason)))
+
+
+def _set_aside(found: tuple[SetAside, ...]) -> list[dict[str, Any]]:
+    return [fields(each) | {"dependency": str(each.dependency)} for each in found]

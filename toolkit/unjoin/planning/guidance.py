@@ -1,0 +1,82 @@
+"""The user's decisions about one table, checked against its columns and its rows."""
+
+from dataclasses import replace
+
+from unjoin import checks
+from unjoin.checks import CheckResult
+from unjoin.checks.dependency import resolved
+from unjoin.engines import Engine
+from unjoin.errors import UnjoinError
+from unjoin.planning.outline import Guidance, Outline
+from unjoin.planning.steering import Steering, TableSteering
+from unjoin.schema import Role, Table, UniqueKey
+from unjoin.text import counted
+from unjoin.theory import MVD, Dependency, Form, Key
+
+
+class BrokenAssumption(UnjoinError):
+    """The rows contradict what the user assumed of one table. Each of `results` has some of them as `witnesses`."""
+
+    def __init__(self, results: tuple[CheckResult, ...]) -> None:
+        result = results[0]
+        harm = (
+            f"it implies {counted(result.missing_rows, 'row')} that the table lacks"
+            if isinstance(result.dependency, MVD)
+            else f"{counted(result.conflicting_rows, 'row')} conflict"
+        )
+        super().__init__(
+            f"{result.dependency} is assumed, but it fails in {result.table}: {harm}; "
+            "mend the rows (--repair FILE drafts a script) or drop the assumption"
+        )
+        self.results = results
+
+
+def spelled(table: Table, decided: TableSteering) -> TableSteering:
+    """The decisions with each column named as the table does, or an error with a suggestion."""
+    assume, reject = (tuple(resolved(table, each) for each in side) for side in (decided.assume, decided.reject))
+    if both := next((each for each in assume if each in reject), None):
+        raise UnjoinError(f"{both} is both assumed and rejected in {table.name}; keep one of the two")
+    together = tuple(tuple(table.column(name).name for name in columns) for columns in decided.together)
+    return replace(decided, assume=assume, reject=reject, together=together)
+
+
+def require_assumptions(engine: Engine, table: Table, decided: TableSteering) -> None:
+    results = (checks.check(engine, table, dependency) for dependency in decided.assume)
+    if broken := tuple(result for result in results if not result.holds):
+        raise BrokenAssumption(broken)
+
+
+def guidance_for(steering: Steering, decided: TableSteering) -> Guidance:
+    use_mvds = steering.form is Form.FOURTH
+    return Guidance(
+        assume=tuple(d for d in decided.assume if not isinstance(d, Key) and (use_mvds or not isinstance(d, MVD))),
+        reject=tuple(each for each in decided.reject if not isinstance(each, Key)),
+        together=decided.together,
+        use_mvds=use_mvds,
+        strict=steering.strict,
+        drop_surrogate=decided.drop_surrogate,
+        drop_duplicates=decided.drop_duplicates,
+    )
+
+
+def with_assumed_keys(table: Table, decided: TableSteering) -> Table:
+    """The table as if it declared the keys that the user assumed."""
+    assumed = tuple(UniqueKey(each.columns) for each in decided.assume if isinstance(each, Key))
+    return replace(table, uniques=table.uniques + assumed) if assumed else table
+
+
+def with_decided_keys(outline: Outline, decided: TableSteering) -> Outline:
+    """Give each piece the assumed keys that it holds, and take away the rejected ones that no join needs."""
+    rejected = _keys(decided.reject)
+    pieces = []
+    for piece in outline.pieces:
+        assumed = [key for key in _keys(decided.assume).values() if set(key) <= set(piece.columns)]
+        wanted = {frozenset(key): key for key in (piece.key, *assumed, *piece.alternate_keys) if key}
+        kept = [key for members, key in wanted.items() if members not in rejected]
+        key = next(iter(kept), ()) if piece.role is Role.MAIN else piece.key
+        pieces.append(replace(piece, key=key, alternate_keys=tuple(k for k in kept if set(k) != set(key))))
+    return replace(outline, pieces=tuple(pieces))
+
+
+def _keys(dependencies: tuple[Dependency, ...]) -> dict[frozenset[str], tuple[str, ...]]:
+    return {frozenset(each.columns): each.columns for each in dependencies if isinstance(each, Key)}

@@ -1,0 +1,77 @@
+"""Steering from the API's keywords, which are the command line's flags. They add to unjoin.toml and overrule it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import TypedDict
+
+from unjoin.errors import UnjoinError
+from unjoin.planning.config import load_steering
+from unjoin.planning.steering import TARGETS, Keys, Naming, Steering, TableSteering, column_list, one_of
+from unjoin.text import listed
+from unjoin.theory import Dependency, Key
+from unjoin.theory.syntax import parse_scoped
+
+
+class Options(TypedDict, total=False):
+    form: str | None
+    strict: bool
+    assume: str | Dependency | Iterable[str | Dependency]
+    reject: str | Dependency | Iterable[str | Dependency]
+    together: str | Iterable[str | Sequence[str]]
+    names: Mapping[str, str | Sequence[str]]
+    keys: str | None
+    skip: str | Iterable[str]
+    drop_surrogate: bool
+    drop_duplicates: bool
+    config: str | PathLike[str] | None
+
+
+def steering_from(options: Options) -> Steering:
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        raise UnjoinError(f'there is no option "{unknown[0]}"; choose from {listed(Options.__annotations__)}')
+    stored = load_steering(options.get("config"))
+    form, keys, skip = options.get("form"), options.get("keys"), options.get("skip", ())
+    return replace(
+        stored,
+        form=one_of(form, TARGETS, "form") if form else stored.form,
+        strict=options.get("strict") or stored.strict,
+        keys=one_of(keys, Keys, "keys") if keys else stored.keys,
+        drop_surrogate=options.get("drop_surrogate") or stored.drop_surrogate,
+        drop_duplicates=options.get("drop_duplicates") or stored.drop_duplicates,
+        skip=(*stored.skip, *([skip] if isinstance(skip, str) else skip)),
+        tables=(*stored.tables, *_by_table(options)),
+    )
+
+
+def _by_table(options: Options) -> Iterable[TableSteering]:
+    merged: dict[str | None, TableSteering] = {}
+    for each in _decisions(options):
+        earlier = merged.get(each.table, TableSteering())
+        if set(earlier.assume) & set(each.reject):
+            raise UnjoinError(f"{each.reject[0]} is both assumed and rejected; keep one of the two")
+        merged[each.table] = earlier.then(each)
+    return merged.values()
+
+
+def _decisions(options: Options) -> Iterator[TableSteering]:
+    for table, dependency in _scoped(options.get("assume", ())):
+        yield TableSteering(table, assume=(dependency,))
+    for table, dependency in _scoped(options.get("reject", ())):
+        yield TableSteering(table, reject=(dependency,))
+    together = options.get("together", ())
+    for columns in [together] if isinstance(together, str) else together:
+        table, group = parse_scoped(columns) if isinstance(columns, str) else (None, Key(tuple(columns)))
+        if not isinstance(group, Key) or len(group.columns) < 2:
+            raise UnjoinError(f'cannot keep "{columns}" together; list two columns or more, as in "zip, city"')
+        yield TableSteering(table, together=(group.columns,))
+    for label, columns in options.get("names", {}).items():
+        table, name = parse_scoped(label)
+        if not isinstance(name, Key) or len(name.columns) != 1:
+            raise UnjoinError(f"cannot read the table name '{label}'; put it in double quotes")
+        yield TableSteering(table, names=(Naming(name.columns[0], column_list(columns)),))
+
+
+def _scoped(given: str | Dependency | Iterable[str | Dependency]) -> Iterator[tuple[str | None, Dependency]]:
+    for each in [given] if isinstance(given, str | Dependency) else given:
+        yield parse_scoped(each) if isinstance(each, str) else (None, each)

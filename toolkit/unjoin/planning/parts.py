@@ -1,0 +1,113 @@
+"""From pieces to parts: their order, who refers to whom, and which keys the engine can enforce."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.relation import Relation
+from unjoin.planning.outline import Piece
+from unjoin.planning.steering import Keys
+from unjoin.schema import Kind, Part, Role, Table
+from unjoin.theory.dependencies import Columns
+
+UNNAMED = ""
+"""Stands for the name of a surrogate until its part has one."""
+
+
+def lookup_order(pieces: Sequence[Piece]) -> list[Piece] | None:
+    """The main piece or the factors, then each entity once its key is known and after those that hold that key."""
+    ordered = [piece for piece in pieces if piece.role is not Role.ENTITY]
+    pending = [piece for piece in pieces if piece.role is Role.ENTITY]
+    while pending:
+        known = {name for piece in ordered for name in piece.columns}
+        ready = [piece for piece in pending if known.issuperset(piece.key)]
+        if not ready:
+            return None
+        unheld = (p for p in ready if not any(other is not p and _holds(other, p) for other in pending))
+        ordered.append(next(unheld, ready[0]))
+        pending.remove(ordered[-1])
+    return ordered
+
+
+def _holds(piece: Piece, entity: Piece) -> bool:
+    return set(entity.key) <= set(piece.columns)
+
+
+def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: Keys | None) -> tuple[Part, ...]:
+    """The parts, each named by its position for now."""
+    ordered = lookup_order(pieces)
+    assert ordered, "an entity's key is in no other piece"
+    references = [_references(ordered, position) for position in range(len(ordered))]
+    parts = []
+    for position, piece in enumerate(ordered):
+        part = Part(
+            str(position),
+            piece.columns,
+            piece.key,
+            piece.role,
+            piece.rows,
+            references=tuple(map(str, references[position])),
+            uniques=tuple(k for k in piece.alternate_keys if not is_declared(table, k) and _is_exact(relation, k)),
+        )
+        if piece.role is Role.ENTITY:
+            is_referred_to = any(position in targets for targets in references)
+            part = _entity(part, relation, _reach(ordered[position:]) if is_referred_to else None)
+            if is_referred_to and (not part.enforceable or (keys is Keys.SURROGATE and not _is_id(table, piece.key))):
+                part = replace(part, surrogate=UNNAMED)
+        else:
+            is_sound = _is_exact(relation, piece.key) and not _has_nulls(relation, piece.key)
+            part = replace(part, enforceable=is_sound or is_declared(table, piece.key))
+        parts.append(part)
+    return tuple(parts)
+
+
+def _references(ordered: Sequence[Piece], position: int) -> list[int]:
+    """The later entities whose keys a piece holds, less those that it reaches through a wider key."""
+    later = range(position + 1, len(ordered))
+    held = [i for i in later if ordered[i].role is Role.ENTITY and _holds(ordered[position], ordered[i])]
+    direct = [i for i in held if not any(j < i and set(ordered[i].key) < set(ordered[j].key) for j in held)]
+    return [i for i in direct if ordered[i].key or position == 0]
+
+
+def _reach(pieces: Sequence[Piece]) -> set[str]:
+    """The columns of the first piece, and of the entities that are looked up from it."""
+    reach = set(pieces[0].columns)
+    for piece in pieces[1:]:
+        if piece.key and reach.issuperset(piece.key):
+            reach.update(piece.columns)
+    return reach
+
+
+def _entity(part: Part, relation: Relation, reach: set[str] | None) -> Part:
+    """Rows that are NULL in everything that an entity leads to need no row in it."""
+    absent = _all_null(relation, reach) if reach and part.key else np.zeros(relation.rows, np.bool_)
+    optional = bool(absent.any())
+    has_nulls = any((_all_null(relation, [name]) & ~absent).any() for name in part.key)
+    enforceable = bool(part.key) and _is_exact(relation, part.key) and not has_nulls
+    return replace(part, rows=part.rows - optional, optional=optional, enforceable=enforceable)
+
+
+def _all_null(relation: Relation, names: Iterable[str]) -> NDArray[np.bool_]:
+    positions = relation.positions(names)
+    rows = np.full(relation.rows, all(relation.columns[i].null >= 0 for i in positions))
+    for position in positions if rows.any() else ():
+        rows &= relation.codes[position] == relation.columns[position].null
+    return rows
+
+
+def _has_nulls(relation: Relation, names: Columns) -> bool:
+    return any(relation.columns[position].null >= 0 for position in relation.positions(names))
+
+
+def _is_exact(relation: Relation, names: Columns) -> bool:
+    return all(relation.columns[position].exact for position in relation.positions(names))
+
+
+def _is_id(table: Table, key: Columns) -> bool:
+    return len(key) == 1 and table.column(key[0]).kind is Kind.INTEGER
+
+
+def is_declared(table: Table, key: Columns) -> bool:
+    return set(key) in map(set, table.keys)

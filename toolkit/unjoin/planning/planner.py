@@ -1,0 +1,155 @@
+"""Designs tables one at a time, then settles what concerns them all: names and shared entities."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from unjoin import progress
+from unjoin.checks.dependency import query
+from unjoin.discovery.relation import Relation
+from unjoin.engines import Engine
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.planning import consequences
+from unjoin.planning.choice import choose
+from unjoin.planning.deduction import deduce, stated_scheme
+from unjoin.planning.design import Claim, Design, Designs, Skipped, Step, Unsplit
+from unjoin.planning.guidance import guidance_for, require_assumptions, spelled, with_assumed_keys, with_decided_keys
+from unjoin.planning.naming import Namer
+from unjoin.planning.outline import Outline, Split
+from unjoin.planning.parts import draw_parts
+from unjoin.planning.preservation import preserving
+from unjoin.planning.proof import confirm, premises
+from unjoin.planning.reuse import Reuse
+from unjoin.planning.steering import Steering, TableSteering
+from unjoin.schema import Decomposition, Table, TableName
+from unjoin.theory import FD, MVD, Dependency, Form, Key, Scheme, is_lossless
+from unjoin.theory.forms import broken_form
+
+
+def design_tables(engine: Engine, names: Sequence[str], steering: Steering, *, prove: bool = True) -> Designs:
+    """Design the tables named, or all. With `prove`, SQL confirms what each design relies on."""
+    with engine.snapshot():
+        tables = engine.catalog.select(names)
+        for table in tables if names else ():
+            _require_plannable(table)
+        planner = Planner(engine, tables, steering, named=bool(names), prove=prove)
+        with progress.task("Planning", len(planner.tables)) as advance:
+            for table in planner.tables:
+                planner.read(table)
+                advance(1)
+        return planner.designs()
+
+
+def _require_plannable(table: Table) -> None:
+    table.require_readable()
+    if table.type != "table" or table.internal:
+        what = {"table": "an internal table", "view": "a view", "virtual": "a virtual table"}[table.type]
+        raise UnjoinError(f"{table.name} is {what}, which cannot be split; name an ordinary table")
+
+
+class Planner:
+    """Give it each of its `tables`, by `read` or `add`, then ask for the `designs`. It keeps no rows."""
+
+    def __init__(
+        self, engine: Engine, tables: Sequence[Table], steering: Steering, *, named: bool = False, prove: bool = True
+    ) -> None:
+        self._engine, self._steering, self._prove = engine, steering, prove
+        self._named = tuple(table.name for table in tables) if named else ()
+        skip = {steering.find(engine.catalog, name).name for name in steering.skip}.difference(self._named)
+        self.tables = tuple(table for table in tables if table.name not in skip)
+        decided = steering.by_table(engine.catalog, self.tables)
+        self._decided = {table.name: spelled(table, decided[table.name]) for table in self.tables}
+        self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
+        self._unsplit: list[Unsplit] = []
+        self._drafts: list[Design] = []
+        self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
+
+    def read(self, table: Table) -> None:
+        """Design a table from its rows. Planning reads them nowhere else."""
+        reason = table.unreadable
+        if reason is None:
+            try:
+                relation = Relation.of(self._engine.read(table))
+            except QueryError as error:
+                if self._named:
+                    raise
+                reason = error.reason
+            else:
+                self.add(table, relation)
+                return
+        self._skipped.append(Skipped(table.name, f"it cannot be read here ({reason})"))
+
+    def add(self, table: Table, relation: Relation) -> Outline | None:
+        """Design a table from rows that are already read. None for one that the steering skips."""
+        if (decided := self._decided.get(table.name)) is None:
+            return None
+        require_assumptions(self._engine, table, decided)
+        outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
+        if len(outline.pieces) == 1:
+            self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside))
+            return outline
+        parts = draw_parts(table, relation, outline.pieces, decided.keys)
+        decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
+        relies_on = premises(decomposition)
+        if self._prove and relation.rows:
+            confirm(self._engine, table, [each for each in relies_on if each not in decided.assume])
+        losses = tuple(consequences.losses(decomposition, relation))
+        self._drafts.append(Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses))
+        self._accepted[table.name] = accepted
+        return outline
+
+    def _outline(
+        self, table: Table, relation: Relation, decided: TableSteering
+    ) -> tuple[Outline, tuple[Step, ...], tuple[Dependency, ...]]:
+        """The pieces, the steps that lead to them, and every dependency that they treat as design."""
+        guidance = guidance_for(self._steering, decided)
+        if relation.rows:
+            outline = choose(relation, table, self._engine.catalog, guidance)
+            steps = tuple(map(_explained, outline.splits))
+        else:
+            scheme = stated_scheme(table, guidance)
+            outline, steps = deduce(table, scheme, guidance)
+            assert is_lossless(scheme, [piece.columns for piece in outline.pieces])
+        accepted = (*decided.assume, *map(Key, table.keys), *(step.dependency for step in steps))
+        if self._steering.form is Form.THIRD and steps:
+            keyed = (FD(p.key, p.columns) for p in outline.pieces if p.key)
+            scheme = Scheme(table.column_names, (*(each for each in accepted if not isinstance(each, MVD)), *keyed))
+            pieces, steps = preserving(
+                scheme, outline.pieces, steps, lambda n: relation.distinct(relation.positions(n))
+            )
+            outline = replace(outline, pieces=pieces)
+        return with_decided_keys(outline, decided), steps, accepted
+
+    def designs(self) -> Designs:
+        decided = [self._decided[draft.source.name] for draft in self._drafts]
+        namer = Namer(self._engine, [naming.name for each in decided for naming in each.names])
+        reuse = Reuse(self._engine, {draft.source.name for draft in self._drafts})
+        split = (
+            self._finished(draft, reuse.applied(*namer.named(draft.decomposition, each.names)))
+            for draft, each in zip(self._drafts, decided, strict=True)
+        )
+        steering = self._steering
+        return Designs(
+            tuple(split),
+            tuple(self._unsplit),
+            tuple(self._skipped),
+            self._named,
+            steering.form,
+            steering.strict,
+            steering.origin,
+        )
+
+    def _finished(self, draft: Design, decomposition: Decomposition) -> Design:
+        engine, source = self._engine, draft.source
+        unenforced = consequences.unenforced(decomposition, self._accepted[source.name])
+        return replace(
+            draft,
+            decomposition=decomposition,
+            unenforced=tuple(Claim(d, engine.render(query(engine, source, d), pretty=True) + ";") for d in unenforced),
+            refuses=tuple(consequences.refused_writes(decomposition)),
+            notes=tuple(consequences.key_notes(decomposition)),
+        )
+
+
+def _explained(split: Split) -> Step:
+    form = broken_form(split.dependency, (split.before.key, *split.before.alternate_keys))
+    return Step(split.dependency, form, split.evidence, split.assumed, split.before, split.after)

@@ -1,0 +1,179 @@
+"""Entities that need no new table: the database has them already, or an earlier table of the plan gives them."""
+
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from unjoin.checks.grouping import Grouping
+from unjoin.engines import Engine, sql
+from unjoin.planning.naming import renamed
+from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
+from unjoin.theory.dependencies import Columns
+from unjoin.words import KEY_WORDS, singular, words
+
+_PROBED_ROWS = 50
+_MOST_COMPARED = 3
+"""Earlier entities with the same columns and number of rows. Without a limit, like tables cost quadratic time."""
+
+Pairs = Sequence[tuple[Column, Column]]
+"""Columns of the source, each with its counterpart."""
+
+
+class Reuse:
+    """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
+
+    def __init__(self, engine: Engine, splitting: Collection[TableName]) -> None:
+        self._engine = engine
+        self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
+        self._extracted: dict[object, deque[tuple[Table, Part]]] = {}
+        self._splitting = splitting
+        for table in engine.catalog.select():
+            for key in (constraint.columns for constraint in (table.primary_key, *table.uniques) if constraint):
+                for noun in _nouns((table.name.name, *key)):
+                    self._by_noun.setdefault(noun, {})[table.name, key] = None
+
+    def applied(self, decomposition: Decomposition, chosen: Collection[str]) -> Decomposition:
+        """Refer to what exists. An entity that the user has named is built all the same."""
+        open_to_it = [part.name for part in decomposition.parts if _is_reusable(part) and part.name not in chosen]
+        for name in open_to_it:
+            if any(part.name == name for part in decomposition.parts):
+                decomposition = self._from_catalog(decomposition, decomposition.part(name))
+        for part in reversed(decomposition.parts):
+            if _is_reusable(part) and not part.existing:
+                decomposition = self._from_plan(decomposition, decomposition.part(part.name), part.name in open_to_it)
+        return decomposition
+
+    def _from_catalog(self, decomposition: Decomposition, part: Part) -> Decomposition:
+        """An existing table must hold the entity and all that is looked up from it, or the two could drift apart."""
+        source, whole = decomposition.source, _with_descendants(decomposition, part)
+        for table, key in self._nominees(source, part):
+            pairs = self._paired(source, whole, table, key)
+            if pairs and self._contains(source, whole, table, pairs):
+                if any(other.name == table.name.name for other in decomposition.parts):
+                    continue
+                existing = Existing(table.name, tuple(theirs.name for _, theirs in pairs))
+                return _pruned(
+                    _replaced(decomposition, replace(whole, existing=existing), table.name.name), decomposition
+                )
+        return decomposition
+
+    def _nominees(self, source: Table, part: Part) -> Iterator[tuple[Table, Columns]]:
+        found: dict[tuple[TableName, Columns], None] = {}
+        for declared in source.foreign_keys:
+            if set(declared.columns) == set(part.key) and declared.parent_columns:
+                parent_of = dict(zip(declared.columns, declared.parent_columns, strict=True))
+                found[declared.parent, tuple(parent_of[name] for name in part.key)] = None
+        for noun in _nouns(part.key):
+            found |= self._by_noun.get(noun, {})
+        for name, key in found:
+            table = self._engine.catalog.by_name.get(name)
+            is_usable = table and table.type == "table" and not table.unreadable and name not in self._splitting
+            if table and is_usable and name.schema == source.name.schema and len(key) == len(part.key):
+                yield table, key
+
+    def _paired(self, source: Table, part: Part, table: Table, key: Columns) -> Pairs | None:
+        """Pair each column with one that agrees with it in a few rows, and among those with the closest name."""
+        engine, mine = self._engine, [source.column(name) for name in part.columns]
+        keys = list(zip(map(source.column, part.key), map(table.column, key), strict=True))
+        if len(table.columns) < len(mine) or not all(engine.comparable(*pair) for pair in keys):
+            return None
+        shown = Grouping(engine, source).shown(part.columns, "s") + Grouping(engine, table).shown(
+            table.column_names, "e"
+        )
+        sample = _present(source, part).limit(_PROBED_ROWS)
+        probe = sql.select(*(value.unalias() for value in shown)).from_(sql.subquery(sample, "s"))
+        rows = engine.query(probe.join(sql.table(table.name, "e"), on=self._same(keys)))
+        if not rows:
+            return None
+        values = [repr(column) for column in zip(*rows, strict=True)]
+        found = dict(keys)
+        for column, ours in zip(mine, values, strict=False):
+            alike = (c for c, theirs in zip(table.columns, values[len(mine) :], strict=True) if ours == theirs)
+            options = [c for c in alike if _is_alike(engine, column, c) and c not in found.values()]
+            if column not in found:
+                if not options:
+                    return None
+                found[column] = max(options, key=lambda c: len(set(words(c.name)) & set(words(column.name))))
+        return [(column, found[column]) for column in mine]
+
+    def _same(self, pairs: Pairs) -> exp.Expr:
+        same = self._engine.same
+        return sql.all_of(
+            same(ours, sql.column(ours.name, "s"), sql.column(theirs.name, "e")) for ours, theirs in pairs
+        )
+
+    def _contains(self, source: Table, part: Part, table: Table, pairs: Pairs) -> bool:
+        """Whether each of the part's rows is, value for value, in the table."""
+        ours = Grouping(self._engine, source).grouped(sql.subquery(_present(source, part), "t"), part.columns)
+        theirs = Grouping(self._engine, table).grouped(sql.table(table.name, "t"), [pair[1].name for pair in pairs])
+        key = next(theirs.name for ours, theirs in pairs if ours.name in part.key)
+        lacking = sql.select(sql.count()).from_(sql.subquery(ours, "s")).where(sql.is_null(sql.column(key, "e")))
+        return not self._engine.scalar(lacking.join(sql.subquery(theirs, "e"), on=self._same(pairs), join_type="left"))
+
+    def _from_plan(self, decomposition: Decomposition, part: Part, may_share: bool) -> Decomposition:
+        """Share an entity with an earlier table that has the same columns and rows, or offer it to later ones."""
+        source, key = decomposition.source, sorted(part.key)
+        columns = [source.column(name) for name in sorted(part.columns)]
+        shape = (source.name.schema, _declared(source, columns), tuple(key), part.rows, frozenset(part.references))
+        earlier = self._extracted.setdefault(shape, deque(maxlen=_MOST_COMPARED))
+        for other, offered in earlier if may_share else ():
+            pairs = [(column, other.column(column.name)) for column in columns]
+            if self._contains(source, part, other, pairs):
+                existing = Existing(TableName(offered.name, source.name.schema), part.columns)
+                return _replaced(decomposition, replace(part, existing=existing), offered.name)
+        earlier.append((source, part))
+        return decomposition
+
+
+def _is_reusable(part: Part) -> bool:
+    return part.role is Role.ENTITY and part.enforceable and part.surrogate is None and part.rows > 0
+
+
+def _is_alike(engine: Engine, ours: Column, theirs: Column) -> bool:
+    """The view must compare and convert its values as the table did."""
+    return engine.comparable(ours, theirs) and (ours.kind, ours.collation) == (theirs.kind, theirs.collation)
+
+
+def _declared(source: Table, columns: Sequence[Column]) -> tuple[object, ...]:
+    """All that an entity's table takes over from its source."""
+    names = {column.name for column in columns}
+    checks = frozenset(check.expression for check in source.checks if names.issuperset(check.columns))
+    keys = frozenset(key for key in source.foreign_keys if names.issuperset(key.columns))
+    return (*(replace(column, definition="") for column in columns), checks, keys)
+
+
+def _nouns(names: Sequence[str]) -> list[str]:
+    return sorted({singular(word) for name in names for word in words(name)} - KEY_WORDS)
+
+
+def _present(source: Table, part: Part) -> exp.Select:
+    """The source's rows that have this entity."""
+    query = sql.select(*(sql.column(name, "t") for name in part.columns)).from_(sql.table(source.name, "t"))
+    return query.where(sql.is_null(sql.column(part.key[0], "t")).not_())
+
+
+def _with_descendants(decomposition: Decomposition, part: Part) -> Part:
+    columns, reached = set(part.columns), set(part.references)
+    for other in decomposition.parts:
+        if other.name in reached:
+            columns.update(other.columns)
+            reached.update(other.references)
+    ordered = tuple(name for name in decomposition.source.column_names if name in columns)
+    return replace(part, columns=ordered, references=(), uniques=())
+
+
+def _replaced(decomposition: Decomposition, part: Part, name: str) -> Decomposition:
+    parts = tuple(part if other.name == part.name else other for other in decomposition.parts)
+    return renamed(replace(decomposition, parts=parts), {part.name: name})
+
+
+def _pruned(decomposition: Decomposition, before: Decomposition) -> Decomposition:
+    """Without the entities that nothing refers to any more."""
+    was_referred_to = {name for part in before.parts for name in part.references}
+    kept: list[Part] = []
+    for part in decomposition.parts:
+        if part.name not in was_referred_to or any(part.name in other.references for other in kept):
+            kept.append(part)
+    return replace(decomposition, parts=tuple(kept))

@@ -1,0 +1,118 @@
+"""What the user has decided, from flags or from unjoin.toml. Names are as typed until a table is in hand."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+from unjoin.errors import UnjoinError
+from unjoin.schema import Catalog, Table, TableName
+from unjoin.theory import Dependency, Form, Key, parse
+from unjoin.theory.dependencies import Columns
+
+TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH)
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+class Keys(StrEnum):
+    NATURAL = "natural"
+    """An entity's own columns, wherever the engine can enforce them exactly."""
+    SURROGATE = "surrogate"
+
+
+@dataclass(frozen=True)
+class Naming:
+    name: str
+    columns: Columns
+    """Enough columns to tell which new table is meant, or the one name that the planner proposed for it."""
+
+
+@dataclass(frozen=True)
+class TableSteering:
+    table: str | None = None
+    """None for the only table in play."""
+    assume: tuple[Dependency, ...] = ()
+    reject: tuple[Dependency, ...] = ()
+    together: tuple[Columns, ...] = ()
+    names: tuple[Naming, ...] = ()
+    keys: Keys | None = None
+    drop_surrogate: bool = False
+    drop_duplicates: bool = False
+
+    def then(self, later: "TableSteering") -> "TableSteering":
+        """Both sets of decisions. Where they contradict each other, the later wins."""
+        renamed = {naming.name for naming in later.names}
+        return TableSteering(
+            later.table or self.table,
+            tuple(each for each in self.assume if each not in later.reject + later.assume) + later.assume,
+            tuple(each for each in self.reject if each not in later.reject + later.assume) + later.reject,
+            self.together + later.together,
+            tuple(naming for naming in self.names if naming.name not in renamed) + later.names,
+            later.keys or self.keys,
+            self.drop_surrogate or later.drop_surrogate,
+            self.drop_duplicates or later.drop_duplicates,
+        )
+
+
+@dataclass(frozen=True)
+class Ignore:
+    """Audit findings to leave out. None matches anything."""
+
+    rule: str | None = None
+    table: str | None = None
+    column: str | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Steering:
+    form: Form = Form.FOURTH
+    strict: bool = False
+    keys: Keys = Keys.NATURAL
+    drop_surrogate: bool = False
+    drop_duplicates: bool = False
+    skip: tuple[str, ...] = ()
+    tables: tuple[TableSteering, ...] = ()
+    ignores: tuple[Ignore, ...] = ()
+    origin: str = ""
+    """The file that some of this came from."""
+
+    def find(self, catalog: Catalog, name: str) -> Table:
+        try:
+            return catalog.table(name)
+        except UnjoinError as error:
+            hint = f" (if {self.origin} is for another database, pass --no-config)" if self.origin else ""
+            raise UnjoinError(f"{error}{hint}") from None
+
+    def by_table(self, catalog: Catalog, in_play: Sequence[Table]) -> dict[TableName, TableSteering]:
+        """All that is decided about each table in play."""
+        general = TableSteering(
+            keys=self.keys, drop_surrogate=self.drop_surrogate, drop_duplicates=self.drop_duplicates
+        )
+        decided = dict.fromkeys((table.name for table in in_play), general)
+        for each in self.tables:
+            if each.table is None and len(in_play) != 1:
+                raise UnjoinError(
+                    f"{len(in_play)} tables are in play; name one table, or begin each option with its table, "
+                    'as in "orders: zip -> city"'
+                )
+            name = in_play[0].name if each.table is None else self.find(catalog, each.table).name
+            if name in decided:
+                decided[name] = decided[name].then(each)
+        return decided
+
+
+def one_of(text: str, choices: Iterable[Choice], setting: str) -> Choice:
+    by_value = {choice.value: choice for choice in choices}
+    if (found := by_value.get(text.strip().lower())) is None:
+        raise UnjoinError(f'{setting} cannot be "{text}"; choose {" or ".join(by_value)}')
+    return found
+
+
+def column_list(columns: str | Sequence[str]) -> Columns:
+    """Column names, given as a list or as text such as `a, b`."""
+    found = parse(columns) if isinstance(columns, str) else Key(tuple(columns))
+    if not isinstance(found, Key) or not found.columns:
+        raise UnjoinError(f'"{columns}" is not a list of columns; write one like "plant, location"')
+    return found.columns

@@ -1,0 +1,194 @@
+"""The results of plan and normalize."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from unjoin.checks import CheckResult
+from unjoin.migration import Normalized, Plan, TablePlan
+from unjoin.planning.design import Step, Unsplit
+from unjoin.planning.outline import SetAside
+from unjoin.reports.checks import show_check
+from unjoin.reports.terminal import Screen
+from unjoin.schema import Decomposition, Part
+from unjoin.text import counted, listed
+from unjoin.theory import FD, MVD
+from unjoin.theory.dependencies import Columns
+
+_MOST_SET_ASIDE = 3
+_MOST_COLUMNS = 30
+
+
+def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
+    _show_tables(screen, plan)
+    if written:
+        screen.line(("Wrote ", "green"), (str(written), "green"))
+    elif plan.plans:
+        screen.paragraph(
+            "Nothing has changed. To go ahead, add -o DIR to write the migration, or run unjoin normalize."
+        )
+
+
+def show_normalized(screen: Screen, result: Normalized) -> None:
+    _show_tables(screen, result.plan)
+    designs = [each.design for each in result.plan.plans]
+    screen.paragraph(f"Wrote {result.output}: {_size(result.bytes_after)}, from {_size(result.bytes_before)}.")
+    if any(design.losses for design in designs):
+        screen.paragraph("Verified: but for what was dropped on request, no row changed.", style="green")
+    elif designs:
+        rows = counted(sum(design.rows for design in designs), "row")
+        views = listed((design.source.name for design in designs), 3)
+        screen.paragraph(f"Verified: {views} read{'s' * (len(designs) == 1)} back the same {rows}.", style="green")
+
+
+def show_broken(screen: Screen, results: Sequence[CheckResult]) -> None:
+    for result in results:
+        show_check(screen, result)
+        screen.line()
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"
+
+
+def _show_tables(screen: Screen, plan: Plan) -> None:
+    designs = plan.designs
+    if designs.steered_by:
+        screen.paragraph(f"Steered by {designs.steered_by}.", style="dim")
+        screen.line()
+    for each in plan.plans:
+        _show_table(screen, each)
+    is_alone = len(designs.unsplit) == 1 and not designs.split
+    explained = [each for each in designs.unsplit if _shown(each.set_aside, bool(designs.named) or is_alone)]
+    for whole in explained:
+        _show_unsplit(screen, whole, bool(designs.named) or is_alone)
+    for skipped in plan.skipped:
+        screen.paragraph(f"{skipped.table} is left as it is: {skipped.reason}.", hang=2, style="yellow")
+    if quiet := [each.table for each in designs.unsplit if each not in explained]:
+        screen.paragraph(f"Nothing to split in {listed(quiet, 12)}.")
+    if not (designs.split or designs.unsplit or plan.skipped):
+        screen.line("The database has no tables.")
+    if designs.strict and not plan.skipped and not _is_anything_blocked(plan):
+        screen.paragraph(f"Every table of the result is in {designs.form.upper()} for its present rows.")
+
+
+def _is_anything_blocked(plan: Plan) -> bool:
+    found = [*(each.set_aside for each in plan.designs.unsplit), *(each.design.set_aside for each in plan.plans)]
+    return any(each.blocked for aside in found for each in aside)
+
+
+def _show_table(screen: Screen, plan: TablePlan) -> None:
+    design = plan.design
+    made = sum(not part.existing for part in design.decomposition.parts)
+    screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) becomes {counted(made, 'table')} and a view")
+    screen.line()
+    for number, step in enumerate(design.splits, 1):
+        show_step(screen, step, f"{number}.", indent=2)
+    screen.line()
+    show_parts(screen, design.decomposition)
+    _section(screen, "Lost, as you asked", design.losses, "bold red")
+    _section(screen, "Notes", design.notes)
+    _show_set_aside(screen, _shown(design.set_aside, True))
+    _section(screen, "Carried over", (_fate(each.kind, each.name, each.to, each.note) for each in plan.objects))
+    if design.unenforced:
+        screen.line(("No key enforces these any more; each query lists the rows that break one", "yellow"), indent=2)
+        for claim in design.unenforced:
+            screen.paragraph(f"- {claim.dependency}", indent=2, hang=2)
+            screen.paragraph(" ".join(claim.sql.split()), indent=4, style="cyan")
+        screen.line()
+    _section(screen, "The new keys will refuse", design.refuses)
+    _section(screen, f"The view {design.source.name}", plan.limits)
+
+
+def _fate(kind: str, name: str, home: str | None, note: str) -> str:
+    return f"{kind} {name}".strip() + (f": on {home}" if home else "") + (f" ({note})" if note else "")
+
+
+def _show_unsplit(screen: Screen, whole: Unsplit, in_full: bool) -> None:
+    screen.heading(f"{whole.table} ({counted(whole.rows, 'row')}) is not split")
+    screen.line()
+    _show_set_aside(screen, _shown(whole.set_aside, in_full))
+
+
+def _shown(found: Sequence[SetAside], with_coincidences: bool) -> list[SetAside]:
+    """All that is real but blocked, and perhaps the strongest of the rest."""
+    weak = [each for each in found if not each.blocked] if with_coincidences else []
+    return [*(each for each in found if each.blocked), *weak[:_MOST_SET_ASIDE]]
+
+
+def _show_set_aside(screen: Screen, found: Sequence[SetAside]) -> None:
+    _section(screen, "Holds, but set aside", (f"{_brief(each.dependency)}: {each.reason}" for each in found))
+
+
+def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim") -> None:
+    if items := list(items):
+        screen.line((title, style), indent=2)
+        for item in items:
+            screen.paragraph(f"- {item}", indent=2, hang=2)
+        screen.line()
+
+
+def show_step(screen: Screen, step: Step, label: str, indent: int = 0) -> None:
+    hang = 2 + bool(indent)
+    screen.paragraph(f"{label} {_brief(step.dependency)}", indent=indent, hang=hang, style="cyan")
+    after = " + ".join(f"{piece.rows:,}" for piece in step.after)
+    rows = f" {counted(step.before.rows, 'row')} become {after}." if step.evidence else ""
+    screen.paragraph(f"{_meaning(step)} {_evidence(step)}{rows}", indent=indent + hang)
+
+
+def _brief(dependency: FD | MVD) -> str:
+    """The dependency, with its long sides cut short: the table of parts has every column."""
+
+    def cut(names: Columns) -> Columns:
+        return names if len(names) <= 6 else (*names[:4], f"and {len(names) - 4} more")
+
+    if isinstance(dependency, FD):
+        return str(FD(dependency.lhs, cut(dependency.rhs)))
+    return str(MVD(dependency.lhs, tuple(map(cut, dependency.blocks))))
+
+
+def _meaning(step: Step) -> str:
+    dependency, form = step.dependency, step.violates.upper()
+    if isinstance(dependency, FD):
+        subject = f"Each {listed(dependency.lhs)}" if dependency.lhs else "The whole table"
+        facts = dependency.rhs[0] if len(dependency.rhs) == 1 else "set of these values"
+        return f"{subject} has one {facts}, stored over and over (breaks {form})."
+    scope = f"For each {listed(dependency.lhs)}, every" if dependency.lhs else "Every"
+    first, *others = (block[0] if len(block) == 1 else f"({listed(block, 2)})" for block in dependency.blocks)
+    return f"{scope} {first} is listed with every {listed(others)} (breaks {form})."
+
+
+def _evidence(step: Step) -> str:
+    evidence = step.evidence
+    if evidence is None:
+        return "It follows from the keys and your assumptions."
+    if step.assumed:
+        return "You assumed it, and it holds."
+    groups, rows = evidence.groups, counted(evidence.supporting_rows, "row")
+    if not groups:
+        return "It holds, though no rows put it to the test."
+    if isinstance(step.dependency, MVD):
+        return f"{rows} form {counted(groups, 'full product')} of at least 2 by 2."
+    return f"{rows} in {counted(groups, 'group')} agree ({_odds(evidence.surprise)})."
+
+
+def _odds(bits: float) -> str:
+    if bits > 40:
+        return "beyond chance"
+    return f"by chance, 1 in {2**bits:,.0f}" if bits >= 1 else "as they might by chance"
+
+
+def show_parts(screen: Screen, decomposition: Decomposition) -> None:
+    rows = [
+        (part.name, "exists" if part.existing else f"{part.rows:,}", *_layout(decomposition, part))
+        for part in decomposition.parts
+    ]
+    screen.table(["table", "rows", "key", "other columns"], rows, right=[1], indent=2)
+    screen.line()
+
+
+def _layout(decomposition: Decomposition, part: Part) -> tuple[str, str]:
+    key = (part.surrogate,) if part.surrogate else part.key if part.enforceable else ()
+    others = [name for name in part.columns if name not in key]
+    text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
+    refers = f"refers to {listed(part.references)}" if part.references else ""
+    return ", ".join(key) or "none", "; ".join(filter(None, [text, refers]))

@@ -1,0 +1,102 @@
+"""Keys and normal forms, of a scheme or of its projection on some columns."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+
+from unjoin.theory.dependencies import FD, MVD, Columns
+from unjoin.theory.inference import closure, free_blocks, least_determinant
+from unjoin.theory.scheme import Names, Scheme
+
+
+class Form(StrEnum):
+    FIRST = "1nf"
+    SECOND = "2nf"
+    THIRD = "3nf"
+    BOYCE_CODD = "bcnf"
+    FOURTH = "4nf"
+
+
+def keys(scheme: Scheme, within: Names | None = None) -> tuple[Columns, ...]:
+    """Every minimal key, the shortest first.
+
+    >>> keys(Scheme.of("street, city, zip", ["street, city -> zip", "zip -> city"]))
+    (('street', 'city'), ('street', 'zip'))
+    """
+    found = map(scheme.ordered, _keys_and_antikeys(scheme, _columns(scheme, within))[0])
+    return tuple(sorted(found, key=lambda key: (len(key), [scheme.columns.index(name) for name in key])))
+
+
+def normal_form(scheme: Scheme, within: Names | None = None) -> Form:
+    """The highest normal form that the scheme is in, up to the fourth.
+
+    >>> normal_form(Scheme.of("street, city, zip", ["street, city -> zip", "zip -> city"])).value
+    '3nf'
+    """
+    ladder, minimal = list(Form), keys(scheme, within)
+    broken = (ladder.index(broken_form(each, minimal)) for each in violations(scheme, within))
+    return ladder[min(broken, default=len(ladder)) - 1]
+
+
+def broken_form(violation: FD | MVD, keys: Sequence[Columns]) -> Form:
+    """The lowest normal form that forbids a dependency whose left side is no superkey."""
+    if isinstance(violation, MVD):
+        return Form.FOURTH
+    if not set(violation.rhs).difference(violation.lhs, *keys):
+        return Form.BOYCE_CODD
+    return Form.SECOND if any(set(violation.lhs) < set(key) for key in keys) else Form.THIRD
+
+
+def violations(scheme: Scheme, within: Names | None = None) -> Iterator[FD | MVD]:
+    """Dependencies that break 4NF, those on a stated left side first. Some break each form that any does."""
+    columns = _columns(scheme, within)
+    stated: tuple[FD | MVD, ...] = (*scheme.fds, *scheme.mvds)
+    tried = set()
+    for lhs in itertools.chain((frozenset(each.lhs) & columns for each in stated), _suspects(scheme, columns)):
+        if lhs in tried:
+            continue
+        tried.add(lhs)
+        blocks = [block & columns for block in free_blocks(scheme, lhs) if block & columns]
+        if blocks and (determined := columns.difference(lhs, *blocks)):
+            yield FD(scheme.ordered(lhs), scheme.ordered(determined))
+        if len(blocks) > 1:
+            sides = sorted(map(scheme.ordered, blocks), key=lambda side: scheme.columns.index(side[0]))
+            yield MVD(scheme.ordered(lhs), tuple(sides))
+
+
+def _suspects(scheme: Scheme, columns: frozenset[str]) -> Iterator[frozenset[str]]:
+    """Left sides among which every kind of violation shows."""
+    minimal, antikeys = _keys_and_antikeys(scheme, columns)
+    dependent = {name for fd in scheme.fds for name in fd.rhs if name not in fd.lhs}
+    for antikey in antikeys:
+        for name in scheme.ordered(antikey & dependent):
+            if name in closure(scheme, antikey - {name}):
+                yield least_determinant(scheme, antikey - {name}, frozenset([name]))
+    yield from (key - {name} for key in minimal for name in scheme.ordered(key))
+    if scheme.mvds:
+        # In BCNF, an MVD that breaks 4NF cuts every key in two (Date and Fagin 1992).
+        for pair in itertools.combinations(scheme.ordered(minimal[0]), 2):
+            lhs = columns.difference(pair)
+            for name in scheme.ordered(lhs):
+                if sum(not block.isdisjoint(pair) for block in free_blocks(scheme, lhs - {name})) == 2:
+                    lhs -= {name}
+            yield lhs
+
+
+def _keys_and_antikeys(scheme: Scheme, columns: frozenset[str]) -> tuple[list[frozenset[str]], list[frozenset[str]]]:
+    """The minimal keys, and the largest column sets that hold none. One that is a superkey holds a new key."""
+    found, antikeys, pending = [], list[frozenset[str]](), [columns]
+    while pending:
+        if not columns <= closure(scheme, pending[-1]):
+            antikeys.append(pending.pop())
+            continue
+        key = least_determinant(scheme, pending[-1], columns)
+        found.append(key)
+        smaller = dict.fromkeys(each - {name} for each in pending if key <= each for name in scheme.ordered(key))
+        pending = [each for each in pending if not key <= each]
+        pending += [each for each in smaller if not any(each < other for other in (*pending, *antikeys, *smaller))]
+    return found, antikeys
+
+
+def _columns(scheme: Scheme, within: Names | None) -> frozenset[str]:
+    return frozenset(scheme.columns) if within is None else scheme.subset(within)

@@ -1,0 +1,70 @@
+"""A relation scheme: columns, and the dependencies that every instance must satisfy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from unjoin.errors import UnjoinError
+from unjoin.text import resolve
+from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
+from unjoin.theory.syntax import parse
+
+Names = str | Iterable[str]
+"""Column names: a collection of them, or text such as `"a, b"`."""
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Build one with `Scheme.of`, which checks the names."""
+
+    columns: Columns
+    dependencies: tuple[Dependency, ...] = ()
+
+    @classmethod
+    def of(cls, columns: Names, dependencies: Iterable[str | Dependency] = ()) -> "Scheme":
+        """
+        >>> Scheme.of("street, city, zip", ["zip -> city"]).fds
+        (FD(lhs=('zip',), rhs=('city',)),)
+        """
+        bare = cls(_listed(columns))
+        stated = tuple(map(bare.dependency, [dependencies] if isinstance(dependencies, str) else dependencies))
+        for each in stated:
+            if isinstance(each, MVD) and len(each.blocks) > 1 and len(each.columns) < len(bare.columns):
+                raise UnjoinError(
+                    f"{each} leaves out some columns, and what follows from an embedded MVD is undecidable; "
+                    "put each of the other columns on one side of the |"
+                )
+        return cls(bare.columns, stated)
+
+    def dependency(self, dependency: str | Dependency) -> Dependency:
+        """Read a dependency on these columns."""
+        return (parse(dependency) if isinstance(dependency, str) else dependency).renamed(self._column)
+
+    def subset(self, names: Names) -> frozenset[str]:
+        return frozenset(map(self._column, _listed(names)))
+
+    def ordered(self, names: Iterable[str]) -> Columns:
+        return tuple(sorted(names, key=self._positions.__getitem__))
+
+    def _column(self, name: str) -> str:
+        return name if name in self._positions else resolve(name, self.columns, "column", "the scheme")
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.columns)}
+
+    @cached_property
+    def fds(self) -> tuple[FD, ...]:
+        """The stated FDs, each key as one."""
+        stated = (each for each in self.dependencies if not isinstance(each, MVD))
+        return tuple(FD(each.columns, self.columns) if isinstance(each, Key) else each for each in stated)
+
+    @cached_property
+    def mvds(self) -> tuple[MVD, ...]:
+        return tuple(each for each in self.dependencies if isinstance(each, MVD))
+
+
+def _listed(names: Names) -> Columns:
+    if isinstance(names, str):
+        return parse(names).columns if names.strip() else ()
+    return tuple(dict.fromkeys(names))
