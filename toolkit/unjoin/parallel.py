@@ -23,7 +23,9 @@ def processors() -> int:
 class Crew:
     """Worker threads. The calling thread only waits, so that it is free to hear Ctrl-C and to watch the clock."""
 
-    def __init__(self, threads: int | None = None) -> None:
+    def __init__(self, threads: int | None = None, *, watched: bool = False) -> None:
+        """Only a `watched` crew, whose work is long, starts a thread to do the work of one."""
+        self._watched = watched
         self.threads = threads or processors()
         self.stop = np.zeros(1, np.bool_)
         """Long work must look at `stop[0]` often, and return when it is set."""
@@ -34,6 +36,8 @@ class Crew:
     ) -> list[Outcome]:
         """The outcome of each item, in order. At the deadline `stop` is set, and stays set until the next call."""
         self.stop[0] = deadline is not None and time.monotonic() >= deadline
+        if self.threads == 1 and not self._watched:
+            return [work(item) for item in items]
         outcomes: dict[int, Outcome] = {}
         waiting = list(reversed(range(len(items))))
 

@@ -39,6 +39,16 @@ def sizes(sets: Sets) -> NDArray[np.uint16]:
     return total
 
 
+def highest(sets: Sets) -> NDArray[np.int64]:
+    """Each set's highest member, or -1."""
+    top = np.full(len(sets), -1, np.int64)
+    for number, word in enumerate(sets.view(np.uint64).T):
+        for shift in (1, 2, 4, 8, 16, 32):
+            word = word | word >> shift
+        top = np.where(word, np.bitwise_count(word) + np.int64(64 * number - 1), top)
+    return top
+
+
 def smallest_first(sets: Sets) -> Sets:
     return sets.take(np.argsort(sizes(sets), kind="stable"), axis=0)
 

@@ -33,7 +33,7 @@ def _search(relation: Relation, right_sides: Sequence[int], limits: Limits, kind
     width = len(relation.names)
     most_columns = width if limits.max_lhs is None else min(limits.max_lhs, width)
     room = min(limits.max_results, _MOST_WORDS // bitsets.words_for(width))
-    with Crew(limits.threads) as crew, progress.task(f"Finding {kind}", len(right_sides)) as advance:
+    with Crew(limits.threads, watched=True) as crew, progress.task(f"Finding {kind}", len(right_sides)) as advance:
         graph = Hypergraph(relation, right_sides, crew, room, advance)
         ending, settled = _settle(graph, most_columns, limits.deadline)
     if not graph.unfinished or settled == width:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from unjoin.discovery import bitsets
 from unjoin.discovery.bitsets import Sets
 from unjoin.discovery.hitting import HITTING_SETS, ROW
-from unjoin.discovery.refining import UNTESTED, VIOLATIONS
+from unjoin.discovery.refining import VIOLATIONS
 from unjoin.discovery.relation import Relation
 from unjoin.parallel import Crew
 from unjoin.progress import Advance
@@ -28,6 +28,9 @@ _PAIRS_PER_CANDIDATE = 32
 """Every pair is compared once the candidates would cost more to test."""
 _PAIR_WORDS = 1 << 24
 """Nor is that done if the differences could take more words than this."""
+_LEAST_PART = 32
+_WORTH_DEDUPLICATING = 16
+_SEED_LENGTHS = (1, 2, 3, 5, 8)
 _SEED_ROWS = 1 << 13
 _PAIRS_PER_ROUND = 1 << 12
 _BATCH = 1 << 18
@@ -49,6 +52,9 @@ class Hypergraph:
         varieties = [len(column.dictionary) for column in relation.columns]
         self._bound = max(varieties, default=0)
         self._columns = np.argsort(varieties, kind="stable")
+        self._relation = relation
+        self._tested = np.arange(self._rows, dtype=np.uint32)
+        self._may_repeat = ROW not in right_sides
         self._crew, self._room, self._advance = crew, room, advance
         self._deadline: float | None = None
         self._edges = bitsets.none(self._width)
@@ -127,33 +133,39 @@ class Hypergraph:
         lhs = np.concatenate(list(candidates.values()))
         lengths = [len(sets) for sets in candidates.values()]
         rhs = np.repeat(list(candidates), lengths)
+        if self._may_repeat and len(lhs) > _WORTH_DEDUPLICATING * self._width:
+            self._may_repeat = False
+            self._tested = np.sort(self._relation.groups(range(self._width)).first_rows).view(np.uint32)
         holds = np.zeros(len(lhs), np.bool_)
         for start in range(0, len(lhs), _BATCH):
             if not self._crew.stop[0]:
                 order = start + np.lexsort(lhs[start : start + _BATCH].T)
-                holds[order] = self._test(lhs.take(order, axis=0), rhs[order], self._rows)
+                holds[order] = self._test(lhs.take(order, axis=0), rhs[order], self._tested)
         verdicts = np.split(holds, np.cumsum(lengths[:-1], dtype=np.intp))
         return {rhs: sets.compress(own, axis=0) for (rhs, sets), own in zip(candidates.items(), verdicts, strict=True)}
 
-    def _test(self, lhs: Sets, rhs: NDArray[np.int64], rows: int) -> NDArray[np.bool_]:
-        """Which candidates hold in the first rows. The differences that break the others become news."""
-        quota = min(rows, _PAIRS_PER_ROUND // len(lhs) + 1)
-        counts = np.full(len(lhs), UNTESTED, np.int64)
+    def _test(self, lhs: Sets, rhs: NDArray[np.int64], rows: NDArray[np.uint32]) -> NDArray[np.bool_]:
+        """Which candidates hold in some rows. The differences that break the others become news."""
+        quota = min(len(rows), _PAIRS_PER_ROUND // len(lhs) + 1)
+        counts = np.zeros(len(lhs), np.int64)
         pairs = np.empty((len(lhs), quota, 2), np.uint32)
         table = (self._codes.view(np.uint32), rows, self._bound, self._columns)
 
+        holds = np.zeros(len(lhs), np.bool_)
+
         def work(kernel: Callable[..., Any], part: slice) -> None:
             kernel(*table, lhs[part], rhs[part], counts[part], pairs[part], self._crew.stop)
+            holds[part] = (counts[part] == 0) & ~self._crew.stop
 
-        left_sides = np.flatnonzero(np.diff(lhs, axis=0, prepend=~lhs[:1]).any(axis=1))
-        cuts = left_sides[:: -(len(left_sides) // (-4 * self._crew.threads))].tolist()
-        parts = [slice(*ends) for ends in pairwise([*cuts, len(lhs)])]
-        VIOLATIONS.map(self._crew, work, parts, self._deadline, rows * min(len(left_sides), self._width))
+        runs = pairwise([*np.flatnonzero(np.diff(bitsets.highest(lhs), prepend=-2)).tolist(), len(lhs)])
+        most = max(_LEAST_PART, len(lhs) // (2 * self._crew.threads))
+        parts = [slice(at, min(at + most, end)) for start, end in runs for at in range(start, end, most)]
+        parts.sort(key=lambda part: part.start - part.stop)
+        VIOLATIONS.map(self._crew, work, parts, self._deadline, len(rows) * len(parts))
         broken = pairs[np.arange(quota) < counts[:, None]]
         for some in np.array_split(broken, len(broken) * self._width // (1 << 22) + 1):
             left, right = (self._codes.take(side, axis=1)[self._columns] for side in some.T)
             self._news.append(bitsets.differences(left, right))
-        holds: NDArray[np.bool_] = counts == 0
         return holds
 
     def _seed(self) -> None:
@@ -161,8 +173,10 @@ class Hypergraph:
         if self._rows <= _FEW_ROWS:
             self._compare_every_pair()
         elif self._width:
-            singles = bitsets.pack(np.eye(self._width, dtype=np.bool_))
-            self._test(singles, np.full(self._width, ROW), min(self._rows, _SEED_ROWS))
+            below = np.arange(self._width)[:, None] - np.arange(self._width)
+            runs = np.stack([(below >= 0) & (below < length) for length in _SEED_LENGTHS], axis=1)
+            lhs = bitsets.pack(runs.reshape(-1, self._width))
+            self._test(lhs, np.full(len(lhs), ROW), self._tested[:_SEED_ROWS])
 
     def _worth_testing(self, most_columns: int) -> int:
         """How many candidates it is better to test than to compare every pair of rows."""

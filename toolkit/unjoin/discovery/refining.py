@@ -8,20 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.bitsets import Sets
-from unjoin.kernels import Kernel, helper
+from unjoin.kernels import Kernel, bit_count, helper
 
 Unsigned = NDArray[np.uint32]
 Numbers = NDArray[np.int64]
 
-UNTESTED = -1
-
+_END = -1
+_LEAST_BLOCK = 1 << 8
+_MOST_BLOCK = 1 << 13
+_ENOUGH = 4
 _FIRST = 1 << 31
 _ROW = _FIRST - 1
 
 
 def violations(
     codes: Unsigned,
-    rows: int,
+    rows: Unsigned,
     bound: int,
     columns: Numbers,
     lhs: Sets,
@@ -30,51 +32,78 @@ def violations(
     pairs: NDArray[np.uint32],
     stop: NDArray[np.bool_],
 ) -> None:
-    """Test each `lhs[i] -> rhs[i]` on the first `rows` rows, whose codes are below `bound`.
+    """Test each `lhs[i] -> rhs[i]` on some `rows`, whose codes are below `bound`.
 
-    Bit b of a left side is column `columns[b]`, and the highest bit is taken first. A negative right side asks for a
-    key. Some pairs of rows that break the candidate go into `pairs[i]`, and their number into `counts[i]`.
+    Bit b of a left side is column `columns[b]`. All have the same highest bit, whose groups are taken a block at a
+    time, so that a false candidate soon drops out. A negative right side asks for a key. Some pairs of rows that break
+    the candidate go into `pairs[i]`, and their number into `counts[i]`. If stopped, a count of 0 proves nothing.
     """
-    levels = 1
-    for candidate in range(len(lhs)):
-        size = 0
-        for bit in range(len(columns)):
-            size += (lhs[candidate, bit >> 6] >> (bit & 63)) & 1
-        levels = max(levels, size + 1)
-    # Row d of `partitions` groups the rows by path[1 : d + 1], for each d up to `known`.
-    partitions = np.empty((levels, rows + 1), np.uint32)
-    values = np.empty((1, rows), np.uint32)
-    tally = np.empty((1, bound), np.uint32)
-    sizes = np.empty(levels, np.int64)
-    path = np.empty(levels, np.int64)
+    steps = _steps(lhs, columns)
+    levels = steps.shape[1]
+    # Row d of `partitions` groups a block's rows by path[: d + 1], for each d up to `known`.
+    total = len(rows)
+    partitions = np.empty((levels + 1, total + 1), np.uint32)
+    values, tally = np.empty((1, total), np.uint32)[0], np.empty((1, bound), np.uint32)[0]
+    sizes, path = np.empty((1, levels), np.int64)[0], np.empty((1, levels), np.int64)[0]
     for code in range(bound):
-        tally[0, code] = 0
-    for row in range(rows):
-        partitions[0, row] = row
-    partitions[0, 0] = partitions[0, rows] = _FIRST
-    sizes[0], known = rows, 0
+        tally[code] = 0
+    whole = partitions[levels]
+    for place in range(total):
+        whole[place] = rows[place]
+    whole[0] |= _FIRST
+    whole[total] = _FIRST
+    if steps[0, 0] != _END:
+        total = _refine(whole, total, codes[steps[0, 0]], partitions[0], values, tally)
+        whole = partitions[0]
 
-    for candidate in range(len(lhs)):
-        depth, bit = 0, len(columns) - 1
-        while bit >= 0 and sizes[depth] > 0:
-            if stop[0]:
-                return
-            if (lhs[candidate, bit >> 6] >> (bit & 63)) & 1:
+    start = 0
+    while start < total:
+        end = min(total, start + min(start + _LEAST_BLOCK, _MOST_BLOCK))
+        while not whole[end] & _FIRST:
+            end += 1
+        sizes[0], known = end - start, 0
+        for candidate in range(len(lhs)):
+            if counts[candidate] * _ENOUGH >= pairs.shape[1]:
+                continue
+            partition, depth = whole[start:], 0
+            while sizes[depth] > 0 and steps[candidate, depth + 1] != _END:
+                if stop[0]:
+                    return
                 depth += 1
-                if depth > known or path[depth] != bit:
-                    column = codes[columns[bit]]
-                    sizes[depth] = _refine(
-                        partitions[depth - 1], sizes[depth - 1], column, partitions[depth], values[0], tally[0]
-                    )
-                    path[depth], known = bit, depth
-            bit -= 1
-        counts[candidate] = _disagreeing(partitions[depth], sizes[depth], codes, rhs[candidate], pairs[candidate])
+                column = steps[candidate, depth]
+                if depth > known or path[depth] != column:
+                    sizes[depth] = _refine(partition, sizes[depth - 1], codes[column], partitions[depth], values, tally)
+                    path[depth], known = column, depth
+                partition = partitions[depth]
+            if sizes[depth] > 0:
+                room = pairs[candidate, counts[candidate] :]
+                counts[candidate] += _disagreeing(partition, sizes[depth], codes, rhs[candidate], room)
+        start = end
 
 
 VIOLATIONS = Kernel(
     violations,
-    "(uint32[:, ::1], int64, int64, int64[::1], int64[:, ::1], int64[::1], int64[::1], uint32[:, :, ::1], boolean[::1])",
+    "(uint32[:, ::1], uint32[::1], int64, int64[::1], int64[:, ::1], int64[::1], int64[::1], uint32[:, :, ::1], boolean[::1])",
 )
+
+
+@helper
+def _steps(lhs: Sets, columns: Numbers) -> Numbers:
+    """Each left side's columns, from its highest bit down, and then `_END`."""
+    longest = 1
+    for candidate in range(len(lhs)):
+        size = 0
+        for word in range(lhs.shape[1]):
+            size += bit_count(lhs[candidate, word])
+        longest = max(longest, size)
+    steps = np.empty((len(lhs), longest + 1), np.int64)
+    for candidate in range(len(lhs)):
+        size = 0
+        for bit in range(len(columns) - 1, -1, -1):
+            steps[candidate, size] = columns[bit]
+            size += (lhs[candidate, bit >> 6] >> (bit & 63)) & 1
+        steps[candidate, size] = steps[candidate, max(size, 1)] = _END
+    return steps
 
 
 @helper

@@ -1,6 +1,6 @@
 """A coded table, and the counting questions that discovery and planning ask of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes
+
+_GLANCE = 2048
+"""Rows looked at first, which refute most false FDs."""
+_CELLS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +34,53 @@ class Groups:
 
     def refined(self, other: "Groups") -> "Groups":
         """The partition by both sets of columns."""
-        return _numbered(self.of_row.astype(np.int64) * other.count + other.of_row, self.count * other.count)
+        if other.count <= 1 or self.count == len(self.of_row):
+            return self
+        if self.count <= 1:
+            return other
+        return _numbered(*_labels([(self.of_row, self.count), (other.of_row, other.count)]))
+
+
+def _labels(digits: list[tuple[Codes, int]]) -> tuple[NDArray[Any], int]:
+    """One number a row from several codes, each with its bound; and the bound of those numbers."""
+    labels, bound = digits[0]
+    if len(digits) > 1:
+        labels = labels.astype(np.int64)
+    for codes, base in digits[1:]:
+        labels *= base
+        labels += codes
+        bound *= base
+    return labels, bound
 
 
 def _numbered(labels: NDArray[Any], bound: int) -> Groups:
-    """Number the distinct labels, all below `bound`, from 0."""
-    if bound <= 4 * len(labels) + 1024:
+    """Number the distinct labels, all below `bound`, from 0 and in their order."""
+    rows = len(labels)
+    if bound <= 2 * rows + 1024:
         used = np.zeros(bound, np.bool_)
         used[labels] = True
-        return Groups((np.cumsum(used, dtype=np.int32) - 1)[labels], int(used.sum()))
-    distinct, of_row = np.unique(labels, return_inverse=True)
-    return Groups(of_row.astype(np.int32), len(distinct))
+        numbers = np.cumsum(used, dtype=np.int32)
+        numbers -= 1
+        return Groups(numbers.take(labels), int(np.count_nonzero(used)))
+    shift = rows.bit_length()
+    if bound <= _roomy(rows):  # sorting plain integers is several times faster than argsort
+        ordered = np.left_shift(labels, shift, dtype=np.int64)
+        ordered |= np.arange(rows, dtype=np.int32)
+        ordered.sort()
+        order = ordered & ((1 << shift) - 1)
+        ordered >>= shift
+    else:
+        order = np.argsort(labels)
+        ordered = labels.take(order)
+    of_row = np.zeros(rows, np.int32)
+    numbers = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    of_row[order[1:]] = numbers
+    return Groups(of_row, int(numbers[-1]) + 1 if rows > 1 else rows)
+
+
+def _roomy(rows: int) -> int:
+    """The bound up to which a label and a row number fit in one int64."""
+    return 1 << (63 - rows.bit_length())
 
 
 class Relation:
@@ -55,6 +95,7 @@ class Relation:
         self.names = tuple(column.name for column in columns)
         self.rows = int(codes.shape[1])
         self._dense = dense
+        self._bounds = [len(column.dictionary) for column in columns]
         self._distinct: dict[frozenset[int], int] = {}
 
     @classmethod
@@ -69,14 +110,43 @@ class Relation:
         return tuple(self.names[column] for column in sorted(columns))
 
     def groups(self, columns: Iterable[int]) -> Groups:
-        groups = None
-        for column in sorted(columns):
-            codes, bound = self.codes[column], len(self.columns[column].dictionary)
-            own = Groups(codes, bound) if self._dense else _numbered(codes, bound)
-            groups = own if groups is None else groups.refined(own)
-            if groups.count == self.rows:
-                break
-        return groups or Groups(np.zeros(self.rows, np.int32), min(self.rows, 1))
+        digits = self._digits(columns)
+        if not digits:
+            return Groups(np.zeros(self.rows, np.int32), min(self.rows, 1))
+        if self._dense and (len(digits) == 1 or digits[0][1] == self.rows):
+            return Groups(*digits[0])
+        while True:
+            fitting, bound = 1, digits[0][1]
+            while fitting < len(digits) and (fitting == 1 or bound * digits[fitting][1] <= _roomy(self.rows)):
+                bound *= digits[fitting][1]
+                fitting += 1
+            groups = _numbered(*_labels(digits[:fitting]))
+            if fitting == len(digits) or groups.count == self.rows:
+                return groups
+            splitting = self._varying(groups, [codes for codes, _ in digits[fitting:]])
+            digits = [
+                (groups.of_row, groups.count),
+                *(d for d, s in zip(digits[fitting:], splitting, strict=True) if s),
+            ]
+            if len(digits) == 1:
+                return groups
+
+    def _digits(self, columns: Iterable[int]) -> list[tuple[Codes, int]]:
+        """Each column's codes and their bound, the most varied first and constants left out."""
+        order = sorted(set(columns), key=lambda column: (-self._bounds[column], column))
+        return [(self.codes[column], self._bounds[column]) for column in order if self._bounds[column] > 1]
+
+    def _varying(self, groups: Groups, columns: Iterable[Codes]) -> Iterator[bool]:
+        """Whether each column differs within some group."""
+        leaders = groups.first_rows.take(groups.of_row)
+        followers = np.flatnonzero(leaders != np.arange(self.rows, dtype=np.int32))
+        glanced = followers[:: len(followers) // _GLANCE + 1]
+        trials: list[tuple[Any, NDArray[np.intp]]] = [(glanced, leaders.take(glanced).astype(np.intp))]
+        if len(glanced) < len(followers):
+            rest = followers if 2 * len(followers) < self.rows else slice(None)
+            trials.append((rest, leaders[rest].astype(np.intp)))
+        for codes in columns:
+            yield any((codes[rows] != codes.take(theirs)).any() for rows, theirs in trials)
 
     def distinct(self, columns: Iterable[int]) -> int:
         """How many different values the columns take together."""
@@ -87,15 +157,33 @@ class Relation:
 
     def closure(self, lhs: Iterable[int]) -> frozenset[int]:
         """Every column that `lhs` determines in these rows, itself included."""
-        groups = self.groups(lhs)
-        leaders = groups.first_rows[groups.of_row]
-        return frozenset(i for i, codes in enumerate(self.codes) if np.array_equal(codes, codes[leaders]))
+        left = frozenset(lhs)
+        groups = self.groups(left)
+        if groups.count == self.rows:
+            return frozenset(range(len(self.names)))
+        if self.rows <= _GLANCE and self.codes.size <= _CELLS_AT_ONCE:
+            same = self.codes == self.codes.take(groups.first_rows.take(groups.of_row), axis=1)
+            return frozenset(np.flatnonzero(same.all(axis=1)).tolist())
+        others = [
+            column
+            for column, bound in enumerate(self._bounds)
+            if column not in left and not (self._dense and bound > groups.count)
+        ]
+        varying = self._varying(groups, (self.codes[column] for column in others))
+        return left | {column for column, varies in zip(others, varying, strict=True) if not varies}
 
     def project(self, columns: Iterable[int]) -> "Relation":
         """The distinct rows of some columns, which keep their order."""
         kept = sorted(columns)
-        rows = np.sort(self.groups(kept).first_rows)
-        return Relation(tuple(self.columns[i] for i in kept), self.codes[np.ix_(kept, rows)], dense=self._dense)
+        groups = self.groups(kept)
+        if groups.count == self.rows:
+            codes = self.codes if kept == list(range(len(self.names))) else self.codes[kept]
+        else:
+            rows = np.sort(groups.first_rows).astype(np.intp)
+            codes = np.empty((len(kept), len(rows)), np.int32)
+            for own, column in zip(codes, kept, strict=True):
+                self.codes[column].take(rows, out=own, mode="clip")  # the default mode copies twice
+        return Relation(tuple(self.columns[i] for i in kept), codes, dense=self._dense)
 
     def take(self, rows: NDArray[Any]) -> "Relation":
         """Some rows, by position."""

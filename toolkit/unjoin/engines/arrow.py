@@ -1,15 +1,65 @@
-"""Codes columns that arrive as Arrow arrays."""
+"""Codes columns that arrive as Arrow arrays.
 
+`pa.array`, `pa.scalar` and `to_numpy` import pandas where it is installed, which takes longer than most reads. So
+arrays cross to and from NumPy by their buffers here.
+"""
+
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from unjoin.engines.coded import CodedColumn, Codes, Dictionary
+from unjoin.engines.coded import CodedColumn, Codes, Dictionary, Tape
 from unjoin.schema import Column
+
+
+class Coder:
+    """Numbers one column's values by first appearance, a batch at a time, and keeps only the distinct ones."""
+
+    def __init__(self) -> None:
+        self.tape = Tape()
+        self._distinct: list[pa.Array] = []
+        self._waiting: list[pa.Array] = []
+
+    def add(self, values: pa.Array) -> None:
+        self._waiting.append(values)
+        # Arrow cannot resume a dictionary, so each pass hashes the known values again. Waiting keeps that linear.
+        if sum(map(len, self._waiting)) >= 4 * sum(map(len, self._distinct)):
+            self._flush()
+
+    def distinct(self) -> pa.Array:
+        """Each code's value, once every batch has been added."""
+        self._flush()
+        return self._distinct[0]
+
+    def _flush(self) -> None:
+        chunks, self._waiting = [*self._distinct, *self._waiting], []
+        if len(chunks) == len(self._distinct) or not any(map(len, chunks)):
+            self._distinct = chunks[:1]
+            return
+        known = sum(map(len, self._distinct))
+        encoded = pa.chunked_array(chunks).dictionary_encode("encode").chunks
+        self._distinct = [encoded[-1].dictionary]
+        for chunk in encoded:
+            self.tape.append(view(chunk.indices, np.int32)[known:], len(self._distinct[0]))
+            known = max(0, known - len(chunk))
+
+
+def view(values: pa.Array, dtype: Any) -> NDArray[Any]:
+    """A flat array's memory, in which NULLs are arbitrary."""
+    if not len(values):
+        return np.empty(0, dtype)
+    return np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
+
+
+def _nulls(values: pa.Array) -> NDArray[np.intp]:
+    if not values.null_count:
+        return np.empty(0, np.intp)
+    return np.flatnonzero(view(values.is_null().cast(pa.uint8()), np.uint8))
 
 
 class ArrowDictionary(Dictionary):
@@ -21,26 +71,61 @@ class ArrowDictionary(Dictionary):
         return len(self._values)
 
     def values(self, codes: Sequence[int] | Codes | None = None) -> list[Any]:
-        values = self._values if codes is None else self._values.take(np.asarray(codes, np.int32))
+        values = self._values
+        if codes is not None:
+            wanted = pa.py_buffer(np.ascontiguousarray(codes, np.int32))
+            values = values.take(pa.Array.from_buffers(pa.int32(), len(codes), [None, wanted]))
         if pa.types.is_temporal(values.type):  # Python's own types hold neither nanoseconds nor infinity
             values = values.cast(pa.string())
         return list(values.to_pylist())
 
     def numbers(self) -> NDArray[np.float64]:
+        return self._numbers
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64]:
         if not self._numeric:
             return np.full(len(self), np.nan)
-        return np.asarray(self._values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), np.float64)
+        try:
+            numbers = view(self._values.cast(pa.float64(), safe=False), np.float64).copy()
+        except pa.ArrowInvalid:  # a CSV column of numbers that is kept as text
+            return np.array([_number(text) for text in self.values()], np.float64)
+        numbers[_nulls(self._values)] = np.nan
+        return numbers
+
+
+def _number(text: str | None) -> float:
+    try:
+        return float(text or "")
+    except ValueError:
+        return math.nan
+
+
+def hashable(values: pa.Array) -> pa.Array:
+    """Values in a form that Arrow tells apart by their bytes, and of which a dictionary may hold over 2 GB."""
+    if pa.types.is_floating(values.type):
+        return values.cast(pa.float64()).view(pa.int64())
+    if pa.types.is_string(values.type):
+        return values.cast(pa.large_string())
+    return values.cast(pa.large_binary()) if pa.types.is_binary(values.type) else values
+
+
+def described(column: Column, distinct: pa.Array, original: pa.DataType, *, exact: bool) -> CodedColumn:
+    """A column from its distinct `hashable` values. `exact` is as in `CodedColumn`, floats aside."""
+    nulls = _nulls(distinct)
+    if pa.types.is_floating(original):
+        distinct = distinct.view(pa.float64())
+        numbers = np.delete(view(distinct, np.float64), nulls)
+        exact = exact and bool(np.count_nonzero(numbers == 0) < 2 and np.count_nonzero(np.isnan(numbers)) < 2)
+    dictionary = ArrowDictionary(distinct, numeric=column.kind.numeric)
+    return CodedColumn(column.name, dictionary, int(nulls[0]) if len(nulls) else -1, exact)
 
 
 def code(column: Column, values: pa.ChunkedArray, codes: Codes, *, exact: bool) -> CodedColumn:
-    """Fill `codes` from flat values whose bytes tell them apart. `exact` is as in `CodedColumn`, floats aside."""
-    is_float = pa.types.is_floating(values.type)
-    array = values.combine_chunks()
-    encoded = pc.dictionary_encode(array.cast(pa.float64()).view(pa.int64()) if is_float else array, "encode")
-    codes[:] = encoded.indices.to_numpy()
-    distinct = encoded.dictionary.view(pa.float64()) if is_float else encoded.dictionary
-    if is_float:
-        numbers = distinct.drop_null().to_numpy()
-        exact = exact and len(np.unique(numbers)) == len(numbers)
-    null = pc.index(distinct.is_null(), True).as_py()
-    return CodedColumn(column.name, ArrowDictionary(distinct, numeric=column.kind.numeric), null, exact)
+    """Fill `codes` from a whole column of flat values whose bytes tell them apart."""
+    coder = Coder()
+    for chunk in values.chunks or [pa.nulls(0, values.type)]:
+        coder.add(hashable(chunk))
+    distinct = coder.distinct()
+    coder.tape.unwind(codes)
+    return described(column, distinct, values.type, exact=exact)

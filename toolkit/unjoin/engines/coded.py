@@ -41,3 +41,19 @@ class CodedTable:
     columns: tuple[CodedColumn, ...]
     codes: Codes
     """`codes[column, row]`. Each column uses every code from 0 to the length of its dictionary."""
+
+
+class Tape:
+    """One column's codes while its length is unknown: a batch at a time, each in as few bytes as will do."""
+
+    def __init__(self) -> None:
+        self._batches: list[NDArray[Any]] = []
+
+    def append(self, codes: Codes, bound: int) -> None:
+        self._batches.append(codes.astype(np.min_scalar_type(bound)))
+
+    def unwind(self, codes: Codes) -> None:
+        """Move every code into its final place."""
+        if self._batches:
+            np.concatenate(self._batches, out=codes, casting="unsafe")
+        self._batches = []

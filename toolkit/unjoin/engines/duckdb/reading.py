@@ -1,17 +1,19 @@
-"""Codes DuckDB's columns, one at a time."""
+"""Codes DuckDB's columns, a batch of rows at a time."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 from sqlglot import exp
 
 from unjoin import progress
 from unjoin.engines import arrow, sql
-from unjoin.engines.coded import CodedTable
+from unjoin.engines.coded import CodedColumn, CodedTable
+from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
 
 if TYPE_CHECKING:
@@ -20,21 +22,45 @@ if TYPE_CHECKING:
 _WHOLE_IN_ARROW = re.compile(
     r"U?(TINY|SMALL|BIG)INT|U?INTEGER|BOOLEAN|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|BLOB|DATE|TIME|TIMESTAMP.*[^\]]"
 )
+_BATCH_CELLS = 1 << 22
+_ROW_GROUP = 122_880
+_WORTH_THREADS = 1 << 16
 
 
 def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-    query = sql.select(*(_flat(engine, column) for column in columns) if columns else [sql.literal(1)]).from_(source)
-    with progress.task(f"Reading {table.name}", len(columns)) as advance, engine.translating():
-        data = engine.driver.sql(engine.render(query)).to_arrow_table()
-        codes = np.empty((len(columns), data.num_rows), np.int32)
-        coded = []
-        for column, values, own_codes in zip(columns, data.columns, codes, strict=False):
+    values = [_flat(engine, column) for column in columns]
+    query = engine.render(sql.select(*values or [sql.literal(1)]).from_(source))
+    expected = engine.count(table) if table.type == "table" and not rows else None
+    coders = [arrow.Coder() for _ in columns]
+    is_small = expected is not None and expected * len(columns) < _WORTH_THREADS
+    total = 0
+    with Crew(1 if is_small else None) as crew, progress.task(f"Reading {table.name}", expected) as advance:
+        for batch in _batches(engine, query, min(2 * _ROW_GROUP, _BATCH_CELLS // (len(columns) + 1))):
+            crew.map(lambda pair: pair[0].add(arrow.hashable(pair[1])), list(zip(coders, batch.columns, strict=False)))
+            total += batch.num_rows
+            advance(batch.num_rows)
+        codes = np.empty((len(columns), total), np.int32)
+        types = batch.schema.types
+
+        def finish(position: int) -> CodedColumn:
+            column, coder = columns[position], coders[position]
+            distinct = coder.distinct()
+            coder.tape.unwind(codes[position])
             value = sql.column(column.name, "t")
-            exact = value in engine.identity(column, value)
-            coded.append(arrow.code(column, values, own_codes, exact=exact))
-            advance(1)
-    return CodedTable(tuple(coded), codes)
+            return arrow.described(column, distinct, types[position], exact=value in engine.identity(column, value))
+
+        return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
+
+
+def _batches(engine: DuckdbEngine, query: str, size: int) -> Iterator[pa.RecordBatch]:
+    """A query's rows, in one batch at least."""
+    with engine.translating(), engine.driver.sql(query).to_arrow_reader(size) as reader:
+        batch = None
+        for batch in reader:
+            yield batch
+        if batch is None:
+            yield pa.record_batch([pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
 
 
 def _flat(engine: DuckdbEngine, column: Column) -> exp.Expr:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,6 +56,9 @@ class SqliteEngine(Engine):
         self._had_log = self._log.exists()
         self._schema_version: int | None = None
         self._is_writing = False
+        self._file = path.stat()
+        self._witness: tuple[sqlite3.Connection, Row] | None = None
+        """In a snapshot of a WAL database, another connection and the version that it saw just before."""
         self.driver = self.connect("ro")
 
     def connect(self, mode: str) -> sqlite3.Connection:
@@ -107,17 +111,48 @@ class SqliteEngine(Engine):
     @contextmanager
     def _snapshot(self) -> Iterator[None]:
         ours = not self.driver.in_transaction
-        if ours:
-            self.execute("BEGIN")
         try:
+            if ours:
+                if self._log.exists() and not self._is_writing:
+                    witness = self.connect("ro")
+                    self._witness = witness, self._data_version(witness)
+                self.execute("BEGIN")
             version = self.scalar("PRAGMA schema_version")
             if version != self._schema_version:
                 self._schema_version = version
                 self.forget_catalog()
             yield
         finally:
+            if self._witness:
+                self._witness[0].close()
+                self._witness = None
             if ours:
                 self.rollback()
+
+    def _data_version(self, driver: sqlite3.Connection) -> Row:
+        with self.translating():
+            return tuple(driver.execute("PRAGMA data_version").fetchall())
+
+    @contextmanager
+    def readers(self, most: int) -> Iterator[list[sqlite3.Connection]]:
+        """Connections that all see this snapshot: the engine's own, and more if that can be proved of them.
+
+        With a rollback journal, the snapshot's lock keeps every writer out. With a WAL, a witness must have seen no
+        commit from before the snapshot began until after the others have begun.
+        """
+        with ExitStack() as stack:
+            others = []
+            with suppress(UnjoinError, sqlite3.Error, OSError):
+                opened = [stack.enter_context(closing(self.connect("ro"))) for _ in range(most - 1)]
+                for driver in opened:
+                    driver.execute("BEGIN").execute("PRAGMA schema_version").fetchall()
+                if self._witness:
+                    is_unchanged = self._data_version(self._witness[0]) == self._witness[1]
+                else:
+                    is_unchanged = not self._is_writing and self.scalar("PRAGMA journal_mode") != "wal"
+                if is_unchanged and os.path.samestat(self._file, self.path.stat()):
+                    others = opened
+            yield [self.driver, *others]
 
     @contextmanager
     def writing(self) -> Iterator[None]:

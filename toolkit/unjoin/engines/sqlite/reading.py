@@ -1,65 +1,98 @@
 """Codes SQLite's columns, whose values each carry their own type."""
 
-import itertools
-import math
-from collections import defaultdict
+from __future__ import annotations
+
+import sqlite3
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlglot import exp
 
 from unjoin import progress
-from unjoin.engines import Engine, sql
-from unjoin.engines.coded import CodedColumn, CodedTable, Codes, Dictionary
+from unjoin.engines import sql
+from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
+from unjoin.engines.sqlite.catalog import affinity
+from unjoin.engines.sqlite.cells import CellCoder
+from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
 
+if TYPE_CHECKING:
+    from unjoin.engines.sqlite.engine import SqliteEngine
+    from unjoin.engines.sqlite.tokens import TokenCoder
 
-class ListDictionary(Dictionary):
-    def __init__(self, values: list[Any]) -> None:
-        self._values = values
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def values(self, codes: Sequence[int] | Codes | None = None) -> list[Any]:
-        return self._values if codes is None else [self._values[code] for code in codes]
-
-    def numbers(self) -> NDArray[np.float64]:
-        return np.array([v if isinstance(v, int | float) else math.nan for v in self._values], np.float64)
+_WORTH_RANGES = 600_000
+"""Cells. Fewer are read before Arrow could be imported."""
+_BATCH_CELLS = 1 << 15
 
 
-def read(engine: Engine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-    total = engine.scalar(sql.select(sql.count()).from_(source))
-    codes = np.empty((len(columns), total), np.int32)
-    seen: list[dict[Any, int]] = [defaultdict(itertools.count().__next__) for _ in columns]
-    query = sql.select(*(sql.column(column.name, "t") for column in columns)).from_(source)
-    start = 0
-    with progress.task(f"Reading {table.name}", total) as advance:
-        for batch in engine.stream(query) if columns else ():
-            for own_codes, own_seen, cells in zip(codes, seen, zip(*batch, strict=True), strict=True):
-                own_codes[start : start + len(batch)] = list(map(own_seen.__getitem__, _keys(cells)))
-            start += len(batch)
-            advance(len(batch))
-    return CodedTable(tuple(map(_coded, columns, seen)), codes)
+def read(engine: SqliteEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
+    cell_coders = [CellCoder(converts=_converts(column)) for column in columns]
+    coders: Sequence[CellCoder | TokenCoder] = cell_coders
+    expected = engine.count(table) if table.type == "table" and not rows else None
+    rowid = _rowid(engine, table) if expected and columns and expected * len(columns) >= _WORTH_RANGES else None
+    with Crew(None if rowid else 1) as crew, progress.task(f"Reading {table.name}", expected) as advance:
+        if expected and rowid:
+            from unjoin.engines.sqlite.ranges import RangeReader
+
+            reader = RangeReader(engine, table, rowid, expected, columns, cell_coders)
+            reader.read(crew, advance)
+            coders, total = reader.coders, expected
+        else:
+            source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
+            total = _read_cells(engine, source, columns, cell_coders, advance)
+        codes = np.empty((len(columns), total), np.int32)
+
+        def finish(position: int) -> CodedColumn:
+            column, coder = columns[position], coders[position]
+            dictionary, null = coder.finish()
+            coder.tape.unwind(codes[position])
+            return CodedColumn(column.name, dictionary, null, _is_exact(column, dictionary))
+
+        return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
 
 
-def _keys(cells: Sequence[Any]) -> Sequence[Any]:
-    """Python equates 1 with 1.0, and 0.0 with -0.0, so whole floats are keyed with their sign."""
-    if float not in set(map(type, cells)):
-        return cells
-    return [(c, math.copysign(1, c)) if type(c) is float and c.is_integer() else c for c in cells]
+def _read_cells(
+    engine: SqliteEngine,
+    source: exp.Expr,
+    columns: Sequence[Column],
+    coders: Sequence[CellCoder],
+    advance: progress.Advance,
+) -> int:
+    values = [sql.column(column.name, "t") for column in columns]
+    query = sql.select(*values or [sql.literal(1)]).from_(source, copy=False)
+    total = 0
+    for batch in engine.stream(query, max(128, _BATCH_CELLS // (len(columns) + 1))):
+        for coder, cells in zip(coders, zip(*batch, strict=True), strict=False):
+            coder.add(cells)
+        total += len(batch)
+        advance(len(batch))
+    return total
 
 
-def _coded(column: Column, seen: dict[Any, int]) -> CodedColumn:
-    values = [key[0] if type(key) is tuple else key for key in seen]
+def _rowid(engine: SqliteEngine, table: Table) -> str | None:
+    """A name for the table's rowid, if it can be read by ranges."""
+    if "WITHOUT ROWID" in table.options or engine.scalar("PRAGMA encoding") != "UTF-8":
+        return None
+    if sqlite3.sqlite_version_info < (3, 40):  # an older group_concat may stop at a NUL
+        return None
+    taken = {column.name.lower() for column in table.columns}
+    return next((name for name in ("rowid", "_rowid_", "oid") if name not in taken), None)
+
+
+def _converts(column: Column) -> bool:
+    return column.governed and affinity(column.type) != "BLOB"
+
+
+def _is_exact(column: Column, dictionary: Dictionary) -> bool:
     collation = (column.collation or "BINARY").upper()
+    if collation == "BINARY" and _converts(column):
+        return True
+    values = dictionary.values()
     if collation == "NOCASE":
         blurred = {value.lower() if isinstance(value, str) else value for value in values}
     elif collation == "RTRIM":
         blurred = {value.rstrip(" ") if isinstance(value, str) else value for value in values}
     else:
         blurred = set(values) if collation == "BINARY" else set()
-    return CodedColumn(column.name, ListDictionary(values), seen.get(None, -1), exact=len(blurred) == len(values))
+    return len(blurred) == len(values)

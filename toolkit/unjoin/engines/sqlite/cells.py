@@ -1,0 +1,57 @@
+"""Codes SQLite's values as Python objects: the way for small tables, views, floats and blobs."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.engines.coded import Codes, Dictionary, Tape
+
+
+class ListDictionary(Dictionary):
+    def __init__(self, values: list[Any]) -> None:
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def values(self, codes: Sequence[int] | Codes | None = None) -> list[Any]:
+        return list(self._values if codes is None else map(self._values.__getitem__, np.asarray(codes).tolist()))
+
+    def numbers(self) -> NDArray[np.float64]:
+        return self._numbers
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64]:
+        return as_numbers(self._values)
+
+
+def as_numbers(values: list[Any]) -> NDArray[np.float64]:
+    return np.array([value if type(value) in (int, float) else math.nan for value in values], np.float64)
+
+
+class CellCoder:
+    """Numbers one column's values by first appearance."""
+
+    def __init__(self, *, converts: bool) -> None:
+        """A column whose affinity `converts` numbers cannot hold both 1 and 1.0, or both zeros."""
+        self.tape = Tape()
+        self._converts = converts
+        self._seen: dict[Any, int] = defaultdict(itertools.count().__next__)
+
+    def add(self, cells: Sequence[Any]) -> None:
+        if not self._converts and float in set(map(type, cells)):
+            # Python equates those values, so whole floats are keyed with their sign.
+            cells = [(c, math.copysign(1, c)) if type(c) is float and c.is_integer() else c for c in cells]
+        self.tape.append(np.fromiter(map(self._seen.__getitem__, cells), np.int32, len(cells)), len(self._seen))
+
+    def finish(self) -> tuple[Dictionary, int]:
+        """The distinct values, and the code of NULL."""
+        seen, self._seen = self._seen, {}
+        values = list(seen) if self._converts else [key[0] if type(key) is tuple else key for key in seen]
+        return ListDictionary(values), seen.get(None, -1)
