@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from unjoin.errors import UnjoinError
+from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.design import Step
 from unjoin.planning.outline import Guidance, Outline, Piece
 from unjoin.schema import Role, Table
 from unjoin.theory import FD, MVD, Key, Scheme, closure, keys, violations
 from unjoin.theory.dependencies import Columns
 from unjoin.theory.forms import broken_form
-from unjoin.theory.inference import least_determinant
 
 
 def stated_scheme(table: Table, guidance: Guidance) -> Scheme:
@@ -42,22 +42,27 @@ def deduce(table: Table, scheme: Scheme, guidance: Guidance) -> tuple[Outline, t
             pending[:0] = step.after
         else:
             done.append(piece)
-    return Outline(tuple(done), (), ()), tuple(steps)
+    return Outline(in_join_order(done), (), ()), tuple(steps)
 
 
 def _piece(scheme: Scheme, columns: frozenset[str], role: Role, key: Columns) -> Piece:
-    """A piece with the given key where that still is one."""
-    if not (set(key) <= columns <= closure(scheme, key)):
-        key = keys(scheme, columns)[0]
-    key = tuple(name for name in key if name in least_determinant(scheme, frozenset(key), columns))
-    return Piece(scheme.ordered(columns), key, role, 0, tuple(k for k in keys(scheme, columns) if set(k) != set(key)))
+    """A piece with the given key, or a part of it, where that still is one."""
+    found = keys(scheme, columns)
+    best = next((each for each in found if set(each) <= set(key)), found[0])
+    others = tuple(each for each in found if each != best)
+    return Piece(scheme.ordered(columns), key if set(best) == set(key) else best, role, 0, others)
 
 
 def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
-    """The splits that are allowed: FDs that determine the most first, so that no entity is left stranded."""
+    """The splits that are allowed. FDs that reach furthest come first, so that no entity is left stranded."""
     columns = frozenset(piece.columns)
-    found = sorted(violations(scheme, columns), key=lambda each: (isinstance(each, MVD), -len(each.columns)))
-    for violation in found:
+    stated = {frozenset(each.lhs) for each in (*scheme.fds, *scheme.mvds)}
+
+    def rank(each: FD | MVD) -> tuple[bool, bool, int]:
+        is_stated = frozenset(each.lhs) in stated
+        return not is_stated, isinstance(each, MVD), -len(each.columns) if is_stated else len(each.lhs)
+
+    for violation in sorted(violations(scheme, columns), key=rank):
         for dependency in _allowed(violation, columns, guidance):
             if isinstance(dependency, FD):
                 rest = _piece(scheme, columns.difference(dependency.rhs), piece.role, piece.key)

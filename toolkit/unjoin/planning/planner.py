@@ -89,7 +89,7 @@ class Planner:
             return outline
         parts = draw_parts(table, relation, outline.pieces, decided.keys)
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
-        relies_on = premises(decomposition)
+        relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:
             confirm(self._engine, table, [each for each in relies_on if each not in decided.assume])
         losses = tuple(consequences.losses(decomposition, relation))

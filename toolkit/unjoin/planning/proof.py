@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from unjoin import checks
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
+from unjoin.planning.design import Step
 from unjoin.planning.parts import is_declared
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.theory import FD, MVD, Dependency, Key
 
 
-def premises(decomposition: Decomposition) -> tuple[Dependency, ...]:
+def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Dependency, ...]:
     """The dependencies that make the join exact and each key a key. Each names as few columns as it can."""
     source, parts = decomposition.source, decomposition.parts
     factors = [part for part in parts if part.role is Role.FACTOR]
-    found: list[Dependency] = list(_independence(factors))
+    found: list[Dependency] = [*_independence(factors)] if _is_chain(factors) else [s.dependency for s in steps]
     if factors and not decomposition.drops_duplicates:
         columns = {name for part in factors for name in part.columns}
         if not any(columns.issuperset(key) for key in _sure_keys(source)):
@@ -25,7 +26,14 @@ def premises(decomposition: Decomposition) -> tuple[Dependency, ...]:
                 found += [Key(key)] if key and not is_declared(source, key) else []
             elif (key or part.role is Role.ENTITY) and (rest := tuple(n for n in part.columns if n not in key)):
                 found.append(FD(key, rest))
-    return tuple(found)
+    return tuple(dict.fromkeys(found))
+
+
+def _is_chain(factors: Sequence[Part]) -> bool:
+    """Whether all that each factor shares with those before it is in one of them. Only then is each join lossless."""
+    sets = [set(factor.columns) for factor in factors]
+    shared = [own & set().union(*sets[:i]) for i, own in enumerate(sets)]
+    return all(any(shared[i] <= earlier for earlier in sets[:i]) for i in range(1, len(sets)))
 
 
 def _sure_keys(table: Table) -> list[tuple[str, ...]]:

@@ -158,23 +158,9 @@ def _meaning(step: Step) -> str:
 
 
 def _evidence(step: Step) -> str:
-    evidence = step.evidence
-    if evidence is None:
+    if step.evidence is None:
         return "It follows from the keys and your assumptions."
-    if step.assumed:
-        return "You assumed it, and it holds."
-    groups, rows = evidence.groups, counted(evidence.supporting_rows, "row")
-    if not groups:
-        return "It holds, though no rows put it to the test."
-    if isinstance(step.dependency, MVD):
-        return f"{rows} form {counted(groups, 'full product')} of at least 2 by 2."
-    return f"{rows} in {counted(groups, 'group')} agree ({_odds(evidence.surprise)})."
-
-
-def _odds(bits: float) -> str:
-    if bits > 40:
-        return "beyond chance"
-    return f"by chance, 1 in {2**bits:,.0f}" if bits >= 1 else "as they might by chance"
+    return f"{'Assumed, and it holds' if step.assumed else 'Evidence'}: {step.evidence}."
 
 
 def show_parts(screen: Screen, decomposition: Decomposition) -> None:
