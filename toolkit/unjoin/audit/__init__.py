@@ -1,1 +1,1 @@
-"""A review of a schema and its rows, one rule a module."""
+"""A review of a database's design, from its catalog and its rows. Each rule is one module of `rules`."""

@@ -1,3 +1,112 @@
+"""audit."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
 import typer
 
+from unjoin.api import connect
+from unjoin.cli.common import Format, TablesArgument, finish
+from unjoin.cli.steering import ConfigOption, NoConfigOption, config_path
+from unjoin.errors import UnjoinError, import_extra
+
+if TYPE_CHECKING:
+    from unjoin.audit.findings import Audit
+
 commands = typer.Typer()
+
+
+class Report(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    SARIF = "sarif"
+    HTML = "html"
+
+
+class Threshold(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+    NEVER = "never"
+
+
+@commands.command()
+def audit(
+    database: Annotated[
+        str | None, typer.Argument(metavar="DB", help="A SQLite, DuckDB, CSV or Parquet file, or a database URL.")
+    ] = None,
+    tables: TablesArgument = None,
+    report: Annotated[
+        Report | None, typer.Option("--format", help="Default: by the extension of -o, or else text.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report to a file.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Show every finding in full, notes too.")] = False,
+    fail_on: Annotated[
+        Threshold, typer.Option(help="Exit with status 1 on a finding this severe, or worse.")
+    ] = Threshold.WARNING,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Report only the findings that this file lacks.")
+    ] = None,
+    write_baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Accept today's findings, and record them in this file.")
+    ] = None,
+    redact: Annotated[bool, typer.Option("--redact", help="Keep every value from the data out of the report.")] = False,
+    explain: Annotated[str | None, typer.Option(metavar="RULE", help="Describe a rule, and audit nothing.")] = None,
+    config: ConfigOption = None,
+    no_config: NoConfigOption = False,
+) -> None:
+    """Review a database's design: findings, each with evidence and a fix.
+
+    \b
+    Example:
+      unjoin audit shop.db
+      unjoin audit shop.db -o report.html
+      unjoin audit shop.db --baseline audit.json --redact -o audit.sarif
+      unjoin audit --explain list-in-cell
+    """
+    if explain is not None:
+        _explain(explain, report)
+    if database is None:
+        raise UnjoinError("name a database to audit, or a rule to --explain; see unjoin audit --help")
+    if baseline and write_baseline:
+        raise UnjoinError("--baseline reads a baseline and --write-baseline replaces one; give only one of them")
+    from unjoin.reports.audit_files import check_destination, format_of
+
+    report = report or Report(format_of(output))
+    if report is Report.HTML:
+        import_extra("pygraphviz", "html", "the HTML report")
+    config = config_path(config, no_config)
+    with connect(database) as db:
+        if output:
+            check_destination(output, [db.engine.path, baseline, write_baseline, config])
+        result = db.audit(*tables or (), config=config, baseline=baseline, write_baseline=write_baseline, redact=redact)
+        _deliver(result, report, output, everything)
+    raise typer.Exit(int(fail_on is not Threshold.NEVER and result.fails(fail_on)))
+
+
+def _deliver(result: "Audit", report: Report, output: Path | None, everything: bool) -> None:
+    from unjoin.reports.audit import show_audit, verdict
+    from unjoin.reports.audit_files import render, save
+    from unjoin.reports.terminal import Screen
+
+    if output:
+        save(render(result, report), output, None if result.is_redacted else result.path)
+        if output.is_file():
+            Screen().line(f"{verdict(result)} Wrote {output}.")
+    elif report is Report.TEXT:
+        show_audit(Screen(), result, everything=everything)
+    else:
+        sys.stdout.buffer.write(render(result, report).encode())
+
+
+def _explain(name: str, report: Report | None) -> NoReturn:
+    from unjoin.audit.rules import find
+    from unjoin.reports.audit_rules import description, show_rule
+
+    rule = find(name)
+    finish(description(rule), Format.JSON if report is Report.JSON else Format.TEXT, lambda s, _: show_rule(s, rule))

@@ -1,0 +1,114 @@
+"""The rules on dependencies. Their commands are run, and their splits compared with the planner's."""
+
+import itertools
+import random
+import shlex
+
+import pytest
+
+with_keys = pytest.mark.not_on("spark", reason="Spark has no keys")
+
+VARIANTS = [
+    (f"product {p}", f"size {(p + s) % 6}", f"colour {(2 * p + c) % 9}")
+    for p in range(12)
+    for s, c in itertools.product(range(2 + p % 3), range(3 + p % 2))
+]
+VARIANT = dict.fromkeys(["product", "size", "colour"], "TEXT")
+
+
+def run(cli, finding):
+    return cli(*shlex.split(finding.command)[1:], "--format", "json")
+
+
+@with_keys
+def test_transitive_dependency(site, found, cli):
+    site.load("shop")
+    findings = found("transitive-dependency", "orders")
+    [plan] = run(cli, findings[0]).json["plans"]
+    assert {"zip", "city"} in [set(finding.columns) for finding in findings]
+    assert {f.columns[0] for f in findings} == {table["key"][0] for table in plan["tables"][1:]}
+
+
+@with_keys
+def test_tables_have_a_form_and_a_share_of_repetition(site):
+    site.load("shop")
+    with site.connect() as db:
+        reviews = {str(review.table.name): review for review in db.audit().tables}
+    assert {name: r.normal_form for name, r in reviews.items()} == {
+        "orders": "2NF",
+        "shipments": "4NF",
+        "variants": "BCNF",
+    }
+    parts = sum(len(site.query(f"SELECT DISTINCT product, {other} FROM variants")) for other in ("size", "colour"))
+    assert reviews["variants"].repetition == pytest.approx(1 - 2 * parts / (3 * len(site.rows("variants"))))
+    assert reviews["shipments"].repetition == 0
+
+
+@with_keys
+def test_partial_dependency(site, found):
+    site.run("CREATE TABLE lines (order_id INTEGER, sku INTEGER, title TEXT, n INTEGER, PRIMARY KEY (order_id, sku))")
+    chance = random.Random(0)
+    site.insert(
+        "lines", [(o, s, f"t{s}", chance.randint(1, 5)) for o in range(30) for s in chance.sample(range(15), 3)]
+    )
+    assert [finding.dependency for finding in found("partial-dependency")] == ["sku -> title"]
+
+
+@with_keys
+def test_key_part_dependency(site, found):
+    site.run("CREATE TABLE lessons (student INTEGER, subject TEXT, tutor TEXT, PRIMARY KEY (student, subject))")
+    chance = random.Random(0)
+    rows = [(s, f"s{t}", f"t{t}-{chance.randint(1, 3)}") for s in range(50) for t in chance.sample(range(6), 3)]
+    site.insert("lessons", rows)
+    assert [finding.dependency for finding in found("key-part-dependency")] == ["tutor -> subject"]
+
+
+def test_multivalued_dependency(site, found):
+    site.create("variants", VARIANT, VARIANTS)
+    assert [finding.dependency for finding in found("multivalued-dependency")] == ["product ->> size | colour"]
+
+
+@with_keys
+def test_hidden_mvd(site, found, cli):
+    site.run("CREATE TABLE variants (id INTEGER PRIMARY KEY, product TEXT, size TEXT, colour TEXT)")
+    site.insert("variants", [(number, *row) for number, row in enumerate(VARIANTS)])
+    [finding] = found("hidden-mvd")
+    assert finding.dependency == "product ->> size | colour"
+    assert len(run(cli, finding).json["plans"][0]["tables"]) == 2
+
+
+def test_missing_combination(site, found, cli):
+    site.create("variants", VARIANT, VARIANTS[1:])
+    [finding] = found("missing-combination")
+    assert [tuple(example.values()) for example in finding.examples] == VARIANTS[:1]
+    assert run(cli, finding).json["missing_rows"] == 1
+
+
+@with_keys
+def test_near_dependency(site, found, cli):
+    site.load("shop")
+    [finding] = found("near-dependency")
+    assert finding.dependency == "carrier_code -> carrier_name"
+    assert finding.rows == run(cli, finding).json["rows_to_change"] == finding.examples[1]["rows"] == 1
+
+
+@with_keys
+def test_undeclared_key(site, found):
+    site.run("CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT NOT NULL, height DOUBLE)")
+    site.insert("users", [(i, f"u{i}@example.org", 150 + i / 7) for i in range(200)])
+    [finding] = found("undeclared-key")
+    assert finding.columns == ("email",)
+    site.run(finding.sql)
+    assert not found("undeclared-key")
+
+
+@with_keys
+def test_undeclared_foreign_key(site, found):
+    site.run("CREATE TABLE teams (id INTEGER PRIMARY KEY)")
+    site.insert("teams", [(i,) for i in range(20)])
+    site.create("players", {"team_id": "INTEGER", "age": "INTEGER"}, [(i % 20, i % 17) for i in range(60)])
+    [finding] = found("undeclared-foreign-key")
+    assert (str(finding.table), finding.columns, finding.related) == ("players", ("team_id",), "teams")
+    site.insert("players", [(99, 1)])
+    [finding] = found("undeclared-foreign-key")
+    assert site.query(finding.sql) == [(99, 1)]

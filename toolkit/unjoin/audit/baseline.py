@@ -1,0 +1,86 @@
+"""The findings that a project has accepted for now, so that only new ones fail its build.
+
+An entry names a rule, a table and columns. It holds no counts and no values, so it outlives changes to the rows.
+"""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.documents import dumps
+from unjoin.errors import UnjoinError
+
+FORMAT = 1
+_REWRITE = "remove it and write it again with --write-baseline"
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    table: str
+    rule: str
+    columns: tuple[str, ...]
+    """In name order."""
+    related: str
+    severity: Severity
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Entry":
+        columns = tuple(sorted(finding.columns))
+        return cls(str(finding.table), finding.rule, columns, finding.related or "", finding.severity)
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return (self.table, self.rule, self.related, *self.columns)
+
+
+def write(path: Path, findings: Iterable[Finding], tables: Collection[str] | None) -> None:
+    """Replace a baseline's entries for some tables, or for all. Another kind of file is never replaced."""
+    earlier = []
+    if path.exists() and path.stat().st_size:
+        try:
+            earlier = read(path)
+        except UnjoinError:
+            raise UnjoinError(f"{path} exists and is no baseline of this version; remove it, or name another") from None
+    kept = (entry for entry in earlier if tables is not None and entry.table not in tables)
+    entries = sorted({*kept, *map(Entry.of, findings)})
+    path.write_text(dumps({"format": FORMAT, "baseline": entries}), encoding="utf-8")
+
+
+def read(path: Path) -> list[Entry]:
+    if not path.exists():
+        raise UnjoinError(f"there is no baseline {path}; make it with --write-baseline")
+    try:
+        return [_entry(item) for item in _document(path)["baseline"]]
+    except (KeyError, TypeError, ValueError):
+        raise UnjoinError(f"{path} has a damaged entry; {_REWRITE}") from None
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        raise UnjoinError(f"{path} is not JSON; {_REWRITE}") from None
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is int and version > FORMAT:
+        raise UnjoinError(f"{path} has format {version}, and this unjoin reads format {FORMAT}; upgrade unjoin")
+    if version != FORMAT or "baseline" not in document:
+        raise UnjoinError(f"{path} is not an audit baseline; make one with --write-baseline")
+    return dict(document)
+
+
+def _entry(item: dict[str, Any]) -> Entry:
+    texts = [item["table"], item["rule"], item["related"], *item["columns"]]
+    if not isinstance(item["columns"], list) or not all(isinstance(text, str) for text in texts):
+        raise TypeError
+    return Entry(
+        item["table"], item["rule"], tuple(sorted(item["columns"])), item["related"], Severity(item["severity"])
+    )
+
+
+def new(findings: Iterable[Finding], entries: Iterable[Entry]) -> list[Finding]:
+    """The findings that the baseline lacks, or has only at a milder severity."""
+    accepted = {entry.identity: entry.severity.rank for entry in entries}
+    return [f for f in findings if f.severity.rank < accepted.get(Entry.of(f).identity, len(Severity))]

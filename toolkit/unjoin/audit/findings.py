@@ -1,0 +1,165 @@
+"""What an audit says. Values from the data stand only in the fields that `redacted()` clears."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from unjoin.documents import HIDDEN, fields
+from unjoin.schema import Decomposition, Table, TableName
+from unjoin.theory.dependencies import Columns
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from unjoin.migration import Plan
+
+Example = Mapping[str, Any]
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    """The data, or the schema, is wrong today."""
+    WARNING = "warning"
+    """The design invites wrong data or slow writes."""
+    NOTE = "note"
+    """Worth knowing, and often deliberate."""
+
+    @property
+    def rank(self) -> int:
+        """0 for the worst."""
+        return list(Severity).index(self)
+
+
+class NormalForm(StrEnum):
+    """In rising order."""
+
+    NONE = "below 1NF"
+    FIRST = "1NF"
+    SECOND = "2NF"
+    THIRD = "3NF"
+    BOYCE_CODD = "BCNF"
+    FOURTH = "4NF"
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str = field(default="", kw_only=True)
+    severity: Severity = field(default=Severity.ERROR, kw_only=True)
+    """A rule sets this only to go below its own severity."""
+    table: TableName
+    columns: Columns
+    """Both sides, where it concerns a dependency."""
+    message: str
+    """One line."""
+    evidence: tuple[str, ...] = ()
+    """Sentences with counts, and with no values."""
+    remedy: str = ""
+    command: str | None = None
+    sql: str | None = None
+    examples: tuple[Example, ...] = ()
+    rows: int = 0
+    """How many rows it concerns. Findings of one rule and severity are ranked by this."""
+    dependency: str | None = None
+    related: str | None = None
+    """The other table or the index that it concerns, which tells it from a finding on the same columns."""
+    also_in: tuple[TableName, ...] = ()
+    """Other tables with the same finding on the same columns."""
+    form: NormalForm = field(default=NormalForm.FOURTH, metadata=HIDDEN)
+    """The best normal form that a table with this finding can be in."""
+    is_near_miss: bool = field(default=False, metadata=HIDDEN)
+    sql_has_values: bool = field(default=False, metadata=HIDDEN)
+
+    def redacted(self) -> Finding:
+        return replace(self, examples=(), sql=None if self.sql_has_values else self.sql)
+
+
+@dataclass(frozen=True)
+class TableReview:
+    table: Table
+    rows: int
+    normal_form: NormalForm | None
+    """None where unjoin.toml keeps the planner away from it."""
+    repetition: float
+    """The share of its cells that the planned decomposition would not store."""
+    has_near_misses: bool
+    """If so, its form may fall once a few rows are corrected."""
+    decomposition: Decomposition | None = None
+    sample: tuple[Example, ...] = ()
+
+    def to_document(self) -> dict[str, Any]:
+        return {
+            "table": self.table.name,
+            "rows": self.rows,
+            "columns": len(self.table.columns),
+            "normal_form": self.normal_form,
+            "repetition": round(self.repetition, 4),
+            "near_misses": self.has_near_misses,
+            "parts": [part.name for part in self.decomposition.parts] if self.decomposition else [],
+        }
+
+
+@dataclass(frozen=True)
+class Skipped:
+    table: TableName
+    reason: str
+    quotes_rows: bool = field(default=False, metadata=HIDDEN)
+    """The engine failed part-way through the rows, so that its words may quote one."""
+
+    def redacted(self) -> Skipped:
+        return replace(self, reason="the engine could not read its rows") if self.quotes_rows else self
+
+
+@dataclass(frozen=True)
+class Link:
+    """A foreign key, declared or only likely."""
+
+    table: TableName
+    columns: Columns
+    parent: TableName
+    declared: bool = True
+
+
+@dataclass(frozen=True)
+class Audit:
+    database: str
+    findings: tuple[Finding, ...]
+    """Worst first."""
+    tables: tuple[TableReview, ...]
+    skipped: tuple[Skipped, ...] = ()
+    unsearched: tuple[str, ...] = ()
+    """What a limit left unsearched, a sentence each."""
+    ignored: int = 0
+    """Findings that unjoin.toml ignores."""
+    known: int = 0
+    """Findings left out because the baseline has them."""
+    fixed: int = 0
+    """Findings in the baseline that the audited tables no longer have."""
+    is_redacted: bool = field(default=False, metadata=HIDDEN)
+    links: tuple[Link, ...] = field(default=(), metadata=HIDDEN)
+    plan: Plan | None = field(default=None, metadata=HIDDEN)
+    """The migration to the tables' decompositions, where there is one."""
+    path: Path | None = field(default=None, metadata=HIDDEN)
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity is severity for finding in self.findings)
+
+    def fails(self, severity: str = Severity.WARNING) -> bool:
+        """Whether any finding is this severe, or worse."""
+        return any(finding.severity.rank <= Severity(severity).rank for finding in self.findings)
+
+    def redacted(self) -> Audit:
+        """The audit with no value from the data. The migration goes too: defaults, checks and triggers quote values."""
+        return replace(
+            self,
+            findings=tuple(finding.redacted() for finding in self.findings),
+            tables=tuple(replace(review, sample=()) for review in self.tables),
+            skipped=tuple(skipped.redacted() for skipped in self.skipped),
+            plan=None,
+            is_redacted=True,
+        )
+
+    def to_document(self) -> dict[str, Any]:
+        return {"format": 1, **fields(self), "redacted": self.is_redacted}

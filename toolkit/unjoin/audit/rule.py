@@ -1,0 +1,55 @@
+"""What a rule is. Its name is its function's, and its entry in the manual is its module's docstring."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from unjoin.audit.findings import Finding, Severity
+
+Scope = TypeVar("Scope")
+Check = Callable[[Scope], Iterable[Finding]]
+
+
+@dataclass(frozen=True)
+class Rule(Generic[Scope]):
+    """`Scope` is what it looks at: one `Subject` at a time, or the whole `Survey`."""
+
+    name: str
+    severity: Severity
+    text: str
+    """Markdown: a one-line summary, then paragraphs."""
+    scope: type[Scope]
+    check: Check[Scope]
+    together: str
+    """The message for several of its findings in one table, with `{columns}`. Empty where each stands alone."""
+    together_from: int
+    explains: tuple[str, ...]
+    """The rules whose findings within this one's columns are only its symptoms."""
+
+    @property
+    def summary(self) -> str:
+        return self.text.partition("\n")[0]
+
+    def findings(self, scope: object) -> list[Finding]:
+        if not isinstance(scope, self.scope):
+            return []
+        return [
+            replace(found, rule=self.name, severity=max(found.severity, self.severity, key=lambda s: s.rank))
+            for found in self.check(scope)
+        ]
+
+
+def rule(
+    scope: type[Scope],
+    severity: Severity,
+    *,
+    together: str = "",
+    together_from: int = 2,
+    explains: tuple[str, ...] = (),
+) -> Callable[[Check[Scope]], Rule[Scope]]:
+    def make(check: Check[Scope]) -> Rule[Scope]:
+        text = (sys.modules[check.__module__].__doc__ or "").strip()
+        return Rule(check.__name__.replace("_", "-"), severity, text, scope, check, together, together_from, explains)
+
+    return make

@@ -1,0 +1,47 @@
+"""A column that holds several values in one cell.
+
+Delimited text and JSON arrays break first normal form: an item cannot be indexed, constrained or joined, and a search
+for one needs pattern matching. Text counts as a list when its items recur in different positions, or all look alike.
+Prose, `Surname, Given` names, addresses, and numbers with separators do neither. A column of a native list type is
+only a note.
+
+Move the items to a child table, one to a row.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, NormalForm, Severity
+from unjoin.audit.lists import listing
+from unjoin.audit.rule import rule
+from unjoin.audit.samples import clipped
+from unjoin.audit.scopes import Subject
+from unjoin.audit.shapes import type_name
+from unjoin.audit.values import commonest
+from unjoin.schema import Kind
+
+_REMEDY = "Move the items to a child table, one to a row."
+
+
+@rule(Subject, Severity.WARNING, together="{columns} hold lists")
+def list_in_cell(subject: Subject) -> Iterator[Finding]:
+    for name, values in subject.values.items():
+        if values.column.type.endswith("[]") or values.column.type.upper().startswith("ARRAY"):
+            evidence = f"{name} is of the type {type_name(values.column)}, whose items no key can refer to."
+            yield Finding(
+                subject.table.name, (name,), f"{name} holds lists", (evidence,), _REMEDY, severity=Severity.NOTE
+            )
+        elif (values.column.kind is not Kind.OTHER or "JSON" in values.column.type.upper()) and (
+            found := listing(values.texts)
+        ):
+            rows = values.rows_with(found.cells)
+            [example] = commonest({cell: values.texts[cell] for cell in found.cells}, 1)
+            yield Finding(
+                subject.table.name,
+                (name,),
+                f"{name} holds lists",
+                (f"{name}: {rows:,} of {values.filled:,} values have up to {found.longest} items, {found.spelling}.",),
+                _REMEDY,
+                examples=({"column": name, "value": clipped(example)},),
+                rows=rows,
+                form=NormalForm.NONE,
+            )

@@ -1,0 +1,36 @@
+"""Independent lists from which a few combinations are missing.
+
+Nearly every size of a product comes in each of its colours, but a few rows are absent. Either someone forgot them,
+which is how a table that breaks fourth normal form goes wrong, or they are real exceptions.
+
+Add the rows, which `unjoin check` lists; the planner can then split the table. If the gaps are real, reject the
+dependency in `unjoin.toml`.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.scopes import EXAMPLES, Subject
+from unjoin.audit.splits import independence
+from unjoin.discovery.near_mvds import near_mvds
+from unjoin.text import counted
+
+
+@rule(Subject, Severity.WARNING)
+def missing_combination(subject: Subject) -> Iterator[Finding]:
+    for near in near_mvds(subject.relation)[:1]:
+        if subject.is_rejected(near.dependency):
+            return
+        yield Finding(
+            subject.table.name,
+            near.dependency.columns,
+            f"{independence(near.dependency)}, but for {counted(near.missing_rows, 'missing row')}",
+            (f"Its {counted(subject.rows, 'row')} hold every other combination.",),
+            "Add the missing rows if they were forgotten; then the planner can split the table.",
+            command=subject.remedies.command("check", subject.table, str(near.dependency)),
+            examples=tuple(near.witnesses[:EXAMPLES]),
+            rows=near.missing_rows,
+            dependency=str(near.dependency),
+            is_near_miss=True,
+        )

@@ -1,0 +1,52 @@
+"""A column that stores some values as numbers and others as text or blobs.
+
+SQLite keeps whatever it is given. Numbers sort before all text, `1` and `'1'` differ, and `AVG` reads text as 0, so
+comparisons and totals go wrong without an error. Integers beside reals are not reported. A column declared with no
+type may mix them on purpose, and is only a note.
+
+Mend the odd values, then make the table STRICT or add a CHECK on `typeof`.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.samples import clipped
+from unjoin.audit.scopes import Subject
+from unjoin.audit.values import Values, commonest
+from unjoin.schema import Kind
+from unjoin.text import counted, listed
+
+
+@rule(Subject, Severity.WARNING, together="{columns} mix storage classes")
+def mixed_storage(subject: Subject) -> Iterator[Finding]:
+    for name, values in subject.values.items():
+        classes = _classes(values, subject.stand_ins.get(name, []))
+        if len(classes) < 2:
+            continue
+        rows = {noun: sum(counts.values()) for noun, counts in classes.items()}
+        order = sorted(classes, key=lambda noun: -rows[noun])
+        shares = listed(f"{noun} in {counted(rows[noun], 'row')}" for noun in order)
+        yield Finding(
+            subject.table.name,
+            (name,),
+            f"{name} mixes {listed(order)}",
+            (f"{name} has {shares}.",),
+            "Mend the odd values, then make the table STRICT or add a CHECK on typeof().",
+            examples=tuple(
+                {"column": name, "value": clipped(value), "rows": classes[noun][value]}
+                for noun in order[1:]
+                for value in commonest(classes[noun], 3)
+            ),
+            rows=sum(rows.values()) - rows[order[0]],
+            severity=Severity.NOTE if values.column.kind is Kind.ANY else Severity.WARNING,
+        )
+
+
+def _classes(values: Values, stand_ins: list[str]) -> dict[str, Mapping[Any, int]]:
+    if bool(values.number_rows) + bool(values.texts) + bool(values.blobs) < 2:
+        return {}
+    texts = {text: rows for text, rows in values.texts.items() if text not in stand_ins}
+    classes: dict[str, Mapping[Any, int]] = {"numbers": values.numbers, "text": texts, "blobs": values.blobs}
+    return {noun: counts for noun, counts in classes.items() if counts}

@@ -1,0 +1,67 @@
+"""A dependency that holds in all but a few rows.
+
+This is what repetition leads to: one copy was mistyped, or a change missed some rows. It is reported where the
+exceptions look like mistakes, because they are very few or their values are the usual ones nowhere. It is only a note
+where the left side hardly ever repeats, or where the odd value is in use elsewhere and belongs to a handful of
+categories or a left side of two columns.
+
+Correct the rows, which `unjoin check` lists. The planner can then split the table, so that it cannot happen again. If
+the exceptions are real, reject the dependency in `unjoin.toml`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Example, Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.samples import clipped
+from unjoin.audit.scopes import EXAMPLES, Subject
+from unjoin.discovery.near import NearFD, near_fds
+from unjoin.text import counted, fresh, listed
+from unjoin.theory import FD
+from unjoin.theory.dependencies import Columns, spell
+
+_FEW_CATEGORIES = 5
+
+
+@rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4)
+def near_dependency(subject: Subject) -> Iterator[Finding]:
+    by_determinant: dict[tuple[Columns, Severity], list[NearFD]] = defaultdict(list)
+    for near in near_fds(subject.relation):
+        if near.suspicious and not subject.is_rejected(near.dependency):
+            by_determinant[near.lhs, _severity(subject, near)].append(near)
+    for (lhs, severity), misses in by_determinant.items():
+        dependency = FD(lhs, tuple(near.rhs for near in misses))
+        yield Finding(
+            subject.table.name,
+            dependency.columns,
+            f"rows with the same {spell(lhs)} disagree on {listed(dependency.rhs, 4)}",
+            tuple(
+                f"{near.dependency} holds but for {counted(near.rows, 'row')}, "
+                f"in {counted(near.groups, 'value')} of {spell(lhs)}."
+                for near in misses
+            ),
+            "Correct the odd rows; then the planner can store each fact once.",
+            command=subject.remedies.command("check", subject.table, str(dependency)),
+            examples=tuple(row for near in misses[: EXAMPLES // 2] for row in _examples(near, len(misses) == 1)),
+            rows=max(near.rows for near in misses),
+            dependency=str(dependency),
+            is_near_miss=severity is Severity.WARNING,
+            severity=severity,
+        )
+
+
+def _severity(subject: Subject, near: NearFD) -> Severity:
+    if subject.repeats(near.lhs) < 0.1 * subject.rows:
+        return Severity.NOTE
+    values, conflict = subject.values[near.rhs], near.conflicts[0]
+    is_unheard_of = any(values.texts.get(other) == rows for other, rows in conflict.others if isinstance(other, str))
+    is_attribute = values.distinct > _FEW_CATEGORIES and len(near.lhs) == 1
+    return Severity.WARNING if is_unheard_of or is_attribute else Severity.NOTE
+
+
+def _examples(near: NearFD, is_alone: bool) -> Iterator[Example]:
+    tally = fresh("rows", near.dependency.columns)
+    for conflict in near.conflicts[: EXAMPLES // 2 if is_alone else 1]:
+        for value, rows in ((conflict.usual, conflict.usual_rows), conflict.others[0]):
+            yield {**conflict.lhs, near.rhs: clipped(value), tally: rows}

@@ -1,0 +1,46 @@
+"""A table with no primary key.
+
+Nothing stops a row from being stored twice, and no statement, ORM or replica can address exactly one row. Where the
+rows suggest a key, the finding names it. It is only a note for a table of one row or none, or with a NOT NULL unique
+key. Files, views and engines without keys are not reported.
+
+Declare the natural key, or add a surrogate.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.scopes import Subject
+from unjoin.text import counted
+from unjoin.theory.dependencies import spell
+
+
+@rule(Subject, Severity.WARNING, explains=("undeclared-key",))
+def no_primary_key(subject: Subject) -> Iterator[Finding]:
+    table, remedies = subject.table, subject.remedies
+    if table.primary_key or not subject.can_declare_keys:
+        return
+    declared = next((key for key in table.keys if all(table.column(name).not_null for name in key)), ())
+    key = declared or next(iter(subject.likely_keys), ())
+    statement = None
+    if declared:
+        evidence = f"The unique key ({spell(key)}) already does the job."
+        remedy, statement = "Make it the primary key.", remedies.add_primary_key(table, key)
+    elif key:
+        evidence = f"({spell(key)}) is unique in all {counted(subject.rows, 'row')}, but nothing keeps it so."
+        remedy = "Declare it, if it is meant to be the key."
+        statement = remedies.add_primary_key(table, key) or remedies.create_index(table, key, unique=True)
+    else:
+        evidence = "Its rows suggest no natural key." if subject.rows else "It has no rows yet."
+        remedy = "Declare the columns that identify a row, or add a surrogate."
+    yield Finding(
+        table.name,
+        key,
+        "there is no primary key",
+        (evidence,),
+        remedy,
+        sql=statement,
+        rows=subject.rows,
+        severity=Severity.NOTE if declared or subject.rows <= 1 else Severity.WARNING,
+    )

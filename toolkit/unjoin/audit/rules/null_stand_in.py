@@ -1,0 +1,50 @@
+"""Text that stands in for NULL, such as `''`, `N/A` or `NULL`.
+
+`IS NULL` misses these rows, `COUNT` counts them, and a column of numbers or dates must stay text to hold them. Words
+that can be real values (`NA`, `none`, `unknown`, `-`) count only among numbers or dates, or where they far outnumber
+every other value. Empty strings are only a note in a text column that has no NULLs, since that is one convention kept
+throughout.
+
+Store NULL.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.scopes import Subject
+from unjoin.audit.values import Values, commonest
+from unjoin.schema import Kind
+from unjoin.text import counted
+
+
+@rule(Subject, Severity.WARNING, together="{columns} use text for missing values", explains=("constant-column",))
+def null_stand_in(subject: Subject) -> Iterator[Finding]:
+    for name, texts in subject.stand_ins.items():
+        values = subject.values[name]
+        rows = values.rows_with(texts)
+        only_blanks = not any(map(str.strip, texts))
+        evidence = f"{name} has {'blank text' if only_blanks else 'a stand-in'} in {counted(rows, 'row')}"
+        if values.nulls:
+            evidence += f" and NULL in {values.nulls:,}"
+        is_convention = only_blanks and not values.nulls and not _is_typed(values)
+        can_be_null = not values.column.not_null and not any(name in key for key in subject.table.keys[:1])
+        yield Finding(
+            subject.table.name,
+            (name,),
+            f"{name} uses text for missing values",
+            (evidence + ".",),
+            "Store NULL instead." if can_be_null else "Allow NULL, and store it instead.",
+            sql=subject.remedies.set_null(subject.table, name, texts) if can_be_null else None,
+            sql_has_values=True,
+            examples=tuple(
+                {"column": name, "value": text, "rows": values.texts[text]}
+                for text in commonest({text: values.texts[text] for text in texts}, 3)
+            ),
+            rows=rows,
+            severity=Severity.NOTE if is_convention else Severity.WARNING,
+        )
+
+
+def _is_typed(values: Values) -> bool:
+    return values.column.kind.numeric or values.column.kind is Kind.TEMPORAL or bool(values.number_rows)

@@ -1,0 +1,64 @@
+"""A key whose columns allow NULL.
+
+NULL equals nothing, so a key does not stop rows that hold one from repeating. SQLite allows NULL even in a primary
+key, unless that is a lone INTEGER or the table is STRICT or WITHOUT ROWID. NULLs in a primary key are an error, and
+the mere possibility is a note. A unique key is reported, as a warning, only once rows have repeated through the gap.
+
+Fill in the missing values and declare the columns NOT NULL.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.scopes import Subject
+from unjoin.engines import sql
+from unjoin.text import counted
+from unjoin.theory import Key
+from unjoin.theory.dependencies import Columns, spell
+
+
+@rule(Subject, Severity.ERROR, together="the key columns {columns} allow NULL")
+def nullable_key(subject: Subject) -> Iterator[Finding]:
+    table = subject.table
+    for key in table.keys:
+        nullable = tuple(name for name in key if not table.column(name).not_null)
+        if table.primary_key and key == table.primary_key.columns:
+            # A lone INTEGER primary key that is not marked NOT NULL is SQLite's row id, which is never NULL.
+            if nullable and (len(key) > 1 or table.column(key[0]).type.upper() != "INTEGER"):
+                yield _primary(subject, nullable)
+        elif len(nullable) < len(key) and (repeats := subject.repeats(key)):
+            yield Finding(
+                table.name,
+                nullable,
+                f"NULLs let rows repeat the unique key ({spell(key)})",
+                (f"The key is repeated by {counted(repeats, 'row')}.",),
+                f"Merge the repeats, then declare {spell(nullable)} NOT NULL.",
+                command=subject.remedies.command("check", table, str(Key(key))),
+                rows=repeats,
+                severity=Severity.WARNING,
+            )
+
+
+def _primary(subject: Subject, nullable: Columns) -> Finding:
+    table = subject.table
+    holding = [subject.values[name] for name in nullable if subject.values[name].nulls]
+    if not holding:
+        return Finding(
+            table.name,
+            nullable,
+            f"the primary key allows NULL in {spell(nullable)}",
+            ("No row has one yet, but nothing stops it.",),
+            "Declare the key's columns NOT NULL.",
+            severity=Severity.NOTE,
+        )
+    condition = sql.any_of(sql.is_null(sql.column(values.name, "t")) for values in holding)
+    return Finding(
+        table.name,
+        tuple(values.name for values in holding),
+        f"the primary key has NULLs in {spell(values.name for values in holding)}",
+        tuple(f"{values.name} is NULL in {counted(values.nulls, 'row')}." for values in holding),
+        "Give these rows a key, then declare its columns NOT NULL.",
+        sql=subject.remedies.rows_where(table, condition),
+        rows=max(values.nulls for values in holding),
+    )

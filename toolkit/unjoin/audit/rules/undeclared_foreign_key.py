@@ -1,0 +1,63 @@
+"""Columns that refer to another table, with no foreign key to say so.
+
+Their names point at that table's key, or their values fit it too well for chance. Nothing stops a parent from being
+deleted from under them. Where a few rows have already lost their parent, the finding says so and lists them. A weak
+match is only a note, and so is a reference that a trigger enforces.
+
+Declare the foreign key. SQLite and DuckDB can do that only by rebuilding the table.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.references import unmatched
+from unjoin.audit.rule import rule
+from unjoin.audit.scopes import EXAMPLES, Survey
+from unjoin.discovery.inclusion import Inclusion
+from unjoin.schema import Table
+from unjoin.text import counted
+from unjoin.theory.dependencies import spell
+
+_SURE = 0.7
+
+
+@rule(Survey, Severity.WARNING)
+def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
+    tables = survey.engine.catalog.by_name
+    for found in survey.undeclared_references:
+        table, parent = tables[found.table], tables[found.parent]
+        target = f"{found.parent} ({spell(found.parent_columns)})"
+        remedy = f"Declare FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}."
+        if found.orphan_rows:
+            lost = counted(found.orphan_rows, "row has", "rows have")
+            evidence = f"{counted(found.values, 'value')} match, but {lost} no parent."
+            remedy = f"Repoint or delete these rows. {remedy}"
+            statement = survey.remedies.query(
+                unmatched(survey.engine, table, found.columns, parent, found.parent_columns)
+            )
+        else:
+            evidence = f"It has {counted(found.values, 'value')}, and none is missing from {found.parent}."
+            statement = survey.remedies.add_foreign_key(table, found.columns, found.parent, found.parent_columns)
+        yield Finding(
+            found.table,
+            found.columns,
+            f"{spell(found.columns)} refers to {target} with no foreign key",
+            (evidence,),
+            remedy,
+            sql=statement,
+            examples=found.orphans[:EXAMPLES],
+            rows=found.orphan_rows,
+            related=str(found.parent),
+            severity=Severity.WARNING if _is_sure(found, parent) and not _is_guarded(found, table) else Severity.NOTE,
+        )
+
+
+def _is_sure(found: Inclusion, parent: Table) -> bool:
+    return found.score >= _SURE and (not parent.keys or {*found.parent_columns} in map(set, parent.keys))
+
+
+def _is_guarded(found: Inclusion, table: Table) -> bool:
+    """Whether a trigger seems to enforce the reference, and to be succeeding."""
+    words = [word.casefold() for word in ("raise", found.parent.name, *found.columns)]
+    bodies = (trigger.sql.casefold() for trigger in table.triggers)
+    return not found.orphan_rows and any(all(word in body for word in words) for body in bodies)

@@ -1,0 +1,31 @@
+"""Columns that identify every row, with no constraint to keep it so.
+
+A surrogate primary key does not stop the same customer from being entered twice; a unique key on the natural one does.
+A key needs the same evidence as the planner asks of its own, so measurements and columns that are unique by chance are
+not reported.
+
+Declare the key, if it is meant to be one.
+"""
+
+from collections.abc import Iterator
+
+from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rule import rule
+from unjoin.audit.scopes import Subject
+from unjoin.text import listed
+from unjoin.theory.dependencies import spell
+
+
+@rule(Subject, Severity.NOTE)
+def undeclared_key(subject: Subject) -> Iterator[Finding]:
+    for key in subject.likely_keys:
+        if not any({*declared} <= {*key} for declared in subject.table.keys):
+            yield Finding(
+                subject.table.name,
+                key,
+                f"{listed(key)} {'looks' if len(key) == 1 else 'together look'} like an undeclared key",
+                (f"No two of the {subject.rows:,} rows agree in ({spell(key)}).",),
+                "Declare it, if it is meant to stay unique.",
+                sql=subject.remedies.create_index(subject.table, key, unique=True),
+                rows=subject.rows,
+            )

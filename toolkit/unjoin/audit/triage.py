@@ -1,0 +1,90 @@
+"""From everything that the rules found to what a reader needs: one finding for each cause, worst first."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from unjoin.audit.findings import Finding
+from unjoin.audit.rules import RULES
+from unjoin.planning.steering import Ignore
+from unjoin.text import listed
+
+_WIDESPREAD = 3
+"""Tables with the same finding on the same columns, from which it is taken for one convention."""
+
+
+def causes(findings: Sequence[Finding]) -> list[Finding]:
+    """Leave out each finding that another in its table explains."""
+    explained = defaultdict(list)
+    for finding in findings:
+        for symptom in RULES[finding.rule].explains:
+            explained[finding.table, symptom].append({*finding.columns})
+    return [f for f in findings if not any({*f.columns} <= cause for cause in explained.get((f.table, f.rule), ()))]
+
+
+def is_ignored(finding: Finding, ignores: Iterable[Ignore]) -> bool:
+    return any(
+        _matches(ignore.rule, [finding.rule, finding.rule.replace("-", "_")])
+        and _matches(ignore.table, [str(finding.table), finding.table.name])
+        and _matches(ignore.column, finding.columns)
+        for ignore in ignores
+    )
+
+
+def _matches(pattern: str | None, names: Iterable[str]) -> bool:
+    """Letter case apart. Only `*` is special, since names may hold brackets and question marks."""
+    if pattern is None:
+        return True
+    glob = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
+    return any(fnmatchcase(name.casefold(), glob) for name in names)
+
+
+def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Merge the findings that read as one, and put the worst first."""
+    merged: list[Finding] = []
+    for group in _grouped(findings, lambda f: (f.rule, f.severity, f.message, f.columns)):
+        widespread = len({finding.table for finding in group}) == len(group) >= _WIDESPREAD
+        merged += [_across_tables(group)] if widespread else group
+    groups, merged = _grouped(merged, lambda f: (f.rule, f.severity, f.table, f.also_in)), []
+    for group in groups:
+        merged += [_in_one_table(group)] if len(group) >= RULES[group[0].rule].together_from else group
+    order = list(RULES)
+    return tuple(sorted(merged, key=lambda f: (f.severity.rank, order.index(f.rule), -f.rows, f.table, f.columns)))
+
+
+def _grouped(findings: Iterable[Finding], key: Callable[[Finding], Hashable]) -> Iterable[list[Finding]]:
+    groups = defaultdict(list)
+    for number, finding in enumerate(findings):
+        groups[key(finding) if RULES[finding.rule].together else number].append(finding)
+    return groups.values()
+
+
+def _across_tables(group: Sequence[Finding]) -> Finding:
+    first, *others = sorted(group, key=lambda finding: (-finding.rows, finding.table))
+    return replace(
+        first,
+        also_in=tuple(sorted(other.table for other in others)),
+        command=_lines(finding.command for finding in group),
+        sql=_lines(finding.sql for finding in group),
+    )
+
+
+def _in_one_table(group: Sequence[Finding]) -> Finding:
+    """The first's command stands for all: it only shows how to look further."""
+    columns = tuple(dict.fromkeys(column for finding in group for column in finding.columns))
+    return replace(
+        group[0],
+        columns=columns,
+        message=RULES[group[0].rule].together.format(columns=listed(columns, 4)),
+        evidence=tuple(dict.fromkeys(line for finding in group for line in finding.evidence)),
+        sql=_lines(finding.sql for finding in group),
+        examples=tuple(example for finding in group for example in finding.examples),
+        rows=max(finding.rows for finding in group),
+        dependency=None,
+        related=None,
+    )
+
+
+def _lines(texts: Iterable[str | None]) -> str | None:
+    return "\n".join(dict.fromkeys(filter(None, texts))) or None

@@ -1,0 +1,75 @@
+"""One column's distinct values and their counts. The rules on values see the rows only through this."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.relation import Relation
+from unjoin.schema import Column, Kind
+
+
+class Values:
+    def __init__(self, column: Column, relation: Relation, position: int) -> None:
+        self.column = column
+        self.name = column.name
+        self._coded = relation.columns[position]
+        self._codes = relation.codes[position]
+
+    @cached_property
+    def _counts(self) -> NDArray[np.intp]:
+        return np.bincount(self._codes, minlength=len(self._coded.dictionary))
+
+    @property
+    def nulls(self) -> int:
+        return int(self._counts[self._coded.null]) if self._coded.null >= 0 else 0
+
+    @property
+    def filled(self) -> int:
+        """The rows that are not NULL."""
+        return len(self._codes) - self.nulls
+
+    @property
+    def distinct(self) -> int:
+        """The different values, NULL apart."""
+        return len(self._coded.dictionary) - (self._coded.null >= 0)
+
+    @cached_property
+    def _is_number(self) -> NDArray[np.bool_]:
+        if self.column.type == "VARCHAR" and self.column.kind is not Kind.TEXT:  # a file's numbers, kept as typed
+            return np.zeros(len(self._coded.dictionary), np.bool_)
+        return ~np.isnan(self._coded.dictionary.numbers())
+
+    @property
+    def number_rows(self) -> int:
+        return int(self._counts[self._is_number].sum())
+
+    @cached_property
+    def _others(self) -> list[tuple[Any, int]]:
+        codes = np.flatnonzero(~self._is_number).astype(np.int32)
+        return list(zip(self._coded.dictionary.values(codes), self._counts[codes].tolist(), strict=True))
+
+    @cached_property
+    def texts(self) -> Mapping[str, int]:
+        """Each text value, with its number of rows."""
+        return {value: rows for value, rows in self._others if type(value) is str}
+
+    @cached_property
+    def blobs(self) -> Mapping[bytes, int]:
+        return {value: rows for value, rows in self._others if type(value) is bytes}
+
+    @cached_property
+    def numbers(self) -> Mapping[Any, int]:
+        codes = np.flatnonzero(self._is_number).astype(np.int32)
+        return dict(zip(self._coded.dictionary.values(codes), self._counts[codes].tolist(), strict=True))
+
+    def rows_with(self, texts: Iterable[str]) -> int:
+        return sum(self.texts[text] for text in texts)
+
+
+def commonest(counts: Mapping[Any, int], most: int) -> list[Any]:
+    """The values with the most rows, in an order that does not depend on the order of the rows."""
+    return heapq.nsmallest(most, counts, key=lambda value: (-counts[value], value))

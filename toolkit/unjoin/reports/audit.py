@@ -1,0 +1,121 @@
+"""An audit on the terminal, and the wording that all its formats share."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from unjoin.audit.findings import Audit, Example, Finding, NormalForm, Severity, TableReview
+from unjoin.reports.terminal import Screen
+from unjoin.text import counted, listed
+
+_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold blue"}
+_MOST_IN_FULL = 5
+"""Findings of one rule. The rest get a line each."""
+_MOST_LINES = 6
+_MOST_TABLES = 40
+
+TABLE_HEADERS = ("table", "rows", "normal form", "repetition")
+
+
+def show_audit(screen: Screen, audit: Audit, *, everything: bool = False) -> None:
+    """Errors and warnings in full and notes in a line each, unless `everything` is asked for."""
+    screen.heading(f"{audit.database}: {extent(audit)}")
+    for (severity, _), run in itertools.groupby(audit.findings, lambda found: (found.severity, found.rule)):
+        findings = list(run)
+        in_full = len(findings) if everything else 0 if severity is Severity.NOTE else _MOST_IN_FULL
+        for finding in findings[:in_full]:
+            _finding(screen, finding, None if everything else _MOST_LINES)
+        if rest := findings[in_full:]:
+            _title(screen, rest[0])
+            most = _MOST_LINES if severity is Severity.NOTE else _MOST_TABLES
+            _paragraphs(screen, [f"{places(finding)}: {finding.message}" for finding in rest], most)
+    _tables(screen, audit.tables, everything)
+    if limits := caveats(audit):
+        screen.line()
+        for sentence in limits:
+            screen.paragraph(sentence, hang=2)
+    screen.line()
+    screen.paragraph(verdict(audit), style=_STYLES[audit.findings[0].severity] if audit.findings else "bold green")
+    if audit.findings and not everything:
+        screen.paragraph("--all shows every finding in full; --explain RULE describes a rule.", style="dim")
+
+
+def _title(screen: Screen, finding: Finding) -> None:
+    screen.line()
+    screen.line((finding.severity, _STYLES[finding.severity]), "  ", (finding.rule, "dim"))
+
+
+def _paragraphs(screen: Screen, texts: Sequence[str], most: int | None) -> None:
+    for text in texts[:most]:
+        screen.paragraph(text, indent=2, hang=2)
+    if most and len(texts) > most:
+        screen.line((f"... and {len(texts) - most:,} more", "dim"), indent=2)
+
+
+def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
+    _title(screen, finding)
+    screen.paragraph(f"{places(finding)}: {finding.message}", indent=2, hang=2, style="bold")
+    _paragraphs(screen, finding.evidence, most)
+    for rows in example_tables(finding.examples[:most]):
+        screen.rows(rows, indent=4)
+    screen.paragraph(f"Fix: {finding.remedy}", indent=2)
+    for code in filter(None, (finding.command, finding.sql)):
+        screen.code(code, indent=4)
+
+
+def _tables(screen: Screen, reviews: Sequence[TableReview], everything: bool) -> None:
+    shown = reviews
+    if len(reviews) > _MOST_TABLES and not everything:
+        flawed = (review for review in reviews if review.normal_form is not NormalForm.FOURTH)
+        shown = sorted(flawed, key=lambda review: -review.repetition * review.rows)[:_MOST_TABLES]
+    if shown:
+        screen.line()
+        screen.table(TABLE_HEADERS, map(table_cells, shown), right=(1, 3))
+    if len(shown) < len(reviews):
+        forms = Counter(review.normal_form or "not judged" for review in reviews)
+        screen.line()
+        screen.paragraph(f"In all: {listed(f'{count:,} {form}' for form, count in forms.most_common())}.")
+
+
+def table_cells(review: TableReview) -> tuple[str, ...]:
+    form = review.normal_form or "not judged"
+    if review.has_near_misses and review.normal_form is NormalForm.FOURTH:
+        form += ", with near misses"
+    return (str(review.table.name), f"{review.rows:,}", form, percent(review.repetition))
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def places(finding: Finding) -> str:
+    return listed((finding.table, *finding.also_in), 3)
+
+
+def example_tables(examples: Sequence[Example]) -> Iterator[list[Example]]:
+    """Runs of examples that have the same columns."""
+    return (list(rows) for _, rows in itertools.groupby(examples, tuple))
+
+
+def extent(audit: Audit) -> str:
+    return f"{counted(len(audit.tables), 'table')}, {counted(sum(review.rows for review in audit.tables), 'row')}"
+
+
+def verdict(audit: Audit) -> str:
+    counts = [counted(count, severity) for severity in Severity if (count := audit.count(severity))]
+    sentence = listed(counts) or f"No {'new ' if audit.known else ''}findings"
+    others = (
+        (audit.known, "in the baseline"),
+        (audit.fixed, "fixed since the baseline"),
+        (audit.ignored, "ignored"),
+    )
+    aside = ", ".join(f"{count:,} {words}" for count, words in others if count)
+    return f"{sentence} ({aside})." if aside else f"{sentence}."
+
+
+def caveats(audit: Audit) -> list[str]:
+    """What the audit did not look at."""
+    by_reason: dict[str, list[str]] = {}
+    for skipped in audit.skipped:
+        by_reason.setdefault(skipped.reason, []).append(str(skipped.table))
+    return [*(f"Skipped {listed(names)}: {reason}" for reason, names in by_reason.items()), *audit.unsearched]

@@ -1,0 +1,78 @@
+"""An audit as a document in any format, and as a file."""
+
+import io
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from unjoin.audit.findings import Audit
+from unjoin.documents import dumps
+from unjoin.errors import UnjoinError
+from unjoin.paths import create_like
+
+_SUFFIXES = {
+    ".sarif": "sarif",
+    ".sarif.json": "sarif",
+    ".json": "json",
+    ".md": "markdown",
+    ".html": "html",
+    ".htm": "html",
+}
+
+
+def format_of(path: Path | None) -> str:
+    name = path.name.lower() if path else ""
+    return next((output for suffix, output in _SUFFIXES.items() if name.endswith(suffix)), "text")
+
+
+def render(audit: Audit, output: str) -> str:
+    """`output` is text, json, markdown, sarif or html. Each imports only what it needs."""
+    match output:
+        case "json":
+            return dumps(audit)
+        case "markdown":
+            from unjoin.reports.markdown import markdown
+
+            return markdown(audit)
+        case "sarif":
+            from unjoin.reports.sarif import sarif
+
+            return sarif(audit)
+        case "html":
+            from unjoin.reports.html import html
+
+            return html(audit)
+        case "text":
+            from unjoin.reports.audit import show_audit
+            from unjoin.reports.terminal import Screen
+
+            text = io.StringIO()
+            show_audit(Screen(text, width=80), audit, everything=True)
+            return text.getvalue()
+    raise UnjoinError(f'there is no format "{output}"; choose from text, json, markdown, sarif and html')
+
+
+def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, a path where a report cannot go or would destroy something."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise UnjoinError(f"{path} is a folder, or is in one that does not exist; give -o a file's path")
+    if any(other and path.resolve() == other.resolve() for other in inputs):
+        raise UnjoinError(f"{path} is one of this audit's own files; give -o another path")
+    if path.is_file():
+        with path.open("rb") as file:
+            if b"\0" in file.read(4096):
+                raise UnjoinError(f"{path} exists and is not a report; give -o another path")
+
+
+def save(text: str, path: Path, source: Path | None) -> None:
+    """Write a report whole or not at all. One that shows values from `source` is no more readable than that file."""
+    if path.exists() and not path.is_file():
+        path.write_text(text, encoding="utf-8")
+        return
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unjoin-") as folder:
+        draft = Path(folder, "report")
+        if source:
+            create_like(draft, source)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)

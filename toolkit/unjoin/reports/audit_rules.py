@@ -1,0 +1,47 @@
+"""The rules' own texts: for `--explain`, and as a page of the manual (`python -m unjoin.reports.audit_rules`)."""
+
+from typing import Any
+
+from unjoin.audit.rule import Rule
+from unjoin.audit.rules import RULES
+from unjoin.reports.terminal import Screen
+
+
+def paragraphs(rule: Rule[Any]) -> list[str]:
+    return [" ".join(paragraph.split()) for paragraph in rule.text.split("\n\n")]
+
+
+def description(rule: Rule[Any]) -> dict[str, str]:
+    return {
+        "rule": rule.name,
+        "severity": rule.severity,
+        "summary": rule.summary,
+        "text": "\n\n".join(paragraphs(rule)),
+    }
+
+
+def show_rule(screen: Screen, rule: Rule[Any]) -> None:
+    screen.heading(f"{rule.name} ({rule.severity})")
+    for paragraph in paragraphs(rule):
+        screen.line()
+        screen.paragraph(paragraph)
+
+
+def manual() -> str:
+    lines = [
+        "# Audit rules",
+        "",
+        "`unjoin audit --explain RULE` prints an entry. The severity is the worst that it gives. To silence a rule,",
+        "see [Audit](audit.md#ignoring-findings). `python -m unjoin.reports.audit_rules` generates this page.",
+        "",
+        "| rule | severity | finds |",
+        "| --- | --- | --- |",
+        *(f"| [{name}](#{name}) | {rule.severity} | {rule.summary} |" for name, rule in RULES.items()),
+    ]
+    for name, rule in RULES.items():
+        lines += ["", f"## {name}", "", rule.text]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(manual())
