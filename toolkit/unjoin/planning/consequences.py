@@ -10,19 +10,21 @@ from unjoin.theory import FD, MVD, Dependency, Key, Scheme, closure
 from unjoin.theory.dependencies import Columns
 
 
-def unenforced(decomposition: Decomposition, accepted: Sequence[Dependency]) -> Iterator[Dependency]:
-    """The part of each accepted FD or key that does not follow from the keys of the parts."""
-    source = decomposition.source
-    keyed = (FD(key, part.columns) for part in decomposition.parts for key in _enforced_keys(source, part))
-    enforced = Scheme(source.column_names, tuple(keyed))
-    for dependency in dict.fromkeys(accepted):
-        if isinstance(dependency, MVD) or set(dependency.columns) & set(decomposition.dropped_columns):
+def unenforced(decomposition: Decomposition, accepted: Sequence[Dependency]) -> list[Dependency]:
+    """The part of each accepted FD or key that follows neither from the parts' keys nor from the others listed."""
+    source, dropped = decomposition.source, set(decomposition.dropped_columns)
+    columns = tuple(name for name in source.column_names if name not in dropped)
+    keyed = [FD(key, part.columns) for part in decomposition.parts for key in _enforced_keys(source, part)]
+    lost: list[Dependency] = []
+    # The narrowest come first: a wide one is often lost only through them.
+    for each in sorted(accepted, key=lambda each: len(columns) if isinstance(each, Key) else len(each.columns)):
+        if isinstance(each, MVD) or dropped.intersection(each.columns):
             continue
-        if isinstance(dependency, Key):
-            if not closure(enforced, dependency.columns).union(decomposition.dropped_columns) >= set(enforced.columns):
-                yield dependency
-        elif missing := set(dependency.rhs) - closure(enforced, dependency.lhs):
-            yield FD(dependency.lhs, enforced.ordered(missing))
+        fd = FD(each.columns, columns) if isinstance(each, Key) else each
+        known = Scheme(columns, (*keyed, *lost))
+        if missing := set(fd.rhs) - closure(known, fd.lhs):
+            lost.append(each if isinstance(each, Key) else FD(fd.lhs, known.ordered(missing)))
+    return lost
 
 
 def _enforced_keys(source: Table, part: Part) -> list[Columns]:

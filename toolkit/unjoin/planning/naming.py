@@ -1,6 +1,7 @@
 """Names for the new tables: what their keys are called, in the database's style, and never one that is taken."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +21,9 @@ _RESERVED = frozenset(
     | {"transaction", "constraint", "grant", "limit", "select", "union", "window"}
 )
 """Nouns that would need quotes in every query."""
+_EMPTY_WORDS = frozenset({"name", "row", "rowid", "index", "idx"})
+_COMPOUNDS = (("postal", "code"), ("post", "code"), ("phone", "number"))
+"""Their last word is part of the noun."""
 
 
 class Namer:
@@ -40,7 +44,7 @@ class Namer:
         names: dict[str, str] = {}
         # Entities go first: they have the best claim to the plain nouns.
         for part in sorted(decomposition.parts, key=lambda part: part.role is not Role.ENTITY):
-            options = self._options(source, part, shared)
+            options = self._options(source, part, _subject(part, shared))
             names[part.name] = next(
                 n for n in options if n.casefold() not in taken and n.casefold() not in self._wanted
             )
@@ -66,20 +70,17 @@ class Namer:
             raise UnjoinError(f'"{name[:_LONGEST]}" cannot name a table; choose a name of 1 to {_LONGEST} bytes')
         taken.add(name.casefold())
 
-    def _options(self, source: Table, part: Part, shared: Collection[str]) -> Iterator[str]:
+    def _options(self, source: Table, part: Part, subject: Words) -> Iterator[str]:
         """Names for a part, the best first, without end."""
         style, own = self._style, words(source.name.name) or ("table",)
-        one, subject = (*own[:-1], singular(own[-1])), _subject(part, shared)
-        if subject and subject != one:
-            if len(subject) == 1 and subject[0] in _RESERVED:
-                subject = (plural(subject[0]),)
+        one = (*own[:-1], singular(own[-1]))
+        if news := tuple(word for word in subject if singular(word) not in one):
             if not subject[0][0].isdigit() and subject[0] != "sqlite":
-                yield _clipped(style.write(subject))
-            stem = style.write(one + tuple(word for word in subject if word not in one) or subject)
-            if set(subject) <= set(one):
-                stem = style.case.write((*subject, "detail"))
+                yield _clipped(style.write((plural(subject[0]),) if " ".join(subject) in _RESERVED else subject))
+            stem = style.write(one + news)
         else:
-            stem = style.case.write((*own, "base" if part.role is Role.MAIN else "part"))
+            key = words(" ".join(part.key))[:_MOST_WORDS]
+            stem = style.case.write((*own, "base") if part.role is Role.MAIN else (*own, "by", *key))
         yield _clipped(stem)
         for number in itertools.count(2):
             yield f"{_clipped(stem, room=len(str(number)) + 1)}_{number}"
@@ -91,16 +92,20 @@ def _clipped(name: str, room: int = 0) -> str:
 
 def _subject(part: Part, shared: Collection[str]) -> Words:
     """What one row of a part is: `customer` for customer_id, `order_line` for (order_id, line_no)."""
-    if not part.key:
-        return ("constant",) if part.role is Role.ENTITY else ()
-    key = sorted(part.key, key=lambda name: name not in shared)
-    subject = tuple(dict.fromkeys(word for name in key for word in _noun(name)))
-    if not subject and part.role is Role.ENTITY:
-        subject = next(filter(None, (_noun(name)[:1] for name in part.columns)), ())
+    if set(part.columns) == set(part.key) and part.rows == 1 and not set(part.key) & set(shared):
+        return ("constant",)
+    nouns = [_noun(name) for name in sorted(part.key, key=lambda name: name not in shared)]
+    subject = tuple(dict.fromkeys(word for noun in nouns for word in noun))
     if len(subject) > _MOST_WORDS:
-        ends = tuple(dict.fromkeys(word for name in key for word in _noun(name)[-1:]))
-        subject = () if part.role is Role.MAIN and len(ends) > 2 else ends[: _MOST_WORDS - 1]
-    return subject
+        ends = tuple(dict.fromkeys(word for noun in nouns for word in noun[-1:]))
+        return () if part.role is Role.MAIN and len(ends) > 2 else ends[: _MOST_WORDS - 1]
+    return subject or (() if part.role is Role.MAIN else _prefix(part))
+
+
+def _prefix(part: Part) -> Words:
+    """The word that begins most of the other columns, for a key such as `id` that names nothing."""
+    others = [words(name)[:-1][:1] for name in part.columns if name not in part.key]
+    return next((first for first, times in Counter(others).most_common(1) if 2 * times > len(others)), ())
 
 
 def _noun(column: str) -> Words:
@@ -108,7 +113,7 @@ def _noun(column: str) -> Words:
     name = words(column)
     if len(name) > 1 and len(name[0]) == 1:
         name = name[1:]
-    while name and name[-1] in KEY_WORDS | {"name"}:
+    while name and name[-1] in KEY_WORDS | _EMPTY_WORDS and name[-2:] not in _COMPOUNDS:
         name = name[:-1]
     if name and name[-1].endswith("key") and len(name[-1]) > 6:
         name = (*name[:-1], name[-1].removesuffix("key"))
@@ -150,6 +155,8 @@ def _with_surrogates(decomposition: Decomposition) -> Decomposition:
             noun = words(_clipped(part.name, room=16)) or ("row",)
             endings = itertools.chain([("id",), ("key",)], (("key", str(n)) for n in itertools.count(2)))
             options = (case.write((*noun[:-1], singular(noun[-1]), *ending)) for ending in endings)
+            if any(name.endswith("ID") for name in columns):
+                options = (re.sub("Id$", "ID", name) for name in options)
             surrogate = next(name for name in options if name.casefold() not in taken)
             taken.add(surrogate.casefold())
             part = replace(part, surrogate=surrogate)

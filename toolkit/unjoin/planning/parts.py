@@ -59,6 +59,9 @@ def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: 
         else:
             is_sound = _is_exact(relation, piece.key) and not _has_nulls(relation, piece.key)
             part = replace(part, enforceable=is_sound or is_declared(table, piece.key))
+        if not part.enforceable and part.key and _is_exact(relation, part.key):
+            # UNIQUE still holds for every value but NULL.
+            part = replace(part, uniques=(part.key, *part.uniques))
         parts.append(part)
     return tuple(parts)
 

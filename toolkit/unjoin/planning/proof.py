@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from unjoin import checks
-from unjoin.engines import Engine
+from unjoin.checks.grouping import Grouping
+from unjoin.engines import Engine, sql
 from unjoin.errors import UnjoinError
 from unjoin.planning.design import Step
 from unjoin.planning.parts import is_declared
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.theory import FD, MVD, Dependency, Key
+from unjoin.theory.dependencies import Columns
 
 
 def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Dependency, ...]:
@@ -17,14 +19,15 @@ def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Depen
     factors = [part for part in parts if part.role is Role.FACTOR]
     found: list[Dependency] = [*_independence(factors)] if _is_chain(factors) else [s.dependency for s in steps]
     if factors and not decomposition.drops_duplicates:
-        columns = {name for part in factors for name in part.columns}
+        columns = {name for part in factors for name in part.key}
         if not any(columns.issuperset(key) for key in _sure_keys(source)):
             found.append(Key(tuple(name for name in source.column_names if name in columns)))
     for part in parts:
-        for key in (part.key, *part.uniques):
-            if part.role is Role.MAIN and not decomposition.drops_duplicates:
-                found += [Key(key)] if key and not is_declared(source, key) else []
-            elif (key or part.role is Role.ENTITY) and (rest := tuple(n for n in part.columns if n not in key)):
+        if part.role is Role.MAIN:
+            found += [Key(key) for key in (part.key, *part.uniques) if key and not is_declared(source, key)]
+            continue
+        for key, goal in ((part.key, part.columns), *((unique, part.key) for unique in part.uniques)):
+            if rest := tuple(name for name in goal if name not in key):
                 found.append(FD(key, rest))
     return tuple(dict.fromkeys(found))
 
@@ -36,30 +39,46 @@ def _is_chain(factors: Sequence[Part]) -> bool:
     return all(any(shared[i] <= earlier for earlier in sets[:i]) for i in range(1, len(sets)))
 
 
-def _sure_keys(table: Table) -> list[tuple[str, ...]]:
+def _sure_keys(table: Table) -> list[Columns]:
     """A declared key lets rows with NULLs repeat."""
     return [key for key in table.keys if all(table.column(name).not_null for name in key)]
 
 
 def _independence(factors: Sequence[Part]) -> Iterator[MVD]:
-    """Each factor is independent of those before it, given the columns that they share."""
-    joined, mvd = factors[0].columns if factors else (), None
-    for factor in factors[1:]:
-        shared = tuple(name for name in joined if name in factor.columns)
-        own = tuple(name for name in factor.columns if name not in shared)
+    """Each factor is independent of those before it, given the columns that they share. Keys stand for the rest."""
+    mvd = None
+    for position, factor in enumerate(factors[1:], 1):
+        earlier = factors[:position]
+        shared = tuple(name for name in factor.columns if any(name in other.columns for other in earlier))
         if mvd and mvd.lhs != shared:
             yield mvd
             mvd = None
-        blocks = mvd.blocks if mvd else (tuple(name for name in joined if name not in shared),)
-        joined, mvd = joined + own, MVD(shared, (*blocks, own))
+        before = tuple(dict.fromkeys(name for other in earlier for name in other.key if name not in shared))
+        own = tuple(name for name in factor.key if name not in shared)
+        if before and own:
+            mvd = MVD(shared, (*(mvd.blocks if mvd else (before,)), own))
     if mvd:
         yield mvd
 
 
 def confirm(engine: Engine, table: Table, dependencies: Sequence[Dependency]) -> None:
     for dependency in dependencies:
-        if not checks.check(engine, table, dependency, witnesses=0).holds:
+        if not _holds(engine, table, dependency):
             raise UnjoinError(
                 f"{dependency} held in the rows read from {table.name}, but SQL finds rows that break it; "
                 "plan again while nothing writes to the table"
             )
+
+
+def _holds(engine: Engine, table: Table, dependency: Dependency) -> bool:
+    """With no witnesses to find, two counts settle an FD or a key, and SQLite sorts no rows for a DISTINCT."""
+    if isinstance(dependency, MVD) or (isinstance(dependency, FD) and not dependency.lhs):
+        return checks.check(engine, table, dependency, witnesses=0).holds
+    expected = _distinct(engine, table, dependency.lhs) if isinstance(dependency, FD) else engine.count(table)
+    return _distinct(engine, table, dependency.columns) == expected
+
+
+def _distinct(engine: Engine, table: Table, names: Columns) -> int:
+    terms = (sql.aliased(term, f"c{i}") for i, term in enumerate(Grouping(engine, table).identities(names, "t")))
+    rows = sql.select(*terms).distinct(copy=False).from_(sql.table(table.name, "t"), copy=False)
+    return int(engine.scalar(sql.select(sql.count()).from_(sql.subquery(rows, "d"), copy=False)))
