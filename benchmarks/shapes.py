@@ -12,7 +12,7 @@ SHAPES = {"tiny": (200, 0, 1), "long": (1_000_000, 0, 1), "wide": (2_000, 490, 1
 """Rows, further columns, and tables."""
 
 
-def _sales(rows, further, seed):
+def sales(rows, further, seed):
     def draw(salt, among, of="i"):
         return f"(hash({of}, {seed}, {salt}) % {among})::BIGINT"
 
@@ -38,7 +38,7 @@ def shaped(shape, engine):
     def build_duckdb(path):
         with duckdb.connect(path) as database:
             for seed, name in enumerate(names):
-                database.execute(f"CREATE TABLE {name} AS {_sales(rows, further, seed)}")
+                database.execute(f"CREATE TABLE {name} AS {sales(rows, further, seed)}")
 
     def build_sqlite(path):
         with duckdb.connect(source, read_only=True) as origin, closing(sqlite3.connect(path)) as database:

@@ -61,19 +61,17 @@ class Kernel(Generic[Function]):
         crew: Crew,
         work: Callable[[Function, Item], Outcome],
         items: Sequence[Item],
-        deadline: float | None,
-        least_steps: int = 0,
+        least_steps: int,
     ) -> list[Outcome]:
         """`crew.map` of `work(kernel, item)`, which may be stopped and run again. A step is one turn of a loop."""
         if least_steps * _PLAIN_STEP < self.patience:
             start = time.monotonic()
-            given_up = start + self.patience
-            outcomes = crew.map(functools.partial(self._plainly, work), items, min(given_up, deadline or given_up))
+            outcomes = crew.map(functools.partial(self._plainly, work), items, self.patience)
             self.patience = min(PATIENCE, self.patience + _FORGIVEN - (time.monotonic() - start))
-            if not crew.stop[0] or (deadline is not None and deadline <= given_up):
+            if not crew.stopped or time.monotonic() >= crew.deadline:
                 return outcomes
         self.patience = 0
-        return crew.map(functools.partial(work, compiled(self.plain, self.signature)), items, deadline)
+        return crew.map(functools.partial(work, compiled(self.plain, self.signature)), items)
 
     def _plainly(self, work: Callable[[Function, Item], Outcome], item: Item) -> Outcome:
         with np.errstate(over="ignore"):  # words wrap around, as they do when compiled

@@ -1,5 +1,6 @@
 """Threads for work that releases the GIL, under one flag that stops it all."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -25,17 +26,23 @@ class Crew:
 
     def __init__(self, threads: int | None = None, *, watched: bool = False) -> None:
         """Only a `watched` crew, whose work is long, starts a thread to do the work of one."""
-        self._watched = watched
         self.threads = threads or processors()
+        self.deadline = math.inf
+        """By `time.monotonic()`."""
         self.stop = np.zeros(1, np.bool_)
         """Long work must look at `stop[0]` often, and return when it is set."""
+        self._watched = watched
         self._pool = ThreadPoolExecutor(self.threads, "unjoin")
 
-    def map(
-        self, work: Callable[[Item], Outcome], items: Sequence[Item], deadline: float | None = None
-    ) -> list[Outcome]:
-        """The outcome of each item, in order. At the deadline `stop` is set, and stays set until the next call."""
-        self.stop[0] = deadline is not None and time.monotonic() >= deadline
+    @property
+    def stopped(self) -> bool:
+        """Whether the latest `map` met its deadline before it was done."""
+        return bool(self.stop[0])
+
+    def map(self, work: Callable[[Item], Outcome], items: Sequence[Item], patience: float = math.inf) -> list[Outcome]:
+        """The outcome of each item, in order. `stop` is set at the deadline, or after `patience` seconds."""
+        deadline = min(self.deadline, time.monotonic() + patience)
+        self.stop[0] = time.monotonic() >= deadline
         if self.threads == 1 and not self._watched:
             return [work(item) for item in items]
         outcomes: dict[int, Outcome] = {}
@@ -52,11 +59,11 @@ class Crew:
         try:
             running = {self._pool.submit(drain) for _ in range(min(self.threads, len(items)))}
             while running:
-                patience = _HEARTBEAT if deadline is None or self.stop[0] else deadline - time.monotonic()
-                done, running = wait(running, min(patience, _HEARTBEAT), FIRST_EXCEPTION)
+                nap = _HEARTBEAT if self.stopped else min(_HEARTBEAT, deadline - time.monotonic())
+                done, running = wait(running, nap, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
-                if running and deadline is not None and time.monotonic() >= deadline:
+                if running and time.monotonic() >= deadline:
                     self.stop[0] = True
         except BaseException:
             waiting.clear()

@@ -10,7 +10,6 @@ from unjoin.engines.coded import Codes
 Sets = NDArray[np.int64]
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_CELLS_AT_ONCE = 1 << 21
 
 
 def words_for(columns: int) -> int:
@@ -62,13 +61,7 @@ def differences(left: Codes, right: Codes) -> Sets:
         used = planes[: len(differs)]
         used += used
         used += differs.view(np.uint8)
-    return np.ascontiguousarray(planes.reshape(len(planes), -1).T).view("<i8")
-
-
-def row_blocks(rows: int, columns: int) -> list[slice]:
-    """Runs of rows that can each be compared with all the rows at once."""
-    step = max(1, min(_CELLS_AT_ONCE // (rows * max(columns // 8, 8) + 1), max(rows // 16, 32)))
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return np.ascontiguousarray(planes.reshape(len(planes), planes[0].size).T).view("<i8")
 
 
 def thinned(sets: Sets) -> Sets:

@@ -1,5 +1,6 @@
 """Every minimal FD and every minimal key of a relation."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from unjoin.parallel import Crew
 from unjoin.theory.dependencies import FD, Key
 
 _MOST_WORDS = 1 << 25
+_PROBES = 16
 _FIRST_TRY = 0.75
 """The share of a time limit given to the whole search. The rest secures the small left sides."""
 
@@ -35,7 +37,7 @@ def _search(relation: Relation, right_sides: Sequence[int], limits: Limits, kind
     room = min(limits.max_results, _MOST_WORDS // bitsets.words_for(width))
     with Crew(limits.threads, watched=True) as crew, progress.task(f"Finding {kind}", len(right_sides)) as advance:
         graph = Hypergraph(relation, right_sides, crew, room, advance)
-        ending, settled = _settle(graph, most_columns, limits.deadline)
+        ending, settled = _settle(graph, most_columns, math.inf if limits.deadline is None else limits.deadline)
     if not graph.unfinished or settled == width:
         return Found(relation.names, graph.bits, graph.proved)
     reason = {
@@ -50,16 +52,16 @@ def _search(relation: Relation, right_sides: Sequence[int], limits: Limits, kind
     )
 
 
-def _settle(graph: Hypergraph, most_columns: int, deadline: float | None) -> tuple[Ending, int]:
+def _settle(graph: Hypergraph, most_columns: int, deadline: float) -> tuple[Ending, int]:
     """Search everything at once or, failing that, one size after another. Return the last size that is complete."""
-    first_deadline = None if deadline is None else deadline - (1 - _FIRST_TRY) * (deadline - time.monotonic())
-    ending = graph.settle(most_columns, first_deadline)
+    start = time.monotonic()
+    ending = graph.settle(most_columns, start + _FIRST_TRY * (deadline - start))
     if ending is Ending.SETTLED:
         return ending, most_columns
     if ending is Ending.OUT_OF_ROOM:
         graph.forget_above(-1)
     for size in range(most_columns + 1):
-        ending = graph.settle(size, deadline)
+        ending = graph.settle(size, deadline, _PROBES)
         if ending is Ending.OUT_OF_ROOM:
             graph.forget_above(size - 1)
         if ending is not Ending.SETTLED:

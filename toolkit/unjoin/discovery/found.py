@@ -127,7 +127,7 @@ class Found(Sequence[Item]):
         sets = self._left_sides[rhs]
         if rhs not in self._sorted and len(sets) > 1:
             batches = np.array_split(sets, len(sets) // _BATCH + 1)
-            backwards = np.concatenate([bitsets.pack(self._members(batch)[:, ::-1]) for batch in batches])
+            backwards: Sets = np.concatenate([bitsets.pack(self._members(batch)[:, ::-1]) for batch in batches])
             order = np.lexsort((*~backwards.view(np.uint64).T, bitsets.sizes(sets)))
             sets = self._left_sides[rhs] = sets.take(order, axis=0)
             self._sorted.add(rhs)

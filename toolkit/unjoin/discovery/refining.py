@@ -17,8 +17,9 @@ _END = -1
 _LEAST_BLOCK = 1 << 8
 _MOST_BLOCK = 1 << 13
 _ENOUGH = 4
+"""A candidate drops out when one in so many of its places for pairs is filled."""
 _FIRST = 1 << 31
-_ROW = _FIRST - 1
+_UNMARKED = _FIRST - 1
 
 
 def violations(
@@ -29,7 +30,7 @@ def violations(
     lhs: Sets,
     rhs: Numbers,
     counts: Numbers,
-    pairs: NDArray[np.uint32],
+    pairs: Unsigned,
     stop: NDArray[np.bool_],
 ) -> None:
     """Test each `lhs[i] -> rhs[i]` on some `rows`, whose codes are below `bound`.
@@ -83,7 +84,8 @@ def violations(
 
 VIOLATIONS = Kernel(
     violations,
-    "(uint32[:, ::1], uint32[::1], int64, int64[::1], int64[:, ::1], int64[::1], int64[::1], uint32[:, :, ::1], boolean[::1])",
+    "(uint32[:, ::1], uint32[::1], int64, int64[::1], int64[:, ::1], int64[::1], int64[::1],"
+    " uint32[:, :, ::1], boolean[::1])",
 )
 
 
@@ -110,7 +112,7 @@ def _steps(lhs: Sets, columns: Numbers) -> Numbers:
 def _refine(coarse: Unsigned, size: int, column: Unsigned, fine: Unsigned, values: Unsigned, tally: Unsigned) -> int:
     """Split each group by one column, and return the rows left. `tally` is all zeros before and after."""
     for place in range(size):  # apart from the rest, so that the cache misses overlap
-        values[place] = column[coarse[place] & _ROW]
+        values[place] = column[coarse[place] & _UNMARKED]
     start = filled = 0
     while start < size:
         if coarse[start + 2] & _FIRST:
@@ -128,7 +130,7 @@ def _refine(coarse: Unsigned, size: int, column: Unsigned, fine: Unsigned, value
             value = values[place]
             state = tally[value]
             if state & _FIRST:
-                fine[state & _ROW] = coarse[place]
+                fine[state & _UNMARKED] = coarse[place]
                 tally[value] = state + 1
             elif state > 1:
                 fine[filled] = coarse[place] | _FIRST
@@ -142,13 +144,13 @@ def _refine(coarse: Unsigned, size: int, column: Unsigned, fine: Unsigned, value
 
 
 @helper
-def _disagreeing(partition: Unsigned, size: int, codes: Unsigned, rhs: int, pairs: NDArray[np.uint32]) -> int:
+def _disagreeing(partition: Unsigned, size: int, codes: Unsigned, rhs: int, pairs: Unsigned) -> int:
     """Fill `pairs` with neighbours in a group that differ in `rhs`, from all over the partition."""
     column = codes[max(rhs, 0)]
     stride = size // len(pairs) + 1
     count, place = 0, 1
     while place < size and count < len(pairs):
-        row, previous = partition[place], partition[place - 1] & _ROW
+        row, previous = partition[place], partition[place - 1] & _UNMARKED
         if not row & _FIRST and (rhs < 0 or column[row] != column[previous]):
             pairs[count, 0], pairs[count, 1] = previous, row
             count += 1

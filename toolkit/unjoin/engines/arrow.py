@@ -30,6 +30,8 @@ class Coder:
         # Arrow cannot resume a dictionary, so each pass hashes the known values again. Waiting keeps that linear.
         if sum(map(len, self._waiting)) >= 4 * sum(map(len, self._distinct)):
             self._flush()
+        else:  # a copy, since one column of an imported batch keeps all the others in memory
+            self._waiting[-1] = pa.concat_arrays([values])
 
     def distinct(self) -> pa.Array:
         """Each code's value, once every batch has been added."""

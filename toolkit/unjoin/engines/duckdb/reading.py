@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 from sqlglot import exp
@@ -22,8 +23,13 @@ if TYPE_CHECKING:
 _WHOLE_IN_ARROW = re.compile(
     r"U?(TINY|SMALL|BIG)INT|U?INTEGER|BOOLEAN|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|BLOB|DATE|TIME|TIMESTAMP.*[^\]]"
 )
-_BATCH_CELLS = 1 << 22
-_ROW_GROUP = 122_880
+_CAUSES = {
+    "INTERRUPT": duckdb.InterruptException,
+    "OUT OF MEMORY": duckdb.OutOfMemoryException,
+    "IO": duckdb.IOException,
+}
+_BATCH_CELLS = 1 << 20
+_LEAST_BATCH_ROWS = 1 << 13
 _WORTH_THREADS = 1 << 16
 
 
@@ -36,7 +42,7 @@ def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: ex
     is_small = expected is not None and expected * len(columns) < _WORTH_THREADS
     total = 0
     with Crew(1 if is_small else None) as crew, progress.task(f"Reading {table.name}", expected) as advance:
-        for batch in _batches(engine, query, min(2 * _ROW_GROUP, _BATCH_CELLS // (len(columns) + 1))):
+        for batch in _batches(engine, query, max(_LEAST_BATCH_ROWS, _BATCH_CELLS // (len(columns) + 1))):
             crew.map(lambda pair: pair[0].add(arrow.hashable(pair[1])), list(zip(coders, batch.columns, strict=False)))
             total += batch.num_rows
             advance(batch.num_rows)
@@ -57,8 +63,11 @@ def _batches(engine: DuckdbEngine, query: str, size: int) -> Iterator[pa.RecordB
     """A query's rows, in one batch at least."""
     with engine.translating(), engine.driver.sql(query).to_arrow_reader(size) as reader:
         batch = None
-        for batch in reader:
-            yield batch
+        try:
+            for batch in reader:
+                yield batch
+        except OSError as error:  # how Arrow passes on whatever went wrong in DuckDB
+            raise _CAUSES.get(str(error).partition(" Error")[0].upper(), duckdb.Error)(str(error)) from error
         if batch is None:
             yield pa.record_batch([pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
 

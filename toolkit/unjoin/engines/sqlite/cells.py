@@ -1,4 +1,4 @@
-"""Codes SQLite's values as Python objects: the way for small tables, views, floats and blobs."""
+"""Codes SQLite's values as Python objects: the way for small tables, views, blobs and mixtures."""
 
 import itertools
 import math
@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.engines.coded import Codes, Dictionary, Tape
+from unjoin.engines.sqlite.catalog import affinity
+from unjoin.schema import Column
 
 
 class ListDictionary(Dictionary):
@@ -35,23 +37,27 @@ def as_numbers(values: list[Any]) -> NDArray[np.float64]:
     return np.array([value if type(value) in (int, float) else math.nan for value in values], np.float64)
 
 
+def converts(column: Column) -> bool:
+    """Whether the column's affinity converts numbers, so that it cannot hold both 1 and 1.0, or both zeros."""
+    return column.governed and affinity(column.type) != "BLOB"
+
+
 class CellCoder:
     """Numbers one column's values by first appearance."""
 
-    def __init__(self, *, converts: bool) -> None:
-        """A column whose affinity `converts` numbers cannot hold both 1 and 1.0, or both zeros."""
+    def __init__(self, column: Column) -> None:
         self.tape = Tape()
-        self._converts = converts
+        self._never_mixes = column.governed and affinity(column.type) in ("REAL", "TEXT")
         self._seen: dict[Any, int] = defaultdict(itertools.count().__next__)
 
     def add(self, cells: Sequence[Any]) -> None:
-        if not self._converts and float in set(map(type, cells)):
-            # Python equates those values, so whole floats are keyed with their sign.
+        if not self._never_mixes and float in set(map(type, cells)):
+            # Python equates 1 with 1.0, and 0.0 with -0.0, so whole floats are keyed with their sign.
             cells = [(c, math.copysign(1, c)) if type(c) is float and c.is_integer() else c for c in cells]
         self.tape.append(np.fromiter(map(self._seen.__getitem__, cells), np.int32, len(cells)), len(self._seen))
 
     def finish(self) -> tuple[Dictionary, int]:
         """The distinct values, and the code of NULL."""
         seen, self._seen = self._seen, {}
-        values = list(seen) if self._converts else [key[0] if type(key) is tuple else key for key in seen]
+        values = list(seen) if self._never_mixes else [key[0] if type(key) is tuple else key for key in seen]
         return ListDictionary(values), seen.get(None, -1)

@@ -1,13 +1,11 @@
-"""Reads a large table by ranges of rowids, on several connections at once."""
+"""Reads a long table by ranges of rowids, on several connections at once."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +13,9 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.base import Row
-from unjoin.engines.sqlite.cells import CellCoder
+from unjoin.engines.sqlite.catalog import affinity
+from unjoin.engines.sqlite.cells import CellCoder, converts
+from unjoin.engines.sqlite.floats import FloatCoder
 from unjoin.engines.sqlite.tokens import TokenCoder
 from unjoin.errors import QueryError
 from unjoin.parallel import Crew
@@ -27,10 +27,14 @@ if TYPE_CHECKING:
 
     from unjoin.engines.sqlite.engine import SqliteEngine
 
+Coder = CellCoder | FloatCoder | TokenCoder
+
 _RANGE_BYTES = 1 << 20
-_RANGES_AT_ONCE = 32
+_RANGES_AT_ONCE = 16
+_USUAL_TYPES: dict[str, type] = {"TEXT": str, "INTEGER": int, "REAL": float}
+_SAMPLED_ROWS = 64
 _LONG_TEXT = 4096
-"""Above this, the cost of a Python object no longer matters."""
+"""Above this length, the cost of a Python object no longer matters."""
 
 
 @dataclass(frozen=True)
@@ -41,104 +45,100 @@ class _Range:
 
 
 class RangeReader:
-    """`coders` begin as cell coders. Those of columns that suit tokens, to judge by a sample, are replaced."""
+    """A sample chooses each column's coder. Each is exact for any value, and fast for those like the sample's."""
 
-    def __init__(
-        self,
-        engine: SqliteEngine,
-        table: Table,
-        rowid: str,
-        count: int,
-        columns: Sequence[Column],
-        coders: Sequence[CellCoder],
-    ) -> None:
-        self._engine, self._table = engine, table
+    def __init__(self, engine: SqliteEngine, table: Table, columns: Sequence[Column], rowid: str, count: int) -> None:
+        self._engine, self._table, self._columns, self._count = engine, table, columns, count
         self._rowid = sql.column(rowid, "t")
-        self._values = [sql.column(column.name, "t") for column in columns]
         self._connections: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        self._count = count
-        self._least, self._greatest = (
-            engine.scalar(self._select([f(this=self._rowid.copy())])) for f in (exp.Min, exp.Max)
-        )
+        self._least = engine.scalar(self._select([exp.Min(this=self._rowid.copy())]))
+        self._greatest = engine.scalar(self._select([exp.Max(this=self._rowid.copy())]))
         sample = self._sample()
-        usual = [_usual_type(cells) for cells in zip(*sample, strict=True)]
-        self._range_rows = max(1, _RANGE_BYTES * len(sample) // sum(_size(cell) for row in sample for cell in row))
-        self._tokens = {position: TokenCoder(kind) for position, kind in enumerate(usual) if kind}
-        self._cells = {position: coder for position, coder in enumerate(coders) if position not in self._tokens}
-        self.coders = [self._tokens.get(position) or coder for position, coder in enumerate(coders)]
+        self._range_rows = max(1, _RANGE_BYTES * len(sample) // sum(map(_size, chain.from_iterable(sample))))
+        self.coders = list(map(_coder_for, columns, zip(*sample, strict=True)))
+        self._tokens = {i: coder for i, coder in enumerate(self.coders) if isinstance(coder, TokenCoder)}
+        self._objects = {i: coder for i, coder in enumerate(self.coders) if not isinstance(coder, TokenCoder)}
 
     def read(self, crew: Crew, advance: Advance) -> None:
         """Feed every row to the coders."""
         aggregates = [coder.aggregate(self._bare(position)) for position, coder in self._tokens.items()]
-        tokens_query = self._ranged(aggregates, ordered=False)
-        cells_query = self._ranged([self._values[position].copy() for position in self._cells])
+        tokens_query = self._engine.render(self._in_range(aggregates))
+        objects_query = self._cells_query(list(self._objects))
+        flushes = [coder.flush for coder in self.coders if isinstance(coder, FloatCoder)]
         ranges = self._ranges()
-        with self._engine.readers(crew.threads) as connections:
+        with self._engine.readers(min(crew.threads, _RANGES_AT_ONCE)) as connections:
             for connection in connections:
                 self._connections.put(connection)
             while batch := list(islice(ranges, _RANGES_AT_ONCE)):
                 # Only one thread makes Python objects: two would spend their time handing over the GIL.
-                jobs: list[Callable[[], Any]] = [partial(self._read_cells, cells_query, batch)]
-                jobs += [partial(self._read_tokens, tokens_query, one) for one in batch if self._tokens]
-                _, *tokens = crew.map(lambda job: job(), jobs)
-                own_tokens = list(zip(self._tokens.values(), zip(*tokens, strict=True), strict=True))
-                crew.map(lambda pair: pair[0].add(pair[1]), own_tokens)
+                reads = [partial(self._read_tokens, tokens_query, one) for one in batch if self._tokens]
+                _, *tokens = _run(crew, [partial(self._read_objects, objects_query, batch), *reads])
+                by_column = zip(self._tokens.values(), zip(*tokens, strict=True), strict=True)
+                _run(crew, [*(partial(coder.add, own) for coder, own in by_column), *flushes])
                 advance(sum(one.rows for one in batch))
 
-    def _read_cells(self, query: str, batch: Sequence[_Range]) -> None:
-        for one in batch if self._cells else ():
-            for coder, cells in zip(self._cells.values(), zip(*self._fetch(query, one), strict=True), strict=True):
-                coder.add(cells)
+    def _read_objects(self, query: str, batch: Sequence[_Range]) -> None:
+        for one in batch if self._objects else ():
+            cells = self._fetch(query, one)
+            for number, coder in enumerate(self._objects.values()):
+                coder.add(cells[number :: len(self._objects)])
 
     def _read_tokens(self, query: str, one: _Range) -> list[bytes]:
-        spelt: dict[int, bytes] = {}
-        with _unless_too_big():
-            for (position, coder), tokens in zip(self._tokens.items(), self._fetch(query, one)[0], strict=True):
-                if coder.is_whole(tokens or b"", one.rows):
-                    spelt[position] = tokens or b""
+        try:
+            joined = zip(self._tokens, (tokens or b"" for tokens in self._fetch(query, one)), strict=True)
+            spelt = {i: tokens for i, tokens in joined if self._tokens[i].is_whole(tokens, one.rows)}
+        except QueryError as error:
+            if "too big" not in error.reason:
+                raise
+            spelt = {}
         if rest := [position for position in self._tokens if position not in spelt]:
-            rows = self._fetch(self._ranged([self._values[position].copy() for position in rest]), one)
-            for position, cells in zip(rest, zip(*rows, strict=True), strict=True):
-                spelt[position] = self._tokens[position].spell(cells)
+            cells = self._fetch(self._cells_query(rest), one)
+            for number, position in enumerate(rest):
+                spelt[position] = self._tokens[position].spell(cells[number :: len(rest)])
         return [spelt[position] for position in self._tokens]
 
-    def _fetch(self, query: str, one: _Range) -> list[Row]:
+    def _fetch(self, query: str, one: _Range) -> list[Any]:
+        """A query's cells, row after row. No row is kept, so the garbage collector never wakes."""
         connection = self._connections.get()
         try:
             with self._engine.translating():
-                return connection.execute(query, (one.first, one.last)).fetchall()
+                return list(chain.from_iterable(connection.execute(query, (one.first, one.last))))
         finally:
             self._connections.put(connection)
 
     def _ranges(self) -> Iterator[_Range]:
         has_gaps = self._greatest - self._least + 1 != self._count
-        skip = self._select([self._rowid.copy()]).order_by(self._rowid.copy()).limit(1).offset(self._range_rows - 1)
-        query = self._engine.render(skip.where(self._between()))
+        rowids = self._in_range([self._rowid.copy()]).order_by(self._rowid.copy())
+        skip = self._engine.render(rowids.limit(1).offset(self._range_rows - 1))
         first = self._least
         for done in range(0, self._count, self._range_rows):
-            rows = min(self._range_rows, self._count - done)
-            last = self._greatest if done + rows == self._count else first + rows - 1
-            if has_gaps and done + rows < self._count:
-                last = self._fetch(query, _Range(first, self._greatest, rows))[0][0]
-            yield _Range(first, last, rows)
-            first = last + 1
+            rest = _Range(first, self._greatest, self._count - done)
+            if rest.rows <= self._range_rows:
+                yield rest
+            else:
+                last = self._fetch(skip, rest)[0] if has_gaps else first + self._range_rows - 1
+                yield _Range(first, last, self._range_rows)
+                first = last + 1
 
     def _sample(self) -> list[Row]:
         """Some rows from each end and from the middle."""
-        rows = self._select([value.copy() for value in self._values]).limit(64)
+        rows = self._select([sql.column(column.name, "t") for column in self._columns]).limit(_SAMPLED_ROWS)
         middle = rows.where(self._rowid >= sql.literal((self._least + self._greatest) // 2))
-        queries = [rows, middle.order_by(self._rowid.copy()), rows.order_by(self._rowid.desc())]
-        return [row for query in queries for row in self._engine.query(query)]
+        return [row for query in (rows, middle, rows.order_by(self._rowid.desc())) for row in self._engine.query(query)]
 
     def _bare(self, position: int) -> exp.Expr:
-        return exp.Collate(this=self._engine.unconverted(self._values[position]), expression=exp.var("BINARY"))
+        """A column without its affinity and collation."""
+        column = self._columns[position]
+        value = self._engine.unconverted(sql.column(column.name, "t"))
+        return exp.Collate(this=value, expression=exp.var("BINARY")) if column.collation else value
 
-    def _ranged(self, values: Sequence[exp.Expr], *, ordered: bool = True) -> str:
-        query = self._select(values).where(self._between(), copy=False)
-        return self._engine.render(query.order_by(self._rowid.copy(), copy=False) if ordered else query)
+    def _cells_query(self, positions: Sequence[int]) -> str:
+        query = self._in_range([sql.column(self._columns[position].name, "t") for position in positions])
+        return self._engine.render(query.order_by(self._rowid.copy(), copy=False))
 
-    def _between(self) -> exp.Expr:
-        return exp.Between(this=self._rowid.copy(), low=exp.Placeholder(), high=exp.Placeholder())
+    def _in_range(self, values: Sequence[exp.Expr]) -> exp.Select:
+        between = exp.Between(this=self._rowid.copy(), low=exp.Placeholder(), high=exp.Placeholder())
+        return self._select(values).where(between, copy=False)
 
     def _select(self, values: Sequence[exp.Expr]) -> exp.Select:
         source = sql.table(self._table.name, "t")
@@ -146,22 +146,22 @@ class RangeReader:
         return sql.select(*values).from_(source, copy=False)
 
 
-def _usual_type(cells: Sequence[Any]) -> type | None:
-    """`int` or `str`, if tokens suit a column with such values."""
-    kinds = Counter(type(cell) for cell in cells if cell is not None and cell != "")
-    if len(kinds) > 1 or kinds.keys() - {int, str} or sum(map(_size, cells)) > _LONG_TEXT * len(cells):
-        return None
-    return int if int in kinds else str if kinds else None
+def _coder_for(column: Column, sample: Sequence[Any]) -> Coder:
+    types = {type(cell) for cell in sample if cell is not None and cell != ""}
+    declared = affinity(column.type) if column.governed else "BLOB"
+    types = types or {_USUAL_TYPES.get(declared, bytes)}
+    if types == {int}:
+        return TokenCoder(int)
+    if types == {str} and sum(map(_size, sample)) <= _LONG_TEXT * len(sample):
+        return TokenCoder(str, may_hold_numbers=declared != "TEXT")
+    if types <= {int, float} and converts(column):
+        return FloatCoder(is_real=declared == "REAL")
+    return CellCoder(column)
 
 
 def _size(cell: Any) -> int:
     return 8 + (len(cell) if isinstance(cell, str | bytes) else 0)
 
 
-@contextmanager
-def _unless_too_big() -> Iterator[None]:
-    try:
-        yield
-    except QueryError as error:
-        if "too big" not in error.reason:
-            raise
+def _run(crew: Crew, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+    return crew.map(lambda job: job(), jobs)

@@ -12,34 +12,39 @@ from sqlglot import exp
 from unjoin import progress
 from unjoin.engines import sql
 from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
-from unjoin.engines.sqlite.catalog import affinity
-from unjoin.engines.sqlite.cells import CellCoder
+from unjoin.engines.sqlite.cells import CellCoder, converts
 from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
 
 if TYPE_CHECKING:
     from unjoin.engines.sqlite.engine import SqliteEngine
-    from unjoin.engines.sqlite.tokens import TokenCoder
+    from unjoin.engines.sqlite.ranges import Coder
 
 _WORTH_RANGES = 600_000
 """Cells. Fewer are read before Arrow could be imported."""
+_SETUP_ROWS = 2_000
+"""Writing the query for a column takes as long as reading this many of its cells."""
 _BATCH_CELLS = 1 << 15
 
 
 def read(engine: SqliteEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    cell_coders = [CellCoder(converts=_converts(column)) for column in columns]
-    coders: Sequence[CellCoder | TokenCoder] = cell_coders
+    coders: Sequence[Coder]
     expected = engine.count(table) if table.type == "table" and not rows else None
-    rowid = _rowid(engine, table) if expected and columns and expected * len(columns) >= _WORTH_RANGES else None
+    rowid = (
+        _rowid(engine, table)
+        if expected and expected * len(columns) >= _WORTH_RANGES + _SETUP_ROWS * len(columns)
+        else None
+    )
     with Crew(None if rowid else 1) as crew, progress.task(f"Reading {table.name}", expected) as advance:
         if expected and rowid:
             from unjoin.engines.sqlite.ranges import RangeReader
 
-            reader = RangeReader(engine, table, rowid, expected, columns, cell_coders)
+            reader = RangeReader(engine, table, columns, rowid, expected)
             reader.read(crew, advance)
             coders, total = reader.coders, expected
         else:
             source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
+            coders = cell_coders = [CellCoder(column) for column in columns]
             total = _read_cells(engine, source, columns, cell_coders, advance)
         codes = np.empty((len(columns), total), np.int32)
 
@@ -59,7 +64,7 @@ def _read_cells(
     coders: Sequence[CellCoder],
     advance: progress.Advance,
 ) -> int:
-    values = [sql.column(column.name, "t") for column in columns]
+    values: list[exp.Expr] = [sql.column(column.name, "t") for column in columns]
     query = sql.select(*values or [sql.literal(1)]).from_(source, copy=False)
     total = 0
     for batch in engine.stream(query, max(128, _BATCH_CELLS // (len(columns) + 1))):
@@ -80,13 +85,9 @@ def _rowid(engine: SqliteEngine, table: Table) -> str | None:
     return next((name for name in ("rowid", "_rowid_", "oid") if name not in taken), None)
 
 
-def _converts(column: Column) -> bool:
-    return column.governed and affinity(column.type) != "BLOB"
-
-
 def _is_exact(column: Column, dictionary: Dictionary) -> bool:
     collation = (column.collation or "BINARY").upper()
-    if collation == "BINARY" and _converts(column):
+    if collation == "BINARY" and converts(column):
         return True
     values = dictionary.values()
     if collation == "NOCASE":

@@ -32,8 +32,9 @@ _READERS: dict[bytes, Any] = {
 
 
 class TokenCoder:
-    def __init__(self, usual: type) -> None:
+    def __init__(self, usual: type, *, may_hold_numbers: bool = True) -> None:
         """`usual` is `int` or `str`."""
+        self._may_hold_numbers = may_hold_numbers
         self._usual = usual
         self._coder = arrow.Coder()
         self.tape = self._coder.tape
@@ -42,10 +43,9 @@ class TokenCoder:
         """The tokens of a column's rows. `value` must be free of affinity and collation."""
         # Numbers sort before text, and text before blobs. A comparison is far cheaper than a call of typeof.
         empty = sql.literal("")
-        if self._usual is int:
-            is_usual: exp.Expr = value < empty
-        else:
-            is_usual = sql.all_of([value < sql.literal(_LAST_CHARACTER), value >= empty])
+        is_usual: exp.Expr = value < (empty if self._usual is int else sql.literal(_LAST_CHARACTER))
+        if self._usual is str and self._may_hold_numbers:
+            is_usual = sql.all_of([is_usual, value >= empty])
         cases = [
             exp.If(this=is_usual, true=value.copy()),
             exp.If(this=sql.is_null(value.copy()), true=_blob(_NULL)),

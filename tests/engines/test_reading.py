@@ -1,0 +1,115 @@
+"""Columns get one code for each identical value, in order of first appearance, however they are read."""
+
+import math
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests import awkward
+from tests.sites import DuckdbSite, SqliteSite
+from unjoin.engines import open_engine
+from unjoin.engines.duckdb import reading as duckdb_reading
+from unjoin.engines.sqlite import ranges, reading
+from unjoin.errors import QueryError
+
+ODD_VALUES = [
+    *dict.fromkeys(literal for pool in awkward.POOLS["sqlite"].values() for literal in pool),
+    *("NULL", "7", "'7'", "x'37'", "7.0", "1e20", "-1e999", "-9223372036854775808", "-9223372036854775808.0"),
+    *("'nan'", "char(31)", "'a' || char(31) || 'b'", "'a' || char(0) || 'b'", "'a' || char(0) || 'c'", "char(1114111)"),
+    *("CAST(x'fe74' AS TEXT)", "CAST(x'61ff' AS TEXT)", "CAST(x'c3' AS TEXT)", "x'fe'"),
+]
+
+
+@pytest.fixture
+def by_ranges(monkeypatch):
+    """Tiny ranges and samples, so that a small table meets every seam."""
+    monkeypatch.setattr(reading, "_WORTH_RANGES", 0)
+    monkeypatch.setattr(reading, "_SETUP_ROWS", 0)
+    monkeypatch.setattr(ranges, "_RANGE_BYTES", 500)
+    monkeypatch.setattr(ranges, "_SAMPLED_ROWS", 1)
+
+
+def assert_coded(coded, rows):
+    """`repr` tells 1 from 1.0, and 0.0 from -0.0."""
+    for column, codes, cells in zip(coded.columns, coded.codes, zip(*rows, strict=True), strict=True):
+        distinct = list({repr(cell): cell for cell in cells}.values())
+        assert list(map(repr, column.dictionary.values())) == list(map(repr, distinct)), column.name
+        assert list(map(repr, column.dictionary.values(codes))) == list(map(repr, cells)), column.name
+        assert column.null == (distinct.index(None) if None in distinct else -1)
+        numbers = [float(value) if isinstance(value, int | float) else math.nan for value in distinct]
+        assert repr(column.dictionary.numbers().tolist()) == repr(numbers)
+
+
+def read(site, name="t"):
+    with open_engine(site.target) as engine:
+        return engine.read(engine.catalog.table(name))
+
+
+@pytest.mark.parametrize("way", ["cells", "ranges"])
+def test_sqlite_values_that_the_sample_did_not_foresee(tmp_path, request, way):
+    if way == "ranges":
+        request.getfixturevalue("by_ranges")
+    site = SqliteSite(tmp_path)
+    types = ["", "INTEGER", "REAL", "NUMERIC", "TEXT", "TEXT COLLATE RTRIM"]
+    columns = [(declared, usual) for declared in types for usual in ("7", "'a'", "2.5")]
+    site.create("t", {f"c{number}": declared for number, (declared, _) in enumerate(columns)})
+    usual = ", ".join(value for _, value in columns)
+    rows = [usual, *(row for odd in ODD_VALUES * 2 for row in (", ".join([odd] * len(columns)), usual, usual))]
+    site.run(f"INSERT INTO t VALUES ({'), ('.join(rows)}); INSERT INTO t (rowid, c0) VALUES (1 << 62, 7)")
+    coded = read(site)
+    assert_coded(coded, site.rows("t"))
+    assert [column.exact for column in coded.columns[::3]] == [False, True, True, True, True, False]
+
+
+def test_sqlite_ranges_with_gaps_an_index_and_a_column_named_rowid(tmp_path, by_ranges):
+    site = SqliteSite(tmp_path)
+    site.create("t", {"ROWID": "TEXT", "x": "REAL"}, [(f"v{n * 37 % 101}", n / 8) for n in range(1500)])
+    site.run("DELETE FROM t WHERE oid % 7 = 0 OR oid BETWEEN 200 AND 600; CREATE INDEX covering ON t (rowid)")
+    assert_coded(read(site), site.rows("t"))
+
+
+@pytest.mark.parametrize("options", ["PRAGMA encoding = 'UTF-16le'; {}", "{} WITHOUT ROWID"])
+def test_sqlite_tables_that_have_no_ranges(tmp_path, by_ranges, options):
+    (tmp_path / "site.sqlite").touch()
+    site = SqliteSite(tmp_path)
+    site.run(options.format("CREATE TABLE t (a INT PRIMARY KEY, b TEXT)"))
+    site.insert("t", [(n, "é" * (n % 5)) for n in range(100)])
+    assert_coded(read(site), site.rows("t"))
+
+
+def test_every_connection_reads_the_snapshot(tmp_path, by_ranges):
+    site = SqliteSite(tmp_path)
+    rows = [(n,) for n in range(3000)]
+    site.create("t", {"a": "INTEGER"}, rows)
+    with closing(sqlite3.connect(site.path, isolation_level=None)) as writer:
+        writer.execute("PRAGMA journal_mode = WAL")
+        with open_engine(site.target) as engine, engine.snapshot():
+            with engine.readers(2) as connections:
+                assert len(connections) == 2
+            writer.execute("UPDATE t SET a = -a")
+            with engine.readers(2) as connections:
+                assert connections == [engine.driver]
+            assert_coded(engine.read(engine.catalog.table("t")), rows)
+
+
+def test_duckdb_in_many_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(duckdb_reading, "_BATCH_CELLS", 0)
+    monkeypatch.setattr(duckdb_reading, "_LEAST_BATCH_ROWS", 100)
+    site = DuckdbSite(tmp_path)
+    site.run("""
+        CREATE TABLE t AS SELECT range AS id, nullif(range % 300, 299) AS late_null, 'v' || range // 3 AS text,
+            (['0.0', '-0.0', NULL, '0.5'][range % 4 + 1])::DOUBLE AS zero, NULL::INTEGER AS nothing FROM range(5000);
+        CREATE TABLE empty AS FROM t LIMIT 0
+    """)
+    coded = read(site)
+    assert_coded(coded, site.rows("t"))
+    assert [column.exact for column in coded.columns] == [True, True, True, False, True]
+    assert read(site, "empty").codes.shape == (5, 0)
+
+
+def test_duckdb_failing_halfway_is_reported(tmp_path):
+    site = DuckdbSite(tmp_path)
+    site.run("CREATE VIEW t AS SELECT if(range < 3000000, 1::BIGINT, error('bad row')) AS a FROM range(3000001)")
+    with pytest.raises(QueryError, match="bad row"):
+        read(site)
