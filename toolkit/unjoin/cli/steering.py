@@ -90,5 +90,5 @@ def steered(command: Callable[..., None]) -> Callable[..., None]:
     own = inspect.signature(command).parameters.values()
     parameters = [each for mine in own for each in (shared.values() if mine.name == "options" else [mine])]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    vars(with_flags)["__signature__"] = inspect.Signature(each.replace(kind=each.KEYWORD_ONLY) for each in parameters)
+    vars(with_flags)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
     return with_flags

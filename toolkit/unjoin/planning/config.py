@@ -33,7 +33,7 @@ def load_steering(path: str | PathLike[str] | None) -> Steering:
     with _within(str(path)):
         document = _parsed(_read(Path(path)))
         version = next((value for key, value in document.items() if key.lower() == "format"), FORMAT)
-        if type(version) is int and version > FORMAT:
+        if re.fullmatch("[0-9]{1,9}", str(version)) and int(version) > FORMAT:
             raise UnjoinError(f"it is in format {version}, and this unjoin reads format {FORMAT}; upgrade unjoin")
         settings = _section(document, _TOP)
     settings.pop("format", None)
@@ -104,7 +104,7 @@ def _list_of(reader: Reader) -> Reader:
 
 
 def _version(value: Any) -> None:
-    if type(value) is not int or value != FORMAT:
+    if value not in (FORMAT, str(FORMAT)):
         raise UnjoinError(f"it is the version of this file's layout; write format = {FORMAT}")
 
 

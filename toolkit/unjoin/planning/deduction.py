@@ -14,7 +14,7 @@ from unjoin.theory.forms import broken_form
 
 def stated_scheme(table: Table, guidance: Guidance) -> Scheme:
     """The table's keys and the assumptions. An embedded MVD takes in the columns that its sides determine."""
-    stated = (*map(Key, table.keys), *(each for each in guidance.assume if isinstance(each, FD)))
+    stated: tuple[Key | FD, ...] = (*map(Key, table.keys), *(d for d in guidance.assume if isinstance(d, FD)))
     functional = Scheme(table.column_names, stated)
     mvds = (_widened(functional, each) for each in guidance.assume if isinstance(each, MVD))
     try:
@@ -56,7 +56,7 @@ def _piece(scheme: Scheme, columns: frozenset[str], role: Role, key: Columns) ->
 def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
     """The splits that are allowed. FDs that reach furthest come first, so that no entity is left stranded."""
     columns = frozenset(piece.columns)
-    stated = {frozenset(each.lhs) for each in (*scheme.fds, *scheme.mvds)}
+    stated = {frozenset(fd.lhs) for fd in scheme.fds} | {frozenset(mvd.lhs) for mvd in scheme.mvds}
 
     def rank(each: FD | MVD) -> tuple[bool, bool, int]:
         is_stated = frozenset(each.lhs) in stated

@@ -59,6 +59,7 @@ class Planner:
         decided = steering.by_table(engine.catalog, self.tables)
         self._decided = {table.name: spelled(table, decided[table.name]) for table in self.tables}
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
+        self._reuse = Reuse(engine)
         self._unsplit: list[Unsplit] = []
         self._drafts: list[Design] = []
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
@@ -95,6 +96,7 @@ class Planner:
         losses = tuple(consequences.losses(decomposition, relation))
         self._drafts.append(Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses))
         self._accepted[table.name] = accepted
+        self._reuse.meet(decomposition, relation)
         return outline
 
     def _outline(
@@ -122,9 +124,8 @@ class Planner:
     def designs(self) -> Designs:
         decided = [self._decided[draft.source.name] for draft in self._drafts]
         namer = Namer(self._engine, [naming.name for each in decided for naming in each.names])
-        reuse = Reuse(self._engine, {draft.source.name for draft in self._drafts})
         split = (
-            self._finished(draft, reuse.applied(*namer.named(draft.decomposition, each.names)))
+            self._finished(draft, self._reuse.applied(*namer.named(draft.decomposition, each.names)))
             for draft, each in zip(self._drafts, decided, strict=True)
         )
         steering = self._steering

@@ -1,12 +1,12 @@
 """Entities that need no new table: the database has them already, or an earlier table of the plan gives them."""
 
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
 
 from unjoin.checks.grouping import Grouping
+from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
@@ -14,8 +14,8 @@ from unjoin.theory.dependencies import Columns
 from unjoin.words import KEY_WORDS, singular, words
 
 _PROBED_ROWS = 50
-_MOST_COMPARED = 3
-"""Earlier entities with the same columns and number of rows. Without a limit, like tables cost quadratic time."""
+_MOST_DIGESTED = 2_000
+"""Rows. Small entities often agree in columns and size, and a query for each pair would take quadratic time."""
 
 Pairs = Sequence[tuple[Column, Column]]
 """Columns of the source, each with its counterpart."""
@@ -24,15 +24,21 @@ Pairs = Sequence[tuple[Column, Column]]
 class Reuse:
     """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
 
-    def __init__(self, engine: Engine, splitting: Collection[TableName]) -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
-        self._extracted: dict[object, deque[tuple[Table, Part]]] = {}
-        self._splitting = splitting
+        self._extracted: dict[object, list[tuple[Table, Part]]] = {}
+        self._digests: dict[TableName, dict[Columns, int]] = {}
+        """Of the small entities of each table that the plan splits."""
         for table in engine.catalog.select():
             for key in (constraint.columns for constraint in (table.primary_key, *table.uniques) if constraint):
                 for noun in _nouns((table.name.name, *key)):
                     self._by_noun.setdefault(noun, {})[table.name, key] = None
+
+    def meet(self, decomposition: Decomposition, relation: Relation) -> None:
+        """Take note of a table that is to be split, while its rows are at hand."""
+        small = (part for part in decomposition.parts if _is_reusable(part) and part.rows <= _MOST_DIGESTED)
+        self._digests[decomposition.source.name] = {part.columns: _digest(relation, part) for part in small}
 
     def applied(self, decomposition: Decomposition, chosen: Collection[str]) -> Decomposition:
         """Refer to what exists. An entity that the user has named is built all the same."""
@@ -69,7 +75,7 @@ class Reuse:
             found |= self._by_noun.get(noun, {})
         for name, key in found:
             table = self._engine.catalog.by_name.get(name)
-            is_usable = table and table.type == "table" and not table.unreadable and name not in self._splitting
+            is_usable = table and table.type == "table" and not table.unreadable and name not in self._digests
             if table and is_usable and name.schema == source.name.schema and len(key) == len(part.key):
                 yield table, key
 
@@ -117,7 +123,7 @@ class Reuse:
         source, key = decomposition.source, sorted(part.key)
         columns = [source.column(name) for name in sorted(part.columns)]
         shape = (source.name.schema, _declared(source, columns), tuple(key), part.rows, frozenset(part.references))
-        earlier = self._extracted.setdefault(shape, deque(maxlen=_MOST_COMPARED))
+        earlier = self._extracted.setdefault((shape, self._digests[source.name].get(part.columns)), [])
         for other, offered in earlier if may_share else ():
             pairs = [(column, other.column(column.name)) for column in columns]
             if self._contains(source, part, other, pairs):
@@ -125,6 +131,13 @@ class Reuse:
                 return _replaced(decomposition, replace(part, existing=existing), offered.name)
         earlier.append((source, part))
         return decomposition
+
+
+def _digest(relation: Relation, part: Part) -> int:
+    rows = relation.groups(relation.positions(part.key)).first_rows
+    positions = relation.positions(sorted(part.columns))
+    values = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in positions]
+    return hash(frozenset(repr(row) for row in zip(*values, strict=True) if any(v is not None for v in row)))
 
 
 def _is_reusable(part: Part) -> bool:
