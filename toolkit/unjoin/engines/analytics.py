@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from itertools import chain
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,9 @@ from unjoin.schema import Column, Kind
 if TYPE_CHECKING:
     from unjoin.engines.base import Engine
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 
-_BATCH_CELLS = 200_000
+_BATCH_CELLS = 100_000
 _TYPE_NAME = re.compile(r"[A-Za-z_ ]+(\(\d+\))?[A-Za-z ]*")
 
 
@@ -90,7 +91,7 @@ class Analytics(ABC):
     def batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
         """Run a query of doubles, and give its rows in batches, column by column. NULL becomes NaN."""
         for rows in self.engine.stream(query, batch_rows(len(query.expressions))):
-            yield np.array(rows, dtype=np.float64).T
+            yield np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1).T
 
     def create_macro(self, name: str, parameters: Sequence[str], body: exp.Expr) -> bool:
         """Define a SQL function, and say whether the engine has them."""

@@ -1,17 +1,27 @@
 """The columns of the design matrix: which groups there are, and which dummies each needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import double, real, when
+from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.design import MOST_TERMS, ROW, Design
 from unjoin.regression.results import Levels, Term
 from unjoin.text import fresh, listed
 
 MOST_GROUPS = 50_000
+
+_FAN = 32
+
+
+class Line(NamedTuple):
+    """A line of the design matrix: the value at some place or, given a code, whether the value is that code."""
+
+    place: int
+    code: int | None = None
 
 
 def find_levels(design: Design) -> dict[str, Levels]:
@@ -74,15 +84,42 @@ def terms_of(design: Design, levels: Levels) -> tuple[Term, ...]:
     return tuple(terms)
 
 
-def term_values(design: Design, terms: Sequence[Term]) -> list[exp.Expr]:
-    """Each term but the intercept, as a double that is NULL where its feature is."""
-    values = {feature.name: feature.value for feature in design.features}
-    return [
-        values[term.feature] if term.level is None else _dummy(values[term.feature], term.level)
-        for term in terms
-        if term.feature is not None
-    ]
+class Coding:
+    """Each feature leaves the engine as one double: a categorical one as the number of its level."""
+
+    def __init__(self, design: Design, levels: Iterable[Levels]) -> None:
+        self._places = {feature.name: place for place, feature in enumerate(design.features)}
+        self._codes: dict[str, dict[str, int]] = {f.name: {} for f in design.features if f.categorical}
+        for name, found in (item for group in levels for item in group.items()):
+            for level in found:
+                self._codes[name].setdefault(level, len(self._codes[name]))
+        self.values = [
+            double(looked_up(f.value, {level: real(code) for level, code in self._codes[f.name].items()}))
+            if f.categorical
+            else f.value
+            for f in design.features
+        ]
+
+    def lines(self, terms: Sequence[Term]) -> list[Line]:
+        """How to make each term but the intercept."""
+        return [
+            Line(self._places[term.feature], None if term.level is None else self._codes[term.feature][term.level])
+            for term in terms
+            if term.feature is not None
+        ]
 
 
-def _dummy(label: exp.Expr, level: str) -> exp.Expr:
-    return double(when(label.eq(sql.literal(level)), real(1), when(sql.is_null(label).not_(), real(0))))
+def looked_up(label: exp.Expr, values: Mapping[str, exp.Expr]) -> exp.Expr:
+    """A CASE. A long one is a search tree, if its labels sort alike in every encoding."""
+    keys = sorted(values)
+    if len(keys) <= _FAN or not all(map(str.isascii, keys)):
+        cases = [exp.If(this=sql.literal(key), true=values[key]) for key in keys]
+        return exp.Case(this=label, ifs=cases) if cases else exp.Null()
+    size = -(-len(keys) // _FAN) if len(keys) > _FAN**2 else _FAN
+    runs = [keys[i : i + size] for i in range(0, len(keys), size)]
+    return exp.Case(
+        ifs=[
+            exp.If(this=label <= sql.literal(run[-1]), true=looked_up(label, {key: values[key] for key in run}))
+            for run in runs
+        ]
+    )

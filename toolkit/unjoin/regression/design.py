@@ -83,6 +83,9 @@ class Design:
         inner = self.source.select(*(sql.aliased(value, name) for name, value in values.items()), usable)
         return exp.Select().from_(sql.subquery(inner, ROW), copy=False).where(sql.column("usable", ROW), copy=False)
 
+    def require_valid(self) -> None:
+        _ = self.rows_left_out
+
     @cached_property
     def rows_left_out(self) -> int:
         """Count the rows with a missing value, and refuse any that has a wrong one."""

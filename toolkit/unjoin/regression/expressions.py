@@ -120,6 +120,8 @@ def _parse(engine: Engine, text: str, noun: str) -> exp.Expr:
         called = node.name if isinstance(node, exp.Anonymous) else node.sql_name() if isinstance(node, exp.Func) else ""
         if isinstance(node, _WRITING) or re.fullmatch(engine.analytics.writing_functions, called.lower()):
             raise UnjoinError(f"the {noun} could write ({called or node.key.upper()}); give one that only reads")
+        if isinstance(node, exp.Rand | exp.TableSample) and not node.args.get("seed"):
+            raise UnjoinError(f"the {noun} is random, and a fit may read its rows twice; copy them to a table first")
     return trees[0]
 
 

@@ -62,7 +62,7 @@ class Factors:
 
     @cached_property
     def inverse(self) -> Array:
-        return np.asarray(np.linalg.inv(self.triangle), dtype=np.float64)
+        return np.linalg.inv(self.triangle)
 
     @cached_property
     def uncentring(self) -> Array:
@@ -91,7 +91,7 @@ def factor(problem: Problem) -> Factors:
     if sample.rows < len(problem.terms) and not problem.l2:
         raise UnjoinError(
             f"too few rows: {counted(sample.rows, 'complete row')} cannot determine {len(problem.terms)} coefficients "
-            f"({listed([term.name for term in problem.terms], 8)}); add rows, drop features, or give a penalty with --l2"
+            f"({listed([term.name for term in problem.terms], 8)}); add rows, drop features, or give an --l2 penalty"
         )
     products, triangle = sums[:-1, :-1] + np.diag(problem.penalty), np.eye(len(problem.terms))
     sizes = np.sqrt(np.diag(sums)[:-1] + weight * centre[:-1] ** 2 * (not problem.l2))

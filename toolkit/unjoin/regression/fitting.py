@@ -1,7 +1,7 @@
 """Fit a model: one sample for each group, one method for all."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from unjoin import progress
 from unjoin.errors import UnjoinError
 from unjoin.regression import inference, linear
-from unjoin.regression.coding import find_levels, term_values, terms_of
+from unjoin.regression.coding import Coding, find_levels, terms_of
 from unjoin.regression.descent import descend
 from unjoin.regression.design import GROUP_SEPARATOR, Design
 from unjoin.regression.factoring import Factors, Problem, collinearity_notes, factor
@@ -21,6 +21,7 @@ from unjoin.regression.specification import Descent, Method
 from unjoin.text import counted, listed
 
 _REACHED = 1e-6
+"""How near to the exact fit's scores, beside the target's spread, descent must end to have converged."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,18 @@ class Procedure:
 
 def fit(design: Design, procedure: Procedure) -> Model:
     specification = design.specification
-    reader = Reader(design, specification.intercept, keep=specification.logistic)
     with progress.task("Fitting"), np.errstate(all="ignore"):
         levels = find_levels(design)
+        coding = Coding(design, levels.values())
+        lines = {label: coding.lines(terms_of(design, found)) for label, found in levels.items()}
+        reader = Reader(design, coding.values, specification.intercept)
         if design.by:
-            fitted = dict(_fit_groups(reader, levels, procedure))
+            fitted = {
+                name: _fit_group(design, name, rows, levels[name], procedure) for name, rows in reader.groups(lines)
+            }
             fits = tuple(fitted[label] for label in levels)
         else:
-            terms = terms_of(design, levels[""])
-            with reader.whole(term_values(design, terms)) as sample:
+            with reader.whole(lines[""]) as sample:
                 fits = (_fit_sample(design, sample, levels[""], procedure),)
     if not fits:
         raise no_rows(design)
@@ -70,19 +74,13 @@ def given_coefficients(terms: Sequence[Term], theta: Sequence[float]) -> list[fl
     return [float(value) for value in theta]
 
 
-def _fit_groups(reader: Reader, levels: dict[str, Levels], procedure: Procedure) -> Iterator[tuple[str, Fit]]:
-    design = reader.design
-    needed = {label: [term for term in terms_of(design, found) if term.feature] for label, found in levels.items()}
-    places = {term: i for i, term in enumerate(dict.fromkeys(term for terms in needed.values() for term in terms))}
-    chosen = {label: [places[term] for term in terms] for label, terms in needed.items()}
-    for label, sample in reader.groups(term_values(design, list(places)), chosen):
-        group = tuple(label.split(GROUP_SEPARATOR, len(design.by) - 1))
-        try:
-            fitted = _fit_sample(design, sample, levels[label], procedure)
-        except UnjoinError as error:
-            where = ", ".join(f"{variable.name}={value}" for variable, value in zip(design.by, group, strict=True))
-            raise UnjoinError(f"in the group {where}, {error}") from error
-        yield label, replace(fitted, group=group)
+def _fit_group(design: Design, label: str, sample: Sample, levels: Levels, procedure: Procedure) -> Fit:
+    group = tuple(label.split(GROUP_SEPARATOR, len(design.by) - 1))
+    try:
+        return replace(_fit_sample(design, sample, levels, procedure), group=group)
+    except UnjoinError as error:
+        where = ", ".join(f"{variable.name}={value}" for variable, value in zip(design.by, group, strict=True))
+        raise UnjoinError(f"in the group {where}, {error}") from error
 
 
 def _fit_sample(design: Design, sample: Sample, levels: Levels, procedure: Procedure) -> Fit:
@@ -101,7 +99,7 @@ def _fit_sample(design: Design, sample: Sample, levels: Levels, procedure: Proce
     if problem.l2:
         notes += ("A penalty biases the coefficients on purpose, so they have no standard errors or p-values.",)
     if procedure.method is Method.GRADIENT_DESCENT:
-        fitted = _descended(problem, fitted, procedure.descent, logistic=specification.logistic)
+        fitted = _descended(problem, factors, fitted, procedure.descent, logistic=specification.logistic)
     return replace(fitted, levels=levels, notes=notes + fitted.notes)
 
 
@@ -128,25 +126,20 @@ def _logistic(problem: Problem, confidence: float) -> tuple[Fit, Factors]:
     solution, factors = maximum_likelihood(problem)
     estimates = inference.bare_estimates(problem.terms, solution.coefficients, logistic=True)
     if not problem.l2:
-        estimates = inference.with_tests(estimates, solution.errors, None, confidence)
+        estimates = inference.with_tests(estimates, solution.errors, math.inf, confidence)
     quality = inference.logistic_quality(problem.sample, solution.coefficients, solution.loss)
     return Fit(tuple(estimates), problem.sample.rows, solution.history[-1], quality, solution.history), factors
 
 
-def _descended(problem: Problem, best: Fit, options: Descent, *, logistic: bool) -> Fit:
+def _descended(problem: Problem, factors: Factors, best: Fit, options: Descent, *, logistic: bool) -> Fit:
     """Where descent gets to. The exact fit says whether that is the minimum, and lends its tests if so."""
-    factors = factor(problem)
+    if logistic:  # Newton's method may have factored only the first rows
+        factors = factor(problem)
     path = descend(problem, factors, options, logistic=logistic)
     reached = _measured(problem, path.coefficients.tolist(), logistic=logistic)
-    exact = np.array(list(best.coefficients.values()))
-    gap, size = (
-        np.linalg.norm(factors.triangle @ np.linalg.solve(factors.uncentring, vector))
-        for vector in (path.coefficients - exact, np.where(problem.intercept and np.arange(len(exact)) == 0, 0, exact))
-    )
     reached = replace(reached, history=path.history, learning_rate=path.learning_rate)
-    if gap <= _REACHED * min(float(size), float(np.sqrt(factors.sums[-1, -1]))) + 1e-9 * math.sqrt(
-        factors.sums[-1, -1]
-    ):
+    gap = np.linalg.solve(factors.uncentring, path.coefficients - list(best.coefficients.values()))
+    if np.linalg.norm(factors.triangle @ gap) <= _REACHED * math.sqrt(factors.sums[-1, -1]):
         estimates = tuple(
             replace(tested, coefficient=ours.coefficient, odds_ratio=ours.odds_ratio)
             for tested, ours in zip(best.estimates, reached.estimates, strict=True)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from unjoin.engines.analytics import Array
+from unjoin.regression.distributions import f_tail, t_quantile, t_tails
 from unjoin.regression.logistic import losses
 from unjoin.regression.results import Confusion, Estimate, LinearQuality, LogisticQuality, Quality, Term
 from unjoin.regression.samples import Batch, Sample
@@ -23,26 +23,19 @@ def bare_estimates(terms: Sequence[Term], coefficients: Sequence[float] | Array,
     ]
 
 
-def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: int | None, confidence: float) -> list[Estimate]:
-    """Add t tests with some degrees of freedom or, given none, z tests."""
-    statistics = np.array([estimate.coefficient for estimate in estimates]) / errors
-    if freedom is None:
-        reach = NormalDist().inv_cdf((1 + confidence) / 2)
-        chances = [math.erfc(abs(statistic) / math.sqrt(2)) for statistic in statistics]
-    else:
-        from scipy.special import stdtr, stdtrit
-
-        reach, chances = stdtrit(freedom, (1 + confidence) / 2), 2 * stdtr(freedom, -np.abs(statistics))
+def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: float, confidence: float) -> list[Estimate]:
+    """Add t tests or, with infinite degrees of freedom, z tests."""
+    reach = t_quantile((1 + confidence) / 2, freedom)
     return [
         replace(
             estimate,
-            standard_error=float(error),
-            statistic=float(statistic) if error else None,
-            p_value=float(chance) if error else None,
-            lower=float(estimate.coefficient - reach * error),
-            upper=float(estimate.coefficient + reach * error),
+            standard_error=error,
+            statistic=estimate.coefficient / error if error else None,
+            p_value=t_tails(estimate.coefficient / error, freedom) if error else None,
+            lower=estimate.coefficient - reach * error,
+            upper=estimate.coefficient + reach * error,
         )
-        for estimate, error, statistic, chance in zip(estimates, errors, statistics, chances, strict=True)
+        for estimate, error in zip(estimates, errors.tolist(), strict=True)
     ]
 
 
@@ -51,15 +44,13 @@ def linear_quality(loss: float, variation: float, weight: float) -> LinearQualit
 
 
 def with_f_test(quality: LinearQuality, loss: float, variation: float, slopes: int, freedom: int) -> LinearQuality:
-    from scipy.special import fdtrc
-
     variance = loss / freedom
     adjusted = 1 - variance / (variation / (freedom + slopes))
     quality = replace(quality, adjusted_r_squared=adjusted, residual_standard_error=math.sqrt(variance))
     if not slopes or not loss:
         return quality
     statistic = max(0.0, variation - loss) / slopes / variance
-    return replace(quality, f_statistic=statistic, f_p_value=float(fdtrc(slopes, freedom, statistic)))
+    return replace(quality, f_statistic=statistic, f_p_value=f_tail(statistic, slopes, freedom))
 
 
 def logistic_quality(sample: Sample, coefficients: Array, loss: float) -> LogisticQuality:

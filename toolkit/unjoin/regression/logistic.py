@@ -50,23 +50,29 @@ def loss_and_slope(batch: Batch, lines: Array, position: Array) -> list[Any]:
 
 def maximum_likelihood(problem: Problem) -> tuple[Solution, Factors]:
     """Start from the fit to the first rows if they have one: more rows cannot bring collinearity or separation."""
-    if head := problem.sample.head():
-        with suppress(UnjoinError):
-            solution, factors = maximum_likelihood(replace(problem, sample=head))
-            if factors.well_conditioned:
-                return _newton(problem, factors, np.linalg.solve(factors.uncentring, solution.coefficients))
+    identity = np.eye(len(problem.terms))
+    if head := _fit_of_head(problem):
+        solution, factors = head
+        point = _visit(problem, factors, identity, np.linalg.solve(factors.uncentring, solution.coefficients))
+        if point.objective <= point.weight * math.log(2):  # sorted rows can make it a worse start than zeros
+            return _newton(problem, factors, identity, point)
     factors = factor(problem)
     [ones, zeros] = problem.sample.sums(lambda batch: (batch.total(batch.y), batch.total(1 - batch.y)))
     if not ones or not zeros:
         raise constant_target(problem, bool(ones))
-    return _newton(problem, factors, None)
+    basis = identity if factors.well_conditioned else factors.inverse
+    return _newton(problem, factors, basis, _visit(problem, factors, basis, np.zeros(len(basis))))
 
 
-def _newton(problem: Problem, factors: Factors, start: Array | None) -> tuple[Solution, Factors]:
-    basis = np.eye(len(problem.terms)) if factors.well_conditioned else factors.inverse
-    point = _visit(problem, factors, basis, np.zeros(len(basis)) if start is None else start)
-    if start is not None and not point.objective <= point.weight * math.log(2):
-        raise UnjoinError("the first rows are unlike the rest")
+def _fit_of_head(problem: Problem) -> tuple[Solution, Factors] | None:
+    if head := problem.sample.head():
+        with suppress(UnjoinError):
+            solution, factors = maximum_likelihood(replace(problem, sample=head))
+            return (solution, factors) if factors.well_conditioned else None
+    return None
+
+
+def _newton(problem: Problem, factors: Factors, basis: Array, point: _Point) -> tuple[Solution, Factors]:
     history, steady, last = [point.objective / point.weight], 0, math.inf
     spread = factors.triangle @ basis / math.sqrt(factors.weight)  # a position's scores have its length
     for _ in range(_MOST_STEPS):

@@ -1,6 +1,7 @@
 """A fitted model on other rows."""
 
 import math
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +11,7 @@ from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression import inference, scoring
+from unjoin.regression.coding import Line
 from unjoin.regression.design import Design, rebind
 from unjoin.regression.expressions import Source, find_source, query_source
 from unjoin.regression.results import Evaluation, Model, Predictions
@@ -26,7 +28,7 @@ def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool
 
 def predict_table(engine: Engine, model: Model, table: str | None, limit: int | None) -> Predictions:
     design = design_on(engine, model, table, labelled=False)
-    design.rows_left_out  # noqa: B018 - refuses text in a numeric column
+    design.require_valid()
     query = scoring.predictions(design, model.fits, portable=True)
     found = engine.query(query if limit is None else query.limit(limit + 1))
     names = query.named_selects
@@ -36,7 +38,7 @@ def predict_table(engine: Engine, model: Model, table: str | None, limit: int | 
 
 def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -> Predictions:
     design = rebind(engine, model.specification, _typed_row(engine, model, values), labelled=False)
-    design.rows_left_out  # noqa: B018 - refuses text in a numeric column
+    design.require_valid()
     query = scoring.predictions(design, model.fits, portable=True)
     [row] = engine.query(query)
     if row[-1] is None:
@@ -64,6 +66,8 @@ def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
         number = math.nan
     if not math.isfinite(number):
         raise UnjoinError(f"{column.name} is '{text}', which is not a number; write it like 1250 or 0.5")
+    if column.kind is Kind.DECIMAL and re.fullmatch(r"\d+\.\d+", text):
+        return exp.Literal(this=text, is_string=False)  # as a category, 1.50 is not 1.5
     if column.kind is not Kind.FLOAT and number.is_integer():
         return sql.literal(int(text) if text.isdecimal() else int(number))
     return double(real(number))
@@ -89,8 +93,8 @@ def evaluate(engine: Engine, model: Model, table: str | None) -> Evaluation:
     """Measure the predictions against the target, all groups together."""
     design = design_on(engine, model, table, labelled=True)
     specification = model.specification
-    reader = Reader(design, intercept=False, keep=specification.logistic)
-    with np.errstate(all="ignore"), reader.whole([scoring.score(design, model.fits)]) as sample:
+    reader = Reader(design, [scoring.score(design, model.fits)], intercept=False)
+    with np.errstate(all="ignore"), reader.whole([Line(0)]) as sample:
         if not sample.rows:
             raise UnjoinError(f"no row of {design.source.table.name} has both a prediction and a target; name another")
         loss, weight, quality = inference.measure(

@@ -27,8 +27,6 @@ def _operator(sign: str, *, reflected: bool = False) -> Callable[[Symbol, Any], 
             return NotImplemented
         if not isinstance(other, Symbol):
             other = float(other)
-            if (sign, other) == ("*", 0):
-                return 0.0
             if (sign, other) in (("*", 1), ("+", 0)) or ((sign, other) == ("-", 0) and not reflected):
                 return self
         operands = (other, self) if reflected else (self, other)
@@ -111,7 +109,7 @@ class Pushed(Sample):
         for symbol in filter(uses.__getitem__, known.values()):
             parts = [built[part] if isinstance(part, Symbol) else (real(part), 0, 0) for part in symbol.operands]
             tree = _tree(symbol.operation, [part[0] for part in parts])
-            stage, depth = (max((part[i] for part in parts), default=0) for i in (1, 2))
+            stage, depth = max((part[1] for part in parts), default=0), max((part[2] for part in parts), default=0)
             if parts and (uses[symbol] > 1 or depth >= _DEEPEST):
                 stages.setdefault(stage, []).append(sql.aliased(tree, f"s{symbol.number}"))
                 tree, stage, depth = sql.column(f"s{symbol.number}", ROW), stage + 1, 0

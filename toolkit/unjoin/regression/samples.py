@@ -93,6 +93,7 @@ class Streamed(Sample):
         self._read, self._weighted, self._keep = read, weighted, keep
         self._unread: Iterator[Array] | None = read()
         self._head: list[Array] = []
+        self._leading = self._head  # what a pass has in memory: nothing after a second scan, whose order may differ
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._spooled: list[tuple[int, ...]] | None = None
         self.rows = 0
@@ -100,6 +101,7 @@ class Streamed(Sample):
             self._head.append(cells)
             self.rows += cells.shape[1]
             if self.rows * len(cells) >= _HEAD_CELLS:
+                np.empty(_HEAD_CELLS)  # once glibc has freed a large block, it stops unmapping each batch's memory
                 return
         self._unread, self._spooled = None, []
 
@@ -135,7 +137,7 @@ class Streamed(Sample):
 
     def _batches(self) -> Iterator[Array]:
         if self._spooled is not None:
-            yield from self._head
+            yield from self._leading
             self._spool.seek(0)
             for shape in self._spooled:
                 cells = np.empty(shape)
@@ -143,15 +145,15 @@ class Streamed(Sample):
                 yield cells
             return
         if self._unread is None:
-            self._head, self._unread = [], self._read()
-        yield from self._head
-        self.rows = sum(cells.shape[1] for cells in self._head)
+            self._unread, self._leading = self._read(), []
+        yield from self._leading
+        self.rows = sum(cells.shape[1] for cells in self._leading)
         room = shutil.disk_usage(tempfile.gettempdir()).free // 2 if self._keep else 0
         shapes = []
         for cells in self._unread:
             self.rows += cells.shape[1]
             room -= cells.nbytes
-            if room > 0:
+            if room >= 0:
                 cells.tofile(self._spool)
                 shapes.append(cells.shape)
             yield cells

@@ -1,7 +1,7 @@
 """From a design to the sample of each of its groups."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,122 +11,130 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import Array, double
+from unjoin.engines.analytics import Array, batch_rows, double, real, when
+from unjoin.errors import UnjoinError
+from unjoin.regression.coding import Line
 from unjoin.regression.design import ROW, Design
 from unjoin.regression.pushdown import Pushed
 from unjoin.regression.samples import Sample, Streamed
 
 Columns = Sequence[Array] | Array
 
+_HELD_CELLS = 8_000_000
+"""A larger group is read by a scan of its own."""
+_UNSTEADY = "the source gave other rows when it was read again; copy them to a table first"
+_LABEL = sql.column("label", ROW)
+
 
 @dataclass
 class Reader:
-    """Reads `values`, the terms other than the intercept, with the target and the weight."""
+    """Reads some values with the target and the weight, and makes the lines of the design matrix from them."""
 
     design: Design
+    values: Sequence[exp.Expr]
     intercept: bool
-    keep: bool
-    """Whether more than one pass is likely."""
     rows_left_out: int = 0
 
     @contextmanager
-    def whole(self, values: Sequence[exp.Expr]) -> Iterator[Sample]:
+    def whole(self, lines: Sequence[Line]) -> Iterator[Sample]:
         """All the rows. Clean ones are read once: the query that counts and checks runs only if one is not."""
         design = self.design
-        if not design.engine.analytics.streams or self._needs_checking():
+        streams = design.engine.analytics.streams
+        if not streams or design.by or any(variable.expression.operands for variable in design.variables):
             self.rows_left_out = design.rows_left_out
-            query = self._complete(values)
+            query = self._complete()
         else:
-            query = design.source.select(*self._lines(values))
-        if not design.engine.analytics.streams:
-            yield self._pushed(query)
-            return
-        with closing(self._streamed(partial(self._read, query))) as sample:
+            query = design.source.select(*self._outputs)
+        with self._sample(query, lines) as sample:
             yield sample
 
-    def groups(self, values: Sequence[exp.Expr], chosen: Mapping[str, list[int]]) -> Iterator[tuple[str, Sample]]:
-        """Each group's label and rows, with the values chosen for it, from one sorted scan."""
+    def groups(self, lines: Mapping[str, Sequence[Line]]) -> Iterator[tuple[str, Sample]]:
+        """Each group's label and rows. The small groups share one sorted scan."""
         design = self.design
         self.rows_left_out = design.rows_left_out
-        label = sql.column("label", ROW)
-
-        def alone(name: str) -> exp.Select:
-            return self._complete([values[i] for i in chosen[name]]).where(label.eq(sql.literal(name)))
-
-        if not design.engine.analytics.streams:
-            yield from ((name, self._pushed(alone(name))) for name in chosen)
-            return
-        sizes = design.complete(label=design.group).select(label, sql.count()).group_by(label).order_by(label)
-        sized = design.engine.query(sizes)
-        small = [(name, size) for name, size in sized if size * (len(values) + 3) <= _HELD_CELLS]
-        large = [name for name, size in sized if size * (len(values) + 3) > _HELD_CELLS]
-        query = self._complete(values).order_by(label)
-        if large:
-            query = query.where(label.isin(*map(sql.literal, large)).not_())
-        ending = list(range(len(values), len(query.expressions)))
-        for name, parts in itertools.groupby(_cut(design.engine.analytics.batches(query), small), itemgetter(0)):
-            held = [self._cells([columns[i] for i in chosen[name] + ending]) for _, columns in parts]
-            with closing(self._streamed(partial(iter, held))) as sample:
+        apart = list(lines)
+        if design.engine.analytics.streams:
+            counts = design.complete(label=design.group).select(_LABEL, sql.count())
+            sizes = dict(design.engine.query(counts.group_by(_LABEL).order_by(_LABEL)))
+            if sizes.keys() != lines.keys():
+                raise UnjoinError(_UNSTEADY)
+            apart = [name for name in lines if sizes[name] * (len(lines[name]) + 3) > _HELD_CELLS]
+            query = self._complete().order_by(_LABEL)
+            if apart:
+                query = query.where(_LABEL.isin(*map(sql.literal, apart)).not_())
+            small = ((name, size) for name, size in sizes.items() if name not in apart)
+            for name, parts in itertools.groupby(_cut(design.engine.analytics.batches(query), small), itemgetter(0)):
+                held = [cells for _, columns in parts for cells in self._batches(columns, lines[name])]
+                with self._streamed(partial(iter, held)) as sample:
+                    yield name, sample
+        for name in apart:
+            with self._sample(self._complete().where(_LABEL.eq(sql.literal(name))), lines[name]) as sample:
                 yield name, sample
-        for name in large:
-            with closing(self._streamed(partial(self._read, alone(name)))) as sample:
-                yield name, sample
-
-    def _needs_checking(self) -> bool:
-        """Whether a row could be wrong or incomplete and yet arrive with every value."""
-        return any(variable.categorical or variable.expression.operands for variable in self.design.variables)
-
-    def _lines(self, values: Sequence[exp.Expr]) -> list[exp.Expr]:
-        return [*values, *(variable.value for variable in (self.design.target, self.design.weight) if variable)]
-
-    def _complete(self, values: Sequence[exp.Expr]) -> exp.Select:
-        lines = {f"v{i}": line for i, line in enumerate(self._lines(values))}
-        query = self.design.complete(**lines, **({"label": self.design.group} if self.design.by else {}))
-        return query.select(*(sql.aliased(double(sql.column(name, ROW)), name) for name in lines), copy=False)
-
-    def _pushed(self, query: exp.Select) -> Sample:
-        present = sql.all_of(sql.is_null(sql.column(name, ROW)).not_() for name in query.named_selects)
-        return Pushed(self.design.engine, query.where(present), intercept=self.intercept, weighted=self._weighted)
-
-    def _streamed(self, read: partial[Iterator[Array]]) -> Streamed:
-        return Streamed(read, weighted=self._weighted, keep=self.keep)
 
     @property
-    def _weighted(self) -> bool:
-        return self.design.weight is not None
+    def _outputs(self) -> list[exp.Expr]:
+        return [*self.values, *(variable.value for variable in (self.design.target, self.design.weight) if variable)]
 
-    def _read(self, query: exp.Select) -> Iterator[Array]:
+    def _ending(self) -> list[Line]:
+        return [Line(len(self.values) + i) for i in range(2 if self.design.weight else 1)]
+
+    def _complete(self) -> exp.Select:
+        outputs = {f"v{i}": output for i, output in enumerate(self._outputs)}
+        query = self.design.complete(**outputs, **({"label": self.design.group} if self.design.by else {}))
+        return query.select(*(sql.aliased(sql.column(name, ROW), name) for name in outputs), copy=False)
+
+    @contextmanager
+    def _sample(self, query: exp.Select, lines: Sequence[Line]) -> Iterator[Sample]:
+        if self.design.engine.analytics.streams:
+            with self._streamed(partial(self._read, query, lines)) as sample:
+                yield sample
+            return
+        columns = [sql.column(name, ROW) for name in query.named_selects]
+        cells = [
+            columns[place] if code is None else double(when(columns[place].eq(code), real(1), real(0)))
+            for place, code in (*lines, *self._ending())
+        ]
+        expanded = sql.select(*(sql.aliased(cell, f"v{i}") for i, cell in enumerate(cells)))
+        expanded = expanded.from_(sql.subquery(query, ROW)).where(sql.all_of(sql.is_null(c).not_() for c in columns))
+        yield Pushed(self.design.engine, expanded, intercept=self.intercept, weighted=bool(self.design.weight))
+
+    def _streamed(self, read: Callable[[], Iterator[Array]]) -> closing[Streamed]:
+        return closing(Streamed(read, weighted=bool(self.design.weight), keep=self.design.specification.logistic))
+
+    def _read(self, query: exp.Select, lines: Sequence[Line]) -> Iterator[Array]:
         is_clean = True
         for columns in self.design.engine.analytics.batches(query):
-            cells = self._cells(columns)
-            if not np.isfinite(cells.sum()):
-                cells, is_clean = cells.compress(np.isfinite(cells).all(axis=0), axis=1), False
-            if cells.size:
-                yield cells
+            if not np.isfinite(sum(column.sum() for column in columns)):
+                usable = np.isfinite(columns).all(axis=0)
+                columns, is_clean = [column[usable] for column in columns], False
+            yield from self._batches(columns, lines)
         if not is_clean:
             self.rows_left_out = self.design.rows_left_out
 
-    def _cells(self, columns: Columns) -> Array:
-        cells = np.empty((self.intercept + len(columns), len(columns[0])))
-        cells[0] = 1
-        for line, column in zip(cells[self.intercept :], columns, strict=True):
-            line[:] = column
-        return cells
+    def _batches(self, columns: Columns, lines: Sequence[Line]) -> Iterator[Array]:
+        lines = [*lines, *self._ending()]
+        length, size = len(columns[0]), batch_rows(len(lines))
+        for start in range(0, length, size):
+            cells = np.empty((self.intercept + len(lines), min(size, length - start)))
+            cells[0] = 1
+            for line, (place, code) in zip(cells[self.intercept :], lines, strict=True):
+                values = columns[place][start : start + size]
+                line[:] = values if code is None else values == code
+            yield cells
 
 
-_HELD_CELLS = 8_000_000
-"""A larger group is read by a scan of its own."""
-
-
-def _cut(batches: Iterable[Columns], sizes: Sequence[tuple[str, int]]) -> Iterator[tuple[str, Columns]]:
+def _cut(batches: Iterable[Columns], sizes: Iterator[tuple[str, int]]) -> Iterator[tuple[str, Columns]]:
     """Cut sorted batches where one group ends and the next begins."""
-    groups = iter(sizes)
     name, left = "", 0
     for columns in batches:
         start, length = 0, len(columns[0])
         while start < length:
             if not left:
-                name, left = next(groups)
+                name, left = next(sizes, ("", 0))
+            if not left:
+                raise UnjoinError(_UNSTEADY)
             end = min(length, start + left)
             yield name, [column[start:end] for column in columns]
             start, left = end, left - (end - start)
+    if left or next(sizes, None):
+        raise UnjoinError(_UNSTEADY)

@@ -1,18 +1,19 @@
 """A model as plain SQL, which any client of the database can run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.analytics import double, real, when
+from unjoin.regression.coding import looked_up
 from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design
 from unjoin.regression.expressions import SOURCE
 from unjoin.regression.results import Fit
 from unjoin.text import fresh
 
-_FAN = 32
+_LONGEST_SUM = 32
 _UNDERFLOW = 700  # PostgreSQL refuses an exp() that rounds to 0
 
 
@@ -20,7 +21,7 @@ def score(design: Design, fits: Sequence[Fit]) -> exp.Expr:
     """The coefficients times a row's features. NULL if one is missing, or is a level or group that was never seen."""
     if not design.by:
         return double(_linear_form(design, fits[0]))
-    return double(_looked_up(design.group, {GROUP_SEPARATOR.join(f.group): _linear_form(design, f) for f in fits}))
+    return double(looked_up(design.group, {GROUP_SEPARATOR.join(f.group): _linear_form(design, f) for f in fits}))
 
 
 def _linear_form(design: Design, fit: Fit) -> exp.Expr:
@@ -29,32 +30,16 @@ def _linear_form(design: Design, fit: Fit) -> exp.Expr:
     for feature in design.features:
         if feature.categorical:
             effects = {level: found.get((feature.name, level), real(0)) for level in fit.levels.get(feature.name, ())}
-            parts.append(_looked_up(feature.value, effects))
+            parts.append(looked_up(feature.value, effects))
         else:
             parts.append(exp.Mul(this=found[feature.name, None], expression=feature.value))
-    while len(parts) > _FAN:  # engines limit the depth of an expression
-        parts = [exp.Paren(this=_sum(parts[i : i + _FAN])) for i in range(0, len(parts), _FAN)]
+    while len(parts) > _LONGEST_SUM:  # engines limit the depth of an expression
+        parts = [exp.Paren(this=_sum(parts[i : i + _LONGEST_SUM])) for i in range(0, len(parts), _LONGEST_SUM)]
     return _sum(parts)
 
 
 def _sum(parts: Sequence[exp.Expr]) -> exp.Expr:
     return reduce(lambda left, right: exp.Add(this=left, expression=right), parts)
-
-
-def _looked_up(label: exp.Expr, values: Mapping[str, exp.Expr]) -> exp.Expr:
-    """A CASE. A long one is a search tree, if its labels sort alike in every encoding."""
-    keys = sorted(values)
-    if len(keys) <= _FAN or not all(map(str.isascii, keys)):
-        cases = [exp.If(this=sql.literal(key), true=values[key]) for key in keys]
-        return exp.Case(this=label, ifs=cases) if cases else exp.Null()
-    size = -(-len(keys) // _FAN) if len(keys) > _FAN**2 else _FAN
-    runs = [keys[i : i + size] for i in range(0, len(keys), size)]
-    return exp.Case(
-        ifs=[
-            exp.If(this=label <= sql.literal(run[-1]), true=_looked_up(label, {key: values[key] for key in run}))
-            for run in runs
-        ]
-    )
 
 
 def log1p(value: exp.Expr) -> exp.Expr:

@@ -16,7 +16,7 @@ from unjoin.regression.expressions import SOURCE, query_source
 from unjoin.regression.fitting import given_coefficients
 from unjoin.regression.prediction import design_on
 from unjoin.regression.results import Estimate, Fit, Model
-from unjoin.schema import Column
+from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
 KINDS = ("line", "residuals", "cost", "sigmoid", "boundary")
@@ -64,7 +64,10 @@ def sketch(
 ) -> Sketch:
     if kind not in (None, *KINDS):
         raise UnjoinError(f"there is no {kind} plot; choose from {listed(KINDS)}")
-    possible = _possible(model)
+    if kind == "cost" and model.fits[0].history and not thetas:
+        return _cost(model)
+    design = design_on(engine, model, source, labelled=True)
+    possible = _possible(model, len(_axes(design)))
     kind = kind or possible[0]
     if kind not in possible:
         needs = {
@@ -77,25 +80,27 @@ def sketch(
         raise UnjoinError(f"a {kind} plot needs {needs[kind]}; this one has {listed(possible)}")
     if thetas and (kind not in ("line", "boundary") or model.specification.by):
         raise UnjoinError("--theta adds a line to a line or boundary plot of one model; leave it out")
-    if kind == "cost":
-        return _cost(model)
-    design = design_on(engine, model, source, labelled=True)
-    design.rows_left_out  # noqa: B018 - refuses text in a numeric column
-    points = _points(design, model, _axes(model) if kind in ("line", "boundary") else ())
+    design.require_valid()
+    points = _points(design, model, _axes(design) if kind in ("line", "boundary") else ())
     if kind in ("line", "boundary"):
         fits = [*model.fits[:_MOST_GROUPS], *(_given(model.fits[0], theta) for theta in thetas)]
         return (_line if kind == "line" else _boundary)(design, model, points, fits)
     return (_residuals if kind == "residuals" else _sigmoid)(model, points)
 
 
-def _axes(model: Model) -> tuple[Column, ...]:
-    """The columns that the features are made from, if all are numeric."""
-    columns = tuple(column for column in model.inputs if column.name not in model.specification.by)
-    return () if model.specification.categorical else columns
+def _axes(design: Design) -> tuple[Column, ...]:
+    """The columns that the features are made from, if all hold numbers."""
+    columns: dict[Column, None] = {}
+    for feature in design.features:
+        inputs = feature.expression.inputs
+        holds_numbers = feature.expression.operands or all(c.kind.numeric or c.kind is Kind.ANY for c in inputs)
+        if feature.categorical or not holds_numbers:
+            return ()
+        columns |= dict.fromkeys(inputs)
+    return tuple(columns)
 
 
-def _possible(model: Model) -> list[str]:
-    axes = len(_axes(model))
+def _possible(model: Model, axes: int) -> list[str]:
     if model.specification.logistic:
         kinds = ["boundary", "sigmoid"] if axes == 2 and not model.specification.by else ["sigmoid"]
     else:
@@ -109,8 +114,11 @@ def _given(like: Fit, theta: Sequence[float]) -> Fit:
 
 
 def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
-    engine = design.engine
-    values = {f"a{i}": engine.analytics.number(sql.column(c.name, SOURCE), c.kind) for i, c in enumerate(axes)}
+    engine, analytics = design.engine, design.engine.analytics
+    values = {
+        f"a{i}": analytics.number(analytics.in_expression(c, sql.column(c.name, SOURCE)), c.kind)
+        for i, c in enumerate(axes)
+    }
     values |= {"score": scoring.score(design, model.fits)} | ({"y": design.target.value} if design.target else {})
     rows = design.complete(**values, label=design.group if design.by else sql.literal(""))
     rows = rows.where(sql.all_of(sql.is_null(sql.column(name, ROW)).not_() for name in values))
@@ -128,10 +136,10 @@ def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
     return _Points(numbers[:-2], numbers[-2], numbers[-1], [row[-1] for row in found], caption)
 
 
-def _scores_on_grid(design: Design, model: Model, fits: Sequence[Fit], ticks: Sequence[Array]) -> Array:
+def _scores_on_grid(design: Design, fits: Sequence[Fit], ticks: Sequence[Array]) -> Array:
     """Each fit's score at every combination of ticks. The engine works it out, since features are its SQL."""
     grid = exp.Select()
-    for i, (column, values) in enumerate(zip(_axes(model), ticks, strict=True)):
+    for i, (column, values) in enumerate(zip(_axes(design), ticks, strict=True)):
         rows = [exp.Tuple(expressions=[sql.literal(n), double(real(value))]) for n, value in enumerate(values)]
         alias = exp.TableAlias(this=sql.name(f"axis{i}"), columns=[sql.name("place"), sql.name("tick")])
         grid = grid.with_(
@@ -140,8 +148,8 @@ def _scores_on_grid(design: Design, model: Model, fits: Sequence[Fit], ticks: Se
         grid = grid.join(sql.table(f"axis{i}"), join_type="cross") if i else grid.from_(sql.table(f"axis{i}"))
         grid = grid.select(sql.aliased(sql.column("tick", f"axis{i}"), column.name))
     source = query_source(design.engine, grid)
-    gridded = rebind(design.engine, replace(model.specification, by=()), source, labelled=False)
-    order = [sql.column(column.name, SOURCE) for column in reversed(_axes(model))]
+    gridded = rebind(design.engine, replace(design.specification, by=()), source, labelled=False)
+    order = [sql.column(column.name, SOURCE) for column in reversed(_axes(design))]
     found = design.engine.query(source.select(*(scoring.score(gridded, [fit]) for fit in fits)).order_by(*order))
     return np.array(found, dtype=np.float64).T
 
@@ -149,14 +157,14 @@ def _scores_on_grid(design: Design, model: Model, fits: Sequence[Fit], ticks: Se
 def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
     [x] = points.axes
     ticks = np.linspace(x.min(), x.max(), _CURVE_STEPS)
-    curves = _scores_on_grid(design, model, fits, [ticks])
+    curves = _scores_on_grid(design, fits, [ticks])
     series = [] if design.by else [Series("points", x, points.targets)]
     for number, (fit, curve) in enumerate(zip(fits, curves, strict=True)):
         if design.by:
             mine = np.array(points.groups) == GROUP_SEPARATOR.join(fit.group)
             series.append(Series("points", x[mine], points.targets[mine], colour=number))
         series.append(Series("line", ticks, curve, ", ".join(fit.group) or _formula(fit), number))
-    axis, target = _axes(model)[0].name, model.specification.target
+    axis, target = _axes(design)[0].name, model.specification.target
     return Sketch(f"{target} against {axis}{points.caption}{_groups_shown(model)}", axis, target, tuple(series))
 
 
@@ -164,10 +172,10 @@ def _boundary(design: Design, model: Model, points: _Points, fits: Sequence[Fit]
     x, y = points.axes
     ticks = [_ticks_around(values) for values in points.axes]
     series = _classes(model, points, x, y)
-    for number, (fit, heights) in enumerate(zip(fits, _scores_on_grid(design, model, fits, ticks), strict=True)):
+    for number, (fit, heights) in enumerate(zip(fits, _scores_on_grid(design, fits, ticks), strict=True)):
         grid = heights.reshape(_GRID_STEPS, _GRID_STEPS)
         series.append(Series("contour", ticks[0], ticks[1], f"{_formula(fit)} = 0", number + 2, grid))
-    names = [column.name for column in _axes(model)]
+    names = [column.name for column in _axes(design)]
     return Sketch(
         f"Decision boundary for {model.specification.target}{points.caption}", names[0], names[1], tuple(series)
     )

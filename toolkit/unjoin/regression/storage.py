@@ -199,10 +199,9 @@ def _load(engine: Engine, name: str) -> Model:
         estimates, history = (_by_fit(_read(engine, table, name)) for table in (COEFFICIENTS, HISTORY))
         fits = tuple(_fit(row, estimates[row["fit"]], history.get(row["fit"], [])) for row in rows)
         definition = json.loads(rows[0]["definition"])
+        asked: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in definition["specification"].items()}
         return Model(
-            Specification(
-                **{k: tuple(v) if isinstance(v, list) else v for k, v in definition["specification"].items()}
-            ),
+            Specification(**asked),
             Method(rows[0]["method"]),
             fits,
             rows[0]["rows_left_out"],

@@ -26,7 +26,7 @@ def show_model(screen: Screen, model: Model) -> None:
     specification = model.specification
     kind = "Logistic" if specification.logistic else "Linear"
     screen.heading(f"{kind} regression of {specification.target}, {_METHODS[model.method]}")
-    facts = [_rows(model.rows, model.rows_left_out)]
+    facts = [_rows(model.rows, model.rows_left_out, "missing or weightless" if specification.weight else "missing")]
     if specification.by:
         facts.append(f"{counted(len(model.fits), 'group')} by {listed(specification.by)}")
     if specification.weight:

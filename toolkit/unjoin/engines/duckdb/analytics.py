@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import duckdb
 import numpy as np
 from sqlglot import exp
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from unjoin.engines.duckdb.engine import DuckdbEngine
 
 _SCAN_MEGABYTES_A_COLUMN_AND_THREAD = 1.5
+_WORTH_ARROW = 1_000_000  # bytes of file: a smaller one is read sooner than Arrow is imported
 
 
 class DuckdbAnalytics(Analytics):
@@ -39,35 +42,41 @@ class DuckdbAnalytics(Analytics):
         return value
 
     def batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
-        size = batch_rows(len(query.expressions))
-        if self._is_small():  # not worth importing Arrow for
+        if self.engine.path.stat().st_size < _WORTH_ARROW:
             yield from super().batches(query)
             return
-        with self.engine.translating(), self._without_cache(query):
-            reader = self.engine.driver.sql(self.engine.render(query)).to_arrow_reader(size)
-            try:
-                for batch in reader:
-                    yield [_as_array(column) for column in batch.columns]
-            except OSError:  # Arrow's wrapping of an error met on the way, which is better told by DuckDB
-                for _ in self.engine.stream(query):
-                    pass
-                raise
-            finally:
-                reader.close()
+        done = 0
+        if self._is_plain_scan(query):
+            with suppress(MemoryError), self._without_cache(query):
+                for columns in self._arrow_batches(query):
+                    yield columns
+                    done += 1
+                return
+        # Long values or a write-ahead log can need more than a scan's allowance. A scan keeps its order.
+        yield from islice(self._arrow_batches(query), done, None)
 
-    def _is_small(self) -> bool:
-        return self.engine.path.stat().st_size < 1_000_000
+    def _arrow_batches(self, query: exp.Select) -> Iterator[Sequence[Array]]:
+        with self.engine.translating():
+            relation = self.engine.driver.sql(self.engine.render(query))
+            with closing(relation.to_arrow_reader(batch_rows(len(query.expressions)))) as reader:
+                try:
+                    for batch in reader:
+                        yield [_as_array(column) for column in batch.columns]
+                except OSError as error:  # how Arrow passes on an error that DuckDB met on the way
+                    kind = duckdb.OutOfMemoryException if "Out of Memory" in str(error) else duckdb.Error
+                    raise kind(str(error)) from error
+
+    def _is_plain_scan(self, query: exp.Select) -> bool:
+        tables = {(table.name.schema, table.name.name) for table in self.engine.catalog.select()}
+        return (
+            self.engine.is_database
+            and all((table.db, table.name) in tables for table in query.find_all(exp.Table))
+            and not query.find(exp.Join, exp.Order, exp.Group, exp.Distinct, exp.Window, exp.SetOperation, exp.AggFunc)
+        )
 
     @contextmanager
     def _without_cache(self, query: exp.Select) -> Iterator[None]:
         """DuckDB keeps every block that it reads, up to its memory limit. A plain scan has no use for them."""
-        tables = {(table.name.schema, table.name.name) for table in self.engine.catalog.select()}
-        is_plain = all((table.db, table.name) in tables for table in query.find_all(exp.Table)) and not query.find(
-            exp.Join, exp.Order, exp.Group, exp.Distinct, exp.Window, exp.SetOperation, exp.AggFunc
-        )
-        if not (is_plain and self.engine.is_database):
-            yield
-            return
         [(limit, threads)] = self.engine.query("SELECT current_setting('memory_limit'), current_setting('threads')")
         columns = len({column.name for column in query.find_all(exp.Column)})
         self._set_memory_limit(f"{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB")

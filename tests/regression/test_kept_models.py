@@ -1,0 +1,105 @@
+"""Models in the database, as other clients see them."""
+
+import math
+
+import pytest
+from pytest import approx
+
+from unjoin import UnjoinError
+from unjoin.regression import storage
+
+pytestmark = pytest.mark.not_on("spark", reason="models are not kept on Spark")
+
+
+def names(site):
+    with site.connect() as db:
+        return {table.name.name for table in db.engine.catalog.tables}
+
+
+def test_the_view_follows_new_rows_in_the_plain_shell(points):
+    with points.connect() as db:
+        fitted = db.regress.fit("points", "y", method="gradient-descent", learning_rate=0.5, name="m")
+        [kept] = db.regress.list()
+    assert kept.coefficients == approx(fitted.coefficients, rel=1e-15) and kept.specification == fitted.specification
+    assert kept.fit.history == approx(fitted.fit.history) and kept.fit.quality == fitted.fit.quality
+    points.insert("points", [(6, 7)])
+    printed = points.shell("SELECT * FROM m_predictions WHERE x = 6;").stdout
+    assert list(map(float, printed.split("|"))) == approx([6, 7, 6.662162162, 7 - 6.662162162])
+    assert points.query("SELECT term FROM unjoin_coefficients ORDER BY position") == [("intercept",), ("x",)]
+    if points.name == "duckdb":
+        assert float(points.shell("SELECT m_predict(6);").stdout) == approx(6.662162162)
+
+
+def test_a_logistic_view_has_the_class_and_its_probability(classes, cli):
+    with classes.connect() as db:
+        db.regress.fit("classes", "y", logistic=True, theta=[-3, -1, 1], name="m")
+    classes.insert("classes", [(1, 9000, 1), (9000, 1, 0)])
+    for x1, x2, _, prediction, probability in classes.rows("m_predictions"):
+        assert (prediction, probability) == approx((int(x2 - x1 >= 3), (1 + math.tanh((x2 - x1 - 3) / 2)) / 2))
+    confusion = cli("regress", "evaluate", classes.target, "m", "--format", "json").json["quality"]["confusion"]
+    assert confusion == {"true_negative": 5, "false_positive": 1, "false_negative": 4, "true_positive": 2}
+
+
+def test_each_group_and_level_has_its_own_prediction(site, cli):
+    tags = ["it's", 'a "b"\n--', "A", "a"]
+    rows = [(g, tags[t], x, g * x + t) for g in range(40) for t in range(g % 2, 4) for x in (1, 2)]
+    site.create("t", {"g": "INTEGER", "tag": "TEXT", "x": "INTEGER", "y": "INTEGER"}, rows)
+    assert "40 groups" in cli("regress", "fit", site.target, "t", "--target=y", "--by=g", "--name=a'b; c").out
+    site.insert("t", [(99, "a", 1, 0), (1, "it's", 1, 0)])
+    residuals = [row[-1] for row in site.rows("a'b; c_predictions")]
+    assert residuals.count(None) == 2 and [r for r in residuals if r is not None] == approx([0] * len(rows), abs=1e-9)
+    predict = ("regress", "predict", site.target, "a'b; c", "--value=x=10.5", "--value=g=37")
+    assert cli(*predict, "--value=tag=A", "--format=json").json["rows"][0]["prediction"] == approx(37 * 10.5 + 2)
+    assert cli(*predict, "--value=tag=it's").refused("never seen")
+    assert cli(*predict).refused("also needs tag")
+    assert "2 more left out" in cli("regress", "evaluate", site.target, "a'b; c").out
+
+
+def test_predict_and_evaluate_on_another_table(points, cli):
+    points.create("later", {"y": "DOUBLE", "x": "DOUBLE"}, [(3, 1), (4, 5), (None, 2)])
+    cli("regress", "fit", points.target, "SELECT * FROM points", "--target=y", "--theta=1,1", "--name=m")
+    rows = cli("regress", "predict", points.target, "m", "later", "--format=json").json["rows"]
+    assert [row["prediction"] for row in rows] == [2, 6, 3]
+    found = cli("regress", "evaluate", points.target, "m", "later", "--format=json").json
+    assert (found["rows"], found["rows_left_out"], found["cost"], found["quality"]["r_squared"]) == approx(
+        (2, 1, 1.25, -9)
+    )
+
+
+def test_replacing_and_dropping(points, cli):
+    fit = ("regress", "fit", points.target, "points", "--target=y", "--name=m")
+    assert cli(*fit).status == 0 and cli(*fit).refused("--replace")
+    assert cli(*fit, "--replace", "--theta=0,1").status == 0
+    assert points.query("SELECT coefficient FROM unjoin_coefficients ORDER BY position") == [(0,), (1,)]
+    assert "y ~ x" in cli("regress", "list", points.target).out
+    assert cli("regress", "drop", points.target, "m").status == 0 and names(points) == {"points"}
+    points.create("m_predictions", {"mine": "INTEGER"})
+    assert cli(*fit, "--replace").refused("already has a m_predictions")
+
+
+def test_a_failure_keeps_nothing(points, monkeypatch):
+    monkeypatch.setattr(storage, "_insert", lambda engine, *_: engine.execute("SELECT nothing FROM nowhere"))
+    with points.connect() as db, pytest.raises(UnjoinError):
+        db.regress.fit("points", "y", name="m")
+    assert names(points) == {"points"}
+
+
+def test_a_newer_format_is_refused(points, cli):
+    cli("regress", "fit", points.target, "points", "--target=y", "--name=m")
+    points.run("UPDATE unjoin_models SET format = 2")
+    for verb in ("predict", "drop"):
+        assert cli("regress", verb, points.target, "m").refused("format 2", "upgrade")
+
+
+@pytest.mark.engines("sqlite", "duckdb", reason="normalize copies a file")
+def test_a_model_outlives_the_normalizing_of_its_source(site, cli):
+    rows = [(i, f"c{i % 12}", f"town {i % 12 % 5}", 10 + i % 12 * 3, i * i % 17) for i in range(240)]
+    site.create("sales", {"id": "INTEGER", "customer": "TEXT", "town": "TEXT", "age": "INTEGER", "y": "INTEGER"}, rows)
+    cli("regress", "fit", site.target, "sales", "--target=y", "--feature=age", "--feature=town", "--name=m")
+    assert "unjoin_" not in cli("audit", site.target).out
+    new = site.path.with_stem("new")
+    assert cli("normalize", site.target, "-o", new, "--assume", "sales: customer -> town, age").status == 0
+    with site.sibling("new").connect() as db:
+        assert db.engine.catalog.table("sales").type == "view"
+        assert db.engine.catalog.table("unjoin_coefficients").type == "table"
+    assert sorted(site.sibling("new").rows("m_predictions")) == sorted(site.rows("m_predictions"))

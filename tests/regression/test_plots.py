@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from pytest import approx
+
+from unjoin.regression.sketches import sketch
+
+
+def test_lines_and_residuals_are_where_the_model_puts_them(points):
+    with points.connect() as db:
+        model = db.regress.fit("points", "y", ["x", "x * x"], theta=[1, 0, 0.5])
+        _, curve, straight = sketch(db.engine, model, None, None, [[0, 1, 0]]).series
+        _, residuals = sketch(db.engine, model, "residuals", None, []).series
+    assert curve.y == approx(1 + curve.x**2 / 2) and straight.y == approx(straight.x)
+    assert sorted(residuals.y) == approx([-33.5, -30.5, -9.5, -5.5, -2, 1])
+
+
+def test_the_boundary_marks_the_wrong_side(classes):
+    with classes.connect() as db:
+        model = db.regress.fit("classes", "y", logistic=True, theta=[-3, -1, 1])
+        *_, rings, boundary = sketch(db.engine, model, None, None, []).series
+    assert sorted(zip(rings.x, rings.y, strict=True)) == [(1, 4), (4, 6), (5, 4), (5, 6), (5, 7)]
+    assert np.allclose(boundary.heights, boundary.y[:, None] - boundary.x - 3)
+
+
+@pytest.mark.engines("sqlite", reason="drawing does not touch the engine")
+def test_pictures_are_written(classes, cli, tmp_path):
+    cli("regress", "fit", classes.target, "classes", "--target=y", "--logistic", "--l2=1", "--name=m")
+    plot = ("regress", "plot", classes.target, "m", "-o")
+    for kind, name, mark in [
+        ("boundary", "a.png", b"PNG"),
+        ("sigmoid", "b.svg", b"<svg"),
+        ("cost", "c.svg", b"cost J"),
+    ]:
+        assert cli(*plot, tmp_path / name, "--kind", kind).status == 0
+        assert mark in (tmp_path / name).read_bytes()
+    assert cli(*plot, tmp_path / "d.png", "--kind=line").refused("needs a linear model")
+    assert cli(*plot, tmp_path / "d.gif").refused("*.png")

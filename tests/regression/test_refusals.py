@@ -1,0 +1,85 @@
+"""Input that has no honest answer."""
+
+import pytest
+from pytest import approx
+
+import unjoin
+from unjoin import UnjoinError
+
+ROWS = [(i, i * i % 7, 0.1 * i + 0.3 * (i * i % 7), 5, i % 2, "ab"[i % 3 == 0], f"{i}.5") for i in range(1, 13)]
+COLUMNS = {"a": "INTEGER", "b": "INTEGER", "c": "DOUBLE", "five": "INTEGER", "y": "INTEGER", "tag": "TEXT", "n": "TEXT"}
+
+REFUSALS = [
+    ("c is collinear with a and b", {"features": ["a", "b", "c"]}),
+    ("c is collinear with a and b", {"features": ["a", "b", "c"], "logistic": True}),
+    (r"five is constant \(5\)", {"features": ["a", "five"]}),
+    ("target five is constant", {"target": "five", "features": "a"}),
+    ("target a > 0 is constant", {"target": "a > 0", "features": "b", "logistic": True}),
+    ("too few rows: 2 complete rows.*a and b", {"source": "SELECT * FROM t WHERE a < 3", "features": ["a", "b"]}),
+    ("too few rows.*empty", {"source": "SELECT * FROM t WHERE a < 0", "features": "a"}),
+    ("in the group a=1, too few rows", {"features": "b", "by": "a"}),
+    ("diverged.*along a;", {"features": "a", "method": "gradient-descent", "learning_rate": 1, "scale": False}),
+    ("partly separated by a = 3,", {"features": ["b", "a = 3"], "logistic": True}),
+    ("n is text, but 12 of its 12 values are numbers", {"features": "n"}),
+    ("tag is '[ab]' in the row .*not a number", {"target": "tag", "features": "a"}),
+    (r"b is '[24]' in the row \(a=.*0 or 1", {"target": "b", "features": "a", "logistic": True}),
+    ("weight cannot be negative", {"features": "b", "weight": "a - 2"}),
+    ('no column "tagg"; did you mean "tag"', {"features": '"tagg" * 2'}),
+    ("sums up many rows", {"features": "sum(a)"}),
+    ("not one expression", {"features": "a; DROP TABLE t"}),
+    ("neither a column nor", {"features": "a) FROM t --"}),
+    ("could write", {"features": "DELETE FROM t"}),
+    ("not one query", {"source": "SELECT * FROM t; DROP TABLE t"}),
+    ("could write", {"source": "WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone"}),
+    ("--theta has 1 value but the model has 2 terms", {"features": "a", "theta": [1]}),
+    ("add --method gradient-descent", {"features": "a", "iterations": 5}),
+]
+
+
+def test_each_fault_is_named(site):
+    site.create("t", COLUMNS, ROWS)
+    with site.connect() as db:
+        for message, options in REFUSALS:
+            with pytest.raises(UnjoinError, match=message):
+                db.regress.fit(**{"source": "t", "target": "y"} | options)
+        assert db.regress.fit("t", "c", "CAST(n AS FLOAT)", weight="a - 1").rows_left_out == 1
+        assert list(db.regress.fit("t", "c", "a", categorical="y").coefficients) == ["intercept", "a", "y[1]"]
+    assert len(site.rows("t")) == 12
+
+
+@pytest.mark.engines("sqlite", reason="only SQLite keeps text in a numeric column")
+@pytest.mark.parametrize("feature", ["x", "x * x", "coalesce(ln(x), 0)", "CAST(x AS REAL)"])
+@pytest.mark.parametrize("text", ["", "12abc"])
+def test_text_in_a_numeric_column_is_never_a_zero(points, cli, feature, text):
+    points.insert("points", [(text, 77)])
+    for verb in (["fit"], ["cost", "--theta=0,1"]):
+        outcome = cli("regress", *verb, points.target, "points", "--target", "y", "--feature", feature)
+        assert outcome.refused(f"x is '{text}'", "y=77")
+    with points.connect() as db:
+        assert db.regress.fit("points", "y", f"1 * NULLIF(x, '{text}')").cost == approx(1.444256756757)
+
+
+@pytest.mark.not_on("sqlite", reason="SQLite has no NaN")
+def test_a_nan_is_shown_and_not_taken_for_null(site):
+    site.create("t", {"x": "DOUBLE", "y": "INTEGER"}, [(1, 1), (2, 3), (3, 4), (float("nan"), 77)])
+    with site.connect() as db, pytest.raises(UnjoinError, match=r"y=77.*cannot be summed"):
+        db.regress.fit("t", "y")
+
+
+def test_a_column_is_found_by_its_exact_name(site):
+    odd = ["a - b", 'x"; --', "intercept"]
+    rows = [(i, i * i, i % 3, 1 + 2 * i + 3 * i * i + 4 * (i % 3)) for i in range(8)]
+    site.create("t", dict.fromkeys([*odd, "y"], "INTEGER"), rows)
+    with site.connect() as db:
+        assert db.regress.fit("t", "y", odd).coefficients == approx(
+            dict(zip(["intercept_2", *odd], [1, 2, 3, 4], strict=True))
+        )
+
+
+def test_a_file_with_decimal_commas_is_read_as_numbers(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x;y\n1;3\n2,50;6,0\n4,25;9,5\n7;15\n")
+    with unjoin.connect(path) as db:
+        for source, feature in [("t", "x"), ("t", "abs(x)"), ("t", "1 * x"), ("SELECT * FROM t WHERE x > 2", "x")]:
+            assert list(db.regress.fit(source, "y", feature).coefficients.values()) == approx([1, 2])
+        with pytest.raises(UnjoinError, match="only read"):
+            db.regress.fit("t", "y", name="m")
