@@ -1,6 +1,8 @@
 import itertools
 import time
+from unittest import mock
 
+import pytest
 from hypothesis import given, settings
 
 from tests.discovery.mvd_oracle import planted_tables, relation_of, subsets, true_basis
@@ -31,10 +33,12 @@ def brute_force_cover(rows, width):
     return listed
 
 
+@pytest.mark.parametrize("small_level", [0, 300], ids=["with zones", "without"])
 @settings(max_examples=120)
 @given(planted_tables())
-def test_the_cover_equals_brute_force(table):
-    cover = mvd_cover(relation_of(*table))
+def test_the_cover_equals_brute_force(small_level, table):
+    with mock.patch("unjoin.discovery.cover._SMALL_LEVEL", small_level):
+        cover = mvd_cover(relation_of(*table))
     assert [(basis.lhs, set(basis.blocks)) for basis in cover.bases] == brute_force_cover(*table)
     assert cover.unsearched is None
 

@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.shapes import Shape, shape_of
+from unjoin.schema import Kind
 from unjoin.theory.dependencies import FD, Columns
 
 MOST_ERROR = 0.08
@@ -34,7 +36,7 @@ class Conflict:
     others: tuple[tuple[Any, int], ...]
     """The most frequent other values, each with its number of rows."""
     offending_row: Mapping[str, Any]
-    """One whole row with the first of those."""
+    """A row with the first of those: the FD's columns, and the table's first few, by which to find it."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ class Tally:
     def suspicious(self) -> bool:
         if self._in_conflict[1].min() > 1 / 3:  # no value has a clear majority
             return False
+        if any(shape_of(self.relation.columns[column], Kind.ANY) == Shape.PROSE for column in self.lhs):
+            return self._are_typos()
         return self.mu >= 0.99 or self._are_typos() or (self.mu >= 0.975 and self._strays(most=self.rows) >= 0.9)
 
     def _are_typos(self) -> bool:
@@ -137,7 +141,9 @@ class Tally:
             relation.row(leader, sorted(self.lhs)),
             *usual[:2],
             others=tuple(other[:2] for other in others[:_SHOWN]),
-            offending_row=relation.row(others[0][2], range(len(relation.names))),
+            offending_row=relation.row(
+                others[0][2], sorted({*range(len(relation.names))[:_SHOWN], *self.lhs, self.rhs})
+            ),
         )
 
 

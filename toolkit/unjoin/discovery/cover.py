@@ -3,20 +3,34 @@
 Left sides are visited by size, as in TANE. The basis of each is no coarser than those of its subsets, and no finer
 than the known ties allow (see `basis`). The rows are consulted only where those two bounds differ, and each
 consultation adds ties. An MVD must cut every key in two (Date and Fagin 1992), so a left side that is one column
-short of a key ends its branch.
+short of a key ends its branch. A search that grows large also finds the *zones*, one of which every MVD's left side
+must miss, and most tables have none.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from unjoin import progress
-from unjoin.discovery.basis import Basis, corner_ties, factor, members, nearest_ties
+from unjoin.discovery import bitsets
+from unjoin.discovery.basis import Basis, corner_ties, factor, mask_of, members, nearest_ties
+from unjoin.discovery.hitting import ROW
+from unjoin.discovery.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import Groups, Relation
+from unjoin.parallel import Crew
 from unjoin.text import counted
 
 MOST_LEFT_SIDES = 1_000_000
 """Of one size. It bounds the memory of the search."""
+
+_SMALL_LEVEL = 300
+_FEW_CELLS = 10_000_000
+"""Left sides of one size, and those times the rows, up to which the zones cost more to find than they save."""
+_MOST_KEYS = 500_000
+_MOST_ZONES = 20_000
 
 Blocks = tuple[int, ...]
 
@@ -40,11 +54,15 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
     search = _Search(relation if relation.distinct(every_column) == relation.rows else relation.project(every_column))
     everything = (1 << len(every_column)) - 1
     level = {0: blocks} if (blocks := search.visit(0, (everything,))) else {}
-    size = 0
+    size, zoned = 0, False
     while level:
         size += 1
         if limits.max_lhs is not None and size > limits.max_lhs:
             return search.cut_short(size, "--max-lhs")
+        is_large = len(level) > _SMALL_LEVEL or len(level) * relation.rows > _FEW_CELLS
+        if is_large and not zoned and (limits.max_lhs is None or limits.max_lhs > 3):
+            zoned = True
+            search.find_zones(limits)
         above: dict[int, Blocks] = {}
         with progress.task(f"MVDs with {counted(size, 'column')} on the left", len(level)) as advance:
             for parent in level:
@@ -113,10 +131,13 @@ class _Search:
         self._lone: list[int] = []
         """The columns in which alone two rows are known to differ."""
         self._cornered = 0
+        self._zones: _Family | None = None
         self._prefixes: list[tuple[int, Groups]] = []
 
     def visit(self, lhs: int, bound: Blocks) -> Blocks:
         """Record the MVD of a left side if it is new. Return its blocks, or nothing if no superset can have one."""
+        if self._zones and not self._zones.avoiding(lhs):
+            return ()
         bound = tuple(filter(None, bound))
         others = sum(bound)
         reach = self._reach(lhs, others)
@@ -131,6 +152,30 @@ class _Search:
             if len(blocks) > 1 and len(self._implied(_meet(bound, [sum(blocks)]))) < len(blocks):
                 self._record(lhs, blocks)
         return tuple(blocks)
+
+    def find_zones(self, limits: Limits) -> None:
+        """Each block of an MVD holds a minimal difference between rows. A zone is two that some MVD keeps apart."""
+        differences = _minimal_differences(self.relation, limits)
+        if differences is None:
+            return
+        width = len(self.relation.names)
+        self._learn(differences)
+        family, zones, pairs = _Family(width), _Family(width), []
+        for one in differences:
+            pairs += [one | differences[other] for other in members(family.avoiding(one))]
+            family.add(one)
+            if len(pairs) > _MOST_ZONES:
+                return
+        for zone in dict.fromkeys(pairs):
+            lhs = (1 << width) - 1 ^ zone
+            if limits.expired:
+                return
+            if len(_components(self._reach(lhs, zone))) > 1:
+                blocks, ties = factor(self.relation, self.relation.groups(members(lhs)), zone)
+                self._learn([*ties, *blocks])
+                if len(blocks) > 1:
+                    zones.add(zone)
+        self._zones = zones
 
     def cut_short(self, size: int, cause: str) -> Cover:
         return Cover(tuple(self.found), f"MVDs with {size} or more columns on the left were left, because of {cause}")
@@ -191,6 +236,22 @@ class _Search:
         self._found_lhs.add(lhs)
         self._found_blocks.append(tuple(blocks))
         self.found.append(Basis.of(members(lhs), range(len(self.relation.names)), blocks))
+
+
+def _minimal_differences(relation: Relation, limits: Limits) -> list[int] | None:
+    """The least sets of columns in which two rows differ, which the search for keys learns, if that search ends."""
+    width = len(relation.names)
+    with Crew(limits.threads) as crew, progress.task("Comparing rows") as advance:
+        graph = Hypergraph(relation, [ROW], crew, _MOST_KEYS, advance)
+        if graph.settle(width, limits.deadline or math.inf) is not Ending.SETTLED:
+            return None
+    flags = bitsets.unpack(bitsets.smallest_first(graph._edges), width)[:, graph.bits]
+    family, minimal = _Family(width), []
+    for difference in (mask_of(np.flatnonzero(row)) for row in flags):
+        if not family.avoiding((1 << width) - 1 ^ difference):
+            family.add(difference)
+            minimal.append(difference)
+    return minimal
 
 
 def _components(reach: dict[int, int]) -> list[int]:

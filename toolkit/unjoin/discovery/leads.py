@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery import references
-from unjoin.discovery.references import Words
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Column, Kind, Table
 from unjoin.theory.dependencies import Columns
+from unjoin.words import Words
 
 _AMBIGUOUS = 8
 """A name or value that more keys than this share points to none of them."""
@@ -108,7 +108,7 @@ def is_referable(column: Column) -> bool:
 
 
 def _is_named_as_key(column: Column) -> bool:
-    return references.is_identifier(references.words(column.name))
+    return references.is_identifier(references.singular_words(column.name))
 
 
 def parent_keys(table: Table, relation: Relation) -> list[Side]:
@@ -160,9 +160,16 @@ def _by_name(children: Sequence[Side], keys: Sequence[Side], ordinary: set[int])
 
 def _extends(child: Side, key: Side, strength: float) -> bool:
     """Whether a table's own key may refer to another's: not if it is named after its own table."""
+    if _is_copy(child.table, key.table):
+        return False
     if references.stem(child.words) == "".join(key.entity) != "".join(child.entity):
         return True
     return not _is_own_name(child) and key.is_primary and (strength > 0.8 or child.count < key.count)
+
+
+def _is_copy(table: Table, other: Table) -> bool:
+    """Whether one is an archive or a shard of the other."""
+    return len(table.columns) > 1 and table.column_names == other.column_names
 
 
 def _is_own_name(child: Side) -> bool:
@@ -228,7 +235,7 @@ def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[
                 offset = key.is_offset and not references.is_amount(child.words)
                 unlikely = offset or key.density**child.count < _COINCIDENCE**2
                 identity = child.count == child.relation.rows and _is_own_name(child)
-                if unlikely and not identity and child.table is not key.table:
+                if unlikely and not identity and child.table is not key.table and not _is_copy(child.table, key.table):
                     yield Lead(child, key, 0.65, "such values do not match by accident", least_coverage=0.01)
 
 

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from unjoin.discovery import ranking
 from unjoin.discovery.basis import Basis
 from unjoin.discovery.cover import mvd_cover
+from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.fds import minimal_fds, minimal_keys
 from unjoin.discovery.hidden import hidden_mvds
 from unjoin.discovery.inclusion import foreign_keys
@@ -21,7 +22,7 @@ from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table
 from unjoin.text import listed, resolve
-from unjoin.theory.dependencies import MVD, Columns
+from unjoin.theory.dependencies import MVD, Columns, Dependency
 
 KINDS = ("fd", "key", "mvd", "fk")
 _USUAL_KINDS = ("fd", "key", "mvd")
@@ -100,20 +101,23 @@ def _ranked(found: Discovery, relation: Relation, table: Table, limits: Limits) 
     if found.kinds == ("fk",) or not relation.rows:
         return found
     traits = traits_of(relation, table)
+    evidence: dict[Dependency, Evidence] = {}
 
     def fds(found: Discovery) -> Discovery:
         ranked = ranking.ranked_fds(relation, traits, limits)
-        return replace(found, fds=tuple(ranked), evidence={**found.evidence, **ranked})
+        evidence.update(ranked.items())
+        return replace(found, fds=tuple(ranked))
 
     def keys(found: Discovery) -> Discovery:
         ranked = ranking.ranked_keys(relation, table, traits, limits)
-        tested = {key: evidence for key, evidence in ranked.items() if evidence}
-        return replace(found, keys=tuple(ranked), evidence={**found.evidence, **tested})
+        evidence.update((key, own) for key, own in ranked.items() if own)
+        return replace(found, keys=tuple(ranked))
 
     def mvds(found: Discovery) -> Discovery:
         ranked = ranking.ranked_mvds(relation, traits, limits)
         found = _with_mvds(found, relation, list(ranked))
-        return replace(found, evidence={**found.evidence, **dict(zip(found.mvds, ranked.values(), strict=True))})
+        evidence.update(zip(found.mvds, ranked.values(), strict=True))
+        return found
 
     every_step = {
         "FDs": ("fd", fds),
@@ -129,7 +133,7 @@ def _ranked(found: Discovery, relation: Relation, table: Table, limits: Limits) 
         if limits.expired:
             found = _noting_time(found, limits, list(steps)[place:])
             break
-    return replace(found, evidence=MappingProxyType(found.evidence))
+    return replace(found, evidence=MappingProxyType(evidence))
 
 
 def _noting_time(found: Discovery, limits: Limits, searches: Sequence[str]) -> Discovery:

@@ -122,12 +122,24 @@ class _Search:
         small = (differing <= 3 * MOST_ERROR) & (differing <= share_of_spread * self.spread + 0.015)
         return np.asarray(small & (self.spread > 0))
 
+    def _siblings(self, column: int) -> set[int]:
+        """If a column is nearly unique among the entities that it describes, their other attributes.
+
+        It nearly determines those only because two entities seldom share a value.
+        """
+        values, siblings = self.relation.distinct([column]), set()
+        for key in self.likely[column]:
+            described = key in self.differing and not self.differing[key][column]
+            if described and values < self.relation.distinct([key]) < 1.25 * values:
+                siblings |= set(np.flatnonzero(self.differing[key] == 0).tolist()) - {key}
+        return siblings
+
     def needed(self, limits: Limits) -> list[Tally]:
         """Count the nominees, keeping those that no chain of other FDs and near misses implies.
 
         Where there are too many to count, the estimates order them, and most are implied before their turn.
         """
-        nominees = [(lhs, rhs) for lhs, likely in self.likely.items() for rhs in likely]
+        nominees = [(lhs, rhs) for lhs, likely in self.likely.items() for rhs in likely - self._siblings(lhs)]
         counted = {}
         if len(nominees) * (self.relation.rows + 2000) <= _COUNTED_CELLS:
             counted = {(lhs, rhs): self._tally((lhs,), rhs) for lhs, rhs in nominees}

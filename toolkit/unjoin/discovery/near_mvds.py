@@ -162,7 +162,7 @@ class _Split:
             every_partner = np.unique(partners)
             distinct, met = np.unique(np.unique(values * theirs.count + partners) // theirs.count, return_counts=True)
             for value in distinct[met < len(every_partner)]:
-                row = relation.row(ours.first_rows[value], range(len(relation.names)))
+                row = relation.row(int(ours.first_rows[value]), range(len(relation.names)))
                 for partner in np.setdiff1d(every_partner, partners[values == value]):
                     yield row | relation.row(int(theirs.first_rows[partner]), self.blocks[1])
 

@@ -1,12 +1,11 @@
 """The exact dependencies that are worth a person's attention, strongest first."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from unjoin.discovery.basis import Basis, mask_of
-from unjoin.discovery.determinants import MARGIN
 from unjoin.discovery.evidence import Evidence, key_surprise
+from unjoin.discovery.identifiers import supported_key
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.supported import supported_fds, supported_mvds
@@ -19,7 +18,8 @@ _WIDEST_KEY = 8
 
 def ranked_fds(relation: Relation, traits: Traits, limits: Limits) -> dict[FD, Evidence]:
     """Each entity's FDs, which share its evidence; then its other keys; then the constant columns."""
-    ranked, reverse = {}, {}
+    ranked: dict[FD, Evidence] = {}
+    reverse: dict[FD, Evidence] = {}
     for judged in supported_fds(relation, traits):
         entity = judged.dependency
         if isinstance(entity, FD) and _allowed(entity.lhs, limits):
@@ -44,7 +44,7 @@ def ranked_mvds(relation: Relation, traits: Traits, limits: Limits) -> dict[Basi
 
 
 def ranked_keys(relation: Relation, table: Table, traits: Traits, limits: Limits) -> dict[Key, Evidence | None]:
-    """The declared keys, the unique columns that could identify a row, and the likeliest composite key.
+    """The declared keys, the unique columns that could identify a row, and a composite key with evidence; or else any.
 
     Shuffling cannot test a single column, so only a composite key has evidence.
     """
@@ -54,11 +54,10 @@ def ranked_keys(relation: Relation, table: Table, traits: Traits, limits: Limits
 
     fit = sorted((name for name in relation.names if not traits.unfit_for_key(name, alone=False)), key=traits.rank)
     keys = [key for key in (*table.keys, *((name,) for name in fit)) if is_unique(key)]
-    if all(len(key) == 1 for key in keys) and is_unique(relation.names):
-        parts = [name for name in fit if (name,) not in keys]
-        if not keys and not is_unique(tuple(parts)):
-            parts = sorted(relation.names, key=traits.rank)
-        keys += _composite_key(relation, parts, needs_evidence=bool(keys))
+    if all(len(key) == 1 for key in keys):
+        keys += filter(None, [supported_key(relation, traits, frozenset(relation.names).difference(*keys))])
+    if not keys and is_unique(relation.names):
+        keys += _any_key(relation, sorted(relation.names, key=traits.rank))
     ranked: dict[Key, Evidence | None] = {}
     for key in (key for key in keys if _allowed(key, limits)):
         surprise = key_surprise(relation, relation.positions(key))
@@ -66,7 +65,7 @@ def ranked_keys(relation: Relation, table: Table, traits: Traits, limits: Limits
     return ranked
 
 
-def _composite_key(relation: Relation, names: list[str], *, needs_evidence: bool) -> Iterator[Columns]:
+def _any_key(relation: Relation, names: list[str]) -> Iterator[Columns]:
     """Add columns, the likeliest first, until the rows differ; then drop those that the others make needless."""
     key: list[int] = []
     groups = relation.groups(())
@@ -82,8 +81,7 @@ def _composite_key(relation: Relation, names: list[str], *, needs_evidence: bool
         fewer = [other for other in key if other != column]
         if relation.distinct(fewer) == relation.rows:
             key = fewer
-    believable = key_surprise(relation, key) >= len(key) * math.log2(len(relation.names)) + MARGIN
-    if 0 < len(key) <= _WIDEST_KEY and (believable or not needs_evidence):
+    if 0 < len(key) <= _WIDEST_KEY:
         yield relation.named(key)
 
 

@@ -1,16 +1,12 @@
 """What the names of a column and of a key say about whether one refers to the other."""
 
 import functools
-import re
 from collections.abc import Iterator
 
 from unjoin.theory.dependencies import Columns
+from unjoin.words import KEY_WORDS, Words, singular, words
 
-Words = tuple[str, ...]
-
-_WORD = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^\W\dA-Z_]+|[A-Z]|\d+")
-_KEY_WORDS = frozenset({"id", "key", "code", "no", "nr", "num", "number", "pk", "fk", "sk", "ref", "uuid", "guid"})
-_PLAIN_WORDS = _KEY_WORDS | {"name", "title", "value", "type", "date", "day", "year", "index", "row", "version"}
+_PLAIN_WORDS = KEY_WORDS | {"name", "title", "value", "type", "date", "day", "year", "index", "row", "version"}
 _TABLE_PREFIXES = frozenset({"t", "tb", "tbl", "dim", "lu", "lkp", "lookup", "ref"})
 _AMOUNTS = frozenset({"count", "cnt", "total", "qty", "quantity", "amount", "sum", "size", "age", "level", "rank"})
 _SUPERIORS = frozenset({"parent", "manager", "mgr", "supervisor", "boss", "report", "reply", "previous", "prev"})
@@ -22,26 +18,21 @@ _PEOPLE = frozenset({"employee", "staff", "user", "person", "people", "member", 
 
 
 @functools.lru_cache(maxsize=65536)
-def words(name: str) -> Words:
-    """The singular, lower-case words of a name in any style: `ShipperIDs` gives `shipper`, `id`."""
-    return tuple(_singular(word.lower()) for word in _WORD.findall(name))
-
-
-def _singular(word: str) -> str:
-    return re.sub(r"(?<=\w\w)(?<!s)(?<!u)s$|(?<=ss|us|ch|sh)es$|(?<=x)es$", "", re.sub(r"(?<=\w\w)ies$", "y", word))
+def singular_words(name: str) -> Words:
+    return tuple(map(singular, words(name)))
 
 
 @functools.lru_cache(maxsize=4096)
 def column_words(columns: Columns) -> dict[str, Words]:
     """Each column's words, less a tag such as `o_` that begins every column of the table."""
-    found = {name: words(name) for name in columns}
+    found = {name: singular_words(name) for name in columns}
     tags = {own[0] if len(own) > 1 and len(own[0]) <= 3 else "" for own in found.values()}
     tagged = len(found) > 2 and len(tags) == 1 and "" not in tags
     return {name: own[1:] for name, own in found.items()} if tagged else found
 
 
 def table_words(name: str) -> Words:
-    found = words(name)
+    found = singular_words(name)
     return found[1:] if len(found) > 1 and found[0] in _TABLE_PREFIXES else found
 
 
@@ -51,7 +42,7 @@ def names_for(table: Words, key: Words) -> dict[str, float]:
     endings = {}
     if own not in _PLAIN_WORDS:
         endings[own] = 0.8
-    if len(table) > 1 and own in _KEY_WORDS:  # an application's prefix, as in auth_user
+    if len(table) > 1 and own in KEY_WORDS:  # an application's prefix, as in auth_user
         endings |= {"".join(table[start:]) + own: 0.75 for start in range(1, len(table))}
     if is_identifier(key) or own in ("name", entity):
         endings |= {entity + suffix: 0.85 for suffix in ("", "id", "fk", "key", "code")}
@@ -65,19 +56,21 @@ def endings(column: Words) -> Iterator[str]:
     """The name, then the name without each leading word, which may give a role: `original_language_id`."""
     if column[:1] in (("fk",), ("id",)) and len(column) > 1:
         yield "".join(column)
-        column = (*column[1:], column[0]) if column[-1] not in _KEY_WORDS else column[1:]
-    column = column[:-1] if len(column) > 1 and column[-1].isdigit() else column
+        column = (*column[1:], column[0]) if column[-1] not in KEY_WORDS else column[1:]
+    if column and column[-1][-1].isdigit():
+        yield "".join(column)
+        column = tuple(filter(None, (*column[:-1], column[-1].rstrip("0123456789"))))
     for start in range(len(column)):
-        if start == 0 or column[-1] in _KEY_WORDS or column[0] not in _AMOUNTS | {"num", "number", "n", "max", "min"}:
+        if start == 0 or column[-1] in KEY_WORDS or column[0] not in _AMOUNTS | {"num", "number", "n", "max", "min"}:
             yield "".join(column[start:])
 
 
 def stem(column: Words) -> str:
-    return "".join(word for word in column if word not in _KEY_WORDS)
+    return "".join(word for word in column if word not in KEY_WORDS)
 
 
 def is_identifier(column: Words) -> bool:
-    return bool(column) and (column[-1] in _KEY_WORDS or column[0] == "id" or column[-1].endswith(("id", "key")))
+    return bool(column) and (column[-1] in KEY_WORDS or column[0] == "id" or column[-1].endswith(("id", "key")))
 
 
 def is_amount(column: Words) -> bool:
@@ -97,7 +90,7 @@ def is_superior(column: Words) -> bool:
 
 def is_role(column: Words) -> bool:
     """Whether the name is that of a part which a person plays."""
-    named = [word for word in column if word not in _KEY_WORDS]
+    named = [word for word in column if word not in KEY_WORDS]
     return bool(named) and (named[-1] in _ROLES or named[0] == "assigned")
 
 

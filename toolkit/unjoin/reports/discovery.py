@@ -1,11 +1,11 @@
 """Discovered dependencies: the ranking on one screen, or the complete lists."""
 
 import math
-import os
 import shutil
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from unjoin.discovery import Discovery
@@ -214,7 +214,8 @@ def _conflict(miss: NearFD, conflict: Conflict) -> str:
 
 def _told_apart(values: Sequence[Any]) -> list[str]:
     """Show values, and long texts that begin alike from shortly before they differ."""
-    shared = len(os.path.commonprefix(values)) if all(isinstance(value, str) for value in values) else 0
+    letters = zip(*values, strict=False) if all(isinstance(value, str) for value in values) else ()
+    shared = len(list(takewhile(lambda place: len(set(place)) == 1, letters)))
     return [show_value(f"...{value[shared - 15 :]}" if shared > 40 else value) for value in values]
 
 
