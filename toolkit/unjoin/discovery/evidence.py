@@ -41,7 +41,9 @@ class Evidence:
     def __str__(self) -> str:
         if not self.groups:
             return "no rows put it to the test"
-        tested = f"{self.supporting_rows:,} of {counted(self.rows, 'row')} in {counted(self.groups, 'group')} bear it out"
+        tested = (
+            f"{self.supporting_rows:,} of {counted(self.rows, 'row')} in {counted(self.groups, 'group')} bear it out"
+        )
         if self.surprise < 10:
             return tested
         odds = f"{10 ** int(self.surprise * math.log10(2)):,}" if self.surprise < 30 else "a billion"
@@ -72,7 +74,7 @@ class Repeats:
     def surprise(self, column: int, given: Groups | None = None) -> float:
         """The bits in a determined column's repeats, were it shuffled within the `given` groups of left sides.
 
-        The most surprising group is not counted: one placeholder that goes with another proves nothing.
+        Without `given`, the most surprising group is not counted: one placeholder that goes with another proves nothing.
         """
         if self.count < 2:
             return 0.0
@@ -84,7 +86,7 @@ class Repeats:
             frequency = self._rows_with(given.refined(own)) / self._rows_with(given)
         bits = (1 - self._sizes) * np.log2(frequency)
         # Rounded, so that the order of the sum cannot show.
-        return abs(round(float(bits.sum() - bits.max()), 3))
+        return abs(round(float(bits.sum() - (0 if given else bits.max())), 3))
 
     def by_part(self, columns: Sequence[int]) -> list[tuple[int, list[float]]]:
         """For the empty set and each left side one column shorter: its number of values, and each column's surprise."""

@@ -107,13 +107,41 @@ def _close(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> NDArray[np
 
 
 def _computes(relation: Relation, left: int, right: int, result: int, operate: np.ufunc) -> bool:
-    a, b, c = (relation.columns[i].dictionary.numbers()[relation.codes[i]] for i in (left, right, result))
+    a, b, c = (_numbers(relation, i) for i in (left, right, result))
     with np.errstate(all="ignore"):
         expected = operate(a, b)
         if not np.all(_close(expected, c) | (np.isnan(expected) & np.isnan(c))):
             return False
         telling = ~np.isnan(c) & ~_close(c, a) & ~_close(c, b)
-    return len(np.unique(c[telling].round(2))) >= _FEWEST_CASES
+    return len(set(c[telling][:4096].round(2).tolist())) >= _FEWEST_CASES
+
+
+def conversions(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+    """Straight-line functions of an earlier column, such as another unit or the years since a date."""
+    columns = [column for column, values in sample.items() if len(set(map(_number, values))) >= _FEWEST_CASES]
+    if len(columns) < 2:
+        return
+    with np.errstate(all="ignore"):
+        straight = np.abs(np.corrcoef([list(map(_number, sample[column])) for column in columns])) > 1 - 1e-6
+    for i, column in enumerate(columns):
+        for earlier in np.flatnonzero(straight[i, :i])[:1]:
+            name = relation.names[columns[earlier]]
+            if _in_line(_numbers(relation, columns[earlier]), _numbers(relation, column)):
+                yield column, Formula(f"a linear function of {spell([name])}", (name,))
+
+
+def _in_line(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+    known = np.isfinite(x)
+    if not known.any() or not np.array_equal(known, np.isfinite(y)):
+        return False
+    x, y = x[known], y[known]
+    ends = [x.argmin(), x.argmax()]
+    # The two ends are rounded as well.
+    return bool(_close(np.interp(x, x[ends], y[ends]) / 2, y / 2).all())
+
+
+def _numbers(relation: Relation, column: int) -> NDArray[np.float64]:
+    return relation.columns[column].dictionary.numbers()[relation.codes[column]]
 
 
 def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
@@ -129,7 +157,11 @@ def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Fo
         inputs.sort(key=lambda other: -len(texts[other][longest]))
         template = _template(whole, {other: texts[other][longest] for other in inputs})
         used = [piece for piece in template if isinstance(piece, int)]
-        if len(used) > 1 and _spells(template, texts, column) and _spells(template, _texts(relation, [column, *used]), column):
+        if (
+            len(used) > 1
+            and _spells(template, texts, column)
+            and _spells(template, _texts(relation, [column, *used]), column)
+        ):
             names = tuple(relation.names[other] for other in used)
             yield column, Formula(" || ".join(spell([name]) for name in names), names)
 

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from unjoin.discovery.determinants import MARGIN, Names, sample_of
 from unjoin.discovery.evidence import collision_chance, uniqueness_surprise
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape, stem, words
+from unjoin.discovery.shapes import Shape, stem
 from unjoin.discovery.traits import Traits
 from unjoin.theory.dependencies import Columns
+from unjoin.words import words
 
 _FEW_ROWS = 8
 _MANY_ROWS = 20
@@ -36,10 +37,10 @@ def supported_key(relation: Relation, traits: Traits, among: Names, references: 
 
 def _identifies_rows(name: str, traits: Traits, rows: int, *, first: bool) -> bool:
     if traits.is_identifier(name):
-        return rows > 1 and (first or (rows >= _FEW_ROWS and traits.shapes[name] == Shape.SERIAL))
+        return rows > 1 and (first or (rows >= _FEW_ROWS and traits.shapes[name] <= Shape.SERIAL))
     if name in traits.surrogates:
         return rows >= _FEW_ROWS
-    return first and rows >= _MANY_ROWS and traits.shapes[name] in (Shape.SERIAL, Shape.CODE)
+    return first and rows >= _MANY_ROWS and traits.shapes[name] <= Shape.CODE
 
 
 def _composite_keys(relation: Relation, traits: Traits, names: list[str], references: Names) -> Iterator[Columns]:
@@ -75,4 +76,6 @@ def alternate_keys(relation: Relation, traits: Traits, key: Columns, among: Name
 
     aliases = filter(is_alias, traits.ordered(among - traits.nullable - set(key)))
     columns = relation.positions(aliases)
-    return tuple(relation.named([c]) for c in columns if relation.distinct([c]) == relation.rows and relation.columns[c].exact)
+    return tuple(
+        relation.named([c]) for c in columns if relation.distinct([c]) == relation.rows and relation.columns[c].exact
+    )

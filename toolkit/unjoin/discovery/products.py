@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.basis import dependency_basis
-from unjoin.discovery.determinants import MARGIN, Names
+from unjoin.discovery.determinants import MARGIN, Names, best_key, narrowed, rival_key
 from unjoin.discovery.evidence import Evidence, mvd_evidence
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.shapes import spread
 from unjoin.discovery.traits import Traits
 
 _SAMPLED_ROWS = 48
-_ENOUGH_RECTANGLES = 8
+_ENOUGH_RECTANGLES = 24
 _NEIGHBOURS = 3
 _COMPARED_ROWS = 4096
 _LEAST_SHARE = 0.1
@@ -36,49 +36,66 @@ class Product:
     doubt: str | None
 
 
-def products(relation: Relation, traits: Traits, among: Names) -> list[Product]:
-    """The MVDs of some columns' distinct rows, those that repeat the most cells first."""
+def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Product]:
+    """The MVDs of some columns' distinct rows, the outermost first: its left side is shared by the most rectangles."""
     columns = [i for i, name in enumerate(relation.names) if name in among and relation.distinct([i]) > 1]
     # Every value in a real product repeats.
     if len(columns) < 2 or any(relation.distinct([i]) > (1 - _LEAST_SHARE / 2) * relation.rows for i in columns):
-        return []
+        return
     columns.sort(key=lambda column: -relation.distinct([column]))
     shared = _shared_by_rectangles(relation, columns)
     if not shared:
-        return []
+        return
     if whole := _product(relation, traits, [], columns):
-        return [whole]
+        yield whole
+        return
     votes = Counter(column for agreeing in shared for column in agreeing)
     rank = {column: traits.rank(relation.names[column]) for column in votes}
-    found: list[Product] = []
+    believed: list[Product] = []
+    tried: list[int] = []
     for column in sorted(votes, key=lambda column: (-votes[column], rank[column])):
-        name = relation.names[column]
-        untried = all(any(name in block for block in other.blocks) for other in found)
-        if untried and 2 * votes[column] > max(votes.values()):
-            found.extend(filter(None, [_product(relation, traits, [column], columns)]))
-    if all(product.doubt for product in found):
-        common = [column for column in votes if 2 * votes[column] > len(shared)]
-        for lhs in dict.fromkeys(map(frozenset, [common, *shared[:2]])):
-            found.extend(_narrowed(relation, traits, sorted(lhs, key=rank.__getitem__), columns))
-    return sorted(dict.fromkeys(found), key=lambda product: -product.evidence.repeated_cells)
+        within = all(any(relation.names[column] in block for block in outer.blocks) for outer in believed)
+        if within and 5 * votes[column] >= len(shared) and not any(_equivalent(relation, column, c) for c in tried):
+            tried.append(column)
+            if product := _product(relation, traits, [column], columns):
+                believed += [product] * (not product.doubt)
+                yield product
+    common = [column for column in votes if 2 * votes[column] > len(shared)]
+    for lhs in () if believed else dict.fromkeys(map(frozenset, [common, shared[0]])):
+        for product in _narrowed(relation, traits, sorted(lhs, key=rank.__getitem__), columns):
+            yield product
+            if not product.doubt:
+                return
+
+
+def _equivalent(relation: Relation, one: int, other: int) -> bool:
+    return relation.distinct([one]) == relation.distinct([other]) == relation.distinct([one, other])
 
 
 def _narrowed(relation: Relation, traits: Traits, lhs: list[int], columns: list[int]) -> Iterator[Product]:
     """Take from a composite left side, the least likely key first, each column that the products do not need."""
-    product = _product(relation, traits, lhs, columns) if len(lhs) > 1 else None
-    if product:
-        for column in reversed(lhs):
-            fewer = [other for other in lhs if other != column]
-            if narrower := _product(relation, traits, fewer, columns):
-                lhs, product = fewer, narrower
-        yield product
+    if len(lhs) < 2 or not _product(relation, traits, lhs, columns):
+        return
+
+    def spelled(some: list[int]) -> list[int]:
+        closure = relation.closure(some)
+        return best_key(
+            relation.take(relation.groups(some).first_rows), [column for column in lhs if column in closure]
+        )
+
+    needed = narrowed(spelled(lhs), lambda fewer: _product(relation, traits, fewer, columns))
+    yield from filter(None, [_product(relation, traits, spelled(needed), columns)])
 
 
 def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[int]) -> Product | None:
     blocks = list(dependency_basis(relation, lhs, columns).blocks)
     for block in list(blocks) if len(blocks) > 2 else ():
         others = [other for other in blocks if other != block]
-        if block in blocks and len(others) > 1 and not mvd_evidence(relation, lhs, [block, set().union(*others)]).groups:
+        if (
+            block in blocks
+            and len(others) > 1
+            and not mvd_evidence(relation, lhs, [block, set().union(*others)]).groups
+        ):
             # Nothing has tested this block's independence, so it stays with its neighbour.
             nearest = min(others, key=lambda other: min(abs(a - b) for a in block for b in other))
             blocks = [other | block if other == nearest else other for other in others]
@@ -86,6 +103,9 @@ def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[i
         return None
     left = relation.named(lhs)
     named = tuple(frozenset(relation.named(block)) for block in sorted(blocks, key=min))
+    namesakes = (name for block in named if len(block) == 1 for name in block)
+    if rival := rival_key(relation, traits, frozenset(left), namesakes):
+        return Product(frozenset(left), named, evidence, f"a few values of {rival} share one {left[0]}")
     return Product(frozenset(left), named, evidence, _doubt(traits, left, evidence, len(columns)))
 
 
@@ -107,9 +127,8 @@ def _shared_by_rectangles(relation: Relation, columns: list[int]) -> list[list[i
     order = np.array(columns)
     rows = spread(relation.rows, _SAMPLED_ROWS).tolist()
     for row in (row for start in range(6) for row in rows[start::6]):
-        if (differing := next(_rectangles(relation, row, order), None)) is not None:
-            shared.append(order[~differing].tolist())
-        if len(shared) == _ENOUGH_RECTANGLES:
+        shared.extend(order[~differing].tolist() for differing in _rectangles(relation, row, order))
+        if len(shared) >= _ENOUGH_RECTANGLES:
             break
     return shared
 

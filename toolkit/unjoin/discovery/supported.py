@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from unjoin.discovery.determinants import Determinant, Determinants
 from unjoin.discovery.evidence import Evidence
+from unjoin.discovery.limits import Limits
 from unjoin.discovery.products import Product, products
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.traits import Traits
@@ -21,14 +22,16 @@ class Judged:
     """Why it is not taken for design, in plain words with no values."""
 
 
-def supported_fds(relation: Relation, traits: Traits, *, doubtful: bool = False) -> list[Judged]:
+def supported_fds(
+    relation: Relation, traits: Traits, limits: Limits | None = None, *, doubtful: bool = False
+) -> list[Judged]:
     """One FD for each entity, those that repeat the most cells first.
 
     An entity within another is judged on the outer one's distinct rows. `doubtful` adds the FDs that were met on the
     way and not believed.
     """
     found: dict[FD, Judged] = {}
-    for determinant in _nested(distinct_rows(relation), traits, set()):
+    for determinant in _nested(distinct_rows(relation), traits, limits, set()):
         if doubtful or not determinant.doubt:
             found.setdefault(fd := fd_of(determinant), Judged(fd, determinant.evidence, determinant.doubt))
     return sorted(found.values(), key=lambda judged: (judged.doubt is not None, -judged.evidence.repeated_cells))
@@ -37,7 +40,7 @@ def supported_fds(relation: Relation, traits: Traits, *, doubtful: bool = False)
 def supported_mvds(
     relation: Relation, traits: Traits, without: Iterable[str] = (), *, doubtful: bool = False
 ) -> list[Judged]:
-    """The MVDs with real products, in the distinct rows of all columns but `without`, the most repetitive first.
+    """The MVDs with real products, in the distinct rows of all columns but `without`, the outermost first.
 
     Columns that the left side determines are in no block.
     """
@@ -58,12 +61,14 @@ def distinct_rows(relation: Relation) -> Relation:
     return relation if relation.distinct(everything) == relation.rows else relation.project(everything)
 
 
-def _nested(relation: Relation, traits: Traits, seen: set[frozenset[str]]) -> Iterator[Determinant]:
-    search = Determinants(relation, traits)
+def _nested(
+    relation: Relation, traits: Traits, limits: Limits | None, seen: set[frozenset[str]]
+) -> Iterator[Determinant]:
+    search = Determinants(relation, traits, limits)
     for determinant in search.outermost(frozenset(relation.names)):
         if determinant.lhs not in seen:
             seen.add(determinant.lhs)
             yield determinant
             entity = relation.project(relation.positions(determinant.lhs | determinant.dependents))
-            yield from _nested(entity, traits, seen)
+            yield from _nested(entity, traits, limits, seen)
     yield from search.doubted.values()

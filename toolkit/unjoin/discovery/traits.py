@@ -12,6 +12,7 @@ from unjoin.discovery.shapes import Shape, named_identifier, shape_of, spread
 from unjoin.schema import Table
 
 _SAMPLED_ROWS = 128
+_NUMERIC = (Shape.COUNTER, Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMENT)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,19 @@ class Traits:
     def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(names, key=self.position.__getitem__))
 
+    @cached_property
+    def twins(self) -> Mapping[str, frozenset[str]]:
+        """Each column's lookalikes."""
+        twins: dict[str, set[str]] = {name: set() for name in self.shapes}
+        for one, other in self.lookalikes:
+            twins[one].add(other)
+            twins[other].add(one)
+        return {name: frozenset(own) for name, own in twins.items()}
+
+    def outranks(self, one: str, other: str) -> bool:
+        """Whether a column is the likelier key by more than its position."""
+        return self.rank(one)[:-1] < self.rank(other)[:-1]
+
     def is_identifier(self, name: str) -> bool:
         """Whether the catalog or the column's name says so."""
         return name in self.declared or named_identifier(name)
@@ -61,7 +75,7 @@ class Traits:
         if shape == Shape.MEASUREMENT:
             return "is a measurement, not an identifier"
         if shape == Shape.PROSE:
-            return "is too long to be an identifier"
+            return "is long text or a list, not an identifier"
         if shape == Shape.FLAG and not named_identifier(name):
             return "is a flag, not an identifier"
         if shape == Shape.MOMENT and alone:
@@ -106,11 +120,13 @@ def _traits(relation: Relation, table: Table) -> Traits:
     copies = {names[later]: names[first] for first, later, identical in reversed(alike) if identical}
     original = {i: values for i, values in sample.items() if names[i] not in copies}
     quantities = {
-        i: values
-        for i, values in original.items()
-        if shapes[names[i]] in (Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMENT) and not named_identifier(names[i])
+        i: values for i, values in original.items() if shapes[names[i]] in _NUMERIC and not named_identifier(names[i])
     }
-    computed = [*formulas.arithmetic(relation, quantities), *formulas.concatenations(relation, original)]
+    computed = [
+        *formulas.arithmetic(relation, quantities),
+        *formulas.conversions(relation, quantities),
+        *formulas.concatenations(relation, original),
+    ]
     keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key]
     return Traits(
         shapes=shapes,
@@ -131,10 +147,4 @@ def _is_surrogate(relation: Relation, table: Table, column: int, shape: Shape) -
         return False
     if any(name in key.columns for key in table.foreign_keys):
         return False
-    if named_identifier(name) or (name,) in table.keys:
-        return shape in (Shape.SERIAL, Shape.NUMBER, Shape.CODE)
-    if shape != Shape.SERIAL:
-        return False
-    numbers = relation.columns[column].dictionary.numbers()
-    # Text has no numbers here, and passes.
-    return not numbers.min() > 1 and not numbers.max() > 1.1 * relation.rows
+    return shape <= (Shape.NUMBER if named_identifier(name) or (name,) in table.keys else Shape.COUNTER)

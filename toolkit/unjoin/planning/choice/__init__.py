@@ -10,8 +10,9 @@ from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.choice.rules import Rules, rules_for
 from unjoin.planning.outline import Guidance, Outline, SetAside
-from unjoin.schema import Catalog, Table
+from unjoin.schema import Catalog, Role, Table
 from unjoin.text import listed
+from unjoin.theory.dependencies import MVD
 
 _MOST_DOUBTED = 5
 
@@ -37,21 +38,27 @@ def choose(relation: Relation, table: Table, catalog: Catalog, guidance: Guidanc
 def _outline(relation: Relation, rules: Rules) -> Outline:
     """Repeated rows are dropped only where that lets an MVD split."""
     distinct = distinct_rows(relation)
-    if distinct.rows < relation.rows and rules.guidance.drop_duplicates:
-        outline = _divided(distinct, distinct.rows, rules)
+    duplicates = relation.rows - distinct.rows
+    if duplicates and rules.guidance.drop_duplicates:
+        outline = _divided(distinct, rules)
         if outline.has_factors:
             return replace(outline, drops_duplicates=True)
-    return _divided(distinct, relation.rows, rules)
+    return _divided(distinct, replace(rules, duplicates=duplicates))
 
 
-def _divided(distinct: Relation, rows: int, rules: Rules) -> Outline:
-    division = divide(distinct, rows, rules)
-    aside = sorted(
-        {one.dependency: one for one in division.set_aside}.values(),
-        key=lambda one: (not one.blocked, -one.evidence.surprise, str(one.dependency)),
-    )
+def _divided(distinct: Relation, rules: Rules) -> Outline:
+    division = divide(distinct, rules)
+    pieces = in_join_order(division.pieces)
+    # What was stopped in one piece may have gone ahead in another, or under another name.
+    standing = {
+        one.dependency: one
+        for one in division.set_aside
+        if any(set(one.dependency.columns) <= set(p.columns) and set(one.dependency.lhs) != set(p.key) for p in pieces)
+        or (isinstance(one.dependency, MVD) and not any(piece.role == Role.FACTOR for piece in pieces))
+    }
+    aside = sorted(standing.values(), key=lambda one: (not one.blocked, -one.evidence.surprise, str(one.dependency)))
     most = sum(one.blocked for one in aside) + _MOST_DOUBTED
-    return Outline(in_join_order(division.pieces), tuple(division.splits), tuple(aside[:most]))
+    return Outline(pieces, tuple(division.splits), tuple(aside[:most]))
 
 
 def _hidden_by_surrogate(relation: Relation, rules: Rules, outline: Outline) -> SetAside | None:

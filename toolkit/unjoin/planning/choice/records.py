@@ -1,12 +1,13 @@
 """Columns that record what an entity once said, as an invoice keeps its billing address. They stay where they are."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from unjoin.discovery.determinants import Names
-from unjoin.discovery.shapes import Shape, stem, words
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.shapes import Shape, stem
 from unjoin.discovery.traits import Traits
 from unjoin.schema import Catalog, Table
+from unjoin.words import words
 
 _FEWEST_ROWS = 10
 
@@ -34,17 +35,16 @@ def recorded_from_parents(table: Table, catalog: Catalog) -> Names:
     return frozenset(recorded - {name for reference in table.foreign_keys for name in reference.columns})
 
 
-def records_in(traits: Traits, key: Iterable[str], columns: Names, rows: int, lhs_side: Names) -> Names:
-    """Of each two lookalikes that an entity would hold, the one that stands apart from its other columns."""
-    if rows < _FEWEST_ROWS:
+def records_in(traits: Traits, attributes: Names, entity: Relation) -> Names:
+    """Of each two lookalike attributes of an entity, the one that stands apart from its other columns."""
+    if entity.rows < _FEWEST_ROWS:
         return frozenset()
-    run = _runs(traits, columns | lhs_side)
+    run = _runs(traits, frozenset(entity.names))
     records: set[str] = set()
     for first, second in traits.lookalikes:
-        pair = {first, second}
-        if pair <= columns - records and pair.isdisjoint(key) and run[first] != run[second]:
-            if traits.shapes[first] not in (Shape.MOMENT, Shape.FLAG):
-                records.add(min((first, second), key=lambda name: len(run[name])))
+        together = {first, second} <= attributes - records and traits.shapes[first] not in (Shape.MOMENT, Shape.FLAG)
+        if together and run[first] != run[second]:
+            records.add(min((first, second), key=lambda name: len(run[name])))
     return frozenset(records)
 
 

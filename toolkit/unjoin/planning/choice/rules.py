@@ -31,10 +31,11 @@ class Rules:
     guidance: Guidance
     keys: tuple[Columns, ...]
     """Those declared, the primary key first."""
-    primary_key: Columns
     bonds: tuple[Bond, ...]
     recorded: Names
     """Columns that keep what a parent table once said."""
+    duplicates: int = 0
+    """The rows that repeat another, and must be kept."""
 
     def needs(self, columns: Names) -> str | None:
         """Why some columns cannot be dropped."""
@@ -42,8 +43,7 @@ class Rules:
         return next((b.reason for b in needing if not (b.implied_by_factors and b.columns <= columns)), None)
 
     def without(self, columns: Names) -> "Rules":
-        keys = tuple(key for key in self.keys if columns.isdisjoint(key))
-        return replace(self, keys=keys, primary_key=self.primary_key if self.primary_key in keys else ())
+        return replace(self, keys=tuple(filter(columns.isdisjoint, self.keys)))
 
     def rejected(self, relation: Relation, lhs: Names) -> Names:
         """The columns that the user says do not depend on a left side, under any of its names."""
@@ -56,9 +56,8 @@ class Rules:
 
 def rules_for(table: Table, catalog: Catalog, guidance: Guidance, traits: Traits) -> Rules:
     together = (Bond(frozenset(names), f"{listed(names)} are to be kept together") for names in guidance.together)
-    primary_key = table.primary_key.columns if table.primary_key else ()
     bonds = (*together, *_declared_bonds(table, catalog))
-    return Rules(traits, guidance, table.keys, primary_key, bonds, recorded_from_parents(table, catalog))
+    return Rules(traits, guidance, table.keys, bonds, recorded_from_parents(table, catalog))
 
 
 def _declared_bonds(table: Table, catalog: Catalog) -> Iterator[Bond]:

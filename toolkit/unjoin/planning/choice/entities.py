@@ -1,0 +1,147 @@
+"""The entities to take out of a piece. Each is yielded once the one before it has left."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from unjoin.discovery.determinants import Determinant, Names
+from unjoin.discovery.fds import minimal_fds
+from unjoin.discovery.limits import Limits
+from unjoin.discovery.products import Product
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.shapes import Shape
+from unjoin.discovery.supported import fd_of
+from unjoin.discovery.traits import Traits
+from unjoin.planning.choice.remainder import DUPLICATES, Remainder
+from unjoin.planning.outline import SetAside
+from unjoin.theory.dependencies import FD
+
+
+@dataclass(frozen=True)
+class Entity:
+    key: Names
+    attributes: Names
+    judged: Determinant | None = None
+    """Where it was chosen for its evidence."""
+    assumed: bool = False
+
+
+def assumed_entities(rest: Remainder) -> Iterator[Entity]:
+    """The outermost first. Each takes along what its key determines with evidence, so that there is one table for it."""
+    fds = [fd for fd in rest.rules.guidance.assume if isinstance(fd, FD)]
+    keys = [key for key in (rest.key, *rest.rules.keys) if key]
+    for fd in sorted(fds, key=lambda fd: (-len(_implied(fd.lhs, fds)), len(fd.lhs))):
+        lhs = frozenset(fd.lhs)
+        moving = (_implied(lhs, fds) & rest.columns) - lhs
+        if not lhs <= rest.columns or moving.isdisjoint(fd.rhs) or any(map(lhs.issuperset, keys)):
+            continue
+        if lhs and (judged := rest.search.judge(lhs)) and judged.is_significant:
+            moving |= rest.movable(lhs, judged.dependents & rest.columns - rest.fixed)
+        if lhs | moving != rest.columns and (moving := _forced(rest, lhs, moving)):
+            yield Entity(lhs, moving, assumed=True)
+
+
+def _implied(lhs: Iterable[str], fds: list[FD]) -> Names:
+    closure = frozenset(lhs)
+    while (wider := closure.union(*(fd.rhs for fd in fds if closure.issuperset(fd.lhs)))) != closure:
+        closure = wider
+    return closure
+
+
+def supported_entities(rest: Remainder) -> Iterator[Entity]:
+    """The outermost entities with evidence. Where one of them leaves columns behind, those are searched again."""
+    while found := rest.search.outermost(free := rest.columns - rest.fixed, lambda one: _allowed(rest, one)):
+        for determinant in _uncontested(rest, found):
+            one = _allowed(rest, determinant.only(rest.columns - rest.fixed))
+            if one.lhs <= rest.columns - rest.fixed and not one.doubt:
+                yield Entity(one.lhs, rest.movable(one.lhs, one.dependents | _enclosed(rest, one, one.dependents)), one)
+        left = rest.columns - rest.fixed
+        if left == free or all(left.isdisjoint(one.dependents) for one in found):
+            break
+    for doubted in rest.search.doubted.values():
+        one = doubted.only(rest.columns)
+        if one.lhs <= rest.columns and one.doubt and one.evidence.surprise >= 1:
+            rest.set_aside.append(SetAside(fd_of(one), one.evidence, one.doubt))
+
+
+def _allowed(rest: Remainder, one: Determinant) -> Determinant:
+    """An entity most of which must stay is not worth making."""
+    moving = rest.movable(one.lhs, one.dependents)
+    wanted = one.dependents - rest.rules.rejected(rest.relation, one.lhs)
+    if 2 * len(moving) <= len(wanted):
+        moving = rest.hold(one.lhs, moving, moving, "most of what goes with it has to stay in the table")
+    return one.only(moving)
+
+
+def _uncontested(rest: Remainder, found: list[Determinant]) -> list[Determinant]:
+    """A measurement or flag that two unrelated entities determine is a fact of neither, but of the piece itself.
+
+    A link has no facts of its own, so there it goes with the finest of them.
+    """
+    is_link = not rest.key and rest.columns.isdisjoint(rest.traits.surrogates)
+    claims: dict[str, list[Determinant]] = defaultdict(list)
+    for one in sorted(found, key=lambda one: -one.count):
+        for name in one.dependents:
+            if rest.traits.shapes[name] in (Shape.MEASUREMENT, Shape.FLAG):
+                claims[name].append(one)
+    if is_link:
+        return [one.only(n for n in one.dependents if claims.get(n, [one])[0] is one) for one in found]
+    contested = frozenset(name for name, rivals in claims.items() if len(rivals) > 1)
+    rest.fixed |= contested
+    for one in (one.only(contested) for one in found):
+        if one.dependents:
+            rest.set_aside.append(SetAside(fd_of(one), one.evidence, "unrelated columns determine it just as well"))
+    return found
+
+
+def _enclosed(rest: Remainder, one: Determinant | None, attributes: Names) -> Names:
+    """The constant and nearly constant columns that stand between an entity's attributes, and so go with them."""
+    silent = rest.traits.constant | rest.traits.empty | (one.determined - attributes if one else frozenset())
+    loud = [name for name in rest.traits.shapes if name not in silent]
+    position, names = rest.traits.position, list(rest.traits.shapes)
+    gaps = (pair for pair in itertools.pairwise(loud) if attributes.issuperset(pair))
+    between = {name for first, last in gaps for name in names[position[first] + 1 : position[last]]}
+    return rest.columns & between - rest.fixed
+
+
+def common_entity(rest: Remainder, product: Product) -> Iterator[Entity]:
+    """An MVD shows its left side to be an entity, so what that determines needs no evidence of its own."""
+    moving = rest.columns.difference(product.lhs, *product.blocks, rest.fixed, rest.traits.constant, rest.traits.empty)
+    if product.lhs and moving and (moving := rest.movable(product.lhs, moving | _enclosed(rest, None, moving))):
+        yield Entity(product.lhs, moving, rest.search.judge(product.lhs))
+
+
+def constant_entity(rest: Remainder) -> Iterator[Entity]:
+    """A constant depends on nothing at all, which even BCNF forbids."""
+    constants = rest.columns & (rest.traits.constant | rest.traits.empty)
+    if constants != rest.columns and (moving := _forced(rest, frozenset(), constants)):
+        yield Entity(frozenset(), moving)
+
+
+def violating_entities(rest: Remainder) -> Iterator[Entity]:
+    """Every FD that keeps the piece from BCNF, coincidences included."""
+    while True:
+        violations = _violations(rest.projection(rest.columns), rest.traits)
+        entities = (Entity(lhs, _forced(rest, lhs, determined)) for lhs, determined in violations)
+        if not (entity := next((entity for entity in entities if entity.attributes), None)):
+            return
+        yield entity
+
+
+def _forced(rest: Remainder, lhs: Names, moving: Names) -> Names:
+    if rest.rules.duplicates and not lhs:
+        return rest.hold(lhs, moving, moving, DUPLICATES)
+    return rest.movable(lhs, moving, forced=True)
+
+
+def _violations(relation: Relation, traits: Traits) -> Iterator[tuple[Names, Names]]:
+    """Left sides that are no key, with all that they determine: the narrowest first, then the most repetitive."""
+    for width in range(len(relation.names) - 1 if relation.rows > 1 else 0):
+        determined: dict[Names, int] = defaultdict(int)
+        for fd in minimal_fds(relation, Limits(max_lhs=width)):
+            if len(fd.lhs) == width:
+                determined[frozenset(fd.lhs)] += 1
+        cells = {lhs: n * (relation.rows - relation.distinct(relation.positions(lhs))) for lhs, n in determined.items()}
+        for lhs in sorted(filter(cells.get, cells), key=lambda lhs: (-cells[lhs], sorted(map(traits.rank, lhs)))):
+            yield lhs, frozenset(relation.named(relation.closure(relation.positions(lhs)))) - lhs

@@ -1,0 +1,116 @@
+"""The MVD on which to split a piece, if there is one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from unjoin.discovery.cover import mvd_cover
+from unjoin.discovery.determinants import Names
+from unjoin.discovery.evidence import mvd_evidence
+from unjoin.discovery.products import Product, products
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.supported import mvd_of
+from unjoin.planning.choice.remainder import DUPLICATES, REJECTED, Remainder
+from unjoin.planning.choice.rules import Bond
+from unjoin.planning.outline import SetAside
+from unjoin.schema import Role
+from unjoin.text import listed
+from unjoin.theory.dependencies import FD, MVD
+
+
+def assumed_product(rest: Remainder) -> Product | None:
+    """An embedded MVD applies only once the columns that it leaves out have gone."""
+    relation = rest.relation
+    for mvd in rest.rules.guidance.assume:
+        if not isinstance(mvd, MVD) or not rest.columns.issuperset(mvd.lhs):
+            continue
+        whole = mvd.spelled_out(rest.traits.shapes)
+        lhs = relation.positions(mvd.lhs)
+        varying = rest.columns.difference(relation.named(relation.closure(lhs)))
+        blocks = tuple(filter(None, (varying.intersection(block) for block in whole.blocks)))
+        if len(blocks) < 2:
+            # The rows make it an FD, but the user knows better.
+            blocks = tuple(filter(None, (rest.columns.intersection(block) for block in whole.blocks)))
+        if len(blocks) < 2:
+            continue
+        product = Product(
+            frozenset(mvd.lhs), blocks, mvd_evidence(relation, lhs, map(relation.positions, blocks)), None
+        )
+        if unnamed := varying.difference(whole.columns):
+            _block(rest, product, f"it leaves out {listed(rest.traits.ordered(unnamed), 3)}")
+        elif allowed := _allowed(rest, product, forced=True):
+            return allowed
+    return None
+
+
+def supported_product(rest: Remainder) -> Product | None:
+    """An entity has none: its attributes depend on the whole key."""
+    if rest.role == Role.ENTITY or not rest.rules.guidance.use_mvds:
+        return None
+    for product in products(rest.relation, rest.traits, rest.columns):
+        if product.doubt:
+            rest.set_aside.append(SetAside(mvd_of(product, rest.traits), product.evidence, product.doubt))
+        elif allowed := _allowed(rest, product, forced=False):
+            return allowed
+    return None
+
+
+def violating_product(rest: Remainder) -> Product | None:
+    """Any MVD that keeps the piece from 4NF, coincidences included."""
+    for product in _violations(rest.projection(rest.columns)) if rest.rules.guidance.use_mvds else ():
+        if (allowed := _allowed(rest, product, forced=True)) or rest.rules.duplicates:
+            return allowed
+    return None
+
+
+def _violations(relation: Relation) -> Iterator[Product]:
+    """The whole cover is sought only if the first MVD will not do."""
+    for first_only in (True, False):
+        bases = mvd_cover(relation, first_only=first_only).bases
+        if not bases:
+            return
+        for basis in bases:
+            blocks = tuple(frozenset(relation.named(block)) for block in basis.blocks)
+            yield Product(
+                frozenset(relation.named(basis.lhs)), blocks, mvd_evidence(relation, basis.lhs, basis.blocks), None
+            )
+
+
+def _allowed(rest: Remainder, product: Product, *, forced: bool) -> Product | None:
+    """Merge the blocks that a bond spans, or say what stops the split."""
+    if rest.rules.rejects_product(rest.relation, product):
+        return _block(rest, product, REJECTED)
+    bonds = list(rest.bonds(forced=forced))
+    for fd in () if forced else rest.rules.guidance.assume:
+        if isinstance(fd, FD) and rest.columns.issuperset(fd.columns):
+            bonds.append(Bond(frozenset(fd.columns), f"the assumed {fd} needs its columns in one table"))
+    blocks = list(product.blocks)
+    for bond in bonds:
+        spanned = [block for block in blocks if block & bond.columns]
+        if spanned and not (bond.implied_by_factors and product.lhs <= bond.columns):
+            if len(spanned) == len(blocks):
+                return _block(rest, product, bond.reason)
+            blocks = [frozenset().union(*spanned), *(block for block in blocks if block not in spanned)]
+    if rest.rules.duplicates:
+        return _block(rest, product, DUPLICATES)
+    return replace(
+        product, blocks=tuple(sorted(blocks, key=lambda block: min(map(rest.traits.position.__getitem__, block))))
+    )
+
+
+def _block(rest: Remainder, product: Product, reason: str) -> None:
+    rest.set_aside.append(SetAside(mvd_of(product, rest.traits), product.evidence, reason, blocked=True))
+
+
+def all_blocks(rest: Remainder, product: Product) -> list[Names]:
+    """Place each column that the left side determines, and that has not left, in the blocks that need it or the nearest."""
+    blocks = list(product.blocks)
+    loose = rest.columns.difference(product.lhs, *blocks)
+    bonds = [bond.columns for bond in rest.rules.bonds if bond.columns <= rest.columns]
+    position = rest.traits.position
+    for name in rest.traits.ordered(loose):
+        bound = frozenset([name]).union(*(bond for bond in bonds if name in bond))
+        distances = [min(abs(position[name] - position[other]) for other in block) for block in blocks]
+        needing = [i for i, block in enumerate(blocks) if block & bound]
+        for i in needing or [distances.index(min(distances))]:
+            blocks[i] |= bound & loose
+    return blocks

@@ -1,0 +1,82 @@
+"""A piece while it is being divided, and what may leave it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from unjoin.discovery.determinants import Determinants, Names
+from unjoin.discovery.evidence import Evidence, fd_evidence
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.traits import Traits
+from unjoin.planning.choice.rules import Bond, Rules
+from unjoin.planning.outline import Piece, SetAside
+from unjoin.schema import Role
+from unjoin.text import listed
+from unjoin.theory.dependencies import FD, Columns
+
+REJECTED = "it was rejected"
+DUPLICATES = "the table has duplicate rows, which this split cannot keep; --drop-duplicates gives them up"
+
+
+@dataclass
+class Remainder:
+    """Taking an entity out leaves the rows as they are, so one relation serves while the columns dwindle."""
+
+    relation: Relation
+    """The piece's distinct rows."""
+    rules: Rules
+    role: Role
+    key: Columns
+    """Empty until one is known."""
+    fixed: Names
+    """Columns that neither leave nor identify anything, unless a dependency is forced."""
+    references: list[Columns] = field(default_factory=list)
+    """The keys on which other pieces join it."""
+    set_aside: list[SetAside] = field(default_factory=list)
+    columns: Names = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.columns = frozenset(self.relation.names)
+
+    @property
+    def traits(self) -> Traits:
+        return self.rules.traits
+
+    @cached_property
+    def search(self) -> Determinants:
+        return Determinants(self.relation, self.traits)
+
+    def projection(self, columns: Names) -> Relation:
+        return self.relation.project(self.relation.positions(columns))
+
+    def piece(self, columns: Names, key: Columns) -> Piece:
+        duplicates = self.rules.duplicates if self.role == Role.MAIN else 0
+        return Piece(self.traits.ordered(columns), key, self.role, self.relation.rows + duplicates)
+
+    def fd(self, lhs: Names, rhs: Names) -> FD:
+        return FD(self.traits.ordered(lhs), self.traits.ordered(rhs))
+
+    def evidence(self, lhs: Names, rhs: Names) -> Evidence:
+        return fd_evidence(self.relation, self.relation.positions(lhs), self.relation.positions(rhs))
+
+    def bonds(self, *, forced: bool) -> Iterator[Bond]:
+        """The bonds within the piece. A forced dependency may cut a new key, at the price of a natural join."""
+        bonds = list(self.rules.bonds)
+        if self.rules.duplicates or not forced:
+            reason = "a new table needs {} together as its key" + (f", since {DUPLICATES}" if forced else "")
+            bonds.append(Bond(frozenset(self.key), reason.format(listed(self.key)), implied_by_factors=True))
+            bonds.extend(Bond(frozenset(key), reason.format(listed(key))) for key in self.references)
+        return (bond for bond in bonds if bond.columns <= self.columns)
+
+    def movable(self, lhs: Names, wanted: Names, *, forced: bool = False) -> Names:
+        """What is left of some dependents once the rejected and the bound have been set aside."""
+        moving = self.hold(lhs, wanted, self.rules.rejected(self.relation, lhs), REJECTED)
+        bonds = list(self.bonds(forced=forced))
+        while cut := next((b for b in bonds if b.columns & moving and not b.columns <= lhs | moving), None):
+            moving = self.hold(lhs, moving, cut.columns, cut.reason)
+        return moving
+
+    def hold(self, lhs: Names, moving: Names, staying: Names, reason: str) -> Names:
+        if held := moving & staying:
+            self.set_aside.append(SetAside(self.fd(lhs, held), self.evidence(lhs, held), reason, blocked=True))
+        return moving - staying
