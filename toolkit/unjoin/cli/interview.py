@@ -6,6 +6,7 @@ from pathlib import Path
 
 from unjoin.api import Database
 from unjoin.cli.steering import CONFIG
+from unjoin.engines.ddl.layout import lay_out
 from unjoin.errors import UnjoinError
 from unjoin.planning import Design, Steering, design_tables
 from unjoin.planning.config import record
@@ -84,7 +85,7 @@ class _Interview:
 
     def _name_parts(self, design: Design) -> None:
         table = str(design.source.name)
-        show_parts(self.screen, design.decomposition)
+        show_parts(self.screen, lay_out(design.decomposition, self._engine.catalog))
         for part in design.decomposition.parts:
             while not part.existing and (name := _ask(f"Name for {part.name} (Enter keeps it): ")) not in (
                 "",

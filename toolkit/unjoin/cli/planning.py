@@ -95,6 +95,7 @@ def plan(
 
             options = interview(db, tables or [], options)
         result = db.plan(*tables or (), **options)
+        result.designs.require_named()
         written = result.write(folder, name=title, style=style) if folder and result.plans else None
     finish(result, output, lambda screen, plan: show_plan(screen, plan, written))
 

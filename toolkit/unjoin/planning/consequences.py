@@ -34,20 +34,23 @@ def _enforced_keys(source: Table, part: Part) -> list[Columns]:
 
 def refused_writes(decomposition: Decomposition) -> Iterator[str]:
     """For each part with a new key, the rows that the source would have taken."""
-    source = decomposition.source
+    source, required = decomposition.source, set[str]()
     for part in decomposition.parts:
-        refused = []
+        refused = [f"a repeated {_value(key)}" for key in part.uniques]
         if part.key and part.enforceable and not is_declared(source, part.key):
             rest = [name for name in part.columns if name not in part.key]
             if part.role is Role.MAIN or not rest:
-                refused.append(f"a repeated {_value(part.key)}")
+                refused.insert(0, f"a repeated {_value(part.key)}")
             else:
-                refused.append(f"a second {listed(rest, 2).replace(' and ', ' or ')} for one {_value(part.key)}")
-            if nullable := [name for name in part.key if not source.column(name).not_null]:
-                refused.append(f"NULL in {listed(nullable)}")
-        refused += [f"a repeated {_value(key)}" for key in part.uniques]
+                facts = rest[0] if len(rest) == 1 else "set of values"
+                refused.insert(0, f"a second {facts} for one {_value(part.key)}")
+            required.update(() if part.surrogate else part.key)
         if refused:
-            yield f"{part.name}: {'; '.join(refused)}"
+            yield f"in {part.name}, {' or '.join(refused)}"
+    if nullable := [column.name for column in source.columns if column.name in required and not column.not_null]:
+        yield f"NULL as a key: {', '.join(nullable)}"
+    if any(part.references for part in decomposition.parts):
+        yield "a reference to a missing row, and deleting a row that is referred to"
 
 
 def _value(key: Columns) -> str:

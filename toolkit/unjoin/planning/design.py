@@ -5,6 +5,7 @@ from typing import Any
 
 from unjoin.discovery.evidence import Evidence
 from unjoin.documents import fields
+from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Decomposition, Table, TableName
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
@@ -104,6 +105,14 @@ class Designs:
     strict: bool = False
     steered_by: str = ""
     """The steering file that was read."""
+
+    def require_named(self) -> None:
+        """A table that cannot be split is an error only for a user who asked for it by name."""
+        for each in self.skipped:
+            if each.table in self.named:
+                raise UnjoinError(
+                    f"{each.table} cannot be split: {each.reason}; remove what is in the way, or leave it out"
+                )
 
     def without(self, table: TableName, reason: str) -> "Designs":
         """Skip a table after all. An entity that others were to share with it is built by the first of them."""

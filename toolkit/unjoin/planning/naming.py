@@ -60,7 +60,7 @@ class Namer:
             names = [table.name.name for table in tables]
             names += [index.name for table in tables for index in table.indexes]
             names += [trigger.name for table in tables for trigger in table.triggers]
-            self._taken[schema] = {name.casefold() for name in names}
+            self._taken[schema] = {name.casefold() for name in (*names, *self._engine.ddl.taken_names(schema))}
         return self._taken[schema]
 
     def _claim(self, name: str, taken: set[str]) -> None:

@@ -1,15 +1,16 @@
 """The results of plan and normalize."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from unjoin.checks import CheckResult
+from unjoin.engines.ddl.layout import Layout, Stored
+from unjoin.engines.ddl.placement import Carried
 from unjoin.migration import Normalized, Plan, TablePlan
 from unjoin.planning.design import Step, Unsplit
 from unjoin.planning.outline import SetAside
 from unjoin.reports.checks import show_check
 from unjoin.reports.terminal import Screen
-from unjoin.schema import Decomposition, Part
 from unjoin.text import counted, listed
 from unjoin.theory import FD, MVD
 from unjoin.theory.dependencies import Columns
@@ -55,8 +56,9 @@ def _show_tables(screen: Screen, plan: Plan) -> None:
     if designs.steered_by:
         screen.paragraph(f"Steered by {designs.steered_by}.", style="dim")
         screen.line()
+    said: set[str] = set()
     for each in plan.plans:
-        _show_table(screen, each)
+        _show_table(screen, each, said)
     is_alone = len(designs.unsplit) == 1 and not designs.split
     explained = [each for each in designs.unsplit if _shown(each.set_aside, bool(designs.named) or is_alone)]
     for whole in explained:
@@ -76,7 +78,7 @@ def _is_anything_blocked(plan: Plan) -> bool:
     return any(each.blocked for aside in found for each in aside)
 
 
-def _show_table(screen: Screen, plan: TablePlan) -> None:
+def _show_table(screen: Screen, plan: TablePlan, said: set[str]) -> None:
     design = plan.design
     made = sum(not part.existing for part in design.decomposition.parts)
     screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) becomes {counted(made, 'table')} and a view")
@@ -84,23 +86,28 @@ def _show_table(screen: Screen, plan: TablePlan) -> None:
     for number, step in enumerate(design.splits, 1):
         show_step(screen, step, f"{number}.", indent=2)
     screen.line()
-    show_parts(screen, design.decomposition)
+    show_parts(screen, plan.layout)
     _section(screen, "Lost, as you asked", design.losses, "bold red")
     _section(screen, "Notes", design.notes)
     _show_set_aside(screen, _shown(design.set_aside, True))
-    _section(screen, "Carried over", (_fate(each.kind, each.name, each.to, each.note) for each in plan.objects))
+    _section(screen, "Carried over", _fates(plan.objects))
     if design.unenforced:
         screen.line(("No key enforces these any more; each query lists the rows that break one", "yellow"), indent=2)
         for claim in design.unenforced:
             screen.paragraph(f"- {claim.dependency}", indent=2, hang=2)
-            screen.paragraph(" ".join(claim.sql.split()), indent=4, style="cyan")
+            screen.code(claim.sql, indent=4)
         screen.line()
     _section(screen, "The new keys will refuse", design.refuses)
-    _section(screen, f"The view {design.source.name}", plan.limits)
+    _section(screen, "Limits of the view", (limit for limit in plan.limits if limit not in said))
+    said.update(plan.limits)
 
 
-def _fate(kind: str, name: str, home: str | None, note: str) -> str:
-    return f"{kind} {name}".strip() + (f": on {home}" if home else "") + (f" ({note})" if note else "")
+def _fates(objects: Sequence[Carried]) -> Iterator[str]:
+    homes: dict[str, list[str]] = {}
+    for each in objects:
+        home = f"to {each.to}" if each.to else each.fate.value
+        homes.setdefault(home, []).append(f"{each.kind} {each.name}" + (f" [{each.note}]" if each.note else ""))
+    return (f"{home}: {', '.join(items)}" for home, items in homes.items())
 
 
 def _show_unsplit(screen: Screen, whole: Unsplit, in_full: bool) -> None:
@@ -132,7 +139,8 @@ def show_step(screen: Screen, step: Step, label: str, indent: int = 0) -> None:
     screen.paragraph(f"{label} {_brief(step.dependency)}", indent=indent, hang=hang, style="cyan")
     after = " + ".join(f"{piece.rows:,}" for piece in step.after)
     rows = f" {counted(step.before.rows, 'row')} become {after}." if step.evidence else ""
-    screen.paragraph(f"{_meaning(step)} {_evidence(step)}{rows}", indent=indent + hang)
+    screen.paragraph(f"{_meaning(step.dependency)} (breaks {step.violates.upper()}).{rows}", indent=indent + hang)
+    screen.paragraph(_evidence(step), indent=indent + hang, style="dim")
 
 
 def _brief(dependency: FD | MVD) -> str:
@@ -146,15 +154,16 @@ def _brief(dependency: FD | MVD) -> str:
     return str(MVD(dependency.lhs, tuple(map(cut, dependency.blocks))))
 
 
-def _meaning(step: Step) -> str:
-    dependency, form = step.dependency, step.violates.upper()
+def _meaning(dependency: FD | MVD) -> str:
+    lhs = _unit(dependency.lhs) if dependency.lhs else ""
     if isinstance(dependency, FD):
-        subject = f"Each {listed(dependency.lhs)}" if dependency.lhs else "The whole table"
-        facts = dependency.rhs[0] if len(dependency.rhs) == 1 else "set of these values"
-        return f"{subject} has one {facts}, stored over and over (breaks {form})."
-    scope = f"For each {listed(dependency.lhs)}, every" if dependency.lhs else "Every"
-    first, *others = (block[0] if len(block) == 1 else f"({listed(block, 2)})" for block in dependency.blocks)
-    return f"{scope} {first} is listed with every {listed(others)} (breaks {form})."
+        return f"Repeats facts about each {lhs}" if lhs else "Repeats the same values in every row"
+    first, *others = map(_unit, dependency.blocks)
+    return f"Pairs every {first} with every {listed(others)}" + (f" of the same {lhs}" if lhs else "")
+
+
+def _unit(columns: Columns) -> str:
+    return columns[0] if len(columns) == 1 else f"({listed(columns, 2)})"
 
 
 def _evidence(step: Step) -> str:
@@ -163,18 +172,15 @@ def _evidence(step: Step) -> str:
     return f"{'Assumed, and it holds' if step.assumed else 'Evidence'}: {step.evidence}."
 
 
-def show_parts(screen: Screen, decomposition: Decomposition) -> None:
-    rows = [
-        (part.name, "exists" if part.existing else f"{part.rows:,}", *_layout(decomposition, part))
-        for part in decomposition.parts
-    ]
+def show_parts(screen: Screen, layout: Layout) -> None:
+    rows = [(t.alias, f"{t.part.rows:,}" if t.is_built else "exists", *_contents(t)) for t in layout.tables]
     screen.table(["table", "rows", "key", "other columns"], rows, right=[1], indent=2)
     screen.line()
 
 
-def _layout(decomposition: Decomposition, part: Part) -> tuple[str, str]:
-    key = (part.surrogate,) if part.surrogate else part.key if part.enforceable else ()
-    others = [name for name in part.columns if name not in key]
+def _contents(table: Stored) -> tuple[str, str]:
+    key = table.primary_key or (table.part.key if table.part.enforceable else ())
+    others = [name for name in table.all_columns if name not in key]
     text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
-    refers = f"refers to {listed(part.references)}" if part.references else ""
+    refers = f"refers to {listed(table.part.references)}" if table.part.references else ""
     return ", ".join(key) or "none", "; ".join(filter(None, [text, refers]))

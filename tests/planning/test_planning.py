@@ -1,0 +1,274 @@
+"""Plans of the fixtures, and each way of steering them."""
+
+import io
+from collections import Counter
+
+import pytest
+
+from unjoin import UnjoinError
+from unjoin.planning import BrokenAssumption
+from unjoin.planning.config import load_steering
+
+files = pytest.mark.engines("sqlite", "duckdb", reason="normalize copies a file")
+one_engine = pytest.mark.engines("sqlite", reason="no engine plays a part in it")
+CUSTOMER = {"customer_id", "customer_name", "email", "zip"}
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def designs(site, *tables, **options):
+    with site.connect() as db:
+        return [each.design for each in db.plan(*tables, **options).plans]
+
+
+def parts(site, *tables, **options):
+    return {part.name: part for design in designs(site, *tables, **options) for part in design.decomposition.parts}
+
+
+def layout(site, *tables, **options):
+    return {name: set(part.columns) for name, part in parts(site, *tables, **options).items()}
+
+
+def normalized(site, *tables, **options):
+    with site.connect() as db:
+        db.normalize(site.path.with_stem("new"), *tables, **options)
+    return site.sibling("new")
+
+
+def test_the_garden_with_the_names_of_the_notes(site, cli):
+    site.load("garden")
+    result = cli(
+        "plan", site.target, "garden", "--name", "Where=location", "--name", "Flowers=colour", "--format", "json"
+    )
+    assert {
+        table["name"]: (set(table["columns"]), set(table["key"])) for table in result.json["plans"][0]["tables"]
+    } == {
+        "Where": ({"plant", "location"}, {"plant", "location"}),
+        "Flowers": ({"plant", "colour", "scent"}, {"plant", "colour", "scent"}),
+    }
+    assert "narcissus" not in result.out
+
+
+@pytest.mark.parametrize(
+    ("table", "rows"),
+    [
+        ("garden", {"plant_location": 5, "plant_colour_scent": 5}),
+        ("garden_8", {"plant_location": 4, "plant_colour": 4}),
+        ("garden_10", {"plant_location": 5, "plant_colour": 4}),
+    ],
+)
+def test_the_garden_by_default(site, table, rows):
+    site.load("garden")
+    assert {name: part.rows for name, part in parts(site, table).items()} == rows
+
+
+@files
+def test_where_and_flowers_join_to_the_garden(site):
+    site.load("garden")
+    new = normalized(site, "garden", names={"Where": "plant_location", "Flowers": ["colour", "scent"]})
+    joined = new.query('SELECT location, plant, colour, scent FROM "Where" NATURAL JOIN "Flowers"')
+    assert sorted(joined) == sorted(site.rows("garden")) == sorted(new.rows("garden"))
+
+
+@files
+def test_a_normalized_database_needs_nothing(site, cli):
+    site.load("shop")
+    assert cli("normalize", site.target, "-o", site.path.with_stem("new")).status == 0
+    new = site.sibling("new")
+    assert sorted(new.rows("orders")) == sorted(site.rows("orders"))
+    assert cli("plan", new.target, "--format", "json").json["plans"] == []
+    assert cli("plan", new.target, "orders").refused("is a view")
+    assert cli("normalize", site.target, "-o", new.target).refused("--force")
+    assert cli("normalize", site.target, "-o", new.target, "--force").status == 0
+
+
+@one_engine
+def test_the_report_fits_and_holds_no_values(site, cli, tmp_path):
+    site.load("shop")
+    out = cli("plan", site.target, "-o", "migrations").out
+    assert max(map(len, out.splitlines())) <= 80
+    assert all(words in out for words in ("zip -> city", "rows become", "will refuse", "orders_by_date", "Wrote"))
+    written = [path.read_text() for path in (tmp_path / "migrations").glob("0001_*/*")]
+    values = {value for row in site.query("SELECT customer_name, city FROM orders") for value in row}
+    assert len(written) == 3 and not any(value in text for value in values for text in (out, *written))
+
+
+@one_engine
+def test_reject_together_skip_and_form(site):
+    site.load("shop")
+    assert layout(site, "orders")["customers"] == CUSTOMER
+    assert layout(site, "orders", reject="zip -> city")["customers"] == CUSTOMER | {"city"}
+    assert layout(site, together=["orders: email, city"])["customers"] == CUSTOMER | {"city"}
+    assert [str(design.source.name) for design in designs(site, skip="orders")] == ["variants"]
+    assert [str(design.source.name) for design in designs(site, form="bcnf")] == ["orders"]
+
+
+@files
+def test_surrogate_keys_on_request(site):
+    site.load("shop")
+    assert parts(site, "orders", keys="surrogate")["zips"].surrogate == "zip_id"
+    assert sorted(normalized(site, "orders", keys="surrogate").rows("orders")) == sorted(site.rows("orders"))
+
+
+@one_engine
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--assume", "zip -> city"], "3 tables are in play"),
+        (["orders", "--assume", "zipp -> city"], 'did you mean "zip"'),
+        (["orders", "--assume", "zip -> city", "--reject", "zip -> city"], "both assumed and rejected"),
+        (["--skip", "ordrs"], 'did you mean "orders"'),
+        (["orders", "--name", "variants=zip"], "is taken"),
+        (["orders", "--name", "x=city,product"], "no new table holds"),
+        (["variants", "--name", "x=product"], "each hold"),
+        (["--form", "5nf"], "3nf or bcnf or 4nf"),
+        (["--config", "absent.toml"], "check the path"),
+    ],
+)
+def test_bad_steering_is_refused(site, cli, flags, words):
+    site.load("shop")
+    assert cli("plan", site.target, *flags).refused(words)
+
+
+@pytest.mark.not_on("spark", reason="Spark has no UPDATE")
+def test_a_broken_assumption_is_refused_and_its_repair_leaves_ties(site, cli, tmp_path):
+    rows = [("A", "Avon"), ("A", "Avon"), ("A", "Avno"), ("B", "Bath"), ("B", "Bude"), (None, "x"), (None, "x")]
+    site.create("t", {"zip": "TEXT", "city": "TEXT"}, [*rows, (None, None)])
+    with pytest.raises(BrokenAssumption) as caught:
+        designs(site, assume="zip -> city")
+    assert caught.value.results[0].conflicting_rows == 8
+    result = cli("plan", site.target, "--assume", "zip -> city", "--repair", "repair.sql")
+    assert result.refused("repair.sql") and "Avno" in result.out
+    script = (tmp_path / "repair.sql").read_text()
+    assert "Avon" not in script and ("A", "Avno") in site.rows("t")
+    site.run(script)
+    assert Counter(site.rows("t")) == {("A", "Avon"): 3, ("B", "Bath"): 1, ("B", "Bude"): 1, (None, "x"): 3}
+
+
+@files
+def test_duplicates_go_only_on_request(site, cli):
+    site.load("garden")
+    site.run("INSERT INTO garden SELECT * FROM garden WHERE location = 'right'")
+    assert "--drop-duplicates" in cli("plan", site.target, "garden").out
+    assert designs(site, "garden") == []
+    assert "2 rows" in designs(site, "garden", drop_duplicates=True)[0].losses[0]
+    assert sorted(normalized(site, "garden", drop_duplicates=True).rows("garden")) == sorted(set(site.rows("garden")))
+
+
+@files
+def test_a_surrogate_goes_only_on_request(site, cli):
+    site.load("garden")
+    site.run("CREATE TABLE beds (id INTEGER PRIMARY KEY, location TEXT, plant TEXT, colour TEXT, scent TEXT)")
+    site.run("INSERT INTO beds SELECT row_number() OVER (), * FROM garden")
+    assert "--drop-surrogate" in cli("plan", site.target, "beds").out
+    assert "revert cannot" in " ".join(cli("plan", site.target, "beds", "--drop-surrogate").out.split())
+    new = normalized(site, "beds", drop_surrogate=True)
+    assert sorted(new.query("SELECT location, plant, colour, scent FROM beds")) == sorted(site.rows("garden"))
+
+
+ADDRESS = ["street, city -> zip", "zip -> city"]
+
+
+def test_design_without_data(site):
+    site.create("address", dict.fromkeys(["street", "city", "zip"], "TEXT"))
+    assert designs(site) == designs(site, assume=ADDRESS, form="3nf") == []
+    [design] = designs(site, assume=ADDRESS)
+    assert [set(part.columns) for part in design.decomposition.parts] == [{"street", "zip"}, {"zip", "city"}]
+    [lost] = design.unenforced
+    site.insert("address", [("High St", "Bath", "1"), ("High St", "Bath", "2")])
+    assert str(lost.dependency) == ADDRESS[0] and len(site.query(lost.sql.rstrip(";"))) == 2
+
+
+@files
+def test_third_normal_form_keeps_both_determinants_of_a_column(site):
+    rows = [(a, b, a % 2) for a in range(6) for b in range(6) if a % 2 == b % 2 and a != b]
+    site.create("t", dict.fromkeys("abc", "INTEGER"), rows)
+    options = {"assume": ["a -> c", "b -> c"], "form": "3nf"}
+    assert sorted(map(sorted, layout(site, **options).values())) == [["a", "b"], ["a", "c"], ["b", "c"]]
+    assert designs(site, **options)[0].unenforced == ()
+    assert sorted(normalized(site, **options).rows("t")) == sorted(rows)
+
+
+def sales(site, table="sales", columns=("sale_id", "customer_id", "customer_name"), unknown=()):
+    rows = [(i, i % 8, f"name {i % 8}") for i in range(80)] + [(80 + i, *row) for i, row in enumerate(unknown)]
+    site.create(table, dict(zip(columns, ["INTEGER", "INTEGER", "TEXT"], strict=True)), rows)
+
+
+@one_engine
+@pytest.mark.parametrize(
+    ("table", "columns", "names"),
+    [
+        ("flat", ("sale_id", "customer_id", "customer_name"), {"sale", "customer"}),
+        ("Invoice", ("InvoiceId", "SalesRepID", "SalesRepName"), {"InvoiceBase", "SalesRep"}),
+        ("ORDER_LINES", ("ID", "CATEGORY_CODE", "LABEL"), {"ORDER_LINES_BASE", "CATEGORIES"}),
+        ("line", ("line_id", "order_no", "status"), {"line_base", "orders"}),
+    ],
+)
+def test_names_follow_the_database(site, table, columns, names):
+    sales(site, table, columns)
+    assert set(parts(site, assume=f"{columns[1]} -> {columns[2]}")) == names
+
+
+@one_engine
+def test_names_avoid_every_object_and_fit_every_engine(site):
+    sales(site, "flat")
+    sales(site, "x" * 70, ("x" * 70 + "_id", "é" * 70 + "_id", "other_name"))
+    site.run("CREATE VIEW Customer AS SELECT 1; CREATE INDEX flat_customer ON flat (sale_id)")
+    names = set(parts(site))
+    assert len(names) == 4 and "flat_customer_2" in names and all(len(name.encode()) <= 63 for name in names)
+
+
+@files
+@pytest.mark.parametrize(
+    ("unknown", "optional", "surrogate"), [((None, None), True, None), ((None, "x"), False, "customer_key")]
+)
+def test_null_keys(site, unknown, optional, surrogate):
+    sales(site, "flat", unknown=[unknown])
+    customer = parts(site)["customer"]
+    assert (customer.optional, customer.surrogate, customer.rows) == (optional, surrogate, 9 - optional)
+    assert Counter(normalized(site).rows("flat")) == Counter(site.rows("flat"))
+
+
+@files
+@pytest.mark.parametrize(("third", "is_reused"), [("name 3", True), ("Name 3", False)])
+def test_an_existing_entity_is_reused_if_every_value_matches(site, third, is_reused):
+    sales(site)
+    site.run("CREATE TABLE customers (id INTEGER PRIMARY KEY, phone TEXT, full_name TEXT)")
+    site.insert("customers", [(i, f"0{i}", third if i == 3 else f"name {i}") for i in range(10)])
+    existing = [part.existing.columns for part in parts(site).values() if part.existing]
+    assert existing == ([("id", "full_name")] if is_reused else [])
+    assert sorted(normalized(site).rows("sales")) == sorted(site.rows("sales"))
+
+
+@files
+def test_two_tables_share_an_identical_entity(site):
+    for table in ("refunds", "quotes", "visits"):
+        sales(site, table)
+    site.run("UPDATE visits SET customer_name = 'other' WHERE customer_id = 1")
+    entities = [(part.name, bool(part.existing)) for design in designs(site) for part in design.decomposition.parts[1:]]
+    assert entities == [("customers", False), ("customers", True), ("visit_customers", False)]
+    new = normalized(site)
+    assert all(sorted(new.rows(table)) == sorted(site.rows(table)) for table in ("refunds", "quotes", "visits"))
+
+
+@one_engine
+def test_an_interview_is_saved_and_steers_the_next_plan(site, cli, monkeypatch, tmp_path):
+    site.load("shop")
+    (tmp_path / "unjoin.toml").write_text("# Ours.\n")
+    monkeypatch.setattr("sys.stdin", io.StringIO("what\ny\nn\nvariants\npurchases\nclients\ns\n"))
+    first = cli("plan", site.target, "--interactive", "--format", "json")
+    assert "is taken" in first.err
+    assert [table["name"] for plan in first.json["plans"] for table in plan["tables"]] == ["purchases", "clients"]
+    assert load_steering(tmp_path / "unjoin.toml").skip == ("variants",)
+    assert "# Ours." in (tmp_path / "unjoin.toml").read_text()
+    assert cli("plan", site.target, "--format", "json").out == first.out
+    assert len(cli("plan", site.target, "--no-config", "--format", "json").json["plans"]) == 2
+
+
+@one_engine
+def test_a_mistyped_keyword_is_refused(site):
+    with pytest.raises(UnjoinError, match='no option "asume"'):
+        designs(site, asume="a -> b")
