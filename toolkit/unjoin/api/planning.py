@@ -10,7 +10,6 @@ from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
 
 if TYPE_CHECKING:
-    from unjoin.engines import Engine
     from unjoin.migration import Normalized, Plan
     from unjoin.planning.options import Options
     from unjoin.theory import Dependency
@@ -47,19 +46,15 @@ class Planning(Verbs):
 
         Takes the options of `plan`. An existing file is replaced only with `force`.
         """
-        from unjoin.migration import normalize, prepare
+        from unjoin.migration import normalize
         from unjoin.planning import design_tables
         from unjoin.planning.options import steering_from
 
         steering = steering_from(options)
-
-        def plan(engine: Engine) -> Plan:
-            # The migration proves its own result row for row, so the splits need no proof of their own.
-            planned = prepare(engine, design_tables(engine, tables, steering, prove=False))
-            planned.designs.require_named()
-            return planned
-
-        return normalize(self.engine, Path(output), plan, force=force)
+        # The migration proves its own result row for row, so the splits need no proof of their own.
+        return normalize(
+            self.engine, Path(output), lambda engine: design_tables(engine, tables, steering, prove=False), force=force
+        )
 
     def repair_sql(self, table: str, *dependencies: str | Dependency) -> str:
         """A script, not run, that gives each group breaking an FD its most common value and lists what is left."""
