@@ -1,14 +1,15 @@
 """`db.audit()` against fetching every row of every table once with the engine's own driver.
 
-Both open the file afresh and run in this process, after the imports, and each is the best of three runs. The audit
-meets its target if it takes at most 10 times as long as the reading, or at most 1 s. The 500 tables have 200 rows and
-8 columns each; each refers to another without saying so, and one in five hides an entity.
+Both open the file afresh and run in this process, after the imports, and each is the best of up to three runs. The
+audit meets its target if it takes at most 10 times as long as the reading, or at most 1 s. Generated cases are tables
+by rows, with 8 columns; each table refers to another without saying so, and one in five hides an entity.
 """
 
 import random
 import sqlite3
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import duckdb
 
@@ -22,7 +23,7 @@ SHARED = {
 DRIVERS = {"sqlite": sqlite3.connect, "duckdb": duckdb.connect}
 
 
-def build_many(engine, path, tables=500, rows=200):
+def build_many(engine, tables, rows, path):
     chance = random.Random(0)
     with closing(DRIVERS[engine](path)) as database:
         for number in range(tables):
@@ -55,14 +56,14 @@ def audit(path):
 
 
 def run(*cases):
-    for case in cases or (*SHARED, "500-sqlite", "500-duckdb"):
+    for case in cases or (*SHARED, "500x200-sqlite", "500x200-duckdb", "500x2000-sqlite"):
         if case in SHARED:
             engine, path = "sqlite", data(f"{SHARED[case]}/{case}.sqlite")
         else:
-            tables, engine = case.split("-")
-            path = cached(f"audit-{tables}.{engine}", partial(build_many, engine, tables=int(tables)))
-        findings = len(audit(path).findings)
+            tables, rows, engine = case.replace("x", "-").split("-")
+            path = cached(f"audit-{tables}x{rows}.{engine}", partial(build_many, engine, int(tables), int(rows)))
+        audit(Path(__file__).parent.parent / "fixtures" / f"shop.{engine}")
         ours, reading = best_of(partial(audit, path)), best_of(partial(read_everything, engine, path))
         allowed = max(10 * reading, 1.0)
-        note = f"{ours / reading:.1f} times the reading; {findings} findings"
-        yield Result(case, ours, reading, target=float(f"{reading / allowed:.2g}"), note=note)
+        note = f"{ours / reading:.1f} times the reading; allowed {allowed:.2f} s"
+        yield Result(case, ours, reading, target=reading / allowed, note=note)

@@ -16,15 +16,20 @@ VARIANTS = [
 VARIANT = dict.fromkeys(["product", "size", "colour"], "TEXT")
 
 
-def run(cli, finding):
-    return cli(*shlex.split(finding.command)[1:], "--format", "json")
+@pytest.fixture
+def run(site, cli):
+    def run_command(finding):
+        _, verb, _, *arguments = shlex.split(finding.command)  # a server's URL is shown without its password
+        return cli(verb, site.target, *arguments, "--format", "json")
+
+    return run_command
 
 
 @with_keys
-def test_transitive_dependency(site, found, cli):
+def test_transitive_dependency(site, found, run):
     site.load("shop")
     findings = found("transitive-dependency", "orders")
-    [plan] = run(cli, findings[0]).json["plans"]
+    [plan] = run(findings[0]).json["plans"]
     assert {"zip", "city"} in [set(finding.columns) for finding in findings]
     assert {f.columns[0] for f in findings} == {table["key"][0] for table in plan["tables"][1:]}
 
@@ -60,7 +65,9 @@ def test_key_part_dependency(site, found):
     chance = random.Random(0)
     rows = [(s, f"s{t}", f"t{t}-{chance.randint(1, 3)}") for s in range(50) for t in chance.sample(range(6), 3)]
     site.insert("lessons", rows)
-    assert [finding.dependency for finding in found("key-part-dependency")] == ["tutor -> subject"]
+    [finding] = found("key-part-dependency")
+    assert (finding.dependency, finding.severity, finding.command) == ("tutor -> subject", "note", None)
+    assert "a declared key" in finding.remedy
 
 
 def test_multivalued_dependency(site, found):
@@ -69,27 +76,27 @@ def test_multivalued_dependency(site, found):
 
 
 @with_keys
-def test_hidden_mvd(site, found, cli):
+def test_hidden_mvd(site, found, run):
     site.run("CREATE TABLE variants (id INTEGER PRIMARY KEY, product TEXT, size TEXT, colour TEXT)")
     site.insert("variants", [(number, *row) for number, row in enumerate(VARIANTS)])
     [finding] = found("hidden-mvd")
     assert finding.dependency == "product ->> size | colour"
-    assert len(run(cli, finding).json["plans"][0]["tables"]) == 2
+    assert len(run(finding).json["plans"][0]["tables"]) == 2
 
 
-def test_missing_combination(site, found, cli):
+def test_missing_combination(site, found, run):
     site.create("variants", VARIANT, VARIANTS[1:])
     [finding] = found("missing-combination")
     assert [tuple(example.values()) for example in finding.examples] == VARIANTS[:1]
-    assert run(cli, finding).json["missing_rows"] == 1
+    assert run(finding).json["missing_rows"] == 1
 
 
 @with_keys
-def test_near_dependency(site, found, cli):
+def test_near_dependency(site, found, run):
     site.load("shop")
     [finding] = found("near-dependency")
     assert finding.dependency == "carrier_code -> carrier_name"
-    assert finding.rows == run(cli, finding).json["rows_to_change"] == finding.examples[1]["rows"] == 1
+    assert finding.rows == run(finding).json["rows_to_change"] == finding.examples[1]["rows"] == 1
 
 
 @with_keys
@@ -112,3 +119,29 @@ def test_undeclared_foreign_key(site, found):
     site.insert("players", [(99, 1)])
     [finding] = found("undeclared-foreign-key")
     assert site.query(finding.sql) == [(99, 1)]
+
+
+@with_keys
+def test_rejected_dependencies_are_not_reported(site, tmp_path):
+    site.load("shop")
+    config = tmp_path / "steering.toml"
+    config.write_text("""
+        skip = ["variants"]
+        tables.orders.reject = ["zip -> city"]
+        tables.shipments.reject = ["carrier_code -> carrier_name"]
+    """)
+    with site.connect() as db:
+        audit, plan = db.audit(config=config), db.plan(config=config)
+    planned = [str(step.dependency) for design in plan.designs.split for step in design.splits]
+    assert [finding.dependency for finding in audit.findings if finding.dependency] == planned
+    assert len(planned) == 1
+    assert str(config) in audit.findings[0].command
+    assert audit.tables[-1].normal_form is None
+
+
+def test_what_cannot_be_migrated_is_reported_with_the_reason(site, found):
+    site.create("variants", VARIANT, VARIANTS)
+    site.run("CREATE VIEW shown AS SELECT * FROM variants")
+    assert [str(finding.table) for finding in found("multivalued-dependency")] == ["variants"]
+    [finding] = found("multivalued-dependency", "shown")
+    assert (finding.command, "view" in finding.remedy) == (None, True)

@@ -33,7 +33,7 @@ class Auditing(Verbs):
         audit = review(
             self.engine,
             tables,
-            load_steering(Path(config) if config else None),
+            load_steering(config),
             compare_with=Path(baseline) if baseline else None,
             record_in=Path(write_baseline) if write_baseline else None,
         )

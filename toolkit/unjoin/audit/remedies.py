@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from sqlglot import exp
 
@@ -10,6 +11,7 @@ from unjoin.schema import Table, TableName
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 
+_DEFAULT_CONFIG = "unjoin.toml"
 _LONGEST_NAME = 55
 """PostgreSQL cuts names at 63 bytes."""
 
@@ -23,8 +25,11 @@ class Remedies:
     """The steering file, which a plan needs if it is to agree with the audit."""
 
     def plan(self, table: Table, *options: str) -> str:
-        is_default = self.config in ("", "unjoin.toml")
-        return self.command("plan", table, options=options if is_default else (*options, "--config", self.config))
+        if not self.config and Path(_DEFAULT_CONFIG).exists():
+            options += ("--no-config",)
+        elif self.config not in ("", _DEFAULT_CONFIG):
+            options += ("--config", self.config)
+        return self.command("plan", table, options=options)
 
     def command(self, verb: str, table: Table, *words: str, options: tuple[str, ...] = ()) -> str:
         arguments = [self.engine.label, str(table.name), *words]

@@ -1,5 +1,6 @@
 """One audit, from reading the tables to ranking the findings."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from unjoin.audit.findings import Audit, Finding, Link, NormalForm, Skipped, Tab
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import grouped_rows, rows_at
 from unjoin.audit.scopes import Subject, Survey
+from unjoin.discovery.near import MOST_COLUMN_PAIRS
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
 from unjoin.errors import QueryError
@@ -20,6 +22,7 @@ from unjoin.planning.guidance import spelled
 from unjoin.planning.planner import Planner
 from unjoin.planning.steering import Steering
 from unjoin.schema import Table, TableName
+from unjoin.text import listed
 
 _SAMPLE_ROWS = 6
 
@@ -94,6 +97,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
         tuple(findings),
         tuple(_reviews(survey, findings, plan.designs.split)),
         tuple(sorted(skipped, key=lambda each: each.table)),
+        tuple(_unsearched(read)),
         links=tuple(_links(survey)),
         plan=plan if plan.plans and engine.is_database else None,
         path=engine.path,
@@ -144,6 +148,11 @@ def _repetition(design: Design) -> float:
     before = design.rows * len(design.source.columns)
     after = sum(part.rows * len(part.columns) for part in design.decomposition.parts if not part.existing)
     return max(0.0, 1 - after / before) if before else 0.0
+
+
+def _unsearched(tables: Sequence[Table]) -> Iterator[str]:
+    if wide := [table.name for table in tables if math.comb(len(table.columns), 2) > MOST_COLUMN_PAIRS]:
+        yield f"In {listed(wide, 5)}, near misses were sought on at most {MOST_COLUMN_PAIRS} pairs of columns."
 
 
 def _links(survey: Survey) -> Iterator[Link]:

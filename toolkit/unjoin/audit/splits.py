@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from unjoin.audit.findings import Example, Finding, NormalForm
+from unjoin.audit.findings import Example, Finding, NormalForm, Severity
 from unjoin.audit.samples import grouped_rows, most_repeated, rows_at
 from unjoin.audit.scopes import EXAMPLES, Survey
 from unjoin.discovery.relation import Relation
@@ -37,14 +37,17 @@ def violations(survey: Survey, form: Form) -> Iterator[Finding]:
     for table, key, set_aside in outcomes:
         for aside in set_aside:
             if _is_flaw(survey, table, aside) and broken_form(aside.dependency, (key, *table.keys)) is form:
-                yield _finding(survey, table, aside.dependency, form, None, aside.reason)
+                finding = _finding(survey, table, aside.dependency, form, None, aside.reason)
+                yield replace(finding, severity=Severity.NOTE)
 
 
 def _is_flaw(survey: Survey, table: Table, aside: SetAside) -> bool:
-    """Whether a dependency that causes no split is real, is not rejected, and is not one that a surrogate hides."""
+    """Whether a dependency that causes no split is plainly real, is not rejected, and is not hidden by a surrogate."""
     dependency = aside.dependency
-    if not aside.blocked:
+    if not aside.blocked or (isinstance(dependency, FD) and len(dependency.lhs) > 1):
         return False
+    if any({*dependency.columns} <= {*key.columns} for key in table.foreign_keys):
+        return False  # a fact about the parent
     dependents = {*dependency.columns} - {*dependency.lhs}
     rejected = (other for other in survey.rejected[table.name] if type(other) is type(dependency))
     if any(dependents & {*other.columns} for other in rejected):
@@ -74,12 +77,12 @@ def _functional(table: Table, relation: Relation, dependency: FD, within: Piece 
     lhs, rhs = dependency.lhs, dependency.rhs
     facts = counted(relation.distinct(relation.positions(lhs)), "value")
     rows = within.rows if within else relation.rows
-    holders = f"{rows:,} values of {spell(within.key)}" if within and within.role is Role.ENTITY else f"{rows:,} rows"
+    holder = f"for each {spell(within.key)}" if within and within.role is Role.ENTITY else "in each row"
     if lhs:
         message = f"{listed(lhs)} {'determine' if lhs[1:] else 'determines'} {listed(rhs, 5)}"
-        evidence = f"{holders} repeat the facts about {facts} of {spell(lhs)}, so one change must reach many rows."
+        evidence = f"What belongs to {facts} of {spell(lhs)} is stored {rows:,} times, once {holder}."
     else:
-        message, evidence = f"every row has the same {listed(rhs, 5)}", f"{holders} repeat one fact."
+        message, evidence = f"every row has the same {listed(rhs, 5)}", f"It is stored {rows:,} times, once {holder}."
     return Finding(
         table.name,
         dependency.columns,

@@ -47,12 +47,19 @@ class Diagram:
     boxes: tuple[Box, ...]
     arrows: tuple[Arrow, ...] = ()
 
-    def sorted_out(self) -> list["Diagram"]:
-        """The boxes that have arrows, then those that have none."""
-        linked = {name for arrow in self.arrows for name in (arrow.child, arrow.parent)}
-        joined = Diagram(tuple(box for box in self.boxes if box.name in linked), self.arrows)
-        loose = Diagram(tuple(box for box in self.boxes if box.name not in linked))
-        return [diagram for diagram in (joined, loose) if diagram.boxes]
+    def components(self) -> list["Diagram"]:
+        """The groups of boxes that arrows connect, largest first."""
+        groups = {box.name: frozenset([box.name]) for box in self.boxes}
+        for arrow in self.arrows:
+            joined = groups[arrow.child] | groups[arrow.parent]
+            groups |= dict.fromkeys(joined, joined)
+        return [
+            Diagram(
+                tuple(box for box in self.boxes if box.name in names),
+                tuple(arrow for arrow in self.arrows if arrow.child in names),
+            )
+            for names in sorted(dict.fromkeys(groups.values()), key=len, reverse=True)
+        ]
 
 
 def owners(decomposition: Decomposition) -> dict[str, int]:

@@ -49,8 +49,8 @@ def label(name: str) -> str:
 def lay_out(diagram: Diagram) -> Picture:
     graphviz = import_extra("pygraphviz", "html", "the HTML report")
     fan_in = max(Counter(arrow.parent for arrow in diagram.arrows).values(), default=0)
-    graph = graphviz.AGraph(directed=True, strict=False, rankdir="LR", nodesep=0.25, pack=14)
-    graph.graph_attr.update(ranksep=min(0.45 + 0.12 * fan_in, 2.5), packmode="graph" if fan_in else "array_ut5")
+    graph = graphviz.AGraph(directed=True, strict=False, rankdir="LR", nodesep=0.25)
+    graph.graph_attr["ranksep"] = min(max(0.55, 0.14 * fan_in), 2.5)
     nodes = {box.name: f"n{number}" for number, box in enumerate(diagram.boxes)}
     ports = {box.name: {field.name: f"f{row}" for row, field in enumerate(box.fields)} for box in diagram.boxes}
     for box in diagram.boxes:

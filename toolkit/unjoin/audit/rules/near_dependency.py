@@ -10,7 +10,7 @@ the exceptions are real, reject the dependency in `unjoin.toml`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
@@ -27,9 +27,8 @@ _FEW_CATEGORIES = 5
 @rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4)
 def near_dependency(subject: Subject) -> Iterator[Finding]:
     by_determinant: dict[tuple[Columns, Severity], list[NearFD]] = defaultdict(list)
-    for near in near_fds(subject.relation):
-        if near.suspicious and not subject.is_rejected(near.dependency):
-            by_determinant[near.lhs, _severity(subject, near)].append(near)
+    for near in _distinct_mistakes(subject):
+        by_determinant[near.lhs, _severity(subject, near)].append(near)
     for (lhs, severity), misses in by_determinant.items():
         dependency = FD(lhs, tuple(near.rhs for near in misses))
         yield Finding(
@@ -49,6 +48,16 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
             is_near_miss=severity is Severity.WARNING,
             severity=severity,
         )
+
+
+def _distinct_mistakes(subject: Subject) -> Iterable[NearFD]:
+    """One odd value can break the FDs of several left sides. The likeliest key speaks for them."""
+    mistakes: dict[str, NearFD] = {}
+    found = [near for near in near_fds(subject.relation) if near.suspicious]
+    for near in sorted(found, key=lambda near: [subject.traits.rank(name) for name in near.lhs]):
+        if near.rhs not in subject.traits.computed and not subject.is_rejected(near.dependency):
+            mistakes.setdefault(repr((near.rhs, near.rows, [conflict.others for conflict in near.conflicts])), near)
+    return mistakes.values()
 
 
 def _severity(subject: Subject, near: NearFD) -> Severity:

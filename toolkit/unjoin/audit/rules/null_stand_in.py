@@ -35,7 +35,9 @@ def null_stand_in(subject: Subject) -> Iterator[Finding]:
             f"{name} uses text for missing values",
             (evidence + ".",),
             "Store NULL instead." if can_be_null else "Allow NULL, and store it instead.",
-            sql=subject.remedies.set_null(subject.table, name, texts) if can_be_null else None,
+            sql=subject.remedies.set_null(subject.table, name, texts)
+            if can_be_null and not values.column.generated
+            else None,
             sql_has_values=True,
             examples=tuple(
                 {"column": name, "value": text, "rows": values.texts[text]}

@@ -28,16 +28,17 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
         table, parent = tables[found.table], tables[found.parent]
         target = f"{found.parent} ({spell(found.parent_columns)})"
         remedy = f"Declare FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}."
-        if found.orphan_rows:
+        statement = survey.remedies.add_foreign_key(table, found.columns, found.parent, found.parent_columns)
+        evidence = f"Its values ({found.values:,} different) are all in {found.parent}, but nothing keeps it so."
+        if _is_guarded(found, table):
+            evidence = f"Its values are all in {found.parent}, and a trigger seems to keep it so."
+        elif found.orphan_rows:
             lost = counted(found.orphan_rows, "row has", "rows have")
             evidence = f"{counted(found.values, 'value')} match, but {lost} no parent."
             remedy = f"Repoint or delete these rows. {remedy}"
             statement = survey.remedies.query(
                 unmatched(survey.engine, table, found.columns, parent, found.parent_columns)
             )
-        else:
-            evidence = f"It has {counted(found.values, 'value')}, and none is missing from {found.parent}."
-            statement = survey.remedies.add_foreign_key(table, found.columns, found.parent, found.parent_columns)
         yield Finding(
             found.table,
             found.columns,
