@@ -18,6 +18,8 @@ import duckdb
 import unjoin
 from benchmarks.harness import Result, best_of, cached
 from benchmarks.inputs import public_table, tpch_lineitem
+from unjoin.discovery.hitting import HITTING_SETS
+from unjoin.discovery.refining import VIOLATIONS
 
 CAP = 60
 TABLES = {
@@ -31,6 +33,8 @@ KINDS = {"fd": (("HyFD", "Pyro"), 4, 20), "key": (("HPIValid",), None, 2)}
 
 def run(*cases):
     """A case is a table's name, or a kind."""
+    HITTING_SETS.load()
+    VIOLATIONS.load()
     for kind in [kind for kind in KINDS if kind in cases] or KINDS:
         results = []
         for name in [name for name in TABLES if name in cases] or TABLES:

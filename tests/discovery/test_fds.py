@@ -82,8 +82,7 @@ def method(request, monkeypatch):
 @pytest.fixture
 def compiled():
     for kernel in (HITTING_SETS, VIOLATIONS):
-        kernels.compiled(kernel.plain, kernel.signature)
-        kernel.patience = 0
+        kernel.load()
 
 
 @settings(max_examples=40)

@@ -70,8 +70,12 @@ class Kernel(Generic[Function]):
             self.patience = min(PATIENCE, self.patience + _FORGIVEN - (time.monotonic() - start))
             if not crew.stopped or time.monotonic() >= crew.deadline:
                 return outcomes
+        return crew.map(functools.partial(work, self.load()), items)
+
+    def load(self) -> Function:
+        """Use machine code from now on."""
         self.patience = 0
-        return crew.map(functools.partial(work, compiled(self.plain, self.signature)), items)
+        return compiled(self.plain, self.signature)
 
     def _plainly(self, work: Callable[[Function, Item], Outcome], item: Item) -> Outcome:
         with np.errstate(over="ignore"):  # words wrap around, as they do when compiled

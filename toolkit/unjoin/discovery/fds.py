@@ -15,7 +15,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.parallel import Crew
 from unjoin.theory.dependencies import FD, Key
 
-_MOST_WORDS = 1 << 25
+_MOST_WORDS = 32_000_000
 _PROBES = 16
 _FIRST_TRY = 0.75
 """The share of a time limit given to the whole search. The rest secures the small left sides."""

@@ -17,18 +17,28 @@ ROW = -1
 
 _RIVALS = 1024
 """An edge is dropped if it contains one of this many smallest edges. Any others are idle, but do no harm."""
+_FEW_RIVALS = 16
+"""A search for one or two columns is over before more would pay."""
 _CHOICES = 24
 """The search branches on the best of this many edges."""
 
 
 def hitting_sets(
-    edges: Sets, rhs: int, most_columns: int, room: int, needed: NDArray[np.bool_], stop: NDArray[np.bool_]
+    edges: Sets,
+    rhs: int,
+    most_columns: int,
+    most_sets: int,
+    room: int,
+    held: NDArray[np.int64],
+    needed: NDArray[np.bool_],
+    stop: NDArray[np.bool_],
 ) -> tuple[Sets, bool]:
     """The minimal left sides of `rhs` that `edges`, smallest first, allow; and whether any larger may exist.
 
-    It marks the edges that it `needed`, and gives up once it has more sets than `room`.
+    It marks the edges that it `needed`. It gives up past `most_sets`, or when the searches of all right sides, which
+    count their sets in `held`, have more than `room` between them.
     """
-    edges = _minimal_edges(edges, rhs, needed, stop)
+    edges = _minimal_edges(edges, rhs, _RIVALS if most_columns > 2 else _FEW_RIVALS, needed, stop)
     count, words = edges.shape
     hit_by = _edges_by_column(edges)
     spans = hit_by.shape[1]
@@ -53,7 +63,7 @@ def hitting_sets(
         allowed[0, word] = -1
     _branch(edges, unhit, allowed, branches, 0)
     total, depth, truncated = 0, 0, False
-    while depth >= 0 and total <= room and not stop[0]:
+    while depth >= 0 and total <= most_sets and not stop[0]:
         column = _pop(branches, depth)
         if column < 0:
             depth -= 1
@@ -62,6 +72,9 @@ def hitting_sets(
             continue
         if _hits_the_rest(hit_by, unhit, depth, column):
             if total == len(found):
+                held[rhs] = total
+                if _sum(held) > room:
+                    break
                 found = _doubled(found)
             for word in range(words):
                 found[total, word] = chosen[depth, word]
@@ -85,22 +98,24 @@ def hitting_sets(
     return found[:total], truncated
 
 
-HITTING_SETS = Kernel(hitting_sets, "(int64[:, ::1], int64, int64, int64, boolean[::1], boolean[::1])")
+HITTING_SETS = Kernel(
+    hitting_sets, "(int64[:, ::1], int64, int64, int64, int64, int64[::1], boolean[::1], boolean[::1])"
+)
 
 
 @helper
-def _minimal_edges(edges: Sets, rhs: int, needed: NDArray[np.bool_], stop: NDArray[np.bool_]) -> Sets:
+def _minimal_edges(edges: Sets, rhs: int, most_rivals: int, needed: NDArray[np.bool_], stop: NDArray[np.bool_]) -> Sets:
     """The edges that have `rhs`, without it, less those that contain another."""
     count, words = edges.shape
     kept = np.zeros((64, words), np.int64)
-    rivals = np.zeros((1, _RIVALS), np.int64)
+    rivals = np.zeros((1, most_rivals), np.int64)
     total = 0
     for edge in range(count):
         if stop[0]:
             break
         if rhs != ROW and not (edges[edge, rhs >> 6] >> (rhs & 63)) & 1:
             continue
-        if _contains_any(edges, edge, kept, rivals, min(total, _RIVALS)):
+        if _contains_any(edges, edge, kept, rivals, min(total, most_rivals)):
             continue
         needed[edge] = True
         if total == len(kept):
@@ -109,7 +124,7 @@ def _minimal_edges(edges: Sets, rhs: int, needed: NDArray[np.bool_], stop: NDArr
             kept[total, word] = edges[edge, word]
         if rhs != ROW:
             kept[total, rhs >> 6] ^= np.int64(1) << (rhs & 63)
-        if total < _RIVALS:
+        if total < most_rivals:
             rivals[0, total] = total
         total += 1
     return kept[:total]
@@ -216,8 +231,16 @@ def _lowest(bits: Any) -> int:
 
 
 @helper
+def _sum(numbers: NDArray[np.int64]) -> int:
+    total = 0
+    for number in numbers:
+        total += number
+    return total
+
+
+@helper
 def _doubled(sets: Sets) -> Sets:
-    larger = np.zeros((2 * len(sets), sets.shape[1]), np.int64)
+    larger = np.empty((2 * len(sets), sets.shape[1]), np.int64)
     for row in range(len(sets)):
         for word in range(sets.shape[1]):
             larger[row, word] = sets[row, word]

@@ -25,10 +25,13 @@ _FEW_ROWS = 200
 """Up to here, comparing every pair of rows is the quickest way to start."""
 _PAIRS_PER_CANDIDATE = 32
 """Every pair is compared once the candidates would cost more to test."""
-_PAIR_WORDS = 1 << 24
+_PAIR_WORDS = 1 << 22
 """But not if the differences could take more words than this."""
+_EDGE_WORDS = 1 << 25
+"""And they are not all kept if, over all the right sides, they come to more words than this."""
+_SMALLEST_EDGES = 1 << 12
 _SHALLOW = 4
-"""Nor for left sides this small, whose candidates are few and cheap."""
+"""Left sides this small have cheap candidates, which are always tested."""
 _PROBE = 1 << 16
 """How many candidates to test, when there are too many, to see if they are mostly false."""
 
@@ -54,7 +57,7 @@ class Hypergraph:
         self._validator = Validator(relation, crew)
         self._crew, self._room, self._advance = crew, room, advance
         self._edges = bitsets.none(len(relation.names))
-        self._is_seeded = self._has_every_edge = relation.rows < 2
+        self._is_seeded = self._has_compared = self._has_every_edge = relation.rows < 2
         self.bits = self._validator.bits
         self.proved = dict.fromkeys(right_sides, self._edges)
         self.unfinished = set(right_sides)
@@ -104,23 +107,20 @@ class Hypergraph:
         self, right_sides: Sequence[int], most_columns: int, room: int, room_each: int
     ) -> dict[int, _Listing] | None:
         """Each right side's minimal hitting sets, or its first few. None if together they overflow `room`."""
-        if news := self._validator.take_differences():
-            self._edges = bitsets.smallest_first(bitsets.thinned(np.concatenate([self._edges, *news])))
+        self._learn()
         edges, needed = self._edges, np.zeros(len(self._edges), np.bool_)
-        counts = dict.fromkeys(right_sides, 0)
+        held = np.zeros(len(self.bits) + 1, np.int64)
 
         def work(kernel: Callable[..., Any], rhs: int) -> _Listing:
-            counts[rhs] = 0
-            left = min(room_each, room - sum(counts.values()))
-            if left < 0:
-                return _Listing(edges[:0], truncated=True)
             bit = ROW if rhs == ROW else int(self.bits[rhs])
-            listing = _Listing(*kernel(edges, bit, most_columns, left, needed, self._crew.stop))
-            counts[rhs] = len(listing.sets)
+            if held.sum() > room:
+                return _Listing(edges[:0], truncated=True)
+            listing = _Listing(*kernel(edges, bit, most_columns, room_each, room, held, needed, self._crew.stop))
+            held[bit] = len(listing.sets)
             return listing
 
         listings = HITTING_SETS.map(self._crew, work, right_sides, len(edges) * len(right_sides))
-        if sum(counts.values()) > room:
+        if held.sum() > room:
             return None
         # Once every edge is known none is learnt again, so it may go only if no right side at all needs it.
         if not self._crew.stopped and (not self._has_every_edge or len(right_sides) == len(self.proved)):
@@ -151,10 +151,19 @@ class Hypergraph:
     def _worth_testing(self, most_columns: int) -> int:
         """How many candidates it is better to test than to compare every pair of rows."""
         pairs = self._rows * (self._rows - 1) // 2
-        if self._has_every_edge or most_columns <= _SHALLOW or pairs * self._edges.shape[1] > _PAIR_WORDS:
+        if self._has_compared or most_columns <= _SHALLOW or pairs * self._edges.shape[1] > _PAIR_WORDS:
             return self._room
         return pairs // _PAIRS_PER_CANDIDATE
 
     def _compare_every_pair(self) -> None:
         self._validator.compare_every_pair()
-        self._has_every_edge = True
+        sampled = self._edges
+        self._learn()
+        self._has_compared = True
+        self._has_every_edge = self._edges.size * max(len(self.proved), 32) <= _EDGE_WORDS
+        if not self._has_every_edge:
+            self._edges = bitsets.smallest_first(np.concatenate([sampled, self._edges[:_SMALLEST_EDGES]]))
+
+    def _learn(self) -> None:
+        if news := self._validator.take_differences():
+            self._edges = bitsets.smallest_first(bitsets.thinned(np.concatenate([self._edges, *news])))
