@@ -73,6 +73,8 @@ class UniqueKey:
 
     columns: Columns
     name: str | None = None
+    clause: str = field(default="", compare=False, metadata=HIDDEN)
+    """As written, where the engine keeps it and it stands apart from the columns' definitions."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ class Index:
     unique: bool = False
     where: str | None = None
     sql: str = ""
+    comment: str | None = None
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def introspect(engine: Engine) -> list[Table]:
         "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names",
         "constraint_index",
     )
-    indexes = records("duckdb_indexes", "index_name, is_unique, sql", "index_name")
+    indexes = records("duckdb_indexes", "index_name, is_unique, sql, comment", "index_name")
     triggers = records("duckdb_triggers", "trigger_name, sql", "trigger_name")
     tables = [
         _table(name, comment, text, columns[name], constraints[name], indexes[name], triggers[name])
@@ -118,7 +118,7 @@ def _column(record: tuple[Any, ...], definition: list[Token]) -> Column:
     )
 
 
-def _index(names: list[str], name: str, unique: bool, text: str) -> Index:
+def _index(names: list[str], name: str, unique: bool, text: str, comment: str | None) -> Index:
     terms = lexing.first_list(lexing.tokenize(text))
     plain = [lexing.mentioned(term, names) if len(term) == 1 and not term[0].children else () for term in terms]
     return Index(
@@ -128,4 +128,5 @@ def _index(names: list[str], name: str, unique: bool, text: str) -> Index:
         mentions=tuple(dict.fromkeys(column for term in terms for column in lexing.mentioned(term, names))),
         unique=unique,
         sql=text,
+        comment=comment,
     )

@@ -43,7 +43,8 @@ def _kind(declared: str) -> Kind:
 
 
 def introspect(engine: Engine) -> list[Table]:
-    objects = engine.query("SELECT type, name, tbl_name, sql FROM main.sqlite_master WHERE sql NOT NULL ORDER BY name")
+    # In the order of creation, which decides the order in which triggers fire.
+    objects = engine.query("SELECT type, name, tbl_name, sql FROM main.sqlite_master WHERE sql NOT NULL ORDER BY rowid")
     owned: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for kind, name, owner, text in objects:
         owned[kind, owner.lower()].append((name, text))
@@ -55,7 +56,7 @@ def introspect(engine: Engine) -> list[Table]:
             tables.append(
                 replace(
                     table,
-                    indexes=tuple(_index(table, *index) for index in owned["index", name.lower()]),
+                    indexes=tuple(_index(table, *index) for index in sorted(owned["index", name.lower()])),
                     triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", name.lower()]),
                     internal=name in shadows or name in MODEL_TABLES,
                 )
@@ -133,7 +134,9 @@ def _constrained(table: Table, constraints: list[_Constraint], engine: Engine) -
         if constraint.column is not None:
             return UniqueKey((table.column(constraint.column).name,), constraint.name)
         terms = lexing.first_list(constraint.tokens)
-        return UniqueKey(tuple(filter(None, (_term_column(table, term) for term in terms))), constraint.name)
+        columns = tuple(filter(None, (_term_column(table, term) for term in terms)))
+        clause = itertools.takewhile(lambda token: token.keyword != "CONSTRAINT", constraint.tokens)
+        return UniqueKey(columns, constraint.name, lexing.span(list(clause)))
 
     def check(constraint: _Constraint) -> Check:
         expression = constraint.tokens[1].children

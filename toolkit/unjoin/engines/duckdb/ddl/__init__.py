@@ -1,0 +1,5 @@
+"""DuckDB's migrations."""
+
+from unjoin.engines.duckdb.ddl.rules import DuckdbDdl
+
+__all__ = ["DuckdbDdl"]

@@ -1,0 +1,142 @@
+"""Where DuckDB's DDL departs from the standard."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from sqlglot import exp
+
+from unjoin.engines import lexing, sql
+from unjoin.engines.ddl import Ddl, fingerprints, rewriting
+from unjoin.engines.ddl.change import Change
+from unjoin.engines.ddl.layout import Layout
+from unjoin.engines.ddl.placement import Carried, Fate, blocking
+from unjoin.engines.ddl.queries import Places, equal, rows_of
+from unjoin.engines.ddl.script import Action, Script, Step, headed
+from unjoin.engines.duckdb.ddl import guards
+from unjoin.schema import Column, Table, TableName, Trigger
+from unjoin.text import listed
+from unjoin.theory.dependencies import Columns
+
+
+class DuckdbDdl(Ddl):
+    cascades = False
+
+    def temporary(self, name: str) -> exp.Table:
+        return exp.Table(this=sql.name(name), db=sql.name("main"), catalog=sql.name("temp"))
+
+    # Rows
+
+    def key_match(self, column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """A key ignores its column's collation: under NOCASE it accepts both 'a' and 'A', and `=` would find both."""
+        if column.collation:
+            left, right = (self.engine.identity(column, value)[0] for value in (left, right))
+        return equal(left, right)
+
+    def any_value(self, value: exp.Expr) -> exp.Expr:
+        return sql.call("first", value)
+
+    def row_id(self, table: Table, alias: str) -> exp.Expr | None:
+        return None if "rowid" in map(str.lower, table.column_names) else sql.column("rowid", alias)
+
+    def pairing(self, layout: Layout, old: exp.Table) -> exp.Join | None:
+        """Without a key, by position: rows are copied in order. Out of order they would fail the proof, not pass it."""
+        by_position = exp.Join(this=old, method="POSITIONAL") if self.main_row_id(layout) else None
+        return super().pairing(layout, old) or by_position
+
+    # Dependent objects
+
+    def carry_trigger(self, layout: Layout, trigger: Trigger) -> Carried:
+        source, main = layout.source, layout.main
+        if main is None:
+            return blocking("trigger", trigger.name, "needs a table with a row for each old row, and none would have")
+        tokens = self.tokens(trigger.sql)
+        head, tail, _ = rewriting.renamed_after(tokens, "ON", "")
+        if gone := [name for name in self.pinned(source, trigger) if not main.holds([name])]:
+            return blocking("trigger", trigger.name, f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires")
+        if self.mentions(trigger.sql[tail:], source.name.name):
+            return blocking("trigger", trigger.name, f"uses {source.name} itself, which would be a read-only view")
+        moved = Trigger(trigger.name, trigger.sql[:head] + self.table_name(main.name) + trigger.sql[tail:])
+        return Carried("trigger", trigger.name, Fate.MOVED, main.alias, "fires for writes to that table", moved)
+
+    def pinned(self, table: Table, trigger: Trigger) -> Columns:
+        if re.search(r"(?i)(SELECT |, |\.)\*", trigger.sql):
+            return table.column_names
+        return lexing.mentioned(self.tokens(trigger.sql)[3:], table.column_names)
+
+    def needs_table(self, text: str, layout: Layout) -> str | None:
+        if self.row_id(layout.source, "") and self.mentions(text, "rowid"):
+            return f"uses the rowid of {layout.source.name}, which a view lacks"
+        return super().needs_table(text, layout)
+
+    def rebuilt_with(self, source: Table) -> list[Table]:
+        """A table cannot be dropped while it has children, so theirs are rebuilt too."""
+        found = {source.name: source}
+        waiting = [source.name]
+        while waiting:
+            children = {child.name: child for child, _ in self.engine.catalog.inbound(waiting.pop())}
+            waiting += [name for name in children if name not in found]
+            found |= children
+        return list(found.values())[1:]
+
+    def other_dependents(self, layout: Layout) -> Iterator[Carried]:
+        source = layout.source
+        replaced = {table.name: table for table in (source, *self.rebuilt_with(source))}
+        for table in replaced.values():
+            if any(key.parent == table.name for key in table.foreign_keys):
+                yield blocking("table", str(table.name), "refers to itself, and DuckDB cannot copy such rows at once")
+        for part in layout.tables:
+            if part.name in replaced:
+                yield blocking("table", str(part.name), f"and {source.name} would refer to each other")
+        for owner in self.engine.catalog.tables:
+            for trigger in owner.triggers if owner.name not in replaced else ():
+                if used := [name for name in replaced if self.mentions(trigger.sql, name.name)]:
+                    yield blocking("trigger", trigger.name, f"uses {listed(used)}, which DuckDB then will not drop")
+            if owner.name.schema == f"fts_{source.name.schema or 'main'}_{source.name.name}":
+                yield Carried("full-text table", str(owner.name), Fate.KEPT)
+        for column in source.columns:
+            if (
+                sequence := re.search(r"nextval\('((?:[^']|'')*)'", column.default or "")
+            ) and column.name in layout.columns:
+                yield Carried("sequence", sequence[1], Fate.KEPT, layout.home(column.name).alias)
+
+    def limits(self, layout: Layout) -> Iterator[str]:
+        yield f"The view {layout.source.name} is read-only, as DuckDB's views are: write to the new tables."
+        if any(layout.referrers(entity) for entity in layout.entities):
+            yield "DuckDB refuses to update a list, a key or an indexed column of a row that another table refers to."
+
+    # Scripts
+
+    def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
+        """Renaming breaks foreign keys, so where children must be rebuilt, all wait in temporary copies."""
+        waiting = outgoing if change.rebuilt else ()
+        return {name: self.temporary(f"unjoin old {name}") for name in waiting}
+
+    def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
+        statements: list[exp.Expr | str] = []
+        for name, place in places.items():
+            statements.append(self.create_temporary(place, rows_of(sql.table(name), None, exp.Star())))
+            statements.append(self.drop("TABLE", sql.table(name)))
+        return headed("Set the outgoing tables aside, children first.", statements)
+
+    def before_up(self, change: Change) -> Iterator[Action]:
+        yield fingerprints.as_planned(change, guards.as_planned(self, change))
+
+    def after_up(self, change: Change) -> Iterator[Action]:
+        yield fingerprints.finished(next(guards.as_migrated(self, change)))
+
+    def before_down(self, change: Change) -> Iterator[Action]:
+        yield fingerprints.as_migrated(change, guards.as_migrated(self, change))
+
+    def after_down(self, change: Change) -> Iterator[Action]:
+        yield fingerprints.finished(guards.restored(self, change))
+
+    def script(self, heading: str, actions: Sequence[Action]) -> Script:
+        return guards.script(self, heading, actions)
+
+    def write_migrated(self, change: Change, path: Path) -> None:
+        from unjoin.engines.duckdb.ddl.copying import write_migrated
+
+        write_migrated(self, change, path)

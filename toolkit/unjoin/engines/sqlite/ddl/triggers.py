@@ -1,0 +1,238 @@
+"""Users' triggers. Those of the source move to the main table, where every write to a row of the view arrives."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from unjoin.engines import lexing
+from unjoin.engines.ddl import rewriting
+from unjoin.engines.ddl.layout import Layout
+from unjoin.engines.ddl.placement import Carried, Fate, blocking
+from unjoin.engines.ddl.rewriting import Edit, dotted, is_name, keyword_at, levels
+from unjoin.engines.lexing import Token
+from unjoin.engines.sqlite.ddl.columns import ROW_IDS
+from unjoin.schema import Table, Trigger
+from unjoin.text import listed
+from unjoin.theory.dependencies import Columns
+
+if TYPE_CHECKING:
+    from unjoin.engines.ddl import Ddl
+
+Tokens = Sequence[Token]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a trigger does, as far as one table's columns are concerned."""
+
+    trigger: Trigger
+    table: Table
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return lexing.tokenize(self.trigger.sql, lexing.SQLITE)
+
+    def position(self, *keywords: str) -> int:
+        found = (i for i, token in enumerate(self.tokens) if token.keyword in keywords)
+        return next(i for i in found if i > 2 and keyword_at(self.tokens, i - 1) != ".")
+
+    @property
+    def event(self) -> str:
+        return self.tokens[self.position("INSERT", "UPDATE", "DELETE")].keyword
+
+    @property
+    def watched(self) -> Columns:
+        """The columns after UPDATE OF."""
+        return lexing.mentioned(lexing.after(self.tokens[3 : self.position("ON")], "OF"), self.table.column_names)
+
+    @cached_property
+    def statements(self) -> list[list[Token]]:
+        return lexing.split(self.tokens[self.position("BEGIN") + 1 : -1], ";")
+
+    def row_values(self) -> Iterator[tuple[Token, Token, str]]:
+        """Each NEW.column and OLD.column: its two tokens and the column's name."""
+        for level in levels(self.tokens):
+            for position, token in enumerate(level[:-2]):
+                if _is_row(level, position):
+                    for name in self.table.column_names:
+                        if is_name(level[position + 2], name):
+                            yield token, level[position + 2], name
+
+    def writes(self) -> Iterator[tuple[str, Tokens]]:
+        """The statements that write to the table, each with its verb."""
+        for statement in self.statements:
+            verb = statement[0].keyword
+            target = 1 + 2 * (keyword_at(statement, 1) == "OR") + (verb != "UPDATE")
+            if verb in ("INSERT", "REPLACE", "UPDATE", "DELETE") and is_name(statement[target], self.table.name.name):
+                yield verb, statement
+
+    def assigned(self, statement: Tokens) -> Columns:
+        settings = lexing.split(lexing.after(statement, "SET"))
+        return lexing.mentioned([setting[0] for setting in settings], self.table.column_names)
+
+    def bare_columns(self, statement: Tokens) -> Columns:
+        """The table's columns that a statement names other than through NEW and OLD."""
+        used = {token.name.lower() for token in _bare(statement)}
+        return tuple(name for name in self.table.column_names if name.lower() in used)
+
+    def on_the_table_itself(self) -> list[Tokens]:
+        """The statements that the view cannot serve: inside its own triggers, a write to it does nothing."""
+        written = [statement for _, statement in self.writes()]
+        return [
+            statement for statement in self.statements if statement in written or uses_row_id(statement, self.table)
+        ]
+
+    @property
+    def pinned(self) -> Columns:
+        """The columns that must be in the main table. A change to any other would not fire an UPDATE trigger."""
+        used = {name for statement in self.on_the_table_itself() for name in self.bare_columns(statement)}
+        if self.event == "UPDATE":
+            used.update(self.watched, (name for _, _, name in self.row_values()))
+        return tuple(name for name in self.table.column_names if name in used)
+
+
+def _is_row(level: Tokens, position: int) -> bool:
+    token = level[position]
+    return (is_name(token, "new") or is_name(token, "old")) and keyword_at(level, position + 1) == "."
+
+
+def _bare(tokens: Tokens) -> Iterator[Token]:
+    for level in levels(tokens):
+        for position, token in enumerate(level):
+            if token.kind in ("word", "quoted") and not (position > 1 and _is_row(level, position - 2)):
+                yield token
+
+
+def uses_row_id(statement: Tokens, table: Table) -> bool:
+    """Whether a statement names the table and a row id that may be the table's."""
+    name, columns = table.name.name.lower(), {column.lower() for column in table.column_names}
+    sources = {
+        level[dotted(level, position + 1)].name.lower()
+        for level in levels(statement)
+        for position, token in enumerate(level[:-1])
+        if token.keyword in ("FROM", "JOIN", "INTO")
+    }
+    if name not in {token.name.lower() for token in _bare(statement)}:
+        return False
+    for level in levels(statement):
+        for position, token in enumerate(level):
+            if token.kind in ("word", "quoted") and token.name.lower() in set(ROW_IDS) - columns:
+                qualifier = level[position - 2].name.lower() if keyword_at(level, position - 1) == "." else name
+                if qualifier not in {"new", "old", *sources} - {name}:
+                    return True
+    return False
+
+
+def carry(ddl: Ddl, layout: Layout, trigger: Trigger) -> Carried:
+    reading, main = Reading(trigger, layout.source), layout.main
+    if main is None:
+        return blocking("trigger", trigger.name, "fires for each row, and no new table would have one for each")
+    if why := _obstacle(layout, reading):
+        return blocking("trigger", trigger.name, why)
+    name = ddl.quote(main.alias)
+    edits = [rewriting.renamed_after(reading.tokens, "ON", name), *_lookups(ddl, layout, reading)]
+    for statement in reading.on_the_table_itself():
+        edits += _retargeted(statement, layout.source.name.name, name)
+    note = ""
+    if reading.watched:
+        edits += _only_on_change(ddl, reading)
+        note = f"fires when {listed(reading.watched)} changes, not whenever it is assigned"
+    elif reading.event == "UPDATE":
+        note = "does not fire for a direct update of another new table"
+    moved = Trigger(trigger.name, rewriting.edited(trigger.sql, edits))
+    return Carried("trigger", trigger.name, Fate.MOVED, main.alias, note, moved)
+
+
+def _obstacle(layout: Layout, reading: Reading) -> str | None:
+    main = layout.tables[0]
+    if gone := [name for name in reading.pinned if not main.holds([name])]:
+        return f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires"
+    for verb, statement in reading.writes():
+        if verb != "UPDATE":
+            return f"runs {verb} on its own table, which the view's triggers would ignore"
+        if joined := sorted(layout.lookup_columns.intersection(reading.assigned(statement))):
+            return f"sets {listed(joined)}, on which the new tables join"
+    for statement in reading.on_the_table_itself():
+        pairs = (pair for level in levels(statement) for pair in itertools.pairwise(level))
+        if any(first.keyword in ("SELECT", ".", ",", "DISTINCT") and second.keyword == "*" for first, second in pairs):
+            return "reads whole rows by rowid, which a view lacks"
+    return None
+
+
+def _lookups(ddl: Ddl, layout: Layout, reading: Reading) -> Iterator[Edit]:
+    """NEW.city becomes a query of the entity. The view's triggers add it before the row and remove it after."""
+
+    def value(row: str, column: str) -> str:
+        table = layout.home(column)
+        return f"{row}.{ddl.quote(column)}" if table is layout.main else read(row, table.alias, table.spelling(column))
+
+    def read(row: str, alias: str, column: str) -> str:
+        table = next(table for table in layout.tables if table.alias == alias)
+        if table is layout.main:
+            return f"{row}.{ddl.quote(column)}"
+        name = ddl.table_name(table.name)
+        if surrogate := table.part.surrogate:
+            found = f"{name}.{ddl.quote(surrogate)} = {read(row, layout.referrers(table)[0].alias, surrogate)}"
+        else:
+            operator = "=" if table.part.enforceable else "COLLATE BINARY IS"
+            terms = (f"{name}.{ddl.quote(table.spelling(key))} {operator} {value(row, key)}" for key in table.part.key)
+            found = " AND ".join(terms) or "1"
+        return f"(SELECT {name}.{ddl.quote(column)} FROM {name} WHERE {found})"
+
+    for row, column, name in reading.row_values():
+        if layout.home(name) is not layout.main:
+            yield row.start, column.end, value(row.text, name)
+
+
+def _retargeted(statement: Tokens, old: str, new: str) -> Iterator[Edit]:
+    yield from rewriting.requalified(statement, old, new)
+    for level in levels(statement):
+        for position, token in enumerate(level):
+            opens = keyword_at(level, position - 1) in ("UPDATE", "FROM", "JOIN") or (
+                keyword_at(level, position - 3) == "UPDATE" and keyword_at(level, position - 2) == "OR"
+            )
+            if opens and is_name(token, old) and keyword_at(level, position + 1) != ".":
+                yield token.start, token.end, new
+
+
+def _only_on_change(ddl: Ddl, reading: Reading) -> Iterator[Edit]:
+    """The view's trigger assigns every column, so UPDATE OF alone would fire on every update."""
+    changed = " OR ".join(f"OLD.{name} IS NOT NEW.{name} COLLATE BINARY" for name in map(ddl.quote, reading.watched))
+    tokens, begin = reading.tokens, reading.position("BEGIN")
+    header = range(dotted(tokens, reading.position("ON") + 1) + 1, begin)
+    when = next((tokens[i] for i in header if tokens[i].keyword == "WHEN"), None)
+    if when:
+        yield when.start, when.end, f"WHEN ({changed}) AND ("
+    yield tokens[begin].start, tokens[begin].start, ") " if when else f"WHEN {changed} "
+
+
+def of_other_tables(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
+    source = layout.source
+    for owner in ddl.engine.catalog.tables:
+        for trigger in owner.triggers if owner.name != source.name else ():
+            if ddl.mentions(trigger.sql, source.name.name):
+                if why := _needs_table(ddl, layout, owner, Reading(trigger, source)):
+                    yield blocking("trigger", trigger.name, why)
+                else:
+                    yield Carried("trigger", trigger.name, Fate.KEPT)
+
+
+def _needs_table(ddl: Ddl, layout: Layout, owner: Table, reading: Reading) -> str | None:
+    source = layout.source
+    for verb, statement in reading.writes():
+        assigned = reading.assigned(statement) if verb == "UPDATE" else ()
+        if layout.main is None:
+            return f"writes to {source.name}, and the view would refuse most such writes"
+        if shared := [name for name in assigned if not layout.main.holds([name]) or name in layout.lookup_columns]:
+            return f"sets {listed(shared)}, which the view would refuse; drop it or rewrite it first"
+        if lexing.after(statement, "CONFLICT"):
+            return f"upserts into {source.name}, which a view cannot do"
+        if any(any(Reading(own, owner).writes()) for own in source.triggers):
+            return f"could write to {source.name} during a write to it, which the view's triggers would ignore"
+        if any(ddl.mentions(reading.trigger.sql, name) for name in ("changes", "last_insert_rowid")):
+            return f"asks what its write to {source.name} did, which a view does not tell"
+    return ddl.needs_table(reading.trigger.sql, layout)

@@ -1,0 +1,56 @@
+"""normalize: plan, migrate a copy and prove it, in one go."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from unjoin.documents import fields
+from unjoin.engines import Engine, open_engine
+from unjoin.errors import UnjoinError
+from unjoin.migration.outputs import new_file
+from unjoin.migration.plan import Plan, prepare
+from unjoin.planning.design import Designs
+
+
+@dataclass(frozen=True)
+class Normalized:
+    plan: Plan
+    output: Path
+    rows_verified: int
+    bytes_before: int
+    bytes_after: int
+    seconds: float
+
+    def to_document(self) -> dict[str, Any]:
+        return self.plan.to_document() | {name: value for name, value in fields(self).items() if name != "plan"}
+
+
+def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs], *, force: bool = False) -> Normalized:
+    """Write the migrated copy. `design` is given the database: for a data file, the one that is made of it."""
+    if engine.path is None:
+        raise UnjoinError(f"{engine.label} is not a file that can be copied; use plan -o and apply instead")
+    start = time.perf_counter()
+    remedy = "name another output, or replace it with --force"
+    with new_file(output, engine, force=force, remedy=remedy) as draft, _as_database(engine, draft) as database:
+        with database.snapshot():
+            planned = prepare(database, design(database))
+            planned.designs.require_named()
+            database.ddl.write_migrated(planned.change, draft)
+    rows = sum(each.design.rows for each in planned.plans)
+    sizes = engine.path.stat().st_size, output.stat().st_size
+    return Normalized(planned, output, rows, *sizes, time.perf_counter() - start)
+
+
+@contextmanager
+def _as_database(engine: Engine, beside: Path) -> Iterator[Engine]:
+    if engine.is_database:
+        yield engine
+        return
+    loaded = beside.with_name(f"loaded-{beside.name}")
+    engine.copy_to(loaded)
+    with open_engine(loaded) as database:
+        database.label = engine.label
+        yield database
