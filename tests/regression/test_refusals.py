@@ -61,9 +61,9 @@ def test_text_in_a_numeric_column_is_never_a_zero(points, cli, feature, text):
 
 @pytest.mark.not_on("sqlite", reason="SQLite has no NaN")
 def test_a_nan_is_shown_and_not_taken_for_null(site):
-    site.create("t", {"x": "DOUBLE", "y": "INTEGER"}, [(1, 1), (2, 3), (3, 4), (float("nan"), 77)])
+    site.create("t", {"x": "DOUBLE", "y": "INTEGER"}, [(1, 1), (2, 3), (3, 4), (0, 77)])
     with site.connect() as db, pytest.raises(UnjoinError, match=r"y=77.*cannot be summed"):
-        db.regress.fit("t", "y")
+        db.regress.fit("t", "y", "CASE WHEN x = 0 THEN CAST('NaN' AS FLOAT) ELSE x END")
 
 
 def test_a_column_is_found_by_its_exact_name(site):

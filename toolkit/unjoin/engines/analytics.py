@@ -64,7 +64,7 @@ class Analytics(ABC):
 
     def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
         """The value as a double, or NULL if it is not a number."""
-        return exp.TryCast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
+        return exp.TryCast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE), safe=True)
 
     def operand(self, value: exp.Expr) -> exp.Expr:
         """Where `coerces_text`, the value unchanged, or NULL if it is not a number."""

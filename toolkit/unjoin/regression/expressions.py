@@ -89,6 +89,8 @@ def read_expression(engine: Engine, source: Source, text: str) -> Expression:
         return column_expression(table.column(tree.name))
     if any(not node.find_ancestor(exp.Window, exp.Select) for node in tree.find_all(exp.AggFunc) if _is_summary(node)):
         raise UnjoinError(f'"{text}" sums up many rows; add OVER (), or do the grouping in a query')
+    if "^" in text and tree.find(exp.BitwiseXor):
+        raise UnjoinError(f'in "{text}", ^ is not a power on {engine.name}; write it like power(x, 2)')
     holder = exp.Paren(this=tree)
     inputs = _bind_columns(engine, table, holder)
     operands = _guard_operands(engine, holder) if engine.analytics.coerces_text else ()

@@ -52,7 +52,7 @@ def least_squares(problem: Problem, factors: Factors) -> Solution:
     moments, squares = factors.sums[:-1, -1], factors.sums[-1, -1]
     centred = factors.solve(moments)
     loss = float(squares - centred @ moments - problem.penalty @ centred**2)
-    coefficients = factors.uncentring @ centred
+    coefficients: Array = factors.uncentring @ centred
     coefficients[0] += factors.centre[-1]
     if not factors.well_conditioned or loss < _NEARLY_PERFECT * squares:
         coefficients, loss = _refined(problem, factors, coefficients)

@@ -37,7 +37,7 @@ class _Point:
 def losses(margins: Array) -> Array:
     """ln(1 + exp(-margin)), with no overflow and no cancellation. A margin is the score, negated for class 0."""
     sizes = np.abs(margins)
-    return np.log1p(np.exp(-sizes)) + (sizes - margins) * 0.5
+    return np.asarray(np.log1p(np.exp(-sizes)) + (sizes - margins) * 0.5)
 
 
 def loss_and_slope(batch: Batch, lines: Array, position: Array) -> list[Any]:

@@ -4,6 +4,7 @@ Every method is written once, as NumPy on a `Batch`. A streamed sample runs that
 sample that stays in its engine runs it on one row of symbols, and sums the resulting formulas in SQL.
 """
 
+import io
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -94,13 +95,14 @@ class Streamed(Sample):
         self._unread: Iterator[Array] | None = read()
         self._head: list[Array] = []
         self._leading = self._head  # what a pass has in memory: nothing after a second scan, whose order may differ
-        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._spool: io.BytesIO | io.FileIO = io.BytesIO()
         self._spooled: list[tuple[int, ...]] | None = None
         self.rows = 0
         for cells in self._unread:
             self._head.append(cells)
             self.rows += cells.shape[1]
             if self.rows * len(cells) >= _HEAD_CELLS:
+                self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by close()
                 np.empty(_HEAD_CELLS)  # once glibc has freed a large block, it stops unmapping each batch's memory
                 return
         self._unread, self._spooled = None, []
@@ -140,9 +142,9 @@ class Streamed(Sample):
             yield from self._leading
             self._spool.seek(0)
             for shape in self._spooled:
-                cells = np.empty(shape)
-                self._spool.readinto(cells.data)
-                yield cells
+                kept = np.empty(shape)
+                self._spool.readinto(kept.data)
+                yield kept
             return
         if self._unread is None:
             self._unread, self._leading = self._read(), []

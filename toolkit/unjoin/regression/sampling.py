@@ -55,7 +55,7 @@ class Reader:
         apart = list(lines)
         if design.engine.analytics.streams:
             counts = design.complete(label=design.group).select(_LABEL, sql.count())
-            sizes = dict(design.engine.query(counts.group_by(_LABEL).order_by(_LABEL)))
+            sizes: dict[str, int] = dict(design.engine.query(counts.group_by(_LABEL).order_by(_LABEL)))
             if sizes.keys() != lines.keys():
                 raise UnjoinError(_UNSTEADY)
             apart = [name for name in lines if sizes[name] * (len(lines[name]) + 3) > _HELD_CELLS]
