@@ -7,7 +7,7 @@ bridges and uniprot_1k are such tables.
 """
 
 import unjoin
-from benchmarks.bench_discovery import CAP, _as_csv, _peer
+from benchmarks.bench_discovery import CAP, as_csv, time_peer
 from benchmarks.harness import Result, best_of
 from benchmarks.inputs import public_table
 
@@ -35,5 +35,5 @@ def _measure(name):
         return Result(name, ours, note=note)
     seconds = CAP
     for peer in ("HyFD", "Pyro"):
-        seconds, _ = _peer(peer, _as_csv(path, name), seconds) or (seconds, None)
+        seconds, _ = time_peer(peer, as_csv(path, name), seconds) or (seconds, None)
     return Result(name, ours, max(seconds, 0.1), 1, note=note)

@@ -47,6 +47,12 @@ def test_one_anomaly_in_a_long_table_with_a_composite_left_side():
     assert misses["c0, c1 -> c2"] == 1
 
 
+def test_one_typing_error_in_a_dozen_rows():
+    rows = [(n, n % 3, "Ostlo" if n == 6 else ("Oslo", "Lima", "Pune")[n % 3]) for n in range(12)]
+    (miss,) = near_fds(relation_of(rows, 3))
+    assert (str(miss.dependency), miss.conflicts[0].offending_row) == ("c1 -> c2", {"c0": 6, "c1": 0, "c2": "Ostlo"})
+
+
 def test_a_low_error_is_not_enough():
     """A nearly unique left side, a nearly constant right side, and NULL on the left all have few exceptions."""
     draw = random.Random(2).randrange

@@ -58,22 +58,26 @@ def members(mask: int) -> list[int]:
     return columns
 
 
-def factor(relation: Relation, groups: Groups, columns: int) -> tuple[list[int], set[int]]:
-    """The blocks into which the groups factor, less the columns constant in each, and the ties met on the way."""
+def factor(relation: Relation, groups: Groups, columns: int, known: Iterable[int] = ()) -> tuple[list[int], set[int]]:
+    """The blocks into which the groups factor, less the columns constant in each, and the ties met on the way.
+
+    `known` are ties within the columns.
+    """
     if groups.count == relation.rows or not columns:
         return [], set()
-    ties = nearest_ties(relation, groups, groups.sizes > 1, columns)
-    blocks = joined(ties)
+    sampled = groups.sizes > 1
+    ties = nearest_ties(relation, groups, sampled, columns)
+    blocks = joined([*known, *ties])
     if blocks == [columns]:
         return blocks, ties
-    rows = np.flatnonzero((groups.sizes > 1)[groups.of_row])
+    rows = np.flatnonzero(sampled[groups.of_row])
     group_of = groups.of_row[rows]
-    leaders = groups.first_rows[group_of]
+    leaders = groups.first_rows[group_of].astype(np.intp)
 
     def varying(block: int) -> NDArray[np.bool_]:
         differs = np.zeros(len(rows), np.bool_)
         for column in members(block):
-            differs |= relation.codes[column][rows] != relation.codes[column][leaders]
+            differs |= relation.codes[column].take(rows) != relation.codes[column].take(leaders)
         return np.bincount(group_of[differs], minlength=groups.count) > 0
 
     blocks += [1 << column for column in members(columns - sum(blocks)) if varying(1 << column).any()]
@@ -82,7 +86,9 @@ def factor(relation: Relation, groups: Groups, columns: int) -> tuple[list[int],
         doubtful = sum(map(varying, blocks), np.zeros(groups.count, np.int32)) > 1
         if not doubtful.any():
             break
-        ties |= nearest_ties(relation, groups, doubtful, columns)
+        if not np.array_equal(doubtful, sampled):
+            sampled = doubtful
+            ties |= nearest_ties(relation, groups, sampled, columns)
         coarser = joined([*blocks, *ties])
         if len(coarser) == len(blocks):
             return _independent(relation, groups, doubtful, blocks), ties
@@ -109,7 +115,7 @@ def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], c
     """The minimal differences between each group's first row and its others, in the smallest of some groups."""
     rows = np.flatnonzero(_smallest_groups(groups, among, _SAMPLED_GROUPS, _SAMPLED_ROWS)[groups.of_row])
     group_of = groups.of_row[rows]
-    differs = relation.codes[:, rows] != relation.codes[:, groups.first_rows[group_of]]
+    differs = relation.codes.take(rows, axis=1) != relation.codes.take(groups.first_rows[group_of], axis=1)
     packed = np.packbits(differs.T, axis=1, bitorder="little")
     packed &= np.frombuffer(columns.to_bytes(packed.shape[1], "little"), np.uint8)
     distance = np.bitwise_count(packed).sum(axis=1)

@@ -21,6 +21,8 @@ from unjoin.theory.dependencies import FD, Columns
 MOST_ERROR = 0.08
 LEAST_AGREEING = 8
 _LEAST_MU = 0.85
+_LEAST_MU_OF_ONE_ROW = 0.7
+"""In a small table one odd value is enough to bring mu+ down."""
 _LEAST_MU_WITH_TYPOS = 0.2
 """Typing errors in a nearly constant column make up most of its spread, and so keep mu+ low."""
 _SHOWN = 5
@@ -89,15 +91,22 @@ class Tally:
         supported = len(self._agreeing) > 1 and self._agreeing.sum() >= max(LEAST_AGREEING, 4 * self.rows)
         if not (supported and self.rows and (self.error <= MOST_ERROR or self.rows == 1)):
             return False
+        if self.rows == 1 and self.mu >= _LEAST_MU_OF_ONE_ROW and self._strays(most=1) and self._is_outvoted:
+            return True
         return self.mu >= _LEAST_MU or (self.mu >= _LEAST_MU_WITH_TYPOS and self.rows >= 5 and self._are_typos())
 
     @property
     def suspicious(self) -> bool:
-        if self._in_conflict[1].min() > 1 / 3:  # no value has a clear majority
+        if not self._is_outvoted:
             return False
         if any(shape_of(self.relation.columns[column], Kind.ANY) == Shape.PROSE for column in self.lhs):
             return self._are_typos()
         return self.mu >= 0.99 or self._are_typos() or (self.mu >= 0.975 and self._strays(most=self.rows) >= 0.9)
+
+    @property
+    def _is_outvoted(self) -> bool:
+        """Whether the usual value has a clear majority in some conflict."""
+        return bool(self._in_conflict[1].min() <= 1 / 3)
 
     def _are_typos(self) -> bool:
         """Whether most exceptions are lone strays. Where mu+ is low, they must be texts, and not all the same."""

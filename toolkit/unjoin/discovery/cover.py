@@ -147,7 +147,7 @@ class _Search:
         if len(blocks) == len(bound) and sum(blocks) == others:
             return bound
         if sum(blocks) != others or len(self._implied(bound)) < len(blocks):
-            blocks, ties = factor(self.relation, self._groups(lhs), others)
+            blocks, ties = factor(self.relation, self._groups(lhs), others, blocks)
             self._learn([*ties, *blocks])
             if len(blocks) > 1 and len(self._implied(_meet(bound, [sum(blocks)]))) < len(blocks):
                 self._record(lhs, blocks)
@@ -245,7 +245,7 @@ def _minimal_differences(relation: Relation, limits: Limits) -> list[int] | None
         graph = Hypergraph(relation, [ROW], crew, _MOST_KEYS, advance)
         if graph.settle(width, limits.deadline or math.inf) is not Ending.SETTLED:
             return None
-    flags = bitsets.unpack(bitsets.smallest_first(graph._edges), width)[:, graph.bits]
+    flags = bitsets.unpack(bitsets.smallest_first(graph.edges), width)[:, graph.bits]
     family, minimal = _Family(width), []
     for difference in (mask_of(np.flatnonzero(row)) for row in flags):
         if not family.avoiding((1 << width) - 1 ^ difference):

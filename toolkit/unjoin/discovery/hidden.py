@@ -9,11 +9,12 @@ from unjoin.discovery.basis import dependency_basis
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape, words
+from unjoin.discovery.shapes import Shape
 from unjoin.discovery.supported import supported_mvds
 from unjoin.discovery.traits import Traits, traits_of
 from unjoin.schema import Table
 from unjoin.theory.dependencies import MVD, Columns
+from unjoin.words import words
 
 _BOOKKEEPING = ("creat", "updat", "modif", "insert", "load", "import", "ingest", "chang", "added", "timestamp", "etl")
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from types import MappingProxyType
 
+from unjoin import progress
 from unjoin.discovery import ranking
 from unjoin.discovery.basis import Basis
 from unjoin.discovery.cover import mvd_cover
@@ -128,11 +129,13 @@ def _ranked(found: Discovery, relation: Relation, table: Table, limits: Limits) 
         "hidden MVDs": ("mvd", lambda found: replace(found, hidden_mvds=hidden_mvds(relation, table, limits))),
     }
     steps = {name: step for name, (kind, step) in every_step.items() if kind in found.kinds}
-    for place, step in enumerate(steps.values()):
-        found = step(found)
-        if limits.expired:
-            found = _noting_time(found, limits, list(steps)[place:])
-            break
+    with progress.task(f"Ranking the dependencies of {table.name}", len(steps)) as advance:
+        for place, step in enumerate(steps.values()):
+            found = step(found)
+            advance(1)
+            if limits.expired:
+                found = _noting_time(found, limits, list(steps)[place:])
+                break
     return replace(found, evidence=MappingProxyType(evidence))
 
 

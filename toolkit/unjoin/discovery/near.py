@@ -3,6 +3,7 @@
 Sampled pairs of rows nominate them. Every figure reported is counted on the whole table, by `conflicts`.
 """
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from unjoin import progress
 from unjoin.discovery.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
+from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.shapes import Shape, shape_of
@@ -42,22 +44,19 @@ def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, 
         for pair in itertools.islice(search.pairs(), 0 if limits.max_lhs == 1 else MOST_COLUMN_PAIRS):
             if not limits.expired:
                 needed += search.try_pair(*pair)
-    return tuple(sorted((tally.described() for tally in needed), key=lambda near: (-near.mu, near.lhs, near.rhs)))
+    return tuple(sorted(needed, key=lambda near: (-near.mu, near.lhs, near.rhs)))
 
 
 class _Search:
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
         self.random = np.random.default_rng(0)
-        sizes = [relation.groups([column]).sizes for column in range(len(relation.names))]
-        pairs = relation.rows * (relation.rows - 1)
-        self.spread = np.array([1 - float(own @ (own - 1.0)) / pairs for own in sizes])
+        columns = range(len(relation.names))
+        self.spread = np.array([1 - collision_chance(relation, column) for column in columns])
         """For each column, the chance that two rows differ in it."""
-        repeating = (i for i, own in enumerate(sizes) if 1 < len(own) <= relation.rows - LEAST_AGREEING)
-        identifying = (
-            column for column in repeating if shape_of(relation.columns[column], Kind.ANY) != Shape.MEASUREMENT
-        )
-        self.determinants = sorted(identifying, key=lambda column: -len(sizes[column]))
+        repeating = (column for column in columns if 1 < relation.distinct([column]) <= relation.rows - LEAST_AGREEING)
+        self.determinants = sorted(repeating, key=lambda column: -relation.distinct([column]))
+        self.shape = functools.cache(lambda column: shape_of(relation.columns[column], Kind.ANY))
         self.samples: dict[int, NDArray[np.intp]] = {}
         self.differing: dict[int, NDArray[np.float64]] = {}
         """For a left side of one column, the chance that two rows of a group differ in each column."""
@@ -85,7 +84,7 @@ class _Search:
             self.differing[column] = differing
             self.likely[column] = set(np.flatnonzero(self._is_small(differing, 0.95)).tolist()) - {column}
 
-    def try_pair(self, one: int, other: int) -> Iterator[Tally]:
+    def try_pair(self, one: int, other: int) -> Iterator[NearFD]:
         codes, rows = self.relation.codes, self.samples[one]
         rows = rows[codes[other][rows] != self.relation.columns[other].null]
         labels = codes[one][rows].astype(np.int64) << 32 | codes[other][rows]
@@ -95,14 +94,16 @@ class _Search:
         alone = np.minimum(self.differing[one], self.differing[other])
         likely = np.flatnonzero(self._is_small(differing, 0.1) & (alone > 0.2)).tolist()
         entities = (own for column, own in self.differing.items() if differing[column] < 0.3)
-        if not likely or any(own[one] + own[other] < 0.1 for own in entities):
+        if not likely or Shape.MEASUREMENT in map(self.shape, (one, other)):
+            return
+        if any(own[one] + own[other] < 0.1 for own in entities):
             return  # the pair is only a worse name for something that one column identifies
         likely.sort(key=lambda column: -self.spread[column])
         for place, rhs in enumerate(likely):
             if not any(rhs in self.likely.get(via, ()) for via in likely[:place]):
                 tally = self._tally((one, other), rhs)
                 if tally.is_near_miss and tally.mu >= 0.95 and 3 * tally.pairs >= self.relation.rows:
-                    yield tally
+                    yield tally.described()
 
     def _tally(self, lhs: tuple[int, ...], rhs: int) -> Tally:
         return Tally(self.relation, lhs, rhs, self.spread[rhs])
@@ -134,12 +135,20 @@ class _Search:
                 siblings |= set(np.flatnonzero(self.differing[key] == 0).tolist()) - {key}
         return siblings
 
-    def needed(self, limits: Limits) -> list[Tally]:
+    def needed(self, limits: Limits) -> list[NearFD]:
         """Count the nominees, keeping those that no chain of other FDs and near misses implies.
 
         Where there are too many to count, the estimates order them, and most are implied before their turn.
         """
-        nominees = [(lhs, rhs) for lhs, likely in self.likely.items() for rhs in likely - self._siblings(lhs)]
+        siblings = {
+            lhs: self._siblings(lhs) for lhs, own in self.likely.items() if own and self.shape(lhs) != Shape.MEASUREMENT
+        }
+        nominees = [
+            (lhs, rhs)
+            for lhs in siblings
+            for rhs in self.likely[lhs]
+            if rhs not in siblings[lhs] or not self.differing[lhs][rhs]
+        ]
         counted = {}
         if len(nominees) * (self.relation.rows + 2000) <= _COUNTED_CELLS:
             counted = {(lhs, rhs): self._tally((lhs,), rhs) for lhs, rhs in nominees}
@@ -147,22 +156,22 @@ class _Search:
         else:
             nominees.sort(key=lambda pair: (self.differing[pair[0]][pair[1]] / self.spread[pair[1]], pair))
         reach: dict[int, set[int]] = defaultdict(set)
-        tallies = {}
+        misses = {}
         for lhs, rhs in nominees:
             if limits.expired or _reaches(reach, lhs, rhs):
                 continue
             tally = counted.get((lhs, rhs)) or self._tally((lhs,), rhs)
-            if tally.is_near_miss:
-                tallies[lhs, rhs] = tally
-            if (lhs, rhs) in tallies or not tally.rows:
+            if tally.is_near_miss and rhs not in siblings[lhs]:
+                misses[lhs, rhs] = tally.described()
+            if (lhs, rhs) in misses or not tally.rows:
                 reach[lhs].add(rhs)
-        for lhs, rhs in sorted(tallies, key=lambda pair: (tallies[pair].mu, pair)):
+        for lhs, rhs in sorted(misses, key=lambda pair: (misses[pair].mu, pair)):
             reach[lhs].remove(rhs)
             if _reaches(reach, lhs, rhs):
-                del tallies[lhs, rhs]
+                del misses[lhs, rhs]
             else:
                 reach[lhs].add(rhs)
-        return list(tallies.values())
+        return list(misses.values())
 
 
 def _reaches(edges: Mapping[int, set[int]], start: int, goal: int) -> bool:

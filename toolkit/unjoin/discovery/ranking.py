@@ -20,7 +20,7 @@ def ranked_fds(relation: Relation, traits: Traits, limits: Limits) -> dict[FD, E
     """Each entity's FDs, which share its evidence; then its other keys; then the constant columns."""
     ranked: dict[FD, Evidence] = {}
     reverse: dict[FD, Evidence] = {}
-    for judged in supported_fds(relation, traits):
+    for judged in supported_fds(relation, traits, limits):
         entity = judged.dependency
         if isinstance(entity, FD) and _allowed(entity.lhs, limits):
             evidence = replace(judged.evidence, repeated_cells=judged.evidence.repeated_cells // len(entity.rhs))
