@@ -59,14 +59,14 @@ def _compare(kind, name):
     seconds, winner = CAP, "the peer reached the cap"
     for peer in peers:
         # A later peer need only be run for as long as it might still win.
-        if outcome := _peer(peer, _as_csv(path, name), seconds):
+        if outcome := time_peer(peer, as_csv(path, name), seconds):
             seconds, winner = outcome[0], peer
             if outcome[1] != found:
                 raise AssertionError(f"{name}: {found} {kind}s, but {peer} finds {outcome[1]}")
     return Result(f"{kind}s, {name}", ours, seconds, target, note=f"{found:,} found; {winner}")
 
 
-def _as_csv(path, name):
+def as_csv(path, name):
     def build(csv):
         with duckdb.connect(path, read_only=True) as database:
             database.table(name).write_csv(str(csv))
@@ -74,7 +74,7 @@ def _as_csv(path, name):
     return cached(f"{path.stem}.csv", build)
 
 
-def _peer(algorithm, csv, cap):
+def time_peer(algorithm, csv, cap):
     """Its best time and its number of results, or None at the cap."""
     outcomes = []
     while len(outcomes) < 3 and sum(seconds for seconds, _ in outcomes) < 2:

@@ -11,6 +11,7 @@ from tests.sites import DuckdbSite, SqliteSite
 from unjoin.engines import open_engine
 from unjoin.engines.duckdb import reading as duckdb_reading
 from unjoin.engines.sqlite import ranges, reading
+from unjoin.engines.sqlite.cells import ListDictionary
 from unjoin.errors import QueryError
 
 ODD_VALUES = [
@@ -26,6 +27,7 @@ def by_ranges(monkeypatch):
     """Tiny ranges and samples, so that a small table meets every seam."""
     monkeypatch.setattr(reading, "_WORTH_RANGES", 0)
     monkeypatch.setattr(reading, "_SETUP_ROWS", 0)
+    monkeypatch.setattr(reading, "_BATCH_CELLS", 0)
     monkeypatch.setattr(ranges, "_RANGE_BYTES", 500)
     monkeypatch.setattr(ranges, "_SAMPLED_ROWS", 1)
 
@@ -59,6 +61,7 @@ def test_sqlite_values_that_the_sample_did_not_foresee(tmp_path, request, way):
     site.run(f"INSERT INTO t VALUES ({'), ('.join(rows)}); INSERT INTO t (rowid, c0) VALUES (1 << 62, 7)")
     coded = read(site)
     assert_coded(coded, site.rows("t"))
+    assert isinstance(coded.columns[0].dictionary, ListDictionary) == (way == "cells")
     assert [column.exact for column in coded.columns[::3]] == [False, True, True, True, True, False]
 
 
@@ -74,7 +77,7 @@ def test_sqlite_tables_that_have_no_ranges(tmp_path, by_ranges, options):
     (tmp_path / "site.sqlite").touch()
     site = SqliteSite(tmp_path)
     site.run(options.format("CREATE TABLE t (a INT PRIMARY KEY, b TEXT)"))
-    site.insert("t", [(n, "é" * (n % 5)) for n in range(100)])
+    site.insert("t", [(n, "é" * (n % 5)) for n in range(200)])
     assert_coded(read(site), site.rows("t"))
 
 
@@ -106,6 +109,12 @@ def test_duckdb_in_many_batches(tmp_path, monkeypatch):
     assert_coded(coded, site.rows("t"))
     assert [column.exact for column in coded.columns] == [True, True, True, False, True]
     assert read(site, "empty").codes.shape == (5, 0)
+
+
+def test_duckdb_infinite_dates(tmp_path):
+    site = DuckdbSite(tmp_path)
+    site.create("t", {"day": "DATE", "moment": "TIMESTAMP"}, [("infinity", "infinity"), ("-infinity", "-infinity")])
+    assert [column.dictionary.values() for column in read(site).columns] == [["infinity", "-infinity"]] * 2
 
 
 def test_duckdb_failing_halfway_is_reported(tmp_path):

@@ -56,10 +56,11 @@ class Hypergraph:
         self._rows = relation.rows
         self._validator = Validator(relation, crew)
         self._crew, self._room, self._advance = crew, room, advance
-        self._edges = bitsets.none(len(relation.names))
+        self.edges = bitsets.none(len(relation.names))
+        """Differences, smallest first. Once a search for keys is settled, every minimal one is among them."""
         self._is_seeded = self._has_compared = self._has_every_edge = relation.rows < 2
         self.bits = self._validator.bits
-        self.proved = dict.fromkeys(right_sides, self._edges)
+        self.proved = dict.fromkeys(right_sides, self.edges)
         self.unfinished = set(right_sides)
         """The right sides that may have more left sides than are proved."""
 
@@ -108,7 +109,7 @@ class Hypergraph:
     ) -> dict[int, _Listing] | None:
         """Each right side's minimal hitting sets, or its first few. None if together they overflow `room`."""
         self._learn()
-        edges, needed = self._edges, np.zeros(len(self._edges), np.bool_)
+        edges, needed = self.edges, np.zeros(len(self.edges), np.bool_)
         held = np.zeros(len(self.bits) + 1, np.int64)
 
         def work(kernel: Callable[..., Any], rhs: int) -> _Listing:
@@ -124,7 +125,7 @@ class Hypergraph:
             return None
         # Once every edge is known none is learnt again, so it may go only if no right side at all needs it.
         if not self._crew.stopped and (not self._has_every_edge or len(right_sides) == len(self.proved)):
-            self._edges = edges.compress(needed, axis=0)
+            self.edges = edges.compress(needed, axis=0)
         return dict(zip(right_sides, listings, strict=True))
 
     def _prove(self, listings: Mapping[int, _Listing]) -> list[int]:
@@ -151,19 +152,19 @@ class Hypergraph:
     def _worth_testing(self, most_columns: int) -> int:
         """How many candidates it is better to test than to compare every pair of rows."""
         pairs = self._rows * (self._rows - 1) // 2
-        if self._has_compared or most_columns <= _SHALLOW or pairs * self._edges.shape[1] > _PAIR_WORDS:
+        if self._has_compared or most_columns <= _SHALLOW or pairs * self.edges.shape[1] > _PAIR_WORDS:
             return self._room
         return pairs // _PAIRS_PER_CANDIDATE
 
     def _compare_every_pair(self) -> None:
         self._validator.compare_every_pair()
-        sampled = self._edges
+        sampled = self.edges
         self._learn()
         self._has_compared = True
-        self._has_every_edge = self._edges.size * max(len(self.proved), 32) <= _EDGE_WORDS
+        self._has_every_edge = self.edges.size * max(len(self.proved), 32) <= _EDGE_WORDS
         if not self._has_every_edge:
-            self._edges = bitsets.smallest_first(np.concatenate([sampled, self._edges[:_SMALLEST_EDGES]]))
+            self.edges = bitsets.smallest_first(np.concatenate([sampled, self.edges[:_SMALLEST_EDGES]]))
 
     def _learn(self) -> None:
         if news := self._validator.take_differences():
-            self._edges = bitsets.smallest_first(bitsets.thinned(np.concatenate([self._edges, *news])))
+            self.edges = bitsets.smallest_first(bitsets.thinned(np.concatenate([self.edges, *news])))

@@ -16,6 +16,11 @@ from numpy.typing import NDArray
 from unjoin.engines.coded import CodedColumn, Codes, Dictionary, Tape
 from unjoin.schema import Column
 
+_INFINITIES = {
+    f"<value out of range: {sign}{2**bits - 1}>": f"{sign}infinity" for sign in ("", "-") for bits in (31, 63)
+}
+"""Arrow's words for the dates and timestamps that stand for infinity."""
+
 
 class Coder:
     """Numbers one column's values by first appearance, a batch at a time, and keeps only the distinct ones."""
@@ -51,6 +56,11 @@ class Coder:
             known = max(0, known - len(chunk))
 
 
+def release_memory() -> None:
+    """Give back the hash tables' memory, which Arrow would keep while the search needs its own."""
+    pa.default_memory_pool().release_unused()
+
+
 def view(values: pa.Array, dtype: Any) -> NDArray[Any]:
     """A flat array's memory, in which NULLs are arbitrary."""
     if not len(values):
@@ -78,7 +88,7 @@ class ArrowDictionary(Dictionary):
             wanted = pa.py_buffer(np.ascontiguousarray(codes, np.int32))
             values = values.take(pa.Array.from_buffers(pa.int32(), len(codes), [None, wanted]))
         if pa.types.is_temporal(values.type):  # Python's own types hold neither nanoseconds nor infinity
-            values = values.cast(pa.string())
+            return [_INFINITIES.get(text, text) for text in values.cast(pa.string()).to_pylist()]
         return list(values.to_pylist())
 
     def numbers(self) -> NDArray[np.float64]:

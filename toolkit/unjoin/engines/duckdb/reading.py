@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -36,18 +37,19 @@ _WORTH_THREADS = 1 << 16
 def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
     values = [_flat(engine, column) for column in columns]
-    query = engine.render(sql.select(*values or [sql.literal(1)]).from_(source))
-    expected = engine.count(table) if table.type == "table" and not rows else None
-    coders = [arrow.Coder() for _ in columns]
-    is_small = expected is not None and expected * len(columns) < _WORTH_THREADS
-    total = 0
-    with Crew(1 if is_small else None) as crew, progress.task(f"Reading {table.name}", expected) as advance:
-        for batch in _batches(engine, query, max(_LEAST_BATCH_ROWS, _BATCH_CELLS // (len(columns) + 1))):
+    size = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // (len(columns) + 1))
+    batches = _batches(engine, sql.select(*values or [sql.literal(1)]).from_(source, copy=False), size)
+    batch = next(batches)
+    expected = _count(engine, table) if batch.num_rows >= size and table.type == "table" and not rows else None
+    threads = None if batch.num_rows * len(columns) >= _WORTH_THREADS else 1
+    coders, types, total = [arrow.Coder() for _ in columns], batch.schema.types, 0
+    with closing(batches), Crew(threads) as crew, progress.task(f"Reading {table.name}", expected) as advance:
+        while batch is not None:
             crew.map(lambda pair: pair[0].add(arrow.hashable(pair[1])), list(zip(coders, batch.columns, strict=False)))
             total += batch.num_rows
             advance(batch.num_rows)
+            batch = next(batches, None)
         codes = np.empty((len(columns), total), np.int32)
-        types = batch.schema.types
 
         def finish(position: int) -> CodedColumn:
             column, coder = columns[position], coders[position]
@@ -56,12 +58,22 @@ def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: ex
             value = sql.column(column.name, "t")
             return arrow.described(column, distinct, types[position], exact=value in engine.identity(column, value))
 
-        return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
+        coded = tuple(crew.map(finish, range(len(columns))))
+    if threads is None:
+        arrow.release_memory()
+    return CodedTable(coded, codes)
 
 
-def _batches(engine: DuckdbEngine, query: str, size: int) -> Iterator[pa.RecordBatch]:
+def _count(engine: DuckdbEngine, table: Table) -> int | None:
+    """For the progress bar. The engine's own connection is busy, and another may not see the table."""
+    with suppress(duckdb.Error), engine.driver.cursor() as other:
+        return int(other.execute(engine.render(sql.select(sql.count()).from_(sql.table(table.name)))).fetchall()[0][0])
+    return None
+
+
+def _batches(engine: DuckdbEngine, query: exp.Query, size: int) -> Generator[pa.RecordBatch, None, None]:
     """A query's rows, in one batch at least."""
-    with engine.translating(), engine.driver.sql(query).to_arrow_reader(size) as reader:
+    with engine.translating(), engine.driver.sql(engine.render(query)).to_arrow_reader(size) as reader:
         batch = None
         try:
             for batch in reader:

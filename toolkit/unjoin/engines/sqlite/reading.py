@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,55 +25,52 @@ _WORTH_RANGES = 600_000
 """Cells. Fewer are read before Arrow could be imported."""
 _SETUP_ROWS = 2_000
 """Writing the query for a column takes as long as reading this many of its cells."""
-_BATCH_CELLS = 1 << 15
+_BATCH_CELLS = 1 << 13
 
 
 def read(engine: SqliteEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    coders: Sequence[Coder]
-    expected = engine.count(table) if table.type == "table" and not rows else None
-    rowid = (
-        _rowid(engine, table)
-        if expected and expected * len(columns) >= _WORTH_RANGES + _SETUP_ROWS * len(columns)
-        else None
-    )
-    with Crew(None if rowid else 1) as crew, progress.task(f"Reading {table.name}", expected) as advance:
-        if expected and rowid:
-            from unjoin.engines.sqlite.ranges import RangeReader
-
-            reader = RangeReader(engine, table, columns, rowid, expected)
-            reader.read(crew, advance)
-            coders, total = reader.coders, expected
-        else:
-            source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-            coders = cell_coders = [CellCoder(column) for column in columns]
-            total = _read_cells(engine, source, columns, cell_coders, advance)
-        codes = np.empty((len(columns), total), np.int32)
-
-        def finish(position: int) -> CodedColumn:
-            column, coder = columns[position], coders[position]
-            dictionary, null = coder.finish()
-            coder.tape.unwind(codes[position])
-            return CodedColumn(column.name, dictionary, null, _is_exact(column, dictionary))
-
-        return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
-
-
-def _read_cells(
-    engine: SqliteEngine,
-    source: exp.Expr,
-    columns: Sequence[Column],
-    coders: Sequence[CellCoder],
-    advance: progress.Advance,
-) -> int:
+    source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
     values: list[exp.Expr] = [sql.column(column.name, "t") for column in columns]
-    query = sql.select(*values or [sql.literal(1)]).from_(source, copy=False)
-    total = 0
-    for batch in engine.stream(query, max(128, _BATCH_CELLS // (len(columns) + 1))):
-        for coder, cells in zip(coders, zip(*batch, strict=True), strict=False):
-            coder.add(cells)
-        total += len(batch)
-        advance(len(batch))
-    return total
+    size = max(128, _BATCH_CELLS // (len(columns) + 1))
+    batches = engine.stream(sql.select(*values or [sql.literal(1)]).from_(source, copy=False), size)
+    first = list(islice(batches, 1))
+    expected = engine.count(table) if sum(map(len, first)) == size and table.type == "table" and not rows else None
+    with progress.task(f"Reading {table.name}", expected) as advance:
+        if expected and (expected - _SETUP_ROWS) * len(columns) >= _WORTH_RANGES and (rowid := _rowid(engine, table)):
+            return _read_ranges(engine, table, columns, rowid, expected, advance)
+        coders, total = [CellCoder(column) for column in columns], 0
+        for batch in chain(first, batches):
+            for coder, cells in zip(coders, zip(*batch, strict=True), strict=False):
+                coder.add(cells)
+            total += len(batch)
+            advance(len(batch))
+        return _finish(columns, coders, total, Crew(1))
+
+
+def _read_ranges(
+    engine: SqliteEngine, table: Table, columns: Sequence[Column], rowid: str, count: int, advance: progress.Advance
+) -> CodedTable:
+    from unjoin.engines.arrow import release_memory
+    from unjoin.engines.sqlite.ranges import RangeReader
+
+    reader = RangeReader(engine, table, columns, rowid, count)
+    with Crew() as crew:
+        reader.read(crew, advance)
+        coded = _finish(columns, reader.coders, count, crew)
+    release_memory()
+    return coded
+
+
+def _finish(columns: Sequence[Column], coders: Sequence[Coder], rows: int, crew: Crew) -> CodedTable:
+    codes = np.empty((len(columns), rows), np.int32)
+
+    def finish(position: int) -> CodedColumn:
+        column, coder = columns[position], coders[position]
+        dictionary, null = coder.finish()
+        coder.tape.unwind(codes[position])
+        return CodedColumn(column.name, dictionary, null, _is_exact(column, dictionary))
+
+    return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
 
 
 def _rowid(engine: SqliteEngine, table: Table) -> str | None:
