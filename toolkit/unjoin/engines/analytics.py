@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.floating[Any]]
 
-_BATCH_CELLS = 100_000
+_BATCH_CELLS = 120_000
 _TYPE_NAME = re.compile(r"[A-Za-z_ ]+(\(\d+\))?[A-Za-z ]*")
 
 
@@ -42,8 +42,11 @@ def when(condition: exp.Expr, value: exp.Expr, otherwise: exp.Expr | None = None
 
 
 def batch_rows(width: int) -> int:
-    """Rows enough to hide Python's overhead, and few enough to stay in the processor's cache."""
-    return min(16_384, max(1024, _BATCH_CELLS // width))
+    """Rows enough to hide Python's overhead, and few enough to stay in the processor's cache.
+
+    A power of two, so that no batch cuts one of an engine's own vectors.
+    """
+    return 1 << (min(16_384, max(1024, _BATCH_CELLS // width)).bit_length() - 1)
 
 
 class Analytics(ABC):

@@ -126,7 +126,7 @@ class Streamed(Sample):
     def _map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         """Results come in the order of the rows, so that no sum depends on the threads."""
         batches = (Batch(cells, self._weighted) for cells in self._batches())
-        if self._spooled == []:
+        if not self._spooled:  # the rows are few, or the engine has the other processors busy
             yield from map(function, batches)
             return
         pending: deque[Future[Result]] = deque()

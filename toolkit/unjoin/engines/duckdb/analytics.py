@@ -58,7 +58,7 @@ class DuckdbAnalytics(Analytics):
     def _arrow_batches(self, query: exp.Select) -> Iterator[Sequence[Array]]:
         with self.engine.translating():
             relation = self.engine.driver.sql(self.engine.render(query))
-            with closing(relation.to_arrow_reader(batch_rows(len(query.expressions)))) as reader:
+            with closing(relation.to_arrow_reader(4 * batch_rows(len(query.expressions)))) as reader:
                 try:
                     for batch in reader:
                         yield [_as_array(column) for column in batch.columns]
