@@ -75,6 +75,7 @@ def test_markdown_draws_each_proposed_design(shop):
 
 def test_page_needs_nothing_but_itself(shop):
     page = Page(render(shop, "html"))
+    assert "CREATE VIEW" in render(shop, "html")
     assert not page.values("src")
     assert set(page.values("href")) - {"data:,"} <= {f"#{name}" for name in page.values("id")}
 

@@ -87,19 +87,19 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
                 findings += _findings(Subject(table, relation, rejected[table.name], remedies))
             advance(1)
     designs = planner.designs()
-    plan = prepare(engine, designs)
-    obstacles = {each.table: each.reason for each in plan.skipped}
+    plan = prepare(engine, designs) if designs.split else None
+    obstacles = {each.table: each.reason for each in plan.skipped} if plan else {}
     read = [table for table in tables if table.name in relations]
     survey = Survey(engine, read, relations, rejected, designs, obstacles, remedies)
     findings = triage.causes(findings + _findings(survey))
     return Audit(
         engine.label,
         tuple(findings),
-        tuple(_reviews(survey, findings, plan.designs.split)),
+        tuple(_reviews(survey, findings, plan.designs.split if plan else ())),
         tuple(sorted(skipped, key=lambda each: each.table)),
         tuple(_unsearched(read)),
         links=tuple(_links(survey)),
-        plan=plan if plan.plans and engine.is_database else None,
+        plan=plan if plan and plan.plans and engine.is_database else None,
         path=engine.path,
     )
 

@@ -35,10 +35,11 @@ def violations(survey: Survey, form: Form) -> Iterator[Finding]:
     outcomes = [(design.source, design.decomposition.parts[0].key, design.set_aside) for design in designs.split]
     outcomes += [(tables[each.table], each.key, each.set_aside) for each in designs.unsplit]
     for table, key, set_aside in outcomes:
-        for aside in set_aside:
-            if _is_flaw(survey, table, aside) and broken_form(aside.dependency, (key, *table.keys)) is form:
-                finding = _finding(survey, table, aside.dependency, form, None, aside.reason)
-                yield replace(finding, severity=Severity.NOTE)
+        # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
+        blocked = [(broken_form(a.dependency, (key, *table.keys)), a) for a in set_aside if _is_flaw(survey, table, a)]
+        lowest, aside = min(blocked, key=lambda pair: list(Form).index(pair[0]), default=(None, None))
+        if aside and lowest is form:
+            yield replace(_finding(survey, table, aside.dependency, form, None, aside.reason), severity=Severity.NOTE)
 
 
 def _is_flaw(survey: Survey, table: Table, aside: SetAside) -> bool:

@@ -20,6 +20,8 @@ from unjoin.text import counted, listed, printable
 
 _MOST_BOXES = 150
 """In the diagram of the whole schema."""
+_MOST_MIGRATED = 30
+"""Split tables, past which nobody reads the script in a page."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ def html(audit: Audit) -> str:
         tallies=tallies,
         rules={name: paragraphs(RULES[name]) for name in dict.fromkeys(finding.rule for finding in audit.findings)},
         most_boxes=_MOST_BOXES,
+        most_migrated=_MOST_MIGRATED,
         cells=_cells,
         sample=_sample,
         code_spans=re.compile("`").split,

@@ -3,7 +3,7 @@
 Delimited text and JSON arrays break first normal form: an item cannot be indexed, constrained or joined, and a search
 for one needs pattern matching. Text counts as a list when its items recur in different positions, or all look alike.
 Prose, `Surname, Given` names, addresses, and numbers with separators do neither. A column of a native list type is
-only a note.
+only a note, and so is one with lists in under 5% of its rows.
 
 Move the items to a child table, one to a row.
 """
@@ -20,6 +20,7 @@ from unjoin.audit.values import commonest
 from unjoin.schema import Kind
 
 _REMEDY = "Move the items to a child table, one to a row."
+_USUAL = 0.05
 
 
 @rule(Subject, Severity.WARNING, together="{columns} hold lists")
@@ -44,4 +45,5 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
                 examples=({"column": name, "value": clipped(example)},),
                 rows=rows,
                 form=NormalForm.NONE,
+                severity=Severity.WARNING if rows >= _USUAL * values.filled else Severity.NOTE,
             )
