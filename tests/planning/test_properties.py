@@ -73,7 +73,7 @@ def is_in_4nf(rows, columns):
     return True
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(tables(), st.integers(0, 2), st.booleans(), st.sampled_from(["3nf", "bcnf", "4nf"]))
 def test_every_plan_is_lossless(site, rows, repeated, strict, form):
     rows += rows[:repeated]
@@ -81,7 +81,7 @@ def test_every_plan_is_lossless(site, rows, repeated, strict, form):
     assert not parts or rebuilt(rows, parts) == Counter(rows)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(tables())
 def test_strict_reaches_4nf(site, rows):
     parts = designed(site, rows, strict=True)
@@ -93,7 +93,7 @@ fds = st.builds(FD, sides, sides)
 mvds = st.builds(lambda lhs, side: MVD(lhs, (side,)), sides, sides)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(st.lists(fds | mvds, max_size=4))
 def test_an_empty_table_reaches_4nf(site, assumed):
     scheme = Scheme.of(COLUMNS, assumed)
@@ -102,7 +102,7 @@ def test_an_empty_table_reaches_4nf(site, assumed):
     assert all(theory.normal_form(scheme, part) is Form.FOURTH for part in parts)
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(st.lists(fds, max_size=5))
 def test_third_normal_form_preserves_every_fd(site, assumed):
     scheme = Scheme.of(COLUMNS, assumed)

@@ -4,6 +4,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import typer
+
 from unjoin.api import Database
 from unjoin.cli.steering import CONFIG
 from unjoin.engines.ddl.layout import lay_out
@@ -19,11 +21,11 @@ from unjoin.reports.terminal import Screen
 from unjoin.text import printable
 from unjoin.theory import Dependency
 
-_ANSWERS = "[y]es, [n]o, [l]ater, [s]kip the table, [q]uit"
+_ANSWERS = "[Y]es, [n]o, [l]ater, [s]kip the table, [q]uit"
 
 
-def interview(db: Database, tables: list[str], options: Options) -> Options:
-    """Ask, save the answers, and return the options that now include them. The dialogue is on standard error."""
+def interview(db: Database, tables: list[str], options: Options) -> tuple[list[str], Options]:
+    """Ask, save the answers, and return the tables and options to plan with. The dialogue is on standard error."""
     path = Path(options.get("config") or CONFIG)
     if path.exists() and not options.get("config"):
         raise UnjoinError(f"--interactive writes {path}, which --no-config hides; choose a file with --config")
@@ -35,11 +37,14 @@ def interview(db: Database, tables: list[str], options: Options) -> Options:
     except EOFError:
         talk.screen.line()
     if not (talk.decisions or talk.skipped):
-        return options
+        return tables, options
     record(path, talk.decisions, talk.skipped)
     talk.screen.paragraph(f"Saved your answers in {path}.", style="green")
     talk.screen.line()
-    return options | {"config": path}
+    left = [name for name in tables if str(db.engine.catalog.table(name).name) not in talk.skipped]
+    if tables and not left:
+        raise typer.Exit
+    return left, options | {"config": path}
 
 
 class _Interview:
@@ -76,7 +81,7 @@ class _Interview:
         return design_tables(self._engine, [table], steering, prove=False).split
 
     def _choose(self) -> str:
-        while (answer := _ask(f"Is this a rule of your data? {_ANSWERS} (y): ").lower()[:1] or "y") not in "ynlsq":
+        while (answer := _ask(f"Is it always so? {_ANSWERS}: ").lower()[:1] or "y") not in "ynlsq":
             self.screen.line("Type y, n, l, s or q.")
         if answer == "q":
             raise EOFError

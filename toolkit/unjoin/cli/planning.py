@@ -93,7 +93,7 @@ def plan(
         if interactive:
             from unjoin.cli.interview import interview
 
-            options = interview(db, tables or [], options)
+            tables, options = interview(db, tables or [], options)
         result = db.plan(*tables or (), **options)
         result.designs.require_named()
         written = result.write(folder, name=title, style=style) if folder and result.plans else None

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from unjoin.discovery.relation import Relation
+from unjoin.planning.outline import Outline
 from unjoin.planning.parts import is_declared
+from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.text import counted, listed
 from unjoin.theory import FD, MVD, Dependency, Key, Scheme, closure
@@ -66,10 +68,23 @@ def losses(decomposition: Decomposition, relation: Relation) -> Iterator[str]:
         yield f"Duplicates are dropped ({counted(duplicates, 'row')}), and revert cannot bring them back."
 
 
+def steering_notes(steering: Steering, decided: TableSteering, outline: Outline, relation: Relation) -> Iterator[str]:
+    """What the user asked for and does not get."""
+    if steering.strict and outline.pieces[0].role is Role.MAIN:
+        duplicates = relation.rows - relation.distinct(range(len(relation.names)))
+        if duplicates:
+            yield f"It keeps {counted(duplicates, 'duplicate row')}, so its normal form is that of its distinct rows."
+    if len(outline.pieces) == 1:
+        if decided.assume and not any(each.blocked for each in outline.set_aside):
+            yield f"Nothing that is assumed calls for a split to reach {steering.form.upper()}."
+        if decided.names:
+            yield f"There is no new table to call {listed(naming.name for naming in decided.names)}."
+
+
 def key_notes(decomposition: Decomposition) -> Iterator[str]:
     for part in decomposition.parts:
         if part.existing:
             yield f"{part.name} holds these values already, so no second copy of it is made."
         elif part.key and not part.enforceable:
             outcome = f"gets the surrogate key {part.surrogate}" if part.surrogate else "gets no primary key"
-            yield f"{part.name} {outcome}: {_value(part.key)} holds NULLs, or values that the engine calls equal."
+            yield f"{part.name} {outcome}: {_value(part.key)} has NULLs, or values that no key tells apart."

@@ -1,5 +1,6 @@
 """The user's decisions about one table, checked against its columns and its rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from unjoin import checks
@@ -11,7 +12,8 @@ from unjoin.planning.outline import Guidance, Outline
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Role, Table, UniqueKey
 from unjoin.text import counted
-from unjoin.theory import MVD, Dependency, Form, Key
+from unjoin.theory import FD, MVD, Dependency, Form, Key
+from unjoin.theory.dependencies import Columns
 
 
 class BrokenAssumption(UnjoinError):
@@ -46,17 +48,25 @@ def require_assumptions(engine: Engine, table: Table, decided: TableSteering) ->
         raise BrokenAssumption(broken)
 
 
-def guidance_for(steering: Steering, decided: TableSteering) -> Guidance:
+def guidance_for(engine: Engine, table: Table, steering: Steering, decided: TableSteering) -> Guidance:
     use_mvds = steering.form is Form.FOURTH
     return Guidance(
         assume=tuple(d for d in decided.assume if not isinstance(d, Key) and (use_mvds or not isinstance(d, MVD))),
         reject=tuple(each for each in decided.reject if not isinstance(each, Key)),
-        together=decided.together,
+        together=(*decided.together, *_pinned(engine, table, decided)),
         use_mvds=use_mvds,
         strict=steering.strict,
         drop_surrogate=decided.drop_surrogate,
         drop_duplicates=decided.drop_duplicates,
     )
+
+
+def _pinned(engine: Engine, table: Table, decided: TableSteering) -> Iterator[Columns]:
+    """What each trigger needs beside the key. Where an assumption would move it, the trigger blocks the split."""
+    moved = {name for each in decided.assume if isinstance(each, FD) for name in each.rhs}
+    for trigger in table.triggers if table.keys else ():
+        if pinned := [name for name in engine.ddl.pinned(table, trigger) if name not in moved]:
+            yield tuple(dict.fromkeys([*table.keys[0], *pinned]))
 
 
 def with_assumed_keys(table: Table, decided: TableSteering) -> Table:
@@ -78,5 +88,5 @@ def with_decided_keys(outline: Outline, decided: TableSteering) -> Outline:
     return replace(outline, pieces=tuple(pieces))
 
 
-def _keys(dependencies: tuple[Dependency, ...]) -> dict[frozenset[str], tuple[str, ...]]:
+def _keys(dependencies: tuple[Dependency, ...]) -> dict[frozenset[str], Columns]:
     return {frozenset(each.columns): each.columns for each in dependencies if isinstance(each, Key)}

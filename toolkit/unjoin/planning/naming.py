@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from unjoin.engines import Engine
@@ -39,12 +39,10 @@ class Namer:
     def named(self, decomposition: Decomposition, namings: Sequence[Naming]) -> tuple[Decomposition, frozenset[str]]:
         """The decomposition with its real names, and those among them that the user chose."""
         source, taken = decomposition.source, self._taken_in(decomposition.source.name.schema)
-        held = Counter(name for part in decomposition.parts if part.role is Role.FACTOR for name in part.columns)
-        shared = {name for name, factors in held.items() if factors > 1}
         names: dict[str, str] = {}
         # Entities go first: they have the best claim to the plain nouns.
         for part in sorted(decomposition.parts, key=lambda part: part.role is not Role.ENTITY):
-            options = self._options(source, part, _subject(part, shared))
+            options = self._options(source, part, _subject(part))
             names[part.name] = next(
                 n for n in options if n.casefold() not in taken and n.casefold() not in self._wanted
             )
@@ -90,11 +88,11 @@ def _clipped(name: str, room: int = 0) -> str:
     return name.encode(errors="replace")[: _LONGEST - room].decode(errors="ignore")
 
 
-def _subject(part: Part, shared: Collection[str]) -> Words:
+def _subject(part: Part) -> Words:
     """What one row of a part is: `customer` for customer_id, `order_line` for (order_id, line_no)."""
-    if set(part.columns) == set(part.key) and part.rows == 1 and not set(part.key) & set(shared):
+    if part.role is not Role.MAIN and (not part.key or (part.role is Role.FACTOR and part.rows == 1)):
         return ("constant",)
-    nouns = [_noun(name) for name in sorted(part.key, key=lambda name: name not in shared)]
+    nouns = [_noun(name) for name in part.key]
     subject = tuple(dict.fromkeys(word for noun in nouns for word in noun))
     if len(subject) > _MOST_WORDS:
         ends = tuple(dict.fromkeys(word for noun in nouns for word in noun[-1:]))
@@ -111,7 +109,7 @@ def _prefix(part: Part) -> Words:
 def _noun(column: str) -> Words:
     """The thing that a column identifies: `Customer_CustomerId` and `c_customerkey` both give `customer`."""
     name = words(column)
-    if len(name) > 1 and len(name[0]) == 1:
+    if len(name) > 1 and len(name[0]) == 1 and len(name[1]) > 2:
         name = name[1:]
     while name and name[-1] in KEY_WORDS | _EMPTY_WORDS and name[-2:] not in _COMPOUNDS:
         name = name[:-1]

@@ -32,13 +32,15 @@ def lookup_order(pieces: Sequence[Piece]) -> list[Piece] | None:
 
 
 def _holds(piece: Piece, entity: Piece) -> bool:
-    return set(entity.key) <= set(piece.columns)
+    """Nothing refers to the one row of constants, whose key is empty."""
+    return bool(entity.key) and set(entity.key) <= set(piece.columns)
 
 
 def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: Keys | None) -> tuple[Part, ...]:
     """The parts, each named by its position for now."""
     ordered = lookup_order(pieces)
     assert ordered, "an entity's key is in no other piece"
+    ordered = [_key_first(piece, ordered) for piece in ordered]
     references = [_references(ordered, position) for position in range(len(ordered))]
     parts = []
     for position, piece in enumerate(ordered):
@@ -66,12 +68,22 @@ def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: 
     return tuple(parts)
 
 
+def _key_first(piece: Piece, pieces: Sequence[Piece]) -> Piece:
+    """Lead with the key, and a factor's key with the columns that it joins on, so that its index serves the join."""
+    if piece.role is Role.MAIN:
+        return piece
+    key = piece.key
+    if piece.role is Role.FACTOR:
+        shared = {n for other in pieces if other.role is Role.FACTOR and other is not piece for n in other.columns}
+        key = tuple(sorted(key, key=lambda name: name not in shared))
+    return replace(piece, key=key, columns=tuple(dict.fromkeys(key + piece.columns)))
+
+
 def _references(ordered: Sequence[Piece], position: int) -> list[int]:
     """The later entities whose keys a piece holds, less those that it reaches through a wider key."""
     later = range(position + 1, len(ordered))
     held = [i for i in later if ordered[i].role is Role.ENTITY and _holds(ordered[position], ordered[i])]
-    direct = [i for i in held if not any(j < i and set(ordered[i].key) < set(ordered[j].key) for j in held)]
-    return [i for i in direct if ordered[i].key or position == 0]
+    return [i for i in held if not any(j < i and set(ordered[i].key) < set(ordered[j].key) for j in held)]
 
 
 def _reach(pieces: Sequence[Piece]) -> set[str]:
@@ -85,7 +97,7 @@ def _reach(pieces: Sequence[Piece]) -> set[str]:
 
 def _entity(part: Part, relation: Relation, reach: set[str] | None) -> Part:
     """Rows that are NULL in everything that an entity leads to need no row in it."""
-    absent = _all_null(relation, reach) if reach and part.key else np.zeros(relation.rows, np.bool_)
+    absent = _all_null(relation, reach) if reach else np.zeros(relation.rows, np.bool_)
     optional = bool(absent.any())
     has_nulls = any((_all_null(relation, [name]) & ~absent).any() for name in part.key)
     enforceable = bool(part.key) and _is_exact(relation, part.key) and not has_nulls

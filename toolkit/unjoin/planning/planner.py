@@ -14,13 +14,13 @@ from unjoin.planning.deduction import deduce, stated_scheme
 from unjoin.planning.design import Claim, Design, Designs, Skipped, Step, Unsplit
 from unjoin.planning.guidance import guidance_for, require_assumptions, spelled, with_assumed_keys, with_decided_keys
 from unjoin.planning.naming import Namer
-from unjoin.planning.outline import Outline, Split
+from unjoin.planning.outline import Guidance, Outline, Split
 from unjoin.planning.parts import draw_parts
 from unjoin.planning.preservation import preserving
 from unjoin.planning.proof import confirm, premises
 from unjoin.planning.reuse import Reuse
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.schema import Decomposition, Table, TableName
+from unjoin.schema import Catalog, Decomposition, Table, TableName
 from unjoin.theory import FD, MVD, Dependency, Form, Key, Scheme, is_lossless
 from unjoin.theory.forms import broken_form
 
@@ -85,8 +85,9 @@ class Planner:
             return None
         require_assumptions(self._engine, table, decided)
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
+        notes = tuple(consequences.steering_notes(self._steering, decided, outline, relation))
         if len(outline.pieces) == 1:
-            self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside))
+            self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes))
             return outline
         parts = draw_parts(table, relation, outline.pieces, decided.keys)
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
@@ -94,7 +95,9 @@ class Planner:
         if self._prove and relation.rows:
             confirm(self._engine, table, [each for each in relies_on if each not in decided.assume])
         losses = tuple(consequences.losses(decomposition, relation))
-        self._drafts.append(Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses))
+        self._drafts.append(
+            Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
+        )
         self._accepted[table.name] = accepted
         self._reuse.meet(decomposition, relation)
         return outline
@@ -103,9 +106,9 @@ class Planner:
         self, table: Table, relation: Relation, decided: TableSteering
     ) -> tuple[Outline, tuple[Step, ...], tuple[Dependency, ...]]:
         """The pieces, the steps that lead to them, and every dependency that they treat as design."""
-        guidance = guidance_for(self._steering, decided)
+        guidance = guidance_for(self._engine, table, self._steering, decided)
         if relation.rows:
-            outline = choose(relation, table, self._engine.catalog, guidance)
+            outline = _chosen(relation, table, self._engine.catalog, guidance)
             steps = tuple(map(_explained, outline.splits))
         else:
             scheme = stated_scheme(table, guidance)
@@ -147,8 +150,20 @@ class Planner:
             decomposition=decomposition,
             unenforced=tuple(Claim(d, engine.render(query(engine, source, d), pretty=True) + ";") for d in unenforced),
             refuses=tuple(consequences.refused_writes(decomposition)),
-            notes=tuple(consequences.key_notes(decomposition)),
+            notes=(*consequences.key_notes(decomposition), *draft.notes),
         )
+
+
+def _chosen(relation: Relation, table: Table, catalog: Catalog, guidance: Guidance) -> Outline:
+    """Assuming a split that would be made anyway changes nothing, so only the other assumptions are pressed."""
+    pressed: tuple[FD | MVD, ...] = ()
+    while True:
+        outline = choose(relation, table, catalog, replace(guidance, assume=pressed))
+        followed = {*pressed, *(split.dependency for split in outline.splits)}
+        if followed.issuperset(guidance.assume):
+            splits = (replace(s, assumed=s.assumed or s.dependency in guidance.assume) for s in outline.splits)
+            return replace(outline, splits=tuple(splits))
+        pressed += tuple(each for each in guidance.assume if each not in followed)
 
 
 def _explained(split: Split) -> Step:

@@ -168,13 +168,12 @@ def _present(source: Table, part: Part) -> exp.Select:
 
 
 def _with_descendants(decomposition: Decomposition, part: Part) -> Part:
-    columns, reached = set(part.columns), set(part.references)
+    columns, reached = list(part.columns), set(part.references)
     for other in decomposition.parts:
         if other.name in reached:
-            columns.update(other.columns)
+            columns += other.columns
             reached.update(other.references)
-    ordered = tuple(name for name in decomposition.source.column_names if name in columns)
-    return replace(part, columns=ordered, references=(), uniques=())
+    return replace(part, columns=tuple(dict.fromkeys(columns)), references=(), uniques=())
 
 
 def _replaced(decomposition: Decomposition, part: Part, name: str) -> Decomposition:

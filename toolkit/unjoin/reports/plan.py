@@ -60,17 +60,18 @@ def _show_tables(screen: Screen, plan: Plan) -> None:
     for each in plan.plans:
         _show_table(screen, each, said)
     is_alone = len(designs.unsplit) == 1 and not designs.split
-    explained = [each for each in designs.unsplit if _shown(each.set_aside, bool(designs.named) or is_alone)]
+    in_full = bool(designs.named) or is_alone
+    explained = [each for each in designs.unsplit if each.notes or _shown(each.set_aside, in_full)]
     for whole in explained:
-        _show_unsplit(screen, whole, bool(designs.named) or is_alone)
+        _show_unsplit(screen, whole, in_full)
     for skipped in plan.skipped:
         screen.paragraph(f"{skipped.table} is left as it is: {skipped.reason}.", hang=2, style="yellow")
     if quiet := [each.table for each in designs.unsplit if each not in explained]:
         screen.paragraph(f"Nothing to split in {listed(quiet, 12)}.")
     if not (designs.split or designs.unsplit or plan.skipped):
         screen.line("The database has no tables.")
-    if designs.strict and not plan.skipped and not _is_anything_blocked(plan):
-        screen.paragraph(f"Every table of the result is in {designs.form.upper()} for its present rows.")
+    elif designs.strict and not plan.skipped and not _is_anything_blocked(plan):
+        screen.paragraph(f"Each table planned here is in {designs.form.upper()} for its present rows.")
 
 
 def _is_anything_blocked(plan: Plan) -> bool:
@@ -95,11 +96,22 @@ def _show_table(screen: Screen, plan: TablePlan, said: set[str]) -> None:
         screen.line(("No key enforces these any more; each query lists the rows that break one", "yellow"), indent=2)
         for claim in design.unenforced:
             screen.paragraph(f"- {claim.dependency}", indent=2, hang=2)
-            screen.code(claim.sql, indent=4)
+            screen.code(_packed(claim.sql, screen.width - 4), indent=4)
         screen.line()
     _section(screen, "The new keys will refuse", design.refuses)
     _section(screen, "Limits of the view", (limit for limit in plan.limits if limit not in said))
     said.update(plan.limits)
+
+
+def _packed(query: str, width: int) -> str:
+    """Fewer lines, broken only where they were: a name may hold spaces."""
+    lines: list[str] = []
+    for line in map(str.strip, query.split("\n")):
+        if lines and len(lines[-1]) + len(line) < width:
+            lines[-1] += f" {line}"
+        else:
+            lines.append(line)
+    return "\n".join(lines)
 
 
 def _fates(objects: Sequence[Carried]) -> Iterator[str]:
@@ -113,6 +125,7 @@ def _fates(objects: Sequence[Carried]) -> Iterator[str]:
 def _show_unsplit(screen: Screen, whole: Unsplit, in_full: bool) -> None:
     screen.heading(f"{whole.table} ({counted(whole.rows, 'row')}) is not split")
     screen.line()
+    _section(screen, "Notes", whole.notes)
     _show_set_aside(screen, _shown(whole.set_aside, in_full))
 
 
