@@ -52,6 +52,18 @@ def test_an_mvd_behind_a_surrogate_or_a_timestamp(site, hiding):
     assert [(str(mvd.dependency), mvd.behind) for mvd in found.hidden_mvds] == [("person ->> skill | town", hiding)]
 
 
+def test_a_near_mvd_behind_a_surrogate(site, cli):
+    facts = [(f"p{p}", f"skill {p + s}", f"town {2 * p + t}") for p in range(8) for s in range(3) for t in range(2)]
+    site.create(
+        "staff",
+        {"id": "INTEGER"} | dict.fromkeys(["person", "skill", "town"], "TEXT"),
+        [(n, *fact) for n, fact in enumerate(facts[1:])],
+    )
+    (miss,) = cli("discover", site.target, "--format", "json").json["near_mvds"]
+    assert (miss["behind"], miss["witnesses"]) == (["id"], [{"person": "p0", "skill": "skill 0", "town": "town 0"}])
+    assert "person ->> skill | town (without id)" in cli("discover", site.target).out
+
+
 def test_options_narrow_the_search_and_limits_are_admitted(site):
     site.load("shop")
     with site.connect() as db:

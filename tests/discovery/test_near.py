@@ -95,3 +95,9 @@ def test_superstore_has_two_names_for_some_products(data):
     with unjoin.connect(data / "tables/superstore.csv.gz") as db:
         misses = {str(miss.dependency): miss for miss in db.discover("superstore", kinds=["fd"]).near_fds}
     assert (misses["Product ID -> Product Name"].groups, misses["Product ID -> Product Name"].suspicious) == (32, True)
+
+
+def test_a_close_miss_is_not_explained_away_by_a_loose_one(data):
+    with unjoin.connect(data / "databases/northwind.sqlite") as db:
+        best = db.discover("Orders", kinds=["fd"]).near_fds[0]
+    assert (best.rhs, best.rows, best.conflicts[0].others) == ("ShipName", 1, (("Alfreds Futterkiste", 1),))

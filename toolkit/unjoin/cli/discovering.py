@@ -26,11 +26,16 @@ def discover(
     database: DatabaseArgument,
     table: Annotated[
         str | None,
-        typer.Argument(metavar="[TABLE]", help="A table or view. Not needed if there is one table, or for --kind fk."),
+        typer.Argument(metavar="TABLE", help="A table or view. Not needed if there is one table, or for --kind fk."),
     ] = None,
     kinds: Annotated[
         list[Kind] | None,
-        typer.Option("--kind", case_sensitive=False, help="What to find; repeat for more. Default: fd, key and mvd."),
+        typer.Option(
+            "--kind",
+            metavar="fd|key|mvd|fk",
+            case_sensitive=False,
+            help="What to find; repeat for more. Default: fd, key and mvd.",
+        ),
     ] = None,
     complete: Annotated[
         bool, typer.Option("--complete", help="List every minimal key and FD, and a cover of the MVDs.")

@@ -142,7 +142,7 @@ class Tally:
 
     def _conflict(self, leader: int) -> Conflict:
         relation, column = self.relation, self.relation.columns[self.rhs]
-        rows = rows_like(relation, leader, self.lhs)
+        rows = _rows_like(relation, leader, self.lhs)
         codes, first, counts = np.unique(relation.codes[self.rhs][rows], return_index=True, return_counts=True)
         found = zip(column.dictionary.values(codes), counts.tolist(), rows[first].tolist(), strict=True)
         usual, *others = sorted(found, key=lambda entry: (-entry[1], str(entry[0])))
@@ -156,8 +156,8 @@ class Tally:
         )
 
 
-def rows_like(relation: Relation, row: int, columns: Sequence[int]) -> NDArray[np.intp]:
-    """The rows that agree with one on some columns, of which the first should be the most selective."""
+def _rows_like(relation: Relation, row: int, columns: Sequence[int]) -> NDArray[np.intp]:
+    """The rows that agree with one on some columns."""
     rows = np.flatnonzero(relation.codes[columns[0]] == relation.codes[columns[0], row])
     for column in columns[1:]:
         rows = rows[relation.codes[column][rows] == relation.codes[column, row]]

@@ -58,7 +58,7 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
     while level:
         size += 1
         if limits.max_lhs is not None and size > limits.max_lhs:
-            return search.cut_short(size, "--max-lhs")
+            return search.cut_short(size, "--max-lhs excludes them")
         is_large = len(level) > _SMALL_LEVEL or len(level) * relation.rows > _FEW_CELLS
         if is_large and not zoned and (limits.max_lhs is None or limits.max_lhs > 3):
             zoned = True
@@ -68,13 +68,13 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
             for parent in level:
                 for lhs, bound in _extensions(parent, level):
                     if limits.expired:
-                        return search.cut_short(size, "the time limit")
+                        return search.cut_short(size, "the time limit was reached")
                     if first_only and search.found:
                         return Cover(tuple(search.found))
                     if blocks := search.visit(lhs, bound):
                         above[lhs] = blocks
                 if len(above) > MOST_LEFT_SIDES:
-                    return search.cut_short(size, f"the limit of {MOST_LEFT_SIDES:,} left sides of one size")
+                    return search.cut_short(size, f"there are over {MOST_LEFT_SIDES:,} left sides of one size")
                 advance(1)
         level = above
     return Cover(tuple(search.found))
@@ -178,7 +178,7 @@ class _Search:
         self._zones = zones
 
     def cut_short(self, size: int, cause: str) -> Cover:
-        return Cover(tuple(self.found), f"MVDs with {size} or more columns on the left were left, because of {cause}")
+        return Cover(tuple(self.found), f"MVDs with {size} or more columns on the left were not all searched: {cause}")
 
     def _reach(self, lhs: int, others: int) -> dict[int, int]:
         """For each other column, the known ties that have it and miss the left side."""

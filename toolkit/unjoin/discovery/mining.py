@@ -15,7 +15,7 @@ from unjoin.discovery.hidden import hidden_mvds
 from unjoin.discovery.inclusion import foreign_keys
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.near import near_fds
-from unjoin.discovery.near_mvds import near_mvds
+from unjoin.discovery.near_mvds import near_mvds, near_mvds_behind
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.result import Discovery
 from unjoin.discovery.traits import traits_of
@@ -120,12 +120,17 @@ def _ranked(found: Discovery, relation: Relation, table: Table, limits: Limits) 
         evidence.update(zip(found.mvds, ranked.values(), strict=True))
         return found
 
+    def nearly_mvds(found: Discovery) -> Discovery:
+        behind = traits.ordered(traits.surrogates)
+        misses = near_mvds_behind(relation, behind, limits) if behind else near_mvds(relation, limits)
+        return replace(found, near_mvds=misses)
+
     every_step = {
         "FDs": ("fd", fds),
         "MVDs": ("mvd", mvds),
         "keys": ("key", keys),
         "near FDs": ("fd", lambda found: replace(found, near_fds=near_fds(relation, limits))),
-        "near MVDs": ("mvd", lambda found: replace(found, near_mvds=near_mvds(relation, limits))),
+        "near MVDs": ("mvd", nearly_mvds),
         "hidden MVDs": ("mvd", lambda found: replace(found, hidden_mvds=hidden_mvds(relation, table, limits))),
     }
     steps = {name: step for name, (kind, step) in every_step.items() if kind in found.kinds}

@@ -5,7 +5,7 @@ Sampled pairs of rows nominate them. Every figure reported is counted on the who
 
 import functools
 import itertools
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -165,13 +165,23 @@ class _Search:
                 misses[lhs, rhs] = tally.described()
             if (lhs, rhs) in misses or not tally.rows:
                 reach[lhs].add(rhs)
-        for lhs, rhs in sorted(misses, key=lambda pair: (misses[pair].mu, pair)):
-            reach[lhs].remove(rhs)
-            if _reaches(reach, lhs, rhs):
-                del misses[lhs, rhs]
-            else:
-                reach[lhs].add(rhs)
-        return list(misses.values())
+        return _without_implied(misses, reach)
+
+
+def _without_implied(misses: dict[tuple[int, int], NearFD], reach: dict[int, set[int]]) -> list[NearFD]:
+    """Drop each near miss that a chain implies whose links are not much looser than itself."""
+    loosest_first = sorted(misses, key=lambda pair: (misses[pair].mu, pair))
+    loose = deque(loosest_first)
+    kept = []
+    for lhs, rhs in loosest_first:
+        while 1 - misses[loose[0]].mu > 2 * (1 - misses[lhs, rhs].mu):
+            start, end = loose.popleft()
+            reach[start].discard(end)
+        reach[lhs].remove(rhs)
+        if not _reaches(reach, lhs, rhs):
+            reach[lhs].add(rhs)
+            kept.append(misses[lhs, rhs])
+    return kept
 
 
 def _reaches(edges: Mapping[int, set[int]], start: int, goal: int) -> bool:

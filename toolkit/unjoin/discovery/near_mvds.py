@@ -1,26 +1,24 @@
 """MVDs that would hold if a few missing rows were added.
 
-A product is made of rectangles: four rows that pair two values of some columns with two values of others. Most tables
-have none around a few probed rows, and the search ends there. Otherwise the commonest rectangles start two blocks,
+Most tables have no rectangle of rows, and the search ends there. Otherwise the commonest rectangles start two blocks,
 the columns that they leave alone suggest left sides, and each remaining column joins the block that it harms least.
 """
 
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.basis import only, values_per_group
-from unjoin.discovery.conflicts import rows_like
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Groups, Relation
 from unjoin.theory.dependencies import MVD, Columns
 
-_PROBES = 32
 _SEEDS = 3
 _MOST_LEFT_SIDES = 60
 _SAMPLED_ROWS = 4096
@@ -44,6 +42,8 @@ class NearMVD:
     """The values of the left side that lack rows."""
     witnesses: tuple[Mapping[str, Any], ...]
     """A few of the missing rows."""
+    behind: Columns = ()
+    """The surrogate keys that hide it, and were left out."""
 
     @property
     def dependency(self) -> MVD:
@@ -55,7 +55,7 @@ def near_mvds(relation: Relation, limits: Limits | None = None) -> tuple[NearMVD
     limits = limits or Limits()
     counts = [relation.distinct([column]) for column in range(len(relation.names))]
     columns = sorted((column for column, count in enumerate(counts) if count > 1), key=lambda column: -counts[column])
-    if len(columns) < 2 or 2 * counts[columns[0]] > relation.rows * 1.5:
+    if len(columns) < 2 or counts[columns[0]] > 0.75 * relation.rows:  # every value in a real product repeats
         return ()
     found: dict[Side, _Split] = {}
     for seed, idle in _seeds(relation, columns):
@@ -71,41 +71,26 @@ def near_mvds(relation: Relation, limits: Limits | None = None) -> tuple[NearMVD
     return tuple(sorted(described, key=lambda near: (near.error, near.lhs)))
 
 
-def _seeds(relation: Relation, columns: Sequence[int]) -> Iterator[tuple[tuple[Side, Side], list[int]]]:
-    """The commonest pairs of rectangle sides, each with the columns outside it, those that vary least often first."""
-    probes = np.random.default_rng(0).choice(relation.rows, min(_PROBES, relation.rows), replace=False)
-    rectangles = list(filter(None, (_rectangle(relation, row, columns) for row in probes.tolist())))
-    if 4 * len(rectangles) < len(probes):
-        return
-    varied = Counter(column for one, other in rectangles for column in one + other)
-    for (one, other), _ in Counter(rectangles).most_common(_SEEDS):
-        yield (one, other), sorted((c for c in columns if c not in one + other), key=varied.__getitem__)
+def near_mvds_behind(relation: Relation, surrogates: Columns, limits: Limits) -> tuple[NearMVD, ...]:
+    """The near misses among the other columns, if the surrogates are about all that tells their rows apart.
 
-
-def _rectangle(relation: Relation, row: int, columns: Sequence[int]) -> tuple[Side, Side] | None:
-    """Step to a nearest row, then along other columns to another, and look for the fourth corner."""
-
-    def step(fixed: Sequence[int]) -> tuple[int, Side] | None:
-        rows = rows_like(relation, row, fixed)
-        distance = np.zeros(len(rows), np.int32)
-        for column in columns:
-            distance += relation.codes[column][rows] != relation.codes[column, row]
-        if not distance.any():
-            return None
-        nearest = int(rows[np.argmin(np.where(distance, distance, len(columns) + 1))])
-        return nearest, tuple(c for c in columns if relation.codes[c, nearest] != relation.codes[c, row])
-
-    first = step(columns[:1])
-    second = first and step(first[1])
-    if not (first and second):
-        return None
-    corners = rows_like(relation, second[0], [column for column in columns if column not in first[1]])
-    closed = (
-        np.equal(relation.codes[np.array(first[1]), corners[:, None]], relation.codes[first[1], first[0]])
-        .all(axis=1)
-        .any()
+    Where the other columns repeat too, any grid of them fills up by chance.
+    """
+    others = [column for column, name in enumerate(relation.names) if name not in surrogates]
+    order = sorted(
+        (column for column in others if relation.distinct([column]) > 1), key=lambda c: -relation.distinct([c])
     )
-    return (min(first[1], second[1]), max(first[1], second[1])) if closed else None
+    if len(order) < 2 or not rectangles(relation, order) or relation.distinct(others) < 0.9 * relation.rows:
+        return ()
+    return tuple(replace(near, behind=surrogates) for near in near_mvds(relation.project(others), limits))
+
+
+def _seeds(relation: Relation, columns: Sequence[int]) -> Iterator[tuple[Rectangle, list[int]]]:
+    """The commonest pairs of rectangle sides, each with the columns outside it, those that vary least often first."""
+    found = [(min(sides), max(sides)) for sides in rectangles(relation, columns)]
+    varied = Counter(column for one, other in found for column in one + other)
+    for (one, other), _ in Counter(found).most_common(_SEEDS):
+        yield (one, other), sorted((c for c in columns if c not in one + other), key=varied.__getitem__)
 
 
 class _Split:
@@ -167,7 +152,7 @@ class _Split:
                     yield row | relation.row(int(theirs.first_rows[partner]), self.blocks[1])
 
 
-def _grown(relation: Relation, lhs: Side, seed: tuple[Side, Side], columns: Sequence[int]) -> _Split | None:
+def _grown(relation: Relation, lhs: Side, seed: Rectangle, columns: Sequence[int]) -> _Split | None:
     """Assign the columns on a sample of whole groups, then count on the whole table."""
     groups = relation.groups(lhs)
     sample, sampled_groups = only(relation, groups, _some(groups))

@@ -12,6 +12,7 @@ from unjoin.discovery import Discovery
 from unjoin.discovery.conflicts import Conflict, NearFD
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.found import Found
+from unjoin.discovery.hidden import HiddenMVD
 from unjoin.discovery.inclusion import Inclusion
 from unjoin.discovery.near_mvds import NearMVD
 from unjoin.documents import dumps
@@ -40,8 +41,10 @@ def show_discovery(screen: Screen, found: Discovery, *, everything: bool = False
         _show_ranking(screen, found, everything)
     else:
         _show_lists(screen, found)
+    if found.unsearched:
+        screen.line()
     for note in found.unsearched:
-        screen.paragraph(f"Cut short: {note}.", style="yellow")
+        screen.paragraph(f"Cut short: {note}.", hang=2, style="yellow")
 
 
 def show_foreign_keys(screen: Screen, result: Mapping[str, Sequence[Inclusion]]) -> None:
@@ -94,7 +97,7 @@ def _show_ranking(screen: Screen, found: Discovery, everything: bool) -> None:
         _foreign_keys(found.foreign_keys),
     ]
     sections = [section for section in sections if section.rows]
-    room = max(shutil.get_terminal_size((80, 40)).lines, _LEAST_LINES) - 4 - len(found.unsearched)
+    room = max(shutil.get_terminal_size((80, 40)).lines, _LEAST_LINES) - 4 - 3 * len(found.unsearched)
     shares = [len(section.rows) for section in sections] if everything else _shares(sections, room, screen.width)
     for section, share in zip(sections, shares, strict=True):
         title = section.headers[0] + (f" ({share} of {len(section.rows):,})" if share < len(section.rows) else "")
@@ -176,8 +179,12 @@ def _fds(found: Discovery) -> _Section:
 
 
 def _hidden(found: Discovery) -> _Section:
-    rows = [_supported(f"{mvd.dependency}, without {spell(mvd.behind)}", mvd.evidence) for mvd in found.hidden_mvds]
+    rows = [_supported(_with_proviso(mvd), mvd.evidence) for mvd in found.hidden_mvds]
     return _Section(_evidence_headers("Hidden MVDs"), rows)
+
+
+def _with_proviso(mvd: HiddenMVD | NearMVD) -> str:
+    return f"{mvd.dependency} (without {spell(mvd.behind)})" if mvd.behind else str(mvd.dependency)
 
 
 def _near_mvds(misses: Sequence[NearMVD]) -> _Section:
@@ -189,7 +196,7 @@ def _near_mvds(misses: Sequence[NearMVD]) -> _Section:
             )
             screen.rows(miss.witnesses, indent=4)
 
-    rows = [[str(miss.dependency), f"{miss.missing_rows:,}", _percent(miss.error)] for miss in misses]
+    rows = [[_with_proviso(miss), f"{miss.missing_rows:,}", _percent(miss.error)] for miss in misses]
     return _Section(
         ["Near MVDs", "missing rows", "error"], rows, details, 2 + len(misses[0].witnesses) if misses else 0
     )
