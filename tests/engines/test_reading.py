@@ -111,6 +111,17 @@ def test_duckdb_in_many_batches(tmp_path, monkeypatch):
     assert read(site, "empty").codes.shape == (5, 0)
 
 
+def test_ids_that_rise_until_one_repeats(tmp_path, monkeypatch):
+    monkeypatch.setattr(duckdb_reading, "_BATCH_CELLS", 0)
+    monkeypatch.setattr(duckdb_reading, "_LEAST_BATCH_ROWS", 2048)
+    site = DuckdbSite(tmp_path)
+    site.run("""
+        CREATE TABLE t AS SELECT range AS id, 'n' || id AS name, id % 11000 AS late, 'n' || late AS late_name,
+            id - (id >= 2048)::INTEGER AS at_the_seam, nullif(id, 11500) AS late_null FROM range(12000)
+    """)
+    assert_coded(read(site), site.rows("t"))
+
+
 def test_duckdb_infinite_dates(tmp_path):
     site = DuckdbSite(tmp_path)
     site.create("t", {"day": "DATE", "moment": "TIMESTAMP"}, [("infinity", "infinity"), ("-infinity", "-infinity")])

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from unjoin.engines.coded import CodedColumn, Codes, Dictionary, Tape
 from unjoin.schema import Column
 
+_WORTH_ASCENDING = 1024
 _INFINITIES = {
     f"<value out of range: {sign}{2**bits - 1}>": f"{sign}infinity" for sign in ("", "-") for bits in (31, 63)
 }
@@ -29,6 +31,7 @@ class Coder:
         self.tape = Tape()
         self._distinct: list[pa.Array] = []
         self._waiting: list[pa.Array] = []
+        self._may_ascend = True
 
     def add(self, values: pa.Array) -> None:
         self._waiting.append(values)
@@ -49,11 +52,32 @@ class Coder:
             self._distinct = chunks[:1]
             return
         known = sum(map(len, self._distinct))
+        self._may_ascend = self._may_ascend and sum(map(len, chunks)) >= _WORTH_ASCENDING
+        if self._may_ascend:
+            whole = pa.concat_arrays(chunks)
+            self._may_ascend = _ascends(whole[:_WORTH_ASCENDING]) and _ascends(whole)
+        if self._may_ascend:
+            self._distinct = [whole]
+            self.tape.append(np.arange(known, len(whole), dtype=np.int32), len(whole))
+            return
         encoded = pa.chunked_array(chunks).dictionary_encode("encode").chunks
         self._distinct = [encoded[-1].dictionary]
         for chunk in encoded:
             self.tape.append(view(chunk.indices, np.int32)[known:], len(self._distinct[0]))
             known = max(0, known - len(chunk))
+
+
+def _ascends(values: pa.Array) -> bool:
+    """Whether the values rise, as an id's do, which proves them distinct without a hash table. Shorter text is less."""
+    if values.null_count:
+        return False
+    if values.type == pa.int64() or values.type == pa.int32():
+        return bool(pc.all(pc.less(values[:-1], values[1:])).as_py())
+    if values.type == pa.large_binary() or values.type == pa.large_string():
+        growth = np.diff(view(pc.binary_length(values), np.int64))
+        is_less = view(pc.less(values[:-1], values[1:]).cast(pa.uint8()), np.bool_)
+        return bool(((growth > 0) | ((growth == 0) & is_less)).all())
+    return False
 
 
 def release_memory() -> None:

@@ -44,16 +44,20 @@ class CodedTable:
 
 
 class Tape:
-    """One column's codes while its length is unknown: a batch at a time, each in as few bytes as will do."""
+    """One column's codes while its length is unknown, in as few bytes each as will do."""
 
     def __init__(self) -> None:
-        self._batches: list[NDArray[Any]] = []
+        self._bytes = bytearray()  # one block, which unlike many small ones goes back to the system when freed
+        self._type: np.dtype[Any] = np.dtype(np.uint8)
 
     def append(self, codes: Codes, bound: int) -> None:
-        self._batches.append(codes.astype(np.min_scalar_type(bound)))
+        """Add codes that are all below `bound`."""
+        if bound > 1 << 8 * self._type.itemsize:
+            narrow, self._type = np.frombuffer(self._bytes, self._type), np.min_scalar_type(bound)
+            self._bytes = bytearray(narrow.astype(self._type).data)
+        self._bytes += codes.astype(self._type).data
 
     def unwind(self, codes: Codes) -> None:
         """Move every code into its final place."""
-        if self._batches:
-            np.concatenate(self._batches, out=codes, casting="unsafe")
-        self._batches = []
+        codes[:] = np.frombuffer(self._bytes, self._type)
+        self._bytes = bytearray()
