@@ -1,3 +1,17 @@
-from unjoin.cli import main
+"""The `unjoin` program."""
 
-main()
+import atexit
+import gc
+
+
+def run() -> None:
+    # Importing and exiting otherwise spend a fifth of a second searching the libraries' own objects for garbage.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+    from unjoin.cli import main
+
+    main()
+
+
+if __name__ == "__main__":
+    run()
