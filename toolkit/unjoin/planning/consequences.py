@@ -37,7 +37,7 @@ def _enforced_keys(source: Table, part: Part) -> list[Columns]:
 def refused_writes(decomposition: Decomposition) -> Iterator[str]:
     """For each part with a new key, the rows that the source would have taken."""
     source, required = decomposition.source, set[str]()
-    for part in decomposition.parts:
+    for part in (part for part in decomposition.parts if not part.existing):
         refused = [f"a repeated {_value(key)}" for key in part.uniques]
         if part.key and part.enforceable and not is_declared(source, part.key):
             rest = [name for name in part.columns if name not in part.key]

@@ -43,26 +43,23 @@ class Reuse:
     def applied(self, decomposition: Decomposition, chosen: Collection[str]) -> Decomposition:
         """Refer to what exists. An entity that the user has named is built all the same."""
         open_to_it = [part.name for part in decomposition.parts if _is_reusable(part) and part.name not in chosen]
-        for name in open_to_it:
+        for name in reversed(open_to_it):
             if any(part.name == name for part in decomposition.parts):
                 decomposition = self._from_catalog(decomposition, decomposition.part(name))
         for part in reversed(decomposition.parts):
-            if _is_reusable(part) and not part.existing:
+            if _is_reusable(part) and not part.existing and not _is_constrained(decomposition.source, part):
                 decomposition = self._from_plan(decomposition, decomposition.part(part.name), part.name in open_to_it)
         return decomposition
 
     def _from_catalog(self, decomposition: Decomposition, part: Part) -> Decomposition:
-        """An existing table must hold the entity and all that is looked up from it, or the two could drift apart."""
+        """An existing table must hold the entity and all that is new below it, or the two could drift apart."""
         source, whole = decomposition.source, _with_descendants(decomposition, part)
-        for table, key in self._nominees(source, part):
-            pairs = self._paired(source, whole, table, key)
+        used = {other.name for other in decomposition.parts}
+        for table, key in () if _is_constrained(source, whole) else self._nominees(source, part):
+            pairs = None if table.name.name in used else self._paired(source, whole, table, key)
             if pairs and self._contains(source, whole, table, pairs):
-                if any(other.name == table.name.name for other in decomposition.parts):
-                    continue
-                existing = Existing(table.name, tuple(theirs.name for _, theirs in pairs))
-                return _pruned(
-                    _replaced(decomposition, replace(whole, existing=existing), table.name.name), decomposition
-                )
+                found = replace(whole, existing=Existing(table.name, tuple(theirs.name for _, theirs in pairs)))
+                return _pruned(_replaced(decomposition, found, table.name.name), decomposition)
         return decomposition
 
     def _nominees(self, source: Table, part: Part) -> Iterator[tuple[Table, Columns]]:
@@ -122,7 +119,13 @@ class Reuse:
         """Share an entity with an earlier table that has the same columns and rows, or offer it to later ones."""
         source, key = decomposition.source, sorted(part.key)
         columns = [source.column(name) for name in sorted(part.columns)]
-        shape = (source.name.schema, _declared(source, columns), tuple(key), part.rows, frozenset(part.references))
+        shape = (
+            source.name.schema,
+            *(replace(c, definition="") for c in columns),
+            tuple(key),
+            part.rows,
+            frozenset(part.references),
+        )
         earlier = self._extracted.setdefault((shape, self._digests[source.name].get(part.columns)), [])
         for other, offered in earlier if may_share else ():
             pairs = [(column, other.column(column.name)) for column in columns]
@@ -149,12 +152,15 @@ def _is_alike(engine: Engine, ours: Column, theirs: Column) -> bool:
     return engine.comparable(ours, theirs) and (ours.kind, ours.collation) == (theirs.kind, theirs.collation)
 
 
-def _declared(source: Table, columns: Sequence[Column]) -> tuple[object, ...]:
-    """All that an entity's table takes over from its source."""
-    names = {column.name for column in columns}
-    checks = frozenset(check.expression for check in source.checks if names.issuperset(check.columns))
-    keys = frozenset(key for key in source.foreign_keys if names.issuperset(key.columns))
-    return (*(replace(column, definition="") for column in columns), checks, keys)
+def _is_constrained(source: Table, part: Part) -> bool:
+    """Whether the source has a constraint or an index that only a table of the entity's own could take over."""
+    objects = [
+        *source.keys,
+        *(check.columns for check in source.checks),
+        *(key.columns for key in source.foreign_keys),
+        *(index.mentions for index in source.indexes),
+    ]
+    return not set(part.columns).difference(part.key).isdisjoint(name for columns in objects for name in columns)
 
 
 def _nouns(names: Sequence[str]) -> list[str]:
@@ -168,12 +174,15 @@ def _present(source: Table, part: Part) -> exp.Select:
 
 
 def _with_descendants(decomposition: Decomposition, part: Part) -> Part:
-    columns, reached = list(part.columns), set(part.references)
+    """The part with the columns of the new entities that it leads to. It still refers to those that exist."""
+    columns, reached, existing = list(part.columns), set(part.references), []
     for other in decomposition.parts:
-        if other.name in reached:
+        if other.name in reached and other.existing:
+            existing.append(other.name)
+        elif other.name in reached:
             columns += other.columns
             reached.update(other.references)
-    return replace(part, columns=tuple(dict.fromkeys(columns)), references=(), uniques=())
+    return replace(part, columns=tuple(dict.fromkeys(columns)), references=tuple(existing), uniques=())
 
 
 def _replaced(decomposition: Decomposition, part: Part, name: str) -> Decomposition:
