@@ -4,37 +4,31 @@ A sample of rows nominates them. The whole table is asked only to group by a nom
 nominated columns it determines.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unjoin.discovery.evidence import Evidence, Repeats
+from unjoin.discovery.evidence import MARGIN, Evidence, Repeats
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.nominees import FEW_REPEATS, Sample, determined
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.shapes import Shape, spread, stem
+from unjoin.discovery.shapes import Shape, stem
 from unjoin.discovery.traits import Traits
+from unjoin.engines.coded import Codes
 from unjoin.text import listed
 from unjoin.words import words
 
 Names = frozenset[str]
-
-MARGIN = 7.0
-"""The bits asked for beyond those that the number of candidates explains: one coincidence in 128 tables."""
 
 _ROW_COST = 1.5
 """The bits of repetition that each row of a new table must save."""
 _LABEL_ROW_COST = 3.0
 """The same where its key is free text."""
 _COLUMN_BITS = 4.0
-_COMBINATIONS = 400
-_PAIRS = 256
-_FEW_REPEATS = 8
-_WIDEST = 12
+"""The surprise that a column needs to join an entity that is believed already."""
 
 
 @dataclass(frozen=True)
@@ -132,16 +126,14 @@ class Determinants:
     """The search in one relation, which must have no duplicate rows."""
 
     def __init__(self, relation: Relation, traits: Traits, limits: Limits | None = None) -> None:
-        self._limits = limits or Limits()
         self._relation = relation
         self._traits = traits
-        self._sample = sample_of(relation)
+        self._limits = limits or Limits()
+        self._sample = Sample(relation)
         self._position = {name: i for i, name in enumerate(relation.names)}
-        self._own = [self._sample.groups([i]) for i in range(len(relation.names))]
-        self._varying = np.array([relation.distinct([i]) > 1 for i in range(len(relation.names))])
-        # Where nine rows in ten differ, what is left cannot pay for a table with a composite key.
-        self._most_values = self._sample.rows - max(2, 0.1 * self._sample.rows**2 / max(1, relation.rows))
+        self._counts = np.array([relation.distinct([i]) for i in range(len(relation.names))])
         self._judged: dict[Names, Determinant | None] = {}
+        self._leaders: dict[Names, Codes] = {}
         self.doubted: dict[Names, Determinant] = {}
         """What was met on the way and not believed."""
 
@@ -150,8 +142,10 @@ class Determinants:
 
         Those within them are to be judged on their distinct rows. `allowed` may take dependents away.
         """
+        rank = self._traits.rank
         found: list[Determinant] = []
         inner: set[str] = set()
+        believed: list[Names] = []
 
         def consider(lhs: Names) -> None:
             judged = None if lhs & inner or self._limits.expired else self.judge(lhs)
@@ -159,187 +153,106 @@ class Determinants:
                 return
             if judged.doubt:
                 self.doubted[lhs] = judged
-            elif (judged := allowed(judged)).dependents and not judged.doubt:
+                return
+            # What stops one key of an entity must not hand it to a worse one.
+            believed.append(lhs | (judged.determined if len(lhs) > 1 else judged.equivalents))
+            if not (judged := allowed(judged)).doubt:
                 found.append(judged)
                 inner.update(judged.dependents)
 
-        for name in sorted(among, key=lambda n: (-self._relation.distinct([self._position[n]]), self._traits.rank(n))):
-            consider(frozenset([name]))
-        outer = among - inner
-        for lhs in self._composites(outer):
-            if not any(lhs <= other.lhs | other.determined for other in found):
+        def is_new(lhs: Names) -> bool:
+            return not any(lhs <= columns for columns in believed)
+
+        ranked = sorted(among, key=rank)
+        for name in sorted(ranked, key=lambda name: -self._counts[self._position[name]]):
+            if is_new(lhs := frozenset([name])):
                 consider(lhs)
-        found = [one for one in found if not one.lhs & inner] or found
-        return sorted(
-            found, key=lambda one: (len(one.lhs), max(self._traits.rank(name)[:-1] for name in one.lhs), -one.count)
-        )
+        outside = among - inner
+        usable = [self._position[n] for n in ranked if n in outside and not self._traits.unfit_for_key(n, alone=False)]
+        for side in self._sample.composites(usable, self._positions(outside)):
+            lhs = frozenset(self._relation.named(side))
+            if is_new(lhs) and not self._limits.expired and self.judge(lhs):
+                # On a sample the better spelling may fall short of a key, so the first is kept in reserve.
+                for spelling in filter(
+                    is_new, [frozenset(self._relation.named(self._sample.respelled(side, usable))), lhs]
+                ):
+                    consider(spelling)
+        outer = [one for one in found if not one.lhs & inner] or found
+        return sorted(outer, key=lambda one: (len(one.lhs), max(rank(name)[:-1] for name in one.lhs), -one.count))
 
     def judge(self, lhs: Names) -> Determinant | None:
-        """Confirm on every row what a left side determines, if it repeats at all."""
+        """What a left side determines in every row, if it repeats and determines anything."""
         if lhs not in self._judged:
-            self._judged[lhs] = self._judge(lhs)
+            confirmed = self._confirmed(lhs)
+            self._judged[lhs] = self._weighed(lhs, *confirmed) if confirmed else None
         return self._judged[lhs]
 
-    def _judge(self, lhs: Names) -> Determinant | None:
-        relation, left = self._relation, self._positions(lhs)
-        if not self._varying[left].all():
+    def entity(self, lhs: Names, columns: Names) -> Relation:
+        """The distinct rows of some columns that a left side determines, itself included."""
+        relation, kept = self._relation, self._positions(columns)
+        if lhs not in self._leaders:
+            return relation.project(kept)
+        rows = np.sort(self._leaders[lhs]).astype(np.intp)
+        codes = np.stack([relation.codes[column].take(rows) for column in kept])
+        dense = all(self._counts[column] == len(relation.columns[column].dictionary) for column in kept)
+        return Relation(tuple(relation.columns[column] for column in kept), codes, dense=dense)
+
+    def _confirmed(self, lhs: Names) -> tuple[Groups, list[int]] | None:
+        """The left side's groups, and the varying columns that it determines and none of its columns does."""
+        relation, sample, left = self._relation, self._sample, self._positions(lhs)
+        if self._counts[left].min() < 2 or self._counts[left].max() == relation.rows:
             return None
-        among = self._varying.copy()
+        among = (self._counts > 1) & (self._counts <= math.prod(self._counts[left].tolist()))
         among[left] = False
         for name in lhs if len(lhs) > 1 else ():
             if part := self.judge(frozenset([name])):
                 among[self._positions(part.determined)] = False
-        sampled = self._sample_groups(left)
-        right = np.flatnonzero(among).tolist()
-        if self._sample is relation or sampled.count <= self._sample.rows - _FEW_REPEATS:
-            right = self._nominate(sampled, np.flatnonzero(among))
-        elif self._traits.unfit_for_key(min(lhs)) or relation.distinct(left) == relation.rows:
+        groups, right = sample.groups(left), np.flatnonzero(among).tolist()
+        if sample.is_whole or groups.count <= sample.relation.rows - FEW_REPEATS:
+            right = sample.determined(groups, right)
+        elif any(map(self._traits.unfit_for_key, lhs)):
             return None
-        groups = relation.groups(left) if right and self._sample is not relation else sampled
-        if right and self._sample is not relation:
-            right = determined(relation, groups, np.array(right))
-        if not right:
-            return None
-        repeats = Repeats(relation, left, groups)
-        names = [relation.names[column] for column in right]
+        if right and not sample.is_whole:
+            if len(left) > 1 and not sample.is_promising(left, groups, right):
+                return None
+            groups = relation.groups(left)
+            right = determined(relation, groups, right)
+        return (groups, right) if right else None
+
+    def _weighed(self, lhs: Names, groups: Groups, right: list[int]) -> Determinant:
+        self._leaders[lhs] = groups.first_rows
+        relation, traits = self._relation, self._traits
+        repeats = Repeats(relation, self._positions(lhs), groups)
+        names = relation.named(right)
         parts = tuple((count, dict(zip(names, bits, strict=True))) for count, bits in repeats.by_part(right))
         bits = parts[0][1]
-        enough = min(_COLUMN_BITS, max(bits.values(), default=0.0) / 2)
-        dependents = frozenset(name for name in names if bits[name] >= enough and all(own[name] for _, own in parts))
+        enough = min(_COLUMN_BITS, max(bits.values()) / 2)
         width = math.log2(len(relation.names))
-        named = all(map(self._traits.is_identifier, lhs))
-        needed = width + (MARGIN / 2 if named else len(lhs) * width + MARGIN), width + MARGIN / 2
-        evidence = repeats.evidence(1, 0.0)
-        rival = rival_key(relation, self._traits, lhs, names)
-        equivalents = frozenset(relation.names[c] for c in right if relation.distinct([c]) == groups.count)
+        beyond = MARGIN / 2 if all(map(traits.is_identifier, lhs)) else len(lhs) * width + MARGIN
         return Determinant(
-            lhs, frozenset(names), dependents, equivalents, repeats.count, evidence, parts, needed, rival, self._traits
+            lhs=lhs,
+            determined=frozenset(names),
+            dependents=frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts)),
+            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == groups.count),
+            count=repeats.count,
+            repeats=repeats.evidence(1, 0.0),
+            parts=parts,
+            needed=(width + beyond, width + MARGIN / 2),
+            rival=rival_key(relation, traits, lhs, names),
+            traits=traits,
         )
 
     def _positions(self, names: Iterable[str]) -> list[int]:
         return sorted(self._position[name] for name in names)
 
-    def _sample_groups(self, columns: Iterable[int]) -> Groups:
-        first, *others = columns
-        groups = self._own[first]
-        for column in others:
-            groups = groups.refined(self._own[column])
-        return groups
-
-    def _nominate(self, groups: Groups, columns: NDArray[np.intp]) -> list[int]:
-        return determined(self._sample, groups, columns) if groups.count < self._sample.rows else []
-
-    def _composites(self, among: Names) -> list[Names]:
-        """Composite left sides worth judging, the finest first and, of equivalent ones, the best key."""
-        names, traits = self._relation.names, self._traits
-        repeating = [c for c in self._positions(among) if 1 < self._own[c].count < self._sample.rows]
-        usable = [c for c in repeating if not traits.unfit_for_key(names[c], alone=False)]
-        usable.sort(key=lambda column: traits.rank(names[column]))
-        if len(usable) < 2 or len(repeating) < 3:
-            return []
-        nominees = dict([*self._combined(usable, repeating), *self._suggested(usable, repeating)])
-        order = sorted(nominees, key=lambda lhs: (-nominees[lhs], len(lhs), sum(map(usable.index, lhs))))
-        return [frozenset(names[column] for column in lhs) for lhs in order]
-
-    def _combined(self, usable: list[int], targets: list[int]) -> Iterator[tuple[tuple[int, ...], int]]:
-        """Try every pair, then every three, and so on while they are few."""
-        most, budget = self._most_values, _COMBINATIONS
-        usable = [column for column in usable if self._own[column].count <= most][: math.isqrt(2 * budget)]
-        everything = np.array(targets)
-        level = {(c,): (self._own[c], {c, *self._nominate(self._own[c], everything)}) for c in usable}
-        while level:
-            wider = [(*lhs, column) for lhs in level for column in usable[usable.index(lhs[-1]) + 1 :]]
-            wider = [lhs for lhs in wider if all(part in level for part in itertools.combinations(lhs, len(lhs) - 1))]
-            budget -= len(wider)
-            shorter, level = level, {}
-            for lhs in wider if budget >= 0 else ():
-                parts = [shorter[part] for part in itertools.combinations(lhs, len(lhs) - 1)]
-                groups = parts[0][0].refined(self._own[lhs[-1]])
-                if max(part.count for part, _ in parts) < groups.count <= most:
-                    known = set().union(*(closure for _, closure in parts))
-                    own = self._nominate(groups, np.array([c for c in targets if c not in known], np.intp))
-                    level[lhs] = groups, known.union(own)
-                    if own:
-                        yield lhs, groups.count
-
-    def _suggested(self, usable: list[int], targets: list[int]) -> Iterator[tuple[tuple[int, ...], int]]:
-        """Reach any width: rows that agree on an attribute tend to agree on the columns of its key."""
-        columns = np.array(usable)
-        by_chance = np.array([((self._own[c].sizes / self._sample.rows) ** 2).sum() for c in usable])
-        for target in targets:
-            agreement = _agreement(self._sample, self._own[target], columns)
-            lift = agreement.mean(axis=1) - by_chance
-            lifted = (lift > 4 * np.sqrt(by_chance * (1 - by_chance) / agreement.shape[1])) & (columns != target)
-            lifted &= agreement.sum(axis=1) >= _FEW_REPEATS
-            likely = columns[lifted][np.argsort(-(lift / (1 - by_chance))[lifted], kind="stable")].tolist()
-            groups = None
-            for width, column in enumerate(likely[:_WIDEST] if len(likely) > 1 else (), 1):
-                groups = groups.refined(self._own[column]) if groups else self._own[column]
-                if groups.count > self._most_values:
-                    break
-                if self._nominate(groups, np.array([target])):
-                    yield from self._narrowed(likely[:width], target, usable)
-                    break
-
-    def _narrowed(self, lhs: list[int], target: int, usable: list[int]) -> Iterator[tuple[tuple[int, ...], int]]:
-        """Drop what the target does not need, then spell the same partition with the likeliest key columns."""
-        lhs = narrowed(lhs, lambda fewer: fewer and self._nominate(self._sample_groups(fewer), np.array([target])))
-        groups = self._sample_groups(lhs)
-        key = best_key(self._sample.take(groups.first_rows), self._nominate(groups, np.array(usable)))
-        if len(key) > 1:
-            yield tuple(key), groups.count
-
 
 def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[str]) -> str | None:
-    """A likelier key that is nearly one to one with a left side, as a code is with a name that is sometimes misspelt."""
-    key, *rest = lhs or [None]
-    if key is None or rest or traits.is_identifier(key):
+    """A likelier key that is nearly one to one with a left side, as a code is with a sometimes misspelt name."""
+    if len(lhs) != 1 or traits.is_identifier(key := min(lhs)):
         return None
     ours = relation.distinct(relation.positions([key]))
     for name in others:
-        if traits.outranks(name, key):
-            theirs, both = (relation.distinct(relation.positions(names)) for names in ([name], [name, key]))
-            if ours != theirs and min(ours, theirs) >= 0.8 * both:
-                return name
+        theirs = relation.distinct(relation.positions([name]))
+        if ours != theirs and min(ours, theirs) >= 0.8 * max(ours, theirs) and traits.outranks(name, key):
+            return name
     return None
-
-
-def narrowed(columns: list[int], suffices: Callable[[list[int]], object]) -> list[int]:
-    """Leave out each column that is not needed, the last first."""
-    for column in reversed(columns):
-        if suffices(fewer := [other for other in columns if other != column]):
-            columns = fewer
-    return columns
-
-
-def best_key(relation: Relation, columns: list[int]) -> list[int]:
-    """The narrowest key that is soon found among some columns, which are a key together and have the likeliest first."""
-
-    def is_key(some: Iterable[int]) -> bool:
-        return relation.distinct(some) == relation.rows
-
-    key = narrowed(columns, is_key)
-    narrower = (some for size in range(1, len(key)) for some in itertools.combinations(columns, size))
-    return list(next(filter(is_key, itertools.islice(narrower, _COMBINATIONS)), key))
-
-
-def sample_of(relation: Relation) -> Relation:
-    """Enough rows for many to meet another of their group: a multiple of the root of them all, as with birthdays."""
-    rows = spread(relation.rows, max(4096, 16 * math.isqrt(relation.rows)))
-    return relation if len(rows) == relation.rows else relation.take(rows)
-
-
-def determined(relation: Relation, groups: Groups, columns: NDArray[np.intp]) -> list[int]:
-    """Those of some columns that are constant in every group. A few pairs of rows refute most."""
-    codes = relation.codes
-    if len(columns) > 4:
-        columns = columns[_agreement(relation, groups, columns).all(axis=1)]
-    return [c for c in columns.tolist() if np.array_equal(codes[c][groups.first_rows].take(groups.of_row), codes[c])]
-
-
-def _agreement(relation: Relation, groups: Groups, columns: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """For some pairs of rows that share a group: in which of the columns they agree."""
-    leaders = groups.first_rows.take(groups.of_row)
-    rows = np.flatnonzero(leaders != np.arange(len(leaders), dtype=np.int32))
-    rows = rows[:: len(rows) // _PAIRS + 1]
-    return np.asarray(relation.codes[columns[:, None], rows] == relation.codes[columns[:, None], leaders[rows]])

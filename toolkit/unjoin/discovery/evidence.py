@@ -15,6 +15,9 @@ from unjoin.discovery.basis import values_per_group
 from unjoin.discovery.relation import Groups, Relation
 from unjoin.text import counted
 
+MARGIN = 7.0
+"""The bits asked for beyond those that the number of candidates explains: one coincidence in 128 tables."""
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -32,7 +35,7 @@ class Evidence:
     @property
     def chance(self) -> float:
         """That shuffled columns would agree so well."""
-        return 2.0**-self.surprise
+        return math.exp2(-self.surprise)
 
     @property
     def share(self) -> float:
@@ -51,7 +54,7 @@ class Evidence:
 
 
 def fd_evidence(relation: Relation, lhs: Iterable[int], rhs: Iterable[int]) -> Evidence:
-    """The evidence for an FD that holds. A composite left side is credited only with what none of its parts explains."""
+    """The evidence for an FD that holds. A composite left side gets credit only for what no part of it explains."""
     left = frozenset(lhs)
     repeats = Repeats(relation, left, relation.groups(left))
     right = sorted(set(rhs) - left)
@@ -74,7 +77,7 @@ class Repeats:
     def surprise(self, column: int, given: Groups | None = None) -> float:
         """The bits in a determined column's repeats, were it shuffled within the `given` groups of left sides.
 
-        Without `given`, the most surprising group is not counted: one placeholder that goes with another proves nothing.
+        Without `given` the most surprising group is left out: one placeholder that goes with another proves nothing.
         """
         if self.count < 2:
             return 0.0

@@ -3,6 +3,9 @@
 A few rows nominate, and all the rows confirm.
 """
 
+import itertools
+import operator
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +19,7 @@ from unjoin.theory.dependencies import Columns, spell
 Sample = Mapping[int, Sequence[Any]]
 """Some columns' values in the same few rows."""
 
-_MOSTLY = 0.7
+_MOSTLY = 0.75
 _HALF_A_CENT = 0.00501
 _FEWEST_CASES = 6
 
@@ -31,28 +34,40 @@ class Formula:
 def lookalikes(relation: Relation, sample: Sample) -> Iterator[tuple[int, int, bool]]:
     """The pairs of columns that are equal in most rows, beyond chance, and whether they are in all."""
     columns = list(sample)
-    numbers: dict[tuple[type, str], int] = {}
-    cells = np.array([[numbers.setdefault(_identity(v), len(numbers)) for v in sample[c]] for c in columns], np.int32)
-    for i, column in enumerate(columns):
-        agreement = (cells[i + 1 :] == cells[i]).mean(axis=1)
-        by_chance = np.bincount(cells[i], minlength=len(numbers))[cells[i + 1 :]].mean(axis=1) / cells.shape[1]
-        for j in np.flatnonzero(agreement - by_chance >= _MOSTLY * (1 - by_chance)):
+    numbers: dict[object, int] = defaultdict(itertools.count().__next__)
+    cells = np.array([list(map(numbers.__getitem__, _identities(sample[column]))) for column in columns], np.int32)
+    original = {column: column for column in columns}
+    for i, column in enumerate(columns[:-1]):
+        agreement = np.count_nonzero(cells[i + 1 :] == cells[i], axis=1) / cells.shape[1]
+        for j in np.flatnonzero(agreement > 0.5).tolist():
             other = columns[i + 1 + j]
-            identical = agreement[j] == 1 and _identical(relation, column, other)
-            if identical or by_chance[j] < 0.5:
-                yield column, other, bool(identical)
+            ours, theirs = (np.bincount(cells[k], minlength=len(numbers)) for k in (i, i + 1 + j))
+            by_chance = ours @ theirs / cells.shape[1] ** 2
+            if agreement[j] == 1 and (original[other] == original[column] or _identical(relation, column, other)):
+                original[other] = original[column]
+                yield column, other, True
+            elif by_chance < 0.5 and (agreement[j] > 0.95 or _equal_rows(relation, column, other) >= _MOSTLY):
+                yield column, other, False
 
 
-def _identity(value: Any) -> tuple[type, str]:
-    return type(value), repr(value)
+def _identities(values: Sequence[Any]) -> Sequence[object]:
+    """Python equates 1 with 1.0 and True, and cannot hash a list."""
+    if set(map(type, values)) <= {int, str}:
+        return values
+    return [value if type(value) in (int, str) else (type(value), repr(value)) for value in values]
 
 
 def _identical(relation: Relation, one: int, other: int) -> bool:
-    if not relation.distinct([one]) == relation.distinct([other]) == relation.distinct([one, other]):
-        return False
-    rows = relation.groups([one]).first_rows
-    ours, theirs = (relation.columns[c].dictionary.values(relation.codes[c][rows]) for c in (one, other))
-    return all(_identity(a) == _identity(b) for a, b in zip(ours, theirs, strict=True))
+    one_to_one = relation.distinct([one]) == relation.distinct([other]) == relation.distinct([one, other])
+    return one_to_one and _equal_rows(relation, one, other) == 1
+
+
+def _equal_rows(relation: Relation, one: int, other: int) -> float:
+    """The share of all rows in which two columns hold the same value."""
+    groups = relation.groups([one, other])
+    ours, theirs = (relation.columns[c].dictionary.values(relation.codes[c][groups.first_rows]) for c in (one, other))
+    equal = np.array(list(map(operator.eq, _identities(ours), _identities(theirs))))
+    return int(groups.sizes[equal].sum()) / relation.rows
 
 
 def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
@@ -62,7 +77,7 @@ def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formul
         return
     cells = np.array([[_number(value) for value in sample[column]] for column in columns])
     seen: set[int] = set()
-    for operator, inverse, operate in (("*", "/", np.multiply), ("+", "-", np.add)):
+    for symbol, inverse, operate in (("*", "/", np.multiply), ("+", "-", np.add)):
         for trio in _nominated(cells, operate):
             left, right, result = (columns[i] for i in trio)
             last = max(left, right, result)
@@ -70,7 +85,7 @@ def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formul
                 seen.add(last)
                 inputs = (left, right) if last == result else (result, left + right - last)
                 names = tuple(relation.names[column] for column in inputs)
-                sign = operator if last == result else inverse
+                sign = symbol if last == result else inverse
                 yield last, Formula(f" {sign} ".join(spell([name]) for name in names), names)
 
 
@@ -141,7 +156,7 @@ def _in_line(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
 
 
 def _numbers(relation: Relation, column: int) -> NDArray[np.float64]:
-    return relation.columns[column].dictionary.numbers()[relation.codes[column]]
+    return relation.columns[column].dictionary.numbers().take(relation.codes[column])
 
 
 def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:

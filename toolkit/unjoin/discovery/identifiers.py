@@ -5,8 +5,9 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from unjoin.discovery.determinants import MARGIN, Names, sample_of
-from unjoin.discovery.evidence import collision_chance, uniqueness_surprise
+from unjoin.discovery.determinants import Names
+from unjoin.discovery.evidence import MARGIN, collision_chance, uniqueness_surprise
+from unjoin.discovery.nominees import sample_of
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.shapes import Shape, stem
 from unjoin.discovery.traits import Traits
@@ -16,6 +17,8 @@ from unjoin.words import words
 _FEW_ROWS = 8
 _MANY_ROWS = 20
 _KEY_COLUMNS = 10
+_CONFIRMATIONS = 3
+"""After so many sets have failed on the whole table, it is worth asking whether any can succeed."""
 _ALIASES = {"code", "email", "isbn", "sku", "slug", "symbol", "username", "uuid"}
 
 
@@ -50,6 +53,7 @@ def _composite_keys(relation: Relation, traits: Traits, names: list[str], refere
     if len(columns) < 2 or not anchors or (sample := sample_of(relation)).distinct(columns) < sample.rows:
         return
     chance = functools.cache(functools.partial(collision_chance, relation))
+    failures = itertools.count(1)
     for size in range(2, len(columns) + 1):
         needed = math.log2(math.comb(len(columns), size)) + MARGIN / 2
         for key in itertools.combinations(columns, size):
@@ -61,7 +65,7 @@ def _composite_keys(relation: Relation, traits: Traits, names: list[str], refere
             ):
                 if relation.distinct(key) == relation.rows:
                     yield relation.named(key)
-                elif relation.distinct(columns) < relation.rows:
+                elif next(failures) == _CONFIRMATIONS and relation.distinct(columns) < relation.rows:
                     return
 
 

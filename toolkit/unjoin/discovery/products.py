@@ -1,7 +1,6 @@
 """The MVDs that real products bear out, found from rectangles of rows.
 
-A row in a real product has two neighbours that differ from it in disjoint columns, and a fourth row with both
-differences. The left side lies among the columns in which the four agree.
+The left side lies among the columns in which a rectangle's four rows agree.
 """
 
 import math
@@ -9,20 +8,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from unjoin.discovery.basis import dependency_basis
-from unjoin.discovery.determinants import MARGIN, Names, best_key, narrowed, rival_key
-from unjoin.discovery.evidence import Evidence, mvd_evidence
+from unjoin.discovery.determinants import Names, rival_key
+from unjoin.discovery.evidence import MARGIN, Evidence, mvd_evidence
+from unjoin.discovery.nominees import best_key, narrowed
+from unjoin.discovery.rectangles import rectangles
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import spread
 from unjoin.discovery.traits import Traits
 
-_SAMPLED_ROWS = 48
-_ENOUGH_RECTANGLES = 24
-_NEIGHBOURS = 3
-_COMPARED_ROWS = 4096
 _LEAST_SHARE = 0.1
 
 
@@ -43,7 +36,7 @@ def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Produ
     if len(columns) < 2 or any(relation.distinct([i]) > (1 - _LEAST_SHARE / 2) * relation.rows for i in columns):
         return
     columns.sort(key=lambda column: -relation.distinct([column]))
-    shared = _shared_by_rectangles(relation, columns)
+    shared = [[c for c in columns if c not in across + down] for across, down in rectangles(relation, columns)]
     if not shared:
         return
     if whole := _product(relation, traits, [], columns):
@@ -103,7 +96,8 @@ def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[i
         return None
     left = relation.named(lhs)
     named = tuple(frozenset(relation.named(block)) for block in sorted(blocks, key=min))
-    namesakes = (name for block in named if len(block) == 1 for name in block)
+    alone = (min(block) for block in blocks if len(block) == 1)
+    namesakes = relation.named(c for c in alone if relation.distinct([c, *lhs]) == relation.distinct([c]))
     if rival := rival_key(relation, traits, frozenset(left), namesakes):
         return Product(frozenset(left), named, evidence, f"a few values of {rival} share one {left[0]}")
     return Product(frozenset(left), named, evidence, _doubt(traits, left, evidence, len(columns)))
@@ -119,52 +113,3 @@ def _doubt(traits: Traits, lhs: tuple[str, ...], evidence: Evidence, width: int)
     if evidence.share >= (_LEAST_SHARE if beyond_chance else 0.5):
         return None
     return "too few rows lie in real products to rule out coincidence"
-
-
-def _shared_by_rectangles(relation: Relation, columns: list[int]) -> list[list[int]]:
-    """For each of some rectangles, the columns in which its rows agree. `columns` has the most selective first."""
-    shared: list[list[int]] = []
-    order = np.array(columns)
-    rows = spread(relation.rows, _SAMPLED_ROWS).tolist()
-    for row in (row for start in range(6) for row in rows[start::6]):
-        shared.extend(order[~differing].tolist() for differing in _rectangles(relation, row, order))
-        if len(shared) >= _ENOUGH_RECTANGLES:
-            break
-    return shared
-
-
-def _rectangles(relation: Relation, row: int, columns: NDArray[np.intp]) -> Iterator[NDArray[np.bool_]]:
-    codes = relation.codes
-    own = codes[columns, row]
-    # One of the two neighbours agrees with the row in its most selective column, whichever block that is in.
-    for first, across in _nearest(codes, columns, own, np.arange(len(columns)) == 0):
-        for second, down in _nearest(codes, columns, own, across):
-            corner = np.where(across, first, second)
-            if len(_matching(codes, columns, corner)):
-                yield across | down
-
-
-def _nearest(
-    codes: NDArray[np.int32], columns: NDArray[np.intp], own: NDArray[np.int32], fixed: NDArray[np.bool_]
-) -> Iterator[tuple[NDArray[np.int32], NDArray[np.bool_]]]:
-    """A few of the rows that agree with `own` in the fixed columns and differ minimally, and where they differ."""
-    rows = _matching(codes, columns[fixed], own[fixed])[:_COMPARED_ROWS]
-    if len(rows) < 2:
-        return
-    values = codes[columns[:, None], rows].T
-    differs = values != own
-    distance = differs.sum(axis=1)
-    for _ in range(_NEIGHBOURS):
-        left = np.flatnonzero(distance)
-        if not len(left):
-            return
-        nearest = left[distance[left].argmin()]
-        yield values[nearest], differs[nearest]
-        distance[differs[:, differs[nearest]].all(axis=1)] = 0
-
-
-def _matching(codes: NDArray[np.int32], columns: NDArray[np.intp], values: NDArray[np.int32]) -> NDArray[np.intp]:
-    rows = np.flatnonzero(codes[columns[0]] == values[0])
-    for column, value in zip(columns[1:3], values[1:3], strict=True):
-        rows = rows[codes[column][rows] == value]
-    return np.asarray(rows[(codes[columns[3:, None], rows] == values[3:, None]).all(axis=0)])

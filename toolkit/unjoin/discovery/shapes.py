@@ -1,6 +1,7 @@
 """What a column's name and values say about its use."""
 
 import functools
+import math
 import re
 from collections import Counter
 from decimal import Decimal
@@ -14,9 +15,10 @@ from unjoin.engines.coded import CodedColumn
 from unjoin.schema import Kind
 from unjoin.words import KEY_WORDS, Words, words
 
-_SAMPLED_VALUES = 128
+_SAMPLED_VALUES = 64
 _PROSE_LENGTH = 60
 
+_DIGIT = re.compile(r"\d")
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 _FRACTION = re.compile(r"[-+]?[$€£]?(\d{0,3}(,\d{3})*|\d+)[.,]\d+([eE][-+]?\d+)?%?")
 _MOMENT = re.compile(
@@ -67,13 +69,17 @@ def _identifies(word: str) -> bool:
     return word in KEY_WORDS or word.endswith(("key", "code")) or word in ("sk", "sku", "isbn")
 
 
+@functools.lru_cache(maxsize=256)
 def spread(count: int, most: int) -> NDArray[np.int32]:
-    """Up to `most` positions below `count`, in order. They fall in step with no period in the data."""
+    """Up to `most` positions below `count`, in order: scattered as if at random, but the same on every run."""
     if count <= most:
         return np.arange(count, dtype=np.int32)
-    jitter = np.arange(most) ** 2 * (5**0.5 - 1) / 2 % 1
-    starts = np.arange(most + 1) * count // most
-    return np.asarray(starts[:-1] + jitter * np.diff(starts), np.int32)
+    mixed = np.arange(1, most + 1, dtype=np.uint64)
+    for _ in range(3):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    positions = np.sort(mixed % np.uint64(count)).astype(np.int32)
+    return positions[np.diff(positions, prepend=-1) > 0]
 
 
 def shape_of(column: CodedColumn, kind: Kind) -> Shape:
@@ -81,42 +87,48 @@ def shape_of(column: CodedColumn, kind: Kind) -> Shape:
     if kind == Kind.TEMPORAL:
         return Shape.MOMENT
     sampled = column.dictionary.values(spread(len(column.dictionary), _SAMPLED_VALUES))
-    texts = [text for text in map(_spelled, sampled) if text is not None and text.casefold() not in _PLACEHOLDERS]
-    if not texts:
-        return Shape.PROSE
-    if len(texts) <= 2 and all(text.casefold() in _TRUTHS for text in texts):
-        return Shape.FLAG
-    shape = _shape_of_texts(texts, column)
+    types = set(map(type, sampled)) - {type(None)}
+    if types == {int} and len(sampled) > 3:
+        shape, numeric = _shape_of_integers([value for value in sampled if value is not None], column), True
+    elif types <= {float, Decimal} and any(math.isfinite(value) and value % 1 for value in filter(None, sampled)):
+        shape, numeric = Shape.MEASUREMENT, True
+    else:
+        texts = [text for text in map(_spelled, sampled) if text is not None and text.casefold() not in _PLACEHOLDERS]
+        shape, numeric = _shape_of_texts(texts, column), 2 * sum(text[0].isdigit() for text in texts) > len(texts)
     if named_identifier(column.name):
         return Shape.NUMBER if shape == Shape.MEASUREMENT else shape
-    counts_something = any(map(_MEASURING.fullmatch, words(column.name)))
-    if counts_something and shape != Shape.MOMENT and 2 * sum(text[0].isdigit() for text in texts) > len(texts):
+    if numeric and shape not in (Shape.MOMENT, Shape.FLAG) and any(map(_MEASURING.fullmatch, words(column.name))):
         return Shape.MEASUREMENT
     return shape
 
 
 def _spelled(value: Any) -> str | None:
-    if isinstance(value, str):
-        return value.strip()
+    if isinstance(value, str | int):
+        return str(value).strip()
     if isinstance(value, float | Decimal):
         return f"{value:.0f}" if float(value).is_integer() else f"{value:f}"
     return None if value is None or isinstance(value, bytes | list | dict) else str(value)
 
 
 def _shape_of_texts(texts: list[str], column: CodedColumn) -> Shape:
+    if not texts:
+        return Shape.PROSE
+    if len(texts) <= 2 and all(text.casefold() in _TRUTHS for text in texts):
+        return Shape.FLAG
     most = 0.8 * len(texts)
-    integers = [int(text) for text in texts if _INTEGER.fullmatch(text)]
-    if len(integers) == len(texts):
-        return _shape_of_integers(integers, column)
-    fractions = sum(bool(_FRACTION.fullmatch(text)) for text in texts)
-    if fractions and fractions + len(integers) >= most:
-        return Shape.MEASUREMENT
-    if sum(bool(_MOMENT.fullmatch(text)) for text in texts) >= most:
-        return Shape.MOMENT
-    if max(Counter(len(text) for text in texts).values()) >= most and sum(" " not in text for text in texts) >= most:
+    if sum(map(bool, map(_DIGIT.search, texts))) >= most:
+        integers = list(filter(_INTEGER.fullmatch, texts))
+        if len(integers) == len(texts):
+            return _shape_of_integers(list(map(int, integers)), column)
+        fractions = sum(map(bool, map(_FRACTION.fullmatch, texts)))
+        if fractions and fractions + len(integers) >= most:
+            return Shape.MEASUREMENT
+        if sum(map(bool, map(_MOMENT.fullmatch, texts))) >= most:
+            return Shape.MOMENT
+    if max(Counter(map(len, texts)).values()) >= most and sum(" " not in text for text in texts) >= most:
         return Shape.CODE
     items = [len(_SEPARATOR.split(text)) for text in texts]
-    is_list = len(set(items)) > 2 and 4 * sum(count > 2 for count in items) >= len(texts)
+    is_list = len(set(items)) > 1 and 4 * sum(count > 2 for count in items) >= len(texts)
     return Shape.PROSE if is_list or sum(map(len, texts)) > _PROSE_LENGTH * len(texts) else Shape.LABEL
 
 

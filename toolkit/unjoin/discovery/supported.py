@@ -69,6 +69,6 @@ def _nested(
         if determinant.lhs not in seen:
             seen.add(determinant.lhs)
             yield determinant
-            entity = relation.project(relation.positions(determinant.lhs | determinant.dependents))
+            entity = search.entity(determinant.lhs, determinant.lhs | determinant.dependents)
             yield from _nested(entity, traits, limits, seen)
     yield from search.doubted.values()

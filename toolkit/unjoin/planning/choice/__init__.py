@@ -9,10 +9,10 @@ from unjoin.discovery.traits import traits_of
 from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.choice.rules import Rules, rules_for
-from unjoin.planning.outline import Guidance, Outline, SetAside
+from unjoin.planning.outline import Guidance, Outline, Piece, SetAside
 from unjoin.schema import Catalog, Role, Table
 from unjoin.text import listed
-from unjoin.theory.dependencies import MVD
+from unjoin.theory.dependencies import FD, MVD
 
 _MOST_DOUBTED = 5
 
@@ -49,16 +49,18 @@ def _outline(relation: Relation, rules: Rules) -> Outline:
 def _divided(distinct: Relation, rules: Rules) -> Outline:
     division = divide(distinct, rules)
     pieces = in_join_order(division.pieces)
-    # What was stopped in one piece may have gone ahead in another, or under another name.
-    standing = {
-        one.dependency: one
-        for one in division.set_aside
-        if any(set(one.dependency.columns) <= set(p.columns) and set(one.dependency.lhs) != set(p.key) for p in pieces)
-        or (isinstance(one.dependency, MVD) and not any(piece.role == Role.FACTOR for piece in pieces))
-    }
+    standing = {one.dependency: one for one in division.set_aside if _stands(one.dependency, pieces)}
     aside = sorted(standing.values(), key=lambda one: (not one.blocked, -one.evidence.surprise, str(one.dependency)))
     most = sum(one.blocked for one in aside) + _MOST_DOUBTED
     return Outline(pieces, tuple(division.splits), tuple(aside[:most]))
+
+
+def _stands(dependency: FD | MVD, pieces: tuple[Piece, ...]) -> bool:
+    """What was set aside at one step may have been split at a later one."""
+    if isinstance(dependency, MVD) and not any(piece.role == Role.FACTOR for piece in pieces):
+        return True
+    holders = (piece for piece in pieces if set(dependency.columns) <= set(piece.columns))
+    return any(not piece.key or set(piece.key) != set(dependency.lhs) for piece in holders)
 
 
 def _hidden_by_surrogate(relation: Relation, rules: Rules, outline: Outline) -> SetAside | None:

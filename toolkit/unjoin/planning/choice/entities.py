@@ -28,7 +28,7 @@ class Entity:
 
 
 def assumed_entities(rest: Remainder) -> Iterator[Entity]:
-    """The outermost first. Each takes along what its key determines with evidence, so that there is one table for it."""
+    """The outermost first. Each takes along what its key determines with evidence, to make one table of it."""
     fds = [fd for fd in rest.rules.guidance.assume if isinstance(fd, FD)]
     keys = [key for key in (rest.key, *rest.rules.keys) if key]
     for fd in sorted(fds, key=lambda fd: (-len(_implied(fd.lhs, fds)), len(fd.lhs))):

@@ -76,9 +76,19 @@ def _violations(relation: Relation) -> Iterator[Product]:
 
 
 def _allowed(rest: Remainder, product: Product, *, forced: bool) -> Product | None:
-    """Merge the blocks that a bond spans, or say what stops the split."""
+    blocks, obstacle = _bonded_blocks(rest, product, forced=forced)
     if rest.rules.rejects_product(rest.relation, product):
-        return _block(rest, product, REJECTED)
+        obstacle = REJECTED
+    elif rest.rules.duplicates:
+        obstacle = obstacle or DUPLICATES
+    if obstacle:
+        _block(rest, product, obstacle)
+        return None
+    return replace(product, blocks=tuple(sorted(blocks, key=lambda b: min(map(rest.traits.position.__getitem__, b)))))
+
+
+def _bonded_blocks(rest: Remainder, product: Product, *, forced: bool) -> tuple[list[Names], str | None]:
+    """Merge the blocks that a bond spans. Where one spans them all, give its reason too."""
     bonds = list(rest.bonds(forced=forced))
     for fd in () if forced else rest.rules.guidance.assume:
         if isinstance(fd, FD) and rest.columns.issuperset(fd.columns):
@@ -88,13 +98,9 @@ def _allowed(rest: Remainder, product: Product, *, forced: bool) -> Product | No
         spanned = [block for block in blocks if block & bond.columns]
         if spanned and not (bond.implied_by_factors and product.lhs <= bond.columns):
             if len(spanned) == len(blocks):
-                return _block(rest, product, bond.reason)
+                return blocks, bond.reason
             blocks = [frozenset().union(*spanned), *(block for block in blocks if block not in spanned)]
-    if rest.rules.duplicates:
-        return _block(rest, product, DUPLICATES)
-    return replace(
-        product, blocks=tuple(sorted(blocks, key=lambda block: min(map(rest.traits.position.__getitem__, block))))
-    )
+    return blocks, None
 
 
 def _block(rest: Remainder, product: Product, reason: str) -> None:
@@ -102,7 +108,7 @@ def _block(rest: Remainder, product: Product, reason: str) -> None:
 
 
 def all_blocks(rest: Remainder, product: Product) -> list[Names]:
-    """Place each column that the left side determines, and that has not left, in the blocks that need it or the nearest."""
+    """Add each determined column that is still here to the blocks that need it, or else to the nearest."""
     blocks = list(product.blocks)
     loose = rest.columns.difference(product.lhs, *blocks)
     bonds = [bond.columns for bond in rest.rules.bonds if bond.columns <= rest.columns]

@@ -1,0 +1,164 @@
+import random
+
+import pytest
+
+from tests.choice.tables import ORDERS, VARIANTS, layout, orders, outline_of, reasons, variants
+from unjoin.schema import Check, Column, ForeignKey, Kind, Table, TableName, UniqueKey
+from unjoin.theory import parse
+
+NORMALIZED = {"order_id: quantity customer_id", "customer_id: name zip", "zip: city"}
+FACTORED = {"product size:", "product colour:"}
+
+
+@pytest.mark.parametrize("count", [400, 30_000])
+def test_entities_nest(count):
+    outline = outline_of(ORDERS, orders(count))
+    assert layout(outline) == NORMALIZED
+    assert [split.evidence.rows for split in outline.splits] == [count, 60]
+
+
+def test_names_and_column_order_are_not_needed():
+    rows = [row[::-1] for row in orders()]
+    assert layout(outline_of("a b c d e f", rows)) == {"f: d e", "d: b c", "b: a"}
+
+
+def test_a_few_rows_split_only_where_the_names_agree():
+    rows = [(1, "Ada", "art"), (1, "Ada", "law"), (2, "Ben", "art"), (2, "Ben", "maths"), (3, "Cy", "zoology")]
+    assert "student_id: student_name" in layout(outline_of("student_id student_name course", rows))
+    assert len(outline_of("a b c", rows).pieces) == 1
+
+
+@pytest.mark.parametrize(("count", "noise"), [(1500, 0), (1500, 40), (30_000, 0)])
+def test_a_key_of_four_columns_is_found(count, noise):
+    draw = random.Random(3)
+    classes = {
+        tuple(draw.randint(2, 8) for _ in range(4)): f"Teacher {draw.randint(1, 300)}" for _ in range(count // 8)
+    }
+    rows = [
+        (number, *key, classes[key], *(draw.randint(2, 30) for _ in range(noise)))
+        for number, key in enumerate(sorted(draw.choices(list(classes), k=count)))
+    ]
+    names = " ".join(["id", *(f"n{i}" for i in range(noise))]).split()
+    rows = [(row[0], *row[6:], *row[1:6]) for row in rows]
+    assert "a b c d: teacher" in layout(outline_of(" ".join([*names, "a b c d teacher"]), rows))
+
+
+def test_an_mvd_goes_before_the_fds_of_its_sides():
+    rows = [(product, size, f"{product}/{colour}"[::-1], colour) for product, size, colour in variants()]
+    assert {frozenset(piece.columns) for piece in outline_of("product size sku colour", rows).pieces} == {
+        frozenset(["product", "size"]),
+        frozenset(["product", "sku", "colour"]),
+    }
+
+
+def test_an_mvd_may_have_a_composite_left_side():
+    rows = [(int(product[8:]) % 3 + 5, int(product[8:]) // 3 + 5, *rest) for product, *rest in variants()]
+    assert layout(outline_of("line model size colour", rows)) == {"line model size:", "line model colour:"}
+
+
+@pytest.mark.parametrize(
+    ("names", "row"),
+    [
+        ("x y", lambda a, b: (a + 0.5, f"band {a % 4}")),
+        ("x y z", lambda a, b: (a, b, a * b)),
+        ("x y", lambda a, b: (1990 + a, 35 - a)),
+        ("x y", lambda a, b: (f"town {a}", f"town {a}")),
+        ("x y", lambda a, b: (f"2020-01-{a:02}", f"week {a // 7}")),
+        ("x y", lambda a, b: (f"kind {a}", a % 2)),
+        ("x y", lambda a, b: (a, "the same")),
+        ("x y z", lambda a, b: (f"k{a}", f"m{b}", f"k{a}_m{b}")),
+    ],
+    ids=["measurement", "product", "conversion", "copy", "date", "flag", "constant", "concatenation"],
+)
+def test_no_lookup_table_is_made_of(names, row):
+    draw = random.Random(4)
+    rows = [(number, *row(draw.randint(2, 20), draw.randint(2, 9))) for number in range(2000)]
+    assert len(outline_of(f"id {names}", rows).pieces) == 1
+
+
+def test_a_misspelt_name_is_not_the_key():
+    rows = [(number, f"C{number % 8}", f"Carrier {'x' * (number % 8)}") for number in range(200)] + [
+        (200, "C1", "typo")
+    ]
+    outline = outline_of("id code name", rows)
+    assert len(outline.pieces) == 1
+    assert "code looks like the key" in reasons(outline)["name -> code"]
+
+
+def test_a_record_of_the_past_stays():
+    rows = [(number, name, quantity, customer, name, *rest) for number, quantity, customer, name, *rest in orders()]
+    outline = outline_of("order_id billed_to quantity customer_id name zip city", rows)
+    assert layout(outline) == {"order_id: billed_to quantity customer_id", "customer_id: name zip", "zip: city"}
+
+
+@pytest.mark.parametrize(("prefix", "pieces"), [("ship", 1), ("customer", 3)])
+def test_the_catalog_tells_a_record_from_a_repetition(prefix, pieces):
+    parent = Table(TableName("customers"), tuple(Column(name, "", Kind.ANY) for name in ["id", "name", "zip", "city"]))
+    declared = {"foreign_keys": (ForeignKey(("customer_id",), parent.name, ("id",)),)}
+    names = f"order_id quantity customer_id {prefix}_name {prefix}_zip {prefix}_city"
+    assert len(outline_of(names, orders(), declared, [parent]).pieces) == pieces
+
+
+def test_only_a_second_identifier_is_an_alternate_key():
+    rows = [(*row[:4], f"{row[2] * 37}@example.com") for row in orders()]
+    assert outline_of("order_id quantity customer_id name email", rows).pieces[1].alternate_keys == (("email",),)
+
+
+def test_the_main_part_has_a_key_only_with_evidence():
+    draw = random.Random(5)
+    lines = [(order, line, draw.random()) for order in range(100, 160) for line in range(1, draw.randint(3, 6))]
+    assert outline_of("order_id line weight", lines).pieces[0].key == ("order_id", "line")
+    assert outline_of("order_id weight", [row[::2] for row in lines]).pieces[0].key == ()
+    declared = {"primary_key": UniqueKey(("weight",))}
+    assert outline_of("order_id line weight", lines, declared).pieces[0].key == ("weight",)
+
+
+def test_a_check_keeps_its_columns_together():
+    outline = outline_of(ORDERS, orders(), {"checks": (Check("quantity < length(name)", ("quantity", "name")),)})
+    assert "order_id: quantity customer_id name" in layout(outline)
+    assert "CHECK" in reasons(outline)["customer_id -> name"]
+
+
+def test_a_key_on_all_columns_does_not_stop_an_mvd():
+    assert layout(outline_of(VARIANTS, variants(), {"primary_key": UniqueKey(tuple(VARIANTS.split()))})) == FACTORED
+
+
+def test_a_rejected_fd_does_not_return_under_another_key():
+    outline = outline_of(ORDERS, orders(), reject=(parse("customer_id -> zip, city"),))
+    assert layout(outline) == {"order_id: quantity customer_id zip", "customer_id: name", "zip: city"}
+
+
+def test_an_assumed_fd_needs_no_evidence_and_chooses_the_key():
+    assert "zip: city" in layout(outline_of(ORDERS, orders(3), assume=(parse("zip -> city"),)))
+    outline = outline_of(ORDERS, orders(), assume=(parse("name -> customer_id"),))
+    assert layout(outline) == {"order_id: quantity name", "name: customer_id zip", "zip: city"}
+
+
+def test_duplicates_stop_an_mvd_unless_they_may_go():
+    rows = variants() + variants()[:2]
+    (aside,) = outline_of(VARIANTS, rows).set_aside
+    assert aside.blocked
+    assert "--drop-duplicates" in aside.reason
+    outline = outline_of(VARIANTS, rows, drop_duplicates=True)
+    assert (layout(outline), outline.drops_duplicates) == (FACTORED, True)
+
+
+def test_a_surrogate_hides_an_mvd_unless_it_may_go():
+    rows = [(number, *row) for number, row in enumerate(variants())]
+    declared = {"primary_key": UniqueKey(("id",))}
+    assert "--drop-surrogate" in reasons(outline_of(f"id {VARIANTS}", rows, declared))["product ->> size | colour"]
+    outline = outline_of(f"id {VARIANTS}", rows, declared, drop_surrogate=True)
+    assert (layout(outline), outline.dropped_columns) == (FACTORED, ("id",))
+
+
+def test_a_surrogate_that_others_refer_to_stays():
+    child = Table(TableName("stock"), (), foreign_keys=(ForeignKey(("variant",), TableName("t"), ("id",)),))
+    rows = [(number, *row) for number, row in enumerate(variants())]
+    outline = outline_of(f"id {VARIANTS}", rows, others=[child], drop_surrogate=True)
+    assert not outline.dropped_columns
+    assert "foreign key of stock" in outline.set_aside[0].reason
+
+
+def test_nothing_is_dropped_where_no_mvd_gains_by_it():
+    outline = outline_of(ORDERS, orders() + orders()[:1], drop_duplicates=True, drop_surrogate=True)
+    assert (outline.dropped_columns, outline.drops_duplicates, outline.pieces[0].rows) == ((), False, 401)

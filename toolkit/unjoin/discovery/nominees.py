@@ -1,0 +1,180 @@
+"""A sample of rows, which refutes most FDs and nominates the left sides that are worth asking the whole table about."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.evidence import MARGIN
+from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.shapes import spread
+
+Side = tuple[int, ...]
+
+FEW_REPEATS = 8
+
+_COMBINATIONS = 400
+_PAIRS = 128
+_CELLS_AT_ONCE = 1 << 15
+
+
+def sample_of(relation: Relation) -> Relation:
+    """Enough rows for many to meet another of their group: a multiple of the root of them all, as with birthdays."""
+    rows = spread(relation.rows, max(4096, 16 * math.isqrt(relation.rows)))
+    return relation if len(rows) == relation.rows else relation.take(rows)
+
+
+class Sample:
+    def __init__(self, whole: Relation) -> None:
+        self.relation = sample_of(whole)
+        self.is_whole = self.relation is whole
+        self._own = [self.relation.groups([column]) for column in range(len(whole.names))]
+        rows = self.relation.rows
+        # Where nine rows in ten differ, what is left cannot pay for a table with a composite key.
+        self._most_values = rows - max(2, 0.1 * rows**2 / max(1, whole.rows))
+
+    def groups(self, columns: Iterable[int]) -> Groups:
+        first, *others = columns
+        groups = self._own[first]
+        for column in others:
+            groups = groups.refined(self._own[column])
+        return groups
+
+    def determined(self, groups: Groups, columns: Sequence[int]) -> list[int]:
+        """Nothing, if no rows repeat."""
+        return determined(self.relation, groups, columns) if groups.count < self.relation.rows else []
+
+    def is_promising(self, lhs: Sequence[int], groups: Groups, rhs: Sequence[int]) -> bool:
+        """Whether a composite's repeats agree more than those of each shorter left side lead one to expect."""
+        parts = (self.groups(part) for part in itertools.combinations(lhs, len(lhs) - 1))
+        expected = np.max([_agreement(self.relation, part, rhs).mean(axis=1) for part in parts], axis=0)
+        return bool((expected ** (self.relation.rows - groups.count) < 2**-MARGIN).any())
+
+    def composites(self, usable: Sequence[int], targets: Sequence[int]) -> list[Side]:
+        """Composite left sides that determine a target, the finest first.
+
+        `usable` has the likeliest key columns first.
+        """
+        repeating = {column for column in targets if 1 < self._own[column].count <= self._most_values}
+        usable, targets = [column for column in usable if column in repeating], sorted(repeating)
+        if len(usable) < 2 or len(targets) < 3:
+            return []
+        counts = dict([*self._combined(usable, targets), *self._suggested(usable, targets)])
+        return sorted(counts, key=lambda lhs: (-counts[lhs], len(lhs), sum(map(usable.index, lhs))))
+
+    def _combined(self, usable: list[int], targets: list[int]) -> Iterator[tuple[Side, int]]:
+        """Try every pair of the likeliest columns, then every three, and so on while they are few."""
+        budget = _COMBINATIONS
+        usable = usable[: math.isqrt(2 * budget)]
+        level: dict[Side, tuple[Groups, set[int]]] = {
+            (column,): (self._own[column], set(self.determined(self._own[column], targets))) for column in usable
+        }
+        while level:
+            wider = [(*lhs, column) for lhs in level for column in usable[usable.index(lhs[-1]) + 1 :]]
+            wider = [lhs for lhs in wider if all(part in level for part in itertools.combinations(lhs, len(lhs) - 1))]
+            budget -= len(wider)
+            shorter, level = level, {}
+            for lhs in wider if budget >= 0 else ():
+                parts = [shorter[part] for part in itertools.combinations(lhs, len(lhs) - 1)]
+                groups = parts[0][0].refined(self._own[lhs[-1]])
+                if max(part.count for part, _ in parts) < groups.count <= self._most_values:
+                    known = set[int]().union(*(closure for _, closure in parts))
+                    own = self.determined(groups, [column for column in targets if column not in known])
+                    level[lhs] = groups, known.union(own)
+                    if own:
+                        yield lhs, groups.count
+
+    def _suggested(self, usable: list[int], targets: list[int]) -> Iterator[tuple[Side, int]]:
+        """Reach any width: rows that agree on an attribute tend to agree on the columns of its key."""
+        columns = np.array(usable)
+        by_chance = np.array([((self._own[column].sizes / self.relation.rows) ** 2).sum() for column in usable])
+        deviation = np.sqrt(by_chance * (1 - by_chance))
+        for target in targets:
+            agreement = _agreement(self.relation, self._own[target], usable)
+            agreeing, pairs = agreement.sum(axis=1), agreement.shape[1]
+            lift = agreeing / pairs - by_chance
+            lifted = (lift > 4 * deviation / math.sqrt(pairs)) & (agreeing >= FEW_REPEATS) & (columns != target)
+            if np.count_nonzero(lifted) > 1:
+                order = np.argsort(-(lift / (1 - by_chance))[lifted], kind="stable")
+                yield from self._determining(columns[lifted][order].tolist(), target)
+
+    def _determining(self, likely: list[int], target: int) -> Iterator[tuple[Side, int]]:
+        """Take likely columns until they determine the target, then drop the needless."""
+        lhs, groups = likely[:1], self._own[likely[0]]
+        if self.determined(groups, [target]):
+            return
+        for column in likely[1:]:
+            finer = groups.refined(self._own[column])
+            if finer.count > self._most_values:
+                return
+            if finer.count > groups.count:
+                lhs, groups = [*lhs, column], finer
+                if self.determined(groups, [target]):
+                    break
+        else:
+            return
+        lhs = narrowed(lhs, lambda fewer: fewer and self.determined(self.groups(fewer), [target]))
+        if len(lhs) > 1:
+            yield tuple(lhs), self.groups(lhs).count
+
+    def respelled(self, lhs: Side, usable: Sequence[int]) -> list[int]:
+        """The best key for the same groups."""
+        groups = self.groups(lhs)
+        return best_key(self.relation.take(groups.first_rows), self.determined(groups, usable))
+
+
+def narrowed(columns: list[int], suffices: Callable[[list[int]], object]) -> list[int]:
+    """Leave out each column that is not needed, the last first."""
+    for column in reversed(columns):
+        if suffices(fewer := [other for other in columns if other != column]):
+            columns = fewer
+    return columns
+
+
+def best_key(relation: Relation, columns: list[int]) -> list[int]:
+    """Of the keys soon found among some columns, which are a key together, the one least likely to be so by luck.
+
+    That is the one with the fewest combinations of values to spare. `columns` has the likeliest first, and each place
+    down the list counts a little against a column.
+    """
+    weight = {column: math.log2(relation.distinct([column])) + place / 4 for place, column in enumerate(columns)}
+
+    def cost(some: Iterable[int]) -> float:
+        return sum(map(weight.__getitem__, some))
+
+    def is_key(some: Sequence[int]) -> bool:
+        roomy = math.prod(relation.distinct([column]) for column in some) >= relation.rows
+        return roomy and relation.distinct(some) == relation.rows
+
+    key = narrowed(columns, is_key)
+    others = (some for size in range(1, len(columns)) for some in itertools.combinations(columns, size))
+    cheaper = [some for some in itertools.islice(others, 4 * _COMBINATIONS) if cost(some) < cost(key)]
+    return list(next(filter(is_key, sorted(cheaper, key=cost)[:_COMBINATIONS]), key))
+
+
+def determined(relation: Relation, groups: Groups, columns: Sequence[int]) -> list[int]:
+    """Those of some columns that are constant in every group. A few pairs of rows refute most."""
+    codes, left = relation.codes, np.array(columns, np.intp)
+    if len(left) > 4 and relation.rows <= _CELLS_AT_ONCE < len(left) * relation.rows:
+        left = left[_agreement(relation, groups, columns, _PAIRS // 8).all(axis=1)]
+    if len(left) * relation.rows <= _CELLS_AT_ONCE * 8:
+        own = codes[left]
+        return list(left[(own == own.take(groups.first_rows.take(groups.of_row), axis=1)).all(axis=1)].tolist())
+    leaders, of_row = groups.first_rows.astype(np.intp), groups.of_row.astype(np.intp)
+
+    def is_constant(own: NDArray[np.int32]) -> bool:
+        values = own.take(leaders)
+        return all(np.array_equal(values.take(of_row[:end]), own[:end]) for end in (_CELLS_AT_ONCE, None))
+
+    return [column for column in left.tolist() if is_constant(codes[column])]
+
+
+def _agreement(relation: Relation, groups: Groups, columns: Sequence[int], pairs: int = _PAIRS) -> NDArray[np.bool_]:
+    """For some pairs of rows that share a group: whether they agree, by column and pair."""
+    leaders = groups.first_rows.take(groups.of_row)
+    rows = np.flatnonzero(leaders != np.arange(len(leaders), dtype=np.int32))
+    rows = rows[:: len(rows) // pairs + 1]
+    agree = relation.codes.take(rows, axis=1) == relation.codes.take(leaders[rows], axis=1)
+    return np.asarray(agree[np.array(columns, np.intp)])
