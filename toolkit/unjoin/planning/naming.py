@@ -72,9 +72,9 @@ class Namer:
         """Names for a part, the best first, without end."""
         style, own = self._style, words(source.name.name) or ("table",)
         one = (*own[:-1], singular(own[-1]))
+        if subject and subject != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
+            yield _clipped(style.write((plural(subject[0]),) if " ".join(subject) in _RESERVED else subject))
         if news := tuple(word for word in subject if singular(word) not in one):
-            if not subject[0][0].isdigit() and subject[0] != "sqlite":
-                yield _clipped(style.write((plural(subject[0]),) if " ".join(subject) in _RESERVED else subject))
             stem = style.write(one + news)
         else:
             key = words(" ".join(part.key))[:_MOST_WORDS]
