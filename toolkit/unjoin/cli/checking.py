@@ -73,7 +73,7 @@ def check(
 @commands.command()
 def verify(
     original: Annotated[str, typer.Argument(metavar="ORIGINAL", help="The database whose tables are the reference.")],
-    new: Annotated[str | None, typer.Argument(metavar="[NEW]", help="The database to compare with it.")] = None,
+    new: Annotated[str | None, typer.Argument(metavar="NEW", help="The database to compare with it.")] = None,
     tables: TablesArgument = None,
     table: Annotated[str | None, typer.Option(metavar="T", help="The table that --parts should rebuild.")] = None,
     parts: Annotated[

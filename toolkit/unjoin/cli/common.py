@@ -25,7 +25,7 @@ DatabaseArgument = Annotated[
 ]
 TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="A table or view.")]
 TablesArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[TABLE]...", help="The tables to work on. Default: all.")
+    list[str] | None, typer.Argument(metavar="TABLE", help="The tables to work on. Default: all.")
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 
