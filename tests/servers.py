@@ -111,8 +111,8 @@ class PostgresqlSite(ServerSite):
             for row in rows:
                 copy.write_row(row)
 
-    def shell(self, script, *options):
-        command = [program("psql"), "-XqAt", *options, "-f", "-", self.target]
+    def shell(self, script, *options, url=None):
+        command = [program("psql"), "-XqAt", *options, "-f", "-", url or self.target]
         return subprocess.run(command, input=script, capture_output=True, text=True, check=False)
 
     def clear(self):

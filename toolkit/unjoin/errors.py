@@ -1,11 +1,18 @@
 """The failures that users can act on."""
 
 import importlib
+import re
 from types import ModuleType
+
+# A URL given where a path or a table belongs is repeated in the message, perhaps with its slashes merged.
+_SECRET = re.compile(r"\b(postgres(?:ql)?(?:\+\w+)?:/+[^\s:/]*:)\S+(?=@)|([?&;](?:\w*password|token)=)[^\s&;.]\S*")
 
 
 class UnjoinError(Exception):
     """A job could not be done. The message is one line: the cause, then the remedy."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_SECRET.sub(r"\1\2***", message))
 
 
 class QueryError(UnjoinError):

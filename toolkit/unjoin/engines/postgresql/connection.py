@@ -74,10 +74,11 @@ def connect(url: URL) -> Connection:
         raise UnjoinError(f"{label_of(url)} {refusal.format(reason)}") from None
 
 
-def failure(label: str, error: psycopg.Error, *, is_lost: bool) -> UnjoinError:
+def failure(label: str, error: psycopg.Error, *, is_lost: bool, is_writing: bool) -> UnjoinError:
     reason = error.diag.message_primary or str(error).partition("\n")[0]
     if is_lost:
         return UnjoinError(f"the connection to {label} was lost ({reason}); check the server and run the command again")
     if remedy := _REMEDIES.get(error.sqlstate or ""):
-        return QueryError(f"{label}: {reason}; {remedy}", reason)
+        message = f"{label}: {reason}; {remedy}"
+        return UnjoinError(f"nothing was changed in {message}") if is_writing else QueryError(message, reason)
     return QueryError(f"PostgreSQL could not run a query on {label}: {reason}", reason)

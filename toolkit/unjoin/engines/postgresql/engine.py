@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, cast
 from sqlalchemy.exc import DBAPIError
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin.engines import lexing, sql
 from unjoin.engines.base import Engine, Row, Statement
 from unjoin.engines.postgresql import catalog, connection
 from unjoin.errors import UnjoinError
@@ -39,8 +39,11 @@ SETTINGS = {
     "jit": "off",
 }
 """Set for each transaction, never for the session, which a pooler may hand to someone else."""
+LONGEST_KEY = 800
+"""In bytes. A B-tree refuses entries past 2,704, and a key may have several columns."""
 
 _SET_LOCAL = "; ".join(f"SET LOCAL {name} = {value}" for name, value in SETTINGS.items())
+_TRANSACTION_CONTROL = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT")
 _EQUAL_IS_IDENTICAL = re.compile(
     r"smallint|integer|bigint|boolean|bytea|uuid|date|numeric\(.*\)|timestamp(\(\d\))? with(out)? time zone"
     r"|time(\(\d\))? with(out)? time zone"
@@ -58,7 +61,7 @@ class PostgresqlEngine(Engine):
         self.label = connection.label_of(parsed)
         self.connection = connection.connect(parsed)
         self.driver = cast("psycopg.Connection[Row]", self.connection.connection.driver_connection)
-        self._is_reading = self._is_writing = False
+        self._is_reading = self._is_writing = self._is_rehearsing = False
         self._cursors = itertools.count()
 
     def close(self) -> None:
@@ -76,7 +79,11 @@ class PostgresqlEngine(Engine):
             if self._is_reading:  # an error aborts the transaction; this revives it, with its snapshot
                 with suppress(psycopg.Error):
                     self.driver.execute("ROLLBACK TO unjoin")
-            raise connection.failure(self.label, cause, is_lost=self.driver.closed) from cause
+            if self.connection.invalidated and not self.driver.broken:
+                raise UnjoinError(f"{self.label} has been closed; keep it open until the work is done") from None
+            raise connection.failure(
+                self.label, cause, is_lost=self.driver.closed, is_writing=self._is_writing
+            ) from cause
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -109,7 +116,20 @@ class PostgresqlEngine(Engine):
             self._is_writing = was_writing
             self.forget_catalog()
 
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """There is no file to copy, so scripts run in one transaction that is never committed."""
+        with self.transaction():
+            self._is_rehearsing = True
+            try:
+                yield
+            finally:
+                self._is_rehearsing = False
+                self.rollback()
+
     def rollback(self) -> None:
+        if self._is_rehearsing:
+            return
         with suppress(UnjoinError), self.translating():  # a lost connection has rolled back already
             self.driver.rollback()
 
@@ -137,8 +157,11 @@ class PostgresqlEngine(Engine):
                 yield batch
 
     def execute(self, statement: Statement) -> None:
+        text = self.render(statement)
+        if self._is_rehearsing and lexing.tokenize(text, self.ddl.lexicon)[0].keyword in _TRANSACTION_CONTROL:
+            return
         with self.reading():
-            self.driver.execute(self.render(statement).encode())
+            self.driver.execute(text.encode())
 
     def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
         from unjoin.engines.postgresql.reading import read
@@ -168,13 +191,18 @@ class PostgresqlEngine(Engine):
             return [value, exp.Paren(this=sql.call("atan2", value.copy(), sql.literal(-1)) < 0)]
         return [_bytewise(sql.as_text(value))]
 
+    @staticmethod
+    def is_compared_as_text(term: exp.Expr) -> bool:
+        """Whether an identity term is a value's text rather than the value."""
+        return isinstance(term.this, exp.Cast) and term.this.is_type("text")
+
     def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         # IS NOT DISTINCT FROM can only be a nested loop. Arrays hash and sort, and their NULLs are equal.
         return exp.EQ(this=exp.Array(expressions=[left]), expression=exp.Array(expressions=[right]))
 
     def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
         grouped = self.identity(column, value)[0]
-        if isinstance(grouped.this, exp.Cast) and grouped.this.is_type("text"):
+        if self.is_compared_as_text(grouped):
             # There is no any_value() before version 16, but every type reads its own text back.
             return exp.Cast(this=exp.Min(this=grouped), to=sql.declared_type(self.types.base(column.type)))
         return grouped

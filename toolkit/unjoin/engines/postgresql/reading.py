@@ -17,14 +17,13 @@ from sqlglot import exp
 from unjoin import progress
 from unjoin.engines import arrow, sql
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes, Dictionary
+from unjoin.engines.postgresql.engine import LONGEST_KEY
 from unjoin.schema import Column, Kind, Table
 
 if TYPE_CHECKING:
     from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 _BATCH_BYTES = 1 << 23
-_LONGEST_KEY = 800
-"""In bytes. A B-tree refuses entries past 2,704, and a key may have several columns."""
 _ARROW_TYPES = {Kind.INTEGER: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BOOLEAN: pa.bool_()}
 _PARSERS: dict[Kind, Callable[[str], Any]] = {Kind.DECIMAL: Decimal, Kind.BLOB: lambda text: bytes.fromhex(text[2:])}
 
@@ -50,12 +49,19 @@ def read(engine: PostgresqlEngine, table: Table, columns: Sequence[Column], rows
     source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
     # With a constant in front, no line is empty and none starts with what Arrow takes for a byte order mark.
     query = sql.select(sql.literal(1), *(sql.column(column.name, "t") for column in columns)).from_(source)
-    types = [pa.int8(), *(_ARROW_TYPES.get(column.kind, pa.large_string()) for column in columns)]
+    types = [pa.int8(), *map(_arrow_type, columns)]
     schema = pa.schema([(str(number), declared) for number, declared in enumerate(types)])
-    with progress.task(f"Reading {table.name}"), engine.reading():
-        data = pa.concat_tables([schema.empty_table(), *(_parse(text, schema) for text in _copy(engine, query))])
-        codes = np.empty((len(columns), data.num_rows), np.int32)
-        coded = [_code(engine, source, *each) for each in zip(columns, data.columns[1:], codes, strict=True)]
+    coders, total = [arrow.Coder() for _ in columns], 0
+    with progress.task(f"Reading {table.name}") as advance, engine.reading():
+        for text in _copy(engine, query):
+            batch = _parse(text, schema)
+            for coder, values in zip(coders, batch.columns[1:], strict=True):
+                for chunk in values.chunks:
+                    coder.add(arrow.hashable(chunk))
+            total += batch.num_rows
+            advance(batch.num_rows)
+        codes = np.empty((len(columns), total), np.int32)
+        coded = [_coded(engine, source, *each) for each in zip(columns, coders, codes, strict=True)]
     return CodedTable(tuple(coded), codes)
 
 
@@ -88,11 +94,16 @@ def _parse(text: bytearray, schema: pa.Schema) -> pa.Table:
     )
 
 
-def _code(
-    engine: PostgresqlEngine, source: exp.Expr, column: Column, values: pa.ChunkedArray, codes: Codes
-) -> CodedColumn:
-    is_short = column.kind in _ARROW_TYPES or (pc.max(pc.binary_length(values)).as_py() or 0) <= _LONGEST_KEY
-    coded = arrow.code(column, values, codes, exact=is_short and column.kind is not Kind.OTHER)
+def _arrow_type(column: Column) -> pa.DataType:
+    return _ARROW_TYPES.get(column.kind, pa.large_string())
+
+
+def _coded(engine: PostgresqlEngine, source: exp.Expr, column: Column, coder: arrow.Coder, codes: Codes) -> CodedColumn:
+    coder.add(arrow.hashable(pa.nulls(0, _arrow_type(column))))  # in case there were no rows
+    distinct = coder.distinct()
+    coder.tape.unwind(codes)
+    is_short = column.kind in _ARROW_TYPES or (pc.max(pc.binary_length(distinct)).as_py() or 0) <= LONGEST_KEY
+    coded = arrow.described(column, distinct, _arrow_type(column), exact=is_short and column.kind is not Kind.OTHER)
     if coded.exact and column.kind is not Kind.FLOAT and not engine.equals_exactly(column):
         distinct = exp.Count(this=exp.Distinct(expressions=[sql.column(column.name, "t")]))
         told_apart = engine.scalar(sql.select(distinct).from_(source))

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.analytics import Analytics
-from unjoin.engines.spark.catalog import _column
+from unjoin.engines.spark.catalog import column_of
 from unjoin.schema import Column
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class SparkAnalytics(Analytics):
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
         with self.engine.frame(query) as frame:
-            return [_column(field) for field in frame.schema.fields]
+            return [column_of(field) for field in frame.schema.fields]
 
     def label(self, value: exp.Expr) -> exp.Expr:
         return sql.call("collate", sql.as_text(value), sql.literal("UTF8_BINARY"))

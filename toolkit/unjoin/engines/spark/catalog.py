@@ -46,14 +46,14 @@ def _table(engine: SparkEngine, name: str, *, is_view: bool) -> Table:
     engine.types |= {field.dataType.simpleString(): field.dataType for field in fields}
     return Table(
         TableName(name),
-        tuple(map(_column, fields)),
+        tuple(map(column_of, fields)),
         "view" if is_view else "table",
         internal=name in MODEL_TABLES,
         unreadable=unreadable,
     )
 
 
-def _column(field: types.StructField) -> Column:
+def column_of(field: types.StructField) -> Column:
     return Column(
         field.name,
         field.dataType.simpleString(),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from unjoin.engines.spark.analytics import SparkAnalytics
     from unjoin.engines.spark.ddl import SparkDdl
 
-_SUBSTITUTION = "spark.sql.variable.substitute"
+SUBSTITUTION = "spark.sql.variable.substitute"
 
 
 class SparkEngine(Engine):
@@ -70,18 +70,21 @@ class SparkEngine(Engine):
     def frame(self, query: Statement, *, opening: bool = False) -> Iterator[DataFrame]:
         """A query, to be run inside the context."""
         text = self.render(query)
-        with session.translating(self.session, self.label, opening=opening), self._verbatim() if "${" in text else nullcontext():
+        with (
+            session.translating(self.session, self.label, opening=opening),
+            self._verbatim() if "${" in text else nullcontext(),
+        ):
             yield self.session.sql(text)
 
     @contextmanager
     def _verbatim(self) -> Iterator[None]:
         """Keep Spark from replacing `${...}`, which it does even inside a quoted name."""
-        before = str(self.session.conf.get(_SUBSTITUTION))
-        self.session.conf.set(_SUBSTITUTION, "false")
+        before = str(self.session.conf.get(SUBSTITUTION))
+        self.session.conf.set(SUBSTITUTION, "false")
         try:
             yield
         finally:
-            self.session.conf.set(_SUBSTITUTION, before)
+            self.session.conf.set(SUBSTITUTION, before)
 
     @contextmanager
     def _snapshot(self) -> Iterator[None]:
