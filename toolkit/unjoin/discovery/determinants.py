@@ -156,7 +156,7 @@ class Determinants:
                 return
             # What stops one key of an entity must not hand it to a worse one.
             believed.append(lhs | (judged.determined if len(lhs) > 1 else judged.equivalents))
-            if not (judged := allowed(judged)).doubt:
+            if not (judged := allowed(self._completed(judged).only(among))).doubt:
                 found.append(judged)
                 inner.update(judged.dependents)
 
@@ -171,7 +171,10 @@ class Determinants:
         usable = [self._position[n] for n in ranked if n in outside and not self._traits.unfit_for_key(n, alone=False)]
         for side in self._sample.composites(usable, self._positions(outside)):
             lhs = frozenset(self._relation.named(side))
-            if is_new(lhs) and not self._limits.expired and self.judge(lhs):
+            judged = self.judge(lhs) if is_new(lhs) and not self._limits.expired else None
+            if judged and judged.doubt:
+                consider(lhs)
+            elif judged:
                 # On a sample the better spelling may fall short of a key, so the first is kept in reserve.
                 for spelling in filter(
                     is_new, [frozenset(self._relation.named(self._sample.respelled(side, usable))), lhs]
@@ -179,6 +182,14 @@ class Determinants:
                     consider(spelling)
         outer = [one for one in found if not one.lhs & inner] or found
         return sorted(outer, key=lambda one: (len(one.lhs), max(rank(name)[:-1] for name in one.lhs), -one.count))
+
+    def _completed(self, one: Determinant) -> Determinant:
+        """Where few rows repeat, a column of few values shows little. It still follows an entity that goes inside."""
+        weak = one.determined - one.dependents
+        for name in self._traits.ordered(one.dependents - one.equivalents):
+            if weak and (inner := self.judge(frozenset([name]))) and not inner.doubt:
+                weak -= inner.dependents
+        return replace(one, dependents=one.determined - weak)
 
     def judge(self, lhs: Names) -> Determinant | None:
         """What a left side determines in every row, if it repeats and determines anything."""

@@ -139,18 +139,22 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     That is the one with the fewest combinations of values to spare. `columns` has the likeliest first, and each place
     down the list counts a little against a column.
     """
-    weight = {column: math.log2(relation.distinct([column])) + place / 4 for place, column in enumerate(columns)}
+    counts = {column: relation.distinct([column]) for column in columns}
+    weight = {column: math.log2(counts[column]) + place / 4 for place, column in enumerate(columns)}
 
     def cost(some: Iterable[int]) -> float:
         return sum(map(weight.__getitem__, some))
 
-    def is_key(some: Sequence[int]) -> bool:
-        roomy = math.prod(relation.distinct([column]) for column in some) >= relation.rows
-        return roomy and relation.distinct(some) == relation.rows
+    def is_roomy(some: Iterable[int]) -> bool:
+        return math.prod(map(counts.__getitem__, some)) >= relation.rows
+
+    def is_key(some: Iterable[int]) -> bool:
+        return relation.distinct(some) == relation.rows
 
     key = narrowed(columns, is_key)
     others = (some for size in range(1, len(columns)) for some in itertools.combinations(columns, size))
-    cheaper = [some for some in itertools.islice(others, 4 * _COMBINATIONS) if cost(some) < cost(key)]
+    limit = cost(key)
+    cheaper = [some for some in itertools.islice(others, 4 * _COMBINATIONS) if cost(some) < limit and is_roomy(some)]
     return list(next(filter(is_key, sorted(cheaper, key=cost)[:_COMBINATIONS]), key))
 
 

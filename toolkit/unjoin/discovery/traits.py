@@ -122,9 +122,10 @@ def _traits(relation: Relation, table: Table) -> Traits:
     quantities = {
         i: values for i, values in original.items() if shapes[names[i]] in _NUMERIC and not named_identifier(names[i])
     }
+    counters_first = dict(sorted(quantities.items(), key=lambda item: shapes[names[item[0]]] != Shape.COUNTER))
     computed = [
         *formulas.arithmetic(relation, quantities),
-        *formulas.conversions(relation, quantities),
+        *formulas.conversions(relation, counters_first),
         *formulas.concatenations(relation, original),
     ]
     keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key]

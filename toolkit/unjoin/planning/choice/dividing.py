@@ -51,8 +51,9 @@ def _divided(rest: Remainder) -> Division:
     assumed = factors.assumed_product(rest)
     product = assumed or factors.supported_product(rest)
     if not product:
-        taken += _extracted(rest, entities.assumed_entities(rest))
+        taken += _extracted(rest, entities.assumed_entities(rest, outermost_only=True))
         taken += _extracted(rest, entities.supported_entities(rest))
+        taken += _extracted(rest, entities.assumed_entities(rest, outermost_only=False))
         product = assumed = factors.assumed_product(rest) if taken else None
     if not product and strict:
         taken += _extracted(rest, entities.violating_entities(rest))
@@ -75,6 +76,7 @@ def _extract(rest: Remainder, entity: Entity) -> _Extraction:
     if judged and not rest.rules.guidance.strict:
         # Only now is it known which lookalikes belong to this entity, and not to one within it.
         records = records_in(rest.traits, frozenset(within.pieces[0].columns) - entity.key, relation)
+        records = records.difference(*(dependency.columns for dependency in rest.rules.guidance.assume))
         if records and rest.movable(entity.key, moving - records) == moving - records:
             reason = "it is a copy of another column, and may be a record of the past"
             rest.set_aside.append(SetAside(rest.fd(entity.key, records), judged.only(records).evidence, reason))
@@ -109,7 +111,7 @@ def _keyed(rest: Remainder) -> Piece:
     key = rest.key if rest.columns.issuperset(rest.key) else ()
     if not key and not (rest.role == Role.MAIN and rest.rules.duplicates):
         key = supported_key(relation, traits, rest.columns, frozenset().union(*rest.references))
-    if not key and rest.role != Role.MAIN:
+    if not key and rest.role != Role.MAIN and (relation.rows > 1 or rest.role == Role.FACTOR):
         key = traits.ordered(rest.columns - traits.constant - traits.empty or rest.columns)
     piece = rest.piece(rest.columns, key)
     if rest.role == Role.ENTITY:

@@ -13,7 +13,8 @@ from unjoin.discovery.relation import Relation
 from unjoin.discovery.shapes import Shape
 from unjoin.discovery.supported import fd_of
 from unjoin.discovery.traits import Traits
-from unjoin.planning.choice.remainder import DUPLICATES, Remainder
+from unjoin.planning.choice.remainder import Remainder
+from unjoin.planning.choice.rules import equivalent
 from unjoin.planning.outline import SetAside
 from unjoin.theory.dependencies import FD
 
@@ -27,19 +28,26 @@ class Entity:
     assumed: bool = False
 
 
-def assumed_entities(rest: Remainder) -> Iterator[Entity]:
-    """The outermost first. Each takes along what its key determines with evidence, to make one table of it."""
+def assumed_entities(rest: Remainder, *, outermost_only: bool) -> Iterator[Entity]:
+    """Each takes along what the evidence would have given it, to make one table of it.
+
+    With `outermost_only`, an FD that lies within a supported entity waits until that is divided.
+    """
     fds = [fd for fd in rest.rules.guidance.assume if isinstance(fd, FD)]
     keys = [key for key in (rest.key, *rest.rules.keys) if key]
+    supported = _outermost(rest) if fds and outermost_only else []
     for fd in sorted(fds, key=lambda fd: (-len(_implied(fd.lhs, fds)), len(fd.lhs))):
         lhs = frozenset(fd.lhs)
         moving = (_implied(lhs, fds) & rest.columns) - lhs
         if not lhs <= rest.columns or moving.isdisjoint(fd.rhs) or any(map(lhs.issuperset, keys)):
             continue
-        if lhs and (judged := rest.search.judge(lhs)) and judged.is_significant:
-            moving |= rest.movable(lhs, judged.dependents & rest.columns - rest.fixed)
-        if lhs | moving != rest.columns and (moving := _forced(rest, lhs, moving)):
-            yield Entity(lhs, moving, assumed=True)
+        same = next((one for one in supported if equivalent(rest.relation, one.lhs, fd.lhs)), None)
+        if same:
+            moving |= (same.lhs | same.dependents | _enclosed(rest, same, same.dependents)) - lhs - rest.fixed
+        elif any(lhs | moving <= one.lhs | one.dependents - rest.fixed for one in supported):
+            continue
+        if not lhs | moving >= rest.columns and (moving := rest.movable(lhs, moving & rest.columns, forced=True)):
+            yield Entity(lhs, moving, rest.search.judge(lhs) if same else None, assumed=True)
 
 
 def _implied(lhs: Iterable[str], fds: list[FD]) -> Names:
@@ -51,8 +59,8 @@ def _implied(lhs: Iterable[str], fds: list[FD]) -> Names:
 
 def supported_entities(rest: Remainder) -> Iterator[Entity]:
     """The outermost entities with evidence. Where one of them leaves columns behind, those are searched again."""
-    while found := rest.search.outermost(free := rest.columns - rest.fixed, lambda one: _allowed(rest, one)):
-        for determinant in _uncontested(rest, found):
+    while (free := rest.columns - rest.fixed) and (found := _outermost(rest)):
+        for determinant in found:
             one = _allowed(rest, determinant.only(rest.columns - rest.fixed))
             if one.lhs <= rest.columns - rest.fixed and not one.doubt:
                 yield Entity(one.lhs, rest.movable(one.lhs, one.dependents | _enclosed(rest, one, one.dependents)), one)
@@ -63,6 +71,10 @@ def supported_entities(rest: Remainder) -> Iterator[Entity]:
         one = doubted.only(rest.columns)
         if one.lhs <= rest.columns and one.doubt and one.evidence.surprise >= 1:
             rest.set_aside.append(SetAside(fd_of(one), one.evidence, one.doubt))
+
+
+def _outermost(rest: Remainder) -> list[Determinant]:
+    return _uncontested(rest, rest.search.outermost(rest.columns - rest.fixed, lambda one: _allowed(rest, one)))
 
 
 def _allowed(rest: Remainder, one: Determinant) -> Determinant:
@@ -115,7 +127,7 @@ def common_entity(rest: Remainder, product: Product) -> Iterator[Entity]:
 def constant_entity(rest: Remainder) -> Iterator[Entity]:
     """A constant depends on nothing at all, which even BCNF forbids."""
     constants = rest.columns & (rest.traits.constant | rest.traits.empty)
-    if constants != rest.columns and (moving := _forced(rest, frozenset(), constants)):
+    if constants != rest.columns and (moving := rest.movable(frozenset(), constants, forced=True)):
         yield Entity(frozenset(), moving)
 
 
@@ -123,16 +135,10 @@ def violating_entities(rest: Remainder) -> Iterator[Entity]:
     """Every FD that keeps the piece from BCNF, coincidences included."""
     while True:
         violations = _violations(rest.projection(rest.columns), rest.traits)
-        entities = (Entity(lhs, _forced(rest, lhs, determined)) for lhs, determined in violations)
+        entities = (Entity(lhs, rest.movable(lhs, determined, forced=True)) for lhs, determined in violations)
         if not (entity := next((entity for entity in entities if entity.attributes), None)):
             return
         yield entity
-
-
-def _forced(rest: Remainder, lhs: Names, moving: Names) -> Names:
-    if rest.rules.duplicates and not lhs:
-        return rest.hold(lhs, moving, moving, DUPLICATES)
-    return rest.movable(lhs, moving, forced=True)
 
 
 def _violations(relation: Relation, traits: Traits) -> Iterator[tuple[Names, Names]]:

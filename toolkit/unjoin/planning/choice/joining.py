@@ -35,7 +35,7 @@ def _uncontained(pieces: Sequence[Piece]) -> list[Piece]:
 
 
 def _is_looked_up(piece: Piece, pieces: Sequence[Piece]) -> bool:
-    if piece.role != Role.ENTITY or not piece.key:
+    if piece.role != Role.ENTITY:
         return False
     attributes = set(piece.columns) - set(piece.key)
     others = [set(other.columns) for other in pieces if other is not piece]

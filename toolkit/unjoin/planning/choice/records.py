@@ -42,10 +42,17 @@ def records_in(traits: Traits, attributes: Names, entity: Relation) -> Names:
     run = _runs(traits, frozenset(entity.names))
     records: set[str] = set()
     for first, second in traits.lookalikes:
-        together = {first, second} <= attributes - records and traits.shapes[first] not in (Shape.MOMENT, Shape.FLAG)
-        if together and run[first] != run[second]:
+        if {first, second} <= attributes - records and run[first] != run[second] and _is_fact(traits, first):
             records.add(min((first, second), key=lambda name: len(run[name])))
     return frozenset(records)
+
+
+def _is_fact(traits: Traits, name: str) -> bool:
+    """Identifiers are doubled by joins, and dates and flags often agree for reasons of their own."""
+    shape = traits.shapes[name]
+    return shape not in (Shape.COUNTER, Shape.MOMENT, Shape.FLAG) and not (
+        shape == Shape.SERIAL and traits.is_identifier(name)
+    )
 
 
 def _runs(traits: Traits, columns: Names) -> dict[str, range]:

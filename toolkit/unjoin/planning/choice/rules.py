@@ -47,11 +47,11 @@ class Rules:
 
     def rejected(self, relation: Relation, lhs: Names) -> Names:
         """The columns that the user says do not depend on a left side, under any of its names."""
-        fds = (fd for fd in self.guidance.reject if isinstance(fd, FD) and _equivalent(relation, lhs, fd.lhs))
+        fds = (fd for fd in self.guidance.reject if isinstance(fd, FD) and equivalent(relation, lhs, fd.lhs))
         return frozenset(name for fd in fds for name in fd.rhs)
 
     def rejects_product(self, relation: Relation, product: Product) -> bool:
-        return any(isinstance(mvd, MVD) and _equivalent(relation, product.lhs, mvd.lhs) for mvd in self.guidance.reject)
+        return any(isinstance(mvd, MVD) and equivalent(relation, product.lhs, mvd.lhs) for mvd in self.guidance.reject)
 
 
 def rules_for(table: Table, catalog: Catalog, guidance: Guidance, traits: Traits) -> Rules:
@@ -83,7 +83,8 @@ def _declared_bonds(table: Table, catalog: Catalog) -> Iterator[Bond]:
             yield bond(f"the generated column {column.name}", (*inputs, column.name))
 
 
-def _equivalent(relation: Relation, ours: Names, theirs: Columns) -> bool:
+def equivalent(relation: Relation, ours: Names, theirs: Columns) -> bool:
+    """Whether two left sides make the same groups."""
     if not set(theirs) <= set(relation.names):
         return False
     one, other = relation.positions(ours), relation.positions(theirs)
