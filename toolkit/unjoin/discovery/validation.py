@@ -12,6 +12,7 @@ from unjoin.discovery.bitsets import Sets
 from unjoin.discovery.hitting import ROW
 from unjoin.discovery.refining import VIOLATIONS, Numbers, Unsigned
 from unjoin.discovery.relation import Relation
+from unjoin.engines.coded import Codes
 from unjoin.parallel import Crew
 
 _SEED_ROWS = 1 << 13
@@ -26,14 +27,14 @@ _CELLS_AT_ONCE = 1 << 22
 
 
 class Validator:
-    """In its sets, column c is bit `bits[c]`. The most varied columns have the highest, and split the rows first."""
+    """In its sets, column c is bit `bits[c]`. The columns that split the rows best have the highest, and go first."""
 
     def __init__(self, relation: Relation, crew: Crew) -> None:
         self._relation, self._crew = relation, crew
         self._codes = np.ascontiguousarray(relation.codes)
         varieties = [len(column.dictionary) for column in relation.columns]
         self._bound = max(varieties, default=0)
-        self._columns = np.argsort(varieties, kind="stable")
+        self._columns = np.lexsort((varieties, -_agreements(self._codes)))
         self._width = len(varieties)
         self._rows = np.arange(relation.rows, dtype=np.uint32)
         self._may_repeat = True
@@ -110,3 +111,9 @@ class Validator:
         most = max(_LEAST_PART, len(lhs) // (2 * self._crew.threads))
         parts = [slice(at, min(at + most, end)) for start, end in runs for at in range(start, end, most)]
         return sorted(parts, key=lambda part: part.start - part.stop)
+
+
+def _agreements(codes: Codes) -> NDArray[np.int64]:
+    """For each column, how many pairs of a sample of rows agree in it. Unlike its number of values, this sees skew."""
+    sample = codes[:, :: codes.shape[1] // _SEED_ROWS + 1]
+    return np.array([np.square(np.bincount(column)).sum() for column in sample], np.int64)
