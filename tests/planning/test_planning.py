@@ -204,6 +204,7 @@ def sales(site, table="sales", columns=("sale_id", "customer_id", "customer_name
         ("flat", ("sale_id", "customer_id", "customer_name"), {"sale", "customer"}),
         ("Invoice", ("InvoiceId", "SalesRepID", "SalesRepName"), {"InvoiceBase", "SalesRep"}),
         ("ORDER_LINES", ("ID", "CATEGORY_CODE", "LABEL"), {"ORDER_LINES_BASE", "CATEGORIES"}),
+        ("customer_sale", ("sale_id", "customer_id", "customer_name"), {"sale", "customer"}),
         ("line", ("line_id", "order_no", "status"), {"line_base", "orders"}),
     ],
 )
@@ -272,3 +273,53 @@ def test_an_interview_is_saved_and_steers_the_next_plan(site, cli, monkeypatch, 
 def test_a_mistyped_keyword_is_refused(site):
     with pytest.raises(UnjoinError, match='no option "asume"'):
         designs(site, asume="a -> b")
+
+
+@files
+def test_strict_moves_constants_out_and_keeps_the_declared_key(site):
+    site.run("CREATE TABLE t (id INTEGER PRIMARY KEY, country TEXT); INSERT INTO t VALUES (1, 'uk'), (2, 'uk')")
+    assert layout(site, strict=True) == {"t_base": {"id"}, "constant": {"country"}}
+    new = normalized(site, strict=True)
+    assert sorted(new.rows("t")) == sorted(site.rows("t"))
+    assert designs(new, strict=True) == []
+
+
+@one_engine
+def test_strict_names_the_duplicates_in_its_way(site, cli):
+    site.load("garden")
+    site.run("INSERT INTO garden SELECT * FROM garden WHERE location = 'right'")
+    out = cli("plan", site.target, "garden", "--strict").out
+    assert "2 duplicate rows" in out and "is in 4NF" not in out
+
+
+@one_engine
+def test_keys_can_be_assumed_and_rejected(site):
+    sales(site, "flat")
+    assert parts(site)["sale"].key == ("sale_id",)
+    assert parts(site, reject="key(sale_id)")["flat_base"].key == ()
+    assert parts(site, assume="key(sale_id, customer_id)")["sale_customer"].key == ("sale_id", "customer_id")
+
+
+@one_engine
+def test_accepting_every_proposed_split_changes_nothing(site):
+    site.load("shop")
+    [proposed] = designs(site, "orders")
+    [accepted] = designs(site, "orders", assume=[step.dependency for step in proposed.splits])
+    assert accepted.decomposition == proposed.decomposition and all(step.assumed for step in accepted.splits)
+
+
+@files
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_a_chain_of_existing_tables_is_reused_unless_an_index_needs_a_home(site, is_indexed):
+    site.load("shop")
+    site.run("""
+        CREATE TABLE towns (zip TEXT PRIMARY KEY, town TEXT);
+        INSERT INTO towns SELECT DISTINCT zip, city FROM orders;
+        CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, email TEXT, zip TEXT);
+        INSERT INTO customers SELECT DISTINCT customer_id, customer_name, email, zip FROM orders;
+    """)
+    if is_indexed:
+        site.run("CREATE INDEX by_name ON orders (customer_name)")
+    reused = {name for name, part in parts(site, "orders").items() if part.existing}
+    assert reused == ({"towns"} if is_indexed else {"towns", "customers"})
+    assert sorted(normalized(site, "orders").rows("orders")) == sorted(site.rows("orders"))

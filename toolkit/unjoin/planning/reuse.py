@@ -8,6 +8,8 @@ from sqlglot import exp
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
+from unjoin.engines.base import Row
+from unjoin.errors import QueryError
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
 from unjoin.theory.dependencies import Columns
@@ -87,7 +89,7 @@ class Reuse:
         )
         sample = _present(source, part).limit(_PROBED_ROWS)
         probe = sql.select(*(value.unalias() for value in shown)).from_(sql.subquery(sample, "s"))
-        rows = engine.query(probe.join(sql.table(table.name, "e"), on=self._same(keys)))
+        rows = self._answer(probe.join(sql.table(table.name, "e"), on=self._same(keys)))
         if not rows:
             return None
         values = [repr(column) for column in zip(*rows, strict=True)]
@@ -113,7 +115,15 @@ class Reuse:
         theirs = Grouping(self._engine, table).grouped(sql.table(table.name, "t"), [pair[1].name for pair in pairs])
         key = next(theirs.name for ours, theirs in pairs if ours.name in part.key)
         lacking = sql.select(sql.count()).from_(sql.subquery(ours, "s")).where(sql.is_null(sql.column(key, "e")))
-        return not self._engine.scalar(lacking.join(sql.subquery(theirs, "e"), on=self._same(pairs), join_type="left"))
+        lacking = lacking.join(sql.subquery(theirs, "e"), on=self._same(pairs), join_type="left")
+        return self._answer(lacking) == [(0,)]
+
+    def _answer(self, query: exp.Select) -> list[Row]:
+        """No rows where the engine refuses: a table may need a collation or a privilege that we lack."""
+        try:
+            return self._engine.query(query)
+        except QueryError:
+            return []
 
     def _from_plan(self, decomposition: Decomposition, part: Part, may_share: bool) -> Decomposition:
         """Share an entity with an earlier table that has the same columns and rows, or offer it to later ones."""
