@@ -137,3 +137,17 @@ def test_unreadable_tables_are_skipped(shop, audit):
     assert "own" in reasons["sorted"]
     assert "absent" in reasons["odd"]
     assert [table["table"] for table in result["tables"]] == ["orders", "shipments", "variants"]
+
+
+def test_an_application_collation_stops_nothing(shop, audit):
+    with shop.driver() as connection:
+        connection.create_collation("own", lambda left, right: (left > right) - (left < right))
+        connection.executescript("""
+            CREATE TABLE towns (zip TEXT COLLATE own PRIMARY KEY, city TEXT);
+            INSERT INTO towns SELECT DISTINCT zip, city FROM orders;
+            CREATE TABLE visits (id INTEGER PRIMARY KEY, zip TEXT COLLATE own REFERENCES towns, city TEXT);
+            INSERT INTO visits SELECT order_id, zip, city FROM orders;
+        """)
+    outcome = audit()
+    assert rules(outcome) >= {("visits", "orphan-rows"), ("variants", "multivalued-dependency")}
+    assert "error" not in {finding["severity"] for finding in outcome.json["findings"]}

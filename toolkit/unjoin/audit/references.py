@@ -9,7 +9,6 @@ from unjoin.audit.findings import Example
 from unjoin.audit.scopes import EXAMPLES, Survey
 from unjoin.checks.grouping import Grouping, total
 from unjoin.engines import Engine, sql
-from unjoin.errors import QueryError
 from unjoin.schema import ForeignKey, Table
 from unjoin.theory.dependencies import Columns
 
@@ -53,10 +52,7 @@ def unmatched(engine: Engine, table: Table, columns: Columns, parent: Table, the
 
 def orphans(engine: Engine, table: Table, columns: Columns, parent: Table, theirs: Columns) -> Orphans | None:
     query = unmatched(engine, table, columns, parent, theirs)
-    try:
-        if not engine.query(query.limit(1)):
-            return None
-    except QueryError:  # the parent is one of the tables that the audit reports as skipped
+    if not engine.query(query.limit(1)):
         return None
     grouping = Grouping(engine, table)
     rows = grouping.spare("rows")

@@ -10,9 +10,10 @@ Restore the parents, or repoint or delete the children. The finding's query list
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
-from unjoin.audit.references import orphans, sound_keys
+from unjoin.audit.references import orphans, sound_keys, unmatched
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Survey
+from unjoin.errors import QueryError
 from unjoin.text import counted
 from unjoin.theory.dependencies import spell
 
@@ -22,7 +23,20 @@ def orphan_rows(survey: Survey) -> Iterator[Finding]:
     for table, key, parent in sound_keys(survey):
         if not survey.rows[table.name]:
             continue
-        found = orphans(survey.engine, table, key.columns, parent, key.parent_columns)
+        try:
+            found = orphans(survey.engine, table, key.columns, parent, key.parent_columns)
+        except QueryError:
+            yield Finding(
+                table.name,
+                key.columns,
+                f"{spell(key.columns)} could not be checked against {parent.name}",
+                ("The engine refused the query, as it does where an application defines the key's collation.",),
+                "Run this query from the application.",
+                sql=survey.remedies.query(unmatched(survey.engine, table, key.columns, parent, key.parent_columns)),
+                related=str(parent.name),
+                severity=Severity.NOTE,
+            )
+            continue
         if found:
             yield Finding(
                 table.name,
