@@ -19,7 +19,8 @@ PATIENCE = 1.0
 """Seconds of plain Python that are worth loading Numba to avoid."""
 _FORGIVEN = 0.01
 """Seconds of each run that do not count, so that many tiny jobs never add up to a compile."""
-_PLAIN_STEP = 1e-6
+_PLAIN_STEP = 2.5e-6
+"""Seconds."""
 
 _unregistered: list[Callable[..., Any]] = []
 _dispatchers: dict[Callable[..., Any], Any] = {}

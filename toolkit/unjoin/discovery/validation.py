@@ -34,7 +34,7 @@ class Validator:
         self._codes = np.ascontiguousarray(relation.codes)
         varieties = [len(column.dictionary) for column in relation.columns]
         self._bound = max(varieties, default=0)
-        self._columns = np.lexsort((varieties, -_agreements(self._codes)))
+        self._columns = np.lexsort((np.array(varieties), -_agreements(self._codes)))
         self._width = len(varieties)
         self._rows = np.arange(relation.rows, dtype=np.uint32)
         self._may_repeat = True
