@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 Places = Mapping[TableName, exp.Table]
 """Where tables are to be read that are not under their own names."""
 
+Share = Callable[[str], exp.Expr]
+"""A condition on the rows of the source or of the main table, given its alias."""
+
 _ID = "id"
 
 
@@ -36,12 +39,17 @@ def insert(table: TableName | exp.Table, columns: Iterable[str], rows: exp.Expr)
 
 
 def rows_of(table: exp.Expr, condition: exp.Expr | None = None, *items: exp.Expr) -> exp.Select:
-    query = sql.select(*items or [sql.literal(1)]).from_(table, copy=False)
-    return query if condition is None or condition == exp.true() else query.where(condition, copy=False)
+    return _filtered(exp.Select(expressions=list(items or [sql.literal(1)]), from_=exp.From(this=table)), condition)
 
 
-def count_of(table: exp.Expr) -> exp.Expr:
-    return exp.Subquery(this=rows_of(table, None, sql.count()))
+def _filtered(query: exp.Select, condition: exp.Expr | None) -> exp.Select:
+    if condition is not None and not (isinstance(condition, exp.Boolean) and condition.this):
+        query.set("where", exp.Where(this=condition))
+    return query
+
+
+def count_of(table: exp.Expr, condition: exp.Expr | None = None) -> exp.Expr:
+    return exp.Subquery(this=rows_of(table, condition, sql.count()))
 
 
 def exists(query: exp.Expr) -> exp.Expr:
@@ -150,7 +158,7 @@ class Queries:
         elif row_id:
             query, order = rows_of(self._old(), row_id.isin(query=self._chosen(table), copy=True)), [row_id]
         else:
-            query, order = rows_of(self._grouped(table)), self._identities(self._identifying(table))
+            query, order = rows_of(self._grouped(table, table.part.columns)), self._identities(self._identifying(table))
         items = [
             sql.aliased(_numbering([t.copy() for t in order]), name) for name in filter(None, [table.part.surrogate])
         ]
@@ -186,16 +194,16 @@ class Queries:
         terms = self._identities(self._identifying(table))
         return query.group_by(*terms, copy=False) if terms else query.having(sql.count() > 0, copy=False)
 
-    def _grouped(self, table: Stored) -> exp.Expr:
+    def _grouped(self, table: Stored, columns: Columns) -> exp.Expr:
         """The source cut down to one row a key, where rows have no ids."""
         engine, column, key = self.ddl.engine, self.layout.source.column, self._identifying(table)
         items = [
             engine.representative(column(name), self._old_value(name))
             if name in key
             else self.ddl.any_value(self._old_value(name))
-            for name in table.part.columns
+            for name in columns
         ]
-        return sql.subquery(self._distinct(table, *map(sql.aliased, items, table.part.columns)), self._old_alias)
+        return sql.subquery(self._distinct(table, *map(sql.aliased, items, columns)), self._old_alias)
 
     def _wider(self, table: Stored) -> Stored | None:
         """The smallest entity among whose rows are all of this one's."""
@@ -254,7 +262,7 @@ class Queries:
         if referrers := self.layout.referrers(table):
             return negated(exists(rows_of(self.table(referrers[0]), self.refers(referrers[0], table))))
         has_key = self.has_key(table, {name: self._old_value(name) for name in table.part.key})
-        return negated(exists(rows_of(self._grouped(table), has_key)))
+        return negated(exists(rows_of(self._grouped(table, table.part.key), has_key)))
 
     def _common(self, factor: Stored, other: Stored) -> Columns:
         return tuple(name for name in self.layout.shared(factor) if other.holds([name]))
@@ -283,20 +291,22 @@ class Queries:
 
     # The proof
 
-    def identical(self) -> exp.Expr:
-        """That the join has exactly the source's rows."""
+    def identical(self, within: Share = lambda alias: exp.true()) -> exp.Expr:
+        """That the join has exactly the source's rows or, where there is a main table, some share of them."""
         beside = self.ddl.pairing(self.layout, self._old()) if self.layout.main else None
-        return self._paired(beside) if beside else self._counted()
+        return self._paired(beside, within) if beside else self._counted()
 
-    def _paired(self, beside: exp.Join) -> exp.Expr:
+    def _paired(self, beside: exp.Join, within: Share) -> exp.Expr:
         """Each source row is paired with one row of the main table, so no row need be sorted or hashed whole."""
+        main = self.layout.tables[0]
         same = sql.all_of(self.same(name, self._old_value(name), self.value(name)) for name in self.layout.columns)
         matches = exp.Count(this=exp.Case(ifs=[exp.If(this=same, true=sql.literal(1))]))
         totals = self.joined(sql.aliased(sql.count(), "rows"), sql.aliased(matches, "matches"), beside=beside)
         rows = sql.column("rows", "pairs")
-        counts = [sql.column("matches", "pairs"), count_of(self._old()), count_of(self.table(self.layout.tables[0]))]
+        counts = [count_of(self._old(), within(self._old_alias)), count_of(self.table(main), within(main.alias))]
+        counts.append(sql.column("matches", "pairs"))
         verdict = sql.all_of(equal(rows.copy(), count) for count in counts)
-        return exp.Subquery(this=rows_of(sql.subquery(totals, "pairs"), None, verdict))
+        return exp.Subquery(this=rows_of(sql.subquery(_filtered(totals, within(main.alias)), "pairs"), None, verdict))
 
     def _counted(self) -> exp.Expr:
         """Each distinct row occurs as often on both sides or, where duplicates are dropped, once in the join."""

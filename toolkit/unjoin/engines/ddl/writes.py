@@ -189,8 +189,10 @@ class Writes:
         if self._may_be_absent(entity):
             columns = queries.writable(dict.fromkeys(n for t in self.layout.reach(entity) for n in t.part.columns))
             wanted.append(negated(sql.all_of(sql.is_null(row(column)) for column in columns)))
-        if entity.part.enforceable:
-            lacks_key = sql.any_of(sql.is_null(row(column)) for column in key)
+        if entity.part.enforceable or entity.part.optional:
+            # An optional entity with no key at all would be found by every row that has no entity.
+            quantifier = sql.any_of if entity.part.enforceable else sql.all_of
+            lacks_key = quantifier(sql.is_null(row(column)) for column in key)
             yield Refusal(sql.all_of([*wanted, lacks_key]), f"{listed(key)} cannot be NULL here: it identifies {name}")
         is_new = sql.all_of([*wanted, negated(exists(rows_of(queries.table(entity), self._has_key(entity, row))))])
         if entity.is_foreign:

@@ -1,0 +1,96 @@
+"""Every shape of split, on the values that PostgreSQL's own `=` gets wrong."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from tests import awkward
+from tests.migration.support import entity, factor, main, planned
+from tests.migration.test_writes import SHAPES
+from tests.postgresql.test_migrating import texts
+
+psycopg = pytest.importorskip("psycopg")
+pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's triggers and types")
+
+POOLS = awkward.POOLS["postgresql"]
+MORE_SHAPES = SHAPES | {
+    "three factors": tuple(factor(f"with_{name}", f"a {name}", enforceable=False) for name in "bcd"),
+    "keyed": (main("m", "a b c", "a", "e"), entity("e", "c d", "c", surrogate="e_id", enforceable=False)),
+}
+
+
+def random_write(chance, pools):
+    value = {name: f"CAST({chance.choice(pool)} AS {declared})" for name, (declared, pool) in pools.items()}
+    changed, tested = chance.choice("abcd"), chance.choice("abcd")
+    condition = f"{tested}::text IS NOT DISTINCT FROM {value[tested]}::text"
+    insert = f"INSERT INTO @ VALUES ({', '.join(value.values())})"
+    update, delete = f"UPDATE @ SET {changed} = {value[changed]} WHERE {condition}", f"DELETE FROM @ WHERE {condition}"
+    return chance.choice([insert, insert, insert, update, update, delete])
+
+
+@pytest.mark.parametrize("seed", [0, 5, 9])
+@pytest.mark.parametrize("shape", MORE_SHAPES)
+def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, tmp_path, shape, seed):
+    chance, parts = random.Random(f"{shape} {seed}"), MORE_SHAPES[shape]
+    keys = {name for part in parts if part.enforceable for name in part.key}
+    types = {name: "TEXT" if name in keys else chance.choice(list(POOLS)) for name in "abcd"}
+    pools = {name: (declared, ["NULL", *POOLS[declared][:2] * 2]) for name, declared in types.items()}
+    site.create("t", types)
+    site.create("model", types)
+    with site.connect() as db, site.driver() as connection:
+        folder = planned(db, {"t": parts}).write(tmp_path)
+        db.apply(folder)
+        accepted = 0
+        for _ in range(60):
+            write = random_write(chance, pools)
+            try:
+                count = connection.execute(write.replace("@", "t")).rowcount
+            except psycopg.IntegrityError:
+                continue
+            accepted += count
+            assert connection.execute(write.replace("@", "model")).rowcount == count
+            ours, theirs = (sorted(connection.execute(f"SELECT t::text FROM {name} t")) for name in ("t", "model"))
+            assert ours == theirs, write
+        assert accepted
+        for step in (db.revert, db.apply, db.revert):
+            step(folder)
+            assert texts(site, "t") == texts(site, "model")
+
+
+def test_tables_that_refer_to_each_other_are_split_together(site, tmp_path, dump):
+    site.run("""
+        CREATE TABLE a (id int PRIMARY KEY, other int, k int, v text);
+        CREATE TABLE b (id int PRIMARY KEY, other int REFERENCES a, k int, v text);
+        INSERT INTO a VALUES (1, 1, 1, 'x'); INSERT INTO b VALUES (1, 1, 1, 'y');
+        ALTER TABLE a ADD FOREIGN KEY (other) REFERENCES b;
+        CREATE VIEW pairs AS SELECT a.v AS ours, b.v AS theirs FROM a JOIN b ON b.id = a.other""")
+    before = dump()
+    splits = {t: (main(f"{t}_main", "id other k", "id", f"{t}_k"), entity(f"{t}_k", "k v", "k")) for t in "ab"}
+    with site.connect() as db:
+        folder = planned(db, splits).write(tmp_path)
+        db.apply(folder)
+        assert site.rows("pairs") == [("x", "y")]
+        with pytest.raises(psycopg.errors.ForeignKeyViolation):
+            site.run("DELETE FROM a")
+        db.revert(folder)
+    assert dump() == before
+
+
+def test_alembic_runs_the_revision(orders, tmp_path):
+    def alembic(*arguments):
+        done = subprocess.run([sys.executable, "-m", "alembic", *arguments], cwd=tmp_path, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+
+    pytest.importorskip("alembic")
+    alembic("init", "history")
+    ini, url = tmp_path / "alembic.ini", orders.target.replace("postgresql:", "postgresql+psycopg:")
+    ini.write_text(ini.read_text().replace("driver://user:pass@localhost/dbname", url))
+    rows = texts(orders)
+    with orders.connect() as db:
+        db.plan("orders", assume=["customer -> name"]).write(tmp_path, style="alembic")
+    for arguments, kind in ((("upgrade", "head"), "v"), (("downgrade", "base"), "r")):
+        alembic(*arguments)
+        assert orders.query("SELECT relkind FROM pg_class WHERE relname = 'orders'") == [(kind,)]
+        assert texts(orders) == rows
