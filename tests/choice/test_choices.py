@@ -67,8 +67,9 @@ def test_an_mvd_may_have_a_composite_left_side():
         ("x y", lambda a, b: (f"kind {a}", a % 2)),
         ("x y", lambda a, b: (a, "the same")),
         ("x y z", lambda a, b: (f"k{a}", f"m{b}", f"k{a}_m{b}")),
+        ("x y", lambda a, b: (f"room {b}{a:02}", f"floor {b}")),
     ],
-    ids=["measurement", "product", "conversion", "copy", "date", "flag", "constant", "concatenation"],
+    ids=["measurement", "product", "conversion", "copy", "date", "flag", "constant", "concatenation", "prefix"],
 )
 def test_no_lookup_table_is_made_of(names, row):
     draw = random.Random(4)
@@ -149,6 +150,19 @@ def test_a_surrogate_hides_an_mvd_unless_it_may_go():
     assert "--drop-surrogate" in reasons(outline_of(f"id {VARIANTS}", rows, declared))["product ->> size | colour"]
     outline = outline_of(f"id {VARIANTS}", rows, declared, drop_surrogate=True)
     assert (layout(outline), outline.dropped_columns) == (FACTORED, ("id",))
+
+
+def test_an_assumed_mvd_may_drop_the_surrogate_too():
+    rows = [(1, "tee", "S", "red"), (2, "tee", "M", "red"), (3, "cap", "S", "red"), (4, "cap", "S", "blue")]
+    outline = outline_of(f"id {VARIANTS}", rows, assume=(parse("product ->> size | colour"),), drop_surrogate=True)
+    assert (layout(outline), outline.dropped_columns) == (FACTORED, ("id",))
+
+
+def test_a_reference_is_not_put_behind_a_label():
+    rows = [(row[0], row[3], row[4]) for row in orders()]
+    declared = {"foreign_keys": (ForeignKey(("zip",), TableName("zips"), ("zip",)),)}
+    assert len(outline_of("order_id name zip", rows).pieces) == 2
+    assert len(outline_of("order_id name zip", rows, declared).pieces) == 1
 
 
 def test_a_surrogate_that_others_refer_to_stays():

@@ -12,10 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from unjoin.discovery.evidence import MARGIN, Evidence, Repeats
+from unjoin.discovery.formulas import is_truncation
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.nominees import FEW_REPEATS, Sample, determined
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.shapes import Shape, stem
+from unjoin.discovery.shapes import Shape, spread, stem
 from unjoin.discovery.traits import Traits
 from unjoin.engines.coded import Codes
 from unjoin.text import listed
@@ -29,6 +30,8 @@ _LABEL_ROW_COST = 3.0
 """The same where its key is free text."""
 _COLUMN_BITS = 4.0
 """The surprise that a column needs to join an entity that is believed already."""
+_FEW_COLUMNS = 3
+_COMPARED_VALUES = 256
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Determinant:
     """The determined columns that it has evidence for."""
     equivalents: Names
     """The determined columns that determine it in turn."""
+    truncations: Names
+    """The determined columns that only spell the start of it."""
     count: int
     """Its distinct values."""
     repeats: Evidence
@@ -82,6 +87,8 @@ class Determinant:
             return None
         if all(traits.shapes[name] == Shape.FLAG for name in self._telling):
             return "a flag alone makes no entity"
+        if traits.referring.issuperset(self._telling) and not all(map(traits.is_identifier, self.lhs)):
+            return "it would only put a table in the way of a foreign key"
         labelled = any(traits.shapes[name] == Shape.LABEL and not traits.is_identifier(name) for name in self.lhs)
         cost = _LABEL_ROW_COST if labelled else _ROW_COST
         if any(sum(bits[name] for name in self._telling) < cost * (self.count - count) for count, bits in self.parts):
@@ -112,7 +119,7 @@ class Determinant:
 
     def _computes(self, name: str) -> bool:
         formulas = ({target, *formula.inputs} for target, formula in self.traits.computed.items())
-        return any(columns - self.lhs == {name} for columns in formulas)
+        return name in self.truncations or any(columns - self.lhs == {name} for columns in formulas)
 
     @cached_property
     def _named_alike(self) -> bool:
@@ -245,6 +252,7 @@ class Determinants:
             determined=frozenset(names),
             dependents=frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts)),
             equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == groups.count),
+            truncations=self._truncations(lhs, groups, right),
             count=repeats.count,
             repeats=repeats.evidence(1, 0.0),
             parts=parts,
@@ -252,6 +260,13 @@ class Determinants:
             rival=rival_key(relation, traits, lhs, names),
             traits=traits,
         )
+
+    def _truncations(self, lhs: Names, groups: Groups, right: list[int]) -> Names:
+        if len(lhs) > 1 or len(right) > _FEW_COLUMNS or self._traits.is_identifier(min(lhs)):
+            return frozenset()
+        rows, (key,) = groups.first_rows[spread(groups.count, _COMPARED_VALUES)], self._positions(lhs)
+        coarser = (column for column in right if 2 < self._counts[column] < groups.count)
+        return frozenset(self._relation.named(c for c in coarser if is_truncation(self._relation, c, key, rows)))
 
     def _positions(self, names: Iterable[str]) -> list[int]:
         return sorted(self._position[name] for name in names)

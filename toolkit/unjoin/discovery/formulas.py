@@ -5,6 +5,7 @@ A few rows nominate, and all the rows confirm.
 
 import itertools
 import operator
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import Columns, spell
 
@@ -39,14 +41,17 @@ def lookalikes(relation: Relation, sample: Sample) -> Iterator[tuple[int, int, b
     original = {column: column for column in columns}
     for i, column in enumerate(columns[:-1]):
         agreement = np.count_nonzero(cells[i + 1 :] == cells[i], axis=1) / cells.shape[1]
-        for j in np.flatnonzero(agreement > 0.5).tolist():
-            other = columns[i + 1 + j]
-            ours, theirs = (np.bincount(cells[k], minlength=len(numbers)) for k in (i, i + 1 + j))
-            by_chance = ours @ theirs / cells.shape[1] ** 2
+        if agreement.max() <= 0.5:
+            continue
+        by_chance = collision_chance(relation, column)
+        for j in np.flatnonzero(agreement >= (1 + by_chance) / 2).tolist():
+            other, mostly = columns[i + 1 + j], by_chance + _MOSTLY * (1 - by_chance)
             if agreement[j] == 1 and (original[other] == original[column] or _identical(relation, column, other)):
                 original[other] = original[column]
                 yield column, other, True
-            elif by_chance < 0.5 and (agreement[j] > 0.95 or _equal_rows(relation, column, other) >= _MOSTLY):
+            elif by_chance < _MOSTLY and (
+                agreement[j] > mostly + 0.15 or _equal_rows(relation, column, other) >= mostly
+            ):
                 yield column, other, False
 
 
@@ -156,7 +161,7 @@ def _in_line(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
 
 
 def _numbers(relation: Relation, column: int) -> NDArray[np.float64]:
-    return relation.columns[column].dictionary.numbers().take(relation.codes[column])
+    return np.asarray(relation.columns[column].dictionary.numbers()[relation.codes[column]], np.float64)
 
 
 def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
@@ -206,4 +211,20 @@ def _spells(template: Sequence[str | int], texts: Mapping[int, Sequence[str]], c
     return all(
         not text or text == "".join(piece if isinstance(piece, str) else texts[piece][row] for piece in template)
         for row, text in enumerate(texts[column])
+    )
+
+
+def is_truncation(relation: Relation, column: int, source: int, rows: NDArray[np.int32]) -> bool:
+    """Whether, in some rows, a column is the first digits of another, each less the text that begins all its values."""
+
+    def varying(own: int) -> list[str]:
+        texts = list(map(_text, relation.columns[own].dictionary.values(relation.codes[own][rows])))
+        fixed = len(os.path.commonprefix(texts))  # noqa: RUF071
+        return [text[fixed:] for text in texts]
+
+    starts, wholes = varying(column), varying(source)
+    if len(set(map(len, wholes))) > 1 or not wholes[0].isdigit():
+        return False
+    return all(
+        start and start != whole and whole.startswith(start) for start, whole in zip(starts, wholes, strict=True)
     )

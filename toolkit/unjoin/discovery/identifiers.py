@@ -43,7 +43,7 @@ def _identifies_rows(name: str, traits: Traits, rows: int, *, first: bool) -> bo
         return rows > 1 and (first or (rows >= _FEW_ROWS and traits.shapes[name] <= Shape.SERIAL))
     if name in traits.surrogates:
         return rows >= _FEW_ROWS
-    return first and rows >= _MANY_ROWS and traits.shapes[name] <= Shape.CODE
+    return rows >= _MANY_ROWS and traits.shapes[name] <= (Shape.CODE if first else Shape.SERIAL)
 
 
 def _composite_keys(relation: Relation, traits: Traits, names: list[str], references: Names) -> Iterator[Columns]:

@@ -16,6 +16,7 @@ from unjoin.schema import Kind
 from unjoin.words import KEY_WORDS, Words, words
 
 _SAMPLED_VALUES = 64
+_SORTED_VALUES = 4096
 _PROSE_LENGTH = 60
 
 _DIGIT = re.compile(r"\d")
@@ -86,7 +87,7 @@ def shape_of(column: CodedColumn, kind: Kind) -> Shape:
     """Text is judged by what it spells, since many tables keep their numbers and dates as text."""
     if kind == Kind.TEMPORAL:
         return Shape.MOMENT
-    sampled = column.dictionary.values(spread(len(column.dictionary), _SAMPLED_VALUES))
+    sampled = _sampled(column)
     types = set(map(type, sampled)) - {type(None)}
     if types == {int} and len(sampled) > 3:
         shape, numeric = _shape_of_integers([value for value in sampled if value is not None], column), True
@@ -100,6 +101,16 @@ def shape_of(column: CodedColumn, kind: Kind) -> Shape:
     if numeric and shape not in (Shape.MOMENT, Shape.FLAG) and any(map(_MEASURING.fullmatch, words(column.name))):
         return Shape.MEASUREMENT
     return shape
+
+
+def _sampled(column: CodedColumn) -> list[Any]:
+    """Text is picked by its sorted order, so that a borderline shape does not turn on how the values were coded."""
+    count = len(column.dictionary)
+    values = column.dictionary.values(spread(count, _SAMPLED_VALUES))
+    if count > _SAMPLED_VALUES and any(isinstance(value, str) for value in values):
+        values = sorted(column.dictionary.values(spread(count, _SORTED_VALUES)), key=str)
+        return [values[position] for position in spread(len(values), _SAMPLED_VALUES).tolist()]
+    return values
 
 
 def _spelled(value: Any) -> str | None:

@@ -34,6 +34,8 @@ class Traits:
     computed: Mapping[str, Formula]
     declared: frozenset[str]
     """In a declared primary or foreign key."""
+    referring: frozenset[str]
+    """In a declared foreign key, and in no declared key of the table's own."""
     surrogates: frozenset[str]
     """Unique, and with no meaning but to number the rows."""
 
@@ -138,6 +140,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
         lookalikes=tuple((names[first], names[later]) for first, later, _ in alike),
         computed={names[column]: formula for column, formula in computed},
         declared=frozenset(name for key in keys for name in key),
+        referring=frozenset(name for key in table.foreign_keys for name in key.columns).difference(*table.keys),
         surrogates=frozenset(names[i] for i in sample if _is_surrogate(relation, table, i, shapes[names[i]])),
     )
 

@@ -22,17 +22,19 @@ def choose(relation: Relation, table: Table, catalog: Catalog, guidance: Guidanc
     rules = rules_for(table, catalog, guidance, traits_of(relation, table))
     outline = _outline(relation, rules)
     hidden = _hidden_by_surrogate(relation, rules, outline)
-    if not hidden:
-        return outline
     surrogates = rules.traits.surrogates
-    if guidance.drop_surrogate and not rules.needs(surrogates):
-        kept = relation.positions(name for name in relation.names if name not in surrogates)
-        bag = Relation(tuple(relation.columns[i] for i in kept), relation.codes[list(kept)])
-        freed = _outline(bag, rules.without(surrogates))
+    wanted = hidden or (not outline.has_factors and any(isinstance(one, MVD) for one in guidance.assume))
+    if wanted and guidance.drop_surrogate and surrogates and not rules.needs(surrogates):
+        kept = [i for i, name in enumerate(relation.names) if name not in surrogates]
+        freed = _outline(
+            Relation(tuple(relation.columns[i] for i in kept), relation.codes[kept]), rules.without(surrogates)
+        )
         if freed.has_factors:
             return replace(freed, dropped_columns=rules.traits.ordered(surrogates))
-        hidden = next((aside for aside in freed.set_aside if aside.dependency == hidden.dependency), hidden)
-    return replace(outline, set_aside=(hidden, *outline.set_aside))
+        hidden = next(
+            (aside for aside in freed.set_aside if aside.blocked and isinstance(aside.dependency, MVD)), hidden
+        )
+    return replace(outline, set_aside=(hidden, *outline.set_aside)) if hidden else outline
 
 
 def _outline(relation: Relation, rules: Rules) -> Outline:
