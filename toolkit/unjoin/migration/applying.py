@@ -56,6 +56,11 @@ def revert(engine: Engine, folder: Path, *, dry_run: bool = False, backup: Path 
 def _read(engine: Engine, folder: Path) -> list[Migration]:
     if not engine.is_database:
         raise UnjoinError(f"{engine.label} is a data file, which is only read; make a database of it with normalize -o")
+    if not engine.ddl.is_transactional:
+        raise UnjoinError(
+            f"unjoin only reads {engine.label}, where a failed script cannot be undone; "
+            "run up.sql or down.sql yourself, then unjoin verify"
+        )
     migrations = read_all(folder)
     for migration in migrations:
         if migration.engine != engine.name:

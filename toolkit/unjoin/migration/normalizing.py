@@ -34,11 +34,14 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
         raise UnjoinError(f"{engine.label} is not a file that can be copied; use plan -o and apply instead")
     start = time.perf_counter()
     remedy = "name another output, or replace it with --force"
-    with new_file(output, engine, force=force, remedy=remedy) as draft, _as_database(engine, draft) as database:
-        with database.snapshot():
-            planned = prepare(database, design(database))
-            planned.designs.require_named()
-            database.ddl.write_migrated(planned.change, draft)
+    with (
+        new_file(output, engine, force=force, remedy=remedy) as draft,
+        _as_database(engine, draft) as database,
+        database.snapshot(),
+    ):
+        planned = prepare(database, design(database))
+        planned.designs.require_named()
+        database.ddl.write_migrated(planned.change, draft)
     rows = sum(each.design.rows for each in planned.plans)
     sizes = engine.path.stat().st_size, output.stat().st_size
     return Normalized(planned, output, rows, *sizes, time.perf_counter() - start)

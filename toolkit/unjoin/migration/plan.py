@@ -144,7 +144,7 @@ def prepare(engine: Engine, designs: Designs) -> Plan:
 def _still_open(engine: Engine) -> AbstractContextManager[Engine]:
     """A plan may outlive the `with` block in which it was made."""
     try:
-        engine.execute("SELECT 1")
+        engine.scalar("SELECT 1")
     except UnjoinError:
         if engine.path is None:
             raise

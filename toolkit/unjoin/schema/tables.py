@@ -179,6 +179,13 @@ class Catalog:
         return {table.name: table for table in self.tables}
 
     @cached_property
+    def object_names(self) -> frozenset[str]:
+        """Those of tables, views, indexes and triggers, case-folded."""
+        indexes = (index.name for table in self.tables for index in table.indexes)
+        triggers = (trigger.name for table in self.tables for trigger in table.triggers)
+        return frozenset(map(str.casefold, (*(table.name.name for table in self.tables), *indexes, *triggers)))
+
+    @cached_property
     def _by_text(self) -> dict[str, Table]:
         # A bare name reaches into another schema only where nothing else answers to it.
         bare: dict[str, list[Table]] = {}

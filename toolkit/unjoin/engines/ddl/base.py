@@ -9,15 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from sqlglot import exp
+from sqlglot import ErrorLevel, exp
 
 from unjoin.engines import lexing, open_engine, sql
 from unjoin.engines.base import Engine, Statement
 from unjoin.engines.ddl import rewriting, steps
 from unjoin.engines.ddl.change import Change
+from unjoin.engines.ddl.definitions import wanted_indexes
 from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.ddl.placement import Carried, blocking
-from unjoin.engines.ddl.queries import Places, equal
+from unjoin.engines.ddl.placement import Carried, Placement, blocking
+from unjoin.engines.ddl.queries import Places, Queries, equal
 from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.ddl.writes import Writes
 from unjoin.engines.lexing import Token
@@ -31,6 +32,8 @@ class Ddl:
     lexicon: ClassVar[re.Pattern[str]] = lexing.STANDARD
     longest_name: ClassVar[int | None] = None
     """In bytes."""
+    is_transactional: ClassVar[bool] = True
+    """False where a failed script cannot be undone. It then builds beside the source, and only the user runs it."""
     cascades: ClassVar[bool] = True
     """Whether foreign keys take actions."""
     surrogate_type: ClassVar[str] = "BIGINT"
@@ -43,6 +46,12 @@ class Ddl:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+
+    def render(self, statement: Statement) -> str:
+        """For a file that people read. A tree is rendered once, so sqlglot need not copy it first."""
+        if isinstance(statement, str):
+            return statement
+        return statement.sql(self.engine.dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.RAISE)
 
     # Names
 
@@ -64,9 +73,8 @@ class Ddl:
 
     def spare_name(self, wanted: str) -> str:
         """A name for a new index or trigger."""
-        tables = self.engine.catalog.tables
-        owned = (each.name for table in tables for group in (table.indexes, table.triggers) for each in group)
-        return fresh(wanted, [*(table.name.name for table in tables), *owned])
+        taken = self.engine.catalog.object_names
+        return fresh(wanted, taken) if wanted.casefold() in taken else wanted
 
     def temporary(self, name: str) -> exp.Table:
         return sql.table(name)
@@ -143,6 +151,10 @@ class Ddl:
         terms = (self.key_match(column(n), sql.column(n, old.alias_or_name), sql.column(n, main.alias)) for n in key)
         return exp.Join(this=old, on=sql.all_of(terms)) if key else None
 
+    def proofs(self, queries: Queries) -> Iterable[exp.Expr]:
+        """Conditions that together say that the join of the new tables is the source."""
+        yield queries.identical()
+
     # Definitions
 
     def column_definition(self, layout: Layout, table: Stored, column: Column) -> str:
@@ -173,6 +185,14 @@ class Ddl:
     def create_index(self, name: str, table: TableName, terms: Sequence[str]) -> str:
         return f"CREATE INDEX {self.quote(name)} ON {self.table_name(table)} ({', '.join(terms)})"
 
+    def new_indexes(self, placement: Placement, table: Stored) -> Iterator[str]:
+        """Those that the view's joins and triggers need."""
+        for columns, is_exact in wanted_indexes(self, placement, table) if self.engine.has_btrees else ():
+            name = self.spare_name(f"{table.alias}_by_{'_'.join(columns)}")
+            column = placement.layout.source.column
+            terms = [self.exact_index_term(column(each)) if is_exact else self.quote(each) for each in columns]
+            yield self.create_index(name, table.name, terms)
+
     def create_temporary(self, table: exp.Table, query: exp.Expr) -> Statement:
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
         return exp.Create(kind="TABLE", this=table, expression=query, properties=temporary)
@@ -190,8 +210,9 @@ class Ddl:
         return rewriting.edited(table.sql, rewriting.repointed(self.tokens(table.sql), heirs))
 
     def requalified(self, text: str, source: Table, table: Stored) -> str:
-        edits = rewriting.requalified(self.tokens(text), source.name.name, self.quote(table.alias))
-        return rewriting.edited(text, edits)
+        """An expression of the source's, as it must read in another table."""
+        found = rewriting.qualifiers(self.tokens(text), source.name.name)
+        return rewriting.edited(text, ((name.start, dot.end, "") for name, dot in found))
 
     def moved_index(self, index: Index, source: Table, table: Stored) -> str:
         edit = rewriting.renamed_after(self.tokens(index.sql), "ON", self.table_name(table.name))
@@ -212,7 +233,8 @@ class Ddl:
             yield f"COMMENT ON {kind} {self.table_name(name)} IS {self.text(source.comment)}"
         for column in map(source.column, columns):
             if column.comment is not None:
-                yield f"COMMENT ON COLUMN {self.table_name(name)}.{self.quote(column.name)} IS {self.text(column.comment)}"
+                target = f"{self.table_name(name)}.{self.quote(column.name)}"
+                yield f"COMMENT ON COLUMN {target} IS {self.text(column.comment)}"
 
     # Dependent objects
 

@@ -24,7 +24,8 @@ def items(ddl: Ddl, change: Change, placement: Placement, table: Stored) -> Iter
         yield ddl.column_definition(layout, table, layout.source.column(name))
     for entity in layout.references(table):
         if entity.part.surrogate:
-            yield f"{ddl.quote(entity.part.surrogate)} {ddl.surrogate_type}{'' if entity.part.optional else ' NOT NULL'}"
+            definition = f"{ddl.quote(entity.part.surrogate)} {ddl.surrogate_type}"
+            yield definition if entity.part.optional else f"{definition} NOT NULL"
     if table.primary_key and not table.part.surrogate and not ddl.has_inline_key(layout, table):
         yield f"PRIMARY KEY {ddl.column_list(table.primary_key)}"
     for key in placement.on(table, UniqueKey):

@@ -8,7 +8,7 @@ from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.theory.dependencies import Columns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stored:
     """A part as a table."""
 

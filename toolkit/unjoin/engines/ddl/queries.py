@@ -192,18 +192,19 @@ class Queries:
             conditions.append(negated(sql.all_of(sql.is_null(self._old_value(name)) for name in table.part.key)))
         query = rows_of(self._old(), sql.all_of(conditions), *items)
         terms = self._identities(self._identifying(table))
-        return query.group_by(*terms, copy=False) if terms else query.having(sql.count() > 0, copy=False)
+        return query.group_by(*terms, copy=False) if terms else query.limit(1, copy=False)
 
     def _grouped(self, table: Stored, columns: Columns) -> exp.Expr:
         """The source cut down to one row a key, where rows have no ids."""
         engine, column, key = self.ddl.engine, self.layout.source.column, self._identifying(table)
-        items = [
-            engine.representative(column(name), self._old_value(name))
-            if name in key
-            else self.ddl.any_value(self._old_value(name))
-            for name in columns
-        ]
-        return sql.subquery(self._distinct(table, *map(sql.aliased, items, columns)), self._old_alias)
+
+        def one_value(name: str) -> exp.Expr:
+            if name in key:
+                return engine.representative(column(name), self._old_value(name))
+            return self.ddl.any_value(self._old_value(name)) if key else self._old_value(name)
+
+        items = (sql.aliased(one_value(name), name) for name in table.part.columns)
+        return sql.subquery(self._distinct(table, *items), self._old_alias)
 
     def _wider(self, table: Stored) -> Stored | None:
         """The smallest entity among whose rows are all of this one's."""

@@ -1,5 +1,6 @@
 """Small edits to stored DDL, which leave the rest of it as it was written."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -48,12 +49,10 @@ def renamed_after(tokens: Sequence[Token], keyword: str, name: str) -> Edit:
     return tokens[first].start, tokens[dotted(tokens, first)].end, name
 
 
-def requalified(tokens: Sequence[Token], old: str, new: str) -> Iterator[Edit]:
-    """Turn `old.column` into `new.column`."""
+def qualifiers(tokens: Sequence[Token], table: str) -> Iterator[tuple[Token, Token]]:
+    """The name and the dot of each `table.column`."""
     for level in levels(tokens):
-        for position, token in enumerate(level):
-            if is_name(token, old) and keyword_at(level, position + 1) == ".":
-                yield token.start, token.end, new
+        yield from ((name, dot) for name, dot in itertools.pairwise(level) if is_name(name, table) and dot.text == ".")
 
 
 def repointed(tokens: Sequence[Token], parents: dict[str, str]) -> Iterator[Edit]:

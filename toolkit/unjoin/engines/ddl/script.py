@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from unjoin.engines import sql
+from unjoin.engines import lexing, sql
 from unjoin.engines.base import Statement
 from unjoin.text import printable
 
@@ -59,7 +59,7 @@ def commented(text: str) -> str:
 
 def terminated(statement: str, comment: str = "") -> str:
     """A statement as it stands in a file. One from the catalog may end in a comment, which would swallow the `;`."""
-    if "--" in statement.rpartition("\n")[2] and not statement.endswith(";"):
+    if "--" in statement.rpartition("\n")[2] and lexing.tokenize(f"{statement};", lexing.SQLITE)[-1].text != ";":
         statement += "\n"
     statement = statement if statement.endswith(";") else f"{statement};"
     return f"{commented(comment)}\n{statement}" if comment else statement

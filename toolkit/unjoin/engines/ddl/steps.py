@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.definitions import items, wanted_indexes
+from unjoin.engines.ddl.definitions import items
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Placement
 from unjoin.engines.ddl.queries import Places, Queries, count_of, equal, exists, insert, located, negated, rows_of
@@ -35,7 +35,7 @@ def up(ddl: Ddl, change: Change) -> Iterator[Action]:
         if isinstance(unit, Table):
             yield from _rebuild(ddl, unit, ddl.repointed(unit, change), places)
         else:
-            yield from _split(ddl, change, unit, places)
+            yield from split(ddl, change, unit, places)
     yield from headed("Every row is accounted for, so the old tables can go.", ddl.discard(outgoing, places))
     for placement in change.placements:
         yield from _finish(ddl, change, placement)
@@ -55,9 +55,9 @@ def down(ddl: Ddl, change: Change) -> Iterator[Action]:
         if isinstance(unit, Table):
             yield from _rebuild(ddl, unit, ddl.original(unit), places)
         else:
-            yield from _rejoin(ddl, unit.layout, places)
+            yield from rejoin(ddl, unit.layout, places)
     for layout in change.layouts:
-        yield from _nothing_left_behind(ddl, change, layout, places)
+        yield from nothing_left_behind(ddl, change, layout, places)
     yield from headed("Every row is accounted for, so the new tables can go.", ddl.discard(outgoing, places))
     for table in (*change.sources, *change.rebuilt):
         yield from _restore_objects(ddl, table)
@@ -72,7 +72,7 @@ def describe(table: Stored) -> str:
     return f"{table.alias}: one row for each {listed(table.part.key or table.part.columns)}."
 
 
-def _split(ddl: Ddl, change: Change, placement: Placement, places: Places) -> Iterator[Action]:
+def split(ddl: Ddl, change: Change, placement: Placement, places: Places) -> Iterator[Action]:
     layout = placement.layout
     queries, source = Queries(ddl, layout, places), layout.source
     for table in layout.built:
@@ -82,23 +82,16 @@ def _split(ddl: Ddl, change: Change, placement: Placement, places: Places) -> It
         yield Step(stage, f"Choose one old row for each row of {entity.alias}.")
     for table in layout.built:
         yield from headed(f"Fill {table.alias}.", ddl.filling(source, table, queries.fill(table)))
-        yield from map(Step, _new_indexes(ddl, placement, table))
+        yield from map(Step, ddl.new_indexes(placement, table))
     yield from (Step(ddl.drop("TABLE", queries.stage_of(entity))) for entity in queries.staged())
     if layout.main:
         yield from ddl.hand_over(source, located(places, source.name, source.name.name), layout.main.name)
-    yield Guard(
-        queries.identical(),
-        f"the rows of {source.name} no longer fit the plan; plan again",
-        f"Prove that the join of the new tables is {source.name}, value for value.",
-    )
-
-
-def _new_indexes(ddl: Ddl, placement: Placement, table: Stored) -> Iterator[str]:
-    for columns, is_exact in wanted_indexes(ddl, placement, table) if ddl.engine.has_btrees else ():
-        name = ddl.spare_name(f"{table.alias}_by_{'_'.join(columns)}")
-        column = placement.layout.source.column
-        terms = [ddl.exact_index_term(column(each)) if is_exact else ddl.quote(each) for each in columns]
-        yield ddl.create_index(name, table.name, terms)
+    for proof in ddl.proofs(queries):
+        yield Guard(
+            proof,
+            f"the rows of {source.name} no longer fit the plan; plan again",
+            f"Prove that the join of the new tables is {source.name}, value for value.",
+        )
 
 
 def _finish(ddl: Ddl, change: Change, placement: Placement) -> Iterator[Step]:
@@ -126,7 +119,7 @@ def _rebuild(ddl: Ddl, table: Table, definition: str, places: Places) -> Iterato
     yield Guard(equal(count_of(old), count_of(sql.table(table.name))), f"{table.name} could not be copied; plan again")
 
 
-def _rejoin(ddl: Ddl, layout: Layout, places: Places) -> Iterator[Action]:
+def rejoin(ddl: Ddl, layout: Layout, places: Places) -> Iterator[Action]:
     queries, source = Queries(ddl, layout, places), layout.source
     yield Step(ddl.original(source), f"{source.name} as it was defined, with the rows that the view has now.")
     yield from map(Step, ddl.filling(source, None, insert(source.name, *queries.restored_rows())))
@@ -139,7 +132,7 @@ def _rejoin(ddl: Ddl, layout: Layout, places: Places) -> Iterator[Action]:
     )
 
 
-def _nothing_left_behind(ddl: Ddl, change: Change, layout: Layout, places: Places) -> Iterator[Guard]:
+def nothing_left_behind(ddl: Ddl, change: Change, layout: Layout, places: Places) -> Iterator[Guard]:
     queries, source = Queries(ddl, layout, places), layout.source.name
     for table in layout.built:
         users = change.sharers(table) if table.is_entity else [(layout, table)]

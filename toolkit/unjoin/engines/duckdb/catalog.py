@@ -48,7 +48,9 @@ def introspect(engine: Engine) -> list[Table]:
         _table(name, comment, text, columns[name], constraints[name], indexes[name], triggers[name])
         for name, [(comment, text)] in records("duckdb_tables", "comment, sql", "table_name").items()
     ]
-    for name, [(comment, text, internal)] in records("duckdb_views", "comment, sql, internal", "1", "view_name").items():
+    for name, [(comment, text, internal)] in records(
+        "duckdb_views", "comment, sql, internal", "1", "view_name"
+    ).items():
         if not internal:
             own = tuple(Column(c[0], c[1], kind_of(c[1]), comment=c[5], governed=False) for c in columns[name] if c[0])
             tables.append(Table(name, own, "view", comment=comment, sql=text))

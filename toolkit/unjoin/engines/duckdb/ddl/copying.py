@@ -1,7 +1,7 @@
 """A migrated copy of a DuckDB file that keeps none of the old tables' blocks.
 
 DuckDB has no VACUUM, and copying a database builds its keys a second time, which costs more than all the rest. So
-the copy's old tables are emptied first, the new ones take their blocks, and rows are read from the original.
+the copy's old tables are dropped first, the new ones take their blocks, and rows are read from the original.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
+from unjoin import progress
 from unjoin.engines import Engine, sql
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.queries import Places
@@ -16,6 +17,7 @@ from unjoin.engines.ddl.running import run
 from unjoin.engines.ddl.script import Action, Step
 from unjoin.engines.duckdb.ddl.rules import DuckdbDdl
 from unjoin.engines.duckdb.engine import DuckdbEngine
+from unjoin.errors import QueryError
 from unjoin.paths import copy_permissions
 from unjoin.schema import TableName
 
@@ -54,23 +56,34 @@ def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> None:
                 statements = _FromOriginal(original, alias).up(change).statements
                 drops = [ddl.drop("TABLE", sql.table(name)) for name in change.old_names]
                 run(copy, [*drops, "CHECKPOINT", *statements, "CHECKPOINT"], "Migrating and verifying")
-        compact = _compacted(copy, path)
-    if compact:
-        copy_permissions(path, compact)
-        compact.replace(path)
+        compact = path.with_name(f"compact-{path.name}")
+        if not _is_sparse(copy) or not _copy_database(copy, compact):
+            return
+    copy_permissions(path, compact)
+    compact.replace(path)
 
 
-def _compacted(copy: DuckdbEngine, path: Path) -> Path | None:
-    """Other tables that lie after the freed blocks keep the file from shrinking. Then it is copied after all."""
-    here = "database_name = current_database()"
-    [(free, total)] = copy.query(f"SELECT free_blocks, total_blocks FROM pragma_database_size() WHERE {here}")
-    if free <= total * _MOST_FREE:
-        return None
-    compact = path.with_name(f"compact-{path.name}")
-    [(name, version)] = copy.query(
-        f"SELECT database_name, tags['storage_version'] FROM duckdb_databases() WHERE {here}"
-    )
-    options = f"(STORAGE_VERSION {copy.ddl.text(version.rstrip('+'))})"
-    with copy.attached(sql.literal(str(compact.resolve())), options) as alias:
-        run(copy, [f"COPY FROM DATABASE {copy.ddl.quote(name)} TO {copy.ddl.quote(alias)}"], "Compacting")
-    return compact
+_HERE = "database_name = current_database()"
+
+
+def _is_sparse(copy: Engine) -> bool:
+    """Other tables that lie after the freed blocks keep the file from shrinking."""
+    [(free, total)] = copy.query(f"SELECT free_blocks, total_blocks FROM pragma_database_size() WHERE {_HERE}")
+    return bool(free > total * _MOST_FREE)
+
+
+def _copy_database(copy: Engine, compact: Path) -> bool:
+    """Whether the copy is faithful. COPY FROM DATABASE leaves triggers out, and fails on rows that refer to others."""
+    ddl, tables = copy.ddl, copy.catalog.tables
+    [(name, version)] = copy.query(f"SELECT database_name, tags.storage_version FROM duckdb_databases() WHERE {_HERE}")
+    options = f"(STORAGE_VERSION {ddl.text(version.rstrip('+'))})"
+    try:
+        with progress.task("Compacting"), copy.attached(sql.literal(str(compact.resolve())), options) as alias:
+            copy.execute(f"COPY FROM DATABASE {ddl.quote(name)} TO {ddl.quote(alias)}")
+        with DuckdbEngine(compact) as result:
+            if triggers := [trigger.sql for table in tables for trigger in table.triggers]:
+                with result.writing():
+                    result.execute("\n".join(triggers))
+            return result.catalog.tables == tables
+    except QueryError:
+        return False

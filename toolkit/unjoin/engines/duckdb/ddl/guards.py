@@ -27,7 +27,7 @@ def script(ddl: Ddl, heading: str, actions: Sequence[Action]) -> Script:
     def check(guard: Guard) -> str:
         # error() is evaluated only in the outermost select list.
         failure = ddl.text(SIGNATURE + printable(guard.failure))
-        condition = ddl.engine.render(guard.condition, pretty=True)
+        condition = ddl.render(guard.condition)
         return f"INSERT INTO {_PASSED} SELECT CASE WHEN {condition}\nTHEN true ELSE error({failure}) END"
 
     guards = sum(isinstance(action, Guard) for action in actions)
@@ -37,9 +37,7 @@ def script(ddl: Ddl, heading: str, actions: Sequence[Action]) -> Script:
         "Commit only if every check has passed.",
     )
     body = (
-        terminated(
-            check(each) if isinstance(each, Guard) else ddl.engine.render(each.statement, pretty=True), each.comment
-        )
+        terminated(check(each) if isinstance(each, Guard) else ddl.render(each.statement), each.comment)
         for each in (*actions, gate)
     )
     marks = f"CREATE OR REPLACE TEMP TABLE {_PASSED} (passed BOOLEAN);"

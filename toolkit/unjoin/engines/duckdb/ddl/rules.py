@@ -11,11 +11,11 @@ from sqlglot import exp
 from unjoin.engines import lexing, sql
 from unjoin.engines.ddl import Ddl, fingerprints, rewriting
 from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.layout import Layout
+from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried, Fate, blocking
 from unjoin.engines.ddl.queries import Places, equal, rows_of
 from unjoin.engines.ddl.script import Action, Script, Step, headed
-from unjoin.engines.duckdb.ddl import guards
+from unjoin.engines.duckdb.ddl import guards, hierarchies
 from unjoin.schema import Column, Table, TableName, Trigger
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
@@ -42,9 +42,12 @@ class DuckdbDdl(Ddl):
         return None if "rowid" in map(str.lower, table.column_names) else sql.column("rowid", alias)
 
     def pairing(self, layout: Layout, old: exp.Table) -> exp.Join | None:
-        """Without a key, by position: rows are copied in order. Out of order they would fail the proof, not pass it."""
-        by_position = exp.Join(this=old, method="POSITIONAL") if self.main_row_id(layout) else None
-        return super().pairing(layout, old) or by_position
+        if by_key := super().pairing(layout, old):
+            # As an inner join it is moved last, and the whole wide join is put in a hash table.
+            by_key.set("side", "RIGHT")
+            return by_key
+        # Rows are copied in order. Out of order they would fail the proof, never pass it.
+        return exp.Join(this=old, method="POSITIONAL") if self.main_row_id(layout) else None
 
     # Dependent objects
 
@@ -85,8 +88,11 @@ class DuckdbDdl(Ddl):
         source = layout.source
         replaced = {table.name: table for table in (source, *self.rebuilt_with(source))}
         for table in replaced.values():
-            if any(key.parent == table.name for key in table.foreign_keys):
-                yield blocking("table", str(table.name), "refers to itself, and DuckDB cannot copy such rows at once")
+            if why := hierarchies.obstacle(self.engine, table):
+                yield blocking("table", str(table.name), why)
+        for key in hierarchies.self_references(source):
+            if layout.owners(key.columns) != (layout.main,):
+                yield blocking("foreign key", listed(key.columns), "would make two new tables refer to each other")
         for part in layout.tables:
             if part.name in replaced:
                 yield blocking("table", str(part.name), f"and {source.name} would refer to each other")
@@ -94,8 +100,6 @@ class DuckdbDdl(Ddl):
             for trigger in owner.triggers if owner.name not in replaced else ():
                 if used := [name for name in replaced if self.mentions(trigger.sql, name.name)]:
                     yield blocking("trigger", trigger.name, f"uses {listed(used)}, which DuckDB then will not drop")
-            if owner.name.schema == f"fts_{source.name.schema or 'main'}_{source.name.name}":
-                yield Carried("full-text table", str(owner.name), Fate.KEPT)
         for column in source.columns:
             if (
                 sequence := re.search(r"nextval\('((?:[^']|'')*)'", column.default or "")
@@ -120,6 +124,11 @@ class DuckdbDdl(Ddl):
             statements.append(self.create_temporary(place, rows_of(sql.table(name), None, exp.Star())))
             statements.append(self.drop("TABLE", sql.table(name)))
         return headed("Set the outgoing tables aside, children first.", statements)
+
+    def filling(self, source: Table, part: Stored | None, statement: exp.Insert) -> Iterable[exp.Expr]:
+        if hierarchies.self_references(source) and not (part and part.is_entity):
+            return hierarchies.by_levels(self.engine, source, statement)
+        return [statement]
 
     def before_up(self, change: Change) -> Iterator[Action]:
         yield fingerprints.as_planned(change, guards.as_planned(self, change))

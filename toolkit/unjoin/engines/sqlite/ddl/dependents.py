@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from unjoin.engines import lexing
+from unjoin.engines.ddl import rewriting
 from unjoin.engines.ddl.layout import Layout
 from unjoin.engines.ddl.placement import Carried, Fate, blocking
-from unjoin.engines.sqlite.ddl import triggers
-from unjoin.engines.sqlite.ddl.columns import ROW_IDS
+from unjoin.engines.sqlite.ddl import full_text, triggers
 from unjoin.schema import Table
 
 if TYPE_CHECKING:
@@ -24,10 +23,12 @@ _MOST_JOINED = 63
 def dependents(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
     source = layout.source
     yield from triggers.of_other_tables(ddl, layout)
-    yield from _full_text(ddl, layout)
+    yield from full_text.fates(ddl, layout)
     for table in (source, *ddl.rebuilt_with(source)):
-        if why := _cannot_create(table):
+        if why := cannot_create(table):
             yield blocking("table", str(table.name), f"can be created only by its own application ({why})")
+        elif table is not source and names_itself(ddl, table):
+            yield blocking("table", str(table.name), "qualifies a column with its own name, so it cannot be set aside")
     if len(layout.tables) > _MOST_JOINED:
         yield blocking("view", str(source.name), f"would join {len(layout.tables)} tables; the limit is {_MOST_JOINED}")
     if layout.main and not ddl.row_key(layout) and not ddl.main_row_id(layout):
@@ -37,7 +38,7 @@ def dependents(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
         yield from (Carried("table option", option, Fate.MOVED, table.alias) for table in heirs)
 
 
-def _cannot_create(table: Table) -> str | None:
+def cannot_create(table: Table) -> str | None:
     with closing(sqlite3.connect(":memory:")) as rehearsal:
         try:
             for statement in (table.sql, *(index.sql for index in table.indexes)):
@@ -47,17 +48,7 @@ def _cannot_create(table: Table) -> str | None:
     return None
 
 
-def _full_text(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
-    name = layout.source.name.name
-    for table in ddl.engine.catalog.tables:
-        if table.type == "virtual":
-            arguments = lexing.first_list(ddl.tokens(table.sql))
-            options = {each[0].name.lower(): each[2].name for each in arguments if len(each) == 3}
-            if options.get("content", "").lower() != name.lower():
-                continue
-            row_id = options.get("content_rowid", ROW_IDS[0]).lower()
-            if row_id in map(str.lower, layout.columns):
-                yield Carried("full-text index", table.name.name, Fate.KEPT, note="reads its text through the view")
-            else:
-                why = f"finds its text by the rowid of {name}, which a view lacks; give it a content_rowid column"
-                yield blocking("full-text index", table.name.name, why)
+def names_itself(ddl: Ddl, table: Table) -> bool:
+    """Whether a CHECK or an index says `table.column`, which the RENAME that we need does not follow."""
+    texts = (table.sql, *(index.sql for index in table.indexes))
+    return any(any(rewriting.qualifiers(ddl.tokens(text), table.name.name)) for text in texts)

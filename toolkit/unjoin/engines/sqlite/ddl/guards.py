@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.fingerprints import gives
 from unjoin.engines.ddl.script import SIGNATURE, Action, Guard, Script, commented, terminated
+from unjoin.engines.sqlite.ddl import full_text
 from unjoin.text import printable
 
 if TYPE_CHECKING:
@@ -77,10 +78,10 @@ def _body(ddl: Ddl, actions: Sequence[Action]) -> Iterator[str]:
         yield f"{commented(action.comment)}\n{_SAVEPOINT}" if action.comment else _SAVEPOINT
         if isinstance(action, Guard):
             number += 1
-            condition = ddl.engine.render(action.condition, pretty=True)
+            condition = ddl.render(action.condition)
             yield f"INSERT INTO temp.{_PASSED} SELECT {number}, {condition};"
         else:
-            yield terminated(ddl.engine.render(action.statement, pretty=True))
+            yield terminated(ddl.render(action.statement))
     yield f"-- Commit only if every check has passed.\n{_SAVEPOINT}"
 
 
@@ -99,7 +100,8 @@ def _names(ddl: Ddl, names: Iterable[str]) -> str:
 def _owned(ddl: Ddl, change: Change) -> str:
     """The objects of the tables that the migration touches, and whatever has one of their names."""
     tables = (*change.sources, *change.rebuilt, *change.new_tables)
-    names = _names(ddl, (table.name.name for table in tables))
+    indexes = (index for index, _ in full_text.moved(ddl, change))
+    names = _names(ddl, (table.name.name for table in (*tables, *indexes)))
     return f"m.tbl_name COLLATE NOCASE IN {names} OR m.tbl_name GLOB '{ASIDE}*'"
 
 

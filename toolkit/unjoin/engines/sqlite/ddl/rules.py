@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
 
 from sqlglot import exp
 
@@ -16,12 +16,9 @@ from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried
 from unjoin.engines.ddl.queries import Places, equal, rows_of
-from unjoin.engines.ddl.running import run
 from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed, verbatim
 from unjoin.engines.ddl.writes import Refusal, Write, Writes
-from unjoin.engines.sqlite.ddl import columns, dependents, guards, triggers
-from unjoin.engines.sqlite.engine import SqliteEngine
-from unjoin.paths import create_like
+from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, triggers
 from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
 
@@ -31,14 +28,11 @@ class SqliteDdl(Ddl):
     surrogate_type = "INTEGER"
     surrogate_definition = "INTEGER PRIMARY KEY"
     revision_runner = guards.REVISION_RUNNER
-    _renames_all: ClassVar[bool] = True
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._probed: tuple[Layout, set[str]] | None = None
-
-    def temporary(self, name: str) -> exp.Table:
-        return sql.table(TableName(name, "temp"))
+        self._written: tuple[Change, list[Action]] | None = None
 
     def is_complete(self, statement: str) -> bool:
         return sqlite3.complete_statement(statement)
@@ -112,9 +106,6 @@ class SqliteDdl(Ddl):
         wanted = ("STRICT", "WITHOUT ROWID") if table is layout.main else ("STRICT",)
         return ", ".join(option for option in layout.source.options if option in wanted)
 
-    def create_temporary(self, table: exp.Table, query: exp.Expr) -> exp.Expr:
-        return sql.create_as("TABLE", table, query)
-
     # Dependent objects
 
     def carry_trigger(self, layout: Layout, trigger: Trigger) -> Carried:
@@ -158,8 +149,8 @@ class SqliteDdl(Ddl):
             trigger = self.quote(self.spare_name(f"{name}_{event.lower()}"))
             head = f"CREATE TRIGGER {trigger} INSTEAD OF {event} ON {self.table_name(name)}"
             if event == "UPDATE" and not writes.layout.main:
-                head += f"\nWHEN {self.engine.render(writes.is_changed(), pretty=True)}"
-            statements = "".join(f"{self.engine.render(_statement(write), pretty=True)};\n" for write in body)
+                head += f"\nWHEN {self.render(writes.is_changed())}"
+            statements = "".join(f"{self.render(_statement(write))};\n" for write in body)
             yield Step(f"{head}\nBEGIN\n{statements}END", f"{event} through the view.")
 
     def inserted_value(self, column: Column, given: exp.Expr) -> exp.Expr:
@@ -172,8 +163,8 @@ class SqliteDdl(Ddl):
     # Scripts
 
     def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
-        rebuilt = {table.name for table in change.rebuilt}
-        return {name: sql.table(guards.ASIDE + name.name) for name in outgoing if self._renames_all or name in rebuilt}
+        staying = {source.name for source in change.sources if dependents.names_itself(self, source)}
+        return {name: sql.table(guards.ASIDE + name.name) for name in outgoing if name not in staying}
 
     def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
         renames = (f"ALTER TABLE {self.table_name(n)} RENAME TO {self.engine.render(to)}" for n, to in places.items())
@@ -181,57 +172,55 @@ class SqliteDdl(Ddl):
 
     def hand_over(self, source: Table, old: exp.Table, heir: TableName) -> Iterator[Action]:
         if "AUTOINCREMENT" in source.options:
-            ours, theirs = self.text(heir.name), self.text(old.name)
-            yield Step(f"DELETE FROM sqlite_sequence WHERE name = {ours}", "Keep AUTOINCREMENT's high-water mark.")
-            yield Step(f"INSERT INTO sqlite_sequence SELECT {ours}, seq FROM sqlite_sequence WHERE name = {theirs}")
-            marks = (f"(SELECT group_concat(seq) FROM sqlite_sequence WHERE name = {name})" for name in (ours, theirs))
+            counters = self.table_name(TableName("sqlite_sequence", old.db or "main"))
+            ours = f"FROM main.sqlite_sequence WHERE name = {self.text(heir.name)}"
+            theirs = f"FROM {counters} WHERE name = {self.text(old.name)}"
+            yield Step(f"DELETE {ours}", "Keep AUTOINCREMENT's high-water mark.")
+            yield Step(f"INSERT INTO main.sqlite_sequence SELECT {self.text(heir.name)}, seq {theirs}")
+            marks = (f"(SELECT group_concat(seq) {rows})" for rows in (ours, theirs))
             yield Guard(" IS ".join(marks), f"the AUTOINCREMENT mark of {source.name} was not copied; see the error")
 
     def up(self, change: Change) -> Script:
-        actions = list(steps.up(self, change))
+        actions = self._up_steps(change)
         before = fingerprints.as_planned(change, guards.as_planned(self, change))
-        after = fingerprints.finished(guards.counted(self, change, self._created(actions)))
+        after = fingerprints.finished(guards.counted(self, change, _created(actions)))
         return self.script(self.heading("Splits", change), [guards.SETTINGS, before, *actions, after])
+
+    def _up_steps(self, change: Change) -> list[Action]:
+        """Rendered, and kept for down.sql, which compares the schema with what they create."""
+        if self._written is None or self._written[0] is not change:
+            actions = steps.up(self, change)
+            rendered = (replace(a, statement=self.render(a.statement)) if isinstance(a, Step) else a for a in actions)
+            self._written = change, list(rendered)
+        return self._written[1]
+
+    def after_up(self, change: Change) -> Iterator[Action]:
+        for index, definition in full_text.moved(self, change):
+            yield from full_text.rebuilding(self, index, definition)
 
     def before_down(self, change: Change) -> Iterator[Action]:
         yield guards.SETTINGS
-        created = self._created(steps.up(self, change))
+        created = _created(self._up_steps(change))
         yield fingerprints.as_migrated(change, [guards.as_migrated(self, change, created)])
 
     def after_down(self, change: Change) -> Iterator[Action]:
+        for index, _ in full_text.moved(self, change):
+            yield from full_text.rebuilding(self, index, index.sql)
         yield fingerprints.finished(guards.restored(self, change))
-
-    def _created(self, actions: Iterable[Action]) -> list[str]:
-        """The statements that leave an object behind. SQLite stores each just as it is written."""
-        found = (action.statement for action in actions if isinstance(action, Step))
-        lasting = (s for s in found if isinstance(s, str) or (isinstance(s, exp.Create) and s.kind == "VIEW"))
-        return [text for text in (self.engine.render(s, pretty=True) for s in lasting) if text.startswith("CREATE")]
 
     def script(self, heading: str, actions: Sequence[Action]) -> Script:
         return guards.script(self, heading, actions)
 
     def write_migrated(self, change: Change, path: Path) -> None:
-        draft = path.with_name(f"draft-{path.name}")
-        with self.engine.snapshot():
-            statements = _PrivateDdl(self.engine).up(change).statements if change.placements else ()
-            journal = self.engine.scalar("PRAGMA journal_mode")
-            self.engine.copy_to(draft)
-        create_like(path, draft)
-        with SqliteEngine(draft) as copy, copy.writing():
-            copy.label = self.engine.label
-            for setting in ("journal_mode = OFF", "synchronous = OFF", "secure_delete = OFF", f"mmap_size = {1 << 40}"):
-                copy.execute(f"PRAGMA {setting}")
-            run(copy, statements, "Migrating and verifying")
-            run(copy, [f"VACUUM INTO {self.text(str(path.resolve()))}"], "Compacting")
-        if journal == "wal":
-            with SqliteEngine(path) as result, result.writing():
-                result.execute("PRAGMA journal_mode = WAL")
+        from unjoin.engines.sqlite.ddl.copying import write_migrated
+
+        write_migrated(self.engine, change, path)
 
 
-class _PrivateDdl(SqliteDdl):
-    """For a copy that is thrown away if anything fails. Each RENAME reads the whole schema again."""
-
-    _renames_all = False
+def _created(actions: Iterable[Action]) -> list[str]:
+    """The statements that leave an object behind. SQLite stores each just as it is written."""
+    statements = (str(action.statement) for action in actions if isinstance(action, Step))
+    return [text for text in statements if text.startswith("CREATE") and not text.startswith("CREATE TEMPORARY")]
 
 
 def _has_integer_key(layout: Layout, table: Stored) -> bool:

@@ -189,7 +189,7 @@ def _lookups(ddl: Ddl, layout: Layout, reading: Reading) -> Iterator[Edit]:
 
 
 def _retargeted(statement: Tokens, old: str, new: str) -> Iterator[Edit]:
-    yield from rewriting.requalified(statement, old, new)
+    yield from ((name.start, name.end, new) for name, _ in rewriting.qualifiers(statement, old))
     for level in levels(statement):
         for position, token in enumerate(level):
             opens = keyword_at(level, position - 1) in ("UPDATE", "FROM", "JOIN") or (

@@ -1,0 +1,101 @@
+"""The whole `unjoin normalize` process, discovery and proof included, on TPC-H joined into one table of 53 columns.
+
+The baseline is an expert who knows the answer: SELECT DISTINCT into the eight tables of a new file, with their primary
+and foreign keys, then EXCEPT ALL both ways. SQLite has only EXCEPT, so there the expert also compares the counts, and
+indexes the foreign keys as unjoin does. Cases: `duckdb` and `sqlite` (scale 0.2, 1.2M rows), the same with `-x10`, and
+with `-small` for a quick trial.
+"""
+
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.harness import Result, process, unjoin
+from benchmarks.inputs import tpch_flat
+
+SCALES = {"small": 0.01, "": 0.2, "x10": 2}
+
+# Each table: the prefix of its own columns, its key, and the key of each table that it refers to. Parents first.
+TABLES = {
+    "region": ("r_", ["n_regionkey"], []),
+    "nation": ("n_", ["c_nationkey"], ["region"]),
+    "customer": ("c_", ["o_custkey"], ["nation"]),
+    "orders": ("o_", ["l_orderkey"], ["customer"]),
+    "part": ("p_", ["l_partkey"], []),
+    "supplier": ("s_", ["l_suppkey"], []),
+    "partsupp": ("ps_", ["l_partkey", "l_suppkey"], ["part", "supplier"]),
+    "lineitem": ("l_", ["l_orderkey", "l_linenumber"], ["orders", "partsupp"]),
+}
+
+
+def columns_of(table, names):
+    prefix, key, _ = TABLES[table]
+    return [*key, *(name for name in names if name.startswith(prefix) and name not in key)]
+
+
+def expert_statements(engine, types):
+    for table, (_, key, parents) in TABLES.items():
+        columns = columns_of(table, types)
+        items = [*(f"{name} {types[name]}" for name in columns), f"PRIMARY KEY ({', '.join(key)})"]
+        references = {parent: ", ".join(TABLES[parent][1]) for parent in parents}
+        items += (f"FOREIGN KEY ({held}) REFERENCES {parent} ({held})" for parent, held in references.items())
+        yield f"CREATE TABLE {table} ({', '.join(items)})"
+        yield f"INSERT INTO {table} SELECT DISTINCT {', '.join(columns)} FROM old.flat"
+        for parent, held in references.items():
+            if engine == "sqlite" and not ", ".join(key).startswith(held):
+                yield f"CREATE INDEX {table}_{parent} ON {table} ({held})"
+    joins = " ".join(f"JOIN {table} USING ({', '.join(TABLES[table][1])})" for table in reversed(list(TABLES)[:-1]))
+    yield f"CREATE VIEW joined AS SELECT {', '.join(types)} FROM lineitem {joins}"
+
+
+def expert(engine, source, output):
+    connect = duckdb.connect if engine == "duckdb" else lambda path: sqlite3.connect(path, isolation_level=None)
+    with closing(connect(output)) as database:
+        database.execute(f"ATTACH '{source}' AS old" + (" (READ_ONLY)" if engine == "duckdb" else ""))
+        if engine == "duckdb":
+            types = {row[0]: row[1] for row in database.execute("DESCRIBE old.flat").fetchall()}
+        else:
+            types = {row[1]: row[2] for row in database.execute("PRAGMA old.table_info(flat)")}
+            database.execute("PRAGMA cache_size = -200000")
+        for statement in ("BEGIN", *expert_statements(engine, types), "COMMIT"):
+            database.execute(statement)
+        minus = "EXCEPT ALL" if engine == "duckdb" else "EXCEPT"
+        checks = [
+            f"SELECT count(*) FROM (SELECT * FROM {one} {minus} SELECT * FROM {other})"
+            for one, other in (("old.flat", "joined"), ("joined", "old.flat"))
+        ]
+        if engine == "sqlite":
+            checks.append("SELECT (SELECT count(*) FROM old.flat) - (SELECT count(*) FROM joined)")
+        assert not any(database.execute(check).fetchone()[0] for check in checks)
+
+
+def entities_found(output):
+    import unjoin as api
+
+    with api.connect(output) as db:
+        tables = db.engine.catalog.select()
+        names = db.engine.catalog.table("flat").column_names
+    found = [set(table.column_names) for table in tables]
+    return f"{sum(set(columns_of(table, names)) in found for table in TABLES)} of 8 tables exactly, in {len(found)}"
+
+
+def run(*cases):
+    for case in cases or ("duckdb", "sqlite"):
+        engine, _, size = case.partition("-")
+        source = tpch_flat(SCALES[size], engine)
+        with tempfile.TemporaryDirectory(dir=source.parent) as folder:
+            ours, theirs = Path(folder, f"ours.{engine}"), Path(folder, f"expert.{engine}")
+            seconds, memory = unjoin("normalize", source, "-o", ours)
+            found = entities_found(ours)
+            ours.unlink()
+            baseline, their_memory = process(sys.executable, "-m", __name__, engine, source, theirs)
+        note = f"{found}; peak {memory:,.0f} MB against {their_memory:,.0f} MB"
+        yield Result(f"TPC-H {SCALES[size]}, {engine}", seconds, baseline, target=2, note=note)
+
+
+if __name__ == "__main__":
+    expert(*sys.argv[1:])

@@ -1,0 +1,293 @@
+-- Restores orders and variants on DuckDB. It is one transaction, which changes nothing unless every
+-- check passes, even in a shell that carries on after errors. Not every error need abort a
+-- transaction, so each check that passes leaves a row, and the last one counts them. COMMIT reports
+-- success either way.
+BEGIN;
+CREATE OR REPLACE TEMP TABLE temp."unjoin passed" (passed BOOLEAN);
+
+-- The schema must be the one that up.sql left: anything added to it would be lost or broken.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 19 AND count(CASE WHEN item IN (
+  'customers customer_id INTEGER',
+  'customers customer_name VARCHAR',
+  'customers email VARCHAR',
+  'customers zip VARCHAR',
+  'index orders_by_date',
+  'orders_base customer_id INTEGER',
+  'orders_base note VARCHAR',
+  'orders_base order_id INTEGER',
+  'orders_base ordered_on DATE',
+  'orders_base product VARCHAR',
+  'orders_base quantity INTEGER',
+  'product_colours colour VARCHAR',
+  'product_colours product VARCHAR',
+  'product_sizes product VARCHAR',
+  'product_sizes size VARCHAR',
+  'view orders',
+  'view variants',
+  'zips city VARCHAR',
+  'zips zip VARCHAR'
+) THEN 1 END) = 19 FROM (
+SELECT translate(concat_ws(' ', table_name, column_name, data_type), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
+UNION
+SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
+  WHERE database_name = current_database() AND (false)
+UNION
+SELECT translate('index ' || index_name, chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate('trigger ' || trigger_name, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+) AS found) AND NOT EXISTS (
+SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
+  WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\b(FROM|JOIN|INTO|UPDATE) (\S+\.)?"?(customers|orders_base|product_colours|product_sizes|zips)\W') AND NOT lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate('key from ' || table_name, chr(10) || chr(13), ' ') AS item FROM duckdb_constraints()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+)
+THEN true ELSE error('unjoin: the tables behind orders and variants are not as the migration left them, or something new uses them; undo those changes first') END;
+
+-- The view orders makes way for the table.
+DROP VIEW "orders";
+
+-- The view variants makes way for the table.
+DROP VIEW "variants";
+
+-- orders as it was defined, with the rows that the view has now.
+CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));
+INSERT INTO "orders" (
+  "order_id",
+  "ordered_on",
+  "customer_id",
+  "customer_name",
+  "email",
+  "zip",
+  "city",
+  "product",
+  "quantity",
+  "note"
+)
+SELECT
+  "orders_base"."order_id",
+  "orders_base"."ordered_on",
+  "orders_base"."customer_id",
+  "customers"."customer_name",
+  "customers"."email",
+  "customers"."zip",
+  "zips"."city",
+  "orders_base"."product",
+  "orders_base"."quantity",
+  "orders_base"."note"
+FROM "orders_base"
+LEFT JOIN "customers"
+  ON "customers"."customer_id" = "orders_base"."customer_id"
+LEFT JOIN "zips"
+  ON "zips"."zip" = "customers"."zip"
+ORDER BY
+  "orders_base"."rowid";
+
+-- Prove that orders is the join of the new tables, value for value.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
+  SELECT
+    "pairs"."rows" = (
+      SELECT
+        COUNT(*)
+      FROM "orders"
+    )
+    AND "pairs"."rows" = (
+      SELECT
+        COUNT(*)
+      FROM "orders_base"
+    )
+    AND "pairs"."rows" = "pairs"."matches"
+  FROM (
+    SELECT
+      COUNT(*) AS "rows",
+      COUNT(
+        CASE
+          WHEN "orders"."order_id" IS NOT DISTINCT FROM "orders_base"."order_id"
+          AND "orders"."ordered_on" IS NOT DISTINCT FROM "orders_base"."ordered_on"
+          AND "orders"."customer_id" IS NOT DISTINCT FROM "orders_base"."customer_id"
+          AND "orders"."customer_name" IS NOT DISTINCT FROM "customers"."customer_name"
+          AND "orders"."email" IS NOT DISTINCT FROM "customers"."email"
+          AND "orders"."zip" IS NOT DISTINCT FROM "customers"."zip"
+          AND "orders"."city" IS NOT DISTINCT FROM "zips"."city"
+          AND "orders"."product" IS NOT DISTINCT FROM "orders_base"."product"
+          AND "orders"."quantity" IS NOT DISTINCT FROM "orders_base"."quantity"
+          AND "orders"."note" IS NOT DISTINCT FROM "orders_base"."note"
+          THEN 1
+        END
+      ) AS "matches"
+    FROM "orders_base"
+    RIGHT JOIN "orders"
+      ON "orders"."order_id" = "orders_base"."order_id"
+    LEFT JOIN "customers"
+      ON "customers"."customer_id" = "orders_base"."customer_id"
+    LEFT JOIN "zips"
+      ON "zips"."zip" = "customers"."zip"
+  ) AS "pairs"
+)
+THEN true ELSE error('unjoin: orders cannot hold the rows that the view has now; correct them and revert again') END;
+
+-- variants as it was defined, with the rows that the view has now.
+CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));
+INSERT INTO "variants" (
+  "product",
+  "size",
+  "colour"
+)
+SELECT
+  "product_sizes"."product",
+  "product_sizes"."size",
+  "product_colours"."colour"
+FROM "product_sizes"
+JOIN "product_colours"
+  ON "product_colours"."product" = "product_sizes"."product";
+
+-- Prove that variants is the join of the new tables, value for value.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
+  SELECT
+    1
+  FROM (
+    SELECT
+      "variants"."product",
+      "variants"."size",
+      "variants"."colour",
+      0 AS "side"
+    FROM "variants"
+    UNION ALL
+    SELECT
+      "product_sizes"."product",
+      "product_sizes"."size",
+      "product_colours"."colour",
+      1
+    FROM "product_sizes"
+    JOIN "product_colours"
+      ON "product_colours"."product" = "product_sizes"."product"
+  ) AS "both"
+  GROUP BY
+    "both"."product",
+    "both"."size",
+    "both"."colour"
+  HAVING
+    (
+      SUM("both"."side") * 2
+    ) <> COUNT(*)
+)
+THEN true ELSE error('unjoin: variants cannot hold the rows that the view has now; correct them and revert again') END;
+
+-- orders has no place for a row of zips that the view does not show.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
+  SELECT
+    1
+  FROM "zips"
+  WHERE
+    NOT EXISTS(
+      SELECT
+        1
+      FROM "customers"
+      WHERE
+        "zips"."zip" = "customers"."zip"
+    )
+)
+THEN true ELSE error('unjoin: zips has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
+
+-- orders has no place for a row of customers that the view does not show.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
+  SELECT
+    1
+  FROM "customers"
+  WHERE
+    NOT EXISTS(
+      SELECT
+        1
+      FROM "orders_base"
+      WHERE
+        "customers"."customer_id" = "orders_base"."customer_id"
+    )
+)
+THEN true ELSE error('unjoin: customers has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
+
+-- orders has no place for a row of orders_base that the view does not show.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
+  SELECT
+    1
+  FROM "orders_base"
+  WHERE
+    FALSE
+)
+THEN true ELSE error('unjoin: orders_base has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
+
+-- variants has no place for a row of product_colours that the view does not show.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
+  SELECT
+    1
+  FROM "product_colours"
+  WHERE
+    NOT EXISTS(
+      SELECT
+        1
+      FROM "product_sizes"
+      WHERE
+        "product_sizes"."product" = "product_colours"."product"
+    )
+)
+THEN true ELSE error('unjoin: product_colours has rows that are in no row of variants, and reverting would lose them; delete them, or add rows to variants that use them') END;
+
+-- variants has no place for a row of product_sizes that the view does not show.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
+  SELECT
+    1
+  FROM "product_sizes"
+  WHERE
+    NOT EXISTS(
+      SELECT
+        1
+      FROM "product_colours"
+      WHERE
+        "product_colours"."product" = "product_sizes"."product"
+    )
+)
+THEN true ELSE error('unjoin: product_sizes has rows that are in no row of variants, and reverting would lose them; delete them, or add rows to variants that use them') END;
+
+-- Every row is accounted for, so the new tables can go.
+DROP TABLE "product_sizes";
+DROP TABLE "product_colours";
+DROP TABLE "orders_base";
+DROP TABLE "customers";
+DROP TABLE "zips";
+
+-- Restore what belongs to orders.
+CREATE INDEX orders_by_date ON orders(ordered_on);
+
+-- Every object must now be in place.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 3 AND count(CASE WHEN item IN (
+  'CREATE INDEX orders_by_date ON orders(ordered_on);',
+  'CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));',
+  'CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));'
+) THEN 1 END) = 3 FROM (
+SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate(concat_ws(' ', table_name, column_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
+  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+UNION
+SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+) AS found)
+THEN true ELSE error('unjoin: an earlier step failed; see its error') END;
+
+-- Commit only if every check has passed.
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) FROM temp."unjoin passed") = 9
+THEN true ELSE error('unjoin: a check failed, so all is rolled back') END;
+DROP TABLE temp."unjoin passed";
+COMMIT;

@@ -1,0 +1,132 @@
+"""Decompositions drawn by hand, and what a database holds, read without unjoin."""
+
+import pytest
+
+from unjoin.migration import prepare
+from unjoin.planning.design import Design, Designs
+from unjoin.schema import Decomposition, Part, Role
+
+on_files = pytest.mark.engines("sqlite", "duckdb", reason="it reads, copies or breaks a database file")
+on_sqlite = pytest.mark.engines("sqlite", reason="it is about SQLite's own features")
+on_duckdb = pytest.mark.engines("duckdb", reason="it is about DuckDB's own features")
+
+
+def _part(role, name, columns, key, refers, options):
+    return Part(name, tuple(columns.split()), tuple(key.split()), role, 1, tuple(refers.split()), **options)
+
+
+def main(name, columns, key="", refers="", **options):
+    return _part(Role.MAIN, name, columns, key, refers, options)
+
+
+def entity(name, columns, key, refers="", **options):
+    return _part(Role.ENTITY, name, columns, key, refers, options)
+
+
+def factor(name, columns, refers="", **options):
+    return _part(Role.FACTOR, name, columns, columns, refers, options)
+
+
+ORDERS = (
+    main("sales", "id cust qty", "id", "customers"),
+    entity("customers", "cust name zip", "cust", "towns"),
+    entity("towns", "zip city", "zip"),
+)
+ORDER_ROWS = """INSERT INTO orders (id, cust, qty, name, zip, city) VALUES
+  (1, 10, 1, 'Ann', 'z1', 'Bonn'), (2, 10, 2, 'Ann', 'z1', 'Bonn'), (3, 11, 3, 'Bob', 'z1', 'Bonn'),
+  (5, 12, 4, 'Cy', 'z2', 'Kiel');"""
+
+
+def create_orders(site, more="", options="", after="", **definitions):
+    """The table that ORDERS splits. Keywords replace the definitions of its columns."""
+    columns = {"id": "INTEGER PRIMARY KEY", "cust": "INTEGER", "qty": "INTEGER"}
+    columns |= dict.fromkeys(("name", "zip", "city"), "TEXT") | definitions
+    items = ", ".join([*(f"{name} {text}" for name, text in columns.items()), *filter(None, [more])])
+    site.run(f"CREATE TABLE orders ({items}) {options}; {ORDER_ROWS} {after}")
+
+
+def planned(db, splits, **losses):
+    """The plan that divides each table of `splits` into the parts given."""
+    catalog = db.engine.catalog
+    designs = (Design(Decomposition(catalog.table(name), parts, **losses), 0, ()) for name, parts in splits.items())
+    return prepare(db.engine, Designs(tuple(designs)))
+
+
+def written(site, splits=None, **losses):
+    """The folder of a migration for which nothing is skipped."""
+    with site.connect() as db:
+        plan = planned(db, splits or {"orders": ORDERS}, **losses)
+        assert not plan.skipped
+        return plan.write(site.path.parent / "migrations")
+
+
+def why_skipped(site, splits=None, **losses):
+    with site.connect() as db:
+        [skipped] = planned(db, splits or {"orders": ORDERS}, **losses).skipped
+    return skipped.reason
+
+
+def apply(site, folder):
+    with site.connect() as db:
+        return db.apply(folder)
+
+
+def revert(site, folder):
+    with site.connect() as db:
+        return db.revert(folder)
+
+
+def migrated(site, splits=None, **losses):
+    folder = written(site, splits, **losses)
+    apply(site, folder)
+    return folder
+
+
+_DUCKDB_SCHEMA = """
+SELECT 'table', schema_name, table_name, concat(sql, comment) FROM duckdb_tables()
+UNION ALL SELECT 'view', schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal
+UNION ALL SELECT 'index', schema_name, index_name, concat(sql, comment) FROM duckdb_indexes()
+UNION ALL SELECT 'trigger', schema_name, trigger_name, sql FROM duckdb_triggers()
+UNION ALL SELECT 'sequence', schema_name, sequence_name, '' FROM duckdb_sequences()
+UNION ALL SELECT 'comment', table_name, column_name, comment FROM duckdb_columns() WHERE comment IS NOT NULL
+"""
+
+
+def _schema(site, driver):
+    query = "SELECT type, 'main', name, sql FROM sqlite_master" if site.name == "sqlite" else _DUCKDB_SCHEMA
+    return sorted(driver.execute(query).fetchall(), key=repr)
+
+
+def _rows(site, driver, table):
+    """`repr` tells 1 from 1.0 and the two zeros apart, and so does DuckDB's text for its own types."""
+    columns = "*" if site.name == "sqlite" else "to_json(t)::VARCHAR, COLUMNS(*)::VARCHAR, typeof(COLUMNS(*))"
+    return sorted(map(repr, driver.execute(f"SELECT {columns} FROM {table} AS t").fetchall()))
+
+
+def schema(site):
+    with site.driver() as driver:
+        return _schema(site, driver)
+
+
+def rows(site, table):
+    with site.driver() as driver:
+        return _rows(site, driver, site.quote(table))
+
+
+def state(site, kinds=("table",)):
+    """The schema, and the rows of each table."""
+    with site.driver() as driver:
+        objects = _schema(site, driver)
+        names = [f"{site.quote(owner)}.{site.quote(name)}" for kind, owner, name, _ in objects if kind in kinds]
+        return objects, {name: _rows(site, driver, name) for name in names}
+
+
+def round_trip(site, splits=None, after_apply=lambda: None):
+    """Apply and revert. Every old table and view answers alike throughout, and at the end all is as it was."""
+    before = state(site, ("table", "view"))
+    folder = migrated(site, splits)
+    now = state(site, ("table", "view"))[1]
+    assert all(now[name] == found for name, found in before[1].items() if "sqlite_sequence" not in name)
+    after_apply()
+    revert(site, folder)
+    assert state(site, ("table", "view")) == before

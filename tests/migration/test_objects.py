@@ -1,0 +1,356 @@
+"""Every object that depends on a table goes with its columns, or blocks the split."""
+
+import sqlite3
+
+import duckdb
+import pytest
+
+from tests.migration.support import (
+    ORDERS,
+    create_orders,
+    entity,
+    factor,
+    main,
+    migrated,
+    on_duckdb,
+    on_files,
+    on_sqlite,
+    planned,
+    revert,
+    round_trip,
+    rows,
+    schema,
+    why_skipped,
+)
+from unjoin.schema import Existing, TableName
+
+REFUSED = (sqlite3.IntegrityError, duckdb.ConstraintException)
+
+
+def definition(site, name):
+    return next(text for _, _, found, text in schema(site) if found == name)
+
+
+def refused(site, statement, match=None):
+    with pytest.raises(REFUSED, match=match):
+        site.run(f"PRAGMA foreign_keys = ON; {statement}" if site.name == "sqlite" else statement)
+
+
+@on_files
+def test_constraints_and_indexes_go_with_their_columns(site):
+    site.run("CREATE TABLE cities (city TEXT PRIMARY KEY); INSERT INTO cities VALUES ('Bonn'), ('Kiel')")
+    create_orders(
+        site,
+        "CONSTRAINT few CHECK (qty < 100), UNIQUE (cust, qty)",
+        name="TEXT COLLATE NOCASE NOT NULL DEFAULT 'nobody' CHECK (name <> '')",
+        city="TEXT REFERENCES cities (city)",
+        after="""CREATE INDEX by_name ON orders (lower(name)); CREATE INDEX by_both ON orders (qty, city);
+            CREATE UNIQUE INDEX by_qty ON orders (qty); CREATE VIEW totals AS SELECT city, sum(qty) FROM orders
+            GROUP BY city; CREATE VIEW anns AS SELECT id FROM orders WHERE name = 'ANN'""",
+    )
+
+    def carried():
+        refused(site, "INSERT INTO sales VALUES (9, 10, 100)")
+        refused(site, "INSERT INTO sales VALUES (9, 11, 1)")
+        refused(site, "INSERT INTO sales VALUES (9, 99, 9)")
+        refused(site, "INSERT INTO customers VALUES (13, '', 'z1')")
+        refused(site, "INSERT INTO customers VALUES (13, NULL, 'z1')")
+        refused(site, "INSERT INTO towns VALUES ('z3', 'Ulm')")
+        assert "nobody" in definition(site, "customers")
+        for index, table in {"by_name": "customers", "by_both": "sales", "by_both_towns": "towns"}.items():
+            assert table in definition(site, index).partition(" ON ")[2]
+
+    round_trip(site, after_apply=carried)
+
+
+@on_files
+def test_generated_columns_stay_generated(site):
+    create_orders(site, "loud TEXT GENERATED ALWAYS AS (upper(name)) VIRTUAL")
+    parts = (ORDERS[0], entity("customers", "cust name zip loud", "cust", "towns"), ORDERS[2])
+    migrated(site, {"orders": parts})
+    site.run("UPDATE customers SET name = 'Di' WHERE cust = 12")
+    assert site.query("SELECT loud FROM orders WHERE id = 5") == [("DI",)]
+
+
+@on_files
+def test_children_and_their_children_follow_even_when_they_are_split_too(site):
+    create_orders(
+        site,
+        after="""CREATE TABLE parcels (id INTEGER PRIMARY KEY, sale INTEGER REFERENCES orders (id));
+            CREATE INDEX by_sale ON parcels (sale); INSERT INTO parcels VALUES (1, 1), (2, 5);
+            CREATE TABLE scans (n INTEGER PRIMARY KEY, parcel INTEGER REFERENCES parcels (id), hub TEXT, land TEXT);
+            INSERT INTO scans VALUES (1, 1, 'h', 'DE'), (2, 2, 'h', 'DE')""",
+    )
+    scans = (main("sightings", "n parcel hub", "n", "hubs"), entity("hubs", "hub land", "hub"))
+
+    def repointed():
+        refused(site, "INSERT INTO parcels VALUES (3, 4)")
+        refused(site, "INSERT INTO sightings VALUES (3, 9, 'h')")
+        refused(site, "DELETE FROM sales WHERE id = 1")
+        site.run("PRAGMA foreign_keys = ON;" * (site.name == "sqlite") + "INSERT INTO parcels VALUES (3, 2)")
+        site.run("DELETE FROM parcels WHERE id = 3")
+
+    round_trip(site, {"scans": scans, "orders": ORDERS}, repointed)
+
+
+@on_files
+def test_a_key_that_refers_to_its_own_table_follows(site):
+    chain = "; ".join(
+        f"INSERT INTO orders VALUES ({n}, 10, {n}, 'Ann', 'z1', 'Bonn', {n - 1})" for n in (6, 7, 8, 9, 10)
+    )
+    create_orders(site, "follows INTEGER REFERENCES orders (id)", after=chain)
+    parts = (main("sales", "id cust qty follows", "id", "customers"), *ORDERS[1:])
+    round_trip(site, {"orders": parts}, lambda: refused(site, "INSERT INTO sales VALUES (20, 10, 1, 99)"))
+
+
+@on_files
+def test_an_existing_table_and_an_entity_that_two_splits_share(site):
+    site.run("CREATE TABLE places (code TEXT PRIMARY KEY, label TEXT)")
+    site.run("INSERT INTO places VALUES ('z1', 'Bonn'), ('z2', 'Kiel'), ('z3', 'Ulm')")
+    create_orders(site, after="CREATE TABLE calls AS SELECT DISTINCT cust, name, zip, city FROM orders")
+    places = entity("places", "zip city", "zip", existing=Existing(TableName("places"), ("code", "label")))
+    built = entity("customers", "cust name zip", "cust", "places")
+    shared = entity(
+        "customers", "cust name zip", "cust", "places", existing=Existing(TableName("customers"), built.columns)
+    )
+    splits = {"orders": (ORDERS[0], built, places), "calls": (main("rings", "cust", "", "customers"), shared, places)}
+    round_trip(site, splits)
+    if site.name == "sqlite":
+        migrated(site, splits)
+        refused(site, "UPDATE orders SET name = 'Di' WHERE id = 5", "update customers")
+        refused(site, "INSERT INTO calls VALUES (13, 'Di', 'z9', 'Hof')", "add it there first")
+        site.run("DELETE FROM orders WHERE id = 5")
+        assert site.query("SELECT name FROM calls WHERE cust = 12") == [("Cy",)]
+        site.run("DELETE FROM calls WHERE cust = 12")
+        assert (len(site.rows("customers")), len(site.rows("places"))) == (2, 3)
+
+
+@on_files
+@pytest.mark.parametrize(
+    ("more", "after", "reason"),
+    [
+        ("CHECK (qty > 0 OR city = 'Bonn')", "", "needs qty and city in one table"),
+        ("UNIQUE (qty, name)", "", "could not be enforced"),
+        ("", "CREATE INDEX mixed ON orders ((city || qty))", "index mixed needs"),
+        ("", "CREATE VIEW numbered AS SELECT rowid FROM orders", "view numbered uses the rowid"),
+    ],
+)
+def test_what_cannot_be_carried_blocks(site, more, after, reason):
+    create_orders(site, more, after=after)
+    assert reason in why_skipped(site)
+
+
+@on_files
+def test_a_blocked_table_is_skipped_while_the_others_go_ahead(site, cli, tmp_path):
+    site.load("shop")
+    site.run("CREATE VIEW numbered AS SELECT rowid FROM orders")
+    everything = cli("plan", site.target, "-o", tmp_path / "m", "--format", "json")
+    assert everything.status == 0
+    assert [plan["source"] for plan in everything.json["plans"]] == ["variants"]
+    assert [each["fate"] for each in everything.json["skipped"][0]["objects"]].count("blocking") == 1
+    assert cli("apply", site.target, tmp_path / "m").status == 0
+    assert cli("normalize", site.target, "orders", "-o", tmp_path / "new").refused("numbered")
+    assert not (tmp_path / "new").exists()
+
+
+@on_files
+def test_an_mvd_keeps_its_key_through_the_factors_but_no_inbound_key(site):
+    site.run("CREATE TABLE t (x TEXT, y TEXT, z TEXT, PRIMARY KEY (x, y, z)); INSERT INTO t VALUES ('a', 'b', 'c')")
+    splits = {"t": (factor("xy", "x y"), factor("xz", "x z"))}
+    round_trip(site, splits, lambda: refused(site, "INSERT INTO xy VALUES ('a', 'b')"))
+    site.run("CREATE TABLE u (x TEXT, y TEXT, z TEXT, FOREIGN KEY (x, y, z) REFERENCES t (x, y, z))")
+    assert "would have no table to refer to" in why_skipped(site, splits)
+
+
+@on_files
+def test_a_dropped_surrogate_and_dropped_duplicates_are_the_only_losses(site):
+    site.run("CREATE TABLE t (id INTEGER PRIMARY KEY, x TEXT, y TEXT, z TEXT)")
+    site.insert("t", [(7, "a", "b", "c"), (8, "a", "b", "d"), (9, "a", "b", "d")])
+    splits = {"t": (factor("xy", "x y"), factor("xz", "x z"))}
+    folder = migrated(site, splits, dropped_columns=("id",), drops_duplicates=True)
+    assert sorted(site.rows("t")) == [("a", "b", "c"), ("a", "b", "d")]
+    revert(site, folder)
+    assert sorted(row[0] for row in site.rows("t")) == [1, 2]
+    site.run("CREATE VIEW v AS SELECT id FROM t")
+    assert "uses id, which would be dropped" in why_skipped(site, splits, dropped_columns=("id",))
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("arguments", "kept"),
+    [
+        ({"options": "STRICT", "name": "ANY"}, ("customers", "STRICT")),
+        ({"options": "WITHOUT ROWID"}, ("sales", "WITHOUT ROWID")),
+        ({"id": "INT PRIMARY KEY", "name": "UNSIGNED BIG INT"}, ("sales", "id INT PRIMARY KEY")),
+        ({"id": "INTEGER", "more": "CONSTRAINT k PRIMARY KEY (id DESC) ON CONFLICT REPLACE"}, ("sales", "REPLACE")),
+        ({"city": "NUMERIC CONSTRAINT n NOT NULL ON CONFLICT FAIL -- why\n"}, ("towns", "NUMERIC CONSTRAINT n NOT")),
+        ({"name": "TEXT DEFAULT 'a\r\n  b' CHECK (orders.name <> '')"}, ("customers", "'a\r\n  b'")),
+        ({"after": "CREATE INDEX p ON [orders] (name DESC) WHERE orders.name > 'B' -- end"}, ("p", "DESC) WHERE")),
+    ],
+)
+def test_definitions_are_carried_as_written(site, arguments, kept):
+    create_orders(site, **arguments)
+    folder = migrated(site)
+    assert kept[1] in definition(site, kept[0])
+    site.run("INSERT INTO orders VALUES (6, 13, 1, 'Di', 'z2', 'Kiel')")
+    before = rows(site, "orders")
+    revert(site, folder)
+    assert rows(site, "orders") == before
+
+
+@on_sqlite
+def test_row_ids_the_high_water_mark_and_cascading_children_survive(site):
+    create_orders(
+        site,
+        id="INTEGER PRIMARY KEY AUTOINCREMENT",
+        after="""INSERT INTO orders (id) VALUES (90); DELETE FROM orders WHERE id = 90;
+            CREATE TABLE notes (sale REFERENCES orders ON DELETE CASCADE, note);
+            INSERT INTO notes (rowid, sale, note) VALUES (40, 1, 'a'), (50, 2, 'b')""",
+    )
+    folder = migrated(site)
+    assert site.query("SELECT rowid FROM notes") == [(40,), (50,)]
+    site.run("PRAGMA foreign_keys = ON; INSERT INTO orders (qty) VALUES (1); DELETE FROM orders WHERE id IN (1, 91)")
+    revert(site, folder)
+    assert site.query("SELECT rowid FROM notes") == [(50,)]
+    assert site.query("SELECT * FROM sqlite_sequence") == [("orders", 91)]
+
+
+@on_sqlite
+def test_a_new_integer_key_neither_renumbers_rows_nor_refuses_text(site):
+    create_orders(site, id="INTEGER", after="UPDATE orders SET cust = '' WHERE id = 5")
+    before = site.query("SELECT rowid, id FROM orders")
+
+    def same_ids():
+        assert site.query("SELECT rowid, id FROM sales ORDER BY 1") == before
+
+    round_trip(site, after_apply=same_ids)
+    assert site.query("SELECT rowid, id FROM orders") == before
+
+
+@on_sqlite
+def test_a_cascade_into_an_entity_goes_on_to_its_rows(site):
+    site.run("CREATE TABLE cities (city TEXT PRIMARY KEY); INSERT INTO cities VALUES ('Bonn'), ('Kiel')")
+    create_orders(site, city="TEXT REFERENCES cities ON DELETE CASCADE ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED")
+    migrated(site)
+    site.run("PRAGMA foreign_keys = ON; DELETE FROM cities WHERE city = 'Bonn'; UPDATE cities SET city = 'Ulm'")
+    assert site.query("SELECT id, city FROM orders") == [(5, "Ulm")]
+    assert "DEFERRED" in definition(site, "towns")
+
+
+TRIGGERS = """
+CREATE TABLE log (event, id, city);
+CREATE TRIGGER added AFTER INSERT ON orders BEGIN INSERT INTO log VALUES ('+', NEW.id, NEW.city); END;
+CREATE TRIGGER counted AFTER INSERT ON orders WHEN new.qty IS NULL
+  BEGIN UPDATE orders SET qty = 7 WHERE rowid = new.rowid; END;
+CREATE TRIGGER changed AFTER UPDATE OF qty ON orders WHEN NEW.qty > 0 OR 1
+  BEGIN INSERT INTO log VALUES ('~', OLD.id, NEW.qty); END;
+CREATE TRIGGER removed AFTER DELETE ON "orders" BEGIN INSERT INTO log VALUES ('-', old.id, old."city"); END;
+CREATE TRIGGER vetted BEFORE INSERT ON orders BEGIN SELECT RAISE(ABORT, 'no Eve') WHERE NEW.name = 'Eve'; END;
+CREATE TABLE refunds (sale);
+CREATE TRIGGER refunded AFTER INSERT ON refunds BEGIN DELETE FROM orders WHERE id = NEW.sale; END;
+CREATE VIRTUAL TABLE search USING fts5 (city, content = orders, content_rowid = id);
+INSERT INTO search (search) VALUES ('rebuild');
+CREATE TRIGGER indexed AFTER INSERT ON orders BEGIN INSERT INTO search (rowid, city) VALUES (NEW.id, NEW.city); END;
+"""
+WRITES = """
+INSERT INTO orders (cust, name, zip, city) VALUES (13, 'Di', 'z3', 'Ulm'); UPDATE orders SET qty = 9 WHERE id = 1;
+UPDATE orders SET id = 4 WHERE id = 3; INSERT INTO refunds VALUES (5);
+"""
+
+
+@on_sqlite
+@pytest.mark.parametrize("towns", [{}, {"surrogate": "town_id"}])
+def test_triggers_do_just_what_they_did_on_the_table(site, towns):
+    twin = site.sibling("twin")
+    for each in (site, twin):
+        create_orders(each, after=TRIGGERS)
+    migrated(site, {"orders": (*ORDERS[:2], entity("towns", "zip city", "zip", **towns))})
+    for each in (site, twin):
+        each.run(WRITES)
+        refused(each, "INSERT INTO orders (cust, name, zip) VALUES (14, 'Eve', 'z9')", "no Eve")
+    for query in ("SELECT * FROM log", "SELECT * FROM orders ORDER BY id", "SELECT rowid, city FROM search('Ulm')"):
+        assert site.query(query) == twin.query(query) != []
+
+
+@on_sqlite
+def test_a_full_text_index_on_row_ids_reads_from_the_main_table(site):
+    search = "CREATE VIRTUAL TABLE search USING fts5 (qty, content = 'orders'); INSERT INTO search (search) VALUES"
+    create_orders(site, id="INT PRIMARY KEY", after=f"UPDATE orders SET rowid = id * 10; {search} ('rebuild')")
+
+    def found():
+        assert site.query("SELECT rowid, qty FROM search('4')") == [(50, 4)]
+
+    round_trip(site, after_apply=found)
+    found()
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("after", "reason"),
+    [
+        ("CREATE TRIGGER t AFTER UPDATE ON orders BEGIN SELECT NEW.city; END", "needs city to stay in sales"),
+        ("CREATE TRIGGER t AFTER INSERT ON orders BEGIN UPDATE orders SET cust = 1; END", "on which the new tables"),
+        ("CREATE TRIGGER t AFTER INSERT ON orders BEGIN DELETE FROM orders; END", "runs DELETE on its own table"),
+        ("CREATE TRIGGER t AFTER INSERT ON other BEGIN UPDATE orders SET name = ''; END", "the view would refuse"),
+        ("CREATE VIRTUAL TABLE s USING fts5 (city, content = orders)", "by the rowid of orders"),
+    ],
+)
+def test_triggers_and_full_text_indexes_that_would_stop_working_block(site, after, reason):
+    create_orders(site, after=f"CREATE TABLE other (x); {after}")
+    assert reason in why_skipped(site)
+
+
+@on_sqlite
+def test_the_applications_own_functions_block_only_where_they_would_have_to_run(site):
+    create_orders(site, after="CREATE VIEW sorted AS SELECT title_sort(name) FROM orders")
+    site.run("CREATE TRIGGER t AFTER INSERT ON orders BEGIN SELECT uuid4(); END")
+    before = schema(site)
+    revert(site, migrated(site))
+    assert schema(site) == before
+    with site.driver() as driver:
+        driver.create_collation("ours", lambda a, b: 0)
+        driver.execute("CREATE INDEX i ON orders (name COLLATE ours)")
+    assert "only by its own application" in why_skipped(site)
+
+
+@on_duckdb
+def test_comments_sequences_enums_triggers_and_other_schemas(site):
+    site.run("""
+        CREATE SCHEMA shop; CREATE SEQUENCE shop.ids START 100; CREATE TYPE town AS ENUM ('Bonn', 'Kiel');
+        CREATE TABLE shop.orders (id INTEGER PRIMARY KEY DEFAULT nextval('shop.ids'), cust INTEGER, qty INTEGER,
+          name TIMESTAMP_NS, zip TEXT, city town);
+        INSERT INTO shop.orders VALUES (1, 10, 1, '2020-01-01 00:00:00.000000001', 'z1', 'Bonn');
+        CREATE TABLE shop.notes (sale INTEGER REFERENCES shop.orders (id)); INSERT INTO shop.notes VALUES (1);
+        CREATE TABLE log (id INTEGER); CREATE INDEX by_qty ON shop.orders (qty);
+        CREATE TRIGGER added AFTER INSERT ON shop.orders REFERENCING NEW TABLE AS n FOR EACH STATEMENT
+          INSERT INTO main.log SELECT id FROM n;
+        COMMENT ON TABLE shop.orders IS 'it''s all'; COMMENT ON COLUMN shop.orders.city IS 'where';
+        COMMENT ON INDEX shop.by_qty IS 'fast'""")
+
+    def carried():
+        assert ("comment", "towns", "city", "where") in schema(site)
+        assert definition(site, "sales").endswith("it's all")
+        assert definition(site, "by_qty").endswith("fast")
+        site.run("INSERT INTO shop.sales (cust) VALUES (10)")
+        assert site.rows("log") == [(100,)]
+        site.run("DELETE FROM shop.sales WHERE id = 100; DELETE FROM log")
+
+    round_trip(site, {"shop.orders": ORDERS}, carried)
+
+
+@on_duckdb
+def test_a_nocase_key_does_not_fan_out(site):
+    create_orders(site, zip="TEXT COLLATE NOCASE")
+    migrated(site)
+    site.run("INSERT INTO towns VALUES ('Z1', 'Ulm')")
+    assert len(site.rows("orders")) == 4
+
+
+@on_files
+def test_the_plan_lists_each_object_and_what_the_view_cannot_do(site):
+    create_orders(site, after="CREATE INDEX i ON orders (city); CREATE VIEW v AS SELECT * FROM orders")
+    with site.connect() as db:
+        [plan] = planned(db, {"orders": ORDERS}).plans
+    fates = {(each.kind, each.fate, each.to) for each in plan.objects}
+    assert fates == {("primary key", "moved", "sales"), ("index", "moved", "towns"), ("view", "kept", None)}
+    assert ("read-only" if site.name == "duckdb" else "UPSERT") in " ".join(plan.limits)

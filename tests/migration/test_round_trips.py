@@ -1,0 +1,183 @@
+"""Plan, apply, write and revert: on random schemas, on public databases, and on the fixtures' own migrations."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from migrations.build import MIGRATIONS, write_migrations
+from tests import awkward
+from tests.migration.support import apply, on_files, revert, rows, state
+from tests.sites import FIXTURES, SqliteSite
+
+EXAMPLES = {"sqlite": 20, "duckdb": 5}
+TABLE_AND_VIEWS = ("table", "view")
+
+
+@on_files
+def test_normalize_gives_identical_rows_whatever_the_values(site):
+    splits = []
+
+    @settings(max_examples=EXAMPLES[site.name] * 2)
+    @given(awkward.tables(site.name), st.sampled_from(["natural", "surrogate"]))
+    def compare(table, keys):
+        site.clear()
+        table.create(site, "it's; --\n t")
+        new = site.sibling("new")
+        with site.connect() as db:
+            splits.extend(db.normalize(new.path, strict=True, force=True, keys=keys).plan.plans)
+        assert rows(new, "it's; --\n t") == rows(site, "it's; --\n t")
+
+    compare()
+    assert splits
+
+
+# {t} is the table; {a} to {e} are its columns, in which a is the key, b -> c, d and d -> e.
+OBJECTS = [
+    "CREATE INDEX {n} ON {t} ({c}, {a})",
+    "CREATE INDEX {n} ON {t} (lower({e}))",
+    "CREATE UNIQUE INDEX {n} ON {t} ({a}, {b})",
+    "CREATE VIEW {n} AS SELECT {e}, count(*) FROM {t} GROUP BY {e}",
+    "CREATE TABLE {n} (parent INTEGER REFERENCES {t} ({a})); INSERT INTO {n} VALUES (1)",
+]
+SQLITE_OBJECTS = [
+    "CREATE INDEX {n} ON {t} ({c} DESC) WHERE {d} > 0",
+    "CREATE TRIGGER {n} AFTER INSERT ON {t} BEGIN SELECT NEW.{e}, 'x; END'; END",
+    "CREATE TRIGGER {n} BEFORE DELETE ON {t} BEGIN SELECT RAISE(ABORT, 'no') WHERE OLD.{c} = 'none'; END",
+    "CREATE TABLE {n} (parent REFERENCES {t} ON DELETE CASCADE, CHECK (parent > 0)); INSERT INTO {n} VALUES (2)",
+]
+CLAUSES = ["", "NOT NULL", "DEFAULT '1'", "CHECK ({} IS NOT NULL)"]
+NAMES = [*awkward.NAMES, "line\r\nbreak", "[*?]", "back\\slash", "\x1b[0m", "100%", "new"]
+
+
+@st.composite
+def schemas(draw, site):
+    names = draw(st.lists(st.sampled_from(NAMES), min_size=6, max_size=6, unique=True))
+    t, a, b, c, d, e = map(site.quote, names)
+    is_sqlite = site.name == "sqlite"
+    key = draw(st.sampled_from(["PRIMARY KEY", *["PRIMARY KEY AUTOINCREMENT", "PRIMARY KEY DESC"] * is_sqlite]))
+    types = {b: "INTEGER", c: "TEXT COLLATE NOCASE", d: "INTEGER", e: "TEXT"}
+    columns = [f"{name} {kind} {draw(st.sampled_from(CLAUSES)).format(name)}" for name, kind in types.items()]
+    option = draw(st.sampled_from(["", *["STRICT", "WITHOUT ROWID"] * (is_sqlite and "AUTO" not in key)]))
+    values = ", ".join(f"({n}, {n % 4}, '{'aAbb'[n % 4]}', {n % 2}, 'e{n % 2}')" for n in range(1, 9))
+    objects = draw(st.lists(st.sampled_from(OBJECTS + SQLITE_OBJECTS * is_sqlite), max_size=5))
+    script = [
+        f"CREATE TABLE {t} ({a} INTEGER {key}, {', '.join(columns)}) {option}",
+        f"INSERT INTO {t} VALUES {values}",
+        *(text.format(n=f"object_{n}", t=t, a=a, b=b, c=c, d=d, e=e) for n, text in enumerate(objects)),
+    ]
+    return ";\n".join(script), names[0], [f"{b} -> {c}, {d}", f"{d} -> {e}"]
+
+
+@on_files
+def test_the_round_trip_on_random_schemas(site):
+    @settings(max_examples=EXAMPLES[site.name])
+    @given(schemas(site), st.sampled_from(["natural", "surrogate"]))
+    def go_round(schema, keys):
+        script, table, assumed = schema
+        site.clear()
+        site.run(script)
+        before = state(site, TABLE_AND_VIEWS)
+        with site.connect() as db:
+            plan = db.plan(table, assume=assumed, keys=keys)
+        if plan.plans:
+            folder = plan.write(tempfile.mkdtemp(dir=site.path.parent))
+            apply(site, folder)
+            assert same_answers(state(site, TABLE_AND_VIEWS)[1], before[1])
+            revert(site, folder)
+            assert state(site, TABLE_AND_VIEWS) == before
+            done.append(script)
+
+    done = []
+    go_round()
+    assert len(done) > EXAMPLES[site.name] / 2
+
+
+def same_answers(now, before):
+    return all(now[name] == found for name, found in before.items() if "sqlite_s" not in name)
+
+
+class ApplicationSite(SqliteSite):
+    """With stand-ins for the functions that calibre defines."""
+
+    def driver(self):
+        opened = super().driver()
+        for name in ("title_sort", "books_list_filter", "uuid4", "concat", "sortconcat"):
+            opened.thing.create_function(name, -1, lambda *arguments: 1)
+        return opened
+
+    def health(self):
+        return self.query("PRAGMA integrity_check"), len(self.query("PRAGMA foreign_key_check"))
+
+
+def rewrite_a_row(site, table):
+    """Delete a row through the view, put it back, and assign a column to itself."""
+    name = site.quote(table.name.name)
+    with site.driver() as driver:
+        row = driver.execute(f"SELECT * FROM {name}").fetchone()
+        is_row = " AND ".join(f"{site.quote(column)} IS ?" for column in table.column_names)
+        first = site.quote(table.column_names[0])
+        driver.execute("BEGIN")
+        driver.execute(f"UPDATE {name} SET {first} = {first} WHERE {is_row}", row)
+        driver.execute("ROLLBACK")
+        with suppress(sqlite3.IntegrityError):  # one side of an MVD, or the application's own trigger
+            driver.execute(f"DELETE FROM {name} WHERE {is_row}", row)
+            driver.execute(f"INSERT INTO {name} VALUES ({', '.join('?' * len(row))})", row)
+            return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("file", "tables"),
+    [
+        ("databases/chinook", ["Customer", "Employee", "Invoice"]),
+        ("databases/employees", []),
+        ("databases/northwind", ["Customers", "Employees", "Products", "Territories"]),
+        ("databases/sakila", ["address", "customer", "film", "inventory"]),
+        ("databases/university", ["time_slot", "classroom"]),
+        ("databases/world", ["city", "country"]),
+        ("applications/calibre_metadata", []),
+        ("applications/mendeleev", ["ionicradii", "screeningconstants"]),
+    ],
+)
+def test_the_round_trip_on_public_databases(data, tmp_path, file, tables):
+    shutil.copyfile(data / f"{file}.sqlite", tmp_path / "site.sqlite")
+    site = ApplicationSite(tmp_path)
+    (schema, answers), health = state(site, TABLE_AND_VIEWS), site.health()
+    with site.connect() as db:
+        plan = db.plan(*tables, strict=True)
+    folder = plan.write(tmp_path / "migrations")
+    apply(site, folder)
+    assert same_answers(state(site, TABLE_AND_VIEWS)[1], answers)
+    assert site.health() == health
+    sources = [each.design.source for each in plan.plans]
+    assert any([rewrite_a_row(site, table) for table in sources])  # noqa: C419
+    written = {table.name.name: rows(site, table.name.name) for table in sources}
+    revert(site, folder)
+    assert {name: rows(site, name) for name in written} == written
+    assert (state(site, ())[0], site.health()) == (schema, health)
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).glob("*/*/*")}
+
+
+def test_the_fixtures_migrations_are_current(tmp_path):
+    write_migrations(tmp_path)
+    assert files(tmp_path) == files(MIGRATIONS), "run python migrations/build.py"
+
+
+@on_files
+@pytest.mark.parametrize("fixture", ["garden", "shop"])
+def test_the_fixtures_migrations_run(site, fixture):
+    shutil.copyfile(FIXTURES / f"{fixture}.{site.name}", site.path)
+    before = state(site)
+    apply(site, MIGRATIONS / f"{fixture}-{site.name}")
+    assert same_answers(state(site, TABLE_AND_VIEWS)[1], before[1])
+    revert(site, MIGRATIONS / f"{fixture}-{site.name}")
+    assert state(site) == before
