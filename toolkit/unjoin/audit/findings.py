@@ -69,6 +69,8 @@ class Finding:
     """Other tables with the same finding on the same columns."""
     form: NormalForm = field(default=NormalForm.FOURTH, metadata=HIDDEN)
     """The best normal form that a table with this finding can be in."""
+    is_planned: bool = field(default=False, metadata=HIDDEN)
+    """Whether it is one of the planner's splits."""
     is_near_miss: bool = field(default=False, metadata=HIDDEN)
     sql_has_values: bool = field(default=False, metadata=HIDDEN)
 
@@ -82,9 +84,9 @@ class TableReview:
     rows: int
     normal_form: NormalForm | None
     """None where unjoin.toml keeps the planner away from it."""
-    repetition: float
+    repetition: float = 0
     """The share of its cells that the planned decomposition would not store."""
-    has_near_misses: bool
+    has_near_misses: bool = False
     """If so, its form may fall once a few rows are corrected."""
     decomposition: Decomposition | None = None
     sample: tuple[Example, ...] = ()

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,21 +10,22 @@ from unjoin import progress
 from unjoin.audit import baseline, rules, triage
 from unjoin.audit.findings import Audit, Finding, Link, NormalForm, Skipped, TableReview
 from unjoin.audit.remedies import Remedies
-from unjoin.audit.samples import grouped_rows, rows_at
+from unjoin.audit.samples import table_sample
 from unjoin.audit.scopes import Subject, Survey
+from unjoin.audit.splits import settled
+from unjoin.discovery.inclusion import ReferenceSearch
+from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.near import MOST_COLUMN_PAIRS
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
 from unjoin.errors import QueryError
 from unjoin.migration import prepare
-from unjoin.planning.design import Design
+from unjoin.planning.design import Design, Designs
 from unjoin.planning.guidance import spelled
 from unjoin.planning.planner import Planner
 from unjoin.planning.steering import Steering
-from unjoin.schema import Table, TableName
+from unjoin.schema import Decomposition, Table, TableName
 from unjoin.text import listed
-
-_SAMPLE_ROWS = 6
 
 
 def review(
@@ -58,50 +59,65 @@ def review(
     )
 
 
-def _read(engine: Engine, table: Table) -> Relation:
-    """The one place where an audit reads a table's rows. Every rule shares the result."""
-    return Relation.of(engine.read(table))
-
-
 def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     """Every finding that is a cause, one column to a finding wherever it can be."""
     tables = engine.catalog.select(names)
-    remedies = Remedies(engine, steering.origin)
-    planner = Planner(engine, [table for table in tables if not table.unreadable], steering, prove=False)
-    decided = steering.by_table(engine.catalog, tables)
-    rejected = {table.name: spelled(table, decided[table.name]).reject for table in tables}
-    skipped = [] if names else list(_unreadable_views(engine))
-    relations: dict[TableName, Relation] = {}
-    findings: list[Finding] = []
+    tour = _Tour(engine, tables, steering)
     with progress.task("Auditing", len(tables)) as advance:
         for table in tables:
-            if table.unreadable:
-                skipped.append(Skipped(table.name, table.unreadable))
-                continue
-            try:
-                relation = relations[table.name] = _read(engine, table)
-            except QueryError as error:
-                skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
-            else:
-                planner.add(table, relation)
-                findings += _findings(Subject(table, relation, rejected[table.name], remedies))
+            tour.visit(table)
             advance(1)
-    designs = planner.designs()
+    read = [each.table for each in tour.reviews]
+    undeclared = [found for found in tour.references.found() if not found.declared]
+    survey = Survey(engine, read, {each.table.name: each.rows for each in tour.reviews}, undeclared, tour.remedies)
+    designs = tour.planner.designs()
     plan = prepare(engine, designs) if designs.split else None
     obstacles = {each.table: each.reason for each in plan.skipped} if plan else {}
-    read = [table for table in tables if table.name in relations]
-    survey = Survey(engine, read, relations, rejected, designs, obstacles, remedies)
-    findings = triage.causes(findings + _findings(survey))
+    feasible = {design.source.name: design.decomposition for design in plan.designs.split} if plan else {}
+    findings = [
+        settled(finding, feasible.get(finding.table), obstacles.get(finding.table)) if finding.is_planned else finding
+        for finding in triage.causes(tour.findings + _findings(survey))
+    ]
     return Audit(
         engine.label,
         tuple(findings),
-        tuple(_reviews(survey, findings, plan.designs.split if plan else ())),
-        tuple(sorted(skipped, key=lambda each: each.table)),
-        tuple(_unsearched(read)),
+        tuple(_rated(tour.reviews, findings, designs, feasible)),
+        tuple(sorted([*tour.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
+        tuple(_unsearched(read, relations)),
         links=tuple(_links(survey)),
         plan=plan if plan and plan.plans and engine.is_database else None,
         path=engine.path,
     )
+
+
+class _Tour:
+    """What is learnt from the tables' rows. One table's are in memory at a time."""
+
+    def __init__(self, engine: Engine, tables: Sequence[Table], steering: Steering) -> None:
+        self._engine = engine
+        decided = steering.by_table(engine.catalog, tables)
+        self._rejected = {table.name: spelled(table, decided[table.name]).reject for table in tables}
+        self.remedies = Remedies(engine, steering.origin)
+        self.planner = Planner(engine, [table for table in tables if not table.unreadable], steering, prove=False)
+        self.references = ReferenceSearch(engine)
+        self.findings: list[Finding] = []
+        self.reviews: list[TableReview] = []
+        self.skipped: list[Skipped] = []
+
+    def visit(self, table: Table) -> None:
+        if table.unreadable:
+            self.skipped.append(Skipped(table.name, table.unreadable))
+            return
+        try:
+            relation = _read(self._engine, table)
+        except QueryError as error:
+            self.skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
+            return
+        design = self.planner.add(table, relation)
+        self.references.add(table, relation)
+        self.findings += _findings(Subject(table, relation, design, self._rejected[table.name], self.remedies))
+        lhs = design.splits[0].dependency.lhs if isinstance(design, Design) else None
+        self.reviews.append(TableReview(table, relation.rows, None, sample=table_sample(relation, lhs)))
 
 
 def _findings(scope: Subject | Survey) -> list[Finding]:
@@ -120,27 +136,27 @@ def _unreadable_views(engine: Engine) -> Iterator[Skipped]:
                 yield Skipped(table.name, error.reason, quotes_rows=True)
 
 
-def _reviews(survey: Survey, findings: Sequence[Finding], feasible: Sequence[Design]) -> Iterator[TableReview]:
+def _rated(
+    reviews: Sequence[TableReview],
+    findings: Sequence[Finding],
+    designs: Designs,
+    feasible: Mapping[TableName, Decomposition],
+) -> Iterator[TableReview]:
     forms: dict[TableName, list[NormalForm]] = defaultdict(list)
     for finding in findings:
         forms[finding.table].append(finding.form)
     nearly = {finding.table for finding in findings if finding.is_near_miss}
-    sought = NormalForm[survey.designs.form.name]
-    unjudged = {each.table for each in survey.designs.skipped}
-    designs = {design.source.name: design for design in survey.designs.split}
-    decompositions = {design.source.name: design.decomposition for design in feasible}
-    for table in survey.tables:
-        relation, design = survey.relations[table.name], designs.get(table.name)
-        form = min([sought, *forms[table.name]], key=list(NormalForm).index)
-        rows = grouped_rows(relation, design.splits[0].dependency.lhs, _SAMPLE_ROWS, 3) if design else ()
-        yield TableReview(
-            table,
-            relation.rows,
-            None if table.name in unjudged and form is not NormalForm.NONE else form,
-            _repetition(design) if design else 0.0,
-            table.name in nearly,
-            decompositions.get(table.name),
-            rows_at(relation, rows or range(min(relation.rows, _SAMPLE_ROWS)), table.column_names),
+    unjudged = {each.table for each in designs.skipped}
+    repetition = {design.source.name: _repetition(design) for design in designs.split}
+    for each in reviews:
+        name = each.table.name
+        form = min([NormalForm[designs.form.name], *forms[name]], key=list(NormalForm).index)
+        yield replace(
+            each,
+            normal_form=None if name in unjudged and form is not NormalForm.NONE else form,
+            repetition=repetition.get(name, 0.0),
+            has_near_misses=name in nearly,
+            decomposition=feasible.get(name),
         )
 
 
@@ -150,7 +166,10 @@ def _repetition(design: Design) -> float:
     return max(0.0, 1 - after / before) if before else 0.0
 
 
-def _unsearched(tables: Sequence[Table]) -> Iterator[str]:
+def _unsearched(tables: Sequence[Table], relations: Mapping[TableName, Relation]) -> Iterator[str]:
+    if large := [name for name, relation in relations.items() if relation.held is not relation]:
+        subject = f"Each of {listed(large, 5)}" if large[1:] else str(large[0])
+        yield f"{subject} {SAMPLED}. Where a column's values were too many, the rules on values counted in a sample."
     if wide := [table.name for table in tables if math.comb(len(table.columns), 2) > MOST_COLUMN_PAIRS]:
         yield f"In {listed(wide, 5)}, near misses were sought on at most {MOST_COLUMN_PAIRS} pairs of columns."
 

@@ -11,10 +11,18 @@ from unjoin.theory.dependencies import Columns
 
 _LONGEST = 200
 """Characters or bytes of one value."""
+_SAMPLE_ROWS = 6
+
+
+def table_sample(relation: Relation, repeating: Columns | None) -> tuple[Example, ...]:
+    """The first rows or, better, some that agree in the columns which lead to repetition."""
+    rows = () if repeating is None else grouped_rows(relation, repeating, _SAMPLE_ROWS, _SAMPLE_ROWS // 2)
+    return rows_at(relation, rows or range(min(relation.rows, _SAMPLE_ROWS)), relation.names)
 
 
 def rows_at(relation: Relation, rows: Iterable[int], columns: Columns) -> tuple[Example, ...]:
-    chosen = np.fromiter(rows, np.intp)
+    """`rows` are positions among those held."""
+    relation, chosen = relation.held, np.fromiter(rows, np.intp)
     cells = [relation.columns[i].dictionary.values(relation.codes[i, chosen]) for i in relation.positions(columns)]
     return tuple(dict(zip(columns, map(clipped, row), strict=True)) for row in zip(*cells, strict=True))
 
@@ -27,17 +35,15 @@ def clipped(value: object) -> object:
 
 def most_repeated(relation: Relation, columns: Columns, most: int) -> tuple[Example, ...]:
     """The values of some columns that recur most, each with its number of rows."""
-    groups = relation.groups(relation.positions(columns))
-    recurring = np.flatnonzero(groups.sizes > 1)
-    top = recurring[np.lexsort((groups.first_rows[recurring], -groups.sizes[recurring]))[:most]]
+    values, sizes = relation.tally(relation.positions(columns), most)
     tally = fresh("rows", columns)
-    examples = rows_at(relation, groups.first_rows[top], columns)
-    return tuple({**example, tally: int(size)} for example, size in zip(examples, groups.sizes[top], strict=True))
+    examples = rows_at(values, np.flatnonzero(sizes > 1), columns)
+    return tuple({**example, tally: int(size)} for example, size in zip(examples, sizes, strict=False))
 
 
 def grouped_rows(relation: Relation, by: Columns, most: int, each: int) -> Sequence[int]:
     """The first rows of the first groups that have several, up to `each` from one group."""
-    groups = relation.groups(relation.positions(by))
+    groups = relation.held.groups(relation.positions(by))
     rows: list[int] = []
     for first in np.sort(groups.first_rows[groups.sizes > 1])[:most]:
         if len(rows) < most - 1:

@@ -1,25 +1,20 @@
-"""What a rule may look at: one table with its rows, or all the audited tables and their plan."""
-
-from __future__ import annotations
+"""What a rule may look at: one table with its rows and its design, or all the audited tables without their rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from unjoin.audit.missing import stand_ins
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.values import Values
 from unjoin.discovery.identifiers import alternate_keys, supported_key
-from unjoin.discovery.inclusion import Inclusion, foreign_keys
+from unjoin.discovery.inclusion import Inclusion
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.traits import Traits, traits_of
 from unjoin.engines import Engine
+from unjoin.planning.design import Design, Unsplit
 from unjoin.schema import Table, TableName
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
-
-if TYPE_CHECKING:
-    from unjoin.planning.design import Designs
 
 EXAMPLES = 4
 """Rows shown with one finding."""
@@ -33,6 +28,8 @@ TELLING = 30
 class Subject:
     table: Table
     relation: Relation
+    design: Design | Unsplit | None
+    """None where unjoin.toml keeps the planner away from it."""
     rejected: Sequence[Dependency]
     """What the user has said is not part of the design."""
     remedies: Remedies
@@ -89,18 +86,6 @@ class Survey:
     engine: Engine
     tables: Sequence[Table]
     """Those that could be read."""
-    relations: Mapping[TableName, Relation]
-    rejected: Mapping[TableName, Sequence[Dependency]]
-    designs: Designs
-    obstacles: Mapping[TableName, str]
-    """Why a table that has a design cannot be migrated to it."""
+    rows: Mapping[TableName, int]
+    undeclared_references: Sequence[Inclusion]
     remedies: Remedies
-
-    @cached_property
-    def rows(self) -> Mapping[TableName, int]:
-        return {name: relation.rows for name, relation in self.relations.items()}
-
-    @cached_property
-    def undeclared_references(self) -> tuple[Inclusion, ...]:
-        found = foreign_keys(self.engine, self.tables, self.relations)
-        return tuple(inclusion for inclusion in found if not inclusion.declared)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from unjoin.audit.findings import Example, Finding, NormalForm, Severity
 from unjoin.audit.samples import grouped_rows, most_repeated, rows_at
-from unjoin.audit.scopes import EXAMPLES, Survey
+from unjoin.audit.scopes import EXAMPLES, Subject
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.traits import traits_of
+from unjoin.planning.design import Design
 from unjoin.planning.outline import Piece, SetAside
-from unjoin.schema import Role, Table
+from unjoin.schema import Decomposition, Role, Table
 from unjoin.text import counted, listed
 from unjoin.theory import FD, MVD, Form
 from unjoin.theory.dependencies import spell
@@ -24,54 +24,57 @@ _BELOW = {
 _SHOWN_COLUMNS = 4
 
 
-def violations(survey: Survey, form: Form) -> Iterator[Finding]:
+def violations(subject: Subject, form: Form) -> Iterator[Finding]:
     """A finding for each dependency that breaks this form and no lower one: split on, or real but blocked."""
-    designs, tables = survey.designs, survey.engine.catalog.by_name
-    for design in designs.split:
-        for step in design.splits:
-            if step.violates is form:
-                obstacle = survey.obstacles.get(design.source.name)
-                yield _finding(survey, design.source, step.dependency, form, step.before, obstacle)
-    outcomes = [(design.source, design.decomposition.parts[0].key, design.set_aside) for design in designs.split]
-    outcomes += [(tables[each.table], each.key, each.set_aside) for each in designs.unsplit]
-    for table, key, set_aside in outcomes:
-        # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
-        blocked = [(broken_form(a.dependency, (key, *table.keys)), a) for a in set_aside if _is_flaw(survey, table, a)]
-        lowest, aside = min(blocked, key=lambda pair: list(Form).index(pair[0]), default=(None, None))
-        if aside and lowest is form:
-            yield replace(_finding(survey, table, aside.dependency, form, None, aside.reason), severity=Severity.NOTE)
+    design = subject.design
+    if design is None:
+        return
+    for step in design.splits if isinstance(design, Design) else ():
+        if step.violates is form:
+            finding = _finding(subject, step.dependency, form, step.before)
+            yield replace(finding, command=subject.remedies.plan(subject.table), is_planned=True)
+    keys = (design.decomposition.parts[0].key if isinstance(design, Design) else design.key, *subject.table.keys)
+    # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
+    blocked = [(broken_form(aside.dependency, keys), aside) for aside in design.set_aside if _is_flaw(subject, aside)]
+    lowest, aside = min(blocked, key=lambda pair: list(Form).index(pair[0]), default=(None, None))
+    if aside and lowest is form:
+        yield replace(_blocked(_finding(subject, aside.dependency, form, None), aside.reason), severity=Severity.NOTE)
 
 
-def _is_flaw(survey: Survey, table: Table, aside: SetAside) -> bool:
+def settled(finding: Finding, decomposition: Decomposition | None, obstacle: str | None) -> Finding:
+    """A split's finding, with what the plan makes of it once it has seen every table."""
+    if obstacle:
+        return _blocked(finding, obstacle)
+    parts = decomposition.parts if decomposition else ()
+    homes = (part.existing for part in parts if part.existing and {*finding.columns} <= {*part.columns})
+    if home := next(homes, None):
+        return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.")
+    return finding
+
+
+def _blocked(finding: Finding, obstacle: str) -> Finding:
+    return replace(finding, remedy=f"{finding.remedy} The planner cannot: {obstacle.rstrip('.')}.", command=None)
+
+
+def _is_flaw(subject: Subject, aside: SetAside) -> bool:
     """Whether a dependency that causes no split is plainly real, is not rejected, and is not hidden by a surrogate."""
     dependency = aside.dependency
     if not aside.blocked or (isinstance(dependency, FD) and len(dependency.lhs) > 1):
         return False
-    if any({*dependency.columns} <= {*key.columns} for key in table.foreign_keys):
+    if any({*dependency.columns} <= {*key.columns} for key in subject.table.foreign_keys):
         return False  # a fact about the parent
     dependents = {*dependency.columns} - {*dependency.lhs}
-    rejected = (other for other in survey.rejected[table.name] if type(other) is type(dependency))
-    if any(dependents & {*other.columns} for other in rejected):
+    if any(dependents & {*other.columns} for other in subject.rejected if type(other) is type(dependency)):
         return False
-    return isinstance(dependency, FD) or not traits_of(survey.relations[table.name], table).surrogates
+    return isinstance(dependency, FD) or not subject.traits.surrogates
 
 
-def _finding(
-    survey: Survey, table: Table, dependency: FD | MVD, form: Form, within: Piece | None, obstacle: str | None
-) -> Finding:
-    relation = survey.relations[table.name]
+def _finding(subject: Subject, dependency: FD | MVD, form: Form, within: Piece | None) -> Finding:
     if isinstance(dependency, FD):
-        finding = _functional(table, relation, dependency, within)
+        finding = _functional(subject.table, subject.relation, dependency, within)
     else:
-        finding = _multivalued(table, relation, dependency)
-    if obstacle:
-        finding = replace(finding, remedy=f"{finding.remedy} The planner cannot: {obstacle.rstrip('.')}.")
-    return replace(
-        finding,
-        command=None if obstacle else survey.remedies.plan(table),
-        dependency=str(dependency),
-        form=_BELOW[form],
-    )
+        finding = _multivalued(subject.table, subject.relation, dependency)
+    return replace(finding, dependency=str(dependency), form=_BELOW[form])
 
 
 def _functional(table: Table, relation: Relation, dependency: FD, within: Piece | None) -> Finding:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.relation import Relation
+from unjoin.engines.coded import CodedColumn
 from unjoin.schema import Column, Kind
 
 
@@ -16,26 +17,44 @@ class Values:
     def __init__(self, column: Column, relation: Relation, position: int) -> None:
         self.column = column
         self.name = column.name
-        self._coded = relation.columns[position]
-        self._codes = relation.codes[position]
+        self._relation, self._position = relation, position
 
     @cached_property
-    def _counts(self) -> NDArray[np.intp]:
-        return np.bincount(self._codes, minlength=len(self._coded.dictionary))
+    def _tally(self) -> tuple[CodedColumn, NDArray[np.intp]]:
+        """The values, or a sample of them where they are too many, and the rows of each code."""
+        relation, position = self._relation, self._position
+        if relation.held is relation:
+            coded = relation.columns[position]
+            return coded, np.bincount(relation.codes[position], minlength=len(coded.dictionary))
+        values, sizes = relation.tally([position])
+        return values.columns[0], sizes[np.argsort(values.codes[0])]
 
     @property
+    def _coded(self) -> CodedColumn:
+        return self._tally[0]
+
+    @property
+    def _counts(self) -> NDArray[np.intp]:
+        return self._tally[1]
+
+    @property
+    def counted(self) -> int:
+        """The rows, not NULL, whose values were looked at."""
+        return int(self._counts.sum() - (self._counts[self._coded.null] if self._coded.null >= 0 else 0))
+
+    @cached_property
     def nulls(self) -> int:
-        return int(self._counts[self._coded.null]) if self._coded.null >= 0 else 0
+        return self._relation.null_rows([self._position])
 
     @property
     def filled(self) -> int:
         """The rows that are not NULL."""
-        return len(self._codes) - self.nulls
+        return self._relation.rows - self.nulls
 
     @property
     def distinct(self) -> int:
         """The different values, NULL apart."""
-        return len(self._coded.dictionary) - (self._coded.null >= 0)
+        return self._relation.distinct([self._position]) - bool(self.nulls)
 
     @cached_property
     def _is_number(self) -> NDArray[np.bool_]:

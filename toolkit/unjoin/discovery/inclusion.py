@@ -5,17 +5,21 @@ or the values must be unlikely to fit by accident. Candidates come from indexes 
 columns, and each is then tested on all its values.
 """
 
+import itertools
+import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from unjoin import progress
-from unjoin.discovery.leads import Lead, Side, is_referable, leads, parent_keys
+from unjoin.discovery.leads import Lead, is_named_as_key, is_referable, leads, parent_keys
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.sides import Reader, Side, Value
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Table, TableName
@@ -23,6 +27,7 @@ from unjoin.theory.dependencies import Columns, spell
 
 _LEAST_SCORE = 0.5
 _WITNESSES = 5
+_KEPT_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -59,27 +64,64 @@ def foreign_keys(
 
     `relations` holds tables that are read already. Those that cannot be read are passed over.
     """
-    everything = {table.name: table for table in (*engine.catalog.select(), *(tables or ()))}
-    asked = everything.keys() if tables is None else {table.name for table in tables}
-    children: list[Side] = []
-    keys: list[Side] = []
-    with progress.task("Looking for foreign keys", len(everything)) as advance:
-        for name, table in everything.items():
-            if limits and limits.expired:
-                break
-            relation = (relations or {}).get(name) or _read(engine, table, keys_only=name not in asked)
-            if relation and relation.rows:
-                keys += parent_keys(table, relation)
-                if name in asked:
-                    columns = (column for column in relation.names if is_referable(table.column(column)))
-                    children += (Side(table, relation, (column,)) for column in columns)
+    search = ReferenceSearch(engine)
+    asked = engine.catalog.select() if tables is None else tables
+    with progress.task("Reading keys", len(asked)) as advance:
+        for table in itertools.takewhile(lambda _: not (limits and limits.expired), asked):
+            if relation := (relations or {}).get(table.name) or _readable(engine, table, table.column_names):
+                search.add(table, relation)
             advance(1)
-        return _chosen(list(_tested(leads(children, keys))))
+    return search.found(limits)
 
 
-def _read(engine: Engine, table: Table, *, keys_only: bool) -> Relation | None:
-    declared = {name for key in table.keys for name in key}
-    wanted = declared if keys_only and table.primary_key else table.column_names
+class ReferenceSearch:
+    """`add` each table whose references are wanted, then ask what is `found`.
+
+    It keeps the likeliest columns of small tables, and reads any other column again when a lead calls for it.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._added: set[TableName] = set()
+        self._children: list[Side] = []
+        self._keys: list[Side] = []
+        self._room = _KEPT_CELLS
+
+    def add(self, table: Table, relation: Relation) -> None:
+        self._children += self._columns(table, relation)
+
+    def found(self, limits: Limits | None = None) -> tuple[Inclusion, ...]:
+        others = [table for table in self._engine.catalog.select() if table.name not in self._added]
+        with progress.task("Looking for foreign keys", len(others)) as advance:
+            for table in itertools.takewhile(lambda _: not (limits and limits.expired), others):
+                wanted = set().union(*table.keys) if table.primary_key else table.column_names
+                if relation := _readable(self._engine, table, wanted):
+                    self._columns(table, relation)
+                advance(1)
+            return _chosen(list(_tested(engine, leads(self._children, self._keys))))
+
+    def _columns(self, table: Table, relation: Relation) -> list[Side]:
+        """Take note of a table's keys, and return a side for each column that might refer to some key."""
+        self._added.add(table.name)
+        if not relation.rows:
+            return []
+        keys = parent_keys(table, relation)
+        names = [name for name in relation.names if is_referable(table.column(name))]
+        keyed = {name for key, is_primary in keys.items() if is_primary for name in key}
+        read = self._reader(table, relation, [n for n in names if n in keyed or is_named_as_key(table.column(n))])
+        sides = {key: Side.of(table, relation, key, read) for key in dict.fromkeys([*zip(names), *keys])}
+        self._keys += (replace(sides[key], is_primary=is_primary) for key, is_primary in keys.items())
+        return [sides[name,] for name in names]
+
+    def _reader(self, table: Table, relation: Relation, likely: Sequence[str]) -> Reader:
+        engine, cells = self._engine, relation.rows * len(likely)
+        positions = list(relation.positions(likely)) if cells <= self._room else []
+        self._room -= relation.rows * len(positions)
+        kept = Relation(tuple(relation.columns[i] for i in positions), relation.codes[positions])
+        return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns, beside)
+
+
+def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation | None:
     columns = [column.name for column in table.columns if column.name in wanted and is_referable(column)]
     if table.unreadable or not columns:
         return None
@@ -89,24 +131,25 @@ def _read(engine: Engine, table: Table, *, keys_only: bool) -> Relation | None:
         return None
 
 
-def _tested(candidates: Iterable[Lead]) -> Iterator[Inclusion]:
+def _tested(engine: Engine, candidates: Iterable[Lead]) -> Iterator[Inclusion]:
     """Test the leads one parent at a time, so that only one key's values are Python objects at once."""
     by_key: dict[Side, list[Lead]] = defaultdict(list)
     for lead in candidates:
-        by_key[lead.key].append(lead)
+        if 0 < lead.child.count <= lead.key.count * (1 + lead.tolerance) + 1:
+            by_key[lead.key].append(lead)
     for key, own in by_key.items():
-        present = set(key.tuples())
-        yield from filter(None, (_test(lead, present) for lead in own))
+        present = set(key.values()[0])
+        for lead in own:
+            if 0 < lead.child.count <= key.count * (1 + lead.tolerance) + 1 and (match := _match(engine, lead, present)):
+                yield from filter(None, [_judged(lead, match)])
 
 
-def _test(lead: Lead, present: set[tuple[Any, ...]]) -> Inclusion | None:
+def _test(lead: Lead, present: set[Value]) -> Inclusion | None:
     child, key = lead.child, lead.key
-    if not 0 < child.count <= len(present) * (1 + lead.tolerance) + 1:
-        return None
-    values = child.tuples()
+    values, rows = child.values()
     absent = np.array([value not in present for value in values])
-    found, orphan_rows = int((~absent).sum()), int(child.rows_per_value[absent].sum())
-    if min(orphan_rows / child.rows_per_value.sum(), absent.mean()) > lead.tolerance or found < 2 * absent.sum():
+    found, orphan_rows = int((~absent).sum()), int(rows[absent].sum())
+    if min(orphan_rows / rows.sum(), absent.mean()) > lead.tolerance or found < 2 * absent.sum():
         return None
     coverage = found / len(present)
     score = lead.strength + 0.05 * coverage - 0.05 * bool(orphan_rows) - 0.2 * (not key.is_primary)
@@ -117,7 +160,6 @@ def _test(lead: Lead, present: set[tuple[Any, ...]]) -> Inclusion | None:
         known.parent == key.table.name and set(zip(known.columns, known.parent_columns, strict=False)) == pairs
         for known in child.table.foreign_keys
     )
-    orphans = sorted((values[i] for i in np.flatnonzero(absent)), key=str)[:_WITNESSES]
     return Inclusion(
         child.table.name,
         child.columns,
@@ -129,7 +171,7 @@ def _test(lead: Lead, present: set[tuple[Any, ...]]) -> Inclusion | None:
         values=found,
         coverage=coverage,
         orphan_rows=orphan_rows,
-        orphans=tuple(dict(zip(child.columns, orphan, strict=True)) for orphan in orphans),
+        orphans=tuple(dict(zip(child.columns, orphan, strict=True)) for orphan in match.orphans),
     )
 
 

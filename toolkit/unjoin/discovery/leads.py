@@ -4,88 +4,19 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unjoin.discovery import references
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.sides import Side, Value
 from unjoin.schema import Column, Kind, Table
 from unjoin.theory.dependencies import Columns
-from unjoin.words import Words
 
 _AMBIGUOUS = 8
 """A name or value that more keys than this share points to none of them."""
 _WIDEST_UNDECLARED_KEY = 4
 _COINCIDENCE = 0.003
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """One end of a foreign key."""
-
-    table: Table
-    relation: Relation
-    columns: Columns
-    is_primary: bool = False
-    """Whether it is the key by which the table is known: the primary key, or else the first."""
-
-    @cached_property
-    def _values(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """A row for each distinct value that has no NULL, and how many rows have it."""
-        positions = self.relation.positions(self.columns)
-        groups = self.relation.groups(positions)
-        whole = np.ones(groups.count, np.bool_)
-        for column in positions:
-            whole &= self.relation.codes[column][groups.first_rows] != self.relation.columns[column].null
-        return groups.first_rows[whole], groups.sizes[whole]
-
-    @property
-    def rows_per_value(self) -> NDArray[Any]:
-        return self._values[1]
-
-    @property
-    def count(self) -> int:
-        return len(self.rows_per_value)
-
-    def tuples(self, most: int | None = None) -> list[tuple[Any, ...]]:
-        rows, relation = self._values[0][:most], self.relation
-        cells = (
-            relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(self.columns)
-        )
-        return list(zip(*cells, strict=True))
-
-    @cached_property
-    def span(self) -> tuple[float, float] | None:
-        """The least and greatest value of a single column of integers."""
-        if len(self.columns) > 1 or not self.count or type(self.tuples(1)[0][0]) is not int:
-            return None
-        numbers = self.relation.columns[self.relation.names.index(self.columns[0])].dictionary.numbers()
-        return None if np.isnan(numbers).all() else (float(np.nanmin(numbers)), float(np.nanmax(numbers)))
-
-    @cached_property
-    def density(self) -> float:
-        """The chance that a number in the column's range is one of its values. Other values have none."""
-        span = self.span
-        if span is None and all(_is_numeral(text) for (text,) in self.tuples(3)):
-            numbers = [float(text) for (text,) in self.tuples() if _is_numeral(text)]
-            span = min(numbers, default=0), max(numbers, default=0)
-        return self.count / (span[1] - span[0] + 1) if span else 0
-
-    @property
-    def is_offset(self) -> bool:
-        """Whether its numbering starts far above counts, years and the like."""
-        return self.span is not None and self.span[0] > 10_000
-
-    @cached_property
-    def words(self) -> Words:
-        return references.column_words(self.table.column_names)[self.columns[0]]
-
-    @property
-    def entity(self) -> Words:
-        return references.table_words(self.table.name.name)
 
 
 @dataclass(frozen=True)
@@ -99,20 +30,19 @@ class Lead:
     """The share of orphans that would not refute it."""
 
 
-def _is_numeral(value: object) -> bool:
-    return isinstance(value, str) and value.isdecimal()
-
-
 def is_referable(column: Column) -> bool:
-    return column.kind not in (Kind.FLOAT, Kind.BOOLEAN) and (column.kind != Kind.BLOB or _is_named_as_key(column))
+    return column.kind not in (Kind.FLOAT, Kind.BOOLEAN) and (column.kind != Kind.BLOB or is_named_as_key(column))
 
 
-def _is_named_as_key(column: Column) -> bool:
+def is_named_as_key(column: Column) -> bool:
     return references.is_identifier(references.singular_words(column.name))
 
 
-def parent_keys(table: Table, relation: Relation) -> list[Side]:
-    """The declared keys, then the columns that are unique in fact, or else the shortest unique run of first columns."""
+def parent_keys(table: Table, relation: Relation) -> dict[Columns, bool]:
+    """The keys that may be referred to, each with whether it is the primary one.
+
+    They are the declared keys, the columns that are unique in fact, or else the shortest unique run of first columns.
+    """
 
     def is_unique(columns: Columns) -> bool:
         return relation.distinct(relation.positions(columns)) == relation.rows
@@ -123,8 +53,8 @@ def parent_keys(table: Table, relation: Relation) -> list[Side]:
     if not table.primary_key:
         runs = (names[:length] for length in range(1, min(len(names), _WIDEST_UNDECLARED_KEY) + 1))
         keys += [run for run in [next(filter(is_unique, runs), ())] if run]
-    sides = [Side(table, relation, key, key == keys[0]) for key in dict.fromkeys(keys)]
-    return sides + [Side(table, relation, key) for key in unique if key not in keys]
+    found = {key: key == keys[0] for key in keys}
+    return found | {key: False for key in unique if key not in found}
 
 
 def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
@@ -201,10 +131,10 @@ def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
 
 def _is_hierarchy(child: Side, key: Side) -> bool:
     """Whether following the column from any row ends at a root, and some row is two steps from one."""
-    relation = child.relation
-    ours, theirs = relation.positions(child.columns + key.columns)
-    if relation.columns[ours].null < 0 and not references.is_superior(child.words):
+    if not child.has_nulls and not references.is_superior(child.words):
         return False
+    relation = child.read(child.columns + key.columns)
+    ours, theirs = relation.positions(child.columns + key.columns)
     row_of = dict(
         zip(relation.columns[theirs].dictionary.values(relation.codes[theirs]), range(relation.rows), strict=True)
     )
@@ -220,21 +150,21 @@ def _is_hierarchy(child: Side, key: Side) -> bool:
 
 def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     """Text, and integers that are not just 1, 2, 3..., are not in a key by accident."""
-    probes: dict[tuple[Any, ...], list[Side]] = defaultdict(list)
+    probes: dict[Value, list[Side]] = defaultdict(list)
     for child in children:
         if child.count >= 3 and child.table.column(child.columns[0]).kind not in (Kind.TEMPORAL, Kind.DECIMAL):
-            probes[child.tuples(1)[0]].append(child)
-    holders: dict[tuple[Any, ...], list[Side]] = defaultdict(list)
+            probes[child.glimpse[0]].append(child)
+    holders: dict[Value, list[Side]] = defaultdict(list)
     for key in keys:
         if key.density < 0.5 or key.is_offset:
-            for value in probes.keys() & key.tuples():
+            for value in probes.keys() & key.values()[0]:
                 holders[value].append(key)
     for value, held in holders.items():
         for key in held if len(held) <= _AMBIGUOUS else ():
             for child in probes[value]:
                 offset = key.is_offset and not references.is_amount(child.words)
                 unlikely = offset or key.density**child.count < _COINCIDENCE**2
-                identity = child.count == child.relation.rows and _is_own_name(child)
+                identity = child.count == child.rows and _is_own_name(child)
                 if unlikely and not identity and child.table is not key.table and not _is_copy(child.table, key.table):
                     yield Lead(child, key, 0.65, "such values do not match by accident", least_coverage=0.01)
 
@@ -248,7 +178,7 @@ def _by_span(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
         reach = child.span[1]
         place = bisect_left(ends, (reach, 0))
         near = [keys[number] for end, number in ends[place : place + 2] if end - reach + 1 <= _COINCIDENCE * end]
-        if len(near) == 1 and near[0].table is not child.table and child.count < child.relation.rows:
+        if len(near) == 1 and near[0].table is not child.table and child.count < child.rows:
             yield Lead(child, near[0], 0.55, "the values span the key's range")
 
 
@@ -271,5 +201,5 @@ def _composite(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]
                 found = [index[name][table] for name in names if table in index[name]]
                 columns = tuple(side.columns[0] for side in found)
                 if len(set(columns)) == len(names) and (table, frozenset(columns)) not in own_keys:
-                    child = Side(found[0].table, found[0].relation, columns)
+                    child = Side.of(found[0].table, found[0].read(columns), columns, found[0].read)
                     yield Lead(child, key, 0.9, "the names match", tolerance=0.02)

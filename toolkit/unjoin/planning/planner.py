@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from unjoin import progress
 from unjoin.checks.dependency import query
+from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
@@ -69,7 +70,7 @@ class Planner:
         reason = table.unreadable
         if reason is None:
             try:
-                relation = Relation.of(self._engine.read(table))
+                relation = relation_of(self._engine, table)
             except QueryError as error:
                 if self._named:
                     raise
@@ -79,16 +80,18 @@ class Planner:
                 return
         self._skipped.append(Skipped(table.name, f"it cannot be read here ({reason})"))
 
-    def add(self, table: Table, relation: Relation) -> Outline | None:
-        """Design a table from rows that are already read. None for one that the steering skips."""
+    def add(self, table: Table, relation: Relation) -> Design | Unsplit | None:
+        """Design a table from rows already read. Its parts get their names in `designs`. None if steering skips it."""
         if (decided := self._decided.get(table.name)) is None:
             return None
         require_assumptions(self._engine, table, decided)
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
         notes = tuple(consequences.steering_notes(self._steering, decided, outline, relation))
+        if relation.held is not relation:
+            notes += (f"The table {SAMPLED}.",)
         if len(outline.pieces) == 1:
             self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes))
-            return outline
+            return self._unsplit[-1]
         parts = draw_parts(table, relation, outline.pieces, decided.keys)
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
@@ -100,7 +103,7 @@ class Planner:
         )
         self._accepted[table.name] = accepted
         self._reuse.meet(decomposition, relation)
-        return outline
+        return self._drafts[-1]
 
     def _outline(
         self, table: Table, relation: Relation, decided: TableSteering

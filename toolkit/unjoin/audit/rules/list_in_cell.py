@@ -40,10 +40,10 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
                 subject.table.name,
                 (name,),
                 f"{name} holds lists",
-                (f"{name}: {rows:,} of {values.filled:,} values have up to {found.longest} items, {found.spelling}.",),
+                (f"{name}: {rows:,} of {values.counted:,} values have up to {found.longest} items, {found.spelling}.",),
                 _REMEDY,
                 examples=({"column": name, "value": clipped(example)},),
                 rows=rows,
                 form=NormalForm.NONE,
-                severity=Severity.WARNING if rows >= _USUAL * values.filled else Severity.NOTE,
+                severity=Severity.WARNING if rows >= _USUAL * values.counted else Severity.NOTE,
             )

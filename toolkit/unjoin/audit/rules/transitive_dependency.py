@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Survey
+from unjoin.audit.scopes import Subject
 from unjoin.audit.splits import violations
 from unjoin.theory import Form
 
 
-@rule(Survey, Severity.WARNING)
-def transitive_dependency(survey: Survey) -> Iterator[Finding]:
-    return violations(survey, Form.THIRD)
+@rule(Subject, Severity.WARNING)
+def transitive_dependency(subject: Subject) -> Iterator[Finding]:
+    return violations(subject, Form.THIRD)

@@ -1,0 +1,98 @@
+"""The ends of possible foreign keys, summarised so that a table's rows need not stay in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery import references
+from unjoin.discovery.relation import Relation
+from unjoin.schema import Table
+from unjoin.theory.dependencies import Columns
+from unjoin.words import Words
+
+_GLIMPSE = 3
+
+Value = tuple[Any, ...]
+Reader = Callable[[Columns], Relation]
+"""Gives a table's rows again, in at least these columns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    table: Table
+    columns: Columns
+    read: Reader
+    rows: int
+    count: int
+    """The distinct values that have no NULL."""
+    has_nulls: bool
+    glimpse: list[Value]
+    """The first few values."""
+    span: tuple[float, float] | None
+    """The least and greatest value of a single column of integers."""
+    is_primary: bool = False
+    """Whether it is the key by which the table is known: the primary key, or else the first."""
+
+    @classmethod
+    def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
+        first_rows, _ = _distinct(relation, columns)
+        coded = [relation.columns[position] for position in relation.positions(columns)]
+        glimpse, span = _values_at(relation, columns, first_rows[:_GLIMPSE]), None
+        if len(columns) == 1 and glimpse and type(glimpse[0][0]) is int:
+            numbers = coded[0].dictionary.numbers()
+            span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+        has_nulls = any(column.null >= 0 for column in coded)
+        return cls(table, columns, read, relation.rows, len(first_rows), has_nulls, glimpse, span)
+
+    def values(self) -> tuple[list[Value], NDArray[Any]]:
+        """Each distinct value that has no NULL, and how many rows have it."""
+        relation = self.read(self.columns)
+        first_rows, sizes = _distinct(relation, self.columns)
+        return _values_at(relation, self.columns, first_rows), sizes
+
+    @cached_property
+    def density(self) -> float:
+        """The chance that a number in the column's range is one of its values. Other values have none."""
+        span = self.span
+        if span is None and all(_is_numeral(text) for (text,) in self.glimpse):
+            numbers = [float(text) for (text,) in self.values()[0] if _is_numeral(text)]
+            span = min(numbers, default=0), max(numbers, default=0)
+        return self.count / (span[1] - span[0] + 1) if span else 0
+
+    @property
+    def is_offset(self) -> bool:
+        """Whether its numbering starts far above counts, years and the like."""
+        return self.span is not None and self.span[0] > 10_000
+
+    @cached_property
+    def words(self) -> Words:
+        return references.column_words(self.table.column_names)[self.columns[0]]
+
+    @property
+    def entity(self) -> Words:
+        return references.table_words(self.table.name.name)
+
+
+def _distinct(relation: Relation, columns: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
+    """A row for each distinct value that has no NULL, and how many rows have it."""
+    positions = relation.positions(columns)
+    groups = relation.groups(positions)
+    rows, sizes = groups.first_rows, groups.sizes
+    for position in positions:
+        if (null := relation.columns[position].null) >= 0:
+            filled = relation.codes[position][rows] != null
+            rows, sizes = rows[filled], sizes[filled]
+    return rows, sizes
+
+
+def _values_at(relation: Relation, columns: Columns, rows: NDArray[Any]) -> list[Value]:
+    cells = (relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(columns))
+    return list(zip(*cells, strict=True))
+
+
+def _is_numeral(value: object) -> bool:
+    return isinstance(value, str) and value.isdecimal()
