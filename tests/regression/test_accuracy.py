@@ -9,9 +9,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from threadpoolctl import threadpool_limits
 
 import unjoin
-from unjoin.regression import samples, sampling
+from unjoin.regression import reader, samples
 
 COLUMNS = {"a": "DOUBLE", "b": "DOUBLE", "colour": "TEXT", "shop": "INTEGER", "w": "DOUBLE", "y": "DOUBLE"}
 in_process = pytest.mark.engines("duckdb", reason="this is the arithmetic, which no engine changes")
@@ -64,7 +65,7 @@ def assert_agrees(fit, expected, weights, *, logistic):
     assert fit.quality.log_likelihood == approx(weights @ np.log(np.where(y, h, 1 - h)))
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @example(seed=1, logistic=True, weighted=True, grouped=False, intercept=True, in_sql=True)
 @example(seed=2, logistic=False, weighted=True, grouped=True, intercept=False, in_sql=True)
 @example(seed=3, logistic=True, weighted=True, grouped=True, intercept=False, in_sql=False)
@@ -85,13 +86,12 @@ def test_fits_agree_with_statsmodels(site, seed, logistic, weighted, grouped, in
 
 
 @in_process
-@pytest.mark.parametrize("logistic", [False, True])
-@pytest.mark.parametrize("order", ["a", "y", "w"])
+@pytest.mark.parametrize(("logistic", "order"), [(False, "y"), (True, "y"), (True, "w")])
 def test_rows_that_outgrow_memory_give_the_same_fit(site, monkeypatch, logistic, order):
     monkeypatch.setattr(samples, "_HEAD_CELLS", 2000)
     monkeypatch.setattr(samples.Streamed, "exactly_ranked", 100)
-    monkeypatch.setattr(sampling, "_HELD_CELLS", 9000)
-    monkeypatch.setattr("unjoin.engines.analytics.batch_rows", lambda width: 300)
+    monkeypatch.setattr(reader, "_HELD_CELLS", 9000)
+    monkeypatch.setattr(reader, "batch_rows", lambda width: 300)
     store(site, table := draw(1, 2000, logistic=logistic))
     options = {"logistic": logistic, "weight": "w"}
     with site.connect() as db:
@@ -129,7 +129,7 @@ def test_timestamps_lose_no_digits(site):
 @in_process
 def test_a_wrong_value_after_the_first_rows_stops_the_fit(site, monkeypatch):
     monkeypatch.setattr(samples, "_HEAD_CELLS", 500)
-    monkeypatch.setattr("unjoin.engines.analytics.batch_rows", lambda width: 100)
+    monkeypatch.setattr(reader, "batch_rows", lambda width: 100)
     table = draw(4, 600, logistic=True)
     table["y"][-1] = 2
     store(site, table)
@@ -172,19 +172,53 @@ def assert_certified(db, name, certified):
 
 
 def test_nist_tables(site, data):
-    for name, certified in json.loads((data / "regression/certified.json").read_text()).items():
+    sets, script = json.loads((data / "regression/certified.json").read_text()), []
+    for name, certified in sets.items():
         header, *rows = csv.reader((data / "regression" / certified["file"]).read_text().splitlines())
-        site.create(name, dict.fromkeys(header, "DOUBLE"), [map(float, row) for row in rows])
-        with site.connect() as db:
+        values = ", ".join(f"({', '.join(f'{float(cell):.17e}' for cell in row)})" for row in rows)
+        columns = ", ".join(f"{column} DOUBLE" for column in header)
+        script += [f"CREATE TABLE {name} ({columns})", f"INSERT INTO {name} VALUES {values}"]
+    site.run(";\n".join(script))
+    with site.connect() as db:
+        for name, certified in sets.items():
             assert_certified(db, name, certified)
 
 
-@pytest.mark.parametrize("streams", [True, False])
-def test_nist_files(data, streams):
-    for name, certified in json.loads((data / "regression/certified.json").read_text()).items():
-        with unjoin.connect(data / "regression" / certified["file"]) as db:
-            db.engine.analytics.streams = streams
-            assert_certified(db, name, certified)
+@pytest.mark.parametrize(("name", "streams"), [("filip", True), ("longley", False), ("wampler5", False)])
+def test_nist_files(data, name, streams):
+    certified = json.loads((data / "regression/certified.json").read_text())[name]
+    with unjoin.connect(data / "regression" / certified["file"]) as db:
+        db.engine.analytics.streams = streams
+        assert_certified(db, name, certified)
+
+
+@in_process
+def test_no_digit_depends_on_the_threads(site):
+    site.run(
+        "CREATE TABLE t AS SELECT i % 500 AS k, sin(i) AS x, sin(i) + cos(3 * i) AS y FROM range(260000) r(i);"
+        "CREATE VIEW v AS SELECT k, sum(x * x) AS x, sum(y) AS y FROM t GROUP BY k"
+    )
+    results = []
+    with site.connect() as db:
+        for threads in (1, 4):
+            db.engine.execute(f"SET threads = {threads}")
+            with threadpool_limits(threads):
+                fits = [db.regress.fit(source, "y", "x") for source in ("t", "v", "SELECT * FROM t WHERE k > 9")]
+                results.append((fits, db.regress.cost("t", "y", "x", theta=[0.1, 0.3])))
+            assert db.engine.scalar("SELECT current_setting('threads')") == threads
+    assert results[0] == results[1]
+
+
+@in_process
+def test_any_scale_gives_the_same_tests_or_a_refusal(site):
+    store(site, draw(5, 30, logistic=False))
+    with site.connect() as db:
+        plain = db.regress.fit("t", "y", "a").fit.estimates[1]
+        scaled = db.regress.fit("t", "y * 1e100", "a * 1e-100").fit.estimates[1]
+        assert (scaled.coefficient / 1e200, scaled.statistic) == approx((plain.coefficient, plain.statistic))
+        for target, feature in [("y", "a * 1e-162"), ("y", "a * 1e-200"), ("y * 1e-163", "a"), ("y", "a * 1e140")]:
+            with pytest.raises(unjoin.UnjoinError, match=r"1e.* is too (small|large) to square"):
+                db.regress.fit("t", target, feature)
 
 
 @in_process

@@ -55,6 +55,44 @@ def test_each_group_and_level_has_its_own_prediction(site, cli):
     assert "2 more left out" in cli("regress", "evaluate", site.target, "a'b; c").out
 
 
+def test_a_group_without_an_answer_is_named_and_the_others_are_fitted(points, cli):
+    points.insert("points", [(20, 1)])
+    outcome = cli(
+        "regress", "fit", points.target, "points", "--target=y", "--feature=x", "--by=x / 20 >= 1", "--name=m"
+    )
+    assert "1 group could not be fitted" in outcome.out and "(1 row): too few rows" in outcome.out
+    assert points.query("SELECT x FROM m_predictions WHERE prediction IS NULL") == [(20,)]
+    with points.connect() as db:
+        [kept] = db.regress.list()
+        assert kept.fits[0].coefficients["x"] == approx(147 / 148) and kept.skipped[0].rows == 1
+        with pytest.raises(UnjoinError, match="was not fitted: too few rows"):
+            db.regress.predict(kept, values={"x": 30})
+
+
+def test_a_number_is_one_category_in_every_type(site):
+    rows = [(rate, paid, 2 * rate + paid) for rate in (1.5, 10) for paid in (True, False)]
+    site.create("t", {"rate": "DECIMAL(4,2)", "paid": "BOOLEAN", "y": "DOUBLE"}, rows)
+    site.create("later", {"rate": "DOUBLE", "paid": "BOOLEAN"}, [(10.0, True)])
+    with site.connect() as db:
+        model = db.regress.fit("t", "y", "paid", categorical="rate", name="m")
+        assert list(model.coefficients) == ["intercept", "paid", "rate[10]"]
+        assert db.regress.predict("m", "later").rows[0]["prediction"] == approx(21)
+        for rate, paid, expected in [("1.5", "no", 3), ("10.000", "TRUE", 21)]:
+            assert db.regress.predict("m", values={"rate": rate, "paid": paid}).rows[0]["prediction"] == approx(
+                expected
+            )
+        with pytest.raises(UnjoinError, match="write true or false"):
+            db.regress.predict("m", values={"rate": 10, "paid": "maybe"})
+        assert not model.macro or db.engine.scalar("SELECT m_predict(true, 10)") == approx(21)
+
+
+def test_a_model_that_a_view_reads_is_not_dropped(points, cli):
+    cli("regress", "fit", points.target, "points", "--target=y", "--name=m")
+    points.run("CREATE VIEW misses AS SELECT * FROM m_predictions WHERE residual > 1")
+    assert cli("regress", "drop", points.target, "m").refused("read by the view misses")
+    assert len(points.rows("misses")) == 3
+
+
 def test_predict_and_evaluate_on_another_table(points, cli):
     points.create("later", {"y": "DOUBLE", "x": "DOUBLE"}, [(3, 1), (4, 5), (None, 2)])
     cli("regress", "fit", points.target, "SELECT * FROM points", "--target=y", "--theta=1,1", "--name=m")

@@ -1,5 +1,7 @@
 """Input that has no honest answer."""
 
+import re
+
 import pytest
 from pytest import approx
 
@@ -17,12 +19,16 @@ REFUSALS = [
     ("target a > 0 is constant", {"target": "a > 0", "features": "b", "logistic": True}),
     ("too few rows: 2 complete rows.*a and b", {"source": "SELECT * FROM t WHERE a < 3", "features": ["a", "b"]}),
     ("too few rows.*empty", {"source": "SELECT * FROM t WHERE a < 0", "features": "a"}),
-    ("in the group a=1, too few rows", {"features": "b", "by": "a"}),
+    ("no group can be fitted: where a = 1, too few rows", {"features": "b", "by": "a"}),
     ("diverged.*along a;", {"features": "a", "method": "gradient-descent", "learning_rate": 1, "scale": False}),
     ("partly separated by a = 3,", {"features": ["b", "a = 3"], "logistic": True}),
-    ("n is text, but 12 of its 12 values are numbers", {"features": "n"}),
+    ("n is text, but holds mostly numbers, such as .1.5.; cast it", {"features": "n"}),
     ("tag is '[ab]' in the row .*not a number", {"target": "tag", "features": "a"}),
-    (r"b is '[24]' in the row \(a=.*0 or 1", {"target": "b", "features": "a", "logistic": True}),
+    (r"b is [24] in the row \(a=.*0 or 1", {"target": "b", "features": "a", "logistic": True}),
+    ("holds mostly numbers, such as '.1.5'; strip", {"features": "'$' || n"}),
+    ("holds mostly numbers, such as '1,200.5'; strip", {"features": "'1,200.5'"}),
+    (r"a weight \(a - a\) above 0", {"features": "b", "weight": "a - a"}),
+    (r"tag\[b\] is collinear with tag = 'a',", {"features": ["tag = 'a'", "tag"]}),
     ("weight cannot be negative", {"features": "b", "weight": "a - 2"}),
     ('no column "tagg"; did you mean "tag"', {"features": '"tagg" * 2'}),
     ("sums up many rows", {"features": "sum(a)"}),
@@ -83,3 +89,19 @@ def test_a_file_with_decimal_commas_is_read_as_numbers(tmp_path):
             assert list(db.regress.fit(source, "y", feature).coefficients.values()) == approx([1, 2])
         with pytest.raises(UnjoinError, match="only read"):
             db.regress.fit("t", "y", name="m")
+
+
+def test_the_remedy_for_a_date_counts_days(site):
+    site.create("t", {"day": "DATE", "y": "INTEGER"})
+    site.run("INSERT INTO t VALUES " + ", ".join(f"(date('2024-03-0{day}'), {2 * day})" for day in (1, 4, 9)))
+    with site.connect() as db:
+        with pytest.raises(UnjoinError, match="holds dates") as refusal:
+            db.regress.fit("t", "y")
+        [remedy] = re.findall('"(.*)"', str(refusal.value))
+        assert db.regress.fit("t", "y", remedy).coefficients[remedy] == approx(2)
+
+
+def test_truth_words_are_a_logistic_target(site):
+    site.create("t", {"y": "TEXT"}, [("True",), ("yes",), ("1",), ("FALSE",)])
+    with site.connect() as db:
+        assert db.regress.fit("t", "y", logistic=True).fit.estimates[0].odds_ratio == approx(3)

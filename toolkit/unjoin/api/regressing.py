@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
@@ -88,7 +88,7 @@ class Regression:
         limit: int = 1000,
     ) -> Cost:
         """The cost J of some coefficients, intercept first. With `rows`, also the working for up to `limit` rows."""
-        from unjoin.regression.costing import cost
+        from unjoin.regression.cost import cost
 
         with self._engine.snapshot():
             design = self._design(source, target, features, categorical, weight, (), logistic, intercept, l2)
@@ -101,18 +101,14 @@ class Regression:
         features: Names = (),
         *,
         theta: Sequence[float],
-        logistic: bool = False,
-        intercept: bool = True,
-        categorical: Names = (),
-        weight: str | None = None,
-        l2: float = 0.0,
         rows: bool = False,
+        **options: Any,
     ) -> str:
-        """The query that `cost` runs or, with `rows`, the one for its working."""
-        from unjoin.regression.costing import cost_query, given, rows_query
+        """The query that `cost` runs or, with `rows`, the one for its working. The options are `cost`'s."""
+        from unjoin.regression.cost import cost_query, given, rows_query
 
         with self._engine.snapshot():
-            design = self._design(source, target, features, categorical, weight, (), logistic, intercept, l2)
+            design = self._design(source, target, features, **options)
             query = (rows_query if rows else cost_query)(design, given(design, theta))
         return self._engine.render(query, pretty=True) + ";"
 
@@ -136,8 +132,8 @@ class Regression:
 
     def predict_sql(self, model: str | Model, source: str | None = None) -> str:
         """The query that gives a source's rows with their predictions."""
+        from unjoin.regression.model_sql import predictions
         from unjoin.regression.prediction import design_on
-        from unjoin.regression.scoring import predictions
 
         with self._engine.snapshot():
             found = self._model(model)
@@ -161,7 +157,7 @@ class Regression:
         thetas: Sequence[Sequence[float]] = (),
     ) -> Path:
         """Draw a model as PNG or SVG. `kind` is line, residuals, cost, sigmoid or boundary; `thetas` adds lines."""
-        from unjoin.regression.sketches import sketch
+        from unjoin.regression.plots import sketch
         from unjoin.reports.regression_plots import draw, require_drawable
 
         require_drawable(Path(path))
@@ -193,14 +189,14 @@ class Regression:
         source: str,
         target: str,
         features: Names,
-        categorical: Names,
-        weight: str | None,
-        by: Names,
-        logistic: bool,
-        intercept: bool,
-        l2: float,
+        categorical: Names = (),
+        weight: str | None = None,
+        by: Names = (),
+        logistic: bool = False,
+        intercept: bool = True,
+        l2: float = 0.0,
     ) -> Design:
-        from unjoin.regression.design import bind
+        from unjoin.regression.binding import bind
         from unjoin.regression.specification import Specification
 
         features, categorical, by = ((v,) if isinstance(v, str) else tuple(v) for v in (features, categorical, by))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -57,6 +58,7 @@ class Analytics(ABC):
     writing_functions: ClassVar[str]
     """A pattern for the functions that act on the world even in a read-only SELECT."""
     cast_example: ClassVar[str] = "TRY_CAST({} AS DOUBLE)"
+    days_example: ClassVar[str] = "extract(epoch FROM {}) / 86400"
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -81,18 +83,36 @@ class Analytics(ABC):
         """The value as text that compares and sorts byte by byte."""
         return sql.as_text(value)
 
+    def level(self, value: exp.Expr, kind: Kind) -> exp.Expr:
+        """A category's label. A number has the same one in every numeric type: 1.50 is 1.5, and 2.0 is 2."""
+        if kind not in (Kind.FLOAT, Kind.DECIMAL):
+            return self.label(value)
+        text = trimmed = sql.as_text(value)
+        for char in "0.":
+            trimmed = exp.Trim(this=trimmed, expression=sql.literal(char), position="TRAILING")
+        has_fraction = exp.RegexpLike(this=text.copy(), expression=sql.literal("[.][0-9]*0$"))
+        return self.label(when(has_fraction, trimmed, text.copy()))
+
+    def repeatable(self, query: exp.Select) -> AbstractContextManager[None]:
+        """A block in which the query gives and sums its rows in one order, however many threads the engine has."""
+        return nullcontext()
+
     def in_expression(self, column: Column, value: exp.Expr) -> exp.Expr:
         """A column as users' expressions should see it."""
         return value
 
     def typed(self, column: Column, text: str) -> exp.Expr:
-        """A value that a user typed for a column that holds neither numbers nor text."""
+        """A value that a user typed for a column that holds no numbers, truth values or text."""
         if not _TYPE_NAME.fullmatch(column.type):
             raise UnjoinError(f"a value cannot be typed for {column.name}; put the rows in a table and name that")
         return exp.Cast(this=sql.literal(text), to=sql.declared_type(column.type))
 
-    def batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
+    def batches(self, query: exp.Select) -> Generator[Sequence[Array] | Array]:
         """Run a query of doubles, and give its rows in batches, column by column. NULL becomes NaN."""
+        with self.repeatable(query):
+            yield from self._batches(query)
+
+    def _batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
         for rows in self.engine.stream(query, batch_rows(len(query.expressions))):
             yield np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1).T
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from unjoin import progress
 from unjoin.engines.analytics import Array
-from unjoin.errors import UnjoinError
-from unjoin.regression.factoring import Factors, Problem
 from unjoin.regression.logistic import loss_and_slope
+from unjoin.regression.qr import Factors, Problem
+from unjoin.regression.results import NoFit
 from unjoin.regression.specification import Descent
 
 Loss = Callable[[Array], tuple[float, Array]]
@@ -40,7 +40,7 @@ def descend(problem: Problem, factors: Factors, options: Descent, *, logistic: b
         for steps in itertools.count():
             centred = basis @ position
             cost, gradient = loss(centred)
-            history.append(float((cost + problem.penalty @ centred**2 / 2) / factors.weight))
+            history.append(float((cost + problem.penalised(centred) / 2) / factors.weight))
             step = rate * basis.T @ (gradient + problem.penalty * centred) / factors.weight
             is_still = not options.iterations and np.abs(step).max() <= _SETTLED * np.abs(position).max()
             if is_still or steps == (options.iterations or _PATIENCE) or not history[-1] < 1e12 * history[0]:
@@ -49,7 +49,7 @@ def descend(problem: Problem, factors: Factors, options: Descent, *, logistic: b
             advance(1)
     if not math.isfinite(history[-1]) or np.diff(history[-_LAST_STEPS:]).max(initial=0) > 1e-9 * history[0]:
         remedy = "" if options.scale else ", or leave out --no-scale"
-        raise UnjoinError(
+        raise NoFit(
             f"gradient descent diverged: at a learning rate of {rate:g} the cost rises, most steeply along "
             f"{problem.names(np.diag(curvature), 0.5)}; use --learning-rate {safe:.2g} or less{remedy}"
         )

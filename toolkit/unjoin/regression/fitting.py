@@ -1,7 +1,8 @@
 """Fit a model: one sample for each group, one method for all."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,16 +10,16 @@ import numpy as np
 from unjoin import progress
 from unjoin.errors import UnjoinError
 from unjoin.regression import inference, linear
-from unjoin.regression.coding import Coding, find_levels, terms_of
 from unjoin.regression.descent import descend
 from unjoin.regression.design import GROUP_SEPARATOR, Design
-from unjoin.regression.factoring import Factors, Problem, collinearity_notes, factor
 from unjoin.regression.logistic import maximum_likelihood
-from unjoin.regression.results import Fit, Levels, Model, Term
-from unjoin.regression.samples import Sample
-from unjoin.regression.sampling import Reader
+from unjoin.regression.qr import Factors, Problem, collinearity_notes, factor
+from unjoin.regression.reader import Reader
+from unjoin.regression.results import Fit, Levels, Model, NoFit, Skipped
+from unjoin.regression.samples import Sample, arithmetic
 from unjoin.regression.specification import Descent, Method
-from unjoin.text import counted, listed
+from unjoin.regression.terms import Coding, find_levels, given_fit, terms_of
+from unjoin.text import counted
 
 _REACHED = 1e-6
 """How near to the exact fit's scores, beside the target's spread, descent must end to have converged."""
@@ -38,49 +39,39 @@ class Procedure:
 
 def fit(design: Design, procedure: Procedure) -> Model:
     specification = design.specification
-    with progress.task("Fitting"), np.errstate(all="ignore"):
+    with progress.task("Fitting"), arithmetic():
         levels = find_levels(design)
         coding = Coding(design, levels.values())
         lines = {label: coding.lines(terms_of(design, found)) for label, found in levels.items()}
         reader = Reader(design, coding.values, specification.intercept)
         if design.by:
-            fitted = {
-                name: _fit_group(design, name, rows, levels[name], procedure) for name, rows in reader.groups(lines)
-            }
-            fits = tuple(fitted[label] for label in levels)
+            with closing(reader.groups(lines)) as samples:
+                fits, skipped = _fit_groups(design, samples, levels, procedure)
         else:
             with reader.whole(lines[""]) as sample:
-                fits = (_fit_sample(design, sample, levels[""], procedure),)
+                fits, skipped = (_fit_sample(design, sample, levels[""], procedure),), ()
+    left_out = reader.rows_left_out
+    return Model(specification, procedure.method, fits, left_out, procedure.confidence, design.inputs, skipped)
+
+
+def _fit_groups(
+    design: Design, samples: Iterable[tuple[str, Sample]], levels: Mapping[str, Levels], procedure: Procedure
+) -> tuple[tuple[Fit, ...], tuple[Skipped, ...]]:
+    """A group that has no honest answer is set aside with the reason, unless none has one."""
+    fits, skipped = {}, {}
+    for label, sample in samples:
+        group = tuple(label.split(GROUP_SEPARATOR, len(design.by) - 1))
+        try:
+            fits[label] = replace(_fit_sample(design, sample, levels[label], procedure), group=group)
+        except NoFit as error:
+            skipped[label] = Skipped(group, sample.rows, str(error))
+    reasons = tuple(skipped[label] for label in levels if label in skipped)
+    if not fits and not reasons:
+        raise design.no_rows()
     if not fits:
-        raise no_rows(design)
-    return Model(specification, procedure.method, fits, reader.rows_left_out, procedure.confidence, design.inputs)
-
-
-def no_rows(design: Design) -> UnjoinError:
-    if not design.rows_left_out:
-        return UnjoinError(f"too few rows: {design.source.table.name} is empty; name a source that has some")
-    names = listed([variable.name for variable in design.variables], 8)
-    return UnjoinError(f"too few rows: none has a usable value for each of {names}; leave out what is mostly NULL")
-
-
-def given_coefficients(terms: Sequence[Term], theta: Sequence[float]) -> list[float]:
-    if len(theta) != len(terms):
-        raise UnjoinError(
-            f"--theta has {counted(len(theta), 'value')} but the model has {counted(len(terms), 'term')}; "
-            f"give one each for {listed([term.name for term in terms], 12)}"
-        )
-    if not all(map(math.isfinite, theta)):
-        raise UnjoinError("--theta has a value that is not finite; give ordinary numbers")
-    return [float(value) for value in theta]
-
-
-def _fit_group(design: Design, label: str, sample: Sample, levels: Levels, procedure: Procedure) -> Fit:
-    group = tuple(label.split(GROUP_SEPARATOR, len(design.by) - 1))
-    try:
-        return replace(_fit_sample(design, sample, levels, procedure), group=group)
-    except UnjoinError as error:
-        where = ", ".join(f"{variable.name}={value}" for variable, value in zip(design.by, group, strict=True))
-        raise UnjoinError(f"in the group {where}, {error}") from error
+        where = design.specification.group_name(reasons[0].group)
+        raise NoFit(f"no group can be fitted: where {where}, {reasons[0].reason}")
+    return tuple(fits[label] for label in levels if label in fits), reasons
 
 
 def _fit_sample(design: Design, sample: Sample, levels: Levels, procedure: Procedure) -> Fit:
@@ -88,12 +79,13 @@ def _fit_sample(design: Design, sample: Sample, levels: Levels, procedure: Proce
     terms = terms_of(design, levels)
     problem = Problem(sample, terms, specification.target, specification.l2)
     if procedure.theta is not None:
-        fitted = _measured(problem, given_coefficients(terms, procedure.theta), logistic=specification.logistic)
+        theta = [estimate.coefficient for estimate in given_fit(terms, procedure.theta, levels).estimates]
+        fitted = _measured(problem, theta, logistic=specification.logistic)
         return replace(fitted, levels=levels)
     if not sample.rows:
-        raise no_rows(design)
+        raise design.no_rows()
     if not design.by and (single := [name for name, found in levels.items() if len(found) == 1]):
-        raise UnjoinError(f"{single[0]} is constant ({levels[single[0]][0]}), so it has no effect; leave it out")
+        raise NoFit(f"{single[0]} is constant ({levels[single[0]][0]}), so it has no effect; leave it out")
     fitted, factors = (_logistic if specification.logistic else _linear)(problem, procedure.confidence)
     notes = collinearity_notes(problem, factors)
     if problem.l2:
@@ -164,4 +156,4 @@ def _measured(problem: Problem, coefficients: list[float], *, logistic: bool) ->
 
 
 def _cost(problem: Problem, loss: float, weight: float, coefficients: list[float]) -> float:
-    return float((loss + (problem.l2 and problem.penalty @ np.square(coefficients) / 2)) / weight)
+    return float((loss + problem.penalised(np.array(coefficients)) / 2) / weight)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.errors import UnjoinError
-from unjoin.regression.factoring import Factors, Problem
+from unjoin.regression.qr import Factors, Problem
+from unjoin.regression.results import NoFit
 from unjoin.regression.samples import Batch
 
 _NEARLY_PERFECT = 1e-6
@@ -40,8 +40,8 @@ def require_varying_target(problem: Problem, factors: Factors) -> None:
         raise constant_target(problem, factors.centre[-1])
 
 
-def constant_target(problem: Problem, value: float) -> UnjoinError:
-    return UnjoinError(
+def constant_target(problem: Problem, value: float) -> NoFit:
+    return NoFit(
         f"the target {problem.target} is constant ({value:g} in every complete row), so there is nothing to "
         "explain; choose another target, or more rows"
     )
@@ -51,7 +51,7 @@ def least_squares(problem: Problem, factors: Factors) -> Solution:
     require_varying_target(problem, factors)
     moments, squares = factors.sums[:-1, -1], factors.sums[-1, -1]
     centred = factors.solve(moments)
-    loss = float(squares - centred @ moments - problem.penalty @ centred**2)
+    loss = float(squares - centred @ moments - problem.penalised(centred))
     coefficients: Array = factors.uncentring @ centred
     coefficients[0] += factors.centre[-1]
     if not factors.well_conditioned or loss < _NEARLY_PERFECT * squares:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.errors import UnjoinError
-from unjoin.regression.factoring import Factors, Problem, factor
 from unjoin.regression.linear import Solution, constant_target
+from unjoin.regression.qr import Factors, Problem, factor
+from unjoin.regression.results import NoFit
 from unjoin.regression.samples import Batch
 
 _MOST_STEPS = 200
@@ -66,7 +66,7 @@ def maximum_likelihood(problem: Problem) -> tuple[Solution, Factors]:
 
 def _fit_of_head(problem: Problem) -> tuple[Solution, Factors] | None:
     if head := problem.sample.head():
-        with suppress(UnjoinError):
+        with suppress(NoFit):
             solution, factors = maximum_likelihood(replace(problem, sample=head))
             return (solution, factors) if factors.well_conditioned else None
     return None
@@ -93,7 +93,7 @@ def _newton(problem: Problem, factors: Factors, basis: Array, point: _Point) -> 
             raise _separated(problem, basis @ step * factors.lengths, "partly separate")
         point = _downhill(problem, factors, basis, point, step)
         history.append(point.objective / point.weight)
-    raise UnjoinError(
+    raise NoFit(
         f"Newton's method did not settle in {_MOST_STEPS} steps: the classes are all but separated by "
         f"{problem.names(basis @ point.position * factors.lengths, 0.15)}; give a larger penalty with --l2"
     )
@@ -135,8 +135,8 @@ def _inverse_root(curvature: Array) -> Array:
     return np.asarray(vectors / np.sqrt(np.maximum(values, 1e-15)) / lengths[:, None])
 
 
-def _separated(problem: Problem, direction: Array, verb: str) -> UnjoinError:
-    return UnjoinError(
+def _separated(problem: Problem, direction: Array, verb: str) -> NoFit:
+    return NoFit(
         f"the classes of {problem.target} are {verb}d by {problem.names(direction, 0.15)}, and under separation the "
         "best coefficients are infinite; give a penalty, such as --l2 1, or leave a feature out"
     )

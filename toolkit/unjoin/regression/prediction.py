@@ -1,7 +1,6 @@
 """A fitted model on other rows."""
 
 import math
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,12 +9,14 @@ from sqlglot import exp
 from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression import inference, scoring
-from unjoin.regression.coding import Line
-from unjoin.regression.design import Design, rebind
+from unjoin.regression import inference, model_sql
+from unjoin.regression.binding import TRUTHS, rebind
+from unjoin.regression.design import Design
 from unjoin.regression.expressions import Source, find_source, query_source
+from unjoin.regression.reader import Reader
 from unjoin.regression.results import Evaluation, Model, Predictions
-from unjoin.regression.sampling import Reader
+from unjoin.regression.samples import arithmetic
+from unjoin.regression.terms import Line
 from unjoin.schema import Column, Kind
 from unjoin.text import listed, resolve
 
@@ -29,8 +30,9 @@ def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool
 def predict_table(engine: Engine, model: Model, table: str | None, limit: int | None) -> Predictions:
     design = design_on(engine, model, table, labelled=False)
     design.require_valid()
-    query = scoring.predictions(design, model.fits, portable=True)
-    found = engine.query(query if limit is None else query.limit(limit + 1))
+    query = model_sql.predictions(design, model.fits, portable=True)
+    with engine.analytics.repeatable(query):
+        found = engine.query(query if limit is None else query.limit(limit + 1))
     names = query.named_selects
     rows = tuple(dict(zip(names, row, strict=True)) for row in found[:limit])
     return Predictions(rows, complete=len(rows) == len(found))
@@ -39,7 +41,7 @@ def predict_table(engine: Engine, model: Model, table: str | None, limit: int | 
 def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -> Predictions:
     design = rebind(engine, model.specification, _typed_row(engine, model, values), labelled=False)
     design.require_valid()
-    query = scoring.predictions(design, model.fits, portable=True)
+    query = model_sql.predictions(design, model.fits, portable=True)
     [row] = engine.query(query)
     if row[-1] is None:
         raise _unpredictable(design, model)
@@ -58,6 +60,10 @@ def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> So
 def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
     if column.kind is Kind.TEXT:
         return sql.as_text(sql.literal(text))
+    if column.kind is Kind.BOOLEAN:
+        if (truth := (TRUTHS | {"1": 1, "0": 0}).get(text.lower())) is None:
+            raise UnjoinError(f"{column.name} is '{text}', which is not a truth value; write true or false")
+        return exp.Boolean(this=bool(truth))
     if not column.kind.numeric:
         return engine.analytics.typed(column, text)
     try:
@@ -66,8 +72,6 @@ def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
         number = math.nan
     if not math.isfinite(number):
         raise UnjoinError(f"{column.name} is '{text}', which is not a number; write it like 1250 or 0.5")
-    if column.kind is Kind.DECIMAL and re.fullmatch(r"\d+\.\d+", text):
-        return exp.Literal(this=text, is_string=False)  # as a category, 1.50 is not 1.5
     if column.kind is not Kind.FLOAT and number.is_integer():
         return sql.literal(int(text) if text.isdecimal() else int(number))
     return double(real(number))
@@ -78,6 +82,9 @@ def _unpredictable(design: Design, model: Model) -> UnjoinError:
     [row] = design.engine.query(design.source.select(*(variable.value for variable in variables)))
     group = tuple(row[: len(design.by)])
     fit = next((fit for fit in model.fits if fit.group == group), None)
+    for skipped in model.skipped:
+        if skipped.group == group:
+            return UnjoinError(f"the group {'/'.join(group)} was not fitted: {skipped.reason}")
     if fit is None:
         known = listed(["/".join(fit.group) for fit in model.fits], 8)
         return UnjoinError(f"the model has no group {'/'.join(map(str, group))}; choose from {known}")
@@ -93,12 +100,14 @@ def evaluate(engine: Engine, model: Model, table: str | None) -> Evaluation:
     """Measure the predictions against the target, all groups together."""
     design = design_on(engine, model, table, labelled=True)
     specification = model.specification
-    reader = Reader(design, [scoring.score(design, model.fits)], intercept=False)
-    with np.errstate(all="ignore"), reader.whole([Line(0)]) as sample:
+    reader = Reader(design, [model_sql.score(design, model.fits)], intercept=False)
+    with arithmetic(), reader.whole([Line(0)]) as sample:
         if not sample.rows:
             raise UnjoinError(f"no row of {design.source.table.name} has both a prediction and a target; name another")
         loss, weight, quality = inference.measure(
             sample, np.ones(1), logistic=specification.logistic, centred=specification.intercept
         )
     left_out = engine.scalar(design.source.select(sql.count())) - sample.rows
-    return Evaluation(str(design.source.table.name), sample.rows, left_out, loss / weight, quality)
+    return Evaluation(
+        str(design.source.table.name), sample.rows, left_out, loss / weight, quality, specification.weight
+    )

@@ -13,8 +13,8 @@ from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import Array, double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.design import ROW
+from unjoin.regression.model_sql import log1p
 from unjoin.regression.samples import Batch, Sample, Scores, Summands
-from unjoin.regression.scoring import log1p
 
 _DEEPEST = 16
 _MOST_LINES = 200

@@ -13,6 +13,10 @@ Levels = Mapping[str, tuple[str, ...]]
 """The values of each dummy-coded feature, its reference level first."""
 
 
+class NoFit(UnjoinError):
+    """These rows have no honest answer: they are too few, collinear, separated or constant."""
+
+
 @dataclass(frozen=True)
 class Term:
     """One column of the design matrix: the intercept, a feature, or one level of a feature."""
@@ -99,6 +103,15 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class Skipped:
+    """A group that could not be fitted."""
+
+    group: tuple[str, ...]
+    rows: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class Model:
     """One fit or, with `by`, one for each group."""
 
@@ -109,6 +122,7 @@ class Model:
     confidence: float
     inputs: tuple[Column, ...]
     """The columns that a prediction needs."""
+    skipped: tuple[Skipped, ...] = ()
     name: str | None = None
     view: str | None = None
     macro: str | None = None
@@ -160,6 +174,7 @@ class Evaluation:
     cost: float
     """J, without any penalty."""
     quality: Quality
+    weight: str | None
 
 
 @dataclass(frozen=True)

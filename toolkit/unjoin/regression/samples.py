@@ -11,10 +11,12 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from unjoin.engines.analytics import Array
 
@@ -22,6 +24,13 @@ Result = TypeVar("Result")
 
 _HEAD_CELLS = 1_500_000
 _THREADS = 2
+
+
+@contextmanager
+def arithmetic() -> Iterator[None]:
+    """A block for fitting. Overflow is judged from the results, and BLAS's threads would reorder the sums."""
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
+        yield
 
 
 @dataclass(frozen=True)
@@ -85,19 +94,38 @@ class Sample(ABC):
         return np.asarray(total / weight)
 
 
-class Streamed(Sample):
-    """Batches from the engine. Those that are wanted again are kept: the first in memory, the rest in a file."""
+class Held(Sample):
+    """Batches in memory."""
 
     exactly_ranked = 1_000_000
 
+    def __init__(self, batches: list[Array], *, weighted: bool) -> None:
+        self._head, self._weighted = batches, weighted
+        self.rows = sum(cells.shape[1] for cells in batches)
+
+    def sums(self, summands: Summands) -> list[Any]:
+        totals: list[Any] = []
+        for part in self._map(summands):
+            totals = [total + more for total, more in zip(totals, part, strict=True)] if totals else list(part)
+        return totals
+
+    def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
+        return _tallied(self._map(lambda b: (keys(b), b.y.copy(), b.weigh(np.ones(len(b.y))))), cells)
+
+    def _map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        return (function(Batch(cells, self._weighted)) for cells in self._head)
+
+
+class Streamed(Held):
+    """Batches from the engine. Those that are wanted again are kept: the first in memory, the rest in a file."""
+
     def __init__(self, read: Callable[[], Iterator[Array]], *, weighted: bool, keep: bool) -> None:
-        self._read, self._weighted, self._keep = read, weighted, keep
+        super().__init__([], weighted=weighted)
+        self._read, self._keep = read, keep
         self._unread: Iterator[Array] | None = read()
-        self._head: list[Array] = []
         self._leading = self._head  # what a pass has in memory: nothing after a second scan, whose order may differ
         self._spool: io.BytesIO | io.FileIO = io.BytesIO()
         self._spooled: list[tuple[int, ...]] | None = None
-        self.rows = 0
         for cells in self._unread:
             self._head.append(cells)
             self.rows += cells.shape[1]
@@ -112,16 +140,10 @@ class Streamed(Sample):
         getattr(self._unread, "close", lambda: None)()
 
     def head(self) -> Sample | None:
-        return None if self._spooled == [] else _Held(self._head, self._weighted)
+        return None if self._spooled == [] else Held(self._head, weighted=self._weighted)
 
     def centre(self) -> Array:
-        return _Held(self._head[:1], self._weighted).centre()
-
-    def sums(self, summands: Summands) -> list[Any]:
-        return _added(self._map(summands))
-
-    def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
-        return _tallied(self._map(lambda batch: _keyed(batch, keys)), cells)
+        return Held(self._head[:1], weighted=self._weighted).centre()
 
     def _map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         """Results come in the order of the rows, so that no sum depends on the threads."""
@@ -164,29 +186,6 @@ class Streamed(Sample):
             self._spooled = shapes
         else:
             self._spool.seek(0)
-
-
-class _Held(Sample):
-    def __init__(self, batches: Sequence[Array], weighted: bool) -> None:
-        self._batches = [Batch(cells, weighted) for cells in batches]
-        self.rows = self.exactly_ranked = sum(cells.shape[1] for cells in batches)
-
-    def sums(self, summands: Summands) -> list[Any]:
-        return _added(map(summands, self._batches))
-
-    def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
-        return _tallied((_keyed(batch, keys) for batch in self._batches), cells)
-
-
-def _added(parts: Iterable[Sequence[Any]]) -> list[Any]:
-    totals: list[Any] = []
-    for part in parts:
-        totals = [total + more for total, more in zip(totals, part, strict=True)] if totals else list(part)
-    return totals
-
-
-def _keyed(batch: Batch, keys: Scores) -> tuple[Array, Array, Array]:
-    return keys(batch), batch.y.copy(), batch.weigh(np.ones(len(batch.y)))
 
 
 def _tallied(parts: Iterable[tuple[Array, Array, Array]], cells: int | None) -> tuple[Array, Array]:

@@ -34,6 +34,9 @@ class Specification:
         if not 0 <= self.l2 < math.inf:
             raise UnjoinError(f"the penalty cannot be {self.l2}; give --l2 a number that is 0 or more")
 
+    def group_name(self, group: tuple[str, ...]) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in zip(self.by, group, strict=True))
+
 
 @dataclass(frozen=True)
 class Descent:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -13,9 +14,19 @@ from unjoin.documents import document
 from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import real
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.regression import scoring
+from unjoin.regression import model_sql
 from unjoin.regression.design import Design
-from unjoin.regression.results import Confusion, Estimate, Fit, LinearQuality, LogisticQuality, Model, Quality, Term
+from unjoin.regression.results import (
+    Confusion,
+    Estimate,
+    Fit,
+    LinearQuality,
+    LogisticQuality,
+    Model,
+    Quality,
+    Skipped,
+    Term,
+)
 from unjoin.regression.specification import Method, Specification
 from unjoin.schema import Column, Kind, Table
 from unjoin.schema.tables import MODEL_TABLES
@@ -62,7 +73,7 @@ def keep(design: Design, model: Model, name: str, *, replacing: bool) -> Model:
     """Store a model whole, or not at all."""
     engine = design.engine
     view, macro = f"{name}_predictions", f"{name}_predict"
-    query = scoring.predictions(design, model.fits)
+    query = model_sql.predictions(design, model.fits)
     if any(table.name.casefold() == view.casefold() for table in query.find_all(exp.Table)):
         raise UnjoinError(f"{view} cannot be its own source; choose another name")
     with engine.transaction():
@@ -78,7 +89,7 @@ def keep(design: Design, model: Model, name: str, *, replacing: bool) -> Model:
         is_row_by_row = not any(v.expression.tree.find(exp.Window, exp.Select) for v in (*design.features, *design.by))
         parameters = [column.name for column in design.inputs]
         has_macro = is_row_by_row and engine.analytics.create_macro(
-            macro, parameters, scoring.hypothesis(design, model.fits)
+            macro, parameters, model_sql.hypothesis(design, model.fits)
         )
         model = replace(model, name=name, view=view, macro=macro if has_macro else None)
         for table, records in _records(model).items():
@@ -90,17 +101,20 @@ def drop(engine: Engine, name: str) -> str:
     """Remove a model, and the tables with the last one."""
     with engine.snapshot():
         name = resolve(name, names(engine), "model", engine.label)
+        if readers := _views_reading(engine, [f"{name}_predictions"]):
+            raise UnjoinError(f"{name}_predictions is read by the view {readers[0]}; drop that first")
     with engine.transaction():
         _remove(engine, name)
-        if not names(engine) and not _tables_in_use(engine):
+        if not names(engine) and not _views_reading(engine, MODEL_TABLES):
             for table in _LAYOUT:
                 engine.execute(exp.Drop(kind="TABLE", exists=True, tables=[sql.table(table)]))
     return name
 
 
-def _tables_in_use(engine: Engine) -> bool:
-    """Whether a view of the user's reads the model tables."""
-    return any(t.type == "view" and name in t.sql.lower() for t in engine.catalog.tables for name in MODEL_TABLES)
+def _views_reading(engine: Engine, tables: Sequence[str]) -> list[str]:
+    mention = re.compile(rf"(?i)(?<!\w)({'|'.join(map(re.escape, tables))})(?!\w)")
+    views = (table for table in engine.catalog.tables if table.type == "view" and table.name.name not in tables)
+    return [str(view.name) for view in views if mention.search(view.sql)]
 
 
 def names(engine: Engine) -> list[str]:
@@ -166,7 +180,9 @@ def _records(model: Model) -> dict[str, list[Record]]:
                 "rows_used": fit.rows,
                 "rows_left_out": model.rows_left_out,
                 "cost": fit.cost,
-                "definition": json.dumps(document(shared | details)),
+                "definition": json.dumps(
+                    document(shared | details | ({"skipped": model.skipped} if model.skipped and not number else {}))
+                ),
             }
         )
         records[COEFFICIENTS] += [
@@ -207,6 +223,7 @@ def _load(engine: Engine, name: str) -> Model:
             rows[0]["rows_left_out"],
             definition["confidence"],
             tuple(Column(column, declared, Kind(kind)) for column, declared, kind in definition["inputs"]),
+            tuple(Skipped(tuple(s["group"]), s["rows"], s["reason"]) for s in definition.get("skipped", ())),
             name,
             f"{name}_predictions",
             definition["macro"],

@@ -26,7 +26,7 @@ def show_model(screen: Screen, model: Model) -> None:
     specification = model.specification
     kind = "Logistic" if specification.logistic else "Linear"
     screen.heading(f"{kind} regression of {specification.target}, {_METHODS[model.method]}")
-    facts = [_rows(model.rows, model.rows_left_out, "missing or weightless" if specification.weight else "missing")]
+    facts = [_rows(model.rows, model.rows_left_out, weighted=bool(specification.weight))]
     if specification.by:
         facts.append(f"{counted(len(model.fits), 'group')} by {listed(specification.by)}")
     if specification.weight:
@@ -37,18 +37,29 @@ def show_model(screen: Screen, model: Model) -> None:
     for fit in model.fits[:_MOST_GROUPS]:
         screen.line()
         if fit.group:
-            group = ", ".join(f"{name} = {value}" for name, value in zip(specification.by, fit.group, strict=True))
-            screen.heading(f"{group} ({counted(fit.rows, 'row')})")
+            screen.heading(f"{specification.group_name(fit.group)} ({counted(fit.rows, 'row')})")
         _show_fit(screen, model, fit)
     if len(model.fits) > _MOST_GROUPS:
         screen.line()
         screen.paragraph(
             f"... and {counted(len(model.fits) - _MOST_GROUPS, 'more group')}; --format json has them all."
         )
+    if model.skipped:
+        _show_skipped(screen, model)
     if model.name:
         screen.line()
         macro = f" and the macro {model.macro}({', '.join(c.name for c in model.inputs)})" if model.macro else ""
         screen.paragraph(f"Kept as {model.name}, with the view {model.view}{macro}.")
+
+
+def _show_skipped(screen: Screen, model: Model) -> None:
+    screen.line()
+    screen.heading(f"{counted(len(model.skipped), 'group')} could not be fitted")
+    for skipped in model.skipped[:_MOST_GROUPS]:
+        group = f"{model.specification.group_name(skipped.group)} ({counted(skipped.rows, 'row')})"
+        screen.paragraph(f"{group}: {skipped.reason}.", style="yellow")
+    if (more := len(model.skipped) - _MOST_GROUPS) > 0:
+        screen.paragraph(f"... and {more:,} more; --format json has them all.")
 
 
 def _show_fit(screen: Screen, model: Model, fit: Fit) -> None:
@@ -115,7 +126,8 @@ def show_cost(screen: Screen, cost: Cost) -> None:
         "Coefficients: " + ", ".join(f"{name} = {value:.12g}" for name, value in cost.coefficients.items())
     )
     summed = "Sum of log losses" if cost.specification.logistic else "Sum of squared errors"
-    screen.paragraph(f"{summed}: {cost.total:.12g}, over {_rows(cost.rows, cost.rows_left_out)}")
+    rows = _rows(cost.rows, cost.rows_left_out, weighted=bool(cost.specification.weight))
+    screen.paragraph(f"{summed}: {cost.total:.12g}, over {rows}")
     if cost.misclassified is not None:
         screen.paragraph(f"Misclassified: {cost.misclassified:,}")
     screen.heading(f"Cost J = {cost.cost:.12g}{', with the penalty' if cost.specification.l2 else ''}")
@@ -127,12 +139,16 @@ def show_predictions(screen: Screen, predictions: Predictions) -> None:
         screen.paragraph("No rows.")
         return
     screen.rows(_rounded(rows, list(rows[0])[-1:]))
+    if blank := sum(list(row.values())[-1] is None for row in rows):
+        screen.paragraph(f"No prediction for {counted(blank, 'row')}: a value is missing, or the fit never saw it.")
     if not predictions.complete:
         screen.paragraph("... and more; raise --limit, or print the query with --sql.")
 
 
 def show_evaluation(screen: Screen, evaluation: Evaluation) -> None:
-    screen.heading(f"On {evaluation.source}: {_rows(evaluation.rows, evaluation.rows_left_out, 'missing or unseen')}")
+    weighted = evaluation.weight is not None
+    rows = _rows(evaluation.rows, evaluation.rows_left_out, "missing or unseen values", weighted=weighted)
+    screen.heading(f"On {evaluation.source}: {rows}")
     screen.line()
     _show_quality(screen, evaluation.cost, evaluation.quality)
 
@@ -155,8 +171,9 @@ def show_models(screen: Screen, listing: Mapping[str, Sequence[Model]]) -> None:
     screen.table(["name", "kind", "source", "model", "rows", "cost"], rows, right=(4, 5))
 
 
-def _rows(used: int, left_out: int, reason: str = "missing") -> str:
-    return counted(used, "row") + (f" ({left_out:,} more left out for {reason} values)" if left_out else "")
+def _rows(used: int, left_out: int, reason: str = "missing values", *, weighted: bool = False) -> str:
+    reason += " or a weight of 0" * weighted
+    return counted(used, "row") + (f" ({left_out:,} more left out for {reason})" if left_out else "")
 
 
 def _rounded(rows: Sequence[Mapping[str, Any]], computed: Sequence[str]) -> list[dict[str, Any]]:

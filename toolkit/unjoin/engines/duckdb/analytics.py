@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from itertools import islice
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -41,19 +40,25 @@ class DuckdbAnalytics(Analytics):
             return self.number(sql.call("replace", value, sql.literal(","), sql.literal(".")), Kind.TEXT)
         return value
 
-    def batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
+    @contextmanager
+    def repeatable(self, query: exp.Select) -> Iterator[None]:
+        """Threads keep the order of a plain scan, and of nothing else."""
+        with nullcontext() if self._is_plain_scan(query) else self._setting("threads", "1"):
+            yield
+
+    def _batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
         if self.engine.path.stat().st_size < _WORTH_ARROW:
-            yield from super().batches(query)
+            yield from super()._batches(query)
             return
         done = 0
-        if self._is_plain_scan(query):
+        if self.engine.is_database and self._is_plain_scan(query):
             with suppress(MemoryError), self._without_cache(query):
                 for columns in self._arrow_batches(query):
                     yield columns
-                    done += 1
+                    done += len(columns[0])
                 return
         # Long values or a write-ahead log can need more than a scan's allowance. A scan keeps its order.
-        yield from islice(self._arrow_batches(query), done, None)
+        yield from self._arrow_batches(query.offset(done) if done else query)
 
     def _arrow_batches(self, query: exp.Select) -> Iterator[Sequence[Array]]:
         with self.engine.translating():
@@ -68,25 +73,27 @@ class DuckdbAnalytics(Analytics):
 
     def _is_plain_scan(self, query: exp.Select) -> bool:
         tables = {(table.name.schema, table.name.name) for table in self.engine.catalog.select()}
+        reordering = (exp.Join, exp.Order, exp.Group, exp.Distinct, exp.Window, exp.SetOperation, exp.AggFunc)
         return (
-            self.engine.is_database
-            and all((table.db, table.name) in tables for table in query.find_all(exp.Table))
-            and not query.find(exp.Join, exp.Order, exp.Group, exp.Distinct, exp.Window, exp.SetOperation, exp.AggFunc)
+            all((table.db, table.name) in tables for table in query.find_all(exp.Table))
+            and all(isinstance(subquery.parent, exp.From) for subquery in query.find_all(exp.Subquery))
+            and not query.find(*reordering, exp.Exists)
         )
 
-    @contextmanager
-    def _without_cache(self, query: exp.Select) -> Iterator[None]:
+    def _without_cache(self, query: exp.Select) -> AbstractContextManager[None]:
         """DuckDB keeps every block that it reads, up to its memory limit. A plain scan has no use for them."""
-        [(limit, threads)] = self.engine.query("SELECT current_setting('memory_limit'), current_setting('threads')")
+        threads = self.engine.scalar("SELECT current_setting('threads')")
         columns = len({column.name for column in query.find_all(exp.Column)})
-        self._set_memory_limit(f"{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB")
+        return self._setting("memory_limit", f"{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB")
+
+    @contextmanager
+    def _setting(self, name: str, value: str) -> Iterator[None]:
+        before = str(self.engine.scalar(f"SELECT current_setting('{name}')"))
+        self.engine.execute(f"SET {name} = {self.engine.render(sql.literal(value))}")
         try:
             yield
         finally:
-            self._set_memory_limit(limit)
-
-    def _set_memory_limit(self, limit: str) -> None:
-        self.engine.execute(f"SET memory_limit = {self.engine.render(sql.literal(limit))}")
+            self.engine.execute(f"SET {name} = {self.engine.render(sql.literal(before))}")
 
     def create_macro(self, name: str, parameters: Sequence[str], body: exp.Expr) -> bool:
         signature = exp.UserDefinedFunction(

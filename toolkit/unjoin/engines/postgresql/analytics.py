@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 _NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$"
+_ONE_ORDER = (
+    "SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('synchronize_seqscans', 'off', true)"
+)
 
 
 class PostgresqlAnalytics(Analytics):
@@ -43,6 +47,12 @@ class PostgresqlAnalytics(Analytics):
         # Neither a boolean nor money can be cast straight to a double.
         steps = {Kind.BOOLEAN: "integer", Kind.DECIMAL: "numeric"}
         return double(exp.Cast(this=value, to=sql.declared_type(steps[kind])) if kind in steps else value)
+
+    @contextmanager
+    def repeatable(self, query: exp.Select) -> Iterator[None]:
+        """Until the snapshot ends, no scan has workers or begins where another session's has got to."""
+        self.engine.query(_ONE_ORDER)
+        yield
 
     def label(self, value: exp.Expr) -> exp.Expr:
         return exp.Collate(this=sql.as_text(value), expression=sql.name("C"))

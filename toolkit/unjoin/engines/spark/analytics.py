@@ -20,6 +20,7 @@ class SparkAnalytics(Analytics):
     engine: SparkEngine
     streams = False
     writing_functions = "(try_)?reflect|java_method"
+    days_example = "unix_timestamp({}) / 86400"
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
         with self.engine.frame(query) as frame:

@@ -24,6 +24,7 @@ class SqliteAnalytics(Analytics):
     coerces_text = True
     writing_functions = "writefile|edit|load_extension"
     cast_example = "CAST({} AS REAL)"
+    days_example = "julianday({})"
 
     def __init__(self, engine: SqliteEngine) -> None:
         super().__init__(engine)
@@ -54,9 +55,14 @@ class SqliteAnalytics(Analytics):
     def label(self, value: exp.Expr) -> exp.Expr:
         return exp.Collate(this=sql.as_text(value), expression=exp.var("BINARY"))
 
+    def level(self, value: exp.Expr, kind: Kind) -> exp.Expr:
+        if kind in (Kind.TEXT, Kind.INTEGER):
+            return self.label(value)
+        whole = exp.Cast(this=value.copy(), to=sql.declared_type("INTEGER"))
+        is_real = sql.call("typeof", value.copy()).eq(sql.literal("real"))
+        return self.label(when(sql.all_of([is_real, whole.eq(value)]), whole, value))
+
     def typed(self, column: Column, text: str) -> exp.Expr:
-        if column.kind is Kind.BOOLEAN and text.lower() in ("true", "false"):
-            return sql.literal(int(text.lower() == "true"))
         return when(_is_number(sql.literal(text)), _numeric(sql.literal(text)), sql.literal(text))
 
 

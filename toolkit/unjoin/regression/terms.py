@@ -1,5 +1,6 @@
 """The columns of the design matrix: which groups there are, and which dummies each needs."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from unjoin.engines import sql
 from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.design import MOST_TERMS, ROW, Design
-from unjoin.regression.results import Levels, Term
-from unjoin.text import fresh, listed
+from unjoin.regression.results import Estimate, Fit, Levels, Term
+from unjoin.text import counted, fresh, listed
 
 MOST_GROUPS = 50_000
 
@@ -82,6 +83,17 @@ def terms_of(design: Design, levels: Levels) -> tuple[Term, ...]:
         widest = max(levels, key=lambda name: len(levels[name]))
         raise UnjoinError(f"the model has {len(terms):,} terms and at most {MOST_TERMS:,} fit; leave out {widest}")
     return tuple(terms)
+
+
+def given_fit(terms: Sequence[Term], theta: Sequence[float], levels: Levels) -> Fit:
+    if len(theta) != len(terms):
+        raise UnjoinError(
+            f"--theta has {counted(len(theta), 'value')} but the model has {counted(len(terms), 'term')}; "
+            f"give one each for {listed([term.name for term in terms], 12)}"
+        )
+    if not all(map(math.isfinite, theta)):
+        raise UnjoinError("--theta has a value that is not finite; give ordinary numbers")
+    return Fit(tuple(map(Estimate, terms, map(float, theta))), 0, None, levels=levels)
 
 
 class Coding:

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.errors import UnjoinError
-from unjoin.regression.results import Term
+from unjoin.regression.results import NoFit, Term
 from unjoin.regression.samples import Batch, Sample
 from unjoin.text import counted, listed
 
@@ -24,6 +23,7 @@ _ROUNDING = 1e-14
 """A column this near to a combination of others, for its size, differs from it only by rounding."""
 _NEARLY_COLLINEAR = 1e3
 _MOST_PASSES = 6
+_LARGEST_SUM = 1e250
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ class Problem:
     def penalty(self) -> Array:
         """Each coefficient's penalty. The intercept has none."""
         return np.array([self.l2 * (term.feature is not None) for term in self.terms])
+
+    def penalised(self, coefficients: Array) -> float:
+        """Twice what the penalty adds to the summed cost."""
+        return float((self.penalty * coefficients) @ coefficients)
 
     def names(self, sizes: Array, share: float) -> str:
         """The features whose size is at least a share of the largest."""
@@ -85,11 +89,9 @@ def factor(problem: Problem) -> Factors:
     centre = sample.centre() if problem.intercept else np.zeros(len(problem.terms) + 1)
     centre[0] = 0
     sums, weight = sample.sums(lambda batch: (_products(batch, batch.xy - centre[:, None]), batch.weight))
-    if not np.isfinite(sums).all():
-        names = [*(term.name for term in problem.terms), problem.target]
-        raise UnjoinError(f"{names[np.argmin(np.isfinite(np.diag(sums)))]} is too large to square; divide it down")
+    _require_squarable(problem, np.diag(sums), centre)
     if sample.rows < len(problem.terms) and not problem.l2:
-        raise UnjoinError(
+        raise NoFit(
             f"too few rows: {counted(sample.rows, 'complete row')} cannot determine {len(problem.terms)} coefficients "
             f"({listed([term.name for term in problem.terms], 8)}); add rows, drop features, or give an --l2 penalty"
         )
@@ -105,6 +107,17 @@ def factor(problem: Problem) -> Factors:
         [products] = sample.sums(partial(_rotated_products, centre=centre[:-1], inverse=inverse))
         products = products + inverse.T @ (problem.penalty[:, None] * inverse)
     raise _collinear(problem, triangle, int(np.argmin(np.abs(np.diag(triangle)) / sizes)), sizes, centre)
+
+
+def _require_squarable(problem: Problem, squares: Array, centre: Array) -> None:
+    """Refuse a term whose squares would overflow or vanish. One that is constant is for others to name."""
+    names = np.array([*(term.name for term in problem.terms), problem.target])
+    for name in names[~(squares < _LARGEST_SUM)]:
+        raise NoFit(f"{name} is too large to square; divide it down")
+    if (is_tiny := squares < 1 / _LARGEST_SUM).any():
+        [spreads] = problem.sample.sums(lambda batch: [batch.total(np.abs(batch.xy - centre[:, None]))])
+        for name in names[is_tiny & (spreads > 0)]:
+            raise NoFit(f"{name} is too small to square; multiply it up")
 
 
 def _products(batch: Batch, lines: Array) -> Any:
@@ -132,15 +145,16 @@ def _require_full_rank(problem: Problem, triangle: Array, vanished: Any, sizes: 
         raise _collinear(problem, triangle, int(dependent[0]), sizes, centre)
 
 
-def _collinear(problem: Problem, triangle: Array, index: int, sizes: Array, centre: Array) -> UnjoinError:
+def _collinear(problem: Problem, triangle: Array, index: int, sizes: Array, centre: Array) -> NoFit:
     name = problem.terms[index].name
     earlier = triangle[:index, :index]
     shares = np.abs(np.linalg.solve(earlier, triangle[:index, index])) * np.linalg.norm(earlier, axis=0)
     least = max(1e-6 * shares.max(initial=0), 10 * _ROUNDING * sizes[index])
-    others = [term.name for term, share in zip(problem.terms, shares, strict=False) if share > least and term.feature]
+    involved = (term.feature for term, share in zip(problem.terms, shares, strict=False) if share > least)
+    others = [feature for feature in dict.fromkeys(involved) if feature not in (None, problem.terms[index].feature)]
     if not others:
-        return UnjoinError(f"{name} is constant ({centre[index]:g}), so it has no effect to measure; leave it out")
-    return UnjoinError(
+        return NoFit(f"{name} is constant ({centre[index]:g}), so it has no effect to measure; leave it out")
+    return NoFit(
         f"{name} is collinear with {listed(others, 8)}, so their effects cannot be told apart; "
         "leave one of them out, or give a penalty with --l2"
     )

@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.analytics import double, real, when
-from unjoin.regression.coding import looked_up
 from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design
 from unjoin.regression.expressions import SOURCE
 from unjoin.regression.results import Fit
+from unjoin.regression.terms import looked_up
 from unjoin.text import fresh
 
 _LONGEST_SUM = 32

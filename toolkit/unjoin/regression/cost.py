@@ -7,11 +7,10 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.analytics import real, when
-from unjoin.regression import scoring
-from unjoin.regression.coding import find_levels, terms_of
+from unjoin.regression import model_sql
 from unjoin.regression.design import ROW, Design
-from unjoin.regression.fitting import given_coefficients, no_rows
-from unjoin.regression.results import Cost, Estimate, Fit
+from unjoin.regression.results import Cost, Fit
+from unjoin.regression.terms import find_levels, given_fit, terms_of
 from unjoin.text import fresh
 
 _SCORE, _TARGET, _WEIGHT = (sql.column(name, ROW) for name in ("score", "target", "weight"))
@@ -19,19 +18,19 @@ _SCORE, _TARGET, _WEIGHT = (sql.column(name, ROW) for name in ("score", "target"
 
 def given(design: Design, theta: Sequence[float]) -> Fit:
     levels = find_levels(design)[""]
-    terms = terms_of(design, levels)
-    return Fit(tuple(map(Estimate, terms, given_coefficients(terms, theta))), 0, None, levels=levels)
+    return given_fit(terms_of(design, levels), theta, levels)
 
 
 def cost(design: Design, theta: Sequence[float], rows: int) -> Cost:
     """J, with the working for the first `rows` rows."""
     left_out = design.rows_left_out
     fit = given(design, theta)
-    [(value, total, count, *wrong)] = design.engine.query(cost_query(design, fit))
+    summing, query = cost_query(design, fit), rows_query(design, fit)
+    with design.engine.analytics.repeatable(summing):
+        [(value, total, count, *wrong)] = design.engine.query(summing)
+        working = design.engine.query(query.limit(rows)) if rows else []
     if not count:
-        raise no_rows(design)
-    query = rows_query(design, fit)
-    working = design.engine.query(query.limit(rows)) if rows else []
+        raise design.no_rows()
     table = tuple(dict(zip(query.named_selects, row, strict=True)) for row in working)
     value, total = (math.inf if sum_ is None else float(sum_) for sum_ in (value, total))
     return Cost(
@@ -52,7 +51,7 @@ def cost_query(design: Design, fit: Fit) -> exp.Select:
     mean = exp.Div(this=exp.Paren(this=penalised) if specification.l2 else total, expression=divisor, typed=True)
     figures = {"cost": mean, "total": total, "rows": sql.count()}
     if specification.logistic:
-        figures["misclassified"] = exp.Count(this=when(scoring.is_wrong(_SCORE, _TARGET), real(1)))
+        figures["misclassified"] = exp.Count(this=when(model_sql.is_wrong(_SCORE, _TARGET), real(1)))
     losses = sql.subquery(_scored(design, fit).select(exp.Star(), sql.aliased(_loss(design), "loss"), copy=False), ROW)
     return sql.select(*(sql.aliased(value, name) for name, value in figures.items())).from_(losses, copy=False)
 
@@ -66,7 +65,7 @@ def rows_query(design: Design, fit: Fit) -> exp.Select:
     shown[design.specification.target] = _TARGET
     working: dict[str, exp.Expr] = {"weight": _WEIGHT} if design.weight else {}
     if design.specification.logistic:
-        working |= {"score": _SCORE, "h": scoring.probability(_SCORE), "cost": _loss(design)}
+        working |= {"score": _SCORE, "h": model_sql.probability(_SCORE), "cost": _loss(design)}
     else:
         working |= {"h": _SCORE, "error": _SCORE - _TARGET, "squared_error": _loss(design)}
     shown |= {fresh(name, shown): value for name, value in working.items()}
@@ -76,10 +75,10 @@ def rows_query(design: Design, fit: Fit) -> exp.Select:
 def _scored(design: Design, fit: Fit, **more: exp.Expr) -> exp.Select:
     labels = {"target": design.target, "weight": design.weight}
     values = {name: variable.value for name, variable in labels.items() if variable}
-    return design.complete(**more, score=scoring.score(design, [fit]), **values)
+    return design.complete(**more, score=model_sql.score(design, [fit]), **values)
 
 
 def _loss(design: Design) -> exp.Expr:
     if design.specification.logistic:
-        return scoring.log_loss(_SCORE, _TARGET)
+        return model_sql.log_loss(_SCORE, _TARGET)
     return (_SCORE - _TARGET) * (_SCORE - _TARGET)

@@ -10,12 +10,13 @@ from sqlglot import exp
 from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import Array, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression import scoring
-from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design, rebind
+from unjoin.regression import model_sql
+from unjoin.regression.binding import rebind
+from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design
 from unjoin.regression.expressions import SOURCE, query_source
-from unjoin.regression.fitting import given_coefficients
 from unjoin.regression.prediction import design_on
-from unjoin.regression.results import Estimate, Fit, Model
+from unjoin.regression.results import Fit, Model
+from unjoin.regression.terms import given_fit
 from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
@@ -83,7 +84,8 @@ def sketch(
     design.require_valid()
     points = _points(design, model, _axes(design) if kind in ("line", "boundary") else ())
     if kind in ("line", "boundary"):
-        fits = [*model.fits[:_MOST_GROUPS], *(_given(model.fits[0], theta) for theta in thetas)]
+        terms = [estimate.term for estimate in model.fits[0].estimates]
+        fits = [*model.fits[:_MOST_GROUPS], *(given_fit(terms, theta, {}) for theta in thetas)]
         return (_line if kind == "line" else _boundary)(design, model, points, fits)
     return (_residuals if kind == "residuals" else _sigmoid)(model, points)
 
@@ -108,18 +110,13 @@ def _possible(model: Model, axes: int) -> list[str]:
     return [*kinds, "cost"] if model.fits[0].history else kinds
 
 
-def _given(like: Fit, theta: Sequence[float]) -> Fit:
-    terms = [estimate.term for estimate in like.estimates]
-    return Fit(tuple(map(Estimate, terms, given_coefficients(terms, theta))), 0, None)
-
-
 def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
     engine, analytics = design.engine, design.engine.analytics
     values = {
         f"a{i}": analytics.number(analytics.in_expression(c, sql.column(c.name, SOURCE)), c.kind)
         for i, c in enumerate(axes)
     }
-    values |= {"score": scoring.score(design, model.fits)} | ({"y": design.target.value} if design.target else {})
+    values |= {"score": model_sql.score(design, model.fits)} | ({"y": design.target.value} if design.target else {})
     rows = design.complete(**values, label=design.group if design.by else sql.literal(""))
     rows = rows.where(sql.all_of(sql.is_null(sql.column(name, ROW)).not_() for name in values))
     if not (total := engine.scalar(rows.select(sql.count()))):
@@ -130,7 +127,8 @@ def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
         numbered = sql.subquery(query.select(sql.aliased(place, "place")), ROW)
         is_chosen = (sql.column("place", ROW) % -(-total // _MOST_POINTS)).eq(0)
         query = sql.select(*(sql.column(name, ROW) for name in (*values, "label"))).from_(numbered).where(is_chosen)
-    found = engine.query(query)
+    with analytics.repeatable(query):
+        found = engine.query(query)
     numbers = np.array([row[:-1] for row in found], dtype=np.float64).T
     caption = f" ({len(found):,} of {total:,} rows)" if len(found) < total else ""
     return _Points(numbers[:-2], numbers[-2], numbers[-1], [row[-1] for row in found], caption)
@@ -150,7 +148,7 @@ def _scores_on_grid(design: Design, fits: Sequence[Fit], ticks: Sequence[Array])
     source = query_source(design.engine, grid)
     gridded = rebind(design.engine, replace(design.specification, by=()), source, labelled=False)
     order = [sql.column(column.name, SOURCE) for column in reversed(_axes(design))]
-    found = design.engine.query(source.select(*(scoring.score(gridded, [fit]) for fit in fits)).order_by(*order))
+    found = design.engine.query(source.select(*(model_sql.score(gridded, [fit]) for fit in fits)).order_by(*order))
     return np.array(found, dtype=np.float64).T
 
 

@@ -1,7 +1,7 @@
 """From a design to the sample of each of its groups."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,10 +13,10 @@ from sqlglot import exp
 from unjoin.engines import sql
 from unjoin.engines.analytics import Array, batch_rows, double, real, when
 from unjoin.errors import UnjoinError
-from unjoin.regression.coding import Line
 from unjoin.regression.design import ROW, Design
 from unjoin.regression.pushdown import Pushed
 from unjoin.regression.samples import Sample, Streamed
+from unjoin.regression.terms import Line
 
 Columns = Sequence[Array] | Array
 
@@ -48,7 +48,7 @@ class Reader:
         with self._sample(query, lines) as sample:
             yield sample
 
-    def groups(self, lines: Mapping[str, Sequence[Line]]) -> Iterator[tuple[str, Sample]]:
+    def groups(self, lines: Mapping[str, Sequence[Line]]) -> Generator[tuple[str, Sample]]:
         """Each group's label and rows. The small groups share one sorted scan."""
         design = self.design
         self.rows_left_out = design.rows_left_out
@@ -63,10 +63,11 @@ class Reader:
             if apart:
                 query = query.where(_LABEL.isin(*map(sql.literal, apart)).not_())
             small = ((name, size) for name, size in sizes.items() if name not in apart)
-            for name, parts in itertools.groupby(_cut(design.engine.analytics.batches(query), small), itemgetter(0)):
-                held = [cells for _, columns in parts for cells in self._batches(columns, lines[name])]
-                with self._streamed(partial(iter, held)) as sample:
-                    yield name, sample
+            with closing(design.engine.analytics.batches(query)) as batches:
+                for name, parts in itertools.groupby(_cut(batches, small), itemgetter(0)):
+                    held = list(self._batches((columns for _, columns in parts), lines[name]))
+                    with self._streamed(partial(iter, held)) as sample:
+                        yield name, sample
         for name in apart:
             with self._sample(self._complete().where(_LABEL.eq(sql.literal(name))), lines[name]) as sample:
                 yield name, sample
@@ -102,25 +103,37 @@ class Reader:
         return closing(Streamed(read, weighted=bool(self.design.weight), keep=self.design.specification.logistic))
 
     def _read(self, query: exp.Select, lines: Sequence[Line]) -> Iterator[Array]:
+        return self._batches(self._usable(query), lines)
+
+    def _usable(self, query: exp.Select) -> Iterator[Columns]:
         is_clean = True
         for columns in self.design.engine.analytics.batches(query):
             if not np.isfinite(sum(column.sum() for column in columns)):
                 usable = np.isfinite(columns).all(axis=0)
                 columns, is_clean = [column[usable] for column in columns], False
-            yield from self._batches(columns, lines)
+            yield columns
         if not is_clean:
             self.rows_left_out = self.design.rows_left_out
 
-    def _batches(self, columns: Columns, lines: Sequence[Line]) -> Iterator[Array]:
+    def _batches(self, pieces: Iterable[Columns], lines: Sequence[Line]) -> Iterator[Array]:
+        """Batches of one size: where the engine cuts its own depends on its threads, and would change the sums."""
         lines = [*lines, *self._ending()]
-        length, size = len(columns[0]), batch_rows(len(lines))
-        for start in range(0, length, size):
-            cells = np.empty((self.intercept + len(lines), min(size, length - start)))
-            cells[0] = 1
-            for line, (place, code) in zip(cells[self.intercept :], lines, strict=True):
-                values = columns[place][start : start + size]
-                line[:] = values if code is None else values == code
-            yield cells
+        size, filled = batch_rows(len(lines)), 0
+        cells = np.empty((self.intercept + len(lines), size))
+        for columns in pieces:
+            start = 0
+            while count := min(size - filled, len(columns[0]) - start):
+                block = cells[:, filled : filled + count]
+                block[0] = 1
+                for line, (place, code) in zip(block[self.intercept :], lines, strict=True):
+                    values = columns[place][start : start + count]
+                    line[:] = values if code is None else values == code
+                start, filled = start + count, filled + count
+                if filled == size:
+                    yield cells
+                    cells, filled = np.empty(cells.shape), 0
+        if filled:
+            yield cells[:, :filled].copy()
 
 
 def _cut(batches: Iterable[Columns], sizes: Iterator[tuple[str, int]]) -> Iterator[tuple[str, Columns]]:
