@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.migration.support import ORDERS, create_orders, on_files, on_sqlite, planned, rows, schema, state, written
 from tests.sites import FIXTURES
 from unjoin import UnjoinError
+from unjoin.migration import normalize
 from unjoin.migration.folders import read_all
 
 ASSUME = ("--assume", "orders: cust -> name, zip", "--assume", "orders: zip -> city")
@@ -192,12 +193,12 @@ def test_normalize_overwrites_only_when_asked_and_never_its_input(site, cli, tmp
 
 
 @on_files
-def test_normalize_writes_nothing_if_the_proof_fails(site, tmp_path):
-    from unjoin.migration import normalize
-
+@pytest.mark.parametrize("stray", [21, 99])
+def test_normalize_writes_nothing_if_either_half_of_the_proof_fails(site, tmp_path, stray, monkeypatch):
+    monkeypatch.setattr("unjoin.engines.sqlite.ddl.copying._SHARED_FROM", 0)
     numbers = "WITH RECURSIVE n(i) AS (SELECT 20 UNION ALL SELECT i + 1 FROM n WHERE i < 99) SELECT i FROM n"
     create_orders(site, after=f"INSERT INTO orders SELECT i, 10, 1, 'Ann', 'z1', 'Bonn' FROM ({numbers})")
-    site.run("UPDATE orders SET name = 'ANN' WHERE id = 99")
+    site.run(f"UPDATE orders SET name = 'ANN' WHERE id = {stray}")
     with site.connect() as db, pytest.raises(UnjoinError, match="no longer fit"):
         normalize(db.engine, tmp_path / "new", lambda engine: planned(db, {"orders": ORDERS}).designs)
     assert list(tmp_path.iterdir()) == [site.path]

@@ -218,6 +218,7 @@ def test_row_ids_the_high_water_mark_and_cascading_children_survive(site):
 @on_sqlite
 def test_a_new_integer_key_neither_renumbers_rows_nor_refuses_text(site):
     create_orders(site, id="INTEGER", after="UPDATE orders SET cust = '' WHERE id = 5")
+    site.run("CREATE VIRTUAL TABLE search USING fts5 (name, content = '')")
     before = site.query("SELECT rowid, id FROM orders")
 
     def same_ids():

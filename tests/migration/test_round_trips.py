@@ -1,5 +1,6 @@
 """Plan, apply, write and revert: on random schemas, on public databases, and on the fixtures' own migrations."""
 
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -102,6 +103,15 @@ def same_answers(now, before):
     return all(now[name] == found for name, found in before.items() if "sqlite_s" not in name)
 
 
+def rounded(answers, views):
+    """A view's floating-point sums depend on the order in which it meets the rows."""
+
+    def shorter(row):
+        return re.sub(r"\d+\.\d{7,}", lambda number: str(round(float(number[0]), 6)), row)
+
+    return {name: list(map(shorter, found)) if name in views else found for name, found in answers.items()}
+
+
 class ApplicationSite(SqliteSite):
     """With stand-ins for the functions that calibre defines."""
 
@@ -153,7 +163,8 @@ def test_the_round_trip_on_public_databases(data, tmp_path, file, tables):
         plan = db.plan(*tables, strict=True)
     folder = plan.write(tmp_path / "migrations")
     apply(site, folder)
-    assert same_answers(state(site, TABLE_AND_VIEWS)[1], answers)
+    views = {f'"main".{site.quote(name)}' for kind, _, name, _ in schema if kind == "view"}
+    assert same_answers(rounded(state(site, TABLE_AND_VIEWS)[1], views), rounded(answers, views))
     assert site.health() == health
     sources = [each.design.source for each in plan.plans]
     assert any([rewrite_a_row(site, table) for table in sources])  # noqa: C419

@@ -73,18 +73,45 @@ CREATE TABLE "orders_base" (
   FOREIGN KEY ("customer_id") REFERENCES "customers" ("customer_id") ON UPDATE CASCADE
 );
 
+-- Fill orders_base.
+SAVEPOINT unjoin;
+INSERT INTO "orders_base" (
+  "order_id",
+  "ordered_on",
+  "customer_id",
+  "product",
+  "quantity",
+  "note"
+)
+SELECT
+  "orders"."order_id",
+  "orders"."ordered_on",
+  "orders"."customer_id",
+  "orders"."product",
+  "orders"."quantity",
+  "orders"."note"
+FROM "unjoin old orders" AS "orders";
+SAVEPOINT unjoin;
+CREATE INDEX "orders_base_by_customer_id" ON "orders_base" ("customer_id");
+
 -- Choose one old row for each row of customers.
 SAVEPOINT unjoin;
 CREATE TEMPORARY TABLE "unjoin rows 1" AS
 SELECT
-  MIN("orders"."rowid") AS "id"
+  "orders"."rowid" AS "id"
 FROM "unjoin old orders" AS "orders"
 WHERE
-  NOT (
-    "orders"."customer_id" IS NULL
-  )
-GROUP BY
-  "orders"."customer_id";
+  "orders"."order_id" IN (
+    SELECT
+      MIN("orders"."order_id")
+    FROM "orders_base" AS "orders"
+    WHERE
+      NOT (
+        "orders"."customer_id" IS NULL
+      )
+    GROUP BY
+      "orders"."customer_id"
+  );
 
 -- Fill zips.
 SAVEPOINT unjoin;
@@ -140,27 +167,6 @@ ORDER BY
   "orders"."rowid";
 SAVEPOINT unjoin;
 CREATE INDEX "customers_by_zip" ON "customers" ("zip");
-
--- Fill orders_base.
-SAVEPOINT unjoin;
-INSERT INTO "orders_base" (
-  "order_id",
-  "ordered_on",
-  "customer_id",
-  "product",
-  "quantity",
-  "note"
-)
-SELECT
-  "orders"."order_id",
-  "orders"."ordered_on",
-  "orders"."customer_id",
-  "orders"."product",
-  "orders"."quantity",
-  "orders"."note"
-FROM "unjoin old orders" AS "orders";
-SAVEPOINT unjoin;
-CREATE INDEX "orders_base_by_customer_id" ON "orders_base" ("customer_id");
 SAVEPOINT unjoin;
 DROP TABLE "unjoin rows 1";
 

@@ -54,6 +54,6 @@ def _as_database(engine: Engine, beside: Path) -> Iterator[Engine]:
         return
     loaded = beside.with_name(f"loaded-{beside.name}")
     engine.copy_to(loaded)
-    with open_engine(loaded) as database:
+    with open_engine(loaded, engine.memory_limit) as database:
         database.label = engine.label
         yield database

@@ -136,6 +136,10 @@ class Ddl:
         """The hidden column in which the main table keeps the source's row ids."""
         return None
 
+    def shared_id(self, layout: Layout) -> str | None:
+        """The main table's row id, by a name that the source has too, on an engine that lets it be filled first."""
+        return None
+
     def row_key(self, layout: Layout) -> Columns:
         """Source columns that are never NULL and that the main table keeps unique."""
         main, source = layout.tables[0], layout.source

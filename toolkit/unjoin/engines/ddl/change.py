@@ -67,6 +67,10 @@ class Change:
         groups = ([unit] if isinstance(unit, Table) else unit.layout.built for unit in self.units)
         return [table.name for group in groups for table in group][::-1]
 
+    @property
+    def touched(self) -> list[TableName]:
+        return [*self.old_names, *(table.name for table in self.new_tables)]
+
     def sharers(self, entity: Stored) -> Iterator[tuple[Layout, Stored]]:
         """Each split that uses an entity's table, with its own view of it."""
         return iter(self._sharers[entity.name])

@@ -159,7 +159,7 @@ class Queries:
             query, order = rows_of(self._old(), row_id.isin(query=self._chosen(table), copy=True)), [row_id]
         else:
             query, order = rows_of(self._grouped(table, table.part.columns)), self._identities(self._identifying(table))
-        items = [
+        items: list[exp.Expr] = [
             sql.aliased(_numbering([t.copy() for t in order]), name) for name in filter(None, [table.part.surrogate])
         ]
         items += map(self._old_value, columns)
@@ -222,13 +222,24 @@ class Queries:
     def stage_of(self, table: Stored) -> exp.Table:
         return self.ddl.temporary(f"unjoin rows {self.layout.tables.index(table)}")
 
+    def fills_main_first(self) -> bool:
+        """Its indexes then have the entities' keys in order, which spares sorting the source by each."""
+        main = self.layout.main
+        return bool(main and not main.surrogates and self.ddl.shared_id(self.layout))
+
     def choice(self, table: Stored) -> exp.Select:
         """The id of the first source row for each value of a table's key."""
         row_id = self.ddl.row_id(self.layout.source, self._old_alias)
         assert row_id
         wider = self._wider(table)
         among = row_id.isin(query=self._chosen(wider), copy=True) if wider else None
-        return self._distinct(table, sql.aliased(exp.Min(this=row_id), _ID), among=among)
+        main = self.layout.tables[0]
+        if wider or not self.fills_main_first() or not main.holds(table.part.key):
+            return self._distinct(table, sql.aliased(exp.Min(this=row_id), _ID), among=among)
+        shared = self._old_value(self.ddl.shared_id(self.layout) or "")
+        firsts = self._distinct(table, exp.Min(this=shared))
+        firsts.set("from_", exp.From(this=located(self.places, main.name, self._old_alias)))
+        return rows_of(self._old(), shared.isin(query=firsts, copy=True), sql.aliased(row_id, _ID))
 
     def _chosen(self, table: Stored) -> exp.Select:
         if table not in self.staged():

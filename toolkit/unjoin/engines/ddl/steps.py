@@ -77,12 +77,20 @@ def split(ddl: Ddl, change: Change, placement: Placement, places: Places) -> Ite
     queries, source = Queries(ddl, layout, places), layout.source
     for table in layout.built:
         yield Step(ddl.create_table(layout, table, list(items(ddl, change, placement, table))), describe(table))
+
+    def fill(table: Stored) -> Iterator[Step]:
+        yield from headed(f"Fill {table.alias}.", ddl.filling(source, table, queries.fill(table)))
+        yield from map(Step, ddl.new_indexes(placement, table))
+
+    first = layout.tables[:1] if queries.fills_main_first() else ()
+    for table in first:
+        yield from fill(table)
     for entity in queries.staged():
         stage = ddl.create_temporary(queries.stage_of(entity), queries.choice(entity))
         yield Step(stage, f"Choose one old row for each row of {entity.alias}.")
     for table in layout.built:
-        yield from headed(f"Fill {table.alias}.", ddl.filling(source, table, queries.fill(table)))
-        yield from map(Step, ddl.new_indexes(placement, table))
+        if table not in first:
+            yield from fill(table)
     yield from (Step(ddl.drop("TABLE", queries.stage_of(entity))) for entity in queries.staged())
     if layout.main:
         yield from ddl.hand_over(source, located(places, source.name, source.name.name), layout.main.name)

@@ -19,6 +19,10 @@ from unjoin.theory.dependencies import Columns
 if TYPE_CHECKING:
     from unjoin.engines.ddl.base import Ddl
 
+MOST_SHARERS = 8
+"""An entity that more splits share is changed and deleted only in its own table: each view would have to search all
+the others, and the script would grow with the square of their number."""
+
 Row = Callable[[str], exp.Expr]
 """The value of each column in the row that is written."""
 
@@ -212,6 +216,9 @@ class Writes:
 
     # Changing and removing
 
+    def _is_communal(self, entity: Stored) -> bool:
+        return sum(1 for _ in self.change.sharers(entity)) > MOST_SHARERS
+
     def _users(self, entity: Stored) -> Iterator[tuple[bool, exp.Select]]:
         """The rows that refer to OLD's entity, in this split and in any that shares the table."""
         for layout, twin in self.change.sharers(entity):
@@ -230,9 +237,9 @@ class Writes:
         """Change an entity in place, where this row is the only one that has it."""
         key = entity.part.key
         values = {name: value for name, value in self._values(entity, new).items() if name not in key}
-        if not values:
-            return
         upstream = [other for other in self.layout.entities if entity in self.layout.reach(other)]
+        if not values or any(map(self._is_communal, upstream)):
+            return
         is_changed = [self._has_key(entity, old), self._has_key(entity, new), negated(self._is(entity, new, key))]
         is_sole = [
             negated(exists(rows.limit(1, copy=False).offset(1, copy=False) if is_ours else rows))
@@ -244,7 +251,7 @@ class Writes:
     def _sweep(self) -> Iterator[Write]:
         """An entity goes with its last row."""
         for entity in self.layout.entities:
-            if not entity.is_foreign:
+            if not entity.is_foreign and not self._is_communal(entity):
                 unused = (negated(exists(rows)) for _, rows in self._users(entity))
                 yield _delete(entity, sql.all_of([self._has_key(entity, old), *unused]))
 

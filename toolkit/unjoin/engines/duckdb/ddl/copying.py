@@ -47,7 +47,7 @@ class _FromOriginal(DuckdbDdl):
 def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> None:
     original = ddl.engine
     original.copy_to(path)
-    with DuckdbEngine(path) as copy, copy.writing():
+    with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
         copy.label = original.label
         attachment = copy.attach(original)
         assert attachment

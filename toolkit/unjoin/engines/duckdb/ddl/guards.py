@@ -73,17 +73,13 @@ def _flat(item: str) -> str:
     return item.replace("\r", "").replace("\n", " ")
 
 
-def _touched(change: Change) -> list[TableName]:
-    return [table.name for table in (*change.sources, *change.rebuilt, *change.new_tables)]
-
-
 def _children(ddl: Ddl, parents: Iterable[TableName], touched: Sequence[TableName]) -> tuple[str, str, str]:
     condition = f"{_among(ddl, 'referenced_table', parents)} AND NOT {_among(ddl, 'table_name', touched)}"
     return "constraints", "'key from ' || table_name", condition
 
 
 def _owned(ddl: Ddl, change: Change) -> list[tuple[str, str, str]]:
-    touched = _touched(change)
+    touched = change.touched
     owned, described = _among(ddl, "table_name", touched), "concat_ws(' ', sql, comment)"
     return [
         ("tables", described, owned),
@@ -105,7 +101,7 @@ def as_planned(ddl: Ddl, change: Change) -> str:
     related = [
         ("views", "sql", f"NOT internal AND {mentions}"),
         ("triggers", "sql", mentions),
-        _children(ddl, _touched(change), _touched(change)),
+        _children(ddl, change.touched, change.touched),
         *([("tables", "sql", _among(ddl, "table_name", foreign))] if foreign else []),
     ]
     return _unchanged(ddl, [*_owned(ddl, change), *related])
@@ -117,7 +113,7 @@ def restored(ddl: Ddl, change: Change) -> str:
 
 def as_migrated(ddl: Ddl, change: Change) -> Iterator[str]:
     """DuckDB stores definitions in its own words, so the new tables are known by their columns and objects."""
-    parts, touched = [table.name for table in change.new_tables], _touched(change)
+    parts, touched = [table.name for table in change.new_tables], change.touched
     owned = _among(ddl, "table_name", touched)
     shape = [
         ("columns", "concat_ws(' ', table_name, column_name, data_type)", _among(ddl, "table_name", parts)),

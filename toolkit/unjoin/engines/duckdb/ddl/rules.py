@@ -130,7 +130,7 @@ class DuckdbDdl(Ddl):
             return hierarchies.by_levels(self.engine, source, statement)
         return [statement]
 
-    def before_up(self, change: Change) -> Iterator[Action]:
+    def before_up(self, change: Change) -> Iterable[Action]:
         yield fingerprints.as_planned(change, guards.as_planned(self, change))
 
     def after_up(self, change: Change) -> Iterator[Action]:

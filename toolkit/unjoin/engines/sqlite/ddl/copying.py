@@ -43,17 +43,19 @@ class _FromOriginal(SqliteDdl):
         return ()
 
     def proofs(self, queries: Queries) -> Iterator[exp.Expr]:
-        """Two halves by row id, which the main table has from the source."""
-        source, main = queries.layout.source, queries.layout.main
-        row_id = self.row_id(source, "t")
-        if not row_id or not main or main.part.rows < _SHARED_FROM:
+        """Two halves, by the main table's row id."""
+        layout = queries.layout
+        is_large = layout.main and layout.main.part.rows >= _SHARED_FROM
+        if not is_large or not (shared := self.shared_id(layout)):
             yield queries.identical()
             return
-        table = sql.table(source.name, "t")
-        ends = (self.engine.scalar(rows_of(table, None, end(this=row_id))) or 0 for end in (exp.Min, exp.Max))
-        middle = sum(ends) // 2
-        yield queries.identical(lambda alias: sql.column(row_id.name, alias) <= middle)
-        yield queries.identical(lambda alias: sql.column(row_id.name, alias) > middle)
+        ids = sql.column(shared, "t")
+        first, last = (
+            self.engine.scalar(rows_of(sql.table(layout.source.name, "t"), None, end(this=ids))) or 0
+            for end in (exp.Min, exp.Max)
+        )
+        yield queries.identical(lambda alias: sql.column(shared, alias) <= (first + last) // 2)
+        yield queries.identical(lambda alias: sql.column(shared, alias) > (first + last) // 2)
 
 
 def write_migrated(engine: Engine, change: Change, path: Path) -> None:
@@ -98,7 +100,7 @@ def _build_afresh(engine: Engine, change: Change, original: Path, path: Path) ->
     split = {source.name for source in change.sources}
     everything = replace(change, rebuilt=tuple(t for t in tables if t.type == "table" and t.name not in split))
     actions = list(steps.up(ddl, everything))
-    views = [each.sql for view in tables if view.type == "view" for each in (view, *view.triggers)]
+    views = [[view.sql, *(trigger.sql for trigger in view.triggers)] for view in tables if view.type == "view"]
     settings = [f"{name} = {engine.render(sql.literal(engine.scalar(f'PRAGMA {name}')))}" for name in _SETTINGS]
     attach = f"ATTACH {ddl.text(f'{original.resolve().as_uri()}?mode=ro')} AS {ddl.quote(_ORIGINAL)}"
     statements = [
@@ -107,7 +109,7 @@ def _build_afresh(engine: Engine, change: Change, original: Path, path: Path) ->
         attach,
         "BEGIN",
         *(terminated(ddl.render(each.statement), each.comment) for each in actions if isinstance(each, Step)),
-        *views,
+        *(statement for view in views for statement in view),
         "COMMIT",
     ]
     with SqliteEngine(path) as built:

@@ -99,9 +99,8 @@ def _names(ddl: Ddl, names: Iterable[str]) -> str:
 
 def _owned(ddl: Ddl, change: Change) -> str:
     """The objects of the tables that the migration touches, and whatever has one of their names."""
-    tables = (*change.sources, *change.rebuilt, *change.new_tables)
-    indexes = (index for index, _ in full_text.moved(ddl, change))
-    names = _names(ddl, (table.name.name for table in (*tables, *indexes)))
+    indexes = (index.name for index, _ in full_text.moved(ddl, change))
+    names = _names(ddl, (table.name for table in (*change.touched, *indexes)))
     return f"m.tbl_name COLLATE NOCASE IN {names} OR m.tbl_name GLOB '{ASIDE}*'"
 
 

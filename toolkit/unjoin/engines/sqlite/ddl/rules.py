@@ -58,6 +58,11 @@ class SqliteDdl(Ddl):
             return None
         return next(iter(self.hidden_columns(layout.source)), None)
 
+    def shared_id(self, layout: Layout) -> str | None:
+        if layout.tables[0].alias in self._row_id_keys(layout):
+            return layout.tables[0].primary_key[0]
+        return self.kept_row_id(layout) or columns.row_id_alias(layout.source)
+
     def row_key(self, layout: Layout) -> Columns:
         alias = columns.row_id_alias(layout.source)
         return (alias,) if alias else super().row_key(layout)
@@ -69,17 +74,18 @@ class SqliteDdl(Ddl):
         return super().pairing(layout, old)
 
     def _row_id_keys(self, layout: Layout) -> set[str]:
-        """The new tables whose key can be their row id: it holds only integers and, in the main table, the old ids."""
+        """The new tables whose key can be their row id: it holds only integers, and no id that matters would change."""
         if self._probed is None or self._probed[0] is not layout:
-            tests = {}
+            tests, source = {}, layout.source
+            ids_matter = source.triggers or any(table.type == "virtual" for table in self.engine.catalog.tables)
             for table in filter(lambda table: _has_integer_key(layout, table), layout.built):
                 key = sql.column(table.primary_key[0], "t")
-                row_id = self.row_id(layout.source, "t") if table is layout.main else None
+                row_id = self.row_id(source, "t") if table is layout.main and ids_matter else None
                 storage = sql.call("typeof", key)
                 fits = exp.Is(this=key, expression=row_id) if row_id else storage.isin("integer", "null")
                 tests[table.alias] = exp.Min(this=fits)
-            source = sql.table(layout.source.name, "t")
-            [results] = self.engine.query(rows_of(source, None, *tests.values())) if tests else [()]
+            probe = rows_of(sql.table(source.name, "t"), None, *tests.values())
+            [results] = self.engine.query(probe) if tests else [()]
             self._probed = layout, {name for name, result in zip(tests, results, strict=True) if result != 0}
         return self._probed[1]
 
