@@ -121,6 +121,12 @@ def test_steering_is_obeyed_and_loses_nothing(table, random, strict):
             assert rejected.rhs[0] not in split.dependency.rhs
 
 
+def test_an_assumed_key_with_a_needless_column_keeps_the_duplicates():
+    rows = [(2, 0, 2, None), (1, None, 1, 0), (0, None, 1, 0), (1, None, None, 0), (0, None, 1, 0), (1, None, None, 0)]
+    guidance = {"assume": (FD(("c0", "c1"), ("c3",)),), "together": (("c1", "c3"),)}
+    check_lossless(rows, outline_of("c0 c1 c2 c3", rows, strict=True, **guidance))
+
+
 @settings(max_examples=40)
 @given(TABLES, st.randoms(use_true_random=True))
 def test_the_order_of_rows_changes_nothing(table, random):

@@ -72,7 +72,7 @@ def _extracted(rest: Remainder, found: Iterable[Entity]) -> list[_Extraction]:
 def _extract(rest: Remainder, entity: Entity) -> _Extraction:
     key, moving, judged = rest.traits.ordered(entity.key), entity.attributes, entity.judged
     relation = rest.search.entity(entity.key, entity.key | moving)
-    within = _divided(Remainder(relation, rest.rules, Role.ENTITY, key, rest.fixed))
+    within = _divided(Remainder(relation, rest.rules, Role.ENTITY, key, rest.fixed, [*rest.references]))
     if judged and not rest.rules.guidance.strict:
         # Only now is it known which lookalikes belong to this entity, and not to one within it.
         records = records_in(rest.traits, frozenset(within.pieces[0].columns) - entity.key, relation)

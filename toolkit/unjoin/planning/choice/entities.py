@@ -39,14 +39,16 @@ def assumed_entities(rest: Remainder, *, outermost_only: bool) -> Iterator[Entit
     for fd in sorted(fds, key=lambda fd: (-len(_implied(fd.lhs, fds)), len(fd.lhs))):
         lhs = frozenset(fd.lhs)
         moving = (_implied(lhs, fds) & rest.columns) - lhs
-        if not lhs <= rest.columns or moving.isdisjoint(fd.rhs) or any(map(lhs.issuperset, keys)):
+        if not lhs <= rest.columns or moving.isdisjoint(fd.rhs):
             continue
         same = next((one for one in supported if equivalent(rest.relation, one.lhs, fd.lhs)), None)
         if same:
             moving |= (same.lhs | same.dependents | _enclosed(rest, same, same.dependents)) - lhs - rest.fixed
         elif any(lhs | moving <= one.lhs | one.dependents - rest.fixed for one in supported):
             continue
-        if not lhs | moving >= rest.columns and (moving := rest.movable(lhs, moving & rest.columns, forced=True)):
+        if any(map((lhs | moving).issuperset, [rest.columns, *keys])):
+            continue  # the left side is a key of the piece
+        if moving := rest.movable(lhs, moving & rest.columns, forced=True):
             yield Entity(lhs, moving, rest.search.judge(lhs) if same else None, assumed=True)
 
 

@@ -28,10 +28,16 @@ def _uncontained(pieces: Sequence[Piece]) -> list[Piece]:
     """Both factors of an MVD may yield the same entity. A piece that another one holds whole adds nothing."""
     kept = list(pieces)
     for piece in reversed(pieces):
-        holders = [other for other in kept if other is not piece and set(piece.columns) <= set(other.columns)]
-        if holders and piece.role != Role.MAIN:
+        if piece.role != Role.MAIN and any(other is not piece and _replaces(other, piece) for other in kept):
             kept = [other for other in kept if other is not piece]
     return kept
+
+
+def _replaces(holder: Piece, piece: Piece) -> bool:
+    """An entity cannot stand in for the piece through which it is reached."""
+    key = set(holder.key)
+    is_reached = holder.role == Role.ENTITY and key <= set(piece.columns) and not key <= set(piece.key)
+    return set(piece.columns) <= set(holder.columns) and not is_reached
 
 
 def _is_looked_up(piece: Piece, pieces: Sequence[Piece]) -> bool:
