@@ -32,8 +32,13 @@ class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing)
         self.close()
 
 
-def connect(target: str | PathLike[str] | object) -> Database:
-    """Open a SQLite, DuckDB, CSV or Parquet file, a SQLAlchemy or Spark Connect URL, or a live SparkSession."""
-    from unjoin.engines import open_engine
+def connect(target: str | PathLike[str] | object, *, memory_limit: str | int | None = None) -> Database:
+    """Open a SQLite, DuckDB, CSV or Parquet file, a SQLAlchemy or Spark Connect URL, or a live SparkSession.
 
-    return Database(open_engine(target))
+    `memory_limit` is a size such as `"2GB"`, or a number of bytes. A table too large for it is searched by samples
+    and proved by SQL. By default it is the machine's memory, and 80 MB on Spark.
+    """
+    from unjoin.engines import open_engine
+    from unjoin.memory import parse_size
+
+    return Database(open_engine(target, None if memory_limit is None else parse_size(memory_limit)))

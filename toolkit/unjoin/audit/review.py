@@ -16,7 +16,6 @@ from unjoin.audit.splits import settled
 from unjoin.discovery.inclusion import ReferenceSearch
 from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.near import MOST_COLUMN_PAIRS
-from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
 from unjoin.errors import QueryError
 from unjoin.migration import prepare
@@ -49,13 +48,12 @@ def review(
         baseline.write(record_in, findings, audited if names else None)
         entries = [*map(baseline.Entry.of, findings)]
     new = baseline.new(findings, entries)
-    present = {baseline.Entry.of(finding).identity for finding in audit.findings}
     return replace(
         audit,
         findings=triage.ranked(new),
         ignored=len(audit.findings) - len(findings),
         known=len(findings) - len(new),
-        fixed=sum(entry.table in audited and entry.identity not in present for entry in entries),
+        fixed=baseline.fixed(audit.findings, [entry for entry in entries if entry.table in audited]),
     )
 
 
@@ -83,7 +81,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
         tuple(findings),
         tuple(_rated(tour.reviews, findings, designs, feasible)),
         tuple(sorted([*tour.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
-        tuple(_unsearched(read, relations)),
+        tuple(_unsearched(read, tour.sampled)),
         links=tuple(_links(survey)),
         plan=plan if plan and plan.plans and engine.is_database else None,
         path=engine.path,
@@ -109,7 +107,7 @@ class _Tour:
             self.skipped.append(Skipped(table.name, table.unreadable))
             return
         try:
-            relation = _read(self._engine, table)
+            relation = relation_of(self._engine, table)
         except QueryError as error:
             self.skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
             return
@@ -166,8 +164,8 @@ def _repetition(design: Design) -> float:
     return max(0.0, 1 - after / before) if before else 0.0
 
 
-def _unsearched(tables: Sequence[Table], relations: Mapping[TableName, Relation]) -> Iterator[str]:
-    if large := [name for name, relation in relations.items() if relation.held is not relation]:
+def _unsearched(tables: Sequence[Table], large: Sequence[TableName]) -> Iterator[str]:
+    if large:
         subject = f"Each of {listed(large, 5)}" if large[1:] else str(large[0])
         yield f"{subject} {SAMPLED}. Where a column's values were too many, the rules on values counted in a sample."
     if wide := [table.name for table in tables if math.comb(len(table.columns), 2) > MOST_COLUMN_PAIRS]:

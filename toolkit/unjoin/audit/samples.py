@@ -17,7 +17,7 @@ _SAMPLE_ROWS = 6
 def table_sample(relation: Relation, repeating: Columns | None) -> tuple[Example, ...]:
     """The first rows or, better, some that agree in the columns which lead to repetition."""
     rows = () if repeating is None else grouped_rows(relation, repeating, _SAMPLE_ROWS, _SAMPLE_ROWS // 2)
-    return rows_at(relation, rows or range(min(relation.rows, _SAMPLE_ROWS)), relation.names)
+    return rows_at(relation, rows or range(min(relation.held.rows, _SAMPLE_ROWS)), relation.names)
 
 
 def rows_at(relation: Relation, rows: Iterable[int], columns: Columns) -> tuple[Example, ...]:

@@ -32,8 +32,8 @@ class MultivaluedTest:
         sides = (grouping.grouped(sql.table(self._present, "t"), self._lhs + b, rows.copy()) for b in self._blocks)
         return {self._present: present, **dict(zip(self._sides, sides, strict=True))}
 
-    def _failing_query(self) -> exp.Select:
-        """Each group that is not a full product, with the size of each block and its number of distinct rows."""
+    def _groups_query(self) -> exp.Select:
+        """Each group, with the size of each block and its number of distinct rows."""
         tallies = [
             sql.select(
                 *(sql.column(name, "s") for name in self._lhs),
@@ -43,16 +43,27 @@ class MultivaluedTest:
             for side in self._sides
         ]
         totals = (sql.aliased(total(name, "u"), name) for name in (*self._sides, self._rows))
-        groups = self._grouping.grouped(sql.subquery(union_all(tallies), "u"), self._lhs, *totals)
+        return self._grouping.grouped(sql.subquery(union_all(tallies), "u"), self._lhs, *totals)
+
+    def _failing_query(self) -> exp.Select:
+        """The groups that are not full products."""
+        groups = self._groups_query()
         # In floating point a product cannot overflow, and it is exact wherever it could equal a row count.
         sizes = [exp.cast(total(side, "u"), "double") for side in self._sides]
         return groups.having(functools.reduce(operator.mul, sizes).neq(total(self._rows, "u")), copy=False)
 
+    def shapes(self) -> list[list[int]]:
+        """For each shape that groups have: how many have it, the size of each block, and the distinct rows."""
+        return self._shapes(self._groups_query())
+
+    def _shapes(self, groups: exp.Select) -> list[list[int]]:
+        shape = [sql.column(name, "f") for name in (*self._sides, self._rows)]
+        query = sql.select(sql.count(), *shape).from_(sql.subquery(groups, "f")).group_by(*shape)
+        return [list(map(int, row)) for row in self._grouping.engine.query(with_(query, self._projections()))]
+
     def count(self) -> tuple[int, int]:
         """The failing groups, and the rows that they lack."""
-        shape = [sql.column(name, "f") for name in (*self._sides, self._rows)]
-        query = sql.select(sql.count(), *shape).from_(sql.subquery(self._failing_query(), "f")).group_by(*shape)
-        shapes = [list(map(int, row)) for row in self._grouping.engine.query(with_(query, self._projections()))]
+        shapes = self._shapes(self._failing_query())
         missing = sum(groups * (math.prod(sizes) - rows) for groups, *sizes, rows in shapes)
         return sum(groups for groups, *_ in shapes), missing
 

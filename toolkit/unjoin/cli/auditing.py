@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from unjoin.api import connect
-from unjoin.cli.common import Format, TablesArgument, finish
+from unjoin.cli.common import Format, MemoryOption, TablesArgument, finish
 from unjoin.cli.steering import ConfigOption, NoConfigOption, config_path
 from unjoin.errors import UnjoinError, import_extra
 
@@ -59,6 +59,7 @@ def audit(
     explain: Annotated[str | None, typer.Option(metavar="RULE", help="Describe a rule, and audit nothing.")] = None,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
+    memory_limit: MemoryOption = None,
 ) -> None:
     """Review a database's design: findings, each with evidence and a fix.
 
@@ -81,7 +82,7 @@ def audit(
     if report is Report.HTML:
         import_extra("pygraphviz", "html", "the HTML report")
     config = config_path(config, no_config)
-    with connect(database) as db:
+    with connect(database, memory_limit=memory_limit) as db:
         if output:
             check_destination(output, [db.engine.path, baseline, write_baseline, config])
         result = db.audit(*tables or (), config=config, baseline=baseline, write_baseline=write_baseline, redact=redact)

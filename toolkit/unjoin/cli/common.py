@@ -27,6 +27,13 @@ TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="A table or 
 TablesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="TABLE", help="The tables to work on. Default: all.")
 ]
+MemoryOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE",
+        help="Such as 2GB. A table too large for it is sampled, then proved by SQL. Default: the machine's memory.",
+    ),
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 
 

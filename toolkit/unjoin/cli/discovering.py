@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from unjoin.api import Database, connect
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, finish
+from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, finish
 from unjoin.errors import UnjoinError
 from unjoin.text import listed
 
@@ -52,6 +52,7 @@ def discover(
         list[str] | None, typer.Option(metavar="COLUMNS", help="Search only these: names with commas, or with *.")
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(metavar="COLUMNS", help="Leave these columns out.")] = None,
+    memory_limit: MemoryOption = None,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Find a table's keys, FDs, MVDs and likely foreign keys.
@@ -67,7 +68,7 @@ def discover(
     """
     from unjoin.reports import discovery as report
 
-    with connect(database) as db:
+    with connect(database, memory_limit=memory_limit) as db:
         if table is None and set(kinds or ()) == {Kind.FK}:
             if include or exclude or time_limit is not None:
                 raise UnjoinError(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from unjoin.api import Database, connect
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, TablesArgument, finish
+from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, TablesArgument, finish
 from unjoin.cli.steering import steered
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
@@ -35,6 +35,7 @@ def normalize(
     force: Annotated[bool, typer.Option("--force", help="Replace NEW if it exists.")] = False,
     options: "Options",
     repair: RepairOption = None,
+    memory_limit: MemoryOption = None,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Write a normalized copy, and prove that no row changed.
@@ -49,7 +50,7 @@ def normalize(
     """
     from unjoin.reports.plan import show_normalized
 
-    with connect(database) as db, _showing_broken_assumptions(db, repair, output):
+    with connect(database, memory_limit=memory_limit) as db, _showing_broken_assumptions(db, repair, output):
         result = db.normalize(new, *tables or (), force=force, **options)
     finish(result, output, show_normalized)
 
@@ -72,6 +73,7 @@ def plan(
     ] = False,
     options: "Options",
     repair: RepairOption = None,
+    memory_limit: MemoryOption = None,
     output: FormatOption = Format.TEXT,
 ) -> None:
     """Show how the tables would be split, and why.
@@ -89,7 +91,7 @@ def plan(
 
     if not folder and (style != "sql" or title):
         raise UnjoinError("--style and --title describe the files to write; add -o DIR")
-    with connect(database) as db, _showing_broken_assumptions(db, repair, output):
+    with connect(database, memory_limit=memory_limit) as db, _showing_broken_assumptions(db, repair, output):
         if interactive:
             from unjoin.cli.interview import interview
 

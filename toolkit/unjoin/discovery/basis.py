@@ -3,17 +3,17 @@
 A *tie* is a set of columns that no MVD can separate unless its left side meets the set. The columns in which a row
 differs from a nearest neighbour are one: were they in two blocks, swapping a block would give a nearer row. A few
 small groups therefore tie all the columns together for most left sides. What stays apart is settled by counts.
-
-Column sets are bit masks here, of any width.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.masks import joined, mask_of, members
 from unjoin.discovery.relation import Groups, Relation
 
 _SAMPLED_GROUPS = 128
@@ -37,25 +37,13 @@ class Basis:
         return cls(left, frozenset(columns).difference(left, *blocks), tuple(blocks))
 
 
+@singledispatch
 def dependency_basis(relation: Relation, lhs: Iterable[int], columns: Iterable[int] | None = None) -> Basis:
     """The exact basis in the relation's distinct rows, or in its projection on `lhs` and `columns`."""
     left = frozenset(lhs)
     others = frozenset(range(len(relation.names)) if columns is None else columns) - left
     masks, _ = factor(relation, relation.groups(left), mask_of(others))
     return Basis.of(left, others, masks)
-
-
-def mask_of(columns: Iterable[int]) -> int:
-    return sum(1 << int(column) for column in columns)
-
-
-def members(mask: int) -> list[int]:
-    columns = []
-    while mask:
-        lowest = mask & -mask
-        columns.append(lowest.bit_length() - 1)
-        mask ^= lowest
-    return columns
 
 
 def factor(relation: Relation, groups: Groups, columns: int, known: Iterable[int] = ()) -> tuple[list[int], set[int]]:
@@ -94,21 +82,6 @@ def factor(relation: Relation, groups: Groups, columns: int, known: Iterable[int
             return _independent(relation, groups, doubtful, blocks), ties
         blocks = coarser
     return blocks, ties
-
-
-def joined(ties: Iterable[int]) -> list[int]:
-    """Merge the sets that overlap."""
-    blocks: list[int] = []
-    for tie in ties:
-        merged = tie
-        apart = []
-        for block in blocks:
-            if block & tie:
-                merged |= block
-            else:
-                apart.append(block)
-        blocks = [*apart, merged]
-    return blocks
 
 
 def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], columns: int) -> set[int]:

@@ -6,7 +6,7 @@ nearly constant. Rows with NULL on the left are left out.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -62,14 +62,23 @@ class NearFD:
         return FD(self.lhs, (self.rhs,))
 
 
-class Tally:
-    """One FD's exceptions. `spread` is the chance that any two rows differ on the right side."""
+def mu_of(differing: float, pairs: int, spread: float) -> float:
+    return round(max(0.0, 1 - differing / max(pairs, 1) / spread), 6)
 
-    def __init__(self, relation: Relation, lhs: tuple[int, ...], rhs: int, spread: float) -> None:
-        self.relation, self.lhs, self.rhs = relation, lhs, rhs
-        groups = relation.groups(lhs)
+
+class Tally:
+    """One FD's exceptions. `spread` is the chance that any two rows differ on the right side.
+
+    With `weights`, each row stands for so many.
+    """
+
+    def __init__(
+        self, relation: Relation, lhs: tuple[int, ...], rhs: int, spread: float, weights: NDArray[np.intp] | None = None
+    ) -> None:
+        self.relation, self.lhs, self.rhs, self._weights = relation, lhs, rhs, weights
+        groups = replace(relation.groups(lhs), weights=weights)
         counted = shared_groups(relation, lhs, groups)
-        cells = groups.refined(relation.groups([rhs]))
+        cells = replace(groups.refined(relation.groups([rhs])), weights=weights)
         self._sizes, self._group_of = cells.sizes, groups.of_row[cells.first_rows]
         self._values = relation.codes[rhs][cells.first_rows]
         self._largest = np.zeros(groups.count, np.intp)
@@ -81,7 +90,7 @@ class Tally:
         self.pairs = int((groups.sizes[counted] - 1).sum())
         squares = np.bincount(self._group_of, cells.sizes.astype(np.float64) ** 2, groups.count)
         differing = (groups.sizes - squares / groups.sizes)[counted].sum()
-        self.mu = round(max(0.0, 1 - float(differing) / max(self.pairs, 1) / float(spread)), 6)
+        self.mu = mu_of(float(differing), self.pairs, float(spread))
         filled = counted[self._group_of] & (self._values != relation.columns[rhs].null) & (cells.sizes > 1)
         self._agreeing = cells.sizes[filled] - 1
 
@@ -144,6 +153,8 @@ class Tally:
         relation, column = self.relation, self.relation.columns[self.rhs]
         rows = _rows_like(relation, leader, self.lhs)
         codes, first, counts = np.unique(relation.codes[self.rhs][rows], return_index=True, return_counts=True)
+        if self._weights is not None:
+            counts = np.bincount(relation.codes[self.rhs][rows], self._weights[rows])[codes].astype(np.intp)
         found = zip(column.dictionary.values(codes), counts.tolist(), rows[first].tolist(), strict=True)
         usual, *others = sorted(found, key=lambda entry: (-entry[1], str(entry[0])))
         return Conflict(

@@ -3,36 +3,35 @@
 Left sides are visited by size, as in TANE. The basis of each is no coarser than those of its subsets, and no finer
 than the known ties allow (see `basis`). The rows are consulted only where those two bounds differ, and each
 consultation adds ties. An MVD must cut every key in two (Date and Fagin 1992), so a left side that is one column
-short of a key ends its branch. A search that grows large also finds the *zones*, one of which every MVD's left side
-must miss, and most tables have none.
+short of a key ends its branch. A search that grows large turns to the minimal separators of the `zones` instead.
 """
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-
-import numpy as np
+from functools import singledispatch
 
 from unjoin import progress
-from unjoin.discovery import bitsets
-from unjoin.discovery.basis import Basis, corner_ties, factor, mask_of, members, nearest_ties
-from unjoin.discovery.hitting import ROW
-from unjoin.discovery.hypergraph import Ending, Hypergraph
+from unjoin.discovery.basis import Basis, corner_ties, factor, nearest_ties
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.masks import Family, joined, meet, members
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.parallel import Crew
+from unjoin.discovery.zones import Zone, disjoint_pairs, minimal_differences
 from unjoin.text import counted
 
-MOST_LEFT_SIDES = 1_000_000
-"""Of one size. It bounds the memory of the search."""
+MOST_STEPS = 1_000_000
+"""A left side is one step, and a look at the rows 10 to 200, by their number."""
+MOST_TIMED_STEPS = 20_000_000
+"""With a time limit, only memory needs a bound."""
 
 _SMALL_LEVEL = 300
 _FEW_CELLS = 10_000_000
 """Left sides of one size, and those times the rows, up to which the zones cost more to find than they save."""
-_MOST_KEYS = 500_000
-_MOST_ZONES = 20_000
 
 Blocks = tuple[int, ...]
+Sizes = Generator[int, None, None]
+"""A search under way. Before each piece of work it gives the size of left side below which it has missed nothing."""
 
 
 @dataclass(frozen=True)
@@ -51,33 +50,74 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
     """
     limits = limits or Limits()
     every_column = range(len(relation.names))
-    search = _Search(relation if relation.distinct(every_column) == relation.rows else relation.project(every_column))
-    everything = (1 << len(every_column)) - 1
-    level = {0: blocks} if (blocks := search.visit(0, (everything,))) else {}
-    size, zoned = 0, False
+    search = search_of(relation if relation.distinct(every_column) == relation.rows else relation.project(every_column))
+    with closing(_by_levels(search, limits)) as sizes:
+        for size in sizes:
+            if first_only and search.found:
+                break
+            if cause := _obstacle(size, search.steps, limits):
+                left = f"MVDs with {size} or more columns on the left were not all searched: {cause}"
+                return Cover(tuple(search.found), left)
+    return Cover(tuple(search.found))
+
+
+def _obstacle(size: int, steps: int, limits: Limits) -> str | None:
+    if limits.max_lhs is not None and size > limits.max_lhs:
+        return "--max-lhs excludes them"
+    if limits.deadline is None:
+        return f"the search stops at {MOST_STEPS:,} steps, unless it has a --time-limit" if steps > MOST_STEPS else None
+    if steps > MOST_TIMED_STEPS:
+        return f"the search stops at {MOST_TIMED_STEPS:,} steps"
+    return "the time limit was reached" if limits.expired else None
+
+
+def _by_levels(search: "Search", limits: Limits) -> Sizes:
+    level = {0: blocks} if (blocks := search.visit(0, (search.everything,))) else {}
+    size, may_zone = 0, limits.max_lhs is None or limits.max_lhs > 2
     while level:
         size += 1
-        if limits.max_lhs is not None and size > limits.max_lhs:
-            return search.cut_short(size, "--max-lhs excludes them")
-        is_large = len(level) > _SMALL_LEVEL or len(level) * relation.rows > _FEW_CELLS
-        if is_large and not zoned and (limits.max_lhs is None or limits.max_lhs > 3):
-            zoned = True
-            search.find_zones(limits)
+        yield size
+        if may_zone and (len(level) > _SMALL_LEVEL or len(level) * search.relation.rows > _FEW_CELLS):
+            may_zone = False
+            if (pairs := search.possible_zones(limits)) is not None:
+                yield from _by_zones(search, pairs, size)
+                return
         above: dict[int, Blocks] = {}
-        with progress.task(f"MVDs with {counted(size, 'column')} on the left", len(level)) as advance:
+        with progress.task(_title(size), len(level)) as advance:
             for parent in level:
                 for lhs, bound in _extensions(parent, level):
-                    if limits.expired:
-                        return search.cut_short(size, "the time limit was reached")
-                    if first_only and search.found:
-                        return Cover(tuple(search.found))
+                    yield size
                     if blocks := search.visit(lhs, bound):
                         above[lhs] = blocks
-                if len(above) > MOST_LEFT_SIDES:
-                    return search.cut_short(size, f"there are over {MOST_LEFT_SIDES:,} left sides of one size")
                 advance(1)
         level = above
-    return Cover(tuple(search.found))
+
+
+def _by_zones(search: "Search", pairs: Sequence[tuple[int, int]], searched: int) -> Sizes:
+    """Left sides of fewer than `searched` columns have been visited already."""
+    level: dict[int, list[Zone]] = defaultdict(list)
+    for pair in pairs:
+        yield searched
+        zone = Zone(*pair, len(search.relation.names))
+        if search.parts(zone):
+            level[0].append(zone)
+    size = 0
+    while level:
+        above: dict[int, list[Zone]] = defaultdict(list)
+        with progress.task(_title(size), len(level)) as advance:
+            for lhs in sorted(level, key=members):
+                yield max(size, searched)
+                search.test_separator(lhs, [zone for zone in level[lhs] if not zone.links.avoiding(lhs)])
+                for zone in level[lhs]:
+                    for wider in zone.extensions(lhs):
+                        above[wider].append(zone)
+                        search.steps += 1
+                advance(1)
+        level, size = above, size + 1
+
+
+def _title(size: int) -> str:
+    return f"MVDs with {counted(size, 'column')} on the left"
 
 
 def _extensions(parent: int, level: dict[int, Blocks]) -> Iterator[tuple[int, Blocks]]:
@@ -91,53 +131,32 @@ def _extensions(parent: int, level: dict[int, Blocks]) -> Iterator[tuple[int, Bl
             blocks = level.get(lhs ^ dropped, ())
             if not sum(blocks) & dropped:
                 break
-            bound = (bound[0] & blocks[0],) if len(bound) == len(blocks) == 1 else _meet(bound, blocks)
+            bound = (bound[0] & blocks[0],) if len(bound) == len(blocks) == 1 else meet(bound, blocks)
         else:
             yield lhs, bound
 
 
-def _meet(ours: Iterable[int], theirs: Sequence[int]) -> Blocks:
-    return tuple(one & other for one in ours for other in theirs if one & other)
+class Search:
+    """What is known of a relation of distinct rows: its ties, and the MVDs found so far."""
 
-
-class _Family:
-    """Column sets, indexed by column: bit `n` of `having[c]` says that the `n`th set has column `c`."""
-
-    def __init__(self, width: int) -> None:
-        self.having = [0] * width
-        self.size = 0
-
-    def add(self, columns: int) -> None:
-        bit = 1 << self.size
-        for column in members(columns):
-            self.having[column] |= bit
-        self.size += 1
-
-    def avoiding(self, columns: int) -> int:
-        met = 0
-        for column in members(columns):
-            met |= self.having[column]
-        return (1 << self.size) - 1 ^ met
-
-
-class _Search:
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
+        self.everything = (1 << len(relation.names)) - 1
         self.found: list[Basis] = []
-        self._found_lhs = _Family(len(relation.names))
+        self.steps = 0
+        self._steps_a_look = min(10 + relation.rows // 500, 200)
+        self._found_lhs = Family(len(relation.names))
         self._found_blocks: list[Blocks] = []
-        self._ties = _Family(len(relation.names))
+        self._ties = Family(len(relation.names))
         self._seen_ties: set[int] = set()
         self._lone: list[int] = []
         """The columns in which alone two rows are known to differ."""
         self._cornered = 0
-        self._zones: _Family | None = None
         self._prefixes: list[tuple[int, Groups]] = []
 
     def visit(self, lhs: int, bound: Blocks) -> Blocks:
         """Record the MVD of a left side if it is new. Return its blocks, or nothing if no superset can have one."""
-        if self._zones and not self._zones.avoiding(lhs):
-            return ()
+        self.steps += 1
         bound = tuple(filter(None, bound))
         others = sum(bound)
         reach = self._reach(lhs, others)
@@ -146,39 +165,54 @@ class _Search:
         blocks = _components(reach)
         if len(blocks) == len(bound) and sum(blocks) == others:
             return bound
-        if sum(blocks) != others or len(self._implied(bound)) < len(blocks):
-            blocks, ties = factor(self.relation, self._groups(lhs), others, blocks)
-            self._learn([*ties, *blocks])
-            if len(blocks) > 1 and len(self._implied(_meet(bound, [sum(blocks)]))) < len(blocks):
-                self._record(lhs, blocks)
+        if sum(blocks) != others or not self._is_implied(bound, blocks):
+            blocks = self._consult(lhs, others, blocks)
+            self._record_if_new(lhs, meet(bound, [sum(blocks)]), blocks)
         return tuple(blocks)
 
-    def find_zones(self, limits: Limits) -> None:
-        """Each block of an MVD holds a minimal difference between rows. A zone is two that some MVD keeps apart."""
-        differences = _minimal_differences(self.relation, limits)
-        if differences is None:
-            return
-        width = len(self.relation.names)
-        self._learn(differences)
-        family, zones, pairs = _Family(width), _Family(width), []
-        for one in differences:
-            pairs += [one | differences[other] for other in members(family.avoiding(one))]
-            family.add(one)
-            if len(pairs) > _MOST_ZONES:
-                return
-        for zone in dict.fromkeys(pairs):
-            lhs = (1 << width) - 1 ^ zone
-            if limits.expired:
-                return
-            if len(_components(self._reach(lhs, zone))) > 1:
-                blocks, ties = factor(self.relation, self.relation.groups(members(lhs)), zone)
-                self._learn([*ties, *blocks])
-                if len(blocks) > 1:
-                    zones.add(zone)
-        self._zones = zones
+    def parts(self, zone: Zone) -> bool:
+        """Whether any left side does, as then the widest must."""
+        if zone.is_joined(self._ties, zone.outside):
+            return False
+        return len(self._consult(zone.outside, self.everything ^ zone.outside, [])) > 1
 
-    def cut_short(self, size: int, cause: str) -> Cover:
-        return Cover(tuple(self.found), f"MVDs with {size} or more columns on the left were not all searched: {cause}")
+    def test_separator(self, lhs: int, zones: Sequence[Zone]) -> None:
+        """Record the MVD of a left side that parts some zones, if it is new. Each of the others learns a link."""
+        if not all(zone.is_joined(self._ties, lhs) for zone in zones):
+            others = self.everything ^ lhs
+            blocks = self._consult(lhs, others, _components(self._reach(lhs, others)))
+            self._record_if_new(lhs, (sum(blocks),), blocks)
+            zones = [zone for zone in zones if zone.is_joined(self._ties, lhs)]
+        for zone in zones:
+            zone.learn_link(self._ties, lhs)
+
+    def factor(self, lhs: int, others: int, known: Iterable[int]) -> tuple[list[int], set[int]]:
+        return factor(self.relation, self._groups(lhs), others, known)
+
+    def is_key(self, lhs: int, hub: int, others: int) -> bool:
+        """Whether a left side and one more column are a key. If not, learn a tie that misses them."""
+        groups = self._groups(lhs).refined(self.relation.groups([hub]))
+        if groups.count < self.relation.rows:
+            self.learn(nearest_ties(self.relation, groups, groups.sizes > 1, others))
+        return groups.count == self.relation.rows
+
+    def corners(self, lone: list[int]) -> Iterable[int]:
+        return corner_ties(self.relation, lone)
+
+    def possible_zones(self, limits: Limits) -> list[tuple[int, int]] | None:
+        """The disjoint pairs of minimal differences, if they can all be had."""
+        differences = minimal_differences(self.relation, limits)
+        if differences is None:
+            return None
+        self.learn(differences)
+        return disjoint_pairs(differences, len(self.relation.names))
+
+    def _consult(self, lhs: int, others: int, known: list[int]) -> list[int]:
+        """The true blocks. Afterwards the known ties join each of them."""
+        self.steps += self._steps_a_look
+        blocks, ties = self.factor(lhs, others, known)
+        self.learn([*ties, *set(blocks).difference(joined([*known, *ties]))])
+        return blocks
 
     def _reach(self, lhs: int, others: int) -> dict[int, int]:
         """For each other column, the known ties that have it and miss the left side."""
@@ -192,10 +226,9 @@ class _Search:
             hub = next((column for column, ties in reach.items() if ties == alive), None)
             if hub is None:
                 return False
-            groups = self._groups(lhs).refined(self.relation.groups([hub]))
-            if groups.count == self.relation.rows:
+            self.steps += self._steps_a_look
+            if self.is_key(lhs, hub, others):
                 break
-            self._learn(nearest_ties(self.relation, groups, groups.sizes > 1, others))
             reach.update(self._reach(lhs, others))
         return True
 
@@ -210,7 +243,7 @@ class _Search:
         assert groups
         return groups
 
-    def _learn(self, ties: Iterable[int]) -> None:
+    def learn(self, ties: Iterable[int]) -> None:
         for tie in set(ties) - self._seen_ties:
             self._seen_ties.add(tie)
             self._ties.add(tie)
@@ -218,40 +251,30 @@ class _Search:
                 self._lone.append(tie.bit_length() - 1)
         if len(self._lone) > max(self._cornered, 2):
             self._cornered = len(self._lone)
-            self._learn(corner_ties(self.relation, self._lone))
+            self.learn(self.corners(self._lone))
 
-    def _implied(self, blocks: Blocks) -> list[int]:
-        """Split blocks by each recorded MVD whose left side misses them (Beeri 1980)."""
-        waiting, settled = list(blocks), []
+    def _is_implied(self, coarse: Blocks, fine: list[int]) -> bool:
+        """Whether the recorded MVDs split some blocks that far. Each splits those that its left side misses (Beeri)."""
+        waiting = list(coarse)
         while waiting:
             block = waiting.pop()
-            splits = (_meet([block], self._found_blocks[n]) for n in members(self._found_lhs.avoiding(block)))
-            if pieces := next((pieces for pieces in splits if len(pieces) > 1), None):
+            if block not in fine:
+                splits = (meet([block], self._found_blocks[n]) for n in members(self._found_lhs.avoiding(block)))
+                if not (pieces := next((pieces for pieces in splits if len(pieces) > 1), None)):
+                    return False
                 waiting += pieces
-            else:
-                settled.append(block)
-        return settled
+        return True
 
-    def _record(self, lhs: int, blocks: list[int]) -> None:
-        self._found_lhs.add(lhs)
-        self._found_blocks.append(tuple(blocks))
-        self.found.append(Basis.of(members(lhs), range(len(self.relation.names)), blocks))
+    def _record_if_new(self, lhs: int, bound: Blocks, blocks: list[int]) -> None:
+        if len(blocks) > 1 and not self._is_implied(bound, blocks):
+            self._found_lhs.add(lhs)
+            self._found_blocks.append(tuple(blocks))
+            self.found.append(Basis.of(members(lhs), range(len(self.relation.names)), blocks))
 
 
-def _minimal_differences(relation: Relation, limits: Limits) -> list[int] | None:
-    """The least sets of columns in which two rows differ, which the search for keys learns, if that search ends."""
-    width = len(relation.names)
-    with Crew(limits.threads) as crew, progress.task("Comparing rows") as advance:
-        graph = Hypergraph(relation, [ROW], crew, _MOST_KEYS, advance)
-        if graph.settle(width, limits.deadline or math.inf) is not Ending.SETTLED:
-            return None
-    flags = bitsets.unpack(bitsets.smallest_first(graph.edges), width)[:, graph.bits]
-    family, minimal = _Family(width), []
-    for difference in (mask_of(np.flatnonzero(row)) for row in flags):
-        if not family.avoiding((1 << width) - 1 ^ difference):
-            family.add(difference)
-            minimal.append(difference)
-    return minimal
+@singledispatch
+def search_of(relation: Relation) -> Search:
+    return Search(relation)
 
 
 def _components(reach: dict[int, int]) -> list[int]:

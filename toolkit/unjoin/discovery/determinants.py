@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from unjoin.discovery.evidence import MARGIN, Evidence, Repeats
+from unjoin.discovery.evidence import MARGIN, Evidence, repeats_of
 from unjoin.discovery.formulas import is_truncation
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.nominees import FEW_REPEATS, Sample, determined
+from unjoin.discovery.nominees import FEW_REPEATS, Sample, determined_in
 from unjoin.discovery.relation import Groups, Relation
 from unjoin.discovery.shapes import Shape, spread, stem
 from unjoin.discovery.traits import Traits
@@ -216,7 +216,7 @@ class Determinants:
         return Relation(tuple(relation.columns[column] for column in kept), codes, dense=dense)
 
     def _confirmed(self, lhs: Names) -> tuple[Groups, list[int]] | None:
-        """The left side's groups, and the varying columns that it determines and none of its columns does."""
+        """The left side's groups in the rows held, and the varying columns that it determines and none of its columns does."""
         relation, sample, left = self._relation, self._sample, self._positions(lhs)
         if self._counts[left].min() < 2 or self._counts[left].max() == relation.rows:
             return None
@@ -233,14 +233,15 @@ class Determinants:
         if right and not sample.is_whole:
             if len(left) > 1 and not sample.is_promising(left, groups, right):
                 return None
-            groups = relation.groups(left)
-            right = determined(relation, groups, right)
+            groups = relation.held.groups(left)
+            right = determined_in(relation, left, groups, right)
         return (groups, right) if right else None
 
     def _weighed(self, lhs: Names, groups: Groups, right: list[int]) -> Determinant:
-        self._leaders[lhs] = groups.first_rows
         relation, traits = self._relation, self._traits
-        repeats = Repeats(relation, self._positions(lhs), groups)
+        if relation.held is relation:
+            self._leaders[lhs] = groups.first_rows
+        repeats = repeats_of(relation, self._positions(lhs), groups)
         names = relation.named(right)
         parts = tuple((count, dict(zip(names, bits, strict=True))) for count, bits in repeats.by_part(right))
         bits = parts[0][1]
@@ -251,8 +252,8 @@ class Determinants:
             lhs=lhs,
             determined=frozenset(names),
             dependents=frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts)),
-            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == groups.count),
-            truncations=self._truncations(lhs, groups, right),
+            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == repeats.values),
+            truncations=self._truncations(lhs, groups, right, repeats.values),
             count=repeats.count,
             repeats=repeats.evidence(1, 0.0),
             parts=parts,
@@ -261,12 +262,12 @@ class Determinants:
             traits=traits,
         )
 
-    def _truncations(self, lhs: Names, groups: Groups, right: list[int]) -> Names:
+    def _truncations(self, lhs: Names, groups: Groups, right: list[int], values: int) -> Names:
         if len(lhs) > 1 or len(right) > _FEW_COLUMNS or self._traits.is_identifier(min(lhs)):
             return frozenset()
         rows, (key,) = groups.first_rows[spread(groups.count, _COMPARED_VALUES)], self._positions(lhs)
-        coarser = (column for column in right if 2 < self._counts[column] < groups.count)
-        return frozenset(self._relation.named(c for c in coarser if is_truncation(self._relation, c, key, rows)))
+        coarser = (column for column in right if 2 < self._counts[column] < values)
+        return frozenset(self._relation.named(c for c in coarser if is_truncation(self._relation.held, c, key, rows)))
 
     def _positions(self, names: Iterable[str]) -> list[int]:
         return sorted(self._position[name] for name in names)

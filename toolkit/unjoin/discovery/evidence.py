@@ -7,6 +7,8 @@ it would take to get the repeated values by luck, drawing each from its column's
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,9 +58,22 @@ class Evidence:
 def fd_evidence(relation: Relation, lhs: Iterable[int], rhs: Iterable[int]) -> Evidence:
     """The evidence for an FD that holds. A composite left side gets credit only for what no part of it explains."""
     left = frozenset(lhs)
-    repeats = Repeats(relation, left, relation.groups(left))
+    repeats = repeats_of(relation, left, relation.held.groups(left))
     right = sorted(set(rhs) - left)
     return repeats.evidence(len(right), min(max(bits, default=0.0) for _, bits in repeats.by_part(right)))
+
+
+@singledispatch
+def repeats_of(relation: Relation, lhs: Iterable[int], groups: Groups) -> "Repeats":
+    """`groups` are those of the left side in the rows held."""
+    return Repeats(relation, lhs, groups)
+
+
+def surprise_of(repeats: NDArray[Any], frequency: NDArray[Any], largest: NDArray[Any] | None) -> float:
+    """The bits in so many repeats of values so frequent, less the most that one group, of `largest` repeats, gives."""
+    bits = -np.log2(frequency)
+    # Rounded, so that the order of the sum cannot show.
+    return abs(round(float((repeats * bits).sum() - (0 if largest is None else (largest * bits).max())), 3))
 
 
 class Repeats:
@@ -73,6 +88,8 @@ class Repeats:
         self._leaders = groups.first_rows[known]
         self._sizes = groups.sizes[known]
         self.count = len(self._sizes)
+        self.values = groups.count
+        """Of the left side, those with a NULL too."""
 
     def surprise(self, column: int, given: Groups | None = None) -> float:
         """The bits in a determined column's repeats, were it shuffled within the `given` groups of left sides.
@@ -87,9 +104,8 @@ class Repeats:
         else:
             own = Groups(values, len(self._relation.columns[column].dictionary))
             frequency = self._rows_with(given.refined(own)) / self._rows_with(given)
-        bits = (1 - self._sizes) * np.log2(frequency)
-        # Rounded, so that the order of the sum cannot show.
-        return abs(round(float(bits.sum() - (0 if given else bits.max())), 3))
+        repeats = self._sizes - 1
+        return surprise_of(repeats, frequency, None if given else repeats)
 
     def by_part(self, columns: Sequence[int]) -> list[tuple[int, list[float]]]:
         """For the empty set and each left side one column shorter: its number of values, and each column's surprise."""
@@ -119,18 +135,26 @@ def mvd_evidence(relation: Relation, lhs: Iterable[int], blocks: Iterable[Iterab
     Only a real product, at least 2 by 2, tests it. Each row beyond those that list the blocks' values once is a
     prediction come true, worth the bits of one value of the least varied block.
     """
-    groups = relation.groups(lhs)
     columns = [tuple(block) for block in blocks]
-    own = [relation.groups(block) for block in columns]
-    if not relation.rows or len(own) < 2:
+    if not relation.rows or len(columns) < 2:
         return Evidence(relation.rows, 0, 0, 0, 0.0)
-    sides = np.array([values_per_group(groups, groups.refined(block)) for block in own])
+    sides, counts = product_sides(relation, tuple(lhs), columns)
     sizes = sides.prod(axis=0)
     real = (sides > 1).sum(axis=0) > 1
-    predicted = int((sizes - (sides - 1).sum(axis=0) - 1).sum())
-    repeated = sum(len(block) * int((sizes - side).sum()) for block, side in zip(columns, sides, strict=True))
-    surprise = round(predicted * math.log2(max(2, min(block.count for block in own))), 3)
-    return Evidence(int(sizes.sum()), int(real.sum()), int(sizes[real].sum()), repeated, surprise)
+    predicted = int(counts @ (sizes - (sides - 1).sum(axis=0) - 1))
+    repeated = sum(len(block) * int(counts @ (sizes - side)) for block, side in zip(columns, sides, strict=True))
+    surprise = round(predicted * math.log2(max(2, min(map(relation.distinct, columns)))), 3)
+    return Evidence(int(counts @ sizes), int(counts @ real), int(counts @ (sizes * real)), repeated, surprise)
+
+
+@singledispatch
+def product_sides(
+    relation: Relation, lhs: Sequence[int], blocks: Sequence[Sequence[int]]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The number of values by block and group, and how many groups each of those groups stands for."""
+    groups = relation.groups(lhs)
+    sides = [values_per_group(groups, groups.refined(relation.groups(block))) for block in blocks]
+    return np.array(sides), np.ones(groups.count, np.intp)
 
 
 def key_surprise(relation: Relation, columns: Iterable[int]) -> float:
@@ -140,8 +164,13 @@ def key_surprise(relation: Relation, columns: Iterable[int]) -> float:
 
 def collision_chance(relation: Relation, column: int) -> float:
     """That two different rows agree in a column."""
+    return agreeing_pairs(relation, column) / max(1, relation.rows * (relation.rows - 1))
+
+
+@singledispatch
+def agreeing_pairs(relation: Relation, column: int) -> int:
     sizes = relation.groups([column]).sizes
-    return int(sizes @ (sizes - 1)) / max(1, relation.rows * (relation.rows - 1))
+    return int(sizes @ (sizes - 1))
 
 
 def uniqueness_surprise(rows: int, chances: Iterable[float]) -> float:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any
 
 from unjoin import progress
@@ -23,15 +24,16 @@ _FIRST_TRY = 0.75
 
 def minimal_fds(relation: Relation, limits: Limits | None = None) -> Found[FD]:
     """Every FD whose left side has no column to spare. A constant column has an empty left side."""
-    return _search(relation, range(len(relation.names)), limits or Limits(), "FDs", "left sides")
+    return search(relation, range(len(relation.names)), limits or Limits(), "FDs", "left sides")
 
 
 def minimal_keys(relation: Relation, limits: Limits | None = None) -> Found[Key]:
     """Every set of columns that tells all the rows apart with none to spare. Duplicate rows leave no key."""
-    return _search(relation, [ROW], limits or Limits(), "keys", "keys")
+    return search(relation, [ROW], limits or Limits(), "keys", "keys")
 
 
-def _search(relation: Relation, right_sides: Sequence[int], limits: Limits, kind: str, sets: str) -> Found[Any]:
+@singledispatch
+def search(relation: Relation, right_sides: Sequence[int], limits: Limits, kind: str, sets: str) -> Found[Any]:
     width = len(relation.names)
     most_columns = width if limits.max_lhs is None else min(limits.max_lhs, width)
     room = min(limits.max_results, _MOST_WORDS // bitsets.words_for(width))

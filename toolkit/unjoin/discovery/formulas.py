@@ -69,10 +69,10 @@ def _identical(relation: Relation, one: int, other: int) -> bool:
 
 def _equal_rows(relation: Relation, one: int, other: int) -> float:
     """The share of all rows in which two columns hold the same value."""
-    groups = relation.groups([one, other])
-    ours, theirs = (relation.columns[c].dictionary.values(relation.codes[c][groups.first_rows]) for c in (one, other))
+    pairs, sizes = relation.tally([one, other])
+    ours, theirs = (column.dictionary.values(codes) for column, codes in zip(pairs.columns, pairs.codes, strict=True))
     equal = np.array(list(map(operator.eq, _identities(ours), _identities(theirs))))
-    return int(groups.sizes[equal].sum()) / relation.rows
+    return int(sizes[equal].sum()) / int(sizes.sum())
 
 
 def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:

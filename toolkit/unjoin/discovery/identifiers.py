@@ -81,5 +81,5 @@ def alternate_keys(relation: Relation, traits: Traits, key: Columns, among: Name
     aliases = filter(is_alias, traits.ordered(among - traits.nullable - set(key)))
     columns = relation.positions(aliases)
     return tuple(
-        relation.named([c]) for c in columns if relation.distinct([c]) == relation.rows and relation.columns[c].exact
+        relation.named([c]) for c in columns if relation.distinct([c]) == relation.rows and relation.is_exact([c])
     )

@@ -5,8 +5,8 @@ or the values must be unlikely to fit by accident. Candidates come from indexes 
 columns, and each is then tested on all its values.
 """
 
-import itertools
 import heapq
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from unjoin import progress
-from unjoin.discovery.leads import Lead, is_named_as_key, is_referable, leads, parent_keys
+from unjoin.discovery.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
@@ -98,7 +98,7 @@ class ReferenceSearch:
                 if relation := _readable(self._engine, table, wanted):
                     self._columns(table, relation)
                 advance(1)
-            return _chosen(list(_tested(engine, leads(self._children, self._keys))))
+            return _chosen(list(_tested(self._engine, leads(self._children, self._keys))))
 
     def _columns(self, table: Table, relation: Relation) -> list[Side]:
         """Take note of a table's keys, and return a side for each column that might refer to some key."""
@@ -115,10 +115,10 @@ class ReferenceSearch:
 
     def _reader(self, table: Table, relation: Relation, likely: Sequence[str]) -> Reader:
         engine, cells = self._engine, relation.rows * len(likely)
-        positions = list(relation.positions(likely)) if cells <= self._room else []
+        positions = list(relation.positions(likely)) if cells <= self._room and relation.held is relation else []
         self._room -= relation.rows * len(positions)
-        kept = Relation(tuple(relation.columns[i] for i in positions), relation.codes[positions])
-        return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns, beside)
+        kept = relation.held.only(positions)
+        return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns)
 
 
 def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation | None:
@@ -126,7 +126,7 @@ def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation
     if table.unreadable or not columns:
         return None
     try:
-        return Relation.of(engine.read(table, columns))
+        return relation_of(engine, table, columns)
     except QueryError:
         return None
 
@@ -140,18 +140,31 @@ def _tested(engine: Engine, candidates: Iterable[Lead]) -> Iterator[Inclusion]:
     for key, own in by_key.items():
         present = set(key.values()[0])
         for lead in own:
-            if 0 < lead.child.count <= key.count * (1 + lead.tolerance) + 1 and (match := _match(engine, lead, present)):
+            if match := _match(engine, lead, present):
                 yield from filter(None, [_judged(lead, match)])
 
 
-def _test(lead: Lead, present: set[Value]) -> Inclusion | None:
+def _match(engine: Engine, lead: Lead, present: set[Value]) -> Match | None:
+    """In memory where all the values of both ends are there, and otherwise by SQL."""
+    if len(present) == lead.key.count:
+        values, rows = lead.child.values()
+        absent = np.flatnonzero([value not in present for value in values])
+        if 3 * len(absent) > lead.child.count:
+            return None
+        if len(values) == lead.child.count:
+            orphans = heapq.nsmallest(_WITNESSES, (values[i] for i in absent), key=str)
+            return Match(int(rows.sum()), len(absent), int(rows[absent].sum()), orphans)
+    from unjoin.discovery.large.inclusion import matched
+
+    return matched(engine, lead, _WITNESSES)
+
+
+def _judged(lead: Lead, match: Match) -> Inclusion | None:
     child, key = lead.child, lead.key
-    values, rows = child.values()
-    absent = np.array([value not in present for value in values])
-    found, orphan_rows = int((~absent).sum()), int(rows[absent].sum())
-    if min(orphan_rows / rows.sum(), absent.mean()) > lead.tolerance or found < 2 * absent.sum():
+    found, orphan_rows = child.count - match.absent, match.orphan_rows
+    if min(orphan_rows / match.rows, match.absent / child.count) > lead.tolerance or found < 2 * match.absent:
         return None
-    coverage = found / len(present)
+    coverage = found / key.count
     score = lead.strength + 0.05 * coverage - 0.05 * bool(orphan_rows) - 0.2 * (not key.is_primary)
     if coverage < lead.least_coverage or score < _LEAST_SCORE:
         return None

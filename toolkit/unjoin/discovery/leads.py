@@ -30,6 +30,19 @@ class Lead:
     """The share of orphans that would not refute it."""
 
 
+@dataclass(frozen=True)
+class Match:
+    """How far a lead's key holds its child's values."""
+
+    rows: int
+    """The child's that have no NULL."""
+    absent: int
+    """The values that the key lacks."""
+    orphan_rows: int
+    orphans: Sequence[Value]
+    """The first few absent values."""
+
+
 def is_referable(column: Column) -> bool:
     return column.kind not in (Kind.FLOAT, Kind.BOOLEAN) and (column.kind != Kind.BLOB or is_named_as_key(column))
 
@@ -134,6 +147,8 @@ def _is_hierarchy(child: Side, key: Side) -> bool:
     if not child.has_nulls and not references.is_superior(child.words):
         return False
     relation = child.read(child.columns + key.columns)
+    if relation.held is not relation:  # too large to follow, so the name must decide
+        return references.is_superior(child.words)
     ours, theirs = relation.positions(child.columns + key.columns)
     row_of = dict(
         zip(relation.columns[theirs].dictionary.values(relation.codes[theirs]), range(relation.rows), strict=True)

@@ -14,6 +14,7 @@ from unjoin.discovery.fds import minimal_fds, minimal_keys
 from unjoin.discovery.hidden import hidden_mvds
 from unjoin.discovery.inclusion import foreign_keys
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.near import near_fds
 from unjoin.discovery.near_mvds import near_mvds, near_mvds_behind
 from unjoin.discovery.relation import Relation
@@ -43,9 +44,11 @@ def discover(
     asked = {resolve(kind, KINDS, "kind", "discover") for kind in kinds} or _USUAL_KINDS
     limits = limits or Limits()
     table.require_readable()
-    relation = Relation.of(engine.read(table, _chosen_columns(table, include, exclude)))
+    relation = relation_of(engine, table, _chosen_columns(table, include, exclude))
     found = Discovery(table.name, relation.rows, relation.names, tuple(k for k in KINDS if k in asked), not complete)
     found = _everything(found, relation, limits) if complete else _ranked(found, relation, table, limits)
+    if relation.held is not relation and (not complete or "fk" in asked):
+        found = replace(found, sampled=f"{table.name} {SAMPLED}")
     if "fk" in asked:
         found = replace(found, foreign_keys=foreign_keys(engine, [table], {table.name: relation}, limits))
         found = _noting_time(found, limits, ["foreign keys"])

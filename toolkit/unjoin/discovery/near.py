@@ -30,6 +30,7 @@ _SAMPLED_PAIRS = 384
 _COUNTED_CELLS = 1_000_000
 
 
+@functools.singledispatch
 def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, ...]:
     """The near misses with one or two columns on the left, best first, less those that follow from the others."""
     limits = limits or Limits()

@@ -8,6 +8,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from unjoin.discovery.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Groups, Relation
 from unjoin.theory.dependencies import MVD, Columns
 
+MOST_ERROR = 0.05
+
 _SEEDS = 3
 _MOST_LEFT_SIDES = 60
 _SAMPLED_ROWS = 4096
-_MOST_ERROR = 0.05
 _FEW_ROWS = 5
 _MOST_ERROR_OF_FEW = 0.25
 _WITNESSES = 5
@@ -50,6 +52,7 @@ class NearMVD:
         return MVD(self.lhs, self.blocks)
 
 
+@singledispatch
 def near_mvds(relation: Relation, limits: Limits | None = None) -> tuple[NearMVD, ...]:
     """The near misses with up to two columns on the left, closest first, and one for each left side."""
     limits = limits or Limits()
@@ -125,7 +128,7 @@ class _Split:
             and self.exact_share >= 0.5 / slack
         ):
             return True
-        return bool(self.error <= _MOST_ERROR * slack and self.share >= 0.5 / slack and self.rows >= 20 / slack**2)
+        return bool(self.error <= MOST_ERROR * slack and self.share >= 0.5 / slack and self.rows >= 20 / slack**2)
 
     def explains(self, lhs: Iterable[int]) -> bool:
         """Whether another left side determines this one, so that its near miss would be this one again."""

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ _CELLS_AT_ONCE = 1 << 15
 
 def sample_of(relation: Relation) -> Relation:
     """Enough rows for many to meet another of their group: a multiple of the root of them all, as with birthdays."""
+    if relation.held is not relation:
+        return relation.held
     rows = spread(relation.rows, max(4096, 16 * math.isqrt(relation.rows)))
     return relation if len(rows) == relation.rows else relation.take(rows)
 
@@ -156,6 +159,12 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     limit = cost(key)
     cheaper = [some for some in itertools.islice(others, 4 * _COMBINATIONS) if cost(some) < limit and is_roomy(some)]
     return list(next(filter(is_key, sorted(cheaper, key=cost)[:_COMBINATIONS]), key))
+
+
+@singledispatch
+def determined_in(relation: Relation, lhs: Sequence[int], groups: Groups, columns: Sequence[int]) -> list[int]:
+    """Those of some columns that a left side determines in every row, given its groups in the rows held."""
+    return determined(relation, groups, columns)
 
 
 def determined(relation: Relation, groups: Groups, columns: Sequence[int]) -> list[int]:

@@ -72,9 +72,9 @@ def _narrowed(relation: Relation, traits: Traits, lhs: list[int], columns: list[
 
     def spelled(some: list[int]) -> list[int]:
         closure = relation.closure(some)
-        return best_key(
-            relation.take(relation.groups(some).first_rows), [column for column in lhs if column in closure]
-        )
+        kept = sorted(closure.intersection(lhs))
+        key = best_key(relation.project(kept), [kept.index(column) for column in lhs if column in closure])
+        return [kept[place] for place in key]
 
     needed = narrowed(spelled(lhs), lambda fewer: _product(relation, traits, fewer, columns))
     yield from filter(None, [_product(relation, traits, spelled(needed), columns)])

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from unjoin.discovery.basis import Basis, mask_of
+from unjoin.discovery.basis import Basis
 from unjoin.discovery.evidence import Evidence, key_surprise
 from unjoin.discovery.identifiers import supported_key
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.masks import mask_of
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.supported import supported_fds, supported_mvds
 from unjoin.discovery.traits import Traits
@@ -68,14 +69,12 @@ def ranked_keys(relation: Relation, table: Table, traits: Traits, limits: Limits
 def _any_key(relation: Relation, names: list[str]) -> Iterator[Columns]:
     """Add columns, the likeliest first, until the rows differ; then drop those that the others make needless."""
     key: list[int] = []
-    groups = relation.groups(())
     for column in relation.positions(names):
-        if groups.count == relation.rows or len(key) > 2 * _WIDEST_KEY:
+        if relation.distinct(key) == relation.rows or len(key) > 2 * _WIDEST_KEY:
             break
-        finer = groups.refined(relation.groups([column]))
-        if finer.count > groups.count:
-            key, groups = [*key, column], finer
-    if groups.count < relation.rows:
+        if relation.distinct([*key, column]) > relation.distinct(key):
+            key = [*key, column]
+    if relation.distinct(key) < relation.rows:
         return
     for column in reversed(key[:-1]):
         fewer = [other for other in key if other != column]

@@ -4,6 +4,7 @@ A row in one has two neighbours that differ from it in disjoint columns, and a f
 """
 
 from collections.abc import Iterator, Sequence
+from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,12 @@ _NEIGHBOURS = 3
 _COMPARED_ROWS = 4096
 
 
-def rectangles(relation: Relation, columns: Sequence[int]) -> list[Rectangle]:
+@singledispatch
+def rectangles(relation: Relation, columns: Sequence[int], tries: int = _SAMPLED_ROWS) -> list[Rectangle]:
     """Some rectangles around a few rows, in these columns, of which the first is the most selective."""
     found: list[Rectangle] = []
     order = np.array(columns)
-    rows = spread(relation.rows, _SAMPLED_ROWS).tolist()
+    rows = spread(relation.rows, tries).tolist()
     for row in (row for start in range(6) for row in rows[start::6]):
         found.extend(_around(relation, row, order))
         if len(found) >= _ENOUGH_RECTANGLES:

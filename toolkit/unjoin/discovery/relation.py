@@ -21,10 +21,12 @@ class Groups:
 
     of_row: Codes
     count: int
+    weights: NDArray[np.intp] | None = None
+    """How many rows each row stands for, if not one."""
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
-        return np.bincount(self.of_row, minlength=self.count)
+        return np.bincount(self.of_row, self.weights, self.count).astype(np.intp, copy=False)
 
     @cached_property
     def first_rows(self) -> Codes:
@@ -101,6 +103,11 @@ class Relation:
     @classmethod
     def of(cls, table: CodedTable) -> "Relation":
         return cls(table.columns, table.codes, dense=True)
+
+    @property
+    def held(self) -> "Relation":
+        """The rows that can be looked at: all of these, but only a sample of a relation that is too large to read."""
+        return self
 
     def positions(self, names: Iterable[str]) -> tuple[int, ...]:
         return tuple(map(self.names.index, names))
@@ -184,6 +191,33 @@ class Relation:
             for own, column in zip(codes, kept, strict=True):
                 self.codes[column].take(rows, out=own, mode="clip")  # the default mode copies twice
         return Relation(tuple(self.columns[i] for i in kept), codes, dense=self._dense)
+
+    def only(self, columns: Iterable[int]) -> "Relation":
+        """Some columns, which keep their order, of every row."""
+        kept = sorted(columns)
+        return Relation(tuple(self.columns[i] for i in kept), self.codes[kept])
+
+    def tally(self, columns: Iterable[int], most: int | None = None) -> tuple["Relation", NDArray[np.intp]]:
+        """The distinct rows of some columns, and how often each occurs. `most` keeps the commonest, in that order."""
+        kept = sorted(columns)
+        groups = self.groups(kept)
+        order = np.lexsort((groups.first_rows, -groups.sizes))[:most] if most else slice(None)
+        codes = np.stack([self.codes[column].take(groups.first_rows[order]) for column in kept])
+        return Relation(tuple(self.columns[i] for i in kept), codes), groups.sizes[order]
+
+    def null_rows(self, columns: Iterable[int]) -> int:
+        """How many rows are NULL in all of some columns."""
+        nulls = {column: self.columns[column].null for column in columns}
+        if min(nulls.values(), default=0) < 0:
+            return 0
+        rows = np.ones(self.rows, np.bool_)
+        for column, null in nulls.items():
+            rows &= self.codes[column] == null
+        return int(np.count_nonzero(rows))
+
+    def is_exact(self, columns: Iterable[int]) -> bool:
+        """Whether a key on some columns would tell all their values apart."""
+        return all(self.columns[column].exact for column in columns)
 
     def take(self, rows: NDArray[Any]) -> "Relation":
         """Some rows, by position."""

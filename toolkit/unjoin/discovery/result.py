@@ -41,6 +41,8 @@ class Discovery:
     """For each of `mvds`, the blocks that are only there because of an FD."""
     unsearched: tuple[str, ...] = ()
     """What was left, and why, if a limit cut the search short."""
+    sampled: str | None = None
+    """What was judged on a sample only, if the table was too large to read."""
 
     @property
     def complete(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
@@ -39,20 +39,22 @@ class Side:
 
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
-        first_rows, _ = _distinct(relation, columns)
+        first_rows, _ = _distinct(relation.held, columns)
+        count = len(first_rows) if relation.held is relation else known_values(relation, columns)
         coded = [relation.columns[position] for position in relation.positions(columns)]
-        glimpse, span = _values_at(relation, columns, first_rows[:_GLIMPSE]), None
+        glimpse, span = _values_at(relation.held, columns, first_rows[:_GLIMPSE]), None
         if len(columns) == 1 and glimpse and type(glimpse[0][0]) is int:
             numbers = coded[0].dictionary.numbers()
             span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
         has_nulls = any(column.null >= 0 for column in coded)
-        return cls(table, columns, read, relation.rows, len(first_rows), has_nulls, glimpse, span)
+        return cls(table, columns, read, relation.rows, count, has_nulls, glimpse, span)
 
     def values(self) -> tuple[list[Value], NDArray[Any]]:
-        """Each distinct value that has no NULL, and how many rows have it."""
+        """Each distinct value that has no NULL, or a sample where they are too many, and how many rows have it."""
         relation = self.read(self.columns)
-        first_rows, sizes = _distinct(relation, self.columns)
-        return _values_at(relation, self.columns, first_rows), sizes
+        values, sizes = relation.tally(relation.positions(self.columns))
+        rows, _ = _distinct(values, self.columns)
+        return _values_at(values, self.columns, rows), sizes[rows]
 
     @cached_property
     def density(self) -> float:
@@ -75,6 +77,12 @@ class Side:
     @property
     def entity(self) -> Words:
         return references.table_words(self.table.name.name)
+
+
+@singledispatch
+def known_values(relation: Relation, columns: Columns) -> int:
+    """How many distinct values have no NULL."""
+    return len(_distinct(relation, columns)[0])
 
 
 def _distinct(relation: Relation, columns: Columns) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -111,10 +111,11 @@ def _traits(relation: Relation, table: Table) -> Traits:
     names = relation.names
     shapes = {column.name: shape_of(column, table.column(column.name).kind) for column in relation.columns}
     nullable = frozenset(column.name for column in relation.columns if column.null >= 0)
-    rows = spread(relation.rows, _SAMPLED_ROWS)
+    held = relation.held
+    rows = spread(held.rows, _SAMPLED_ROWS)
     sample = {
-        i: column.dictionary.values(relation.codes[i][rows])
-        for i, column in enumerate(relation.columns)
+        i: column.dictionary.values(held.codes[i][rows])
+        for i, column in enumerate(held.columns)
         if relation.distinct([i]) > 1
     }
     single = frozenset(name for i, name in enumerate(names) if relation.rows > 1 and i not in sample)
@@ -126,9 +127,9 @@ def _traits(relation: Relation, table: Table) -> Traits:
     }
     counters_first = dict(sorted(quantities.items(), key=lambda item: shapes[names[item[0]]] != Shape.COUNTER))
     computed = [
-        *formulas.arithmetic(relation, quantities),
-        *formulas.conversions(relation, counters_first),
-        *formulas.concatenations(relation, original),
+        *formulas.arithmetic(held, quantities),
+        *formulas.conversions(held, counters_first),
+        *formulas.concatenations(held, original),
     ]
     keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key]
     return Traits(

@@ -13,6 +13,7 @@ from sqlglot import ErrorLevel, exp
 
 from unjoin.engines import sql
 from unjoin.errors import UnjoinError
+from unjoin.memory import machine_memory
 from unjoin.schema import Catalog, Column, Kind, Table
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 Row = tuple[Any, ...]
 Statement = exp.Expr | str
+
+DIGESTS = 1 << 62
+"""Every digest is below this."""
 
 
 class Engine(ABC):
@@ -45,7 +49,17 @@ class Engine(ABC):
     has_btrees: ClassVar[bool] = True
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
 
+    count_type: ClassVar[str] = "BIGINT"
+    """The type of a count or a digest, as the catalog would spell it."""
+    memory_limit: int | None = None
+    """In bytes, for the whole process, if the user has set one."""
+
     _in_snapshot = False
+
+    @property
+    def room(self) -> int:
+        """The bytes that rows read from here may take. As many are left for an engine in this process."""
+        return int(0.4 * (self.memory_limit or machine_memory()))
 
     # Connection
 
@@ -191,6 +205,18 @@ class Engine(ABC):
         if column.kind in (Kind.TEMPORAL, Kind.OTHER):
             return sql.as_text(value)
         return value
+
+    @abstractmethod
+    def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
+        """A hash of some `identity` terms, spread evenly below `DIGESTS` and the same on every run. It picks samples."""
+
+    def length(self, column: Column, value: exp.Expr) -> exp.Expr:
+        """About how many bytes a value takes."""
+        return exp.Length(this=sql.as_text(value))
+
+    def unkeyable(self, column: Column, value: exp.Expr) -> exp.Expr | None:
+        """A condition for the column's values that no key could hold, if there can be any."""
+        return None
 
     # The engine's rules for two features, imported only when they are used.
 

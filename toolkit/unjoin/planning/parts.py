@@ -1,10 +1,7 @@
 """From pieces to parts: their order, who refers to whom, and which keys the engine can enforce."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
-from numpy.typing import NDArray
 
 from unjoin.discovery.relation import Relation
 from unjoin.planning.outline import Piece
@@ -97,19 +94,11 @@ def _reach(pieces: Sequence[Piece]) -> set[str]:
 
 def _entity(part: Part, relation: Relation, reach: set[str] | None) -> Part:
     """Rows that are NULL in everything that an entity leads to need no row in it."""
-    absent = _all_null(relation, reach) if reach else np.zeros(relation.rows, np.bool_)
-    optional = bool(absent.any())
-    has_nulls = any((_all_null(relation, [name]) & ~absent).any() for name in part.key)
+    absent = relation.null_rows(relation.positions(reach)) if reach else 0
+    optional = absent > 0
+    has_nulls = any(relation.null_rows([column]) > absent for column in relation.positions(part.key))
     enforceable = bool(part.key) and _is_exact(relation, part.key) and not has_nulls
     return replace(part, rows=part.rows - optional, optional=optional, enforceable=enforceable)
-
-
-def _all_null(relation: Relation, names: Iterable[str]) -> NDArray[np.bool_]:
-    positions = relation.positions(names)
-    rows = np.full(relation.rows, all(relation.columns[i].null >= 0 for i in positions))
-    for position in positions if rows.any() else ():
-        rows &= relation.codes[position] == relation.columns[position].null
-    return rows
 
 
 def _has_nulls(relation: Relation, names: Columns) -> bool:
@@ -117,7 +106,7 @@ def _has_nulls(relation: Relation, names: Columns) -> bool:
 
 
 def _is_exact(relation: Relation, names: Columns) -> bool:
-    return all(relation.columns[position].exact for position in relation.positions(names))
+    return relation.is_exact(relation.positions(names))
 
 
 def _is_id(table: Table, key: Columns) -> bool:

@@ -41,8 +41,10 @@ def show_discovery(screen: Screen, found: Discovery, *, everything: bool = False
         _show_ranking(screen, found, everything)
     else:
         _show_lists(screen, found)
-    if found.unsearched:
+    if found.unsearched or found.sampled:
         screen.line()
+    if found.sampled:
+        screen.paragraph(f"{found.sampled}.", style="dim")
     for note in found.unsearched:
         screen.paragraph(f"Cut short: {note}.", hang=2, style="yellow")
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from unjoin.engines.duckdb.ddl import DuckdbDdl
 
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
+LEAST_MEMORY = 512 * 10**6
+"""The bytes that DuckDB gets whatever the limit, for two threads."""
 
 _TROUBLES = {
     r"set lock on file": "is locked by another program; close it there, or work on a copy",
@@ -46,8 +48,9 @@ class DuckdbEngine(Engine):
     has_btrees = False
     path: Path
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, memory_limit: int | None = None) -> None:
         self.path = path
+        self.memory_limit = memory_limit
         self.label = str(path)
         self._is_writing = False
         self._location = str(path.resolve())
@@ -65,7 +68,15 @@ class DuckdbEngine(Engine):
             with suppress(duckdb.NotImplementedException):  # another connection to it has already spilt
                 driver.execute(f"SET temp_directory = {self.render(sql.literal(self._spill.name))}")
             driver.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+            if self.memory_limit or read_only:
+                self._limit_memory(driver)
         return driver
+
+    def _limit_memory(self, driver: duckdb.DuckDBPyConnection) -> None:
+        """Past its limit DuckDB spills to disk, but only if each thread has some memory to work in."""
+        room = max(self.room, LEAST_MEMORY)
+        driver.execute(f"SET memory_limit = '{room}B'")
+        driver.execute(f"SET threads = least(current_setting('threads'), {2 * room // LEAST_MEMORY})")
 
     def _open(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(self._location, read_only=read_only, config=SETTINGS)
@@ -80,6 +91,11 @@ class DuckdbEngine(Engine):
         try:
             yield
         except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # how the driver reports Ctrl-C
+                raise
+            self.driver.interrupt()
             raise KeyboardInterrupt from None
         except duckdb.OutOfMemoryException as error:
             raise MemoryError from error
@@ -173,7 +189,14 @@ class DuckdbEngine(Engine):
         if self.identity(column, value) == [value]:
             return value
         # Not the grouped column itself: a -0.0 can come out of GROUP BY as 0.0.
+        if column.kind is Kind.OTHER and re.search(r"\b(FLOAT|DOUBLE)\b", column.type):
+            # first() does the same to a -0.0 inside a nested value.
+            return sql.call("list_extract", sql.call("array_agg", value), sql.literal(1))
         return sql.call("first", value)
+
+    def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
+        mixed = sql.call("hash", sql.call("hash", *terms))  # the inner hash of several terms is not well mixed
+        return exp.cast(exp.BitwiseRightShift(this=mixed, expression=sql.literal(2)), "bigint", copy=False)
 
     @cached_property
     def ddl(self) -> DuckdbDdl:

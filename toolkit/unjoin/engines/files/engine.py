@@ -34,8 +34,8 @@ class FileEngine(DuckdbEngine):
     is_database = False
     declares_keys = False
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, memory_limit: int | None = None) -> None:
+        super().__init__(path, memory_limit)
         self._table = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
         # DuckDB reads *, ? and [ in a path as a pattern.
         self._file = sql.literal(re.sub(r"[*?\[]", r"[\g<0>]", self._location))

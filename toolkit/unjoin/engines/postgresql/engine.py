@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlglot import exp
 
 from unjoin.engines import lexing, sql
-from unjoin.engines.base import Engine, Row, Statement
+from unjoin.engines.base import DIGESTS, Engine, Row, Statement
 from unjoin.engines.postgresql import catalog, connection
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind, Table
@@ -54,9 +54,11 @@ _STRING = re.compile(r"text|character varying(\(\d+\))?|character\(\d+\)")
 class PostgresqlEngine(Engine):
     name = "PostgreSQL"
     dialect = "postgres"
+    count_type = "bigint"
     _begin = f"BEGIN; {_SET_LOCAL}"
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, memory_limit: int | None = None) -> None:
+        self.memory_limit = memory_limit
         parsed = connection.parse(url)
         self.label = connection.label_of(parsed)
         self.connection = connection.connect(parsed)
@@ -206,6 +208,19 @@ class PostgresqlEngine(Engine):
             # There is no any_value() before version 16, but every type reads its own text back.
             return exp.Cast(this=exp.Min(this=grouped), to=sql.declared_type(self.types.base(column.type)))
         return grouped
+
+    def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
+        text = _bytewise(sql.as_text(sql.call("ROW", *terms)))
+        return exp.Paren(
+            this=exp.BitwiseAnd(
+                this=sql.call("hashtextextended", text, sql.literal(0)), expression=sql.literal(DIGESTS - 1)
+            )
+        )
+
+    def unkeyable(self, column: Column, value: exp.Expr) -> exp.Expr | None:
+        if column.kind in (Kind.INTEGER, Kind.FLOAT, Kind.BOOLEAN, Kind.TEMPORAL):
+            return None
+        return sql.call("octet_length", sql.as_text(value)) > LONGEST_KEY
 
     @cached_property
     def ddl(self) -> PostgresqlDdl:

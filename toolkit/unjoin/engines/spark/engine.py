@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.base import Engine, Row, Statement
+from unjoin.engines.base import DIGESTS, Engine, Row, Statement
 from unjoin.engines.spark import session
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import Column, Kind, Table
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from unjoin.engines.spark.ddl import SparkDdl
 
 SUBSTITUTION = "spark.sql.variable.substitute"
+_DEFAULT_ROOM = 32 * 10**6
+"""Bytes. Rows reach us through the driver, which has little memory and serves others too."""
 
 
 class SparkEngine(Engine):
@@ -32,7 +34,8 @@ class SparkEngine(Engine):
     dialect = "spark"
     declares_keys = False
 
-    def __init__(self, target: str | SparkSession) -> None:
+    def __init__(self, target: str | SparkSession, memory_limit: int | None = None) -> None:
+        self.memory_limit = memory_limit
         self.types: dict[str, DataType] = {}
         """The structure of each type that the catalog has named."""
         self._address = session.parse(target) if isinstance(target, str) else None
@@ -46,6 +49,10 @@ class SparkEngine(Engine):
                 f"cannot connect to a {type(target).__name__}; give its SparkSession, "
                 "after naming a DataFrame with createOrReplaceTempView"
             )
+
+    @property
+    def room(self) -> int:
+        return super().room if self.memory_limit else _DEFAULT_ROOM
 
     def _enter(self, database: str) -> None:
         use = exp.Use(this=exp.table_(*reversed(database.split(".", 1)), quoted=True)) if database else "SELECT 1"
@@ -127,12 +134,19 @@ class SparkEngine(Engine):
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
         from unjoin.engines.spark.identity import distinguished
 
+        if column.kind is Kind.INTEGER:
+            return [value]
         term = distinguished(value, self.types[column.type])
         return [value.copy(), term] if column.kind is Kind.FLOAT else [term]
 
     def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
         # Not the grouped column itself: a -0.0 comes out of GROUP BY as 0.0.
         return value if self.identity(column, value) == [value] else sql.call("first", value)
+
+    def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
+        # xxhash64 passes over a NULL, and so could not tell (1, NULL) from (NULL, 1).
+        hashed = sql.call("xxhash64", *terms, *(sql.is_null(term.copy()) for term in terms))
+        return sql.call("pmod", hashed, sql.literal(DIGESTS))
 
     @cached_property
     def ddl(self) -> SparkDdl:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 import sqlite3
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 LOCK_PATIENCE = 3.0
 """Seconds to wait for another program's lock."""
 
+_MOST_ARGUMENTS = 100
 _TROUBLES = {
     "SQLITE_BUSY": "is locked by another program; let it finish, or close it, and try again",
     "SQLITE_CORRUPT": "is damaged or truncated; restore a backup, or try the sqlite3 shell's .recover",
@@ -48,8 +50,9 @@ class SqliteEngine(Engine):
     path: Path
     _begin = "BEGIN IMMEDIATE"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, memory_limit: int | None = None) -> None:
         self.path = path
+        self.memory_limit = memory_limit
         self.label = str(path)
         self._uri = path.resolve().as_uri()
         self._log = Path(f"{path.resolve()}-wal")
@@ -71,6 +74,7 @@ class SqliteEngine(Engine):
             # Python handles Ctrl-C only while Python code runs, so give it a turn inside long statements.
             driver.set_progress_handler(lambda: 0, 1_000_000)
             driver.execute("PRAGMA threads = 2")
+            driver.create_function("unjoin_digest", -1, _digest, deterministic=True)
             if not _has_math_functions():
                 driver.create_function("atan2", 2, math.atan2, deterministic=True)
         return driver
@@ -79,11 +83,16 @@ class SqliteEngine(Engine):
         """Whether the file is a SQLite database at all. A locked or damaged one raises."""
         with self.translating():
             try:
-                return bool(self.driver.execute("PRAGMA page_count").fetchone()[0])
+                sizes = "SELECT page_count, page_size FROM pragma_page_count, pragma_page_size"
+                [(pages, page_size)] = self.driver.execute(sizes).fetchall()
             except sqlite3.Error as error:
                 if error.sqlite_errorname != "SQLITE_NOTADB":
                     raise
                 return False
+        # SQLite notices a missing page, but reads the missing end of the last one as zeros.
+        if (pages - 1) * page_size < self.path.stat().st_size < pages * page_size:
+            raise UnjoinError(f"{self.label} {_TROUBLES['SQLITE_CORRUPT']}")
+        return bool(pages)
 
     def close(self) -> None:
         self.driver.close()
@@ -224,6 +233,17 @@ class SqliteEngine(Engine):
     def portable(self, column: Column, value: exp.Expr) -> exp.Expr:
         return value
 
+    def length(self, column: Column, value: exp.Expr) -> exp.Expr:
+        return exp.Length(this=value)  # as text, a blob would end at its first NUL
+
+    def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
+        """SQLite has no hash of its own. Text goes as hex, since Python refuses an argument that is not UTF-8."""
+        if len(terms) > _MOST_ARGUMENTS:
+            runs = range(0, len(terms), _MOST_ARGUMENTS)
+            return sql.call("unjoin_digest", *(self.digest(terms[i : i + _MOST_ARGUMENTS]) for i in runs))
+        cases = (exp.case().when(sql.call("typeof", t.copy()).eq("text"), sql.call("hex", t.copy())) for t in terms)
+        return sql.call("unjoin_digest", *(case.else_(term) for case, term in zip(cases, terms, strict=True)))
+
     @cached_property
     def ddl(self) -> SqliteDdl:
         from unjoin.engines.sqlite.ddl import SqliteDdl
@@ -241,6 +261,10 @@ class SqliteEngine(Engine):
 def _has_math_functions() -> bool:
     with closing(sqlite3.connect(":memory:")) as probe:
         return bool(probe.execute("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')").fetchone()[0])
+
+
+def _digest(*values: object) -> int:
+    return int.from_bytes(hashlib.blake2s(repr(values).encode(), digest_size=8).digest()) >> 2
 
 
 def _decode(text: bytes) -> str:

@@ -26,9 +26,7 @@ def choose(relation: Relation, table: Table, catalog: Catalog, guidance: Guidanc
     wanted = hidden or (not outline.has_factors and any(isinstance(one, MVD) for one in guidance.assume))
     if wanted and guidance.drop_surrogate and surrogates and not rules.needs(surrogates):
         kept = [i for i, name in enumerate(relation.names) if name not in surrogates]
-        freed = _outline(
-            Relation(tuple(relation.columns[i] for i in kept), relation.codes[kept]), rules.without(surrogates)
-        )
+        freed = _outline(relation.only(kept), rules.without(surrogates))
         if freed.has_factors:
             return replace(freed, dropped_columns=rules.traits.ordered(surrogates))
         hidden = next(

@@ -1,0 +1,60 @@
+"""Tests a likely foreign key by SQL, where one of its ends has too many values to read."""
+
+from sqlglot import exp
+
+from unjoin.checks.grouping import Grouping, total
+from unjoin.discovery.large.relation import LargeRelation
+from unjoin.discovery.leads import Lead, Match
+from unjoin.discovery.sides import known_values
+from unjoin.engines import Engine, sql
+from unjoin.errors import QueryError
+from unjoin.schema import Kind, Table
+from unjoin.theory.dependencies import Columns
+
+
+@known_values.register
+def _known_values(relation: LargeRelation, columns: Columns) -> int:
+    store = relation.store
+    if len(columns) == 1 or not any(store.profiles[name].nulls for name in columns):
+        return store.distinct(columns) - bool(store.profiles[columns[0]].nulls)
+    values = _values(store.engine, store.table, columns, store.grouping.spare("rows"))
+    return int(store.query(sql.select(sql.count()).from_(sql.subquery(values, "v")))[0][0])
+
+
+def matched(engine: Engine, lead: Lead, witnesses: int) -> Match | None:
+    """None where the engine cannot compare the two ends."""
+    child, key = lead.child, lead.key
+    grouping = Grouping(engine, child.table)
+    rows, marker = grouping.spare("rows"), Grouping(engine, key.table).spare("rows")
+    conditions = []
+    for ours, theirs in zip(map(child.table.column, child.columns), map(key.table.column, key.columns), strict=True):
+        left, right = sql.column(ours.name, "c"), sql.column(theirs.name, "k")
+        if engine.comparable(ours, theirs):
+            pairs = zip(engine.identity(ours, left), engine.identity(theirs, right), strict=False)
+            conditions += [one.eq(other) for one, other in pairs]
+        elif ours.kind is theirs.kind or {ours.kind, theirs.kind} == {Kind.INTEGER, Kind.DECIMAL}:
+            conditions.append(left.eq(right))
+        else:
+            return None
+    joined = sql.select().from_(sql.subquery(_values(engine, child.table, child.columns, rows), "c"))
+    joined = joined.join(
+        sql.subquery(_values(engine, key.table, key.columns, marker), "k"), on=sql.all_of(conditions), join_type="left"
+    )
+    is_absent = sql.is_null(sql.column(marker, "k"))
+    lacking, orphaned = joined.where(is_absent), exp.case().when(is_absent, sql.column(rows, "c"))
+    totals = total(rows, "c"), exp.Count(this=orphaned), exp.Sum(this=orphaned.copy())
+    try:
+        [(known, absent, orphan_rows)] = engine.query(joined.select(*totals))
+        first = grouping.first(
+            lacking.select(*grouping.shown(child.columns, "c")), grouping.identities(child.columns, "c"), witnesses
+        )
+        return Match(int(known), int(absent), int(orphan_rows or 0), engine.query(first) if absent else [])
+    except QueryError:
+        return None
+
+
+def _values(engine: Engine, table: Table, columns: Columns, rows: str) -> exp.Select:
+    """Each value without a NULL, and its number of rows."""
+    source = sql.table(table.name, "t")
+    values = Grouping(engine, table).grouped(source, columns, sql.aliased(sql.count(), rows))
+    return values.where(sql.all_of(sql.is_null(sql.column(name, "t")).not_() for name in columns))

@@ -1,0 +1,109 @@
+"""Which rows of a large table to read. Digests of values choose them, so every run and row order gives the same."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from unjoin.discovery.large.store import Names, Store
+from unjoin.discovery.relation import Relation
+from unjoin.engines import sql
+from unjoin.engines.base import DIGESTS
+from unjoin.theory.dependencies import Columns
+
+_MOST_ROWS = 1 << 16
+_MOST_CELLS = 1 << 22
+_SCATTERED_ROWS = 8192
+_ROWS_PER_COLUMN = 1024
+_FEW_VALUES = 64
+"""Scattered rows are enough to fill the groups of a column that has no more."""
+_LEAST_GROUPS = 4
+
+
+def below(digest: exp.Expr, share: float) -> exp.Expr:
+    return digest < int(share * DIGESTS) if share < 1 else exp.true()
+
+
+def among(digest: exp.Expr, values: Iterable[int]) -> exp.Expr:
+    literals = [sql.literal(value) for value in sorted(set(values))]
+    return exp.In(this=digest, expressions=literals) if literals else exp.false()
+
+
+@dataclass(frozen=True)
+class Drawn:
+    relation: Relation
+    digests: NDArray[np.intp]
+    """Of each row, by which a query can name it."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draws from the distinct rows of some columns, which those in `identifying` tell apart."""
+
+    store: Store
+    names: Columns
+    identifying: Names
+
+    @property
+    def most_rows(self) -> int:
+        return self.store.capacity(self.names, min(_MOST_CELLS // len(self.names), _MOST_ROWS))
+
+    def row_digest(self) -> exp.Expr:
+        return self.store.digest(self.identifying)
+
+    def draw(self, where: exp.Expr, most: int) -> Drawn:
+        """The distinct rows that meet a condition, in the order of their digests."""
+        store, grouping = self.store, self.store.grouping
+        number = grouping.spare("digest")
+        rows = grouping.grouped(store.chosen(where), self.names, sql.aliased(exp.Min(this=self.row_digest()), number))
+        return Drawn(*store.read_with(number, self.names, rows.order_by(sql.name(number)).limit(most)))
+
+    def named(self, digests: Collection[int]) -> Drawn:
+        return self.draw(among(self.row_digest(), digests), 2 * len(digests))
+
+    def general(self) -> Drawn:
+        """Scattered rows, and some groups of each column.
+
+        Scattered rows alone would never show two lines of one order among millions.
+        """
+        store, rows = self.store, self.store.distinct(self.identifying)
+        scattered = min(_SCATTERED_ROWS, self.most_rows // 2)
+        grouped = [name for name in self.names if _FEW_VALUES < store.distinct([name]) < rows]
+        each = min(_ROWS_PER_COLUMN, (self.most_rows - scattered) // max(1, len(grouped)))
+        choices = [below(self.row_digest(), scattered / rows), *(self._groups([name], each) for name in grouped)]
+        drawn = self.draw(sql.any_of(choices), 2 * self.most_rows)
+        return drawn if drawn.relation.rows else self.draw(exp.true(), self.most_rows)
+
+    def groups(self, lhs: Collection[str]) -> Relation:
+        """Some groups of a left side."""
+        return self.draw(self._groups(lhs, min(2 * _ROWS_PER_COLUMN, self.most_rows)), self.most_rows).relation
+
+    def _groups(self, lhs: Collection[str], wanted: int) -> exp.Expr:
+        """About so many rows, in whole groups if those are small, or else thinned."""
+        share = wanted / self.store.distinct(self.identifying)
+        whole = min(1.0, max(share, _LEAST_GROUPS / self.store.distinct(lhs)))
+        # The row's digest goes by its low bits here, since it may be the group's.
+        kept = exp.paren(self.row_digest() % (1 << 31)) < int(share / whole * (1 << 31))
+        return sql.all_of([below(self.store.digest(lhs), whole), *([kept] if share < whole else [])])
+
+    def box(self, pairs: Sequence[tuple[int, int]]) -> Relation:
+        """Every row that is made only of values from some pairs of rows: as many of the first pairs as there is room for.
+
+        Conditions on single columns keep every MVD of the table, so a row that such a sample lacks is really missing.
+        """
+        store = self.store
+        digests = sql.select(self.row_digest(), *(store.digest([name]) for name in self.names)).distinct()
+        seeds = among(self.row_digest(), (row for pair in pairs for row in pair))
+        found = store.query(digests.from_(store.source()).where(seeds))
+        finest_first = sorted(enumerate(self.names, 1), key=lambda each: -store.distinct([each[1]]))
+        while True:
+            wanted = {row for pair in pairs for row in pair}
+            rows = [row for row in found if row[0] in wanted]
+            inside = sql.all_of(among(store.digest([name]), (row[i] for row in rows)) for i, name in finest_first)
+            most = self.most_rows if len(pairs) > 1 else store.rows
+            box = self.draw(inside, most + 1).relation
+            if box.rows <= most:
+                return box
+            pairs = pairs[: max(1, len(pairs) // 4)]

@@ -1,0 +1,242 @@
+"""A table that stays in its database, and the counts that SQL has given of it. Every answer here is exact."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from unjoin import progress
+from unjoin.checks.grouping import Grouping, union_all
+from unjoin.discovery.loading import footprint
+from unjoin.discovery.relation import Relation
+from unjoin.engines import Engine, sql
+from unjoin.engines.base import Row
+from unjoin.errors import UnjoinError
+from unjoin.schema import Column, Kind, Table
+from unjoin.theory.dependencies import Columns
+
+Names = frozenset[str]
+
+LEAST_ROWS = 8192
+"""So many rows may be read whatever the memory limit: fewer would make a poor sample."""
+
+_MOST_ARMS = 16
+_ROWS_AT_ONCE = 20_000_000
+"""An engine may run the arms of a UNION side by side, so one statement groups no more rows than this."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    nulls: int
+    extremes: tuple[object, ...]
+
+
+class Store:
+    """Columns go by name here, so that all the projections of a table share what is known of it."""
+
+    def __init__(self, engine: Engine, table: Table, rows: int, lengths: Mapping[str, int]) -> None:
+        self.engine, self.rows, self.room = engine, rows, engine.room
+        self.grouping = Grouping(engine, table)
+        self.table = table
+        self._lengths = lengths
+        self._distinct: dict[Names, int] = {frozenset(): 1}
+        self._pairs: dict[str, int] = {}
+        self._closures: dict[Names, Names] = {}
+        self._exact: dict[str, bool] = {}
+
+    # Queries. In each, the table or what stands in for it is called t.
+
+    def source(self) -> exp.Expr:
+        return sql.table(self.table.name, "t")
+
+    def ordered(self, names: Collection[str]) -> Columns:
+        return tuple(name for name in self._lengths if name in names)
+
+    def digest(self, names: Collection[str]) -> exp.Expr:
+        return self.engine.digest(self.grouping.identities(self.ordered(names), "t")) if names else sql.literal(0)
+
+    def chosen(self, where: exp.Expr) -> exp.Expr:
+        """The rows that meet a condition, as a source."""
+        values = (sql.column(name, "t") for name in self._lengths)
+        return sql.subquery(sql.select(*values).from_(self.source()).where(where, copy=False), "t")
+
+    def query(self, query: exp.Expr) -> list[Row]:
+        with progress.task(f"Scanning {self.table.name}"):
+            return self.engine.query(query)
+
+    def batched(self, queries: Sequence[exp.Select]) -> list[list[Row]]:
+        """The rows of each of some queries that have the same columns, from few statements."""
+        size = max(1, min(_MOST_ARMS, _ROWS_AT_ONCE // self.rows))
+        return [own for i in range(0, len(queries), size) for own in self.together(queries[i : i + size])]
+
+    def together(self, queries: Sequence[exp.Select], **shared: exp.Expr) -> list[list[Row]]:
+        """The rows of each query, from one statement. `shared` are subqueries that they may name."""
+        arms = [sql.select(sql.literal(i), exp.Star()).from_(sql.subquery(q, "a")) for i, q in enumerate(queries)]
+        statement = sql.select(exp.Star()).from_(sql.subquery(union_all(arms), "u"), copy=False)
+        for name, subquery in shared.items():
+            statement = statement.with_(exp.TableAlias(this=sql.name(name)), subquery, copy=False)
+        found: list[list[Row]] = [[] for _ in queries]
+        for arm, *row in self.query(statement):
+            found[arm].append(tuple(row))
+        return found
+
+    def read(self, names: Columns, rows: exp.Select) -> Relation:
+        return Relation.of(self.engine.read(self.table, names, rows))
+
+    def read_with(self, number: str, names: Columns, rows: exp.Select) -> tuple[Relation, NDArray[np.intp]]:
+        """Some rows, and the count or digest that the query gives each."""
+        wider = replace(self.table, columns=(*self.table.columns, Column(number, self.engine.count_type, Kind.INTEGER)))
+        coded = self.engine.read(wider, (*names, number), rows)
+        numbers = np.array(coded.columns[-1].dictionary.values(), np.intp).take(coded.codes[-1])
+        return Relation(coded.columns[:-1], coded.codes[:-1], dense=True), numbers
+
+    def changed(self) -> UnjoinError:
+        return UnjoinError(f"{self.table.name} changed between two queries; try again while nothing writes to it")
+
+    # Sizes
+
+    def fits(self, names: Collection[str], rows: int) -> bool:
+        """Whether so many rows of some columns can be read and searched."""
+        if rows <= LEAST_ROWS:
+            return True
+        if footprint(rows, [(0, 0)] * len(names)) > self.room:
+            return False
+        values = self.count([name] for name in names)
+        return footprint(rows, [(n, self._lengths[name]) for n, name in zip(values, names, strict=True)]) <= self.room
+
+    def capacity(self, names: Collection[str], most: int) -> int:
+        """How many rows of some columns a sample may have, were all their values different."""
+        return max(LEAST_ROWS, min(most, self.room // footprint(1, [(1, self._lengths[name]) for name in names])))
+
+    # Counts
+
+    def distinct(self, names: Iterable[str]) -> int:
+        return self.count([names])[0]
+
+    def count(self, sets: Iterable[Iterable[str]]) -> list[int]:
+        """The distinct values of each set of columns."""
+        asked = [self.reduced(names) for names in sets]
+        unknown = [names for names in dict.fromkeys(asked) if names not in self._distinct]
+        answers = self.batched([self._counting(self.source(), names) for names in unknown])
+        for names, [(count, pairs)] in zip(unknown, answers, strict=True):
+            self._note(names, int(count))
+            if len(names) == 1:
+                self._pairs[min(names)] = int(pairs or 0)
+        return [self._distinct[names] for names in asked]
+
+    def _counting(self, source: exp.Expr, names: Names) -> exp.Select:
+        """The number of groups, and of ordered pairs of rows that share one."""
+        groups = self.grouping.grouped(source, self.ordered(names), sql.aliased(sql.count(), "n"), keep=())
+        size = sql.column("n", "g")
+        pairs = exp.Sum(this=exp.cast(size, "double") * exp.paren(size - 1))
+        return sql.select(sql.aliased(sql.count(), "groups"), sql.aliased(pairs, "pairs")).from_(
+            sql.subquery(groups, "g")
+        )
+
+    def _note(self, names: Names, count: int) -> None:
+        self._distinct[names] = count
+        if count == self.rows:
+            self._closures[names] = frozenset(self._lengths)
+        elif count == 1:
+            self.learn(frozenset(), names)
+
+    def pairs(self, name: str, source: exp.Expr | None = None) -> int:
+        """The ordered pairs of rows that agree in a column."""
+        if source is None and self.distinct([name]) and name in self._pairs:
+            return self._pairs[name]
+        return int(self.query(self._counting(source or self.source(), frozenset([name])))[0][1] or 0)
+
+    def distinct_rows(self, names: Names) -> int:
+        """As `distinct`, for many columns that probably tell all rows apart. Different digests prove that cheaply."""
+        names = self.reduced(names)
+        if names not in self._distinct and len(names) > 2:
+            digests = sql.select(sql.aliased(self.digest(names), "d")).distinct().from_(self.source())
+            if self.query(sql.select(sql.count()).from_(sql.subquery(digests, "g")))[0][0] == self.rows:
+                self._note(names, self.rows)
+        return self.distinct(names)
+
+    # FDs
+
+    def learn(self, lhs: Names, rhs: Names) -> None:
+        self._closures[lhs] = self._closures.get(lhs, lhs) | rhs
+
+    def known_closure(self, names: Names) -> Names:
+        while (wider := names.union(*(own for lhs, own in self._closures.items() if lhs <= names))) != names:
+            names = wider
+        return names
+
+    def reduced(self, names: Iterable[str]) -> Names:
+        """Fewer columns that make the same groups, by the FDs proved so far."""
+        kept = frozenset(names)
+        for name in reversed(self.ordered(kept)):
+            if kept in self._distinct:
+                break
+            if name in self.known_closure(kept - {name}):
+                kept -= {name}
+        return kept
+
+    def hold(self, fds: Sequence[tuple[Names, Names]]) -> list[bool]:
+        """Whether each left side determines all of its right side."""
+        lefts = self.count(lhs for lhs, _ in fds)
+        wholes = self.count(lhs | rhs for lhs, rhs in fds)
+        verdicts = [left == whole for left, whole in zip(lefts, wholes, strict=True)]
+        for (lhs, rhs), holds in zip(fds, verdicts, strict=True):
+            if holds:
+                self.learn(lhs, rhs)
+        return verdicts
+
+    def determined(self, lhs: Names, likely: Names) -> Names:
+        """Those of some columns that a left side determines."""
+        if not likely or self.hold([(lhs, likely)])[0]:
+            return likely
+        if len(likely) == 1:
+            return frozenset()
+        left = likely - self._varying(lhs, self.ordered(likely))
+        if left != likely:
+            return self.determined(lhs, left)
+        return frozenset(name for name in self.ordered(likely) if self.determined(lhs, frozenset([name])))
+
+    def _varying(self, lhs: Names, names: Columns) -> Names:
+        """The columns whose digests differ within some group, all found in one scan."""
+        differs = [exp.Max(this=self.digest([name])) - exp.Min(this=self.digest([name])) for name in names]
+        totals = (sql.aliased(value, f"c{i}") for i, value in enumerate(differs))
+        groups = self.grouping.grouped(self.source(), self.ordered(lhs), *totals, keep=())
+        widest = (exp.Max(this=sql.column(f"c{i}", "g")) for i in range(len(names)))
+        [found] = self.query(sql.select(*widest).from_(sql.subquery(groups, "g")))
+        return frozenset(name for name, gap in zip(names, found, strict=True) if gap)
+
+    # Single columns
+
+    @cached_property
+    def profiles(self) -> Mapping[str, Profile]:
+        """What one scan tells of every column. Only exact numbers have their extremes taken."""
+        found: dict[str, Profile] = {}
+        names = tuple(self._lengths)
+        for some in (names[i : i + 500] for i in range(0, len(names), 500)):  # engines limit a result's columns
+            totals: list[exp.Expr] = []
+            for column in map(self.table.column, some):
+                value = sql.column(column.name, "t")
+                has_ends = column.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.ANY)
+                totals += [
+                    exp.Count(this=value),
+                    *(end(this=value.copy()) if has_ends else exp.Null() for end in (exp.Min, exp.Max)),
+                ]
+            [row] = self.query(sql.select(*totals).from_(self.source()))
+            found |= {name: Profile(self.rows - row[3 * i], row[3 * i + 1 : 3 * i + 3]) for i, name in enumerate(some)}
+        return found
+
+    def is_exact(self, name: str) -> bool:
+        """As `CodedColumn.exact`, for what only the whole column can show."""
+        if name not in self._exact:
+            column, value = self.table.column(name), sql.column(name, "t")
+            exact = True
+            if (unkeyable := self.engine.unkeyable(column, value.copy())) is not None:
+                exact = not self.query(sql.select(sql.count()).from_(self.chosen(unkeyable)))[0][0]
+            if exact and self.engine.identity(column, value) != [value]:
+                told_apart = sql.select(exp.Count(this=exp.Distinct(expressions=[value]))).from_(self.source())
+                exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.profiles[name].nulls)
+            self._exact[name] = exact
+        return self._exact[name]

@@ -1,0 +1,57 @@
+"""Reads a table into memory if it fits, and otherwise leaves it in its database."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from unjoin.discovery.relation import Relation
+from unjoin.engines import Engine, sql
+from unjoin.schema import Column, Kind, Table
+
+ROW_BYTES = 64
+CELL_BYTES = 8
+VALUE_BYTES = 32
+"""What reading and searching take at their peak: for a row, a cell, and a distinct value beside twice its length."""
+
+SAMPLED = (
+    "exceeds --memory-limit, so samples nominated what was tested, and alone judged formulas, copies and the look of "
+    "values; SQL counted and proved each dependency on all the rows"
+)
+
+_PROBED_ROWS = 1000
+_UNPROBED_LENGTH = 1 << 14
+"""A table is not measured if it would fit with values as long as this."""
+_VARYING = (Kind.TEXT, Kind.BLOB, Kind.OTHER, Kind.ANY)
+
+
+def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = None) -> Relation:
+    """Some columns of a table, or all."""
+    names = table.column_names if columns is None else tuple(columns)
+    room, rows = engine.room, engine.count(table)
+    lengths = {name: _UNPROBED_LENGTH if table.column(name).kind in _VARYING else 8 for name in names}
+    if rows > 1 and footprint(rows, [(rows, length) for length in lengths.values()]) > room:
+        lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
+        if footprint(rows, [(rows, length) for length in lengths.values()]) > room:
+            from unjoin.discovery.large import LargeRelation, Store
+
+            store = Store(engine, table, rows, lengths)
+            if not store.fits(names, rows):
+                return LargeRelation(store, names)
+    return Relation.of(engine.read(table, names))
+
+
+def footprint(rows: int, columns: Sequence[tuple[int, int]]) -> int:
+    """The bytes needed for some rows, given each column's number of values and their mean length."""
+    values = sum(count * (VALUE_BYTES + 2 * length) for count, length in columns)
+    return rows * (ROW_BYTES + CELL_BYTES * len(columns)) + values
+
+
+def _lengths(engine: Engine, table: Table, columns: Sequence[Column]) -> dict[str, int]:
+    """Each column's mean length in the first rows."""
+    if not columns:
+        return {}
+    values = [sql.column(column.name, "t") for column in columns]
+    first = sql.select(*values).from_(sql.table(table.name, "t")).limit(_PROBED_ROWS)
+    means = (exp.Avg(this=engine.length(column, value.copy())) for column, value in zip(columns, values, strict=True))
+    [found] = engine.query(sql.select(*means).from_(sql.subquery(first, "t")))
+    return {column.name: int(mean or 0) for column, mean in zip(columns, found, strict=True)}

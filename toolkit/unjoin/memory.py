@@ -1,0 +1,37 @@
+"""Sizes of memory, as users write them and as the machine has them."""
+
+import os
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from unjoin.errors import UnjoinError
+
+_SIZE = re.compile(r"(?i)\s*(\d{1,18}(?:\.\d{1,18})?)\s*(?:([kmgt])(i?)b?|b)\s*")
+_CGROUP_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_ASSUMED = 8 * 10**9
+"""Where the system does not say."""
+
+
+def parse_size(size: str | int) -> int:
+    """Bytes, from a number of them or from text such as 2GB or 512MiB."""
+    count = size if type(size) is int else 0
+    if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
+        number, prefix, binary = match.groups("")
+        count = int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix.lower() or " "))
+    if count < 1:
+        raise UnjoinError(f"{size!r} is not an amount of memory; give --memory-limit a size such as 2GB or 500MB")
+    return count
+
+
+@cache
+def machine_memory() -> int:
+    """The physical memory, or the container's share of it."""
+    sizes = []
+    with suppress(AttributeError, ValueError, OSError):
+        sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for name in _CGROUP_FILES:
+        with suppress(OSError, ValueError):  # absent, or "max"
+            sizes.append(int(Path(name).read_text()))
+    return min(sizes, default=_ASSUMED)
