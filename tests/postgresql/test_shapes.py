@@ -10,6 +10,8 @@ from tests import awkward
 from tests.migration.support import entity, factor, main, planned
 from tests.migration.test_writes import SHAPES
 from tests.postgresql.test_migrating import texts
+from unjoin.engines.ddl.writes import MOST_SHARERS
+from unjoin.schema import Existing, TableName
 
 psycopg = pytest.importorskip("psycopg")
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's triggers and types")
@@ -94,3 +96,18 @@ def test_alembic_runs_the_revision(orders, tmp_path):
         alembic(*arguments)
         assert orders.query("SELECT relkind FROM pg_class WHERE relname = 'orders'") == [(kind,)]
         assert texts(orders) == rows
+
+
+def test_an_entity_that_many_splits_share_is_changed_only_in_its_own_table(site, tmp_path):
+    names = [f"t{number}" for number in range(MOST_SHARERS + 1)]
+    site.run("; ".join(f"CREATE TABLE {name} AS SELECT 1 AS k, 'x' AS v" for name in names))
+    built = entity("shared", "k v", "k")
+    borrowed = entity("shared", "k v", "k", existing=Existing(TableName("shared"), built.columns))
+    splits = {name: (main(f"{name}_main", "k", "", "shared"), built if name == "t0" else borrowed) for name in names}
+    with site.connect() as db:
+        db.apply(planned(db, splits).write(tmp_path))
+    assert "t1_main" not in site.query("SELECT prosrc FROM pg_proc WHERE proname = 't0_write'")[0][0]
+    site.run("INSERT INTO t0 VALUES (2, 'y'); DELETE FROM t0")
+    assert sorted(site.rows("shared")) == [(1, "x"), (2, "y")]
+    with pytest.raises(psycopg.IntegrityError, match="update shared"):
+        site.run("UPDATE t1 SET v = 'z'")

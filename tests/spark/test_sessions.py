@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
@@ -11,7 +10,7 @@ pytestmark = pytest.mark.engines("spark", reason="about Spark's sessions")
 
 
 def python(code):
-    return subprocess.run([sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True, check=False)
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 
 
 def test_a_missing_extra_is_named(cli, monkeypatch, closed_port):
@@ -51,24 +50,44 @@ def test_a_live_session_is_read_and_left_as_it_was(site):
         unjoin.connect(session).inspect()
 
 
-def test_a_classic_session_is_read(site, tmp_path):
-    done = python(f"""
-        import os, unjoin
-        from pyspark.sql import SparkSession
-        os.chdir({str(tmp_path)!r})
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        spark = SparkSession.builder.master("local[1]").config(map={{
-            "spark.ui.enabled": False, "spark.sql.shuffle.partitions": 1, "spark.driver.host": "127.0.0.1",
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}}).getOrCreate()
-        spark.range(6).selectExpr("id % 2 AS a", "map(1, id % 2) AS b").createOrReplaceTempView("t")
-        db = unjoin.connect(spark)
-        print(db.check("t", "a -> b").holds, db.engine.read(db.engine.catalog.table("t")).codes.shape)
-        spark.stop()
-        try:
-            db.inspect()
-        except unjoin.UnjoinError as error:
-            print(error)""")
-    assert done.stdout.startswith("True (2, 6)\nthe Spark session has been stopped"), done.stdout + done.stderr
+OWN_SPARK = """
+import os, socket, unjoin
+from pyspark.sql import SparkSession
+
+def attempt(action):
+    try:
+        print(action())
+    except unjoin.UnjoinError as error:
+        print(error)
+
+with socket.socket() as probe:
+    probe.bind(("127.0.0.1", 0))
+    port = probe.getsockname()[1]
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+spark = SparkSession.builder.master("local[1]").config(map={
+    "spark.ui.enabled": False, "spark.sql.shuffle.partitions": 1, "spark.driver.host": "127.0.0.1",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin", "spark.connect.authenticate.token": "right",
+    "spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": port}).getOrCreate()
+spark.range(6).selectExpr("id % 2 AS a", "map(1, id % 2) AS b").createOrReplaceTempView("t")
+classic = unjoin.connect(spark)
+print(classic.check("t", "a -> b").holds, classic.engine.read(classic.engine.catalog.table("t")).codes.shape)
+attempt(lambda: unjoin.connect(f"sc://localhost:{port}/;token=hunter2"))
+with unjoin.connect(f"sc://localhost:{port}/;token=right") as remote:
+    spark.stop()
+    attempt(classic.inspect)
+    attempt(remote.inspect)
+"""
+
+
+def test_a_classic_session_a_refused_token_and_a_server_that_goes_away(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = python(OWN_SPARK)
+    expected = ["True (2, 6)", "refused the login", "the Spark session has been stopped", "was lost"]
+    lines = done.stdout.splitlines()
+    assert len(lines) == len(expected), done.stdout + done.stderr
+    assert all(words in line for words, line in zip(expected, lines, strict=True)), lines
+    assert "hunter2" not in done.stdout + done.stderr
 
 
 def test_two_databases_are_compared_on_the_server(site):

@@ -203,7 +203,7 @@ class Queries:
                 return engine.representative(column(name), self._old_value(name))
             return self.ddl.any_value(self._old_value(name)) if key else self._old_value(name)
 
-        items = (sql.aliased(one_value(name), name) for name in table.part.columns)
+        items = (sql.aliased(one_value(name), name) for name in columns)
         return sql.subquery(self._distinct(table, *items), self._old_alias)
 
     def _wider(self, table: Stored) -> Stored | None:

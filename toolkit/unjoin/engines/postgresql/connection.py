@@ -30,6 +30,8 @@ _REMEDIES = {
     "55P03": "another session holds a lock; try again when it has finished",
     "57014": "raise statement_timeout, unless someone cancelled it",
     "53100": "free some disk space on the server",
+    "53200": "work on fewer tables at a time, or raise max_locks_per_transaction",
+    "40P01": "another session holds a lock; try again when it has finished",
     "25006": "connect to the primary server, as a role that may write",
 }
 
@@ -42,8 +44,7 @@ def parse(text: str) -> URL:
     # After a bare @ in a password, the rest of it would be taken for the host and shown.
     if url is None or text.count("@") > 1 + (url.username or "").count("@"):
         raise UnjoinError(
-            "that URL cannot be read; write it as postgresql://user:password@host:5432/database, "
-            "with %40 for an @ in the password"
+            "that URL cannot be read; write it as postgresql://user@host:5432/database, with %40 for an @ in a password"
         )
     return url.set(drivername="postgresql+psycopg")
 

@@ -55,9 +55,9 @@ class SparkEngine(Engine):
         return super().room if self.memory_limit else _DEFAULT_ROOM
 
     def _enter(self, database: str) -> None:
-        use = exp.Use(this=exp.table_(*reversed(database.split(".", 1)), quoted=True)) if database else "SELECT 1"
+        name = ".".join(self.render(sql.name(part)) for part in database.split(".", 1))
         try:
-            with self.frame(use, opening=True):
+            with self.frame(f"USE {name}" if database else "SELECT 1", opening=True):
                 pass
         except UnjoinError as error:
             self.close()

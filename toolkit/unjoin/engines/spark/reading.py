@@ -26,7 +26,7 @@ _JSON_OPTIONS = (
 
 def read(engine: SparkEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-    values = [sql.aliased(_flat(engine, column), f"c{number}") for number, column in enumerate(columns)]
+    values: list[exp.Expr] = [sql.aliased(_flat(engine, column), f"c{number}") for number, column in enumerate(columns)]
     query = sql.select(*values or [sql.literal(1)]).from_(source)
     with progress.task(f"Reading {table.name}"), engine.frame(query) as frame:
         data = frame.toArrow()

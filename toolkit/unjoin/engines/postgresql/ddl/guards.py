@@ -58,10 +58,13 @@ FROM pg_class c, LATERAL (
 WHERE c.oid IN ({}))"""
 
 
+def touched(change: Change) -> list[TableName]:
+    return [*(source.name for source in change.sources), *(table.name for table in change.new_tables)]
+
+
 def digest(ddl: PostgresqlDdl, change: Change) -> str:
     """A query for the digest of the definitions of the tables that a change touches, and of their dependents."""
-    names: list[TableName] = [table.name for table in (*change.sources, *change.new_tables)]
-    return _DIGEST.format(", ".join(f"to_regclass({ddl.text(ddl.table_name(name))})" for name in names))
+    return _DIGEST.format(", ".join(f"to_regclass({ddl.text(ddl.table_name(name))})" for name in touched(change)))
 
 
 def locks(ddl: PostgresqlDdl, change: Change, more: Iterable[TableName] = ()) -> Iterator[Action]:
@@ -101,9 +104,9 @@ def refusal(ddl: PostgresqlDdl, condition: str, message: str, code: str = "") ->
 def script(ddl: PostgresqlDdl, heading: str, actions: Sequence[Action]) -> Script:
     def written(action: Action) -> str:
         if isinstance(action, Step):
-            text = ddl.engine.render(action.statement, pretty=True)
+            text = ddl.render(action.statement)
         else:
-            condition = ddl.engine.render(_as_anti_joins(action.condition), pretty=True)
+            condition = ddl.render(_as_anti_joins(action.condition))
             text = refusal(ddl, f"({condition}) IS NOT TRUE", SIGNATURE + action.failure)
         return ("\n" if action.comment else "") + terminated(text, action.comment)
 

@@ -168,7 +168,7 @@ def _privileges(ddl: PostgresqlDdl, change: Change) -> Iterator[str]:
     functions = _functions(ddl, change)
     for source, function in zip(change.sources, functions, strict=True):
         yield Bequest(ddl, source).owner("FUNCTION", function)
-    yield without_default_privileges(ddl, [table.name for table in (*change.sources, *change.new_tables)], functions)
+    yield without_default_privileges(ddl, guards.touched(change), functions)
     for layout in change.layouts:
         bequest = Bequest(ddl, layout.source)
         yield from bequest.grants(layout.source.name, layout.columns)

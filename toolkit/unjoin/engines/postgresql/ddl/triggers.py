@@ -77,7 +77,7 @@ class _Body:
         yield "RETURN OLD"
 
     def _text(self, tree: exp.Expr) -> str:
-        return self.ddl.engine.render(_indexable(tree.copy()))
+        return _indexable(tree.copy()).sql(self.ddl.engine.dialect, copy=False)
 
     def _always_generated(self) -> list[str]:
         layout = self.writes.layout
@@ -133,7 +133,9 @@ class _Body:
             if isinstance(write, exp.Update):
                 kept = [each for each in write.expressions if each.this.name not in self._always_generated()]
                 write.set("expressions", kept)
-            text = self._text(self.ddl.overriding(self.writes.layout.source, _indexable(write.copy())))
+            if isinstance(write, exp.Insert):
+                write = self.ddl.overriding(self.writes.layout.source, _indexable(write.copy()))
+            text = self._text(write)
             if table is self.writes.layout.main:
                 yield from self._to_main(table, write, text)
             elif not table.is_entity:
@@ -142,7 +144,7 @@ class _Body:
                 yield f"{text} ON CONFLICT DO NOTHING"  # a rival may be adding it too; the next check compares
             else:
                 # Whoever held the row may have become its second user, so the condition is tested again.
-                yield f"{self._lock(table, write.args['where'].this.copy(), 'UPDATE')};\nIF FOUND THEN {text}; END IF"
+                yield f"{self._lock(table, write.args['where'].this, 'UPDATE')};\nIF FOUND THEN {text}; END IF"
 
     def _to_main(self, main: Stored, write: exp.Expr, text: str) -> Iterator[str]:
         """RETURNING on the view must show what generated columns and the table's own triggers made of the row."""
