@@ -125,3 +125,21 @@ def test_inconsistent_type(site, found):
     site.create("b", {"zip": "TEXT", "id": "INTEGER", "amount": "DOUBLE"})
     site.create("c", {"zip": "INTEGER"})
     assert [(str(f.table), f.columns) for f in found("inconsistent-type")] == [("c", ("zip",))]
+
+
+@only_sqlite
+def test_proposed_indexes_have_names_of_their_own(site, found):
+    site.run("""
+        CREATE TABLE parent (id INTEGER PRIMARY KEY);
+        CREATE TABLE a (b_c INT REFERENCES parent); CREATE TABLE a_b (c INT REFERENCES parent);
+        CREATE TABLE a_b_c_idx (x INT);
+    """)
+    for finding in found("unindexed-foreign-key"):
+        site.run(finding.sql)
+    assert not found("unindexed-foreign-key")
+
+
+@with_keys
+def test_a_link_table_is_its_own_key(site, found):
+    site.create("t", {"plant": "TEXT", "bed": "TEXT"}, [("rose", "front"), ("rose", "back"), ("iris", "back")])
+    assert [finding.columns for finding in found("no-primary-key")] == [("plant", "bed")]

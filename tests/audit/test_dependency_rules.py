@@ -145,3 +145,10 @@ def test_what_cannot_be_migrated_is_reported_with_the_reason(site, found):
     assert [str(finding.table) for finding in found("multivalued-dependency")] == ["variants"]
     [finding] = found("multivalued-dependency", "shown")
     assert (finding.command, "view" in finding.remedy) == (None, True)
+
+
+def test_overlapping_keys_leave_a_table_in_third_normal_form(site, found):
+    chance = random.Random(0)
+    rows = [(f"s{i}", f"f{j}", f"t{j}{chance.randrange(4)}") for i in range(200) for j in chance.sample(range(8), 3)]
+    site.create("t", dict.fromkeys(["student", "subject", "tutor"], "TEXT"), rows)
+    assert [finding.dependency for finding in found("key-part-dependency")] == ["tutor -> subject"]

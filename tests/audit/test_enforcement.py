@@ -1,12 +1,15 @@
 """Exit status, baselines, ignores, report files, and tables that cannot be read."""
 
+import gc
 import json
 import stat
+import weakref
 from pathlib import Path
 
 import pytest
 
 from tests.sites import SqliteSite
+from unjoin.audit import review
 
 
 @pytest.fixture
@@ -151,3 +154,31 @@ def test_an_application_collation_stops_nothing(shop, audit):
     outcome = audit()
     assert rules(outcome) >= {("visits", "orphan-rows"), ("variants", "multivalued-dependency")}
     assert "error" not in {finding["severity"] for finding in outcome.json["findings"]}
+
+
+def test_a_baseline_outlives_growth_and_partial_cures(shop, audit):
+    shop.run("""
+        CREATE TABLE log (entry_id INTEGER, order_id INTEGER REFERENCES orders);
+        INSERT INTO log SELECT 1, min(order_id) FROM orders; INSERT INTO log SELECT * FROM log;
+    """)
+    audit("--write-baseline", "known.json")
+    shop.run("DELETE FROM log WHERE rowid = 2")
+    [(order,)] = shop.query("SELECT order_id FROM log")
+    shop.insert("log", [(number, order) for number in range(2, 1200)])
+    assert rules(audit("--no-config")) >= {("log", "no-primary-key"), ("log", "unindexed-foreign-key")}
+    assert audit("--baseline", "known.json").status == 0
+
+
+def test_one_table_is_in_memory_at_a_time(shop, monkeypatch):
+    read, earlier = review.relation_of, []
+
+    def watched(*arguments):
+        gc.collect()
+        assert not any(reference() for reference in earlier)
+        relation = read(*arguments)
+        earlier.append(weakref.ref(relation))
+        return relation
+
+    monkeypatch.setattr(review, "relation_of", watched)
+    with shop.connect() as db:
+        assert len(db.audit().tables) == len(earlier) == 3

@@ -10,6 +10,7 @@ from unjoin.audit.lists import listing
 TAGS = ["red", "green", "blue", "dark grey", "white", "black", "teal"]
 GIVEN = ["Ann", "Bo", "Cy", "Dee", "Eli", "Fay", "Gus", "James"]
 FAMILY = ["Lee", "Chan", "Okoro", "Silva", "Novak", "Haddad", "James"]
+HALVES = ["first half", "second half"]
 PLACES = ["Austin, Texas, USA", "Texas, USA", "USA", "Paris, France", "France", "Lyon, France", "Reno, Nevada, USA"]
 
 
@@ -22,6 +23,7 @@ LISTS = {
     "commas": lambda r: ", ".join(r.sample(TAGS, r.randint(1, 4))),
     "sorted": lambda r: ",".join(sorted(r.sample(TAGS, r.randint(1, 3)))),
     "pairs": lambda r: "|".join(r.sample(TAGS, 2)),
+    "sorted pairs": lambda r: ", ".join(sorted(r.sample(TAGS, r.choice([1, 2, 2, 2, 2])))),
     "ids": lambda r: ",".join(map(str, r.sample(range(1, 40), r.randint(1, 5)))),
     "e-mails": lambda r: "; ".join(f"u{r.getrandbits(30)}@example.org" for _ in range(r.randint(1, 2))),
     "phones": lambda r: ", ".join(f"555-{r.randint(1000, 9999)}" for _ in range(r.randint(1, 2))),
@@ -41,6 +43,10 @@ NOT_LISTS = {
     "points": lambda r: f"{r.randint(0, 9)}, {r.randint(0, 9)}",
     "dates": lambda r: f"{r.choice(['May', 'June'])} {r.randint(1, 28)}, {r.randint(1990, 2020)}",
     "objects": lambda r: json.dumps(dict.fromkeys(r.sample(TAGS, r.randint(1, 3)), 1)),
+    "names with suffixes": lambda r: f"{r.choice(FAMILY)}, {r.choice(GIVEN)}{r.choice(['', '', '', ', Jr'])}",
+    "qualifiers": lambda r: f"{r.choice(['', 'extra time, '])}{r.choice(HALVES)}{r.choice(['', ', added time'])}",
+    "boxes": lambda r: json.dumps([r.randrange(99) for _ in range(4)]),
+    "lines": lambda r: json.dumps([[r.random(), r.random()] for _ in range(r.randint(2, 5))]),
     "vectors": lambda r: json.dumps([r.random() for _ in range(3)]),
 }
 
@@ -115,3 +121,13 @@ def test_columns_that_say_nothing_new(site, found, rule, columns):
     names = dict.fromkeys(["price", "quantity", "total", "list_price", "unused"], "INTEGER") | {"currency": "TEXT"}
     site.create("t", names, [(price, quantity, price * quantity, price, None, "EUR") for price, quantity in sales])
     assert [set(finding.columns) for finding in found(rule)] == [columns]
+
+
+def test_lettered_columns_repeat(site, found):
+    site.create("t", dict.fromkeys(["contact_a", "contact_b", "contact_c"], "TEXT"), [("Ann", "Bo", None)])
+    assert [len(finding.columns) for finding in found("repeating-group")] == [3]
+
+
+def test_a_question_mark_among_categories_is_a_stand_in(site, found):
+    site.create("t", {"job": "TEXT", "mark": "TEXT"}, [(["?", "clerk", "cook"][i % 3], "?!."[i % 3]) for i in range(9)])
+    assert [finding.columns for finding in found("null-stand-in")] == [("job",)]

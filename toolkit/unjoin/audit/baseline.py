@@ -4,12 +4,14 @@ An entry names a rule, a table and columns. It holds no counts and no values, so
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.rules import RULES
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
 
@@ -28,12 +30,23 @@ class Entry:
 
     @classmethod
     def of(cls, finding: Finding) -> "Entry":
-        columns = tuple(sorted(finding.columns))
+        columns = () if RULES[finding.rule].whole_table else tuple(sorted(finding.columns))
         return cls(str(finding.table), finding.rule, columns, finding.related or "", finding.severity)
 
     @property
     def identity(self) -> tuple[str, ...]:
         return (self.table, self.rule, self.related, *self.columns)
+
+    def is_about(self, other: "Entry") -> bool:
+        """Whether the other is this finding, or what a partial cure has left of it."""
+        return (self.rule, self.related) == (other.rule, other.related) and {*other.columns} <= {*self.columns}
+
+    def covers(self, other: "Entry") -> bool:
+        """A note grows into a warning as rows are added, which is no news. An error is, and a symptom is not."""
+        if other.severity is Severity.ERROR and self.severity is not Severity.ERROR:
+            return False
+        symptoms = RULES[self.rule].explains if self.rule in RULES else ()
+        return self.is_about(other) or (other.rule in symptoms and {*other.columns} <= {*self.columns})
 
 
 def write(path: Path, findings: Iterable[Finding], tables: Collection[str] | None) -> None:
@@ -81,6 +94,23 @@ def _entry(item: dict[str, Any]) -> Entry:
 
 
 def new(findings: Iterable[Finding], entries: Iterable[Entry]) -> list[Finding]:
-    """The findings that the baseline lacks, or has only at a milder severity."""
-    accepted = {entry.identity: entry.severity.rank for entry in entries}
-    return [f for f in findings if f.severity.rank < accepted.get(Entry.of(f).identity, len(Severity))]
+    """The findings that no entry covers."""
+    accepted = _by_table(entries)
+    return [
+        finding
+        for finding in findings
+        if not any(entry.covers(Entry.of(finding)) for entry in accepted[str(finding.table)])
+    ]
+
+
+def fixed(findings: Iterable[Finding], entries: Iterable[Entry]) -> int:
+    """How many entries have nothing left to accept."""
+    present = _by_table(map(Entry.of, findings))
+    return sum(not any(map(entry.is_about, present[entry.table])) for entry in entries)
+
+
+def _by_table(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    grouped = defaultdict(list)
+    for entry in entries:
+        grouped[entry.table].append(entry)
+    return grouped

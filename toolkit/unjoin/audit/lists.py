@@ -16,6 +16,7 @@ _SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", "\n": "line breaks
 _MOST_CELLS = 3000
 _LEAST_SHARE = 0.02
 """Of the distinct values, that hold several items."""
+_FEW_LABELS = 12
 _LONGEST_ITEM = 6
 """In words."""
 _GROUPED_DIGITS = re.compile(r"[^\d,]{0,4}(\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?|[\d.]+,\d+)[^\d,]{0,8}")
@@ -54,8 +55,13 @@ def _arrays(texts: Collection[str]) -> Listing | None:
     lengths = {text: len(items) for text, items in arrays.items() if len(items) > 1}
     if not lengths or 2 * len(arrays) < len(texts):
         return None
-    is_vector = len(set(map(len, arrays.values()))) == 1 and any(type(items[0]) is float for items in arrays.values())
-    return None if is_vector else Listing("in JSON", lengths.keys(), max(lengths.values()))
+    is_vector = len(set(map(len, arrays.values()))) == 1 and all(map(_are_numbers, arrays.values()))
+    is_geometry = all(_are_numbers(item) for items in arrays.values() for item in items)
+    return None if is_vector or is_geometry else Listing("in JSON", lengths.keys(), max(lengths.values()))
+
+
+def _are_numbers(items: object) -> bool:
+    return isinstance(items, list) and all(type(item) in (int, float) for item in items)
 
 
 def _delimited(texts: Collection[str], separator: str) -> Listing | None:
@@ -65,7 +71,7 @@ def _delimited(texts: Collection[str], separator: str) -> Listing | None:
     if separator == "," and sum(bool(_GROUPED_DIGITS.fullmatch(text)) for text in several) > 0.9 * len(several):
         return None
     cells = [items for text in some(texts, _MOST_CELLS) if (items := _items(text, separator))]
-    if _has_house_numbers(cells) or not (_items_roam(cells) or _items_match(cells)):
+    if _has_house_numbers(cells) or _are_labels(cells) or not (_items_roam(cells) or _items_match(cells)):
         return None
     longest = max(text.strip(separator + " ").count(separator) for text in several) + 1
     return Listing(f"between {_SEPARATORS[separator]}", several, longest)
@@ -87,6 +93,13 @@ def _has_house_numbers(cells: Sequence[Cell]) -> bool:
     return sum(len(kind) > 1 for kind in kinds) > 0.7 * len(kinds)
 
 
+def _are_labels(cells: Sequence[Cell]) -> bool:
+    """Whether a handful of values are phrases with qualifiers. In so few lists, most items would also stand alone."""
+    items = {item for cell in cells for item in cell}
+    alone = {cell[0] for cell in cells if len(cell) == 1}
+    return len(cells) <= _FEW_LABELS and 2 * len(alone) <= len(items) and all(" " in item for item in items)
+
+
 def _items_roam(cells: Sequence[Cell]) -> bool:
     """Whether items that follow others also lead a cell, and an item does not fix the one after it."""
     leading = {cell[0] for cell in cells}
@@ -94,6 +107,8 @@ def _items_roam(cells: Sequence[Cell]) -> bool:
     lengths = Counter(map(len, cells))
     is_fixed = max(lengths.values(), default=0) >= 0.95 * len(cells) and lengths[1] < 0.95 * len(cells)
     if not following or (is_fixed and all(map(NUMBER.fullmatch, following))):
+        return False
+    if lengths[2] >= 0.6 * len(cells) and _keep_their_places(cells):
         return False
     roaming = [item for item in following if item in leading]
     # A word may recur by chance, as in titles. Many phrases that do are names from one large cast.
@@ -106,6 +121,13 @@ def _items_roam(cells: Sequence[Cell]) -> bool:
             successors[item].append(successor)
     recurring = [set(successors[item]) for item in set(following) if len(successors[item]) > 1]
     return sum(len(seen) > 1 for seen in recurring) >= max(1, 0.3 * len(recurring))
+
+
+def _keep_their_places(cells: Sequence[Cell]) -> bool:
+    """Whether pairs draw mostly on two stocks, as surnames and given names do, though some serve as either."""
+    firsts, seconds = (Counter(cell[place] for cell in cells if len(cell) == 2) for place in (0, 1))
+    recurring = sum(count for count in (firsts + seconds).values() if count > 1)
+    return 2 * (firsts & seconds).total() < 0.35 * recurring
 
 
 def _items_match(cells: Sequence[Cell]) -> bool:

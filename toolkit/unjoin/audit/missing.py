@@ -1,14 +1,17 @@
 """Which of a table's texts mean that a value is missing."""
 
 import heapq
+import re
 from collections.abc import Iterable
 
 from unjoin.audit.shapes import DATE, NUMBER, some
-from unjoin.audit.values import Values
+from unjoin.audit.values import Values, commonest
 from unjoin.schema import Kind
 
 _CERTAIN = {"", "null", "(null)", "<null>", "\\n", "n/a", "#n/a", "<na>", "0000-00-00", "0000-00-00 00:00:00"}
 _POSSIBLE = {"na", "n.a.", "nan", "none", "nil", "empty", "missing", "unknown", "undefined", "-", "--", "?", "."}
+_KNOWN = _CERTAIN | _POSSIBLE
+_DIGIT = re.compile(r"\d")
 _LONGEST = 24
 _MANY = 20
 """Distinct values, past which a column is no short list of categories."""
@@ -18,34 +21,49 @@ def stand_ins(columns: Iterable[Values]) -> dict[str, list[str]]:
     """The stand-ins for NULL in each column that has some."""
     suspects = {values: texts for values in columns if (texts := _suspects(values))}
     proven = {
-        values: {text for text in texts if text.strip().lower() in _CERTAIN or _is_alien(text, texts, values)}
+        values: {text for text in texts if _is_certain(text) or _is_alien(text, texts, values)}
         for values, texts in suspects.items()
     }
-    # A word that is a stand-in in one column is one too where it fills another.
     established = set().union(*proven.values())
-    return {
-        values.name: found
-        for values, texts in suspects.items()
-        if (found := sorted(proven[values] | (established & {*texts} if values.distinct == 1 else set())))
-    }
+    for values, texts in suspects.items():
+        proven[values].update(text for text in texts if text in established and _stands_out(text, values))
+    return {values.name: sorted(texts) for values, texts in proven.items() if texts}
+
+
+def _is_certain(text: str) -> bool:
+    return text.strip().lower() in _CERTAIN and text != "Null"  # a surname
+
+
+def _stands_out(text: str, values: Values) -> bool:
+    """Whether a stand-in of another column is one here too: it fills the column, or leads a long list of values."""
+    return values.distinct == 1 or (values.distinct >= _MANY and commonest(values.texts, 1) == [text])
 
 
 def _suspects(values: Values) -> list[str]:
     if values.column.kind is Kind.OTHER:
         return []
-    known = _CERTAIN | _POSSIBLE
-    return [text for text in values.texts if len(text) <= _LONGEST and text.strip().lower() in known]
+    return [text for text in values.texts if len(text) <= _LONGEST and text.strip().lower() in _KNOWN]
 
 
 def _is_alien(text: str, suspects: list[str], values: Values) -> bool:
     """Whether a word that could be a real value is plainly unlike the rest of its column."""
     others = some(values.texts.keys() - suspects, 200)
-    typed = sum(bool(NUMBER.fullmatch(other) or DATE.fullmatch(other)) for other in others)
-    if (others or values.number_rows) and typed >= 0.9 * len(others):
-        return True
-    if len(others) >= _MANY and sum(other[:1].isdigit() for other in others) >= 0.9 * len(others):  # with a unit
+    if text.strip() == "?" and others and all(any(map(str.isalnum, other)) for other in others):
+        return values.texts[text] >= 0.01 * values.counted or _is_quantitative(others, suspects, values)
+    if _is_quantitative(others, suspects, values):
         return True
     if len(others) < _MANY or 2 * sum(len(other) == len(text) for other in others) > len(others):
         return False
     rivals = heapq.nlargest(len(suspects) + 1, values.texts.values())
     return values.texts[text] >= max(5, 3 * rivals[-1])
+
+
+def _is_quantitative(others: list[str], suspects: list[str], values: Values) -> bool:
+    """Whether the rest are numbers or dates, perhaps with a unit: by their values, and by their rows."""
+    usual_words = (text for text in commonest(values.texts, 10) if text not in suspects and not _DIGIT.search(text))
+    if values.rows_with(usual_words) > 0.1 * values.counted:
+        return False
+    typed = sum(bool(NUMBER.fullmatch(other) or DATE.fullmatch(other)) for other in others)
+    if (others or values.number_rows) and typed >= 0.9 * len(others):
+        return True
+    return len(others) >= _MANY and sum(other[:1].isdigit() for other in others) >= 0.9 * len(others)

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sqlglot import exp
@@ -23,6 +24,12 @@ class Remedies:
     engine: Engine
     config: str = ""
     """The steering file, which a plan needs if it is to agree with the audit."""
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        """Tables and indexes share one space of names, which the indexes proposed so far have joined."""
+        tables = self.engine.catalog.tables
+        return {name.casefold() for table in tables for name in (table.name.name, *(i.name for i in table.indexes))}
 
     def plan(self, table: Table, *options: str) -> str:
         if not self.config and Path(_DEFAULT_CONFIG).exists():
@@ -52,7 +59,10 @@ class Remedies:
 
     def create_index(self, table: Table, columns: Columns, *, unique: bool = False) -> str | None:
         stem = "_".join((table.name.name, *columns))[:_LONGEST_NAME]
-        name = fresh(f"{stem}_{'key' if unique else 'idx'}", (index.name for index in table.indexes))
+        name = f"{stem}_{'key' if unique else 'idx'}"
+        if name.casefold() in self._taken:
+            name = fresh(name, self._taken)
+        self._taken.add(name.casefold())
         index = exp.Index(
             this=sql.name(name), table=sql.table(table.name), params=exp.IndexParameters(columns=_names(columns))
         )

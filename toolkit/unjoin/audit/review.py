@@ -101,6 +101,7 @@ class _Tour:
         self.findings: list[Finding] = []
         self.reviews: list[TableReview] = []
         self.skipped: list[Skipped] = []
+        self.sampled: list[TableName] = []
 
     def visit(self, table: Table) -> None:
         if table.unreadable:
@@ -111,6 +112,8 @@ class _Tour:
         except QueryError as error:
             self.skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
             return
+        if relation.held is not relation:
+            self.sampled.append(table.name)
         design = self.planner.add(table, relation)
         self.references.add(table, relation)
         self.findings += _findings(Subject(table, relation, design, self._rejected[table.name], self.remedies))

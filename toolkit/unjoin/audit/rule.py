@@ -26,6 +26,8 @@ class Rule(Generic[Scope]):
     together_from: int
     explains: tuple[str, ...]
     """The rules whose findings within this one's columns are only its symptoms."""
+    whole_table: bool
+    """A finding stays the same one whichever columns it names."""
 
     @property
     def summary(self) -> str:
@@ -47,9 +49,11 @@ def rule(
     together: str = "",
     together_from: int = 2,
     explains: tuple[str, ...] = (),
+    whole_table: bool = False,
 ) -> Callable[[Check[Scope]], Rule[Scope]]:
     def make(check: Check[Scope]) -> Rule[Scope]:
         text = (sys.modules[check.__module__].__doc__ or "").strip()
-        return Rule(check.__name__.replace("_", "-"), severity, text, scope, check, together, together_from, explains)
+        name = check.__name__.replace("_", "-")
+        return Rule(name, severity, text, scope, check, together, together_from, explains, whole_table)
 
     return make

@@ -22,6 +22,7 @@ LARGE = 1000
 """Rows from which the speed of a table is worth a warning."""
 TELLING = 30
 """Rows from which a pattern in all of them says something about the design."""
+_LONGEST_CODE = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +65,16 @@ class Subject:
         references = frozenset(name for key in table.foreign_keys for name in key.columns)
         key = table.primary_key.columns if table.primary_key else supported_key(relation, traits, columns, references)
         keys = [key, *alternate_keys(relation, traits, key, columns)]
-        if {*key} <= traits.surrogates and self.rows >= TELLING:
-            keys.append(supported_key(relation, traits, columns - traits.surrogates, references))
+        if self.rows >= TELLING and all({*known} <= traits.surrogates for known in (key, *table.keys)):
+            natural = supported_key(relation, traits, columns - traits.surrogates, references)
+            if len(natural) != 1 or not self._is_payload(natural[0]):
+                keys.append(natural)
         return tuple(dict.fromkeys(filter(None, keys)))
+
+    def _is_payload(self, name: str) -> bool:
+        """Hashes and tokens are unique without identifying anything."""
+        texts = self.values[name].texts
+        return not self.traits.is_identifier(name) and any(len(text) > _LONGEST_CODE for text in texts)
 
     def is_rejected(self, dependency: FD | MVD) -> bool:
         return any(

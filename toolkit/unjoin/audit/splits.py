@@ -14,6 +14,7 @@ from unjoin.text import counted, listed
 from unjoin.theory import FD, MVD, Form
 from unjoin.theory.dependencies import spell
 from unjoin.theory.forms import broken_form
+from unjoin.words import words
 
 _BELOW = {
     Form.SECOND: NormalForm.FIRST,
@@ -29,10 +30,11 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
     design = subject.design
     if design is None:
         return
+    severity = Severity.NOTE if _is_dimension(subject.table) else Severity.WARNING
     for step in design.splits if isinstance(design, Design) else ():
         if step.violates is form:
             finding = _finding(subject, step.dependency, form, step.before)
-            yield replace(finding, command=subject.remedies.plan(subject.table), is_planned=True)
+            yield replace(finding, command=subject.remedies.plan(subject.table), is_planned=True, severity=severity)
     keys = (design.decomposition.parts[0].key if isinstance(design, Design) else design.key, *subject.table.keys)
     # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
     blocked = [(broken_form(aside.dependency, keys), aside) for aside in design.set_aside if _is_flaw(subject, aside)]
@@ -50,6 +52,11 @@ def settled(finding: Finding, decomposition: Decomposition | None, obstacle: str
     if home := next(homes, None):
         return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.")
     return finding
+
+
+def _is_dimension(table: Table) -> bool:
+    """Whether the table is named as a star schema's dimension, which repeats itself on purpose."""
+    return not {"dim", "dimension"}.isdisjoint(words(table.name.name)[:1] + words(table.name.name)[-1:])
 
 
 def _blocked(finding: Finding, obstacle: str) -> Finding:

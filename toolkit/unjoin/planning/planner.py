@@ -23,6 +23,7 @@ from unjoin.planning.reuse import Reuse
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Catalog, Decomposition, Table, TableName
 from unjoin.theory import FD, MVD, Dependency, Form, Key, Scheme, is_lossless
+from unjoin.theory.dependencies import Columns
 from unjoin.theory.forms import broken_form
 
 
@@ -112,7 +113,7 @@ class Planner:
         guidance = guidance_for(self._engine, table, self._steering, decided)
         if relation.rows:
             outline = _chosen(relation, table, self._engine.catalog, guidance)
-            steps = tuple(map(_explained, outline.splits))
+            steps = tuple(_explained(split, relation) for split in outline.splits)
         else:
             scheme = stated_scheme(table, guidance)
             outline, steps = deduce(table, scheme, guidance)
@@ -169,6 +170,20 @@ def _chosen(relation: Relation, table: Table, catalog: Catalog, guidance: Guidan
         pressed += tuple(each for each in guidance.assume if each not in followed)
 
 
-def _explained(split: Split) -> Step:
-    form = broken_form(split.dependency, (split.before.key, *split.before.alternate_keys))
+def _explained(split: Split, relation: Relation) -> Step:
+    keys = (split.before.key, *split.before.alternate_keys, *_overlapping_key(split, relation))
+    form = broken_form(split.dependency, keys)
     return Step(split.dependency, form, split.evidence, split.assumed, split.before, split.after)
+
+
+def _overlapping_key(split: Split, relation: Relation) -> list[Columns]:
+    """If `tutor -> subject` and (student, tutor) is the key, (student, subject) may be one too. 3NF allows that."""
+    found, piece = split.dependency, split.before
+    key = piece.key or piece.columns
+    if not isinstance(found, FD) or len(found.rhs) > 1 or not set(found.lhs) < set(key):
+        return []
+    rest = tuple(name for name in key if name not in found.columns)
+    coarse, fine, alone, together = (
+        relation.distinct(relation.positions(names)) for names in (found.rhs, found.lhs, rest, rest + found.rhs)
+    )
+    return [rest + found.rhs] if coarse < fine and alone < together == piece.rows else []

@@ -7,6 +7,7 @@ compared, nor are names too general to mean one thing, such as `id` and `value`.
 Agree on one type, or rename the column that means something else.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -17,26 +18,13 @@ from unjoin.audit.shapes import type_name
 from unjoin.schema import Column, Kind, Table
 from unjoin.text import listed
 
-_GENERAL = {
-    "id",
-    "key",
-    "code",
-    "value",
-    "val",
-    "data",
-    "type",
-    "kind",
-    "status",
-    "state",
-    "name",
-    "content",
-    "version",
-}
+_GENERAL = {"id", "key", "code", "value", "val", "data", "type", "kind", "status", "state", "name", "content"}
+_GENERAL |= {"version", "level", "size", "number", "source", "result", "priority", "category"}
 
 Use = tuple[Table, Column]
 
 
-@rule(Survey, Severity.WARNING)
+@rule(Survey, Severity.WARNING, together="{columns} have another type in other tables")
 def inconsistent_type(survey: Survey) -> Iterator[Finding]:
     uses: dict[str, list[Use]] = defaultdict(list)
     for table in survey.engine.catalog.select():
@@ -49,16 +37,14 @@ def inconsistent_type(survey: Survey) -> Iterator[Finding]:
             families[Kind.DECIMAL if use[1].kind.numeric else use[1].kind].append(use)
         usual, *others = sorted(families.values(), key=lambda family: (not any(map(_is_key, family)), -len(family)))
         places = listed((table.name for table, _ in usual), 3)
-        for family in others:
-            if odd := [use for use in family if use[0].name in survey.rows]:
-                table, column = odd[0]
+        for table, column in itertools.chain(*others):
+            if table.name in survey.rows:
                 yield Finding(
                     table.name,
                     (column.name,),
                     f"{column.name} is {type_name(column)} here but {type_name(usual[0][1])} in {places}",
-                    ("A comparison between them must convert one side.",),
+                    (f"A comparison with {column.name} in {places} must convert one side.",),
                     "Agree on one type, or rename the column that means something else.",
-                    also_in=tuple(other.name for other, _ in odd[1:]),
                     severity=Severity.WARNING if any(map(_is_key, usual)) else Severity.NOTE,
                 )
 

@@ -2,8 +2,8 @@
 
 Delimited text and JSON arrays break first normal form: an item cannot be indexed, constrained or joined, and a search
 for one needs pattern matching. Text counts as a list when its items recur in different positions, or all look alike.
-Prose, `Surname, Given` names, addresses, and numbers with separators do neither. A column of a native list type is
-only a note, and so is one with lists in under 5% of its rows.
+Prose, `Surname, Given` names, addresses, and numbers with separators do neither, and vectors and geometry are single
+values. A column of a native list type is only a note, and so is one with lists in under 5% of its rows.
 
 Move the items to a child table, one to a row.
 """
@@ -35,6 +35,7 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
             found := listing(values.texts)
         ):
             rows = values.rows_with(found.cells)
+            is_usual = rows >= _USUAL * values.counted
             [example] = commonest({cell: values.texts[cell] for cell in found.cells}, 1)
             yield Finding(
                 subject.table.name,
@@ -44,6 +45,6 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
                 _REMEDY,
                 examples=({"column": name, "value": clipped(example)},),
                 rows=rows,
-                form=NormalForm.NONE,
-                severity=Severity.WARNING if rows >= _USUAL * values.counted else Severity.NOTE,
+                form=NormalForm.NONE if is_usual else NormalForm.FOURTH,
+                severity=Severity.WARNING if is_usual else Severity.NOTE,
             )

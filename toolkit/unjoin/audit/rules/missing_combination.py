@@ -1,7 +1,8 @@
 """Independent lists from which a few combinations are missing.
 
 Nearly every size of a product comes in each of its colours, but a few rows are absent. Either someone forgot them,
-which is how a table that breaks fourth normal form goes wrong, or they are real exceptions.
+which is how a table that breaks fourth normal form goes wrong, or they are real exceptions. Where the whole table is
+one such grid, as a dense link table is, the gaps are usually its point, and this is only a note.
 
 Add the rows, which `unjoin check` lists; the planner can then split the table. If the gaps are real, reject the
 dependency in `unjoin.toml`.
@@ -32,5 +33,6 @@ def missing_combination(subject: Subject) -> Iterator[Finding]:
             examples=tuple(near.witnesses[:EXAMPLES]),
             rows=near.missing_rows,
             dependency=str(near.dependency),
-            is_near_miss=True,
+            is_near_miss=bool(near.lhs),
+            severity=Severity.WARNING if near.lhs else Severity.NOTE,
         )

@@ -2,8 +2,8 @@
 
 This is what repetition leads to: one copy was mistyped, or a change missed some rows. It is reported where the
 exceptions look like mistakes, because they are very few or their values are the usual ones nowhere. It is only a note
-where the left side hardly ever repeats, or where the odd value is in use elsewhere and belongs to a handful of
-categories or a left side of two columns.
+where the left side hardly ever repeats or is no identifier (a date, a flag, prose), or where the odd value is in use
+elsewhere and belongs to a handful of categories or a left side of two columns.
 
 Correct the rows, which `unjoin check` lists. The planner can then split the table, so that it cannot happen again. If
 the exceptions are real, reject the dependency in `unjoin.toml`.
@@ -61,7 +61,8 @@ def _distinct_mistakes(subject: Subject) -> Iterable[NearFD]:
 
 
 def _severity(subject: Subject, near: NearFD) -> Severity:
-    if subject.repeats(near.lhs) < 0.1 * subject.rows:
+    is_identifier = not any(subject.traits.unfit_for_key(name, alone=len(near.lhs) == 1) for name in near.lhs)
+    if not is_identifier or subject.repeats(near.lhs) < 0.1 * subject.rows:
         return Severity.NOTE
     values, conflict = subject.values[near.rhs], near.conflicts[0]
     is_unheard_of = any(values.texts.get(other) == rows for other, rows in conflict.others if isinstance(other, str))

@@ -1,8 +1,9 @@
 """Numbered columns that hold the same kind of thing, such as `phone1` and `phone2`.
 
 They are a list laid sideways: there is a fixed most, each query must name every column, and one more needs a change of
-schema. Columns count when they are numbered from 0 or 1, or by consecutive years or months, and their values are
-alike. Address lines, and names that are only a letter and a number, do not.
+schema. Columns count when they are numbered from 0 or 1, or by consecutive letters, years or months, and their values
+are alike. Address lines, levels of a hierarchy, coordinates, and names that are only a letter and a number do not. A
+pair of numbers that are never NULL, such as the two sides of a match, is only a note.
 
 Move them to a child table, with one row for each number.
 """
@@ -16,13 +17,19 @@ from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
 from unjoin.audit.shapes import shape, some
 from unjoin.audit.values import Values
+from unjoin.schema import Kind
 from unjoin.text import counted, listed
 from unjoin.words import words
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {spelling: number for number, name in enumerate(_MONTHS, 1) for spelling in (name, name[:3])}
 _DIGITS = re.compile(r"[0-9]{1,9}")
-_NOT_ITEMS = re.compile(r"^(.?|col|column|field|var|attr|attribute|feature|unnamed)$|(address|addr|street|line)$")
+_LETTERS = {letter: number for number, letter in enumerate("abcdefgh", 1)}
+_NOT_ITEMS = re.compile(
+    r"^(.?|col|column|field|var|attr|attribute|feature|unnamed|lat|lon|lng|long|latitude|longitude)$"
+    r"|(address|addr|street|line|level|lvl|tier|admin)$"
+)
+"""Placeholders, coordinates, the lines of an address and the levels of a hierarchy."""
 
 Series = dict[int, Values]
 
@@ -43,6 +50,7 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
         evidence = f"There is room for {len(numbers)} and no more"
         if empty:
             evidence += f", and {empty:,} of the {counted(len(names) * subject.rows, 'cell')} are NULL"
+        has_two_sides = len(numbers) == 2 and not empty and all(g[0].column.kind.numeric for g in groups)
         yield Finding(
             subject.table.name,
             tuple(name for name in subject.table.column_names if name in names),
@@ -50,7 +58,8 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
             (evidence + ".",),
             "Move them to a child table, with one row for each number.",
             rows=subject.rows,
-            form=NormalForm.NONE,
+            form=NormalForm.FOURTH if has_two_sides else NormalForm.NONE,
+            severity=Severity.NOTE if has_two_sides else Severity.WARNING,
         )
 
 
@@ -61,7 +70,7 @@ def _series(subject: Subject) -> Iterator[Series]:
         parts = words(_DIGITS.sub(r" \g<0> ", name))
         bare[parts] = values
         for place, word in enumerate(parts):
-            if (number := int(word) if _DIGITS.fullmatch(word) else _MONTH_NUMBERS.get(word)) is not None:
+            if (number := _number(word, is_suffix=0 < place == len(parts) - 1, values=values)) is not None:
                 numbered[parts[:place] + parts[place + 1 :]][number] = values
     taken: set[str] = set()
     for stem, series in sorted(numbered.items(), key=lambda item: -len(item[1])):
@@ -72,6 +81,13 @@ def _series(subject: Subject) -> Iterator[Series]:
         if _counts_up(stem, series) and not names & taken and _are_alike(members):
             taken |= names
             yield series
+
+
+def _number(word: str, *, is_suffix: bool, values: Values) -> int | None:
+    """Letters count only on text, since those on measurements name different things, as of vitamins."""
+    if _DIGITS.fullmatch(word):
+        return int(word)
+    return _MONTH_NUMBERS.get(word) or (_LETTERS.get(word) if is_suffix and values.column.kind is Kind.TEXT else None)
 
 
 def _counts_up(stem: tuple[str, ...], series: Series) -> bool:

@@ -2,7 +2,8 @@
 
 Where `zip` determines `city` in a table of orders, the table hides a second entity and repeats it. A change must reach
 every copy, and deleting the last order forgets the town. The finding is one of the planner's splits, so it has
-evidence against coincidence, and a dependency that `unjoin.toml` rejects is not reported.
+evidence against coincidence, and a dependency that `unjoin.toml` rejects is not reported. In a table named as a star
+schema's dimension (`dim_date`) it is only a note.
 
 `unjoin plan` shows the tables that store each fact once, and writes the migration.
 """

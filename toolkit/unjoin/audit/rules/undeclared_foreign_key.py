@@ -24,8 +24,14 @@ _SURE = 0.7
 @rule(Survey, Severity.WARNING)
 def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
     tables = survey.engine.catalog.by_name
+    linked = {(table.name, key.parent) for table in survey.tables for key in table.foreign_keys}
+    linked |= {
+        (each.table, each.parent) for each in survey.undeclared_references if _is_keyed(each, tables[each.parent])
+    }
     for found in survey.undeclared_references:
         table, parent = tables[found.table], tables[found.parent]
+        if (found.table, found.parent) in linked and not _is_keyed(found, parent):
+            continue  # a copy of something that the table already refers to
         target = f"{found.parent} ({spell(found.parent_columns)})"
         remedy = f"Declare FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}."
         statement = survey.remedies.add_foreign_key(table, found.columns, found.parent, found.parent_columns)
@@ -54,7 +60,11 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
 
 
 def _is_sure(found: Inclusion, parent: Table) -> bool:
-    return found.score >= _SURE and (not parent.keys or {*found.parent_columns} in map(set, parent.keys))
+    return found.score >= _SURE and _is_keyed(found, parent)
+
+
+def _is_keyed(found: Inclusion, parent: Table) -> bool:
+    return not parent.keys or {*found.parent_columns} in map(set, parent.keys)
 
 
 def _is_guarded(found: Inclusion, table: Table) -> bool:
