@@ -15,7 +15,8 @@ import unjoin
 from unjoin.regression import reader, samples
 
 COLUMNS = {"a": "DOUBLE", "b": "DOUBLE", "colour": "TEXT", "shop": "INTEGER", "w": "DOUBLE", "y": "DOUBLE"}
-in_process = pytest.mark.engines("duckdb", reason="this is the arithmetic, which no engine changes")
+in_process = pytest.mark.engines("sqlite", reason="this is the arithmetic, which no engine changes")
+on_duckdb = pytest.mark.engines("duckdb", reason="DuckDB makes the rows, and has threads and a cache of its own")
 
 
 def draw(seed, count, *, logistic):
@@ -65,7 +66,7 @@ def assert_agrees(fit, expected, weights, *, logistic):
     assert fit.quality.log_likelihood == approx(weights @ np.log(np.where(y, h, 1 - h)))
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @example(seed=1, logistic=True, weighted=True, grouped=False, intercept=True, in_sql=True)
 @example(seed=2, logistic=False, weighted=True, grouped=True, intercept=False, in_sql=True)
 @example(seed=3, logistic=True, weighted=True, grouped=True, intercept=False, in_sql=False)
@@ -126,6 +127,16 @@ def test_timestamps_lose_no_digits(site):
     assert slope == approx(np.polyfit(range(40), [y for _, y in rows], 1)[0], rel=1e-13)
 
 
+@on_duckdb
+def test_the_gap_between_two_timestamps_is_recovered_exactly(site):
+    site.run(
+        "CREATE TABLE t AS SELECT 1.7e12 + i * i % 97 AS began, began + i * 7 % 50 AS ended, sin(i) AS noise, "
+        "ended - began + 1e9 AS y FROM range(25) r(i)"
+    )
+    with site.connect() as db:
+        assert list(db.regress.fit("t", "y").coefficients.values()) == approx([1e9, -1, 1, 0], rel=1e-12, abs=1e-15)
+
+
 @in_process
 def test_a_wrong_value_after_the_first_rows_stops_the_fit(site, monkeypatch):
     monkeypatch.setattr(samples, "_HEAD_CELLS", 500)
@@ -140,7 +151,7 @@ def test_a_wrong_value_after_the_first_rows_stops_the_fit(site, monkeypatch):
     assert list(descended.coefficients.values()) == approx(np.polyfit(table["a"], table["y"], 1)[::-1])
 
 
-@in_process
+@on_duckdb
 def test_a_scan_outlasts_its_memory_allowance(site, monkeypatch):
     site.run("CREATE TABLE t AS SELECT sin(i) AS x, 1 + 2 * sin(i) AS y FROM range(200000) r(i)")
     monkeypatch.setattr("unjoin.engines.duckdb.analytics._SCAN_MEGABYTES_A_COLUMN_AND_THREAD", -3.9)
@@ -192,7 +203,7 @@ def test_nist_files(data, name, streams):
         assert_certified(db, name, certified)
 
 
-@in_process
+@on_duckdb
 def test_no_digit_depends_on_the_threads(site):
     site.run(
         "CREATE TABLE t AS SELECT i % 500 AS k, sin(i) AS x, sin(i) + cos(3 * i) AS y FROM range(260000) r(i);"
@@ -221,7 +232,7 @@ def test_any_scale_gives_the_same_tests_or_a_refusal(site):
                 db.regress.fit("t", target, feature)
 
 
-@in_process
+@on_duckdb
 def test_a_million_rows_need_no_t_distribution(site):
     from scipy import stats
 

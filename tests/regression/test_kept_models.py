@@ -9,6 +9,7 @@ from unjoin import UnjoinError
 from unjoin.regression import storage
 
 pytestmark = pytest.mark.not_on("spark", reason="models are not kept on Spark")
+same_everywhere = pytest.mark.not_on("duckdb", reason="nothing here is its own, and each opening of its file is slow")
 
 
 def names(site):
@@ -50,11 +51,15 @@ def test_each_group_and_level_has_its_own_prediction(site, cli):
     assert residuals.count(None) == 2 and [r for r in residuals if r is not None] == approx([0] * len(rows), abs=1e-9)
     predict = ("regress", "predict", site.target, "a'b; c", "--value=x=10.5", "--value=g=37")
     assert cli(*predict, "--value=tag=A", "--format=json").json["rows"][0]["prediction"] == approx(37 * 10.5 + 2)
-    assert cli(*predict, "--value=tag=it's").refused("never seen")
-    assert cli(*predict).refused("also needs tag")
-    assert "2 more left out" in cli("regress", "evaluate", site.target, "a'b; c").out
+    with site.connect() as db:
+        [kept] = db.regress.list()
+        for values, message in [({"tag": "it's"}, "never seen"), ({}, "also needs tag")]:
+            with pytest.raises(UnjoinError, match=message):
+                db.regress.predict(kept, values={"x": 1, "g": 37} | values)
+        assert db.regress.evaluate(kept).rows_left_out == 2
 
 
+@same_everywhere
 def test_a_group_without_an_answer_is_named_and_the_others_are_fitted(points, cli):
     points.insert("points", [(20, 1)])
     outcome = cli(
@@ -93,6 +98,7 @@ def test_a_model_that_a_view_reads_is_not_dropped(points, cli):
     assert len(points.rows("misses")) == 3
 
 
+@same_everywhere
 def test_predict_and_evaluate_on_another_table(points, cli):
     points.create("later", {"y": "DOUBLE", "x": "DOUBLE"}, [(3, 1), (4, 5), (None, 2)])
     cli("regress", "fit", points.target, "SELECT * FROM points", "--target=y", "--theta=1,1", "--name=m")
@@ -122,6 +128,7 @@ def test_a_failure_keeps_nothing(points, monkeypatch):
     assert names(points) == {"points"}
 
 
+@same_everywhere
 def test_a_newer_format_is_refused(points, cli):
     cli("regress", "fit", points.target, "points", "--target=y", "--name=m")
     points.run("UPDATE unjoin_models SET format = 2")

@@ -87,11 +87,15 @@ class Analytics(ABC):
         """A category's label. A number has the same one in every numeric type: 1.50 is 1.5, and 2.0 is 2."""
         if kind not in (Kind.FLOAT, Kind.DECIMAL):
             return self.label(value)
-        text = trimmed = sql.as_text(value)
-        for char in "0.":
-            trimmed = exp.Trim(this=trimmed, expression=sql.literal(char), position="TRAILING")
-        has_fraction = exp.RegexpLike(this=text.copy(), expression=sql.literal("[.][0-9]*0$"))
-        return self.label(when(has_fraction, trimmed, text.copy()))
+        fraction = sql.as_text(value.copy())
+        if kind is Kind.DECIMAL:
+            fraction = exp.Trim(this=fraction, expression=sql.literal("0"), position="TRAILING")
+        whole = sql.as_text(exp.Cast(this=value.copy(), to=exp.DataType(this=exp.DataType.Type.BIGINT)))
+        cases = [
+            exp.If(this=exp.Abs(this=value.copy()) >= real(1e18), true=sql.as_text(value.copy())),
+            exp.If(this=exp.Floor(this=value.copy()).eq(value), true=whole),
+        ]
+        return self.label(exp.Case(ifs=cases, default=fraction))
 
     def repeatable(self, query: exp.Select) -> AbstractContextManager[None]:
         """A block in which the query gives and sums its rows in one order, however many threads the engine has."""

@@ -49,7 +49,9 @@ class Variable:
 
     @property
     def usable(self) -> exp.Expr:
-        return sql.is_null(self.value).not_() if self.categorical else exp.Abs(this=self.value) < real(LARGEST)
+        if self.categorical:
+            return sql.is_null(self.expression.tree).not_()
+        return exp.Abs(this=self.value) < real(LARGEST)
 
 
 @dataclass(frozen=True)

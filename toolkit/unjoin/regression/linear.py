@@ -62,9 +62,9 @@ def least_squares(problem: Problem, factors: Factors) -> Solution:
 def _refined(problem: Problem, factors: Factors, coefficients: Array) -> tuple[Array, float]:
     """Correct the coefficients by the gradient of their residuals, worked in twice the precision."""
     lengths = np.sqrt(np.diag(factors.sums)) + math.sqrt(factors.weight) * np.abs(factors.centre)
-    bounds = 2.0 ** np.ceil(np.log2(16 * lengths[:-1] * lengths[-1] + 1e-300))
-    loss = 0.0
+    loss, residuals = 0.0, lengths[-1]  # a bound on their length, which each pass tightens
     for _ in range(_MOST_REFINEMENTS):
+        bounds = 2.0 ** np.ceil(np.log2(16 * lengths[:-1] * residuals + 1e-300))
         summands = partial(_gradient, coefficients=coefficients, bounds=bounds)
         coarse, fine, squares = problem.sample.sums(summands)
         # The gradient of the centred terms: a difference of nearly equal sums, so it too is worked exactly.
@@ -74,6 +74,7 @@ def _refined(problem: Problem, factors: Factors, coefficients: Array) -> tuple[A
         step = factors.uncentring @ centred
         loss = max(0.0, float(squares - (0 if problem.l2 else centred @ gradient)))
         coefficients = coefficients + step
+        residuals = math.sqrt(squares) + np.finfo(float).eps * np.abs(coefficients) @ lengths[:-1]
         if (np.abs(step) <= _SETTLED * np.abs(coefficients) + 1e-24 * lengths[-1] / lengths[:-1]).all():
             break
     return np.where(np.abs(coefficients) * lengths[:-1] < 1e-24 * lengths[-1], 0.0, coefficients), loss

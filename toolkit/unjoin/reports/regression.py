@@ -74,7 +74,7 @@ def _show_fit(screen: Screen, model: Model, fit: Fit) -> None:
         columns["p"] = [_chance(e.p_value) for e in fit.estimates]
         columns[f"{100 * model.confidence:g}% interval"] = [_interval(e) for e in fit.estimates]
     if logistic:
-        columns["odds ratio"] = [_figure(e.odds_ratio, 3) for e in fit.estimates]
+        columns["odds ratio"] = [_odds(e.odds_ratio) for e in fit.estimates]
     screen.table(list(columns), zip(*columns.values(), strict=True), right=range(1, len(columns)))
     coded = {(estimate.term.feature, estimate.term.level) for estimate in fit.estimates}
     references = [f"{name}[{found[0]}]" for name, found in fit.levels.items() if (name, found[0]) not in coded]
@@ -191,6 +191,11 @@ def _figure(value: float | None, digits: int = 6) -> str:
     if value is None:
         return ""
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def _odds(ratio: float | None) -> str:
+    """With digits enough to tell it from 1."""
+    return next((text for digits in range(3, 8) if (text := _figure(ratio, digits)) != "1"), "1")
 
 
 def _chance(value: float | None) -> str:

@@ -48,6 +48,10 @@ class PostgresqlAnalytics(Analytics):
         steps = {Kind.BOOLEAN: "integer", Kind.DECIMAL: "numeric"}
         return double(exp.Cast(this=value, to=sql.declared_type(steps[kind])) if kind in steps else value)
 
+    def level(self, value: exp.Expr, kind: Kind) -> exp.Expr:
+        numeric = exp.Cast(this=value.copy(), to=sql.declared_type("numeric"))  # money has no arithmetic of its own
+        return super().level(numeric if kind is Kind.DECIMAL else value, kind)
+
     @contextmanager
     def repeatable(self, query: exp.Select) -> Iterator[None]:
         """Until the snapshot ends, no scan has workers or begins where another session's has got to."""
