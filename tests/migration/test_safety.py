@@ -117,11 +117,17 @@ def test_revert_does_not_drop_or_break_what_was_added_to_the_new_tables(site, ch
         revert(site, folder)
 
 
+@pytest.fixture
+def renaming(request, monkeypatch):
+    """A migration of many tables drops them under their own names."""
+    monkeypatch.setattr("unjoin.engines.sqlite.ddl.rules._MOST_RENAMED", request.param)
+
+
 @on_sqlite
-@JOURNALS
+@pytest.mark.parametrize(("journal", "renaming"), [("delete", 20), ("wal", 20), ("delete", 0)], indirect=["renaming"])
 @pytest.mark.parametrize("failure", ["SELECT missing;", "ROLLBACK;"])
 @pytest.mark.parametrize("direction", ["up", "down"])
-def test_each_statement_fails_in_turn_on_sqlite(site, folder, journal, failure, direction):
+def test_each_statement_fails_in_turn_on_sqlite(site, renaming, folder, journal, failure, direction):
     site.run(f"PRAGMA journal_mode = {journal}")
     if direction == "down":
         apply(site, folder)

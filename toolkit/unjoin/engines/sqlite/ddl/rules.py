@@ -22,6 +22,9 @@ from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, tr
 from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
 
+_MOST_RENAMED = 20
+"""Each RENAME reads the whole schema again. Past this many tables, only those whose names are needed are set aside."""
+
 
 class SqliteDdl(Ddl):
     lexicon = lexing.SQLITE
@@ -170,6 +173,8 @@ class SqliteDdl(Ddl):
 
     def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
         staying = {source.name for source in change.sources if dependents.names_itself(self, source)}
+        if len(outgoing) > _MOST_RENAMED:
+            staying = set(outgoing) - {table.name for table in change.rebuilt}
         return {name: sql.table(guards.ASIDE + name.name) for name in outgoing if name not in staying}
 
     def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
