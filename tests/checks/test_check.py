@@ -108,3 +108,17 @@ def test_values_cannot_act_on_the_terminal(site, cli):
     printed = cli("check", site.target, "t", '"a\x1b[2J" -> b').out
     assert "\x1b" not in printed
     assert r"'[red]\n'" in printed
+
+
+@pytest.mark.engines("duckdb", reason="its aggregates turn a nested -0.0 into 0.0")
+@pytest.mark.parametrize("nested", ["[x]", "{'a': x}", "map([1], [x::FLOAT])", "union_value(a := x)"])
+def test_the_two_zeros_differ_inside_nested_values(site, nested):
+    site.create("zeros", {"x": "DOUBLE", "sign": "INTEGER"})
+    site.run("INSERT INTO zeros VALUES ('0.0', 1), ('-0.0', -1), ('-0.0', -1)")
+    site.run(f"CREATE TABLE t AS SELECT {nested} AS k, sign FROM zeros")
+    with site.connect() as db:
+        assert db.check("t", "k -> sign").holds
+        assert not db.check("t", "-> k").holds
+        db.normalize(site.path.with_stem("new"), "t", assume="sign -> k")
+    shown = "SELECT k::VARCHAR, sign FROM t ORDER BY sign"
+    assert site.sibling("new").query(shown) == site.query(shown)

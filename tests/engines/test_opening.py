@@ -31,6 +31,13 @@ def test_a_truncated_file(site, cli, kept):
     assert cli("check", site.target, "orders", "zip -> city").refused("restore")
 
 
+@pytest.mark.engines("sqlite", reason="DuckDB's blocks have checksums")
+def test_a_file_that_lacks_the_end_of_its_last_page(site, cli):
+    site.load("shop")
+    site.path.write_bytes(site.path.read_bytes()[:-100])
+    assert cli("inspect", site.target).refused("truncated")
+
+
 @files
 def test_the_header_tells_the_engine_and_urls_work(site, tmp_path):
     site.load("garden")

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from unjoin.engines.base import Engine, Row, Statement
 from unjoin.engines.duckdb.catalog import introspect
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.paths import create_like
-from unjoin.schema import Column, Kind, Table
+from unjoin.schema import Catalog, Column, Kind, Table
 
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
@@ -115,6 +115,14 @@ class DuckdbEngine(Engine):
         return nullcontext()  # the file's lock keeps every other writer out
 
     @contextmanager
+    def limited_to(self, threads: int | None) -> Iterator[None]:
+        with super().limited_to(threads), ExitStack() as stack:
+            if threads and threads < (own := self.scalar("SELECT current_setting('threads')")):
+                self.execute(f"SET threads = {threads}")
+                stack.callback(self.execute, f"SET threads = {own}")
+            yield
+
+    @contextmanager
     def writing(self) -> Iterator[None]:
         if self._is_writing:
             yield
@@ -151,6 +159,13 @@ class DuckdbEngine(Engine):
         if other._location == self._location:
             return nullcontext(self.scalar("SELECT current_database()"))
         return self.attached(sql.literal(other._location), "(READ_ONLY)")
+
+    @property
+    def bare_catalog(self) -> Catalog:
+        if "catalog" in self.__dict__ or not self.is_database:
+            return self.catalog
+        # Listing constraints or triggers takes longer than reading a small table, even where there are none.
+        return Catalog(self.label, tuple(introspect(self, bare=True)))
 
     def _introspect(self) -> Sequence[Table]:
         return introspect(self)

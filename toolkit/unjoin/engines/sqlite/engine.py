@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import operator
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -70,7 +71,7 @@ class SqliteEngine(Engine):
             driver = sqlite3.connect(
                 f"{self._uri}?mode={mode}", LOCK_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
             )
-            driver.text_factory = _decode
+            driver.text_factory = operator.methodcaller("decode", "utf-8", "surrogateescape")
             # Python handles Ctrl-C only while Python code runs, so give it a turn inside long statements.
             driver.set_progress_handler(lambda: 0, 1_000_000)
             driver.execute("PRAGMA threads = 2")
@@ -265,7 +266,3 @@ def _has_math_functions() -> bool:
 
 def _digest(*values: object) -> int:
     return int.from_bytes(hashlib.blake2s(repr(values).encode(), digest_size=8).digest()) >> 2
-
-
-def _decode(text: bytes) -> str:
-    return text.decode(errors="surrogateescape")
