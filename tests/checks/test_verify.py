@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 import unjoin
 from tests import awkward
 from tests.sites import DuckdbSite, SqliteSite
+from unjoin.checks import comparison
+from unjoin.checks.matching import match_by_key
 
 files = pytest.mark.engines("sqlite", "duckdb", reason="needs a second database")
 
@@ -98,3 +100,41 @@ def test_databases_of_two_engines(tmp_path):
         "shipments": 1,
         "variants": 0,
     }
+
+
+WIDE = """
+CREATE TABLE t AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+SELECT i AS id, 'a' COLLATE NOCASE AS s, nullif(i % 3, 0) AS n FROM n
+"""
+
+
+@files
+@pytest.mark.parametrize(
+    ("alteration", "differences"),
+    [
+        ("SELECT 1", (0, 0)),
+        ("UPDATE t SET s = 'A' WHERE id = 9000", (1, 1)),
+        ("UPDATE t SET n = 0 WHERE id = 9000", (1, 1)),
+        ("UPDATE t SET id = 9003 WHERE id = 9000", (1, 1)),
+        ("UPDATE t SET id = NULL, s = NULL WHERE id = 9000", (1, 1)),
+        ("INSERT INTO t SELECT * FROM t WHERE id = 9000", (0, 1)),
+    ],
+)
+def test_long_tables_are_matched_by_key_and_no_difference_slips_through(site, monkeypatch, alteration, differences):
+    copy, verdicts = site.sibling("copy"), []
+    site.run(WIDE)
+    copy.run(f"{WIDE}; {alteration}")
+    monkeypatch.setattr(comparison, "match_by_key", lambda *given: verdicts.append(match_by_key(*given)))
+    with site.connect() as db:
+        [result] = db.verify(copy.target).tables
+    assert (result.lost_rows, result.invented_rows) == differences
+    assert verdicts == [result.identical]
+
+
+@files
+def test_parts_with_odd_names(site, cli):
+    for name in ("t", "a,b"):
+        site.create(name, {"n": "INTEGER"}, [(1,)])
+    assert cli("verify", site.target, "--table", "t", "--parts", '"a,b", t').status == 0
+    assert cli("verify", site.target, "--table", "t", "--parts", "t\nt").refused("no table")
+    assert cli("verify", site.target, "--table", "t", "--parts", "t,").refused("cannot read the list")

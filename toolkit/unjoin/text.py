@@ -32,12 +32,12 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listed(names: Iterable[object], most: int = 0) -> str:
+def listed(names: Iterable[object], most: int = 0, *, last: str = "and") -> str:
     """`a, b and c`; past `most` names, `a, b and 7 more`."""
     words = [str(name) for name in names]
     if most and len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def fresh(name: str, taken: Iterable[str]) -> str:

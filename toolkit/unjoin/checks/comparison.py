@@ -1,6 +1,7 @@
 """Whether two sets of rows are identical, each row as many times in both."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 from sqlglot import exp
 
 from unjoin import progress
-from unjoin.checks.grouping import Grouping, total, union_all
+from unjoin.checks.grouping import Grouping, count_rows, total, union_all
+from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine, sql
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Table, TableName
@@ -43,11 +45,7 @@ class Verification:
 
 def compare_tables(original: Engine, new: Engine, names: Sequence[str] = (), *, witnesses: int = 5) -> Verification:
     """Compare tables of one database, or all, with the tables or views of the same names in another."""
-    attachment = original.attach(new)
-    if attachment is None:
-        with original.snapshot(), new.snapshot():
-            return _compare_all(original, new, names, None, witnesses)
-    with attachment as prefix, original.snapshot(), new.snapshot():
+    with original.attach(new) or nullcontext() as prefix, original.snapshot(), new.snapshot():
         return _compare_all(original, new, names, prefix, witnesses)
 
 
@@ -58,7 +56,9 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
     comparisons = []
     for table in tables:
         table.require_readable()
-        twin = new.catalog.by_name.get(table.name)
+        # A data file's one table is called after the file, which is no reason to find it missing.
+        is_lone = len(tables) == 1 and not new.is_database
+        twin = new.catalog.tables[0] if is_lone else new.catalog.by_name.get(table.name)
         if twin is None:
             comparisons.append(_unlike(original, table, f"{new.label} has no table or view of that name"))
         elif problem := _reshaped(table, twin) or (prefix and _retyped(original, table, twin.columns)):
@@ -174,7 +174,9 @@ def _compare(
 
     difference = sql.column(surplus, "d")
     with progress.task(f"Comparing {table.name}"):
-        rows = int(engine.scalar(sql.select(sql.count()).from_(ours)))
+        rows = count_rows(engine, ours)
+        if match_by_key(grouping, ours, theirs, rows):
+            return Comparison(table.name, identical=True, rows=rows)
         sums = sql.select(exp.Sum(this=exp.Abs(this=difference.copy())), total(surplus, "d")).from_(differences(()))
         unmatched, balance = (int(value or 0) for value in engine.query(sums)[0])
         lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2

@@ -39,6 +39,11 @@ class Grouping:
         query = sql.select(*kept, *totals).from_(source, copy=False)
         return query.group_by(*self.identities(by, alias), copy=False) if by else query
 
+    def distinct(self, source: exp.Expr, names: Names) -> int:
+        """The number of different values. SQLite sorts the rows for a GROUP BY, and not for this."""
+        terms = (sql.aliased(term, f"c{i}") for i, term in enumerate(self.identities(names, source.alias_or_name)))
+        return count_rows(self.engine, sql.subquery(sql.select(*terms).distinct().from_(source), "d"))
+
     def same(self, names: Names, left: str, right: str) -> exp.Expr:
         return sql.all_of(
             self.engine.same(column, value, sql.column(column.name, right)) for column, value in self._each(names, left)
@@ -52,6 +57,10 @@ class Grouping:
         """The first rows in an order that no engine's thread count can change."""
         terms = [exp.Ordered(this=term, nulls_first=True) for term in order]
         return (query.order_by(*terms) if terms else query).limit(count)
+
+
+def count_rows(engine: Engine, source: exp.Expr) -> int:
+    return int(engine.scalar(sql.select(sql.count()).from_(source)))
 
 
 def total(column: str, alias: str) -> exp.Expr:

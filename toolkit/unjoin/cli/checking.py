@@ -1,6 +1,5 @@
 """inspect, check and verify."""
 
-import csv
 from typing import Annotated
 
 import typer
@@ -37,8 +36,7 @@ def inspect(database: DatabaseArgument, tables: TablesArgument = None, output: F
     finish(result, output, show_inspection)
 
 
-# A dependency with an empty left side begins with a dash.
-@commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@commands.command()
 def check(
     database: DatabaseArgument,
     table: TableArgument,
@@ -93,12 +91,13 @@ def verify(
       unjoin verify garden.db --table garden --parts Where,Flowers
     """
     from unjoin.reports.checks import show_verification
+    from unjoin.theory.syntax import parse_names
 
     with connect(original) as db:
         if new is not None and table is None and not parts:
             result = db.verify(new, *tables or (), witnesses=witnesses)
         elif new is None and table is not None and parts:
-            names = [name.strip() for text in parts for name in next(csv.reader([text], skipinitialspace=True), [])]
+            names = [name for text in parts for name in parse_names(text)]
             result = db.verify_parts(table, names, witnesses=witnesses)
         else:
             raise UnjoinError("give either a second database, or both --table and --parts; see unjoin verify --help")

@@ -1,9 +1,10 @@
 """What a decomposition relies on, and its confirmation by SQL on the whole table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from unjoin import checks
 from unjoin.checks.grouping import Grouping
+from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
 from unjoin.errors import UnjoinError
 from unjoin.planning.design import Step
@@ -61,24 +62,23 @@ def _independence(factors: Sequence[Part]) -> Iterator[MVD]:
         yield mvd
 
 
-def confirm(engine: Engine, table: Table, dependencies: Sequence[Dependency]) -> None:
+def confirm(engine: Engine, table: Table, relation: Relation, dependencies: Sequence[Dependency]) -> None:
+    def distinct(names: Columns) -> int:
+        if relation.held is not relation:  # its counts come from SQL, and most are known by now
+            return relation.distinct(relation.positions(names))
+        return Grouping(engine, table).distinct(sql.table(table.name, "t"), names)
+
     for dependency in dependencies:
-        if not _holds(engine, table, dependency):
+        if not _holds(engine, table, dependency, distinct):
             raise UnjoinError(
                 f"{dependency} held in the rows read from {table.name}, but SQL finds rows that break it; "
                 "plan again while nothing writes to the table"
             )
 
 
-def _holds(engine: Engine, table: Table, dependency: Dependency) -> bool:
-    """With no witnesses to find, two counts settle an FD or a key, and SQLite sorts no rows for a DISTINCT."""
+def _holds(engine: Engine, table: Table, dependency: Dependency, distinct: Callable[[Columns], int]) -> bool:
+    """With no witnesses to find, two counts settle an FD or a key."""
     if isinstance(dependency, MVD) or (isinstance(dependency, FD) and not dependency.lhs):
         return checks.check(engine, table, dependency, witnesses=0).holds
-    expected = _distinct(engine, table, dependency.lhs) if isinstance(dependency, FD) else engine.count(table)
-    return _distinct(engine, table, dependency.columns) == expected
-
-
-def _distinct(engine: Engine, table: Table, names: Columns) -> int:
-    terms = (sql.aliased(term, f"c{i}") for i, term in enumerate(Grouping(engine, table).identities(names, "t")))
-    rows = sql.select(*terms).distinct(copy=False).from_(sql.table(table.name, "t"), copy=False)
-    return int(engine.scalar(sql.select(sql.count()).from_(sql.subquery(rows, "d"), copy=False)))
+    expected = distinct(dependency.lhs) if isinstance(dependency, FD) else engine.count(table)
+    return distinct(dependency.columns) == expected

@@ -7,7 +7,7 @@ from functools import cached_property
 from unjoin.errors import UnjoinError
 from unjoin.text import resolve
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
-from unjoin.theory.syntax import parse
+from unjoin.theory.syntax import parse, parse_names
 
 Names = str | Iterable[str]
 """Column names: a collection of them, or text such as `"a, b"`."""
@@ -66,5 +66,5 @@ class Scheme:
 
 def _listed(names: Names) -> Columns:
     if isinstance(names, str):
-        return parse(names).columns if names.strip() else ()
+        return parse_names(names) if names.strip() else ()
     return tuple(dict.fromkeys(names))

@@ -19,7 +19,8 @@ _TOKEN = re.compile(
 )
 _KEY = re.compile(r"(?is)key\s*\((.*)\)")
 _ARROWS = {"→": "->", "↠": "->>"}
-_EXAMPLES = 'write it like "a, b -> c", "a ->> b", "a ->> b | c" or "key(a, b)", with double quotes round odd names'
+_QUOTING = "with double quotes round odd names"
+_EXAMPLES = f'write it like "a, b -> c", "a ->> b", "a ->> b | c" or "key(a, b)", {_QUOTING}'
 
 Tokens = list[tuple[str, str]]
 """Each is a mark and "", or "" and a name."""
@@ -51,6 +52,16 @@ def parse_scoped(text: str) -> tuple[str | None, Dependency]:
         if all(mark in ("", ",") for mark, _ in tokens):
             return table, Key(_names(tokens, text))
     return table, _dependency(_tokens(body, text), text)
+
+
+def parse_names(text: str) -> Columns:
+    """Read a list of names: `plant, "odd, name"`."""
+    try:
+        if names := _names(_tokens(text, text), text):
+            return names
+    except UnjoinError:
+        pass
+    raise UnjoinError(f"cannot read the list '{_clipped(text)}'; write it like \"a, b\", {_QUOTING}")
 
 
 def _dependency(tokens: Tokens, text: str) -> Dependency:
@@ -110,5 +121,8 @@ def _split(tokens: Tokens, separator: str) -> list[Tokens]:
 
 
 def _malformed(text: str, reason: str) -> UnjoinError:
-    shown = text if len(text) <= 80 else text[:77] + "..."
-    return UnjoinError(f"cannot read the dependency '{shown}': {reason}; {_EXAMPLES}")
+    return UnjoinError(f"cannot read the dependency '{_clipped(text)}': {reason}; {_EXAMPLES}")
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= 80 else text[:77] + "..."
