@@ -92,3 +92,22 @@ def test_parquet_and_a_name_that_looks_like_a_pattern(tmp_path, cli):
     assert cli("check", tmp_path / "t[1].parquet", "t[1]", "tags", "--format", "json").json["conflicting_rows"] == 2
     (tmp_path / "t1.parquet").write_bytes((tmp_path / "t1.parquet").read_bytes()[:40])
     assert cli("inspect", tmp_path / "t1.parquet").refused("truncated")
+
+
+@pytest.mark.parametrize("first", ["1,Ann,30", "5.1,3.5,setosa", "Ann,Lee,7"])
+def test_a_row_of_data_is_not_taken_for_the_header(tmp_path, cli, first):
+    (tmp_path / "t.csv").write_text(f"{first}\n{first}\n")
+    assert cli("inspect", tmp_path / "t.csv").refused("line 1", "add a header row")
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "question,1,2", "2020,country,1990"])
+def test_years_and_series_name_columns(tmp_path, header):
+    (tmp_path / "t.csv").write_text(f"{header}\n4,5,6\n")
+    assert as_text(tmp_path / "t.csv")[0].column_names == tuple(header.split(","))
+
+
+def test_two_files_are_compared_whatever_their_names(tmp_path, cli):
+    for name, text in {"a": CLEAN, "b": CLEAN, "c": CLEAN.replace("Cole", "cole")}.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    assert cli("verify", tmp_path / "a.csv", tmp_path / "b.csv").status == 0
+    assert "1 lost, 1 invented" in cli("verify", tmp_path / "a.csv", tmp_path / "c.csv").out

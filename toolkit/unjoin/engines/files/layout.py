@@ -6,6 +6,7 @@ DuckDB's own sniffer will not do: one ragged line makes it read the whole file a
 import csv
 import gzip
 import itertools
+import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ MOST_COLUMNS = 2000
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 2**17
 _HEAD_ROWS = 100
+_NUMBER = re.compile(r"(?!(1[6-9]|2[01])\d\d$)-?\d+(\.\d+)?")
+"""But not a year, which often heads a column."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ def layout_of(path: Path) -> Layout:
     header = next(((line, cells) for line, cells in records if not _is_title(cells, width)), None)
     if header is None:
         raise UnjoinError(f"{path} has no header row; put the column names above the rows")
+    if _is_data(header[1]):
+        raise UnjoinError(
+            f"{path}, line {header[0] + 1}, holds numbers where the column names should be; "
+            "add a header row, or give those columns names with a letter in them"
+        )
     if len(header[1]) > MOST_COLUMNS:
         raise UnjoinError(f"{path} has more than {MOST_COLUMNS:,} columns; export fewer")
     _refuse_second_header(path, header[1], [cells for line, cells in records if line > header[0]])
@@ -80,6 +88,13 @@ def _refuse_second_header(path: Path, header: list[str], rows: list[list[str]]) 
         return
     if sum(not cell.strip() for cell in header) >= max(2, len(header) / 3):
         raise UnjoinError(f"{path} seems to have two header rows; keep the one that names every column")
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Numbers name columns only as a rising series, side by side."""
+    numbers = [(i, float(cell)) for i, cell in enumerate(cells) if _NUMBER.fullmatch(cell.strip())]
+    is_series = all(i + 1 == j and low < high for (i, low), (j, high) in itertools.pairwise(numbers))
+    return not is_series or (len(numbers) == 1 and len(cells) > 1)
 
 
 def _is_title(cells: list[str], width: int) -> bool:
