@@ -1,5 +1,6 @@
 """The command line. It parses, calls the API and prints, and imports no engine until a command runs."""
 
+import inspect
 import io
 import os
 import sys
@@ -22,6 +23,12 @@ app = typer.Typer(
 )
 for module in (auditing, planning, migrating, checking, discovering, regressing):
     app.add_typer(module.commands)
+    for command in module.commands.registered_commands:
+        # Typer would cut a long summary off with dots.
+        command.short_help = (inspect.getdoc(command.callback) or "").partition("\n\n")[0]
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+"""The statuses that a shell gives to a program which SIGINT or SIGPIPE ended."""
 
 
 def _print_version(asked: bool) -> None:
@@ -49,25 +56,60 @@ def _unjoin(
     """
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str] | None = None) -> NoReturn:
     """Run one command and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with progress.shown_by(_bar) if sys.stderr.isatty() else nullcontext():
-            app(arguments, prog_name="unjoin")
+        sys.exit(_run(sys.argv[1:] if arguments is None else arguments))
     except UnjoinError as error:
         _fail(str(error))
+    except typer.TyperException as error:
+        _fail_usage(error)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more on exit
+        sys.exit(_PIPE_CLOSED)
     except MemoryError:
         _fail("out of memory; set a lower --memory-limit, or name fewer tables")
     except OSError as error:
-        _fail(f"{os.fsdecode(error.filename or 'a file')}: {error.strerror or error}; check the path and the disk")
+        subject = os.fsdecode(error.filename or "cannot read or write")
+        _fail(f"{subject}: {error.strerror or error}; check the path and the disk")
+
+
+def _run(arguments: list[str]) -> int:
+    """Not through `app()`, which gives a closed pipe the status that means "no"."""
+    program = typer.main.get_command(app)
+    # A dependency with an empty left side would pass for an option.
+    arguments = [f" {each}" if each.startswith("->") else each for each in arguments]
+    try:
+        with (
+            progress.shown_by(_bar) if sys.stderr.isatty() else nullcontext(),
+            program.make_context("unjoin", arguments) as context,
+        ):
+            program.invoke(context)
+    except typer.Exit as stop:
+        return stop.exit_code
+    finally:
+        sys.stdout.flush()
+    return 0
 
 
 def _bar(description: str, total: float | None) -> AbstractContextManager[progress.Advance]:
     from unjoin.reports.bars import bar
 
     return bar(description, total)
+
+
+def _fail_usage(error: typer.TyperException) -> NoReturn:
+    message, context = error.format_message(), getattr(error, "ctx", None)
+    if context and message == context.get_help():  # a group, called with no command
+        print(message, file=sys.stderr)
+        sys.exit(2)
+    cause = message.replace("Value error, ", "").removesuffix(".")
+    remedy = f"{context.command_path if context else 'unjoin'} --help"
+    _fail(cause[:1].lower() + cause[1:] + ("" if cause.endswith("?") else f"; see {remedy}"))
 
 
 def _fail(message: str) -> NoReturn:

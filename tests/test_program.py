@@ -1,0 +1,60 @@
+"""How the program meets its shell: usage errors, closed pipes and interrupts."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from tests.sites import FIXTURES
+
+SHOP = FIXTURES / "shop.sqlite"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["chek"], "'check'"),
+        (["check", SHOP], "unjoin check --help"),
+        (["check", SHOP, "orders", "zip -> city", "--sq"], "--sql"),
+        (["plan", SHOP, "--format", "xml"], "'json'"),
+        (["regress", "fit", SHOP], "unjoin regress fit --help"),
+    ],
+)
+def test_a_usage_error_is_one_line(cli, arguments, words):
+    assert cli(*arguments).refused(words)
+
+
+def test_help_is_whole(cli):
+    listing = cli("-h").out.partition("Commands:")[2]
+    assert "normalize" in listing and "..." not in listing
+    assert listing in cli().err
+    assert "embedded MVD" in cli("check", "-h").out
+
+
+def test_an_empty_left_side_is_no_option(cli):
+    assert "-> zip fails" in cli("check", SHOP, "orders", "-> zip").out
+
+
+def test_a_closed_pipe_is_neither_an_answer_nor_an_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "unjoin", "inspect", SHOP]
+    run = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (141, b"")
+
+
+@pytest.mark.engines("sqlite", "duckdb", reason="the query runs in this process")
+def test_ctrl_c_ends_a_long_query(site):
+    site.load("shop")
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with site.connect() as db:
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            db.engine.query(endless)
+        assert db.check("orders", "zip -> city").holds
+    signal.signal(signal.SIGINT, handler)
