@@ -124,7 +124,7 @@ def test_surrogate_keys_on_request(site):
         (["orders", "--name", "variants=zip"], "is taken"),
         (["orders", "--name", "x=city,product"], "no new table holds"),
         (["variants", "--name", "x=product"], "each hold"),
-        (["--form", "5nf"], "3nf or bcnf or 4nf"),
+        (["--form", "5nf"], "3nf, bcnf or 4nf"),
         (["--config", "absent.toml"], "check the path"),
     ],
 )
@@ -145,7 +145,7 @@ def test_a_broken_assumption_is_refused_and_its_repair_leaves_ties(site, cli, tm
     script = (tmp_path / "repair.sql").read_text()
     assert "Avon" not in script and ("A", "Avno") in site.rows("t")
     site.run(script)
-    assert Counter(site.rows("t")) == {("A", "Avon"): 3, ("B", "Bath"): 1, ("B", "Bude"): 1, (None, "x"): 3}
+    assert Counter(site.rows("t")) == Counter([("A", "Avon")] * 3 + rows[3:] + [(None, None)])
 
 
 @files
@@ -323,3 +323,30 @@ def test_a_chain_of_existing_tables_is_reused_unless_an_index_needs_a_home(site,
     reused = {name for name, part in parts(site, "orders").items() if part.existing}
     assert reused == ({"towns"} if is_indexed else {"towns", "customers"})
     assert sorted(normalized(site, "orders").rows("orders")) == sorted(site.rows("orders"))
+
+
+@one_engine
+def test_steering_that_could_have_no_effect_is_refused(site, cli, tmp_path):
+    site.load("shop")
+    assert cli("plan", site.target, "variants", "--reject", "orders: zip -> city").refused(
+        "orders", "not being planned"
+    )
+    assert cli("plan", site.target, "orders", "--name", "sqlite_zip=zip").refused("reserved")
+    (tmp_path / "unjoin.toml").write_text('[tables.orders]\nreject = "zip -> city"\n')
+    assert cli("plan", site.target, "variants").status == 0
+
+
+@one_engine
+def test_what_all_tables_share_is_said_once(site, cli):
+    site.load("garden")
+    for command in (["plan"], ["normalize", "-o", "new.db"]):
+        out = " ".join(cli(*command, site.target).out.split())
+        assert out.count("takes INSERT") == 1 and "garden, garden_10 and garden_8 takes" in out
+
+
+@one_engine
+def test_a_key_that_names_nothing_leaves_it_to_the_label(site):
+    columns = {"orderkey": "INTEGER", "linenumber": "INTEGER", "id": "INTEGER", "city_name": "TEXT", "size": "INTEGER"}
+    site.create("flat", columns)
+    assumed = ["key(orderkey, linenumber)", "id -> city_name, size"]
+    assert set(parts(site, assume=assumed)) == {"order_line", "city"}

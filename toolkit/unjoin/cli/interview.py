@@ -77,7 +77,8 @@ class _Interview:
         self._name_parts(design)
 
     def _designed(self, table: str, *proposed: TableSteering) -> tuple[Design, ...]:
-        steering = replace(self.steering, tables=(*self.steering.tables, *self.decisions, *proposed))
+        decided = (replace(each, stored=True) for each in (*self.steering.tables, *self.decisions, *proposed))
+        steering = replace(self.steering, tables=tuple(decided))
         return design_tables(self._engine, [table], steering, prove=False).split
 
     def _choose(self) -> str:
@@ -92,10 +93,9 @@ class _Interview:
         table = str(design.source.name)
         show_parts(self.screen, lay_out(design.decomposition, self._engine.catalog))
         for part in design.decomposition.parts:
-            while not part.existing and (name := _ask(f"Name for {part.name} (Enter keeps it): ")) not in (
-                "",
-                part.name,
-            ):
+            while not part.existing and (name := _ask(f"Name for {part.name} (Enter keeps it): ")):
+                if name == part.name:
+                    break
                 decision = TableSteering(table, names=(naming_of(design.decomposition, part, name),))
                 try:
                     self._designed(table, decision)

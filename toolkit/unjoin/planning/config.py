@@ -135,7 +135,7 @@ def _tables(value: Any) -> tuple[TableSteering, ...]:
     tables = []
     for name, section in _mapping(value).items():
         with _within(name):
-            tables.append(TableSteering(name, **_section(section, _TABLE)))
+            tables.append(TableSteering(name, **_section(section, _TABLE), stored=True))
     return tuple(tables)
 
 

@@ -50,7 +50,7 @@ def refused_writes(decomposition: Decomposition) -> Iterator[str]:
         if refused:
             yield f"in {part.name}, {' or '.join(refused)}"
     if nullable := [column.name for column in source.columns if column.name in required and not column.not_null]:
-        yield f"NULL as a key: {', '.join(nullable)}"
+        yield f"in {source.name}, NULL as a key: {', '.join(nullable)}"
     if any(part.references for part in decomposition.parts):
         yield "a reference to a missing row, and deleting a row that is referred to"
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Naming
-from unjoin.schema import Decomposition, Part, Role, Table
+from unjoin.schema import Catalog, Decomposition, Part, Role, Table
 from unjoin.text import listed
 from unjoin.words import KEY_WORDS, Style, Words, case_of, plural, singular, words
 
@@ -24,6 +24,9 @@ _RESERVED = frozenset(
 _EMPTY_WORDS = frozenset({"name", "row", "rowid", "index", "idx"})
 _COMPOUNDS = (("postal", "code"), ("post", "code"), ("phone", "number"))
 """Their last word is part of the noun."""
+_GLUED_ENDING = re.compile(r"(?<=.{4})(key|number)$")
+_LABELS = frozenset({"name", "title", "label"})
+_SQLITES_OWN = "sqlite_"
 
 
 class Namer:
@@ -54,11 +57,9 @@ class Namer:
 
     def _taken_in(self, schema: str) -> set[str]:
         if schema not in self._taken:
-            tables = [table for table in self._engine.catalog.tables if table.name.schema == schema]
-            names = [table.name.name for table in tables]
-            names += [index.name for table in tables for index in table.indexes]
-            names += [trigger.name for table in tables for trigger in table.triggers]
-            self._taken[schema] = {name.casefold() for name in (*names, *self._engine.ddl.taken_names(schema))}
+            tables = (table for table in self._engine.catalog.tables if table.name.schema == schema)
+            known = Catalog(schema, tuple(tables)).object_names
+            self._taken[schema] = {*known, *map(str.casefold, self._engine.ddl.taken_names(schema))}
         return self._taken[schema]
 
     def _claim(self, name: str, taken: set[str]) -> None:
@@ -66,11 +67,15 @@ class Namer:
             raise UnjoinError(f'the name "{name}" is taken (a split table keeps its name, as a view); choose another')
         if not name.strip() or "\0" in name or len(name.encode(errors="replace")) > _LONGEST:
             raise UnjoinError(f'"{name[:_LONGEST]}" cannot name a table; choose a name of 1 to {_LONGEST} bytes')
+        if name.lower().startswith(_SQLITES_OWN):
+            raise UnjoinError(f'"{name}" begins with {_SQLITES_OWN}, which is reserved; choose another name')
         taken.add(name.casefold())
 
     def _options(self, source: Table, part: Part, subject: Words) -> Iterator[str]:
         """Names for a part, the best first, without end."""
         style, own = self._style, words(source.name.name) or ("table",)
+        if own[0] == "sqlite":
+            own = ("table", *own)
         one = (*own[:-1], singular(own[-1]))
         if subject and subject != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
             yield _clipped(style.write((plural(subject[0]),) if " ".join(subject) in _RESERVED else subject))
@@ -97,13 +102,19 @@ def _subject(part: Part) -> Words:
     if len(subject) > _MOST_WORDS:
         ends = tuple(dict.fromkeys(word for noun in nouns for word in noun[-1:]))
         return () if part.role is Role.MAIN and len(ends) > 2 else ends[: _MOST_WORDS - 1]
-    return subject or (() if part.role is Role.MAIN else _prefix(part))
+    return subject or (() if part.role is Role.MAIN else _prefix(part) or _labelled(part))
 
 
 def _prefix(part: Part) -> Words:
     """The word that begins most of the other columns, for a key such as `id` that names nothing."""
     others = [words(name)[:-1][:1] for name in part.columns if name not in part.key]
     return next((first for first, times in Counter(others).most_common(1) if 2 * times > len(others)), ())
+
+
+def _labelled(part: Part) -> Words:
+    """`city`, where the first column that holds a name is `city_name`."""
+    labels = (name for name in map(words, part.columns) if _LABELS.intersection(name[-1:]))
+    return next(labels, ())[:-1][:_MOST_WORDS]
 
 
 def _noun(column: str) -> Words:
@@ -113,8 +124,7 @@ def _noun(column: str) -> Words:
         name = name[1:]
     while name and name[-1] in KEY_WORDS | _EMPTY_WORDS and name[-2:] not in _COMPOUNDS:
         name = name[:-1]
-    if name and name[-1].endswith("key") and len(name[-1]) > 6:
-        name = (*name[:-1], name[-1].removesuffix("key"))
+    name = (*name[:-1], *(_GLUED_ENDING.sub("", word) for word in name[-1:]))
     return tuple({singular(word): word for word in name}.values())
 
 

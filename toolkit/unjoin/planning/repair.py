@@ -22,7 +22,7 @@ def repair_script(engine: Engine, table: Table, dependencies: Sequence[Dependenc
     dependencies = [resolved(table, each) for each in dependencies]
     updates = [
         (
-            f"{FD(fd.lhs, (name,))}: take the most common value, unless there is a tie.",
+            f"{FD(fd.lhs, (name,))}: take the most common value. Ties and NULLs are left to you.",
             _update(engine, table, fd.lhs, name),
         )
         for fd in dependencies
@@ -47,10 +47,12 @@ def _update(engine: Engine, table: Table, lhs: Columns, name: str) -> exp.Update
         sql.aliased(exp.Window(this=sql.count(), partition_by=[*group, size], over="OVER"), peers),
     ).from_(sql.subquery(variants, "v"))
     is_majority = [sql.column(each, "m").eq(1) for each in (rank, peers)]
+    # Rows that lack the left side are not known to belong together, and NULL is no value to overwrite others with.
+    is_known = [sql.is_null(sql.column(each, "m")).not_() for each in (*lhs, name)]
     differs = exp.Paren(this=grouping.same([name], "t", "m")).not_()
     return exp.Update(
         this=sql.table(table.name, "t"),
         expressions=[exp.EQ(this=sql.name(name), expression=sql.column(name, "m"))],
         from_=exp.From(this=sql.subquery(ranked, "m")),
-        where=exp.Where(this=sql.all_of([*is_majority, grouping.same(lhs, "t", "m"), differs])),
+        where=exp.Where(this=sql.all_of([*is_majority, *is_known, grouping.same(lhs, "t", "m"), differs])),
     )

@@ -1,14 +1,16 @@
 """What the user has decided, from flags or from unjoin.toml. Names are as typed until a table is in hand."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table, TableName
-from unjoin.theory import Dependency, Form, Key, parse
+from unjoin.text import listed
+from unjoin.theory import Dependency, Form
 from unjoin.theory.dependencies import Columns
+from unjoin.theory.syntax import parse_names
 
 TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH)
 
@@ -39,14 +41,16 @@ class TableSteering:
     keys: Keys | None = None
     drop_surrogate: bool = False
     drop_duplicates: bool = False
+    stored: bool = field(default=False, compare=False)
+    """Whether it may speak of a table that is not in play, as the steering file may."""
 
     def then(self, later: "TableSteering") -> "TableSteering":
         """Both sets of decisions. Where they contradict each other, the later wins."""
-        renamed = {naming.name for naming in later.names}
+        renamed, revised = {naming.name for naming in later.names}, later.reject + later.assume
         return TableSteering(
             later.table or self.table,
-            tuple(each for each in self.assume if each not in later.reject + later.assume) + later.assume,
-            tuple(each for each in self.reject if each not in later.reject + later.assume) + later.reject,
+            tuple(each for each in self.assume if each not in revised) + later.assume,
+            tuple(each for each in self.reject if each not in revised) + later.reject,
             self.together + later.together,
             tuple(naming for naming in self.names if naming.name not in renamed) + later.names,
             later.keys or self.keys,
@@ -100,19 +104,22 @@ class Steering:
             name = in_play[0].name if each.table is None else self.find(catalog, each.table).name
             if name in decided:
                 decided[name] = decided[name].then(each)
+            elif not each.stored:
+                raise UnjoinError(
+                    f"an option steers {name}, which is not being planned; name it too, or drop the option"
+                )
         return decided
 
 
 def one_of(text: str, choices: Iterable[Choice], setting: str) -> Choice:
     by_value = {choice.value: choice for choice in choices}
     if (found := by_value.get(text.strip().lower())) is None:
-        raise UnjoinError(f'{setting} cannot be "{text}"; choose {" or ".join(by_value)}')
+        raise UnjoinError(f'{setting} cannot be "{text}"; choose {listed(by_value, last="or")}')
     return found
 
 
 def column_list(columns: str | Sequence[str]) -> Columns:
     """Column names, given as a list or as text such as `a, b`."""
-    found = parse(columns) if isinstance(columns, str) else Key(tuple(columns))
-    if not isinstance(found, Key) or not found.columns:
-        raise UnjoinError(f'"{columns}" is not a list of columns; write one like "plant, location"')
-    return found.columns
+    if not columns:
+        raise UnjoinError('a list of columns is empty; write one like "plant, location"')
+    return parse_names(columns) if isinstance(columns, str) else tuple(columns)

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from unjoin.checks import CheckResult
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried
 from unjoin.migration import Normalized, Plan, TablePlan
-from unjoin.planning.design import Step, Unsplit
+from unjoin.planning.design import Design, Step, Unsplit
 from unjoin.planning.outline import SetAside
 from unjoin.reports.checks import show_check
 from unjoin.reports.terminal import Screen
@@ -17,27 +19,44 @@ from unjoin.theory.dependencies import Columns
 
 _MOST_SET_ASIDE = 3
 _MOST_COLUMNS = 30
+_UNENFORCED = "No key enforces these any more"
 
 
 def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
-    _show_tables(screen, plan)
+    _show_origin(screen, plan)
+    for each in plan.plans:
+        _show_in_full(screen, each)
+    refusals = [refusal for each in plan.plans for refusal in each.design.refuses]
+    # One that several tables share stands last, where it was last said.
+    _section(screen, "The new keys will refuse", [*dict.fromkeys(refusals[::-1])][::-1], indent=0)
+    if plan.engine.is_database:
+        _show_limits(screen, plan)
+    _show_unchanged(screen, plan)
     if written:
-        screen.line(("Wrote ", "green"), (str(written), "green"))
+        screen.line((f"Wrote {written}", "green"))
     elif plan.plans:
-        screen.paragraph(
-            "Nothing has changed. To go ahead, add -o DIR to write the migration, or run unjoin normalize."
-        )
+        migrate = "add -o DIR to write the migration, or " if plan.engine.is_database else ""
+        screen.paragraph(f"Nothing has changed. To go ahead, {migrate}run unjoin normalize.")
+    else:
+        screen.paragraph("There is no migration to write.")
 
 
 def show_normalized(screen: Screen, result: Normalized) -> None:
-    _show_tables(screen, result.plan)
-    designs = [each.design for each in result.plan.plans]
-    screen.paragraph(f"Wrote {result.output}: {_size(result.bytes_after)}, from {_size(result.bytes_before)}.")
+    plan = result.plan
+    _show_origin(screen, plan)
+    for each in plan.plans:
+        _show_in_brief(screen, each)
+    _show_limits(screen, plan)
+    _show_unchanged(screen, plan)
+    designs = [each.design for each in plan.plans]
+    if designs:
+        screen.paragraph("unjoin plan gives the evidence, and the writes that the new keys refuse.", style="dim")
+    sizes = f"{decimal(result.bytes_after)}, from {decimal(result.bytes_before)}"
+    screen.paragraph(f"Wrote {result.output} ({plan.engine.name}): {sizes}.")
     if any(design.losses for design in designs):
         screen.paragraph("Verified: but for what was dropped on request, no row changed.", style="green")
     elif designs:
-        rows = counted(sum(design.rows for design in designs), "row")
-        views = listed((design.source.name for design in designs), 3)
+        rows, views = counted(result.rows_verified, "row"), listed((design.source.name for design in designs), 3)
         screen.paragraph(f"Verified: {views} read{'s' * (len(designs) == 1)} back the same {rows}.", style="green")
 
 
@@ -47,18 +66,14 @@ def show_broken(screen: Screen, results: Sequence[CheckResult]) -> None:
         screen.line()
 
 
-def _size(size: float) -> str:
-    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"
-
-
-def _show_tables(screen: Screen, plan: Plan) -> None:
-    designs = plan.designs
-    if designs.steered_by:
-        screen.paragraph(f"Steered by {designs.steered_by}.", style="dim")
+def _show_origin(screen: Screen, plan: Plan) -> None:
+    if plan.designs.steered_by:
+        screen.paragraph(f"Steered by {plan.designs.steered_by}.", style="dim")
         screen.line()
-    said: set[str] = set()
-    for each in plan.plans:
-        _show_table(screen, each, said)
+
+
+def _show_unchanged(screen: Screen, plan: Plan) -> None:
+    designs = plan.designs
     is_alone = len(designs.unsplit) == 1 and not designs.split
     in_full = bool(designs.named) or is_alone
     explained = [each for each in designs.unsplit if each.notes or _shown(each.set_aside, in_full)]
@@ -79,28 +94,56 @@ def _is_anything_blocked(plan: Plan) -> bool:
     return any(each.blocked for aside in found for each in aside)
 
 
-def _show_table(screen: Screen, plan: TablePlan, said: set[str]) -> None:
+def _show_in_full(screen: Screen, plan: TablePlan) -> None:
     design = plan.design
-    made = sum(not part.existing for part in design.decomposition.parts)
-    screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) becomes {counted(made, 'table')} and a view")
-    screen.line()
+    _show_heading(screen, design)
     for number, step in enumerate(design.splits, 1):
         show_step(screen, step, f"{number}.", indent=2)
-    screen.line()
-    show_parts(screen, plan.layout)
-    _section(screen, "Lost, as you asked", design.losses, "bold red")
-    _section(screen, "Notes", design.notes)
-    _show_set_aside(screen, _shown(design.set_aside, True))
+    _show_outcome(screen, plan, with_coincidences=True)
     _section(screen, "Carried over", _fates(plan.objects))
     if design.unenforced:
-        screen.line(("No key enforces these any more; each query lists the rows that break one", "yellow"), indent=2)
+        screen.line((f"{_UNENFORCED}; each query lists the rows that break one", "yellow"), indent=2)
         for claim in design.unenforced:
             screen.paragraph(f"- {claim.dependency}", indent=2, hang=2)
             screen.code(_packed(claim.sql, screen.width - 4), indent=4)
         screen.line()
-    _section(screen, "The new keys will refuse", design.refuses)
-    _section(screen, "Limits of the view", (limit for limit in plan.limits if limit not in said))
-    said.update(plan.limits)
+
+
+def _show_in_brief(screen: Screen, plan: TablePlan) -> None:
+    _show_heading(screen, plan.design)
+    for number, step in enumerate(plan.design.splits, 1):
+        screen.paragraph(f"{number}. {_brief(step.dependency)}", indent=2, hang=3, style="cyan")
+    _show_outcome(screen, plan, with_coincidences=False)
+    _section(screen, _UNENFORCED, (str(claim.dependency) for claim in plan.design.unenforced), "yellow")
+
+
+def _show_heading(screen: Screen, design: Design) -> None:
+    made = sum(not part.existing for part in design.decomposition.parts)
+    screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) becomes {counted(made, 'table')} and a view")
+    screen.line()
+
+
+def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -> None:
+    screen.line()
+    show_parts(screen, plan.layout)
+    _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
+    _section(screen, "Notes", plan.design.notes)
+    _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))
+
+
+def _show_limits(screen: Screen, plan: Plan) -> None:
+    """Each limit once, with all the views that have it."""
+    views: dict[str, list[str]] = {}
+    for each in plan.plans:
+        name = str(each.design.source.name)
+        for limit in each.limits:
+            predicate = limit.removeprefix(f"The view {name} ")
+            views.setdefault(predicate, []).extend([name] if predicate != limit else [])
+    sentences = (
+        f"{'Each of the views' if names[1:] else 'The view'} {listed(names, 3)} {predicate}" if names else predicate
+        for predicate, names in sorted(views.items(), key=lambda item: not item[1])
+    )
+    _section(screen, "Limits of a view", sentences, indent=0)
 
 
 def _packed(query: str, width: int) -> str:
@@ -139,11 +182,11 @@ def _show_set_aside(screen: Screen, found: Sequence[SetAside]) -> None:
     _section(screen, "Holds, but set aside", (f"{_brief(each.dependency)}: {each.reason}" for each in found))
 
 
-def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim") -> None:
+def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim", indent: int = 2) -> None:
     if items := list(items):
-        screen.line((title, style), indent=2)
+        screen.line((title, style), indent=indent)
         for item in items:
-            screen.paragraph(f"- {item}", indent=2, hang=2)
+            screen.paragraph(f"- {item}", indent=indent, hang=2)
         screen.line()
 
 
@@ -176,7 +219,7 @@ def _meaning(dependency: FD | MVD) -> str:
 
 
 def _unit(columns: Columns) -> str:
-    return columns[0] if len(columns) == 1 else f"({listed(columns, 2)})"
+    return columns[0] if len(columns) == 1 else f"({listed(columns, 2) if len(columns) > 3 else ', '.join(columns)})"
 
 
 def _evidence(step: Step) -> str:
@@ -192,8 +235,12 @@ def show_parts(screen: Screen, layout: Layout) -> None:
 
 
 def _contents(table: Stored) -> tuple[str, str]:
-    key = table.primary_key or (table.part.key if table.part.enforceable else ())
+    part = table.part
+    key = table.primary_key or (part.key if part.enforceable else ())
     others = [name for name in table.all_columns if name not in key]
+    if part.existing:
+        theirs = dict(zip(part.columns, part.existing.columns, strict=True))
+        key, others = tuple(theirs[name] for name in key), [theirs.get(name, name) for name in others]
     text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
-    refers = f"refers to {listed(table.part.references)}" if table.part.references else ""
+    refers = f"refers to {listed(part.references)}" if part.references else ""
     return ", ".join(key) or "none", "; ".join(filter(None, [text, refers]))
