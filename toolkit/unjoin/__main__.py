@@ -2,12 +2,14 @@
 
 import atexit
 import gc
+import os
 
 
 def run() -> None:
     # Importing and exiting otherwise spend a fifth of a second searching the libraries' own objects for garbage.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no more, and starting them slows NumPy's import
     from unjoin.cli import main
 
     main()

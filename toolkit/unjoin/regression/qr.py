@@ -13,7 +13,7 @@ import numpy as np
 
 from unjoin.engines.analytics import Array
 from unjoin.regression.results import NoFit, Term
-from unjoin.regression.samples import Batch, Sample
+from unjoin.regression.samples import Batch, Sample, inner_products
 from unjoin.text import counted, listed
 
 _WELL_CONDITIONED = 1e-5
@@ -121,7 +121,7 @@ def _require_squarable(problem: Problem, squares: Array, centre: Array) -> None:
 
 
 def _products(batch: Batch, lines: Array) -> Any:
-    return batch.weigh(lines) @ lines.T
+    return inner_products(batch.weigh(lines), lines)
 
 
 def _rotated_products(batch: Batch, centre: Array, inverse: Array) -> list[Any]:

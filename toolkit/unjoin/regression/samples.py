@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 
 _HEAD_CELLS = 1_500_000
 _THREADS = 2
+_FEW_LINES, _SHORT_PIECE = 20, 2048
 
 
 @contextmanager
@@ -186,6 +187,14 @@ class Streamed(Held):
             self._spooled = shapes
         else:
             self._spool.seek(0)
+
+
+def inner_products(left: Array, right: Array) -> Any:
+    """Each line of one times each of the other. BLAS does a few lines twice as fast in short, unshared pieces."""
+    if len(left) > _FEW_LINES:
+        return left @ right.T
+    pieces = (slice(start, start + _SHORT_PIECE) for start in range(0, left.shape[1], _SHORT_PIECE))
+    return sum(left[:, piece].copy() @ right[:, piece].T for piece in pieces)
 
 
 def _tallied(parts: Iterable[tuple[Array, Array, Array]], cells: int | None) -> tuple[Array, Array]:
