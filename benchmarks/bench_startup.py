@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.harness import Result, best_of, process, unjoin
+from benchmarks.harness import Result, process, unjoin
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -17,13 +17,13 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 def first_run(command, source):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
         arguments = {"normalize": ["-o", Path(folder, source.name)], "discover": ["orders"]}.get(command, [])
-        unjoin(command, source, *arguments, ok=(0, 1))
+        return unjoin(command, source, *arguments, ok=(0, 1))[0]
 
 
 def run():
-    baseline = best_of(lambda: process(sys.executable, "-c", "import duckdb, numpy, sqlalchemy, sqlglot"), repeats=5)
-    yield Result("--help", best_of(lambda: unjoin("--help")), baseline)
+    baseline = min(process(sys.executable, "-c", "import duckdb, numpy, sqlalchemy, sqlglot")[0] for _ in range(3))
+    yield Result("--help", min(unjoin("--help")[0] for _ in range(3)), baseline)
     for engine in ("sqlite", "duckdb"):
         for command in ("discover", "audit", "plan", "normalize"):
-            seconds = best_of(lambda c=command, e=engine: first_run(c, FIXTURES / f"shop.{e}"))
+            seconds = min(first_run(command, FIXTURES / f"shop.{engine}") for _ in range(3))
             yield Result(f"{engine}: {command}", seconds, baseline, target=0.333)

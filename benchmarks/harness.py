@@ -51,15 +51,23 @@ def best_of(action, repeats=3, patience=5.0):
     return min(times)
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss / 1024)
+"""
+
+
 def process(*command, ok=(0,)):
     """Run a command. Return its wall time in seconds and its peak memory in MB."""
-    start = time.perf_counter()
-    child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in ok:
-        raise subprocess.CalledProcessError(child.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    report = subprocess.check_output([sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], text=True)
+    status, seconds, peak = report.split()
+    if int(status) not in ok:
+        raise subprocess.CalledProcessError(int(status), command)
+    return float(seconds), float(peak)
 
 
 def unjoin(*arguments, ok=(0,)):
