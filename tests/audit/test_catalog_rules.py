@@ -143,3 +143,14 @@ def test_proposed_indexes_have_names_of_their_own(site, found):
 def test_a_link_table_is_its_own_key(site, found):
     site.create("t", {"plant": "TEXT", "bed": "TEXT"}, [("rose", "front"), ("rose", "back"), ("iris", "back")])
     assert [finding.columns for finding in found("no-primary-key")] == [("plant", "bed")]
+    site.run(found("no-primary-key")[0].sql)
+    assert all(finding.severity == "note" for finding in found("no-primary-key"))
+
+
+@only_sqlite
+def test_a_line_break_in_a_name_survives_a_laid_out_query(site, found):
+    site.run("""
+        CREATE TABLE parent (id INTEGER PRIMARY KEY);
+        CREATE TABLE child ("two\nlines" INT REFERENCES parent); INSERT INTO child VALUES (7);
+    """)
+    assert site.query(found("orphan-rows")[0].sql) == [(7,)]

@@ -149,6 +149,7 @@ def test_what_cannot_be_migrated_is_reported_with_the_reason(site, found):
 
 def test_overlapping_keys_leave_a_table_in_third_normal_form(site, found):
     chance = random.Random(0)
-    rows = [(f"s{i}", f"f{j}", f"t{j}{chance.randrange(4)}") for i in range(200) for j in chance.sample(range(8), 3)]
+    tutors = {subject: [f"t{chance.getrandbits(20)}" for _ in range(4)] for subject in ("art", "law", "maths", "music")}
+    rows = [(f"s{i}", s, chance.choice(tutors[s])) for i in range(200) for s in chance.sample(list(tutors), 2)]
     site.create("t", dict.fromkeys(["student", "subject", "tutor"], "TEXT"), rows)
     assert [finding.dependency for finding in found("key-part-dependency")] == ["tutor -> subject"]

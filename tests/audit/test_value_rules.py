@@ -96,6 +96,7 @@ def test_mixed_storage(site, found):
     site.create("t", columns, [(1, 1, 1), (2.5, "large", ""), (3, 3, 3)])
     [finding] = found("mixed-storage")
     assert (finding.columns, finding.rows, finding.examples[0]["value"]) == (("size",), 1, "large")
+    assert site.query(finding.sql) == [(2.5, "large", "")]
     assert [finding.columns for finding in found("null-stand-in")] == [("blank",)]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from unjoin.documents import HIDDEN, fields
 from unjoin.schema import Decomposition, Table, TableName
-from unjoin.theory.dependencies import Columns
+from unjoin.theory.dependencies import FD, MVD, Columns
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -69,8 +69,8 @@ class Finding:
     """Other tables with the same finding on the same columns."""
     form: NormalForm = field(default=NormalForm.FOURTH, metadata=HIDDEN)
     """The best normal form that a table with this finding can be in."""
-    is_planned: bool = field(default=False, metadata=HIDDEN)
-    """Whether it is one of the planner's splits."""
+    split: FD | MVD | None = field(default=None, metadata=HIDDEN)
+    """Its dependency, if the planner splits on that."""
     is_near_miss: bool = field(default=False, metadata=HIDDEN)
     sql_has_values: bool = field(default=False, metadata=HIDDEN)
 

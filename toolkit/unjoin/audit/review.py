@@ -72,9 +72,10 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     plan = prepare(engine, designs) if designs.split else None
     obstacles = {each.table: each.reason for each in plan.skipped} if plan else {}
     feasible = {design.source.name: design.decomposition for design in plan.designs.split} if plan else {}
+    links = tuple(_links(survey))
     findings = [
-        settled(finding, feasible.get(finding.table), obstacles.get(finding.table)) if finding.is_planned else finding
-        for finding in triage.causes(tour.findings + _findings(survey))
+        settled(found, feasible.get(found.table), obstacles.get(found.table), links) if found.split else found
+        for found in triage.causes(tour.findings + _findings(survey))
     ]
     return Audit(
         engine.label,
@@ -82,7 +83,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
         tuple(_rated(tour.reviews, findings, designs, feasible)),
         tuple(sorted([*tour.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
         tuple(_unsearched(read, tour.sampled)),
-        links=tuple(_links(survey)),
+        links=links,
         plan=plan if plan and plan.plans and engine.is_database else None,
         path=engine.path,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from unjoin.audit.findings import Example
+from unjoin.discovery.basis import values_per_group
 from unjoin.discovery.relation import Relation
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
@@ -16,7 +17,7 @@ _SAMPLE_ROWS = 6
 
 def table_sample(relation: Relation, repeating: Columns | None) -> tuple[Example, ...]:
     """The first rows or, better, some that agree in the columns which lead to repetition."""
-    rows = () if repeating is None else grouped_rows(relation, repeating, _SAMPLE_ROWS, _SAMPLE_ROWS // 2)
+    rows = () if repeating is None else _grouped_rows(relation, repeating)
     return rows_at(relation, rows or range(min(relation.held.rows, _SAMPLE_ROWS)), relation.names)
 
 
@@ -41,11 +42,21 @@ def most_repeated(relation: Relation, columns: Columns, most: int) -> tuple[Exam
     return tuple({**example, tally: int(size)} for example, size in zip(examples, sizes, strict=False))
 
 
-def grouped_rows(relation: Relation, by: Columns, most: int, each: int) -> Sequence[int]:
-    """The first rows of the first groups that have several, up to `each` from one group."""
+def _grouped_rows(relation: Relation, by: Columns) -> Sequence[int]:
+    """The first rows of the first groups that have several."""
     groups = relation.held.groups(relation.positions(by))
     rows: list[int] = []
-    for first in np.sort(groups.first_rows[groups.sizes > 1])[:most]:
-        if len(rows) < most - 1:
-            rows += np.flatnonzero(groups.of_row == groups.of_row[first])[:each].tolist()
-    return rows[:most]
+    for first in np.sort(groups.first_rows[groups.sizes > 1])[:_SAMPLE_ROWS]:
+        if len(rows) < _SAMPLE_ROWS - 1:
+            rows += np.flatnonzero(groups.of_row == groups.of_row[first])[: _SAMPLE_ROWS // 2].tolist()
+    return rows[:_SAMPLE_ROWS]
+
+
+def corners(relation: Relation, lhs: Columns, one: str, other: str) -> Sequence[int]:
+    """Rows of one group that pair two values of one column with two of another, which shows a product."""
+    groups, sides = relation.groups(relation.positions(lhs)), relation.positions([one, other])
+    fewest = np.minimum(*(values_per_group(groups, groups.refined(relation.groups([side]))) for side in sides))
+    rows = np.flatnonzero(groups.of_row == groups.of_row[np.argmax(fewest[groups.of_row] > 1)])
+    for codes in (relation.codes[side] for side in sides):
+        rows = rows[np.isin(codes[rows], list(dict.fromkeys(codes[rows].tolist()))[:2])]
+    return sorted(rows.tolist(), key=lambda row: [relation.codes[side][row] for side in sides])[:4]

@@ -1,10 +1,10 @@
 """The planner's dependencies as findings, so that an audit never disagrees with a plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from unjoin.audit.findings import Example, Finding, NormalForm, Severity
-from unjoin.audit.samples import grouped_rows, most_repeated, rows_at
+from unjoin.audit.findings import Example, Finding, Link, NormalForm, Severity
+from unjoin.audit.samples import corners, most_repeated, rows_at
 from unjoin.audit.scopes import EXAMPLES, Subject
 from unjoin.discovery.relation import Relation
 from unjoin.planning.design import Design
@@ -34,7 +34,7 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
     for step in design.splits if isinstance(design, Design) else ():
         if step.violates is form:
             finding = _finding(subject, step.dependency, form, step.before)
-            yield replace(finding, command=subject.remedies.plan(subject.table), is_planned=True, severity=severity)
+            yield replace(finding, command=subject.remedies.plan(subject.table), split=step.dependency, severity=severity)
     keys = (design.decomposition.parts[0].key if isinstance(design, Design) else design.key, *subject.table.keys)
     # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
     blocked = [(broken_form(aside.dependency, keys), aside) for aside in design.set_aside if _is_flaw(subject, aside)]
@@ -43,7 +43,7 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
         yield replace(_blocked(_finding(subject, aside.dependency, form, None), aside.reason), severity=Severity.NOTE)
 
 
-def settled(finding: Finding, decomposition: Decomposition | None, obstacle: str | None) -> Finding:
+def settled(finding: Finding, decomposition: Decomposition | None, obstacle: str | None, links: Iterable[Link]) -> Finding:
     """A split's finding, with what the plan makes of it once it has seen every table."""
     if obstacle:
         return _blocked(finding, obstacle)
@@ -51,6 +51,9 @@ def settled(finding: Finding, decomposition: Decomposition | None, obstacle: str
     homes = (part.existing for part in parts if part.existing and {*finding.columns} <= {*part.columns})
     if home := next(homes, None):
         return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.")
+    lhs = {*finding.split.lhs} if isinstance(finding.split, FD) else None
+    if link := next((link for link in links if link.table == finding.table and {*link.columns} == lhs), None):
+        return replace(finding, remedy=f"These facts belong in {link.parent}. Failing that, give them their own table.")
     return finding
 
 
@@ -122,7 +125,7 @@ def _multivalued(table: Table, relation: Relation, dependency: MVD) -> Finding:
 def combinations(relation: Relation, dependency: MVD) -> tuple[Example, ...]:
     shown = dependency.lhs + tuple(block[0] for block in dependency.blocks)
     distinct = relation.project(relation.positions(shown))
-    return rows_at(distinct, grouped_rows(distinct, dependency.lhs, EXAMPLES, EXAMPLES), shown)
+    return rows_at(distinct, corners(distinct.held, dependency.lhs, *shown[len(dependency.lhs) :][:2]), shown)
 
 
 def independence(dependency: MVD) -> str:

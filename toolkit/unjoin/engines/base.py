@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from sqlglot import ErrorLevel, exp
+from sqlglot import ErrorLevel, Generator, exp
 
 from unjoin.engines import sql
 from unjoin.errors import UnjoinError
@@ -53,6 +53,8 @@ class Engine(ABC):
     """The type of a count or a digest, as the catalog would spell it."""
     memory_limit: int | None = None
     """In bytes, for the whole process, if the user has set one."""
+    threads: int | None = None
+    """The most threads that read it, if not one for each processor."""
 
     _in_snapshot = False
 
@@ -82,6 +84,15 @@ class Engine(ABC):
     @abstractmethod
     def _snapshot(self) -> AbstractContextManager[None]:
         """Hold a read transaction, and forget the catalog if it may have changed."""
+
+    @contextmanager
+    def limited_to(self, threads: int | None) -> Iterator[None]:
+        """Work on at most so many threads of this process."""
+        before, self.threads = self.threads, threads
+        try:
+            yield
+        finally:
+            self.threads = before
 
     def writing(self) -> AbstractContextManager[None]:
         """Allow writes, in autocommit mode, and forget the catalog afterwards. Not inside a snapshot."""
@@ -138,6 +149,11 @@ class Engine(ABC):
     def catalog(self) -> Catalog:
         return Catalog(self.label, tuple(sorted(self._introspect(), key=lambda t: (t.name.schema, t.name.name))))
 
+    @property
+    def bare_catalog(self) -> Catalog:
+        """For reading rows only: its tables may lack their constraints, indexes and triggers."""
+        return self.catalog
+
     @abstractmethod
     def _introspect(self) -> Sequence[Table]: ...
 
@@ -150,7 +166,10 @@ class Engine(ABC):
         """Write a syntax tree in this engine's dialect."""
         if isinstance(statement, str):
             return statement
-        return statement.sql(self.dialect, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+        statement = statement.copy()
+        for text in statement.find_all(exp.Var) if pretty else ():  # or a quoted line break in it would be indented
+            text.set("this", text.name.replace("\n", Generator.SENTINEL_LINE_BREAK))
+        return statement.sql(self.dialect, copy=False, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
 
     @abstractmethod
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:

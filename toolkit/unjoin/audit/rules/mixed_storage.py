@@ -10,13 +10,18 @@ Mend the odd values, then make the table STRICT or add a CHECK on `typeof`.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sqlglot import exp
+
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
 from unjoin.audit.values import Values, commonest
+from unjoin.engines import sql
 from unjoin.schema import Kind
 from unjoin.text import counted, listed
+
+_STORAGE = {"numbers": ("integer", "real"), "text": ("text",), "blobs": ("blob",)}
 
 
 @rule(Subject, Severity.WARNING, together="{columns} mix storage classes")
@@ -34,6 +39,7 @@ def mixed_storage(subject: Subject) -> Iterator[Finding]:
             f"{name} mixes {listed(order)}",
             (f"{name} has {shares}.",),
             "Mend the odd values, then make the table STRICT or add a CHECK on typeof().",
+            sql=subject.remedies.rows_where(subject.table, _stored_otherwise(name, order[0])),
             examples=tuple(
                 {"column": name, "value": clipped(value), "rows": classes[noun][value]}
                 for noun in order[1:]
@@ -44,7 +50,14 @@ def mixed_storage(subject: Subject) -> Iterator[Finding]:
         )
 
 
+def _stored_otherwise(name: str, usual: str) -> exp.Expr:
+    expected = [sql.literal(storage) for storage in (*_STORAGE[usual], "null")]
+    return exp.Not(this=exp.In(this=exp.Typeof(this=sql.column(name, "t")), expressions=expected))
+
+
 def _classes(values: Values, stand_ins: list[str]) -> dict[str, Mapping[Any, int]]:
+    if values.column.kind is Kind.OTHER:  # a type made to mix them
+        return {}
     if bool(values.number_rows) + bool(values.texts) + bool(values.blobs) < 2:
         return {}
     texts = {text: rows for text, rows in values.texts.items() if text not in stand_ins}

@@ -1,8 +1,8 @@
 """A table with no primary key.
 
 Nothing stops a row from being stored twice, and no statement, ORM or replica can address exactly one row. Where the
-rows suggest a key, the finding names it. It is only a note for a table of one row or none, or with a NOT NULL unique
-key. Files, views and engines without keys are not reported.
+rows suggest a key, the finding names it. It is only a note for a table of one row or none, or with a unique key
+that has no NULLs. Files, views and engines without keys are not reported.
 
 Declare the natural key, or add a surrogate.
 """
@@ -27,7 +27,8 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
     declared = next((key for key in table.keys if all(table.column(name).not_null for name in key)), ())
     key = declared or next(iter(subject.likely_keys), ()) or _link_key(subject)
     statement = None
-    if declared:
+    is_guarded = bool(declared) or ({*key} in map(set, table.keys) and subject.traits.nullable.isdisjoint(key))
+    if is_guarded:
         evidence = f"The unique key ({spell(key)}) already does the job."
         remedy, statement = "Make it the primary key.", remedies.add_primary_key(table, key)
     elif key:
@@ -45,7 +46,7 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
         remedy,
         sql=statement,
         rows=subject.rows,
-        severity=Severity.NOTE if declared or subject.rows <= 1 else Severity.WARNING,
+        severity=Severity.NOTE if is_guarded or subject.rows <= 1 else Severity.WARNING,
     )
 
 

@@ -45,7 +45,7 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
         parallel[tuple(sorted(series))].append([series[number] for number in sorted(series)])
     for numbers, groups in parallel.items():
         names = {values.name for group in groups for values in group}
-        spans = (f"{group[0].name}{' to' if len(group) > 2 else ','} {group[-1].name}" for group in groups)
+        spans = (f"{group[0].name}{' to ' if len(group) > 2 else '/'}{group[-1].name}" for group in groups)
         empty = sum(values.nulls for group in groups for values in group)
         evidence = f"There is room for {len(numbers)} and no more"
         if empty:
@@ -54,7 +54,7 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
         yield Finding(
             subject.table.name,
             tuple(name for name in subject.table.column_names if name in names),
-            f"{listed(spans, 3)} are a repeating group",
+            f"{listed(spans, 3)} are {'repeating groups' if groups[1:] else 'a repeating group'}",
             (evidence + ".",),
             "Move them to a child table, with one row for each number.",
             rows=subject.rows,
