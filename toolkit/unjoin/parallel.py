@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -70,6 +70,9 @@ class Crew:
             self.stop[0] = True
             raise
         return [outcomes[position] for position in range(len(items))]
+
+    def run(self, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
+        return self.map(lambda job: job(), jobs)
 
     def __enter__(self) -> Self:
         return self

@@ -35,10 +35,10 @@ class Discovering(Verbs):
         from unjoin.discovery.limits import Limits
 
         limits = Limits.of(max_lhs, time_limit, threads)
-        with self.engine.snapshot():
+        with self.engine.snapshot(), self.engine.limited_to(threads):
             return discover(
                 self.engine,
-                self.engine.catalog.table(table),
+                table,
                 kinds=_several(kinds),
                 complete=complete,
                 limits=limits,

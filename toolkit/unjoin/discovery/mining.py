@@ -32,7 +32,7 @@ _USUAL_KINDS = ("fd", "key", "mvd")
 
 def discover(
     engine: Engine,
-    table: Table,
+    name: str,
     *,
     kinds: Iterable[str] = (),
     complete: bool = False,
@@ -43,6 +43,7 @@ def discover(
     """Find a table's dependencies: those with evidence, ranked, or with `complete` every one."""
     asked = {resolve(kind, KINDS, "kind", "discover") for kind in kinds} or _USUAL_KINDS
     limits = limits or Limits()
+    table = (engine.bare_catalog if complete and "fk" not in asked else engine.catalog).table(name)
     table.require_readable()
     relation = relation_of(engine, table, _chosen_columns(table, include, exclude))
     found = Discovery(table.name, relation.rows, relation.names, tuple(k for k in KINDS if k in asked), not complete)

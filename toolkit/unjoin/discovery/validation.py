@@ -17,7 +17,9 @@ from unjoin.parallel import Crew
 
 _SEED_ROWS = 1 << 13
 _SEED_LENGTHS = (1, 2, 3, 5, 8)
-_PAIRS_PER_ROUND = 1 << 12
+_LEAST_PAIRS = 1 << 12
+_MOST_PAIRS = 1 << 15
+"""To learn from in one round. The longer the table, the more it is worth to be spared another."""
 _WORTH_DEDUPLICATING = 16
 """Candidates for each column. Duplicate rows never leave a partition, but finding them costs a pass."""
 _BATCH = 1 << 18
@@ -85,7 +87,8 @@ class Validator:
 
     def _test(self, lhs: Sets, rhs: Numbers, rows: Unsigned) -> NDArray[np.bool_]:
         """Which candidates, sorted by their left sides, hold in some rows."""
-        quota = min(len(rows), _PAIRS_PER_ROUND // max(len(lhs), 1) + 1)
+        wanted = min(max(len(rows) // 8, _LEAST_PAIRS), _MOST_PAIRS)
+        quota = min(len(rows), wanted // max(len(lhs), 1) + 1)
         counts = np.zeros(len(lhs), np.int64)
         pairs = np.empty((len(lhs), quota, 2), np.uint32)
         holds = np.zeros(len(lhs), np.bool_)

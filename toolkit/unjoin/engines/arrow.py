@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from unjoin.engines.coded import CodedColumn, Codes, Dictionary, Tape
 from unjoin.schema import Column
 
-_WORTH_ASCENDING = 1024
+_FEW_VALUES = 256
+"""So many are converted once and kept, since each call into Arrow costs as much."""
 _INFINITIES = {
     f"<value out of range: {sign}{2**bits - 1}>": f"{sign}infinity" for sign in ("", "-") for bits in (31, 63)
 }
@@ -31,7 +32,8 @@ class Coder:
         self.tape = Tape()
         self._distinct: list[pa.Array] = []
         self._waiting: list[pa.Array] = []
-        self._may_ascend = True
+        self._may_ascend = False
+        """Whether the first values were all different, and those since have risen."""
 
     def add(self, values: pa.Array) -> None:
         self._waiting.append(values)
@@ -52,16 +54,13 @@ class Coder:
             self._distinct = chunks[:1]
             return
         known = sum(map(len, self._distinct))
-        self._may_ascend = self._may_ascend and sum(map(len, chunks)) >= _WORTH_ASCENDING
-        if self._may_ascend:
-            whole = pa.concat_arrays(chunks)
-            self._may_ascend = _ascends(whole[:_WORTH_ASCENDING]) and _ascends(whole)
-        if self._may_ascend:
+        if self._may_ascend and _ascends(whole := pa.concat_arrays(chunks)):
             self._distinct = [whole]
             self.tape.append(np.arange(known, len(whole), dtype=np.int32), len(whole))
             return
         encoded = pa.chunked_array(chunks).dictionary_encode("encode").chunks
         self._distinct = [encoded[-1].dictionary]
+        self._may_ascend = not known and len(self._distinct[0]) == sum(map(len, chunks))
         for chunk in encoded:
             self.tape.append(view(chunk.indices, np.int32)[known:], len(self._distinct[0]))
             known = max(0, known - len(chunk))
@@ -107,13 +106,16 @@ class ArrowDictionary(Dictionary):
         return len(self._values)
 
     def values(self, codes: Sequence[int] | Codes | None = None) -> list[Any]:
-        values = self._values
-        if codes is not None:
-            wanted = pa.py_buffer(np.ascontiguousarray(codes, np.int32))
-            values = values.take(pa.Array.from_buffers(pa.int32(), len(codes), [None, wanted]))
-        if pa.types.is_temporal(values.type):  # Python's own types hold neither nanoseconds nor infinity
-            return [_INFINITIES.get(text, text) for text in values.cast(pa.string()).to_pylist()]
-        return list(values.to_pylist())
+        if codes is None:
+            return _objects(self._values)
+        if len(self) <= _FEW_VALUES:
+            return list(map(self._kept.__getitem__, np.asarray(codes).tolist()))
+        wanted = pa.py_buffer(np.ascontiguousarray(codes, np.int32))
+        return _objects(self._values.take(pa.Array.from_buffers(pa.int32(), len(codes), [None, wanted])))
+
+    @cached_property
+    def _kept(self) -> list[Any]:
+        return _objects(self._values)
 
     def numbers(self) -> NDArray[np.float64]:
         return self._numbers
@@ -128,6 +130,12 @@ class ArrowDictionary(Dictionary):
             return np.array([_number(text) for text in self.values()], np.float64)
         numbers[_nulls(self._values)] = np.nan
         return numbers
+
+
+def _objects(values: pa.Array) -> list[Any]:
+    if pa.types.is_temporal(values.type):  # Python's own types hold neither nanoseconds nor infinity
+        return [_INFINITIES.get(text, text) for text in values.cast(pa.string()).to_pylist()]
+    return list(values.to_pylist())
 
 
 def _number(text: str | None) -> float:

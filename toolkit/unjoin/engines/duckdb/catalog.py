@@ -26,9 +26,11 @@ def kind_of(declared: str) -> Kind:
     return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, declared)), Kind.OTHER)
 
 
-def introspect(engine: Engine) -> list[Table]:
+def introspect(engine: Engine, *, bare: bool = False) -> list[Table]:
     def records(function: str, fields: str, order: str, owner: str = "table_name") -> Records:
         found: Records = defaultdict(list)
+        if bare and function not in ("duckdb_columns", "duckdb_tables", "duckdb_views"):
+            return found
         query = f"SELECT schema_name, {owner}, {fields} FROM {function}() WHERE database_name = current_database()"
         for schema, name, *rest in engine.query(f"{query} ORDER BY {order}"):
             found[TableName(name, "" if schema == "main" else schema)].append(tuple(rest))

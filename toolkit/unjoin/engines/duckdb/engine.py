@@ -165,7 +165,7 @@ class DuckdbEngine(Engine):
         if "catalog" in self.__dict__ or not self.is_database:
             return self.catalog
         # Listing constraints or triggers takes longer than reading a small table, even where there are none.
-        return Catalog(self.label, tuple(introspect(self, bare=True)))
+        return Catalog(self.label, tuple(introspect(self, bare=True)), self.default_schema)
 
     def _introspect(self) -> Sequence[Table]:
         return introspect(self)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import duckdb
@@ -31,37 +32,52 @@ _CAUSES = {
 }
 _BATCH_CELLS = 1 << 20
 _LEAST_BATCH_ROWS = 1 << 13
-_WORTH_THREADS = 1 << 16
+_WORTH_THREADS = 1 << 17
 
 
 def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-    values = [_flat(engine, column) for column in columns]
     size = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // (len(columns) + 1))
-    batches = _batches(engine, sql.select(*values or [sql.literal(1)]).from_(source, copy=False), size)
-    batch = next(batches)
-    expected = _count(engine, table) if batch.num_rows >= size and table.type == "table" and not rows else None
-    threads = None if batch.num_rows * len(columns) >= _WORTH_THREADS else 1
-    coders, types, total = [arrow.Coder() for _ in columns], batch.schema.types, 0
+    batches = _batches(engine, _query(engine, table, columns, rows), size)
+    first = next(batches)
+    is_long = first.num_rows >= size
+    expected = _count(engine, table) if is_long and table.type == "table" and not rows else None
+    threads = engine.threads if first.num_rows * len(columns) >= _WORTH_THREADS else 1
+    coders, types, total = [arrow.Coder() for _ in columns], first.schema.types, 0
+    value = sql.column("value", "t")
+    exact = [value in engine.identity(column, value) for column in columns]
+
+    def code(batch: pa.RecordBatch, position: int) -> None:
+        coders[position].add(arrow.hashable(batch.column(position)))
+
+    def finish(position: int) -> CodedColumn:
+        distinct = coders[position].distinct()
+        coders[position].tape.unwind(codes[position])
+        return arrow.described(columns[position], distinct, types[position], exact=exact[position])
+
     with closing(batches), Crew(threads) as crew, progress.task(f"Reading {table.name}", expected) as advance:
+        batch, fetch = first, partial(next, batches, None)
         while batch is not None:
-            crew.map(lambda pair: pair[0].add(arrow.hashable(pair[1])), list(zip(coders, batch.columns, strict=False)))
             total += batch.num_rows
             advance(batch.num_rows)
-            batch = next(batches, None)
+            jobs = [partial(code, batch, position) for position in range(len(columns))]
+            if expected:  # a stored table's next batch comes soon, so it need not be fetched where Ctrl-C is heard
+                batch, *_ = crew.run([fetch, *jobs])
+            else:
+                crew.run(jobs)
+                batch = fetch()
         codes = np.empty((len(columns), total), np.int32)
-
-        def finish(position: int) -> CodedColumn:
-            column, coder = columns[position], coders[position]
-            distinct = coder.distinct()
-            coder.tape.unwind(codes[position])
-            value = sql.column(column.name, "t")
-            return arrow.described(column, distinct, types[position], exact=value in engine.identity(column, value))
-
-        coded = tuple(crew.map(finish, range(len(columns))))
-    if threads is None:
+        coded = tuple((crew if is_long else Crew(1)).map(finish, range(len(columns))))
+    if is_long:
         arrow.release_memory()
     return CodedTable(coded, codes)
+
+
+def _query(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> exp.Query:
+    if not rows and columns == table.columns and all(_WHOLE_IN_ARROW.fullmatch(column.type) for column in columns):
+        values: list[exp.Expr] = [exp.Star()]  # naming a column takes as long as reading a thousand of its cells
+    else:
+        values = [_flat(engine, column) for column in columns] or [sql.literal(1)]
+    return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.table(table.name, "t"), copy=False)
 
 
 def _count(engine: DuckdbEngine, table: Table) -> int | None:
@@ -90,4 +106,6 @@ def _flat(engine: DuckdbEngine, column: Column) -> exp.Expr:
     if _WHOLE_IN_ARROW.fullmatch(column.type):
         return value
     terms = engine.identity(column, value)
-    return sql.as_text(terms[0] if len(terms) == 1 else exp.Array(expressions=terms))
+    if len(terms) == 1:
+        return sql.as_text(terms[0])
+    return exp.Case(ifs=[exp.If(this=sql.is_null(value.copy()).not_(), true=sql.as_text(exp.Array(expressions=terms)))])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -72,9 +72,9 @@ class RangeReader:
             while batch := list(islice(ranges, _RANGES_AT_ONCE)):
                 # Only one thread makes Python objects: two would spend their time handing over the GIL.
                 reads = [partial(self._read_tokens, tokens_query, one) for one in batch if self._tokens]
-                _, *tokens = _run(crew, [partial(self._read_objects, objects_query, batch), *reads])
+                _, *tokens = crew.run([partial(self._read_objects, objects_query, batch), *reads])
                 by_column = zip(self._tokens.values(), zip(*tokens, strict=True), strict=True)
-                _run(crew, [*(partial(coder.add, own) for coder, own in by_column), *flushes])
+                crew.run([*(partial(coder.add, own) for coder, own in by_column), *flushes])
                 advance(sum(one.rows for one in batch))
 
     def _read_objects(self, query: str, batch: Sequence[_Range]) -> None:
@@ -161,7 +161,3 @@ def _coder_for(column: Column, sample: Sequence[Any]) -> Coder:
 
 def _size(cell: Any) -> int:
     return 8 + (len(cell) if isinstance(cell, str | bytes) else 0)
-
-
-def _run(crew: Crew, jobs: Sequence[Callable[[], Any]]) -> list[Any]:
-    return crew.map(lambda job: job(), jobs)

@@ -54,7 +54,7 @@ def _read_ranges(
     from unjoin.engines.sqlite.ranges import RangeReader
 
     reader = RangeReader(engine, table, columns, rowid, count)
-    with Crew() as crew:
+    with Crew(engine.threads) as crew:
         reader.read(crew, advance)
         coded = _finish(columns, reader.coders, count, crew)
     release_memory()
