@@ -122,3 +122,11 @@ def test_the_two_zeros_differ_inside_nested_values(site, nested):
         db.normalize(site.path.with_stem("new"), "t", assume="sign -> k")
     shown = "SELECT k::VARCHAR, sign FROM t ORDER BY sign"
     assert site.sibling("new").query(shown) == site.query(shown)
+
+
+@pytest.mark.not_on("spark", reason="its database is named in the URL")
+def test_the_default_schema_may_be_written_out(site, cli):
+    site.create("t", {"n": "INTEGER"}, [(1,)])
+    schema = "public" if site.name == "postgresql" else "main"
+    assert cli("check", site.target, f"{schema}.t", "key(n)").status == 0
+    assert cli("check", site.target, "other.t", "key(n)").refused("no table")

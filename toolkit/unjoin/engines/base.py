@@ -147,7 +147,12 @@ class Engine(ABC):
 
     @cached_property
     def catalog(self) -> Catalog:
-        return Catalog(self.label, tuple(sorted(self._introspect(), key=lambda t: (t.name.schema, t.name.name))))
+        tables = sorted(self._introspect(), key=lambda table: (table.name.schema, table.name.name))
+        return Catalog(self.label, tuple(tables), self.default_schema)
+
+    @property
+    def default_schema(self) -> str:
+        return "main"
 
     @property
     def bare_catalog(self) -> Catalog:

@@ -173,6 +173,8 @@ class Catalog:
 
     label: str
     tables: tuple[Table, ...]
+    default_schema: str = ""
+    """What users may write before the name of a table that has no schema here."""
 
     @cached_property
     def by_name(self) -> dict[TableName, Table]:
@@ -196,7 +198,8 @@ class Catalog:
 
     def table(self, name: str) -> Table:
         """Find a table or view by the name that a user typed, or raise with a suggestion."""
-        return self._by_text.get(name) or self._by_text[resolve(name, list(self._by_text), "table", self.label)]
+        found = self._by_text.get(name) or self.by_name.get(TableName(name.removeprefix(f"{self.default_schema}.")))
+        return found or self._by_text[resolve(name, list(self._by_text), "table", self.label)]
 
     def select(self, names: Iterable[str] = ()) -> tuple[Table, ...]:
         """The tables named or, given no names, all the user's ordinary tables."""

@@ -131,7 +131,7 @@ def introspect(engine: PostgresqlEngine) -> list[Table]:
             found[relation].append(tuple(rest))
         return found
 
-    default_schema = engine.scalar("SELECT current_schema()")
+    default_schema = engine.default_schema
     columns, keys, checks, indexes, triggers = map(records, (_COLUMNS, _FOREIGN_KEYS, _CHECKS, _INDEXES, _TRIGGERS))
     tables = {}
     for oid, [(name, schema, kind, comment, query, options, is_internal, unreadable)] in records(_RELATIONS).items():

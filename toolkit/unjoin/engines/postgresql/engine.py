@@ -135,6 +135,10 @@ class PostgresqlEngine(Engine):
         with suppress(UnjoinError), self.translating():  # a lost connection has rolled back already
             self.driver.rollback()
 
+    @property
+    def default_schema(self) -> str:
+        return str(self.scalar("SELECT current_schema()"))
+
     def _introspect(self) -> Sequence[Table]:
         with self.reading():
             return catalog.introspect(self)
