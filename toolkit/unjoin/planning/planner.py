@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from unjoin import progress
-from unjoin.checks.dependency import query
+from unjoin.checks.dependency import query_text
 from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
@@ -97,7 +97,7 @@ class Planner:
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:
-            confirm(self._engine, table, [each for each in relies_on if each not in decided.assume])
+            confirm(self._engine, table, relation, [each for each in relies_on if each not in decided.assume])
         losses = tuple(consequences.losses(decomposition, relation))
         self._drafts.append(
             Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
@@ -152,7 +152,8 @@ class Planner:
         return replace(
             draft,
             decomposition=decomposition,
-            unenforced=tuple(Claim(d, engine.render(query(engine, source, d), pretty=True) + ";") for d in unenforced),
+            splits=tuple(step.without_absent(draft.decomposition) for step in draft.splits),
+            unenforced=tuple(Claim(d, query_text(engine, source, d)) for d in unenforced),
             refuses=tuple(consequences.refused_writes(decomposition)),
             notes=(*consequences.key_notes(decomposition), *draft.notes),
         )

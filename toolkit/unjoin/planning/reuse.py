@@ -148,7 +148,7 @@ class Reuse:
 
 def _digest(relation: Relation, part: Part) -> int:
     if relation.held is not relation:
-        relation = relation.project(relation.positions(part.columns))
+        relation = relation.project(relation.positions(part.columns)).held
     rows = relation.groups(relation.positions(part.key)).first_rows
     positions = relation.positions(sorted(part.columns))
     values = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in positions]

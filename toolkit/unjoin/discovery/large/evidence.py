@@ -8,7 +8,7 @@ from sqlglot import exp
 from unjoin.checks.grouping import total
 from unjoin.discovery.evidence import Evidence, Repeats, agreeing_pairs, repeats_of, surprise_of
 from unjoin.discovery.large.relation import LargeRelation
-from unjoin.discovery.nominees import determined_in
+from unjoin.discovery.ranked.nominees import determined_in
 from unjoin.discovery.relation import Groups
 from unjoin.engines import sql
 from unjoin.engines.base import Row

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from unjoin.discovery import bitsets
-from unjoin.discovery.fds import search
-from unjoin.discovery.found import Found
-from unjoin.discovery.hitting import ROW
+from unjoin.discovery.complete import bitsets
+from unjoin.discovery.complete.fds import search
+from unjoin.discovery.complete.found import Found
+from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.large.relation import LargeRelation
 from unjoin.discovery.large.store import Names
 from unjoin.discovery.limits import Limits

@@ -3,9 +3,9 @@
 from sqlglot import exp
 
 from unjoin.checks.grouping import Grouping, total
+from unjoin.discovery.foreign.leads import Lead, Match
+from unjoin.discovery.foreign.sides import known_values
 from unjoin.discovery.large.relation import LargeRelation
-from unjoin.discovery.leads import Lead, Match
-from unjoin.discovery.sides import known_values
 from unjoin.engines import Engine, sql
 from unjoin.errors import QueryError
 from unjoin.schema import Kind, Table

@@ -18,14 +18,14 @@ from sqlglot import exp
 from unjoin.checks.grouping import Grouping, with_
 from unjoin.checks.multivalued import MultivaluedTest
 from unjoin.discovery.basis import Basis, dependency_basis, factor
-from unjoin.discovery.cover import Search, search_of
+from unjoin.discovery.columns.shapes import spread
+from unjoin.discovery.complete.cover import Search, search_of
 from unjoin.discovery.evidence import product_sides
 from unjoin.discovery.large.relation import LargeRelation
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import joined, mask_of, members
-from unjoin.discovery.rectangles import Rectangle, rectangles
+from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import spread
 from unjoin.engines import sql
 from unjoin.theory.dependencies import MVD
 
@@ -81,25 +81,20 @@ def _factor(
     relation: LargeRelation, lhs: frozenset[int], columns: int, known: Iterable[int] = ()
 ) -> tuple[list[int], set[int]]:
     """As `basis.factor`. `columns` are all that the left side may not determine."""
-    ties: set[int] = set()
-
-    def learn(box: Relation) -> list[int]:
-        ties.update(*factor(box, box.groups(lhs), columns))
-        return joined(sorted(ties))
-
-    ties.update(known)
+    ties = set(known)
     for box in _boxes(relation):
-        blocks = learn(box)
-    untied = members(columns & ~sum(blocks))
-    ties.update(1 << column for column in set(untied).difference(relation.determined(lhs, untied)))
+        ties.update(*factor(box, box.groups(lhs), columns))
     blocks = joined(sorted(ties))
+    untied = members(columns & ~sum(blocks))
+    blocks += [1 << column for column in sorted(set(untied).difference(relation.determined(lhs, untied)))]
     while len(blocks) > 1 and not _are_independent(relation, lhs, blocks):
         splits = (_counterexample(relation, lhs, block, sum(blocks) - block) for block in blocks)
         if not (pair := next(filter(None, splits), None)):
             raise relation.store.changed()
         relation.pairs.append(pair)
-        relation.boxes.append(relation.sampler.box([pair]))
-        before, blocks = blocks, learn(relation.boxes[-1])
+        relation.boxes.append(box := relation.sampler.box([pair]))
+        ties.update(*factor(box, box.groups(lhs), columns))
+        before, blocks = blocks, joined([*blocks, *sorted(ties)])
         if len(blocks) == len(before):
             raise relation.store.changed()
     return blocks, ties

@@ -7,14 +7,14 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin.checks.grouping import total, union_all, with_
-from unjoin.discovery.conflicts import LEAST_AGREEING, NearFD, Tally, mu_of
+from unjoin.discovery.columns.shapes import Shape, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.large.mvds import seeds, shapes
 from unjoin.discovery.large.relation import LargeRelation
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.near import near_fds
-from unjoin.discovery.near_mvds import MOST_ERROR, NearMVD, near_mvds
-from unjoin.discovery.shapes import Shape, shape_of
+from unjoin.discovery.near.conflicts import LEAST_AGREEING, NearFD, Tally, mu_of
+from unjoin.discovery.near.fds import near_fds
+from unjoin.discovery.near.mvds import MOST_ERROR, NearMVD, near_mvds
 from unjoin.engines import sql
 from unjoin.schema import Kind
 

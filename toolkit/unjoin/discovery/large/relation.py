@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from unjoin.discovery.large.samples import Drawn, Sampler, below
 from unjoin.discovery.large.store import Names, Store
-from unjoin.discovery.nominees import FEW_REPEATS
+from unjoin.discovery.ranked.nominees import FEW_REPEATS
 from unjoin.discovery.relation import Relation
 from unjoin.engines import sql
 from unjoin.engines.coded import CodedColumn, Codes, Dictionary
