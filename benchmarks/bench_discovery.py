@@ -18,8 +18,8 @@ import duckdb
 import unjoin
 from benchmarks.harness import Result, best_of, cached
 from benchmarks.inputs import public_table, tpch_lineitem
-from unjoin.discovery.hitting import HITTING_SETS
-from unjoin.discovery.refining import VIOLATIONS
+from unjoin.discovery.complete.hitting import HITTING_SETS
+from unjoin.discovery.complete.refining import VIOLATIONS
 
 CAP = 60
 TABLES = {

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from tests.choice.tables import ORDERS, VARIANTS, orders, table_of, variants
+from unjoin.discovery.columns.shapes import Shape
+from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.evidence import Evidence, fd_evidence, mvd_evidence
-from unjoin.discovery.shapes import Shape
-from unjoin.discovery.supported import supported_fds, supported_mvds
-from unjoin.discovery.traits import traits_of
+from unjoin.discovery.ranked.supported import supported_fds, supported_mvds
 
 
 def test_an_fd_counts_its_repeats_and_leaves_out_null():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from tests.discovery.mvd_oracle import planted_tables, relation_of, subsets, true_basis
-from unjoin.discovery.cover import mvd_cover
+from unjoin.discovery.complete.cover import mvd_cover
 from unjoin.discovery.limits import Limits
 
 
@@ -37,7 +37,7 @@ def brute_force_cover(rows, width):
 @settings(max_examples=120)
 @given(planted_tables())
 def test_the_cover_equals_brute_force(small_level, table):
-    with mock.patch("unjoin.discovery.cover._SMALL_LEVEL", small_level):
+    with mock.patch("unjoin.discovery.complete.cover._SMALL_LEVEL", small_level):
         cover = mvd_cover(relation_of(*table))
     assert [(basis.lhs, set(basis.blocks)) for basis in cover.bases] == brute_force_cover(*table)
     assert cover.unsearched is None

@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from tests.discovery.relations import relation_of, tables
 from tests.sites import FIXTURES
 from unjoin import documents, kernels
-from unjoin.discovery import hypergraph, refining, validation
-from unjoin.discovery.fds import minimal_fds, minimal_keys
-from unjoin.discovery.hitting import HITTING_SETS
+from unjoin.discovery.complete import hypergraph, refining, validation
+from unjoin.discovery.complete.fds import minimal_fds, minimal_keys
+from unjoin.discovery.complete.hitting import HITTING_SETS
+from unjoin.discovery.complete.refining import VIOLATIONS
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.refining import VIOLATIONS
 from unjoin.discovery.relation import Relation
 from unjoin.engines import open_engine
 from unjoin.theory.dependencies import FD, Key

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import unjoin
 from tests.discovery.mvd_oracle import relation_of
-from unjoin.discovery.near import near_fds
-from unjoin.discovery.near_mvds import near_mvds
+from unjoin.discovery.near.fds import near_fds
+from unjoin.discovery.near.mvds import near_mvds
 
 
 def mu_plus(pairs):

@@ -9,7 +9,7 @@ from unjoin.api.base import Verbs
 
 if TYPE_CHECKING:
     from unjoin.discovery import Discovery
-    from unjoin.discovery.inclusion import Inclusion
+    from unjoin.discovery.foreign.inclusion import Inclusion
 
 
 class Discovering(Verbs):
@@ -48,7 +48,7 @@ class Discovering(Verbs):
 
     def foreign_keys(self, *tables: str) -> tuple[Inclusion, ...]:
         """The likely foreign keys from some tables, or all, best first. Declared ones are marked, not left out."""
-        from unjoin.discovery.inclusion import foreign_keys
+        from unjoin.discovery.foreign.inclusion import foreign_keys
 
         with self.engine.snapshot():
             return foreign_keys(self.engine, self.engine.catalog.select(tables))

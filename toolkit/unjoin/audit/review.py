@@ -13,9 +13,9 @@ from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import table_sample
 from unjoin.audit.scopes import Subject, Survey
 from unjoin.audit.splits import settled
-from unjoin.discovery.inclusion import ReferenceSearch
+from unjoin.discovery.foreign.inclusion import ReferenceSearch
 from unjoin.discovery.loading import SAMPLED, relation_of
-from unjoin.discovery.near import MOST_COLUMN_PAIRS
+from unjoin.discovery.near.fds import MOST_COLUMN_PAIRS
 from unjoin.engines import Engine, sql
 from unjoin.errors import QueryError
 from unjoin.migration import prepare

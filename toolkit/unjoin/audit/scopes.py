@@ -7,10 +7,10 @@ from functools import cached_property
 from unjoin.audit.missing import stand_ins
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.values import Values
-from unjoin.discovery.identifiers import alternate_keys, supported_key
-from unjoin.discovery.inclusion import Inclusion
+from unjoin.discovery.columns.traits import Traits, traits_of
+from unjoin.discovery.foreign.inclusion import Inclusion
+from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.traits import Traits, traits_of
 from unjoin.engines import Engine
 from unjoin.planning.design import Design, Unsplit
 from unjoin.schema import Table, TableName

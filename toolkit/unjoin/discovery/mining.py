@@ -6,20 +6,20 @@ from fnmatch import fnmatchcase
 from types import MappingProxyType
 
 from unjoin import progress
-from unjoin.discovery import ranking
 from unjoin.discovery.basis import Basis
-from unjoin.discovery.cover import mvd_cover
+from unjoin.discovery.columns.traits import traits_of
+from unjoin.discovery.complete.cover import mvd_cover
+from unjoin.discovery.complete.fds import minimal_fds, minimal_keys
 from unjoin.discovery.evidence import Evidence
-from unjoin.discovery.fds import minimal_fds, minimal_keys
-from unjoin.discovery.hidden import hidden_mvds
-from unjoin.discovery.inclusion import foreign_keys
+from unjoin.discovery.foreign.inclusion import foreign_keys
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import SAMPLED, relation_of
-from unjoin.discovery.near import near_fds
-from unjoin.discovery.near_mvds import near_mvds, near_mvds_behind
+from unjoin.discovery.near.fds import near_fds
+from unjoin.discovery.near.mvds import near_mvds, near_mvds_behind
+from unjoin.discovery.ranked import ranking
+from unjoin.discovery.ranked.hidden import hidden_mvds
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.result import Discovery
-from unjoin.discovery.traits import traits_of
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table

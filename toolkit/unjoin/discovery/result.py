@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from unjoin.discovery.conflicts import NearFD
+from unjoin.discovery.complete.found import Found
 from unjoin.discovery.evidence import Evidence
-from unjoin.discovery.found import Found
-from unjoin.discovery.hidden import HiddenMVD
-from unjoin.discovery.inclusion import Inclusion
-from unjoin.discovery.near_mvds import NearMVD
+from unjoin.discovery.foreign.inclusion import Inclusion
+from unjoin.discovery.near.conflicts import NearFD
+from unjoin.discovery.near.mvds import NearMVD
+from unjoin.discovery.ranked.hidden import HiddenMVD
 from unjoin.documents import fields
 from unjoin.schema import TableName
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key

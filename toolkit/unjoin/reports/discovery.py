@@ -9,12 +9,12 @@ from itertools import takewhile
 from typing import Any
 
 from unjoin.discovery import Discovery
-from unjoin.discovery.conflicts import Conflict, NearFD
+from unjoin.discovery.complete.found import Found
 from unjoin.discovery.evidence import Evidence
-from unjoin.discovery.found import Found
-from unjoin.discovery.hidden import HiddenMVD
-from unjoin.discovery.inclusion import Inclusion
-from unjoin.discovery.near_mvds import NearMVD
+from unjoin.discovery.foreign.inclusion import Inclusion
+from unjoin.discovery.near.conflicts import Conflict, NearFD
+from unjoin.discovery.near.mvds import NearMVD
+from unjoin.discovery.ranked.hidden import HiddenMVD
 from unjoin.documents import dumps
 from unjoin.reports.terminal import Screen, show_value
 from unjoin.text import counted, listed, printable

@@ -13,11 +13,11 @@ from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
 from unjoin.audit.splits import combinations, independence
-from unjoin.discovery.hidden import hidden_mvds
+from unjoin.discovery.ranked.hidden import hidden_mvds
 from unjoin.text import counted, listed
 
 
-@rule(Subject, Severity.WARNING)
+@rule(Subject, Severity.WARNING, explains=("missing-combination",))
 def hidden_mvd(subject: Subject) -> Iterator[Finding]:
     for found in hidden_mvds(subject.relation, subject.table)[:1] if subject.rows else ():
         if subject.is_rejected(found.dependency):

@@ -8,19 +8,20 @@ Add the rows, which `unjoin check` lists; the planner can then split the table. 
 dependency in `unjoin.toml`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, Subject
 from unjoin.audit.splits import independence
-from unjoin.discovery.near_mvds import near_mvds
+from unjoin.discovery.near.mvds import NearMVD, near_mvds, near_mvds_behind
+from unjoin.discovery.limits import Limits
 from unjoin.text import counted
 
 
 @rule(Subject, Severity.WARNING)
 def missing_combination(subject: Subject) -> Iterator[Finding]:
-    for near in near_mvds(subject.relation)[:1]:
+    for near in _closest(subject):
         if subject.is_rejected(near.dependency):
             return
         yield Finding(
@@ -36,3 +37,10 @@ def missing_combination(subject: Subject) -> Iterator[Finding]:
             is_near_miss=bool(near.lhs),
             severity=Severity.WARNING if near.lhs else Severity.NOTE,
         )
+
+
+def _closest(subject: Subject) -> Sequence[NearMVD]:
+    """A surrogate key hides a near miss as it hides an MVD."""
+    if surrogates := subject.traits.ordered(subject.traits.surrogates):
+        return [near for near in near_mvds_behind(subject.relation, surrogates, Limits()) if near.lhs][:1]
+    return near_mvds(subject.relation)[:1]

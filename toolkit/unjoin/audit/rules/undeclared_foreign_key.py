@@ -13,7 +13,7 @@ from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.references import unmatched
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, Survey
-from unjoin.discovery.inclusion import Inclusion
+from unjoin.discovery.foreign.inclusion import Inclusion
 from unjoin.schema import Table
 from unjoin.text import counted
 from unjoin.theory.dependencies import spell

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from unjoin.discovery.products import products
+from unjoin.discovery.columns.traits import traits_of
+from unjoin.discovery.ranked.products import products
+from unjoin.discovery.ranked.supported import distinct_rows, mvd_of
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.supported import distinct_rows, mvd_of
-from unjoin.discovery.traits import traits_of
 from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.choice.rules import Rules, rules_for

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from unjoin.discovery.evidence import Evidence
-from unjoin.discovery.identifiers import alternate_keys, supported_key
-from unjoin.discovery.products import Product
+from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
+from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
 from unjoin.planning.choice import entities, factors
 from unjoin.planning.choice.entities import Entity

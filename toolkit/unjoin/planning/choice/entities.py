@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from unjoin.discovery.determinants import Determinant, Names
-from unjoin.discovery.fds import minimal_fds
+from unjoin.discovery.columns.shapes import Shape
+from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.complete.fds import minimal_fds
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.products import Product
+from unjoin.discovery.ranked.determinants import Determinant, Names
+from unjoin.discovery.ranked.products import Product
+from unjoin.discovery.ranked.supported import fd_of
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape
-from unjoin.discovery.supported import fd_of
-from unjoin.discovery.traits import Traits
 from unjoin.planning.choice.remainder import Remainder
 from unjoin.planning.choice.rules import equivalent
 from unjoin.planning.outline import SetAside

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from unjoin.discovery.cover import mvd_cover
-from unjoin.discovery.determinants import Names
+from unjoin.discovery.complete.cover import mvd_cover
 from unjoin.discovery.evidence import mvd_evidence
-from unjoin.discovery.products import Product, products
+from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.ranked.products import Product, products
+from unjoin.discovery.ranked.supported import mvd_of
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.supported import mvd_of
 from unjoin.planning.choice.remainder import DUPLICATES, REJECTED, Remainder
 from unjoin.planning.choice.rules import Bond
 from unjoin.planning.outline import SetAside

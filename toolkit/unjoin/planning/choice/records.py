@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from unjoin.discovery.determinants import Names
+from unjoin.discovery.columns.shapes import Shape, stem
+from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.ranked.determinants import Names
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape, stem
-from unjoin.discovery.traits import Traits
 from unjoin.schema import Catalog, Table
 from unjoin.words import words
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from unjoin.discovery.determinants import Determinants, Names
+from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence, fd_evidence
+from unjoin.discovery.ranked.determinants import Determinants, Names
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.traits import Traits
 from unjoin.planning.choice.rules import Bond, Rules
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Role

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from unjoin.discovery.determinants import Names
-from unjoin.discovery.products import Product
+from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.traits import Traits
 from unjoin.engines import lexing
 from unjoin.planning.choice.records import recorded_from_parents
 from unjoin.planning.outline import Guidance

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unjoin.discovery import references
+from unjoin.discovery.foreign import references
+from unjoin.discovery.foreign.sides import Side, Value
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.sides import Side, Value
 from unjoin.schema import Column, Kind, Table
 from unjoin.theory.dependencies import Columns
 

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from unjoin import progress
-from unjoin.discovery import bitsets
-from unjoin.discovery.hitting import ROW
-from unjoin.discovery.hypergraph import Ending, Hypergraph
+from unjoin.discovery.complete import bitsets
+from unjoin.discovery.complete.hitting import ROW
+from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, mask_of, members
 from unjoin.discovery.relation import Relation

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.columns.shapes import Shape, shape_of
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.shapes import Shape, shape_of
 from unjoin.schema import Kind
 from unjoin.theory.dependencies import FD, Columns
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery import bitsets
-from unjoin.discovery.bitsets import Sets
-from unjoin.discovery.hitting import ROW
-from unjoin.discovery.refining import VIOLATIONS, Numbers, Unsigned
+from unjoin.discovery.complete import bitsets
+from unjoin.discovery.complete.bitsets import Sets
+from unjoin.discovery.complete.hitting import ROW
+from unjoin.discovery.complete.refining import VIOLATIONS, Numbers, Unsigned
 from unjoin.discovery.relation import Relation
 from unjoin.engines.coded import Codes
 from unjoin.parallel import Crew

@@ -7,7 +7,7 @@ each group marked. Row numbers and codes are unsigned, which spares compiled cod
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.bitsets import Sets
+from unjoin.discovery.complete.bitsets import Sets
 from unjoin.kernels import Kernel, bit_count, helper
 
 Unsigned = NDArray[np.uint32]

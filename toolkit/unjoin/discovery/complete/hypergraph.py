@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from unjoin.discovery import bitsets
-from unjoin.discovery.bitsets import Sets
-from unjoin.discovery.hitting import HITTING_SETS, ROW
+from unjoin.discovery.complete import bitsets
+from unjoin.discovery.complete.bitsets import Sets
+from unjoin.discovery.complete.hitting import HITTING_SETS, ROW
+from unjoin.discovery.complete.validation import Validator
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.validation import Validator
 from unjoin.parallel import Crew
 from unjoin.progress import Advance
 

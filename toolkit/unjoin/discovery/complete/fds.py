@@ -7,10 +7,10 @@ from functools import singledispatch
 from typing import Any
 
 from unjoin import progress
-from unjoin.discovery import bitsets
-from unjoin.discovery.found import Found
-from unjoin.discovery.hitting import ROW
-from unjoin.discovery.hypergraph import Ending, Hypergraph
+from unjoin.discovery.complete import bitsets
+from unjoin.discovery.complete.found import Found
+from unjoin.discovery.complete.hitting import ROW
+from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import Relation
 from unjoin.parallel import Crew

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.bitsets import Sets
+from unjoin.discovery.complete.bitsets import Sets
 from unjoin.kernels import Kernel, bit_count, helper
 
 ROW = -1

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from unjoin.discovery.determinants import Determinant, Determinants
+from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.products import Product, products
+from unjoin.discovery.ranked.determinants import Determinant, Determinants
+from unjoin.discovery.ranked.products import Product, products
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.traits import Traits
 from unjoin.theory.dependencies import FD, MVD
 
 

@@ -14,10 +14,10 @@ from functools import singledispatch
 
 from unjoin import progress
 from unjoin.discovery.basis import Basis, corner_ties, factor, nearest_ties
+from unjoin.discovery.complete.zones import Zone, disjoint_pairs, minimal_differences
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, joined, meet, members
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.zones import Zone, disjoint_pairs, minimal_differences
 from unjoin.text import counted
 
 MOST_STEPS = 1_000_000

@@ -5,12 +5,12 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from unjoin.discovery.determinants import Names
+from unjoin.discovery.columns.shapes import Shape, stem
+from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, collision_chance, uniqueness_surprise
-from unjoin.discovery.nominees import sample_of
+from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.ranked.nominees import sample_of
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape, stem
-from unjoin.discovery.traits import Traits
 from unjoin.theory.dependencies import Columns
 from unjoin.words import words
 

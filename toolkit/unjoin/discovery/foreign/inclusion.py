@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from unjoin import progress
-from unjoin.discovery.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
+from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
+from unjoin.discovery.foreign.sides import Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.sides import Reader, Side, Value
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Table, TableName

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery import references
+from unjoin.discovery.foreign import references
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
 from unjoin.theory.dependencies import Columns

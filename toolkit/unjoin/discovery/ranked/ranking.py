@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from unjoin.discovery.basis import Basis
+from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence, key_surprise
-from unjoin.discovery.identifiers import supported_key
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import mask_of
+from unjoin.discovery.ranked.identifiers import supported_key
+from unjoin.discovery.ranked.supported import supported_fds, supported_mvds
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.supported import supported_fds, supported_mvds
-from unjoin.discovery.traits import Traits
 from unjoin.schema import Table
 from unjoin.theory.dependencies import FD, MVD, Columns, Key
 

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin import progress
-from unjoin.discovery.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
+from unjoin.discovery.columns.shapes import Shape, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape, shape_of
 from unjoin.schema import Kind
 
 __all__ = ["NearFD", "near_fds"]

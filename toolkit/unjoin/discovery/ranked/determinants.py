@@ -11,13 +11,13 @@ from functools import cached_property
 
 import numpy as np
 
+from unjoin.discovery.columns.formulas import is_truncation
+from unjoin.discovery.columns.shapes import Shape, spread, stem
+from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, Evidence, repeats_of
-from unjoin.discovery.formulas import is_truncation
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.nominees import FEW_REPEATS, Sample, determined_in
+from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample, determined_in
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.shapes import Shape, spread, stem
-from unjoin.discovery.traits import Traits
 from unjoin.engines.coded import Codes
 from unjoin.text import listed
 from unjoin.words import words

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery import bitsets
-from unjoin.discovery.bitsets import Sets
-from unjoin.discovery.hitting import ROW
+from unjoin.discovery.complete import bitsets
+from unjoin.discovery.complete.bitsets import Sets
+from unjoin.discovery.complete.hitting import ROW
 from unjoin.theory.dependencies import FD, Key
 
 Item = TypeVar("Item", FD, Key)

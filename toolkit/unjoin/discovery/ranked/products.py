@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from unjoin.discovery.basis import dependency_basis
-from unjoin.discovery.determinants import Names, rival_key
+from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, Evidence, mvd_evidence
-from unjoin.discovery.nominees import best_key, narrowed
-from unjoin.discovery.rectangles import rectangles
+from unjoin.discovery.ranked.determinants import Names, rival_key
+from unjoin.discovery.ranked.nominees import best_key, narrowed
+from unjoin.discovery.ranked.rectangles import rectangles
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.traits import Traits
 
 _LEAST_SHARE = 0.1
 

@@ -8,9 +8,9 @@ from functools import singledispatch
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.columns.shapes import spread
 from unjoin.discovery.evidence import MARGIN
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.shapes import spread
 
 Side = tuple[int, ...]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from unjoin.discovery import formulas
-from unjoin.discovery.formulas import Formula
+from unjoin.discovery.columns import formulas
+from unjoin.discovery.columns.formulas import Formula
+from unjoin.discovery.columns.shapes import Shape, named_identifier, shape_of, spread
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape, named_identifier, shape_of, spread
 from unjoin.schema import Table
 
 _SAMPLED_ROWS = 128

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.basis import only, values_per_group
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.rectangles import Rectangle, rectangles
+from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Groups, Relation
 from unjoin.theory.dependencies import MVD, Columns
 

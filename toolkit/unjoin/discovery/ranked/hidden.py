@@ -6,12 +6,12 @@ An MVD must cut every key in two, so one unique column is enough to break it, al
 from dataclasses import dataclass
 
 from unjoin.discovery.basis import dependency_basis
+from unjoin.discovery.columns.shapes import Shape
+from unjoin.discovery.columns.traits import Traits, traits_of
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.ranked.supported import supported_mvds
 from unjoin.discovery.relation import Relation
-from unjoin.discovery.shapes import Shape
-from unjoin.discovery.supported import supported_mvds
-from unjoin.discovery.traits import Traits, traits_of
 from unjoin.schema import Table
 from unjoin.theory.dependencies import MVD, Columns
 from unjoin.words import words

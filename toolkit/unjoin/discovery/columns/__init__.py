@@ -1,0 +1,1 @@
+"""What a column is by itself: its shape, and whether it is constant, copied, computed or a surrogate."""

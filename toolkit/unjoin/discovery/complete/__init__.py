@@ -1,0 +1,1 @@
+"""Every minimal key and FD, and a cover of the MVDs."""

@@ -1,0 +1,1 @@
+"""Inclusions between tables, ranked as likely foreign keys."""

@@ -1,0 +1,1 @@
+"""Dependencies that would hold but for a few rows."""
