@@ -350,3 +350,11 @@ def test_a_key_that_names_nothing_leaves_it_to_the_label(site):
     site.create("flat", columns)
     assumed = ["key(orderkey, linenumber)", "id -> city_name, size"]
     assert set(parts(site, assume=assumed)) == {"order_line", "city"}
+
+
+@one_engine
+def test_a_split_counts_no_row_for_null_references(site):
+    rows = [(i, *([(1, "a"), (2, "b"), (None, None)][i % 3])) for i in range(30)]
+    site.create("t", {"id": "INTEGER", "owner": "INTEGER", "email": "TEXT"}, rows)
+    [design] = designs(site, assume="owner -> email")
+    assert [piece.rows for piece in design.splits[0].after] == [30, 2]

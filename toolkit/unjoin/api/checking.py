@@ -33,10 +33,10 @@ class Checking(Verbs):
 
     def check_sql(self, table: str, dependency: str | Dependency) -> str:
         """The query that lists the rows which break a dependency, without running it."""
-        from unjoin.checks.dependency import query
+        from unjoin.checks.dependency import query_text
 
         with self.engine.snapshot():
-            return self.engine.render(query(self.engine, *self._subject(table, dependency)), pretty=True) + ";"
+            return query_text(self.engine, *self._subject(table, dependency))
 
     def _subject(self, table: str, dependency: str | Dependency) -> tuple[Table, Dependency]:
         from unjoin.theory.syntax import parse_scoped

@@ -63,6 +63,11 @@ def query(engine: Engine, table: Table, dependency: Dependency) -> exp.Select:
     return _test(engine, table, resolved(table, dependency)).query()
 
 
+def query_text(engine: Engine, table: Table, dependency: Dependency) -> str:
+    """The same query, as the engine's own shell runs it."""
+    return engine.render(query(engine, table, dependency), pretty=True) + ";"
+
+
 def check(engine: Engine, table: Table, dependency: Dependency, *, witnesses: int = 5) -> CheckResult:
     """Test a dependency, counting what breaks it and fetching up to `witnesses` examples."""
     dependency = resolved(table, dependency)
@@ -88,7 +93,7 @@ def check(engine: Engine, table: Table, dependency: Dependency, *, witnesses: in
         rows_to_change=to_change,
         witnesses=tuple(MappingProxyType(dict(zip(test.columns, row[:-1], strict=True))) for row in rows),
         witness_counts=tuple(int(row[-1]) for row in rows),
-        sql=engine.render(test.query(), pretty=True) + ";",
+        sql=query_text(engine, table, dependency),
     )
 
 

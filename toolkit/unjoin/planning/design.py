@@ -7,7 +7,7 @@ from unjoin.discovery.evidence import Evidence
 from unjoin.documents import fields
 from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
-from unjoin.schema import Decomposition, Table, TableName
+from unjoin.schema import Decomposition, Role, Table, TableName
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
 from unjoin.theory.forms import Form
 
@@ -24,6 +24,15 @@ class Step:
     assumed: bool
     before: Piece
     after: tuple[Piece, ...]
+
+    def without_absent(self, decomposition: Decomposition) -> "Step":
+        """With the rows that are built: an entity gets none for the source's rows that are NULL in all of it."""
+        optional = [set(part.key) for part in decomposition.parts if part.optional]
+        before, *after = (
+            replace(piece, rows=piece.rows - (piece.role is Role.ENTITY and set(piece.key) in optional))
+            for piece in (self.before, *self.after)
+        )
+        return replace(self, before=before, after=tuple(after))
 
     def to_document(self) -> dict[str, Any]:
         return fields(self) | {"dependency": str(self.dependency)}
