@@ -101,3 +101,13 @@ def test_help_imports_no_engine():
     code = f"import atexit, sys, unjoin.cli; atexit.register(lambda: print({heavy} & set(sys.modules)))\n"
     run = subprocess.run([sys.executable, "-c", code + "unjoin.cli.main(['--help'])"], capture_output=True, text=True)
     assert run.stdout.endswith("set()\n")
+
+
+@pytest.mark.engines("duckdb", reason="it names a database after its file")
+def test_a_schema_named_like_its_file(site, cli, tmp_path):
+    site.run("CREATE SCHEMA sales; CREATE TABLE sales.t AS SELECT i, i % 6 AS zip, i % 6 AS city FROM range(60) r(i)")
+    old, new = site.path.rename(tmp_path / "sales.duckdb"), tmp_path / "new.db"
+    assert cli("check", old, "sales.t", "zip -> city").status == 0
+    assert "same 60 rows" in cli("normalize", old, "-o", new, "--assume", "zip -> city").out
+    assert cli("verify", old, new).status == 0
+    assert cli("normalize", old, "-o", tmp_path / "Sales.db", "--assume", "zip -> city").refused("another name")

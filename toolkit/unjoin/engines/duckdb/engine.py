@@ -30,6 +30,10 @@ SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
 LEAST_MEMORY = 512 * 10**6
 """The bytes that DuckDB gets whatever the limit, for two threads."""
 
+_SCHEMA_NAMED_AS_FILE = """
+SELECT 1 FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = lower(database_name)
+"""
+
 _TROUBLES = {
     r"set lock on file": "is locked by another program; close it there, or work on a copy",
     r"different configuration|file handle conflict": "is already open in this process; close that connection first",
@@ -79,7 +83,15 @@ class DuckdbEngine(Engine):
         driver.execute(f"SET threads = least(current_setting('threads'), {2 * room // LEAST_MEMORY})")
 
     def _open(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
-        return duckdb.connect(self._location, read_only=read_only, config=SETTINGS)
+        driver = duckdb.connect(self._location, read_only=read_only, config=SETTINGS)
+        if not read_only or not driver.execute(_SCHEMA_NAMED_AS_FILE).fetchall():
+            return driver
+        # DuckDB would call every `schema.table` in that schema ambiguous, so the database gets another name.
+        # Not for writing: a view made under that name would be ambiguous for everyone else.
+        driver.close()
+        driver = duckdb.connect(":memory:", config=SETTINGS)
+        location = self.render(sql.literal(self._location))
+        return driver.execute(f'ATTACH {location} AS "unjoin file" (READ_ONLY); USE "unjoin file"')
 
     def close(self) -> None:
         self.driver.close()
@@ -101,6 +113,8 @@ class DuckdbEngine(Engine):
             raise MemoryError from error
         except duckdb.Error as error:
             reason = re.sub(r"^[\w ]*Error: ", "", str(error).partition("\n")[0])
+            if reason.startswith("Ambiguous reference to catalog or schema"):
+                reason = "DuckDB cannot tell a schema from a file of the same name; give the file another name"
             if opening or isinstance(error, duckdb.IOException | duckdb.FatalException):
                 for pattern, trouble in _TROUBLES.items():
                     if re.search(pattern, re.sub(r'"[^"]*"', "", reason)):
