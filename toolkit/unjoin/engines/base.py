@@ -14,7 +14,7 @@ from sqlglot import ErrorLevel, Generator, exp
 from unjoin.engines import sql
 from unjoin.errors import UnjoinError
 from unjoin.memory import machine_memory
-from unjoin.schema import Catalog, Column, Kind, Table
+from unjoin.schema import Catalog, Column, Kind, Table, TableName
 
 if TYPE_CHECKING:
     from unjoin.engines.analytics import Analytics
@@ -56,7 +56,8 @@ class Engine(ABC):
     threads: int | None = None
     """The most threads that read it, if not one for each processor."""
 
-    _in_snapshot = False
+    _counts: dict[TableName, int] | None = None
+    """The tables counted in this snapshot; None outside one."""
 
     @property
     def room(self) -> int:
@@ -71,15 +72,15 @@ class Engine(ABC):
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """See one state of the catalog and the rows throughout. Each verb runs in one; they nest."""
-        if self._in_snapshot:
+        if self._counts is not None:
             yield
             return
         with self._snapshot():
-            self._in_snapshot = True
+            self._counts = {}
             try:
                 yield
             finally:
-                self._in_snapshot = False
+                self._counts = None
 
     @abstractmethod
     def _snapshot(self) -> AbstractContextManager[None]:
@@ -191,7 +192,11 @@ class Engine(ABC):
         return self.query(query)[0][0]
 
     def count(self, table: Table) -> int:
-        return int(self.scalar(sql.select(sql.count()).from_(sql.table(table.name))))
+        """A table's rows. Counting can take a full scan, so a snapshot does it once."""
+        known = {} if self._counts is None else self._counts
+        if table.name not in known:
+            known[table.name] = int(self.scalar(sql.select(sql.count()).from_(sql.table(table.name))))
+        return known[table.name]
 
     @abstractmethod
     def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
