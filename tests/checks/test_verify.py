@@ -138,3 +138,13 @@ def test_parts_with_odd_names(site, cli):
     assert cli("verify", site.target, "--table", "t", "--parts", '"a,b", t').status == 0
     assert cli("verify", site.target, "--table", "t", "--parts", "t\nt").refused("no table")
     assert cli("verify", site.target, "--table", "t", "--parts", "t,").refused("cannot read the list")
+
+
+@pytest.mark.not_on("spark", reason="it needs a recursive query")
+def test_long_parts_are_matched_by_key(site):
+    site.run(WIDE.replace(" COLLATE NOCASE", ""))
+    site.run("CREATE TABLE a AS SELECT id, s FROM t; CREATE TABLE b AS SELECT id, n FROM t")
+    site.run("CREATE TABLE c AS SELECT id, coalesce(n, 0) AS n FROM t")
+    with site.connect() as db:
+        assert db.verify_parts("t", ["a", "b"]).identical
+        assert db.verify_parts("t", ["a", "c"]).tables[0].lost_rows == 3333
