@@ -153,3 +153,9 @@ def test_overlapping_keys_leave_a_table_in_third_normal_form(site, found):
     rows = [(f"s{i}", s, chance.choice(tutors[s])) for i in range(200) for s in chance.sample(list(tutors), 2)]
     site.create("t", dict.fromkeys(["student", "subject", "tutor"], "TEXT"), rows)
     assert [finding.dependency for finding in found("key-part-dependency")] == ["tutor -> subject"]
+
+
+def test_a_missing_combination_shows_behind_a_surrogate(site, found, run):
+    site.create("t", {"id": "INTEGER"} | VARIANT, [(i, *row) for i, row in enumerate(VARIANTS[1:], 1)])
+    [finding] = found("missing-combination")
+    assert (finding.rows, run(finding).json["missing_rows"]) == (1, 1)

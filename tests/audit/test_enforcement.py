@@ -10,6 +10,7 @@ import pytest
 
 from tests.sites import SqliteSite
 from unjoin.audit import review
+from unjoin.audit.rules import RULES
 
 
 @pytest.fixture
@@ -182,3 +183,7 @@ def test_one_table_is_in_memory_at_a_time(shop, monkeypatch):
     monkeypatch.setattr(review, "relation_of", watched)
     with shop.connect() as db:
         assert len(db.audit().tables) == len(earlier) == 3
+
+
+def test_the_rules_can_be_listed(cli):
+    assert [rule["rule"] for rule in cli("audit", "--explain", "all", "--format", "json").json["rules"]] == [*RULES]

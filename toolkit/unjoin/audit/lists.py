@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from unjoin.audit.shapes import NUMBER, shape, some
 
 _SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", "\n": "line breaks"}
+_PUNCTUATION = re.compile(f"[{''.join(_SEPARATORS)}]")
 _MOST_CELLS = 3000
 _LEAST_SHARE = 0.02
 """Of the distinct values, that hold several items."""
@@ -36,6 +37,8 @@ class Listing:
 
 def listing(texts: Collection[str]) -> Listing | None:
     """How a column's distinct values hold lists, if they do."""
+    if not any(map(_PUNCTUATION.search, texts)):
+        return None
     if 2 * sum(text.startswith(("[", "{")) for text in texts) > len(texts):
         documents = [_parsed(text) for text in some(texts, 50)]
         if 2 * sum(isinstance(document, list | dict) for document in documents) > len(documents):

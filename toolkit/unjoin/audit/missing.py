@@ -12,7 +12,6 @@ _CERTAIN = {"", "null", "(null)", "<null>", "\\n", "n/a", "#n/a", "<na>", "0000-
 _POSSIBLE = {"na", "n.a.", "nan", "none", "nil", "empty", "missing", "unknown", "undefined", "-", "--", "?", "."}
 _KNOWN = _CERTAIN | _POSSIBLE
 _DIGIT = re.compile(r"\d")
-_LONGEST = 24
 _MANY = 20
 """Distinct values, past which a column is no short list of categories."""
 
@@ -40,9 +39,9 @@ def _stands_out(text: str, values: Values) -> bool:
 
 
 def _suspects(values: Values) -> list[str]:
-    if values.column.kind is Kind.OTHER:
+    if values.column.kind is Kind.OTHER or _KNOWN.isdisjoint(map(str.lower, map(str.strip, values.texts))):
         return []
-    return [text for text in values.texts if len(text) <= _LONGEST and text.strip().lower() in _KNOWN]
+    return [text for text in values.texts if text.strip().lower() in _KNOWN]
 
 
 def _is_alien(text: str, suspects: list[str], values: Values) -> bool:

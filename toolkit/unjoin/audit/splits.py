@@ -30,11 +30,13 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
     design = subject.design
     if design is None:
         return
-    severity = Severity.NOTE if _is_dimension(subject.table) else Severity.WARNING
     for step in design.splits if isinstance(design, Design) else ():
         if step.violates is form:
             finding = _finding(subject, step.dependency, form, step.before)
-            yield replace(finding, command=subject.remedies.plan(subject.table), split=step.dependency, severity=severity)
+            severity = Severity.NOTE if _is_dimension(subject.table) else Severity.WARNING
+            yield replace(
+                finding, command=subject.remedies.plan(subject.table), split=step.dependency, severity=severity
+            )
     keys = (design.decomposition.parts[0].key if isinstance(design, Design) else design.key, *subject.table.keys)
     # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
     blocked = [(broken_form(aside.dependency, keys), aside) for aside in design.set_aside if _is_flaw(subject, aside)]
@@ -43,7 +45,9 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
         yield replace(_blocked(_finding(subject, aside.dependency, form, None), aside.reason), severity=Severity.NOTE)
 
 
-def settled(finding: Finding, decomposition: Decomposition | None, obstacle: str | None, links: Iterable[Link]) -> Finding:
+def settled(
+    finding: Finding, decomposition: Decomposition | None, obstacle: str | None, links: Iterable[Link]
+) -> Finding:
     """A split's finding, with what the plan makes of it once it has seen every table."""
     if obstacle:
         return _blocked(finding, obstacle)

@@ -1,7 +1,7 @@
 """One column's distinct values and their counts. The rules on values see the rows only through this."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -62,28 +62,30 @@ class Values:
             return np.zeros(len(self._coded.dictionary), np.bool_)
         return ~np.isnan(self._coded.dictionary.numbers())
 
-    @property
+    @cached_property
     def number_rows(self) -> int:
         return int(self._counts[self._is_number].sum())
 
-    @cached_property
-    def _others(self) -> list[tuple[Any, int]]:
-        codes = np.flatnonzero(~self._is_number).astype(np.int32)
-        return list(zip(self._coded.dictionary.values(codes), self._counts[codes].tolist(), strict=True))
+    def _with_rows(self, chosen: NDArray[np.bool_]) -> Iterator[tuple[Any, int]]:
+        codes = np.flatnonzero(chosen).astype(np.int32)
+        return zip(
+            self._coded.dictionary.values(codes) if len(codes) else (), self._counts[codes].tolist(), strict=True
+        )
 
     @cached_property
     def texts(self) -> Mapping[str, int]:
         """Each text value, with its number of rows."""
-        return {value: rows for value, rows in self._others if type(value) is str}
+        return {value: rows for value, rows in self._with_rows(~self._is_number) if type(value) is str}
 
     @cached_property
     def blobs(self) -> Mapping[bytes, int]:
-        return {value: rows for value, rows in self._others if type(value) is bytes}
+        if self.number_rows + sum(self.texts.values()) == self.counted:
+            return {}
+        return {value: rows for value, rows in self._with_rows(~self._is_number) if type(value) is bytes}
 
     @cached_property
     def numbers(self) -> Mapping[Any, int]:
-        codes = np.flatnonzero(self._is_number).astype(np.int32)
-        return dict(zip(self._coded.dictionary.values(codes), self._counts[codes].tolist(), strict=True))
+        return dict(self._with_rows(self._is_number))
 
     def rows_with(self, texts: Iterable[str]) -> int:
         return sum(self.texts[text] for text in texts)

@@ -56,7 +56,7 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Accept today's findings, and record them in this file.")
     ] = None,
     redact: Annotated[bool, typer.Option("--redact", help="Keep every value from the data out of the report.")] = False,
-    explain: Annotated[str | None, typer.Option(metavar="RULE", help="Describe a rule, and audit nothing.")] = None,
+    explain: Annotated[str | None, typer.Option(metavar="RULE", help="Describe a rule, or list all.")] = None,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
     memory_limit: MemoryOption = None,
@@ -69,6 +69,7 @@ def audit(
       unjoin audit shop.db -o report.html
       unjoin audit shop.db --baseline audit.json --redact -o audit.sarif
       unjoin audit --explain list-in-cell
+      unjoin audit --explain all
     """
     if explain is not None:
         _explain(explain, report)
@@ -106,8 +107,11 @@ def _deliver(result: "Audit", report: Report, output: Path | None, everything: b
 
 
 def _explain(name: str, report: Report | None) -> NoReturn:
-    from unjoin.audit.rules import find
-    from unjoin.reports.audit_rules import description, show_rule
+    from unjoin.audit.rules import RULES, find
+    from unjoin.reports.audit_rules import description, show_rule, show_rules
 
+    output = Format.JSON if report is Report.JSON else Format.TEXT
+    if name == "all":
+        finish({"rules": [*map(description, RULES.values())]}, output, lambda screen, _: show_rules(screen))
     rule = find(name)
-    finish(description(rule), Format.JSON if report is Report.JSON else Format.TEXT, lambda s, _: show_rule(s, rule))
+    finish(description(rule), output, lambda screen, _: show_rule(screen, rule))

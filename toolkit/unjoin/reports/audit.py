@@ -81,6 +81,8 @@ def table_cells(review: TableReview) -> tuple[str, ...]:
     form = review.normal_form or "not judged"
     if review.has_near_misses and review.normal_form is NormalForm.FOURTH:
         form += ", with near misses"
+    elif not review.rows and review.normal_form is NormalForm.FOURTH:
+        form += ", but no rows"
     return (str(review.table.name), f"{review.rows:,}", form, percent(review.repetition))
 
 

@@ -27,6 +27,12 @@ def show_rule(screen: Screen, rule: Rule[Any]) -> None:
         screen.paragraph(paragraph)
 
 
+def show_rules(screen: Screen) -> None:
+    for rule in RULES.values():
+        screen.line((rule.name, "bold"), f" ({rule.severity})")
+        screen.paragraph(rule.summary, indent=2)
+
+
 def manual() -> str:
     lines = [
         "# Audit rules",

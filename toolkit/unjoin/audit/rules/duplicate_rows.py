@@ -1,14 +1,14 @@
 """Rows that are identical in every column.
 
 They inflate counts and sums, multiply in joins, and cannot be told apart by any statement. The usual cause is an
-import that ran twice.
+import that ran twice. A table that has them is no relation, and so is below first normal form.
 
 Remove the copies and declare a key. If each row is a separate event, add a column that says so.
 """
 
 from collections.abc import Iterator
 
-from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import most_repeated
 from unjoin.audit.scopes import EXAMPLES, Subject
@@ -30,4 +30,5 @@ def duplicate_rows(subject: Subject) -> Iterator[Finding]:
         command=subject.remedies.command("check", table, str(Key(table.column_names))),
         examples=most_repeated(subject.relation, table.column_names, EXAMPLES // 2),
         rows=repeats,
+        form=NormalForm.NONE,
     )

@@ -14,8 +14,8 @@ from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, Subject
 from unjoin.audit.splits import independence
-from unjoin.discovery.near.mvds import NearMVD, near_mvds, near_mvds_behind
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.near.mvds import NearMVD, near_mvds, near_mvds_behind
 from unjoin.text import counted
 
 

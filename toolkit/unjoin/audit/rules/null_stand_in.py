@@ -2,8 +2,8 @@
 
 `IS NULL` misses these rows, `COUNT` counts them, and a column of numbers or dates must stay text to hold them. Words
 that can be real values (`NA`, `none`, `unknown`, `-`) count only among numbers or dates, or where they far outnumber
-every other value. In a text column it is only a note where under 1% of the rows have one, or where empty strings are
-used in place of NULL throughout.
+every other value. In a text column it is only a note where empty strings are rare or replace NULL throughout, and
+where the word is one entry in a long list of unique ones.
 
 Store NULL.
 """
@@ -27,7 +27,8 @@ def null_stand_in(subject: Subject) -> Iterator[Finding]:
         evidence = f"{name} has {'blank text' if only_blanks else 'a stand-in'} in {counted(rows, 'row')}"
         if values.nulls:
             evidence += f" and NULL in {values.nulls:,}"
-        is_harmless = ((only_blanks and not values.nulls) or rows < 0.01 * subject.rows) and not _is_typed(values)
+        is_rare = rows < 0.01 * subject.rows and (only_blanks or values.distinct == values.filled)
+        is_harmless = (is_rare or (only_blanks and not values.nulls)) and not _is_typed(values)
         can_be_null = not values.column.not_null and not any(name in key for key in subject.table.keys[:1])
         yield Finding(
             subject.table.name,

@@ -8,6 +8,7 @@ pair of numbers that are never NULL, such as the two sides of a match, is only a
 Move them to a child table, with one row for each number.
 """
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,7 @@ from unjoin.audit.shapes import shape, some
 from unjoin.audit.values import Values
 from unjoin.schema import Kind
 from unjoin.text import counted, listed
-from unjoin.words import words
+from unjoin.words import Words, words
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {spelling: number for number, name in enumerate(_MONTHS, 1) for spelling in (name, name[:3])}
@@ -67,7 +68,7 @@ def _series(subject: Subject) -> Iterator[Series]:
     numbered: dict[tuple[str, ...], Series] = defaultdict(dict)
     bare: dict[tuple[str, ...], Values] = {}
     for name, values in subject.values.items():
-        parts = words(_DIGITS.sub(r" \g<0> ", name))
+        parts = _parts(name)
         bare[parts] = values
         for place, word in enumerate(parts):
             if (number := _number(word, is_suffix=0 < place == len(parts) - 1, values=values)) is not None:
@@ -81,6 +82,11 @@ def _series(subject: Subject) -> Iterator[Series]:
         if _counts_up(stem, series) and not names & taken and _are_alike(members):
             taken |= names
             yield series
+
+
+@functools.lru_cache(maxsize=4096)
+def _parts(name: str) -> Words:
+    return words(_DIGITS.sub(r" \g<0> ", name))
 
 
 def _number(word: str, *, is_suffix: bool, values: Values) -> int | None:
