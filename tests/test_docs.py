@@ -74,7 +74,9 @@ def test_commands_and_options_exist(page):
         o for command, context in commands for p in command.get_params(context) for o in p.opts + p.secondary_opts
     }
     text = page.read_text()
-    lines = re.findall(r"(?:`|^ *\$? ?)unjoin ([a-z]+ [^`\n]*(?:\.db|\.sqlite|\.duckdb|DB)[^`\n]*)", text, re.MULTILINE)
+    lines = re.findall(
+        r"(?:`|^ *\$? ?)unjoin ([a-z]+ [^`\n]*(?:\.db|\.sqlite|\.duckdb|\bDB)[^`\n]*)", text, re.MULTILINE
+    )
     used = {option for line in lines for option in re.findall(r" (--[a-z][a-z0-9-]*)", line)}
     assert {line.split()[0] for line in lines} <= names
     assert used | set(re.findall(r"`(--[a-z][a-z0-9-]*)", text)) <= options

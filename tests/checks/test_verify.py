@@ -24,6 +24,7 @@ def test_where_and_flowers_rebuild_the_garden_but_not_its_misprint(site, cli):
     assert (printed.status, table["lost_rows"], table["invented_rows"]) == (1, 2, 2)
     assert {row["scent"] for row in table["lost"]} == {"scented"}
     assert {row["scent"] for row in table["invented"]} == {"unscented"}
+    assert "only in scent" in cli("verify", site.target, "--table", "garden_as_printed", "--parts", "garden").out
     assert "no part has colour and scent" in cli("verify", site.target, "--table", "garden", "--parts", "Where").out
 
 

@@ -40,6 +40,8 @@ def show_verification(screen: Screen, result: Verification) -> None:
     for each in result.tables:
         _examples(screen, f"Lost from {each.table}", each.lost, each.lost_rows)
         _examples(screen, f"Invented in {each.table}", each.invented, each.invented_rows)
+        if changed := _changed_columns(each):
+            screen.paragraph(f"These rows differ only in {listed(changed)}.", indent=2)
     screen.line()
     if result.identical:
         screen.line((f"Identical: {counted(sum(each.rows for each in result.tables), 'row')}.", "green"))
@@ -52,6 +54,16 @@ def _verdict(comparison: Comparison) -> str:
     if comparison.identical:
         return "identical"
     return comparison.problem or f"{comparison.lost_rows:,} lost, {comparison.invented_rows:,} invented"
+
+
+def _changed_columns(comparison: Comparison) -> list[str]:
+    """Where the lost and invented examples are the same rows but for a few columns, those columns."""
+    lost, invented = comparison.lost, comparison.invented
+    if not lost or len(lost) != len(invented):
+        return []
+    pairs = list(zip(lost, invented, strict=True))
+    changed = [name for name in lost[0] if any(repr(old[name]) != repr(new[name]) for old, new in pairs)]
+    return changed if 2 * len(changed) < len(lost[0]) else []
 
 
 def _examples(screen: Screen, title: str, rows: Sequence[Mapping[str, Any]], total: int) -> None:
