@@ -2,8 +2,8 @@
 
 The baseline is an expert who knows the answer: SELECT DISTINCT into the eight tables of a new file, with their primary
 and foreign keys, then EXCEPT ALL both ways. SQLite has only EXCEPT, so there the expert also compares the counts, and
-indexes the foreign keys as unjoin does. Cases: `duckdb` and `sqlite` (scale 0.2, 1.2M rows), the same with `-x10`, and
-with `-small` for a quick trial.
+indexes the foreign keys as unjoin does. Cases: `duckdb` and `sqlite` (scale 0.2, 1.2M rows), the same with `-x10` (12M
+rows, unjoin alone), and with `-small` for a quick trial.
 """
 
 import sqlite3
@@ -84,16 +84,17 @@ def entities_found(output):
 
 
 def run(*cases):
-    for case in cases or ("duckdb", "sqlite"):
+    for case in cases or ("duckdb", "sqlite", "duckdb-x10", "sqlite-x10"):
         engine, _, size = case.partition("-")
         source = tpch_flat(SCALES[size], engine)
         with tempfile.TemporaryDirectory(dir=source.parent) as folder:
             ours, theirs = Path(folder, f"ours.{engine}"), Path(folder, f"expert.{engine}")
             seconds, memory = unjoin("normalize", source, "-o", ours)
-            found = entities_found(ours)
+            baseline, note = None, f"{entities_found(ours)}; peak {memory:,.0f} MB"
             ours.unlink()
-            baseline, their_memory = process(sys.executable, "-m", __name__, engine, source, theirs)
-        note = f"{found}; peak {memory:,.0f} MB against {their_memory:,.0f} MB"
+            if size != "x10":
+                baseline, their_memory = process(sys.executable, "-m", __name__, engine, source, theirs)
+                note += f" against {their_memory:,.0f} MB"
         yield Result(f"TPC-H {SCALES[size]}, {engine}", seconds, baseline, target=2, note=note)
 
 

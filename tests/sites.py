@@ -86,6 +86,12 @@ class FileSite(Site):
         self.path.unlink(missing_ok=True)
         self.run("CREATE TABLE placeholder (x INTEGER); DROP TABLE placeholder")
 
+    def insert(self, table, rows):
+        with self.driver() as connection:
+            connection.execute("BEGIN")
+            connection.executemany(f"INSERT INTO {quote(table)} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            connection.execute("COMMIT")
+
     def _pipe(self, command, script):
         return subprocess.run([*command, self.target], input=script, capture_output=True, text=True, check=False)
 
@@ -107,12 +113,6 @@ class SqliteSite(FileSite):
         with self.driver() as connection:
             return connection.execute(query).fetchall()
 
-    def insert(self, table, rows):
-        with self.driver() as connection:
-            connection.execute("BEGIN")
-            connection.executemany(f"INSERT INTO {quote(table)} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-            connection.execute("COMMIT")
-
     def shell(self, script):
         return self._pipe([program("sqlite3"), "-batch"], script)
 
@@ -130,12 +130,6 @@ class DuckdbSite(FileSite):
     def query(self, query):
         with duckdb.connect(self.path, read_only=True, config={"autoinstall_known_extensions": False}) as connection:
             return connection.execute(query).fetchall()
-
-    def insert(self, table, rows):
-        with self.driver() as connection:
-            connection.execute("BEGIN")
-            connection.executemany(f"INSERT INTO {quote(table)} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-            connection.execute("COMMIT")
 
     def shell(self, script):
         return self._pipe([program("duckdb"), "-batch", "-list", "-noheader"], script)
