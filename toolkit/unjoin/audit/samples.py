@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from unjoin.audit.findings import Example
-from unjoin.discovery.basis import values_per_group
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import Relation, values_per_group
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 

@@ -58,7 +58,9 @@ class Values:
 
     @cached_property
     def _is_number(self) -> NDArray[np.bool_]:
-        if self.column.type == "VARCHAR" and self.column.kind is not Kind.TEXT:  # a file's numbers, kept as typed
+        is_text = self.column.kind is Kind.TEXT and self.column.governed
+        is_spelled = self.column.type == "VARCHAR" and self.column.kind is not Kind.TEXT  # a file's numbers, as typed
+        if is_text or is_spelled:
             return np.zeros(len(self._coded.dictionary), np.bool_)
         return ~np.isnan(self._coded.dictionary.numbers())
 

@@ -41,6 +41,9 @@ def missing_combination(subject: Subject) -> Iterator[Finding]:
 
 def _closest(subject: Subject) -> Sequence[NearMVD]:
     """A surrogate key hides a near miss as it hides an MVD."""
-    if surrogates := subject.traits.ordered(subject.traits.surrogates):
-        return [near for near in near_mvds_behind(subject.relation, surrogates, Limits()) if near.lhs][:1]
-    return near_mvds(subject.relation)[:1]
+    surrogates = subject.traits.ordered(subject.traits.surrogates)
+    if not surrogates:
+        return near_mvds(subject.relation)[:1]
+    if any(4 * subject.repeats((name,)) < subject.rows for name in subject.values if name not in surrogates):
+        return ()  # the usual table: some column hardly repeats, so there is no product
+    return [near for near in near_mvds_behind(subject.relation, surrogates, Limits()) if near.lhs][:1]

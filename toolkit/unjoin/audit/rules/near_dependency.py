@@ -16,7 +16,8 @@ from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import EXAMPLES, Subject
-from unjoin.discovery.near.fds import NearFD, near_fds
+from unjoin.discovery.near.conflicts import NearFD
+from unjoin.discovery.near.fds import near_fds
 from unjoin.text import counted, fresh, listed
 from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns, spell
