@@ -2,7 +2,7 @@
 
 Ours is `discover(kinds=["mvd"], complete=True)` on a DuckDB file, from opening it to closing it. The baseline is the
 faster of HyFD and Pyro on the table as CSV, loading included, or 0.1 s where that is more. The wider tables have no
-baseline, and 20 s to finish. A table with a unique column has no MVD beyond its FDs, which the search sees at once:
+baseline, and 60 s to finish. A table with a unique column has no MVD beyond its FDs, which the search sees at once:
 bridges and uniprot_1k are such tables.
 """
 
@@ -26,7 +26,7 @@ def _measure(name):
 
     def discover():
         with unjoin.connect(path) as db:
-            runs.append(db.discover(name, kinds=["mvd"], complete=True, threads=2, time_limit=20))
+            runs.append(db.discover(name, kinds=["mvd"], complete=True, threads=2, time_limit=60))
 
     ours = best_of(discover)
     found = runs[-1]

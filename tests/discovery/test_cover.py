@@ -1,4 +1,5 @@
 import itertools
+import random
 import time
 from unittest import mock
 
@@ -53,6 +54,33 @@ def test_max_lhs_keeps_the_short_left_sides_and_admits_to_the_rest(table):
 def test_a_search_out_of_time_says_so():
     rows = list(itertools.product(range(2), repeat=4))[1:]
     assert "time limit" in mvd_cover(relation_of(rows, 4), Limits(deadline=time.monotonic())).unsearched
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_zones_and_levels_agree_on_wider_tables(seed, monkeypatch):
+    chance = random.Random(seed)
+    rows = [tuple(chance.choices(range(3), [6, 3, 1], k=9)) for _ in range(14)]
+    rows += [(*ours[:4], *theirs[4:]) for ours, theirs in itertools.product(rows[: seed % 4], repeat=2)]
+    covers = []
+    for small_level in (10**9, 20, 0):
+        monkeypatch.setattr("unjoin.discovery.complete.cover._SMALL_LEVEL", small_level)
+        covers.append(mvd_cover(relation_of(rows, 9)))
+    assert covers[0].bases
+    assert covers[0] == covers[1] == covers[2]
+
+
+@pytest.mark.parametrize("small_level", [0, 300], ids=["with zones", "without"])
+def test_the_search_stops_by_itself_unless_it_is_given_time(small_level, monkeypatch):
+    chance = random.Random(0)
+    relation = relation_of([tuple(chance.choices(range(2), k=9)) for _ in range(14)], 9)
+    whole = mvd_cover(relation)
+    monkeypatch.setattr("unjoin.discovery.complete.cover._SMALL_LEVEL", small_level)
+    monkeypatch.setattr("unjoin.discovery.complete.cover.MOST_STEPS", 500)
+    short = mvd_cover(relation)
+    assert "500 steps" in short.unsearched
+    assert short.bases == whole.bases[: len(short.bases)]
+    assert all(len(basis.lhs) >= int(short.unsearched.split()[2]) for basis in whole.bases[len(short.bases) :])
+    assert mvd_cover(relation, Limits.of(time_limit=60)) == whole
 
 
 def test_more_than_64_columns():

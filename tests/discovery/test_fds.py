@@ -75,7 +75,7 @@ def method(request, monkeypatch):
     if request.param == "rounds":
         for name in ("_FEW_ROWS", "_PAIR_WORDS"):
             monkeypatch.setattr(hypergraph, name, 0)
-        for name, value in {"_SEED_ROWS": 2, "_PAIRS_PER_ROUND": 1, "_WORTH_DEDUPLICATING": 1, "_BATCH": 7}.items():
+        for name, value in {"_SEED_ROWS": 2, "_MOST_PAIRS": 1, "_WORTH_DEDUPLICATING": 1, "_BATCH": 7}.items():
             monkeypatch.setattr(validation, name, value)
 
 
@@ -182,6 +182,7 @@ def test_the_result_is_a_sequence_with_one_form_in_json():
             found[len(found)]
     fds = minimal_fds(relation)
     assert documents.document(fds) == [{"lhs": list(fd.lhs), "rhs": fd.rhs[0]} for fd in fds]
+    assert list(fds.texts()) == list(map(str, fds))
     assert list(fds.masks()) == [(sum(1 << int(c[1:]) for c in fd.lhs), int(fd.rhs[0][1:])) for fd in fds]
 
 

@@ -75,11 +75,16 @@ def test_an_exact_mvd_is_no_near_miss():
     assert near_mvds(relation_of(rows, 3)) == ()
 
 
-def test_the_near_misses_on_screen_imply_the_hospital_design(cli, data):
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_the_near_misses_imply_the_hospital_design(cli, data, output):
     path = data / "tables/hospital_dirty.csv.gz"
     with unjoin.connect(path) as dirty, unjoin.connect(data / "tables/hospital_clean.csv.gz") as clean:
         names = dict(zip(*(db.engine.catalog.tables[0].column_names for db in (clean, dirty)), strict=True))
-    shown = [line.split()[:3:2] for line in cli("discover", path).out.splitlines() if line.split()[1:2] == ["->"]]
+    printed = cli("discover", path, "--format", output)
+    if output == "json":
+        shown = [(*fd["lhs"], fd["rhs"]) for fd in printed.json["near_fds"] if len(fd["lhs"]) == 1]
+    else:
+        shown = [line.split()[:3:2] for line in printed.out.splitlines() if line.split()[1:2] == ["->"]]
 
     def closure(column):
         known = {column}

@@ -128,6 +128,29 @@ def test_duckdb_infinite_dates(tmp_path):
     assert [column.dictionary.values() for column in read(site).columns] == [["infinity", "-infinity"]] * 2
 
 
+def test_a_null_union_is_null(tmp_path):
+    site = DuckdbSite(tmp_path)
+    site.run("""
+        CREATE TABLE t (u UNION(a INTEGER, b INTEGER));
+        INSERT INTO t VALUES (union_value(a := 1)); INSERT INTO t VALUES (union_value(b := 1));
+        INSERT INTO t VALUES (NULL)
+    """)
+    coded = read(site)
+    assert (coded.codes.tolist(), coded.columns[0].null) == ([[0, 1, 2]], 2)
+
+
+@pytest.mark.parametrize("make", [SqliteSite, DuckdbSite])
+def test_one_thread_reads_alone(tmp_path, monkeypatch, by_ranges, make):
+    monkeypatch.setattr(duckdb_reading, "_WORTH_THREADS", 0)
+    monkeypatch.setattr("threading.Thread.start", lambda thread: pytest.fail("a thread was started"))
+    site = make(tmp_path)
+    rows = [(n % 7, f"v{n}") for n in range(300)]
+    site.create("t", {"a": "INTEGER", "b": "TEXT"}, rows)
+    with open_engine(site.target) as engine, engine.limited_to(1):
+        assert_coded(engine.read(engine.catalog.table("t")), rows)
+        assert make is SqliteSite or engine.scalar("SELECT current_setting('threads')") == 1
+
+
 def test_duckdb_failing_halfway_is_reported(tmp_path):
     site = DuckdbSite(tmp_path)
     site.run("CREATE VIEW t AS SELECT if(range < 3000000, 1::BIGINT, error('bad row')) AS a FROM range(3000001)")

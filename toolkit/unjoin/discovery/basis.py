@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.masks import joined, mask_of, members
-from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.relation import Groups, Relation, values_per_group, whole_groups
 
 _SAMPLED_GROUPS = 128
 _SAMPLED_ROWS = 2048
@@ -136,26 +136,12 @@ def _smallest_groups(groups: Groups, among: NDArray[np.bool_], most: int, rows: 
     return chosen
 
 
-def only(relation: Relation, groups: Groups, among: NDArray[np.bool_]) -> tuple[Relation, Groups]:
-    """The rows of some whole groups, and those groups numbered afresh."""
-    if among.all():
-        return relation, groups
-    rows = np.flatnonzero(among[groups.of_row])
-    numbers = np.cumsum(among, dtype=np.int32) - 1
-    return relation.take(rows), Groups(numbers[groups.of_row[rows]], int(among.sum()))
-
-
-def values_per_group(groups: Groups, finer: Groups) -> NDArray[np.intp]:
-    """Into how many of the finer groups each group falls."""
-    return np.bincount(groups.of_row[finer.first_rows], minlength=groups.count)
-
-
 def _independent(relation: Relation, groups: Groups, among: NDArray[np.bool_], atoms: Sequence[int]) -> list[int]:
     """Factor some groups by counts, one atom at a time.
 
     Each block of the atoms so far either stays independent of all the rest or merges with the new atom.
     """
-    relation, groups = only(relation, groups, among)
+    relation, groups = whole_groups(relation, groups, among)
 
     def is_product(one: Groups, other: Groups, both: Groups) -> bool:
         sizes = values_per_group(groups, one) * values_per_group(groups, other)

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.basis import values_per_group
-from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.relation import Groups, Relation, values_per_group
 from unjoin.text import counted
 
 MARGIN = 7.0
@@ -155,6 +154,11 @@ def product_sides(
     groups = relation.groups(lhs)
     sides = [values_per_group(groups, groups.refined(relation.groups(block))) for block in blocks]
     return np.array(sides), np.ones(groups.count, np.intp)
+
+
+def same_groups(relation: Relation, one: Sequence[int], other: Sequence[int]) -> bool:
+    """Whether each of two sets of columns determines the other."""
+    return relation.distinct(one) == relation.distinct(other) == relation.distinct([*one, *other])
 
 
 def key_surprise(relation: Relation, columns: Iterable[int]) -> float:

@@ -226,3 +226,22 @@ class Relation:
     def row(self, row: int, columns: Iterable[int]) -> dict[str, Any]:
         """One row's values, for showing."""
         return {self.names[i]: self.columns[i].dictionary.values([int(self.codes[i, row])])[0] for i in columns}
+
+
+def whole_groups(relation: Relation, groups: Groups, among: NDArray[np.bool_]) -> tuple[Relation, Groups]:
+    """The rows of some whole groups, and those groups numbered afresh."""
+    if among.all():
+        return relation, groups
+    rows = np.flatnonzero(among[groups.of_row])
+    numbers = np.cumsum(among, dtype=np.int32) - 1
+    return relation.take(rows), Groups(numbers[groups.of_row[rows]], int(among.sum()))
+
+
+def values_per_group(groups: Groups, finer: Groups) -> NDArray[np.intp]:
+    """Into how many of the finer groups each group falls."""
+    return np.bincount(groups.of_row[finer.first_rows], minlength=groups.count)
+
+
+def distinct_rows(relation: Relation) -> Relation:
+    everything = range(len(relation.names))
+    return relation if relation.distinct(everything) == relation.rows else relation.project(everything)

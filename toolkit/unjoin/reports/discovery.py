@@ -82,8 +82,7 @@ def _show_lists(screen: Screen, found: Discovery) -> None:
         if kind in found.kinds:
             screen.line()
             screen.heading(counted(len(dependencies), noun) + (" beyond what the FDs imply" if kind == "mvd" else ""))
-            for dependency in dependencies:
-                screen.line(str(dependency), indent=2)
+            screen.lines(dependencies.texts() if isinstance(dependencies, Found) else map(str, dependencies), indent=2)
 
 
 def _show_ranking(screen: Screen, found: Discovery, everything: bool) -> None:

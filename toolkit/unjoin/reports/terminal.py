@@ -54,6 +54,11 @@ class Screen:
         else:
             self._console.file.write((" " * indent + "".join(printable(words) for words, _ in parts)).rstrip() + "\n")
 
+    def lines(self, texts: Iterable[str], *, indent: int = 0) -> None:
+        """Plain lines, never wrapped, of which there may be millions."""
+        margin = " " * indent
+        self._console.file.writelines(f"{margin}{printable(text)}\n" for text in texts)
+
     def paragraph(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> None:
         """Prose, wrapped. Lines after the first are indented by `hang` more."""
         wrapper = textwrap.TextWrapper(

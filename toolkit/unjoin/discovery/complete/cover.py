@@ -17,7 +17,7 @@ from unjoin.discovery.basis import Basis, corner_ties, factor, nearest_ties
 from unjoin.discovery.complete.zones import Zone, disjoint_pairs, minimal_differences
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, joined, meet, members
-from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.relation import Groups, Relation, distinct_rows
 from unjoin.text import counted
 
 MOST_STEPS = 1_000_000
@@ -49,8 +49,7 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
     With `first_only` it ends at the first MVD, which is enough to show that a table is not in 4NF.
     """
     limits = limits or Limits()
-    every_column = range(len(relation.names))
-    search = search_of(relation if relation.distinct(every_column) == relation.rows else relation.project(every_column))
+    search = search_of(distinct_rows(relation))
     with closing(_by_levels(search, limits)) as sizes:
         for size in sizes:
             if first_only and search.found:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import ROW
-from unjoin.theory.dependencies import FD, Key
+from unjoin.theory.dependencies import FD, Key, spell
 
 Item = TypeVar("Item", FD, Key)
 
@@ -110,6 +110,15 @@ class Found(Sequence[Item]):
         for members, rhs in self._batches():
             before, after = ("[", "]") if rhs == ROW else ('{"lhs": [', f'], "rhs": {quoted[rhs]}}}')
             yield from [f"{before}{', '.join(lhs)}{after}" for lhs in _labelled(members, quoted)]
+
+    def texts(self) -> Iterator[str]:
+        """`str` of each item, with each name spelt only once."""
+        spelt = [spell([name]) for name in self._names]
+        for members, rhs in self._batches():
+            if rhs == ROW:
+                yield from (str(self._item(key, rhs)) for key in _labelled(members, self._names))
+            else:
+                yield from [f"{', '.join(lhs)} -> {spelt[rhs]}".lstrip() for lhs in _labelled(members, spelt)]
 
     def _item(self, lhs: list[str], rhs: int) -> Item:
         return cast(Item, Key(tuple(lhs)) if rhs == ROW else FD(tuple(lhs), (self._names[rhs],)))

@@ -20,8 +20,6 @@ from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, 
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Kind
 
-__all__ = ["NearFD", "near_fds"]
-
 MOST_COLUMN_PAIRS = 400
 """Left sides of two columns are tried for this many pairs, those with the most values first."""
 

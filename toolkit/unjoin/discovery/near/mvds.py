@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.basis import only, values_per_group
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
-from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.relation import Groups, Relation, values_per_group, whole_groups
 from unjoin.theory.dependencies import MVD, Columns
 
 MOST_ERROR = 0.05
@@ -158,7 +157,7 @@ class _Split:
 def _grown(relation: Relation, lhs: Side, seed: Rectangle, columns: Sequence[int]) -> _Split | None:
     """Assign the columns on a sample of whole groups, then count on the whole table."""
     groups = relation.groups(lhs)
-    sample, sampled_groups = only(relation, groups, _some(groups))
+    sample, sampled_groups = whole_groups(relation, groups, _some(groups))
     split = _Split.of(sample, lhs, sampled_groups, seed)
     undecided = [column for column in columns if column not in lhs + seed[0] + seed[1]]
     for column in undecided:

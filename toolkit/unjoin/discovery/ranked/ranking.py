@@ -9,6 +9,7 @@ from unjoin.discovery.evidence import Evidence, key_surprise
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import mask_of
 from unjoin.discovery.ranked.identifiers import supported_key
+from unjoin.discovery.ranked.nominees import narrowed
 from unjoin.discovery.ranked.supported import supported_fds, supported_mvds
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
@@ -76,10 +77,7 @@ def _any_key(relation: Relation, names: list[str]) -> Iterator[Columns]:
             key = [*key, column]
     if relation.distinct(key) < relation.rows:
         return
-    for column in reversed(key[:-1]):
-        fewer = [other for other in key if other != column]
-        if relation.distinct(fewer) == relation.rows:
-            key = fewer
+    key = narrowed(key, lambda fewer: relation.distinct(fewer) == relation.rows)
     if 0 < len(key) <= _WIDEST_KEY:
         yield relation.named(key)
 

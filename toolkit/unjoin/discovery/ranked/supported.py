@@ -8,7 +8,7 @@ from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.determinants import Determinant, Determinants
 from unjoin.discovery.ranked.products import Product, products
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.theory.dependencies import FD, MVD
 
 
@@ -54,11 +54,6 @@ def fd_of(determinant: Determinant) -> FD:
 
 def mvd_of(product: Product, traits: Traits) -> MVD:
     return MVD(traits.ordered(product.lhs), tuple(map(traits.ordered, product.blocks)))
-
-
-def distinct_rows(relation: Relation) -> Relation:
-    everything = range(len(relation.names))
-    return relation if relation.distinct(everything) == relation.rows else relation.project(everything)
 
 
 def _nested(

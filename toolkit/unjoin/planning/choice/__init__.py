@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.ranked.products import products
-from unjoin.discovery.ranked.supported import distinct_rows, mvd_of
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.ranked.supported import mvd_of
+from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.choice.rules import Rules, rules_for
@@ -52,7 +52,7 @@ def _divided(distinct: Relation, rules: Rules) -> Outline:
     standing = {one.dependency: one for one in division.set_aside if _stands(one.dependency, pieces)}
     aside = sorted(standing.values(), key=lambda one: (not one.blocked, -one.evidence.surprise, str(one.dependency)))
     most = sum(one.blocked for one in aside) + _MOST_DOUBTED
-    return Outline(pieces, tuple(division.splits), tuple(aside[:most]))
+    return Outline(pieces, tuple(division.splits), tuple(aside[:most]), notes=tuple(division.notes))
 
 
 def _stands(dependency: FD | MVD, pieces: tuple[Piece, ...]) -> bool:
