@@ -81,6 +81,19 @@ def test_sqlite_tables_that_have_no_ranges(tmp_path, by_ranges, options):
     assert_coded(read(site), site.rows("t"))
 
 
+@pytest.mark.parametrize(
+    ("encoding", "lone", "paired"), [("le", "00d86100", "00d861dc"), ("be", "d8000061", "d800dc61")]
+)
+def test_sqlite_utf16_with_an_unpaired_surrogate(tmp_path, encoding, lone, paired):
+    (tmp_path / "site.sqlite").touch()
+    site = SqliteSite(tmp_path)
+    site.run(f"""
+        PRAGMA encoding = 'UTF-16{encoding}'; CREATE TABLE t (a);
+        INSERT INTO t VALUES (CAST(x'{lone}' AS TEXT)), (CAST(x'{paired}' AS TEXT)), (''), (x'61'), (1), ('1'), (NULL)
+    """)
+    assert read(site).columns[0].dictionary.values() == ["\udced\udca0\udc80a", "\U00010061", "", b"a", 1, "1", None]
+
+
 def test_every_connection_reads_the_snapshot(tmp_path, by_ranges):
     site = SqliteSite(tmp_path)
     rows = [(n,) for n in range(3000)]

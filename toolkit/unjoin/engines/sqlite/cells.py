@@ -45,8 +45,10 @@ def converts(column: Column) -> bool:
 class CellCoder:
     """Numbers one column's values by first appearance."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: Column, hex_of: str | None = None) -> None:
+        """With `hex_of`, text arrives as the hexadecimal digits of its bytes in that encoding."""
         self.tape = Tape()
+        self._hex_of = hex_of
         self._never_mixes = column.governed and affinity(column.type) in ("REAL", "TEXT")
         self._seen: dict[Any, int] = defaultdict(itertools.count().__next__)
 
@@ -60,4 +62,12 @@ class CellCoder:
         """The distinct values, and the code of NULL."""
         seen, self._seen = self._seen, {}
         values = list(seen) if self._never_mixes else [key[0] if type(key) is tuple else key for key in seen]
+        if self._hex_of:
+            values = [_text(value, self._hex_of) if type(value) is str else value for value in values]
         return ListDictionary(values), seen.get(None, -1)
+
+
+def _text(digits: str, encoding: str) -> str:
+    """An unpaired surrogate comes out as it would from a UTF-8 file: as invalid bytes."""
+    text = bytes.fromhex(digits).decode(encoding, "surrogatepass")
+    return text.encode(errors="surrogatepass").decode(errors="surrogateescape")

@@ -31,20 +31,31 @@ _BATCH_CELLS = 1 << 13
 def read(engine: SqliteEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
     values: list[exp.Expr] = [sql.column(column.name, "t") for column in columns]
+    utf16 = encoding if (encoding := engine.scalar("PRAGMA encoding")) != "UTF-8" else None
+    if utf16:
+        values = list(map(_text_as_hex, values))
     size = max(128, _BATCH_CELLS // (len(columns) + 1))
     batches = engine.stream(sql.select(*values or [sql.literal(1)]).from_(source, copy=False), size)
     first = list(islice(batches, 1))
     expected = engine.count(table) if sum(map(len, first)) == size and table.type == "table" and not rows else None
     with progress.task(f"Reading {table.name}", expected) as advance:
-        if expected and (expected - _SETUP_ROWS) * len(columns) >= _WORTH_RANGES and (rowid := _rowid(engine, table)):
+        is_long = expected and (expected - _SETUP_ROWS) * len(columns) >= _WORTH_RANGES
+        if expected and is_long and not utf16 and (rowid := _rowid(table)):
             return _read_ranges(engine, table, columns, rowid, expected, advance)
-        coders, total = [CellCoder(column) for column in columns], 0
+        coders, total = [CellCoder(column, utf16) for column in columns], 0
         for batch in chain(first, batches):
             for coder, cells in zip(coders, zip(*batch, strict=True), strict=False):
                 coder.add(cells)
             total += len(batch)
             advance(len(batch))
         return _finish(columns, coders, total, Crew(1))
+
+
+def _text_as_hex(value: exp.Expr) -> exp.Expr:
+    """SQLite's own conversion of UTF-16 merges an unpaired surrogate with whatever follows it."""
+    is_text = sql.call("typeof", value.copy()).eq(sql.literal("text"))
+    digits = sql.call("hex", exp.Cast(this=value.copy(), to=sql.declared_type("BLOB")))
+    return exp.Case(ifs=[exp.If(this=is_text, true=digits)], default=value)
 
 
 def _read_ranges(
@@ -73,9 +84,9 @@ def _finish(columns: Sequence[Column], coders: Sequence[Coder], rows: int, crew:
     return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
 
 
-def _rowid(engine: SqliteEngine, table: Table) -> str | None:
+def _rowid(table: Table) -> str | None:
     """A name for the table's rowid, if it can be read by ranges."""
-    if "WITHOUT ROWID" in table.options or engine.scalar("PRAGMA encoding") != "UTF-8":
+    if "WITHOUT ROWID" in table.options:
         return None
     if sqlite3.sqlite_version_info < (3, 40):  # an older group_concat may stop at a NUL
         return None
