@@ -22,8 +22,8 @@ import unjoin
 from benchmarks.harness import Result, cached, process
 from benchmarks.inputs import from_query
 
-DUCKDB_ROWS = int(os.environ.get("UNJOIN_BENCH_ROWS", "50000000"))
-SPARK_ROWS = (DUCKDB_ROWS // 100, DUCKDB_ROWS // 10)
+DUCKDB_ROWS = 50_000_000
+SPARK_ROWS = (250_000, 2_500_000)
 LIMIT_MB = 2000
 KEYS = {("order_id", "line"), ("order_id",), ("customer_id",), ("product_id",)}
 
@@ -35,7 +35,8 @@ def order_lines(rows):
     return f"""
         SELECT order_id, line, DATE '2020-01-01' + {draw("order_id", 1, 2000)} AS ordered_on, customer_id,
           'Customer ' || customer_id AS customer_name, {draw("customer_id", 2, 90_000)} / 100 AS credit, product_id,
-          'Product ' || product_id AS product_name, 1 + {draw("i", 3, 9)} AS quantity, {draw("i", 4, 10**5)} / 100 AS amount
+          'Product ' || product_id AS product_name, 1 + {draw("i", 3, 9)} AS quantity,
+          {draw("i", 4, 10**5)} / 100 AS amount
         FROM (
           SELECT range AS i, (range // 4 + 1)::INTEGER AS order_id, (range % 4 + 1)::INTEGER AS line,
             1 + {draw("range // 4", 5, rows // 100)} AS customer_id, 1 + {draw("range", 6, 5000)} AS product_id

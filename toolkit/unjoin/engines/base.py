@@ -237,7 +237,7 @@ class Engine(ABC):
 
     @abstractmethod
     def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
-        """A hash of some `identity` terms, spread evenly below `DIGESTS` and the same on every run. It picks samples."""
+        """A hash of some `identity` terms, spread evenly below `DIGESTS` and the same on every run."""
 
     def length(self, column: Column, value: exp.Expr) -> exp.Expr:
         """About how many bytes a value takes."""

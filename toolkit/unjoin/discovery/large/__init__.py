@@ -1,4 +1,4 @@
-"""Tables larger than memory. Samples nominate, SQL on the whole table counts and proves, and the searches stay as they are.
+"""Tables larger than memory: samples nominate, and SQL on the whole table counts and proves.
 
 A search asks a `Relation` its questions. `LargeRelation` answers them from the database, and the modules imported here
 register its versions of the few steps that read rows directly.

@@ -81,7 +81,7 @@ class _LargeRepeats(Repeats):
         return _numbers(sql.count(), *(total(f"c{i}", "v") for i in range(3))).from_(sql.subquery(values, "v"))
 
     def _pooled(self, given: Columns, name: str) -> exp.Select:
-        """By a value's rows and the rows that it is among: the repeats that have such a value, and the largest group."""
+        """By a value's rows and the rows that it is among: the repeats with such a value, and the largest group."""
         grouping = self._store.grouping
         own, among, repeats, largest = map(grouping.spare, ("own", "among", "repeats", "largest"))
         values = grouping.grouped(
@@ -99,8 +99,9 @@ class _LargeRepeats(Repeats):
         placed = sql.select(*(sql.column(n, "t") for n in (own, repeats, largest)), sql.aliased(rows, among))
         by = [sql.column(own, "v"), sql.column(among, "v")]
         pools = _numbers(*by, total(repeats, "v"), exp.Max(this=sql.column(largest, "v")))
-        return pools.from_(sql.subquery(placed.from_(sql.subquery(values, "t")), "v")).group_by(*by)
+        placed = placed.from_(sql.subquery(values, "t"), copy=False)
+        return pools.from_(sql.subquery(placed, "v"), copy=False).group_by(*by, copy=False)
 
 
 def _numbers(*values: exp.Expr) -> exp.Select:
-    return sql.select(*(sql.aliased(exp.cast(value, "bigint"), f"n{i}") for i, value in enumerate(values)))
+    return sql.select(*(sql.aliased(exp.cast(value, "bigint", copy=False), f"n{i}") for i, value in enumerate(values)))

@@ -80,7 +80,7 @@ def _counterexamples(relation: LargeRelation, failed: Sequence[Candidate]) -> It
         variants = grouping.grouped(store.source(), store.ordered(lhs | store.reduced(lhs | rhs)), first, keep=left)
         ends = (sql.aliased(end(this=sql.column(row, "t")), end.key) for end in (exp.Min, exp.Max))
         pairs = grouping.grouped(sql.subquery(variants, "t"), left, *ends, keep=()).having(sql.count() > 1)
-        queries.append(pairs.order_by(exp.Min(this=sql.column(row, "t"))).limit(_PAIRS))
+        queries.append(pairs.order_by(sql.name(exp.Min.key)).limit(_PAIRS))
     return (digest for pairs in store.batched(queries) for pair in pairs for digest in pair)
 
 

@@ -89,7 +89,7 @@ class Sampler:
         return sql.all_of([below(self.store.digest(lhs), whole), *([kept] if share < whole else [])])
 
     def box(self, pairs: Sequence[tuple[int, int]]) -> Relation:
-        """Every row that is made only of values from some pairs of rows: as many of the first pairs as there is room for.
+        """Every row made only of values from some pairs of rows: as many of the first pairs as there is room for.
 
         Conditions on single columns keep every MVD of the table, so a row that such a sample lacks is really missing.
         """

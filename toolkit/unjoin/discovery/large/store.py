@@ -74,7 +74,10 @@ class Store:
 
     def together(self, queries: Sequence[exp.Select], **shared: exp.Expr) -> list[list[Row]]:
         """The rows of each query, from one statement. `shared` are subqueries that they may name."""
-        arms = [sql.select(sql.literal(i), exp.Star()).from_(sql.subquery(q, "a")) for i, q in enumerate(queries)]
+        arms = [
+            sql.select(sql.literal(i), exp.Star()).from_(sql.subquery(query, "a"), copy=False)
+            for i, query in enumerate(queries)
+        ]
         statement = sql.select(exp.Star()).from_(sql.subquery(union_all(arms), "u"), copy=False)
         for name, subquery in shared.items():
             statement = statement.with_(exp.TableAlias(this=sql.name(name)), subquery, copy=False)
