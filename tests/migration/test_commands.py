@@ -1,5 +1,6 @@
 """apply, revert and normalize as a user runs them, and Alembic revisions as Alembic does."""
 
+import io
 import json
 import shutil
 import stat
@@ -8,7 +9,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.migration.support import ORDERS, create_orders, on_files, on_sqlite, planned, rows, schema, state, written
+from tests.migration.support import (
+    ORDERS,
+    create_orders,
+    on_duckdb,
+    on_files,
+    on_sqlite,
+    planned,
+    rows,
+    schema,
+    state,
+    written,
+)
 from tests.sites import FIXTURES
 from unjoin import UnjoinError
 from unjoin.migration import normalize
@@ -38,6 +50,14 @@ def test_a_folder_of_migrations_is_applied_in_order_and_reverted_from_the_last(s
     assert "0001" in cli("revert", site.target, folder).out
     assert cli("revert", site.target, folder).refused("not applied")
     assert state(site) == before
+
+
+@on_sqlite
+def test_two_pending_plans_for_one_table_are_named(site, cli):
+    create_orders(site)
+    first = written(site)
+    site.run("CREATE INDEX late ON orders (qty)")
+    assert cli("apply", site.target, written(site).parent).refused(first.name, "0002", "both split orders")
 
 
 @on_files
@@ -163,6 +183,21 @@ def test_normalize_writes_a_private_compact_copy_with_everything_else_in_it(site
         assert result.query("SELECT free_blocks FROM pragma_database_size()") == [(0,)]
 
 
+@on_duckdb
+@pytest.mark.parametrize("follows", ["NULL", "1"])
+def test_normalize_keeps_sequences_and_macros_and_says_when_it_cannot_compact(site, cli, follows, monkeypatch):
+    monkeypatch.setattr("unjoin.engines.duckdb.ddl.copying._MOST_FREE", -1)
+    create_orders(site, after="CREATE SEQUENCE ids; CREATE MACRO twice(n) AS 2 * n")
+    site.run(f"""CREATE TABLE tree (id INTEGER PRIMARY KEY DEFAULT nextval('ids'), follows INTEGER REFERENCES tree);
+        INSERT INTO tree (follows) VALUES (NULL); INSERT INTO tree (follows) VALUES ({follows})""")
+    result = cli("normalize", site.target, "orders", *ASSUME, "-o", site.path.with_stem("new"))
+    assert (result.status, "keeps free space" in result.out) == (0, follows == "1")
+    new = site.sibling("new")
+    assert rows(new, "tree") == rows(site, "tree")
+    with new.driver() as driver:
+        assert driver.execute("SELECT twice(nextval('ids'))").fetchall() == [(6,)]
+
+
 @on_sqlite
 @pytest.mark.parametrize("extra", ["", "ANALYZE", "CREATE VIRTUAL TABLE words USING fts5 (word)"])
 def test_normalize_sees_rows_that_are_still_in_the_write_ahead_log(site, cli, extra):
@@ -216,8 +251,8 @@ def test_normalize_makes_a_database_of_a_csv_file(cli, tmp_path, suffix):
 
 
 @on_files
-@pytest.mark.parametrize("enforced", [False, True])
-def test_an_alembic_revision_joins_the_history_and_is_as_safe(site, cli, tmp_path, enforced):
+@pytest.mark.parametrize("how", ["online", "offline"])
+def test_an_alembic_revision_joins_the_history_and_is_as_safe(site, cli, tmp_path, how):
     from alembic import command
     from alembic.config import Config
 
@@ -231,13 +266,20 @@ def test_an_alembic_revision_joins_the_history_and_is_as_safe(site, cli, tmp_pat
     ini.write_text(ini.read_text().replace("driver://user:pass@localhost/dbname", f"{site.name}:///{site.path}"))
     environment = tmp_path / "history" / "env.py"
     source = environment.read_text().replace("fileConfig(config.config_file_name)", "pass")
-    if enforced and is_sqlite:
-        opening = "with connectable.connect() as connection:\n"
-        source = source.replace(
-            opening, f"{opening}        connection.connection.execute('PRAGMA foreign_keys = ON')\n"
-        )
+    opening = "with connectable.connect() as connection:\n"
+    enforcing = "        connection.connection.execute('PRAGMA foreign_keys = ON')\n"
     environment.write_text(source)
     config = Config(ini)
+
+    def move(verb, start, end):
+        if how == "online":
+            verb(config, end)
+            return
+        config.output_buffer = io.StringIO()
+        verb(config, f"{start}:{end}", sql=True)
+        if errors := site.shell(config.output_buffer.getvalue()).stderr:
+            raise RuntimeError(errors)
+
     first = command.revision(config, "start").revision
     command.upgrade(config, "head")
     before = state(site)
@@ -245,12 +287,13 @@ def test_an_alembic_revision_joins_the_history_and_is_as_safe(site, cli, tmp_pat
 
     site.run("INSERT INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')")
     with pytest.raises(Exception, match="no longer fit"):
-        command.upgrade(config, "head")
+        move(command.upgrade, first, "head")
     site.run("DELETE FROM orders WHERE id = 9")
     assert state(site) == before
-    command.upgrade(config, "head")
+    move(command.upgrade, first, "head")
     assert site.rows("alembic_version") != [(first,)]
     assert (len(site.rows("orders")), site.rows("notes")) == (4, [(1,)])
     assert "view" in [kind for kind, _, name, _ in schema(site) if name == "orders"]
-    command.downgrade(config, first)
+    environment.write_text(source.replace(opening, opening + enforcing * is_sqlite))
+    move(command.downgrade, "head", first)
     assert state(site) == before

@@ -302,6 +302,27 @@ def test_triggers_and_full_text_indexes_that_would_stop_working_block(site, afte
 
 
 @on_sqlite
+@pytest.mark.parametrize(
+    ("statement", "blocks"),
+    [
+        ("SELECT x.rowid, o.city FROM other x JOIN orders o ON o.id = x.n", False),
+        ("INSERT INTO other (rowid, n) SELECT id, qty FROM orders", False),
+        ("DELETE FROM other WHERE rowid IN (SELECT id FROM orders)", False),
+        ("SELECT o.rowid FROM other, main.orders AS o", True),
+        ("SELECT abs(oid) FROM 'orders'", True),
+        ("SELECT (SELECT _rowid_) FROM (orders)", True),
+        ("DELETE FROM other WHERE n IN (SELECT rowid FROM orders)", True),
+        ("INSERT INTO orders (rowid) VALUES (9)", True),
+        ("UPDATE orders SET qty = 1 WHERE orders.rowid = 1", True),
+    ],
+)
+def test_only_the_tables_own_row_id_blocks(site, statement, blocks):
+    create_orders(site, after=f"CREATE TABLE other (n); CREATE TRIGGER t AFTER UPDATE ON other BEGIN {statement}; END")
+    with site.connect() as db:
+        assert bool(planned(db, {"orders": ORDERS}).skipped) == blocks
+
+
+@on_sqlite
 def test_the_applications_own_functions_block_only_where_they_would_have_to_run(site):
     create_orders(site, after="CREATE VIEW sorted AS SELECT title_sort(name) FROM orders")
     site.run("CREATE TRIGGER t AFTER INSERT ON orders BEGIN SELECT uuid4(); END")

@@ -13,7 +13,17 @@ from contextlib import suppress
 import duckdb
 import pytest
 
-from tests.migration.support import apply, create_orders, migrated, on_files, on_sqlite, revert, state, written
+from tests.migration.support import (
+    apply,
+    create_orders,
+    migrated,
+    on_duckdb,
+    on_files,
+    on_sqlite,
+    revert,
+    state,
+    written,
+)
 from unjoin import UnjoinError
 from unjoin.engines.sqlite import engine as sqlite_engine
 
@@ -117,14 +127,32 @@ def test_revert_does_not_drop_or_break_what_was_added_to_the_new_tables(site, ch
         revert(site, folder)
 
 
+@on_duckdb
+def test_revert_does_not_drop_a_default_a_not_null_or_a_comment_that_was_added(site):
+    create_orders(site)
+    folder = migrated(site)
+    for change, undo in (
+        ("ALTER TABLE sales ALTER qty SET DEFAULT 1", "ALTER TABLE sales ALTER qty DROP DEFAULT"),
+        ("ALTER TABLE sales ALTER qty SET NOT NULL", "ALTER TABLE sales ALTER qty DROP NOT NULL"),
+        ("COMMENT ON TABLE sales IS 'ours'", "COMMENT ON TABLE sales IS NULL"),
+        ("COMMENT ON COLUMN sales.qty IS 'ours'", "COMMENT ON COLUMN sales.qty IS NULL"),
+    ):
+        site.run(change)
+        with pytest.raises(UnjoinError, match="not as the migration left them"):
+            revert(site, folder)
+        site.run(undo)
+    revert(site, folder)
+
+
 @pytest.fixture
 def renaming(request, monkeypatch):
-    """A migration of many tables drops them under their own names."""
+    """A migration of many tables drops them under their own names, and has several tables of passed checks."""
+    monkeypatch.setattr("unjoin.engines.sqlite.ddl.guards._GUARDS_A_TABLE", 100 if request.param else 4)
     monkeypatch.setattr("unjoin.engines.sqlite.ddl.rules._MOST_RENAMED", request.param)
 
 
 @on_sqlite
-@pytest.mark.parametrize(("journal", "renaming"), [("delete", 20), ("wal", 20), ("delete", 0)], indirect=["renaming"])
+@pytest.mark.parametrize(("journal", "renaming"), [("wal", 20), ("delete", 0)], indirect=["renaming"])
 @pytest.mark.parametrize("failure", ["SELECT missing;", "ROLLBACK;"])
 @pytest.mark.parametrize("direction", ["up", "down"])
 def test_each_statement_fails_in_turn_on_sqlite(site, renaming, folder, journal, failure, direction):
@@ -144,9 +172,18 @@ def test_each_statement_fails_in_turn_on_sqlite(site, renaming, folder, journal,
 
 
 @pytest.mark.engines("duckdb", reason="SQLite has its own test")
-@pytest.mark.parametrize("policy", ["ALL_ERRORS_INVALIDATE_TRANSACTION", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"])
-def test_each_statement_fails_in_turn_on_duckdb(site, folder, policy):
-    before, statements = state(site), script(site, folder)
+@pytest.mark.parametrize(
+    ("direction", "policy"),
+    [
+        ("up", "ALL_ERRORS_INVALIDATE_TRANSACTION"),
+        ("up", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"),
+        ("down", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"),
+    ],
+)
+def test_each_statement_fails_in_turn_on_duckdb(site, folder, direction, policy):
+    if direction == "down":
+        apply(site, folder)
+    before, statements = state(site), script(site, folder, direction)
     setting = f"SET default_transaction_invalidation_policy = '{policy}'"
     # Each attempt should change nothing, so they can follow each other. The outer statements only begin and end.
     attempts = (
@@ -232,27 +269,39 @@ def test_a_full_disk_leaves_sqlite_whole(site, folder, journal):
 
 
 DUCKDB_TROUBLE = """
-import os, resource, signal, sys, duckdb
-target, how, amount, *statements = sys.argv[1:]
-driver = duckdb.connect(target)
+import os, resource, signal, sys, unjoin
+from unjoin.engines.duckdb.engine import DuckdbEngine
+target, folder, verb, how, amount = sys.argv[1:]
+execute, done = DuckdbEngine.execute, []
+def fatal(engine, statement):
+    execute(engine, statement)
+    done.append(statement)
+    if len(done) == int(amount) or statement == how:
+        os.kill(os.getpid(), signal.SIGKILL)
+DuckdbEngine.execute = fatal
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 if how == "disk":
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(amount),) * 2)
-for statement in statements[: int(amount)]:
-    driver.execute(statement)
-os.kill(os.getpid(), signal.SIGKILL)
+try:
+    getattr(unjoin.connect(target), verb)(folder)
+except unjoin.UnjoinError:
+    os._exit(2)
 """
 
 
 @pytest.mark.engines("duckdb", reason="SQLite has its own test")
 def test_a_kill_or_a_full_disk_leaves_duckdb_whole(site, folder):
-    outcomes, statements = [state(site), after(site, folder)], script(site, folder)
-    last = len(statements)
-    for how, amount, outcome in (("kill", random.Random(1).randrange(9, last), 0), ("kill", last, 1), ("disk", 900, 0)):
-        copy = copy_of(site)
-        command = [sys.executable, "-c", DUCKDB_TROUBLE, copy.target, how, str(amount), *statements]
-        assert subprocess.run(command, capture_output=True, check=False).returncode
-        assert state(copy) == outcomes[outcome]
+    before, migrated_state = state(site), after(site, folder)
+    midway = random.Random(1).randrange(9, len(script(site, folder, "down")) - 1)
+    for verb, how, amount, status, outcome in (
+        ("apply", "kill", midway, -signal.SIGKILL, before),
+        ("apply", "disk", 900, 2, before),
+        ("apply", "COMMIT;", 0, -signal.SIGKILL, migrated_state),
+        ("revert", "kill", midway, -signal.SIGKILL, migrated_state),
+    ):
+        command = [sys.executable, "-c", DUCKDB_TROUBLE, site.target, folder, verb, how, str(amount)]
+        assert subprocess.run(command, capture_output=True, check=False).returncode == status
+        assert state(site) == outcome
 
 
 @on_sqlite

@@ -345,26 +345,35 @@ JOIN "garden_8_plant_colour"
   ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant";
 
 -- Every object must now be in place.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 16 AND count(CASE WHEN item IN (
-  'garden_10_plant_location location VARCHAR',
-  'garden_10_plant_location plant VARCHAR',
-  'garden_8_plant_colour colour VARCHAR',
-  'garden_8_plant_colour plant VARCHAR',
-  'garden_8_plant_location location VARCHAR',
-  'garden_8_plant_location plant VARCHAR',
-  'plant_colour colour VARCHAR',
-  'plant_colour plant VARCHAR',
-  'plant_colour_scent colour VARCHAR',
-  'plant_colour_scent plant VARCHAR',
-  'plant_colour_scent scent VARCHAR',
-  'plant_location location VARCHAR',
-  'plant_location plant VARCHAR',
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 22 AND count(CASE WHEN item IN (
+  'garden_10_plant_location location VARCHAR false false',
+  'garden_10_plant_location plant VARCHAR false false',
+  'garden_8_plant_colour colour VARCHAR false false',
+  'garden_8_plant_colour plant VARCHAR false false',
+  'garden_8_plant_location location VARCHAR false false',
+  'garden_8_plant_location plant VARCHAR false false',
+  'plant_colour colour VARCHAR false false',
+  'plant_colour plant VARCHAR false false',
+  'plant_colour_scent colour VARCHAR false false',
+  'plant_colour_scent plant VARCHAR false false',
+  'plant_colour_scent scent VARCHAR false false',
+  'plant_location location VARCHAR false false',
+  'plant_location plant VARCHAR false false',
+  'table garden_10_plant_location',
+  'table garden_8_plant_colour',
+  'table garden_8_plant_location',
+  'table plant_colour',
+  'table plant_colour_scent',
+  'table plant_location',
   'view garden',
   'view garden_10',
   'view garden_8'
-) THEN 1 END) = 16 FROM (
-SELECT translate(concat_ws(' ', table_name, column_name, data_type), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
+) THEN 1 END) = 22 FROM (
+SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
   WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden_10_plant_location'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
+UNION
+SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
 UNION
 SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
   WHERE database_name = current_database() AND (false)

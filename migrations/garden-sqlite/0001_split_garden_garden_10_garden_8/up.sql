@@ -6,9 +6,9 @@
 PRAGMA foreign_keys = OFF;
 PRAGMA legacy_alter_table = ON;
 PRAGMA cache_size = -200000;
-DROP TABLE IF EXISTS temp."unjoin passed";
+DROP TABLE IF EXISTS temp."unjoin passed 1";
 DROP TABLE IF EXISTS temp."unjoin gate";
-CREATE TEMP TABLE "unjoin passed" (
+CREATE TEMP TABLE "unjoin passed 1" (
   step INTEGER PRIMARY KEY,
   holds,
   CONSTRAINT "unjoin: foreign keys could not be turned off; run this outside any transaction" CHECK (step <> 1 OR holds IS 1),
@@ -23,11 +23,11 @@ BEGIN IMMEDIATE;
 
 -- With foreign keys on, DROP TABLE would empty the tables that cascade from it.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 1, (SELECT foreign_keys FROM pragma_foreign_keys) = 0 AND (SELECT * FROM pragma_legacy_alter_table) = 1;
+INSERT INTO temp."unjoin passed 1" SELECT 1, (SELECT foreign_keys FROM pragma_foreign_keys) = 0 AND (SELECT * FROM pragma_legacy_alter_table) = 1;
 
 -- The schema must be the one that was planned on.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 2, (SELECT count(*) = 3 AND count(CASE WHEN item IN (
+INSERT INTO temp."unjoin passed 1" SELECT 2, (SELECT count(*) = 3 AND count(CASE WHEN item IN (
   'CREATE TABLE garden (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL, scent TEXT NOT NULL)',
   'CREATE TABLE garden_10 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL)',
   'CREATE TABLE garden_8 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL)'
@@ -111,7 +111,7 @@ ORDER BY
 
 -- Prove that the join of the new tables is garden, value for value.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 3, NOT EXISTS(
+INSERT INTO temp."unjoin passed 1" SELECT 3, NOT EXISTS(
   SELECT
     1
   FROM (
@@ -206,7 +206,7 @@ ORDER BY
 
 -- Prove that the join of the new tables is garden_10, value for value.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 4, NOT EXISTS(
+INSERT INTO temp."unjoin passed 1" SELECT 4, NOT EXISTS(
   SELECT
     1
   FROM (
@@ -298,7 +298,7 @@ ORDER BY
 
 -- Prove that the join of the new tables is garden_8, value for value.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 5, NOT EXISTS(
+INSERT INTO temp."unjoin passed 1" SELECT 5, NOT EXISTS(
   SELECT
     1
   FROM (
@@ -450,6 +450,31 @@ WHERE
         "plant_location"."plant" IS NEW."plant"
         AND "plant_location"."location" IS NEW."location"
       )
+  );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to plant_location and plant_colour_scent'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "plant_location"
+      WHERE
+        "plant_location"."plant" IS NEW."plant"
+        AND "plant_location"."location" IS NEW."location"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "plant_colour_scent"
+      WHERE
+        "plant_colour_scent"."plant" IS NEW."plant"
+        AND "plant_colour_scent"."colour" IS NEW."colour"
+        AND "plant_colour_scent"."scent" IS NEW."scent"
+    )
   );
 END;
 
@@ -636,6 +661,31 @@ WHERE
         "plant_location"."plant" IS NEW."plant"
         AND "plant_location"."location" IS NEW."location"
       )
+  );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to plant_location and plant_colour_scent'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "plant_location"
+      WHERE
+        "plant_location"."plant" IS NEW."plant"
+        AND "plant_location"."location" IS NEW."location"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "plant_colour_scent"
+      WHERE
+        "plant_colour_scent"."plant" IS NEW."plant"
+        AND "plant_colour_scent"."colour" IS NEW."colour"
+        AND "plant_colour_scent"."scent" IS NEW."scent"
+    )
   );
 END;
 
@@ -825,6 +875,29 @@ WHERE
         AND "garden_10_plant_location"."location" IS NEW."location"
       )
   );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to garden_10_plant_location and plant_colour'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "garden_10_plant_location"
+      WHERE
+        "garden_10_plant_location"."plant" IS NEW."plant"
+        AND "garden_10_plant_location"."location" IS NEW."location"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "plant_colour"
+      WHERE
+        "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+    )
+  );
 END;
 
 -- UPDATE through the view.
@@ -993,6 +1066,29 @@ WHERE
         "garden_10_plant_location"."plant" IS NEW."plant"
         AND "garden_10_plant_location"."location" IS NEW."location"
       )
+  );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to garden_10_plant_location and plant_colour'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "garden_10_plant_location"
+      WHERE
+        "garden_10_plant_location"."plant" IS NEW."plant"
+        AND "garden_10_plant_location"."location" IS NEW."location"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "plant_colour"
+      WHERE
+        "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+    )
   );
 END;
 
@@ -1178,6 +1274,30 @@ WHERE
         AND "garden_8_plant_location"."location" IS NEW."location"
       )
   );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to garden_8_plant_location and garden_8_plant_colour'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "garden_8_plant_location"
+      WHERE
+        "garden_8_plant_location"."plant" IS NEW."plant"
+        AND "garden_8_plant_location"."location" IS NEW."location"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "garden_8_plant_colour"
+      WHERE
+        "garden_8_plant_colour"."plant" IS NEW."plant"
+        AND "garden_8_plant_colour"."colour" IS NEW."colour"
+    )
+  );
 END;
 
 -- UPDATE through the view.
@@ -1352,6 +1472,30 @@ WHERE
         AND "garden_8_plant_location"."location" IS NEW."location"
       )
   );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to garden_8_plant_location and garden_8_plant_colour'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "garden_8_plant_location"
+      WHERE
+        "garden_8_plant_location"."plant" IS NEW."plant"
+        AND "garden_8_plant_location"."location" IS NEW."location"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "garden_8_plant_colour"
+      WHERE
+        "garden_8_plant_colour"."plant" IS NEW."plant"
+        AND "garden_8_plant_colour"."colour" IS NEW."colour"
+    )
+  );
 END;
 
 -- DELETE through the view.
@@ -1432,12 +1576,12 @@ END;
 
 -- Every object must now be in place.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 6, (SELECT count(*) = 18 AND total(m.tbl_name GLOB 'unjoin old *') = 0 FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('garden', 'garden_10', 'garden_10_plant_location', 'garden_8', 'garden_8_plant_colour', 'garden_8_plant_location', 'plant_colour', 'plant_colour_scent', 'plant_location') OR m.tbl_name GLOB 'unjoin old *'));
+INSERT INTO temp."unjoin passed 1" SELECT 6, (SELECT count(*) = 18 AND total(m.tbl_name GLOB 'unjoin old *') = 0 FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('garden', 'garden_10', 'garden_10_plant_location', 'garden_8', 'garden_8_plant_colour', 'garden_8_plant_location', 'plant_colour', 'plant_colour_scent', 'plant_location') OR m.tbl_name GLOB 'unjoin old *'));
 
 -- Commit only if every check has passed.
 SAVEPOINT unjoin;
-INSERT OR ROLLBACK INTO temp."unjoin gate" SELECT count(*) FROM temp."unjoin passed";
+INSERT OR ROLLBACK INTO temp."unjoin gate" SELECT (SELECT count(*) FROM temp."unjoin passed 1");
 COMMIT;
 PRAGMA legacy_alter_table = OFF;
-DROP TABLE IF EXISTS temp."unjoin passed";
+DROP TABLE IF EXISTS temp."unjoin passed 1";
 DROP TABLE IF EXISTS temp."unjoin gate";

@@ -6,29 +6,37 @@ BEGIN;
 CREATE OR REPLACE TEMP TABLE temp."unjoin passed" (passed BOOLEAN);
 
 -- The schema must be the one that up.sql left: anything added to it would be lost or broken.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 19 AND count(CASE WHEN item IN (
-  'customers customer_id INTEGER',
-  'customers customer_name VARCHAR',
-  'customers email VARCHAR',
-  'customers zip VARCHAR',
+INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 24 AND count(CASE WHEN item IN (
+  'customers customer_id INTEGER false false',
+  'customers customer_name VARCHAR false false',
+  'customers email VARCHAR true false',
+  'customers zip VARCHAR false false',
   'index orders_by_date',
-  'orders_base customer_id INTEGER',
-  'orders_base note VARCHAR',
-  'orders_base order_id INTEGER',
-  'orders_base ordered_on DATE',
-  'orders_base product VARCHAR',
-  'orders_base quantity INTEGER',
-  'product_colours colour VARCHAR',
-  'product_colours product VARCHAR',
-  'product_sizes product VARCHAR',
-  'product_sizes size VARCHAR',
+  'orders_base customer_id INTEGER false false',
+  'orders_base note VARCHAR true false',
+  'orders_base order_id INTEGER false false',
+  'orders_base ordered_on DATE false false',
+  'orders_base product VARCHAR false false',
+  'orders_base quantity INTEGER false true',
+  'product_colours colour VARCHAR false false',
+  'product_colours product VARCHAR false false',
+  'product_sizes product VARCHAR false false',
+  'product_sizes size VARCHAR false false',
+  'table customers',
+  'table orders_base',
+  'table product_colours',
+  'table product_sizes',
+  'table zips',
   'view orders',
   'view variants',
-  'zips city VARCHAR',
-  'zips zip VARCHAR'
-) THEN 1 END) = 19 FROM (
-SELECT translate(concat_ws(' ', table_name, column_name, data_type), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
+  'zips city VARCHAR false false',
+  'zips zip VARCHAR false false'
+) THEN 1 END) = 24 FROM (
+SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
   WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
+UNION
+SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
   WHERE database_name = current_database() AND (false)

@@ -6,9 +6,9 @@
 PRAGMA foreign_keys = OFF;
 PRAGMA legacy_alter_table = ON;
 PRAGMA cache_size = -200000;
-DROP TABLE IF EXISTS temp."unjoin passed";
+DROP TABLE IF EXISTS temp."unjoin passed 1";
 DROP TABLE IF EXISTS temp."unjoin gate";
-CREATE TEMP TABLE "unjoin passed" (
+CREATE TEMP TABLE "unjoin passed 1" (
   step INTEGER PRIMARY KEY,
   holds,
   CONSTRAINT "unjoin: foreign keys could not be turned off; run this outside any transaction" CHECK (step <> 1 OR holds IS 1),
@@ -22,11 +22,11 @@ BEGIN IMMEDIATE;
 
 -- With foreign keys on, DROP TABLE would empty the tables that cascade from it.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 1, (SELECT foreign_keys FROM pragma_foreign_keys) = 0 AND (SELECT * FROM pragma_legacy_alter_table) = 1;
+INSERT INTO temp."unjoin passed 1" SELECT 1, (SELECT foreign_keys FROM pragma_foreign_keys) = 0 AND (SELECT * FROM pragma_legacy_alter_table) = 1;
 
 -- The schema must be the one that was planned on.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 2, (SELECT count(*) = 3 AND count(CASE WHEN item IN (
+INSERT INTO temp."unjoin passed 1" SELECT 2, (SELECT count(*) = 3 AND count(CASE WHEN item IN (
   'CREATE INDEX orders_by_date ON orders (ordered_on)',
   'CREATE TABLE orders (   order_id INTEGER PRIMARY KEY,   ordered_on DATE NOT NULL,   customer_id INTEGER NOT NULL,   customer_name TEXT NOT NULL,   email TEXT,   zip TEXT NOT NULL,   city TEXT NOT NULL,   product TEXT NOT NULL,   quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0),   note TEXT )',
   'CREATE TABLE variants (   product TEXT NOT NULL,   size TEXT NOT NULL,   colour TEXT NOT NULL,   PRIMARY KEY (product, size, colour) )'
@@ -172,7 +172,7 @@ DROP TABLE "unjoin rows 1";
 
 -- Prove that the join of the new tables is orders, value for value.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 3, (
+INSERT INTO temp."unjoin passed 1" SELECT 3, (
   SELECT
     "pairs"."rows" = (
       SELECT
@@ -275,7 +275,7 @@ ORDER BY
 
 -- Prove that the join of the new tables is variants, value for value.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 4, NOT EXISTS(
+INSERT INTO temp."unjoin passed 1" SELECT 4, NOT EXISTS(
   SELECT
     1
   FROM (
@@ -421,6 +421,26 @@ SELECT
   NEW."product",
   COALESCE(NEW."quantity", 1),
   NEW."note";
+SELECT
+  RAISE(ABORT, 'ignoring this row would leave it half written; write to orders_base')
+WHERE
+  NOT (
+    CHANGES() > 0
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "customers"
+    WHERE
+      "customers"."customer_id" = NEW."customer_id"
+      AND NOT EXISTS(
+        SELECT
+          1
+        FROM "orders_base"
+        WHERE
+          "orders_base"."customer_id" = NEW."customer_id"
+      )
+  );
 END;
 
 -- UPDATE through the view.
@@ -544,6 +564,19 @@ WHERE
 UPDATE "orders_base" SET "order_id" = NEW."order_id", "ordered_on" = NEW."ordered_on", "customer_id" = NEW."customer_id", "product" = NEW."product", "quantity" = NEW."quantity", "note" = NEW."note"
 WHERE
   "orders_base"."order_id" = OLD."order_id";
+SELECT
+  RAISE(ABORT, 'ignoring this row would leave it half written; write to orders_base')
+WHERE
+  NOT (
+    CHANGES() > 0
+  )
+  AND NOT (
+    OLD."customer_id" IS NEW."customer_id"
+    AND OLD."customer_name" IS NEW."customer_name"
+    AND OLD."email" IS NEW."email"
+    AND OLD."zip" IS NEW."zip"
+    AND OLD."city" IS NEW."city"
+  );
 DELETE FROM "customers"
 WHERE
   "customers"."customer_id" = OLD."customer_id"
@@ -706,6 +739,30 @@ WHERE
         "product_sizes"."product" IS NEW."product"
         AND "product_sizes"."size" IS NEW."size"
       )
+  );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to product_sizes and product_colours'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "product_sizes"
+      WHERE
+        "product_sizes"."product" IS NEW."product"
+        AND "product_sizes"."size" IS NEW."size"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "product_colours"
+      WHERE
+        "product_colours"."product" IS NEW."product"
+        AND "product_colours"."colour" IS NEW."colour"
+    )
   );
 END;
 
@@ -881,6 +938,30 @@ WHERE
         AND "product_sizes"."size" IS NEW."size"
       )
   );
+SELECT
+  RAISE(
+    ABORT,
+    'ignoring this row would leave it half written; write to product_sizes and product_colours'
+  )
+WHERE
+  NOT (
+    EXISTS(
+      SELECT
+        1
+      FROM "product_sizes"
+      WHERE
+        "product_sizes"."product" IS NEW."product"
+        AND "product_sizes"."size" IS NEW."size"
+    )
+    AND EXISTS(
+      SELECT
+        1
+      FROM "product_colours"
+      WHERE
+        "product_colours"."product" IS NEW."product"
+        AND "product_colours"."colour" IS NEW."colour"
+    )
+  );
 END;
 
 -- DELETE through the view.
@@ -961,12 +1042,12 @@ END;
 
 -- Every object must now be in place.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed" SELECT 5, (SELECT count(*) = 16 AND total(m.tbl_name GLOB 'unjoin old *') = 0 FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('customers', 'orders', 'orders_base', 'product_colours', 'product_sizes', 'variants', 'zips') OR m.tbl_name GLOB 'unjoin old *'));
+INSERT INTO temp."unjoin passed 1" SELECT 5, (SELECT count(*) = 16 AND total(m.tbl_name GLOB 'unjoin old *') = 0 FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('customers', 'orders', 'orders_base', 'product_colours', 'product_sizes', 'variants', 'zips') OR m.tbl_name GLOB 'unjoin old *'));
 
 -- Commit only if every check has passed.
 SAVEPOINT unjoin;
-INSERT OR ROLLBACK INTO temp."unjoin gate" SELECT count(*) FROM temp."unjoin passed";
+INSERT OR ROLLBACK INTO temp."unjoin gate" SELECT (SELECT count(*) FROM temp."unjoin passed 1");
 COMMIT;
 PRAGMA legacy_alter_table = OFF;
-DROP TABLE IF EXISTS temp."unjoin passed";
+DROP TABLE IF EXISTS temp."unjoin passed 1";
 DROP TABLE IF EXISTS temp."unjoin gate";

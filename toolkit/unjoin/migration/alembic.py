@@ -41,11 +41,24 @@ def downgrade() -> None:
 def run(setup, begin, body, commit, cleanup):
     context = op.get_context()
     if context.as_sql:
-        for statement in (*setup, *begin, *body, *commit, *cleanup):
-            context.impl.static_output(statement)
+        write_out(context, setup, begin, body, commit, cleanup)
         return
     bind = op.get_bind()
 {runner}
+
+
+def write_out(context, setup, begin, body, commit, cleanup):
+    """Alembic's record of the revision goes before the last statement, so that a failed check takes it back too."""
+    callbacks, is_wrapped = context.on_version_apply_callbacks, context.impl.transactional_ddl
+
+    def finish(**step):
+        context.on_version_apply_callbacks = callbacks
+        for statement in (body[-1], *([] if is_wrapped else commit), *cleanup):
+            context.impl.static_output(statement)
+
+    for statement in (*setup, *([] if is_wrapped else begin), *body[:-1]):
+        context.impl.static_output(statement)
+    context.on_version_apply_callbacks = (*callbacks, finish)
 
 
 UP = {up}

@@ -42,6 +42,7 @@ def apply(engine: Engine, folder: Path, *, dry_run: bool = False, backup: Path |
     if is_migration(folder) and _is_applied(engine, migrations[0]):
         raise UnjoinError(f"{folder} is already applied to {engine.label}; undo it with unjoin revert")
     pending = [migration for migration in migrations if not _is_applied(engine, migration)]
+    _refuse_rivals(pending)
     return _carry_out(engine, pending, "up", dry_run, backup)
 
 
@@ -76,6 +77,17 @@ def _is_applied(engine: Engine, migration: Migration) -> bool:
         tables = engine.catalog.by_name
     are_views = all(name in tables and tables[name].type == "view" for name in migration.sources)
     return are_views and all(name in tables for name in migration.new_tables)
+
+
+def _refuse_rivals(pending: Sequence[Migration]) -> None:
+    """Planning again adds a migration, and leaves the one that it replaces."""
+    splitters: dict[TableName, Migration] = {}
+    for migration in pending:
+        for source in migration.sources:
+            if (earlier := splitters.setdefault(source, migration)) is not migration:
+                raise UnjoinError(
+                    f"{earlier.path} and {migration.path} both split {source}; remove the one that is out of date"
+                )
 
 
 def _require_sources(engine: Engine, migration: Migration) -> None:

@@ -23,6 +23,8 @@ class Normalized:
     bytes_before: int
     bytes_after: int
     seconds: float
+    uncompacted: str | None = None
+    """Why the output still has free space where the old tables were, if it has."""
 
     def to_document(self) -> dict[str, Any]:
         return self.plan.to_document() | {name: value for name, value in fields(self).items() if name != "plan"}
@@ -41,10 +43,10 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
     ):
         planned = prepare(database, design(database))
         planned.designs.require_named()
-        database.ddl.write_migrated(planned.change, draft)
+        uncompacted = database.ddl.write_migrated(planned.change, draft)
     rows = sum(each.design.rows for each in planned.plans)
     sizes = engine.path.stat().st_size, output.stat().st_size
-    return Normalized(planned, output, rows, *sizes, time.perf_counter() - start)
+    return Normalized(planned, output, rows, *sizes, time.perf_counter() - start, uncompacted)
 
 
 @contextmanager

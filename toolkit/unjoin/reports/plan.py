@@ -53,6 +53,8 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
         screen.paragraph("unjoin plan gives the evidence, and the writes that the new keys refuse.", style="dim")
     sizes = f"{decimal(result.bytes_after)}, from {decimal(result.bytes_before)}"
     screen.paragraph(f"Wrote {result.output} ({plan.engine.name}): {sizes}.")
+    if result.uncompacted:
+        screen.paragraph(f"It is whole but keeps free space, which later writes will use: {result.uncompacted}.")
     if any(design.losses for design in designs):
         screen.paragraph("Verified: but for what was dropped on request, no row changed.", style="green")
     elif designs:

@@ -36,6 +36,8 @@ class Ddl:
     """False where a failed script cannot be undone. It then builds beside the source, and only the user runs it."""
     cascades: ClassVar[bool] = True
     """Whether foreign keys take actions."""
+    skips_rows: ClassVar[bool] = False
+    """Whether a statement's OR IGNORE or OR REPLACE reaches the writes of the triggers that it fires."""
     surrogate_type: ClassVar[str] = "BIGINT"
     surrogate_definition: ClassVar[str] = "BIGINT PRIMARY KEY"
     repointing_note: ClassVar[str] = "{} is rebuilt to refer to it"
@@ -46,6 +48,7 @@ class Ddl:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self._quoted: dict[str, str] = {}
 
     def render(self, statement: Statement) -> str:
         """For a file that people read. A tree is rendered once, so sqlglot need not copy it first."""
@@ -56,13 +59,15 @@ class Ddl:
     # Names
 
     def quote(self, name: str) -> str:
-        return self.engine.render(sql.name(name))
+        if name not in self._quoted:
+            self._quoted[name] = self.engine.render(sql.name(name))
+        return self._quoted[name]
 
     def text(self, value: str) -> str:
         return self.engine.render(sql.literal(value))
 
     def table_name(self, name: TableName) -> str:
-        return self.engine.render(sql.table(name))
+        return self.engine.render(sql.table(name)) if name.schema else self.quote(name.name)
 
     def column_list(self, columns: Iterable[str]) -> str:
         return f"({', '.join(map(self.quote, columns))})"
@@ -129,12 +134,8 @@ class Ddl:
         return self.row_id(layout.source, layout.tables[0].alias)
 
     def hidden_columns(self, table: Table) -> Columns:
-        """What a copy of a table must carry besides its columns."""
+        """What a copy of a table must carry besides its columns: its row id, where that lasts."""
         return ()
-
-    def kept_row_id(self, layout: Layout) -> str | None:
-        """The hidden column in which the main table keeps the source's row ids."""
-        return None
 
     def shared_id(self, layout: Layout) -> str | None:
         """The main table's row id, by a name that the source has too, on an engine that lets it be filled first."""
@@ -150,8 +151,9 @@ class Ddl:
 
     def pairing(self, layout: Layout, old: exp.Table) -> exp.Join | None:
         """A join that puts one source row beside each row of the main table."""
-        main, key = layout.tables[0], self.row_key(layout)
-        column = layout.source.column
+        main, key, column = layout.tables[0], self.row_key(layout), layout.source.column
+        for hidden in self.hidden_columns(layout.source):
+            return exp.Join(this=old, on=equal(sql.column(hidden, old.alias_or_name), sql.column(hidden, main.alias)))
         terms = (self.key_match(column(n), sql.column(n, old.alias_or_name), sql.column(n, main.alias)) for n in key)
         return exp.Join(this=old, on=sql.all_of(terms)) if key else None
 
@@ -348,6 +350,9 @@ class Ddl:
                 copy.label = self.engine.label
                 yield copy
 
-    def write_migrated(self, change: Change, path: Path) -> None:
-        """Write a compact copy of the database, with the change made and proved, to a new file in a private folder."""
+    def write_migrated(self, change: Change, path: Path) -> str | None:
+        """Write a copy of the database, with the change made and proved, to a new file in a private folder.
+
+        Returns why it could not be compacted, if it could not.
+        """
         raise UnjoinError(f"{self.engine.label} is not a file that can be copied; use plan -o and apply instead")

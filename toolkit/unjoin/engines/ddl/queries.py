@@ -173,9 +173,10 @@ class Queries:
     def fill(self, table: Stored) -> exp.Insert:
         query = self.fill_query(table)
         columns = [item.alias_or_name for item in query.expressions]
-        if table is self.layout.main and (kept := self.ddl.kept_row_id(self.layout)):
-            columns.insert(0, kept)
-            query.set("expressions", [self._old_value(kept), *query.expressions])
+        for hidden in self.ddl.hidden_columns(self.layout.source) if table is self.layout.main else ():
+            if hidden == self.ddl.shared_id(self.layout):  # otherwise the new key is the row id
+                columns.insert(0, hidden)
+                query.set("expressions", [self._old_value(hidden), *query.expressions])
         return insert(table.name, columns, query)
 
     def _identifying(self, table: Stored) -> Columns:
@@ -255,8 +256,8 @@ class Queries:
         columns = self.writable(layout.columns)
         items = [self.value(name) for name in columns]
         order = [self.ddl.main_row_id(layout)] if layout.main else []
-        if layout.main and (kept := self.ddl.kept_row_id(layout)):
-            columns, items = (kept, *columns), [sql.column(kept, layout.main.alias), *items]
+        for hidden in self.ddl.hidden_columns(layout.source) if layout.main else ():
+            columns, items = (hidden, *columns), [sql.column(hidden, layout.tables[0].alias), *items]
         for name in self.writable(layout.decomposition.dropped_columns):
             if layout.source.column(name).default is None:
                 columns, items = (*columns, name), [*items, _numbering([])]

@@ -12,6 +12,7 @@ Edit = tuple[int, int, str]
 """The text that replaces a stretch of the source."""
 
 _NAMES = ("word", "quoted", "string")
+_OPENERS = ("FROM", "JOIN", "INTO", "UPDATE")
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
@@ -67,6 +68,10 @@ def repointed(tokens: Sequence[Token], parents: dict[str, str]) -> Iterator[Edit
 
 @lru_cache(maxsize=4096)
 def names_in(text: str, lexicon: re.Pattern[str]) -> frozenset[str]:
-    """Every word and quoted name of a definition, in lower case."""
-    tokens = (token for level in levels(lexing.tokenize(text, lexicon)) for token in level)
-    return frozenset(token.name.lower() for token in tokens if token.kind in ("word", "quoted"))
+    """Every word and quoted name of a definition, in lower case. A table's name may also be a string."""
+    return frozenset(
+        token.name.lower()
+        for level in levels(lexing.tokenize(text, lexicon))
+        for position, token in enumerate(level)
+        if token.kind in ("word", "quoted") or (token.kind == "string" and keyword_at(level, position - 1) in _OPENERS)
+    )

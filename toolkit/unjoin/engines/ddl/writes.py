@@ -65,7 +65,11 @@ class Writes:
             return
         for entity in reversed(self.layout.entities):
             yield from self._ensure(entity, new, self._amend(entity))
-        yield _update(main, self._values(main, new), self._is_old_row(main))
+        yield from self._guard_new_keys(main, new, self._is_old_row(main))
+        yield _update(main, self._assignments(main), self._is_old_row(main))
+        if self.ddl.skips_rows:
+            shared = dict.fromkeys(name for entity in self.layout.entities for name in entity.part.columns)
+            yield self._half_written([negated(self.ddl.wrote_rows()), self._changes(shared)])
         yield from self._sweep()
 
     def on_delete(self) -> Iterator[Write]:
@@ -80,8 +84,15 @@ class Writes:
 
     def is_changed(self) -> exp.Expr:
         """That an UPDATE changes anything. Without a main table, one that does not must be skipped."""
-        columns = self._queries.writable(self.layout.columns)
-        return negated(sql.all_of(self._queries.same(name, old(name), new(name)) for name in columns))
+        return self._changes(self.layout.columns)
+
+    def _changes(self, columns: Iterable[str]) -> exp.Expr:
+        queries = self._queries
+        return negated(sql.all_of(queries.same(name, old(name), new(name)) for name in queries.writable(columns)))
+
+    def _half_written(self, conditions: Iterable[exp.Expr]) -> Refusal:
+        tables = listed(table.alias for table in self.layout.tables if not table.is_entity)
+        return Refusal(sql.all_of(conditions), f"ignoring this row would leave it half written; write to {tables}")
 
     @cached_property
     def _queries(self) -> Queries:
@@ -151,30 +162,57 @@ class Writes:
         for entity in reversed(self.layout.entities):
             yield from self._ensure(entity, row)
         if main := self.layout.main:
-            values = self._values(main, row)
-            yield insert(main.name, values, sql.select(*values.values()))
-            return
+            yield from self._add_to_main(main, row)
+        else:
+            yield from self._add_to_factors(row)
+
+    def _add_to_main(self, main: Stored, row: Row) -> Iterator[Write]:
+        yield from self._guard_new_keys(main, row)
+        values = self._values(main, row)
+        yield insert(main.name, values, sql.select(*values.values()))
+        # A new entity further down has a new one above it.
+        nearest = [each for each in self.layout.entities if self.layout.referrers(each)[:1] in ((), (main,))]
+        if self.ddl.skips_rows and (ours := list(filter(self._is_swept, nearest))):
+            strays = (exists(rows_of(self._queries.table(each), self._is_unused(each, row))) for each in ours)
+            yield self._half_written([negated(self.ddl.wrote_rows()), sql.any_of(strays)])
+
+    def _guard_new_keys(self, main: Stored, row: Row, itself: exp.Expr | None = None) -> Iterator[Write]:
+        """The application does not know these keys, so neither its OR REPLACE nor its NULL may act on them."""
+        if self.ddl.skips_rows:
+            if key := [name for name in self._queries.writable(main.columns) if name in main.primary_key]:
+                lacks_key = sql.any_of(sql.is_null(row(name)) for name in key)
+                yield Refusal(lacks_key, f"{listed(key)} cannot be NULL here: it identifies {main.alias}")
+            yield from self._refuse_clashes(main, row, (main.primary_key, *main.uniques), itself)
+
+    def _add_to_factors(self, row: Row) -> Iterator[Write]:
         present = {f: exists(rows_of(self._queries.table(f), self._is(f, row))) for f in self.layout.factors}
         source = self.layout.source.name
         yield Refusal(sql.all_of(present.values()), f"{source} has this row already, and cannot hold duplicates")
         for factor, is_present in present.items():
-            keys = [key for key in (factor.primary_key, *factor.uniques) if set(key) != set(factor.all_columns)]
+            is_plain = all(self.ddl.is_plain(self.layout.source.column(name)) for name in factor.columns)
+            whole = set(factor.all_columns) if is_plain else None
+            keys = [key for key in (factor.primary_key, *factor.uniques) if set(key) != whole]
             yield from self._refuse_clashes(factor, row, keys, self._is(factor, row))
             yield self._insert(factor, row, negated(is_present.copy()))
             spreads = sql.all_of([self.ddl.wrote_rows(), exists(self._other_rows(factor, row))])
             yield Refusal(spreads, self._one_side("add"))
+        if self.ddl.skips_rows:
+            yield self._half_written([negated(sql.all_of(each.copy() for each in present.values()))])
 
     def _insert(self, table: Stored, row: Row, condition: exp.Expr) -> exp.Expr:
         values = self._values(table, row)
         return insert(table.name, values, sql.select(*values.values()).where(condition, copy=False))
 
-    def _refuse_clashes(self, table: Stored, row: Row, keys: Iterable[Columns], itself: exp.Expr) -> Iterator[Write]:
+    def _refuse_clashes(
+        self, table: Stored, row: Row, keys: Iterable[Columns], itself: exp.Expr | None
+    ) -> Iterator[Write]:
         """Under OR REPLACE, a clash of keys would delete the other row rather than fail."""
-        values = self._values(table, row)
-        for key in keys:
-            if key and all(name in values for name in key):
-                clash = (equal(sql.column(name, table.alias), values[name].copy()) for name in key)
-                other = rows_of(self._queries.table(table), sql.all_of([*clash, negated(itself.copy())]))
+        for key in filter(None, keys):
+            values = self._values(table, row)
+            if all(name in values for name in key):
+                clash = [equal(sql.column(name, table.alias), values[name]) for name in key]
+                clash += [negated(itself.copy())] if itself else []
+                other = rows_of(self._queries.table(table), sql.all_of(clash))
                 yield Refusal(exists(other), f"another row of {table.alias} has this {listed(key)}; change it there")
 
     def _may_be_absent(self, entity: Stored) -> bool:
@@ -206,7 +244,9 @@ class Writes:
             yield from self._refuse_clashes(entity, row, alternates, self._has_key(entity, row))
             yield from amendment
             yield self._insert(entity, row, is_new)
-        agrees = sql.all_of([self._has_key(entity, row), self._is(entity, row, apart_from=key)])
+        # Behind a surrogate the view shows the entity's own spelling of its key, which `=` may not tell from the row's.
+        spelt_elsewhere = [column for column in key if self.layout.home(column) is not entity]
+        agrees = sql.all_of([self._has_key(entity, row), self._is(entity, row, apart_from=spelt_elsewhere)])
         facts = listed((column for column in queries.writable(entity.part.columns) if column not in key), 4)
         holder = f"rows with the same {listed(key)}" if key else "all rows"
         yield Refusal(
@@ -216,22 +256,39 @@ class Writes:
 
     # Changing and removing
 
+    def _assignments(self, main: Stored) -> dict[str, exp.Expr]:
+        """NEW was read before any row was written, so it must not undo what a trigger or cascade has done since."""
+        values, source = self._values(main, new), self.layout.source
+        if source.triggers or any(key.parent == source.name for key in source.foreign_keys):
+            for name in values.keys() & set(main.columns) - self.layout.lookup_columns:
+                if_changed = exp.If(this=self._changes([name]), true=values[name])
+                values[name] = exp.Case(ifs=[if_changed], default=self._queries.value(name, main))
+        return values
+
     def _is_communal(self, entity: Stored) -> bool:
         return sum(1 for _ in self.change.sharers(entity)) > MOST_SHARERS
 
-    def _users(self, entity: Stored) -> Iterator[tuple[bool, exp.Select]]:
-        """The rows that refer to OLD's entity, in this split and in any that shares the table."""
+    def _is_swept(self, entity: Stored) -> bool:
+        return not entity.is_foreign and not self._is_communal(entity)
+
+    def _is_unused(self, entity: Stored, row: Row) -> exp.Expr:
+        return sql.all_of(
+            [self._has_key(entity, row), *(negated(exists(rows)) for _, rows in self._users(entity, row))]
+        )
+
+    def _users(self, entity: Stored, row: Row) -> Iterator[tuple[bool, exp.Select]]:
+        """The rows that refer to a row's entity, in this split and in any that shares the table."""
         for layout, twin in self.change.sharers(entity):
             theirs = Writes(self.ddl, self.change, layout)
             referrers = layout.referrers(twin)
             for referrer in referrers:
                 if twin.part.surrogate:
-                    refers = equal(self._id(twin, referrer), self._surrogate(entity, old))
+                    refers = equal(self._id(twin, referrer), self._surrogate(entity, row))
                 else:
-                    refers = self._queries.has_key(twin, self._key(entity, old), held_by=referrer)
+                    refers = self._queries.has_key(twin, self._key(entity, row), held_by=referrer)
                 yield layout is self.layout, rows_of(self._queries.table(referrer), refers)
             if not referrers:
-                yield layout is self.layout, theirs._view_rows(twin.part.key, old)
+                yield layout is self.layout, theirs._view_rows(twin.part.key, row)
 
     def _amend(self, entity: Stored) -> Iterator[Write]:
         """Change an entity in place, where this row is the only one that has it."""
@@ -244,16 +301,14 @@ class Writes:
         is_sole = [
             negated(exists(rows.limit(1, copy=False).offset(1, copy=False) if is_ours else rows))
             for other in upstream
-            for is_ours, rows in self._users(other)
+            for is_ours, rows in self._users(other, old)
         ]
         yield _update(entity, values, sql.all_of([*is_changed, *is_sole]))
 
     def _sweep(self) -> Iterator[Write]:
         """An entity goes with its last row."""
-        for entity in self.layout.entities:
-            if not entity.is_foreign and not self._is_communal(entity):
-                unused = (negated(exists(rows)) for _, rows in self._users(entity))
-                yield _delete(entity, sql.all_of([self._has_key(entity, old), *unused]))
+        for entity in filter(self._is_swept, self.layout.entities):
+            yield _delete(entity, self._is_unused(entity, old))
 
 
 def _update(table: Stored, values: Mapping[str, exp.Expr], condition: exp.Expr) -> exp.Expr:

@@ -44,7 +44,7 @@ class _FromOriginal(DuckdbDdl):
         return ()
 
 
-def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> None:
+def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> str | None:
     original = ddl.engine
     original.copy_to(path)
     with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
@@ -57,10 +57,13 @@ def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> None:
                 drops = [ddl.drop("TABLE", sql.table(name)) for name in change.old_names]
                 run(copy, [*drops, "CHECKPOINT", *statements, "CHECKPOINT"], "Migrating and verifying")
         compact = path.with_name(f"compact-{path.name}")
-        if not _is_sparse(copy) or not _copy_database(copy, compact):
-            return
+        if not _is_sparse(copy):
+            return None
+        if why := _copy_database(copy, compact):
+            return why
     copy_permissions(path, compact)
     compact.replace(path)
+    return None
 
 
 _HERE = "database_name = current_database()"
@@ -72,8 +75,8 @@ def _is_sparse(copy: Engine) -> bool:
     return bool(free > total * _MOST_FREE)
 
 
-def _copy_database(copy: Engine, compact: Path) -> bool:
-    """Whether the copy is faithful. COPY FROM DATABASE leaves triggers out, and fails on rows that refer to others."""
+def _copy_database(copy: Engine, compact: Path) -> str | None:
+    """Why the copy is no good. COPY FROM DATABASE leaves triggers out, and fails on rows that refer to others."""
     ddl, tables = copy.ddl, copy.catalog.tables
     [(name, version)] = copy.query(f"SELECT database_name, tags.storage_version FROM duckdb_databases() WHERE {_HERE}")
     options = f"(STORAGE_VERSION {ddl.text(version.rstrip('+'))})"
@@ -84,6 +87,7 @@ def _copy_database(copy: Engine, compact: Path) -> bool:
             if triggers := [trigger.sql for table in tables for trigger in table.triggers]:
                 with result.writing():
                     result.execute("\n".join(triggers))
-            return result.catalog.tables == tables
-    except QueryError:
-        return False
+            return None if result.catalog.tables == tables else "COPY FROM DATABASE would change a definition"
+    except QueryError as error:
+        # The rest of DuckDB's message may quote a row.
+        return f"COPY FROM DATABASE failed ({error.reason.partition(':')[0]})"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.fingerprints import gives
+from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.script import SIGNATURE, Action, Guard, Script, terminated
 from unjoin.schema import Index, TableName, Trigger
 from unjoin.text import printable
@@ -115,8 +116,10 @@ def as_migrated(ddl: Ddl, change: Change) -> Iterator[str]:
     """DuckDB stores definitions in its own words, so the new tables are known by their columns and objects."""
     parts, touched = [table.name for table in change.new_tables], change.touched
     owned = _among(ddl, "table_name", touched)
+    traits = "is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment"
     shape = [
-        ("columns", "concat_ws(' ', table_name, column_name, data_type)", _among(ddl, "table_name", parts)),
+        ("columns", f"concat_ws(' ', table_name, column_name, data_type, {traits})", _among(ddl, "table_name", parts)),
+        ("tables", "concat_ws(' ', 'table', table_name, comment)", owned),
         ("tables", "replace(sql, '\"', '')", _among(ddl, "table_name", (table.name for table in change.rebuilt))),
         ("indexes", "'index ' || index_name", owned),
         ("triggers", "'trigger ' || trigger_name", owned),
@@ -128,17 +131,35 @@ def as_migrated(ddl: Ddl, change: Change) -> Iterator[str]:
     yield _unchanged(ddl, [users, _children(ddl, touched, touched)])
 
 
+def _words(*words: str | bool | None) -> str:
+    """As concat_ws joins them."""
+    return " ".join(str(word).lower() if isinstance(word, bool) else word for word in words if word is not None)
+
+
+def _columns(ddl: Ddl, layout: Layout, table: Stored) -> Iterator[str]:
+    for column in map(layout.source.column, table.columns):
+        has_default = (column.generated or column.default or "NULL") != "NULL"
+        yield _words(column.name, column.type, not layout.is_required(table, column.name), has_default, column.comment)
+    for entity in (table, *layout.references(table)):
+        if entity.part.surrogate:
+            is_nullable = (
+                entity is not table and entity.part.optional and entity.part.surrogate not in table.primary_key
+            )
+            yield _words(entity.part.surrogate, ddl.surrogate_type, is_nullable, False)
+
+
 def _shape(ddl: Ddl, change: Change) -> Iterator[str]:
     for placement in change.placements:
         source = placement.layout.source
         yield f"view {source.name.name}"
         for table in placement.layout.built:
-            for name in table.all_columns:
-                yield f"{table.alias} {name} {source.column(name).type if table.holds([name]) else ddl.surrogate_type}"
+            yield _words("table", table.alias, source.comment if table is placement.layout.main else None)
+            yield from (f"{table.alias} {column}" for column in _columns(ddl, placement.layout, table))
         for each in placement.objects:
             if isinstance(each.item, Index | Trigger):
                 yield f"{'index' if isinstance(each.item, Index) else 'trigger'} {each.item.name}"
     for rebuilt in change.rebuilt:
+        yield _words("table", rebuilt.name.name, rebuilt.comment)
         yield ddl.repointed(rebuilt, change).replace('"', "")
         yield from (f"index {index.name}" for index in rebuilt.indexes)
         yield from (f"trigger {trigger.name}" for trigger in rebuilt.triggers)

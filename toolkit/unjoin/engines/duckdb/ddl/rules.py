@@ -145,7 +145,7 @@ class DuckdbDdl(Ddl):
     def script(self, heading: str, actions: Sequence[Action]) -> Script:
         return guards.script(self, heading, actions)
 
-    def write_migrated(self, change: Change, path: Path) -> None:
+    def write_migrated(self, change: Change, path: Path) -> str | None:
         from unjoin.engines.duckdb.ddl.copying import write_migrated
 
-        write_migrated(self, change, path)
+        return write_migrated(self, change, path)

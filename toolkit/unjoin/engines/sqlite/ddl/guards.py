@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -24,8 +25,10 @@ _ABOUT = (
     "leaves a row, and the last INSERT rolls everything back unless all those rows are there. "
     "It leaves PRAGMA foreign_keys off for the connection that runs it."
 )
-_PASSED, _GATE = '"unjoin passed"', '"unjoin gate"'
+_GATE = '"unjoin gate"'
 _SAVEPOINT = "SAVEPOINT unjoin;"
+_GUARDS_A_TABLE = 100
+"""Each INSERT compiles all of its table's CHECKs, so one table for all would take quadratic time."""
 
 SETTINGS = Guard(
     "(SELECT foreign_keys FROM pragma_foreign_keys) = 0 AND (SELECT * FROM pragma_legacy_alter_table) = 1",
@@ -53,23 +56,29 @@ finally:
 
 def script(ddl: Ddl, heading: str, actions: Sequence[Action]) -> Script:
     guards = [action for action in actions if isinstance(action, Guard)]
-    rules = "".join(
-        f",\n  CONSTRAINT {ddl.quote(SIGNATURE + printable(guard.failure))} CHECK (step <> {number} OR holds IS 1)"
-        for number, guard in enumerate(guards, 1)
-    )
+    rules: dict[str, str] = defaultdict(str)
+    for number, guard in enumerate(guards, 1):
+        name = ddl.quote(SIGNATURE + printable(guard.failure))
+        rules[_passed(number)] += f",\n  CONSTRAINT {name} CHECK (step <> {number} OR holds IS 1)"
     gate = f'passed CONSTRAINT "{SIGNATURE}a check failed, so all is rolled back" CHECK (passed = {len(guards)})'
-    forget = [f"DROP TABLE IF EXISTS temp.{name};" for name in (_PASSED, _GATE)]
+    forget = [f"DROP TABLE IF EXISTS temp.{name};" for name in (*rules, _GATE)]
     setup = (
         "PRAGMA foreign_keys = OFF;",
         "PRAGMA legacy_alter_table = ON;",
         "PRAGMA cache_size = -200000;",
         *forget,
-        f"CREATE TEMP TABLE {_PASSED} (\n  step INTEGER PRIMARY KEY,\n  holds{rules}\n);",
+        *(f"CREATE TEMP TABLE {name} (\n  step INTEGER PRIMARY KEY,\n  holds{own}\n);" for name, own in rules.items()),
         f"CREATE TEMP TABLE {_GATE} ({gate});",
     )
-    body = (*_body(ddl, actions), f"INSERT OR ROLLBACK INTO temp.{_GATE} SELECT count(*) FROM temp.{_PASSED};")
+    passed = " + ".join(f"(SELECT count(*) FROM temp.{name})" for name in rules)
+    body = (*_body(ddl, actions), f"INSERT OR ROLLBACK INTO temp.{_GATE} SELECT {passed};")
     cleanup = ("PRAGMA legacy_alter_table = OFF;", *forget)
     return Script(f"{heading} {_ABOUT}", setup, ("BEGIN IMMEDIATE;",), body, ("COMMIT;",), cleanup)
+
+
+def _passed(number: int) -> str:
+    """The table in which a guard leaves its row."""
+    return f'"unjoin passed {(number - 1) // _GUARDS_A_TABLE + 1}"'
 
 
 def _body(ddl: Ddl, actions: Sequence[Action]) -> Iterator[str]:
@@ -79,7 +88,7 @@ def _body(ddl: Ddl, actions: Sequence[Action]) -> Iterator[str]:
         if isinstance(action, Guard):
             number += 1
             condition = ddl.render(action.condition)
-            yield f"INSERT INTO temp.{_PASSED} SELECT {number}, {condition};"
+            yield f"INSERT INTO temp.{_passed(number)} SELECT {number}, {condition};"
         else:
             yield terminated(ddl.render(action.statement))
     yield f"-- Commit only if every check has passed.\n{_SAVEPOINT}"

@@ -15,10 +15,10 @@ from unjoin.engines.ddl import Ddl, fingerprints, steps
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried
-from unjoin.engines.ddl.queries import Places, equal, rows_of
+from unjoin.engines.ddl.queries import Places, rows_of
 from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed, verbatim
 from unjoin.engines.ddl.writes import Refusal, Write, Writes
-from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, triggers
+from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, row_ids, triggers
 from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
 
@@ -28,6 +28,7 @@ _MOST_RENAMED = 20
 
 class SqliteDdl(Ddl):
     lexicon = lexing.SQLITE
+    skips_rows = True
     surrogate_type = "INTEGER"
     surrogate_definition = "INTEGER PRIMARY KEY"
     revision_runner = guards.REVISION_RUNNER
@@ -56,34 +57,22 @@ class SqliteDdl(Ddl):
         name = columns.row_id_name(table)
         return (name,) if name and not columns.row_id_alias(table) else ()
 
-    def kept_row_id(self, layout: Layout) -> str | None:
-        if layout.tables[0].alias in self._row_id_keys(layout):
-            return None
-        return next(iter(self.hidden_columns(layout.source)), None)
-
     def shared_id(self, layout: Layout) -> str | None:
         if layout.tables[0].alias in self._row_id_keys(layout):
             return layout.tables[0].primary_key[0]
-        return self.kept_row_id(layout) or columns.row_id_alias(layout.source)
+        return columns.row_id_alias(layout.source) or columns.row_id_name(layout.source)
 
     def row_key(self, layout: Layout) -> Columns:
         alias = columns.row_id_alias(layout.source)
         return (alias,) if alias else super().row_key(layout)
 
-    def pairing(self, layout: Layout, old: exp.Table) -> exp.Join | None:
-        if kept := self.kept_row_id(layout):
-            ids = sql.column(kept, old.alias_or_name), sql.column(kept, layout.tables[0].alias)
-            return exp.Join(this=old, on=equal(*ids))
-        return super().pairing(layout, old)
-
     def _row_id_keys(self, layout: Layout) -> set[str]:
-        """The new tables whose key can be their row id: it holds only integers, and no id that matters would change."""
+        """The new tables whose key can be their row id: it holds only integers, and no row would change its id."""
         if self._probed is None or self._probed[0] is not layout:
             tests, source = {}, layout.source
-            ids_matter = source.triggers or any(table.type == "virtual" for table in self.engine.catalog.tables)
             for table in filter(lambda table: _has_integer_key(layout, table), layout.built):
                 key = sql.column(table.primary_key[0], "t")
-                row_id = self.row_id(source, "t") if table is layout.main and ids_matter else None
+                row_id = self.row_id(source, "t") if table is layout.main else None
                 storage = sql.call("typeof", key)
                 fits = exp.Is(this=key, expression=row_id) if row_id else storage.isin("integer", "null")
                 tests[table.alias] = exp.Min(this=fits)
@@ -125,7 +114,7 @@ class SqliteDdl(Ddl):
 
     def needs_table(self, text: str, layout: Layout) -> str | None:
         source = layout.source
-        if any(triggers.uses_row_id(statement, source) for statement in lexing.split(self.tokens(text), ";")):
+        if any(row_ids.uses_row_id(statement, source) for statement in lexing.split(self.tokens(text), ";")):
             return f"uses the rowid of {source.name}, which a view lacks"
         if self.mentions(text, "indexed") and any(self.mentions(text, index.name) for index in source.indexes):
             return f"names an index of {source.name}, which a view cannot have"
@@ -146,6 +135,8 @@ class SqliteDdl(Ddl):
             f"change {refused} in its new table."
         )
         yield "It has no rowid and no UPSERT, and changes() and last_insert_rowid() give 0, which an ORM may rely on."
+        if not layout.main and self.hidden_columns(layout.source):
+            yield f"No new table has the rowids of {name}, so revert numbers its rows afresh."
         if any(columns.default_value(column) for column in layout.source.columns):
             yield "An INSERT through it cannot tell NULL from a value left out: both get the column's default."
 

@@ -14,7 +14,7 @@ from unjoin.engines.ddl.layout import Layout
 from unjoin.engines.ddl.placement import Carried, Fate, blocking
 from unjoin.engines.ddl.rewriting import Edit, dotted, is_name, keyword_at, levels
 from unjoin.engines.lexing import Token
-from unjoin.engines.sqlite.ddl.columns import ROW_IDS
+from unjoin.engines.sqlite.ddl.row_ids import uses_row_id
 from unjoin.schema import Table, Trigger
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from unjoin.engines.ddl import Ddl
 
 Tokens = Sequence[Token]
+
+_COMPARING = ("=", "<", ">", "!", "IS", "NOT", "IN", "BETWEEN")
+_CALCULATING = ("|", "&", "+", "-", "*", "/", "%")
+_ENDING = (",", ";", "AND", "OR", "THEN", "BEGIN")
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,14 @@ class Reading:
     def statements(self) -> list[list[Token]]:
         return lexing.split(self.tokens[self.position("BEGIN") + 1 : -1], ";")
 
-    def row_values(self) -> Iterator[tuple[Token, Token, str]]:
-        """Each NEW.column and OLD.column: its two tokens and the column's name."""
+    def row_values(self) -> Iterator[tuple[Tokens, int, str]]:
+        """Each NEW.column and OLD.column: the tokens around it, its position among them, and the column's name."""
         for level in levels(self.tokens):
-            for position, token in enumerate(level[:-2]):
+            for position in range(len(level) - 2):
                 if _is_row(level, position):
                     for name in self.table.column_names:
                         if is_name(level[position + 2], name):
-                            yield token, level[position + 2], name
+                            yield level, position, name
 
     def writes(self) -> Iterator[tuple[str, Tokens]]:
         """The statements that write to the table, each with its verb."""
@@ -107,26 +111,6 @@ def _bare(tokens: Tokens) -> Iterator[Token]:
                 yield token
 
 
-def uses_row_id(statement: Tokens, table: Table) -> bool:
-    """Whether a statement names the table and a row id that may be the table's."""
-    name, columns = table.name.name.lower(), {column.lower() for column in table.column_names}
-    sources = {
-        level[dotted(level, position + 1)].name.lower()
-        for level in levels(statement)
-        for position, token in enumerate(level[:-1])
-        if token.keyword in ("FROM", "JOIN", "INTO")
-    }
-    if name not in {token.name.lower() for token in _bare(statement)}:
-        return False
-    for level in levels(statement):
-        for position, token in enumerate(level):
-            if token.kind in ("word", "quoted") and token.name.lower() in set(ROW_IDS) - columns:
-                qualifier = level[position - 2].name.lower() if keyword_at(level, position - 1) == "." else name
-                if qualifier not in {"new", "old", *sources} - {name}:
-                    return True
-    return False
-
-
 def carry(ddl: Ddl, layout: Layout, trigger: Trigger) -> Carried:
     reading, main = Reading(trigger, layout.source), layout.main
     if main is None:
@@ -151,6 +135,8 @@ def _obstacle(layout: Layout, reading: Reading) -> str | None:
     main = layout.tables[0]
     if gone := [name for name in reading.pinned if not main.holds([name])]:
         return f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires"
+    if reading.event == "DELETE" and (gone := _cascaded(layout, [name for _, _, name in reading.row_values()])):
+        return f"reads {listed(gone, 6)}, which a cascade would delete before it fires"
     for verb, statement in reading.writes():
         if verb != "UPDATE":
             return f"runs {verb} on its own table, which the view's triggers would ignore"
@@ -161,6 +147,14 @@ def _obstacle(layout: Layout, reading: Reading) -> str | None:
         if any(first.keyword in ("SELECT", ".", ",", "DISTINCT") and second.keyword == "*" for first, second in pairs):
             return "reads whole rows by rowid, which a view lacks"
     return None
+
+
+def _cascaded(layout: Layout, columns: Sequence[str]) -> list[str]:
+    """Those that a cascade from another table puts out of reach before it gets to the main table."""
+    keys = (key for key in layout.source.foreign_keys if key.on_delete == "CASCADE")
+    entered = {table for key in keys for table in layout.owners(key.columns)}
+    cut_off = {table for branch in map(layout.reach, layout.entities) if entered & set(branch) for table in branch}
+    return [name for name in dict.fromkeys(columns) if layout.home(name) in cut_off]
 
 
 def _lookups(ddl: Ddl, layout: Layout, reading: Reading) -> Iterator[Edit]:
@@ -183,9 +177,25 @@ def _lookups(ddl: Ddl, layout: Layout, reading: Reading) -> Iterator[Edit]:
             found = " AND ".join(terms) or "1"
         return f"(SELECT {name}.{ddl.quote(column)} FROM {name} WHERE {found})"
 
-    for row, column, name in reading.row_values():
+    for level, position, name in reading.row_values():
         if layout.home(name) is not layout.main:
-            yield row.start, column.end, value(row.text, name)
+            # A subquery has its column's affinity, which `+` removes, and lacks its collation: the reverse of NEW.
+            lookup = f"+{value(level[position].text, name)}"
+            if _decides_collation(level, position):
+                lookup += f" COLLATE {ddl.quote(layout.source.column(name).collation or 'BINARY')}"
+            yield level[position].start, level[position + 2].end, f"({lookup})"
+
+
+def _decides_collation(level: Tokens, position: int) -> bool:
+    """Whether NEW.column is a whole operand of a comparison, with no other column before it and no COLLATE after."""
+    before, after = keyword_at(level, position - 1), keyword_at(level, position + 3)
+    rest = itertools.takewhile(lambda token: token.keyword not in _ENDING, level[position + 3 :])
+    if before in _CALCULATING or after in _CALCULATING or any(token.keyword == "COLLATE" for token in rest):
+        return False
+    if after in _COMPARING or before == "CASE":
+        return True
+    left = [token for token in level[:position] if token.keyword not in _COMPARING][-1:]
+    return before in _COMPARING and any(token.kind in ("string", "group") for token in left)
 
 
 def _retargeted(statement: Tokens, old: str, new: str) -> Iterator[Edit]:
