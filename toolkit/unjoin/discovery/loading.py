@@ -1,6 +1,7 @@
 """Reads a table into memory if it fits, and otherwise leaves it in its database."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sqlglot import exp
 
@@ -21,6 +22,8 @@ SAMPLED = (
 _PROBED_ROWS = 1000
 _UNPROBED_LENGTH = 1 << 14
 """A table is not measured if it would fit with values as long as this."""
+_MOST_EXPANSION = 100
+"""Bytes in memory for each byte of a file, which may be compressed."""
 _VARYING = (Kind.TEXT, Kind.BLOB, Kind.OTHER, Kind.ANY)
 
 
@@ -29,7 +32,8 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
     names = table.column_names if columns is None else tuple(columns)
     room, rows = engine.room, engine.count(table)
     lengths = {name: _UNPROBED_LENGTH if table.column(name).kind in _VARYING else 8 for name in names}
-    if rows > 1 and footprint(rows, [(rows, length) for length in lengths.values()]) > room:
+    may_overflow = rows > 1 and footprint(rows, [(rows, length) for length in lengths.values()]) > room
+    if may_overflow and not _is_in_small_file(engine, table, footprint(rows, [(rows, 8)] * len(names))):
         lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
         if footprint(rows, [(rows, length) for length in lengths.values()]) > room:
             from unjoin.discovery.large import LargeRelation, Store
@@ -38,6 +42,14 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
             if not store.fits(names, rows):
                 return LargeRelation(store, names)
     return Relation.of(engine.read(table, names))
+
+
+def _is_in_small_file(engine: Engine, table: Table, least: int) -> bool:
+    """Whether there is room for the `least` that the table needs, and for its whole file unpacked."""
+    if engine.memory_limit or not engine.path or table.type != "table" or any(c.generated for c in table.columns):
+        return False
+    files = (Path(f"{engine.path.resolve()}{log}") for log in ("", "-wal", ".wal"))
+    return least + _MOST_EXPANSION * sum(file.stat().st_size for file in files if file.exists()) <= engine.room
 
 
 def footprint(rows: int, columns: Sequence[tuple[int, int]]) -> int:
