@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tests.choice.tables import ORDERS, VARIANTS, layout, orders, outline_of, reasons, variants
+from unjoin.discovery.complete import cover
 from unjoin.schema import Check, Column, ForeignKey, Kind, Table, TableName, UniqueKey
 from unjoin.theory import parse
 
@@ -68,8 +69,22 @@ def test_an_mvd_may_have_a_composite_left_side():
         ("x y", lambda a, b: (a, "the same")),
         ("x y z", lambda a, b: (f"k{a}", f"m{b}", f"k{a}_m{b}")),
         ("x y", lambda a, b: (f"room {b}{a:02}", f"floor {b}")),
+        ("x y", lambda a, b: (a, a**2)),
+        ("x y z", lambda a, b: (a, b, round(a / (a + b), 3))),
     ],
-    ids=["measurement", "product", "conversion", "copy", "date", "flag", "constant", "concatenation", "prefix"],
+    ids=[
+        "measurement",
+        "product",
+        "conversion",
+        "copy",
+        "date",
+        "flag",
+        "constant",
+        "concatenation",
+        "prefix",
+        "square",
+        "ratio",
+    ],
 )
 def test_no_lookup_table_is_made_of(names, row):
     draw = random.Random(4)
@@ -176,3 +191,72 @@ def test_a_surrogate_that_others_refer_to_stays():
 def test_nothing_is_dropped_where_no_mvd_gains_by_it():
     outline = outline_of(ORDERS, orders() + orders()[:1], drop_duplicates=True, drop_surrogate=True)
     assert (outline.dropped_columns, outline.drops_duplicates, outline.pieces[0].rows) == ((), False, 401)
+
+
+def test_a_number_that_goes_its_own_way_is_an_attribute():
+    rows = [(number, number % 12 + 1, (number % 12 * 7) % 12 + 0.5) for number in range(400)]
+    assert "event: magnitude" in layout(outline_of("id event magnitude", rows))
+
+
+def test_a_telephone_number_is_the_last_choice_of_key():
+    rows = [(row[0], f"555-010-{row[2] * 7919 % 9000 + 1000}", row[3]) for row in orders()]
+    assert "c: b" in layout(outline_of("a b c", rows))
+
+
+@pytest.mark.parametrize(("name", "key"), [("customerid", "customerid"), ("paid", "tag"), ("isvalid", "tag")])
+def test_words_run_together_may_name_an_identifier(name, key):
+    rows = [(row[0], f"T{row[2]:03}", row[2] * 7919 % 10_007) for row in orders()]
+    assert outline_of(f"id tag {name}", rows).pieces[1].key == (key,)
+
+
+@pytest.mark.parametrize(("name", "pieces"), [("unit_price", 1), ("product_price", 2)])
+def test_a_line_keeps_the_price_at_which_it_sold(name, pieces):
+    rows = [(row[0], row[2], row[2] * 37 % 50 + 0.99) for row in orders()]
+    declared = {"foreign_keys": (ForeignKey(("product_id",), TableName("products"), ("id",)),)}
+    assert len(outline_of(f"id product_id {name}", rows, declared).pieces) == pieces
+    assert len(outline_of(f"id product_id {name}", rows).pieces) == 2
+
+
+def test_a_composite_foreign_key_is_not_taken_apart():
+    rows = [(row[0], row[5], row[2]) for row in orders()]
+    declared = {"foreign_keys": (ForeignKey(("issuer", "code"), TableName("codes"), ("issuer", "code")),)}
+    assert len(outline_of("id issuer code", rows).pieces) == 2
+    assert len(outline_of("id issuer code", rows, declared).pieces) == 1
+
+
+def test_a_measurement_follows_an_entity_that_two_others_share():
+    draw = random.Random(6)
+    rows = [
+        (number, 4 * draw.randint(1, 30) + region, 4 * draw.randint(1, 20) + region, region, region * 7 % 5 + 0.5)
+        for number in range(2000)
+        for region in [draw.randrange(4)]
+    ]
+    assert "region_id: area" in layout(outline_of("id shop_id depot_id region_id area", rows))
+
+
+def test_the_main_key_has_the_fewest_combinations_to_spare():
+    draw = random.Random(7)
+    rows = [
+        (person, wait, mode)
+        for person in range(100)
+        for wait, mode in zip(draw.sample(range(9), 4), ["air", "bus", "car", "sea"], strict=True)
+    ]
+    assert outline_of("person_id wait mode", rows).pieces[0].key == ("person_id", "mode")
+
+
+def test_a_factor_is_keyed_by_its_own_identifier():
+    rows = [
+        (person, (3 * person + visit) * 7919 % 100_003, visit + 0.5, drug)
+        for person in range(1, 9)
+        for visit in range(3)
+        for drug in (f"drug {person % 3}", f"drug {person % 2 + 3}")
+    ]
+    assert "visit_id: person_id fee" in layout(outline_of("person_id visit_id fee drug", rows))
+
+
+def test_strict_says_when_it_could_not_try_every_mvd(monkeypatch):
+    draw = random.Random(8)
+    rows = list({tuple(draw.randrange(3) for _ in range(5)) for _ in range(150)})
+    assert not outline_of("a b c d e", rows, strict=True).notes
+    monkeypatch.setattr(cover, "MOST_STEPS", 0)
+    assert "not shown to be in 4NF" in outline_of("a b c d e", rows, strict=True).notes[0]

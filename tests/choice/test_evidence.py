@@ -66,7 +66,11 @@ SALES = "id price quantity total town billed currency note label"
 def test_traits():
     traits = traits_of(*table_of(SALES, list(sales())))
     assert (traits.constant, traits.empty, traits.surrogates) == ({"currency"}, {"note"}, {"id"})
-    assert traits.measurements == {"price", "quantity", "total"}
+    assert {name for name, shape in traits.shapes.items() if shape == Shape.MEASUREMENT} == {
+        "price",
+        "quantity",
+        "total",
+    }
     assert traits.copies == {"billed": "town"}
     assert {name: formula.text for name, formula in traits.computed.items()} == {
         "total": "price * quantity",

@@ -63,6 +63,7 @@ class Outline:
     set_aside: tuple[SetAside, ...]
     dropped_columns: Columns = ()
     drops_duplicates: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def has_factors(self) -> bool:

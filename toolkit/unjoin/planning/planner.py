@@ -87,7 +87,7 @@ class Planner:
             return None
         require_assumptions(self._engine, table, decided)
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
-        notes = tuple(consequences.steering_notes(self._steering, decided, outline, relation))
+        notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
         if relation.held is not relation:
             notes += (f"The table {SAMPLED}.",)
         if len(outline.pieces) == 1:

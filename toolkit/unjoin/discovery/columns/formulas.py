@@ -3,6 +3,7 @@
 A few rows nominate, and all the rows confirm.
 """
 
+import functools
 import itertools
 import operator
 import os
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.evidence import collision_chance
+from unjoin.discovery.evidence import collision_chance, same_groups
 from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import Columns, spell
 
@@ -63,8 +64,7 @@ def _identities(values: Sequence[Any]) -> Sequence[object]:
 
 
 def _identical(relation: Relation, one: int, other: int) -> bool:
-    one_to_one = relation.distinct([one]) == relation.distinct([other]) == relation.distinct([one, other])
-    return one_to_one and _equal_rows(relation, one, other) == 1
+    return same_groups(relation, [one], [other]) and _equal_rows(relation, one, other) == 1
 
 
 def _equal_rows(relation: Relation, one: int, other: int) -> float:
@@ -75,12 +75,21 @@ def _equal_rows(relation: Relation, one: int, other: int) -> float:
     return int(sizes[equal].sum()) / int(sizes.sum())
 
 
-def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
-    """Sums and products of two numeric columns, to the cent. The last column of the three is the computed one."""
+def calculations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+    """The numeric columns that others among them give. `sample` has the likeliest originals first."""
     columns = list(sample)
-    if len(columns) < 3:
+    if len(columns) < 2:
         return
-    cells = np.array([[_number(value) for value in sample[column]] for column in columns])
+    cells = np.array([list(map(_number, values)) for values in sample.values()])
+    cells[~(np.abs(cells) < 1e100)] = 0
+    yield from _arithmetic(relation, columns, cells) if len(columns) > 2 else ()
+    yield from _conversions(relation, columns, cells)
+
+
+def _arithmetic(
+    relation: Relation, columns: Sequence[int], cells: NDArray[np.float64]
+) -> Iterator[tuple[int, Formula]]:
+    """Sums and products of two columns, to the cent. The last column of the three is the computed one."""
     seen: set[int] = set()
     for symbol, inverse, operate in (("*", "/", np.multiply), ("+", "-", np.add)):
         for trio in _nominated(cells, operate):
@@ -88,7 +97,7 @@ def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formul
             last = max(left, right, result)
             if last not in seen and _computes(relation, left, right, result, operate):
                 seen.add(last)
-                inputs = (left, right) if last == result else (result, left + right - last)
+                inputs = sorted((left, right)) if last == result else (result, left + right - last)
                 names = tuple(relation.names[column] for column in inputs)
                 sign = symbol if last == result else inverse
                 yield last, Formula(f" {sign} ".join(spell([name]) for name in names), names)
@@ -96,10 +105,9 @@ def arithmetic(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formul
 
 def _number(value: Any) -> float:
     try:
-        number = float(value)
+        return float(value)
     except (TypeError, ValueError, OverflowError):
         return 0.0
-    return number if abs(number) < 1e100 else 0.0
 
 
 def _nominated(cells: NDArray[np.float64], operate: np.ufunc) -> Iterator[tuple[int, int, int]]:
@@ -136,13 +144,16 @@ def _computes(relation: Relation, left: int, right: int, result: int, operate: n
     return len(set(c[telling][:4096].round(2).tolist())) >= _FEWEST_CASES
 
 
-def conversions(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+def _conversions(
+    relation: Relation, columns: Sequence[int], cells: NDArray[np.float64]
+) -> Iterator[tuple[int, Formula]]:
     """Straight-line functions of an earlier column, such as another unit or the years since a date."""
-    columns = [column for column, values in sample.items() if len(set(map(_number, values))) >= _FEWEST_CASES]
+    varied = np.count_nonzero(np.diff(np.sort(cells)), axis=1) + 1 >= _FEWEST_CASES
+    columns = list(itertools.compress(columns, varied))
     if len(columns) < 2:
         return
     with np.errstate(all="ignore"):
-        straight = np.abs(np.corrcoef([list(map(_number, sample[column])) for column in columns])) > 1 - 1e-6
+        straight = np.abs(np.corrcoef(cells[varied])) > 1 - 1e-6
     for i, column in enumerate(columns):
         for earlier in np.flatnonzero(straight[i, :i])[:1]:
             name = relation.names[columns[earlier]]
@@ -166,20 +177,22 @@ def _numbers(relation: Relation, column: int) -> NDArray[np.float64]:
 
 def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
     """Text made of two or more other columns and the same fixed text in every row."""
-    texts = {column: [_text(value) for value in values] for column, values in sample.items()}
-    for column, own in texts.items():
-        longest = max(range(len(own)), key=lambda row: len(own[row]))
-        if not isinstance(sample[column][longest], str) or relation.distinct([column]) < _FEWEST_CASES:
+    texts = functools.cache(lambda column: list(map(_text, sample[column])))
+    for column, values in sample.items():
+        whole = max((value for value in values if isinstance(value, str)), key=len, default="")
+        if not whole or relation.distinct([column]) < _FEWEST_CASES:
             continue
-        whole = own[longest]
-        inputs = [other for other, theirs in texts.items() if theirs[longest] in whole and theirs[longest] != whole]
-        inputs = [other for other in inputs if texts[other][longest] and all(map(str.__contains__, own, texts[other]))]
-        inputs.sort(key=lambda other: -len(texts[other][longest]))
-        template = _template(whole, {other: texts[other][longest] for other in inputs})
+        row = values.index(whole)
+        parts = {other: _text(theirs[row]) for other, theirs in sample.items()}
+        inputs = [other for other, part in parts.items() if part and part in whole and part != whole]
+        if len(inputs) < 2:
+            continue
+        inputs = [other for other in inputs if all(map(str.__contains__, texts(column), texts(other)))]
+        template = _template(whole, {other: parts[other] for other in sorted(inputs, key=lambda c: -len(parts[c]))})
         used = [piece for piece in template if isinstance(piece, int)]
         if (
             len(used) > 1
-            and _spells(template, texts, column)
+            and _spells(template, {own: texts(own) for own in (column, *used)}, column)
             and _spells(template, _texts(relation, [column, *used]), column)
         ):
             names = tuple(relation.names[other] for other in used)
@@ -212,6 +225,19 @@ def _spells(template: Sequence[str | int], texts: Mapping[int, Sequence[str]], c
         not text or text == "".join(piece if isinstance(piece, str) else texts[piece][row] for piece in template)
         for row, text in enumerate(texts[column])
     )
+
+
+def is_monotone(relation: Relation, column: int, sources: Sequence[int], rows: NDArray[np.int32]) -> bool:
+    """Whether, in some rows, a number only rises or only falls with each source, as a square, ratio or band does."""
+    cells = np.array([_numbers(relation, own)[rows] for own in (column, *sources)])
+    cells = cells[:, np.isfinite(cells).all(axis=0)]
+    for source in range(1, len(cells)):
+        others = [other for other in range(1, len(cells)) if other != source]
+        steps = np.diff(cells[:, np.lexsort(cells[[source, *others]])])
+        along = steps[0, ~steps[others].any(axis=0)]
+        if (along > 0).any() == (along < 0).any():
+            return False
+    return True
 
 
 def is_truncation(relation: Relation, column: int, source: int, rows: NDArray[np.int32]) -> bool:

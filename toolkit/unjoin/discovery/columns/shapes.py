@@ -26,10 +26,13 @@ _MOMENT = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?|\d\d?:\d\d(:[\d.]+)?"
     r"|(\d\d?[- ])?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*([- ]\d[\d, ]*)?"
 )
+_CONTACT = re.compile(r"\S+@\S+\.\w+|(https?://|www\.)\S+|[+(]?\d+([-. )(]+\d+){2,}|[+(]\d[-. )(\d]{7,}")
 _SEPARATOR = re.compile(r"[,;|]")
 
 _PLACEHOLDERS = {"", "-", "?", "na", "n/a", "nan", "null", "none"}
 _TRUTHS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n"}
+_IDENTIFYING = re.compile(r"sku?|isbn|.*(key|code)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id")
+"""With the words run together, as in `custkey` and `orderid`, but not `valid`, `paid` or `fluid`."""
 _MEASURING = re.compile(
     r"(price|cost|amount|amt|total|sum|count|quantity|qty|rate|score|weight|height|length|width|duration|age|salary"
     r"|discount|tax|percent|pct|distance|delay|time|hour|minute|second)s?"
@@ -42,16 +45,21 @@ class Shape(IntEnum):
     COUNTER = 0
     """Integers from 0 or 1, with few gaps."""
     SERIAL = 1
-    """Integers that fill much of their range."""
+    """Integers that fill much of their range, in steps of one or more."""
     CODE = 2
-    """Single words of one length."""
+    """Single words, of one length or in capitals."""
     NUMBER = 3
     LABEL = 4
-    MOMENT = 5
-    FLAG = 6
-    PROSE = 7
+    CONTACT = 5
+    """Telephone numbers, email and web addresses, which change while the thing stays."""
+    MOMENT = 6
+    FLAG = 7
+    PROSE = 8
     """Long text, lists, blobs and nested values."""
-    MEASUREMENT = 8
+    MEASUREMENT = 9
+
+
+NUMERIC = frozenset({Shape.COUNTER, Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMENT})
 
 
 @functools.lru_cache(maxsize=4096)
@@ -67,7 +75,7 @@ def stem(name: str) -> Words:
 
 
 def _identifies(word: str) -> bool:
-    return word in KEY_WORDS or word.endswith(("key", "code")) or word in ("sk", "sku", "isbn")
+    return word in KEY_WORDS or bool(_IDENTIFYING.fullmatch(word))
 
 
 @functools.lru_cache(maxsize=256)
@@ -136,7 +144,10 @@ def _shape_of_texts(texts: list[str], column: CodedColumn) -> Shape:
             return Shape.MEASUREMENT
         if sum(map(bool, map(_MOMENT.fullmatch, texts))) >= most:
             return Shape.MOMENT
-    if max(Counter(map(len, texts)).values()) >= most and sum(" " not in text for text in texts) >= most:
+    if sum(map(bool, map(_CONTACT.fullmatch, texts))) >= most:
+        return Shape.CONTACT
+    tokens = [text for text in texts if " " not in text]
+    if len(tokens) >= most and max(*Counter(map(len, texts)).values(), sum(map(str.isupper, tokens))) >= most:
         return Shape.CODE
     items = [len(_SEPARATOR.split(text)) for text in texts]
     is_list = len(set(items)) > 1 and 4 * sum(count > 2 for count in items) >= len(texts)
@@ -155,4 +166,5 @@ def _shape_of_integers(sampled: list[int], column: CodedColumn) -> Shape:
     if numbers.min() <= 1 and span <= 1.1 * distinct:
         return Shape.COUNTER
     # A few numbers lie close together by chance.
-    return Shape.SERIAL if span <= (5 if distinct >= 20 else 1.5) * distinct else Shape.NUMBER
+    steps = span / (math.gcd(*sampled) or 1)
+    return Shape.SERIAL if steps <= (5 if distinct >= 20 else 1.5) * distinct else Shape.NUMBER

@@ -7,12 +7,11 @@ from weakref import WeakKeyDictionary
 
 from unjoin.discovery.columns import formulas
 from unjoin.discovery.columns.formulas import Formula
-from unjoin.discovery.columns.shapes import Shape, named_identifier, shape_of, spread
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, named_identifier, shape_of, spread
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
 
 _SAMPLED_ROWS = 128
-_NUMERIC = (Shape.COUNTER, Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMENT)
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,11 @@ class Traits:
     computed: Mapping[str, Formula]
     declared: frozenset[str]
     """In a declared primary or foreign key."""
+    foreign_keys: tuple[frozenset[str], ...]
     referring: frozenset[str]
     """In a declared foreign key, and in no declared key of the table's own."""
     surrogates: frozenset[str]
     """Unique, and with no meaning but to number the rows."""
-
-    @cached_property
-    def measurements(self) -> frozenset[str]:
-        return frozenset(name for name, shape in self.shapes.items() if shape == Shape.MEASUREMENT)
 
     @cached_property
     def position(self) -> Mapping[str, int]:
@@ -123,14 +119,10 @@ def _traits(relation: Relation, table: Table) -> Traits:
     copies = {names[later]: names[first] for first, later, identical in reversed(alike) if identical}
     original = {i: values for i, values in sample.items() if names[i] not in copies}
     quantities = {
-        i: values for i, values in original.items() if shapes[names[i]] in _NUMERIC and not named_identifier(names[i])
+        i: values for i, values in original.items() if shapes[names[i]] in NUMERIC and not named_identifier(names[i])
     }
     counters_first = dict(sorted(quantities.items(), key=lambda item: shapes[names[item[0]]] != Shape.COUNTER))
-    computed = [
-        *formulas.arithmetic(held, quantities),
-        *formulas.conversions(held, counters_first),
-        *formulas.concatenations(held, original),
-    ]
+    computed = [*formulas.calculations(held, counters_first), *formulas.concatenations(held, original)]
     keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key]
     return Traits(
         shapes=shapes,
@@ -141,6 +133,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
         lookalikes=tuple((names[first], names[later]) for first, later, _ in alike),
         computed={names[column]: formula for column, formula in computed},
         declared=frozenset(name for key in keys for name in key),
+        foreign_keys=tuple(frozenset(key.columns) for key in table.foreign_keys),
         referring=frozenset(name for key in table.foreign_keys for name in key.columns).difference(*table.keys),
         surrogates=frozenset(names[i] for i in sample if _is_surrogate(relation, table, i, shapes[names[i]])),
     )

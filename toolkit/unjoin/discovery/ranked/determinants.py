@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from unjoin.discovery.columns.formulas import is_truncation
-from unjoin.discovery.columns.shapes import Shape, spread, stem
+from unjoin.discovery.columns.formulas import is_monotone, is_truncation
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, spread, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, Evidence, repeats_of
 from unjoin.discovery.limits import Limits
@@ -30,8 +30,10 @@ _LABEL_ROW_COST = 3.0
 """The same where its key is free text."""
 _COLUMN_BITS = 4.0
 """The surprise that a column needs to join an entity that is believed already."""
+_PASSING = (Shape.MEASUREMENT, Shape.MOMENT, Shape.FLAG)
+"""What is true of a moment, such as the price at which something sold."""
 _FEW_COLUMNS = 3
-_COMPARED_VALUES = 256
+_COMPARED_VALUES = 1024
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Determinant:
     """The determined columns that it has evidence for."""
     equivalents: Names
     """The determined columns that determine it in turn."""
-    truncations: Names
-    """The determined columns that only spell the start of it."""
+    calculated: Names
+    """The determined columns that only spell the start of it, or rise or fall with it."""
     count: int
     """Its distinct values."""
     repeats: Evidence
@@ -87,9 +89,13 @@ class Determinant:
             return None
         if all(traits.shapes[name] == Shape.FLAG for name in self._telling):
             return "a flag alone makes no entity"
+        if self.lhs in traits.foreign_keys and all(traits.shapes[name] in _PASSING for name in self._telling):
+            return "the left side has a table already, and amounts or dates kept apart from it are the row's own"
         if traits.referring.issuperset(self._telling) and not all(map(traits.is_identifier, self.lhs)):
             return "it would only put a table in the way of a foreign key"
-        labelled = any(traits.shapes[name] == Shape.LABEL and not traits.is_identifier(name) for name in self.lhs)
+        labelled = any(
+            traits.shapes[n] in (Shape.LABEL, Shape.CONTACT) and not traits.is_identifier(n) for n in self.lhs
+        )
         cost = _LABEL_ROW_COST if labelled else _ROW_COST
         if any(sum(bits[name] for name in self._telling) < cost * (self.count - count) for count, bits in self.parts):
             return "it repeats too little to be worth a table"
@@ -119,7 +125,7 @@ class Determinant:
 
     def _computes(self, name: str) -> bool:
         formulas = ({target, *formula.inputs} for target, formula in self.traits.computed.items())
-        return name in self.truncations or any(columns - self.lhs == {name} for columns in formulas)
+        return name in self.calculated or any(columns - self.lhs == {name} for columns in formulas)
 
     @cached_property
     def _named_alike(self) -> bool:
@@ -136,7 +142,6 @@ class Determinants:
         self._relation = relation
         self._traits = traits
         self._limits = limits or Limits()
-        self._sample = Sample(relation)
         self._position = {name: i for i, name in enumerate(relation.names)}
         self._counts = np.array([relation.distinct([i]) for i in range(len(relation.names))])
         self._judged: dict[Names, Determinant | None] = {}
@@ -144,11 +149,17 @@ class Determinants:
         self.doubted: dict[Names, Determinant] = {}
         """What was met on the way and not believed."""
 
+    @cached_property
+    def _sample(self) -> Sample:
+        return Sample(self._relation)
+
     def outermost(self, among: Names, allowed: Callable[[Determinant], Determinant] = lambda d: d) -> list[Determinant]:
         """The believable determinants that no other one determines, those with the likeliest keys first.
 
         Those within them are to be judged on their distinct rows. `allowed` may take dependents away.
         """
+        if np.count_nonzero((self._counts > 1) & (self._counts < self._relation.rows)) < 2:
+            return []
         rank = self._traits.rank
         found: list[Determinant] = []
         inner: set[str] = set()
@@ -216,12 +227,13 @@ class Determinants:
         return Relation(tuple(relation.columns[column] for column in kept), codes, dense=dense)
 
     def _confirmed(self, lhs: Names) -> tuple[Groups, list[int]] | None:
-        """The left side's groups in the rows held, and the varying columns that it determines and none of its columns does."""
+        """The left side's groups in the rows held, and the varying columns that only the whole of it determines."""
         relation, sample, left = self._relation, self._sample, self._positions(lhs)
         if self._counts[left].min() < 2 or self._counts[left].max() == relation.rows:
             return None
         among = (self._counts > 1) & (self._counts <= math.prod(self._counts[left].tolist()))
-        among[left] = False
+        # Only all the columns of a foreign key identify anything, so none of them is a fact about another.
+        among[self._positions(lhs.union(*(key for key in self._traits.foreign_keys if key & lhs)))] = False
         for name in lhs if len(lhs) > 1 else ():
             if part := self.judge(frozenset([name])):
                 among[self._positions(part.determined)] = False
@@ -253,7 +265,7 @@ class Determinants:
             determined=frozenset(names),
             dependents=frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts)),
             equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == repeats.values),
-            truncations=self._truncations(lhs, groups, right, repeats.values),
+            calculated=self._calculated(lhs, groups, right),
             count=repeats.count,
             repeats=repeats.evidence(1, 0.0),
             parts=parts,
@@ -262,15 +274,23 @@ class Determinants:
             traits=traits,
         )
 
-    def _truncations(self, lhs: Names, groups: Groups, right: list[int], values: int) -> Names:
-        if len(lhs) > 1 or len(right) > _FEW_COLUMNS or self._traits.is_identifier(min(lhs)):
+    def _calculated(self, lhs: Names, groups: Groups, right: list[int]) -> Names:
+        """Only a few columns can all be calculations, and an identifier is no quantity to calculate with."""
+        held, traits, left = self._relation.held, self._traits, self._positions(lhs)
+        if len(right) > _FEW_COLUMNS or any(map(traits.is_identifier, lhs)):
             return frozenset()
-        rows, (key,) = groups.first_rows[spread(groups.count, _COMPARED_VALUES)], self._positions(lhs)
-        coarser = (column for column in right if 2 < self._counts[column] < values)
-        return frozenset(self._relation.named(c for c in coarser if is_truncation(self._relation.held, c, key, rows)))
+        rows = groups.first_rows[spread(groups.count, _COMPARED_VALUES)]
+
+        def is_calculated(column: int) -> bool:
+            if all(traits.shapes[name] in NUMERIC for name in held.named([column, *left])):
+                return not traits.is_identifier(held.names[column]) and is_monotone(held, column, left, rows)
+            is_coarser = len(left) == 1 and 2 < self._counts[column] < self._counts[left[0]]
+            return is_coarser and is_truncation(held, column, left[0], rows)
+
+        return frozenset(held.named(filter(is_calculated, right)))
 
     def _positions(self, names: Iterable[str]) -> list[int]:
-        return sorted(self._position[name] for name in names)
+        return sorted(self._position[name] for name in names if name in self._position)
 
 
 def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[str]) -> str | None:

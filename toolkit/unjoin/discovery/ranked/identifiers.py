@@ -22,8 +22,13 @@ _CONFIRMATIONS = 3
 _ALIASES = {"code", "email", "isbn", "sku", "slug", "symbol", "username", "uuid"}
 
 
-def supported_key(relation: Relation, traits: Traits, among: Names, references: Names = frozenset()) -> Columns:
-    """The best key with evidence among some columns, or (). `references` are known to identify other things."""
+def supported_key(
+    relation: Relation, traits: Traits, among: Names, references: Names = frozenset(), shared: Names = frozenset()
+) -> Columns:
+    """The best key with evidence among some columns, or ().
+
+    `references` are known to identify other things. `shared` is the left side of a factor, whose own columns follow it.
+    """
     usable = [
         name
         for name in among - traits.nullable - traits.constant
@@ -31,8 +36,9 @@ def supported_key(relation: Relation, traits: Traits, among: Names, references: 
     ]
     usable.sort(key=lambda name: (name not in references, traits.rank(name)))
     unique = [name for name in usable if relation.distinct(relation.positions([name])) == relation.rows]
+    leading = traits.ordered(among - shared if relation.rows >= _FEW_ROWS else among)[:1]
     for name in unique:
-        if _identifies_rows(name, traits, relation.rows, first=name == traits.ordered(among)[0]):
+        if _identifies_rows(name, traits, relation.rows, first=name in leading):
             return (name,)
     repeating = [name for name in usable if name not in unique][:_KEY_COLUMNS]
     return next(_composite_keys(relation, traits, repeating, references), ())
@@ -47,19 +53,26 @@ def _identifies_rows(name: str, traits: Traits, rows: int, *, first: bool) -> bo
 
 
 def _composite_keys(relation: Relation, traits: Traits, names: list[str], references: Names) -> Iterator[Columns]:
-    """Unique sets around an identifier, in which shuffled columns would have collided many times."""
+    """Unique sets around an identifier, in which shuffled columns would have collided many times.
+
+    Of one size, those with the most identifiers come first, then those with the fewest combinations to spare.
+    """
     columns = relation.positions(names)
     anchors = {c for c, name in zip(columns, names, strict=True) if name in references or traits.is_identifier(name)}
     if len(columns) < 2 or not anchors or (sample := sample_of(relation)).distinct(columns) < sample.rows:
         return
     chance = functools.cache(functools.partial(collision_chance, relation))
     failures = itertools.count(1)
+
+    def room(key: tuple[int, ...]) -> int:
+        return math.prod(relation.distinct([column]) for column in key)
+
     for size in range(2, len(columns) + 1):
         needed = math.log2(math.comb(len(columns), size)) + MARGIN / 2
-        for key in itertools.combinations(columns, size):
+        for key in sorted(itertools.combinations(columns, size), key=lambda key: (len(set(key) - anchors), room(key))):
             if (
                 anchors.intersection(key)
-                and math.prod(relation.distinct([column]) for column in key) >= relation.rows
+                and room(key) >= relation.rows
                 and uniqueness_surprise(relation.rows, map(chance, key)) >= needed
                 and sample.distinct(key) == sample.rows
             ):

@@ -123,9 +123,10 @@ class Sample:
             yield tuple(lhs), self.groups(lhs).count
 
     def respelled(self, lhs: Side, usable: Sequence[int]) -> list[int]:
-        """The best key for the same groups."""
+        """The best composite key for the same groups. A column that is a key alone has had its turn."""
         groups = self.groups(lhs)
-        return best_key(self.relation.take(groups.first_rows), self.determined(groups, usable))
+        coarser = [column for column in usable if self._own[column].count < groups.count]
+        return best_key(self.relation.take(groups.first_rows), self.determined(groups, coarser))
 
 
 def narrowed(columns: list[int], suffices: Callable[[list[int]], object]) -> list[int]:
@@ -143,7 +144,7 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     down the list counts a little against a column.
     """
     counts = {column: relation.distinct([column]) for column in columns}
-    weight = {column: math.log2(counts[column]) + place / 4 for place, column in enumerate(columns)}
+    weight = {column: math.log2(counts[column]) + math.log2(place + 1) / 2 for place, column in enumerate(columns)}
 
     def cost(some: Iterable[int]) -> float:
         return sum(map(weight.__getitem__, some))

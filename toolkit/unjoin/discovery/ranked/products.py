@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from unjoin.discovery.basis import dependency_basis
+from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, Evidence, mvd_evidence
+from unjoin.discovery.evidence import MARGIN, Evidence, mvd_evidence, same_groups
 from unjoin.discovery.ranked.determinants import Names, rival_key
 from unjoin.discovery.ranked.nominees import best_key, narrowed
 from unjoin.discovery.ranked.rectangles import rectangles
@@ -48,7 +49,7 @@ def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Produ
     tried: list[int] = []
     for column in sorted(votes, key=lambda column: (-votes[column], rank[column])):
         within = all(any(relation.names[column] in block for block in outer.blocks) for outer in believed)
-        if within and 5 * votes[column] >= len(shared) and not any(_equivalent(relation, column, c) for c in tried):
+        if within and 5 * votes[column] >= len(shared) and not any(same_groups(relation, [column], [c]) for c in tried):
             tried.append(column)
             if product := _product(relation, traits, [column], columns):
                 believed += [product] * (not product.doubt)
@@ -59,10 +60,6 @@ def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Produ
             yield product
             if not product.doubt:
                 return
-
-
-def _equivalent(relation: Relation, one: int, other: int) -> bool:
-    return relation.distinct([one]) == relation.distinct([other]) == relation.distinct([one, other])
 
 
 def _narrowed(relation: Relation, traits: Traits, lhs: list[int], columns: list[int]) -> Iterator[Product]:
@@ -107,7 +104,7 @@ def _doubt(traits: Traits, lhs: tuple[str, ...], evidence: Evidence, width: int)
     if not lhs:
         return "every combination is present, which may be only today's state"
     for name in lhs:
-        if name in traits.measurements - traits.declared:
+        if traits.shapes[name] == Shape.MEASUREMENT and name not in traits.declared:
             return f"{name} {traits.unfit_for_key(name)}"
     beyond_chance = evidence.surprise >= (len(lhs) + 1) * math.log2(width) + MARGIN
     if evidence.share >= (_LEAST_SHARE if beyond_chance else 0.5):

@@ -18,34 +18,24 @@ class Judged:
 
     dependency: FD | MVD
     evidence: Evidence
-    doubt: str | None = None
-    """Why it is not taken for design, in plain words with no values."""
 
 
-def supported_fds(
-    relation: Relation, traits: Traits, limits: Limits | None = None, *, doubtful: bool = False
-) -> list[Judged]:
+def supported_fds(relation: Relation, traits: Traits, limits: Limits | None = None) -> list[Judged]:
     """One FD for each entity, those that repeat the most cells first.
 
-    An entity within another is judged on the outer one's distinct rows. `doubtful` adds the FDs that were met on the
-    way and not believed.
+    An entity within another is judged on the outer one's distinct rows.
     """
-    found: dict[FD, Judged] = {}
-    for determinant in _nested(distinct_rows(relation), traits, limits, set()):
-        if doubtful or not determinant.doubt:
-            found.setdefault(fd := fd_of(determinant), Judged(fd, determinant.evidence, determinant.doubt))
-    return sorted(found.values(), key=lambda judged: (judged.doubt is not None, -judged.evidence.repeated_cells))
+    found = (Judged(fd_of(one), one.evidence) for one in _nested(distinct_rows(relation), traits, limits, set()))
+    return sorted(found, key=lambda judged: -judged.evidence.repeated_cells)
 
 
-def supported_mvds(
-    relation: Relation, traits: Traits, without: Iterable[str] = (), *, doubtful: bool = False
-) -> list[Judged]:
+def supported_mvds(relation: Relation, traits: Traits, without: Iterable[str] = ()) -> list[Judged]:
     """The MVDs with real products, in the distinct rows of all columns but `without`, the outermost first.
 
     Columns that the left side determines are in no block.
     """
     found = products(relation, traits, frozenset(relation.names).difference(without))
-    return [Judged(mvd_of(one, traits), one.evidence, one.doubt) for one in found if doubtful or not one.doubt]
+    return [Judged(mvd_of(one, traits), one.evidence) for one in found if not one.doubt]
 
 
 def fd_of(determinant: Determinant) -> FD:
@@ -66,4 +56,3 @@ def _nested(
             yield determinant
             entity = search.entity(determinant.lhs, determinant.lhs | determinant.dependents)
             yield from _nested(entity, traits, limits, seen)
-    yield from search.doubted.values()

@@ -24,11 +24,13 @@ class Division:
     pieces: list[Piece] = field(default_factory=list)
     splits: list[Split] = field(default_factory=list)
     set_aside: list[SetAside] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def extend(self, inner: "Division") -> None:
         self.pieces += inner.pieces
         self.splits += inner.splits
         self.set_aside += inner.set_aside
+        self.notes += inner.notes
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ def _extract(rest: Remainder, entity: Entity) -> _Extraction:
     within = _divided(Remainder(relation, rest.rules, Role.ENTITY, key, rest.fixed, [*rest.references]))
     if judged and not rest.rules.guidance.strict:
         # Only now is it known which lookalikes belong to this entity, and not to one within it.
-        records = records_in(rest.traits, frozenset(within.pieces[0].columns) - entity.key, relation)
+        records = records_in(
+            rest.traits, frozenset(within.pieces[0].columns) - entity.key, judged.determined, relation.rows
+        )
         records = records.difference(*(dependency.columns for dependency in rest.rules.guidance.assume))
         if records and rest.movable(entity.key, moving - records) == moving - records:
             reason = "it is a copy of another column, and may be a record of the past"
@@ -96,7 +100,8 @@ def _factored(rest: Remainder, product: Product, *, assumed: bool) -> Division:
     for block in blocks:
         relation = rest.projection(product.lhs | block)
         key = tuple(name for name in inherited if name in relation.names)
-        inner.append(_divided(Remainder(relation, rest.rules, Role.FACTOR, key, rest.fixed, [*rest.references, lhs])))
+        references = [*rest.references, lhs]
+        inner.append(_divided(Remainder(relation, rest.rules, Role.FACTOR, key, rest.fixed, references, product.lhs)))
     whole = rest.piece(rest.columns, rest.key if rest.columns.issuperset(rest.key) else ())
     mvd = MVD(lhs, tuple(map(rest.traits.ordered, blocks)))
     division = Division(whole, splits=[Split(mvd, product.evidence, whole, tuple(i.whole for i in inner), assumed)])
@@ -110,7 +115,7 @@ def _keyed(rest: Remainder) -> Piece:
     relation, traits = rest.relation, rest.traits
     key = rest.key if rest.columns.issuperset(rest.key) else ()
     if not key and not (rest.role == Role.MAIN and rest.rules.duplicates):
-        key = supported_key(relation, traits, rest.columns, frozenset().union(*rest.references))
+        key = supported_key(relation, traits, rest.columns, frozenset().union(*rest.references), rest.shared)
     if not key and rest.role != Role.MAIN and (relation.rows > 1 or rest.role == Role.FACTOR):
         key = traits.ordered(rest.columns - traits.constant - traits.empty or rest.columns)
     piece = rest.piece(rest.columns, key)
@@ -122,7 +127,7 @@ def _keyed(rest: Remainder) -> Piece:
 def _assembled(rest: Remainder, taken: list[_Extraction], remaining: Division) -> Division:
     """Tell the splits in the order in which they apply. What remains has the key of every stage before it."""
     key, columns = remaining.whole.key, frozenset(rest.relation.names)
-    division = Division(rest.piece(columns, key), set_aside=rest.set_aside)
+    division = Division(rest.piece(columns, key), set_aside=rest.set_aside, notes=rest.notes)
     for step in taken:
         before, columns = rest.piece(columns, key), columns.difference(step.fd.rhs)
         after = rest.piece(columns, key), step.within.whole

@@ -99,6 +99,9 @@ def _uncontested(rest: Remainder, found: list[Determinant]) -> list[Determinant]
         for name in one.dependents:
             if rest.traits.shapes[name] in (Shape.MEASUREMENT, Shape.FLAG):
                 claims[name].append(one)
+    for name, rivals in list(claims.items()):
+        if len(rivals) > 1 and _is_shared(rest, name, rivals):
+            del claims[name]
     if is_link:
         return [one.only(n for n in one.dependents if claims.get(n, [one])[0] is one) for one in found]
     contested = frozenset(name for name, rivals in claims.items() if len(rivals) > 1)
@@ -107,6 +110,13 @@ def _uncontested(rest: Remainder, found: list[Determinant]) -> list[Determinant]
         if one.dependents:
             rest.set_aside.append(SetAside(fd_of(one), one.evidence, "unrelated columns determine it just as well"))
     return found
+
+
+def _is_shared(rest: Remainder, name: str, rivals: list[Determinant]) -> bool:
+    """Whether a column describes a third entity that lies within all the rivals, which are then related."""
+    common = rest.columns.intersection(*(one.dependents for one in rivals))
+    inner = (rest.search.judge(frozenset([other])) for other in common)
+    return any(one and not one.doubt and name in one.dependents for one in inner)
 
 
 def _enclosed(rest: Remainder, one: Determinant | None, attributes: Names) -> Names:

@@ -8,7 +8,6 @@ from unjoin.discovery.evidence import mvd_evidence
 from unjoin.discovery.ranked.determinants import Names
 from unjoin.discovery.ranked.products import Product, products
 from unjoin.discovery.ranked.supported import mvd_of
-from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.remainder import DUPLICATES, REJECTED, Remainder
 from unjoin.planning.choice.rules import Bond
 from unjoin.planning.outline import SetAside
@@ -56,23 +55,27 @@ def supported_product(rest: Remainder) -> Product | None:
 
 def violating_product(rest: Remainder) -> Product | None:
     """Any MVD that keeps the piece from 4NF, coincidences included."""
-    for product in _violations(rest.projection(rest.columns)) if rest.rules.guidance.use_mvds else ():
+    for product in _violations(rest) if rest.rules.guidance.use_mvds else ():
         if (allowed := _allowed(rest, product, forced=True)) or rest.rules.duplicates:
             return allowed
     return None
 
 
-def _violations(relation: Relation) -> Iterator[Product]:
+def _violations(rest: Remainder) -> Iterator[Product]:
     """The whole cover is sought only if the first MVD will not do."""
+    relation = rest.projection(rest.columns)
     for first_only in (True, False):
-        bases = mvd_cover(relation, first_only=first_only).bases
-        if not bases:
-            return
-        for basis in bases:
+        cover = mvd_cover(relation, first_only=first_only)
+        for basis in cover.bases:
             blocks = tuple(frozenset(relation.named(block)) for block in basis.blocks)
             yield Product(
                 frozenset(relation.named(basis.lhs)), blocks, mvd_evidence(relation, basis.lhs, basis.blocks), None
             )
+        if not cover.bases:
+            break
+    if cover.unsearched:
+        columns = listed(relation.names, 3)
+        rest.notes.append(f"The table of {columns} is not shown to be in 4NF: it is too wide to try every MVD.")
 
 
 def _allowed(rest: Remainder, product: Product, *, forced: bool) -> Product | None:

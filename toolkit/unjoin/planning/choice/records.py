@@ -5,7 +5,6 @@ from collections import defaultdict
 from unjoin.discovery.columns.shapes import Shape, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.ranked.determinants import Names
-from unjoin.discovery.relation import Relation
 from unjoin.schema import Catalog, Table
 from unjoin.words import words
 
@@ -35,11 +34,11 @@ def recorded_from_parents(table: Table, catalog: Catalog) -> Names:
     return frozenset(recorded - {name for reference in table.foreign_keys for name in reference.columns})
 
 
-def records_in(traits: Traits, attributes: Names, entity: Relation) -> Names:
+def records_in(traits: Traits, attributes: Names, determined: Names, rows: int) -> Names:
     """Of each two lookalike attributes of an entity, the one that stands apart from its other columns."""
-    if entity.rows < _FEWEST_ROWS:
+    if rows < _FEWEST_ROWS:
         return frozenset()
-    run = _runs(traits, frozenset(entity.names))
+    run = _runs(traits, determined)
     records: set[str] = set()
     for first, second in traits.lookalikes:
         if {first, second} <= attributes - records and run[first] != run[second] and _is_fact(traits, first):

@@ -32,7 +32,10 @@ class Remainder:
     """Columns that neither leave nor identify anything, unless a dependency is forced."""
     references: list[Columns] = field(default_factory=list)
     """The keys on which other pieces join it."""
+    shared: Names = frozenset()
+    """Of a factor: the left side of its MVD."""
     set_aside: list[SetAside] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     columns: Names = field(init=False)
 
     def __post_init__(self) -> None:

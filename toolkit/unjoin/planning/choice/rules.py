@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.evidence import same_groups
 from unjoin.discovery.ranked.determinants import Names
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
@@ -85,7 +86,5 @@ def _declared_bonds(table: Table, catalog: Catalog) -> Iterator[Bond]:
 
 def equivalent(relation: Relation, ours: Names, theirs: Columns) -> bool:
     """Whether two left sides make the same groups."""
-    if not set(theirs) <= set(relation.names):
-        return False
-    one, other = relation.positions(ours), relation.positions(theirs)
-    return relation.distinct(one) == relation.distinct(other) == relation.distinct(one + other)
+    is_here = set(theirs) <= set(relation.names)
+    return is_here and same_groups(relation, relation.positions(ours), relation.positions(theirs))
