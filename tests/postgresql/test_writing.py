@@ -125,3 +125,24 @@ def test_a_key_that_is_null_or_too_long_to_index(site, applied):
     applied("t", assume=["k -> v"], reject=["v -> k"])
     site.run("INSERT INTO t SELECT n + 20, v, k FROM t; DELETE FROM t WHERE n > 20")
     assert texts(site, "t") == rows
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "md5({}::text)::uuid",
+        "'10.0.0.0/8'::inet + {}",
+        "('10.0.0.0'::inet + {})::cidr",
+        "('0:0:0:0:0:' || {})::macaddr",
+    ],
+)
+def test_an_identifier_or_an_address_is_a_natural_key(site, applied, key):
+    site.run(f"CREATE TABLE t AS SELECT n, {key.format('(n % 4)')} AS k, n % 2 AS v FROM generate_series(1, 12) n")
+    rows = texts(site, "t")
+    applied("t", assume=["k -> v"])
+    with site.connect() as db:
+        [entity] = [table for table in db.engine.catalog.tables if table.column_names == ("k", "v")]
+        assert entity.primary_key.columns == ("k",)
+        assert len(db.check("t", "k -> n").witnesses) > 1
+    site.run("INSERT INTO t SELECT n + 20, k, v FROM t; DELETE FROM t WHERE n > 20")
+    assert texts(site, "t") == rows

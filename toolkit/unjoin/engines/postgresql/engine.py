@@ -46,7 +46,7 @@ _SET_LOCAL = "; ".join(f"SET LOCAL {name} = {value}" for name, value in SETTINGS
 _TRANSACTION_CONTROL = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT")
 _EQUAL_IS_IDENTICAL = re.compile(
     r"smallint|integer|bigint|boolean|bytea|uuid|date|numeric\(.*\)|timestamp(\(\d\))? with(out)? time zone"
-    r"|time(\(\d\))? with(out)? time zone"
+    r"|time(\(\d\))? with(out)? time zone|inet|cidr|macaddr8?"
 )
 _STRING = re.compile(r"text|character varying(\(\d+\))?|character\(\d+\)")
 

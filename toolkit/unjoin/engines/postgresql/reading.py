@@ -103,7 +103,8 @@ def _coded(engine: PostgresqlEngine, source: exp.Expr, column: Column, coder: ar
     distinct = coder.distinct()
     coder.tape.unwind(codes)
     is_short = column.kind in _ARROW_TYPES or (pc.max(pc.binary_length(distinct)).as_py() or 0) <= LONGEST_KEY
-    coded = arrow.described(column, distinct, _arrow_type(column), exact=is_short and column.kind is not Kind.OTHER)
+    has_equality = column.kind is not Kind.OTHER or engine.equals_exactly(column)
+    coded = arrow.described(column, distinct, _arrow_type(column), exact=is_short and has_equality)
     if coded.exact and column.kind is not Kind.FLOAT and not engine.equals_exactly(column):
         distinct = exp.Count(this=exp.Distinct(expressions=[sql.column(column.name, "t")]))
         told_apart = engine.scalar(sql.select(distinct).from_(source))
