@@ -27,7 +27,10 @@ def test_a_missing_extra_is_named(cli, monkeypatch, closed_port):
         ("postgresql://me:hunter2@127.0.0.1:{}/shop?colour=red", "bad option"),
         ("postgresql://me:x@hunter2@127.0.0.1:{}/shop", "%40"),
         ("postgresql://me:x@hunter2/y@127.0.0.1:{}/shop", "%40"),
+        ("postgresql://127.0.0.1:{0}/shop?password=hunter2@127.0.0.1:{0}", "%40"),
         ("postgresql://me:hunter2/shop", "cannot be read"),
+        ("host=127.0.0.1 port={} password=hunter2", "does not exist"),
+        ("host=127.0.0.1 port={} password='a hunter2'", "does not exist"),
     ],
 )
 def test_a_failed_connection_is_one_line_without_the_password(cli, closed_port, url, words):
@@ -37,6 +40,14 @@ def test_a_failed_connection_is_one_line_without_the_password(cli, closed_port, 
     with pytest.raises(UnjoinError) as raised:
         unjoin.connect(url.format(closed_port))
     assert "hunter2" not in outcome.err + "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("before", [[], ["regress"], ["check", "a", "b", "c"], ["audit", "a", "--format"]])
+def test_a_misplaced_url_is_repeated_without_its_password(cli, closed_port, before):
+    for url in ("postgresql://me:hunter2@127.0.0.1:{}/shop", "sc://127.0.0.1:{}/;token=hunter2"):
+        outcome = cli(*before, url.format(closed_port))
+        assert outcome.refused("***", "--help")
+        assert "hunter2" not in outcome.err
 
 
 def test_a_refused_login_and_a_missing_database(site, cli):

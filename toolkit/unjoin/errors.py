@@ -5,14 +5,22 @@ import re
 from types import ModuleType
 
 # A URL given where a path or a table belongs is repeated in the message, perhaps with its slashes merged.
-_SECRET = re.compile(r"\b(postgres(?:ql)?(?:\+\w+)?:/+[^\s:/]*:)\S+(?=@)|([?&;](?:\w*password|token)=)[^\s&;.]\S*")
+_SECRET = re.compile(
+    r"\b(postgres(?:ql)?(?:\+\w+)?:/+[^\s:/]*:)\S+(?=@)|(\b\w*password=|[?&;]token=)(?!\.\.\.)(?:'[^']*'|\S+)",
+    re.IGNORECASE,
+)
+
+
+def masked(message: str) -> str:
+    """The message without the password or token of any connection string in it."""
+    return _SECRET.sub(r"\1\2***", message)
 
 
 class UnjoinError(Exception):
     """A job could not be done. The message is one line: the cause, then the remedy."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(_SECRET.sub(r"\1\2***", message))
+        super().__init__(masked(message))
 
 
 class QueryError(UnjoinError):

@@ -11,7 +11,7 @@ import typer
 
 from unjoin import progress
 from unjoin.cli import auditing, checking, discovering, migrating, planning, regressing
-from unjoin.errors import UnjoinError
+from unjoin.errors import UnjoinError, masked
 from unjoin.text import printable
 
 app = typer.Typer(
@@ -113,5 +113,5 @@ def _fail_usage(error: typer.TyperException) -> NoReturn:
 
 
 def _fail(message: str) -> NoReturn:
-    print(f"unjoin: {printable(message)}", file=sys.stderr)
+    print(f"unjoin: {printable(masked(message))}", file=sys.stderr)
     sys.exit(2)

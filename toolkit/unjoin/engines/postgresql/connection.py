@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import psycopg
 
 _DEFAULTS = {"connect_timeout": "10", "application_name": "unjoin"}
+_AT_IN_OPTIONS = re.compile(r"[^@]*\?\w+=[^@]*@")
 
 # libpq gives no error codes for a failed connection, only words.
 _REFUSALS = {
@@ -42,9 +43,10 @@ def parse(text: str) -> URL:
     except (ArgumentError, ValueError):
         url = None
     # After a bare @ in a password, the rest of it would be taken for the host and shown.
-    if url is None or text.count("@") > 1 + (url.username or "").count("@"):
+    if url is None or text.count("@") > 1 + (url.username or "").count("@") or _AT_IN_OPTIONS.match(text):
         raise UnjoinError(
-            "that URL cannot be read; write it as postgresql://user@host:5432/database, with %40 for an @ in a password"
+            "that URL cannot be read; write it as postgresql://user@host:5432/database, "
+            "with %40 for an @ and %3F for a ? in a password or an option"
         )
     return url.set(drivername="postgresql+psycopg")
 
