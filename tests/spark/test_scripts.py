@@ -7,7 +7,8 @@ pytestmark = pytest.mark.engines("spark", reason="only Spark builds beside the s
 def test_the_script_builds_beside_the_source(site, cli, tmp_path, fixture, table):
     site.load(fixture)
     tables, rows = site.query("SHOW TABLES"), site.rows(table)
-    assert cli("plan", site.target, table, "-o", tmp_path).status == 0
+    planned = cli("plan", site.target, table, "-o", tmp_path)
+    assert (planned.status, "will refuse" in planned.out) == (0, False)
     [folder] = tmp_path.iterdir()
     assert cli("apply", site.target, folder).refused("only reads", "yourself")
     assert site.shell((folder / "up.sql").read_text()).stderr == ""

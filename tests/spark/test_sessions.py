@@ -90,6 +90,13 @@ def test_a_classic_session_a_refused_token_and_a_server_that_goes_away(site, tmp
     assert "hunter2" not in done.stdout + done.stderr
 
 
+def test_a_nested_value_is_read_as_its_json(site):
+    site.run("CREATE TABLE t AS SELECT named_struct('a', array('x]', '\u2028')) AS s")
+    with site.connect() as db:
+        [column] = db.engine.read(db.engine.catalog.table("t")).columns
+    assert column.dictionary.values() == ['{"a":["x]","\u2028"]}']
+
+
 def test_two_databases_are_compared_on_the_server(site):
     other = site.sibling("other")
     site.create("t", {"a": "INTEGER"}, [(1,), (1,)])

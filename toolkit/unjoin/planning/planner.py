@@ -149,12 +149,13 @@ class Planner:
     def _finished(self, draft: Design, decomposition: Decomposition) -> Design:
         engine, source = self._engine, draft.source
         unenforced = consequences.unenforced(decomposition, self._accepted[source.name])
+        gets_keys = engine.declares_keys or not engine.is_database  # a file is normalized into a database
         return replace(
             draft,
             decomposition=decomposition,
             splits=tuple(step.without_absent(draft.decomposition) for step in draft.splits),
             unenforced=tuple(Claim(d, query_text(engine, source, d)) for d in unenforced),
-            refuses=tuple(consequences.refused_writes(decomposition)),
+            refuses=tuple(consequences.refused_writes(decomposition)) if gets_keys else (),
             notes=(*consequences.key_notes(decomposition), *draft.notes),
         )
 

@@ -44,5 +44,7 @@ def _flat(engine: SparkEngine, column: Column) -> exp.Expr:
     if column.kind is not Kind.OTHER:
         return value
     terms = exp.Array(expressions=engine.identity(column, value.copy()))
-    text = sql.call("to_json", terms, sql.call("map", *map(sql.literal, _JSON_OPTIONS)))
+    listed = sql.call("to_json", terms, sql.call("map", *map(sql.literal, _JSON_OPTIONS)))
+    # to_json takes no scalar, hence the array. Its brackets would show in reports.
+    text = sql.call("regexp_extract", listed, sql.literal("(?s).(.*)."), sql.literal(1))
     return exp.case().when(sql.is_null(value), exp.Null()).else_(text)
