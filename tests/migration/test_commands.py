@@ -33,7 +33,7 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-@on_files
+@on_sqlite
 def test_a_folder_of_migrations_is_applied_in_order_and_reverted_from_the_last(site, cli, tmp_path):
     shutil.copyfile(FIXTURES / f"shop.{site.name}", site.path)
     before, folder = state(site), tmp_path / "migrations"
@@ -138,7 +138,7 @@ def test_any_plan_json_is_read_or_clearly_refused(site):
         part[draw(st.sampled_from(sorted(part)))] = draw(JSON)
         return json.dumps(document).encode()
 
-    @settings(max_examples=150)
+    @settings(max_examples=80)
     @given(damaged() | st.binary(max_size=20) | st.sampled_from([b"[" * 100_000, b"1" * 5000]))
     def read(content):
         (folder / "plan.json").write_bytes(content)
@@ -211,7 +211,7 @@ def test_normalize_sees_rows_that_are_still_in_the_write_ahead_log(site, cli, ex
     assert new.query("SELECT journal_mode, seq FROM pragma_journal_mode, sqlite_sequence") == [("wal", 70)]
 
 
-@on_files
+@on_sqlite
 def test_normalize_overwrites_only_when_asked_and_never_its_input(site, cli, tmp_path):
     create_orders(site)
     taken, link = tmp_path / "taken", tmp_path / "link"

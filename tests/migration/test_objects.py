@@ -20,8 +20,10 @@ from tests.migration.support import (
     round_trip,
     rows,
     schema,
+    state,
     why_skipped,
 )
+from unjoin import UnjoinError
 from unjoin.schema import Existing, TableName
 
 REFUSED = (sqlite3.IntegrityError, duckdb.ConstraintException)
@@ -320,6 +322,23 @@ def test_only_the_tables_own_row_id_blocks(site, statement, blocks):
     create_orders(site, after=f"CREATE TABLE other (n); CREATE TRIGGER t AFTER UPDATE ON other BEGIN {statement}; END")
     with site.connect() as db:
         assert bool(planned(db, {"orders": ORDERS}).skipped) == blocks
+
+
+@on_files
+def test_a_later_migration_splits_a_table_of_an_earlier_one_unless_the_view_writes_to_it(site):
+    create_orders(site)
+    before = state(site)
+    first = migrated(site, {"orders": (ORDERS[0], entity("customers", "cust name zip city", "cust"))})
+    splits = {"customers": (main("people", "cust name zip", "cust", "towns"), ORDERS[2])}
+    if site.name == "sqlite":
+        assert "revert it and plan both splits as one" in why_skipped(site, splits)
+    else:
+        migrated(site, splits)
+        with pytest.raises(UnjoinError, match="undo those changes first"):
+            revert(site, first)
+        revert(site, first.parent)
+    revert(site, first.parent)
+    assert state(site) == before
 
 
 @on_sqlite

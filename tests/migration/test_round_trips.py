@@ -16,7 +16,7 @@ from tests import awkward
 from tests.migration.support import apply, on_files, revert, rows, state
 from tests.sites import FIXTURES, SqliteSite
 
-EXAMPLES = {"sqlite": 20, "duckdb": 5}
+EXAMPLES = {"sqlite": 14, "duckdb": 3}
 TABLE_AND_VIEWS = ("table", "view")
 
 

@@ -104,23 +104,23 @@ def test_an_update_of_many_rows_does_not_undo_what_triggers_and_cascades_did_mea
     assert on_orders(site, "UPDATE orders SET id = id + 100", parts, more=more, after=after)
 
 
-@pytest.mark.parametrize(
-    "condition",
-    [
-        "NEW.name = 'DI'",
-        "'DI' = NEW.name",
-        "NEW.name NOT IN ('DI')",
-        "CASE NEW.name WHEN 'DI' THEN 1 END",
-        "(SELECT count(*) FROM marks WHERE marks.exact = NEW.name)",
-        "(SELECT count(*) FROM marks WHERE NEW.city = marks.loose)",
-        "'' || NEW.name = 'DI'",
-        "NEW.zip = 3",
-        "NEW.city = 'ULM' COLLATE NOCASE",
-    ],
-)
-def test_a_value_that_a_trigger_now_looks_up_compares_as_it_did(site, condition):
+COMPARISONS = [
+    "NEW.name = 'DI'",
+    "'DI' = NEW.name",
+    "NEW.name NOT IN ('DI')",
+    "CASE NEW.name WHEN 'DI' THEN 1 END",
+    "(SELECT count(*) FROM marks WHERE marks.exact = NEW.name)",
+    "(SELECT count(*) FROM marks WHERE NEW.city = marks.loose)",
+    "'' || NEW.name = 'DI'",
+    "NEW.zip = 3",
+    "NEW.city = 'ULM' COLLATE NOCASE",
+]
+
+
+def test_a_value_that_a_trigger_now_looks_up_compares_as_it_did(site):
+    logging = "".join(f"INSERT INTO log VALUES ({n} || ':' || quote({each}));" for n, each in enumerate(COMPARISONS))
     after = f"""{LOG} CREATE TABLE marks (exact, loose COLLATE NOCASE); INSERT INTO marks VALUES ('DI', 'ULM');
-        CREATE TRIGGER t AFTER INSERT ON orders BEGIN INSERT INTO log VALUES ({condition}); END"""
+        CREATE TRIGGER t AFTER INSERT ON orders BEGIN {logging} END"""
     write = "INSERT INTO orders VALUES (9, 13, 1, 'Di', '3', 'Ulm')"
     assert on_orders(site, write, name="TEXT COLLATE NOCASE", after=after)
 

@@ -235,6 +235,8 @@ def _needs_table(ddl: Ddl, layout: Layout, owner: Table, reading: Reading) -> st
     source = layout.source
     for verb, statement in reading.writes():
         assigned = reading.assigned(statement) if verb == "UPDATE" else ()
+        if owner.type == "view" and reading.trigger.name.startswith(f"{owner.name}_{reading.event.lower()}"):
+            return f"serves the view {owner.name}; if a migration made that, revert it and plan both splits as one"
         if layout.main is None:
             return f"writes to {source.name}, and the view would refuse most such writes"
         if shared := [name for name in assigned if not layout.main.holds([name]) or name in layout.lookup_columns]:
