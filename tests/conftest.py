@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import socket
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,6 +86,14 @@ def closed_port():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         yield reserved.getsockname()[1]
+
+
+@pytest.fixture
+def ctrl_c():
+    """Press Ctrl-C in a moment. A run started in the background would otherwise ignore it."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start
+    signal.signal(signal.SIGINT, handler)
 
 
 @pytest.fixture(scope="session")

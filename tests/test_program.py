@@ -1,10 +1,8 @@
 """How the program meets its shell: usage errors, closed pipes and interrupts."""
 
 import os
-import signal
 import subprocess
 import sys
-import threading
 
 import pytest
 
@@ -48,13 +46,11 @@ def test_a_closed_pipe_is_neither_an_answer_nor_an_error():
 
 
 @pytest.mark.engines("sqlite", "duckdb", reason="the query runs in this process")
-def test_ctrl_c_ends_a_long_query(site):
+def test_ctrl_c_ends_a_long_query(site, ctrl_c):
     site.load("shop")
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with site.connect() as db:
-        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        ctrl_c()
         with pytest.raises(KeyboardInterrupt):
             db.engine.query(endless)
         assert db.check("orders", "zip -> city").holds
-    signal.signal(signal.SIGINT, handler)

@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -164,9 +162,9 @@ def test_a_search_with_no_time_claims_nothing(path, method):
     assert (len(found), found.complete, found.complete_up_to) == (0, False, -1)
 
 
-def test_ctrl_c_stops_the_kernels(compiled):
+def test_ctrl_c_stops_the_kernels(compiled, ctrl_c):
     relation = relation_of(random_rows(190, 150, 2))
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         minimal_fds(relation, Limits(max_lhs=7))
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("unjoin")]
