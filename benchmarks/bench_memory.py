@@ -73,6 +73,9 @@ def _spark(url):
     for rows in SPARK_ROWS:
         path = cached(f"order-lines-{rows}.parquet", lambda to, n=rows: duckdb.sql(order_lines(n)).to_parquet(str(to)))
         with unjoin.connect(url) as db:
+            # The tests' server interprets its queries, which suits only tiny tables.
+            db.engine.session.conf.set("spark.sql.codegen.wholeStage", "true")
+            db.engine.session.conf.set("spark.sql.codegen.factoryMode", "FALLBACK")
             db.engine.session.read.parquet(str(path.resolve())).createTempView("lines")
             start = time.perf_counter()
             with _metered(db.engine.session.client) as meter:
