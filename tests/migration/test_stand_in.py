@@ -104,6 +104,13 @@ def test_an_update_of_many_rows_does_not_undo_what_triggers_and_cascades_did_mea
     assert on_orders(site, "UPDATE orders SET id = id + 100", parts, more=more, after=after)
 
 
+@pytest.mark.parametrize(("rows", "taken"), [("id = 1", True), ("id < 3", False)])
+def test_a_row_without_a_key_is_not_missed_once_a_trigger_has_changed_it(site, rows, taken):
+    after = "CREATE TRIGGER t AFTER DELETE ON orders BEGIN UPDATE orders SET qty = qty - 1; END"
+    parts = (main("sales", "id cust qty", "", "customers"), *ORDERS[1:])
+    assert on_orders(site, f"DELETE FROM orders WHERE {rows}", parts, id="INTEGER", after=after) == taken
+
+
 COMPARISONS = [
     "NEW.name = 'DI'",
     "'DI' = NEW.name",

@@ -63,6 +63,7 @@ class Writes:
             yield from self.on_delete()
             yield from self._add(new)
             return
+        yield from self._require_old_row(main)
         for entity in reversed(self.layout.entities):
             yield from self._ensure(entity, new, self._amend(entity))
         yield from self._guard_new_keys(main, new, self._is_old_row(main))
@@ -74,6 +75,7 @@ class Writes:
 
     def on_delete(self) -> Iterator[Write]:
         if main := self.layout.main:
+            yield from self._require_old_row(main)
             yield _delete(main, self._is_old_row(main))
         else:
             shared = {factor: exists(self._other_rows(factor, old)) for factor in self.layout.factors}
@@ -144,6 +146,12 @@ class Writes:
         assert row_id
         first = rows_of(self._queries.table(main), self._is(main, old), row_id.copy()).limit(1, copy=False)
         return equal(row_id, exp.Subquery(this=first))
+
+    def _require_old_row(self, main: Stored) -> Iterator[Write]:
+        """A row without a key is found by its values, which a trigger may have changed since they were read."""
+        if self.layout.source.triggers and not self.ddl.row_key(self.layout):
+            is_gone = negated(exists(rows_of(self._queries.table(main), self._is(main, old))))
+            yield Refusal(is_gone, f"a trigger changed a row that this statement writes; write to {main.alias} instead")
 
     def _view_rows(self, columns: Iterable[str], row: Row) -> exp.Select:
         queries = self._queries
