@@ -1,4 +1,5 @@
-"""Every command on four invented databases: 200 rows, 1M rows, 500 columns by 2,000 rows, and 500 tables.
+"""Every command on four invented databases: 200 rows, 1M rows, 500 columns by 2,000 rows, and 500 tables,
+of which 100 split.
 
 The figure is the whole CLI process, with kernels cached. The note gives its peak memory and the same call through the
 API in a warm process. The baseline is a Python process that fetches every row once with the engine's driver.

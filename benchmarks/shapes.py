@@ -9,7 +9,7 @@ from benchmarks.harness import cached
 from benchmarks.inputs import copy_to_sqlite
 
 SHAPES = {"tiny": (200, 0, 1), "long": (1_000_000, 0, 1), "wide": (2_000, 490, 1), "many": (200, 0, 500)}
-"""Rows, further columns, and tables."""
+"""Rows, further columns, and tables. One table in five hides its customers and products."""
 
 
 def sales(rows, further, seed):
@@ -38,7 +38,8 @@ def shaped(shape, engine):
     def build_duckdb(path):
         with duckdb.connect(path) as database:
             for seed, name in enumerate(names):
-                database.execute(f"CREATE TABLE {name} AS {sales(rows, further, seed)}")
+                kept = "* EXCLUDE (customer_name, town, product_name)" if seed % 5 else "*"
+                database.execute(f"CREATE TABLE {name} AS SELECT {kept} FROM ({sales(rows, further, seed)})")
 
     def build_sqlite(path):
         with duckdb.connect(source, read_only=True) as origin, closing(sqlite3.connect(path)) as database:

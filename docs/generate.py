@@ -68,7 +68,8 @@ def _entry(title, function):
     inside = ", ".join(written)
     if len(inside) > 80:
         inside = "".join(f"\n    {each}," for each in written) + "\n"
-    return f"## {title}\n\n```text\n{title}({inside}) -> {signature.return_annotation}\n```\n\n{inspect.getdoc(function)}\n"
+    call = f"{title}({inside}) -> {signature.return_annotation}"
+    return f"## {title}\n\n```text\n{call}\n```\n\n{inspect.getdoc(function)}\n"
 
 
 def _unquoted(parameter):

@@ -43,10 +43,7 @@ def site(request, tmp_path, monkeypatch):
     if chosen and request.param in SERVERS:
         fewer = settings(chosen, max_examples=min(chosen.max_examples, SERVERS[request.param]), phases=[Phase.generate])
         monkeypatch.setattr(request.function, "_hypothesis_internal_use_settings", fewer)
-    if request.param in SITES:
-        made = SITES[request.param](tmp_path)
-    else:
-        made = open_site(request.param)
+    made = SITES[request.param](tmp_path) if request.param in SITES else open_site(request.param)
     yield made
     made.close()
 
