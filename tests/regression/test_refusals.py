@@ -30,7 +30,6 @@ REFUSALS = [
     (r"a weight \(a - a\) above 0", {"features": "b", "weight": "a - a"}),
     (r"tag\[b\] is collinear with tag = 'a',", {"features": ["tag = 'a'", "tag"]}),
     ("weight cannot be negative", {"features": "b", "weight": "a - 2"}),
-    ('no column "tagg"; did you mean "tag"', {"features": '"tagg" * 2'}),
     ("sums up many rows", {"features": "sum(a)"}),
     ("not one expression", {"features": "a; DROP TABLE t"}),
     ("neither a column nor", {"features": "a) FROM t --"}),
@@ -48,6 +47,9 @@ def test_each_fault_is_named(site):
         for message, options in REFUSALS:
             with pytest.raises(UnjoinError, match=message):
                 db.regress.fit(**{"source": "t", "target": "y"} | options)
+        misspelt = "`tagg`" if site.name == "spark" else '"tagg"'  # Spark takes "tagg" for a string
+        with pytest.raises(UnjoinError, match='no column "tagg"; did you mean "tag"'):
+            db.regress.fit("t", "y", f"{misspelt} * 2")
         assert db.regress.fit("t", "c", "CAST(n AS FLOAT)", weight="a - 1").rows_left_out == 1
         assert list(db.regress.fit("t", "c", "a", categorical="y").coefficients) == ["intercept", "a", "y[1]"]
     assert len(site.rows("t")) == 12
