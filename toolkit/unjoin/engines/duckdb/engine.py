@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 from sqlglot import exp
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
     from unjoin.engines.duckdb.analytics import DuckdbAnalytics
     from unjoin.engines.duckdb.ddl import DuckdbDdl
+
+Outcome = TypeVar("Outcome")
 
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
 LEAST_MEMORY = 512 * 10**6
@@ -57,6 +60,7 @@ class DuckdbEngine(Engine):
         self.memory_limit = memory_limit
         self.label = str(path)
         self._is_writing = False
+        self._worker = ThreadPoolExecutor(1)
         self._location = str(path.resolve())
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
         self._spill = tempfile.TemporaryDirectory(prefix="unjoin-")
@@ -95,6 +99,7 @@ class DuckdbEngine(Engine):
 
     def close(self) -> None:
         self.driver.close()
+        self._worker.shutdown()
         self._spill.cleanup()
 
     @contextmanager
@@ -186,13 +191,26 @@ class DuckdbEngine(Engine):
 
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
         with self.translating():
-            result = self.driver.execute(self.render(query))
-            while batch := result.fetchmany(size):
+            text = self.render(query)
+            batch = self._interruptibly(lambda: self.driver.execute(text).fetchmany(size))
+            while batch:
                 yield batch
+                batch = self._interruptibly(lambda: self.driver.fetchmany(size)) if len(batch) == size else []
 
     def execute(self, statement: Statement) -> None:
         with self.translating():
-            self.driver.execute(self.render(statement))
+            self._interruptibly(lambda: self.driver.execute(self.render(statement)))
+
+    def _interruptibly(self, call: Callable[[], Outcome]) -> Outcome:
+        """The driver does not hear Ctrl-C while the calling thread is doing a share of the query, so another calls."""
+        future = self._worker.submit(call)
+        try:
+            return future.result()
+        except KeyboardInterrupt:
+            while not future.done():
+                self.driver.interrupt()
+                wait([future], timeout=0.05)
+            raise
 
     def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
         from unjoin.engines.duckdb.reading import read
