@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import threading
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,12 @@ def pytest_generate_tests(metafunc):
             assert mark.kwargs.get("reason"), f"{metafunc.definition.nodeid} must say why it leaves an engine out"
             engines = [name for name in engines if (name in mark.args) == (mark.name == "engines")]
     metafunc.parametrize("site", engines, indirect=True)
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} x {reason}")
 
 
 @pytest.fixture
@@ -67,6 +74,7 @@ class Outcome:
 def cli(capsys, monkeypatch):
     """Run the command line in this process: `cli("check", site.target, "garden", "plant ->> location")`."""
     monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("LINES", "40")
 
     def run(*arguments):
         capsys.readouterr()
