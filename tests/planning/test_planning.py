@@ -358,3 +358,10 @@ def test_a_split_counts_no_row_for_null_references(site):
     site.create("t", {"id": "INTEGER", "owner": "INTEGER", "email": "TEXT"}, rows)
     [design] = designs(site, assume="owner -> email")
     assert [piece.rows for piece in design.splits[0].after] == [30, 2]
+
+
+@pytest.mark.engines("sqlite", reason="the trigger is in SQLite's syntax")
+def test_a_trigger_that_holds_columns_back_is_named(site, cli):
+    site.load("shop")
+    site.run("CREATE TRIGGER moved AFTER UPDATE OF city ON orders BEGIN SELECT NEW.city; END")
+    assert "trigger moved needs order_id and city together" in " ".join(cli("plan", site.target, "orders").out.split())

@@ -75,7 +75,8 @@ def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
 
 def _allowed(violation: FD | MVD, columns: frozenset[str], guidance: Guidance) -> Iterator[FD | MVD]:
     """As much of a violation as keeps together the columns that must stay so."""
-    groups = [set(group) for group in guidance.together if columns.issuperset(group)]
+    bound = (*guidance.together, *(names for _, names in guidance.pinned))
+    groups = [set(group) for group in bound if columns.issuperset(group)]
     if isinstance(violation, FD):
         moving = set(violation.rhs)
         while held := {n for g in groups if not g <= moving.union(violation.lhs) for n in g & moving}:

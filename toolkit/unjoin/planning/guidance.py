@@ -53,7 +53,8 @@ def guidance_for(engine: Engine, table: Table, steering: Steering, decided: Tabl
     return Guidance(
         assume=tuple(d for d in decided.assume if not isinstance(d, Key) and (use_mvds or not isinstance(d, MVD))),
         reject=tuple(each for each in decided.reject if not isinstance(each, Key)),
-        together=(*decided.together, *_pinned(engine, table, decided)),
+        together=decided.together,
+        pinned=tuple(_pinned(engine, table, decided)),
         use_mvds=use_mvds,
         strict=steering.strict,
         drop_surrogate=decided.drop_surrogate,
@@ -61,12 +62,12 @@ def guidance_for(engine: Engine, table: Table, steering: Steering, decided: Tabl
     )
 
 
-def _pinned(engine: Engine, table: Table, decided: TableSteering) -> Iterator[Columns]:
+def _pinned(engine: Engine, table: Table, decided: TableSteering) -> Iterator[tuple[str, Columns]]:
     """What each trigger needs beside the key. Where an assumption would move it, the trigger blocks the split."""
     moved = {name for each in decided.assume if isinstance(each, FD) for name in each.rhs}
     for trigger in table.triggers if table.keys else ():
         if pinned := [name for name in engine.ddl.pinned(table, trigger) if name not in moved]:
-            yield tuple(dict.fromkeys([*table.keys[0], *pinned]))
+            yield trigger.name, tuple(dict.fromkeys([*table.keys[0], *pinned]))
 
 
 def with_assumed_keys(table: Table, decided: TableSteering) -> Table:

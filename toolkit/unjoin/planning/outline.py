@@ -16,6 +16,8 @@ class Guidance:
     reject: tuple[FD | MVD, ...] = ()
     together: tuple[Columns, ...] = ()
     """Column sets that some one part must hold whole."""
+    pinned: tuple[tuple[str, Columns], ...] = ()
+    """More such sets, each with the trigger that needs it."""
     use_mvds: bool = True
     strict: bool = False
     drop_surrogate: bool = False

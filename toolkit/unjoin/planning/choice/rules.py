@@ -57,7 +57,8 @@ class Rules:
 
 def rules_for(table: Table, catalog: Catalog, guidance: Guidance, traits: Traits) -> Rules:
     together = (Bond(frozenset(names), f"{listed(names)} are to be kept together") for names in guidance.together)
-    bonds = (*together, *_declared_bonds(table, catalog))
+    pinned = (Bond(frozenset(names), f"trigger {by} needs {listed(names)} together") for by, names in guidance.pinned)
+    bonds = (*together, *pinned, *_declared_bonds(table, catalog))
     return Rules(traits, guidance, table.keys, bonds, recorded_from_parents(table, catalog))
 
 
