@@ -16,6 +16,7 @@ from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
 
 FORMAT = 1
+_LARGEST = 64 * 2**20
 _REWRITE = "remove it and write it again with --write-baseline"
 
 
@@ -72,6 +73,8 @@ def read(path: Path) -> list[Entry]:
 
 
 def _document(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _LARGEST:
+        raise UnjoinError(f"{path} is over {_LARGEST >> 20} MB, which no baseline is; check the path")
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError):
