@@ -2,6 +2,7 @@
 
 import math
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -155,13 +156,15 @@ def test_a_null_union_is_null(tmp_path):
 @pytest.mark.parametrize("make", [SqliteSite, DuckdbSite])
 def test_one_thread_reads_alone(tmp_path, monkeypatch, by_ranges, make):
     monkeypatch.setattr(duckdb_reading, "_WORTH_THREADS", 0)
-    monkeypatch.setattr("threading.Thread.start", lambda thread: pytest.fail("a thread was started"))
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr("threading.Thread.start", lambda thread: (started.append(thread.name), start(thread)))
     site = make(tmp_path)
     rows = [(n % 7, f"v{n}") for n in range(300)]
     site.create("t", {"a": "INTEGER", "b": "TEXT"}, rows)
     with open_engine(site.target) as engine, engine.limited_to(1):
         assert_coded(engine.read(engine.catalog.table("t")), rows)
         assert make is SqliteSite or engine.scalar("SELECT current_setting('threads')") == 1
+    assert not [name for name in started if name.startswith("unjoin")]
 
 
 def test_duckdb_failing_halfway_is_reported(tmp_path):

@@ -60,7 +60,7 @@ class DuckdbEngine(Engine):
         self.memory_limit = memory_limit
         self.label = str(path)
         self._is_writing = False
-        self._worker = ThreadPoolExecutor(1)
+        self._worker = ThreadPoolExecutor(1)  # its thread ends when the engine is collected
         self._location = str(path.resolve())
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
         self._spill = tempfile.TemporaryDirectory(prefix="unjoin-")
@@ -99,7 +99,6 @@ class DuckdbEngine(Engine):
 
     def close(self) -> None:
         self.driver.close()
-        self._worker.shutdown()
         self._spill.cleanup()
 
     @contextmanager
