@@ -9,7 +9,7 @@ def row(result):
     ratio = result.baseline / result.ours if result.baseline is not None and result.ours else None
     verdict = ""
     if ratio is not None and result.target is not None:
-        verdict = f"{result.target:g}, {'met' if ratio >= result.target else '**missed**'}"
+        verdict = f"{result.target:.3g}, {'met' if ratio >= result.target else '**missed**'}"
     figures = [figure(value, result.unit) for value in (result.ours, result.baseline)]
     return f"| {' | '.join([result.case, *figures, figure(ratio, ''), verdict, result.note])} |"
 

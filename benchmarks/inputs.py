@@ -75,7 +75,9 @@ def tpch(scale):
 
 
 def tpch_lineitem(scale, engine):
-    return from_query(f"lineitem-{scale}", engine, "lineitem", f"FROM '{tpch(scale)}/lineitem.parquet'")
+    """Without the spaces that end some comments: Desbordante strips them, and would be mining another table."""
+    query = f"SELECT * REPLACE (rtrim(l_comment) AS l_comment) FROM '{tpch(scale)}/lineitem.parquet'"
+    return from_query(f"lineitem-trimmed-{scale}", engine, "lineitem", query)
 
 
 def tpch_flat(scale, engine):
