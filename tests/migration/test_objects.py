@@ -325,20 +325,35 @@ def test_only_the_tables_own_row_id_blocks(site, statement, blocks):
 
 
 @on_files
-def test_a_later_migration_splits_a_table_of_an_earlier_one_unless_the_view_writes_to_it(site):
+@pytest.mark.parametrize(
+    "splits",
+    [
+        {"customers": (main("people", "cust name zip", "cust", "towns"), ORDERS[2])},
+        {"sales": (main("lines", "id cust qty", "id", "amounts"), entity("amounts", "qty", "qty"))},
+    ],
+)
+def test_a_later_migration_splits_a_table_of_an_earlier_one(site, splits):
     create_orders(site)
-    before = state(site)
+    before, shown = state(site), rows(site, "orders")
     first = migrated(site, {"orders": (ORDERS[0], entity("customers", "cust name zip city", "cust"))})
-    splits = {"customers": (main("people", "cust name zip", "cust", "towns"), ORDERS[2])}
-    if site.name == "sqlite":
-        assert "revert it and plan both splits as one" in why_skipped(site, splits)
-    else:
-        migrated(site, splits)
-        with pytest.raises(UnjoinError, match="undo those changes first"):
-            revert(site, first)
-        revert(site, first.parent)
+    migrated(site, splits)
+    assert rows(site, "orders") == shown
+    with pytest.raises(UnjoinError, match="undo those changes first"):
+        revert(site, first)
+    revert(site, first.parent)
     revert(site, first.parent)
     assert state(site) == before
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("key", "after"), [("", ""), ("id", "CREATE TRIGGER t AFTER INSERT ON orders BEGIN SELECT 1; END")]
+)
+def test_a_main_table_stays_whole_if_the_earlier_view_needs_its_row_ids_or_its_count_of_changes(site, key, after):
+    create_orders(site, id="INTEGER", after=after)
+    migrated(site, {"orders": (main("sales", "id cust qty", key, "customers"), *ORDERS[1:])})
+    splits = {"sales": (main("lines", "id cust qty", key, "amounts"), entity("amounts", "qty", "qty"))}
+    assert "revert it and plan both splits as one" in why_skipped(site, splits)
 
 
 @on_sqlite
@@ -395,3 +410,13 @@ def test_the_plan_lists_each_object_and_what_the_view_cannot_do(site):
     fates = {(each.kind, each.fate, each.to) for each in plan.objects}
     assert fates == {("primary key", "moved", "sales"), ("index", "moved", "towns"), ("view", "kept", None)}
     assert ("read-only" if site.name == "duckdb" else "UPSERT") in " ".join(plan.limits)
+
+
+@on_sqlite
+def test_the_plan_names_the_views_that_would_slow_down_and_the_defaults_that_would_be_guessed(site):
+    after = """CREATE TABLE x (id); CREATE VIEW slow AS SELECT * FROM x LEFT JOIN orders USING (id);
+        CREATE VIEW quick AS SELECT * FROM orders LEFT JOIN x USING (id); UPDATE orders SET qty = NULL WHERE id = 1"""
+    create_orders(site, qty="INTEGER DEFAULT 1", city="TEXT DEFAULT 'Ulm'", after=after)
+    with site.connect() as db:
+        limits = " ".join(planned(db, {"orders": ORDERS}).plans[0].limits)
+    assert all(words in limits for words in ("query of slow will", "a value for qty,", "in city gets the default"))

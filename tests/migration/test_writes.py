@@ -49,6 +49,25 @@ def test_inserts_take_defaults_and_deletes_take_entities_with_their_last_row(sit
 
 
 @on_sqlite
+def test_where_null_and_the_default_are_both_in_use_an_insert_must_say_which(site):
+    create_orders(site, qty="INTEGER DEFAULT 1", after="UPDATE orders SET qty = NULL WHERE id = 2")
+    migrated(site)
+    refuses(site, "INSERT INTO orders SELECT 9, cust, qty, name, zip, city FROM orders WHERE id = 2", "write to sales")
+    site.run("INSERT INTO orders VALUES (9, 10, 7, 'Ann', 'z1', 'Bonn'); UPDATE orders SET qty = NULL WHERE id = 1")
+    assert site.query("SELECT id, qty FROM orders WHERE cust = 10 ORDER BY id") == [(1, None), (2, None), (9, 7)]
+
+
+@on_sqlite
+def test_an_entity_whose_last_row_is_replaced_stays_out_of_the_view_and_is_not_lost(site):
+    create_orders(site)
+    folder = migrated(site)
+    site.run("INSERT OR REPLACE INTO orders VALUES (3, 10, 3, 'Ann', 'z1', 'Bonn')")
+    assert site.query("SELECT id, cust FROM orders ORDER BY id") == [(1, 10), (2, 10), (3, 10), (5, 12)]
+    with pytest.raises(UnjoinError, match="customers has rows that are in no row of orders"):
+        revert(site, folder)
+
+
+@on_sqlite
 def test_a_shared_value_is_changed_in_its_own_table_and_an_unshared_one_anywhere(site):
     create_orders(site)
     migrated(site)
@@ -96,16 +115,35 @@ SHAPES = {
         entity("e", "b d", "b"),
     ),
 }
+SHAPES["three factors"] = tuple(factor(f"x_{pair[0]}", pair, enforceable=False) for pair in ("a b", "b c", "c d"))
+LATER = {
+    "entity": (
+        (main("m", "a b", "", "e"), entity("e", "b c d", "b")),
+        {"e": (main("g", "b c", "b", "f"), entity("f", "c d", "c"))},
+    ),
+    "main table": (
+        (main("m", "a b c", "a", "e"), entity("e", "b d", "b")),
+        {"m": (main("g", "a b", "a", "f"), entity("f", "b c", "b"))},
+    ),
+    "factor": (
+        (factor("x", "a b d", enforceable=False), factor("y", "a c", enforceable=False)),
+        {"x": (factor("g", "a b", enforceable=False), factor("f", "a d", enforceable=False))},
+    ),
+}
+"""A split, and a later migration's split of one of its tables."""
 VALUES = st.sampled_from([None, 1, 1, 2, 1.0])
 ROW = st.tuples(*[VALUES] * 4)
 WRITE = st.tuples(st.sampled_from(["insert", "insert", "update", "delete"]), ROW, st.sampled_from("abcd"))
 
 
 @on_sqlite
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", [*SHAPES, *LATER])
 def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, shape):
     site.run("CREATE TABLE t (a, b INTEGER, c TEXT, d)")
-    migrated(site, {"t": SHAPES[shape]})
+    parts, later = LATER.get(shape) or (SHAPES[shape], None)
+    migrated(site, {"t": parts})
+    if later:
+        migrated(site, later)
     accepted = []
 
     @settings(max_examples=40)
@@ -130,7 +168,7 @@ def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, shape)
                 ours, theirs = (sorted(map(repr, driver.execute(f"SELECT * FROM {name}"))) for name in ("t", "model"))
                 assert ours == theirs
             if not ours:
-                assert not any(driver.execute(f"SELECT 1 FROM {part.name}").fetchall() for part in SHAPES[shape])
+                assert not any(driver.execute(f"SELECT 1 FROM {part.name}").fetchall() for part in parts)
 
     compare()
     assert set(accepted) == {"insert", "update", "delete"}

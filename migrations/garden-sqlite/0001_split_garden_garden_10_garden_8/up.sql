@@ -372,6 +372,32 @@ WHERE
       AND "plant_colour_scent"."colour" IS NEW."colour"
       AND "plant_colour_scent"."scent" IS NEW."scent"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of garden too; write to plant_location or plant_colour_scent instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "plant_location"
+    WHERE
+      "plant_location"."plant" IS NEW."plant"
+      AND "plant_location"."location" IS NEW."location"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "plant_colour_scent"
+    WHERE
+      "plant_colour_scent"."plant" IS NEW."plant"
+      AND NOT (
+        "plant_colour_scent"."plant" IS NEW."plant"
+        AND "plant_colour_scent"."colour" IS NEW."colour"
+        AND "plant_colour_scent"."scent" IS NEW."scent"
+      )
+  );
 INSERT INTO "plant_location" (
   "plant",
   "location"
@@ -394,20 +420,24 @@ SELECT
     'this would add other rows of garden too; write to plant_location or plant_colour_scent instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "plant_colour_scent"
+    WHERE
+      "plant_colour_scent"."plant" IS NEW."plant"
+      AND "plant_colour_scent"."colour" IS NEW."colour"
+      AND "plant_colour_scent"."scent" IS NEW."scent"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
     WHERE
       "plant_location"."plant" IS NEW."plant"
-      AND "plant_location"."location" IS NEW."location"
       AND NOT (
-        "plant_colour_scent"."plant" IS NEW."plant"
-        AND "plant_colour_scent"."colour" IS NEW."colour"
-        AND "plant_colour_scent"."scent" IS NEW."scent"
+        "plant_location"."plant" IS NEW."plant"
+        AND "plant_location"."location" IS NEW."location"
       )
   );
 INSERT INTO "plant_colour_scent" (
@@ -428,28 +458,6 @@ WHERE
       "plant_colour_scent"."plant" IS NEW."plant"
       AND "plant_colour_scent"."colour" IS NEW."colour"
       AND "plant_colour_scent"."scent" IS NEW."scent"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of garden too; write to plant_location or plant_colour_scent instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
-    WHERE
-      "plant_colour_scent"."plant" IS NEW."plant"
-      AND "plant_colour_scent"."colour" IS NEW."colour"
-      AND "plant_colour_scent"."scent" IS NEW."scent"
-      AND NOT (
-        "plant_location"."plant" IS NEW."plant"
-        AND "plant_location"."location" IS NEW."location"
-      )
   );
 SELECT
   RAISE(
@@ -497,12 +505,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
+    FROM "plant_colour_scent"
     WHERE
-      "plant_location"."plant" IS OLD."plant"
-      AND "plant_location"."location" IS OLD."location"
+      "plant_colour_scent"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour_scent"."plant" IS OLD."plant"
         AND "plant_colour_scent"."colour" IS OLD."colour"
@@ -513,12 +518,8 @@ WHERE
     SELECT
       1
     FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
     WHERE
-      "plant_colour_scent"."plant" IS OLD."plant"
-      AND "plant_colour_scent"."colour" IS OLD."colour"
-      AND "plant_colour_scent"."scent" IS OLD."scent"
+      "plant_location"."plant" IS OLD."plant"
       AND NOT (
         "plant_location"."plant" IS OLD."plant"
         AND "plant_location"."location" IS OLD."location"
@@ -531,12 +532,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
+    FROM "plant_colour_scent"
     WHERE
-      "plant_location"."plant" IS OLD."plant"
-      AND "plant_location"."location" IS OLD."location"
+      "plant_colour_scent"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour_scent"."plant" IS OLD."plant"
         AND "plant_colour_scent"."colour" IS OLD."colour"
@@ -552,12 +550,8 @@ WHERE
     SELECT
       1
     FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
     WHERE
-      "plant_colour_scent"."plant" IS OLD."plant"
-      AND "plant_colour_scent"."colour" IS OLD."colour"
-      AND "plant_colour_scent"."scent" IS OLD."scent"
+      "plant_location"."plant" IS OLD."plant"
       AND NOT (
         "plant_location"."plant" IS OLD."plant"
         AND "plant_location"."location" IS OLD."location"
@@ -583,6 +577,32 @@ WHERE
       AND "plant_colour_scent"."colour" IS NEW."colour"
       AND "plant_colour_scent"."scent" IS NEW."scent"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of garden too; write to plant_location or plant_colour_scent instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "plant_location"
+    WHERE
+      "plant_location"."plant" IS NEW."plant"
+      AND "plant_location"."location" IS NEW."location"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "plant_colour_scent"
+    WHERE
+      "plant_colour_scent"."plant" IS NEW."plant"
+      AND NOT (
+        "plant_colour_scent"."plant" IS NEW."plant"
+        AND "plant_colour_scent"."colour" IS NEW."colour"
+        AND "plant_colour_scent"."scent" IS NEW."scent"
+      )
+  );
 INSERT INTO "plant_location" (
   "plant",
   "location"
@@ -605,20 +625,24 @@ SELECT
     'this would add other rows of garden too; write to plant_location or plant_colour_scent instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "plant_colour_scent"
+    WHERE
+      "plant_colour_scent"."plant" IS NEW."plant"
+      AND "plant_colour_scent"."colour" IS NEW."colour"
+      AND "plant_colour_scent"."scent" IS NEW."scent"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
     WHERE
       "plant_location"."plant" IS NEW."plant"
-      AND "plant_location"."location" IS NEW."location"
       AND NOT (
-        "plant_colour_scent"."plant" IS NEW."plant"
-        AND "plant_colour_scent"."colour" IS NEW."colour"
-        AND "plant_colour_scent"."scent" IS NEW."scent"
+        "plant_location"."plant" IS NEW."plant"
+        AND "plant_location"."location" IS NEW."location"
       )
   );
 INSERT INTO "plant_colour_scent" (
@@ -639,28 +663,6 @@ WHERE
       "plant_colour_scent"."plant" IS NEW."plant"
       AND "plant_colour_scent"."colour" IS NEW."colour"
       AND "plant_colour_scent"."scent" IS NEW."scent"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of garden too; write to plant_location or plant_colour_scent instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
-    WHERE
-      "plant_colour_scent"."plant" IS NEW."plant"
-      AND "plant_colour_scent"."colour" IS NEW."colour"
-      AND "plant_colour_scent"."scent" IS NEW."scent"
-      AND NOT (
-        "plant_location"."plant" IS NEW."plant"
-        AND "plant_location"."location" IS NEW."location"
-      )
   );
 SELECT
   RAISE(
@@ -702,12 +704,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
+    FROM "plant_colour_scent"
     WHERE
-      "plant_location"."plant" IS OLD."plant"
-      AND "plant_location"."location" IS OLD."location"
+      "plant_colour_scent"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour_scent"."plant" IS OLD."plant"
         AND "plant_colour_scent"."colour" IS OLD."colour"
@@ -718,12 +717,8 @@ WHERE
     SELECT
       1
     FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
     WHERE
-      "plant_colour_scent"."plant" IS OLD."plant"
-      AND "plant_colour_scent"."colour" IS OLD."colour"
-      AND "plant_colour_scent"."scent" IS OLD."scent"
+      "plant_location"."plant" IS OLD."plant"
       AND NOT (
         "plant_location"."plant" IS OLD."plant"
         AND "plant_location"."location" IS OLD."location"
@@ -736,12 +731,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
+    FROM "plant_colour_scent"
     WHERE
-      "plant_location"."plant" IS OLD."plant"
-      AND "plant_location"."location" IS OLD."location"
+      "plant_colour_scent"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour_scent"."plant" IS OLD."plant"
         AND "plant_colour_scent"."colour" IS OLD."colour"
@@ -757,12 +749,8 @@ WHERE
     SELECT
       1
     FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
     WHERE
-      "plant_colour_scent"."plant" IS OLD."plant"
-      AND "plant_colour_scent"."colour" IS OLD."colour"
-      AND "plant_colour_scent"."scent" IS OLD."scent"
+      "plant_location"."plant" IS OLD."plant"
       AND NOT (
         "plant_location"."plant" IS OLD."plant"
         AND "plant_location"."location" IS OLD."location"
@@ -803,6 +791,30 @@ WHERE
     WHERE
       "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of garden_10 too; write to garden_10_plant_location or plant_colour instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "garden_10_plant_location"
+    WHERE
+      "garden_10_plant_location"."plant" IS NEW."plant"
+      AND "garden_10_plant_location"."location" IS NEW."location"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "plant_colour"
+    WHERE
+      "plant_colour"."plant" IS NEW."plant"
+      AND NOT (
+        "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+      )
+  );
 INSERT INTO "garden_10_plant_location" (
   "plant",
   "location"
@@ -825,18 +837,22 @@ SELECT
     'this would add other rows of garden_10 too; write to garden_10_plant_location or plant_colour instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "plant_colour"
+    WHERE
+      "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
     WHERE
       "garden_10_plant_location"."plant" IS NEW."plant"
-      AND "garden_10_plant_location"."location" IS NEW."location"
       AND NOT (
-        "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+        "garden_10_plant_location"."plant" IS NEW."plant"
+        AND "garden_10_plant_location"."location" IS NEW."location"
       )
   );
 INSERT INTO "plant_colour" (
@@ -853,27 +869,6 @@ WHERE
     FROM "plant_colour"
     WHERE
       "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of garden_10 too; write to garden_10_plant_location or plant_colour instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
-    WHERE
-      "plant_colour"."plant" IS NEW."plant"
-      AND "plant_colour"."colour" IS NEW."colour"
-      AND NOT (
-        "garden_10_plant_location"."plant" IS NEW."plant"
-        AND "garden_10_plant_location"."location" IS NEW."location"
-      )
   );
 SELECT
   RAISE(
@@ -918,12 +913,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
+    FROM "plant_colour"
     WHERE
-      "garden_10_plant_location"."plant" IS OLD."plant"
-      AND "garden_10_plant_location"."location" IS OLD."location"
+      "plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour"."plant" IS OLD."plant" AND "plant_colour"."colour" IS OLD."colour"
       )
@@ -932,11 +924,8 @@ WHERE
     SELECT
       1
     FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
     WHERE
-      "plant_colour"."plant" IS OLD."plant"
-      AND "plant_colour"."colour" IS OLD."colour"
+      "garden_10_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_10_plant_location"."plant" IS OLD."plant"
         AND "garden_10_plant_location"."location" IS OLD."location"
@@ -949,12 +938,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
+    FROM "plant_colour"
     WHERE
-      "garden_10_plant_location"."plant" IS OLD."plant"
-      AND "garden_10_plant_location"."location" IS OLD."location"
+      "plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour"."plant" IS OLD."plant" AND "plant_colour"."colour" IS OLD."colour"
       )
@@ -967,11 +953,8 @@ WHERE
     SELECT
       1
     FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
     WHERE
-      "plant_colour"."plant" IS OLD."plant"
-      AND "plant_colour"."colour" IS OLD."colour"
+      "garden_10_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_10_plant_location"."plant" IS OLD."plant"
         AND "garden_10_plant_location"."location" IS OLD."location"
@@ -995,6 +978,30 @@ WHERE
     WHERE
       "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of garden_10 too; write to garden_10_plant_location or plant_colour instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "garden_10_plant_location"
+    WHERE
+      "garden_10_plant_location"."plant" IS NEW."plant"
+      AND "garden_10_plant_location"."location" IS NEW."location"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "plant_colour"
+    WHERE
+      "plant_colour"."plant" IS NEW."plant"
+      AND NOT (
+        "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+      )
+  );
 INSERT INTO "garden_10_plant_location" (
   "plant",
   "location"
@@ -1017,18 +1024,22 @@ SELECT
     'this would add other rows of garden_10 too; write to garden_10_plant_location or plant_colour instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "plant_colour"
+    WHERE
+      "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
     WHERE
       "garden_10_plant_location"."plant" IS NEW."plant"
-      AND "garden_10_plant_location"."location" IS NEW."location"
       AND NOT (
-        "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
+        "garden_10_plant_location"."plant" IS NEW."plant"
+        AND "garden_10_plant_location"."location" IS NEW."location"
       )
   );
 INSERT INTO "plant_colour" (
@@ -1045,27 +1056,6 @@ WHERE
     FROM "plant_colour"
     WHERE
       "plant_colour"."plant" IS NEW."plant" AND "plant_colour"."colour" IS NEW."colour"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of garden_10 too; write to garden_10_plant_location or plant_colour instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
-    WHERE
-      "plant_colour"."plant" IS NEW."plant"
-      AND "plant_colour"."colour" IS NEW."colour"
-      AND NOT (
-        "garden_10_plant_location"."plant" IS NEW."plant"
-        AND "garden_10_plant_location"."location" IS NEW."location"
-      )
   );
 SELECT
   RAISE(
@@ -1105,12 +1095,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
+    FROM "plant_colour"
     WHERE
-      "garden_10_plant_location"."plant" IS OLD."plant"
-      AND "garden_10_plant_location"."location" IS OLD."location"
+      "plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour"."plant" IS OLD."plant" AND "plant_colour"."colour" IS OLD."colour"
       )
@@ -1119,11 +1106,8 @@ WHERE
     SELECT
       1
     FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
     WHERE
-      "plant_colour"."plant" IS OLD."plant"
-      AND "plant_colour"."colour" IS OLD."colour"
+      "garden_10_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_10_plant_location"."plant" IS OLD."plant"
         AND "garden_10_plant_location"."location" IS OLD."location"
@@ -1136,12 +1120,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
+    FROM "plant_colour"
     WHERE
-      "garden_10_plant_location"."plant" IS OLD."plant"
-      AND "garden_10_plant_location"."location" IS OLD."location"
+      "plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "plant_colour"."plant" IS OLD."plant" AND "plant_colour"."colour" IS OLD."colour"
       )
@@ -1154,11 +1135,8 @@ WHERE
     SELECT
       1
     FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
     WHERE
-      "plant_colour"."plant" IS OLD."plant"
-      AND "plant_colour"."colour" IS OLD."colour"
+      "garden_10_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_10_plant_location"."plant" IS OLD."plant"
         AND "garden_10_plant_location"."location" IS OLD."location"
@@ -1200,6 +1178,31 @@ WHERE
       "garden_8_plant_colour"."plant" IS NEW."plant"
       AND "garden_8_plant_colour"."colour" IS NEW."colour"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of garden_8 too; write to garden_8_plant_location or garden_8_plant_colour instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "garden_8_plant_location"
+    WHERE
+      "garden_8_plant_location"."plant" IS NEW."plant"
+      AND "garden_8_plant_location"."location" IS NEW."location"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "garden_8_plant_colour"
+    WHERE
+      "garden_8_plant_colour"."plant" IS NEW."plant"
+      AND NOT (
+        "garden_8_plant_colour"."plant" IS NEW."plant"
+        AND "garden_8_plant_colour"."colour" IS NEW."colour"
+      )
+  );
 INSERT INTO "garden_8_plant_location" (
   "plant",
   "location"
@@ -1222,19 +1225,23 @@ SELECT
     'this would add other rows of garden_8 too; write to garden_8_plant_location or garden_8_plant_colour instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "garden_8_plant_colour"
+    WHERE
+      "garden_8_plant_colour"."plant" IS NEW."plant"
+      AND "garden_8_plant_colour"."colour" IS NEW."colour"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
     WHERE
       "garden_8_plant_location"."plant" IS NEW."plant"
-      AND "garden_8_plant_location"."location" IS NEW."location"
       AND NOT (
-        "garden_8_plant_colour"."plant" IS NEW."plant"
-        AND "garden_8_plant_colour"."colour" IS NEW."colour"
+        "garden_8_plant_location"."plant" IS NEW."plant"
+        AND "garden_8_plant_location"."location" IS NEW."location"
       )
   );
 INSERT INTO "garden_8_plant_colour" (
@@ -1252,27 +1259,6 @@ WHERE
     WHERE
       "garden_8_plant_colour"."plant" IS NEW."plant"
       AND "garden_8_plant_colour"."colour" IS NEW."colour"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of garden_8 too; write to garden_8_plant_location or garden_8_plant_colour instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
-    WHERE
-      "garden_8_plant_colour"."plant" IS NEW."plant"
-      AND "garden_8_plant_colour"."colour" IS NEW."colour"
-      AND NOT (
-        "garden_8_plant_location"."plant" IS NEW."plant"
-        AND "garden_8_plant_location"."location" IS NEW."location"
-      )
   );
 SELECT
   RAISE(
@@ -1318,12 +1304,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
+    FROM "garden_8_plant_colour"
     WHERE
-      "garden_8_plant_location"."plant" IS OLD."plant"
-      AND "garden_8_plant_location"."location" IS OLD."location"
+      "garden_8_plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_colour"."plant" IS OLD."plant"
         AND "garden_8_plant_colour"."colour" IS OLD."colour"
@@ -1333,11 +1316,8 @@ WHERE
     SELECT
       1
     FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
     WHERE
-      "garden_8_plant_colour"."plant" IS OLD."plant"
-      AND "garden_8_plant_colour"."colour" IS OLD."colour"
+      "garden_8_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_location"."plant" IS OLD."plant"
         AND "garden_8_plant_location"."location" IS OLD."location"
@@ -1350,12 +1330,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
+    FROM "garden_8_plant_colour"
     WHERE
-      "garden_8_plant_location"."plant" IS OLD."plant"
-      AND "garden_8_plant_location"."location" IS OLD."location"
+      "garden_8_plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_colour"."plant" IS OLD."plant"
         AND "garden_8_plant_colour"."colour" IS OLD."colour"
@@ -1369,11 +1346,8 @@ WHERE
     SELECT
       1
     FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
     WHERE
-      "garden_8_plant_colour"."plant" IS OLD."plant"
-      AND "garden_8_plant_colour"."colour" IS OLD."colour"
+      "garden_8_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_location"."plant" IS OLD."plant"
         AND "garden_8_plant_location"."location" IS OLD."location"
@@ -1398,6 +1372,31 @@ WHERE
       "garden_8_plant_colour"."plant" IS NEW."plant"
       AND "garden_8_plant_colour"."colour" IS NEW."colour"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of garden_8 too; write to garden_8_plant_location or garden_8_plant_colour instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "garden_8_plant_location"
+    WHERE
+      "garden_8_plant_location"."plant" IS NEW."plant"
+      AND "garden_8_plant_location"."location" IS NEW."location"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "garden_8_plant_colour"
+    WHERE
+      "garden_8_plant_colour"."plant" IS NEW."plant"
+      AND NOT (
+        "garden_8_plant_colour"."plant" IS NEW."plant"
+        AND "garden_8_plant_colour"."colour" IS NEW."colour"
+      )
+  );
 INSERT INTO "garden_8_plant_location" (
   "plant",
   "location"
@@ -1420,19 +1419,23 @@ SELECT
     'this would add other rows of garden_8 too; write to garden_8_plant_location or garden_8_plant_colour instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "garden_8_plant_colour"
+    WHERE
+      "garden_8_plant_colour"."plant" IS NEW."plant"
+      AND "garden_8_plant_colour"."colour" IS NEW."colour"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
     WHERE
       "garden_8_plant_location"."plant" IS NEW."plant"
-      AND "garden_8_plant_location"."location" IS NEW."location"
       AND NOT (
-        "garden_8_plant_colour"."plant" IS NEW."plant"
-        AND "garden_8_plant_colour"."colour" IS NEW."colour"
+        "garden_8_plant_location"."plant" IS NEW."plant"
+        AND "garden_8_plant_location"."location" IS NEW."location"
       )
   );
 INSERT INTO "garden_8_plant_colour" (
@@ -1450,27 +1453,6 @@ WHERE
     WHERE
       "garden_8_plant_colour"."plant" IS NEW."plant"
       AND "garden_8_plant_colour"."colour" IS NEW."colour"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of garden_8 too; write to garden_8_plant_location or garden_8_plant_colour instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
-    WHERE
-      "garden_8_plant_colour"."plant" IS NEW."plant"
-      AND "garden_8_plant_colour"."colour" IS NEW."colour"
-      AND NOT (
-        "garden_8_plant_location"."plant" IS NEW."plant"
-        AND "garden_8_plant_location"."location" IS NEW."location"
-      )
   );
 SELECT
   RAISE(
@@ -1511,12 +1493,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
+    FROM "garden_8_plant_colour"
     WHERE
-      "garden_8_plant_location"."plant" IS OLD."plant"
-      AND "garden_8_plant_location"."location" IS OLD."location"
+      "garden_8_plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_colour"."plant" IS OLD."plant"
         AND "garden_8_plant_colour"."colour" IS OLD."colour"
@@ -1526,11 +1505,8 @@ WHERE
     SELECT
       1
     FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
     WHERE
-      "garden_8_plant_colour"."plant" IS OLD."plant"
-      AND "garden_8_plant_colour"."colour" IS OLD."colour"
+      "garden_8_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_location"."plant" IS OLD."plant"
         AND "garden_8_plant_location"."location" IS OLD."location"
@@ -1543,12 +1519,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
+    FROM "garden_8_plant_colour"
     WHERE
-      "garden_8_plant_location"."plant" IS OLD."plant"
-      AND "garden_8_plant_location"."location" IS OLD."location"
+      "garden_8_plant_colour"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_colour"."plant" IS OLD."plant"
         AND "garden_8_plant_colour"."colour" IS OLD."colour"
@@ -1562,11 +1535,8 @@ WHERE
     SELECT
       1
     FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
     WHERE
-      "garden_8_plant_colour"."plant" IS OLD."plant"
-      AND "garden_8_plant_colour"."colour" IS OLD."colour"
+      "garden_8_plant_location"."plant" IS OLD."plant"
       AND NOT (
         "garden_8_plant_location"."plant" IS OLD."plant"
         AND "garden_8_plant_location"."location" IS OLD."location"

@@ -424,10 +424,7 @@ SELECT
 SELECT
   RAISE(ABORT, 'ignoring this row would leave it half written; write to orders_base')
 WHERE
-  NOT (
-    CHANGES() > 0
-  )
-  AND EXISTS(
+  EXISTS(
     SELECT
       1
     FROM "customers"
@@ -568,14 +565,24 @@ SELECT
   RAISE(ABORT, 'ignoring this row would leave it half written; write to orders_base')
 WHERE
   NOT (
-    CHANGES() > 0
-  )
-  AND NOT (
     OLD."customer_id" IS NEW."customer_id"
     AND OLD."customer_name" IS NEW."customer_name"
     AND OLD."email" IS NEW."email"
     AND OLD."zip" IS NEW."zip"
     AND OLD."city" IS NEW."city"
+  )
+  AND NOT EXISTS(
+    SELECT
+      1
+    FROM "orders_base"
+    WHERE
+      "orders_base"."order_id" = NEW."order_id"
+      AND "orders_base"."order_id" IS NEW."order_id"
+      AND "orders_base"."ordered_on" IS NEW."ordered_on"
+      AND "orders_base"."customer_id" IS NEW."customer_id"
+      AND "orders_base"."product" IS NEW."product"
+      AND "orders_base"."quantity" IS NEW."quantity"
+      AND "orders_base"."note" IS NEW."note"
   );
 DELETE FROM "customers"
 WHERE
@@ -666,6 +673,31 @@ WHERE
       "product_colours"."product" IS NEW."product"
       AND "product_colours"."colour" IS NEW."colour"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of variants too; write to product_sizes or product_colours instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "product_sizes"
+    WHERE
+      "product_sizes"."product" IS NEW."product"
+      AND "product_sizes"."size" IS NEW."size"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "product_colours"
+    WHERE
+      "product_colours"."product" IS NEW."product"
+      AND NOT (
+        "product_colours"."product" IS NEW."product"
+        AND "product_colours"."colour" IS NEW."colour"
+      )
+  );
 INSERT INTO "product_sizes" (
   "product",
   "size"
@@ -688,19 +720,23 @@ SELECT
     'this would add other rows of variants too; write to product_sizes or product_colours instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "product_colours"
+    WHERE
+      "product_colours"."product" IS NEW."product"
+      AND "product_colours"."colour" IS NEW."colour"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
     WHERE
       "product_sizes"."product" IS NEW."product"
-      AND "product_sizes"."size" IS NEW."size"
       AND NOT (
-        "product_colours"."product" IS NEW."product"
-        AND "product_colours"."colour" IS NEW."colour"
+        "product_sizes"."product" IS NEW."product"
+        AND "product_sizes"."size" IS NEW."size"
       )
   );
 INSERT INTO "product_colours" (
@@ -718,27 +754,6 @@ WHERE
     WHERE
       "product_colours"."product" IS NEW."product"
       AND "product_colours"."colour" IS NEW."colour"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of variants too; write to product_sizes or product_colours instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
-    WHERE
-      "product_colours"."product" IS NEW."product"
-      AND "product_colours"."colour" IS NEW."colour"
-      AND NOT (
-        "product_sizes"."product" IS NEW."product"
-        AND "product_sizes"."size" IS NEW."size"
-      )
   );
 SELECT
   RAISE(
@@ -784,12 +799,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
+    FROM "product_colours"
     WHERE
-      "product_sizes"."product" IS OLD."product"
-      AND "product_sizes"."size" IS OLD."size"
+      "product_colours"."product" IS OLD."product"
       AND NOT (
         "product_colours"."product" IS OLD."product"
         AND "product_colours"."colour" IS OLD."colour"
@@ -799,11 +811,8 @@ WHERE
     SELECT
       1
     FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
     WHERE
-      "product_colours"."product" IS OLD."product"
-      AND "product_colours"."colour" IS OLD."colour"
+      "product_sizes"."product" IS OLD."product"
       AND NOT (
         "product_sizes"."product" IS OLD."product"
         AND "product_sizes"."size" IS OLD."size"
@@ -816,12 +825,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
+    FROM "product_colours"
     WHERE
-      "product_sizes"."product" IS OLD."product"
-      AND "product_sizes"."size" IS OLD."size"
+      "product_colours"."product" IS OLD."product"
       AND NOT (
         "product_colours"."product" IS OLD."product"
         AND "product_colours"."colour" IS OLD."colour"
@@ -835,11 +841,8 @@ WHERE
     SELECT
       1
     FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
     WHERE
-      "product_colours"."product" IS OLD."product"
-      AND "product_colours"."colour" IS OLD."colour"
+      "product_sizes"."product" IS OLD."product"
       AND NOT (
         "product_sizes"."product" IS OLD."product"
         AND "product_sizes"."size" IS OLD."size"
@@ -864,6 +867,31 @@ WHERE
       "product_colours"."product" IS NEW."product"
       AND "product_colours"."colour" IS NEW."colour"
   );
+SELECT
+  RAISE(
+    ABORT,
+    'this would add other rows of variants too; write to product_sizes or product_colours instead'
+  )
+WHERE
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "product_sizes"
+    WHERE
+      "product_sizes"."product" IS NEW."product"
+      AND "product_sizes"."size" IS NEW."size"
+  )
+  AND EXISTS(
+    SELECT
+      1
+    FROM "product_colours"
+    WHERE
+      "product_colours"."product" IS NEW."product"
+      AND NOT (
+        "product_colours"."product" IS NEW."product"
+        AND "product_colours"."colour" IS NEW."colour"
+      )
+  );
 INSERT INTO "product_sizes" (
   "product",
   "size"
@@ -886,19 +914,23 @@ SELECT
     'this would add other rows of variants too; write to product_sizes or product_colours instead'
   )
 WHERE
-  CHANGES() > 0
+  NOT EXISTS(
+    SELECT
+      1
+    FROM "product_colours"
+    WHERE
+      "product_colours"."product" IS NEW."product"
+      AND "product_colours"."colour" IS NEW."colour"
+  )
   AND EXISTS(
     SELECT
       1
     FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
     WHERE
       "product_sizes"."product" IS NEW."product"
-      AND "product_sizes"."size" IS NEW."size"
       AND NOT (
-        "product_colours"."product" IS NEW."product"
-        AND "product_colours"."colour" IS NEW."colour"
+        "product_sizes"."product" IS NEW."product"
+        AND "product_sizes"."size" IS NEW."size"
       )
   );
 INSERT INTO "product_colours" (
@@ -916,27 +948,6 @@ WHERE
     WHERE
       "product_colours"."product" IS NEW."product"
       AND "product_colours"."colour" IS NEW."colour"
-  );
-SELECT
-  RAISE(
-    ABORT,
-    'this would add other rows of variants too; write to product_sizes or product_colours instead'
-  )
-WHERE
-  CHANGES() > 0
-  AND EXISTS(
-    SELECT
-      1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
-    WHERE
-      "product_colours"."product" IS NEW."product"
-      AND "product_colours"."colour" IS NEW."colour"
-      AND NOT (
-        "product_sizes"."product" IS NEW."product"
-        AND "product_sizes"."size" IS NEW."size"
-      )
   );
 SELECT
   RAISE(
@@ -977,12 +988,9 @@ WHERE
   EXISTS(
     SELECT
       1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
+    FROM "product_colours"
     WHERE
-      "product_sizes"."product" IS OLD."product"
-      AND "product_sizes"."size" IS OLD."size"
+      "product_colours"."product" IS OLD."product"
       AND NOT (
         "product_colours"."product" IS OLD."product"
         AND "product_colours"."colour" IS OLD."colour"
@@ -992,11 +1000,8 @@ WHERE
     SELECT
       1
     FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
     WHERE
-      "product_colours"."product" IS OLD."product"
-      AND "product_colours"."colour" IS OLD."colour"
+      "product_sizes"."product" IS OLD."product"
       AND NOT (
         "product_sizes"."product" IS OLD."product"
         AND "product_sizes"."size" IS OLD."size"
@@ -1009,12 +1014,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
+    FROM "product_colours"
     WHERE
-      "product_sizes"."product" IS OLD."product"
-      AND "product_sizes"."size" IS OLD."size"
+      "product_colours"."product" IS OLD."product"
       AND NOT (
         "product_colours"."product" IS OLD."product"
         AND "product_colours"."colour" IS OLD."colour"
@@ -1028,11 +1030,8 @@ WHERE
     SELECT
       1
     FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
     WHERE
-      "product_colours"."product" IS OLD."product"
-      AND "product_colours"."colour" IS OLD."colour"
+      "product_sizes"."product" IS OLD."product"
       AND NOT (
         "product_sizes"."product" IS OLD."product"
         AND "product_sizes"."size" IS OLD."size"

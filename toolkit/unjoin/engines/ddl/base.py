@@ -20,7 +20,6 @@ from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried, Placement, blocking
 from unjoin.engines.ddl.queries import Places, Queries, equal
 from unjoin.engines.ddl.script import Action, Script, Step
-from unjoin.engines.ddl.writes import Writes
 from unjoin.engines.lexing import Token
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Index, Table, TableName, Trigger, UniqueKey
@@ -36,8 +35,6 @@ class Ddl:
     """False where a failed script cannot be undone. It then builds beside the source, and only the user runs it."""
     cascades: ClassVar[bool] = True
     """Whether foreign keys take actions."""
-    skips_rows: ClassVar[bool] = False
-    """Whether a statement's OR IGNORE or OR REPLACE reaches the writes of the triggers that it fires."""
     surrogate_type: ClassVar[str] = "BIGINT"
     surrogate_definition: ClassVar[str] = "BIGINT PRIMARY KEY"
     repointing_note: ClassVar[str] = "{} is rebuilt to refer to it"
@@ -268,18 +265,8 @@ class Ddl:
         """What an application cannot do with the view, a sentence each."""
         yield f"The view {layout.source.name} is read-only: write to the new tables."
 
-    # Writes through the view
-
-    def view_triggers(self, writes: Writes) -> Iterable[Step]:
+    def view_triggers(self, change: Change, layout: Layout) -> Iterable[Step]:
         return ()
-
-    def inserted_value(self, column: Column, given: exp.Expr) -> exp.Expr:
-        """What an INSERT through the view stores, given the value in NEW."""
-        return given
-
-    def wrote_rows(self) -> exp.Expr:
-        """That the trigger's last INSERT added a row."""
-        return exp.var("FOUND")
 
     # Stages of a script
 

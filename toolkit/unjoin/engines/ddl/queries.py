@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -138,6 +139,14 @@ class Queries:
         joins = [exp.Join(this=self.table(t), on=self._link(t), side="LEFT" if t.is_entity else None) for t in others]
         query = rows_of(self.table(first), None, *items)
         query.set("joins", [*filter(None, [beside]), *joins])
+        return query
+
+    def product(self, factors: Sequence[Stored]) -> exp.Select:
+        """The natural join of some of the factors."""
+        query = rows_of(self.table(factors[0]))
+        for position, factor in enumerate(factors[1:], 1):
+            links = (self._agree(self._common(factor, other), factor, other) for other in factors[:position])
+            query.append("joins", exp.Join(this=self.table(factor), on=sql.all_of(itertools.chain(*links))))
         return query
 
     def view(self) -> exp.Select:

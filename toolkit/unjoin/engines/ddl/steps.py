@@ -18,7 +18,6 @@ from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Placement
 from unjoin.engines.ddl.queries import Places, Queries, count_of, equal, exists, insert, located, negated, rows_of
 from unjoin.engines.ddl.script import Action, Guard, Step, headed
-from unjoin.engines.ddl.writes import Writes
 from unjoin.schema import Index, Role, Table, Trigger
 from unjoin.text import listed
 
@@ -107,7 +106,7 @@ def _finish(ddl: Ddl, change: Change, placement: Placement) -> Iterator[Step]:
     source = layout.source
     view = sql.create_as("VIEW", sql.table(source.name), Queries(ddl, layout).view())
     yield Step(view, f"{source.name} lives on as a view with the same columns and rows.")
-    yield from ddl.view_triggers(Writes(ddl, change, layout))
+    yield from ddl.view_triggers(change, layout)
     inherited: list[str] = []
     for table in layout.tables:
         inherited += ddl.attachments(table.name, placement.on(table, Index), placement.on(table, Trigger))

@@ -48,60 +48,46 @@ def new(column: str) -> exp.Expr:
 
 @dataclass(frozen=True)
 class Writes:
-    """The bodies of the view's three INSTEAD OF triggers."""
+    """The bodies of the view's three INSTEAD OF triggers. An engine may add checks of its own around each step."""
 
     ddl: Ddl
     change: Change
     layout: Layout
 
     def on_insert(self) -> Iterator[Write]:
-        yield from self._add(self._defaulted)
+        yield from self.add(new)
 
     def on_update(self) -> Iterator[Write]:
         main = self.layout.main
         if main is None:
             yield from self.on_delete()
-            yield from self._add(new)
+            yield from self.add(new)
             return
         yield from self._require_old_row(main)
         for entity in reversed(self.layout.entities):
             yield from self._ensure(entity, new, self._amend(entity))
-        yield from self._guard_new_keys(main, new, self._is_old_row(main))
-        yield _update(main, self._assignments(main), self._is_old_row(main))
-        if self.ddl.skips_rows:
-            shared = dict.fromkeys(name for entity in self.layout.entities for name in entity.part.columns)
-            yield self._half_written([negated(self.ddl.wrote_rows()), self._changes(shared)])
+        yield from self.update_main(main)
         yield from self._sweep()
 
     def on_delete(self) -> Iterator[Write]:
         if main := self.layout.main:
             yield from self._require_old_row(main)
-            yield _delete(main, self._is_old_row(main))
+            yield _delete(main, self.is_old_row(main))
         else:
             shared = {factor: exists(self._other_rows(factor, old)) for factor in self.layout.factors}
             yield Refusal(sql.all_of(shared.values()), self._one_side("remove"))
             for factor, is_shared in shared.items():
-                yield _delete(factor, sql.all_of([self._is(factor, old), negated(is_shared.copy())]))
+                yield _delete(factor, sql.all_of([self.matches(factor, old), negated(is_shared.copy())]))
         yield from self._sweep()
 
-    def is_changed(self) -> exp.Expr:
-        """That an UPDATE changes anything. Without a main table, one that does not must be skipped."""
-        return self._changes(self.layout.columns)
-
-    def _changes(self, columns: Iterable[str]) -> exp.Expr:
-        queries = self._queries
+    def changes(self, columns: Iterable[str]) -> exp.Expr:
+        """That an UPDATE changes any of some columns. Without a main table, one that changes none must be skipped."""
+        queries = self.queries
         return negated(sql.all_of(queries.same(name, old(name), new(name)) for name in queries.writable(columns)))
 
-    def _half_written(self, conditions: Iterable[exp.Expr]) -> Refusal:
-        tables = listed(table.alias for table in self.layout.tables if not table.is_entity)
-        return Refusal(sql.all_of(conditions), f"ignoring this row would leave it half written; write to {tables}")
-
     @cached_property
-    def _queries(self) -> Queries:
+    def queries(self) -> Queries:
         return Queries(self.ddl, self.layout)
-
-    def _defaulted(self, column: str) -> exp.Expr:
-        return self.ddl.inserted_value(self.layout.source.column(column), new(column))
 
     def _one_side(self, verb: str) -> str:
         factors = " or ".join(factor.alias for factor in self.layout.factors)
@@ -109,14 +95,17 @@ class Writes:
 
     # Rows of the new tables
 
+    def has_row(self, table: Stored, condition: exp.Expr) -> exp.Expr:
+        return exists(rows_of(self.queries.table(table), condition))
+
     def _key(self, entity: Stored, row: Row) -> Mapping[str, exp.Expr]:
         return {name: row(name) for name in entity.part.key}
 
     def _has_key(self, entity: Stored, row: Row) -> exp.Expr:
-        return self._queries.has_key(entity, self._key(entity, row))
+        return self.queries.has_key(entity, self._key(entity, row))
 
     def _surrogate(self, entity: Stored, row: Row) -> exp.Expr:
-        lookup = rows_of(self._queries.table(entity), self._has_key(entity, row), self._id(entity, entity))
+        lookup = rows_of(self.queries.table(entity), self._has_key(entity, row), self._id(entity, entity))
         return exp.Subquery(this=lookup.limit(1, copy=False))
 
     def _id(self, entity: Stored, table: Stored) -> exp.Expr:
@@ -126,92 +115,78 @@ class Writes:
         return [entity for entity in self.layout.references(table) if entity.part.surrogate]
 
     def _values(self, table: Stored, row: Row) -> dict[str, exp.Expr]:
-        values = {name: row(name) for name in self._queries.writable(table.columns)}
+        values = {name: row(name) for name in self.queries.writable(table.columns)}
         return values | {entity.handle[0]: self._surrogate(entity, row) for entity in self._lookups(table)}
 
-    def _is(self, table: Stored, row: Row, apart_from: Iterable[str] = ()) -> exp.Expr:
+    def matches(self, table: Stored, row: Row, apart_from: Iterable[str] = ()) -> exp.Expr:
         """That a table's row has the values that `row` has."""
-        queries = self._queries
+        queries = self.queries
         columns = [name for name in queries.writable(table.columns) if name not in apart_from]
         terms = [queries.same(name, queries.value(name, table), row(name)) for name in columns]
         for entity in self._lookups(table):
             terms.append(self.ddl.engine.not_distinct(self._id(entity, table), self._surrogate(entity, row)))
         return sql.all_of(terms)
 
-    def _is_old_row(self, main: Stored) -> exp.Expr:
+    def is_old_row(self, main: Stored) -> exp.Expr:
         """By key, or else the first of the rows that are the same: the trigger fires once for each of them."""
         if key := self.ddl.row_key(self.layout):
-            return sql.all_of(equal(self._queries.value(name, main), old(name)) for name in key)
+            return sql.all_of(equal(self.queries.value(name, main), old(name)) for name in key)
         row_id = self.ddl.main_row_id(self.layout)
         assert row_id
-        first = rows_of(self._queries.table(main), self._is(main, old), row_id.copy()).limit(1, copy=False)
+        first = rows_of(self.queries.table(main), self.matches(main, old), row_id.copy()).limit(1, copy=False)
         return equal(row_id, exp.Subquery(this=first))
 
     def _require_old_row(self, main: Stored) -> Iterator[Write]:
         """A row without a key is found by its values, which a trigger may have changed since they were read."""
         if self.layout.source.triggers and not self.ddl.row_key(self.layout):
-            is_gone = negated(exists(rows_of(self._queries.table(main), self._is(main, old))))
+            is_gone = negated(self.has_row(main, self.matches(main, old)))
             yield Refusal(is_gone, f"a trigger changed a row that this statement writes; write to {main.alias} instead")
 
     def _view_rows(self, columns: Iterable[str], row: Row) -> exp.Select:
-        queries = self._queries
+        queries = self.queries
         return queries.joined().where(
             sql.all_of(queries.same(name, queries.value(name), row(name)) for name in columns), copy=False
         )
 
     def _other_rows(self, factor: Stored, row: Row) -> exp.Select:
-        """The view's rows, other than `row`, that are made with its row of a factor."""
-        others = sql.all_of(self._is(other, row) for other in self.layout.factors if other is not factor)
-        return self._queries.joined().where(sql.all_of([self._is(factor, row), negated(others)]), copy=False)
+        """The view's rows, other than `row`, that its row of a factor makes, or would make if it were added."""
+        others = [other for other in self.layout.factors if other is not factor]
+        joining = ((other, name) for other in others for name in self.layout.shared(other) if factor.holds([name]))
+        agree = [self.queries.same(name, self.queries.value(name, other), row(name)) for other, name in joining]
+        differs = negated(sql.all_of(self.matches(other, row) for other in others))
+        return self.queries.product(others).where(sql.all_of([*agree, differs]), copy=False)
 
     # Adding
 
-    def _add(self, row: Row) -> Iterator[Write]:
+    def add(self, row: Row) -> Iterator[Write]:
         for entity in reversed(self.layout.entities):
             yield from self._ensure(entity, row)
         if main := self.layout.main:
-            yield from self._add_to_main(main, row)
+            yield from self.add_to_main(main, row)
         else:
-            yield from self._add_to_factors(row)
+            yield from self.add_to_factors(row)
 
-    def _add_to_main(self, main: Stored, row: Row) -> Iterator[Write]:
-        yield from self._guard_new_keys(main, row)
-        values = self._values(main, row)
-        yield insert(main.name, values, sql.select(*values.values()))
-        # A new entity further down has a new one above it.
-        nearest = [each for each in self.layout.entities if self.layout.referrers(each)[:1] in ((), (main,))]
-        if self.ddl.skips_rows and (ours := list(filter(self._is_swept, nearest))):
-            strays = (exists(rows_of(self._queries.table(each), self._is_unused(each, row))) for each in ours)
-            yield self._half_written([negated(self.ddl.wrote_rows()), sql.any_of(strays)])
+    def add_to_main(self, main: Stored, row: Row) -> Iterator[Write]:
+        yield self._insert(main, row)
 
-    def _guard_new_keys(self, main: Stored, row: Row, itself: exp.Expr | None = None) -> Iterator[Write]:
-        """The application does not know these keys, so neither its OR REPLACE nor its NULL may act on them."""
-        if self.ddl.skips_rows:
-            if key := [name for name in self._queries.writable(main.columns) if name in main.primary_key]:
-                lacks_key = sql.any_of(sql.is_null(row(name)) for name in key)
-                yield Refusal(lacks_key, f"{listed(key)} cannot be NULL here: it identifies {main.alias}")
-            yield from self._refuse_clashes(main, row, (main.primary_key, *main.uniques), itself)
-
-    def _add_to_factors(self, row: Row) -> Iterator[Write]:
-        present = {f: exists(rows_of(self._queries.table(f), self._is(f, row))) for f in self.layout.factors}
+    def add_to_factors(self, row: Row) -> Iterator[Write]:
+        present = {factor: self.has_row(factor, self.matches(factor, row)) for factor in self.layout.factors}
         source = self.layout.source.name
         yield Refusal(sql.all_of(present.values()), f"{source} has this row already, and cannot hold duplicates")
         for factor, is_present in present.items():
             is_plain = all(self.ddl.is_plain(self.layout.source.column(name)) for name in factor.columns)
             whole = set(factor.all_columns) if is_plain else None
             keys = [key for key in (factor.primary_key, *factor.uniques) if set(key) != whole]
-            yield from self._refuse_clashes(factor, row, keys, self._is(factor, row))
-            yield self._insert(factor, row, negated(is_present.copy()))
-            spreads = sql.all_of([self.ddl.wrote_rows(), exists(self._other_rows(factor, row))])
+            yield from self.refuse_clashes(factor, row, keys, self.matches(factor, row))
+            spreads = sql.all_of([negated(is_present.copy()), exists(self._other_rows(factor, row))])
             yield Refusal(spreads, self._one_side("add"))
-        if self.ddl.skips_rows:
-            yield self._half_written([negated(sql.all_of(each.copy() for each in present.values()))])
+            yield self._insert(factor, row, negated(is_present.copy()))
 
-    def _insert(self, table: Stored, row: Row, condition: exp.Expr) -> exp.Expr:
+    def _insert(self, table: Stored, row: Row, condition: exp.Expr | None = None) -> exp.Expr:
         values = self._values(table, row)
         return insert(table.name, values, sql.select(*values.values()).where(condition, copy=False))
 
-    def _refuse_clashes(
+    def refuse_clashes(
         self, table: Stored, row: Row, keys: Iterable[Columns], itself: exp.Expr | None
     ) -> Iterator[Write]:
         """Under OR REPLACE, a clash of keys would delete the other row rather than fail."""
@@ -220,8 +195,8 @@ class Writes:
             if all(name in values for name in key):
                 clash = [equal(sql.column(name, table.alias), values[name]) for name in key]
                 clash += [negated(itself.copy())] if itself else []
-                other = rows_of(self._queries.table(table), sql.all_of(clash))
-                yield Refusal(exists(other), f"another row of {table.alias} has this {listed(key)}; change it there")
+                message = f"another row of {table.alias} has this {listed(key)}; change it there"
+                yield Refusal(self.has_row(table, sql.all_of(clash)), message)
 
     def _may_be_absent(self, entity: Stored) -> bool:
         """Whether a row may have a NULL key and no entity, and so escape that table's constraints."""
@@ -234,7 +209,7 @@ class Writes:
 
     def _ensure(self, entity: Stored, row: Row, amendment: Iterable[Write] = ()) -> Iterator[Write]:
         """Add the entity if it is new. Refuse a row that disagrees with it if it is not."""
-        queries, key, name = self._queries, entity.part.key, entity.alias
+        queries, key, name = self.queries, entity.part.key, entity.alias
         wanted: list[exp.Expr] = []
         if self._may_be_absent(entity):
             columns = queries.writable(dict.fromkeys(n for t in self.layout.reach(entity) for n in t.part.columns))
@@ -244,42 +219,48 @@ class Writes:
             quantifier = sql.any_of if entity.part.enforceable else sql.all_of
             lacks_key = quantifier(sql.is_null(row(column)) for column in key)
             yield Refusal(sql.all_of([*wanted, lacks_key]), f"{listed(key)} cannot be NULL here: it identifies {name}")
-        is_new = sql.all_of([*wanted, negated(exists(rows_of(queries.table(entity), self._has_key(entity, row))))])
+        is_new = sql.all_of([*wanted, negated(self.has_row(entity, self._has_key(entity, row)))])
         if entity.is_foreign:
             yield Refusal(is_new, f"{name} has no row with this {listed(key)}; add it there first")
         else:
             alternates = [unique for unique in entity.uniques if unique != key]
-            yield from self._refuse_clashes(entity, row, alternates, self._has_key(entity, row))
+            yield from self.refuse_clashes(entity, row, alternates, self._has_key(entity, row))
             yield from amendment
             yield self._insert(entity, row, is_new)
         # Behind a surrogate the view shows the entity's own spelling of its key, which `=` may not tell from the row's.
         spelt_elsewhere = [column for column in key if self.layout.home(column) is not entity]
-        agrees = sql.all_of([self._has_key(entity, row), self._is(entity, row, apart_from=spelt_elsewhere)])
+        agrees = sql.all_of([self._has_key(entity, row), self.matches(entity, row, apart_from=spelt_elsewhere)])
         facts = listed((column for column in queries.writable(entity.part.columns) if column not in key), 4)
         holder = f"rows with the same {listed(key)}" if key else "all rows"
         yield Refusal(
-            sql.all_of([*wanted, negated(exists(rows_of(queries.table(entity), agrees)))]),
+            sql.all_of([*wanted, negated(self.has_row(entity, agrees))]),
             f"{holder} share {facts or name}; give the values that {name} has, or update {name} instead",
         )
 
     # Changing and removing
 
-    def _assignments(self, main: Stored) -> dict[str, exp.Expr]:
+    @property
+    def has_side_effects(self) -> bool:
+        """Whether a write to a row of the main table may change that row again, or others."""
+        source = self.layout.source
+        return bool(source.triggers) or any(key.parent == source.name for key in source.foreign_keys)
+
+    def update_main(self, main: Stored) -> Iterator[Write]:
         """NEW was read before any row was written, so it must not undo what a trigger or cascade has done since."""
-        values, source = self._values(main, new), self.layout.source
-        if source.triggers or any(key.parent == source.name for key in source.foreign_keys):
+        values = self._values(main, new)
+        if self.has_side_effects:
             for name in values.keys() & set(main.columns) - self.layout.lookup_columns:
-                if_changed = exp.If(this=self._changes([name]), true=values[name])
-                values[name] = exp.Case(ifs=[if_changed], default=self._queries.value(name, main))
-        return values
+                if_changed = exp.If(this=self.changes([name]), true=values[name])
+                values[name] = exp.Case(ifs=[if_changed], default=self.queries.value(name, main))
+        yield _update(main, values, self.is_old_row(main))
 
     def _is_communal(self, entity: Stored) -> bool:
         return sum(1 for _ in self.change.sharers(entity)) > MOST_SHARERS
 
-    def _is_swept(self, entity: Stored) -> bool:
+    def is_swept(self, entity: Stored) -> bool:
         return not entity.is_foreign and not self._is_communal(entity)
 
-    def _is_unused(self, entity: Stored, row: Row) -> exp.Expr:
+    def is_unused(self, entity: Stored, row: Row) -> exp.Expr:
         return sql.all_of(
             [self._has_key(entity, row), *(negated(exists(rows)) for _, rows in self._users(entity, row))]
         )
@@ -293,8 +274,8 @@ class Writes:
                 if twin.part.surrogate:
                     refers = equal(self._id(twin, referrer), self._surrogate(entity, row))
                 else:
-                    refers = self._queries.has_key(twin, self._key(entity, row), held_by=referrer)
-                yield layout is self.layout, rows_of(self._queries.table(referrer), refers)
+                    refers = self.queries.has_key(twin, self._key(entity, row), held_by=referrer)
+                yield layout is self.layout, rows_of(self.queries.table(referrer), refers)
             if not referrers:
                 yield layout is self.layout, theirs._view_rows(twin.part.key, row)
 
@@ -305,7 +286,7 @@ class Writes:
         upstream = [other for other in self.layout.entities if entity in self.layout.reach(other)]
         if not values or any(map(self._is_communal, upstream)):
             return
-        is_changed = [self._has_key(entity, old), self._has_key(entity, new), negated(self._is(entity, new, key))]
+        is_changed = [self._has_key(entity, old), self._has_key(entity, new), negated(self.matches(entity, new, key))]
         is_sole = [
             negated(exists(rows.limit(1, copy=False).offset(1, copy=False) if is_ours else rows))
             for other in upstream
@@ -315,8 +296,8 @@ class Writes:
 
     def _sweep(self) -> Iterator[Write]:
         """An entity goes with its last row."""
-        for entity in filter(self._is_swept, self.layout.entities):
-            yield _delete(entity, self._is_unused(entity, old))
+        for entity in filter(self.is_swept, self.layout.entities):
+            yield _delete(entity, self.is_unused(entity, old))
 
 
 def _update(table: Stored, values: Mapping[str, exp.Expr], condition: exp.Expr) -> exp.Expr:

@@ -16,7 +16,6 @@ from unjoin.engines.ddl.layout import Stored
 from unjoin.engines.ddl.placement import Placement
 from unjoin.engines.ddl.queries import Queries
 from unjoin.engines.ddl.script import Action, Step, headed
-from unjoin.engines.ddl.writes import Writes
 from unjoin.engines.postgresql.ddl import guards
 from unjoin.engines.postgresql.ddl.objects import Bequest, add_constraint, outside_keys, without_default_privileges
 from unjoin.schema import Check, Index, TableName, Trigger, UniqueKey
@@ -43,7 +42,7 @@ def up(ddl: PostgresqlDdl, change: Change) -> Iterator[Action]:
     yield from headed("Keys of the new tables.", (each for p in placements for each in _new_keys(ddl, p)))
     yield from headed("Foreign keys.", _foreign_keys(ddl, change))
     for placement in placements:
-        yield from ddl.view_triggers(Writes(ddl, change, placement.layout))
+        yield from ddl.view_triggers(change, placement.layout)
     yield from headed("Each role may do what it might before, and no more.", _privileges(ddl, change))
     record = f"EXECUTE format('COMMENT ON FUNCTION %s IS %L', {_recorder(ddl, change)}, {digest})"
     yield Step(record, "Note the new definitions' digest, so that down.sql can tell whether they have changed.")

@@ -208,8 +208,8 @@ class PostgresqlDdl(Ddl):
             yield f"Transactions that write to {name} take turns."
         yield "Of two transactions that change one row through the view, the second fails and must be retried."
 
-    def view_triggers(self, writes: Writes) -> Iterable[Step]:
-        return triggers.view_triggers(self, writes)
+    def view_triggers(self, change: Change, layout: Layout) -> Iterable[Step]:
+        return triggers.view_triggers(self, Writes(self, change, layout))
 
     # Scripts
 

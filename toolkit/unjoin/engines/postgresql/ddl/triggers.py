@@ -66,7 +66,7 @@ class _Body:
             message = f"{name} is an identity column, GENERATED ALWAYS, and cannot be changed through the view"
             yield refusal(self.ddl, self._text(new(name).neq(old(name))), message, "generated_always")
         if self.writes.layout.main is None:
-            yield f"IF {self._text(negated(self.writes.is_changed()))} THEN RETURN NEW; END IF"
+            yield f"IF {self._text(negated(self.writes.changes(self.writes.layout.columns)))} THEN RETURN NEW; END IF"
         yield from self._hold_entities()
         yield from self._all(self.writes.on_update())
         yield "RETURN NEW"

@@ -16,9 +16,8 @@ from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried
 from unjoin.engines.ddl.queries import Places, rows_of
-from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed, verbatim
-from unjoin.engines.ddl.writes import Refusal, Write, Writes
-from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, row_ids, triggers
+from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed
+from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, row_ids, stand_in, triggers
 from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
 
@@ -28,7 +27,6 @@ _MOST_RENAMED = 20
 
 class SqliteDdl(Ddl):
     lexicon = lexing.SQLITE
-    skips_rows = True
     surrogate_type = "INTEGER"
     surrogate_definition = "INTEGER PRIMARY KEY"
     revision_runner = guards.REVISION_RUNNER
@@ -128,37 +126,10 @@ class SqliteDdl(Ddl):
         return [child for child in children.values() if child.name != source.name]
 
     def limits(self, layout: Layout) -> Iterable[str]:
-        name = layout.source.name
-        refused = "a shared value" if layout.main else "one side of the MVD"
-        yield (
-            f"The view {name} takes INSERT, UPDATE and DELETE, but refuses a write that would change its other rows: "
-            f"change {refused} in its new table."
-        )
-        yield "It has no rowid and no UPSERT, and changes() and last_insert_rowid() give 0, which an ORM may rely on."
-        if not layout.main and self.hidden_columns(layout.source):
-            yield f"No new table has the rowids of {name}, so revert numbers its rows afresh."
-        if any(columns.default_value(column) for column in layout.source.columns):
-            yield "An INSERT through it cannot tell NULL from a value left out: both get the column's default."
+        return stand_in.limits(self, layout)
 
-    # Writes through the view
-
-    def view_triggers(self, writes: Writes) -> Iterable[Step]:
-        name = writes.layout.source.name
-        bodies = {"INSERT": writes.on_insert(), "UPDATE": writes.on_update(), "DELETE": writes.on_delete()}
-        for event, body in bodies.items():
-            trigger = self.quote(self.spare_name(f"{name}_{event.lower()}"))
-            head = f"CREATE TRIGGER {trigger} INSTEAD OF {event} ON {self.table_name(name)}"
-            if event == "UPDATE" and not writes.layout.main:
-                head += f"\nWHEN {self.render(writes.is_changed())}"
-            statements = "".join(f"{self.render(_statement(write))};\n" for write in body)
-            yield Step(f"{head}\nBEGIN\n{statements}END", f"{event} through the view.")
-
-    def inserted_value(self, column: Column, given: exp.Expr) -> exp.Expr:
-        default = columns.default_value(column)
-        return exp.Coalesce(this=given, expressions=[verbatim(default)]) if default else given
-
-    def wrote_rows(self) -> exp.Expr:
-        return sql.call("changes") > 0
+    def view_triggers(self, change: Change, layout: Layout) -> Iterable[Step]:
+        return stand_in.view_triggers(self, change, layout)
 
     # Scripts
 
@@ -228,11 +199,3 @@ def _created(actions: Iterable[Action]) -> list[str]:
 def _has_integer_key(layout: Layout, table: Stored) -> bool:
     key = table.primary_key
     return len(key) == 1 and table.holds(key) and layout.source.column(key[0]).type.upper() == "INTEGER"
-
-
-def _statement(write: Write) -> exp.Expr:
-    if isinstance(write, Refusal):
-        return sql.select(sql.call("RAISE", exp.var("ABORT"), sql.literal(write.message))).where(
-            write.condition, copy=False
-        )
-    return write

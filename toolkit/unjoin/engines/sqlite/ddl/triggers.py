@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Tokens = Sequence[Token]
 
+_WRITING = ("INSERT", "REPLACE", "UPDATE", "DELETE")
 _COMPARING = ("=", "<", ">", "!", "IS", "NOT", "IN", "BETWEEN")
 _CALCULATING = ("|", "&", "+", "-", "*", "/", "%")
 _ENDING = (",", ";", "AND", "OR", "THEN", "BEGIN")
@@ -71,8 +72,14 @@ class Reading:
         for statement in self.statements:
             verb = statement[0].keyword
             target = 1 + 2 * (keyword_at(statement, 1) == "OR") + (verb != "UPDATE")
-            if verb in ("INSERT", "REPLACE", "UPDATE", "DELETE") and is_name(statement[target], self.table.name.name):
+            if verb in _WRITING and is_name(statement[target], self.table.name.name):
                 yield verb, statement
+
+    def asks_after(self, write: Tokens) -> bool:
+        """Whether it asks what a write did. `changes()` tells of the last write only; a row id lasts longer."""
+        later = self.statements[self.statements.index(list(write)) + 1 :]
+        next_write = next((i for i, statement in enumerate(later) if statement[0].keyword in _WRITING), len(later))
+        return _calls(later[: next_write + 1], "changes") or _calls(later, "last_insert_rowid")
 
     def assigned(self, statement: Tokens) -> Columns:
         settings = lexing.split(lexing.after(statement, "SET"))
@@ -102,6 +109,11 @@ class Reading:
 def _is_row(level: Tokens, position: int) -> bool:
     token = level[position]
     return (is_name(token, "new") or is_name(token, "old")) and keyword_at(level, position + 1) == "."
+
+
+def _calls(statements: Iterable[Tokens], function: str) -> bool:
+    pairs = (pair for statement in statements for level in levels(statement) for pair in itertools.pairwise(level))
+    return any(is_name(name, function) and following.kind == "group" for name, following in pairs)
 
 
 def _bare(tokens: Tokens) -> Iterator[Token]:
@@ -233,18 +245,25 @@ def of_other_tables(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
 
 def _needs_table(ddl: Ddl, layout: Layout, owner: Table, reading: Reading) -> str | None:
     source = layout.source
+    # A write through a view may be refused in any case, so a view's trigger may pass on a refusal from this one.
+    may_fail = owner.type == "view"
+    advice = f"; if a migration made {owner.name}, revert it and plan both splits as one" if may_fail else ""
     for verb, statement in reading.writes():
-        assigned = reading.assigned(statement) if verb == "UPDATE" else ()
-        if owner.type == "view" and reading.trigger.name.startswith(f"{owner.name}_{reading.event.lower()}"):
-            return f"serves the view {owner.name}; if a migration made that, revert it and plan both splits as one"
-        if layout.main is None:
-            return f"writes to {source.name}, and the view would refuse most such writes"
-        if shared := [name for name in assigned if not layout.main.holds([name]) or name in layout.lookup_columns]:
-            return f"sets {listed(shared)}, which the view would refuse; drop it or rewrite it first"
+        if not may_fail and (why := _refused(layout, reading.assigned(statement) if verb == "UPDATE" else ())):
+            return why
         if lexing.after(statement, "CONFLICT"):
             return f"upserts into {source.name}, which a view cannot do"
         if any(any(Reading(own, owner).writes()) for own in source.triggers):
             return f"could write to {source.name} during a write to it, which the view's triggers would ignore"
-        if any(ddl.mentions(reading.trigger.sql, name) for name in ("changes", "last_insert_rowid")):
-            return f"asks what its write to {source.name} did, which a view does not tell"
-    return ddl.needs_table(reading.trigger.sql, layout)
+        if reading.asks_after(statement):
+            return f"asks what its write to {source.name} did, which a view does not tell{advice}"
+    why = ddl.needs_table(reading.trigger.sql, layout)
+    return why and why + advice
+
+
+def _refused(layout: Layout, assigned: Columns) -> str | None:
+    if layout.main is None:
+        return f"writes to {layout.source.name}, and the view would refuse most such writes"
+    if shared := [name for name in assigned if not layout.main.holds([name]) or name in layout.lookup_columns]:
+        return f"sets {listed(shared)}, which the view would refuse; drop it or rewrite it first"
+    return None
