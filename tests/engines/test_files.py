@@ -1,8 +1,11 @@
 import csv
 import gzip
+import io
 
 import duckdb
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import unjoin
 from tests.sites import DuckdbSite, SqliteSite
@@ -26,6 +29,9 @@ def as_text(path):
         "id\tname\tprice\n1\tCole, A\t1.50\n2\t#2\t\n",
         "Price list\n\n" + CLEAN,
         "Price list,,\n,,\n" + CLEAN + ",,\n\n",
+        '"Price\nlist"\n' + CLEAN,
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n").replace("id", '"id\n"'),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n2", "\n\n  \n2"),
     ],
@@ -48,12 +54,82 @@ def test_a_file_as_people_save_it(tmp_path, text):
         (b"Who,,Where,\nid,name,zip,city\n1,a,2,b\n", "two header rows"),
         (b"id,name,n\n1,a,2\nTotal,,2\n", '"Total" row'),
         (b"a," * 2001, "more than 2,000 columns"),
+        (b"a,b\n1,2\r\n3,4\n", "line endings are mixed"),
+        (b"Title\r\n\r\na,b\n1,2\n3,4\n", "line endings are mixed"),
+        (b"a,b,c\n1,2,3\n;,|\n4,5,6\n", "line 3, has fewer cells"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_broken_file_names_its_fault(tmp_path, cli, content, words):
     (tmp_path / "t.csv").write_bytes(content)
     assert cli("inspect", tmp_path / "t.csv").refused(words)
+
+
+def test_a_damaged_archive_is_refused(tmp_path, cli):
+    stored = gzip.compress(b"a,b\n" + b"1,x\n" * 300_000 + b"2,last\n", compresslevel=0)
+    (tmp_path / "t.csv.gz").write_bytes(stored.replace(b"last", b"lost"))
+    assert cli("inspect", tmp_path / "t.csv.gz").refused("not a whole gzip file")
+
+
+def test_long_questions_head_a_survey(tmp_path):
+    header = tuple(f"{'Why? ' * 2000}{number}" for number in range(20))
+    (tmp_path / "t.csv").write_text(",".join(header) + "\n" + ",".join("x" * 20))
+    assert as_text(tmp_path / "t.csv")[0].column_names == header
+
+
+ENDINGS = st.sampled_from(["\n", "\r\n"])
+CELLS = st.text("x07.-,;|\t\"'\\ \n\ré\x1b", max_size=4)
+
+
+def filled(rows):
+    return [tuple(cell or None for cell in row) for row in rows if any(row)]
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.tuples(CELLS, CELLS, CELLS), max_size=4),
+    st.sampled_from([[], [["Title"], []], [["Two\nlines"]]]),
+    st.sampled_from(["b", "b\nb", "b\r\nb", 'b"b']),
+    st.sampled_from(",;\t|"),
+    ENDINGS,
+)
+def test_what_a_program_wrote_is_read_cell_for_cell(tmp_path, rows, title, name, separator, ending):
+    rows = [("p", "q", "r")] * 3 + rows
+    with (tmp_path / "t.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=ending, quoting=csv.QUOTE_ALL)
+        writer.writerows([*title, ["a", name, "c"], *rows])
+    table, read = as_text(tmp_path / "t.csv")
+    assert (table.column_names, read) == (("a", name, "c"), filled(rows))
+
+
+@settings(max_examples=40)
+@given(ENDINGS, st.lists(st.tuples(st.integers(6, 60), st.sampled_from('",\n\r\0x\udcff')), min_size=1, max_size=2))
+def test_a_damaged_file_is_refused_or_loses_no_cell(tmp_path, ending, edits):
+    text = ending.join(["aa,b,c", 'p,"q,q",r', "s,t,u", '"v""",w,x', "y,z,1", "k,l,m", ""])
+    for place, scrap in edits:
+        text = text[:place] + scrap + text[place:]
+    (tmp_path / "t.csv").write_bytes(text.encode(errors="surrogateescape"))
+    try:
+        _, read = as_text(tmp_path / "t.csv")
+    except unjoin.UnjoinError:
+        return
+    _, *rows = filled(csv.reader(io.StringIO(text, newline="")))
+    assert [[*filter(None, row)] for row in read] == [[*filter(None, row)] for row in rows]
+
+
+def test_sqlite_gets_integers_beside_reals_as_numbers(tmp_path):
+    rows = [("22", "22", "1"), ("-14.6", "14.60", "0.00001"), ("0.0001", "", "2"), ("", "3", "0.1234567890123456")]
+    for name, own in {"t": rows, "changed": [("22.0", *rows[0][1:]), *rows[1:]]}.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join(map(",".join, [("plain", "padded", "fine"), *own])))
+    with unjoin.connect(tmp_path / "t.csv") as db:
+        for name in ("copy.sqlite", "copy.duckdb"):
+            db.normalize(tmp_path / name)
+            assert db.verify(tmp_path / name).identical
+    copied = SqliteSite(tmp_path, "copy").rows("t")
+    assert repr([row[0] for row in copied]) == "[22, -14.6, 0.0001, None]"
+    assert [row[1:] for row in copied] == [row[1:] for row in filled(rows)]
+    with unjoin.connect(tmp_path / "copy.sqlite") as db:
+        assert db.verify(tmp_path / "changed.csv").tables[0].lost_rows == 1
 
 
 COLUMNS = {

@@ -13,7 +13,7 @@ from unjoin.checks.grouping import Grouping, count_rows, total, union_all
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine, sql
 from unjoin.errors import UnjoinError
-from unjoin.schema import Column, Table, TableName
+from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.text import listed
 
 
@@ -78,9 +78,20 @@ def _compare_copies(original: Engine, new: Engine, table: Table, twin: Table, mo
 
     if original.name == new.name and (problem := _retyped(original, table, twin.columns)):
         return _unlike(original, table, problem)
-    with scratch_copies([(original, table), (new, twin)]) as (scratch, (ours, theirs)):
+    with scratch_copies([_facing(original, table, twin), _facing(new, twin, table)]) as (scratch, (ours, theirs)):
         sources = sql.table(ours.name, "t"), sql.table(theirs.name, "t")
         return _compare(scratch, replace(ours, name=table.name), *sources, theirs.columns, most)
+
+
+def _facing(engine: Engine, table: Table, twin: Table) -> tuple[Engine, Table]:
+    """A data file's numerals are text, or numbers where the other side stores them so."""
+    if engine.is_database:
+        return engine, table
+    columns = (
+        replace(ours, kind=theirs.kind) if (ours.kind, theirs.kind) == (Kind.FLOAT, Kind.DECIMAL) else ours
+        for ours, theirs in zip(table.columns, twin.columns, strict=True)
+    )
+    return engine, replace(table, columns=tuple(columns))
 
 
 def compare_parts(engine: Engine, table: Table, parts: Sequence[Table], *, witnesses: int = 5) -> Verification:
