@@ -12,7 +12,7 @@ from pytest import approx
 from threadpoolctl import threadpool_limits
 
 import unjoin
-from unjoin.regression import reader, samples
+from unjoin.regression import reader, streaming
 
 COLUMNS = {"a": "DOUBLE", "b": "DOUBLE", "colour": "TEXT", "shop": "INTEGER", "w": "DOUBLE", "y": "DOUBLE"}
 in_process = pytest.mark.engines("sqlite", reason="this is the arithmetic, which no engine changes")
@@ -89,8 +89,8 @@ def test_fits_agree_with_statsmodels(site, seed, logistic, weighted, grouped, in
 @in_process
 @pytest.mark.parametrize(("logistic", "order"), [(False, "y"), (True, "y"), (True, "w")])
 def test_rows_that_outgrow_memory_give_the_same_fit(site, monkeypatch, logistic, order):
-    monkeypatch.setattr(samples, "_HEAD_CELLS", 2000)
-    monkeypatch.setattr(samples.Streamed, "exactly_ranked", 100)
+    monkeypatch.setattr(streaming, "_HEAD_CELLS", 2000)
+    monkeypatch.setattr(streaming.Held, "exactly_ranked", 100)
     monkeypatch.setattr(reader, "_HELD_CELLS", 9000)
     monkeypatch.setattr(reader, "batch_rows", lambda width: 300)
     store(site, table := draw(1, 2000, logistic=logistic))
@@ -139,7 +139,7 @@ def test_the_gap_between_two_timestamps_is_recovered_exactly(site):
 
 @in_process
 def test_a_wrong_value_after_the_first_rows_stops_the_fit(site, monkeypatch):
-    monkeypatch.setattr(samples, "_HEAD_CELLS", 500)
+    monkeypatch.setattr(streaming, "_HEAD_CELLS", 500)
     monkeypatch.setattr(reader, "batch_rows", lambda width: 100)
     table = draw(4, 600, logistic=True)
     table["y"][-1] = 2

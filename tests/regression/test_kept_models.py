@@ -91,6 +91,36 @@ def test_a_number_is_one_category_in_every_type(site):
         assert not model.macro or db.engine.scalar("SELECT m_predict(true, 10)") == approx(21)
 
 
+def test_a_typed_value_has_the_type_of_its_column_in_a_query(site):
+    rows = [(code, x, effect + x / 2) for effect, code in enumerate(["007", "7", "1.50"]) for x in (1.0, 2.5)]
+    site.create("t", {"code": "TEXT", "x": "DOUBLE", "y": "DOUBLE"}, rows)
+    with site.connect() as db:
+        db.regress.fit("SELECT * FROM t", "y", "x / 2", categorical="code", name="m")
+        for code, x, y in rows:
+            assert db.regress.predict("m", values={"code": code, "x": x}).rows[0]["prediction"] == approx(y)
+
+
+@same_everywhere
+def test_predictions_for_a_wide_table_show_its_key_and_the_inputs(site, cli):
+    site.run(f"CREATE TABLE t ({', '.join(f'c{i} INTEGER' for i in range(9))}, id INTEGER PRIMARY KEY)")
+    site.insert("t", [range(10)])
+    cli("regress", "fit", site.target, "t", "--target=c0", "--feature=c4", "--theta=1,2", "--name=m")
+    header, row, note = cli("regress", "predict", site.target, "m").out.splitlines()
+    assert (header.split(), row.split()) == (["id", "c4", "prediction"], ["9", "4", "9"]) and "8 other columns" in note
+
+
+def test_a_view_does_not_make_a_feature_of_its_tables_key(site):
+    site.run(
+        "CREATE TABLE shops (shop INTEGER PRIMARY KEY); INSERT INTO shops VALUES (1), (2);"
+        "CREATE TABLE sales (id INTEGER PRIMARY KEY, shop INTEGER, y INTEGER);"
+        "INSERT INTO sales VALUES (1, 1, 3), (2, 1, 4), (3, 2, 9), (4, 2, 7);"
+        "CREATE VIEW joined AS SELECT * FROM sales JOIN shops USING (shop)"
+    )
+    with site.connect() as db:
+        for source in ("sales", "joined"):
+            assert db.regress.fit(source, "y").coefficients == approx({"intercept": -1, "shop": 4.5})
+
+
 def test_a_model_that_a_view_reads_is_not_dropped(points, cli):
     cli("regress", "fit", points.target, "points", "--target=y", "--name=m")
     points.run("CREATE VIEW misses AS SELECT * FROM m_predictions WHERE residual > 1")

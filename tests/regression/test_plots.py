@@ -35,3 +35,12 @@ def test_pictures_are_written(classes, cli, tmp_path):
         assert mark in (tmp_path / name).read_bytes()
     assert cli(*plot, tmp_path / "d.png", "--kind=line").refused("needs a linear model")
     assert cli(*plot, tmp_path / "d.gif").refused("*.png")
+
+
+def test_text_that_is_cast_to_numbers_is_an_axis(site):
+    site.create("t", {"x": "TEXT", "y": "INTEGER"}, [("1", 3), ("2.50", 6), ("10", 21)])
+    with site.connect() as db:
+        model = db.regress.fit("t", "y", "CAST(x AS FLOAT)")
+        with db.engine.snapshot():
+            points, line = sketch(db.engine, model, None, None, ()).series
+    assert sorted(points.x) == [1, 2.5, 10] and line.y == approx(1 + 2 * line.x, rel=1e-6)

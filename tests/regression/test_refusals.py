@@ -1,6 +1,7 @@
 """Input that has no honest answer."""
 
 import re
+import subprocess
 
 import pytest
 from pytest import approx
@@ -56,7 +57,9 @@ def test_each_fault_is_named(site):
 
 
 @pytest.mark.engines("sqlite", reason="only SQLite keeps text in a numeric column")
-@pytest.mark.parametrize("feature", ["x", "x * x", "coalesce(ln(x), 0)", "CAST(x AS REAL)"])
+@pytest.mark.parametrize(
+    "feature", ["x", "x * x", "coalesce(ln(x), 0)", "CAST(x AS REAL)", "x > 4", "iif(x < y, 1, 0)"]
+)
 @pytest.mark.parametrize("text", ["", "12abc"])
 def test_text_in_a_numeric_column_is_never_a_zero(points, cli, feature, text):
     points.insert("points", [(text, 77)])
@@ -94,12 +97,13 @@ def test_a_file_with_decimal_commas_is_read_as_numbers(tmp_path):
 
 
 def test_the_remedy_for_a_date_counts_days(site):
-    site.create("t", {"day": "DATE", "y": "INTEGER"})
+    site.create("t", {"the $day": "DATE", "y": "INTEGER"})
     site.run("INSERT INTO t VALUES " + ", ".join(f"(date('2024-03-0{day}'), {2 * day})" for day in (1, 4, 9)))
     with site.connect() as db:
         with pytest.raises(UnjoinError, match="holds dates") as refusal:
             db.regress.fit("t", "y")
-        [remedy] = re.findall('"(.*)"', str(refusal.value))
+        quoted = re.search('".*"', str(refusal.value))[0]
+        remedy = subprocess.check_output(f"printf %s {quoted}", shell=True, text=True)
         assert db.regress.fit("t", "y", remedy).coefficients[remedy] == approx(2)
 
 
@@ -107,3 +111,32 @@ def test_truth_words_are_a_logistic_target(site):
     site.create("t", {"y": "TEXT"}, [("True",), ("yes",), ("1",), ("FALSE",)])
     with site.connect() as db:
         assert db.regress.fit("t", "y", logistic=True).fit.estimates[0].odds_ratio == approx(3)
+
+
+PRICES = [("9", "10", 1), ("15", "2", 4), ("100.50", "20", 3), ("2.25", "7", 8), ("31", "4.0", 6)]
+
+
+@pytest.mark.engines("sqlite", reason="the others refuse to mix text with numbers")
+def test_numbers_kept_as_text_are_computed_as_numbers(site):
+    site.create("texts", {"price": "TEXT", "cost": "TEXT", "y": "INTEGER"}, PRICES)
+    site.create("reals", {"price": "DOUBLE", "cost": "DOUBLE", "y": "INTEGER"}, PRICES)
+    features = ["price > 10", "price BETWEEN 3 AND 20", "min(price, 12)", "trim(price) > 10", "price / cost"]
+    with site.connect() as db:
+        for feature in [
+            *features,
+            "cost = 4",
+            "cost IN (2, 4)",
+            "CASE WHEN price < y THEN 1 WHEN price < 20 THEN 2 ELSE 5 END",
+        ]:
+            found, expected = (db.regress.fit(table, "y", feature).coefficients for table in ("texts", "reals"))
+            assert found == approx(expected)
+
+
+def test_numbers_kept_as_text_are_not_compared_by_their_letters(site):
+    site.create("t", {"price": "TEXT", "cost": "TEXT", "y": "INTEGER"}, PRICES)
+    with site.connect() as db:
+        with pytest.raises(UnjoinError, match=r"letter by letter; price is text, so write \w*CAST\(price AS"):
+            db.regress.fit("t", "y", "price > cost")
+        if site.name in ("duckdb", "postgresql"):
+            with pytest.raises(UnjoinError, match=r"cannot be computed.*price is text, so write"):
+                db.regress.fit("t", "y", "price > 10")

@@ -60,7 +60,7 @@ class Regression:
         Without `features`, every other column is one.
         """
         from unjoin.regression import fitting, storage
-        from unjoin.regression.specification import Descent, choose_method
+        from unjoin.regression.specification import Descent, Procedure, choose_method
 
         descent = Descent(learning_rate, iterations, scale)
         if name is not None:
@@ -69,7 +69,7 @@ class Regression:
         with self._engine.snapshot():
             design = self._design(source, target, features, categorical, weight, by, logistic, intercept, l2)
             chosen = choose_method(design.specification, method, descent, given=theta is not None)
-            model = fitting.fit(design, fitting.Procedure(chosen, descent, confidence, theta))
+            model = fitting.fit(design, Procedure(chosen, descent, confidence, theta))
         return model if name is None else storage.keep(design, model, name, replacing=replace)
 
     def cost(

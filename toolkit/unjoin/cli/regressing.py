@@ -1,9 +1,8 @@
 """regress."""
 
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,20 +17,8 @@ commands.add_typer(regress, name="regress")
 _SHOWN_PREDICTIONS = 50
 
 
-class Method(StrEnum):
-    NORMAL_EQUATION = "normal-equation"
-    NEWTON = "newton"
-    GRADIENT_DESCENT = "gradient-descent"
-
-
-class PlotKind(StrEnum):
-    LINE = "line"
-    RESIDUALS = "residuals"
-    COST = "cost"
-    SIGMOID = "sigmoid"
-    BOUNDARY = "boundary"
-
-
+Method = Literal["normal-equation", "newton", "gradient-descent"]
+PlotKind = Literal["line", "residuals", "cost", "sigmoid", "boundary"]
 Source = Annotated[str, typer.Argument(metavar="TABLE", help="A table, a view, or a SELECT in quotes.")]
 OtherSource = Annotated[
     str | None, typer.Argument(metavar="[TABLE]", help="A table, a view or a SELECT. Default: the model's own.")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from unjoin.engines.base import Engine
 
 Array = NDArray[np.floating[Any]]
+Columns = Sequence[Array] | Array
+"""Some rows of a query, column by column."""
 
 _BATCH_CELLS = 120_000
 _TYPE_NAME = re.compile(r"[A-Za-z_ ]+(\(\d+\))?[A-Za-z ]*")
@@ -38,8 +40,26 @@ def double(value: exp.Expr) -> exp.Expr:
     return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
 
 
+def cast(value: exp.Expr, declared: str) -> exp.Expr:
+    return exp.Cast(this=value, to=sql.declared_type(declared))
+
+
+def present(value: exp.Expr) -> exp.Expr:
+    return sql.is_null(value).not_()
+
+
+def case(
+    branches: Iterable[tuple[exp.Expr, exp.Expr]], otherwise: exp.Expr | None = None, *, of: exp.Expr | None = None
+) -> exp.Expr:
+    return exp.Case(this=of, ifs=[exp.If(this=test, true=value) for test, value in branches], default=otherwise)
+
+
 def when(condition: exp.Expr, value: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
-    return exp.Case(ifs=[exp.If(this=condition, true=value)], default=otherwise)
+    return case([(condition, value)], otherwise)
+
+
+def everything(query: exp.Expr) -> exp.Select:
+    return sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t"), copy=False)
 
 
 def batch_rows(width: int) -> int:
@@ -57,6 +77,8 @@ class Analytics(ABC):
     """Whether arithmetic reads any text as a number, so that operands must be checked."""
     writing_functions: ClassVar[str]
     """A pattern for the functions that act on the world even in a read-only SELECT."""
+    fetched_rows: ClassVar[int | None] = None
+    """How many rows to ask of the driver at once, if not a whole batch."""
     cast_example: ClassVar[str] = "TRY_CAST({} AS DOUBLE)"
     days_example: ClassVar[str] = "extract(epoch FROM {}) / 86400"
 
@@ -87,15 +109,11 @@ class Analytics(ABC):
         """A category's label. A number has the same one in every numeric type: 1.50 is 1.5, and 2.0 is 2."""
         if kind not in (Kind.FLOAT, Kind.DECIMAL):
             return self.label(value)
-        fraction = sql.as_text(value.copy())
+        text = fraction = sql.as_text(value)
         if kind is Kind.DECIMAL:
-            fraction = exp.Trim(this=fraction, expression=sql.literal("0"), position="TRAILING")
-        whole = sql.as_text(exp.Cast(this=value.copy(), to=exp.DataType(this=exp.DataType.Type.BIGINT)))
-        cases = [
-            exp.If(this=exp.Abs(this=value.copy()) >= real(1e18), true=sql.as_text(value.copy())),
-            exp.If(this=exp.Floor(this=value.copy()).eq(value), true=whole),
-        ]
-        return self.label(exp.Case(ifs=cases, default=fraction))
+            fraction = exp.Trim(this=text, expression=sql.literal("0"), position="TRAILING")
+        is_huge, is_whole = exp.Abs(this=value) >= real(1e18), exp.Floor(this=value).eq(value)
+        return self.label(case([(is_huge, text), (is_whole, sql.as_text(cast(value, "BIGINT")))], fraction))
 
     def repeatable(self, query: exp.Select) -> AbstractContextManager[None]:
         """A block in which the query gives and sums its rows in one order, however many threads the engine has."""
@@ -109,16 +127,19 @@ class Analytics(ABC):
         """A value that a user typed for a column that holds no numbers, truth values or text."""
         if not _TYPE_NAME.fullmatch(column.type):
             raise UnjoinError(f"a value cannot be typed for {column.name}; put the rows in a table and name that")
-        return exp.Cast(this=sql.literal(text), to=sql.declared_type(column.type))
+        return cast(sql.literal(text), column.type)
 
-    def batches(self, query: exp.Select) -> Generator[Sequence[Array] | Array]:
+    def batches(self, query: exp.Select) -> Generator[Columns]:
         """Run a query of doubles, and give its rows in batches, column by column. NULL becomes NaN."""
         with self.repeatable(query):
             yield from self._batches(query)
 
-    def _batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
-        for rows in self.engine.stream(query, batch_rows(len(query.expressions))):
-            yield np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1).T
+    def _batches(self, query: exp.Select) -> Iterator[Columns]:
+        width = len(query.expressions)
+        rows = batch_rows(width)
+        cells = chain.from_iterable(chain.from_iterable(self.engine.stream(query, self.fetched_rows or rows)))
+        while len(batch := np.fromiter(islice(cells, width * rows), np.float64)):
+            yield batch.reshape(-1, width).T
 
     def create_macro(self, name: str, parameters: Sequence[str], body: exp.Expr) -> bool:
         """Define a SQL function, and say whether the engine has them."""

@@ -8,12 +8,13 @@ from sqlglot import exp
 from unjoin.engines import sql
 from unjoin.engines.analytics import real, when
 from unjoin.regression import model_sql
-from unjoin.regression.design import ROW, Design
+from unjoin.regression.design import Design
 from unjoin.regression.results import Cost, Fit
+from unjoin.regression.rows import cell, named, over
 from unjoin.regression.terms import find_levels, given_fit, terms_of
 from unjoin.text import fresh
 
-_SCORE, _TARGET, _WEIGHT = (sql.column(name, ROW) for name in ("score", "target", "weight"))
+_SCORE, _TARGET, _WEIGHT = map(cell, ("score", "target", "weight"))
 
 
 def given(design: Design, theta: Sequence[float]) -> Fit:
@@ -40,7 +41,7 @@ def cost(design: Design, theta: Sequence[float], rows: int) -> Cost:
 
 def cost_query(design: Design, fit: Fit) -> exp.Select:
     specification = design.specification
-    loss = sql.column("loss", ROW)
+    loss = cell("loss")
     total = exp.Sum(this=_WEIGHT * loss if design.weight else loss)
     size = exp.Sum(this=_WEIGHT) if design.weight else sql.count()
     penalised: exp.Expr = total
@@ -52,16 +53,14 @@ def cost_query(design: Design, fit: Fit) -> exp.Select:
     figures = {"cost": mean, "total": total, "rows": sql.count()}
     if specification.logistic:
         figures["misclassified"] = exp.Count(this=when(model_sql.is_wrong(_SCORE, _TARGET), real(1)))
-    losses = sql.subquery(_scored(design, fit).select(exp.Star(), sql.aliased(_loss(design), "loss"), copy=False), ROW)
-    return sql.select(*(sql.aliased(value, name) for name, value in figures.items())).from_(losses, copy=False)
+    losses = _scored(design, fit).select(exp.Star(), sql.aliased(_loss(design), "loss"), copy=False)
+    return over(losses, *named(figures))
 
 
 def rows_query(design: Design, fit: Fit) -> exp.Select:
     """A row for each point: its features and target, then the working."""
     features = {f"x{i}": feature.value for i, feature in enumerate(design.features)}
-    shown: dict[str, exp.Expr] = {
-        f.name: sql.column(alias, ROW) for f, alias in zip(design.features, features, strict=True)
-    }
+    shown: dict[str, exp.Expr] = dict(zip(design.specification.features, map(cell, features), strict=True))
     shown[design.specification.target] = _TARGET
     working: dict[str, exp.Expr] = {"weight": _WEIGHT} if design.weight else {}
     if design.specification.logistic:
@@ -69,13 +68,11 @@ def rows_query(design: Design, fit: Fit) -> exp.Select:
     else:
         working |= {"h": _SCORE, "error": _SCORE - _TARGET, "squared_error": _loss(design)}
     shown |= {fresh(name, shown): value for name, value in working.items()}
-    return _scored(design, fit, **features).select(*(sql.aliased(v, name) for name, v in shown.items()), copy=False)
+    return _scored(design, fit, **features).select(*named(shown), copy=False)
 
 
 def _scored(design: Design, fit: Fit, **more: exp.Expr) -> exp.Select:
-    labels = {"target": design.target, "weight": design.weight}
-    values = {name: variable.value for name, variable in labels.items() if variable}
-    return design.complete(**more, score=model_sql.score(design, [fit]), **values)
+    return design.complete(**more, score=model_sql.score(design, [fit]), **design.outcome)
 
 
 def _loss(design: Design) -> exp.Expr:

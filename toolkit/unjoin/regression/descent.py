@@ -10,7 +10,8 @@ import numpy as np
 from unjoin import progress
 from unjoin.engines.analytics import Array
 from unjoin.regression.logistic import loss_and_slope
-from unjoin.regression.qr import Factors, Problem
+from unjoin.regression.problem import Problem
+from unjoin.regression.qr import Factors
 from unjoin.regression.results import NoFit
 from unjoin.regression.specification import Descent
 
@@ -29,10 +30,10 @@ class Path:
     learning_rate: float
 
 
-def descend(problem: Problem, factors: Factors, options: Descent, *, logistic: bool) -> Path:
-    loss = _log_loss(problem, factors) if logistic else _squared_loss(factors)
+def descend(problem: Problem, factors: Factors, options: Descent) -> Path:
+    loss = _log_loss(problem, factors) if problem.logistic else _squared_loss(factors)
     basis = _standardising(problem, factors) if options.scale else np.linalg.inv(factors.uncentring)
-    curvature = basis.T @ (factors.sums[:-1, :-1] / (4 if logistic else 1) + np.diag(problem.penalty)) @ basis
+    curvature = basis.T @ (factors.sums[:-1, :-1] / (4 if problem.logistic else 1) + np.diag(problem.penalty)) @ basis
     safe = float(factors.weight / np.linalg.eigvalsh(curvature)[-1])
     rate = options.learning_rate or safe
     position, history = np.zeros(len(basis)), []

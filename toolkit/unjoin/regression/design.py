@@ -8,15 +8,15 @@ from functools import cached_property, reduce
 from sqlglot import exp
 
 from unjoin.engines import Engine, sql
-from unjoin.engines.analytics import real, when
+from unjoin.engines.analytics import case, present, real, when
 from unjoin.errors import UnjoinError
-from unjoin.regression.expressions import SOURCE, Expression, Source
+from unjoin.regression.expressions import Expression
+from unjoin.regression.rows import cell, named, over
+from unjoin.regression.sources import SOURCE, Source
 from unjoin.regression.specification import Specification
 from unjoin.schema import Column
 from unjoin.text import listed
 
-ROW = "row"
-"""The alias of a query of variables."""
 GROUP_SEPARATOR = "\x1f"
 MOST_TERMS = 1000
 LARGEST = 1e150  # its square is still a double. Engines sort NaN above it.
@@ -50,19 +50,31 @@ class Variable:
     @property
     def usable(self) -> exp.Expr:
         if self.categorical:
-            return sql.is_null(self.expression.tree).not_()
+            return present(self.expression.tree)
         return exp.Abs(this=self.value) < real(LARGEST)
 
 
 @dataclass(frozen=True)
 class Design:
-    engine: Engine
     specification: Specification
     source: Source
     features: tuple[Variable, ...]
     by: tuple[Variable, ...]
     target: Variable | None
     weight: Variable | None
+
+    @property
+    def engine(self) -> Engine:
+        return self.source.engine
+
+    @property
+    def usable(self) -> exp.Expr:
+        return sql.all_of(variable.usable for variable in self.variables)
+
+    @property
+    def outcome(self) -> dict[str, exp.Expr]:
+        """The target and the weight, as far as there are any."""
+        return {name: v.value for name, v in {"target": self.target, "weight": self.weight}.items() if v}
 
     @property
     def variables(self) -> list[Variable]:
@@ -82,10 +94,8 @@ class Design:
         return self.engine.analytics.label(reduce(lambda a, b: exp.DPipe(this=a, expression=b), labels[1:]))
 
     def complete(self, **values: exp.Expr) -> exp.Select:
-        """Some named values, as `ROW`, of the rows in which no variable is missing. The caller adds the select list."""
-        usable = sql.aliased(sql.all_of(variable.usable for variable in self.variables), "usable")
-        inner = self.source.select(*(sql.aliased(value, name) for name, value in values.items()), usable)
-        return exp.Select().from_(sql.subquery(inner, ROW), copy=False).where(sql.column("usable", ROW), copy=False)
+        """Some named values of the rows in which no variable is missing. The caller adds the select list."""
+        return over(self.source.select(*named(values | {"usable": self.usable}))).where(cell("usable"), copy=False)
 
     def no_rows(self) -> UnjoinError:
         if not self.rows_left_out:
@@ -101,10 +111,11 @@ class Design:
     def rows_left_out(self) -> int:
         """Count the rows with a missing value, and refuse any that has a wrong one."""
         rules = [rule for variable in self.variables for rule in variable.rules]
-        flags = [sql.all_of(v.usable for v in self.variables), sql.any_of(rule.broken for rule in rules)]
-        inner = self.source.select(*(sql.aliased(when(flag, real(1)), f"f{i}") for i, flag in enumerate(flags)))
-        counts = [sql.count(), *(exp.Count(this=sql.column(f"f{i}", ROW)) for i in range(2))]
-        [(total, usable, wrong)] = self.engine.query(sql.select(*counts).from_(sql.subquery(inner, ROW), copy=False))
+        flags = {"usable": self.usable, "wrong": sql.any_of(rule.broken for rule in rules)}
+        inner = self.source.select(*named({name: when(flag, real(1)) for name, flag in flags.items()}))
+        [(total, usable, wrong)] = self.engine.query(
+            over(inner, sql.count(), *(exp.Count(this=cell(f)) for f in flags))
+        )
         if wrong:
             raise self._first_offence(rules, wrong)
         return int(total - usable)
@@ -113,13 +124,12 @@ class Design:
         table = self.source.table
         shown = [*map(table.column, table.keys[0] if table.keys else ()), *table.columns]
         shown = list(dict.fromkeys(shown))[:_SHOWN_COLUMNS]
-        which = exp.Case(ifs=[exp.If(this=rule.broken, true=real(i)) for i, rule in enumerate(rules)])
-        what = exp.Case(ifs=[exp.If(this=rule.broken, true=sql.as_text(rule.value)) for rule in rules])
-        cells = [which, what, *(self.engine.portable(column, sql.column(column.name, SOURCE)) for column in shown)]
-        inner = self.source.select(*(sql.aliased(cell, f"c{i}") for i, cell in enumerate(cells)))
-        found = sql.select(exp.Star()).from_(sql.subquery(inner, ROW)).where(sql.column("c0", ROW) >= 0).limit(1)
-        [(index, value, *row)] = self.engine.query(found)
-        cited = ", ".join(f"{column.name}={cite(cell)}" for column, cell in zip(shown, row, strict=True))
+        which = case((rule.broken, real(i)) for i, rule in enumerate(rules))
+        what = case((rule.broken, sql.as_text(rule.value)) for rule in rules)
+        values = {f"c{i}": self.engine.portable(c, sql.column(c.name, SOURCE)) for i, c in enumerate(shown)}
+        inner = self.source.select(*named({"which": which, "what": what} | values))
+        [(index, value, *row)] = self.engine.query(over(inner, exp.Star()).where(present(cell("which"))).limit(1))
+        cited = ", ".join(f"{column.name}={cite(held)}" for column, held in zip(shown, row, strict=True))
         others = f" (one of {rows:,} such rows)" if rows > 1 else ""
         rule = rules[int(index)]
         shown_value = value if NUMBER.fullmatch(value) else cite(value)

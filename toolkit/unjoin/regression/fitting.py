@@ -1,40 +1,29 @@
 """Fit a model: one sample for each group, one method for all."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from unjoin import progress
-from unjoin.errors import UnjoinError
+from unjoin.engines.analytics import Array
 from unjoin.regression import inference, linear
 from unjoin.regression.descent import descend
 from unjoin.regression.design import GROUP_SEPARATOR, Design
 from unjoin.regression.logistic import maximum_likelihood
-from unjoin.regression.qr import Factors, Problem, collinearity_notes, factor
+from unjoin.regression.problem import Problem
+from unjoin.regression.qr import Factors, collinearity_notes, factor
 from unjoin.regression.reader import Reader
-from unjoin.regression.results import Fit, Levels, Model, NoFit, Skipped
+from unjoin.regression.results import Estimate, Fit, Levels, Model, NoFit, Skipped
 from unjoin.regression.samples import Sample, arithmetic
-from unjoin.regression.specification import Descent, Method
+from unjoin.regression.specification import Descent, Method, Procedure
 from unjoin.regression.terms import Coding, find_levels, given_fit, terms_of
 from unjoin.text import counted
 
 _REACHED = 1e-6
 """How near to the exact fit's scores, beside the target's spread, descent must end to have converged."""
-
-
-@dataclass(frozen=True)
-class Procedure:
-    method: Method
-    descent: Descent
-    confidence: float
-    theta: Sequence[float] | None
-
-    def __post_init__(self) -> None:
-        if not 0 < self.confidence < 1:
-            raise UnjoinError(f"the confidence cannot be {self.confidence}; give a share, such as 0.95")
 
 
 def fit(design: Design, procedure: Procedure) -> Model:
@@ -77,11 +66,10 @@ def _fit_groups(
 def _fit_sample(design: Design, sample: Sample, levels: Levels, procedure: Procedure) -> Fit:
     specification = design.specification
     terms = terms_of(design, levels)
-    problem = Problem(sample, terms, specification.target, specification.l2)
+    problem = Problem(sample, terms, specification.target, specification.l2, specification.logistic)
     if procedure.theta is not None:
-        theta = [estimate.coefficient for estimate in given_fit(terms, procedure.theta, levels).estimates]
-        fitted = _measured(problem, theta, logistic=specification.logistic)
-        return replace(fitted, levels=levels)
+        given = given_fit(terms, procedure.theta, levels)
+        return replace(_measured(problem, np.array([e.coefficient for e in given.estimates])), levels=levels)
     if not sample.rows:
         raise design.no_rows()
     if not design.by and (single := [name for name, found in levels.items() if len(found) == 1]):
@@ -91,7 +79,7 @@ def _fit_sample(design: Design, sample: Sample, levels: Levels, procedure: Proce
     if problem.l2:
         notes += ("A penalty biases the coefficients on purpose, so they have no standard errors or p-values.",)
     if procedure.method is Method.GRADIENT_DESCENT:
-        fitted = _descended(problem, factors, fitted, procedure.descent, logistic=specification.logistic)
+        fitted = _descended(problem, factors, fitted, procedure.descent)
     return replace(fitted, levels=levels, notes=notes + fitted.notes)
 
 
@@ -99,7 +87,7 @@ def _linear(problem: Problem, confidence: float) -> tuple[Fit, Factors]:
     factors = factor(problem)
     solution = linear.least_squares(problem, factors)
     variation = linear.variation(problem, factors)
-    estimates = inference.bare_estimates(problem.terms, solution.coefficients, logistic=False)
+    estimates = _estimates(problem, solution.coefficients)
     quality = inference.linear_quality(solution.loss, variation, factors.weight)
     freedom = problem.sample.rows - len(problem.terms)
     notes: tuple[str, ...] = ()
@@ -110,25 +98,25 @@ def _linear(problem: Problem, confidence: float) -> tuple[Fit, Factors]:
         quality = inference.with_f_test(quality, solution.loss, variation, slopes, freedom)
     elif not problem.l2:
         notes = ("Too few rows for standard errors: with one row a coefficient, any data would fit exactly.",)
-    cost = _cost(problem, solution.loss / 2, factors.weight, solution.coefficients.tolist())
-    return Fit(tuple(estimates), problem.sample.rows, cost, quality, notes=notes), factors
+    cost = _cost(problem, solution.loss / 2, factors.weight, solution.coefficients)
+    return Fit(estimates, problem.sample.rows, cost, quality, notes=notes), factors
 
 
 def _logistic(problem: Problem, confidence: float) -> tuple[Fit, Factors]:
     solution, factors = maximum_likelihood(problem)
-    estimates = inference.bare_estimates(problem.terms, solution.coefficients, logistic=True)
+    estimates = _estimates(problem, solution.coefficients)
     if not problem.l2:
         estimates = inference.with_tests(estimates, solution.errors, math.inf, confidence)
     quality = inference.logistic_quality(problem.sample, solution.coefficients, solution.loss)
-    return Fit(tuple(estimates), problem.sample.rows, solution.history[-1], quality, solution.history), factors
+    return Fit(estimates, problem.sample.rows, solution.history[-1], quality, solution.history), factors
 
 
-def _descended(problem: Problem, factors: Factors, best: Fit, options: Descent, *, logistic: bool) -> Fit:
+def _descended(problem: Problem, factors: Factors, best: Fit, options: Descent) -> Fit:
     """Where descent gets to. The exact fit says whether that is the minimum, and lends its tests if so."""
-    if logistic:  # Newton's method may have factored only the first rows
+    if problem.logistic:  # Newton's method may have factored only the first rows
         factors = factor(problem)
-    path = descend(problem, factors, options, logistic=logistic)
-    reached = _measured(problem, path.coefficients.tolist(), logistic=logistic)
+    path = descend(problem, factors, options)
+    reached = _measured(problem, path.coefficients)
     reached = replace(reached, history=path.history, learning_rate=path.learning_rate)
     gap = np.linalg.solve(factors.uncentring, path.coefficients - list(best.coefficients.values()))
     if np.linalg.norm(factors.triangle @ gap) <= _REACHED * math.sqrt(factors.sums[-1, -1]):
@@ -144,16 +132,22 @@ def _descended(problem: Problem, factors: Factors, best: Fit, options: Descent, 
     return replace(reached, converged=False, notes=(note,))
 
 
-def _measured(problem: Problem, coefficients: list[float], *, logistic: bool) -> Fit:
-    estimates = tuple(inference.bare_estimates(problem.terms, coefficients, logistic=logistic))
-    sample = problem.sample
+def _measured(problem: Problem, coefficients: Array) -> Fit:
+    estimates, sample = _estimates(problem, coefficients), problem.sample
     if not sample.rows:
         return Fit(estimates, 0, None)
     loss, weight, quality = inference.measure(
-        sample, np.array(coefficients), logistic=logistic, centred=problem.intercept
+        sample, coefficients, logistic=problem.logistic, centred=problem.intercept
     )
     return Fit(estimates, sample.rows, _cost(problem, loss, weight, coefficients), quality)
 
 
-def _cost(problem: Problem, loss: float, weight: float, coefficients: list[float]) -> float:
-    return float((loss + problem.penalised(np.array(coefficients)) / 2) / weight)
+def _estimates(problem: Problem, coefficients: Array) -> tuple[Estimate, ...]:
+    return tuple(
+        Estimate(term, float(value), odds_ratio=float(np.exp(value)) if problem.logistic else None)
+        for term, value in zip(problem.terms, coefficients, strict=True)
+    )
+
+
+def _cost(problem: Problem, loss: float, weight: float, coefficients: Array) -> float:
+    return float((loss + problem.penalised(coefficients) / 2) / weight)

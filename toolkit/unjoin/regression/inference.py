@@ -10,23 +10,16 @@ import numpy as np
 from unjoin.engines.analytics import Array
 from unjoin.regression.distributions import f_tail, t_quantile, t_tails
 from unjoin.regression.logistic import losses
-from unjoin.regression.results import Confusion, Estimate, LinearQuality, LogisticQuality, Quality, Term
+from unjoin.regression.results import Confusion, Estimate, LinearQuality, LogisticQuality, Quality
 from unjoin.regression.samples import Batch, Sample
 
 _CELLS = 2**17
 
 
-def bare_estimates(terms: Sequence[Term], coefficients: Sequence[float] | Array, *, logistic: bool) -> list[Estimate]:
-    return [
-        Estimate(term, float(value), odds_ratio=float(np.exp(value)) if logistic else None)
-        for term, value in zip(terms, coefficients, strict=True)
-    ]
-
-
-def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: float, confidence: float) -> list[Estimate]:
+def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: float, confidence: float) -> tuple[Estimate, ...]:
     """Add t tests or, with infinite degrees of freedom, z tests."""
     reach = t_quantile((1 + confidence) / 2, freedom)
-    return [
+    return tuple(
         replace(
             estimate,
             standard_error=error,
@@ -36,7 +29,7 @@ def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: float, con
             upper=estimate.coefficient + reach * error,
         )
         for estimate, error in zip(estimates, errors.tolist(), strict=True)
-    ]
+    )
 
 
 def linear_quality(loss: float, variation: float, weight: float) -> LinearQuality:

@@ -1,15 +1,14 @@
 """Least squares: the normal equation, refined with accurate residuals where its sums cancel."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.qr import Factors, Problem
-from unjoin.regression.results import NoFit
+from unjoin.regression.problem import Problem, Solution
+from unjoin.regression.qr import Factors
 from unjoin.regression.samples import Batch
 
 _NEARLY_PERFECT = 1e-6
@@ -19,36 +18,15 @@ _SETTLED = 1e-13
 _SPLITTER = 2.0**27 + 1
 
 
-@dataclass(frozen=True)
-class Solution:
-    coefficients: Array
-    loss: float
-    """The weighted sum of squared errors, or of log losses."""
-    errors: Array
-    """The standard errors: for least squares, those at unit variance."""
-    history: tuple[float, ...] = ()
-
-
 def variation(problem: Problem, factors: Factors) -> float:
     """The target's sum of squares: about its mean or, without an intercept, about 0."""
     sums = factors.sums
     return float(sums[-1, -1] - (sums[0, -1] ** 2 / factors.weight if problem.intercept else 0))
 
 
-def require_varying_target(problem: Problem, factors: Factors) -> None:
-    if variation(problem, factors) <= factors.weight * (1e-16 * factors.centre[-1]) ** 2:
-        raise constant_target(problem, factors.centre[-1])
-
-
-def constant_target(problem: Problem, value: float) -> NoFit:
-    return NoFit(
-        f"the target {problem.target} is constant ({value:g} in every complete row), so there is nothing to "
-        "explain; choose another target, or more rows"
-    )
-
-
 def least_squares(problem: Problem, factors: Factors) -> Solution:
-    require_varying_target(problem, factors)
+    if variation(problem, factors) <= factors.weight * (1e-16 * factors.centre[-1]) ** 2:
+        raise problem.constant_target(factors.centre[-1])
     moments, squares = factors.sums[:-1, -1], factors.sums[-1, -1]
     centred = factors.solve(moments)
     loss = float(squares - centred @ moments - problem.penalised(centred))

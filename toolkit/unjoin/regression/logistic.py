@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.linear import Solution, constant_target
-from unjoin.regression.qr import Factors, Problem, factor
+from unjoin.regression.problem import Problem, Solution
+from unjoin.regression.qr import Factors, factor
 from unjoin.regression.results import NoFit
 from unjoin.regression.samples import Batch
 
@@ -55,13 +55,13 @@ def maximum_likelihood(problem: Problem) -> tuple[Solution, Factors]:
         solution, factors = head
         point = _visit(problem, factors, identity, np.linalg.solve(factors.uncentring, solution.coefficients))
         if point.objective <= point.weight * math.log(2):  # sorted rows can make it a worse start than zeros
-            return _newton(problem, factors, identity, point)
+            return _newton(problem, factors, identity, point), factors
     factors = factor(problem)
     [ones, zeros] = problem.sample.sums(lambda batch: (batch.total(batch.y), batch.total(1 - batch.y)))
     if not ones or not zeros:
-        raise constant_target(problem, bool(ones))
+        raise problem.constant_target(bool(ones))
     basis = identity if factors.well_conditioned else factors.inverse
-    return _newton(problem, factors, basis, _visit(problem, factors, basis, np.zeros(len(basis))))
+    return _newton(problem, factors, basis, _visit(problem, factors, basis, np.zeros(len(basis)))), factors
 
 
 def _fit_of_head(problem: Problem) -> tuple[Solution, Factors] | None:
@@ -72,7 +72,7 @@ def _fit_of_head(problem: Problem) -> tuple[Solution, Factors] | None:
     return None
 
 
-def _newton(problem: Problem, factors: Factors, basis: Array, point: _Point) -> tuple[Solution, Factors]:
+def _newton(problem: Problem, factors: Factors, basis: Array, point: _Point) -> Solution:
     history, steady, last = [point.objective / point.weight], 0, math.inf
     spread = factors.triangle @ basis / math.sqrt(factors.weight)  # a position's scores have its length
     for _ in range(_MOST_STEPS):
@@ -84,8 +84,7 @@ def _newton(problem: Problem, factors: Factors, basis: Array, point: _Point) -> 
         if change < _SETTLED * max(1.0, float(np.linalg.norm(spread @ point.position))):
             uncentring = factors.uncentring @ basis
             errors = np.linalg.norm(uncentring @ root, axis=1)
-            solution = Solution(uncentring @ (point.position + step), point.loss, errors, tuple(history))
-            return solution, replace(factors, weight=point.weight)
+            return Solution(uncentring @ (point.position + step), point.loss, errors, tuple(history))
         # Towards an infinite coefficient the steps keep their length while the gain vanishes.
         is_flat = step @ point.slope < _FLAT * point.weight * min(change**2, 100 / problem.sample.rows)
         steady, last = steady + 1 if change > 0.7 * last else 0, change

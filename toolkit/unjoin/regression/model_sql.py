@@ -6,10 +6,11 @@ from functools import reduce
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import double, real, when
-from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design
-from unjoin.regression.expressions import SOURCE
+from unjoin.engines.analytics import case, double, real, when
+from unjoin.regression.design import GROUP_SEPARATOR, Design
 from unjoin.regression.results import Fit
+from unjoin.regression.rows import cell, named, over
+from unjoin.regression.sources import SOURCE
 from unjoin.regression.terms import looked_up
 from unjoin.text import fresh
 
@@ -66,31 +67,22 @@ def is_wrong(value: exp.Expr, target: exp.Expr) -> exp.Expr:
     return exp.NEQ(this=exp.Paren(this=value >= 0), expression=exp.Paren(this=target.eq(1)))
 
 
-def _class_of(value: exp.Expr) -> exp.Expr:
-    return exp.Case(ifs=[exp.If(this=value >= 0, true=real(1)), exp.If(this=value < 0, true=real(0))])
-
-
 def predictions(design: Design, fits: Sequence[Fit], *, portable: bool = False) -> exp.Select:
     """The source's columns with `prediction`, and `probability` or, given the target, `residual`."""
-    columns = design.source.table.columns
-    names = design.source.table.column_names
+    table = design.source.table
+    names = table.column_names
     scored, actual = fresh("score", names), fresh("actual", names)
-    hidden = [sql.aliased(score(design, fits), scored)]
-    value = sql.column(scored, ROW)
+    inner = {name: sql.column(name, SOURCE) for name in names} | {scored: score(design, fits)}
+    value = cell(scored)
     added: dict[str, exp.Expr] = {"prediction": value}
     if design.specification.logistic:
-        added = {"prediction": _class_of(value), "probability": probability(value)}
+        added = {"prediction": case([(value >= 0, real(1)), (value < 0, real(0))]), "probability": probability(value)}
     elif design.target:
-        hidden.append(sql.aliased(design.target.value, actual))
-        added["residual"] = sql.column(actual, ROW) - value
-    inner = design.source.select(*(sql.aliased(sql.column(name, SOURCE), name) for name in names), *hidden)
-    cells = [
-        design.engine.portable(c, sql.column(c.name, ROW)) if portable else sql.column(c.name, ROW) for c in columns
-    ]
-    return sql.select(
-        *(sql.aliased(cell, name) for cell, name in zip(cells, names, strict=True)),
-        *(sql.aliased(cell, fresh(name, names)) for name, cell in added.items()),
-    ).from_(sql.subquery(inner, ROW), copy=False)
+        inner[actual] = design.target.value
+        added["residual"] = cell(actual) - value
+    shown = {c.name: design.engine.portable(c, cell(c.name)) if portable else cell(c.name) for c in table.columns}
+    shown |= {fresh(name, names): computed for name, computed in added.items()}
+    return over(design.source.select(*named(inner)), *named(shown))
 
 
 def hypothesis(design: Design, fits: Sequence[Fit]) -> exp.Expr:

@@ -8,20 +8,27 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin.engines import Engine, sql
-from unjoin.engines.analytics import Array, double, real
+from unjoin.engines.analytics import Array, double, present, real
 from unjoin.errors import UnjoinError
 from unjoin.regression import model_sql
 from unjoin.regression.binding import rebind
-from unjoin.regression.design import GROUP_SEPARATOR, ROW, Design
-from unjoin.regression.expressions import SOURCE, query_source
+from unjoin.regression.coercion import casts_to_number
+from unjoin.regression.design import GROUP_SEPARATOR, Design
 from unjoin.regression.prediction import design_on
 from unjoin.regression.results import Fit, Model
+from unjoin.regression.rows import cell, named, over
+from unjoin.regression.sources import SOURCE, query_source
 from unjoin.regression.terms import given_fit
 from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
-KINDS = ("line", "residuals", "cost", "sigmoid", "boundary")
-
+_NEEDS = {
+    "line": "a linear model whose features come from one numeric column",
+    "residuals": "a linear model",
+    "cost": "a model fitted in steps, by gradient descent or Newton's method",
+    "sigmoid": "a logistic model",
+    "boundary": "a logistic model whose features come from two numeric columns, without --by",
+}
 _MOST_POINTS = 20_000
 _MOST_GROUPS = 8
 _CURVE_STEPS = 200
@@ -63,42 +70,36 @@ class _Points:
 def sketch(
     engine: Engine, model: Model, kind: str | None, source: str | None, thetas: Sequence[Sequence[float]]
 ) -> Sketch:
-    if kind not in (None, *KINDS):
-        raise UnjoinError(f"there is no {kind} plot; choose from {listed(KINDS)}")
+    if kind not in (None, *_NEEDS):
+        raise UnjoinError(f"there is no {kind} plot; choose from {listed(_NEEDS)}")
     if kind == "cost" and model.fits[0].history and not thetas:
         return _cost(model)
     design = design_on(engine, model, source, labelled=True)
     possible = _possible(model, len(_axes(design)))
     kind = kind or possible[0]
     if kind not in possible:
-        needs = {
-            "line": "a linear model whose features come from one numeric column",
-            "residuals": "a linear model",
-            "cost": "a model fitted in steps, by gradient descent or Newton's method",
-            "sigmoid": "a logistic model",
-            "boundary": "a logistic model whose features come from two numeric columns, without --by",
-        }
-        raise UnjoinError(f"a {kind} plot needs {needs[kind]}; this one has {listed(possible)}")
+        raise UnjoinError(f"a {kind} plot needs {_NEEDS[kind]}; this one has {listed(possible)}")
     if thetas and (kind not in ("line", "boundary") or model.specification.by):
         raise UnjoinError("--theta adds a line to a line or boundary plot of one model; leave it out")
     design.require_valid()
-    points = _points(design, model, _axes(design) if kind in ("line", "boundary") else ())
-    if kind in ("line", "boundary"):
-        terms = [estimate.term for estimate in model.fits[0].estimates]
-        fits = [*model.fits[:_MOST_GROUPS], *(given_fit(terms, theta, {}) for theta in thetas)]
-        return (_line if kind == "line" else _boundary)(design, model, points, fits)
-    return (_residuals if kind == "residuals" else _sigmoid)(model, points)
+    if kind in ("residuals", "sigmoid"):
+        return (_residuals if kind == "residuals" else _sigmoid)(model, _points(design, model, ()))
+    terms = [estimate.term for estimate in model.fits[0].estimates]
+    fits = [*model.fits[:_MOST_GROUPS], *(given_fit(terms, theta, {}) for theta in thetas)]
+    return (_line if kind == "line" else _boundary)(design, model, _points(design, model, _axes(design)), fits)
 
 
 def _axes(design: Design) -> tuple[Column, ...]:
     """The columns that the features are made from, if all hold numbers."""
     columns: dict[Column, None] = {}
     for feature in design.features:
-        inputs = feature.expression.inputs
-        holds_numbers = feature.expression.operands or all(c.kind.numeric or c.kind is Kind.ANY for c in inputs)
-        if feature.categorical or not holds_numbers:
+        expression = feature.expression
+        tree = expression.tree.unnest()
+        is_cast = casts_to_number(tree) and isinstance(tree.this, exp.Column)
+        numeric = (column.kind.numeric or (is_cast and column.kind is Kind.TEXT) for column in expression.inputs)
+        if feature.categorical or not (expression.operands or all(numeric)):
             return ()
-        columns |= dict.fromkeys(inputs)
+        columns |= dict.fromkeys(expression.inputs)
     return tuple(columns)
 
 
@@ -116,17 +117,17 @@ def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
         f"a{i}": analytics.number(analytics.in_expression(c, sql.column(c.name, SOURCE)), c.kind)
         for i, c in enumerate(axes)
     }
-    values |= {"score": model_sql.score(design, model.fits)} | ({"y": design.target.value} if design.target else {})
+    values |= {"score": model_sql.score(design, model.fits), "target": design.outcome["target"]}
     rows = design.complete(**values, label=design.group if design.by else sql.literal(""))
-    rows = rows.where(sql.all_of(sql.is_null(sql.column(name, ROW)).not_() for name in values))
+    rows = rows.where(sql.all_of(present(cell(name)) for name in values))
     if not (total := engine.scalar(rows.select(sql.count()))):
         raise UnjoinError(f"{design.source.table.name} has no complete row with numbers to plot; name another table")
-    query = rows.select(*(sql.aliased(sql.column(name, ROW), name) for name in (*values, "label")))
+    shown = {name: cell(name) for name in (*values, "label")}
+    query = rows.select(*named(shown))
     if total > _MOST_POINTS:
-        place = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[sql.column("score", ROW)]), over="OVER")
-        numbered = sql.subquery(query.select(sql.aliased(place, "place")), ROW)
-        is_chosen = (sql.column("place", ROW) % -(-total // _MOST_POINTS)).eq(0)
-        query = sql.select(*(sql.column(name, ROW) for name in (*values, "label"))).from_(numbered).where(is_chosen)
+        place = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[cell("score")]), over="OVER")
+        is_chosen = (cell("place") % -(-total // _MOST_POINTS)).eq(0)
+        query = over(query.select(sql.aliased(place, "place")), *shown.values()).where(is_chosen)
     with analytics.repeatable(query):
         found = engine.query(query)
     numbers = np.array([row[:-1] for row in found], dtype=np.float64).T
@@ -138,15 +139,16 @@ def _scores_on_grid(design: Design, fits: Sequence[Fit], ticks: Sequence[Array])
     """Each fit's score at every combination of ticks. The engine works it out, since features are its SQL."""
     grid = exp.Select()
     for i, (column, values) in enumerate(zip(_axes(design), ticks, strict=True)):
-        rows = [exp.Tuple(expressions=[sql.literal(n), double(real(value))]) for n, value in enumerate(values)]
-        alias = exp.TableAlias(this=sql.name(f"axis{i}"), columns=[sql.name("place"), sql.name("tick")])
+        rows = [exp.Tuple(expressions=[double(real(value))]) for value in values]
+        axis = sql.table(f"axis{i}")
         grid = grid.with_(
-            alias, sql.select(exp.Star()).from_(exp.Values(expressions=rows, alias=exp.TableAlias(this=sql.name("v"))))
+            exp.TableAlias(this=axis.this, columns=[sql.name("tick")]),
+            sql.select(exp.Star()).from_(exp.Values(expressions=rows, alias=exp.TableAlias(this=sql.name("v")))),
         )
-        grid = grid.join(sql.table(f"axis{i}"), join_type="cross") if i else grid.from_(sql.table(f"axis{i}"))
-        grid = grid.select(sql.aliased(sql.column("tick", f"axis{i}"), column.name))
+        grid = grid.join(axis, join_type="cross") if i else grid.from_(axis)
+        grid = grid.select(sql.aliased(sql.column("tick", axis.name), column.name))
     source = query_source(design.engine, grid)
-    gridded = rebind(design.engine, replace(design.specification, by=()), source, labelled=False)
+    gridded = rebind(replace(design.specification, by=()), source, labelled=False)
     order = [sql.column(column.name, SOURCE) for column in reversed(_axes(design))]
     found = design.engine.query(source.select(*(model_sql.score(gridded, [fit]) for fit in fits)).order_by(*order))
     return np.array(found, dtype=np.float64).T

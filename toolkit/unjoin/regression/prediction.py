@@ -10,13 +10,14 @@ from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression import inference, model_sql
-from unjoin.regression.binding import TRUTHS, rebind
+from unjoin.regression.binding import rebind
 from unjoin.regression.design import Design
-from unjoin.regression.expressions import Source, find_source, query_source
 from unjoin.regression.reader import Reader
 from unjoin.regression.results import Evaluation, Model, Predictions
 from unjoin.regression.samples import arithmetic
+from unjoin.regression.sources import Source, find_source, query_source
 from unjoin.regression.terms import Line
+from unjoin.regression.variables import TRUTHS
 from unjoin.schema import Column, Kind
 from unjoin.text import listed, resolve
 
@@ -24,28 +25,31 @@ from unjoin.text import listed, resolve
 def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool) -> Design:
     """The model's variables in another source or, given none, in its own."""
     source = find_source(engine, model.specification.source if table is None else table)
-    return rebind(engine, model.specification, source, labelled=labelled)
+    return rebind(model.specification, source, labelled=labelled)
 
 
 def predict_table(engine: Engine, model: Model, table: str | None, limit: int | None) -> Predictions:
-    design = design_on(engine, model, table, labelled=False)
-    design.require_valid()
-    query = model_sql.predictions(design, model.fits, portable=True)
-    with engine.analytics.repeatable(query):
-        found = engine.query(query if limit is None else query.limit(limit + 1))
-    names = query.named_selects
-    rows = tuple(dict(zip(names, row, strict=True)) for row in found[:limit])
-    return Predictions(rows, complete=len(rows) == len(found))
+    return _predict(design_on(engine, model, table, labelled=False), model, limit)
 
 
 def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -> Predictions:
-    design = rebind(engine, model.specification, _typed_row(engine, model, values), labelled=False)
+    design = rebind(model.specification, _typed_row(engine, model, values), labelled=False)
+    predictions = _predict(design, model, None)
+    if predictions.rows[0][predictions.essentials[-1]] is None:
+        raise _unpredictable(design, model)
+    return predictions
+
+
+def _predict(design: Design, model: Model, limit: int | None) -> Predictions:
     design.require_valid()
     query = model_sql.predictions(design, model.fits, portable=True)
-    [row] = engine.query(query)
-    if row[-1] is None:
-        raise _unpredictable(design, model)
-    return Predictions((dict(zip(query.named_selects, row, strict=True)),), complete=True)
+    with design.engine.analytics.repeatable(query):
+        found = design.engine.query(query if limit is None else query.limit(limit + 1))
+    names, table = query.named_selects, design.source.table
+    rows = tuple(dict(zip(names, row, strict=True)) for row in found[:limit])
+    key = table.keys[0] if table.keys else names[:1]
+    essentials = (*key, *(column.name for column in design.inputs), *names[len(table.columns) :])
+    return Predictions(rows, len(rows) == len(found), tuple(dict.fromkeys(essentials)))
 
 
 def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> Source:

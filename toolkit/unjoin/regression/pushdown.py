@@ -12,8 +12,8 @@ from sqlglot import exp
 from unjoin.engines import Engine, sql
 from unjoin.engines.analytics import Array, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.design import ROW
 from unjoin.regression.model_sql import log1p
+from unjoin.regression.rows import cell, named, over
 from unjoin.regression.samples import Batch, Sample, Scores, Summands
 
 _DEEPEST = 16
@@ -71,25 +71,25 @@ class Pushed(Sample):
         if len(query.expressions) > _MOST_LINES:
             raise UnjoinError(f"{engine.name} sums each pair of terms in one query; use at most {_MOST_LINES} terms")
         self._engine, self._query, self._intercept, self._weighted = engine, query, intercept, weighted
-        self.rows = engine.scalar(sql.select(sql.count()).from_(sql.subquery(query, ROW)))
+        self.rows = engine.scalar(over(query, sql.count()))
 
     def sums(self, summands: Summands) -> list[Any]:
         known, batch = self._symbols()
         formulas = [np.asarray(part, dtype=object) for part in summands(batch)]
-        wanted = list(dict.fromkeys(cell for part in formulas for cell in part.flat if isinstance(cell, Symbol)))
+        wanted = list(dict.fromkeys(item for part in formulas for item in part.flat if isinstance(item, Symbol)))
         values, source = self._staged(known, wanted)
-        [row] = self._engine.query(sql.select(*(exp.Sum(this=v) for v in values)).from_(source, copy=False))
+        [row] = self._engine.query(over(source, *(exp.Sum(this=value) for value in values)))
         totals = dict(zip(wanted, row, strict=True))
-        total = np.vectorize(lambda cell: totals[cell] if isinstance(cell, Symbol) else cell * self.rows, [np.float64])
+        total = np.vectorize(lambda item: totals[item] if isinstance(item, Symbol) else item * self.rows, [np.float64])
         return [total(part)[()] for part in formulas]
 
     def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
         known, batch = self._symbols()
         wanted = [keys(batch)[0], batch.total(1 - batch.y), batch.total(batch.y)]
         values, source = self._staged(known, wanted)
-        keyed = sql.select(*(sql.aliased(double(v), f"c{i}") for i, v in enumerate(values))).from_(source, copy=False)
-        key, *weights = (sql.column(f"c{i}", ROW) for i in range(3))
-        query = sql.select(key, *(exp.Sum(this=weight) for weight in weights)).from_(sql.subquery(keyed, ROW))
+        columns = {f"c{i}": double(value) for i, value in enumerate(values)}
+        key, *weights = map(cell, columns)
+        query = over(over(source, *named(columns)), key, *(exp.Sum(this=weight) for weight in weights))
         found = np.array(sorted(self._engine.query(query.group_by(key))), dtype=np.float64).T
         return found[0], found[1:]
 
@@ -112,17 +112,17 @@ class Pushed(Sample):
             stage, depth = max((part[1] for part in parts), default=0), max((part[2] for part in parts), default=0)
             if parts and (uses[symbol] > 1 or depth >= _DEEPEST):
                 stages.setdefault(stage, []).append(sql.aliased(tree, f"s{symbol.number}"))
-                tree, stage, depth = sql.column(f"s{symbol.number}", ROW), stage + 1, 0
+                tree, stage, depth = cell(f"s{symbol.number}"), stage + 1, 0
             built[symbol] = tree, stage, depth + 1
-        source = sql.subquery(self._query, ROW)
+        source = self._query
         for stage in sorted(stages):
-            source = sql.subquery(sql.select(exp.Star(), *stages[stage]).from_(source, copy=False), ROW)
+            source = over(source, exp.Star(), *stages[stage])
         return [built[part][0] if isinstance(part, Symbol) else real(part) for part in wanted], source
 
 
 def _tree(operation: str, operands: Sequence[exp.Expr]) -> exp.Expr:
     if not operands:
-        return sql.column(operation, ROW)
+        return cell(operation)
     if operation in _OPERATORS:
         return exp.Paren(this=_OPERATORS[operation](this=operands[0], expression=operands[1]))
     return log1p(operands[0]) if operation == "log1p" else sql.call(operation, *operands)

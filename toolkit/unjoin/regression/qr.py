@@ -4,7 +4,6 @@ One pass of centred sums and a Cholesky factor serve a well-conditioned design. 
 by the inverse of a shifted factor and summed again, until they are nearly orthogonal (shifted Cholesky QR).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -12,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.results import NoFit, Term
-from unjoin.regression.samples import Batch, Sample, inner_products
+from unjoin.regression.problem import Problem
+from unjoin.regression.results import NoFit
+from unjoin.regression.samples import Batch
 from unjoin.text import counted, listed
 
 _WELL_CONDITIONED = 1e-5
@@ -24,32 +24,7 @@ _ROUNDING = 1e-14
 _NEARLY_COLLINEAR = 1e3
 _MOST_PASSES = 6
 _LARGEST_SUM = 1e250
-
-
-@dataclass(frozen=True)
-class Problem:
-    sample: Sample
-    terms: Sequence[Term]
-    target: str
-    l2: float
-
-    @property
-    def intercept(self) -> bool:
-        return self.terms[0].feature is None
-
-    @cached_property
-    def penalty(self) -> Array:
-        """Each coefficient's penalty. The intercept has none."""
-        return np.array([self.l2 * (term.feature is not None) for term in self.terms])
-
-    def penalised(self, coefficients: Array) -> float:
-        """Twice what the penalty adds to the summed cost."""
-        return float((self.penalty * coefficients) @ coefficients)
-
-    def names(self, sizes: Array, share: float) -> str:
-        """The features whose size is at least a share of the largest."""
-        sizes = np.abs(sizes) * [term.feature is not None for term in self.terms]
-        return listed([t.name for t, size in zip(self.terms, sizes, strict=True) if size >= share * sizes.max()], 8)
+_FEW_LINES, _SHORT_PIECE = 20, 2048
 
 
 @dataclass(frozen=True)
@@ -121,7 +96,12 @@ def _require_squarable(problem: Problem, squares: Array, centre: Array) -> None:
 
 
 def _products(batch: Batch, lines: Array) -> Any:
-    return inner_products(batch.weigh(lines), lines)
+    """Each line times each, weighted. BLAS does a few lines twice as fast in short, unshared pieces."""
+    weighed = batch.weigh(lines)
+    if len(lines) > _FEW_LINES:
+        return weighed @ lines.T
+    pieces = (slice(start, start + _SHORT_PIECE) for start in range(0, lines.shape[1], _SHORT_PIECE))
+    return sum(weighed[:, piece].copy() @ lines[:, piece].T for piece in pieces)
 
 
 def _rotated_products(batch: Batch, centre: Array, inverse: Array) -> list[Any]:

@@ -1,29 +1,28 @@
 """From a design to the sample of each of its groups."""
 
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from operator import itemgetter
 
 import numpy as np
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import Array, batch_rows, double, real, when
+from unjoin.engines.analytics import Array, Columns, batch_rows, double, present, real, when
 from unjoin.errors import UnjoinError
-from unjoin.regression.design import ROW, Design
+from unjoin.regression.design import Design
 from unjoin.regression.pushdown import Pushed
-from unjoin.regression.samples import Sample, Streamed
+from unjoin.regression.rows import cell, named, over
+from unjoin.regression.samples import Sample
+from unjoin.regression.streaming import Held, Streamed
 from unjoin.regression.terms import Line
-
-Columns = Sequence[Array] | Array
 
 _HELD_CELLS = 8_000_000
 """A larger group is read by a scan of its own."""
 _UNSTEADY = "the source gave other rows when it was read again; copy them to a table first"
-_LABEL = sql.column("label", ROW)
+_LABEL = cell("label")
 
 
 @dataclass
@@ -66,44 +65,40 @@ class Reader:
             with closing(design.engine.analytics.batches(query)) as batches:
                 for name, parts in itertools.groupby(_cut(batches, small), itemgetter(0)):
                     held = list(self._batches((columns for _, columns in parts), lines[name]))
-                    with self._streamed(partial(iter, held)) as sample:
-                        yield name, sample
+                    yield name, Held(held, weighted=bool(design.weight))
         for name in apart:
             with self._sample(self._complete().where(_LABEL.eq(sql.literal(name))), lines[name]) as sample:
                 yield name, sample
 
     @property
     def _outputs(self) -> list[exp.Expr]:
-        return [*self.values, *(variable.value for variable in (self.design.target, self.design.weight) if variable)]
-
-    def _ending(self) -> list[Line]:
-        return [Line(len(self.values) + i) for i in range(2 if self.design.weight else 1)]
+        return [*self.values, *self.design.outcome.values()]
 
     def _complete(self) -> exp.Select:
         outputs = {f"v{i}": output for i, output in enumerate(self._outputs)}
         query = self.design.complete(**outputs, **({"label": self.design.group} if self.design.by else {}))
-        return query.select(*(sql.aliased(sql.column(name, ROW), name) for name in outputs), copy=False)
+        return query.select(*named({name: cell(name) for name in outputs}), copy=False)
 
     @contextmanager
     def _sample(self, query: exp.Select, lines: Sequence[Line]) -> Iterator[Sample]:
-        if self.design.engine.analytics.streams:
-            with self._streamed(partial(self._read, query, lines)) as sample:
-                yield sample
+        design, weighted = self.design, bool(self.design.weight)
+        if design.engine.analytics.streams:
+            streamed = Streamed(
+                lambda: self._batches(self._usable(query), lines), weighted=weighted, keep=design.specification.logistic
+            )
+            with closing(streamed):
+                yield streamed
             return
-        columns = [sql.column(name, ROW) for name in query.named_selects]
-        cells = [
-            columns[place] if code is None else double(when(columns[place].eq(code), real(1), real(0)))
-            for place, code in (*lines, *self._ending())
-        ]
-        expanded = sql.select(*(sql.aliased(cell, f"v{i}") for i, cell in enumerate(cells)))
-        expanded = expanded.from_(sql.subquery(query, ROW)).where(sql.all_of(sql.is_null(c).not_() for c in columns))
-        yield Pushed(self.design.engine, expanded, intercept=self.intercept, weighted=bool(self.design.weight))
+        columns = [cell(name) for name in query.named_selects]
+        values = {
+            f"v{i}": columns[place] if code is None else double(when(columns[place].eq(code), real(1), real(0)))
+            for i, (place, code) in enumerate(self._with_outcome(lines))
+        }
+        expanded = over(query, *named(values)).where(sql.all_of(map(present, columns)))
+        yield Pushed(design.engine, expanded, intercept=self.intercept, weighted=weighted)
 
-    def _streamed(self, read: Callable[[], Iterator[Array]]) -> closing[Streamed]:
-        return closing(Streamed(read, weighted=bool(self.design.weight), keep=self.design.specification.logistic))
-
-    def _read(self, query: exp.Select, lines: Sequence[Line]) -> Iterator[Array]:
-        return self._batches(self._usable(query), lines)
+    def _with_outcome(self, lines: Sequence[Line]) -> list[Line]:
+        return [*lines, *map(Line, range(len(self.values), len(self._outputs)))]
 
     def _usable(self, query: exp.Select) -> Iterator[Columns]:
         is_clean = True
@@ -117,7 +112,7 @@ class Reader:
 
     def _batches(self, pieces: Iterable[Columns], lines: Sequence[Line]) -> Iterator[Array]:
         """Batches of one size: where the engine cuts its own depends on its threads, and would change the sums."""
-        lines = [*lines, *self._ending()]
+        lines = self._with_outcome(lines)
         size, filled = batch_rows(len(lines)), 0
         cells = np.empty((self.intercept + len(lines), size))
         for columns in pieces:

@@ -182,3 +182,5 @@ class Predictions:
     rows: tuple[Mapping[str, Any], ...]
     complete: bool
     """False if a limit cut the rows short."""
+    essentials: tuple[str, ...] = field(metadata=HIDDEN)
+    """The columns that tell most: the source's key or first column, the model's inputs, and what it adds."""

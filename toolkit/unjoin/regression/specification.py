@@ -1,6 +1,7 @@
 """What a user asks for, before it meets a database."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -51,6 +52,18 @@ class Descent:
             raise UnjoinError(f"the learning rate cannot be {self.learning_rate}; give a positive number")
         if self.iterations is not None and not 1 <= self.iterations <= MOST_ITERATIONS:
             raise UnjoinError(f"cannot run {self.iterations} iterations; give between 1 and {MOST_ITERATIONS:,}")
+
+
+@dataclass(frozen=True)
+class Procedure:
+    method: Method
+    descent: Descent
+    confidence: float
+    theta: Sequence[float] | None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.confidence < 1:
+            raise UnjoinError(f"the confidence cannot be {self.confidence}; give a share, such as 0.95")
 
 
 def choose_method(specification: Specification, asked: str | None, descent: Descent, *, given: bool) -> Method:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import double, real
+from unjoin.engines.analytics import case, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.design import MOST_TERMS, ROW, Design
+from unjoin.regression.design import MOST_TERMS, Design
 from unjoin.regression.results import Estimate, Fit, Levels, Term
+from unjoin.regression.rows import cell
 from unjoin.text import counted, fresh, listed
 
 MOST_GROUPS = 50_000
@@ -47,13 +48,13 @@ def find_levels(design: Design) -> dict[str, Levels]:
         for *label, level in pairs:
             found["".join(label)].setdefault(feature.name, []).append(level)
     return {
-        label: {name: tuple(sorted(values, key=natural_order)) for name, values in found[label].items()}
-        for label in sorted(found, key=natural_order)
+        label: {name: tuple(sorted(values, key=_natural_order)) for name, values in found[label].items()}
+        for label in sorted(found, key=_natural_order)
     }
 
 
 def _distinct(design: Design, most: int, **values: exp.Expr) -> list[tuple[str, ...]]:
-    query = design.complete(**values).select(*(sql.column(name, ROW) for name in values), copy=False)
+    query = design.complete(**values).select(*map(cell, values), copy=False)
     found = design.engine.query(query.distinct(copy=False).limit(most + 1, copy=False))
     for text in (text for row in found for text in row if not text.isprintable()):
         if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
@@ -61,7 +62,7 @@ def _distinct(design: Design, most: int, **values: exp.Expr) -> list[tuple[str, 
     return found
 
 
-def natural_order(label: str) -> tuple[bool, float, str]:
+def _natural_order(label: str) -> tuple[bool, float, str]:
     """Numbers by size, then text."""
     is_number = label.removeprefix("-").replace(".", "", 1).isdecimal()
     return not is_number, float(label) if is_number else 0.0, label
@@ -125,13 +126,7 @@ def looked_up(label: exp.Expr, values: Mapping[str, exp.Expr]) -> exp.Expr:
     """A CASE. A long one is a search tree, if its labels sort alike in every encoding."""
     keys = sorted(values)
     if len(keys) <= _FAN or not all(map(str.isascii, keys)):
-        cases = [exp.If(this=sql.literal(key), true=values[key]) for key in keys]
-        return exp.Case(this=label, ifs=cases) if cases else exp.Null()
+        return case(((sql.literal(key), values[key]) for key in keys), of=label) if keys else exp.Null()
     size = -(-len(keys) // _FAN) if len(keys) > _FAN**2 else _FAN
     runs = [keys[i : i + size] for i in range(0, len(keys), size)]
-    return exp.Case(
-        ifs=[
-            exp.If(this=label <= sql.literal(run[-1]), true=looked_up(label, {key: values[key] for key in run}))
-            for run in runs
-        ]
-    )
+    return case((label <= sql.literal(run[-1]), looked_up(label, {key: values[key] for key in run})) for run in runs)

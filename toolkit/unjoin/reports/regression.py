@@ -20,6 +20,7 @@ _METHODS = {
     Method.GIVEN: "with given coefficients",
 }
 _MOST_GROUPS = 20
+_MOST_COLUMNS = 8
 
 
 def show_model(screen: Screen, model: Model) -> None:
@@ -138,8 +139,11 @@ def show_predictions(screen: Screen, predictions: Predictions) -> None:
     if not rows:
         screen.paragraph("No rows.")
         return
-    screen.rows(_rounded(rows, list(rows[0])[-1:]))
-    if blank := sum(list(row.values())[-1] is None for row in rows):
+    names = predictions.essentials if len(rows[0]) > _MOST_COLUMNS else tuple(rows[0])
+    screen.rows(_rounded([{name: row[name] for name in names} for row in rows], names[-1:]))
+    if hidden := len(rows[0]) - len(names):
+        screen.paragraph(f"Not shown: {counted(hidden, 'other column')}; --format json has them all.")
+    if blank := sum(row[names[-1]] is None for row in rows):
         screen.paragraph(f"No prediction for {counted(blank, 'row')}: a value is missing, or the fit never saw it.")
     if not predictions.complete:
         screen.paragraph("... and more; raise --limit, or print the query with --sql.")

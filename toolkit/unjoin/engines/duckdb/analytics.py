@@ -11,7 +11,7 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import Analytics, Array, batch_rows
+from unjoin.engines.analytics import Analytics, Array, Columns, batch_rows, everything
 from unjoin.engines.duckdb.catalog import kind_of
 from unjoin.schema import Column, Kind
 
@@ -29,7 +29,7 @@ class DuckdbAnalytics(Analytics):
     )
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
-        described = self.engine.query(exp.Describe(this=sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t"))))
+        described = self.engine.query(exp.Describe(this=everything(query)))
         return [Column(name, declared, kind_of(declared)) for name, declared, *_ in described]
 
     def label(self, value: exp.Expr) -> exp.Expr:
@@ -40,13 +40,11 @@ class DuckdbAnalytics(Analytics):
             return self.number(sql.call("replace", value, sql.literal(","), sql.literal(".")), Kind.TEXT)
         return value
 
-    @contextmanager
-    def repeatable(self, query: exp.Select) -> Iterator[None]:
+    def repeatable(self, query: exp.Select) -> AbstractContextManager[None]:
         """Threads keep the order of a plain scan, and of nothing else."""
-        with nullcontext() if self._is_plain_scan(query) else self._setting("threads", "1"):
-            yield
+        return nullcontext() if self._is_plain_scan(query) else self.engine.limited_to(1)
 
-    def _batches(self, query: exp.Select) -> Iterator[Sequence[Array] | Array]:
+    def _batches(self, query: exp.Select) -> Iterator[Columns]:
         if self.engine.path.stat().st_size < _WORTH_ARROW:
             yield from super()._batches(query)
             return
@@ -60,7 +58,7 @@ class DuckdbAnalytics(Analytics):
         # Long values or a write-ahead log can need more than a scan's allowance. A scan keeps its order.
         yield from self._arrow_batches(query.offset(done) if done else query)
 
-    def _arrow_batches(self, query: exp.Select) -> Iterator[Sequence[Array]]:
+    def _arrow_batches(self, query: exp.Select) -> Iterator[Columns]:
         with self.engine.translating():
             relation = self.engine.driver.sql(self.engine.render(query))
             with closing(relation.to_arrow_reader(4 * batch_rows(len(query.expressions)))) as reader:
@@ -80,20 +78,16 @@ class DuckdbAnalytics(Analytics):
             and not query.find(*reordering, exp.Exists)
         )
 
-    def _without_cache(self, query: exp.Select) -> AbstractContextManager[None]:
-        """DuckDB keeps every block that it reads, up to its memory limit. A plain scan has no use for them."""
-        threads = self.engine.scalar("SELECT current_setting('threads')")
-        columns = len({column.name for column in query.find_all(exp.Column)})
-        return self._setting("memory_limit", f"{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB")
-
     @contextmanager
-    def _setting(self, name: str, value: str) -> Iterator[None]:
-        before = str(self.engine.scalar(f"SELECT current_setting('{name}')"))
-        self.engine.execute(f"SET {name} = {self.engine.render(sql.literal(value))}")
+    def _without_cache(self, query: exp.Select) -> Iterator[None]:
+        """DuckDB keeps every block that it reads, up to its memory limit. A plain scan has no use for them."""
+        [(threads, limit)] = self.engine.query("SELECT current_setting('threads'), current_setting('memory_limit')")
+        columns = len({column.name for column in query.find_all(exp.Column)})
+        self.engine.execute(f"SET memory_limit = '{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB'")
         try:
             yield
         finally:
-            self.engine.execute(f"SET {name} = {self.engine.render(sql.literal(before))}")
+            self.engine.execute(f"SET memory_limit = '{limit}'")
 
     def create_macro(self, name: str, parameters: Sequence[str], body: exp.Expr) -> bool:
         signature = exp.UserDefinedFunction(

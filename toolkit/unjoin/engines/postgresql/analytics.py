@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import Analytics, double, when
+from unjoin.engines.analytics import Analytics, cast, double, everything, when
 from unjoin.schema import Column, Kind
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class PostgresqlAnalytics(Analytics):
     cast_example = "CAST({} AS float8)"
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
-        nothing = sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t")).limit(0)
+        nothing = everything(query).limit(0)
         with self.engine.reading():
             described = self.engine.driver.execute(self.engine.render(nothing).encode()).description or ()
         names = (sql.call("format_type", sql.literal(column.type_code), exp.Null()) for column in described)
@@ -46,11 +46,11 @@ class PostgresqlAnalytics(Analytics):
             return when(exp.RegexpLike(this=exp.Paren(this=text), expression=sql.literal(_NUMBER)), double(text))
         # Neither a boolean nor money can be cast straight to a double.
         steps = {Kind.BOOLEAN: "integer", Kind.DECIMAL: "numeric"}
-        return double(exp.Cast(this=value, to=sql.declared_type(steps[kind])) if kind in steps else value)
+        return double(cast(value, steps[kind]) if kind in steps else value)
 
     def level(self, value: exp.Expr, kind: Kind) -> exp.Expr:
-        numeric = exp.Cast(this=value.copy(), to=sql.declared_type("numeric"))  # money has no arithmetic of its own
-        return super().level(numeric if kind is Kind.DECIMAL else value, kind)
+        # Money has no arithmetic of its own.
+        return super().level(cast(value, "numeric") if kind is Kind.DECIMAL else value, kind)
 
     @contextmanager
     def repeatable(self, query: exp.Select) -> Iterator[None]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from unjoin.engines import sql
-from unjoin.engines.analytics import Analytics, double, when
+from unjoin.engines.analytics import Analytics, cast, double, everything, present, when
 from unjoin.errors import QueryError
 from unjoin.schema import Column, Kind
 
@@ -23,6 +23,7 @@ class SqliteAnalytics(Analytics):
     engine: SqliteEngine
     coerces_text = True
     writing_functions = "writefile|edit|load_extension"
+    fetched_rows = 512  # so few stay in the cache, and are freed before they wake the garbage collector
     cast_example = "CAST({} AS REAL)"
     days_example = "julianday({})"
 
@@ -35,9 +36,8 @@ class SqliteAnalytics(Analytics):
                 engine.driver.create_function(name, 1, _passing_null(function), deterministic=True)
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
-        nothing = sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t")).limit(0)
         with self.engine.translating():
-            description = self.engine.driver.execute(self.engine.render(nothing)).description
+            description = self.engine.driver.execute(self.engine.render(everything(query).limit(0))).description
         return [Column(name, "", Kind.ANY) for name, *_ in description]
 
     def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
@@ -48,9 +48,10 @@ class SqliteAnalytics(Analytics):
 
     def settled(self, values: exp.Select) -> Kind:
         value = sql.column(values.named_selects[0], "t")
-        some = sql.select(value).from_(sql.subquery(values.copy(), "t")).where(sql.is_null(value).not_())
-        found = [cell for (cell,) in self.engine.query(some.limit(_GLANCE))]
-        return Kind.TEXT if 2 * sum(isinstance(cell, str) for cell in found) > len(found) else Kind.FLOAT
+        types = [type(cell) for (cell,) in self.engine.query(everything(values).where(present(value)).limit(_GLANCE))]
+        if 2 * types.count(str) > len(types):
+            return Kind.TEXT
+        return Kind.DECIMAL if int in types else Kind.FLOAT
 
     def label(self, value: exp.Expr) -> exp.Expr:
         return exp.Collate(this=sql.as_text(value), expression=exp.var("BINARY"))
@@ -58,21 +59,18 @@ class SqliteAnalytics(Analytics):
     def level(self, value: exp.Expr, kind: Kind) -> exp.Expr:
         if kind in (Kind.TEXT, Kind.INTEGER):
             return self.label(value)
-        whole = exp.Cast(this=value.copy(), to=sql.declared_type("INTEGER"))
-        is_real = sql.call("typeof", value.copy()).eq(sql.literal("real"))
+        whole = cast(value, "INTEGER")
+        is_real = sql.call("typeof", value).eq(sql.literal("real"))
         return self.label(when(sql.all_of([is_real, whole.eq(value)]), whole, value))
 
     def typed(self, column: Column, text: str) -> exp.Expr:
-        return when(_is_number(sql.literal(text)), _numeric(sql.literal(text)), sql.literal(text))
-
-
-def _numeric(value: exp.Expr) -> exp.Expr:
-    return exp.Cast(this=value, to=sql.declared_type("NUMERIC"))
+        value = sql.literal(text)
+        return when(_is_number(value), cast(value, "NUMERIC"), value)
 
 
 def _is_number(value: exp.Expr) -> exp.Expr:
     """Comparing with a NUMERIC converts text only if all of it is a number, whereas CAST converts anything."""
-    return _numeric(value.copy()).eq(value.copy())
+    return cast(value.copy(), "NUMERIC").eq(value)
 
 
 def _passing_null(function: Callable[[float], float]) -> Callable[[float | None], float | None]:

@@ -1,0 +1,157 @@
+"""How an expression becomes a number or a category, and what is said when it cannot."""
+
+import re
+from dataclasses import replace
+
+from sqlglot import exp
+
+from unjoin.engines import sql
+from unjoin.engines.analytics import case, double, present, real, when
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.regression.design import LARGEST, MOST_TERMS, NUMBER, Rule, Variable, cite
+from unjoin.regression.expressions import Expression, column_expression, read_expression
+from unjoin.regression.rows import cell, over
+from unjoin.regression.sources import Source
+from unjoin.regression.specification import Specification
+from unjoin.schema import Column, Kind
+
+TRUTHS = {"true": 1, "t": 1, "yes": 1, "false": 0, "f": 0, "no": 0}
+
+_DRESSED_NUMBER = re.compile(rf"{NUMBER.pattern}|[-+($€£¥\s]*\d+([.,'\s]\d{{3}})*([.,]\d+)?[)%$€£¥\s]*")
+
+
+def read(source: Source, text: str) -> Expression:
+    expression = read_expression(source, text)
+    if remedy := _cast_remedy(source, expression.sorted_as_text):
+        raise UnjoinError(f'"{text}" would compare numbers letter by letter; {remedy}')
+    return expression
+
+
+def feature(source: Source, expression: Expression) -> Variable:
+    """Text is dummy-coded, unless it is mostly numbers: each price would get a dummy."""
+    kind = _kind(source, expression)
+    if kind is not Kind.TEXT:
+        return numeric(source, expression, kind)
+    if not (found := _numbers_in_text(source, expression)):
+        return category(source, expression)
+    example, cast = found
+    remedy = f"cast it with --feature {_argument(cast)}"
+    if not NUMBER.fullmatch(example):
+        remedy = "strip all but the digits and a decimal point with replace(), then cast it"
+    raise UnjoinError(
+        f"{expression.name} is text, but holds mostly numbers, such as {cite(example)}; {remedy}, "
+        "or mark it --categorical"
+    )
+
+
+def category(source: Source, expression: Expression) -> Variable:
+    kind = _kind(source, expression) if source.engine.is_database else Kind.TEXT  # a file's 1.10 is not its 1.1
+    level = source.engine.analytics.level(expression.tree, kind)
+    return Variable(expression, level, categorical=True, rules=_operand_rules(source, expression))
+
+
+def numeric(source: Source, expression: Expression, kind: Kind | None = None, *, binary: bool = False) -> Variable:
+    kind = kind or _kind(source, expression)
+    name, tree, analytics = expression.name, expression.tree, source.engine.analytics
+    if not kind.numeric and kind not in (Kind.BOOLEAN, Kind.TEXT):
+        raise _not_numeric(source, expression, kind)
+    value = analytics.number(analytics.in_expression(expression.column, tree) if expression.column else tree, kind)
+    if (binary and kind is Kind.TEXT) or (kind is Kind.BOOLEAN and analytics.coerces_text):
+        words = ((sql.literal(word), double(real(truth))) for word, truth in TRUTHS.items())
+        value = exp.Coalesce(this=value, expressions=[case(words, of=exp.Lower(this=sql.as_text(tree)))])
+    finite = Rule(name, tree, exp.Abs(this=value) >= real(LARGEST), "which cannot be summed; filter it out")
+    rules = (*_operand_rules(source, expression), _text_rule(name, tree, value), finite)
+    return Variable(expression, value, rules=rules)
+
+
+def target(source: Source, specification: Specification) -> Variable:
+    expression = read(source, specification.target)
+    variable = numeric(source, expression, binary=specification.logistic)
+    if not specification.logistic:
+        return variable
+    binary = variable.value.isin(0, 1)
+    wrong = sql.all_of([present(expression.tree), sql.is_null(when(binary, real(1)))])
+    condition = _argument(f"{_spelt(source, expression)} = ...")
+    complaint = f"but a logistic target is 0 or 1; give a condition, such as --target {condition}"
+    return _restricted(variable, binary, Rule(expression.name, expression.tree, wrong, complaint))
+
+
+def weight(source: Source, specification: Specification) -> Variable | None:
+    if specification.weight is None:
+        return None
+    variable = numeric(source, read(source, specification.weight))
+    value, complaint = variable.value, "but a weight cannot be negative; correct it or filter it out"
+    return _restricted(variable, value > 0, Rule(variable.name, value, value < 0, complaint))
+
+
+def _restricted(variable: Variable, allowed: exp.Expr, rule: Rule) -> Variable:
+    return replace(variable, value=when(allowed, variable.value), rules=(rule, *variable.rules))
+
+
+def _operand_rules(source: Source, expression: Expression) -> tuple[Rule, ...]:
+    operand = source.engine.analytics.operand
+    return tuple(
+        _text_rule(part.name if isinstance(part, exp.Column) else f"a part of {expression.name}", part, operand(part))
+        for part in expression.operands
+    )
+
+
+def _text_rule(subject: str, value: exp.Expr, number: exp.Expr) -> Rule:
+    broken = sql.all_of([present(value), sql.is_null(number)])
+    return Rule(subject, value, broken, "which is not a number; correct it, or leave such rows out with NULLIF")
+
+
+def _kind(source: Source, expression: Expression) -> Kind:
+    if expression.column:
+        return expression.column.kind
+    try:
+        return source.kind(expression.tree)
+    except QueryError as error:
+        remedy = _cast_remedy(source, expression.inputs) or "correct it"
+        raise UnjoinError(f'"{expression.name}" cannot be computed ({error.reason}); {remedy}') from error
+
+
+def _cast_remedy(source: Source, columns: tuple[Column, ...]) -> str | None:
+    for column in columns:
+        if column.kind is Kind.TEXT and (found := _numbers_in_text(source, column_expression(column))):
+            return f"{column.name} is text, so write {found[1]} in its place"
+    return None
+
+
+def _numbers_in_text(source: Source, expression: Expression) -> tuple[str, str] | None:
+    """If some text is mostly numbers, however they are dressed: one of them, and SQL that casts the plain ones."""
+    engine, text = source.engine, cell("text")
+    texts = source.select(sql.aliased(engine.analytics.label(expression.tree), "text"))
+    commonest = over(texts, text, sql.count()).where(present(text)).group_by(text).order_by(sql.count().desc(), text)
+    counts: dict[str, int] = dict(engine.query(commonest.limit(MOST_TERMS + 1)))
+    numbers = [value for value in counts if _DRESSED_NUMBER.fullmatch(value)]
+    if 2 * sum(counts[value] for value in numbers) <= sum(counts.values()):
+        return None
+    cleaned = _spelt(source, expression)
+    for word in [value for value in counts if value not in numbers][:3]:
+        cleaned = f"NULLIF({cleaned}, {cite(word)})"
+    example = next((number for number in numbers if not NUMBER.fullmatch(number)), numbers[0])
+    return example, engine.analytics.cast_example.format(cleaned)
+
+
+def _not_numeric(source: Source, expression: Expression, kind: Kind) -> UnjoinError:
+    held, remedy = "neither numbers nor text", "make a number of it with an expression"
+    if kind is Kind.TEMPORAL:
+        value, note = _spelt(source, expression), ""
+        if expression.column and expression.column.type == "VARCHAR":  # a CSV file's, in an order of its own
+            value, note = f"strptime({value}, 'ORDER')", " (ORDER is the file's, such as %m/%d/%Y or %d/%m/%Y)"
+        days = source.engine.analytics.days_example.format(value)
+        held, remedy = "dates or times", f"count days with {_argument(days)}{note}"
+    return UnjoinError(
+        f"{expression.name} holds {held}; {remedy}, mark it --categorical, or name other features with --feature"
+    )
+
+
+def _spelt(source: Source, expression: Expression) -> str:
+    """As it is written inside a longer expression."""
+    return source.engine.render(exp.to_identifier(expression.name)) if expression.column else f"({expression.name})"
+
+
+def _argument(text: str) -> str:
+    """As a shell reads it back. SQL is full of single quotes, which `shlex.quote` would make unreadable."""
+    return '"' + re.sub(r'["$`\\]', r"\\\g<0>", text) + '"'
