@@ -202,15 +202,27 @@ def sales(site, table="sales", columns=("sale_id", "customer_id", "customer_name
     ("table", "columns", "names"),
     [
         ("flat", ("sale_id", "customer_id", "customer_name"), {"sale", "customer"}),
-        ("Invoice", ("InvoiceId", "SalesRepID", "SalesRepName"), {"InvoiceBase", "SalesRep"}),
-        ("ORDER_LINES", ("ID", "CATEGORY_CODE", "LABEL"), {"ORDER_LINES_BASE", "CATEGORIES"}),
+        ("Invoice", ("InvoiceId", "SalesRepID", "SalesRepName"), {"InvoiceRecord", "SalesRep"}),
+        ("ORDER_LINES", ("ID", "CATEGORY_CODE", "LABEL"), {"ORDER_LINE_RECORDS", "CATEGORIES"}),
         ("customer_sale", ("sale_id", "customer_id", "customer_name"), {"sale", "customer"}),
-        ("line", ("line_id", "order_no", "status"), {"line_base", "orders"}),
+        ("line", ("line_id", "order_no", "status"), {"line_records", "orders"}),
+        ("orders", ("row", "order_id", "status"), {"order_lines", "order_records"}),
+        ("raw_visit_2024", ("id", "doctor_id", "doctor_name"), {"visit", "doctor"}),
+        ("pupil_export", ("mark_id", "id", "name"), {"mark", "pupil"}),
+        ("flat", ("sale_id", "sent_by", "couriers_phone"), {"sale", "courier"}),
     ],
 )
 def test_names_follow_the_database(site, table, columns, names):
     sales(site, table, columns)
     assert set(parts(site, assume=f"{columns[1]} -> {columns[2]}")) == names
+
+
+@one_engine
+@pytest.mark.parametrize(("table", "main"), [("sheet", "pupil_course"), ("marks", "mark_records")])
+def test_rows_that_nothing_names_are_called_after_what_they_link(site, table, main):
+    columns = dict.fromkeys(["row", "pupil_id", "pupil_name", "course_id", "course_name"], "TEXT")
+    site.create(table, columns, [(f"{i}", f"{i % 8}", f"p{i % 8}", f"{i % 7}", f"c{i % 7}") for i in range(150)])
+    assert main in parts(site, assume=["pupil_id -> pupil_name", "course_id -> course_name"])
 
 
 @one_engine
@@ -278,7 +290,7 @@ def test_a_mistyped_keyword_is_refused(site):
 @files
 def test_strict_moves_constants_out_and_keeps_the_declared_key(site):
     site.run("CREATE TABLE t (id INTEGER PRIMARY KEY, country TEXT); INSERT INTO t VALUES (1, 'uk'), (2, 'uk')")
-    assert layout(site, strict=True) == {"t_base": {"id"}, "constant": {"country"}}
+    assert layout(site, strict=True) == {"t_record": {"id"}, "constant": {"country"}}
     new = normalized(site, strict=True)
     assert sorted(new.rows("t")) == sorted(site.rows("t"))
     assert designs(new, strict=True) == []
@@ -296,7 +308,7 @@ def test_strict_names_the_duplicates_in_its_way(site, cli):
 def test_keys_can_be_assumed_and_rejected(site):
     sales(site, "flat")
     assert parts(site)["sale"].key == ("sale_id",)
-    assert parts(site, reject="key(sale_id)")["flat_base"].key == ()
+    assert parts(site, reject="key(sale_id)")["flat_record"].key == ()
     assert parts(site, assume="key(sale_id, customer_id)")["sale_customer"].key == ("sale_id", "customer_id")
 
 

@@ -12,18 +12,18 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 24 AND coun
   'customers email VARCHAR true false',
   'customers zip VARCHAR false false',
   'index orders_by_date',
-  'orders_base customer_id INTEGER false false',
-  'orders_base note VARCHAR true false',
-  'orders_base order_id INTEGER false false',
-  'orders_base ordered_on DATE false false',
-  'orders_base product VARCHAR false false',
-  'orders_base quantity INTEGER false true',
+  'order_records customer_id INTEGER false false',
+  'order_records note VARCHAR true false',
+  'order_records order_id INTEGER false false',
+  'order_records ordered_on DATE false false',
+  'order_records product VARCHAR false false',
+  'order_records quantity INTEGER false true',
   'product_colours colour VARCHAR false false',
   'product_colours product VARCHAR false false',
   'product_sizes product VARCHAR false false',
   'product_sizes size VARCHAR false false',
   'table customers',
-  'table orders_base',
+  'table order_records',
   'table product_colours',
   'table product_sizes',
   'table zips',
@@ -33,28 +33,28 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 24 AND coun
   'zips zip VARCHAR false false'
 ) THEN 1 END) = 24 FROM (
 SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
 UNION
 SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
   WHERE database_name = current_database() AND (false)
 UNION
 SELECT translate('index ' || index_name, chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate('trigger ' || trigger_name, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 ) AS found) AND NOT EXISTS (
 SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\b(FROM|JOIN|INTO|UPDATE) (\S+\.)?"?(customers|orders_base|product_colours|product_sizes|zips)\W') AND NOT lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\b(FROM|JOIN|INTO|UPDATE) (\S+\.)?"?(customers|order_records|product_colours|product_sizes|zips)\W') AND NOT lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate('key from ' || table_name, chr(10) || chr(13), ' ') AS item FROM duckdb_constraints()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 )
 THEN true ELSE error('unjoin: the tables behind orders and variants are not as the migration left them, or something new uses them; undo those changes first') END;
 
@@ -79,23 +79,23 @@ INSERT INTO "orders" (
   "note"
 )
 SELECT
-  "orders_base"."order_id",
-  "orders_base"."ordered_on",
-  "orders_base"."customer_id",
+  "order_records"."order_id",
+  "order_records"."ordered_on",
+  "order_records"."customer_id",
   "customers"."customer_name",
   "customers"."email",
   "customers"."zip",
   "zips"."city",
-  "orders_base"."product",
-  "orders_base"."quantity",
-  "orders_base"."note"
-FROM "orders_base"
+  "order_records"."product",
+  "order_records"."quantity",
+  "order_records"."note"
+FROM "order_records"
 LEFT JOIN "customers"
-  ON "customers"."customer_id" = "orders_base"."customer_id"
+  ON "customers"."customer_id" = "order_records"."customer_id"
 LEFT JOIN "zips"
   ON "zips"."zip" = "customers"."zip"
 ORDER BY
-  "orders_base"."rowid";
+  "order_records"."rowid";
 
 -- Prove that orders is the join of the new tables, value for value.
 INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
@@ -108,7 +108,7 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
     AND "pairs"."rows" = (
       SELECT
         COUNT(*)
-      FROM "orders_base"
+      FROM "order_records"
     )
     AND "pairs"."rows" = "pairs"."matches"
   FROM (
@@ -116,24 +116,24 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
       COUNT(*) AS "rows",
       COUNT(
         CASE
-          WHEN "orders"."order_id" IS NOT DISTINCT FROM "orders_base"."order_id"
-          AND "orders"."ordered_on" IS NOT DISTINCT FROM "orders_base"."ordered_on"
-          AND "orders"."customer_id" IS NOT DISTINCT FROM "orders_base"."customer_id"
+          WHEN "orders"."order_id" IS NOT DISTINCT FROM "order_records"."order_id"
+          AND "orders"."ordered_on" IS NOT DISTINCT FROM "order_records"."ordered_on"
+          AND "orders"."customer_id" IS NOT DISTINCT FROM "order_records"."customer_id"
           AND "orders"."customer_name" IS NOT DISTINCT FROM "customers"."customer_name"
           AND "orders"."email" IS NOT DISTINCT FROM "customers"."email"
           AND "orders"."zip" IS NOT DISTINCT FROM "customers"."zip"
           AND "orders"."city" IS NOT DISTINCT FROM "zips"."city"
-          AND "orders"."product" IS NOT DISTINCT FROM "orders_base"."product"
-          AND "orders"."quantity" IS NOT DISTINCT FROM "orders_base"."quantity"
-          AND "orders"."note" IS NOT DISTINCT FROM "orders_base"."note"
+          AND "orders"."product" IS NOT DISTINCT FROM "order_records"."product"
+          AND "orders"."quantity" IS NOT DISTINCT FROM "order_records"."quantity"
+          AND "orders"."note" IS NOT DISTINCT FROM "order_records"."note"
           THEN 1
         END
       ) AS "matches"
-    FROM "orders_base"
+    FROM "order_records"
     RIGHT JOIN "orders"
-      ON "orders"."order_id" = "orders_base"."order_id"
+      ON "orders"."order_id" = "order_records"."order_id"
     LEFT JOIN "customers"
-      ON "customers"."customer_id" = "orders_base"."customer_id"
+      ON "customers"."customer_id" = "order_records"."customer_id"
     LEFT JOIN "zips"
       ON "zips"."zip" = "customers"."zip"
   ) AS "pairs"
@@ -212,22 +212,22 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
     NOT EXISTS(
       SELECT
         1
-      FROM "orders_base"
+      FROM "order_records"
       WHERE
-        "customers"."customer_id" = "orders_base"."customer_id"
+        "customers"."customer_id" = "order_records"."customer_id"
     )
 )
 THEN true ELSE error('unjoin: customers has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
 
--- orders has no place for a row of orders_base that the view does not show.
+-- orders has no place for a row of order_records that the view does not show.
 INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
   SELECT
     1
-  FROM "orders_base"
+  FROM "order_records"
   WHERE
     FALSE
 )
-THEN true ELSE error('unjoin: orders_base has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
+THEN true ELSE error('unjoin: order_records has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
 
 -- variants has no place for a row of product_colours that the view does not show.
 INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
@@ -264,7 +264,7 @@ THEN true ELSE error('unjoin: product_sizes has rows that are in no row of varia
 -- Every row is accounted for, so the new tables can go.
 DROP TABLE "product_sizes";
 DROP TABLE "product_colours";
-DROP TABLE "orders_base";
+DROP TABLE "order_records";
 DROP TABLE "customers";
 DROP TABLE "zips";
 
@@ -278,19 +278,19 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 3 AND count
   'CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));'
 ) THEN 1 END) = 3 FROM (
 SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(concat_ws(' ', table_name, column_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 ) AS found)
 THEN true ELSE error('unjoin: an earlier step failed; see its error') END;
 

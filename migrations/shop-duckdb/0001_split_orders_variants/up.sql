@@ -12,19 +12,19 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 3 AND count
   'CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));'
 ) THEN 1 END) = 3 FROM (
 SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(concat_ws(' ', table_name, column_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
   WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\W(orders|variants)\W'))
@@ -33,7 +33,7 @@ SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
   WHERE database_name = current_database() AND (regexp_matches(sql, '(?i)\W(orders|variants)\W'))
 UNION
 SELECT translate('key from ' || table_name, chr(10) || chr(13), ' ') AS item FROM duckdb_constraints()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 ) AS found)
 THEN true ELSE error('unjoin: orders and variants, or something that depends on it, is not as it was when this migration was planned, or a new table''s name is taken; plan again') END;
 
@@ -54,8 +54,8 @@ CREATE TABLE "customers" (
   FOREIGN KEY ("zip") REFERENCES "zips" ("zip")
 );
 
--- orders_base: one row for each old row.
-CREATE TABLE "orders_base" (
+-- order_records: one row for each old row.
+CREATE TABLE "order_records" (
   "order_id" INTEGER NOT NULL,
   "ordered_on" DATE NOT NULL,
   "customer_id" INTEGER NOT NULL,
@@ -130,8 +130,8 @@ WHERE
 ORDER BY
   "orders"."rowid";
 
--- Fill orders_base.
-INSERT INTO "orders_base" (
+-- Fill order_records.
+INSERT INTO "order_records" (
   "order_id",
   "ordered_on",
   "customer_id",
@@ -160,7 +160,7 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
     AND "pairs"."rows" = (
       SELECT
         COUNT(*)
-      FROM "orders_base"
+      FROM "order_records"
     )
     AND "pairs"."rows" = "pairs"."matches"
   FROM (
@@ -168,24 +168,24 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
       COUNT(*) AS "rows",
       COUNT(
         CASE
-          WHEN "orders"."order_id" IS NOT DISTINCT FROM "orders_base"."order_id"
-          AND "orders"."ordered_on" IS NOT DISTINCT FROM "orders_base"."ordered_on"
-          AND "orders"."customer_id" IS NOT DISTINCT FROM "orders_base"."customer_id"
+          WHEN "orders"."order_id" IS NOT DISTINCT FROM "order_records"."order_id"
+          AND "orders"."ordered_on" IS NOT DISTINCT FROM "order_records"."ordered_on"
+          AND "orders"."customer_id" IS NOT DISTINCT FROM "order_records"."customer_id"
           AND "orders"."customer_name" IS NOT DISTINCT FROM "customers"."customer_name"
           AND "orders"."email" IS NOT DISTINCT FROM "customers"."email"
           AND "orders"."zip" IS NOT DISTINCT FROM "customers"."zip"
           AND "orders"."city" IS NOT DISTINCT FROM "zips"."city"
-          AND "orders"."product" IS NOT DISTINCT FROM "orders_base"."product"
-          AND "orders"."quantity" IS NOT DISTINCT FROM "orders_base"."quantity"
-          AND "orders"."note" IS NOT DISTINCT FROM "orders_base"."note"
+          AND "orders"."product" IS NOT DISTINCT FROM "order_records"."product"
+          AND "orders"."quantity" IS NOT DISTINCT FROM "order_records"."quantity"
+          AND "orders"."note" IS NOT DISTINCT FROM "order_records"."note"
           THEN 1
         END
       ) AS "matches"
-    FROM "orders_base"
+    FROM "order_records"
     RIGHT JOIN "orders"
-      ON "orders"."order_id" = "orders_base"."order_id"
+      ON "orders"."order_id" = "order_records"."order_id"
     LEFT JOIN "customers"
-      ON "customers"."customer_id" = "orders_base"."customer_id"
+      ON "customers"."customer_id" = "order_records"."customer_id"
     LEFT JOIN "zips"
       ON "zips"."zip" = "customers"."zip"
   ) AS "pairs"
@@ -287,24 +287,24 @@ DROP TABLE "orders";
 -- orders lives on as a view with the same columns and rows.
 CREATE VIEW "orders" AS
 SELECT
-  "orders_base"."order_id" AS "order_id",
-  "orders_base"."ordered_on" AS "ordered_on",
-  "orders_base"."customer_id" AS "customer_id",
+  "order_records"."order_id" AS "order_id",
+  "order_records"."ordered_on" AS "ordered_on",
+  "order_records"."customer_id" AS "customer_id",
   "customers"."customer_name" AS "customer_name",
   "customers"."email" AS "email",
   "customers"."zip" AS "zip",
   "zips"."city" AS "city",
-  "orders_base"."product" AS "product",
-  "orders_base"."quantity" AS "quantity",
-  "orders_base"."note" AS "note"
-FROM "orders_base"
+  "order_records"."product" AS "product",
+  "order_records"."quantity" AS "quantity",
+  "order_records"."note" AS "note"
+FROM "order_records"
 LEFT JOIN "customers"
-  ON "customers"."customer_id" = "orders_base"."customer_id"
+  ON "customers"."customer_id" = "order_records"."customer_id"
 LEFT JOIN "zips"
   ON "zips"."zip" = "customers"."zip";
 
 -- What else belonged to orders goes with its columns.
-CREATE INDEX orders_by_date ON "orders_base"(ordered_on);
+CREATE INDEX orders_by_date ON "order_records"(ordered_on);
 
 -- variants lives on as a view with the same columns and rows.
 CREATE VIEW "variants" AS
@@ -323,18 +323,18 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 24 AND coun
   'customers email VARCHAR true false',
   'customers zip VARCHAR false false',
   'index orders_by_date',
-  'orders_base customer_id INTEGER false false',
-  'orders_base note VARCHAR true false',
-  'orders_base order_id INTEGER false false',
-  'orders_base ordered_on DATE false false',
-  'orders_base product VARCHAR false false',
-  'orders_base quantity INTEGER false true',
+  'order_records customer_id INTEGER false false',
+  'order_records note VARCHAR true false',
+  'order_records order_id INTEGER false false',
+  'order_records ordered_on DATE false false',
+  'order_records product VARCHAR false false',
+  'order_records quantity INTEGER false true',
   'product_colours colour VARCHAR false false',
   'product_colours product VARCHAR false false',
   'product_sizes product VARCHAR false false',
   'product_sizes size VARCHAR false false',
   'table customers',
-  'table orders_base',
+  'table order_records',
   'table product_colours',
   'table product_sizes',
   'table zips',
@@ -344,22 +344,22 @@ INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 24 AND coun
   'zips zip VARCHAR false false'
 ) THEN 1 END) = 24 FROM (
 SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
 UNION
 SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
   WHERE database_name = current_database() AND (false)
 UNION
 SELECT translate('index ' || index_name, chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate('trigger ' || trigger_name, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 UNION
 SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.orders'), lower('main.orders_base'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
+  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
 ) AS found)
 THEN true ELSE error('unjoin: an earlier step failed; see its error') END;
 

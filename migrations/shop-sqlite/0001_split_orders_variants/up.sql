@@ -31,7 +31,7 @@ INSERT INTO temp."unjoin passed 1" SELECT 2, (SELECT count(*) = 3 AND count(CASE
   'CREATE TABLE orders (   order_id INTEGER PRIMARY KEY,   ordered_on DATE NOT NULL,   customer_id INTEGER NOT NULL,   customer_name TEXT NOT NULL,   email TEXT,   zip TEXT NOT NULL,   city TEXT NOT NULL,   product TEXT NOT NULL,   quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0),   note TEXT )',
   'CREATE TABLE variants (   product TEXT NOT NULL,   size TEXT NOT NULL,   colour TEXT NOT NULL,   PRIMARY KEY (product, size, colour) )'
 ) THEN 1 END) = 3 FROM (
-SELECT trim(replace(replace(m.sql, char(13), ''), char(10), ' '), '; ') AS item FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('customers', 'orders', 'orders_base', 'product_colours', 'product_sizes', 'variants', 'zips') OR m.tbl_name GLOB 'unjoin old *'
+SELECT trim(replace(replace(m.sql, char(13), ''), char(10), ' '), '; ') AS item FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('customers', 'order_records', 'orders', 'product_colours', 'product_sizes', 'variants', 'zips') OR m.tbl_name GLOB 'unjoin old *'
   OR (m.type = 'table' AND EXISTS (SELECT 1 FROM pragma_foreign_key_list(m.name) WHERE "table" COLLATE NOCASE IN ('orders', 'variants')))
   OR (m.rootpage = 0 AND EXISTS (SELECT 1 FROM (VALUES ('*[^a-z0-9_]orders[^a-z0-9_]*'), ('*[^a-z0-9_]variants[^a-z0-9_]*')) WHERE lower(m.sql) || ' ' GLOB column1)))
 ) AS found);
@@ -60,9 +60,9 @@ CREATE TABLE "customers" (
   FOREIGN KEY ("zip") REFERENCES "zips" ("zip") ON UPDATE CASCADE
 );
 
--- orders_base: one row for each old row.
+-- order_records: one row for each old row.
 SAVEPOINT unjoin;
-CREATE TABLE "orders_base" (
+CREATE TABLE "order_records" (
   order_id INTEGER PRIMARY KEY,
   ordered_on DATE NOT NULL,
   customer_id INTEGER NOT NULL,
@@ -73,9 +73,9 @@ CREATE TABLE "orders_base" (
   FOREIGN KEY ("customer_id") REFERENCES "customers" ("customer_id") ON UPDATE CASCADE
 );
 
--- Fill orders_base.
+-- Fill order_records.
 SAVEPOINT unjoin;
-INSERT INTO "orders_base" (
+INSERT INTO "order_records" (
   "order_id",
   "ordered_on",
   "customer_id",
@@ -92,7 +92,7 @@ SELECT
   "orders"."note"
 FROM "unjoin old orders" AS "orders";
 SAVEPOINT unjoin;
-CREATE INDEX "orders_base_by_customer_id" ON "orders_base" ("customer_id");
+CREATE INDEX "order_records_by_customer_id" ON "order_records" ("customer_id");
 
 -- Choose one old row for each row of customers.
 SAVEPOINT unjoin;
@@ -104,7 +104,7 @@ WHERE
   "orders"."order_id" IN (
     SELECT
       MIN("orders"."order_id")
-    FROM "orders_base" AS "orders"
+    FROM "order_records" AS "orders"
     WHERE
       NOT (
         "orders"."customer_id" IS NULL
@@ -182,7 +182,7 @@ INSERT INTO temp."unjoin passed 1" SELECT 3, (
     AND "pairs"."rows" = (
       SELECT
         COUNT(*)
-      FROM "orders_base"
+      FROM "order_records"
     )
     AND "pairs"."rows" = "pairs"."matches"
   FROM (
@@ -190,24 +190,24 @@ INSERT INTO temp."unjoin passed 1" SELECT 3, (
       COUNT(*) AS "rows",
       COUNT(
         CASE
-          WHEN "orders"."order_id" IS "orders_base"."order_id"
-          AND "orders"."ordered_on" IS "orders_base"."ordered_on"
-          AND "orders"."customer_id" IS "orders_base"."customer_id"
+          WHEN "orders"."order_id" IS "order_records"."order_id"
+          AND "orders"."ordered_on" IS "order_records"."ordered_on"
+          AND "orders"."customer_id" IS "order_records"."customer_id"
           AND "orders"."customer_name" IS "customers"."customer_name"
           AND "orders"."email" IS "customers"."email"
           AND "orders"."zip" IS "customers"."zip"
           AND "orders"."city" IS "zips"."city"
-          AND "orders"."product" IS "orders_base"."product"
-          AND "orders"."quantity" IS "orders_base"."quantity"
-          AND "orders"."note" IS "orders_base"."note"
+          AND "orders"."product" IS "order_records"."product"
+          AND "orders"."quantity" IS "order_records"."quantity"
+          AND "orders"."note" IS "order_records"."note"
           THEN 1
         END
       ) AS "matches"
-    FROM "orders_base"
+    FROM "order_records"
     JOIN "unjoin old orders" AS "orders"
-      ON "orders"."order_id" = "orders_base"."order_id"
+      ON "orders"."order_id" = "order_records"."order_id"
     LEFT JOIN "customers"
-      ON "customers"."customer_id" = "orders_base"."customer_id"
+      ON "customers"."customer_id" = "order_records"."customer_id"
     LEFT JOIN "zips"
       ON "zips"."zip" = "customers"."zip"
   ) AS "pairs"
@@ -315,19 +315,19 @@ DROP TABLE "unjoin old orders";
 SAVEPOINT unjoin;
 CREATE VIEW "orders" AS
 SELECT
-  "orders_base"."order_id" AS "order_id",
-  "orders_base"."ordered_on" AS "ordered_on",
-  "orders_base"."customer_id" AS "customer_id",
+  "order_records"."order_id" AS "order_id",
+  "order_records"."ordered_on" AS "ordered_on",
+  "order_records"."customer_id" AS "customer_id",
   "customers"."customer_name" AS "customer_name",
   "customers"."email" AS "email",
   "customers"."zip" AS "zip",
   "zips"."city" AS "city",
-  "orders_base"."product" AS "product",
-  "orders_base"."quantity" AS "quantity",
-  "orders_base"."note" AS "note"
-FROM "orders_base"
+  "order_records"."product" AS "product",
+  "order_records"."quantity" AS "quantity",
+  "order_records"."note" AS "note"
+FROM "order_records"
 LEFT JOIN "customers"
-  ON "customers"."customer_id" = "orders_base"."customer_id"
+  ON "customers"."customer_id" = "order_records"."customer_id"
 LEFT JOIN "zips"
   ON "zips"."zip" = "customers"."zip";
 
@@ -406,7 +406,7 @@ WHERE
       AND "customers"."email" IS NEW."email"
       AND "customers"."zip" IS NEW."zip"
   );
-INSERT INTO "orders_base" (
+INSERT INTO "order_records" (
   "order_id",
   "ordered_on",
   "customer_id",
@@ -422,7 +422,7 @@ SELECT
   COALESCE(NEW."quantity", 1),
   NEW."note";
 SELECT
-  RAISE(ABORT, 'ignoring this row would leave it half written; write to orders_base')
+  RAISE(ABORT, 'ignoring this row would leave it half written; write to order_records')
 WHERE
   EXISTS(
     SELECT
@@ -433,9 +433,9 @@ WHERE
       AND NOT EXISTS(
         SELECT
           1
-        FROM "orders_base"
+        FROM "order_records"
         WHERE
-          "orders_base"."customer_id" = NEW."customer_id"
+          "order_records"."customer_id" = NEW."customer_id"
       )
   );
 END;
@@ -458,9 +458,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "orders_base"
+    FROM "order_records"
     WHERE
-      "orders_base"."customer_id" = OLD."customer_id"
+      "order_records"."customer_id" = OLD."customer_id"
     LIMIT 1
     OFFSET 1
   )
@@ -517,9 +517,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "orders_base"
+    FROM "order_records"
     WHERE
-      "orders_base"."customer_id" = OLD."customer_id"
+      "order_records"."customer_id" = OLD."customer_id"
     LIMIT 1
     OFFSET 1
   );
@@ -558,11 +558,11 @@ WHERE
       AND "customers"."email" IS NEW."email"
       AND "customers"."zip" IS NEW."zip"
   );
-UPDATE "orders_base" SET "order_id" = NEW."order_id", "ordered_on" = NEW."ordered_on", "customer_id" = NEW."customer_id", "product" = NEW."product", "quantity" = NEW."quantity", "note" = NEW."note"
+UPDATE "order_records" SET "order_id" = NEW."order_id", "ordered_on" = NEW."ordered_on", "customer_id" = NEW."customer_id", "product" = NEW."product", "quantity" = NEW."quantity", "note" = NEW."note"
 WHERE
-  "orders_base"."order_id" = OLD."order_id";
+  "order_records"."order_id" = OLD."order_id";
 SELECT
-  RAISE(ABORT, 'ignoring this row would leave it half written; write to orders_base')
+  RAISE(ABORT, 'ignoring this row would leave it half written; write to order_records')
 WHERE
   NOT (
     OLD."customer_id" IS NEW."customer_id"
@@ -574,15 +574,15 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "orders_base"
+    FROM "order_records"
     WHERE
-      "orders_base"."order_id" = NEW."order_id"
-      AND "orders_base"."order_id" IS NEW."order_id"
-      AND "orders_base"."ordered_on" IS NEW."ordered_on"
-      AND "orders_base"."customer_id" IS NEW."customer_id"
-      AND "orders_base"."product" IS NEW."product"
-      AND "orders_base"."quantity" IS NEW."quantity"
-      AND "orders_base"."note" IS NEW."note"
+      "order_records"."order_id" = NEW."order_id"
+      AND "order_records"."order_id" IS NEW."order_id"
+      AND "order_records"."ordered_on" IS NEW."ordered_on"
+      AND "order_records"."customer_id" IS NEW."customer_id"
+      AND "order_records"."product" IS NEW."product"
+      AND "order_records"."quantity" IS NEW."quantity"
+      AND "order_records"."note" IS NEW."note"
   );
 DELETE FROM "customers"
 WHERE
@@ -590,9 +590,9 @@ WHERE
   AND NOT EXISTS(
     SELECT
       1
-    FROM "orders_base"
+    FROM "order_records"
     WHERE
-      "orders_base"."customer_id" = OLD."customer_id"
+      "order_records"."customer_id" = OLD."customer_id"
   );
 DELETE FROM "zips"
 WHERE
@@ -610,18 +610,18 @@ END;
 SAVEPOINT unjoin;
 CREATE TRIGGER "orders_delete" INSTEAD OF DELETE ON "orders"
 BEGIN
-DELETE FROM "orders_base"
+DELETE FROM "order_records"
 WHERE
-  "orders_base"."order_id" = OLD."order_id";
+  "order_records"."order_id" = OLD."order_id";
 DELETE FROM "customers"
 WHERE
   "customers"."customer_id" = OLD."customer_id"
   AND NOT EXISTS(
     SELECT
       1
-    FROM "orders_base"
+    FROM "order_records"
     WHERE
-      "orders_base"."customer_id" = OLD."customer_id"
+      "order_records"."customer_id" = OLD."customer_id"
   );
 DELETE FROM "zips"
 WHERE
@@ -637,7 +637,7 @@ END;
 
 -- What else belonged to orders goes with its columns.
 SAVEPOINT unjoin;
-CREATE INDEX orders_by_date ON "orders_base" (ordered_on);
+CREATE INDEX orders_by_date ON "order_records" (ordered_on);
 
 -- variants lives on as a view with the same columns and rows.
 SAVEPOINT unjoin;
@@ -1041,7 +1041,7 @@ END;
 
 -- Every object must now be in place.
 SAVEPOINT unjoin;
-INSERT INTO temp."unjoin passed 1" SELECT 5, (SELECT count(*) = 16 AND total(m.tbl_name GLOB 'unjoin old *') = 0 FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('customers', 'orders', 'orders_base', 'product_colours', 'product_sizes', 'variants', 'zips') OR m.tbl_name GLOB 'unjoin old *'));
+INSERT INTO temp."unjoin passed 1" SELECT 5, (SELECT count(*) = 16 AND total(m.tbl_name GLOB 'unjoin old *') = 0 FROM main.sqlite_master AS m WHERE m.sql NOT NULL AND (m.tbl_name COLLATE NOCASE IN ('customers', 'order_records', 'orders', 'product_colours', 'product_sizes', 'variants', 'zips') OR m.tbl_name GLOB 'unjoin old *'));
 
 -- Commit only if every check has passed.
 SAVEPOINT unjoin;

@@ -26,6 +26,10 @@ _COMPOUNDS = (("postal", "code"), ("post", "code"), ("phone", "number"))
 """Their last word is part of the noun."""
 _GLUED_ENDING = re.compile(r"(?<=.{4})(key|number)$")
 _LABELS = frozenset({"name", "title", "label"})
+_PACKAGING = re.compile(
+    r"v?\d+|flat|wide|joined|merged|denormali[sz]ed|raw|clean|export|extract|dump|report|data|all|full|tbl|stg|staging"
+)
+"""Words in a table's name that say how it was made, and not what it holds."""
 _SQLITES_OWN = "sqlite_"
 
 
@@ -34,18 +38,21 @@ class Namer:
 
     def __init__(self, engine: Engine, wanted: Sequence[str]) -> None:
         self._engine = engine
-        tables = engine.catalog.tables
-        self._style = Style.of([t.name.name for t in tables if t.type == "table" and not t.internal])
+        names = [table.name.name for table in engine.catalog.tables if table.type == "table" and not table.internal]
+        self._style, self._is_convention = Style.of(names), len(names) > 1
         self._wanted = {name.casefold() for name in wanted}
         self._taken: dict[str, set[str]] = {}
 
     def named(self, decomposition: Decomposition, namings: Sequence[Naming]) -> tuple[Decomposition, frozenset[str]]:
         """The decomposition with its real names, and those among them that the user chose."""
         source, taken = decomposition.source, self._taken_in(decomposition.source.name.schema)
-        names: dict[str, str] = {}
+        subjects = {part.name: _subject(decomposition, part) for part in decomposition.parts}
+        style, names = self._style, {}
+        if not self._is_convention and any(map(_is_reserved, subjects.values())):
+            style = replace(style, is_plural=True)  # `orders` has to be, and the others follow it
         # Entities go first: they have the best claim to the plain nouns.
         for part in sorted(decomposition.parts, key=lambda part: part.role is not Role.ENTITY):
-            options = self._options(source, part, _subject(part))
+            options = _options(style, source, part, subjects[part.name])
             names[part.name] = next(
                 n for n in options if n.casefold() not in taken and n.casefold() not in self._wanted
             )
@@ -71,42 +78,81 @@ class Namer:
             raise UnjoinError(f'"{name}" begins with {_SQLITES_OWN}, which is reserved; choose another name')
         taken.add(name.casefold())
 
-    def _options(self, source: Table, part: Part, subject: Words) -> Iterator[str]:
-        """Names for a part, the best first, without end."""
-        style, own = self._style, words(source.name.name) or ("table",)
-        if own[0] == "sqlite":
-            own = ("table", *own)
-        one = (*own[:-1], singular(own[-1]))
-        if subject and subject != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
-            yield _clipped(style.write((plural(subject[0]),) if " ".join(subject) in _RESERVED else subject))
-        if news := tuple(word for word in subject if singular(word) not in one):
-            stem = style.write(one + news)
-        else:
-            key = words(" ".join(part.key))[:_MOST_WORDS]
-            stem = style.case.write((*own, "base") if part.role is Role.MAIN else (*own, "by", *key))
-        yield _clipped(stem)
-        for number in itertools.count(2):
-            yield f"{_clipped(stem, room=len(str(number)) + 1)}_{number}"
+
+def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterator[str]:
+    """Names for a part, the best first, without end."""
+    own = words(source.name.name) or ("table",)
+    if own[0] == "sqlite":
+        own = ("table", *own)
+    one = _one(own)
+    if subject and _one(subject) != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
+        yield _clipped(style.write((plural(subject[0]),) if _is_reserved(subject) else subject))
+    if news := tuple(word for word in subject if singular(word) not in one):
+        stem = style.write(one + news)
+    else:
+        yield _clipped(style.write((*one, "record")))
+        by_key = style.case.write((*own, "by", *words(" ".join(part.key))[:_MOST_WORDS]))
+        stem = style.write((*one, "line")) if part.role is Role.MAIN else by_key
+    yield _clipped(stem)
+    for number in itertools.count(2):
+        yield f"{_clipped(stem, room=len(str(number)) + 1)}_{number}"
+
+
+def _one(name: Words) -> Words:
+    return (*name[:-1], *map(singular, name[-1:]))
+
+
+def _is_reserved(subject: Words) -> bool:
+    return " ".join(subject) in _RESERVED
 
 
 def _clipped(name: str, room: int = 0) -> str:
     return name.encode(errors="replace")[: _LONGEST - room].decode(errors="ignore")
 
 
-def _subject(part: Part) -> Words:
-    """What one row of a part is: `customer` for customer_id, `order_line` for (order_id, line_no)."""
-    if part.role is not Role.MAIN and (not part.key or (part.role is Role.FACTOR and part.rows == 1)):
+def _subject(decomposition: Decomposition, part: Part) -> Words:
+    """What one row of a part is. Its key says so best; failing that, its other columns or the source's name."""
+    if part.role is Role.MAIN:
+        return _keyed(part) or _main_subject(decomposition, part)
+    if not part.key or (part.role is Role.FACTOR and part.rows == 1):
         return ("constant",)
+    prefix = _prefix(part)
+    if prefix != _one(prefix) and not KEY_WORDS.intersection(words(" ".join(part.key))):
+        return _one(prefix)  # a join has put a table's name in front, and the key is named after a role
+    return _keyed(part) or prefix or _labelled(part) or _one(_topic(decomposition.source))
+
+
+def _keyed(part: Part) -> Words:
+    """`customer` for customer_id, `order_line` for (order_id, line_no)."""
     nouns = [_noun(name) for name in part.key]
     subject = tuple(dict.fromkeys(word for noun in nouns for word in noun))
-    if len(subject) > _MOST_WORDS:
-        ends = tuple(dict.fromkeys(word for noun in nouns for word in noun[-1:]))
-        return () if part.role is Role.MAIN and len(ends) > 2 else ends[: _MOST_WORDS - 1]
-    return subject or (() if part.role is Role.MAIN else _prefix(part) or _labelled(part))
+    if len(subject) <= _MOST_WORDS:
+        return subject
+    ends = tuple(dict.fromkeys(word for noun in nouns for word in noun[-1:]))
+    return () if part.role is Role.MAIN and len(ends) > 2 else ends[: _MOST_WORDS - 1]
+
+
+def _main_subject(decomposition: Decomposition, part: Part) -> Words:
+    """For rows with no key, or one such as `id` that names nothing."""
+    source, topic = decomposition.source, _topic(decomposition.source)
+    parents = [decomposition.part(name) for name in part.references]
+    borrowed = {name for parent in parents for name in parent.key}
+    identifiers = (name for name in part.columns if name not in borrowed and KEY_WORDS.intersection(words(name)[-1:]))
+    if topic and _one(topic)[-1:] in map(_noun, identifiers):
+        return _one(topic)[-1:]
+    is_export = not source.primary_key and not (topic and plural(topic[-1]) == topic[-1])
+    if is_export and len(nouns := [noun for parent in parents if (noun := _keyed(parent))]) == 2 == len(parents):
+        return tuple(dict.fromkeys(nouns[0] + nouns[1]))
+    return _one(topic)
+
+
+def _topic(source: Table) -> Words:
+    """`orders`, for raw_orders_2024."""
+    return tuple(word for word in words(source.name.name) if not _PACKAGING.fullmatch(word))
 
 
 def _prefix(part: Part) -> Words:
-    """The word that begins most of the other columns, for a key such as `id` that names nothing."""
+    """The word that begins most of the other columns."""
     others = [words(name)[:-1][:1] for name in part.columns if name not in part.key]
     return next((first for first, times in Counter(others).most_common(1) if 2 * times > len(others)), ())
 
@@ -162,7 +208,7 @@ def _with_surrogates(decomposition: Decomposition) -> Decomposition:
         if part.surrogate is not None:
             noun = words(_clipped(part.name, room=16)) or ("row",)
             endings = itertools.chain([("id",), ("key",)], (("key", str(n)) for n in itertools.count(2)))
-            options = (case.write((*noun[:-1], singular(noun[-1]), *ending)) for ending in endings)
+            options = (case.write((*_one(noun), *ending)) for ending in endings)
             if any(name.endswith("ID") for name in columns):
                 options = (re.sub("Id$", "ID", name) for name in options)
             surrogate = next(name for name in options if name.casefold() not in taken)
