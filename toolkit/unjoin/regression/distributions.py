@@ -1,4 +1,7 @@
-"""Tails of the t and F distributions. SciPy takes longer to import than a million rows take to fit."""
+"""Tails of the t and F distributions: SciPy's, except where the normal distribution's serve.
+
+Importing SciPy would add a tenth to the time of a linear fit of ten million rows.
+"""
 
 import math
 from statistics import NormalDist
