@@ -1,7 +1,9 @@
 """Sizes of memory, as users write them and as the machine has them."""
 
+import math
 import os
 import re
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -35,3 +37,12 @@ def machine_memory() -> int:
         with suppress(OSError, ValueError):  # absent, or "max"
             sizes.append(int(Path(name).read_text()))
     return min(sizes, default=_ASSUMED)
+
+
+def peak_memory() -> float:
+    """The most bytes that this process has held so far. Windows does not say."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

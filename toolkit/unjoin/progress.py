@@ -7,13 +7,12 @@ from contextvars import ContextVar
 Advance = Callable[[float], None]
 Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
-_display: ContextVar[Display | None] = ContextVar("display", default=None)
+_display: ContextVar[Display] = ContextVar("display", default=lambda description, total: nullcontext(lambda _: None))
 
 
 def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:
     """Announce a piece of work. The context gives a function that takes each amount done, from any thread."""
-    display = _display.get()
-    return display(description, total) if display else nullcontext(lambda amount: None)
+    return _display.get()(description, total)
 
 
 @contextmanager
@@ -24,3 +23,22 @@ def shown_by(display: Display) -> Iterator[None]:
         yield
     finally:
         _display.reset(token)
+
+
+@contextmanager
+def checked_by(check: Callable[[], None]) -> Iterator[None]:
+    """Call `check` at each step of the tasks begun inside this context. It stops the work by raising."""
+    outer = _display.get()
+
+    @contextmanager
+    def display(description: str, total: float | None) -> Iterator[Advance]:
+        with outer(description, total) as advance:
+
+            def step(amount: float) -> None:
+                check()
+                advance(amount)
+
+            yield step
+
+    with shown_by(display):
+        yield

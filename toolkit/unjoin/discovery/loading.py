@@ -1,12 +1,15 @@
 """Reads a table into memory if it fits, and otherwise leaves it in its database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sqlglot import exp
 
+from unjoin import progress
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine, sql
+from unjoin.memory import peak_memory
 from unjoin.schema import Column, Kind, Table
 
 ROW_BYTES = 64
@@ -30,18 +33,41 @@ _VARYING = (Kind.TEXT, Kind.BLOB, Kind.OTHER, Kind.ANY)
 def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = None) -> Relation:
     """Some columns of a table, or all."""
     names = table.column_names if columns is None else tuple(columns)
-    room, rows = engine.room, engine.count(table)
+    rows = engine.count(table)
     lengths = {name: _UNPROBED_LENGTH if table.column(name).kind in _VARYING else 8 for name in names}
-    may_overflow = rows > 1 and footprint(rows, [(rows, length) for length in lengths.values()]) > room
-    if may_overflow and not _is_in_small_file(engine, table, footprint(rows, [(rows, 8)] * len(names))):
-        lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
-        if footprint(rows, [(rows, length) for length in lengths.values()]) > room:
-            from unjoin.discovery.large import LargeRelation, Store
 
-            store = Store(engine, table, rows, lengths)
-            if not store.fits(names, rows):
-                return LargeRelation(store, names)
+    def surely_fits() -> bool:
+        return rows < 2 or footprint(rows, [(rows, length) for length in lengths.values()]) <= engine.room
+
+    if not surely_fits() and not _is_in_small_file(engine, table, footprint(rows, [(rows, 8)] * len(names))):
+        lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
+        if not surely_fits():
+            return _on_trial(engine, table, lengths) or _once_counted(engine, table, lengths)
     return Relation.of(engine.read(table, names))
+
+
+def _on_trial(engine: Engine, table: Table, lengths: Mapping[str, int]) -> Relation | None:
+    """A file's table if it fits, read at once: counting its values first would take a scan for each column."""
+    rows, room = engine.count(table), engine.room
+
+    def require_room() -> None:
+        if peak_memory() > room:
+            raise MemoryError
+
+    if engine.path and footprint(rows, [(0, 0)] * len(lengths)) <= room:
+        with suppress(MemoryError), progress.checked_by(require_room):
+            require_room()
+            relation = Relation.of(engine.read(table, tuple(lengths)))
+            if footprint(rows, list(zip(relation.counts, lengths.values(), strict=True))) <= room:
+                return relation
+    return None
+
+
+def _once_counted(engine: Engine, table: Table, lengths: Mapping[str, int]) -> Relation:
+    from unjoin.discovery.large import LargeRelation, Store
+
+    store, names = Store(engine, table, engine.count(table), lengths), tuple(lengths)
+    return Relation.of(engine.read(table, names)) if store.fits(names, store.rows) else LargeRelation(store, names)
 
 
 def _is_in_small_file(engine: Engine, table: Table, least: int) -> bool:
