@@ -154,3 +154,12 @@ def test_a_line_break_in_a_name_survives_a_laid_out_query(site, found):
         CREATE TABLE child ("two\nlines" INT REFERENCES parent); INSERT INTO child VALUES (7);
     """)
     assert site.query(found("orphan-rows")[0].sql) == [(7,)]
+
+
+@pytest.mark.engines("sqlite", reason="only SQLite accepts a foreign key to a column that does not exist")
+def test_a_broken_foreign_key_nominates_no_table_for_an_entity(site):
+    site.run("CREATE TABLE customer (id INTEGER PRIMARY KEY, name TEXT)")
+    site.run("CREATE TABLE sale (id INTEGER PRIMARY KEY, customer_id INT REFERENCES customer (no), customer_name TEXT)")
+    site.insert("sale", [(n, n % 9, f"name {n % 9}") for n in range(90)])
+    with site.connect() as db:
+        assert {"broken-foreign-key", "transitive-dependency"} <= {finding.rule for finding in db.audit().findings}

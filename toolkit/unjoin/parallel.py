@@ -31,8 +31,7 @@ class Crew:
         """By `time.monotonic()`."""
         self.stop = np.zeros(1, np.bool_)
         """Long work must look at `stop[0]` often, and return when it is set."""
-        self._watched = watched
-        self._pool = ThreadPoolExecutor(self.threads, "unjoin")
+        self._pool = ThreadPoolExecutor(self.threads, "unjoin") if watched or self.threads > 1 else None
 
     @property
     def stopped(self) -> bool:
@@ -43,7 +42,7 @@ class Crew:
         """The outcome of each item, in order. `stop` is set at the deadline, or after `patience` seconds."""
         deadline = min(self.deadline, time.monotonic() + patience)
         self.stop[0] = time.monotonic() >= deadline
-        if self.threads == 1 and not self._watched:
+        if not self._pool:
             return [work(item) for item in items]
         outcomes: dict[int, Outcome] = {}
         waiting = list(reversed(range(len(items))))
@@ -78,4 +77,5 @@ class Crew:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._pool.shutdown()
+        if self._pool:
+            self._pool.shutdown()

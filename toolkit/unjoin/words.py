@@ -1,5 +1,6 @@
 """Names as words: taking them apart, and writing new ones as a database writes its own."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,7 @@ _IRREGULAR = {"person": "people", "child": "children", "man": "men", "woman": "w
 _UNCOUNTED = frozenset({"data", "staff", "series", "species", "news", "info", "media", "equipment", "sales"})
 
 
+@functools.lru_cache(maxsize=65536)
 def words(name: str) -> Words:
     """
     >>> words("CustomerID"), words("Order Date"), words("ncbi_gene_id")
@@ -24,6 +26,7 @@ def words(name: str) -> Words:
     return tuple(word.lower() for word in _BOUNDARY.split(name) if word)
 
 
+@functools.lru_cache(maxsize=65536)
 def singular(word: str) -> str:
     if irregular := next((one for one, many in _IRREGULAR.items() if many == word), None):
         return irregular
@@ -67,12 +70,14 @@ class Case(Enum):
 
 def case_of(names: Iterable[str]) -> Case:
     """The way of writing that gives back the most of these names."""
-    votes = Counter(case for name in names for case in Case if case.write(words(name)) == _unshouted(name))
+    votes = Counter(case for name in names for case in _cases(name))
     return max(Case, key=votes.__getitem__)
 
 
-def _unshouted(name: str) -> str:
-    return name if name.isupper() else name.replace("ID", "Id")
+@functools.lru_cache(maxsize=4096)
+def _cases(name: str) -> list[Case]:
+    unshouted = name if name.isupper() else name.replace("ID", "Id")
+    return [case for case in Case if case.write(words(name)) == unshouted]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from unjoin.documents import HIDDEN, fields
-from unjoin.schema import Decomposition, Table, TableName
+from unjoin.schema import Column, Decomposition, Table, TableName
 from unjoin.theory.dependencies import FD, MVD, Columns
 
 if TYPE_CHECKING:
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from unjoin.migration import Plan
 
 Example = Mapping[str, Any]
+
+
+def type_name(column: Column) -> str:
+    """A column's declared type, less the values that an enumeration lists."""
+    return column.type.partition("(")[0] if "'" in column.type else column.type or "untyped"
 
 
 class Severity(StrEnum):

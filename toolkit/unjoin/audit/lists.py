@@ -10,10 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from unjoin.audit.shapes import NUMBER, shape, some
+from unjoin.discovery.columns.texts import NUMBER, pattern_of, some
 
 _SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", "\n": "line breaks"}
-_PUNCTUATION = re.compile(f"[{''.join(_SEPARATORS)}]")
 _MOST_CELLS = 3000
 _LEAST_SHARE = 0.02
 """Of the distinct values, that hold several items."""
@@ -37,7 +36,8 @@ class Listing:
 
 def listing(texts: Collection[str]) -> Listing | None:
     """How a column's distinct values hold lists, if they do."""
-    if not any(map(_PUNCTUATION.search, texts)):
+    joined = "".join(texts)
+    if not any(separator in joined for separator in _SEPARATORS):
         return None
     if 2 * sum(text.startswith(("[", "{")) for text in texts) > len(texts):
         documents = [_parsed(text) for text in some(texts, 50)]
@@ -141,6 +141,6 @@ def _items_match(cells: Sequence[Cell]) -> bool:
         return False
     if all("@" in item or "://" in item for item in items):
         return True
-    [(usual, count)] = Counter(map(shape, items[:_MOST_CELLS])).most_common(1)
+    [(usual, count)] = Counter(map(pattern_of, items[:_MOST_CELLS])).most_common(1)
     is_distinctive = "9" in usual and not NUMBER.fullmatch(usual)
     return count >= 0.9 * min(len(items), _MOST_CELLS) and (is_distinctive or (len(lengths) > 2 and usual != "a"))

@@ -1,17 +1,12 @@
 """Which of a table's texts mean that a value is missing."""
 
 import heapq
-import re
 from collections.abc import Iterable
 
-from unjoin.audit.shapes import DATE, NUMBER, some
 from unjoin.audit.values import Values, commonest
+from unjoin.discovery.columns.texts import DIGIT, MOMENT, NUMBER, PLACEHOLDERS, SURE_PLACEHOLDERS, some
 from unjoin.schema import Kind
 
-_CERTAIN = {"", "null", "(null)", "<null>", "\\n", "n/a", "#n/a", "<na>", "0000-00-00", "0000-00-00 00:00:00"}
-_POSSIBLE = {"na", "n.a.", "nan", "none", "nil", "empty", "missing", "unknown", "undefined", "-", "--", "?", "."}
-_KNOWN = _CERTAIN | _POSSIBLE
-_DIGIT = re.compile(r"\d")
 _MANY = 20
 """Distinct values, past which a column is no short list of categories."""
 
@@ -30,7 +25,7 @@ def stand_ins(columns: Iterable[Values]) -> dict[str, list[str]]:
 
 
 def _is_certain(text: str) -> bool:
-    return text.strip().lower() in _CERTAIN and text != "Null"  # a surname
+    return text.strip().lower() in SURE_PLACEHOLDERS and text != "Null"  # a surname
 
 
 def _stands_out(text: str, values: Values) -> bool:
@@ -39,9 +34,9 @@ def _stands_out(text: str, values: Values) -> bool:
 
 
 def _suspects(values: Values) -> list[str]:
-    if values.column.kind is Kind.OTHER or _KNOWN.isdisjoint(map(str.lower, map(str.strip, values.texts))):
+    if values.column.kind is Kind.OTHER or PLACEHOLDERS.isdisjoint(map(str.lower, map(str.strip, values.texts))):
         return []
-    return [text for text in values.texts if text.strip().lower() in _KNOWN]
+    return [text for text in values.texts if text.strip().lower() in PLACEHOLDERS]
 
 
 def _is_alien(text: str, suspects: list[str], values: Values) -> bool:
@@ -59,10 +54,10 @@ def _is_alien(text: str, suspects: list[str], values: Values) -> bool:
 
 def _is_quantitative(others: list[str], suspects: list[str], values: Values) -> bool:
     """Whether the rest are numbers or dates, perhaps with a unit: by their values, and by their rows."""
-    usual_words = (text for text in commonest(values.texts, 10) if text not in suspects and not _DIGIT.search(text))
+    usual_words = (text for text in commonest(values.texts, 10) if text not in suspects and not DIGIT.search(text))
     if values.rows_with(usual_words) > 0.1 * values.counted:
         return False
-    typed = sum(bool(NUMBER.fullmatch(other) or DATE.fullmatch(other)) for other in others)
+    typed = sum(bool(NUMBER.fullmatch(other) or MOMENT.fullmatch(other)) for other in others)
     if (others or values.number_rows) and typed >= 0.9 * len(others):
         return True
     return len(others) >= _MANY and sum(other[:1].isdigit() for other in others) >= 0.9 * len(others)

@@ -7,8 +7,9 @@ from sqlglot import exp
 
 from unjoin.audit.findings import Example
 from unjoin.audit.scopes import EXAMPLES, Survey
-from unjoin.checks.grouping import Grouping, total
+from unjoin.checks.grouping import Grouping
 from unjoin.engines import Engine, sql
+from unjoin.engines.sql import total
 from unjoin.schema import ForeignKey, Table
 from unjoin.theory.dependencies import Columns
 
@@ -42,12 +43,9 @@ def unmatched(engine: Engine, table: Table, columns: Columns, parent: Table, the
         for our, their in zip(columns, theirs, strict=True)
     )
     conditions = [exp.Not(this=sql.is_null(sql.column(name, "c"))) for name in columns]
-    return (
-        sql.select(exp.Column(this=exp.Star(), table=sql.name("c")))
-        .from_(sql.table(table.name, "c"), copy=False)
-        .join(sql.table(parent.name, "p"), on=sql.all_of(matches), join_type="left", copy=False)
-        .where(sql.all_of([*conditions, sql.is_null(sql.column(theirs[0], "p"))]), copy=False)
-    )
+    rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.table(table.name, "c"), copy=False)
+    sql.left_join(rows, sql.table(parent.name, "p"), sql.all_of(matches))
+    return rows.where(sql.all_of([*conditions, sql.is_null(sql.column(theirs[0], "p"))]), copy=False)
 
 
 def orphans(engine: Engine, table: Table, columns: Columns, parent: Table, theirs: Columns) -> Orphans | None:

@@ -113,7 +113,7 @@ class _Tour:
         except QueryError as error:
             self.skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
             return
-        if relation.held is not relation:
+        if relation.is_sampled:
             self.sampled.append(table.name)
         design = self.planner.add(table, relation)
         self.references.add(table, relation)

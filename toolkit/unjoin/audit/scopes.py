@@ -86,7 +86,7 @@ class Subject:
 
     def repeats(self, columns: Columns) -> int:
         """How many rows agree in these columns with an earlier row."""
-        return self.rows - self.relation.distinct(self.relation.positions(columns))
+        return self.rows - self.relation.count(columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,7 @@ def _finding(subject: Subject, dependency: FD | MVD, form: Form, within: Piece |
 
 def _functional(table: Table, relation: Relation, dependency: FD, within: Piece | None) -> Finding:
     lhs, rhs = dependency.lhs, dependency.rhs
-    facts = counted(relation.distinct(relation.positions(lhs)), "value")
+    facts = counted(relation.count(lhs), "value")
     rows = within.rows if within else relation.rows
     holder = f"for each {spell(within.key)}" if within and within.role is Role.ENTITY else "in each row"
     if lhs:
@@ -113,8 +113,8 @@ def _functional(table: Table, relation: Relation, dependency: FD, within: Piece 
 
 
 def _multivalued(table: Table, relation: Relation, dependency: MVD) -> Finding:
-    rows = relation.distinct(relation.positions(dependency.columns))
-    sizes = " + ".join(f"{relation.distinct(relation.positions(dependency.lhs + b)):,}" for b in dependency.blocks)
+    rows = relation.count(dependency.columns)
+    sizes = " + ".join(f"{relation.count(dependency.lhs + b):,}" for b in dependency.blocks)
     return Finding(
         table.name,
         dependency.columns,

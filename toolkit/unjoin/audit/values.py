@@ -23,7 +23,7 @@ class Values:
     def _tally(self) -> tuple[CodedColumn, NDArray[np.intp]]:
         """The values, or a sample of them where they are too many, and the rows of each code."""
         relation, position = self._relation, self._position
-        if relation.held is relation:
+        if not relation.is_sampled:
             coded = relation.columns[position]
             return coded, np.bincount(relation.codes[position], minlength=len(coded.dictionary))
         values, sizes = relation.tally([position])

@@ -168,13 +168,7 @@ def key_surprise(relation: Relation, columns: Iterable[int]) -> float:
 
 def collision_chance(relation: Relation, column: int) -> float:
     """That two different rows agree in a column."""
-    return agreeing_pairs(relation, column) / max(1, relation.rows * (relation.rows - 1))
-
-
-@singledispatch
-def agreeing_pairs(relation: Relation, column: int) -> int:
-    sizes = relation.groups([column]).sizes
-    return int(sizes @ (sizes - 1))
+    return relation.agreeing_pairs(column) / max(1, relation.rows * (relation.rows - 1))
 
 
 def uniqueness_surprise(rows: int, chances: Iterable[float]) -> float:

@@ -48,7 +48,7 @@ def discover(
     relation = relation_of(engine, table, _chosen_columns(table, include, exclude))
     found = Discovery(table.name, relation.rows, relation.names, tuple(k for k in KINDS if k in asked), not complete)
     found = _everything(found, relation, limits) if complete else _ranked(found, relation, table, limits)
-    if relation.held is not relation and (not complete or "fk" in asked):
+    if relation.is_sampled and (not complete or "fk" in asked):
         found = replace(found, sampled=f"{table.name} {SAMPLED}")
     if "fk" in asked:
         found = replace(found, foreign_keys=foreign_keys(engine, [table], {table.name: relation}, limits))

@@ -1,6 +1,6 @@
 """A coded table, and the counting questions that discovery and planning ask of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes
 
-_GLANCE = 2048
+_GLANCES = (16, 2048)
 """Rows looked at first, which refute most false FDs."""
-_CELLS_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 15
+_KEPT_ROWS = 1 << 18
+"""In all the groupings that one relation remembers. A small table is asked for the same ones again and again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,11 @@ class Groups:
         first = np.empty(self.count, np.int32)
         first[self.of_row[::-1]] = np.arange(len(self.of_row) - 1, -1, -1, dtype=np.int32)
         return first
+
+    @property
+    def leaders(self) -> Codes:
+        """For each row, the first row of its group."""
+        return self.first_rows.take(self.of_row)
 
     def refined(self, other: "Groups") -> "Groups":
         """The partition by both sets of columns."""
@@ -61,9 +68,10 @@ def _numbered(labels: NDArray[Any], bound: int) -> Groups:
     if bound <= 2 * rows + 1024:
         used = np.zeros(bound, np.bool_)
         used[labels] = True
-        numbers = np.cumsum(used, dtype=np.int32)
-        numbers -= 1
-        return Groups(numbers.take(labels), int(np.count_nonzero(used)))
+        present = used.nonzero()[0]
+        numbers = np.empty(bound, np.int32)
+        numbers[present] = np.arange(len(present), dtype=np.int32)
+        return Groups(numbers.take(labels), len(present))
     shift = rows.bit_length()
     if bound <= _roomy(rows):  # sorting plain integers is several times faster than argsort
         ordered = np.left_shift(labels, shift, dtype=np.int64)
@@ -75,7 +83,7 @@ def _numbered(labels: NDArray[Any], bound: int) -> Groups:
         order = np.argsort(labels)
         ordered = labels.take(order)
     of_row = np.zeros(rows, np.int32)
-    numbers = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    numbers = (ordered[1:] != ordered[:-1]).cumsum(dtype=np.int32)
     of_row[order[1:]] = numbers
     return Groups(of_row, int(numbers[-1]) + 1 if rows > 1 else rows)
 
@@ -91,14 +99,20 @@ class Relation:
     A projection or selection keeps the codes and dictionaries of the table that it came from.
     """
 
+    is_sampled = False
+    """Whether it is too large to read, so that `held` is only a sample."""
+
     def __init__(self, columns: tuple[CodedColumn, ...], codes: Codes, *, dense: bool = False) -> None:
         self.columns = columns
         self.codes = codes
         self.names = tuple(column.name for column in columns)
         self.rows = int(codes.shape[1])
         self._dense = dense
+        """Whether each column uses all of its dictionary."""
         self._bounds = [len(column.dictionary) for column in columns]
-        self._distinct: dict[frozenset[int], int] = {}
+        self._distinct = {frozenset([column]): bound for column, bound in enumerate(self._bounds) if dense}
+        self._groups: dict[frozenset[int], Groups] = {}
+        self._pairs: dict[int, int] = {}
 
     @classmethod
     def of(cls, table: CodedTable) -> "Relation":
@@ -114,10 +128,19 @@ class Relation:
 
     def named(self, columns: Iterable[int]) -> tuple[str, ...]:
         """The names of some columns, in the table's order."""
-        return tuple(self.names[column] for column in sorted(columns))
+        return tuple(map(self.names.__getitem__, sorted(columns)))
 
     def groups(self, columns: Iterable[int]) -> Groups:
-        digits = self._digits(columns)
+        key = frozenset(columns)
+        if (groups := self._groups.get(key)) is None:
+            groups = self._grouped(key)
+            if (len(self._groups) + 1) * max(self.rows, 256) <= _KEPT_ROWS:
+                self._groups[key] = groups
+        return groups
+
+    def _grouped(self, columns: frozenset[int]) -> Groups:
+        order = sorted((c for c in columns if self._bounds[c] > 1), key=lambda c: (-self._bounds[c], c))
+        digits = [(self.codes[column], self._bounds[column]) for column in order]
         if not digits:
             return Groups(np.zeros(self.rows, np.int32), min(self.rows, 1))
         if self._dense and (len(digits) == 1 or digits[0][1] == self.rows):
@@ -130,30 +153,27 @@ class Relation:
             groups = _numbered(*_labels(digits[:fitting]))
             if fitting == len(digits) or groups.count == self.rows:
                 return groups
-            splitting = self._varying(groups, [codes for codes, _ in digits[fitting:]])
-            digits = [
-                (groups.of_row, groups.count),
-                *(d for d, s in zip(digits[fitting:], splitting, strict=True) if s),
-            ]
-            if len(digits) == 1:
+            rest = order[fitting - len(digits) :]
+            constant = set(self.constant_in(groups, rest))
+            if not (order := [column for column in rest if column not in constant]):
                 return groups
+            digits = [(groups.of_row, groups.count), *((self.codes[c], self._bounds[c]) for c in order)]
 
-    def _digits(self, columns: Iterable[int]) -> list[tuple[Codes, int]]:
-        """Each column's codes and their bound, the most varied first and constants left out."""
-        order = sorted(set(columns), key=lambda column: (-self._bounds[column], column))
-        return [(self.codes[column], self._bounds[column]) for column in order if self._bounds[column] > 1]
-
-    def _varying(self, groups: Groups, columns: Iterable[Codes]) -> Iterator[bool]:
-        """Whether each column differs within some group."""
-        leaders = groups.first_rows.take(groups.of_row)
+    def constant_in(self, groups: Groups, columns: Sequence[int]) -> list[int]:
+        """Those of some columns that have one value in each group. A few rows refute most."""
+        left, leaders = np.array(columns, np.intp), groups.leaders
+        if len(left) * self.rows <= _CELLS_AT_ONCE:
+            own = self.codes.take(left, axis=0)
+            return list(left[(own == own.take(leaders, axis=1)).all(axis=1)].tolist())
         followers = np.flatnonzero(leaders != np.arange(self.rows, dtype=np.int32))
-        glanced = followers[:: len(followers) // _GLANCE + 1]
-        trials: list[tuple[Any, NDArray[np.intp]]] = [(glanced, leaders.take(glanced).astype(np.intp))]
-        if len(glanced) < len(followers):
-            rest = followers if 2 * len(followers) < self.rows else slice(None)
-            trials.append((rest, leaders[rest].astype(np.intp)))
-        for codes in columns:
-            yield any((codes[rows] != codes.take(theirs)).any() for rows, theirs in trials)
+        for most in _GLANCES:
+            glanced = followers[:: len(followers) // most + 1]
+            left = left[(self.codes[left[:, None], glanced] == self.codes[left[:, None], leaders[glanced]]).all(axis=1)]
+            if len(glanced) == len(followers) or not len(left):
+                return list(left.tolist())
+        rows = followers if 2 * len(followers) < self.rows else slice(None)
+        theirs = leaders[rows].astype(np.intp)
+        return [c for c in left.tolist() if np.array_equal(self.codes[c][rows], self.codes[c].take(theirs))]
 
     def distinct(self, columns: Iterable[int]) -> int:
         """How many different values the columns take together."""
@@ -162,22 +182,37 @@ class Relation:
             self._distinct[key] = self.groups(key).count
         return self._distinct[key]
 
+    def count(self, names: Iterable[str]) -> int:
+        """As `distinct`, by name."""
+        return self.distinct(self.positions(names))
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """Each column's number of values."""
+        return [self.distinct([column]) for column in range(len(self.names))]
+
+    def finest_first(self, columns: Iterable[int]) -> list[int]:
+        """Those of some columns that vary, from the most values to the fewest."""
+        return sorted((c for c in columns if self.counts[c] > 1), key=self.counts.__getitem__, reverse=True)
+
+    def agreeing_pairs(self, column: int) -> int:
+        """The ordered pairs of rows that agree in a column."""
+        if column not in self._pairs:
+            sizes = self.groups([column]).sizes
+            self._pairs[column] = int(sizes @ sizes) - self.rows
+        return self._pairs[column]
+
     def closure(self, lhs: Iterable[int]) -> frozenset[int]:
         """Every column that `lhs` determines in these rows, itself included."""
         left = frozenset(lhs)
-        groups = self.groups(left)
+        return left.union(self.determined(left, [column for column in range(len(self.names)) if column not in left]))
+
+    def determined(self, lhs: Iterable[int], columns: Sequence[int], groups: Groups | None = None) -> list[int]:
+        """Those of some columns that a left side determines. `groups` are its own in the rows held, if at hand."""
+        groups = groups or self.groups(lhs)
         if groups.count == self.rows:
-            return frozenset(range(len(self.names)))
-        if self.rows <= _GLANCE and self.codes.size <= _CELLS_AT_ONCE:
-            same = self.codes == self.codes.take(groups.first_rows.take(groups.of_row), axis=1)
-            return frozenset(np.flatnonzero(same.all(axis=1)).tolist())
-        others = [
-            column
-            for column, bound in enumerate(self._bounds)
-            if column not in left and not (self._dense and bound > groups.count)
-        ]
-        varying = self._varying(groups, (self.codes[column] for column in others))
-        return left | {column for column, varies in zip(others, varying, strict=True) if not varies}
+            return list(columns)
+        return self.constant_in(groups, [c for c in columns if not self._dense or self._bounds[c] <= groups.count])
 
     def project(self, columns: Iterable[int]) -> "Relation":
         """The distinct rows of some columns, which keep their order."""
@@ -195,7 +230,7 @@ class Relation:
     def only(self, columns: Iterable[int]) -> "Relation":
         """Some columns, which keep their order, of every row."""
         kept = sorted(columns)
-        return Relation(tuple(self.columns[i] for i in kept), self.codes[kept])
+        return Relation(tuple(self.columns[i] for i in kept), self.codes.take(kept, axis=0), dense=self._dense)
 
     def tally(self, columns: Iterable[int], most: int | None = None) -> tuple["Relation", NDArray[np.intp]]:
         """The distinct rows of some columns, and how often each occurs. `most` keeps the commonest, in that order."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -172,10 +172,17 @@ class Engine(ABC):
         """Write a syntax tree in this engine's dialect."""
         if isinstance(statement, str):
             return statement
-        statement = statement.copy()
+        statement = statement.copy()  # the generator changes it
         for text in statement.find_all(exp.Var) if pretty else ():  # or a quoted line break in it would be indented
             text.set("this", text.name.replace("\n", Generator.SENTINEL_LINE_BREAK))
         return statement.sql(self.dialect, copy=False, pretty=pretty, unsupported_level=ErrorLevel.RAISE)
+
+    def quoted(self, table: TableName) -> str:
+        return _quoted(table, self.dialect)
+
+    def every_row(self, table: Table, values: str = "*") -> str:
+        """As text, since building and writing a tree takes longer than reading a small table."""
+        return f"SELECT {values} FROM {self.quoted(table.name)}"
 
     @abstractmethod
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
@@ -195,7 +202,7 @@ class Engine(ABC):
         """A table's rows. Counting can take a full scan, so a snapshot does it once."""
         known = {} if self._counts is None else self._counts
         if table.name not in known:
-            known[table.name] = int(self.scalar(sql.select(sql.count()).from_(sql.table(table.name))))
+            known[table.name] = int(self.scalar(self.every_row(table, "count(*)")))
         return known[table.name]
 
     @abstractmethod
@@ -256,3 +263,8 @@ class Engine(ABC):
     @property
     @abstractmethod
     def analytics(self) -> Analytics: ...
+
+
+@lru_cache(maxsize=4096)
+def _quoted(table: TableName, dialect: str) -> str:
+    return ".".join(sql.name(part).sql(dialect, copy=False) for part in (table.schema, table.name) if part)

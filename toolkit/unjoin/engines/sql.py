@@ -1,6 +1,6 @@
 """Short builders for sqlglot syntax trees. Names are always quoted and never parsed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -33,6 +33,12 @@ def subquery(query: exp.Expr, alias: str) -> exp.Subquery:
 
 def select(*items: exp.Expr) -> exp.Select:
     return exp.Select(expressions=list(items))
+
+
+def left_join(query: exp.Select, source: exp.Expr, on: exp.Expr) -> exp.Select:
+    """Changes the query. `Select.join` would parse the word "left" on each call."""
+    query.append("joins", exp.Join(this=source, on=on, side="LEFT"))
+    return query
 
 
 def aliased(value: exp.Expr, alias: str) -> exp.Alias:
@@ -103,3 +109,62 @@ def option(key: str, value: exp.Expr | str | int) -> exp.Expr:
 
 def create_as(kind: str, target: exp.Table, query: exp.Expr) -> exp.Create:
     return exp.Create(kind=kind, this=target, expression=query)
+
+
+def insert(target: TableName, columns: Iterable[str], rows: exp.Expr) -> exp.Insert:
+    return exp.Insert(this=exp.Schema(this=table(target), expressions=list(map(name, columns))), expression=rows)
+
+
+# sqlglot's own builders and operators copy the trees that they are given. These do not.
+
+
+def rows_of(source: exp.Expr, condition: exp.Expr | None = None, *items: exp.Expr) -> exp.Select:
+    return filtered(exp.Select(expressions=list(items or [literal(1)]), from_=exp.From(this=source)), condition)
+
+
+def filtered(query: exp.Select, condition: exp.Expr | None) -> exp.Select:
+    if condition is not None and not (isinstance(condition, exp.Boolean) and condition.this):
+        query.set("where", exp.Where(this=condition))
+    return query
+
+
+def ordered(query: exp.Select, terms: Sequence[exp.Expr]) -> exp.Select:
+    query.set("order", exp.Order(expressions=list(terms)) if terms else None)
+    return query
+
+
+def union_all(queries: Sequence[exp.Expr]) -> exp.Expr:
+    combined = queries[0]
+    for query in queries[1:]:
+        combined = exp.Union(this=combined, expression=query, distinct=False)
+    return combined
+
+
+def with_(query: exp.Select, subqueries: Mapping[str, exp.Expr]) -> exp.Select:
+    for alias, each in subqueries.items():
+        query.with_(exp.TableAlias(this=name(alias)), each, copy=False)
+    return query
+
+
+def equal(left: exp.Expr, right: exp.Expr) -> exp.Expr:
+    return exp.EQ(this=left, expression=right)
+
+
+def exists(query: exp.Expr) -> exp.Expr:
+    return exp.Exists(this=query)
+
+
+def negated(condition: exp.Expr) -> exp.Expr:
+    return exp.Not(this=condition if isinstance(condition, exp.Exists) else exp.Paren(this=condition))
+
+
+def total(text: str, alias: str) -> exp.Expr:
+    return exp.Sum(this=column(text, alias))
+
+
+def count_if(condition: exp.Expr) -> exp.Expr:
+    return exp.Count(this=exp.Case(ifs=[exp.If(this=condition, true=literal(1))]))
+
+
+def count_of(source: exp.Expr, condition: exp.Expr | None = None) -> exp.Expr:
+    return exp.Subquery(this=rows_of(source, condition, count()))

@@ -64,7 +64,7 @@ def losses(decomposition: Decomposition, relation: Relation) -> Iterator[str]:
         yield f"Every value of {listed(decomposition.dropped_columns)} is dropped, and revert cannot bring them back."
     if decomposition.drops_duplicates:
         kept = [name for name in relation.names if name not in decomposition.dropped_columns]
-        duplicates = relation.rows - relation.distinct(relation.positions(kept))
+        duplicates = relation.rows - relation.count(kept)
         yield f"Duplicates are dropped ({counted(duplicates, 'row')}), and revert cannot bring them back."
 
 

@@ -61,7 +61,7 @@ class Planner:
         decided = steering.by_table(engine.catalog, self.tables)
         self._decided = {table.name: spelled(table, decided[table.name]) for table in self.tables}
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
-        self._reuse = Reuse(engine)
+        self._reuse = Reuse(engine, prove=prove)
         self._unsplit: list[Unsplit] = []
         self._drafts: list[Design] = []
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
@@ -88,7 +88,7 @@ class Planner:
         require_assumptions(self._engine, table, decided)
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
         notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
-        if relation.held is not relation:
+        if relation.is_sampled:
             notes += (f"The table {SAMPLED}.",)
         if len(outline.pieces) == 1:
             self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes))
@@ -122,9 +122,7 @@ class Planner:
         if self._steering.form is Form.THIRD and steps:
             keyed = (FD(p.key, p.columns) for p in outline.pieces if p.key)
             scheme = Scheme(table.column_names, (*(each for each in accepted if not isinstance(each, MVD)), *keyed))
-            pieces, steps = preserving(
-                scheme, outline.pieces, steps, lambda n: relation.distinct(relation.positions(n))
-            )
+            pieces, steps = preserving(scheme, outline.pieces, steps, relation.count)
             outline = replace(outline, pieces=pieces)
         return with_decided_keys(outline, decided), steps, accepted
 
@@ -185,7 +183,5 @@ def _overlapping_key(split: Split, relation: Relation) -> list[Columns]:
     if not isinstance(found, FD) or len(found.rhs) > 1 or not set(found.lhs) < set(key):
         return []
     rest = tuple(name for name in key if name not in found.columns)
-    coarse, fine, alone, together = (
-        relation.distinct(relation.positions(names)) for names in (found.rhs, found.lhs, rest, rest + found.rhs)
-    )
+    coarse, fine, alone, together = map(relation.count, (found.rhs, found.lhs, rest, rest + found.rhs))
     return [rest + found.rhs] if coarse < fine and alone < together == piece.rows else []

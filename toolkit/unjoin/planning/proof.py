@@ -64,8 +64,8 @@ def _independence(factors: Sequence[Part]) -> Iterator[MVD]:
 
 def confirm(engine: Engine, table: Table, relation: Relation, dependencies: Sequence[Dependency]) -> None:
     def distinct(names: Columns) -> int:
-        if relation.held is not relation:  # its counts come from SQL, and most are known by now
-            return relation.distinct(relation.positions(names))
+        if relation.is_sampled:  # its counts come from SQL, and most are known by now
+            return relation.count(names)
         return Grouping(engine, table).distinct(sql.table(table.name, "t"), names)
 
     for dependency in dependencies:

@@ -26,8 +26,9 @@ Pairs = Sequence[tuple[Column, Column]]
 class Reuse:
     """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, *, prove: bool) -> None:
+        """Without `prove`, two small entities with one digest are taken to be the same."""
+        self._engine, self._prove = engine, prove
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
         self._extracted: dict[object, list[tuple[Table, Part]]] = {}
         self._digests: dict[TableName, dict[Columns, int]] = {}
@@ -75,7 +76,8 @@ class Reuse:
         for name, key in found:
             table = self._engine.catalog.by_name.get(name)
             is_usable = table and table.type == "table" and not table.unreadable and name not in self._digests
-            if table and is_usable and name.schema == source.name.schema and len(key) == len(part.key):
+            is_whole = table and len(key) == len(part.key) and {*key} <= {*table.column_names}
+            if table and is_usable and is_whole and name.schema == source.name.schema:
                 yield table, key
 
     def _paired(self, source: Table, part: Part, table: Table, key: Columns) -> Pairs | None:
@@ -115,7 +117,7 @@ class Reuse:
         theirs = Grouping(self._engine, table).grouped(sql.table(table.name, "t"), [pair[1].name for pair in pairs])
         key = next(theirs.name for ours, theirs in pairs if ours.name in part.key)
         lacking = sql.select(sql.count()).from_(sql.subquery(ours, "s")).where(sql.is_null(sql.column(key, "e")))
-        lacking = lacking.join(sql.subquery(theirs, "e"), on=self._same(pairs), join_type="left")
+        lacking = sql.left_join(lacking, sql.subquery(theirs, "e"), self._same(pairs))
         return self._answer(lacking) == [(0,)]
 
     def _answer(self, query: exp.Select) -> list[Row]:
@@ -136,10 +138,11 @@ class Reuse:
             part.rows,
             frozenset(part.references),
         )
-        earlier = self._extracted.setdefault((shape, self._digests[source.name].get(part.columns)), [])
+        digest = self._digests[source.name].get(part.columns)
+        earlier = self._extracted.setdefault((shape, digest), [])
         for other, offered in earlier if may_share else ():
             pairs = [(column, other.column(column.name)) for column in columns]
-            if self._contains(source, part, other, pairs):
+            if (digest is not None and not self._prove) or self._contains(source, part, other, pairs):
                 existing = Existing(TableName(offered.name, source.name.schema), part.columns)
                 return _replaced(decomposition, replace(part, existing=existing), offered.name)
         earlier.append((source, part))
@@ -147,7 +150,7 @@ class Reuse:
 
 
 def _digest(relation: Relation, part: Part) -> int:
-    if relation.held is not relation:
+    if relation.is_sampled:
         relation = relation.project(relation.positions(part.columns)).held
     rows = relation.groups(relation.positions(part.key)).first_rows
     positions = relation.positions(sorted(part.columns))

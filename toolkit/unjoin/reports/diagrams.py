@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from unjoin.audit.findings import Audit, TableReview
-from unjoin.audit.shapes import type_name
+from unjoin.audit.findings import Audit, TableReview, type_name
 from unjoin.schema import Decomposition, Part, Role, Table
 
 MOST_FIELDS = 24

@@ -9,11 +9,10 @@ Give the child the parent's type.
 import re
 from collections.abc import Iterator
 
-from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.findings import Finding, Severity, type_name
 from unjoin.audit.references import sound_keys
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Survey
-from unjoin.audit.shapes import type_name
 from unjoin.schema import Column, Kind
 
 _INTEGER_BYTES = {"TINY": 1, "SMALL": 2, "BIG": 8, "HUGE": 16}

@@ -11,10 +11,9 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
-from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.findings import Finding, Severity, type_name
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Survey
-from unjoin.audit.shapes import type_name
 from unjoin.schema import Column, Kind, Table
 from unjoin.text import listed
 

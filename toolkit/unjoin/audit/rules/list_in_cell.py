@@ -10,12 +10,11 @@ Move the items to a child table, one to a row.
 
 from collections.abc import Iterator
 
-from unjoin.audit.findings import Finding, NormalForm, Severity
+from unjoin.audit.findings import Finding, NormalForm, Severity, type_name
 from unjoin.audit.lists import listing
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
-from unjoin.audit.shapes import type_name
 from unjoin.audit.values import commonest
 from unjoin.schema import Kind
 

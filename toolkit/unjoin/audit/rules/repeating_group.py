@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
-from unjoin.audit.shapes import shape, some
 from unjoin.audit.values import Values
+from unjoin.discovery.columns.texts import pattern_of, some
 from unjoin.schema import Kind
 from unjoin.text import counted, listed
 from unjoin.words import Words, words
@@ -118,5 +118,5 @@ def _are_alike(members: Sequence[Values]) -> bool:
         return bool(first.texts) == bool(second.texts)
     if _tapers(members) or not first.texts.keys().isdisjoint(second.texts):
         return True
-    ours, theirs = ({(shape(text), len(text)) for text in some(values.texts, 200)} for values in (first, second))
+    ours, theirs = ({(pattern_of(text), len(text)) for text in some(values.texts, 200)} for values in (first, second))
     return not ours.isdisjoint(theirs)

@@ -7,7 +7,7 @@ import functools
 import itertools
 import operator
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,8 @@ Sample = Mapping[int, Sequence[Any]]
 _MOSTLY = 0.75
 _HALF_A_CENT = 0.00501
 _FEWEST_CASES = 6
+_GLANCED_ROWS = 16
+_PLAIN = frozenset({int, str, type(None)})
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Formula:
 
 def lookalikes(relation: Relation, sample: Sample) -> Iterator[tuple[int, int, bool]]:
     """The pairs of columns that are equal in most rows, beyond chance, and whether they are in all."""
-    columns = list(sample)
+    columns = _sharing_values(sample)
     numbers: dict[object, int] = defaultdict(itertools.count().__next__)
     cells = np.array([list(map(numbers.__getitem__, _identities(sample[column]))) for column in columns], np.int32)
     original = {column: column for column in columns}
@@ -56,11 +58,21 @@ def lookalikes(relation: Relation, sample: Sample) -> Iterator[tuple[int, int, b
                 yield column, other, False
 
 
+def _sharing_values(sample: Sample) -> list[int]:
+    """The columns that equal some other in a third of a few rows. Most tables have none, and need no closer look."""
+    shared = dict.fromkeys(sample, 0)
+    rows = list(zip(*(values[:: len(values) // _GLANCED_ROWS + 1] for values in sample.values()), strict=True))
+    for row in map(_identities, rows):
+        if len(set(row)) < len(row):
+            occurrences = Counter(row)
+            for column, value in zip(sample, row, strict=True):
+                shared[column] += occurrences[value] > 1
+    return [column for column, count in shared.items() if 3 * count >= len(rows)]
+
+
 def _identities(values: Sequence[Any]) -> Sequence[object]:
     """Python equates 1 with 1.0 and True, and cannot hash a list."""
-    if set(map(type, values)) <= {int, str}:
-        return values
-    return [value if type(value) in (int, str) else (type(value), repr(value)) for value in values]
+    return [value if type(value) in _PLAIN else (type(value), repr(value)) for value in values]
 
 
 def _identical(relation: Relation, one: int, other: int) -> bool:
@@ -80,7 +92,7 @@ def calculations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Form
     columns = list(sample)
     if len(columns) < 2:
         return
-    cells = np.array([list(map(_number, values)) for values in sample.values()])
+    cells = np.array(list(map(_floats, sample.values())))
     cells[~(np.abs(cells) < 1e100)] = 0
     yield from _arithmetic(relation, columns, cells) if len(columns) > 2 else ()
     yield from _conversions(relation, columns, cells)
@@ -101,6 +113,13 @@ def _arithmetic(
                 names = tuple(relation.names[column] for column in inputs)
                 sign = symbol if last == result else inverse
                 yield last, Formula(f" {sign} ".join(spell([name]) for name in names), names)
+
+
+def _floats(values: Sequence[Any]) -> NDArray[np.float64]:
+    try:
+        return np.array(values, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return np.array(list(map(_number, values)))
 
 
 def _number(value: Any) -> float:
@@ -148,17 +167,17 @@ def _conversions(
     relation: Relation, columns: Sequence[int], cells: NDArray[np.float64]
 ) -> Iterator[tuple[int, Formula]]:
     """Straight-line functions of an earlier column, such as another unit or the years since a date."""
-    varied = np.count_nonzero(np.diff(np.sort(cells)), axis=1) + 1 >= _FEWEST_CASES
-    columns = list(itertools.compress(columns, varied))
-    if len(columns) < 2:
-        return
-    with np.errstate(all="ignore"):
-        straight = np.abs(np.corrcoef(cells[varied])) > 1 - 1e-6
-    for i, column in enumerate(columns):
-        for earlier in np.flatnonzero(straight[i, :i])[:1]:
+    centred = cells - cells.sum(axis=1, keepdims=True) / cells.shape[1]
+    products = centred @ centred.T
+    lengths = np.sqrt(products.diagonal())
+    straight = np.abs(products) > (1 - 1e-6) * lengths * lengths[:, None]
+    is_varied = functools.cache(lambda i: len(set(cells[i].tolist())) >= _FEWEST_CASES)
+    for i, own in enumerate(straight.tolist()):
+        earlier = next(filter(is_varied, itertools.compress(range(i), own)), None)
+        if earlier is not None and is_varied(i):
             name = relation.names[columns[earlier]]
-            if _in_line(_numbers(relation, columns[earlier]), _numbers(relation, column)):
-                yield column, Formula(f"a linear function of {spell([name])}", (name,))
+            if _in_line(_numbers(relation, columns[earlier]), _numbers(relation, columns[i])):
+                yield columns[i], Formula(f"a linear function of {spell([name])}", (name,))
 
 
 def _in_line(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
@@ -179,8 +198,8 @@ def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Fo
     """Text made of two or more other columns and the same fixed text in every row."""
     texts = functools.cache(lambda column: list(map(_text, sample[column])))
     for column, values in sample.items():
-        whole = max((value for value in values if isinstance(value, str)), key=len, default="")
-        if not whole or relation.distinct([column]) < _FEWEST_CASES:
+        whole = max([value for value in values if type(value) is str], key=len, default="")
+        if not whole or relation.counts[column] < _FEWEST_CASES:
             continue
         row = values.index(whole)
         parts = {other: _text(theirs[row]) for other, theirs in sample.items()}

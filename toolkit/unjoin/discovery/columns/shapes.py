@@ -9,8 +9,9 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unjoin.discovery.columns.texts import DIGIT, MOMENT, PLACEHOLDERS, mostly
+from unjoin.discovery.scatter import spread
 from unjoin.engines.coded import CodedColumn
 from unjoin.schema import Kind
 from unjoin.words import KEY_WORDS, Words, words
@@ -19,17 +20,13 @@ _SAMPLED_VALUES = 64
 _SORTED_VALUES = 4096
 _PROSE_LENGTH = 60
 
-_DIGIT = re.compile(r"\d")
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 _FRACTION = re.compile(r"[-+]?[$€£]?(\d{0,3}(,\d{3})*|\d+)[.,]\d+([eE][-+]?\d+)?%?")
-_MOMENT = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?|\d\d?:\d\d(:[\d.]+)?"
-    r"|(\d\d?[- ])?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*([- ]\d[\d, ]*)?"
-)
+_QUANTITY = re.compile(f"{_INTEGER.pattern}|{_FRACTION.pattern}")
+_TOKEN = re.compile(r"[^ ]+")
 _CONTACT = re.compile(r"\S+@\S+\.\w+|(https?://|www\.)\S+|[+(]?\d+([-. )(]+\d+){2,}|[+(]\d[-. )(\d]{7,}")
 _SEPARATOR = re.compile(r"[,;|]")
 
-_PLACEHOLDERS = {"", "-", "?", "na", "n/a", "nan", "null", "none"}
 _TRUTHS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n"}
 _IDENTIFYING = re.compile(r"sku?|isbn|.*(key|code)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id")
 """With the words run together, as in `custkey` and `orderid`, but not `valid`, `paid` or `fluid`."""
@@ -78,55 +75,45 @@ def _identifies(word: str) -> bool:
     return word in KEY_WORDS or bool(_IDENTIFYING.fullmatch(word))
 
 
-@functools.lru_cache(maxsize=256)
-def spread(count: int, most: int) -> NDArray[np.int32]:
-    """Up to `most` positions below `count`, in order: scattered as if at random, but the same on every run."""
-    if count <= most:
-        return np.arange(count, dtype=np.int32)
-    mixed = np.arange(1, most + 1, dtype=np.uint64)
-    for _ in range(3):
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(32)
-    positions = np.sort(mixed % np.uint64(count)).astype(np.int32)
-    return positions[np.diff(positions, prepend=-1) > 0]
-
-
 def shape_of(column: CodedColumn, kind: Kind) -> Shape:
     """Text is judged by what it spells, since many tables keep their numbers and dates as text."""
     if kind == Kind.TEMPORAL:
         return Shape.MOMENT
     sampled = _sampled(column)
     types = set(map(type, sampled)) - {type(None)}
+    is_named_as_measure = _named_measurement(column.name)
     if types == {int} and len(sampled) > 3:
-        shape, numeric = _shape_of_integers([value for value in sampled if value is not None], column), True
+        shape = _shape_of_integers([value for value in sampled if value is not None], column)
     elif types <= {float, Decimal} and any(math.isfinite(value) and value % 1 for value in filter(None, sampled)):
-        shape, numeric = Shape.MEASUREMENT, True
+        shape = Shape.MEASUREMENT
     else:
-        texts = [text for text in map(_spelled, sampled) if text is not None and text.casefold() not in _PLACEHOLDERS]
-        shape, numeric = _shape_of_texts(texts, column), 2 * sum(text[0].isdigit() for text in texts) > len(texts)
+        spelled = filter(None, sampled) if types == {str} else map(_spelled, sampled)
+        texts = [text for text in map(str.strip, spelled) if text.casefold() not in PLACEHOLDERS]
+        shape = _shape_of_texts(texts, column)
+        is_named_as_measure = is_named_as_measure and 2 * sum(text[0].isdigit() for text in texts) > len(texts)
     if named_identifier(column.name):
         return Shape.NUMBER if shape == Shape.MEASUREMENT else shape
-    if numeric and shape not in (Shape.MOMENT, Shape.FLAG) and any(map(_MEASURING.fullmatch, words(column.name))):
-        return Shape.MEASUREMENT
-    return shape
+    return Shape.MEASUREMENT if is_named_as_measure and shape not in (Shape.MOMENT, Shape.FLAG) else shape
+
+
+def _named_measurement(name: str) -> bool:
+    return any(map(_MEASURING.fullmatch, words(name)))
 
 
 def _sampled(column: CodedColumn) -> list[Any]:
     """Text is picked by its sorted order, so that a borderline shape does not turn on how the values were coded."""
     count = len(column.dictionary)
     values = column.dictionary.values(spread(count, _SAMPLED_VALUES))
-    if count > _SAMPLED_VALUES and any(isinstance(value, str) for value in values):
+    if count > _SAMPLED_VALUES and str in set(map(type, values)):
         values = sorted(column.dictionary.values(spread(count, _SORTED_VALUES)), key=str)
-        return [values[position] for position in spread(len(values), _SAMPLED_VALUES).tolist()]
+        return list(map(values.__getitem__, spread(len(values), _SAMPLED_VALUES).tolist()))
     return values
 
 
-def _spelled(value: Any) -> str | None:
-    if isinstance(value, str | int):
-        return str(value).strip()
+def _spelled(value: Any) -> str:
     if isinstance(value, float | Decimal):
         return f"{value:.0f}" if float(value).is_integer() else f"{value:f}"
-    return None if value is None or isinstance(value, bytes | list | dict) else str(value)
+    return "" if value is None or isinstance(value, bytes | list | dict) else str(value)
 
 
 def _shape_of_texts(texts: list[str], column: CodedColumn) -> Shape:
@@ -134,22 +121,20 @@ def _shape_of_texts(texts: list[str], column: CodedColumn) -> Shape:
         return Shape.PROSE
     if len(texts) <= 2 and all(text.casefold() in _TRUTHS for text in texts):
         return Shape.FLAG
-    most = 0.8 * len(texts)
-    if sum(map(bool, map(_DIGIT.search, texts))) >= most:
-        integers = list(filter(_INTEGER.fullmatch, texts))
-        if len(integers) == len(texts):
-            return _shape_of_integers(list(map(int, integers)), column)
-        fractions = sum(map(bool, map(_FRACTION.fullmatch, texts)))
-        if fractions and fractions + len(integers) >= most:
+    if mostly(DIGIT.search, texts):
+        if all(map(_INTEGER.fullmatch, texts)):
+            return _shape_of_integers(list(map(int, texts)), column)
+        if mostly(_QUANTITY.fullmatch, texts) and any(map(_FRACTION.fullmatch, texts)):
             return Shape.MEASUREMENT
-        if sum(map(bool, map(_MOMENT.fullmatch, texts))) >= most:
+        if mostly(MOMENT.fullmatch, texts):
             return Shape.MOMENT
-    if sum(map(bool, map(_CONTACT.fullmatch, texts))) >= most:
+    if mostly(_CONTACT.fullmatch, texts):
         return Shape.CONTACT
-    tokens = [text for text in texts if " " not in text]
-    if len(tokens) >= most and max(*Counter(map(len, texts)).values(), sum(map(str.isupper, tokens))) >= most:
-        return Shape.CODE
-    items = [len(_SEPARATOR.split(text)) for text in texts]
+    if mostly(_TOKEN.fullmatch, texts):
+        capitals = sum(text.isupper() and " " not in text for text in texts)
+        if max(capitals, *Counter(map(len, texts)).values()) >= 0.8 * len(texts):
+            return Shape.CODE
+    items = [len(_SEPARATOR.split(text)) for text in texts] if _SEPARATOR.search("".join(texts)) else []
     is_list = len(set(items)) > 1 and 4 * sum(count > 2 for count in items) >= len(texts)
     return Shape.PROSE if is_list or sum(map(len, texts)) > _PROSE_LENGTH * len(texts) else Shape.LABEL
 
@@ -160,10 +145,11 @@ def _shape_of_integers(sampled: list[int], column: CodedColumn) -> Shape:
     distinct = len(column.dictionary) - (column.null >= 0)
     if len(numbers) < len(sampled):
         numbers = np.array(sampled, np.float64)
-    if np.count_nonzero(numbers < 0) > 1:
+    least = float(numbers.min())
+    if least < 0 and np.count_nonzero(numbers < 0) > 1:
         return Shape.MEASUREMENT
-    span = numbers.max() - numbers.min() + 1
-    if numbers.min() <= 1 and span <= 1.1 * distinct:
+    span = float(numbers.max()) - least + 1
+    if least <= 1 and span <= 1.1 * distinct:
         return Shape.COUNTER
     # A few numbers lie close together by chance.
     steps = span / (math.gcd(*sampled) or 1)

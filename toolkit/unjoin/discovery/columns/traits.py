@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary
 
 from unjoin.discovery.columns import formulas
 from unjoin.discovery.columns.formulas import Formula
-from unjoin.discovery.columns.shapes import NUMERIC, Shape, named_identifier, shape_of, spread
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, named_identifier, shape_of
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.scatter import spread
 from unjoin.schema import Table
 
 _SAMPLED_ROWS = 128
@@ -82,6 +83,13 @@ class Traits:
 
     def rank(self, name: str) -> tuple[int, ...]:
         """Sorts columns that could each be the key, the best first."""
+        return self._ranks[name]
+
+    @cached_property
+    def _ranks(self) -> Mapping[str, tuple[int, ...]]:
+        return {name: self._rank(name) for name in self.shapes}
+
+    def _rank(self, name: str) -> tuple[int, ...]:
         identifier = self.is_identifier(name)
         return (
             name not in self.declared,
@@ -112,7 +120,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
     sample = {
         i: column.dictionary.values(held.codes[i][rows])
         for i, column in enumerate(held.columns)
-        if relation.distinct([i]) > 1
+        if relation.counts[i] > 1
     }
     single = frozenset(name for i, name in enumerate(names) if relation.rows > 1 and i not in sample)
     alike = list(formulas.lookalikes(relation, sample))
@@ -141,7 +149,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
 
 def _is_surrogate(relation: Relation, table: Table, column: int, shape: Shape) -> bool:
     name = relation.names[column]
-    if relation.distinct([column]) < relation.rows or relation.columns[column].null >= 0:
+    if relation.counts[column] < relation.rows or relation.columns[column].null >= 0:
         return False
     if any(name in key.columns for key in table.foreign_keys):
         return False

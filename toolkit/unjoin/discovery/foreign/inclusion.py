@@ -115,7 +115,7 @@ class ReferenceSearch:
 
     def _reader(self, table: Table, relation: Relation, likely: Sequence[str]) -> Reader:
         engine, cells = self._engine, relation.rows * len(likely)
-        positions = list(relation.positions(likely)) if cells <= self._room and relation.held is relation else []
+        positions = list(relation.positions(likely)) if cells <= self._room and not relation.is_sampled else []
         self._room -= relation.rows * len(positions)
         kept = relation.held.only(positions)
         return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns)

@@ -58,7 +58,7 @@ def parent_keys(table: Table, relation: Relation) -> dict[Columns, bool]:
     """
 
     def is_unique(columns: Columns) -> bool:
-        return relation.distinct(relation.positions(columns)) == relation.rows
+        return relation.count(columns) == relation.rows
 
     names = tuple(name for name in relation.names if is_referable(table.column(name)))
     keys = [key for key in table.keys if set(key) <= set(names)]
@@ -147,7 +147,7 @@ def _is_hierarchy(child: Side, key: Side) -> bool:
     if not child.has_nulls and not references.is_superior(child.words):
         return False
     relation = child.read(child.columns + key.columns)
-    if relation.held is not relation:  # too large to follow, so the name must decide
+    if relation.is_sampled:  # too large to follow, so the name must decide
         return references.is_superior(child.words)
     ours, theirs = relation.positions(child.columns + key.columns)
     row_of = dict(

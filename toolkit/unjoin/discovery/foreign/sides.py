@@ -40,7 +40,7 @@ class Side:
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
         first_rows, _ = _distinct(relation.held, columns)
-        count = len(first_rows) if relation.held is relation else known_values(relation, columns)
+        count = known_values(relation, columns) if relation.is_sampled else len(first_rows)
         coded = [relation.columns[position] for position in relation.positions(columns)]
         glimpse, span = _values_at(relation.held, columns, first_rows[:_GLIMPSE]), None
         if len(columns) == 1 and glimpse and type(glimpse[0][0]) is int:
@@ -51,10 +51,11 @@ class Side:
 
     def values(self) -> tuple[list[Value], NDArray[Any]]:
         """Each distinct value that has no NULL, or a sample where they are too many, and how many rows have it."""
-        relation = self.read(self.columns)
-        values, sizes = relation.tally(relation.positions(self.columns))
-        rows, _ = _distinct(values, self.columns)
-        return _values_at(values, self.columns, rows), sizes[rows]
+        relation, weights = self.read(self.columns), None
+        if relation.is_sampled:
+            relation, weights = relation.tally(relation.positions(self.columns))
+        rows, sizes = _distinct(relation, self.columns)
+        return _values_at(relation, self.columns, rows), sizes if weights is None else weights[rows]
 
     @cached_property
     def density(self) -> float:

@@ -5,23 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from sqlglot import exp
 
-from unjoin.checks.grouping import total
-from unjoin.discovery.evidence import Evidence, Repeats, agreeing_pairs, repeats_of, surprise_of
+from unjoin.discovery.evidence import Evidence, Repeats, repeats_of, surprise_of
 from unjoin.discovery.large.relation import LargeRelation
-from unjoin.discovery.ranked.nominees import determined_in
 from unjoin.discovery.relation import Groups
 from unjoin.engines import sql
 from unjoin.engines.base import Row
+from unjoin.engines.sql import total
 from unjoin.theory.dependencies import Columns
 
 _MOST_ARMS = 24
-
-agreeing_pairs.register(LargeRelation, LargeRelation.agreeing_pairs)
-
-
-@determined_in.register
-def _determined_in(relation: LargeRelation, lhs: Sequence[int], groups: Groups, columns: Sequence[int]) -> list[int]:
-    return relation.determined(lhs, columns)
 
 
 @repeats_of.register

@@ -2,11 +2,12 @@
 
 from sqlglot import exp
 
-from unjoin.checks.grouping import Grouping, total
+from unjoin.checks.grouping import Grouping
 from unjoin.discovery.foreign.leads import Lead, Match
 from unjoin.discovery.foreign.sides import known_values
 from unjoin.discovery.large.relation import LargeRelation
 from unjoin.engines import Engine, sql
+from unjoin.engines.sql import total
 from unjoin.errors import QueryError
 from unjoin.schema import Kind, Table
 from unjoin.theory.dependencies import Columns
@@ -37,9 +38,7 @@ def matched(engine: Engine, lead: Lead, witnesses: int) -> Match | None:
         else:
             return None
     joined = sql.select().from_(sql.subquery(_values(engine, child.table, child.columns, rows), "c"))
-    joined = joined.join(
-        sql.subquery(_values(engine, key.table, key.columns, marker), "k"), on=sql.all_of(conditions), join_type="left"
-    )
+    sql.left_join(joined, sql.subquery(_values(engine, key.table, key.columns, marker), "k"), sql.all_of(conditions))
     is_absent = sql.is_null(sql.column(marker, "k"))
     lacking, orphaned = joined.where(is_absent), exp.case().when(is_absent, sql.column(rows, "c"))
     totals = total(rows, "c"), exp.Count(this=orphaned), exp.Sum(this=orphaned.copy())

@@ -15,10 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from unjoin.checks.grouping import Grouping, with_
+from unjoin.checks.grouping import Grouping
 from unjoin.checks.multivalued import MultivaluedTest
 from unjoin.discovery.basis import Basis, dependency_basis, factor
-from unjoin.discovery.columns.shapes import spread
 from unjoin.discovery.complete.cover import Search, search_of
 from unjoin.discovery.evidence import product_sides
 from unjoin.discovery.large.relation import LargeRelation
@@ -26,7 +25,9 @@ from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import joined, mask_of, members
 from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.scatter import spread
 from unjoin.engines import sql
+from unjoin.engines.sql import with_
 from unjoin.theory.dependencies import MVD
 
 _SEEDS = 128
@@ -43,7 +44,7 @@ def seeds(relation: LargeRelation) -> list[tuple[int, int]]:
     found = []
     for side in sides[:_SEEDS]:
         groups = sample.groups(side)
-        leaders = groups.first_rows[groups.of_row]
+        leaders = groups.leaders
         rows = np.flatnonzero(leaders != np.arange(sample.rows))
         rows = rows[spread(len(rows), 8 if len(side) == 1 else 2)]
         found.append(list(zip(digests[leaders[rows]].tolist(), digests[rows].tolist(), strict=True)))

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from sqlglot import exp
 
-from unjoin.checks.grouping import total, union_all, with_
 from unjoin.discovery.columns.shapes import Shape, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.large.mvds import seeds, shapes
@@ -16,6 +15,7 @@ from unjoin.discovery.near.conflicts import LEAST_AGREEING, NearFD, Tally, mu_of
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.near.mvds import MOST_ERROR, NearMVD, near_mvds
 from unjoin.engines import sql
+from unjoin.engines.sql import total, union_all, with_
 from unjoin.schema import Kind
 
 _CONFLICTS = 64
@@ -118,7 +118,7 @@ def _near_mvds(relation: LargeRelation, limits: Limits | None = None) -> tuple[N
 def _recounted(relation: LargeRelation, near: NearMVD) -> NearMVD | None:
     lhs, blocks = relation.positions(near.lhs), [relation.positions(block) for block in near.blocks]
     others = set(range(len(relation.names))).difference(lhs, *blocks)
-    if len(relation.determined(lhs, others)) < len(others):
+    if len(relation.determined(lhs, sorted(others))) < len(others):
         return None
     count, ours, theirs, present = np.array(shapes(relation, lhs, blocks), np.intp).T
     lacking, rows = ours * theirs - present, int(count @ present)

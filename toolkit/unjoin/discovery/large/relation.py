@@ -12,7 +12,7 @@ from sqlglot import exp
 from unjoin.discovery.large.samples import Drawn, Sampler, below
 from unjoin.discovery.large.store import Names, Store
 from unjoin.discovery.ranked.nominees import FEW_REPEATS
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import Groups, Relation
 from unjoin.engines import sql
 from unjoin.engines.coded import CodedColumn, Codes, Dictionary
 from unjoin.theory.dependencies import Columns
@@ -46,6 +46,8 @@ class LargeRelation(Relation):
     With a `grain`, its rows are the distinct values of those columns, which determine the rest. Without, they are the
     table's own.
     """
+
+    is_sampled = True
 
     def __init__(self, store: Store, names: Columns, grain: Names | None = None) -> None:
         self.store, self.names, self._grain = store, names, grain
@@ -100,12 +102,9 @@ class LargeRelation(Relation):
         names = frozenset(self.named(columns))
         return self.store.distinct_rows(names) if len(names) == len(self.names) else self.store.distinct(names)
 
-    def closure(self, lhs: Iterable[int]) -> frozenset[int]:
-        left = frozenset(lhs)
-        return left.union(self.determined(left, range(len(self.names))))
-
-    def determined(self, lhs: Collection[int], columns: Iterable[int]) -> list[int]:
-        """Those of some columns that a left side determines. Samples refute what they can before SQL is asked."""
+    def determined(self, lhs: Iterable[int], columns: Sequence[int], groups: Groups | None = None) -> list[int]:
+        """Samples refute what they can before SQL is asked."""
+        lhs = frozenset(lhs)
         store, left = self.store, frozenset(self.named(lhs))
         likely = frozenset(self.named(self.held.closure(lhs).intersection(columns)))
         unknown = frozenset(n for n in likely - store.known_closure(left) if (left, n) not in self._refuted)

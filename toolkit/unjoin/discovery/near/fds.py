@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin import progress
-from unjoin.discovery.columns.shapes import Shape, shape_of
+from unjoin.discovery.columns.shapes import Shape, named_identifier, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.scatter import shuffled, some_groups
 from unjoin.schema import Kind
 
 MOST_COLUMN_PAIRS = 400
@@ -49,13 +50,15 @@ def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, 
 class _Search:
     def __init__(self, relation: Relation) -> None:
         self.relation = relation
-        self.random = np.random.default_rng(0)
         columns = range(len(relation.names))
         self.spread = np.array([1 - collision_chance(relation, column) for column in columns])
         """For each column, the chance that two rows differ in it."""
-        repeating = (column for column in columns if 1 < relation.distinct([column]) <= relation.rows - LEAST_AGREEING)
-        self.determinants = sorted(repeating, key=lambda column: -relation.distinct([column]))
-        self.shape = functools.cache(lambda column: shape_of(relation.columns[column], Kind.ANY))
+        self.determinants = relation.finest_first(
+            column for column in columns if relation.counts[column] <= relation.rows - LEAST_AGREEING
+        )
+        self.bounds = {alone: self._bounds(0.95 if alone else 0.1) for alone in (True, False)}
+        """How often rows of a group may differ in each column, for a left side of one column and of two."""
+        self.shapes: dict[int, Shape] = {}
         self.samples: dict[int, NDArray[np.intp]] = {}
         self.differing: dict[int, NDArray[np.float64]] = {}
         """For a left side of one column, the chance that two rows of a group differ in each column."""
@@ -74,24 +77,25 @@ class _Search:
         """Estimate from some groups, thinned if they are large, which columns this one nearly determines."""
         groups = self.relation.groups([column])
         chosen = shared_groups(self.relation, [column], groups)
-        order = self.random.permutation(np.flatnonzero(chosen))
-        chosen[order[max(np.searchsorted(np.cumsum(groups.sizes[order]), _SAMPLED_ROWS), _SAMPLED_PAIRS) :]] = False
-        rows = np.flatnonzero(chosen[groups.of_row])
-        rows = self.samples[column] = self.random.choice(rows, min(len(rows), _SAMPLED_ROWS), replace=False)
-        differing = self._differing(rows, groups.of_row[rows], LEAST_AGREEING)
+        if self.relation.rows > _SAMPLED_ROWS:
+            chosen = some_groups(groups, chosen, _SAMPLED_ROWS, least=_SAMPLED_PAIRS)
+        rows = chosen.take(groups.of_row).nonzero()[0]
+        rows = self.samples[column] = rows.take(shuffled(len(rows), _SAMPLED_ROWS))
+        differing = self._differing(rows, groups.of_row.take(rows), LEAST_AGREEING)
         if differing is not None:
             self.differing[column] = differing
-            self.likely[column] = set(np.flatnonzero(self._is_small(differing, 0.95)).tolist()) - {column}
+            self.likely[column] = set((differing <= self.bounds[True]).nonzero()[0].tolist()) - {column}
 
     def try_pair(self, one: int, other: int) -> Iterator[NearFD]:
         codes, rows = self.relation.codes, self.samples[one]
-        rows = rows[codes[other][rows] != self.relation.columns[other].null]
-        labels = codes[one][rows].astype(np.int64) << 32 | codes[other][rows]
+        if (null := self.relation.columns[other].null) >= 0:
+            rows = rows[codes[other].take(rows) != null]
+        labels = codes[one].take(rows).astype(np.int64) << 32 | codes[other].take(rows)
         differing = self._differing(rows, labels, 4 * LEAST_AGREEING)
         if differing is None:
             return
-        alone = np.minimum(self.differing[one], self.differing[other])
-        likely = np.flatnonzero(self._is_small(differing, 0.1) & (alone > 0.2)).tolist()
+        close = (differing <= self.bounds[False]).nonzero()[0].tolist()
+        likely = [rhs for rhs in close if min(self.differing[one][rhs], self.differing[other][rhs]) > 0.2]
         entities = (own for column, own in self.differing.items() if differing[column] < 0.3)
         if not likely or Shape.MEASUREMENT in map(self.shape, (one, other)):
             return
@@ -109,28 +113,38 @@ class _Search:
 
     def _differing(self, rows: NDArray[np.intp], labels: NDArray[Any], least: int) -> NDArray[np.float64] | None:
         """Pair each row with the next of its group. The rows come in random order."""
-        order = np.argsort(labels.astype(np.int64) * len(rows) + np.arange(len(rows)))
-        paired = np.flatnonzero(labels[order[1:]] == labels[order[:-1]])
+        order = labels.argsort(kind="stable")
+        rows, labels = rows.take(order), labels.take(order)
+        paired = (labels[1:] == labels[:-1]).nonzero()[0]
         if len(paired) < least:
             return None
         paired = paired[:: -(-len(paired) // _SAMPLED_PAIRS)]
         codes = self.relation.codes
-        differs = codes.take(rows[order[paired]], axis=1) != codes.take(rows[order[paired + 1]], axis=1)
+        differs = codes.take(rows.take(paired), axis=1) != codes.take(rows[1:].take(paired), axis=1)
         return np.asarray(differs.sum(axis=1) / len(paired))
 
-    def _is_small(self, differing: NDArray[np.float64], share_of_spread: float) -> NDArray[np.bool_]:
-        small = (differing <= 3 * MOST_ERROR) & (differing <= share_of_spread * self.spread + 0.015)
-        return np.asarray(small & (self.spread > 0))
+    def _bounds(self, share_of_spread: float) -> NDArray[np.float64]:
+        """A constant column has none."""
+        return np.where(self.spread > 0, np.minimum(3 * MOST_ERROR, share_of_spread * self.spread + 0.015), -1)
+
+    def shape(self, column: int) -> Shape:
+        if column not in self.shapes:
+            self.shapes[column] = shape_of(self.relation.columns[column], Kind.ANY)
+        return self.shapes[column]
+
+    def _equivalents(self, column: int) -> Iterator[int]:
+        counts, own = self.relation.counts, self.differing[column]
+        return (other for other in self.differing if counts[other] == counts[column] and not own[other])
 
     def _siblings(self, column: int) -> set[int]:
         """If a column is nearly unique among the entities that it describes, their other attributes.
 
         It nearly determines those only because two entities seldom share a value.
         """
-        values, siblings = self.relation.distinct([column]), set()
+        values, siblings = self.relation.counts[column], set()
         for key in self.likely[column]:
             described = key in self.differing and not self.differing[key][column]
-            if described and values < self.relation.distinct([key]) < 1.25 * values:
+            if described and values < self.relation.counts[key] < 1.25 * values:
                 siblings |= set(np.flatnonzero(self.differing[key] == 0).tolist()) - {key}
         return siblings
 
@@ -148,12 +162,15 @@ class _Search:
             for rhs in self.likely[lhs]
             if rhs not in siblings[lhs] or not self.differing[lhs][rhs]
         ]
+        rank = {lhs: (not named_identifier(self.relation.names[lhs]), self.shape(lhs), lhs) for lhs in siblings}
         counted = {}
         if len(nominees) * (self.relation.rows + 2000) <= _COUNTED_CELLS:
             counted = {(lhs, rhs): self._tally((lhs,), rhs) for lhs, rhs in nominees}
-            nominees.sort(key=lambda pair: (-counted[pair].mu, pair))
+            nominees.sort(key=lambda pair: (-counted[pair].mu, rank[pair[0]], pair[1]))
         else:
-            nominees.sort(key=lambda pair: (self.differing[pair[0]][pair[1]] / self.spread[pair[1]], pair))
+            # Equivalent columns share one estimate, so that the likeliest key among them comes first.
+            estimates = {lhs: self.differing[min(self._equivalents(lhs))] for lhs in siblings}
+            nominees.sort(key=lambda pair: (estimates[pair[0]][pair[1]] / self.spread[pair[1]], rank[pair[0]], pair[1]))
         reach: dict[int, set[int]] = defaultdict(set)
         misses = {}
         for lhs, rhs in nominees:

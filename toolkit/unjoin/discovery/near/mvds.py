@@ -12,11 +12,11 @@ from functools import singledispatch
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Groups, Relation, values_per_group, whole_groups
+from unjoin.discovery.scatter import some_groups
 from unjoin.theory.dependencies import MVD, Columns
 
 MOST_ERROR = 0.05
@@ -55,9 +55,8 @@ class NearMVD:
 def near_mvds(relation: Relation, limits: Limits | None = None) -> tuple[NearMVD, ...]:
     """The near misses with up to two columns on the left, closest first, and one for each left side."""
     limits = limits or Limits()
-    counts = [relation.distinct([column]) for column in range(len(relation.names))]
-    columns = sorted((column for column, count in enumerate(counts) if count > 1), key=lambda column: -counts[column])
-    if len(columns) < 2 or counts[columns[0]] > 0.75 * relation.rows:  # every value in a real product repeats
+    columns = relation.finest_first(range(len(relation.names)))
+    if len(columns) < 2 or relation.counts[columns[0]] > 0.75 * relation.rows:  # every value in a real product repeats
         return ()
     found: dict[Side, _Split] = {}
     for seed, idle in _seeds(relation, columns):
@@ -79,9 +78,7 @@ def near_mvds_behind(relation: Relation, surrogates: Columns, limits: Limits) ->
     Where the other columns repeat too, any grid of them fills up by chance.
     """
     others = [column for column, name in enumerate(relation.names) if name not in surrogates]
-    order = sorted(
-        (column for column in others if relation.distinct([column]) > 1), key=lambda c: -relation.distinct([c])
-    )
+    order = relation.finest_first(others)
     if len(order) < 2 or not rectangles(relation, order) or relation.distinct(others) < 0.9 * relation.rows:
         return ()
     return tuple(replace(near, behind=surrogates) for near in near_mvds(relation.project(others), limits))
@@ -157,7 +154,7 @@ class _Split:
 def _grown(relation: Relation, lhs: Side, seed: Rectangle, columns: Sequence[int]) -> _Split | None:
     """Assign the columns on a sample of whole groups, then count on the whole table."""
     groups = relation.groups(lhs)
-    sample, sampled_groups = whole_groups(relation, groups, _some(groups))
+    sample, sampled_groups = whole_groups(relation, groups, some_groups(groups, groups.sizes > 0, _SAMPLED_ROWS))
     split = _Split.of(sample, lhs, sampled_groups, seed)
     undecided = [column for column in columns if column not in lhs + seed[0] + seed[1]]
     for column in undecided:
@@ -170,10 +167,3 @@ def _grown(relation: Relation, lhs: Side, seed: Rectangle, columns: Sequence[int
     blocks = [tuple(column for column in block if column not in determined) for block in split.blocks]
     split = _Split.of(relation, lhs, groups, blocks)
     return split if split.is_close() else None
-
-
-def _some(groups: Groups) -> NDArray[np.bool_]:
-    order = np.random.default_rng(0).permutation(groups.count)
-    chosen = np.zeros(groups.count, np.bool_)
-    chosen[order[: np.searchsorted(np.cumsum(groups.sizes[order]), _SAMPLED_ROWS) + 1]] = True
-    return chosen

@@ -12,12 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from unjoin.discovery.columns.formulas import is_monotone, is_truncation
-from unjoin.discovery.columns.shapes import NUMERIC, Shape, spread, stem
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, Evidence, repeats_of
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample, determined_in
+from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample
 from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.scatter import spread
 from unjoin.engines.coded import Codes
 from unjoin.text import listed
 from unjoin.words import words
@@ -143,7 +144,7 @@ class Determinants:
         self._traits = traits
         self._limits = limits or Limits()
         self._position = {name: i for i, name in enumerate(relation.names)}
-        self._counts = np.array([relation.distinct([i]) for i in range(len(relation.names))])
+        self._counts = relation.counts
         self._judged: dict[Names, Determinant | None] = {}
         self._leaders: dict[Names, Codes] = {}
         self.doubted: dict[Names, Determinant] = {}
@@ -158,7 +159,7 @@ class Determinants:
 
         Those within them are to be judged on their distinct rows. `allowed` may take dependents away.
         """
-        if np.count_nonzero((self._counts > 1) & (self._counts < self._relation.rows)) < 2:
+        if sum(1 < count < self._relation.rows for count in self._counts) < 2:
             return []
         rank = self._traits.rank
         found: list[Determinant] = []
@@ -229,15 +230,16 @@ class Determinants:
     def _confirmed(self, lhs: Names) -> tuple[Groups, list[int]] | None:
         """The left side's groups in the rows held, and the varying columns that only the whole of it determines."""
         relation, sample, left = self._relation, self._sample, self._positions(lhs)
-        if self._counts[left].min() < 2 or self._counts[left].max() == relation.rows:
+        counts = [self._counts[column] for column in left]
+        if min(counts) < 2 or max(counts) == relation.rows:
             return None
-        among = (self._counts > 1) & (self._counts <= math.prod(self._counts[left].tolist()))
         # Only all the columns of a foreign key identify anything, so none of them is a fact about another.
-        among[self._positions(lhs.union(*(key for key in self._traits.foreign_keys if key & lhs)))] = False
+        known = lhs.union(*(key for key in self._traits.foreign_keys if key & lhs))
         for name in lhs if len(lhs) > 1 else ():
             if part := self.judge(frozenset([name])):
-                among[self._positions(part.determined)] = False
-        groups, right = sample.groups(left), np.flatnonzero(among).tolist()
+                known |= part.determined
+        groups, most = sample.groups(left), math.prod(counts)
+        right = [c for name, c in self._position.items() if 1 < self._counts[c] <= most and name not in known]
         if sample.is_whole or groups.count <= sample.relation.rows - FEW_REPEATS:
             right = sample.determined(groups, right)
         elif any(map(self._traits.unfit_for_key, lhs)):
@@ -246,12 +248,12 @@ class Determinants:
             if len(left) > 1 and not sample.is_promising(left, groups, right):
                 return None
             groups = relation.held.groups(left)
-            right = determined_in(relation, left, groups, right)
+            right = relation.determined(left, right, groups)
         return (groups, right) if right else None
 
     def _weighed(self, lhs: Names, groups: Groups, right: list[int]) -> Determinant:
         relation, traits = self._relation, self._traits
-        if relation.held is relation:
+        if not relation.is_sampled:
             self._leaders[lhs] = groups.first_rows
         repeats = repeats_of(relation, self._positions(lhs), groups)
         names = relation.named(right)
@@ -297,9 +299,9 @@ def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[s
     """A likelier key that is nearly one to one with a left side, as a code is with a sometimes misspelt name."""
     if len(lhs) != 1 or traits.is_identifier(key := min(lhs)):
         return None
-    ours = relation.distinct(relation.positions([key]))
+    ours = relation.count([key])
     for name in others:
-        theirs = relation.distinct(relation.positions([name]))
+        theirs = relation.count([name])
         if ours != theirs and min(ours, theirs) >= 0.8 * max(ours, theirs) and traits.outranks(name, key):
             return name
     return None

@@ -55,7 +55,7 @@ def hidden_mvds(relation: Relation, table: Table, limits: Limits | None = None) 
 
 def _is_stamp(relation: Relation, traits: Traits, name: str) -> bool:
     """A time that is named as bookkeeping, or that differs in most rows. It may be kept as a number."""
-    values = relation.distinct(relation.positions([name]))
+    values = relation.count([name])
     named = any(word.startswith(_BOOKKEEPING) for word in words(name))
     if traits.shapes[name] == Shape.MOMENT:
         return values > 1 and (named or 2 * values > relation.rows)

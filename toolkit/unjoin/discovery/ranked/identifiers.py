@@ -35,7 +35,7 @@ def supported_key(
         if name in references or not traits.unfit_for_key(name, alone=False)
     ]
     usable.sort(key=lambda name: (name not in references, traits.rank(name)))
-    unique = [name for name in usable if relation.distinct(relation.positions([name])) == relation.rows]
+    unique = [name for name in usable if relation.count([name]) == relation.rows]
     leading = traits.ordered(among - shared if relation.rows >= _FEW_ROWS else among)[:1]
     for name in unique:
         if _identifies_rows(name, traits, relation.rows, first=name in leading):
@@ -61,18 +61,18 @@ def _composite_keys(relation: Relation, traits: Traits, names: list[str], refere
     anchors = {c for c, name in zip(columns, names, strict=True) if name in references or traits.is_identifier(name)}
     if len(columns) < 2 or not anchors or (sample := sample_of(relation)).distinct(columns) < sample.rows:
         return
-    chance = functools.cache(functools.partial(collision_chance, relation))
+    chance = functools.partial(collision_chance, relation)
     failures = itertools.count(1)
 
     def room(key: tuple[int, ...]) -> int:
-        return math.prod(relation.distinct([column]) for column in key)
+        return math.prod(map(relation.counts.__getitem__, key))
 
     for size in range(2, len(columns) + 1):
         needed = math.log2(math.comb(len(columns), size)) + MARGIN / 2
-        for key in sorted(itertools.combinations(columns, size), key=lambda key: (len(set(key) - anchors), room(key))):
+        anchored = itertools.filterfalse(anchors.isdisjoint, itertools.combinations(columns, size))
+        for key in sorted(anchored, key=lambda key: (len(set(key) - anchors), room(key))):
             if (
-                anchors.intersection(key)
-                and room(key) >= relation.rows
+                room(key) >= relation.rows
                 and uniqueness_surprise(relation.rows, map(chance, key)) >= needed
                 and sample.distinct(key) == sample.rows
             ):
@@ -93,6 +93,4 @@ def alternate_keys(relation: Relation, traits: Traits, key: Columns, among: Name
 
     aliases = filter(is_alias, traits.ordered(among - traits.nullable - set(key)))
     columns = relation.positions(aliases)
-    return tuple(
-        relation.named([c]) for c in columns if relation.distinct([c]) == relation.rows and relation.is_exact([c])
-    )
+    return tuple(relation.named([c]) for c in columns if relation.counts[c] == relation.rows and relation.is_exact([c]))

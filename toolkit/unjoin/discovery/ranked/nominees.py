@@ -3,14 +3,13 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import singledispatch
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.columns.shapes import spread
 from unjoin.discovery.evidence import MARGIN
 from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.scatter import spread
 
 Side = tuple[int, ...]
 
@@ -18,12 +17,11 @@ FEW_REPEATS = 8
 
 _COMBINATIONS = 400
 _PAIRS = 128
-_CELLS_AT_ONCE = 1 << 15
 
 
 def sample_of(relation: Relation) -> Relation:
     """Enough rows for many to meet another of their group: a multiple of the root of them all, as with birthdays."""
-    if relation.held is not relation:
+    if relation.is_sampled:
         return relation.held
     rows = spread(relation.rows, max(4096, 16 * math.isqrt(relation.rows)))
     return relation if len(rows) == relation.rows else relation.take(rows)
@@ -47,7 +45,8 @@ class Sample:
 
     def determined(self, groups: Groups, columns: Sequence[int]) -> list[int]:
         """Nothing, if no rows repeat."""
-        return determined(self.relation, groups, columns) if groups.count < self.relation.rows else []
+        possible = [column for column in columns if self._own[column].count <= groups.count]
+        return self.relation.constant_in(groups, possible) if possible and groups.count < self.relation.rows else []
 
     def is_promising(self, lhs: Sequence[int], groups: Groups, rhs: Sequence[int]) -> bool:
         """Whether a composite's repeats agree more than those of each shorter left side lead one to expect."""
@@ -92,7 +91,8 @@ class Sample:
     def _suggested(self, usable: list[int], targets: list[int]) -> Iterator[tuple[Side, int]]:
         """Reach any width: rows that agree on an attribute tend to agree on the columns of its key."""
         columns = np.array(usable)
-        by_chance = np.array([((self._own[column].sizes / self.relation.rows) ** 2).sum() for column in usable])
+        rows = self.relation.rows
+        by_chance = np.array([(self.relation.agreeing_pairs(column) + rows) / rows**2 for column in usable])
         deviation = np.sqrt(by_chance * (1 - by_chance))
         for target in targets:
             agreement = _agreement(self.relation, self._own[target], usable)
@@ -143,7 +143,7 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     That is the one with the fewest combinations of values to spare. `columns` has the likeliest first, and each place
     down the list counts a little against a column.
     """
-    counts = {column: relation.distinct([column]) for column in columns}
+    counts = {column: relation.counts[column] for column in columns}
     weight = {column: math.log2(counts[column]) + math.log2(place + 1) / 2 for place, column in enumerate(columns)}
 
     def cost(some: Iterable[int]) -> float:
@@ -162,33 +162,10 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     return list(next(filter(is_key, sorted(cheaper, key=cost)[:_COMBINATIONS]), key))
 
 
-@singledispatch
-def determined_in(relation: Relation, lhs: Sequence[int], groups: Groups, columns: Sequence[int]) -> list[int]:
-    """Those of some columns that a left side determines in every row, given its groups in the rows held."""
-    return determined(relation, groups, columns)
-
-
-def determined(relation: Relation, groups: Groups, columns: Sequence[int]) -> list[int]:
-    """Those of some columns that are constant in every group. A few pairs of rows refute most."""
-    codes, left = relation.codes, np.array(columns, np.intp)
-    if len(left) > 4 and relation.rows <= _CELLS_AT_ONCE < len(left) * relation.rows:
-        left = left[_agreement(relation, groups, columns, _PAIRS // 8).all(axis=1)]
-    if len(left) * relation.rows <= _CELLS_AT_ONCE * 8:
-        own = codes[left]
-        return list(left[(own == own.take(groups.first_rows.take(groups.of_row), axis=1)).all(axis=1)].tolist())
-    leaders, of_row = groups.first_rows.astype(np.intp), groups.of_row.astype(np.intp)
-
-    def is_constant(own: NDArray[np.int32]) -> bool:
-        values = own.take(leaders)
-        return all(np.array_equal(values.take(of_row[:end]), own[:end]) for end in (_CELLS_AT_ONCE, None))
-
-    return [column for column in left.tolist() if is_constant(codes[column])]
-
-
-def _agreement(relation: Relation, groups: Groups, columns: Sequence[int], pairs: int = _PAIRS) -> NDArray[np.bool_]:
+def _agreement(relation: Relation, groups: Groups, columns: Sequence[int]) -> NDArray[np.bool_]:
     """For some pairs of rows that share a group: whether they agree, by column and pair."""
-    leaders = groups.first_rows.take(groups.of_row)
+    leaders = groups.leaders
     rows = np.flatnonzero(leaders != np.arange(len(leaders), dtype=np.int32))
-    rows = rows[:: len(rows) // pairs + 1]
+    rows = rows[:: len(rows) // _PAIRS + 1]
     agree = relation.codes.take(rows, axis=1) == relation.codes.take(leaders[rows], axis=1)
     return np.asarray(agree[np.array(columns, np.intp)])

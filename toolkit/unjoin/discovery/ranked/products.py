@@ -32,11 +32,10 @@ class Product:
 
 def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Product]:
     """The MVDs of some columns' distinct rows, the outermost first: its left side is shared by the most rectangles."""
-    columns = [i for i, name in enumerate(relation.names) if name in among and relation.distinct([i]) > 1]
+    columns = relation.finest_first(i for i, name in enumerate(relation.names) if name in among)
     # Every value in a real product repeats.
-    if len(columns) < 2 or any(relation.distinct([i]) > (1 - _LEAST_SHARE / 2) * relation.rows for i in columns):
+    if len(columns) < 2 or relation.counts[columns[0]] > (1 - _LEAST_SHARE / 2) * relation.rows:
         return
-    columns.sort(key=lambda column: -relation.distinct([column]))
     shared = [[c for c in columns if c not in across + down] for across, down in rectangles(relation, columns)]
     if not shared:
         return
@@ -94,7 +93,7 @@ def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[i
     left = relation.named(lhs)
     named = tuple(frozenset(relation.named(block)) for block in sorted(blocks, key=min))
     alone = (min(block) for block in blocks if len(block) == 1)
-    namesakes = relation.named(c for c in alone if relation.distinct([c, *lhs]) == relation.distinct([c]))
+    namesakes = relation.named(c for c in alone if relation.distinct([c, *lhs]) == relation.counts[c])
     if rival := rival_key(relation, traits, frozenset(left), namesakes):
         return Product(frozenset(left), named, evidence, f"a few values of {rival} share one {left[0]}")
     return Product(frozenset(left), named, evidence, _doubt(traits, left, evidence, len(columns)))

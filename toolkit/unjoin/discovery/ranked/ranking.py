@@ -26,10 +26,10 @@ def ranked_fds(relation: Relation, traits: Traits, limits: Limits) -> dict[FD, E
         entity = judged.dependency
         if isinstance(entity, FD) and _allowed(entity.lhs, limits):
             evidence = replace(judged.evidence, repeated_cells=judged.evidence.repeated_cells // len(entity.rhs))
-            values = relation.distinct(relation.positions(entity.lhs))
+            values = relation.count(entity.lhs)
             for name in entity.rhs:
                 ranked[FD(entity.lhs, (name,))] = evidence
-                if relation.distinct(relation.positions([name])) == values and not traits.unfit_for_key(name):
+                if relation.count([name]) == values and not traits.unfit_for_key(name):
                     reverse |= {FD((name,), (column,)): evidence for column in entity.lhs}
     constant = Evidence(relation.rows, 1, relation.rows, relation.rows - 1, 0.0)
     return ranked | reverse | {FD((), (name,)): constant for name in traits.ordered(traits.constant | traits.empty)}
@@ -52,7 +52,7 @@ def ranked_keys(relation: Relation, table: Table, traits: Traits, limits: Limits
     """
 
     def is_unique(names: Columns) -> bool:
-        return set(names) <= set(relation.names) and relation.distinct(relation.positions(names)) == relation.rows
+        return set(names) <= set(relation.names) and relation.count(names) == relation.rows
 
     fit = sorted((name for name in relation.names if not traits.unfit_for_key(name, alone=False)), key=traits.rank)
     keys = [key for key in (*table.keys, *((name,) for name in fit)) if is_unique(key)]

@@ -9,8 +9,8 @@ from functools import singledispatch
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.columns.shapes import spread
 from unjoin.discovery.relation import Relation
+from unjoin.discovery.scatter import spread
 
 Rectangle = tuple[tuple[int, ...], tuple[int, ...]]
 """The columns that change along each side."""

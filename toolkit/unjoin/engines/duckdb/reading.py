@@ -15,6 +15,7 @@ from sqlglot import exp
 
 from unjoin import progress
 from unjoin.engines import arrow, sql
+from unjoin.engines.base import Statement
 from unjoin.engines.coded import CodedColumn, CodedTable
 from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
@@ -72,22 +73,21 @@ def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: ex
     return CodedTable(coded, codes)
 
 
-def _query(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> exp.Query:
+def _query(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> Statement:
     if not rows and columns == table.columns and all(_WHOLE_IN_ARROW.fullmatch(column.type) for column in columns):
-        values: list[exp.Expr] = [exp.Star()]  # naming a column takes as long as reading a thousand of its cells
-    else:
-        values = [_flat(engine, column) for column in columns] or [sql.literal(1)]
+        return engine.every_row(table)
+    values = [_flat(engine, column) for column in columns] or [sql.literal(1)]
     return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.table(table.name, "t"), copy=False)
 
 
 def _count(engine: DuckdbEngine, table: Table) -> int | None:
     """For the progress bar. The engine's own connection is busy, and another may not see the table."""
     with suppress(duckdb.Error), engine.driver.cursor() as other:
-        return int(other.execute(engine.render(sql.select(sql.count()).from_(sql.table(table.name)))).fetchall()[0][0])
+        return int(other.execute(engine.every_row(table, "count(*)")).fetchall()[0][0])
     return None
 
 
-def _batches(engine: DuckdbEngine, query: exp.Query, size: int) -> Generator[pa.RecordBatch, None, None]:
+def _batches(engine: DuckdbEngine, query: Statement, size: int) -> Generator[pa.RecordBatch, None, None]:
     """A query's rows, in one batch at least."""
     with engine.translating(), engine.driver.sql(engine.render(query)).to_arrow_reader(size) as reader:
         batch = None

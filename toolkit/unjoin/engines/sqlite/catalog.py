@@ -1,12 +1,13 @@
 """SQLite's catalog: the pragmas, and the stored DDL for what they leave out."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from unjoin.engines import lexing, sql
+from unjoin.engines import lexing
 from unjoin.engines.base import Engine
 from unjoin.engines.lexing import Token
 from unjoin.errors import QueryError
@@ -17,6 +18,7 @@ _TABLE_CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
 _HIDDEN, _VIRTUAL, _STORED = 1, 2, 3
 
 
+@functools.lru_cache(maxsize=1024)
 def affinity(declared: str) -> str:
     """SQLite's five rules, in its order. ANY is taken as STRICT tables take it, which assumes the least."""
     upper = declared.upper()
@@ -29,6 +31,12 @@ def affinity(declared: str) -> str:
     return "REAL" if any(word in upper for word in ("REAL", "FLOA", "DOUB")) else "NUMERIC"
 
 
+def converts(column: Column) -> bool:
+    """Whether the column's affinity converts numbers, so that it cannot hold both 1 and 1.0, or both zeros."""
+    return column.governed and affinity(column.type) != "BLOB"
+
+
+@functools.lru_cache(maxsize=1024)
 def _kind(declared: str) -> Kind:
     upper = declared.upper()
     for words, kind in (
@@ -66,7 +74,7 @@ def introspect(engine: Engine) -> list[Table]:
 
 
 def _pragma(engine: Engine, pragma: str, table: str) -> list[tuple[Any, ...]]:
-    return engine.query(f"PRAGMA main.{pragma}({engine.render(sql.literal(table))})")
+    return engine.query(f"PRAGMA main.{pragma}({engine.quoted(TableName(table))})")
 
 
 def _table(engine: Engine, name: str, text: str, *, is_view: bool) -> Table:

@@ -34,12 +34,9 @@ class ListDictionary(Dictionary):
 
 
 def as_numbers(values: list[Any]) -> NDArray[np.float64]:
+    if {str, bytes}.isdisjoint(map(type, values)):
+        return np.array(values, np.float64)  # None becomes NaN
     return np.array([value if type(value) in (int, float) else math.nan for value in values], np.float64)
-
-
-def converts(column: Column) -> bool:
-    """Whether the column's affinity converts numbers, so that it cannot hold both 1 and 1.0, or both zeros."""
-    return column.governed and affinity(column.type) != "BLOB"
 
 
 class CellCoder:
@@ -50,18 +47,20 @@ class CellCoder:
         self.tape = Tape()
         self._hex_of = hex_of
         self._never_mixes = column.governed and affinity(column.type) in ("REAL", "TEXT")
+        self._has_signs = False
         self._seen: dict[Any, int] = defaultdict(itertools.count().__next__)
 
     def add(self, cells: Sequence[Any]) -> None:
         if not self._never_mixes and float in set(map(type, cells)):
             # Python equates 1 with 1.0, and 0.0 with -0.0, so whole floats are keyed with their sign.
+            self._has_signs = True
             cells = [(c, math.copysign(1, c)) if type(c) is float and c.is_integer() else c for c in cells]
         self.tape.append(np.fromiter(map(self._seen.__getitem__, cells), np.int32, len(cells)), len(self._seen))
 
     def finish(self) -> tuple[Dictionary, int]:
         """The distinct values, and the code of NULL."""
         seen, self._seen = self._seen, {}
-        values = list(seen) if self._never_mixes else [key[0] if type(key) is tuple else key for key in seen]
+        values = [key[0] if type(key) is tuple else key for key in seen] if self._has_signs else list(seen)
         if self._hex_of:
             values = [_text(value, self._hex_of) if type(value) is str else value for value in values]
         return ListDictionary(values), seen.get(None, -1)

@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.base import Engine, Row, Statement
-from unjoin.engines.sqlite.catalog import affinity, introspect
+from unjoin.engines.sqlite.catalog import converts, introspect
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.paths import create_like
 from unjoin.schema import Column, Table
@@ -187,9 +187,13 @@ class SqliteEngine(Engine):
             self.driver.backup(copy)
 
     def attach(self, other: Engine) -> AbstractContextManager[str] | None:
-        if isinstance(other, SqliteEngine) and len({e.scalar("PRAGMA encoding") for e in (self, other)}) == 1:
+        if isinstance(other, SqliteEngine) and other.encoding == self.encoding:
             return self.attached(sql.literal(f"{other._uri}?mode=ro"))
         return None
+
+    @cached_property
+    def encoding(self) -> str:
+        return str(self.scalar("PRAGMA encoding"))
 
     def _introspect(self) -> Sequence[Table]:
         return introspect(self)
@@ -211,11 +215,10 @@ class SqliteEngine(Engine):
 
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
         binary = exp.Collate(this=value.copy(), expression=exp.var("BINARY"))
-        if column.governed and affinity(column.type) != "BLOB":
-            # Such a column stores 1 and 1.0 alike, and both zeros alike, so only a collation can blur its values.
+        if converts(column):  # only a collation can blur its values
             return [binary if column.collation else value]
         storage = sql.call("typeof", value.copy())
-        is_zero = sql.all_of([storage.eq(sql.literal("real")), value.eq(0)])
+        is_zero = sql.all_of([sql.equal(value, sql.literal(0)), sql.equal(storage, sql.literal("real"))])
         sign = sql.call("atan2", value.copy(), sql.literal(-1))
         return [binary, exp.Case(ifs=[exp.If(this=is_zero, true=sign)], default=storage)]
 
@@ -229,7 +232,7 @@ class SqliteEngine(Engine):
         return True  # a value carries its own type
 
     def unconverted(self, value: exp.Expr) -> exp.Expr:
-        return sql.verbatim(f"+{self.render(value)}")
+        return sql.call("+", value)
 
     def portable(self, column: Column, value: exp.Expr) -> exp.Expr:
         return value

@@ -13,8 +13,8 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.base import Row
-from unjoin.engines.sqlite.catalog import affinity
-from unjoin.engines.sqlite.cells import CellCoder, converts
+from unjoin.engines.sqlite.catalog import affinity, converts
+from unjoin.engines.sqlite.cells import CellCoder
 from unjoin.engines.sqlite.floats import FloatCoder
 from unjoin.engines.sqlite.tokens import TokenCoder
 from unjoin.errors import QueryError

@@ -12,8 +12,10 @@ from sqlglot import exp
 
 from unjoin import progress
 from unjoin.engines import sql
+from unjoin.engines.base import Statement
 from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
-from unjoin.engines.sqlite.cells import CellCoder, converts
+from unjoin.engines.sqlite.catalog import converts
+from unjoin.engines.sqlite.cells import CellCoder
 from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
 
@@ -29,13 +31,15 @@ _BATCH_CELLS = 1 << 13
 
 
 def read(engine: SqliteEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-    values: list[exp.Expr] = [sql.column(column.name, "t") for column in columns]
-    utf16 = encoding if (encoding := engine.scalar("PRAGMA encoding")) != "UTF-8" else None
-    if utf16:
-        values = list(map(_text_as_hex, values))
+    utf16 = None if engine.encoding == "UTF-8" else engine.encoding
+    query: Statement = engine.every_row(table)
+    if rows or utf16 or columns != table.columns:
+        values: list[exp.Expr] = [sql.column(column.name, "t") for column in columns]
+        values = list(map(_text_as_hex, values)) if utf16 else values
+        source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
+        query = sql.select(*values or [sql.literal(1)]).from_(source, copy=False)
     size = max(128, _BATCH_CELLS // (len(columns) + 1))
-    batches = engine.stream(sql.select(*values or [sql.literal(1)]).from_(source, copy=False), size)
+    batches = engine.stream(query, size)
     first = list(islice(batches, 1))
     expected = engine.count(table) if sum(map(len, first)) == size and table.type == "table" and not rows else None
     with progress.task(f"Reading {table.name}", expected) as advance:

@@ -16,7 +16,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.remainder import Remainder
 from unjoin.planning.choice.rules import equivalent
 from unjoin.planning.outline import SetAside
-from unjoin.theory.dependencies import FD
+from unjoin.theory import FD, Scheme, closure
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,8 @@ def assumed_entities(rest: Remainder, *, outermost_only: bool) -> Iterator[Entit
 
 
 def _implied(lhs: Iterable[str], fds: list[FD]) -> Names:
-    closure = frozenset(lhs)
-    while (wider := closure.union(*(fd.rhs for fd in fds if closure.issuperset(fd.lhs)))) != closure:
-        closure = wider
-    return closure
+    columns = tuple(dict.fromkeys(name for fd in fds for name in fd.columns))
+    return closure(Scheme(columns, tuple(fds)), lhs)
 
 
 def supported_entities(rest: Remainder) -> Iterator[Entity]:
@@ -160,6 +158,6 @@ def _violations(relation: Relation, traits: Traits) -> Iterator[tuple[Names, Nam
         for fd in minimal_fds(relation, Limits(max_lhs=width)):
             if len(fd.lhs) == width:
                 determined[frozenset(fd.lhs)] += 1
-        cells = {lhs: n * (relation.rows - relation.distinct(relation.positions(lhs))) for lhs, n in determined.items()}
+        cells = {lhs: n * (relation.rows - relation.count(lhs)) for lhs, n in determined.items()}
         for lhs in sorted(filter(cells.get, cells), key=lambda lhs: (-cells[lhs], sorted(map(traits.rank, lhs)))):
             yield lhs, frozenset(relation.named(relation.closure(relation.positions(lhs)))) - lhs
