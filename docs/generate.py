@@ -7,6 +7,7 @@ import typer.main
 
 import unjoin
 from unjoin.api.regressing import Regression
+from unjoin.audit.rules import RULES
 from unjoin.cli import app
 
 COMMANDS = """\
@@ -36,7 +37,18 @@ with unjoin.connect("fixtures/garden.sqlite") as db:
 ```
 
 Results are frozen dataclasses. `unjoin.documents.document(result)` gives the JSON form that the command line prints.
-Every failure that you can act on raises `unjoin.UnjoinError`. [`unjoin.theory`](theory.md) needs no database.
+Every failure that you can act on, an argument of the wrong type included, raises `unjoin.UnjoinError`; a file that
+cannot be written raises `OSError`. [`unjoin.theory`](theory.md) needs no database.
+"""
+
+AUDIT_RULES = """\
+# Audit rules
+
+`unjoin audit --explain RULE` prints an entry. The severity is the worst that it gives. To silence a rule,
+see [Audit](audit.md#ignoring-findings).
+
+| rule | severity | finds |
+| --- | --- | --- |
 """
 
 
@@ -84,7 +96,12 @@ def api_reference():
     return "\n".join([API, *sections])
 
 
-PAGES = {"commands.md": command_reference, "api.md": api_reference}
+def rule_reference():
+    index = "".join(f"| [{name}](#{name}) | {rule.severity} | {rule.summary} |\n" for name, rule in RULES.items())
+    return "\n".join([AUDIT_RULES + index, *(f"## {name}\n\n{rule.text}\n" for name, rule in RULES.items())])
+
+
+PAGES = {"commands.md": command_reference, "api.md": api_reference, "audit-rules.md": rule_reference}
 
 if __name__ == "__main__":
     for page, write in PAGES.items():

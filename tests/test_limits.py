@@ -2,12 +2,13 @@
 
 import gzip
 import resource
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.sites import FIXTURES
+from tests.sites import FIXTURES, DuckdbSite, SqliteSite
 
 SHOP = FIXTURES / "shop.sqlite"
 
@@ -26,12 +27,44 @@ def written(path, content):
     return path
 
 
+def table(at, columns, rows=(), site=SqliteSite):
+    made = site(at)
+    made.create("t", columns, rows)
+    return made.path, "t"
+
+
+def numbered(at, rows):
+    return table(at, {"y": "INTEGER", "g": "TEXT"}, [(i, f"g{i}") for i in range(rows)])
+
+
+def wide(at, columns):
+    return table(at, {f"c{i}": "INTEGER" for i in range(columns)})
+
+
+def script(at):
+    shutil.copytree(next((FIXTURES.parent / "migrations" / "shop-sqlite").iterdir()), at / "0001_x")
+    return vast(at / "0001_x" / "up.sql").parent
+
+
+NESTED = {"a": f"INTEGER CHECK (a > {'abs(' * 250}0{')' * 250})"}
+BLOCKS = "c0 ->> " + " | ".join(f"c{i}" for i in range(1, 52))
+
 CASES = {
     "steering file": (lambda at: ["plan", SHOP, "--config", vast(at / "unjoin.toml")], "1,000,000"),
     "plan.json": (lambda at: ["apply", SHOP, vast(at / "0001_x" / "plan.json").parent, "--dry-run"], "256"),
+    "up.sql": (lambda at: ["apply", SHOP, script(at), "--dry-run"], "256"),
     "baseline": (lambda at: ["audit", SHOP, "--baseline", vast(at / "known.json")], "64 MB"),
     "CSV columns": (lambda at: ["inspect", written(at / "t.csv", b"a," * 10**6)], "2,000 columns"),
     "CSV line": (lambda at: ["inspect", written(at / "t.csv.gz", b"a,b\n1,2\n3," + b"x" * 2**25 + b"\n")], "16 MB"),
+    "CSV header": (lambda at: ["inspect", written(at / "t.csv", (b"x" * 2**14 + b",") * 1000)], "1 MB"),
+    "blocks": (lambda at: ["check", *wide(at, 52), BLOCKS], "50 blocks"),
+    "definition": (lambda at: ["inspect", *table(at, NESTED, site=DuckdbSite)], "200 parentheses"),
+    "terms": (lambda at: ["regress", "fit", *numbered(at, 20_000), "--target", "y"], "1,000"),
+    "groups": (lambda at: ["regress", "fit", *numbered(at, 50_001), "--target", "y", "--by", "g"], "50,000"),
+    "iterations": (
+        lambda at: ["regress", "fit", *numbered(at, 3), "--target", "y", "--iterations", "1000001"],
+        "1,000,000",
+    ),
     "dependency": (lambda at: ["check", SHOP, "orders", "a," * 60_000], "100,000"),
     "feature": (lambda at: ["regress", "fit", SHOP, "orders", "--target", "1+" * 60_000 + "1"], "100,000"),
 }

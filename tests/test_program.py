@@ -30,6 +30,8 @@ def test_help_is_whole(cli):
     assert "normalize" in listing and "..." not in listing
     assert listing in cli().err
     assert "embedded MVD" in cli("check", "-h").out
+    assert cli("regress", "predict", "-h").out.startswith("Usage: unjoin regress predict [OPTIONS] DB MODEL [TABLE]\n")
+    assert "<" not in cli("audit", "-h").out
 
 
 def test_an_empty_left_side_is_no_option(cli):

@@ -16,7 +16,6 @@ import unjoin
 from tests.sites import FIXTURES, DuckdbSite, SqliteSite, quote
 from unjoin.audit.rules import RULES
 from unjoin.reports.audit_files import render
-from unjoin.reports.audit_rules import manual
 
 SHOP = FIXTURES / "shop.sqlite"
 FORMATS = ["text", "json", "markdown", "sarif", "html"]
@@ -178,9 +177,8 @@ def test_redaction_leaves_no_value_in_any_format(make_site, tmp_path, monkeypatc
     assert not re.search("ZQX|7391", Path("baseline.json").read_text())
 
 
-def test_the_manual_is_current_and_explain_prints_it(cli):
+def test_explain_prints_the_manual(cli):
     page = (FIXTURES.parent / "docs" / "audit-rules.md").read_text()
-    assert page == manual() + "\n", "run: python -m unjoin.reports.audit_rules > docs/audit-rules.md"
     for name in RULES:
         _, _, text = cli("audit", "--explain", name).out.partition("\n")
         assert f"## {name} {' '.join(text.split())}" in " ".join(page.split())

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from os import PathLike
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
+from unjoin.api.arguments import checked, require
 from unjoin.api.auditing import Auditing
 from unjoin.api.checking import Checking
 from unjoin.api.discovering import Discovering
@@ -12,18 +13,16 @@ from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing
 
-if TYPE_CHECKING:
-    from unjoin.engines import Engine
 
-
+@checked
 class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing):
     """An open database. Only `apply`, `revert` and keeping or dropping a model write to it."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-
     def close(self) -> None:
-        self.engine.close()
+        """Release the database. Leaving a `with` block does this."""
+        if self._engine is not None:
+            self._engine.close()
+        self._engine = None
 
     def __enter__(self) -> Self:
         return self
@@ -41,4 +40,5 @@ def connect(target: str | PathLike[str] | object, *, memory_limit: str | int | N
     from unjoin.engines import open_engine
     from unjoin.memory import parse_size
 
+    require("memory_limit", memory_limit, str | int | None)
     return Database(open_engine(target, None if memory_limit is None else parse_size(memory_limit)))

@@ -17,13 +17,13 @@ class Discovering(Verbs):
         self,
         table: str,
         *,
-        kinds: Iterable[str] = (),
+        kinds: str | Iterable[str] = (),
         complete: bool = False,
         max_lhs: int | None = None,
         time_limit: float | None = None,
         threads: int | None = None,
-        include: Iterable[str] = (),
-        exclude: Iterable[str] = (),
+        include: str | Iterable[str] = (),
+        exclude: str | Iterable[str] = (),
     ) -> Discovery:
         """Find a table's dependencies: those with evidence, ranked, and the near misses; or with `complete`, all.
 
@@ -54,5 +54,5 @@ class Discovering(Verbs):
             return foreign_keys(self.engine, self.engine.catalog.select(tables))
 
 
-def _several(names: Iterable[str] | None) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names or ()
+def _several(names: str | Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names

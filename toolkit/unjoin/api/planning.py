@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, get_type_hints
 
+from unjoin.api.arguments import require
 from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
 
 if TYPE_CHECKING:
     from unjoin.migration import Normalized, Plan
+    from unjoin.planning import Steering
     from unjoin.planning.options import Options
     from unjoin.theory import Dependency
 
@@ -33,9 +35,8 @@ class Planning(Verbs):
         """
         from unjoin.migration import prepare
         from unjoin.planning import design_tables
-        from unjoin.planning.options import steering_from
 
-        steering = steering_from(options)
+        steering = _steering(options)
         with self.engine.snapshot():
             return prepare(self.engine, design_tables(self.engine, tables, steering))
 
@@ -48,9 +49,8 @@ class Planning(Verbs):
         """
         from unjoin.migration import normalize
         from unjoin.planning import design_tables
-        from unjoin.planning.options import steering_from
 
-        steering = steering_from(options)
+        steering = _steering(options)
         # The migration proves its own result row for row, so the splits need no proof of their own.
         return normalize(
             self.engine, Path(output), lambda engine: design_tables(engine, tables, steering, prove=False), force=force
@@ -66,3 +66,12 @@ class Planning(Verbs):
         with self.engine.snapshot():
             parsed = [parse(each) if isinstance(each, str) else each for each in dependencies]
             return repair_script(self.engine, self.engine.catalog.table(table), parsed)
+
+
+def _steering(options: Options) -> Steering:
+    from unjoin.planning.options import Options, steering_from
+
+    hints = get_type_hints(Options)
+    for name, value in options.items():
+        require(name, value, hints.get(name, object))
+    return steering_from(options)

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from unjoin.api.arguments import checked
 from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
 
@@ -22,17 +23,22 @@ class Regressing(Verbs):
     @property
     def regress(self) -> Regression:
         """Linear and logistic regression: `fit`, `cost`, `predict`, `evaluate`, `plot`, `list` and `drop`."""
-        return Regression(self.engine)
+        return Regression(self)
 
 
+@checked
 class Regression:
     """A source is a table, a view or a SELECT. A variable is a column or a SQL expression.
 
     A model is the name of a kept one, or what `fit` returned.
     """
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, database: Verbs) -> None:
+        self._database = database
+
+    @property
+    def _engine(self) -> Engine:
+        return self._database.engine
 
     def fit(
         self,

@@ -1,6 +1,5 @@
 """The command line. It parses, calls the API and prints, and imports no engine until a command runs."""
 
-import inspect
 import io
 import os
 import sys
@@ -11,6 +10,7 @@ import typer
 
 from unjoin import progress
 from unjoin.cli import auditing, checking, discovering, migrating, planning, regressing
+from unjoin.cli.help import tidy_help
 from unjoin.errors import UnjoinError, masked
 from unjoin.text import printable
 
@@ -23,9 +23,7 @@ app = typer.Typer(
 )
 for module in (auditing, planning, migrating, checking, discovering, regressing):
     app.add_typer(module.commands)
-    for command in module.commands.registered_commands:
-        # Typer would cut a long summary off with dots.
-        command.short_help = (inspect.getdoc(command.callback) or "").partition("\n\n")[0]
+tidy_help(app)
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 """The statuses that a shell gives to a program which SIGINT or SIGPIPE ended."""

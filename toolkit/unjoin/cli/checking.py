@@ -18,7 +18,9 @@ from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
 
-WitnessesOption = Annotated[int, typer.Option("--rows", min=0, max=10_000, help="How many offending rows to show.")]
+WitnessesOption = Annotated[
+    int, typer.Option("--rows", metavar="N", min=0, max=10_000, help="How many offending rows to show.")
+]
 
 
 @commands.command()

@@ -30,12 +30,7 @@ def discover(
     ] = None,
     kinds: Annotated[
         list[Kind] | None,
-        typer.Option(
-            "--kind",
-            metavar="fd|key|mvd|fk",
-            case_sensitive=False,
-            help="What to find; repeat for more. Default: fd, key and mvd.",
-        ),
+        typer.Option("--kind", case_sensitive=False, help="What to find; repeat for more. Default: fd, key and mvd."),
     ] = None,
     complete: Annotated[
         bool, typer.Option("--complete", help="List every minimal key and FD, and a cover of the MVDs.")

@@ -61,7 +61,7 @@ class _Interview:
         asked: set[Dependency] = set()
         while step := next((s for s in design.splits if not s.assumed and s.dependency not in asked), None):
             asked.add(step.dependency)
-            show_step(self.screen, step, f"{table}:")
+            show_step(self.screen, step, f"{table}:", whole=True)
             self.screen.rows(sample_rows(self._engine, design.source, step.dependency), indent=2)
             answer = self._choose()
             if answer == "s":

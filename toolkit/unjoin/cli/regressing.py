@@ -21,7 +21,7 @@ Method = Literal["normal-equation", "newton", "gradient-descent"]
 PlotKind = Literal["line", "residuals", "cost", "sigmoid", "boundary"]
 Source = Annotated[str, typer.Argument(metavar="TABLE", help="A table, a view, or a SELECT in quotes.")]
 OtherSource = Annotated[
-    str | None, typer.Argument(metavar="[TABLE]", help="A table, a view or a SELECT. Default: the model's own.")
+    str | None, typer.Argument(metavar="TABLE", help="A table, a view or a SELECT. Default: the model's own.")
 ]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The name of a kept model.")]
 Target = Annotated[str, typer.Option(metavar="EXPR", help="The column or SQL expression to predict.")]

@@ -1,7 +1,6 @@
 """unjoin.toml: the decisions about one database, in a file that can be reviewed and versioned."""
 
 import re
-import tempfile
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from unjoin.errors import UnjoinError
-from unjoin.paths import copy_permissions
+from unjoin.paths import copy_permissions, replacing
 from unjoin.planning.steering import TARGETS, Ignore, Keys, Naming, Steering, TableSteering, column_list, one_of
 from unjoin.text import resolve
 from unjoin.theory import Dependency, parse
@@ -176,14 +175,11 @@ def record(path: Path, decisions: Sequence[TableSteering], skip: Sequence[str] =
         _extend(section, "reject", map(str, each.reject))
         for naming in each.names:
             _entry(section, "names", {})[naming.name] = list(naming.columns)
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, target.name)
+    with replacing(path) as draft:
         draft.write_bytes(tomlkit.dumps(document).encode())
         load_steering(draft)
-        if target.exists():
-            copy_permissions(target, draft)
-        draft.replace(target)
+        if path.exists():
+            copy_permissions(path, draft)
 
 
 def _entry(section: Any, key: str, default: object) -> Any:

@@ -23,6 +23,8 @@ def show_audit(screen: Screen, audit: Audit, *, everything: bool = False) -> Non
     for (severity, _), run in itertools.groupby(audit.findings, lambda found: (found.severity, found.rule)):
         findings = list(run)
         in_full = len(findings) if everything else 0 if severity is Severity.NOTE else _MOST_IN_FULL
+        if in_full and len(findings) == in_full + 1:  # one line alone would look cut off
+            in_full += 1
         for finding in findings[:in_full]:
             _finding(screen, finding, None if everything else _MOST_LINES)
         if rest := findings[in_full:]:

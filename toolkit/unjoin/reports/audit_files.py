@@ -1,14 +1,13 @@
 """An audit as a document in any format, and as a file."""
 
 import io
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from unjoin.audit.findings import Audit
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
-from unjoin.paths import create_like
+from unjoin.paths import create_like, replacing
 
 _SUFFIXES = {
     ".sarif": "sarif",
@@ -69,10 +68,7 @@ def save(text: str, path: Path, source: Path | None) -> None:
     if path.exists() and not path.is_file():
         path.write_text(text, encoding="utf-8")
         return
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".unjoin-") as folder:
-        draft = Path(folder, "report")
+    with replacing(path) as draft:
         if source:
             create_like(draft, source)
         draft.write_text(text, encoding="utf-8")
-        draft.replace(path)

@@ -1,4 +1,4 @@
-"""The rules' own texts: for `--explain`, and as a page of the manual (`python -m unjoin.reports.audit_rules`)."""
+"""The rules' own texts: as `--explain` and the reports show them."""
 
 from typing import Any
 
@@ -31,23 +31,3 @@ def show_rules(screen: Screen) -> None:
     for rule in RULES.values():
         screen.line((rule.name, "bold"), f" ({rule.severity})")
         screen.paragraph(rule.summary, indent=2)
-
-
-def manual() -> str:
-    lines = [
-        "# Audit rules",
-        "",
-        "`unjoin audit --explain RULE` prints an entry. The severity is the worst that it gives. To silence a rule,",
-        "see [Audit](audit.md#ignoring-findings). `python -m unjoin.reports.audit_rules` generates this page.",
-        "",
-        "| rule | severity | finds |",
-        "| --- | --- | --- |",
-        *(f"| [{name}](#{name}) | {rule.severity} | {rule.summary} |" for name, rule in RULES.items()),
-    ]
-    for name, rule in RULES.items():
-        lines += ["", f"## {name}", "", rule.text]
-    return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(manual())

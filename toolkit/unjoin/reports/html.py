@@ -12,7 +12,7 @@ import jinja2
 from unjoin.audit.findings import Audit, Example, NormalForm, Severity, TableReview
 from unjoin.audit.rules import RULES
 from unjoin.reports import audit as wording
-from unjoin.reports import diagrams, layout
+from unjoin.reports import diagrams, pictures
 from unjoin.reports.audit_rules import paragraphs
 from unjoin.reports.terminal import show_value
 from unjoin.schema import Role
@@ -44,7 +44,7 @@ def html(audit: Audit) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        wording=wording, diagrams=diagrams, layout=layout, counted=counted, listed=listed, printable=printable
+        wording=wording, diagrams=diagrams, pictures=pictures, counted=counted, listed=listed, printable=printable
     )
     tallies: dict[object, Counter[Severity]] = {review.table.name: Counter() for review in audit.tables}
     for finding in audit.findings:

@@ -1,5 +1,6 @@
 """The results of plan and normalize."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from unjoin.migration import Normalized, Plan, TablePlan
 from unjoin.planning.design import Design, Step, Unsplit
 from unjoin.planning.outline import SetAside
 from unjoin.reports.checks import show_check
-from unjoin.reports.terminal import Screen
+from unjoin.reports.terminal import Screen, packed
 from unjoin.text import counted, listed
 from unjoin.theory import FD, MVD
 from unjoin.theory.dependencies import Columns
@@ -30,12 +31,14 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
     # One that several tables share stands last, where it was last said.
     _section(screen, "The new keys will refuse", [*dict.fromkeys(refusals[::-1])][::-1], indent=0)
     if plan.engine.is_database:
-        _show_limits(screen, plan)
+        _section(screen, "Limits of a view", _limits((each, each.limits) for each in plan.plans), indent=0)
     _show_unchanged(screen, plan)
     if written:
         screen.line((f"Wrote {written}", "green"))
+        screen.paragraph(f"{plan.engine.label} has not changed: review the migration, then run it.")
     elif plan.plans:
         migrate = "add -o DIR to write the migration, or " if plan.engine.is_database else ""
+        screen.paragraph("--name NEW=OLD renames a table; -i asks about each split and name.", style="dim")
         screen.paragraph(f"Nothing has changed. To go ahead, {migrate}run unjoin normalize.")
     else:
         screen.paragraph("There is no migration to write.")
@@ -46,11 +49,14 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
     _show_origin(screen, plan)
     for each in plan.plans:
         _show_in_brief(screen, each)
-    _show_limits(screen, plan)
     _show_unchanged(screen, plan)
     designs = [each.design for each in plan.plans]
+    # A view's first limit says which writes it takes, and then what to do about the rest.
+    firsts = ((each, [re.sub(r": [^:]*$", ".", limit) for limit in each.limits[:1]]) for each in plan.plans)
+    for sentence in _limits(firsts):
+        screen.paragraph(sentence)
     if designs:
-        screen.paragraph("unjoin plan gives the evidence, and the writes that the new keys refuse.", style="dim")
+        screen.paragraph("unjoin plan gives the evidence, and all that the new keys and views refuse.", style="dim")
     sizes = f"{decimal(result.bytes_after)}, from {decimal(result.bytes_before)}"
     screen.paragraph(f"Wrote {result.output} ({plan.engine.name}): {sizes}.")
     if result.uncompacted:
@@ -107,7 +113,7 @@ def _show_in_full(screen: Screen, plan: TablePlan) -> None:
         screen.line((f"{_UNENFORCED}; each query lists the rows that break one", "yellow"), indent=2)
         for claim in design.unenforced:
             screen.paragraph(f"- {claim.dependency}", indent=2, hang=2)
-            screen.code(_packed(claim.sql, screen.width - 4), indent=4)
+            screen.code("\n".join(packed(map(str.strip, claim.sql.split("\n")), screen.width - 4)), indent=4)
         screen.line()
 
 
@@ -133,30 +139,18 @@ def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -
     _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))
 
 
-def _show_limits(screen: Screen, plan: Plan) -> None:
+def _limits(by_plan: Iterable[tuple[TablePlan, Sequence[str]]]) -> Iterator[str]:
     """Each limit once, with all the views that have it."""
     views: dict[str, list[str]] = {}
-    for each in plan.plans:
-        name = str(each.design.source.name)
-        for limit in each.limits:
+    for plan, limits in by_plan:
+        name = str(plan.design.source.name)
+        for limit in limits:
             predicate = limit.removeprefix(f"The view {name} ")
             views.setdefault(predicate, []).extend([name] if predicate != limit else [])
-    sentences = (
-        f"{'Each of the views' if names[1:] else 'The view'} {listed(names, 3)} {predicate}" if names else predicate
-        for predicate, names in sorted(views.items(), key=lambda item: not item[1])
-    )
-    _section(screen, "Limits of a view", sentences, indent=0)
-
-
-def _packed(query: str, width: int) -> str:
-    """Fewer lines, broken only where they were: a name may hold spaces."""
-    lines: list[str] = []
-    for line in map(str.strip, query.split("\n")):
-        if lines and len(lines[-1]) + len(line) < width:
-            lines[-1] += f" {line}"
-        else:
-            lines.append(line)
-    return "\n".join(lines)
+    for predicate, names in sorted(views.items(), key=lambda item: not item[1]):
+        yield (
+            f"{'Each of the views' if names[1:] else 'The view'} {listed(names, 3)} {predicate}" if names else predicate
+        )
 
 
 def _fates(objects: Sequence[Carried]) -> Iterator[str]:
@@ -192,9 +186,10 @@ def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim
         screen.line()
 
 
-def show_step(screen: Screen, step: Step, label: str, indent: int = 0) -> None:
+def show_step(screen: Screen, step: Step, label: str, indent: int = 0, *, whole: bool = False) -> None:
     hang = 2 + bool(indent)
-    screen.paragraph(f"{label} {_brief(step.dependency)}", indent=indent, hang=hang, style="cyan")
+    dependency = step.dependency if whole else _brief(step.dependency)
+    screen.paragraph(f"{label} {dependency}", indent=indent, hang=hang, style="cyan")
     after = " + ".join(f"{piece.rows:,}" for piece in step.after)
     rows = f" {counted(step.before.rows, 'row')} become {after}." if step.evidence else ""
     screen.paragraph(f"{_meaning(step.dependency)} (breaks {step.violates.upper()}).{rows}", indent=indent + hang)
@@ -231,7 +226,13 @@ def _evidence(step: Step) -> str:
 
 
 def show_parts(screen: Screen, layout: Layout) -> None:
-    rows = [(t.alias, f"{t.part.rows:,}" if t.is_built else "exists", *_contents(t)) for t in layout.tables]
+    rows = []
+    for table in layout.tables:
+        key, others = _contents(table)
+        refers = f"(refers to {listed(table.part.references)})" if table.part.references else ""
+        rows.append((table.alias, f"{table.part.rows:,}" if table.is_built else "exists", key, others or refers))
+        if others and refers:
+            rows.append(("", "", "", refers))
     screen.table(["table", "rows", "key", "other columns"], rows, right=[1], indent=2)
     screen.line()
 
@@ -244,5 +245,4 @@ def _contents(table: Stored) -> tuple[str, str]:
         theirs = dict(zip(part.columns, part.existing.columns, strict=True))
         key, others = tuple(theirs[name] for name in key), [theirs.get(name, name) for name in others]
     text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
-    refers = f"refers to {listed(part.references)}" if part.references else ""
-    return ", ".join(key) or "none", "; ".join(filter(None, [text, refers]))
+    return ", ".join(key) or "none", text

@@ -1,5 +1,6 @@
 """The terminal. Everything printed passes through here, so that names and values stay text."""
 
+import re
 import sys
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -16,6 +17,8 @@ Span = str | tuple[str, str]
 """Text, or text with a Rich style."""
 
 _LONGEST_VALUE = 60
+_NARROWEST_VALUE = 30
+"""Values are wrapped to fit their row only while they keep this many cells."""
 _GAP = "  "
 
 
@@ -80,35 +83,75 @@ class Screen:
     ) -> None:
         """Aligned cells, those in the `right` columns to the right. The widest columns wrap to fit."""
         grid = [[printable(cell) for cell in row] for row in (headers, *rows)]
-        widths = _fitted([max(map(cell_len, column)) for column in zip(*grid, strict=True)], self.width - indent)
+        widths = _fitted(_widths(grid), self.width - indent)
         for number, row in enumerate(grid):
-            cells = [
-                [cell] if cell_len(cell) <= width else textwrap.wrap(cell, width, break_on_hyphens=False)
-                for cell, width in zip(row, widths, strict=True)
-            ]
+            cells = list(map(_wrapped, row, widths))
             for depth in range(max(map(len, cells), default=0)):
                 pieces = (lines[depth] if depth < len(lines) else "" for lines in cells)
                 padded = (_padded(piece, widths[i], i in right) for i, piece in enumerate(pieces))
                 self.line((_GAP.join(padded).rstrip(), "" if number else "dim"), indent=indent)
 
     def rows(self, rows: Sequence[Mapping[str, Any]], *, indent: int = 0) -> None:
-        """Rows of data: a table if they fit side by side, or else one paragraph each."""
+        """Rows of data. Too many columns for one table are spread over several, whose rows are numbered."""
         if not rows:
             return
-        headers = list(rows[0])
-        cells = [[show_value(row[name]) for name in headers] for row in rows]
-        needed = sum(max(map(cell_len, column)) + len(_GAP) for column in zip(headers, *cells, strict=True))
-        if needed - len(_GAP) > self.width - indent:
-            for row in cells:
-                pairs = ", ".join(f"{name}={cell}" for name, cell in zip(headers, row, strict=True))
-                self.paragraph(f"- {pairs}", indent=indent, hang=2)
-            return
-        numeric = [i for i, name in enumerate(headers) if all(_is_number(row[name]) for row in rows)]
-        self.table(headers, cells, right=numeric, indent=indent)
+        names = list(rows[0])
+        grid = [names, *([show_value(row[name]) for name in names] for row in rows)]
+        bands = _bands(_widths([[*map(printable, row)] for row in grid]), self.width - indent, len(str(len(rows))))
+        is_numbered = len(bands) > 1 and len(rows) > 1
+        for band in bands:
+            if band[0]:
+                self.line()
+            headers, *cells = (
+                [str(number or "#")] * is_numbered + [row[i] for i in band] for number, row in enumerate(grid)
+            )
+            numeric = [all(_is_number(row[names[i]]) for row in rows) for i in band]
+            right = [i for i, is_right in enumerate([True] * is_numbered + numeric) if is_right]
+            self.table(headers, cells, right=right, indent=indent)
 
 
 def _is_number(value: Any) -> bool:
     return value is None or isinstance(value, int | float | Decimal)
+
+
+def _widths(grid: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+
+
+def _bands(widths: Sequence[int], room: int, digits: int) -> list[list[int]]:
+    """The columns in runs that each fit the room, beside a row number of so many digits if there are several."""
+    if sum(min(width, _NARROWEST_VALUE) + len(_GAP) for width in widths) - len(_GAP) <= room:
+        return [list(range(len(widths)))]
+    bands: list[list[int]] = []
+    left = 0
+    for column, width in enumerate(widths):
+        if len(_GAP) + width > left:
+            bands.append([])
+            left = room - digits
+        bands[-1].append(column)
+        left -= len(_GAP) + width
+    return bands
+
+
+def _wrapped(cell: str, width: int) -> list[str]:
+    """A list breaks after its commas, so that a name with a space in it stays whole."""
+    if cell_len(cell) <= width:
+        return [cell]
+    items = re.split("(?<=,) ", cell)
+    if max(map(cell_len, items)) <= width:
+        return packed(items, width)
+    return textwrap.wrap(cell, width, break_on_hyphens=False)
+
+
+def packed(pieces: Iterable[str], width: int) -> list[str]:
+    """As few lines as hold the pieces, none of which is broken."""
+    lines: list[str] = []
+    for piece in pieces:
+        if lines and cell_len(lines[-1]) + cell_len(piece) < width:
+            lines[-1] += f" {piece}"
+        else:
+            lines.append(piece)
+    return lines
 
 
 def _padded(text: str, width: int, right: bool) -> str:

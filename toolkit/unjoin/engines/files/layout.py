@@ -49,7 +49,9 @@ def layout_of(path: Path) -> Layout:
     width, _ = _usual_width(readings[separator])
     records = list(itertools.dropwhile(lambda record: _is_title(record.cells, width), readings[separator]))
     if not records:
-        raise UnjoinError(f"{path} has no header row; put the column names above the rows")
+        raise UnjoinError(
+            f"{path} has no header row, or a quote in it is not closed; put the column names above the rows"
+        )
     header = records[0]
     if len(header.cells) > MOST_COLUMNS:
         raise UnjoinError(f"{path} has more than {MOST_COLUMNS:,} columns; export fewer")
