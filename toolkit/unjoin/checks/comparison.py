@@ -9,9 +9,10 @@ from typing import Any
 from sqlglot import exp
 
 from unjoin import progress
-from unjoin.checks.grouping import Grouping, count_rows, total, union_all
+from unjoin.checks.grouping import Grouping, count_rows
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine, sql
+from unjoin.engines.sql import rows_of, total, union_all
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.text import listed
@@ -165,30 +166,27 @@ def _compare(
     names = table.column_names
     grouping = Grouping(engine, replace(table, columns=tuple(map(_either, table.columns, their_columns))))
     surplus = grouping.spare("surplus")
-    arms = [
-        sql.select(
-            *(sql.aliased(engine.unconverted(sql.column(name, "t")), name) for name in names),
-            sql.aliased(sql.literal(sign), surplus),
-        ).from_(source)
-        for sign, source in ((1, ours), (-1, theirs))
-    ]
+    difference = sql.column(surplus, "d")
+
+    def arm(source: exp.Expr, sign: int) -> exp.Expr:
+        values = (sql.aliased(engine.unconverted(sql.column(name, "t")), name) for name in names)
+        return rows_of(source, None, *values, sql.aliased(sql.literal(sign), surplus))
 
     def differences(keep: Sequence[str]) -> exp.Expr:
-        both = sql.subquery(union_all(arms).copy(), "u")
+        both = sql.subquery(union_all([arm(ours, 1), arm(theirs, -1)]), "u")
         groups = grouping.grouped(both, names, sql.aliased(total(surplus, "u"), surplus), keep=keep)
         return sql.subquery(groups.having(total(surplus, "u").neq(0), copy=False), "d")
 
     def examples(condition: exp.Expr) -> tuple[Mapping[str, Any], ...]:
-        query = sql.select(*grouping.shown(names, "d")).from_(differences(names)).where(condition)
+        query = rows_of(differences(names), condition, *grouping.shown(names, "d"))
         rows = engine.query(grouping.first(query, grouping.identities(names, "d"), most))
         return tuple(MappingProxyType(dict(zip(names, row, strict=True))) for row in rows)
 
-    difference = sql.column(surplus, "d")
     with progress.task(f"Comparing {table.name}"):
         rows = count_rows(engine, ours)
         if match_by_key(grouping, ours, theirs, rows):
             return Comparison(table.name, identical=True, rows=rows)
-        sums = sql.select(exp.Sum(this=exp.Abs(this=difference.copy())), total(surplus, "d")).from_(differences(()))
+        sums = rows_of(differences(()), None, exp.Sum(this=exp.Abs(this=difference)), total(surplus, "d"))
         unmatched, balance = (int(value or 0) for value in engine.query(sums)[0])
         lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2
         return Comparison(

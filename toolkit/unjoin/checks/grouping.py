@@ -36,13 +36,14 @@ class Grouping:
             sql.aliased(self.engine.representative(column, value), column.name)
             for column, value in self._each(by if keep is None else keep, alias)
         ]
-        query = sql.select(*kept, *totals).from_(source, copy=False)
-        return query.group_by(*self.identities(by, alias), copy=False) if by else query
+        query = sql.rows_of(source, None, *kept, *totals)
+        query.set("group", exp.Group(expressions=self.identities(by, alias)) if by else None)
+        return query
 
     def distinct(self, source: exp.Expr, names: Names) -> int:
         """The number of different values. SQLite sorts the rows for a GROUP BY, and not for this."""
         terms = (sql.aliased(term, f"c{i}") for i, term in enumerate(self.identities(names, source.alias_or_name)))
-        return count_rows(self.engine, sql.subquery(sql.select(*terms).distinct().from_(source), "d"))
+        return count_rows(self.engine, sql.subquery(sql.rows_of(source, None, *terms).distinct(copy=False), "d"))
 
     def same(self, names: Names, left: str, right: str) -> exp.Expr:
         return sql.all_of(
@@ -54,27 +55,10 @@ class Grouping:
         return [sql.aliased(self.engine.portable(c, value), c.name) for c, value in self._each(names, alias)]
 
     def first(self, query: exp.Select, order: Sequence[exp.Expr], count: int) -> exp.Select:
-        """The first rows in an order that no engine's thread count can change."""
+        """Cut a query down to its first rows, in an order that no engine's thread count can change."""
         terms = [exp.Ordered(this=term, nulls_first=True) for term in order]
-        return (query.order_by(*terms) if terms else query).limit(count)
+        return sql.ordered(query, terms).limit(count, copy=False)
 
 
 def count_rows(engine: Engine, source: exp.Expr) -> int:
-    return int(engine.scalar(sql.select(sql.count()).from_(source)))
-
-
-def total(column: str, alias: str) -> exp.Expr:
-    return exp.Sum(this=sql.column(column, alias))
-
-
-def union_all(queries: Sequence[exp.Expr]) -> exp.Expr:
-    combined = queries[0]
-    for query in queries[1:]:
-        combined = exp.Union(this=combined, expression=query, distinct=False)
-    return combined
-
-
-def with_(query: exp.Select, subqueries: dict[str, exp.Expr]) -> exp.Select:
-    for name, subquery in subqueries.items():
-        query = query.with_(exp.TableAlias(this=sql.name(name)), subquery, copy=False)
-    return query
+    return int(engine.scalar(sql.rows_of(source, None, sql.count())))

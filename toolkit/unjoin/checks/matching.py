@@ -26,8 +26,8 @@ def match_by_key(grouping: Grouping, ours: exp.Expr, theirs: exp.Expr, rows: int
     # As an inner join it could be moved among the joins of a view, where only a part of the key is known.
     is_paired = sql.any_of(sql.is_null(sql.column(name, "o")).not_() for name in key)
     is_identical = sql.all_of([is_paired, _identical(grouping)])
-    query = sql.select(sql.count(), exp.Count(this=exp.Case(ifs=[exp.If(this=is_identical, true=sql.literal(1))])))
-    query = query.from_(theirs).join(_realiased(ours, "o"), on=grouping.same(key, "o", "t"), join_type="left")
+    query = sql.rows_of(theirs, None, sql.count(), sql.count_if(is_identical))
+    sql.left_join(query, _realiased(ours, "o"), grouping.same(key, "o", "t"))
     return grouping.engine.query(query) == [(rows, rows)]
 
 

@@ -18,9 +18,10 @@ from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.definitions import wanted_indexes
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried, Placement, blocking
-from unjoin.engines.ddl.queries import Places, Queries, equal
+from unjoin.engines.ddl.queries import Places, Queries
 from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.lexing import Token
+from unjoin.engines.sql import equal
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Index, Table, TableName, Trigger, UniqueKey
 from unjoin.text import fresh, listed

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.ddl.layout import Layout, Stored
+from unjoin.engines.sql import count_of, equal, exists, filtered, insert, negated, ordered, rows_of
 from unjoin.schema import Column, TableName
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
@@ -32,42 +33,6 @@ def located(places: Places, name: TableName, alias: str) -> exp.Table:
     if table.name != alias:
         table.set("alias", exp.TableAlias(this=sql.name(alias)))
     return table
-
-
-def insert(table: TableName | exp.Table, columns: Iterable[str], rows: exp.Expr) -> exp.Insert:
-    target = sql.table(table) if isinstance(table, TableName) else table
-    return exp.Insert(this=exp.Schema(this=target, expressions=[sql.name(name) for name in columns]), expression=rows)
-
-
-def rows_of(table: exp.Expr, condition: exp.Expr | None = None, *items: exp.Expr) -> exp.Select:
-    return _filtered(exp.Select(expressions=list(items or [sql.literal(1)]), from_=exp.From(this=table)), condition)
-
-
-def _filtered(query: exp.Select, condition: exp.Expr | None) -> exp.Select:
-    if condition is not None and not (isinstance(condition, exp.Boolean) and condition.this):
-        query.set("where", exp.Where(this=condition))
-    return query
-
-
-def count_of(table: exp.Expr, condition: exp.Expr | None = None) -> exp.Expr:
-    return exp.Subquery(this=rows_of(table, condition, sql.count()))
-
-
-def exists(query: exp.Expr) -> exp.Expr:
-    return exp.Exists(this=query)
-
-
-def negated(condition: exp.Expr) -> exp.Expr:
-    return exp.Not(this=condition if isinstance(condition, exp.Exists) else exp.Paren(this=condition))
-
-
-def equal(left: exp.Expr, right: exp.Expr) -> exp.Expr:
-    return exp.EQ(this=left, expression=right)
-
-
-def ordered(query: exp.Select, terms: Sequence[exp.Expr]) -> exp.Select:
-    query.set("order", exp.Order(expressions=list(terms)) if terms else None)
-    return query
 
 
 def _numbering(terms: Sequence[exp.Expr]) -> exp.Expr:
@@ -322,13 +287,13 @@ class Queries:
         """Each source row is paired with one row of the main table, so no row need be sorted or hashed whole."""
         main = self.layout.tables[0]
         same = sql.all_of(self.same(name, self._old_value(name), self.value(name)) for name in self.layout.columns)
-        matches = exp.Count(this=exp.Case(ifs=[exp.If(this=same, true=sql.literal(1))]))
+        matches = sql.count_if(same)
         totals = self.joined(sql.aliased(sql.count(), "rows"), sql.aliased(matches, "matches"), beside=beside)
         rows = sql.column("rows", "pairs")
         counts = [count_of(self._old(), within(self._old_alias)), count_of(self.table(main), within(main.alias))]
         counts.append(sql.column("matches", "pairs"))
         verdict = sql.all_of(equal(rows.copy(), count) for count in counts)
-        return exp.Subquery(this=rows_of(sql.subquery(_filtered(totals, within(main.alias)), "pairs"), None, verdict))
+        return exp.Subquery(this=rows_of(sql.subquery(filtered(totals, within(main.alias)), "pairs"), None, verdict))
 
     def _counted(self) -> exp.Expr:
         """Each distinct row occurs as often on both sides or, where duplicates are dropped, once in the join."""
@@ -343,5 +308,5 @@ class Queries:
             differs = sql.any_of([in_new.neq(1), sql.count().eq(1)])
         else:
             differs = (in_new * 2).neq(sql.count())
-        both = sql.subquery(exp.Union(this=old, expression=new, distinct=False), "both")
+        both = sql.subquery(sql.union_all([old, new]), "both")
         return negated(exists(rows_of(both).group_by(*terms, copy=False).having(differs, copy=False)))

@@ -16,8 +16,9 @@ from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.definitions import items
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Placement
-from unjoin.engines.ddl.queries import Places, Queries, count_of, equal, exists, insert, located, negated, rows_of
+from unjoin.engines.ddl.queries import Places, Queries, located
 from unjoin.engines.ddl.script import Action, Guard, Step, headed
+from unjoin.engines.sql import count_of, equal, exists, insert, negated, rows_of
 from unjoin.schema import Index, Role, Table, Trigger
 from unjoin.text import listed
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from unjoin.engines import Engine, sql
-from unjoin.engines.ddl.queries import equal, exists, negated, rows_of
+from unjoin.engines.sql import equal, exists, negated, rows_of
 from unjoin.schema import ForeignKey, Table
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns

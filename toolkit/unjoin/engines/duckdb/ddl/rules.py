@@ -13,9 +13,10 @@ from unjoin.engines.ddl import Ddl, fingerprints, rewriting
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried, Fate, blocking
-from unjoin.engines.ddl.queries import Places, equal, rows_of
+from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Script, Step, headed
 from unjoin.engines.duckdb.ddl import guards, hierarchies
+from unjoin.engines.sql import equal, rows_of
 from unjoin.schema import Column, Table, TableName, Trigger
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns

@@ -18,11 +18,11 @@ from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.definitions import wanted_indexes
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried, Placement
-from unjoin.engines.ddl.queries import rows_of
 from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.ddl.writes import Writes
 from unjoin.engines.postgresql.ddl import definitions, dependents, guards, order, triggers
 from unjoin.engines.postgresql.engine import LONGEST_KEY
+from unjoin.engines.sql import rows_of
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Column, Kind, Table, TableName, Trigger
 from unjoin.text import fresh

@@ -13,9 +13,10 @@ from unjoin import progress
 from unjoin.engines import Engine, sql
 from unjoin.engines.ddl import steps
 from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.queries import Places, Queries, rows_of
+from unjoin.engines.ddl.queries import Places, Queries
 from unjoin.engines.ddl.running import run
 from unjoin.engines.ddl.script import Guard, Step, terminated
+from unjoin.engines.sql import rows_of
 from unjoin.engines.sqlite.ddl.dependents import cannot_create
 from unjoin.engines.sqlite.ddl.rules import SqliteDdl
 from unjoin.engines.sqlite.engine import SqliteEngine

@@ -15,8 +15,9 @@ from unjoin.engines.ddl import Ddl, fingerprints, steps
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried
-from unjoin.engines.ddl.queries import Places, rows_of
+from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed
+from unjoin.engines.sql import rows_of
 from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, row_ids, stand_in, triggers
 from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
