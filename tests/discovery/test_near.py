@@ -106,3 +106,11 @@ def test_a_close_miss_is_not_explained_away_by_a_loose_one(data):
     with unjoin.connect(data / "databases/northwind.sqlite") as db:
         best = db.discover("Orders", kinds=["fd"]).near_fds[0]
     assert (best.rhs, best.rows, best.conflicts[0].others) == ("ShipName", 1, (("Alfreds Futterkiste", 1),))
+
+
+@pytest.mark.parametrize("rows", [300, 600_000], ids=["counted", "estimated"])
+def test_the_likeliest_of_equivalent_keys_names_a_near_miss(rows):
+    chance = random.Random(0)
+    albums = (chance.randrange(30) for _ in range(rows))
+    table = [[f"title {n}", n, f"genre {n % 5 if row % 60 else 9}"] for row, n in enumerate(albums)]
+    assert [(miss.lhs, miss.rhs) for miss in near_fds(relation_of(table, 3))] == [(("c1",), "c2")]

@@ -66,13 +66,12 @@ class Values:
 
     @cached_property
     def number_rows(self) -> int:
-        return int(self._counts[self._is_number].sum())
+        return int(self._counts @ self._is_number)
 
     def _with_rows(self, chosen: NDArray[np.bool_]) -> Iterator[tuple[Any, int]]:
-        codes = np.flatnonzero(chosen).astype(np.int32)
-        return zip(
-            self._coded.dictionary.values(codes) if len(codes) else (), self._counts[codes].tolist(), strict=True
-        )
+        codes, (coded, counts) = chosen.nonzero()[0].astype(np.int32), self._tally
+        values = coded.dictionary.values(None if len(codes) == len(chosen) else codes) if len(codes) else ()
+        return zip(values, counts.take(codes).tolist(), strict=True)
 
     @cached_property
     def texts(self) -> Mapping[str, int]:
@@ -81,7 +80,7 @@ class Values:
 
     @cached_property
     def blobs(self) -> Mapping[bytes, int]:
-        if self.number_rows + sum(self.texts.values()) == self.counted:
+        if np.count_nonzero(self._is_number) + len(self.texts) + (self._coded.null >= 0) == len(self._is_number):
             return {}
         return {value: rows for value, rows in self._with_rows(~self._is_number) if type(value) is bytes}
 

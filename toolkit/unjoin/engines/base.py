@@ -205,6 +205,10 @@ class Engine(ABC):
             known[table.name] = int(self.scalar(self.every_row(table, "count(*)")))
         return known[table.name]
 
+    def most_rows(self, table: Table) -> int:
+        """No fewer than a table's rows, found as cheaply as the engine can."""
+        return self.count(table)
+
     @abstractmethod
     def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
         """Code some columns of a table, or all. `rows` is a query with those columns to read in the table's place."""

@@ -12,8 +12,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from unjoin import progress
 from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
 from unjoin.discovery.foreign.sides import Reader, Side, Value
@@ -27,7 +25,9 @@ from unjoin.theory.dependencies import Columns, spell
 
 _LEAST_SCORE = 0.5
 _WITNESSES = 5
-_KEPT_CELLS = 500_000
+_KEPT_CELLS = 4_000_000
+_CELL_BYTES = 400
+"""Of room for each cell that is kept, so that they take about a tenth of it."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class ReferenceSearch:
         self._added: set[TableName] = set()
         self._children: list[Side] = []
         self._keys: list[Side] = []
-        self._room = _KEPT_CELLS
+        self._room = min(_KEPT_CELLS, engine.room // _CELL_BYTES)
 
     def add(self, table: Table, relation: Relation) -> None:
         self._children += self._columns(table, relation)
@@ -139,24 +139,24 @@ def _tested(engine: Engine, candidates: Iterable[Lead]) -> Iterator[Inclusion]:
             by_key[lead.key].append(lead)
     for key, own in by_key.items():
         present = set(key.values()[0])
-        for lead in own:
-            if match := _match(engine, lead, present):
-                yield from filter(None, [_judged(lead, match)])
+        matches = {child: _match(engine, child, key, present) for child in dict.fromkeys(lead.child for lead in own)}
+        yield from filter(None, (_judged(lead, match) for lead in own if (match := matches[lead.child])))
 
 
-def _match(engine: Engine, lead: Lead, present: set[Value]) -> Match | None:
+def _match(engine: Engine, child: Side, key: Side, present: set[Value]) -> Match | None:
     """In memory where all the values of both ends are there, and otherwise by SQL."""
-    if len(present) == lead.key.count:
-        values, rows = lead.child.values()
-        absent = np.flatnonzero([value not in present for value in values])
-        if 3 * len(absent) > lead.child.count:
+    if len(present) == key.count:
+        values, rows = child.values()
+        absent = [] if present.issuperset(values) else [i for i, value in enumerate(values) if value not in present]
+        if 3 * len(absent) > child.count:
             return None
-        if len(values) == lead.child.count:
-            orphans = heapq.nsmallest(_WITNESSES, (values[i] for i in absent), key=str)
+        if len(values) == child.count:
+            lacking = (values[i] if len(child.columns) > 1 else (values[i],) for i in absent)
+            orphans = heapq.nsmallest(_WITNESSES, lacking, key=str)
             return Match(int(rows.sum()), len(absent), int(rows[absent].sum()), orphans)
     from unjoin.discovery.large.inclusion import matched
 
-    return matched(engine, lead, _WITNESSES)
+    return matched(engine, child, key, _WITNESSES)
 
 
 def _judged(lead: Lead, match: Match) -> Inclusion | None:

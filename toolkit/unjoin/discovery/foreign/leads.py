@@ -10,6 +10,7 @@ import numpy as np
 from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.sides import Side, Value
 from unjoin.discovery.relation import Relation
+from unjoin.engines.base import Row
 from unjoin.schema import Column, Kind, Table
 from unjoin.theory.dependencies import Columns
 
@@ -39,7 +40,7 @@ class Match:
     absent: int
     """The values that the key lacks."""
     orphan_rows: int
-    orphans: Sequence[Value]
+    orphans: Sequence[Row]
     """The first few absent values."""
 
 

@@ -16,7 +16,8 @@ from unjoin.words import Words
 
 _GLIMPSE = 3
 
-Value = tuple[Any, ...]
+Value = Any
+"""A tuple, for several columns."""
 Reader = Callable[[Columns], Relation]
 """Gives a table's rows again, in at least these columns."""
 
@@ -43,7 +44,7 @@ class Side:
         count = known_values(relation, columns) if relation.is_sampled else len(first_rows)
         coded = [relation.columns[position] for position in relation.positions(columns)]
         glimpse, span = _values_at(relation.held, columns, first_rows[:_GLIMPSE]), None
-        if len(columns) == 1 and glimpse and type(glimpse[0][0]) is int:
+        if len(columns) == 1 and glimpse and type(glimpse[0]) is int:
             numbers = coded[0].dictionary.numbers()
             span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
         has_nulls = any(column.null >= 0 for column in coded)
@@ -61,8 +62,8 @@ class Side:
     def density(self) -> float:
         """The chance that a number in the column's range is one of its values. Other values have none."""
         span = self.span
-        if span is None and all(_is_numeral(text) for (text,) in self.glimpse):
-            numbers = [float(text) for (text,) in self.values()[0] if _is_numeral(text)]
+        if span is None and all(map(_is_numeral, self.glimpse)):
+            numbers = [float(text) for text in self.values()[0] if _is_numeral(text)]
             span = min(numbers, default=0), max(numbers, default=0)
         return self.count / (span[1] - span[0] + 1) if span else 0
 
@@ -75,7 +76,7 @@ class Side:
     def words(self) -> Words:
         return references.column_words(self.table.column_names)[self.columns[0]]
 
-    @property
+    @cached_property
     def entity(self) -> Words:
         return references.table_words(self.table.name.name)
 
@@ -99,8 +100,8 @@ def _distinct(relation: Relation, columns: Columns) -> tuple[NDArray[Any], NDArr
 
 
 def _values_at(relation: Relation, columns: Columns, rows: NDArray[Any]) -> list[Value]:
-    cells = (relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(columns))
-    return list(zip(*cells, strict=True))
+    cells = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(columns)]
+    return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
 
 
 def _is_numeral(value: object) -> bool:

@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from unjoin.checks.grouping import Grouping
-from unjoin.discovery.foreign.leads import Lead, Match
-from unjoin.discovery.foreign.sides import known_values
+from unjoin.discovery.foreign.leads import Match
+from unjoin.discovery.foreign.sides import Side, known_values
 from unjoin.discovery.large.relation import LargeRelation
 from unjoin.engines import Engine, sql
 from unjoin.engines.sql import total
@@ -22,9 +22,8 @@ def _known_values(relation: LargeRelation, columns: Columns) -> int:
     return int(store.query(sql.select(sql.count()).from_(sql.subquery(values, "v")))[0][0])
 
 
-def matched(engine: Engine, lead: Lead, witnesses: int) -> Match | None:
+def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | None:
     """None where the engine cannot compare the two ends."""
-    child, key = lead.child, lead.key
     grouping = Grouping(engine, child.table)
     rows, marker = grouping.spare("rows"), Grouping(engine, key.table).spare("rows")
     conditions = []

@@ -90,7 +90,9 @@ class _Search:
         codes, rows = self.relation.codes, self.samples[one]
         if (null := self.relation.columns[other].null) >= 0:
             rows = rows[codes[other].take(rows) != null]
-        labels = codes[one].take(rows).astype(np.int64) << 32 | codes[other].take(rows)
+        labels = codes[one].take(rows) * np.int64(len(self.relation.columns[other].dictionary)) + codes[other].take(
+            rows
+        )
         differing = self._differing(rows, labels, 4 * LEAST_AGREEING)
         if differing is None:
             return
@@ -113,8 +115,9 @@ class _Search:
 
     def _differing(self, rows: NDArray[np.intp], labels: NDArray[Any], least: int) -> NDArray[np.float64] | None:
         """Pair each row with the next of its group. The rows come in random order."""
-        order = labels.argsort(kind="stable")
-        rows, labels = rows.take(order), labels.take(order)
+        keys = labels.astype(np.int64, copy=False) * _SAMPLED_ROWS + np.arange(len(rows))
+        keys.sort()  # several times faster than a stable argsort
+        rows, labels = rows.take(keys & (_SAMPLED_ROWS - 1)), keys // _SAMPLED_ROWS
         paired = (labels[1:] == labels[:-1]).nonzero()[0]
         if len(paired) < least:
             return None

@@ -63,13 +63,14 @@ class Sample:
         usable, targets = [column for column in usable if column in repeating], sorted(repeating)
         if len(usable) < 2 or len(targets) < 3:
             return []
-        counts = dict([*self._combined(usable, targets), *self._suggested(usable, targets)])
+        counts, is_complete = self._combined(usable, targets)
+        counts.update(() if is_complete else self._suggested(usable, targets))
         return sorted(counts, key=lambda lhs: (-counts[lhs], len(lhs), sum(map(usable.index, lhs))))
 
-    def _combined(self, usable: list[int], targets: list[int]) -> Iterator[tuple[Side, int]]:
-        """Try every pair of the likeliest columns, then every three, and so on while they are few."""
-        budget = _COMBINATIONS
-        usable = usable[: math.isqrt(2 * budget)]
+    def _combined(self, usable: list[int], targets: list[int]) -> tuple[dict[Side, int], bool]:
+        """Try every pair of the likeliest columns, then every three, while they are few. Was that all of them?"""
+        budget, found = _COMBINATIONS, {}
+        usable, others = usable[: math.isqrt(2 * budget)], usable[math.isqrt(2 * budget) :]
         level: dict[Side, tuple[Groups, set[int]]] = {
             (column,): (self._own[column], set(self.determined(self._own[column], targets))) for column in usable
         }
@@ -86,7 +87,8 @@ class Sample:
                     own = self.determined(groups, [column for column in targets if column not in known])
                     level[lhs] = groups, known.union(own)
                     if own:
-                        yield lhs, groups.count
+                        found[lhs] = groups.count
+        return found, budget >= 0 and not others
 
     def _suggested(self, usable: list[int], targets: list[int]) -> Iterator[tuple[Side, int]]:
         """Reach any width: rows that agree on an attribute tend to agree on the columns of its key."""

@@ -23,7 +23,8 @@ class ListDictionary(Dictionary):
         return len(self._values)
 
     def values(self, codes: Sequence[int] | Codes | None = None) -> list[Any]:
-        return list(self._values if codes is None else map(self._values.__getitem__, np.asarray(codes).tolist()))
+        values = self._values
+        return list(values) if codes is None else [values[code] for code in np.asarray(codes).tolist()]
 
     def numbers(self) -> NDArray[np.float64]:
         return self._numbers
@@ -34,7 +35,10 @@ class ListDictionary(Dictionary):
 
 
 def as_numbers(values: list[Any]) -> NDArray[np.float64]:
-    if {str, bytes}.isdisjoint(map(type, values)):
+    types = set(map(type, values))
+    if types.isdisjoint((int, float)):
+        return np.full(len(values), np.nan)
+    if types.isdisjoint((str, bytes)):
         return np.array(values, np.float64)  # None becomes NaN
     return np.array([value if type(value) in (int, float) else math.nan for value in values], np.float64)
 
