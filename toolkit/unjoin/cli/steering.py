@@ -38,7 +38,7 @@ def _options(
     reject: Annotated[Texts, typer.Option(metavar="DEP", help="Do not split on this.")] = None,
     together: Annotated[Texts, typer.Option(metavar="A,B", help="Keep these columns in one table.")] = None,
     name: Annotated[
-        Texts, typer.Option(metavar="NAME=A,B", help="Name the new table with these columns, or this proposed name.")
+        Texts, typer.Option(metavar="NAME=A,B", help="Name the new table with these columns; or NAME=OLD.")
     ] = None,
     keys: Annotated[
         str | None, typer.Option(metavar="natural|surrogate", help="The keys of new entities. Default: natural.")

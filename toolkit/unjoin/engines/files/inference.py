@@ -9,6 +9,8 @@ from unjoin.engines import Engine, sql
 from unjoin.schema import Kind
 
 _SAMPLE_ROWS = 200
+_COLUMNS_A_QUERY = 64
+"""DuckDB takes quadratic time to plan a query's aggregates."""
 
 _TYPES = {
     "BIGINT": r"-?\d+",
@@ -37,16 +39,20 @@ def infer(engine: Engine, table: str, cells: Sequence[exp.Column], separator: st
     """For each column of `t`: its type, or else the kind of its text, or None if it has no values."""
     source = sql.table(table, "t")
     sample = engine.query(sql.select(*cells).from_(source).limit(_SAMPLE_ROWS))
-    tests = [_tests(cell, [row[i] for row in sample if row[i]], separator) for i, cell in enumerate(cells)]
-    questions = (sql.call("bool_and", test) for own in tests for test in own.values())
-    [answers] = engine.query(sql.select(*(exp.Count(this=cell) for cell in cells), *questions).from_(source))
-    filled, passed = answers[: len(cells)], iter(answers[len(cells) :])
-    fitting = [[outcome for outcome in own if next(passed)] or [Kind.TEXT] for own in tests]
-    return [own[0] if count else None for own, count in zip(fitting, filled, strict=True)]
+    untried = {i: _tests(cell, [row[i] for row in sample if row[i]], separator) for i, cell in enumerate(cells)}
+    found: list[str | Kind | None] = [Kind.TEXT] * len(cells)
+    while batch := [(i, next(iter(tests))) for i, tests in untried.items() if tests][:_COLUMNS_A_QUERY]:
+        questions = (sql.call("bool_and", untried[i].pop(outcome)) for i, outcome in batch)
+        [answers] = engine.query(sql.select(*questions).from_(source))
+        for (i, outcome), answer in zip(batch, answers, strict=True):
+            if answer is not False:  # NULL, for a column of NULLs
+                found[i] = outcome if answer else None
+                del untried[i]
+    return found
 
 
 def _tests(cell: exp.Expr, sample: Sequence[str], separator: str) -> dict[str | Kind, exp.Expr]:
-    """The types and kinds that the sample allows, best first, each with the condition that a cell must meet."""
+    """The types and kinds that the sample allows, best first, each with a condition that is NULL for a NULL cell."""
 
     def allows(pattern: str) -> bool:
         return all(map(re.compile(pattern).fullmatch, sample))
@@ -58,7 +64,9 @@ def _tests(cell: exp.Expr, sample: Sequence[str], separator: str) -> dict[str | 
     tests: dict[str | Kind, exp.Expr] = {}
     for declared in types:
         read_back = sql.as_text(exp.TryCast(this=cell.copy(), to=sql.declared_type(declared)))
-        tests[declared] = exp.NullSafeEQ(this=read_back, expression=cell.copy())
+        tests[declared] = exp.case().when(
+            sql.is_null(cell).not_(), exp.NullSafeEQ(this=read_back, expression=cell.copy())
+        )
     for kind, pattern in _KINDS.items():
         if separator == ";":  # the separator of those who write a decimal comma
             pattern = pattern.replace(r"\.", "[.,]")
