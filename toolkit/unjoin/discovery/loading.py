@@ -33,14 +33,15 @@ _VARYING = (Kind.TEXT, Kind.BLOB, Kind.OTHER, Kind.ANY)
 def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = None) -> Relation:
     """Some columns of a table, or all."""
     names = table.column_names if columns is None else tuple(columns)
+    rows = engine.count(table)
     lengths = {name: _UNPROBED_LENGTH if table.column(name).kind in _VARYING else 8 for name in names}
 
-    def surely_fits(rows: int) -> bool:
+    def surely_fits() -> bool:
         return rows < 2 or footprint(rows, [(rows, length) for length in lengths.values()]) <= engine.room
 
-    if not surely_fits(engine.most_rows(table)) and not _is_in_small_file(engine, table, len(names)):
+    if not surely_fits() and not _is_in_small_file(engine, table, len(names)):
         lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
-        if not surely_fits(engine.count(table)):
+        if not surely_fits():
             return _on_trial(engine, table, lengths) or _once_counted(engine, table, lengths)
     return Relation.of(engine.read(table, names))
 
@@ -74,7 +75,7 @@ def _is_in_small_file(engine: Engine, table: Table, width: int) -> bool:
     if engine.memory_limit or not engine.path or table.type != "table" or any(c.generated for c in table.columns):
         return False
     files = (Path(f"{engine.path.resolve()}{log}") for log in ("", "-wal", ".wal"))
-    least = footprint(rows := engine.most_rows(table), [(rows, 8)] * width)
+    least = footprint(rows := engine.count(table), [(rows, 8)] * width)
     return least + _MOST_EXPANSION * sum(file.stat().st_size for file in files if file.exists()) <= engine.room
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from sqlglot import ErrorLevel, Generator, exp
 
 from unjoin.engines import sql
-from unjoin.errors import UnjoinError
+from unjoin.errors import QueryError, UnjoinError
 from unjoin.memory import machine_memory
 from unjoin.schema import Catalog, Column, Kind, Table, TableName
 
@@ -26,6 +26,7 @@ Statement = exp.Expr | str
 
 DIGESTS = 1 << 62
 """Every digest is below this."""
+_COUNTED_AT_ONCE = 50
 
 
 class Engine(ABC):
@@ -205,9 +206,14 @@ class Engine(ABC):
             known[table.name] = int(self.scalar(self.every_row(table, "count(*)")))
         return known[table.name]
 
-    def most_rows(self, table: Table) -> int:
-        """No fewer than a table's rows, found as cheaply as the engine can."""
-        return self.count(table)
+    def count_ahead(self, tables: Iterable[Table]) -> None:
+        """In a snapshot, count many tables to a query: one query each would cost more than small tables do."""
+        assert self._counts is not None
+        waiting = [t for t in tables if t.type == "table" and not t.unreadable and t.name not in self._counts]
+        for some in (waiting[i : i + _COUNTED_AT_ONCE] for i in range(0, len(waiting), _COUNTED_AT_ONCE)):
+            with suppress(QueryError):  # `count` will tell which table fails
+                [counts] = self.query("SELECT " + ", ".join(f"({self.every_row(t, 'count(*)')})" for t in some))
+                self._counts |= {table.name: int(count) for table, count in zip(some, counts, strict=True)}
 
     @abstractmethod
     def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:

@@ -34,6 +34,7 @@ def design_tables(engine: Engine, names: Sequence[str], steering: Steering, *, p
         for table in tables if names else ():
             _require_plannable(table)
         planner = Planner(engine, tables, steering, named=bool(names), prove=prove)
+        engine.count_ahead(planner.tables)
         with progress.task("Planning", len(planner.tables)) as advance:
             for table in planner.tables:
                 planner.read(table)

@@ -20,7 +20,7 @@ from unjoin.engines.base import Engine, Row, Statement
 from unjoin.engines.duckdb.catalog import introspect
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.paths import create_like
-from unjoin.schema import Catalog, Column, Kind, Table, TableName
+from unjoin.schema import Catalog, Column, Kind, Table
 
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
@@ -187,20 +187,6 @@ class DuckdbEngine(Engine):
 
     def _introspect(self) -> Sequence[Table]:
         return introspect(self)
-
-    def forget_catalog(self) -> None:
-        super().forget_catalog()
-        self.__dict__.pop("_sizes", None)
-
-    def most_rows(self, table: Table) -> int:
-        return self._sizes.get(table.name) or self.count(table)
-
-    @cached_property
-    def _sizes(self) -> dict[TableName, int]:
-        """DuckDB's estimate of a table's size errs only by counting deleted rows."""
-        query = "SELECT table_name, schema_name, estimated_size FROM duckdb_tables()"
-        found = self.query(f"{query} WHERE database_name = current_database()")
-        return {TableName(name, "" if schema == "main" else schema): size for name, schema, size in found}
 
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
         with self.translating():
