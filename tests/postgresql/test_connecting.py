@@ -5,6 +5,7 @@ import pytest
 from sqlalchemy import make_url
 
 import unjoin
+from unjoin.engines.postgresql import connection
 from unjoin.errors import QueryError, UnjoinError
 
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's connections")
@@ -25,10 +26,6 @@ def test_a_missing_extra_is_named(cli, monkeypatch, closed_port):
         ("postgresql://me:hunter2@127.0.0.1:{}/shop", "cannot be reached"),
         ("postgres+psycopg2://me@127.0.0.1:{}/shop?password=hunter2", "cannot be reached"),
         ("postgresql://me:hunter2@127.0.0.1:{}/shop?colour=red", "bad option"),
-        ("postgresql://me:x@hunter2@127.0.0.1:{}/shop", "%40"),
-        ("postgresql://me:x@hunter2/y@127.0.0.1:{}/shop", "%40"),
-        ("postgresql://127.0.0.1:{0}/shop?password=hunter2@127.0.0.1:{0}", "%40"),
-        ("postgresql://me:hunter2/shop", "cannot be read"),
         ("host=127.0.0.1 port={} password=hunter2", "does not exist"),
         ("host=127.0.0.1 port={} password='a hunter2'", "does not exist"),
     ],
@@ -40,6 +37,21 @@ def test_a_failed_connection_is_one_line_without_the_password(cli, closed_port, 
     with pytest.raises(UnjoinError) as raised:
         unjoin.connect(url.format(closed_port))
     assert "hunter2" not in outcome.err + "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:x@hunter2@127.0.0.1/shop",
+        "postgresql://me:x@hunter2/y@127.0.0.1/shop",
+        "postgresql://127.0.0.1/shop?password=hunter2@127.0.0.1",
+        "postgresql://me:hunter2/shop",
+    ],
+)
+def test_a_url_whose_password_could_pass_for_a_host_is_refused(url):
+    with pytest.raises(UnjoinError, match=r"cannot be read.*%40") as raised:
+        connection.parse(url)
+    assert "hunter2" not in "".join(traceback.format_exception(raised.value))
 
 
 @pytest.mark.parametrize("before", [[], ["regress"], ["check", "a", "b", "c"], ["audit", "a", "--format"]])

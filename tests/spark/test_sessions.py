@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import unjoin
+from unjoin.engines.spark.session import parse
 from unjoin.errors import UnjoinError
 
 pytestmark = pytest.mark.engines("spark", reason="about Spark's sessions")
@@ -18,10 +19,10 @@ def test_a_missing_extra_is_named(cli, monkeypatch, closed_port):
     assert cli("inspect", f"sc://127.0.0.1:{closed_port}").refused('"spark" extra')
 
 
-def test_a_garbled_url_is_not_repeated(cli):
-    outcome = cli("inspect", "sc://127.0.0.1;token=hunter2")
-    assert outcome.refused("cannot be read")
-    assert "hunter2" not in outcome.err
+def test_a_garbled_url_is_not_repeated():
+    with pytest.raises(UnjoinError, match="cannot be read") as raised:
+        parse("sc://127.0.0.1;token=hunter2")
+    assert "hunter2" not in str(raised.value)
 
 
 def test_an_unreachable_server_is_one_line_without_the_token(site, closed_port):

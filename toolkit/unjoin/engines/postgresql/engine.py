@@ -155,6 +155,16 @@ class PostgresqlEngine(Engine):
         with self.reading():  # not through a cursor, for which the server would use only one process
             return self.driver.execute(self.render(query).encode()).fetchall()
 
+    def look_up(self, *queries: str) -> list[list[Row]]:
+        """The rows of some queries on one table's entries in the catalog, in one round trip.
+
+        Without nested loops, each of their joins would read the entries of every table.
+        """
+        statements = ["SET LOCAL enable_nestloop = on", *queries, "SET LOCAL enable_nestloop = off"]
+        with self.reading():
+            cursor = self.driver.execute(";".join(statements).encode())
+            return [cursor.fetchall() for _ in queries if cursor.nextset()]
+
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
         name = f"unjoin_{next(self._cursors)}"
         with self.reading(), self.driver.cursor(name, withhold=self._is_writing) as cursor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from unjoin.engines import sql
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 _TABLE = """
-SELECT relowner::regrole::text, relpersistence = 'u',
+SELECT oid::regclass::text, relowner::regrole::text, relpersistence = 'u',
   coalesce(' USING ' || (SELECT quote_ident(amname) FROM pg_am WHERE oid = relam AND amname <> 'heap'), '')
   || coalesce(' WITH (' || nullif(array_to_string(reloptions || ARRAY(
        SELECT 'toast.' || unnest(toast.reloptions) FROM pg_class toast WHERE toast.oid = c.reltoastrelid), ', '), '')
@@ -39,8 +40,8 @@ _CONSTRAINTS = """
 SELECT k.conname, k.contype, pg_get_constraintdef(k.oid), c.relname,
   CASE WHEN n.nspname = current_schema() THEN '' ELSE n.nspname END, k.confrelid = {table},
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = k.conrelid AND attnum > 0 AND attnum IN (
-    SELECT refobjsubid FROM pg_depend WHERE refobjid = k.conrelid AND deptype = 'a'
-      AND (objid = k.oid OR objid = k.conindid AND k.contype <> 'f')) ORDER BY attnum),
+    SELECT refobjsubid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = k.conrelid
+      AND deptype = 'a' AND (objid = k.oid OR objid = k.conindid AND k.contype <> 'f')) ORDER BY attnum),
   obj_description(k.oid, 'pg_constraint')
 FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE {table} IN (k.conrelid, k.confrelid) AND k.contype IN ('p', 'u', 'c', 'f', 'x') AND k.conparentid = 0
@@ -57,12 +58,12 @@ WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass A
 ORDER BY a.attnum, 2
 """
 _VIEWS = """
-SELECT DISTINCT c.oid::regclass::text, c.relnamespace::regnamespace::text,
+SELECT c.oid::regclass::text, c.relnamespace::regnamespace::text,
   format(E'CREATE OR REPLACE VIEW %s%s AS\\n%s', c.oid::regclass,
     ' WITH (' || array_to_string(c.reloptions, ', ') || ')', pg_get_viewdef(c.oid, true))
-FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid JOIN pg_class c ON c.oid = r.ev_class
-WHERE d.classid = 'pg_rewrite'::regclass AND d.refobjid = {table} AND c.relkind = 'v' AND r.rulename = '_RETURN'
-  AND c.relpersistence <> 't'
+FROM pg_class c WHERE relkind = 'v' AND relpersistence <> 't' AND oid IN (
+  SELECT ev_class FROM pg_depend JOIN pg_rewrite r ON r.oid = objid AND classid = 'pg_rewrite'::regclass
+  WHERE refclassid = 'pg_class'::regclass AND refobjid = {table} AND rulename = '_RETURN')
 ORDER BY 1
 """
 _TRIGGERS = """
@@ -113,13 +114,15 @@ WHERE before IS NOT NULL AND (after IS NOT NULL OR before <> 'ALTER TABLE ') ORD
 _OBSTACLES = """
 WITH RECURSIVE above (oid) AS (
   SELECT {table}::oid
-  UNION SELECT ev_class FROM above JOIN pg_depend ON refobjid = above.oid JOIN pg_rewrite r ON r.oid = objid
+  UNION SELECT ev_class FROM above JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = above.oid
+    JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND objid = r.oid
 ), own (classid, objid) AS (
   SELECT 'pg_class'::regclass::oid, {table}::oid
-  UNION ALL SELECT 'pg_type'::regclass, unnest(ARRAY[oid, typarray]) FROM pg_type WHERE typrelid = {table}
+  UNION ALL SELECT 'pg_type'::regclass, unnest(ARRAY[oid, typarray]) FROM pg_type
+    WHERE oid = (SELECT reltype FROM pg_class WHERE oid = {table})
   UNION ALL SELECT 'pg_constraint'::regclass, oid FROM pg_constraint WHERE conrelid = {table}
   UNION ALL SELECT classid, objid FROM pg_depend JOIN pg_sequence ON seqrelid = objid
-    WHERE refobjid = {table} AND deptype = 'i'
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = {table} AND deptype = 'i'
 ), dependents AS (
   SELECT d.*, r.rulename = '_RETURN' AS is_view, r.ev_class
   FROM own JOIN pg_depend d ON (d.refclassid, d.refobjid) = (own.classid, own.objid)
@@ -157,8 +160,8 @@ SELECT kind, name, 'cannot be carried over' FROM pg_class c, LATERAL (
   UNION ALL SELECT 'inheritance by', inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND relkind = 'r'
   UNION ALL SELECT 'being of the type', reloftype::regtype::text WHERE reloftype <> 0
   UNION ALL SELECT 'membership of the extension', extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-    WHERE objid = c.oid AND deptype = 'e'
-  UNION ALL SELECT 'security label', label FROM pg_seclabel WHERE objoid = c.oid
+    WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
+  UNION ALL SELECT 'security label', label FROM pg_seclabel WHERE (classoid, objoid) = (c.tableoid, c.oid)
   UNION ALL SELECT 'subscription', subname FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
     WHERE srrelid = c.oid
   UNION ALL SELECT 'publication', pubname FROM pg_publication_tables
@@ -235,6 +238,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class Definition:
+    reference: str
+    """Its name as SQL, spelt as in `neighbours`."""
     owner: str
     is_unlogged: bool
     storage: str
@@ -256,34 +261,36 @@ class Definition:
 
 def regclass(engine: PostgresqlEngine, name: TableName | str) -> str:
     """A table's oid, as SQL. Text is taken as the name already written in SQL."""
-    reference = name if isinstance(name, str) else engine.render(sql.table(name))
+    reference = name if isinstance(name, str) else engine.quoted(name)
     return f"{engine.render(sql.literal(reference))}::regclass"
 
 
 def grants_on(engine: PostgresqlEngine, name: TableName | str) -> tuple[Grant, ...]:
-    return tuple(Grant(*row) for row in engine.query(_GRANTS.format(table=regclass(engine, name))))
+    [grants] = engine.look_up(_GRANTS.format(table=regclass(engine, name)))
+    return tuple(starmap(Grant, grants))
 
 
 def define(engine: PostgresqlEngine, name: TableName) -> Definition:
-    def rows(query: str) -> list[Row]:
-        return engine.query(query.format(table=regclass(engine, name)))
-
-    [(owner, is_unlogged, storage, forgone, neighbours)] = rows(_TABLE)
-    constraints = (
-        Constraint(own, kind, text, TableName(table, schema), is_inbound, tuple(columns), comment)
-        for own, kind, text, table, schema, is_inbound, columns, comment in rows(_CONSTRAINTS)
-    )
+    oid = regclass(engine, name)
+    queries = (_TABLE, _GRANTS, _CONSTRAINTS, _SEQUENCES, _VIEWS, _TRIGGERS, _SETTINGS, _OBSTACLES)
+    found = engine.look_up(*(query.format(table=oid) for query in queries))
+    [(reference, owner, is_unlogged, storage, forgone, neighbours)] = found[0]
+    grants, constraints, sequences, views, triggers, settings, obstacles = found[1:]
     return Definition(
+        reference,
         owner,
         is_unlogged,
         storage,
         forgone,
         neighbours,
-        grants_on(engine, name),
-        tuple(constraints),
-        tuple(Sequence(*row) for row in rows(_SEQUENCES)),
-        tuple(View(*row) for row in rows(_VIEWS)),
-        {trigger: TriggerFunction(*rest) for trigger, *rest in rows(_TRIGGERS)},
-        tuple(Setting(*row) for row in rows(_SETTINGS)),
-        tuple(rows(_OBSTACLES)),
+        tuple(starmap(Grant, grants)),
+        tuple(
+            Constraint(own, kind, text, TableName(table, schema), is_inbound, tuple(columns), comment)
+            for own, kind, text, table, schema, is_inbound, columns, comment in constraints
+        ),
+        tuple(starmap(Sequence, sequences)),
+        tuple(starmap(View, views)),
+        {trigger: TriggerFunction(*rest) for trigger, *rest in triggers},
+        tuple(starmap(Setting, settings)),
+        tuple(obstacles),
     )

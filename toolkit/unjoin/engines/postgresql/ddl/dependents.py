@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from unjoin.engines import lexing
 from unjoin.engines.ddl import rewriting
 from unjoin.engines.ddl.layout import Layout
-from unjoin.engines.ddl.placement import Carried, Fate, blocking
+from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
 from unjoin.engines.lexing import Token
 from unjoin.engines.postgresql.ddl.definitions import TriggerFunction, regclass
 from unjoin.schema import Table, Trigger
@@ -23,10 +23,6 @@ _OWNER_READS = """
 SELECT has_table_privilege(source.relowner, other.oid, 'SELECT') AND NOT other.relrowsecurity
 FROM pg_class other, pg_class source WHERE other.oid = {} AND source.oid = {}
 """
-_ROUTINES = """
-SELECT oid::regprocedure::text, prosrc FROM pg_proc
-WHERE pronamespace <> 'pg_catalog'::regnamespace AND strpos(lower(prosrc), lower({})) > 0 ORDER BY 1
-"""
 _TAKE_COLUMN_NAMES = re.compile(r"tsvector_update_trigger_by(id|column)|moddatetime")
 _SURROUNDINGS = ("TG_TABLE_NAME", "TG_RELNAME", "TG_RELID", "CURRENT_USER", "CURRENT_ROLE", "USER")
 _RETURN = re.compile(r"(?i)\bRETURN\s+(NEW|OLD|COALESCE\s*\(\s*(NEW|OLD)\s*,\s*(NEW|OLD)\s*\))\s*;")
@@ -34,7 +30,7 @@ _RETURN = re.compile(r"(?i)\bRETURN\s+(NEW|OLD|COALESCE\s*\(\s*(NEW|OLD)\s*,\s*(
 
 def carry_trigger(ddl: PostgresqlDdl, layout: Layout, trigger: Trigger) -> Carried:
     """A statement trigger stays with the name, on the view. A row trigger moves to the main table."""
-    source, main = layout.source, layout.main
+    source = layout.source
     function = ddl.definition(source).triggers[trigger.name]
     if function.needs_table:
         return blocking("trigger", trigger.name, "needs a real table, and the old name would be a view")
@@ -44,15 +40,9 @@ def carry_trigger(ddl: PostgresqlDdl, layout: Layout, trigger: Trigger) -> Carri
         if actions - {"NO ACTION", "RESTRICT"} and events & {"UPDATE", "DELETE"}:
             return blocking("trigger", trigger.name, "would no longer fire for the actions of a foreign key")
         return Carried("trigger", trigger.name, Fate.KEPT, note="fires for writes through the view")
-    if main is None:
-        return blocking("trigger", trigger.name, "needs a table with a row for each old row, and none would have")
-    if why := _immovable(layout, function):
+    if layout.main and (why := _immovable(layout, function)):
         return blocking("trigger", trigger.name, why)
-    if gone := [name for name in columns_used(ddl, source, trigger) if not main.holds([name])]:
-        return blocking("trigger", trigger.name, f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires")
-    edit = rewriting.renamed_after(ddl.tokens(trigger.sql), "ON", ddl.table_name(main.name))
-    moved = Trigger(trigger.name, rewriting.edited(trigger.sql, [edit]))
-    return Carried("trigger", trigger.name, Fate.MOVED, main.alias, "also fires for writes through the view", moved)
+    return move_trigger(ddl, layout, trigger, "also fires for writes through the view")
 
 
 def _immovable(layout: Layout, function: TriggerFunction) -> str | None:
@@ -121,7 +111,9 @@ def _routines(ddl: PostgresqlDdl, source: Table) -> Iterator[Carried]:
         "TRUNCATE": rf"\bTRUNCATE\s[^;]*{name}",
         "a row lock": rf"\b(FROM|JOIN)\s+(\S+\.)?{name}[^;]*\bFOR\s+(NO\s+KEY\s+|KEY\s+)?(UPDATE|SHARE)\b",
     }
-    for routine, body in ddl.engine.query(_ROUTINES.format(ddl.text(source.name.name))):
+    for routine, body in ddl.inventory.routines.items():
+        if source.name.name.lower() not in body:
+            continue
         if used := [words for words, pattern in uses.items() if re.search(pattern, body, re.IGNORECASE)]:
             yield blocking("function", routine, f"uses {listed(used)} on {source.name}, which needs a real table")
 

@@ -24,9 +24,12 @@ _ABOUT = (
     "carries on after errors, such as psql with ON_ERROR_ROLLBACK."
 )
 # No oids and no column numbers, so that a restored dump has the same digest. Nor the casts to text and the output
-# names that PostgreSQL writes differently once it has read its own words back.
+# names that PostgreSQL writes differently once it has read its own words back. Each catalog is reached by its index
+# and not by a join, which the script's settings would turn into a scan for each table.
 _DIGEST = r"""(SELECT md5(string_agg(format('%s %s', c.relname, fact), ';' ORDER BY c.relname, fact COLLATE "C"))
 FROM pg_class c, LATERAL (
+  WITH dependents AS (SELECT DISTINCT classid, objid, objsubid, deptype
+    FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid)
   SELECT concat_ws(' ', relkind, relowner::regrole, relpersistence, reloptions, relreplident, reloftype::regtype,
     relrowsecurity, relforcerowsecurity, obj_description(c.oid, 'pg_class'))
   UNION SELECT concat_ws(' ', grantee::regrole, privilege_type, is_grantable)
@@ -37,7 +40,7 @@ FROM pg_class c, LATERAL (
       is_grantable) FROM aclexplode(nullif(attacl, '{{}}')) ORDER BY 1))
     FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
   UNION SELECT concat_ws(' ', type, identity)
-    FROM pg_depend, pg_identify_object(classid, objid, objsubid) WHERE refobjid = c.oid AND deptype <> 'i'
+    FROM dependents, pg_identify_object(classid, objid, objsubid) WHERE deptype <> 'i'
   UNION SELECT regexp_replace(definition, '::text(\[\])?| AS \w+', '', 'g') FROM (
     SELECT pg_get_expr(adbin, adrelid, true) || attname
       FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) WHERE adrelid = c.oid
@@ -45,12 +48,14 @@ FROM pg_class c, LATERAL (
       FROM pg_constraint WHERE c.oid IN (conrelid, confrelid)
     UNION SELECT concat(pg_get_indexdef(indexrelid, 0, true), indisclustered, obj_description(indexrelid, 'pg_class'))
       FROM pg_index WHERE indrelid = c.oid
-    UNION SELECT concat(pg_get_triggerdef(t.oid, true), tgenabled, prosrc, obj_description(t.oid, 'pg_trigger'))
-      FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid WHERE tgrelid = c.oid AND NOT tgisinternal
-    UNION SELECT concat(pg_get_viewdef(v.oid, true), v.reloptions) FROM pg_depend
-      JOIN pg_rewrite r ON r.oid = objid JOIN pg_class v ON v.oid = ev_class WHERE refobjid = c.oid
+    UNION SELECT concat(pg_get_triggerdef(t.oid, true), tgenabled, (SELECT prosrc FROM pg_proc WHERE oid = tgfoid),
+        obj_description(t.oid, 'pg_trigger'))
+      FROM pg_trigger t WHERE tgrelid = c.oid AND NOT tgisinternal
+    UNION SELECT (SELECT concat(pg_get_viewdef(ev_class, true), (SELECT reloptions FROM pg_class WHERE oid = ev_class))
+        FROM pg_rewrite WHERE oid = objid)
+      FROM dependents WHERE classid = 'pg_rewrite'::regclass
     UNION SELECT concat_ws(' ', seqrelid::regclass, seqincrement, seqmin, seqmax, seqcache, seqcycle)
-      FROM pg_depend JOIN pg_sequence ON seqrelid = objid WHERE refobjid = c.oid
+      FROM pg_sequence WHERE seqrelid = ANY (ARRAY(SELECT objid FROM dependents WHERE classid = 'pg_class'::regclass))
     UNION SELECT inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid
     UNION SELECT pubname FROM pg_publication_tables WHERE tablename = c.relname
   ) definitions (definition)
@@ -72,8 +77,7 @@ def locks(ddl: PostgresqlDdl, change: Change, more: Iterable[TableName] = ()) ->
     definitions = [ddl.definition(source) for source in change.sources]
     views = {view.name: view for definition in definitions for view in definition.views}
     own = [ddl.table_name(name) for name in (*(source.name for source in change.sources), *more)]
-    quoted = {ddl.engine.scalar(f"SELECT {ddl.text(name)}::regclass::text") for name in own[: len(change.sources)]}
-    neighbours = sorted({name for definition in definitions for name in definition.neighbours} - quoted)
+    neighbours = {name for each in definitions for name in each.neighbours} - {each.reference for each in definitions}
     yield Guard(
         "current_setting('transaction_isolation') = 'read committed'",
         "this transaction could miss rows committed while it waits for its locks; run it at READ COMMITTED",
@@ -84,7 +88,7 @@ def locks(ddl: PostgresqlDdl, change: Change, more: Iterable[TableName] = ()) ->
         f"PERFORM set_config('lock_timeout', {timeout}, true)",
         # LOCK on a view would lock all the tables that it reads. This changes nothing, and locks only the view.
         *(f"ALTER VIEW {view.name} SET SCHEMA {view.schema}" for view in views.values()),
-        f"LOCK TABLE {', '.join([*own, *neighbours])} IN ACCESS EXCLUSIVE MODE",
+        f"LOCK TABLE {', '.join([*own, *sorted(neighbours)])} IN ACCESS EXCLUSIVE MODE",
     ]
     comment = f"Lock the tables, their views and their neighbours, waiting at most lock_timeout or {LOCK_TIMEOUT}."
     yield from headed(comment, statements)

@@ -20,7 +20,8 @@ _REVOKE_DEFAULTS = """EXECUTE (
     CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END), '; '), '')
   FROM (
     SELECT oid::regclass::text, relowner, relacl FROM pg_class WHERE oid = ANY (ARRAY[{relations}]::regclass[])
-      OR oid IN (SELECT objid FROM pg_depend WHERE deptype = 'i' AND refobjid = ANY (ARRAY[{relations}]::regclass[]))
+      OR oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid
+        AND deptype = 'i' AND refobjid = ANY (ARRAY[{relations}]::regclass[]))
     UNION ALL SELECT 'FUNCTION ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner))
       FROM pg_proc WHERE oid = ANY (ARRAY[{functions}]::regprocedure[])
   ) created (object, owner, acl), aclexplode(nullif(acl, '{{}}')) WHERE grantee <> owner

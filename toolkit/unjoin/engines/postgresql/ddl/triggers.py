@@ -14,6 +14,7 @@ from unjoin.engines.ddl.queries import Queries
 from unjoin.engines.ddl.script import Step, terminated
 from unjoin.engines.ddl.writes import Refusal, Write, Writes, new, old
 from unjoin.engines.postgresql.ddl.guards import dollar_quoted, refusal
+from unjoin.engines.postgresql.engine import PostgresqlEngine
 from unjoin.engines.sql import equal, exists, negated, rows_of
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class _Body:
         yield "RETURN OLD"
 
     def _text(self, tree: exp.Expr) -> str:
-        return _indexable(tree.copy()).sql(self.ddl.engine.dialect, copy=False)
+        return _written(_indexable(tree))
 
     def _always_generated(self) -> list[str]:
         layout = self.writes.layout
@@ -135,7 +136,7 @@ class _Body:
                 kept = [each for each in write.expressions if each.this.name not in self._always_generated()]
                 write.set("expressions", kept)
             if isinstance(write, exp.Insert):
-                write = self.ddl.overriding(self.writes.layout.source, _indexable(write.copy()))
+                write = self.ddl.overriding(self.writes.layout.source, _indexable(write))
             text = self._text(write)
             if table is self.writes.layout.main:
                 yield from self._to_main(table, write, text)
@@ -157,15 +158,16 @@ class _Body:
         yield "IF NOT FOUND THEN RETURN NULL; END IF"
 
 
+def _written(tree: exp.Expr) -> str:
+    return tree.sql(PostgresqlEngine.dialect, copy=False)
+
+
 def _indexable(tree: exp.Expr) -> exp.Expr:
     """One row is best found by index, which the engine's hashable comparison of arrays cannot use."""
-
-    def rewritten(node: exp.Expr) -> exp.Expr:
-        if not isinstance(node, exp.EQ) or not isinstance(node.this, exp.Array):
-            return node
-        pair = [_indexable(side.expressions[0].copy()) for side in (node.this, node.expression)]
-        nulls = [sql.is_null(value.copy()) for value in pair]
-        are_equal = sql.all_of([equal(*pair), *(exp.Not(this=null.copy()) for null in nulls)])
-        return exp.Paren(this=sql.any_of([are_equal, sql.all_of(nulls)]))
-
-    return tree.transform(rewritten, copy=False)
+    holder = exp.Paren(this=tree.copy())
+    for node in reversed(list(holder.find_all(exp.EQ))):  # the innermost first
+        if isinstance(node.this, exp.Array):
+            left, right = (_written(side.expressions[0]) for side in (node.this, node.expression))
+            are_equal = f"({left} = {right} AND {left} IS NOT NULL AND {right} IS NOT NULL)"
+            node.replace(sql.verbatim(f"({are_equal} OR ({left} IS NULL AND {right} IS NULL))"))
+    return holder.unnest()
