@@ -6,19 +6,21 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from sqlglot import ErrorLevel, exp
+from sqlglot import Dialect, ErrorLevel, exp
 
 from unjoin.engines import lexing, open_engine, sql
 from unjoin.engines.base import Engine, Statement
 from unjoin.engines.ddl import rewriting, steps
 from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.definitions import wanted_indexes
+from unjoin.engines.ddl.definitions import standard_column
 from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.ddl.placement import Carried, Placement, blocking
-from unjoin.engines.ddl.queries import Places, Queries
+from unjoin.engines.ddl.placement import Carried, blocking
+from unjoin.engines.ddl.proofs import Proofs
+from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.lexing import Token
 from unjoin.engines.sql import equal
@@ -47,12 +49,21 @@ class Ddl:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self._quoted: dict[str, str] = {}
+        self._generator = Dialect.get_or_raise(engine.dialect).generator(
+            pretty=True, unsupported_level=ErrorLevel.RAISE
+        )
 
     def render(self, statement: Statement) -> str:
         """For a file that people read. A tree is rendered once, so sqlglot need not copy it first."""
-        if isinstance(statement, str):
-            return statement
-        return statement.sql(self.engine.dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.RAISE)
+        return statement if isinstance(statement, str) else self._generator.generate(statement, copy=False)
+
+    def rendered(self, actions: Iterable[Action]) -> Iterator[Action]:
+        """Each as it comes: the garbage collector would walk the trees of a long script again and again."""
+        for action in actions:
+            if isinstance(action, Step):
+                yield replace(action, statement=self.render(action.statement))
+            else:
+                yield replace(action, condition=self.render(action.condition))
 
     # Names
 
@@ -65,7 +76,7 @@ class Ddl:
         return self.engine.render(sql.literal(value))
 
     def table_name(self, name: TableName) -> str:
-        return self.engine.render(sql.table(name)) if name.schema else self.quote(name.name)
+        return ".".join(map(self.quote, filter(None, [name.schema, name.name])))
 
     def column_list(self, columns: Iterable[str]) -> str:
         return f"({', '.join(map(self.quote, columns))})"
@@ -118,9 +129,6 @@ class Ddl:
         """Compare as a primary key does, so that a lookup finds at most one row."""
         return equal(left, right)
 
-    def exact_index_term(self, column: Column) -> str:
-        return self.quote(column.name)
-
     def any_value(self, value: exp.Expr) -> exp.Expr:
         return exp.AnyValue(this=value)
 
@@ -131,9 +139,9 @@ class Ddl:
     def main_row_id(self, layout: Layout) -> exp.Expr | None:
         return self.row_id(layout.source, layout.tables[0].alias)
 
-    def hidden_columns(self, table: Table) -> Columns:
-        """What a copy of a table must carry besides its columns: its row id, where that lasts."""
-        return ()
+    def hidden_id(self, table: Table) -> str | None:
+        """The name of a row id that lasts and is none of the columns, which a copy of the table must carry too."""
+        return None
 
     def shared_id(self, layout: Layout) -> str | None:
         """The main table's row id, by a name that the source has too, on an engine that lets it be filled first."""
@@ -150,26 +158,20 @@ class Ddl:
     def pairing(self, layout: Layout, old: exp.Table) -> exp.Join | None:
         """A join that puts one source row beside each row of the main table."""
         main, key, column = layout.tables[0], self.row_key(layout), layout.source.column
-        for hidden in self.hidden_columns(layout.source):
+        if hidden := self.hidden_id(layout.source):
             return exp.Join(this=old, on=equal(sql.column(hidden, old.alias_or_name), sql.column(hidden, main.alias)))
         terms = (self.key_match(column(n), sql.column(n, old.alias_or_name), sql.column(n, main.alias)) for n in key)
         return exp.Join(this=old, on=sql.all_of(terms)) if key else None
 
-    def proofs(self, queries: Queries) -> Iterable[exp.Expr]:
+    def proofs(self, proofs: Proofs) -> Iterable[exp.Expr]:
         """Conditions that together say that the join of the new tables is the source."""
-        yield queries.identical()
+        yield proofs.identical()
 
     # Definitions
 
     def column_definition(self, layout: Layout, table: Stored, column: Column) -> str:
-        words = [self.quote(column.name), column.type]
-        if column.collation:
-            words.append(f"COLLATE {column.collation}")
-        if column.generated:
-            words.append(f"GENERATED ALWAYS AS ({column.generated}){' STORED' if column.stored else ''}")
-        elif column.default is not None:
-            words.append(f"DEFAULT ({column.default})")
-        return " ".join([*words, "NOT NULL"] if layout.is_required(table, column.name) else words)
+        default = None if column.default is None else f"DEFAULT ({column.default})"
+        return standard_column(self, column, default, is_required=layout.is_required(table, column.name))
 
     def has_inline_key(self, layout: Layout, table: Stored) -> bool:
         """Whether `column_definition` declares the table's new primary key."""
@@ -189,13 +191,9 @@ class Ddl:
     def create_index(self, name: str, table: TableName, terms: Sequence[str]) -> str:
         return f"CREATE INDEX {self.quote(name)} ON {self.table_name(table)} ({', '.join(terms)})"
 
-    def new_indexes(self, placement: Placement, table: Stored) -> Iterator[str]:
-        """Those that the view's joins and triggers need."""
-        for columns, is_exact in wanted_indexes(self, placement, table) if self.engine.has_btrees else ():
-            name = self.spare_name(f"{table.alias}_by_{'_'.join(columns)}")
-            column = placement.layout.source.column
-            terms = [self.exact_index_term(column(each)) if is_exact else self.quote(each) for each in columns]
-            yield self.create_index(name, table.name, terms)
+    def index_terms(self, layout: Layout, table: Stored, columns: Columns, *, is_exact: bool) -> list[str]:
+        """For an index that finds rows by these columns: as `Engine.same` compares them, if it must be exact."""
+        return list(map(self.quote, columns))
 
     def create_temporary(self, table: exp.Table, query: exp.Expr) -> Statement:
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
@@ -310,10 +308,10 @@ class Ddl:
         return f"{verb} {listed((source.name for source in change.sources), 8)} on {self.engine.name}."
 
     def up(self, change: Change) -> Script:
-        return self.script(self.heading("Splits", change), list(steps.up(self, change)))
+        return self.script(self.heading("Splits", change), list(self.rendered(steps.up(self, change))))
 
     def down(self, change: Change) -> Script:
-        return self.script(self.heading("Restores", change), list(steps.down(self, change)))
+        return self.script(self.heading("Restores", change), list(self.rendered(steps.down(self, change))))
 
     def script(self, heading: str, actions: Sequence[Action]) -> Script:
         """Render the actions as one transaction that commits only if every guard holds."""

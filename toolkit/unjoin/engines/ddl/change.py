@@ -1,6 +1,5 @@
 """One migration as a whole: the tables that it splits, and those that it must rebuild because they refer to them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -71,9 +70,9 @@ class Change:
     def touched(self) -> list[TableName]:
         return [*self.old_names, *(table.name for table in self.new_tables)]
 
-    def sharers(self, entity: Stored) -> Iterator[tuple[Layout, Stored]]:
+    def sharers(self, entity: Stored) -> list[tuple[Layout, Stored]]:
         """Each split that uses an entity's table, with its own view of it."""
-        return iter(self._sharers[entity.name])
+        return self._sharers[entity.name]
 
     @cached_property
     def _sharers(self) -> dict[TableName, list[tuple[Layout, Stored]]]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Stored
 from unjoin.engines.ddl.placement import Placement
-from unjoin.schema import Check, ForeignKey, Index, UniqueKey
+from unjoin.schema import Check, Column, ForeignKey, Index, UniqueKey
 from unjoin.theory.dependencies import Columns
 
 if TYPE_CHECKING:
@@ -37,6 +37,18 @@ def items(ddl: Ddl, change: Change, placement: Placement, table: Stored) -> Iter
         yield _named(ddl, check.name, f"CHECK ({check.expression})")
     for reference in foreign_keys(ddl, placement, table):
         yield _named(ddl, reference.name, foreign_key_clause(ddl, change.repointed(reference)))
+
+
+def standard_column(ddl: Ddl, column: Column, default: str | None, *, is_required: bool) -> str:
+    """A column's definition from the catalog's facts about it. `default` is a whole clause."""
+    words = [ddl.quote(column.name), column.type]
+    if column.collation:
+        words.append(f"COLLATE {column.collation}")
+    if column.generated:
+        words.append(f"GENERATED ALWAYS AS ({column.generated}){' STORED' if column.stored else ''}")
+    elif default:
+        words.append(default)
+    return " ".join([*words, "NOT NULL"] if is_required else words)
 
 
 def _named(ddl: Ddl, name: str | None, clause: str) -> str:
@@ -79,7 +91,14 @@ def _in_parent_order(ddl: Ddl, entity: Stored) -> Columns:
     return next((tuple(ours[name] for name in key) for key in declared if set(key) == set(ours)), entity.part.key)
 
 
-def wanted_indexes(ddl: Ddl, placement: Placement, table: Stored) -> Iterator[tuple[Columns, bool]]:
+def new_indexes(ddl: Ddl, placement: Placement, table: Stored) -> Iterator[str]:
+    """Those that the view's joins and triggers need."""
+    for columns, is_exact in _lookups(ddl, placement, table) if ddl.engine.has_btrees else ():
+        if terms := ddl.index_terms(placement.layout, table, columns, is_exact=is_exact):
+            yield ddl.create_index(ddl.spare_name(f"{table.alias}_by_{'_'.join(columns)}"), table.name, terms)
+
+
+def _lookups(ddl: Ddl, placement: Placement, table: Stored) -> Iterator[tuple[Columns, bool]]:
     """The columns by which rows are looked up and that no key or index begins with, and whether exactly."""
     layout = placement.layout
     keys = (key.columns for key in placement.on(table, UniqueKey))

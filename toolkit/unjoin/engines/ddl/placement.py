@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from unjoin.documents import HIDDEN
 from unjoin.engines.ddl.layout import Layout, Stored
+from unjoin.engines.ddl.rewriting import Edit, edited, renamed_after
 from unjoin.schema import Check, Column, ForeignKey, Index, Table, Trigger, UniqueKey
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
@@ -202,6 +203,18 @@ def _inbound(ddl: Ddl, layout: Layout, child: Table, key: ForeignKey) -> Iterato
         yield blocking(kind, name, "would have no table to refer to: none has its columns and a row for each old row")
     elif child.name != layout.source.name:
         yield Carried(kind, name, Fate.MOVED, layout.main.alias, ddl.repointing_note.format(child.name))
+
+
+def move_trigger(ddl: Ddl, layout: Layout, trigger: Trigger, note: str, edits: Iterable[Edit] = ()) -> Carried:
+    """Put a row trigger on the main table, with the engine's own edits to it, unless it would lack a column there."""
+    if layout.main is None:
+        return blocking("trigger", trigger.name, "fires for each row, and no new table would have one for each")
+    main = layout.main
+    if gone := [name for name in ddl.pinned(layout.source, trigger) if not main.holds([name])]:
+        return blocking("trigger", trigger.name, f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires")
+    target = renamed_after(ddl.tokens(trigger.sql), "ON", ddl.table_name(main.name))
+    moved = Trigger(trigger.name, edited(trigger.sql, [target, *edits]))
+    return Carried("trigger", trigger.name, Fate.MOVED, main.alias, note, moved)
 
 
 def _views(ddl: Ddl, layout: Layout) -> Iterator[Carried]:

@@ -13,9 +13,11 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.definitions import items
+from unjoin.engines.ddl.copies import Copies
+from unjoin.engines.ddl.definitions import items, new_indexes
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Placement
+from unjoin.engines.ddl.proofs import Proofs
 from unjoin.engines.ddl.queries import Places, Queries, located
 from unjoin.engines.ddl.script import Action, Guard, Step, headed
 from unjoin.engines.sql import count_of, equal, exists, insert, negated, rows_of
@@ -74,27 +76,27 @@ def describe(table: Stored) -> str:
 
 def split(ddl: Ddl, change: Change, placement: Placement, places: Places) -> Iterator[Action]:
     layout = placement.layout
-    queries, source = Queries(ddl, layout, places), layout.source
+    copies, source = Copies(ddl, layout, places), layout.source
     for table in layout.built:
         yield Step(ddl.create_table(layout, table, list(items(ddl, change, placement, table))), describe(table))
 
     def fill(table: Stored) -> Iterator[Step]:
-        yield from headed(f"Fill {table.alias}.", ddl.filling(source, table, queries.fill(table)))
-        yield from map(Step, ddl.new_indexes(placement, table))
+        yield from headed(f"Fill {table.alias}.", ddl.filling(source, table, copies.fill(table)))
+        yield from map(Step, new_indexes(ddl, placement, table))
 
-    first = layout.tables[:1] if queries.fills_main_first() else ()
+    first = layout.tables[:1] if copies.fills_main_first() else ()
     for table in first:
         yield from fill(table)
-    for entity in queries.staged():
-        stage = ddl.create_temporary(queries.stage_of(entity), queries.choice(entity))
+    for entity in copies.staged():
+        stage = ddl.create_temporary(copies.stage_of(entity), copies.choice(entity))
         yield Step(stage, f"Choose one old row for each row of {entity.alias}.")
     for table in layout.built:
         if table not in first:
             yield from fill(table)
-    yield from (Step(ddl.drop("TABLE", queries.stage_of(entity))) for entity in queries.staged())
+    yield from (Step(ddl.drop("TABLE", copies.stage_of(entity))) for entity in copies.staged())
     if layout.main:
         yield from ddl.hand_over(source, located(places, source.name, source.name.name), layout.main.name)
-    for proof in ddl.proofs(queries):
+    for proof in ddl.proofs(Proofs(ddl, layout, places)):
         yield Guard(
             proof,
             f"the rows of {source.name} no longer fit the plan; plan again",
@@ -119,7 +121,7 @@ def _finish(ddl: Ddl, change: Change, placement: Placement) -> Iterator[Step]:
 
 def _rebuild(ddl: Ddl, table: Table, definition: str, places: Places) -> Iterator[Action]:
     old = located(places, table.name, "old")
-    columns = [*ddl.hidden_columns(table), *(column.name for column in table.columns if not column.generated)]
+    columns = list(filter(None, [ddl.hidden_id(table), *(each.name for each in table.columns if not each.generated)]))
     rows = rows_of(old, None, *(sql.column(name, "old") for name in columns))
     yield Step(definition, f"Build {table.name} again, so that its foreign keys follow.")
     yield from map(Step, ddl.filling(table, None, insert(table.name, columns, rows)))
@@ -128,30 +130,30 @@ def _rebuild(ddl: Ddl, table: Table, definition: str, places: Places) -> Iterato
 
 
 def rejoin(ddl: Ddl, layout: Layout, places: Places) -> Iterator[Action]:
-    queries, source = Queries(ddl, layout, places), layout.source
+    copies, source = Copies(ddl, layout, places), layout.source
     yield Step(ddl.original(source), f"{source.name} as it was defined, with the rows that the view has now.")
-    yield from map(Step, ddl.filling(source, None, insert(source.name, *queries.restored_rows())))
+    yield from map(Step, ddl.filling(source, None, insert(source.name, *copies.restored_rows())))
     if layout.main:
-        yield from ddl.hand_over(source, queries.table(layout.main), source.name)
+        yield from ddl.hand_over(source, copies.table(layout.main), source.name)
     yield Guard(
-        queries.identical(),
+        Proofs(ddl, layout, places).identical(),
         f"{source.name} cannot hold the rows that the view has now; correct them and revert again",
         f"Prove that {source.name} is the join of the new tables, value for value.",
     )
 
 
 def nothing_left_behind(ddl: Ddl, change: Change, layout: Layout, places: Places) -> Iterator[Guard]:
-    queries, source = Queries(ddl, layout, places), layout.source.name
+    proofs, source = Proofs(ddl, layout, places), layout.source.name
     for table in layout.built:
         users = change.sharers(table) if table.is_entity else [(layout, table)]
-        unused = sql.all_of(Queries(ddl, user, places).unused(twin) for user, twin in users)
+        unused = sql.all_of(Proofs(ddl, user, places).unused(twin) for user, twin in users)
         yield Guard(
-            negated(exists(rows_of(queries.table(table), unused))),
+            negated(exists(rows_of(proofs.table(table), unused))),
             f"{table.alias} has rows that are in no row of {source}, and reverting would lose them; "
             f"delete them, or add rows to {source} that use them",
             f"{source} has no place for a row of {table.alias} that the view does not show.",
         )
-    if disagreement := queries.disagreement():
+    if disagreement := proofs.disagreement():
         yield Guard(
             negated(disagreement),
             f"the tables behind {source} disagree about a column that they both store; make them agree first",

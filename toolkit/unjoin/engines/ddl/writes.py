@@ -256,7 +256,7 @@ class Writes:
         yield _update(main, values, self.is_old_row(main))
 
     def _is_communal(self, entity: Stored) -> bool:
-        return sum(1 for _ in self.change.sharers(entity)) > MOST_SHARERS
+        return len(self.change.sharers(entity)) > MOST_SHARERS
 
     def is_swept(self, entity: Stored) -> bool:
         return not entity.is_foreign and not self._is_communal(entity)

@@ -9,7 +9,9 @@ from sqlglot import exp
 from unjoin.engines import sql
 from unjoin.engines.ddl import Ddl, steps
 from unjoin.engines.ddl.change import Change
+from unjoin.engines.ddl.copies import Copies
 from unjoin.engines.ddl.layout import Layout
+from unjoin.engines.ddl.proofs import Proofs
 from unjoin.engines.ddl.queries import Queries
 from unjoin.engines.ddl.script import SIGNATURE, Action, Guard, Script, Step, headed, terminated
 from unjoin.engines.spark.engine import SUBSTITUTION
@@ -43,7 +45,7 @@ class SparkDdl(Ddl):
     def _creations(self, change: Change) -> Iterator[Action]:
         for layout in change.layouts:
             for table in layout.built:
-                rows = Queries(self, layout).fill_query(table)
+                rows = Copies(self, layout).fill_query(table)
                 yield Step(sql.create_as("TABLE", sql.table(table.name), rows), steps.describe(table))
             yield self._proof(layout, "drop the new tables and plan again")
             view = sql.create_as("VIEW", sql.table(self.view_name(layout)), Queries(self, layout).view())
@@ -59,7 +61,7 @@ class SparkDdl(Ddl):
     def _proof(self, layout: Layout, remedy: str) -> Guard:
         source = layout.source.name
         return Guard(
-            Queries(self, layout).identical(),
+            Proofs(self, layout).identical(),
             f"the new tables do not give the rows of {source}; {remedy}",
             f"Prove that the join of the new tables is {source}, value for value.",
         )

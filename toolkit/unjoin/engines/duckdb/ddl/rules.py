@@ -12,7 +12,7 @@ from unjoin.engines import lexing, sql
 from unjoin.engines.ddl import Ddl, fingerprints, rewriting
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.ddl.placement import Carried, Fate, blocking
+from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
 from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Script, Step, headed
 from unjoin.engines.duckdb.ddl import guards, hierarchies
@@ -53,17 +53,11 @@ class DuckdbDdl(Ddl):
     # Dependent objects
 
     def carry_trigger(self, layout: Layout, trigger: Trigger) -> Carried:
-        source, main = layout.source, layout.main
-        if main is None:
-            return blocking("trigger", trigger.name, "needs a table with a row for each old row, and none would have")
-        tokens = self.tokens(trigger.sql)
-        head, tail, _ = rewriting.renamed_after(tokens, "ON", "")
-        if gone := [name for name in self.pinned(source, trigger) if not main.holds([name])]:
-            return blocking("trigger", trigger.name, f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires")
-        if self.mentions(trigger.sql[tail:], source.name.name):
-            return blocking("trigger", trigger.name, f"uses {source.name} itself, which would be a read-only view")
-        moved = Trigger(trigger.name, trigger.sql[:head] + self.table_name(main.name) + trigger.sql[tail:])
-        return Carried("trigger", trigger.name, Fate.MOVED, main.alias, "fires for writes to that table", moved)
+        name = layout.source.name
+        _, after_table, _ = rewriting.renamed_after(self.tokens(trigger.sql), "ON", "")
+        if self.mentions(trigger.sql[after_table:], name.name):
+            return blocking("trigger", trigger.name, f"uses {name} itself, which would be a read-only view")
+        return move_trigger(self, layout, trigger, "fires for writes to that table")
 
     def pinned(self, table: Table, trigger: Trigger) -> Columns:
         if re.search(r"(?i)(SELECT |, |\.)\*", trigger.sql):

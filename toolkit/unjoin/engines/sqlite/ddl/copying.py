@@ -13,11 +13,12 @@ from unjoin import progress
 from unjoin.engines import Engine, sql
 from unjoin.engines.ddl import steps
 from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.queries import Places, Queries
+from unjoin.engines.ddl.proofs import Proofs
+from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.running import run
 from unjoin.engines.ddl.script import Guard, Step, terminated
 from unjoin.engines.sql import rows_of
-from unjoin.engines.sqlite.ddl.dependents import cannot_create
+from unjoin.engines.sqlite.ddl.rehearsing import cannot_create
 from unjoin.engines.sqlite.ddl.rules import SqliteDdl
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.errors import UnjoinError
@@ -43,20 +44,20 @@ class _FromOriginal(SqliteDdl):
     def discard(self, outgoing: Sequence[TableName], places: Places) -> Iterable[str]:
         return ()
 
-    def proofs(self, queries: Queries) -> Iterator[exp.Expr]:
+    def proofs(self, proofs: Proofs) -> Iterator[exp.Expr]:
         """Two halves, by the main table's row id."""
-        layout = queries.layout
+        layout = proofs.layout
         is_large = layout.main and layout.main.part.rows >= _SHARED_FROM
         if not is_large or not (shared := self.shared_id(layout)):
-            yield queries.identical()
+            yield proofs.identical()
             return
         ids = sql.column(shared, "t")
         first, last = (
             self.engine.scalar(rows_of(sql.table(layout.source.name, "t"), None, end(this=ids))) or 0
             for end in (exp.Min, exp.Max)
         )
-        yield queries.identical(lambda alias: sql.column(shared, alias) <= (first + last) // 2)
-        yield queries.identical(lambda alias: sql.column(shared, alias) > (first + last) // 2)
+        yield proofs.identical(lambda alias: sql.column(shared, alias) <= (first + last) // 2)
+        yield proofs.identical(lambda alias: sql.column(shared, alias) > (first + last) // 2)
 
 
 def write_migrated(engine: Engine, change: Change, path: Path) -> None:

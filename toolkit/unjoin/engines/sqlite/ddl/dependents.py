@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from typing import TYPE_CHECKING
 
 from unjoin.engines.ddl import rewriting
 from unjoin.engines.ddl.layout import Layout
 from unjoin.engines.ddl.placement import Carried, Fate, blocking
 from unjoin.engines.sqlite.ddl import full_text, triggers
+from unjoin.engines.sqlite.ddl.rehearsing import cannot_create
 from unjoin.schema import Table
 
 if TYPE_CHECKING:
@@ -36,16 +35,6 @@ def dependents(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
     for option in source.options:
         heirs = layout.built if option == "STRICT" else filter(None, [layout.main])
         yield from (Carried("table option", option, Fate.MOVED, table.alias) for table in heirs)
-
-
-def cannot_create(table: Table) -> str | None:
-    with closing(sqlite3.connect(":memory:")) as rehearsal:
-        try:
-            for statement in (table.sql, *(index.sql for index in table.indexes)):
-                rehearsal.execute(statement)
-        except sqlite3.Error as error:
-            return str(error)
-    return None
 
 
 def names_itself(ddl: Ddl, table: Table) -> bool:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -15,6 +13,7 @@ from unjoin.engines.ddl.layout import Layout
 from unjoin.engines.ddl.placement import Carried, Fate, blocking
 from unjoin.engines.ddl.script import Action, Guard, Step
 from unjoin.engines.lexing import Token
+from unjoin.engines.sqlite.ddl.rehearsing import cannot_create
 from unjoin.schema import Table, TableName
 from unjoin.text import listed
 
@@ -64,12 +63,8 @@ def _obstacle(ddl: Ddl, layout: Layout, index: Table) -> str | None:
     catalog = ddl.engine.catalog
     if settings in catalog.by_name and ddl.engine.count(catalog.by_name[settings]) > 1:
         return "rebuilding it would lose its settings; give it a content_rowid column"
-    with closing(sqlite3.connect(":memory:")) as rehearsal:
-        try:
-            rehearsal.execute(layout.source.sql)
-            rehearsal.execute(index.sql)
-        except sqlite3.Error as error:
-            return f"only its own application can rebuild it ({error})"
+    if why := cannot_create(layout.source, index):
+        return f"only its own application can rebuild it ({why})"
     return None
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from sqlglot import exp
@@ -17,8 +16,8 @@ from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.placement import Carried
 from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed
-from unjoin.engines.sql import rows_of
-from unjoin.engines.sqlite.ddl import columns, dependents, full_text, guards, row_ids, stand_in, triggers
+from unjoin.engines.sqlite.ddl import dependents, full_text, guards, row_ids, stand_in, triggers
+from unjoin.engines.sqlite.ddl.columns import definition_without
 from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
 
@@ -42,49 +41,36 @@ class SqliteDdl(Ddl):
 
     # Rows
 
-    def exact_index_term(self, column: Column) -> str:
-        return f"{self.quote(column.name)} COLLATE BINARY"
-
     def any_value(self, value: exp.Expr) -> exp.Expr:
         return value
 
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
-        name = columns.row_id_name(table)
+        name = row_ids.row_id_name(table)
         return sql.column(name, alias) if name else None
 
-    def hidden_columns(self, table: Table) -> Columns:
-        name = columns.row_id_name(table)
-        return (name,) if name and not columns.row_id_alias(table) else ()
+    def hidden_id(self, table: Table) -> str | None:
+        return None if row_ids.row_id_alias(table) else row_ids.row_id_name(table)
 
     def shared_id(self, layout: Layout) -> str | None:
         if layout.tables[0].alias in self._row_id_keys(layout):
             return layout.tables[0].primary_key[0]
-        return columns.row_id_alias(layout.source) or columns.row_id_name(layout.source)
+        return row_ids.row_id_alias(layout.source) or row_ids.row_id_name(layout.source)
 
     def row_key(self, layout: Layout) -> Columns:
-        alias = columns.row_id_alias(layout.source)
+        alias = row_ids.row_id_alias(layout.source)
         return (alias,) if alias else super().row_key(layout)
 
     def _row_id_keys(self, layout: Layout) -> set[str]:
-        """The new tables whose key can be their row id: it holds only integers, and no row would change its id."""
+        """It takes a scan, and is asked many times for each split."""
         if self._probed is None or self._probed[0] is not layout:
-            tests, source = {}, layout.source
-            for table in filter(lambda table: _has_integer_key(layout, table), layout.built):
-                key = sql.column(table.primary_key[0], "t")
-                row_id = self.row_id(source, "t") if table is layout.main else None
-                storage = sql.call("typeof", key)
-                fits = exp.Is(this=key, expression=row_id) if row_id else storage.isin("integer", "null")
-                tests[table.alias] = exp.Min(this=fits)
-            probe = rows_of(sql.table(source.name, "t"), None, *tests.values())
-            [results] = self.engine.query(probe) if tests else [()]
-            self._probed = layout, {name for name, result in zip(tests, results, strict=True) if result != 0}
+            self._probed = layout, row_ids.keyed_by_row_id(self.engine, layout)
         return self._probed[1]
 
     # Definitions
 
     def column_definition(self, layout: Layout, table: Stored, column: Column) -> str:
         keys = () if table is layout.main else ("PRIMARY", "UNIQUE")
-        definition = columns.definition_without(column, ("CHECK", "REFERENCES", *keys))
+        definition = definition_without(column, ("CHECK", "REFERENCES", *keys))
         if column.name in table.primary_key and not column.not_null:
             definition += " NOT NULL"
         if table.primary_key == (column.name,) and self.has_inline_key(layout, table):
@@ -93,7 +79,7 @@ class SqliteDdl(Ddl):
         return definition
 
     def has_inline_key(self, layout: Layout, table: Stored) -> bool:
-        return _has_integer_key(layout, table)
+        return row_ids.has_integer_key(layout, table)
 
     def declared_key(self, source: Table, key: UniqueKey) -> str | None:
         is_own = any(key is own for own in (source.primary_key, *source.uniques))
@@ -102,6 +88,9 @@ class SqliteDdl(Ddl):
     def table_options(self, layout: Layout, table: Stored) -> str:
         wanted = ("STRICT", "WITHOUT ROWID") if table is layout.main else ("STRICT",)
         return ", ".join(option for option in layout.source.options if option in wanted)
+
+    def index_terms(self, layout: Layout, table: Stored, columns: Columns, *, is_exact: bool) -> list[str]:
+        return [f"{self.quote(name)} COLLATE BINARY" if is_exact else self.quote(name) for name in columns]
 
     # Dependent objects
 
@@ -163,9 +152,7 @@ class SqliteDdl(Ddl):
     def _up_steps(self, change: Change) -> list[Action]:
         """Rendered, and kept for down.sql, which compares the schema with what they create."""
         if self._written is None or self._written[0] is not change:
-            actions = steps.up(self, change)
-            rendered = (replace(a, statement=self.render(a.statement)) if isinstance(a, Step) else a for a in actions)
-            self._written = change, list(rendered)
+            self._written = change, list(self.rendered(steps.up(self, change)))
         return self._written[1]
 
     def after_up(self, change: Change) -> Iterator[Action]:
@@ -195,8 +182,3 @@ def _created(actions: Iterable[Action]) -> list[str]:
     """The statements that leave an object behind. SQLite stores each just as it is written."""
     statements = (str(action.statement) for action in actions if isinstance(action, Step))
     return [text for text in statements if text.startswith("CREATE") and not text.startswith("CREATE TEMPORARY")]
-
-
-def _has_integer_key(layout: Layout, table: Stored) -> bool:
-    key = table.primary_key
-    return len(key) == 1 and table.holds(key) and layout.source.column(key[0]).type.upper() == "INTEGER"

@@ -54,7 +54,7 @@ def limits(ddl: Ddl, layout: Layout) -> Iterator[str]:
         f"change {refused} in its new table."
     )
     yield "It has no rowid and no UPSERT, and changes() and last_insert_rowid() give 0, which an ORM may rely on."
-    if not layout.main and ddl.hidden_columns(layout.source):
+    if not layout.main and ddl.hidden_id(layout.source):
         yield f"No new table has the rowids of {name}, so revert numbers its rows afresh."
     defaults, ambiguous = _defaults(layout), _holding_nulls(ddl, layout)
     if filled := [column for column in defaults if column not in ambiguous]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from unjoin.engines import lexing
 from unjoin.engines.ddl import rewriting
 from unjoin.engines.ddl.layout import Layout
-from unjoin.engines.ddl.placement import Carried, Fate, blocking
+from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
 from unjoin.engines.ddl.rewriting import Edit, dotted, is_name, keyword_at, levels
 from unjoin.engines.lexing import Token
 from unjoin.engines.sqlite.ddl.row_ids import uses_row_id
@@ -124,29 +124,25 @@ def _bare(tokens: Tokens) -> Iterator[Token]:
 
 
 def carry(ddl: Ddl, layout: Layout, trigger: Trigger) -> Carried:
-    reading, main = Reading(trigger, layout.source), layout.main
-    if main is None:
-        return blocking("trigger", trigger.name, "fires for each row, and no new table would have one for each")
-    if why := _obstacle(layout, reading):
+    reading, note = Reading(trigger, layout.source), ""
+    if layout.main and (why := _obstacle(layout, reading)):
         return blocking("trigger", trigger.name, why)
-    name = ddl.quote(main.alias)
-    edits = [rewriting.renamed_after(reading.tokens, "ON", name), *_lookups(ddl, layout, reading)]
-    for statement in reading.on_the_table_itself():
-        edits += _retargeted(statement, layout.source.name.name, name)
-    note = ""
     if reading.watched:
-        edits += _only_on_change(ddl, reading)
         note = f"fires when {listed(reading.watched)} changes, not whenever it is assigned"
     elif reading.event == "UPDATE":
         note = "does not fire for a direct update of another new table"
-    moved = Trigger(trigger.name, rewriting.edited(trigger.sql, edits))
-    return Carried("trigger", trigger.name, Fate.MOVED, main.alias, note, moved)
+    return move_trigger(ddl, layout, trigger, note, _edits(ddl, layout, reading))
+
+
+def _edits(ddl: Ddl, layout: Layout, reading: Reading) -> Iterator[Edit]:
+    yield from _lookups(ddl, layout, reading)
+    for statement in reading.on_the_table_itself():
+        yield from _retargeted(statement, layout.source.name.name, ddl.quote(layout.tables[0].alias))
+    if reading.watched:
+        yield from _only_on_change(ddl, reading)
 
 
 def _obstacle(layout: Layout, reading: Reading) -> str | None:
-    main = layout.tables[0]
-    if gone := [name for name in reading.pinned if not main.holds([name])]:
-        return f"needs {listed(gone, 6)} to stay in {main.alias}, where it fires"
     if reading.event == "DELETE" and (gone := _cascaded(layout, [name for _, _, name in reading.row_values()])):
         return f"reads {listed(gone, 6)}, which a cascade would delete before it fires"
     for verb, statement in reading.writes():
