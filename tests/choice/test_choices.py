@@ -178,6 +178,8 @@ def test_a_reference_is_not_put_behind_a_label():
     declared = {"foreign_keys": (ForeignKey(("zip",), TableName("zips"), ("zip",)),)}
     assert len(outline_of("order_id name zip", rows).pieces) == 2
     assert len(outline_of("order_id name zip", rows, declared).pieces) == 1
+    with_an_id = [(*row, sum(map(ord, row[1])) % 7) for row in rows]
+    assert len(outline_of("order_id name zip object_id", with_an_id, declared).pieces) == 1
 
 
 def test_a_surrogate_that_others_refer_to_stays():

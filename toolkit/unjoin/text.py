@@ -4,6 +4,7 @@ import difflib
 import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from unjoin.errors import UnjoinError
 
@@ -45,6 +46,11 @@ def fresh(name: str, taken: Iterable[str]) -> str:
     folded = {other.casefold() for other in taken}
     candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if candidate.casefold() not in folded)
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Letter case apart. Only `*` is special, since names may hold brackets and question marks."""
+    return fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]").replace("?", "[?]"))
 
 
 def resolve(name: str, known: Sequence[str], noun: str, owner: str) -> str:

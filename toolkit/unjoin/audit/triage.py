@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from unjoin.audit.findings import Finding
 from unjoin.audit.rules import RULES
 from unjoin.planning.steering import Ignore
-from unjoin.text import listed
+from unjoin.text import listed, matches
 
 _WIDESPREAD = 3
 """Tables with the same finding on the same columns, from which it is taken for one convention."""
@@ -33,11 +32,7 @@ def is_ignored(finding: Finding, ignores: Iterable[Ignore]) -> bool:
 
 
 def _matches(pattern: str | None, names: Iterable[str]) -> bool:
-    """Letter case apart. Only `*` is special, since names may hold brackets and question marks."""
-    if pattern is None:
-        return True
-    glob = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
-    return any(fnmatchcase(name.casefold(), glob) for name in names)
+    return pattern is None or any(matches(pattern, name) for name in names)
 
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:

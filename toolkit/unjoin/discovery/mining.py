@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from types import MappingProxyType
 
 from unjoin import progress
@@ -23,7 +22,7 @@ from unjoin.discovery.result import Discovery
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table
-from unjoin.text import listed, resolve
+from unjoin.text import listed, matches, resolve
 from unjoin.theory.dependencies import MVD, Columns, Dependency
 
 KINDS = ("fd", "key", "mvd", "fk")
@@ -70,8 +69,7 @@ def _matching(table: Table, patterns: Iterable[str]) -> set[str]:
     for text in patterns:
         is_name = text.casefold() in map(str.casefold, table.column_names)
         for part in [text] if is_name else map(str.strip, text.split(",")):
-            pattern = part.casefold().replace("[", "[[]").replace("?", "[?]")
-            names = [name for name in table.column_names if fnmatchcase(name.casefold(), pattern)]
+            names = [name for name in table.column_names if matches(part, name)]
             matched.update(names if names and "*" in part and not is_name else [table.column(part).name])
     return matched
 

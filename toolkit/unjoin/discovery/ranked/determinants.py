@@ -92,7 +92,8 @@ class Determinant:
             return "a flag alone makes no entity"
         if self.lhs in traits.foreign_keys and all(traits.shapes[name] in _PASSING for name in self._telling):
             return "the left side has a table already, and amounts or dates kept apart from it are the row's own"
-        if traits.referring.issuperset(self._telling) and not all(map(traits.is_identifier, self.lhs)):
+        only_refers = all(map(traits.is_identifier, self._telling)) and not traits.referring.isdisjoint(self._telling)
+        if only_refers and not all(map(traits.is_identifier, self.lhs)):
             return "it would only put a table in the way of a foreign key"
         labelled = any(
             traits.shapes[n] in (Shape.LABEL, Shape.CONTACT) and not traits.is_identifier(n) for n in self.lhs
