@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from unjoin import progress
-from unjoin.checks.grouping import Grouping, count_rows
+from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine, sql
 from unjoin.engines.sql import rows_of, total, union_all
@@ -54,34 +54,41 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
     tables = original.catalog.select(names)
     if not tables:
         raise UnjoinError(f"{original.label} has no tables to compare; name a view, or check the path")
+    original.count_ahead(tables)
+    # A data file's one table is called after the file, which is no reason to find it missing.
+    twins = {tables[0].name: new.catalog.tables[0]} if len(tables) == 1 and not new.is_database else new.catalog.by_name
     comparisons = []
     for table in tables:
         table.require_readable()
-        # A data file's one table is called after the file, which is no reason to find it missing.
-        is_lone = len(tables) == 1 and not new.is_database
-        twin = new.catalog.tables[0] if is_lone else new.catalog.by_name.get(table.name)
-        if twin is None:
-            comparisons.append(_unlike(original, table, f"{new.label} has no table or view of that name"))
-        elif problem := _reshaped(table, twin) or (prefix and _retyped(original, table, twin.columns)):
-            comparisons.append(_unlike(original, table, problem))
-        elif prefix:
-            theirs = sql.table(twin.name, "t")
-            theirs.set("catalog" if twin.name.schema else "db", sql.name(prefix))
-            comparisons.append(_compare(original, table, sql.table(table.name, "t"), theirs, twin.columns, most))
-        else:
-            comparisons.append(_compare_copies(original, new, table, twin, most))
+        with progress.task(f"Comparing {table.name}"):
+            comparisons.append(_compare_twins(original, new, table, twins.get(table.name), prefix, most))
     return Verification.of(comparisons)
+
+
+def _compare_twins(
+    original: Engine, new: Engine, table: Table, twin: Table | None, prefix: str | None, most: int
+) -> Comparison:
+    """`prefix` is the name under which `new` is attached to `original`, if it is."""
+    if twin is None:
+        return _unlike(original, table, f"{new.label} has no table or view of that name")
+    shares_types = prefix or original.name == new.name
+    if problem := _reshaped(table, twin) or (shares_types and _retyped(original, table, twin.columns)):
+        return _unlike(original, table, problem)
+    if not prefix:
+        return _compare_copies(original, new, table, twin, most)
+    theirs = sql.table(twin.name, "t")
+    theirs.set("catalog" if twin.name.schema else "db", sql.name(prefix))
+    return _compare(original, table, theirs, twin.columns, most)
 
 
 def _compare_copies(original: Engine, new: Engine, table: Table, twin: Table, most: int) -> Comparison:
     """Where neither engine can read the other's table, copy both to a scratch database."""
     from unjoin.engines.sqlite.loading import scratch_copies
 
-    if original.name == new.name and (problem := _retyped(original, table, twin.columns)):
-        return _unlike(original, table, problem)
+    if original.has_same_rows(table, new, twin):
+        return Comparison(table.name, identical=True, rows=original.count(table))
     with scratch_copies([_facing(original, table, twin), _facing(new, twin, table)]) as (scratch, (ours, theirs)):
-        sources = sql.table(ours.name, "t"), sql.table(theirs.name, "t")
-        return _compare(scratch, replace(ours, name=table.name), *sources, theirs.columns, most)
+        return replace(_compare(scratch, ours, sql.table(theirs.name, "t"), theirs.columns, most), table=table.name)
 
 
 def _facing(engine: Engine, table: Table, twin: Table) -> tuple[Engine, Table]:
@@ -118,7 +125,8 @@ def compare_parts(engine: Engine, table: Table, parts: Sequence[Table], *, witne
     if retyped := _retyped(engine, table, columns):
         return Verification.of([_unlike(engine, table, retyped)])
     joined = sql.subquery(join.select(*map(sql.aliased, values, table.column_names)), "t")
-    return Verification.of([_compare(engine, table, sql.table(table.name, "t"), joined, columns, witnesses)])
+    with progress.task(f"Comparing {table.name}"):
+        return Verification.of([_compare(engine, table, joined, columns, witnesses)])
 
 
 def _connected(parts: Sequence[Table]) -> list[Table]:
@@ -159,18 +167,16 @@ def _either(ours: Column, theirs: Column) -> Column:
     return ours if alike else replace(ours, governed=False)
 
 
-def _compare(
-    engine: Engine, table: Table, ours: exp.Expr, theirs: exp.Expr, their_columns: Sequence[Column], most: int
-) -> Comparison:
+def _compare(engine: Engine, table: Table, theirs: exp.Expr, their_columns: Sequence[Column], most: int) -> Comparison:
     """Count each row once for the original and minus once for the new; any other sum than 0 is a difference."""
-    names = table.column_names
+    names, ours, rows = table.column_names, sql.table(table.name, "t"), engine.count(table)
     grouping = Grouping(engine, replace(table, columns=tuple(map(_either, table.columns, their_columns))))
     surplus = grouping.spare("surplus")
     difference = sql.column(surplus, "d")
 
     def arm(source: exp.Expr, sign: int) -> exp.Expr:
         values = (sql.aliased(engine.unconverted(sql.column(name, "t")), name) for name in names)
-        return rows_of(source, None, *values, sql.aliased(sql.literal(sign), surplus))
+        return rows_of(source.copy(), None, *values, sql.aliased(sql.literal(sign), surplus))
 
     def differences(keep: Sequence[str]) -> exp.Expr:
         both = sql.subquery(union_all([arm(ours, 1), arm(theirs, -1)]), "u")
@@ -179,22 +185,20 @@ def _compare(
 
     def examples(condition: exp.Expr) -> tuple[Mapping[str, Any], ...]:
         query = rows_of(differences(names), condition, *grouping.shown(names, "d"))
-        rows = engine.query(grouping.first(query, grouping.identities(names, "d"), most))
-        return tuple(MappingProxyType(dict(zip(names, row, strict=True))) for row in rows)
+        found = engine.query(grouping.first(query, grouping.identities(names, "d"), most))
+        return tuple(MappingProxyType(dict(zip(names, row, strict=True))) for row in found)
 
-    with progress.task(f"Comparing {table.name}"):
-        rows = count_rows(engine, ours)
-        if match_by_key(grouping, ours, theirs, rows):
-            return Comparison(table.name, identical=True, rows=rows)
-        sums = rows_of(differences(()), None, exp.Sum(this=exp.Abs(this=difference)), total(surplus, "d"))
-        unmatched, balance = (int(value or 0) for value in engine.query(sums)[0])
-        lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2
-        return Comparison(
-            table.name,
-            identical=not unmatched,
-            rows=rows,
-            lost_rows=lost,
-            invented_rows=invented,
-            lost=examples(difference > 0) if lost and most else (),
-            invented=examples(difference < 0) if invented and most else (),
-        )
+    if match_by_key(grouping, ours, theirs, rows):
+        return Comparison(table.name, identical=True, rows=rows)
+    sums = rows_of(differences(()), None, exp.Sum(this=exp.Abs(this=difference)), total(surplus, "d"))
+    unmatched, balance = (int(value or 0) for value in engine.query(engine.render(sums, copy=False))[0])
+    lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2
+    return Comparison(
+        table.name,
+        identical=not unmatched,
+        rows=rows,
+        lost_rows=lost,
+        invented_rows=invented,
+        lost=examples(difference > 0) if lost and most else (),
+        invented=examples(difference < 0) if invented and most else (),
+    )

@@ -41,9 +41,17 @@ class Grouping:
         return query
 
     def distinct(self, source: exp.Expr, names: Names) -> int:
-        """The number of different values. SQLite sorts the rows for a GROUP BY, and not for this."""
-        terms = (sql.aliased(term, f"c{i}") for i, term in enumerate(self.identities(names, source.alias_or_name)))
-        return count_rows(self.engine, sql.subquery(sql.rows_of(source, None, *terms).distinct(copy=False), "d"))
+        return self.distinct_counts(source, [names])[0]
+
+    def distinct_counts(self, source: exp.Expr, sets: Sequence[Names]) -> list[int]:
+        """The number of different values of each set of columns, from one statement."""
+
+        def values(names: Names) -> exp.Expr:  # SQLite sorts the rows for a GROUP BY, and not for this
+            terms = (sql.aliased(term, f"c{i}") for i, term in enumerate(self.identities(names, source.alias_or_name)))
+            return sql.subquery(sql.rows_of(source, None, *terms).distinct(copy=False), "d")
+
+        [counts] = self.engine.query(sql.select(*(sql.count_of(values(names)) for names in sets)))
+        return list(map(int, counts))
 
     def same(self, names: Names, left: str, right: str) -> exp.Expr:
         return sql.all_of(
@@ -58,7 +66,3 @@ class Grouping:
         """Cut a query down to its first rows, in an order that no engine's thread count can change."""
         terms = [exp.Ordered(this=term, nulls_first=True) for term in order]
         return sql.ordered(query, terms).limit(count, copy=False)
-
-
-def count_rows(engine: Engine, source: exp.Expr) -> int:
-    return int(engine.scalar(sql.rows_of(source, None, sql.count())))

@@ -32,10 +32,9 @@ class Inspection:
 def inspect(engine: Engine, names: Sequence[str] = ()) -> Inspection:
     """Describe some tables and views, or all of them. A view may be slow to run, so it is counted only if named."""
     catalog = engine.catalog
-    found = [
-        _inspected(engine, table, counted=bool(names) or table.type != "view")
-        for table in (catalog.select(names) if names else catalog.tables)
-    ]
+    tables = catalog.select(names) if names else catalog.tables
+    engine.count_ahead(tables)
+    found = [_inspected(engine, table, counted=bool(names) or table.type != "view") for table in tables]
     return Inspection(
         engine.label,
         engine.name,

@@ -129,6 +129,10 @@ class Engine(ABC):
         """
         return None
 
+    def has_same_rows(self, table: Table, other: Engine, twin: Table) -> bool:
+        """A short cut for a twin with the same types, in a database that cannot be attached. False says nothing."""
+        return False
+
     @contextmanager
     def attached(self, location: exp.Expr, options: str = "") -> Iterator[str]:
         """The ATTACH statement that the file engines share."""
@@ -169,11 +173,11 @@ class Engine(ABC):
 
     # Statements
 
-    def render(self, statement: Statement, *, pretty: bool = False) -> str:
-        """Write a syntax tree in this engine's dialect."""
+    def render(self, statement: Statement, *, pretty: bool = False, copy: bool = True) -> str:
+        """Write a syntax tree in this engine's dialect. That changes it, so only a tree that is spent needs no copy."""
         if isinstance(statement, str):
             return statement
-        statement = statement.copy()  # the generator changes it
+        statement = statement.copy() if copy else statement
         for text in statement.find_all(exp.Var) if pretty else ():  # or a quoted line break in it would be indented
             text.set("this", text.name.replace("\n", Generator.SENTINEL_LINE_BREAK))
         return statement.sql(self.dialect, copy=False, pretty=pretty, unsupported_level=ErrorLevel.RAISE)

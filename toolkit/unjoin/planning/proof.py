@@ -1,6 +1,6 @@
 """What a decomposition relies on, and its confirmation by SQL on the whole table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from unjoin import checks
 from unjoin.checks.grouping import Grouping
@@ -12,6 +12,10 @@ from unjoin.planning.parts import is_declared
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.theory import FD, MVD, Dependency, Key
 from unjoin.theory.dependencies import Columns
+
+_COUNTS_AT_ONCE = 16
+_FEW_CELLS = 1_000_000
+"""A round trip can cost more than counting in such a table. In a larger one, counts side by side take much memory."""
 
 
 def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Dependency, ...]:
@@ -63,22 +67,27 @@ def _independence(factors: Sequence[Part]) -> Iterator[MVD]:
 
 
 def confirm(engine: Engine, table: Table, relation: Relation, dependencies: Sequence[Dependency]) -> None:
-    def distinct(names: Columns) -> int:
-        if relation.is_sampled:  # its counts come from SQL, and most are known by now
-            return relation.count(names)
-        return Grouping(engine, table).distinct(sql.table(table.name, "t"), names)
-
+    """With no witnesses to find, two counts settle an FD or a key."""
+    counted = [each for each in dependencies if isinstance(each, Key) or (isinstance(each, FD) and each.lhs)]
+    sets = [*(each.columns for each in counted), *(each.lhs for each in counted if isinstance(each, FD))]
+    distinct = _distinct_counts(engine, table, relation, list(dict.fromkeys(sets)))
     for dependency in dependencies:
-        if not _holds(engine, table, dependency, distinct):
+        if dependency in counted:
+            expected = distinct[dependency.lhs] if isinstance(dependency, FD) else engine.count(table)
+            holds = distinct[dependency.columns] == expected
+        else:
+            holds = checks.check(engine, table, dependency, witnesses=0).holds
+        if not holds:
             raise UnjoinError(
                 f"{dependency} held in the rows read from {table.name}, but SQL finds rows that break it; "
                 "plan again while nothing writes to the table"
             )
 
 
-def _holds(engine: Engine, table: Table, dependency: Dependency, distinct: Callable[[Columns], int]) -> bool:
-    """With no witnesses to find, two counts settle an FD or a key."""
-    if isinstance(dependency, MVD) or (isinstance(dependency, FD) and not dependency.lhs):
-        return checks.check(engine, table, dependency, witnesses=0).holds
-    expected = distinct(dependency.lhs) if isinstance(dependency, FD) else engine.count(table)
-    return distinct(dependency.columns) == expected
+def _distinct_counts(engine: Engine, table: Table, relation: Relation, sets: Sequence[Columns]) -> dict[Columns, int]:
+    if relation.is_sampled:  # its counts come from SQL, and most are known by now
+        return {names: relation.count(names) for names in sets}
+    grouping, source = Grouping(engine, table), sql.table(table.name, "t")
+    size = _COUNTS_AT_ONCE if relation.rows * len(table.columns) <= _FEW_CELLS else 1
+    counts = (n for i in range(0, len(sets), size) for n in grouping.distinct_counts(source, sets[i : i + size]))
+    return dict(zip(sets, counts, strict=True))

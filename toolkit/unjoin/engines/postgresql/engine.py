@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
@@ -135,6 +136,23 @@ class PostgresqlEngine(Engine):
         with suppress(UnjoinError), self.translating():  # a lost connection has rolled back already
             self.driver.rollback()
 
+    def has_same_rows(self, table: Table, other: Engine, twin: Table) -> bool:
+        """Each server sorts its rows' text, and the two lists are compared here as they arrive."""
+        if not isinstance(other, PostgresqlEngine):
+            return False
+        other._adopt_time_zone(self)
+        with closing(self._sorted_texts(table)) as ours, closing(other._sorted_texts(twin)) as theirs:
+            return all(itertools.starmap(operator.eq, itertools.zip_longest(ours, theirs)))
+
+    def _adopt_time_zone(self, other: PostgresqlEngine) -> None:
+        """Until the snapshot ends. The text of a moment depends on it, at any depth of an array or a range."""
+        ours, theirs = (each.driver.info.parameter_status("TimeZone") for each in (self, other))
+        if ours != theirs:
+            self.query(sql.select(sql.call("set_config", sql.literal("TimeZone"), sql.literal(theirs), exp.true())))
+
+    def _sorted_texts(self, table: Table) -> Generator[list[Row]]:
+        return self.stream(f'SELECT ROW(t.*)::text COLLATE "C" FROM {self.quoted(table.name)} AS t ORDER BY 1')
+
     @property
     def default_schema(self) -> str:
         return str(self.scalar("SELECT current_schema()"))
@@ -165,7 +183,7 @@ class PostgresqlEngine(Engine):
             cursor = self.driver.execute(";".join(statements).encode())
             return [cursor.fetchall() for _ in queries if cursor.nextset()]
 
-    def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
+    def stream(self, query: Statement, size: int = 4096) -> Generator[list[Row]]:
         name = f"unjoin_{next(self._cursors)}"
         with self.reading(), self.driver.cursor(name, withhold=self._is_writing) as cursor:
             cursor.execute(self.render(query).encode())

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pyspark.sql import types
 
-from unjoin.engines import sql
 from unjoin.engines.spark.session import translating
 from unjoin.errors import QueryError
 from unjoin.schema import Column, Kind, Table, TableName
@@ -16,6 +16,8 @@ from unjoin.schema.tables import MODEL_TABLES
 if TYPE_CHECKING:
     from unjoin.engines.spark.engine import SparkEngine
 
+_LOOK_UPS_AT_ONCE = 8
+"""Each table's columns take a round trip to the server, and from there to its metastore."""
 _KINDS: dict[Kind, tuple[type[types.DataType], ...]] = {
     Kind.INTEGER: (types.IntegralType,),
     Kind.DECIMAL: (types.DecimalType,),
@@ -33,14 +35,24 @@ def introspect(engine: SparkEngine) -> list[Table]:
         # A temporary view is how a DataFrame gets a name, so it counts as a table.
         views = {name for _, name, is_temporary, *_ in engine.query("SHOW VIEWS") if not is_temporary}
     names = {name for _, name, *_ in engine.query("SHOW TABLES")}
-    return [_table(engine, name, is_view=name in views) for name in names]
+    pool = ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "unjoin")
+    try:
+        with translating(engine.session, engine.label):  # also quiets PySpark in the threads
+            schemas = {name: pool.submit(_schema, engine, name) for name in names}
+            return [_table(engine, name, schema, is_view=name in views) for name, schema in schemas.items()]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _table(engine: SparkEngine, name: str, *, is_view: bool) -> Table:
+def _schema(engine: SparkEngine, name: str) -> types.StructType:
+    return engine.session.table(engine.quoted(TableName(name))).schema
+
+
+def _table(engine: SparkEngine, name: str, schema: Future[types.StructType], *, is_view: bool) -> Table:
     fields, unreadable = [], None
     try:
         with translating(engine.session, engine.label):
-            fields = engine.session.table(engine.render(sql.table(name))).schema.fields
+            fields = schema.result().fields
     except QueryError as error:
         unreadable = error.reason
     engine.types |= {field.dataType.simpleString(): field.dataType for field in fields}
