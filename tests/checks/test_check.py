@@ -86,6 +86,15 @@ def test_check_agrees_with_brute_force(site, data):
 
 
 @pytest.mark.not_on("spark", reason="its test site inserts rows as literals")
+def test_witnesses_are_found_past_the_first_groups_that_vary(site):
+    rows = [(x, y, z) for x in range(8) for y in (0, 1) for z in (0, 1)]
+    site.create("t", dict.fromkeys("xyz", "INTEGER"), [*rows[1:-1], (8, 0, 0), (8, 0, 1)])
+    with site.connect() as db:
+        result = db.check("t", "x ->> y")
+    assert [tuple(row.values()) for row in result.witnesses] == [rows[0], rows[-1]]
+    assert (result.failing_groups, result.missing_rows) == (2, 2)
+
+
 def test_a_vast_failure_is_counted_without_being_built(site):
     site.create("digits", {"d": "INTEGER"}, [(d,) for d in range(200)])
     site.run("CREATE TABLE t AS SELECT a.d * 200 + b.d AS x, a.d * 200 + b.d AS y FROM digits a, digits b")

@@ -58,6 +58,9 @@ def test_two_pending_plans_for_one_table_are_named(site, cli):
     first = written(site)
     site.run("CREATE INDEX late ON orders (qty)")
     assert cli("apply", site.target, written(site).parent).refused(first.name, "0002", "both split orders")
+    printed = cli("plan", site.target, "--assume", "zip -> city", "-o", first.parent)
+    assert "It replaces" in printed.out
+    assert first.name in "".join(printed.out.split())
 
 
 @on_files

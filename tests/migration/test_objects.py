@@ -357,6 +357,14 @@ def test_a_main_table_stays_whole_if_the_earlier_view_needs_its_row_ids_or_its_c
 
 
 @on_sqlite
+def test_a_trigger_of_the_users_own_view_blocks_if_its_write_would_be_refused(site):
+    after = """CREATE VIEW v AS SELECT DISTINCT zip, city FROM orders;
+        CREATE TRIGGER v_update INSTEAD OF UPDATE ON v BEGIN UPDATE orders SET city = NEW.city; END"""
+    create_orders(site, after=after)
+    assert "sets city, which the view would refuse" in why_skipped(site)
+
+
+@on_sqlite
 def test_the_applications_own_functions_block_only_where_they_would_have_to_run(site):
     create_orders(site, after="CREATE VIEW sorted AS SELECT title_sort(name) FROM orders")
     site.run("CREATE TRIGGER t AFTER INSERT ON orders BEGIN SELECT uuid4(); END")

@@ -65,7 +65,7 @@ def query(engine: Engine, table: Table, dependency: Dependency) -> exp.Select:
 
 def query_text(engine: Engine, table: Table, dependency: Dependency) -> str:
     """The same query, as the engine's own shell runs it."""
-    return engine.render(query(engine, table, dependency), pretty=True) + ";"
+    return engine.render(query(engine, table, dependency), pretty=True, copy=False) + ";"
 
 
 def check(engine: Engine, table: Table, dependency: Dependency, *, witnesses: int = 5) -> CheckResult:

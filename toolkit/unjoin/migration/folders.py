@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -72,6 +74,13 @@ def read_all(folder: Path) -> list[Migration]:
     if not paths:
         raise UnjoinError(f"{folder} holds no migration; write one with plan -o")
     return [_migration(path) for path in paths]
+
+
+def beside(written: Path) -> Iterator[Migration]:
+    """The other migrations in the same folder. `apply` tells of any that cannot be read."""
+    for _, path in _numbered(written.parent):
+        with suppress(UnjoinError):
+            yield from [_migration(path)] if path != written else ()
 
 
 def _read(path: Path) -> str:

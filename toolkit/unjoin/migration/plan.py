@@ -99,6 +99,12 @@ class Plan:
             raise UnjoinError(f'there is no migration style "{style}"; choose sql or alembic')
         return folders.write(Path(folder), slug, self, self.up, self.down)
 
+    def rivals(self, written: Path) -> list[Path]:
+        """The other migrations beside one that `write` gave which split one of its tables, and so are out of date."""
+        sources = {plan.design.source.name for plan in self.plans}
+        others = (each for each in folders.beside(written) if each.engine == self.engine.name)
+        return [each.path for each in others if sources.intersection(each.sources)]
+
     def to_document(self) -> dict[str, Any]:
         designs = self.designs
         return {

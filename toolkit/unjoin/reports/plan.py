@@ -35,6 +35,8 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
     _show_unchanged(screen, plan)
     if written:
         screen.line((f"Wrote {written}", "green"))
+        if rivals := plan.rivals(written):
+            screen.line((f"It replaces {listed(rivals)}: remove that before you apply the folder.", "yellow"))
         screen.paragraph(f"{plan.engine.label} has not changed: review the migration, then run it.")
     elif plan.plans:
         migrate = "add -o DIR to write the migration, or " if plan.engine.is_database else ""

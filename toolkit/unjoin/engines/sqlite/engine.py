@@ -191,6 +191,13 @@ class SqliteEngine(Engine):
             return self.attached(sql.literal(f"{other._uri}?mode=ro"))
         return None
 
+    @contextmanager
+    def attached(self, location: exp.Expr, options: str = "") -> Iterator[str]:
+        with super().attached(location, options) as alias:
+            # A view there looks up its entities in no order, and the default cache holds only 2 MB of them.
+            self.execute(f"PRAGMA {self.render(sql.name(alias))}.cache_size = -50000")
+            yield alias
+
     @cached_property
     def encoding(self) -> str:
         return str(self.scalar("PRAGMA encoding"))

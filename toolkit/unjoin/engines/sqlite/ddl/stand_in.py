@@ -20,7 +20,7 @@ from unjoin.engines.ddl.script import Step, verbatim
 from unjoin.engines.ddl.writes import Refusal, Row, Write, Writes, new
 from unjoin.engines.sql import equal, negated, rows_of
 from unjoin.engines.sqlite.ddl.columns import default_value
-from unjoin.schema import Table
+from unjoin.schema import Table, TableName, Trigger
 from unjoin.text import listed
 
 if TYPE_CHECKING:
@@ -31,12 +31,21 @@ def view_triggers(ddl: Ddl, change: Change, layout: Layout) -> Iterator[Step]:
     name, writes = layout.source.name, _Writes(ddl, change, layout)
     bodies = {"INSERT": writes.on_insert(), "UPDATE": writes.on_update(), "DELETE": writes.on_delete()}
     for event, body in bodies.items():
-        trigger = ddl.quote(ddl.spare_name(f"{name}_{event.lower()}"))
-        head = f"CREATE TRIGGER {trigger} INSTEAD OF {event} ON {ddl.table_name(name)}"
+        head = _head(ddl, ddl.spare_name(f"{name}_{event.lower()}"), event, name)
         if event == "UPDATE" and not layout.main:
             head += f"\nWHEN {ddl.render(writes.changes(layout.columns))}"
         statements = "".join(f"{ddl.render(_statement(write))};\n" for write in body)
         yield Step(f"{head}\nBEGIN\n{statements}END", f"{event} through the view.")
+
+
+def _head(ddl: Ddl, trigger: str, event: str, view: TableName) -> str:
+    return f"CREATE TRIGGER {ddl.quote(trigger)} INSTEAD OF {event} ON {ddl.table_name(view)}"
+
+
+def is_generated(ddl: Ddl, owner: Table, trigger: Trigger, event: str) -> bool:
+    """Whether an earlier migration wrote a trigger."""
+    is_named_so = trigger.name.startswith(f"{owner.name}_{event.lower()}")
+    return is_named_so and trigger.sql.startswith(_head(ddl, trigger.name, event, owner.name))
 
 
 def _statement(write: Write) -> exp.Expr:

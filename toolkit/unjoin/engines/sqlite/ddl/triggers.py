@@ -15,6 +15,7 @@ from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
 from unjoin.engines.ddl.rewriting import Edit, dotted, is_name, keyword_at, levels
 from unjoin.engines.lexing import Token
 from unjoin.engines.sqlite.ddl.row_ids import uses_row_id
+from unjoin.engines.sqlite.ddl.stand_in import is_generated
 from unjoin.schema import Table, Trigger
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
@@ -241,9 +242,9 @@ def of_other_tables(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
 
 def _needs_table(ddl: Ddl, layout: Layout, owner: Table, reading: Reading) -> str | None:
     source = layout.source
-    # A write through a view may be refused in any case, so a view's trigger may pass on a refusal from this one.
-    may_fail = owner.type == "view"
-    advice = f"; if a migration made {owner.name}, revert it and plan both splits as one" if may_fail else ""
+    # An earlier migration's view refuses some writes already, so it may pass on a refusal from this one.
+    may_fail = is_generated(ddl, owner, reading.trigger, reading.event)
+    advice = f"; a migration made {owner.name}, so revert it and plan both splits as one" if may_fail else ""
     for verb, statement in reading.writes():
         if not may_fail and (why := _refused(layout, reading.assigned(statement) if verb == "UPDATE" else ())):
             return why
