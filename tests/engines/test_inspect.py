@@ -16,6 +16,20 @@ def test_the_shop(site, cli):
     assert "orders (96 rows)" in cli("inspect", site.target, "orders").out
 
 
+@pytest.mark.not_on("spark", reason="it has no constraints")
+def test_a_check_has_one_pair_of_parentheses(site, cli):
+    site.run("CREATE TABLE t (qty INTEGER CHECK (qty > 0))")
+    assert "  check (qty > 0)\n" in cli("inspect", site.target).out
+
+
+@pytest.mark.engines("duckdb", "postgresql", reason="the others show one schema")
+def test_each_table_is_offered_once_by_a_name_that_finds_it(site, cli):
+    site.run("CREATE SCHEMA s; CREATE TABLE t (a INTEGER); CREATE TABLE s.t (a INTEGER); CREATE TABLE s.u (a INTEGER)")
+    assert cli("inspect", site.target, "absent").refused("choose from t, s.t and u\n")
+    assert cli("inspect", site.target, "absent.absent").refused("choose from t, s.t and s.u\n")
+    assert [cli("inspect", site.target, name).status for name in ("U", "S.U", "S.T")] == [0, 0, 0]
+
+
 @pytest.mark.engines("sqlite", reason="SQLite's own syntax")
 def test_what_reflection_loses_on_sqlite(site):
     site.run("""

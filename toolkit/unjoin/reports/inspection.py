@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from unjoin.checks.inspection import InspectedTable, Inspection
+from unjoin.engines import lexing
 from unjoin.reports.terminal import Screen
 from unjoin.schema import Column, ForeignKey
+from unjoin.schema.tables import IDENTITIES
 from unjoin.text import counted, listed
 
 
@@ -33,7 +35,9 @@ def show_inspection(screen: Screen, result: Inspection) -> None:
 def _traits(column: Column) -> Iterator[str]:
     if column.not_null:
         yield "not null"
-    if column.default is not None:
+    if column.default in IDENTITIES:
+        yield column.default.lower()
+    elif column.default is not None:
         yield f"default {_one_line(column.default)}"
     if column.collation:
         yield f"collate {column.collation}"
@@ -55,7 +59,7 @@ def _facts(inspected: InspectedTable) -> Iterator[str]:
         yield f"unique ({', '.join(key.columns)})"
     yield from map(_foreign_key, table.foreign_keys)
     for check in table.checks:
-        yield f"check ({_one_line(check.expression)})"
+        yield f"check {_in_parentheses(_one_line(check.expression))}"
     for index in table.indexes:
         condition = f" where {index.where}" if index.where else ""
         yield _one_line(f"{'unique ' if index.unique else ''}index {index.name} ({', '.join(index.terms)}){condition}")
@@ -72,6 +76,11 @@ def _foreign_key(key: ForeignKey) -> str:
         + "".join(f" on {event} {action.lower()}" for event, action in actions.items() if action != "NO ACTION")
         + (" deferred" if key.deferred else "")
     )
+
+
+def _in_parentheses(sql: str) -> str:
+    is_enclosed = [token.kind for token in lexing.tokenize(sql)] == ["group"]
+    return sql if is_enclosed else f"({sql})"
 
 
 def _one_line(sql: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from psycopg.sql import Identifier
 from pyarrow import csv
 from sqlglot import exp
 
 from unjoin import progress
-from unjoin.engines import arrow, sql
+from unjoin.engines import arrow
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes, Dictionary
 from unjoin.engines.postgresql.engine import LONGEST_KEY
 from unjoin.schema import Column, Kind, Table
@@ -46,29 +47,35 @@ class _Parsed(Dictionary):
 
 
 def read(engine: PostgresqlEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
-    # With a constant in front, no line is empty and none starts with what Arrow takes for a byte order mark.
-    query = sql.select(sql.literal(1), *(sql.column(column.name, "t") for column in columns)).from_(source)
-    types = [pa.int8(), *map(_arrow_type, columns)]
-    schema = pa.schema([(str(number), declared) for number, declared in enumerate(types)])
+    source = f"({engine.render(rows)})" if rows else engine.quoted(table.name)
+
+    def query(values: Iterable[str]) -> str:
+        return f"SELECT {', '.join(values)} FROM {source} AS t"
+
+    values = [Identifier("t", column.name).as_string(engine.driver) for column in columns]
     coders, total = [arrow.Coder() for _ in columns], 0
     with progress.task(f"Reading {table.name}") as advance, engine.reading():
-        for text in _copy(engine, query):
-            batch = _parse(text, schema)
-            for coder, values in zip(coders, batch.columns[1:], strict=True):
-                for chunk in values.chunks:
+        # With a constant in front, no line is empty and none starts with what Arrow takes for a byte order mark.
+        for text in _copy(engine, query(["1", *values])):
+            batch = _parse(text, [pa.int8(), *map(_arrow_type, columns)])
+            for coder, own in zip(coders, batch.columns[1:], strict=True):
+                for chunk in own.chunks:
                     coder.add(arrow.hashable(chunk))
             total += batch.num_rows
             advance(batch.num_rows)
         codes = np.empty((len(columns), total), np.int32)
-        coded = [_coded(engine, source, *each) for each in zip(columns, coders, codes, strict=True)]
+        coded = [_coded(engine, *each) for each in zip(columns, coders, codes, strict=True)]
+        if doubtful := [i for i, column in enumerate(columns) if coded[i].exact and _only_server_knows(engine, column)]:
+            [counts] = engine.query(query(f"count(DISTINCT {values[i]})" for i in doubtful))
+            for i, told_apart in zip(doubtful, counts, strict=True):
+                coded[i] = replace(coded[i], exact=told_apart == len(coded[i].dictionary) - (coded[i].null >= 0))
     return CodedTable(tuple(coded), codes)
 
 
-def _copy(engine: PostgresqlEngine, query: exp.Select) -> Iterator[bytearray]:
+def _copy(engine: PostgresqlEngine, query: str) -> Iterator[bytearray]:
     """The rows as CSV, in batches of whole rows."""
     batch = bytearray()
-    with engine.driver.cursor().copy(f"COPY ({engine.render(query)}) TO STDOUT (FORMAT csv)".encode()) as rows:
+    with engine.driver.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT csv)".encode()) as rows:
         for row in rows:
             batch += row
             if len(batch) > _BATCH_BYTES:
@@ -78,7 +85,8 @@ def _copy(engine: PostgresqlEngine, query: exp.Select) -> Iterator[bytearray]:
         yield batch
 
 
-def _parse(text: bytearray, schema: pa.Schema) -> pa.Table:
+def _parse(text: bytearray, types: Sequence[pa.DataType]) -> pa.Table:
+    schema = pa.schema((str(number), declared) for number, declared in enumerate(types))
     return csv.read_csv(
         pa.py_buffer(text),
         csv.ReadOptions(column_names=schema.names, block_size=len(text), use_threads=False),
@@ -98,16 +106,31 @@ def _arrow_type(column: Column) -> pa.DataType:
     return _ARROW_TYPES.get(column.kind, pa.large_string())
 
 
-def _coded(engine: PostgresqlEngine, source: exp.Expr, column: Column, coder: arrow.Coder, codes: Codes) -> CodedColumn:
-    coder.add(arrow.hashable(pa.nulls(0, _arrow_type(column))))  # in case there were no rows
+def _coded(engine: PostgresqlEngine, column: Column, coder: arrow.Coder, codes: Codes) -> CodedColumn:
+    if not len(codes):
+        coder.add(arrow.hashable(pa.nulls(0, _arrow_type(column))))
     distinct = coder.distinct()
     coder.tape.unwind(codes)
-    is_short = column.kind in _ARROW_TYPES or (pc.max(pc.binary_length(distinct)).as_py() or 0) <= LONGEST_KEY
-    has_equality = column.kind is not Kind.OTHER or engine.equals_exactly(column)
-    coded = arrow.described(column, distinct, _arrow_type(column), exact=is_short and has_equality)
-    if coded.exact and column.kind is not Kind.FLOAT and not engine.equals_exactly(column):
-        distinct = exp.Count(this=exp.Distinct(expressions=[sql.column(column.name, "t")]))
-        told_apart = engine.scalar(sql.select(distinct).from_(source))
-        coded = replace(coded, exact=told_apart == len(coded.dictionary) - (coded.null >= 0))
+    coded = arrow.described(column, distinct, _arrow_type(column), exact=_may_be_key(engine, column, distinct))
     parse = _PARSERS.get(column.kind)
     return replace(coded, dictionary=_Parsed(coded.dictionary, parse)) if parse else coded
+
+
+def _may_be_key(engine: PostgresqlEngine, column: Column, distinct: pa.Array) -> bool:
+    """Whether a B-tree could hold these values and tell them apart, as far as their text shows."""
+    if column.kind in _ARROW_TYPES:
+        return True
+    if (pc.max(pc.binary_length(distinct)).as_py() or 0) > LONGEST_KEY:
+        return False
+    if engine.types.base(column.type) == "numeric":
+        unpadded = pc.replace_substring_regex(distinct, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
+        return len(unpadded.unique()) == len(distinct)
+    return column.kind is not Kind.OTHER or engine.equals_exactly(column)
+
+
+def _only_server_knows(engine: PostgresqlEngine, column: Column) -> bool:
+    """Whether `=` may merge values of different texts by rules of its own, as it does intervals and citext."""
+    if column.kind in (Kind.FLOAT, Kind.DECIMAL) or engine.equals_exactly(column):
+        return False
+    is_loose = column.collation in engine.types.loose_collations
+    return is_loose or not engine.equals_exactly(replace(column, collation=None))
