@@ -63,6 +63,7 @@ def on_orders(site, write, parts=ORDERS, enforced="ON", **arguments):
         ("UPDATE OR IGNORE orders SET qty = -1, city = 'Ulm' WHERE id = 5", False),
         ("INSERT OR REPLACE INTO orders VALUES (1, 13, 1, 'Di', 'z3', 'Ulm')", True),
         ("UPDATE orders SET qty = qty + 1, cust = cust + 10", True),
+        ("UPDATE orders SET qty = '7', cust = '13', name = 8 WHERE id = 5", True),
         ("DELETE FROM orders WHERE city = 'Bonn'", True),
     ],
 )

@@ -161,15 +161,19 @@ def counted(ddl: Ddl, change: Change, created: Sequence[str]) -> str:
 
 def as_migrated(ddl: Ddl, change: Change, created: Sequence[str]) -> str:
     """Views of the source's name may come and go, since that name stays."""
-    parts = [table.name.name for table in change.new_tables]
+    parts, owned = [table.name.name for table in change.new_tables], _owned(ddl, change)
+    children, users = _children(ddl, parts), f"m.name IN ({_users(ddl, parts, owned)})"
+    strangers = ddl.engine.query(_definitions(f"({children} OR {users}) AND NOT ({owned})"))
+    expected = {*map(_flat, created), *(item for [item] in strangers)}
+    return gives(_definitions("\n  OR ".join([owned, children, users])), expected, ddl.text)
+
+
+def _users(ddl: Ddl, names: Iterable[str], owned: str) -> str:
+    """A query for the views and triggers, other than those `owned`, that read or write some tables."""
     words = "lower(m.sql) || ' '"
     for mark in ("'\"'", "'`'", "'['", "']'", "char(9)", "char(10)", "char(13)", "'    '", "'  '", "'  '"):
         words = f"replace({words}, {mark}, ' ')"
-    patterns = (f"* {verb} {_pattern(name)}[ ,;()]*" for name in parts for verb in ("from", "join", "into", "update"))
-    uses = _any_glob(ddl, "m.words", patterns)
-    users = f"SELECT m.name FROM (SELECT m.name, {words} AS words FROM main.sqlite_master AS m WHERE m.rootpage = 0 "
-    users += f"AND NOT ({_owned(ddl, change)}) LIMIT -1) AS m WHERE {uses}"
-    related = [_owned(ddl, change), _children(ddl, parts), f"m.name IN ({users})"]
-    query = _definitions("\n  OR ".join(related))
-    strangers = f"SELECT item FROM ({_definitions(f'({related[1]} OR {related[2]}) AND NOT ({related[0]})')})"
-    return gives(query, {*map(_flat, created), *(item for [item] in ddl.engine.query(strangers))}, ddl.text)
+    patterns = (f"* {verb} {_pattern(name)}[ ,;()]*" for name in names for verb in ("from", "join", "into", "update"))
+    others = f"SELECT m.name, {words} AS words FROM main.sqlite_master AS m WHERE m.rootpage = 0 AND NOT ({owned})"
+    # With a LIMIT, SQLite works out `words` once for each object, and not again for each pattern.
+    return f"SELECT m.name FROM ({others} LIMIT -1) AS m WHERE {_any_glob(ddl, 'm.words', patterns)}"
