@@ -46,3 +46,49 @@ def test_a_hash_is_no_key(site, found):
     rows = [(i, f"{chance.getrandbits(128):032x}") for i in range(1, 60)]
     site.create("users", {"id": "INTEGER PRIMARY KEY", "password": "TEXT"}, rows)
     assert not found("undeclared-key")
+
+
+@pytest.mark.parametrize(
+    ("name", "odd", "usual_rows", "severity"),
+    [
+        ("mill {}", "elsewhere", 2, "note"),
+        ("mill {}", "county nunber 0", 2, "warning"),
+        ("mill {}", "elsewhere", 6, "warning"),
+        ("M{:03}", "elsewhere", 2, "warning"),
+    ],
+    ids=["a namesake", "a slip", "outnumbered", "under a code"],
+)
+def test_two_things_may_share_a_name(site, found, name, odd, usual_rows, severity):
+    rows = [(name.format(n), f"county number {n % 50}") for n in range(150) for _ in range(usual_rows)]
+    rows.append((name.format(0), odd))
+    site.create("t", {"id": "INTEGER", "town": "TEXT", "county": "TEXT"}, [(n, *row) for n, row in enumerate(rows)])
+    assert severities(found("near-dependency")) == [severity]
+
+
+@pytest.mark.engines("sqlite", reason="only SQLite mixes storage classes")
+def test_a_mixture_that_the_schema_allows(site, found):
+    site.run("CREATE TABLE t (a INT_OR_TEXT, b INT CHECK (typeof(b) IN ('integer', 'text')), c INT)")
+    site.insert("t", [(1, 2, 3), ("x", "y", "z")])
+    assert [(f.columns, f.severity) for f in found("mixed-storage")] == [(("c",), "warning"), (("a", "b"), "note")]
+
+
+@with_keys
+def test_part_of_a_declared_foreign_key_needs_no_other(site, found):
+    site.run("CREATE TABLE tenant (tenant_id INTEGER PRIMARY KEY)")
+    site.run("CREATE TABLE team (tenant_id INTEGER, team_no INTEGER, PRIMARY KEY (tenant_id, team_no))")
+    site.run("CREATE TABLE task (tenant_id INTEGER, team_no INTEGER, FOREIGN KEY (tenant_id, team_no) REFERENCES team)")
+    site.insert("tenant", [(n,) for n in range(5)])
+    for table in ("team", "task"):
+        site.insert(table, list(itertools.product(range(5), range(3))))
+    assert [str(f.table) for f in found("undeclared-foreign-key")] == ["team"]
+
+
+@pytest.mark.engines("sqlite", reason="the merging is the same on every engine")
+@pytest.mark.parametrize(("children", "findings"), [(7, 7), (8, 1)])
+def test_a_crowd_of_references_to_one_table_is_one_finding(site, found, children, findings):
+    site.run("CREATE TABLE tenant (id INTEGER PRIMARY KEY)")
+    site.insert("tenant", [(n,) for n in range(5)])
+    for number in range(children):
+        site.create(f"part{number}", {"tenant_id": "INTEGER"}, [(n % 5,) for n in range(20)])
+    references = found("undeclared-foreign-key")
+    assert (len(references), sum(1 + len(f.also_in) for f in references)) == (findings, children)

@@ -24,6 +24,8 @@ class Rule(Generic[Scope]):
     together: str
     """The message for several of its findings in one table, with `{columns}`. Empty where each stands alone."""
     together_from: int
+    crowd: str
+    """The message for very many of its findings about one other table, with `{count}` and `{related}`."""
     explains: tuple[str, ...]
     """The rules whose findings within this one's columns are only its symptoms."""
     whole_table: bool
@@ -48,12 +50,13 @@ def rule(
     *,
     together: str = "",
     together_from: int = 2,
+    crowd: str = "",
     explains: tuple[str, ...] = (),
     whole_table: bool = False,
 ) -> Callable[[Check[Scope]], Rule[Scope]]:
     def make(check: Check[Scope]) -> Rule[Scope]:
         text = (sys.modules[check.__module__].__doc__ or "").strip()
         name = check.__name__.replace("_", "-")
-        return Rule(name, severity, text, scope, check, together, together_from, explains, whole_table)
+        return Rule(name, severity, text, scope, check, together, together_from, crowd, explains, whole_table)
 
     return make

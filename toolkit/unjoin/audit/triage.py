@@ -11,6 +11,7 @@ from unjoin.text import listed, matches
 
 _WIDESPREAD = 3
 """Tables with the same finding on the same columns, from which it is taken for one convention."""
+_CROWD = 8
 
 
 def causes(findings: Sequence[Finding]) -> list[Finding]:
@@ -37,11 +38,13 @@ def _matches(pattern: str | None, names: Iterable[str]) -> bool:
 
 def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Merge the findings that read as one, and put the worst first."""
-    merged: list[Finding] = []
-    for group in _grouped(findings, lambda f: (f.rule, f.severity, f.message, f.columns)):
+    crowds = _grouped(findings, lambda f: RULES[f.rule].crowd and not f.rows and (f.related,))
+    merged = [one for group in crowds for one in ([_crowd(group)] if len(group) >= _CROWD else group)]
+    groups, merged = _grouped(merged, lambda f: RULES[f.rule].together and (f.message, f.columns)), []
+    for group in groups:
         widespread = len({finding.table for finding in group}) == len(group) >= _WIDESPREAD
         merged += [_across_tables(group)] if widespread else group
-    groups, merged = _grouped(merged, lambda f: (f.rule, f.severity, f.table, f.also_in)), []
+    groups, merged = _grouped(merged, lambda f: RULES[f.rule].together and (f.table, f.also_in)), []
     for group in groups:
         merged += [_in_one_table(group)] if len(group) >= RULES[group[0].rule].together_from else group
     order = list(RULES)
@@ -49,9 +52,10 @@ def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _grouped(findings: Iterable[Finding], key: Callable[[Finding], Hashable]) -> Iterable[list[Finding]]:
+    """Those of one rule, severity and key. A finding whose key is false stands alone."""
     groups = defaultdict(list)
     for number, finding in enumerate(findings):
-        groups[key(finding) if RULES[finding.rule].together else number].append(finding)
+        groups[finding.rule, finding.severity, key(finding) or number].append(finding)
     return groups.values()
 
 
@@ -62,6 +66,18 @@ def _across_tables(group: Sequence[Finding]) -> Finding:
         also_in=tuple(sorted(other.table for other in others)),
         command=_lines(finding.command for finding in group),
         sql=_lines(finding.sql for finding in group),
+    )
+
+
+def _crowd(group: Sequence[Finding]) -> Finding:
+    """The evidence lists them, since the columns differ from table to table."""
+    merged = _across_tables(group)
+    return replace(
+        merged,
+        also_in=tuple(sorted({*merged.also_in} - {merged.table})),
+        message=RULES[merged.rule].crowd.format(count=len(group), related=merged.related),
+        evidence=tuple(f"{finding.table}: {finding.message}." for finding in group),
+        remedy="Declare each of them.",
     )
 
 

@@ -61,8 +61,13 @@ def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
     for rows in example_tables(finding.examples[:most]):
         screen.rows(rows, indent=4)
     screen.paragraph(f"Fix: {finding.remedy}", indent=2)
-    for code in filter(None, (finding.command, finding.sql)):
-        screen.code(code, indent=4)
+    for code, ending in ((finding.command, "\n"), (finding.sql, ";\n")):
+        if code:
+            pieces = code.split(ending)
+            shown = pieces[: most // 2] if most and len(pieces) > most // 2 + 1 else pieces
+            screen.code(ending.join(shown) + ending.strip() * (shown is not pieces), indent=4)
+            if shown is not pieces:
+                screen.line((f"... and {len(pieces) - len(shown):,} more", "dim"), indent=4)
 
 
 def _tables(screen: Screen, reviews: Sequence[TableReview], everything: bool) -> None:

@@ -1,8 +1,8 @@
 """A column that stores some values as numbers and others as text or blobs.
 
 SQLite keeps whatever it is given. Numbers sort before all text, `1` and `'1'` differ, and `AVG` reads text as 0, so
-comparisons and totals go wrong without an error. Integers beside reals are not reported. A column declared with no
-type may mix them on purpose, and is only a note.
+comparisons and totals go wrong without an error. Integers beside reals are not reported. It is only a note where the
+mix may be meant: the column has no type, or one that names both, or a CHECK on its `typeof`.
 
 Mend the odd values, then make the table STRICT or add a CHECK on `typeof`.
 """
@@ -18,7 +18,7 @@ from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
 from unjoin.audit.values import Values, commonest
 from unjoin.engines import sql
-from unjoin.schema import Kind
+from unjoin.schema import Column, Kind, Table
 from unjoin.text import counted, listed
 
 _STORAGE = {"numbers": ("integer", "real"), "text": ("text",), "blobs": ("blob",)}
@@ -46,8 +46,14 @@ def mixed_storage(subject: Subject) -> Iterator[Finding]:
                 for value in commonest(classes[noun], 3)
             ),
             rows=sum(rows.values()) - rows[order[0]],
-            severity=Severity.NOTE if values.column.kind is Kind.ANY else Severity.WARNING,
+            severity=Severity.NOTE if _may_be_meant(subject.table, values.column) else Severity.WARNING,
         )
+
+
+def _may_be_meant(table: Table, column: Column) -> bool:
+    if column.kind is Kind.ANY or all(word in column.type.upper() for word in ("INT", "TEXT")):
+        return True
+    return any(column.name in check.columns and "typeof" in check.expression.lower() for check in table.checks)
 
 
 def _stored_otherwise(name: str, usual: str) -> exp.Expr:

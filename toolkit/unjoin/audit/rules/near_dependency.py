@@ -2,8 +2,9 @@
 
 This is what repetition leads to: one copy was mistyped, or a change missed some rows. It is reported where the
 exceptions look like mistakes, because they are very few or their values are the usual ones nowhere. It is only a note
-where the left side hardly ever repeats or is no identifier (a date, a flag, prose), or where the odd value is in use
-elsewhere and belongs to a handful of categories or a left side of two columns.
+where the left side hardly ever repeats or identifies nothing (a date, a flag, prose, a blank, part of a foreign key),
+or where the odd value is in use elsewhere and belongs to a handful of categories or a left side of two columns. Two
+things can share a name, so under a name the odd value must also be a slip of spelling, or outnumbered four to one.
 
 Correct the rows, which `unjoin check` lists. The planner can then split the table, so that it cannot happen again. If
 the exceptions are real, reject the dependency in `unjoin.toml`.
@@ -11,12 +12,16 @@ the exceptions are real, reject the dependency in `unjoin.toml`.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
 
 from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import EXAMPLES, Subject
-from unjoin.discovery.near.conflicts import NearFD
+from unjoin.discovery.columns.shapes import Shape
+from unjoin.discovery.columns.texts import SURE_PLACEHOLDERS
+from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.near.conflicts import Conflict, NearFD
 from unjoin.discovery.near.fds import near_fds
 from unjoin.text import counted, fresh, listed
 from unjoin.theory import FD
@@ -62,13 +67,36 @@ def _distinct_mistakes(subject: Subject) -> Iterable[NearFD]:
 
 
 def _severity(subject: Subject, near: NearFD) -> Severity:
-    is_identifier = not any(subject.traits.unfit_for_key(name, alone=len(near.lhs) == 1) for name in near.lhs)
-    if not is_identifier or subject.repeats(near.lhs) < 0.1 * subject.rows:
+    if not _identifies(subject.traits, near) or subject.repeats(near.lhs) < 0.1 * subject.rows:
         return Severity.NOTE
     values, conflict = subject.values[near.rhs], near.conflicts[0]
     is_unheard_of = any(values.texts.get(other) == rows for other, rows in conflict.others if isinstance(other, str))
     is_attribute = values.distinct > _FEW_CATEGORIES and len(near.lhs) == 1
     return Severity.WARNING if is_unheard_of or is_attribute else Severity.NOTE
+
+
+def _identifies(traits: Traits, near: NearFD) -> bool:
+    """Whether rows that agree on the left side are likely to be about one thing."""
+    lhs = near.lhs
+    if any(traits.unfit_for_key(name, alone=len(lhs) == 1) for name in lhs):
+        return False
+    if any(not key.isdisjoint(lhs) and not key.issubset(lhs) for key in traits.foreign_keys):
+        return False
+    conflicts = [each for each in near.conflicts if not any(map(_is_placeholder, each.lhs.values()))]
+    is_name = any(traits.shapes[name] is Shape.LABEL and not traits.is_identifier(name) for name in lhs)
+    return any(map(_is_plain_mistake, conflicts)) if is_name else bool(conflicts)
+
+
+def _is_placeholder(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() in SURE_PLACEHOLDERS
+
+
+def _is_plain_mistake(conflict: Conflict) -> bool:
+    odd, rows = conflict.others[0]
+    if conflict.usual_rows >= 4 * rows:
+        return True
+    texts = [clipped(value.casefold()) for value in (conflict.usual, odd) if isinstance(value, str)]
+    return len(texts) == 2 and SequenceMatcher(a=str(texts[0]), b=str(texts[1])).ratio() >= 0.85
 
 
 def _examples(near: NearFD, is_alone: bool) -> Iterator[Example]:

@@ -2,7 +2,7 @@
 
 Their names point at that table's key, or their values fit it too well for chance. Nothing stops a parent from being
 deleted from under them. Where a few rows have already lost their parent, the finding says so and lists them. A weak
-match is only a note, and so is a reference that a trigger enforces.
+match is only a note, and so is a reference that a trigger enforces. Eight or more to one parent share a finding.
 
 Declare the foreign key. SQLite and DuckDB can do that only by rebuilding the table.
 """
@@ -21,7 +21,7 @@ from unjoin.theory.dependencies import spell
 _SURE = 0.7
 
 
-@rule(Survey, Severity.WARNING)
+@rule(Survey, Severity.WARNING, crowd="{count} columns refer to {related} with no foreign key")
 def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
     tables = survey.engine.catalog.by_name
     linked = {(table.name, key.parent) for table in survey.tables for key in table.foreign_keys}
@@ -32,6 +32,8 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
         table, parent = tables[found.table], tables[found.parent]
         if (found.table, found.parent) in linked and not _is_keyed(found, parent):
             continue  # a copy of something that the table already refers to
+        if any({*found.columns} < {*key.columns} for key in table.foreign_keys):
+            continue  # the declared key's parent answers for it
         target = f"{found.parent} ({spell(found.parent_columns)})"
         remedy = f"Declare FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}."
         statement = survey.remedies.add_foreign_key(table, found.columns, found.parent, found.parent_columns)
@@ -60,7 +62,8 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
 
 
 def _is_sure(found: Inclusion, parent: Table) -> bool:
-    return found.score >= _SURE and _is_keyed(found, parent)
+    """Two tables of facts often share a long key that neither declares, and neither is the other's parent."""
+    return found.score >= _SURE and _is_keyed(found, parent) and (bool(parent.keys) or len(found.columns) < 3)
 
 
 def _is_keyed(found: Inclusion, parent: Table) -> bool:
