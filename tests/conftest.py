@@ -50,7 +50,7 @@ def site(request, tmp_path, monkeypatch):
     if chosen and request.param in SERVERS:
         fewer = settings(chosen, max_examples=min(chosen.max_examples, SERVERS[request.param]), phases=[Phase.generate])
         monkeypatch.setattr(request.function, "_hypothesis_internal_use_settings", fewer)
-    made = SITES[request.param](tmp_path) if request.param in SITES else open_site(request.param)
+    made = SITES[request.param](tmp_path) if request.param in SITES else open_site(request.param, tmp_path)
     yield made
     made.close()
 

@@ -19,8 +19,8 @@ from sqlglot import exp
 from tests.sites import FIXTURES, Site, program, quote
 
 
-def open_site(name):
-    return {"postgresql": PostgresqlSite, "spark": SparkSite}[name](address(name))
+def open_site(name, folder):
+    return {"postgresql": PostgresqlSite, "spark": SparkSite}[name](address(name), folder)
 
 
 def address(name):
@@ -47,14 +47,14 @@ class Role(NamedTuple):
 
 
 class ServerSite(Site):
-    def __init__(self, server):
-        self.server = server
+    def __init__(self, server, folder):
+        self.server, self.folder = server, folder
         self.siblings = {}
 
     def sibling(self, stem):
         """Another database on the same server, made if it is absent."""
         if stem not in self.siblings:
-            self.siblings[stem] = type(self)(self.server)
+            self.siblings[stem] = type(self)(self.server, self.folder)
         return self.siblings[stem]
 
     def close(self):
@@ -68,8 +68,8 @@ class PostgresqlSite(ServerSite):
     name = "postgresql"
     idle = []  # noqa: RUF012
 
-    def __init__(self, server):
-        super().__init__(server)
+    def __init__(self, server, folder):
+        super().__init__(server, folder)
         self.roles = []
         self.database = self.idle.pop() if self.idle else self._create()
         self.target = make_url(server).set(database=self.database).render_as_string(hide_password=False)
@@ -169,8 +169,8 @@ class SparkSite(ServerSite):
 
     name = "spark"
 
-    def __init__(self, server):
-        super().__init__(server)
+    def __init__(self, server, folder):
+        super().__init__(server, folder)
         self.database = unique_name()
         self.target = f"{server}/;database={self.database}"
         spark_session(server).sql(f"CREATE DATABASE {self.database}")

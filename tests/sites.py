@@ -30,6 +30,8 @@ class Site:
 
     name: str
     target: str
+    folder: Path
+    """For the files that a test writes."""
     quote = staticmethod(quote)
 
     def run(self, script):
@@ -73,14 +75,15 @@ class Site:
 
 class FileSite(Site):
     def __init__(self, folder, stem="site"):
-        self.path = Path(folder) / f"{stem}.{self.name}"
+        self.folder = Path(folder)
+        self.path = self.folder / f"{stem}.{self.name}"
         self.target = str(self.path)
         if not self.path.exists():
             self.clear()
 
     def sibling(self, stem):
         """Another file of the same engine, made if it is absent."""
-        return type(self)(self.path.parent, stem)
+        return type(self)(self.folder, stem)
 
     def clear(self):
         self.path.unlink(missing_ok=True)

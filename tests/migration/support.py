@@ -1,14 +1,22 @@
 """Decompositions drawn by hand, and what a database holds, read without unjoin."""
 
+import sqlite3
+
+import duckdb
 import pytest
 
 from unjoin.migration import prepare
 from unjoin.planning.design import Design, Designs
 from unjoin.schema import Decomposition, Part, Role
 
+migrating = pytest.mark.not_on("spark", reason="unjoin only reads there")
+writing = pytest.mark.engines("sqlite", "postgresql", reason="the others' views are read-only")
 on_files = pytest.mark.engines("sqlite", "duckdb", reason="it reads, copies or breaks a database file")
 on_sqlite = pytest.mark.engines("sqlite", reason="it is about SQLite's own features")
 on_duckdb = pytest.mark.engines("duckdb", reason="it is about DuckDB's own features")
+
+ROW_IDS = {"sqlite": "rowid", "duckdb": "rowid", "postgresql": "ctid"}
+COLLATIONS = {"sqlite": "NOCASE", "duckdb": "NOCASE", "postgresql": '"C"'}
 
 
 def _part(role, name, columns, key, refers, options):
@@ -57,7 +65,7 @@ def written(site, splits=None, **losses):
     with site.connect() as db:
         plan = planned(db, splits or {"orders": ORDERS}, **losses)
         assert not plan.skipped
-        return plan.write(site.path.parent / "migrations")
+        return plan.write(site.folder / "migrations")
 
 
 def why_skipped(site, splits=None, **losses):
@@ -90,17 +98,51 @@ UNION ALL SELECT 'trigger', schema_name, trigger_name, sql FROM duckdb_triggers(
 UNION ALL SELECT 'sequence', schema_name, sequence_name, '' FROM duckdb_sequences()
 UNION ALL SELECT 'comment', table_name, column_name, comment FROM duckdb_columns() WHERE comment IS NOT NULL
 """
+_POSTGRESQL_SCHEMA = """
+SELECT CASE relkind WHEN 'r' THEN 'table' WHEN 'v' THEN 'view' WHEN 'i' THEN 'index' ELSE 'sequence' END, nspname,
+  relname, concat(pg_get_viewdef(c.oid), pg_get_indexdef(c.oid), relacl, obj_description(c.oid, 'pg_class'),
+    ARRAY(SELECT concat_ws(' ', attname, format_type(atttypid, atttypmod), attcollation, attnotnull, attgenerated,
+        attidentity, pg_get_expr(adbin, adrelid), col_description(c.oid, attnum))
+      FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+      WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+    ARRAY(SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid ORDER BY 1),
+    ARRAY(SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1))
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname !~ '^pg_|^information_schema$'
+UNION ALL SELECT 'function', 'public', proname, prosrc FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+"""
+_SCHEMAS = {
+    "sqlite": "SELECT type, 'main', name, sql FROM sqlite_master",
+    "duckdb": _DUCKDB_SCHEMA,
+    "postgresql": _POSTGRESQL_SCHEMA,
+}
+_EXACT_ROW = {
+    "sqlite": "*",
+    "duckdb": "to_json(t)::VARCHAR, COLUMNS(*)::VARCHAR, typeof(COLUMNS(*))",
+    "postgresql": "ROW(t.*)::text",
+}
 
 
 def _schema(site, driver):
-    query = "SELECT type, 'main', name, sql FROM sqlite_master" if site.name == "sqlite" else _DUCKDB_SCHEMA
-    return sorted(driver.execute(query).fetchall(), key=repr)
+    return sorted(driver.execute(_SCHEMAS[site.name]).fetchall(), key=repr)
 
 
 def _rows(site, driver, table):
-    """`repr` tells 1 from 1.0 and the two zeros apart, and so does DuckDB's text for its own types."""
-    columns = "*" if site.name == "sqlite" else "to_json(t)::VARCHAR, COLUMNS(*)::VARCHAR, typeof(COLUMNS(*))"
-    return sorted(map(repr, driver.execute(f"SELECT {columns} FROM {table} AS t").fetchall()))
+    """`repr` tells 1 from 1.0 and the two zeros apart, and so does an engine's text for its own types."""
+    return sorted(map(repr, driver.execute(f"SELECT {_EXACT_ROW[site.name]} FROM {table} AS t").fetchall()))
+
+
+def enforcing(site, script):
+    """SQLite's foreign keys are off until a connection asks for them."""
+    return "PRAGMA foreign_keys = ON;\n" * (site.name == "sqlite") + script
+
+
+def refused(site, statement, naming=None):
+    """A constraint or a view's trigger refuses the statement."""
+    errors = (sqlite3.IntegrityError, duckdb.ConstraintException)
+    if site.name == "postgresql":
+        errors = pytest.importorskip("psycopg").IntegrityError
+    with pytest.raises(errors, match=naming):
+        site.run(enforcing(site, statement))
 
 
 def schema(site):

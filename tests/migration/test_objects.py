@@ -1,21 +1,22 @@
 """Every object that depends on a table goes with its columns, or blocks the split."""
 
-import sqlite3
-
-import duckdb
 import pytest
 
 from tests.migration.support import (
+    COLLATIONS,
     ORDERS,
+    ROW_IDS,
     create_orders,
+    enforcing,
     entity,
     factor,
     main,
     migrated,
+    migrating,
     on_duckdb,
-    on_files,
     on_sqlite,
     planned,
+    refused,
     revert,
     round_trip,
     rows,
@@ -26,25 +27,18 @@ from tests.migration.support import (
 from unjoin import UnjoinError
 from unjoin.schema import Existing, TableName
 
-REFUSED = (sqlite3.IntegrityError, duckdb.ConstraintException)
-
 
 def definition(site, name):
     return next(text for _, _, found, text in schema(site) if found == name)
 
 
-def refused(site, statement, match=None):
-    with pytest.raises(REFUSED, match=match):
-        site.run(f"PRAGMA foreign_keys = ON; {statement}" if site.name == "sqlite" else statement)
-
-
-@on_files
+@migrating
 def test_constraints_and_indexes_go_with_their_columns(site):
     site.run("CREATE TABLE cities (city TEXT PRIMARY KEY); INSERT INTO cities VALUES ('Bonn'), ('Kiel')")
     create_orders(
         site,
         "CONSTRAINT few CHECK (qty < 100), UNIQUE (cust, qty)",
-        name="TEXT COLLATE NOCASE NOT NULL DEFAULT 'nobody' CHECK (name <> '')",
+        name=f"TEXT COLLATE {COLLATIONS[site.name]} NOT NULL DEFAULT 'nobody' CHECK (name <> '')",
         city="TEXT REFERENCES cities (city)",
         after="""CREATE INDEX by_name ON orders (lower(name)); CREATE INDEX by_both ON orders (qty, city);
             CREATE UNIQUE INDEX by_qty ON orders (qty); CREATE VIEW totals AS SELECT city, sum(qty) FROM orders
@@ -65,16 +59,16 @@ def test_constraints_and_indexes_go_with_their_columns(site):
     round_trip(site, after_apply=carried)
 
 
-@on_files
+@migrating
 def test_generated_columns_stay_generated(site):
-    create_orders(site, "loud TEXT GENERATED ALWAYS AS (upper(name)) VIRTUAL")
+    create_orders(site, f"loud TEXT GENERATED ALWAYS AS (upper(name)) {'STORED' * (site.name == 'postgresql')}")
     parts = (ORDERS[0], entity("customers", "cust name zip loud", "cust", "towns"), ORDERS[2])
     migrated(site, {"orders": parts})
     site.run("UPDATE customers SET name = 'Di' WHERE cust = 12")
     assert site.query("SELECT loud FROM orders WHERE id = 5") == [("DI",)]
 
 
-@on_files
+@migrating
 def test_children_and_their_children_follow_even_when_they_are_split_too(site):
     create_orders(
         site,
@@ -89,13 +83,13 @@ def test_children_and_their_children_follow_even_when_they_are_split_too(site):
         refused(site, "INSERT INTO parcels VALUES (3, 4)")
         refused(site, "INSERT INTO sightings VALUES (3, 9, 'h')")
         refused(site, "DELETE FROM sales WHERE id = 1")
-        site.run("PRAGMA foreign_keys = ON;" * (site.name == "sqlite") + "INSERT INTO parcels VALUES (3, 2)")
+        site.run(enforcing(site, "INSERT INTO parcels VALUES (3, 2)"))
         site.run("DELETE FROM parcels WHERE id = 3")
 
     round_trip(site, {"scans": scans, "orders": ORDERS}, repointed)
 
 
-@on_files
+@migrating
 def test_a_key_that_refers_to_its_own_table_follows(site):
     chain = "; ".join(
         f"INSERT INTO orders VALUES ({n}, 10, {n}, 'Ann', 'z1', 'Bonn', {n - 1})" for n in (6, 7, 8, 9, 10)
@@ -105,7 +99,7 @@ def test_a_key_that_refers_to_its_own_table_follows(site):
     round_trip(site, {"orders": parts}, lambda: refused(site, "INSERT INTO sales VALUES (20, 10, 1, 99)"))
 
 
-@on_files
+@migrating
 def test_an_existing_table_and_an_entity_that_two_splits_share(site):
     site.run("CREATE TABLE places (code TEXT PRIMARY KEY, label TEXT)")
     site.run("INSERT INTO places VALUES ('z1', 'Bonn'), ('z2', 'Kiel'), ('z3', 'Ulm')")
@@ -117,7 +111,7 @@ def test_an_existing_table_and_an_entity_that_two_splits_share(site):
     )
     splits = {"orders": (ORDERS[0], built, places), "calls": (main("rings", "cust", "", "customers"), shared, places)}
     round_trip(site, splits)
-    if site.name == "sqlite":
+    if site.name != "duckdb":
         migrated(site, splits)
         refused(site, "UPDATE orders SET name = 'Di' WHERE id = 5", "update customers")
         refused(site, "INSERT INTO calls VALUES (13, 'Di', 'z9', 'Hof')", "add it there first")
@@ -127,14 +121,13 @@ def test_an_existing_table_and_an_entity_that_two_splits_share(site):
         assert (len(site.rows("customers")), len(site.rows("places"))) == (2, 3)
 
 
-@on_files
+@migrating
 @pytest.mark.parametrize(
     ("more", "after", "reason"),
     [
         ("CHECK (qty > 0 OR city = 'Bonn')", "", "needs qty and city in one table"),
         ("UNIQUE (qty, name)", "", "could not be enforced"),
         ("", "CREATE INDEX mixed ON orders ((city || qty))", "index mixed needs"),
-        ("", "CREATE VIEW numbered AS SELECT rowid FROM orders", "view numbered uses the rowid"),
     ],
 )
 def test_what_cannot_be_carried_blocks(site, more, after, reason):
@@ -142,20 +135,23 @@ def test_what_cannot_be_carried_blocks(site, more, after, reason):
     assert reason in why_skipped(site)
 
 
-@on_files
+@migrating
 def test_a_blocked_table_is_skipped_while_the_others_go_ahead(site, cli, tmp_path):
     site.load("shop")
-    site.run("CREATE VIEW numbered AS SELECT rowid FROM orders")
+    site.run(f"CREATE VIEW numbered AS SELECT {ROW_IDS[site.name]} AS place FROM orders")
     everything = cli("plan", site.target, "-o", tmp_path / "m", "--format", "json")
     assert everything.status == 0
     assert [plan["source"] for plan in everything.json["plans"]] == ["variants"]
     assert [each["fate"] for each in everything.json["skipped"][0]["objects"]].count("blocking") == 1
     assert cli("apply", site.target, tmp_path / "m").status == 0
-    assert cli("normalize", site.target, "orders", "-o", tmp_path / "new").refused("numbered")
+    assert cli("plan", site.target, "orders", "-o", tmp_path / "new").status == 2
+    if site.name != "postgresql":
+        assert "view numbered uses the rowid" in everything.json["skipped"][0]["reason"]
+        assert cli("normalize", site.target, "orders", "-o", tmp_path / "new").refused("numbered")
     assert not (tmp_path / "new").exists()
 
 
-@on_files
+@migrating
 def test_an_mvd_keeps_its_key_through_the_factors_but_no_inbound_key(site):
     site.run("CREATE TABLE t (x TEXT, y TEXT, z TEXT, PRIMARY KEY (x, y, z)); INSERT INTO t VALUES ('a', 'b', 'c')")
     splits = {"t": (factor("xy", "x y"), factor("xz", "x z"))}
@@ -164,7 +160,7 @@ def test_an_mvd_keeps_its_key_through_the_factors_but_no_inbound_key(site):
     assert "would have no table to refer to" in why_skipped(site, splits)
 
 
-@on_files
+@migrating
 def test_a_dropped_surrogate_and_dropped_duplicates_are_the_only_losses(site):
     site.run("CREATE TABLE t (id INTEGER PRIMARY KEY, x TEXT, y TEXT, z TEXT)")
     site.insert("t", [(7, "a", "b", "c"), (8, "a", "b", "d"), (9, "a", "b", "d")])
@@ -324,7 +320,7 @@ def test_only_the_tables_own_row_id_blocks(site, statement, blocks):
         assert bool(planned(db, {"orders": ORDERS}).skipped) == blocks
 
 
-@on_files
+@migrating
 @pytest.mark.parametrize(
     "splits",
     [
@@ -336,6 +332,9 @@ def test_a_later_migration_splits_a_table_of_an_earlier_one(site, splits):
     create_orders(site)
     before, shown = state(site), rows(site, "orders")
     first = migrated(site, {"orders": (ORDERS[0], entity("customers", "cust name zip city", "cust"))})
+    if site.name == "postgresql":  # the first view's trigger locks the rows of both
+        assert "revert it and plan the two splits as one" in why_skipped(site, splits)
+        return
     migrated(site, splits)
     assert rows(site, "orders") == shown
     with pytest.raises(UnjoinError, match="undo those changes first"):
@@ -410,14 +409,14 @@ def test_a_nocase_key_does_not_fan_out(site):
     assert len(site.rows("orders")) == 4
 
 
-@on_files
+@migrating
 def test_the_plan_lists_each_object_and_what_the_view_cannot_do(site):
     create_orders(site, after="CREATE INDEX i ON orders (city); CREATE VIEW v AS SELECT * FROM orders")
     with site.connect() as db:
         [plan] = planned(db, {"orders": ORDERS}).plans
     fates = {(each.kind, each.fate, each.to) for each in plan.objects}
     assert fates == {("primary key", "moved", "sales"), ("index", "moved", "towns"), ("view", "kept", None)}
-    assert ("read-only" if site.name == "duckdb" else "UPSERT") in " ".join(plan.limits)
+    assert {"sqlite": "UPSERT", "duckdb": "read-only", "postgresql": "ON CONFLICT"}[site.name] in " ".join(plan.limits)
 
 
 @on_sqlite

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from migrations.build import MIGRATIONS, write_migrations
 from tests import awkward
-from tests.migration.support import apply, on_files, revert, rows, state
+from tests.migration.support import COLLATIONS, apply, migrating, on_files, revert, rows, state
 from tests.sites import FIXTURES, SqliteSite
 
-EXAMPLES = {"sqlite": 14, "duckdb": 3}
+EXAMPLES = {"sqlite": 14, "duckdb": 3, "postgresql": 6}
 TABLE_AND_VIEWS = ("table", "view")
 
 
@@ -62,7 +62,7 @@ def schemas(draw, site):
     t, a, b, c, d, e = map(site.quote, names)
     is_sqlite = site.name == "sqlite"
     key = draw(st.sampled_from(["PRIMARY KEY", *["PRIMARY KEY AUTOINCREMENT", "PRIMARY KEY DESC"] * is_sqlite]))
-    types = {b: "INTEGER", c: "TEXT COLLATE NOCASE", d: "INTEGER", e: "TEXT"}
+    types = {b: "INTEGER", c: f"TEXT COLLATE {COLLATIONS[site.name]}", d: "INTEGER", e: "TEXT"}
     columns = [f"{name} {kind} {draw(st.sampled_from(CLAUSES)).format(name)}" for name, kind in types.items()]
     option = draw(st.sampled_from(["", *["STRICT", "WITHOUT ROWID"] * (is_sqlite and "AUTO" not in key)]))
     values = ", ".join(f"({n}, {n % 4}, '{'aAbb'[n % 4]}', {n % 2}, 'e{n % 2}')" for n in range(1, 9))
@@ -75,7 +75,7 @@ def schemas(draw, site):
     return ";\n".join(script), names[0], [f"{b} -> {c}, {d}", f"{d} -> {e}"]
 
 
-@on_files
+@migrating
 def test_the_round_trip_on_random_schemas(site):
     @settings(max_examples=EXAMPLES[site.name])
     @given(schemas(site), st.sampled_from(["natural", "surrogate"]))
@@ -86,8 +86,8 @@ def test_the_round_trip_on_random_schemas(site):
         before = state(site, TABLE_AND_VIEWS)
         with site.connect() as db:
             plan = db.plan(table, assume=assumed, keys=keys)
-        if plan.plans:
-            folder = plan.write(tempfile.mkdtemp(dir=site.path.parent))
+            folder = plan.plans and plan.write(tempfile.mkdtemp(dir=site.folder))
+        if folder:
             apply(site, folder)
             assert same_answers(state(site, TABLE_AND_VIEWS)[1], before[1])
             revert(site, folder)

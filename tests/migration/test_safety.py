@@ -14,11 +14,12 @@ import duckdb
 import pytest
 
 from tests.migration.support import (
+    ROW_IDS,
     apply,
     create_orders,
+    enforcing,
     migrated,
-    on_duckdb,
-    on_files,
+    migrating,
     on_sqlite,
     revert,
     state,
@@ -66,34 +67,34 @@ def carry_on(site, statements):
                 driver.execute(statement)
 
 
-@on_files
+@migrating
 def test_the_scripts_run_in_the_engines_shell_and_a_second_run_changes_nothing(site, folder):
-    before, expected = state(site), after(site, folder)
-    enforce = "PRAGMA foreign_keys = ON;\n" * (site.name == "sqlite")
+    before = state(site)
+    apply(site, folder)
+    expected = state(site)
+    revert(site, folder)
     for direction, outcome in (("up", expected), ("down", before)):
-        text = enforce + (folder / f"{direction}.sql").read_text()
+        text = enforcing(site, (folder / f"{direction}.sql").read_text())
         assert site.shell(text).stderr == ""
         assert state(site) == outcome
         assert "unjoin: " in site.shell(text).stderr
         assert state(site) == outcome
 
 
-@on_files
+@migrating
 @pytest.mark.parametrize(
     "change",
     [
         "INSERT INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')",
         "INSERT INTO orders VALUES (9, NULL, 1, 'Di', 'z1', 'Bonn')",
         "CREATE INDEX late ON orders (qty)",
-        "CREATE INDEX late ON notes (sale)",
-        "CREATE VIEW late AS SELECT rowid FROM orders",
+        "CREATE VIEW late AS SELECT {row_id} AS place FROM orders",
         "CREATE TABLE late (sale INTEGER REFERENCES orders (id))",
         "CREATE TABLE Towns (zip TEXT, city TEXT)",
-        "ALTER TABLE notes ADD COLUMN late TEXT",
     ],
 )
 def test_a_stale_plan_changes_nothing(site, folder, change):
-    site.run(change)
+    site.run(change.format(row_id=ROW_IDS[site.name]))
     before = state(site)
     with pytest.raises(UnjoinError, match="plan again"):
         apply(site, folder)
@@ -101,16 +102,34 @@ def test_a_stale_plan_changes_nothing(site, folder, change):
     assert state(site) == before
 
 
-@on_files
+@migrating
+@pytest.mark.parametrize("change", ["CREATE INDEX late ON notes (sale)", "ALTER TABLE notes ADD COLUMN late TEXT"])
+def test_what_was_added_to_a_child_is_not_lost(site, folder, change):
+    site.run(change)
+    before = state(site)
+    if site.name == "postgresql":  # the others build the child again
+        apply(site, folder)
+        revert(site, folder)
+    else:
+        with pytest.raises(UnjoinError, match="plan again"):
+            apply(site, folder)
+    assert state(site) == before
+
+
+@migrating
 def test_new_rows_that_fit_and_unrelated_objects_do_not_make_a_plan_stale(site, folder):
     site.run("INSERT INTO orders VALUES (9, 13, 1, 'Di', 'z1', 'Bonn'); CREATE TABLE orders_2 (towns TEXT)")
     apply(site, folder)
     site.run("CREATE VIEW later AS SELECT city AS towns FROM orders")
-    revert(site, folder)
+    if site.name == "postgresql":  # a view holds on to the relation, not to its name
+        with pytest.raises(UnjoinError, match="something new uses them"):
+            revert(site, folder)
+    else:
+        revert(site, folder)
     assert len(site.rows("later")) == 5
 
 
-@on_files
+@migrating
 @pytest.mark.parametrize(
     "change",
     [
@@ -127,7 +146,7 @@ def test_revert_does_not_drop_or_break_what_was_added_to_the_new_tables(site, ch
         revert(site, folder)
 
 
-@on_duckdb
+@pytest.mark.engines("duckdb", "postgresql", reason="the others cannot alter a column")
 def test_revert_does_not_drop_a_default_a_not_null_or_a_comment_that_was_added(site):
     create_orders(site)
     folder = migrated(site)
@@ -335,7 +354,7 @@ def test_another_process_that_holds_a_duckdb_file(site, folder):
     assert state(site) == before
 
 
-@on_files
+@migrating
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [('"orders"."qty"\nFROM', '"orders"."qty" + 1\nFROM'), ('"orders"."city"\nFROM', 'lower("orders"."city")\nFROM')],

@@ -1,4 +1,4 @@
-"""Writes through SQLite's view, and what `revert` makes of rows written since."""
+"""Writes through the view, and what `revert` makes of rows written since."""
 
 import sqlite3
 from contextlib import closing
@@ -14,11 +14,13 @@ from tests.migration.support import (
     factor,
     main,
     migrated,
-    on_files,
+    migrating,
     on_sqlite,
+    refused,
     revert,
     rows,
     state,
+    writing,
 )
 from unjoin import UnjoinError
 
@@ -32,8 +34,7 @@ def create_garden(site):
 
 def refuses(site, statement, naming):
     before = state(site)
-    with pytest.raises(sqlite3.IntegrityError, match=naming):
-        site.run(statement)
+    refused(site, statement, naming)
     assert state(site) == before
 
 
@@ -67,13 +68,14 @@ def test_an_entity_whose_last_row_is_replaced_stays_out_of_the_view_and_is_not_l
         revert(site, folder)
 
 
-@on_sqlite
+@writing
 def test_a_shared_value_is_changed_in_its_own_table_and_an_unshared_one_anywhere(site):
     create_orders(site)
     migrated(site)
     refuses(site, "UPDATE orders SET name = 'Al' WHERE id = 1", "update customers")
     refuses(site, "UPDATE orders SET city = 'Ulm' WHERE id = 3", "update towns")
-    refuses(site, "INSERT OR REPLACE INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')", "update customers")
+    insert = "INSERT OR REPLACE" if site.name == "sqlite" else "INSERT"
+    refuses(site, f"{insert} INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')", "update customers")
     refuses(site, "INSERT INTO orders VALUES (9, NULL, 1, 'Di', 'z1', 'Bonn')", "cust cannot be NULL")
     site.run("UPDATE orders SET name = 'Di', city = 'Ulm' WHERE id = 5")
     assert site.query("SELECT name, city FROM orders WHERE id = 5") == [("Di", "Ulm")]
@@ -86,7 +88,7 @@ def test_or_replace_cannot_push_out_another_entity(site):
     refuses(site, "INSERT OR REPLACE INTO orders VALUES (9, 13, 1, 'Di', 'z3', 'Bonn')", "another row of towns")
 
 
-@on_sqlite
+@writing
 def test_one_side_of_an_mvd_is_written_in_its_own_table(site):
     create_garden(site)
     migrated(site, GARDEN)
@@ -174,7 +176,7 @@ def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, shape)
     assert set(accepted) == {"insert", "update", "delete"}
 
 
-@on_files
+@migrating
 def test_revert_keeps_rows_written_since_and_refuses_to_drop_an_entity_without_rows(site):
     create_orders(site)
     folder = migrated(site)
@@ -190,7 +192,7 @@ def test_revert_keeps_rows_written_since_and_refuses_to_drop_an_entity_without_r
     assert rows(site, "orders") == shown
 
 
-@on_files
+@migrating
 def test_revert_refuses_to_drop_a_factors_row_that_has_no_partner(site):
     create_garden(site)
     folder = migrated(site, GARDEN)
@@ -199,7 +201,7 @@ def test_revert_refuses_to_drop_a_factors_row_that_has_no_partner(site):
         revert(site, folder)
 
 
-@on_files
+@migrating
 def test_revert_refuses_where_two_copies_of_a_column_have_drifted(site):
     create_orders(site)
     folder = migrated(site, {"orders": (main("sales", "id cust qty name", "id", "customers"), *ORDERS[1:])})

@@ -71,12 +71,10 @@ def test_no_file_or_output_has_the_password(orders, cli, tmp_path):
     "change",
     [
         "UPDATE orders SET name = 'other' WHERE id = 100",
-        "CREATE INDEX late ON orders (price)",
         "GRANT SELECT (name) ON orders TO PUBLIC",
         "ALTER TABLE orders ALTER price SET DEFAULT 1",
         "ALTER TABLE orders ENABLE ROW LEVEL SECURITY",
         "CREATE OR REPLACE VIEW rushed AS SELECT id, name FROM orders",
-        "CREATE TABLE late (id integer REFERENCES orders)",
     ],
 )
 def test_psql_changes_nothing_once_the_plan_is_stale(orders, planned, dump, change):
@@ -86,17 +84,6 @@ def test_psql_changes_nothing_once_the_plan_is_stale(orders, planned, dump, chan
     for options in ((), ("-v", "ON_ERROR_ROLLBACK=on")):
         assert "plan again" in orders.shell(script, *options).stderr
     assert dump() == before
-
-
-def test_psql_runs_each_script_once(orders, planned, dump):
-    original, folder = dump(), planned()
-    for name in ("up.sql", "down.sql"):
-        script = (folder / name).read_text()
-        assert orders.shell(script).stderr == ""
-        once = dump()
-        assert "ERROR" in orders.shell(script, "-v", "ON_ERROR_ROLLBACK=on").stderr
-        assert dump() == once
-    assert once == original
 
 
 def test_a_row_committed_during_the_wait_is_kept(orders, planned):

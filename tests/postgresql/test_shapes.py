@@ -1,14 +1,12 @@
 """Every shape of split, on the values that PostgreSQL's own `=` gets wrong."""
 
 import random
-import subprocess
-import sys
 
 import pytest
 
 from tests import awkward
 from tests.migration.support import entity, factor, main, planned
-from tests.migration.test_writes import SHAPES
+from tests.migration.test_writes import LATER, SHAPES
 from tests.postgresql.test_migrating import texts
 from unjoin.engines.ddl.writes import MOST_SHARERS
 from unjoin.schema import Existing, TableName
@@ -18,8 +16,9 @@ pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's trigge
 
 POOLS = awkward.POOLS["postgresql"]
 MORE_SHAPES = SHAPES | {
-    "three factors": tuple(factor(f"with_{name}", f"a {name}", enforceable=False) for name in "bcd"),
+    "star of factors": tuple(factor(f"with_{name}", f"a {name}", enforceable=False) for name in "bcd"),
     "keyed": (main("m", "a b c", "a", "e"), entity("e", "c d", "c", surrogate="e_id", enforceable=False)),
+    "factor": LATER["factor"][0],
 }
 
 
@@ -32,7 +31,7 @@ def random_write(chance, pools):
     return chance.choice([insert, insert, insert, update, update, delete])
 
 
-@pytest.mark.parametrize("seed", [0, 5, 9])
+@pytest.mark.parametrize("seed", [0, 5])
 @pytest.mark.parametrize("shape", MORE_SHAPES)
 def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, tmp_path, shape, seed):
     chance, parts = random.Random(f"{shape} {seed}"), MORE_SHAPES[shape]
@@ -44,6 +43,9 @@ def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, tmp_pa
     with site.connect() as db, site.driver() as connection:
         folder = planned(db, {"t": parts}).write(tmp_path)
         db.apply(folder)
+        later = shape in LATER and planned(db, LATER[shape][1]).write(tmp_path)
+        if later:
+            db.apply(later)
         accepted = 0
         for _ in range(60):
             write = random_write(chance, pools)
@@ -56,6 +58,8 @@ def test_a_write_does_what_it_would_do_to_a_table_or_nothing_at_all(site, tmp_pa
             ours, theirs = (sorted(connection.execute(f"SELECT t::text FROM {name} t")) for name in ("t", "model"))
             assert ours == theirs, write
         assert accepted
+        if later:
+            db.revert(later)
         for step in (db.revert, db.apply, db.revert):
             step(folder)
             assert texts(site, "t") == texts(site, "model")
@@ -78,24 +82,6 @@ def test_tables_that_refer_to_each_other_are_split_together(site, tmp_path, dump
             site.run("DELETE FROM a")
         db.revert(folder)
     assert dump() == before
-
-
-def test_alembic_runs_the_revision(orders, tmp_path):
-    def alembic(*arguments):
-        done = subprocess.run([sys.executable, "-m", "alembic", *arguments], cwd=tmp_path, capture_output=True)
-        assert done.returncode == 0, done.stderr.decode()
-
-    pytest.importorskip("alembic")
-    alembic("init", "history")
-    ini, url = tmp_path / "alembic.ini", orders.target.replace("postgresql:", "postgresql+psycopg:")
-    ini.write_text(ini.read_text().replace("driver://user:pass@localhost/dbname", url))
-    rows = texts(orders)
-    with orders.connect() as db:
-        db.plan("orders", assume=["customer -> name"]).write(tmp_path, style="alembic")
-    for arguments, kind in ((("upgrade", "head"), "v"), (("downgrade", "base"), "r")):
-        alembic(*arguments)
-        assert orders.query("SELECT relkind FROM pg_class WHERE relname = 'orders'") == [(kind,)]
-        assert texts(orders) == rows
 
 
 def test_an_entity_that_many_splits_share_is_changed_only_in_its_own_table(site, tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 from tests.postgresql.conftest import ORDERS
 from tests.postgresql.test_migrating import texts, wait_until_blocked
-from unjoin.errors import UnjoinError
 
 psycopg = pytest.importorskip("psycopg")
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's triggers and locks")
@@ -53,8 +52,6 @@ def test_the_view_answers_writes_as_the_table_does(orders, applied):
 @pytest.mark.parametrize(
     ("write", "words"),
     [
-        ("UPDATE orders SET name = 'other' WHERE id = 100", "share name"),
-        ("INSERT INTO orders (customer, name) VALUES (1, 'other')", "share name"),
         ("INSERT INTO orders (id, customer, name) VALUES (1, 7, 'new')", "GENERATED ALWAYS"),
         ("UPDATE orders SET id = 1 WHERE id = 130", "GENERATED ALWAYS"),
         ("INSERT INTO orders (customer, name) VALUES (7, '-')", '"named"'),
@@ -68,17 +65,6 @@ def test_a_refused_write_changes_nothing(orders, applied, write, words):
     with pytest.raises(psycopg.Error, match=words):
         orders.run(write)
     assert texts(orders) == before
-
-
-def test_revert_refuses_to_lose_a_row_or_an_object(orders, applied):
-    folder = applied(names={"customers": "name"})
-    with orders.connect() as db:
-        orders.run("INSERT INTO customers (customer, name) VALUES (9, 'no orders')")
-        with pytest.raises(UnjoinError, match="customers has rows"):
-            db.revert(folder)
-        orders.run("DELETE FROM customers WHERE customer = 9; ALTER TABLE customers ADD phone text")
-        with pytest.raises(UnjoinError, match="not as the migration left them"):
-            db.revert(folder)
 
 
 def race(site, first, second):

@@ -12,6 +12,7 @@ from unjoin.engines.ddl.layout import Layout
 from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
 from unjoin.engines.lexing import Token
 from unjoin.engines.postgresql.ddl.definitions import TriggerFunction, regclass
+from unjoin.engines.postgresql.ddl.triggers import MARK
 from unjoin.schema import Table, Trigger
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
@@ -115,7 +116,9 @@ def _routines(ddl: PostgresqlDdl, source: Table) -> Iterator[Carried]:
         if source.name.name.lower() not in body:
             continue
         if used := [words for words, pattern in uses.items() if re.search(pattern, body, re.IGNORECASE)]:
-            yield blocking("function", routine, f"uses {listed(used)} on {source.name}, which needs a real table")
+            advice = "; a migration made both, so revert it and plan the two splits as one" if MARK in body else ""
+            why = f"uses {listed(used)} on {source.name}, which needs a real table{advice}"
+            yield blocking("function", routine, why)
 
 
 def _wide_constraints(ddl: PostgresqlDdl, layout: Layout) -> Iterator[Carried]:

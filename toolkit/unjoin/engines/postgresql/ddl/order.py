@@ -51,6 +51,7 @@ def up(ddl: PostgresqlDdl, change: Change) -> Iterator[Action]:
 def down(ddl: PostgresqlDdl, change: Change) -> Iterator[Action]:
     aside, new_names = _aside(ddl, change), [table.name for table in change.new_tables]
     recorded = f"obj_description(to_regprocedure({_recorder(ddl, change)}), 'pg_proc')"
+    yield fingerprints.as_migrated(change, [f"{recorded} IS NOT NULL"])  # or LOCK would fail first, in its own words
     yield from guards.locks(ddl, change, new_names)
     yield fingerprints.as_migrated(change, [f"{guards.digest(ddl, change)} = {recorded}"])
     yield from headed("Set the views aside.", _set_aside(ddl, change, aside))

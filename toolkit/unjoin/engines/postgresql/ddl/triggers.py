@@ -20,13 +20,14 @@ from unjoin.engines.sql import equal, exists, negated, rows_of
 if TYPE_CHECKING:
     from unjoin.engines.postgresql.ddl import PostgresqlDdl
 
+MARK = "-- written by unjoin"
 _REFUSED = "integrity_constraint_violation"
 
 
 def view_triggers(ddl: PostgresqlDdl, writes: Writes) -> Iterator[Step]:
     source = writes.layout.source
     function, body = ddl.write_function(source), _Body(ddl, writes)
-    lines = ["BEGIN", *body.locks()]
+    lines = [MARK, "BEGIN", *body.locks()]
     for word, event, statements in (
         ("IF", "INSERT", body.on_insert()),
         ("ELSIF", "UPDATE", body.on_update()),
