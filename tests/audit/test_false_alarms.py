@@ -92,3 +92,23 @@ def test_a_crowd_of_references_to_one_table_is_one_finding(site, found, children
         site.create(f"part{number}", {"tenant_id": "INTEGER"}, [(n % 5,) for n in range(20)])
     references = found("undeclared-foreign-key")
     assert (len(references), sum(1 + len(f.also_in) for f in references)) == (findings, children)
+
+
+@with_keys
+def test_two_children_of_one_parent_are_not_parent_and_child(site, found):
+    site.run("CREATE TABLE run (run_id INTEGER PRIMARY KEY)")
+    shared = "run_id INTEGER REFERENCES run (run_id), metric TEXT"
+    site.run(f"CREATE TABLE latest ({shared}, PRIMARY KEY (run_id, metric))")
+    site.run(f"CREATE TABLE history ({shared}, step INTEGER, PRIMARY KEY (run_id, metric, step))")
+    site.insert("run", [(n,) for n in range(9)])
+    site.insert("latest", list(itertools.product(range(9), "ab")))
+    site.insert("history", list(itertools.product(range(9), "ab", range(3))))
+    assert severities(found("undeclared-foreign-key")) == ["note"]
+
+
+@with_keys
+def test_a_first_word_alone_names_no_table_of_three(site, found):
+    site.run("CREATE TABLE atomic_shell_notation (id INTEGER PRIMARY KEY)")
+    site.insert("atomic_shell_notation", [(n,) for n in range(200)])
+    site.create("element", {"id": "INTEGER", "atomic_number": "INTEGER"}, [(n, n + 1) for n in range(100)])
+    assert not found("undeclared-foreign-key")

@@ -102,3 +102,9 @@ def test_one_row_refutes_a_copy_or_a_formula():
 )
 def test_shapes(values, shape):
     assert traits_of(*table_of("x", [(value,) for value in values])).shapes["x"] == shape
+
+
+@pytest.mark.parametrize(("name", "is_moment"), [("created_at", True), ("time_zone_id", False), ("population", False)])
+def test_a_unix_time_is_known_by_its_name_and_size(name, is_moment):
+    rows = [(1_700_000_000 + 977 * n,) for n in range(9)]
+    assert (traits_of(*table_of(name, rows)).shapes[name] == Shape.MOMENT) == is_moment

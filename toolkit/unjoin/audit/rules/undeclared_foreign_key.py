@@ -47,6 +47,7 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
             statement = survey.remedies.query(
                 unmatched(survey.engine, table, found.columns, parent, found.parent_columns)
             )
+        is_urgent = _is_sure(found, table, parent) and not _is_guarded(found, table)
         yield Finding(
             found.table,
             found.columns,
@@ -57,13 +58,18 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
             examples=found.orphans[:EXAMPLES],
             rows=found.orphan_rows,
             related=str(found.parent),
-            severity=Severity.WARNING if _is_sure(found, parent) and not _is_guarded(found, table) else Severity.NOTE,
+            severity=Severity.WARNING if is_urgent else Severity.NOTE,
         )
 
 
-def _is_sure(found: Inclusion, parent: Table) -> bool:
-    """Two tables of facts often share a long key that neither declares, and neither is the other's parent."""
-    return found.score >= _SURE and _is_keyed(found, parent) and (bool(parent.keys) or len(found.columns) < 3)
+def _is_sure(found: Inclusion, table: Table, parent: Table) -> bool:
+    """Two tables of facts about the same things often share a key, and neither is the other's parent."""
+    ours, theirs = (
+        {key.parent for key in owner.foreign_keys if {*key.columns} < {*columns}}
+        for owner, columns in ((table, found.columns), (parent, found.parent_columns))
+    )
+    may_be_siblings = ours & theirs or (not parent.keys and len(found.columns) > 2)
+    return found.score >= _SURE and _is_keyed(found, parent) and not may_be_siblings
 
 
 def _is_keyed(found: Inclusion, parent: Table) -> bool:

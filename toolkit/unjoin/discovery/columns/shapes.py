@@ -27,6 +27,7 @@ _TOKEN = re.compile(r"[^ ]+")
 _CONTACT = re.compile(r"\S+@\S+\.\w+|(https?://|www\.)\S+|[+(]?\d+([-. )(]+\d+){2,}|[+(]\d[-. )(\d]{7,}")
 _SEPARATOR = re.compile(r"[,;|]")
 
+_WHEN = frozenset({"timestamp", "ts", "epoch", "time", "date", "at", "created", "updated", "modified"})
 _TRUTHS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n"}
 _IDENTIFYING = re.compile(r"sku?|isbn|.*(key|code)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id")
 """With the words run together, as in `custkey` and `orderid`, but not `valid`, `paid` or `fluid`."""
@@ -83,7 +84,8 @@ def shape_of(column: CodedColumn, kind: Kind) -> Shape:
     types = set(map(type, sampled)) - {type(None)}
     is_named_as_measure = _named_measurement(column.name)
     if types == {int} and len(sampled) > 3:
-        shape = _shape_of_integers([value for value in sampled if value is not None], column)
+        integers = [value for value in sampled if value is not None]
+        shape = Shape.MOMENT if _is_unix_time(column.name, integers) else _shape_of_integers(integers, column)
     elif types <= {float, Decimal} and any(math.isfinite(value) and value % 1 for value in filter(None, sampled)):
         shape = Shape.MEASUREMENT
     else:
@@ -94,6 +96,11 @@ def shape_of(column: CodedColumn, kind: Kind) -> Shape:
     if named_identifier(column.name):
         return Shape.NUMBER if shape == Shape.MEASUREMENT else shape
     return Shape.MEASUREMENT if is_named_as_measure and shape not in (Shape.MOMENT, Shape.FLAG) else shape
+
+
+def _is_unix_time(name: str, values: list[int]) -> bool:
+    """Seconds since 1970, or parts of them, under a name that says when."""
+    return not _WHEN.isdisjoint(words(name)) and max(values) > 10**8 and not named_identifier(name)
 
 
 def _named_measurement(name: str) -> bool:

@@ -125,7 +125,8 @@ def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     shortened: dict[str, list[Side]] = defaultdict(list)
     for key in keys:
         for form in references.abbreviations(key.entity):
-            shortened[form].append(key)
+            if len(form) > len("".join(key.entity[:-2])):  # `order` may mean order_header, but not order_line_note
+                shortened[form].append(key)
     people = [key for key in keys if references.holds_people(key.entity)][:_AMBIGUOUS]
     own_keys = {key.table.name: key for key in keys}
     for child in children:
