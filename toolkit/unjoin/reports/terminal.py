@@ -83,7 +83,7 @@ class Screen:
     ) -> None:
         """Aligned cells, those in the `right` columns to the right. The widest columns wrap to fit."""
         grid = [[printable(cell) for cell in row] for row in (headers, *rows)]
-        widths = _fitted(_widths(grid), self.width - indent)
+        widths = _fitted(grid, self.width - indent)
         for number, row in enumerate(grid):
             cells = list(map(_wrapped, row, widths))
             for depth in range(max(map(len, cells), default=0)):
@@ -159,10 +159,14 @@ def _padded(text: str, width: int, right: bool) -> str:
     return padding + text if right else text + padding
 
 
-def _fitted(widths: list[int], room: int) -> list[int]:
-    """Narrow the widest columns until the row fits, but none below 12 cells."""
+def _fitted(grid: Sequence[Sequence[str]], room: int) -> list[int]:
+    """Narrow the widest columns until the row fits, but none below 12 cells, and break no word unless it must."""
+    widths = _widths(grid)
     room -= len(_GAP) * (len(widths) - 1)
-    cap = min(max(widths, default=0), max(room, 12))
-    while cap > 12 and sum(min(width, cap) for width in widths) > room:
-        cap -= 1
-    return [min(width, cap) for width in widths]
+    words = [max(cell_len(word) for cell in column for word in cell.split(" ")) for column in zip(*grid, strict=True)]
+    for floors in (words, [0] * len(widths)):
+        for cap in range(max(room, 12), 11, -1):
+            fitted = [min(width, max(cap, floor)) for width, floor in zip(widths, floors, strict=True)]
+            if sum(fitted) <= room:
+                return fitted
+    return fitted
