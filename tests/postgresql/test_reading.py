@@ -114,6 +114,14 @@ def test_values_survive_the_copy_in_any_batch_size(site, monkeypatch):
     assert list(zip(*values, strict=True)) == rows
 
 
+def test_rows_are_read_from_the_first_wherever_another_scan_ended(site):
+    [(pages,)] = site.query("SELECT setting::int / 3 FROM pg_settings WHERE name = 'shared_buffers'")
+    site.run(f"""CREATE TABLE t WITH (fillfactor = 10) AS
+        SELECT n, repeat('x', 500) AS padding FROM generate_series(1, {pages}) n""")
+    site.query(f"SELECT n FROM t LIMIT {pages // 2}")
+    assert read(site, "t")[1][0][:2] == [1, 2]
+
+
 def test_joins_on_nullable_columns_are_not_nested_loops(site):
     site.run("""CREATE TABLE t AS SELECT nullif(n % 500, 0) AS a, nullif(n % 7, 0)::text AS b, to_json(n % 11) AS c
         FROM generate_series(1, 20000) n; ANALYZE t""")

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 _NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$"
-_ONE_ORDER = (
-    "SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('synchronize_seqscans', 'off', true)"
-)
+_ONE_ORDER = "SELECT set_config('max_parallel_workers_per_gather', '0', true)"
 
 
 class PostgresqlAnalytics(Analytics):
@@ -54,7 +52,7 @@ class PostgresqlAnalytics(Analytics):
 
     @contextmanager
     def repeatable(self, query: exp.Select) -> Iterator[None]:
-        """Until the snapshot ends, no scan has workers or begins where another session's has got to."""
+        """Until the snapshot ends, no scan has workers."""
         self.engine.query(_ONE_ORDER)
         yield
 

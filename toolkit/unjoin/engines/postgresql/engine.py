@@ -38,6 +38,8 @@ SETTINGS = {
     # The planner expects one row from a join on many columns, and would then loop over all of them.
     "enable_nestloop": "off",
     "jit": "off",
+    # Or a scan would begin where another session's last ended, and examples would change from run to run.
+    "synchronize_seqscans": "off",
 }
 """Set for each transaction, never for the session, which a pooler may hand to someone else."""
 LONGEST_KEY = 800

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import starmap
 from typing import TYPE_CHECKING
@@ -204,6 +205,10 @@ class Sequence:
     options: str
     comment: str | None
 
+    @property
+    def is_always(self) -> bool:
+        return self.identity == "a"
+
 
 @dataclass(frozen=True)
 class View:
@@ -257,6 +262,10 @@ class Definition:
     settings: tuple[Setting, ...]
     obstacles: tuple[Row, ...]
     """The kind, the name and the trouble of each."""
+
+    def identities(self, columns: Collection[str]) -> list[Sequence]:
+        """The sequences of the identity columns among some."""
+        return [sequence for sequence in self.sequences if sequence.identity and sequence.column in columns]
 
 
 def regclass(engine: PostgresqlEngine, name: TableName | str) -> str:

@@ -6,10 +6,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from sqlglot import exp
-
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.script import SIGNATURE, Action, Guard, Script, Step, commented, headed, terminated
+from unjoin.engines.postgresql.ddl.conditions import for_all_rows
 from unjoin.engines.postgresql.engine import SETTINGS
 from unjoin.schema import TableName
 from unjoin.text import printable
@@ -110,8 +109,8 @@ def script(ddl: PostgresqlDdl, heading: str, actions: Sequence[Action]) -> Scrip
         if isinstance(action, Step):
             text = ddl.render(action.statement)
         else:
-            condition = ddl.render(_as_anti_joins(action.condition))
-            text = refusal(ddl, f"({condition}) IS NOT TRUE", SIGNATURE + action.failure)
+            condition = action.condition if isinstance(action.condition, str) else for_all_rows(action.condition)
+            text = refusal(ddl, f"({ddl.render(condition)}) IS NOT TRUE", SIGNATURE + action.failure)
         return ("\n" if action.comment else "") + terminated(text, action.comment)
 
     settings = {"client_encoding": "'UTF8'", **SETTINGS, "search_path": ddl.search_path}
@@ -121,15 +120,3 @@ def script(ddl: PostgresqlDdl, heading: str, actions: Sequence[Action]) -> Scrip
         f"{commented('Move the rows and prove the result.')}\nDO {block};",
     )
     return Script(f"{heading} {_ABOUT}", (), ("BEGIN ISOLATION LEVEL READ COMMITTED;",), body, ("COMMIT;",), ())
-
-
-def _as_anti_joins(condition: exp.Expr | str) -> exp.Expr | str:
-    """Under an OR, NOT EXISTS runs once for each row. Split `no row has A or B` into `none has A, and none has B`."""
-    if not isinstance(condition, exp.Not) or not isinstance(condition.this, exp.Exists):
-        return condition
-    where = condition.this.this.args.get("where")
-    either = where.this.unnest() if where else None
-    if not isinstance(either, exp.Or) or not either.find(exp.Exists):
-        return condition
-    halves = (condition.this.this.where(term.copy(), append=False) for term in either.flatten())
-    return exp.and_(*(exp.Not(this=exp.Exists(this=half)) for half in halves))

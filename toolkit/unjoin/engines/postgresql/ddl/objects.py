@@ -71,9 +71,8 @@ class Bequest:
 
     def set_sequences_aside(self, columns: Collection[str]) -> Iterator[str]:
         """An identity column cannot adopt a sequence, so a new one will take the old one's name."""
-        for sequence in self._definition.sequences:
-            if sequence.identity and sequence.column in columns:
-                yield f"ALTER SEQUENCE {sequence.reference} RENAME TO {self.ddl.quote(self._aside(sequence).name)}"
+        for sequence in self._definition.identities(columns):
+            yield f"ALTER SEQUENCE {sequence.reference} RENAME TO {self.ddl.quote(self._aside(sequence).name)}"
 
     def sequences(self, homes: Mapping[str, TableName], surviving: Collection[str]) -> Iterator[str]:
         """Each sequence goes on where it was. That of a dropped serial column waits, unowned, for a revert."""
@@ -108,10 +107,9 @@ class Bequest:
                 yield self._grant(grant, name)
 
     def sequence_grants(self, columns: Collection[str]) -> Iterator[str]:
-        for sequence in self._definition.sequences:
-            if sequence.identity and sequence.column in columns:
-                for grant in grants_on(self.ddl.engine, sequence.reference):
-                    yield self._grant(grant, f"SEQUENCE {sequence.reference}")
+        for sequence in self._definition.identities(columns):
+            for grant in grants_on(self.ddl.engine, sequence.reference):
+                yield self._grant(grant, f"SEQUENCE {sequence.reference}")
 
     def _grant(self, grant: Grant, target: str) -> str:
         column = f" ({self.ddl.quote(grant.column)})" if grant.column else ""

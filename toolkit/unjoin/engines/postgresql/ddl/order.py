@@ -19,6 +19,7 @@ from unjoin.engines.ddl.script import Action, Step, headed
 from unjoin.engines.postgresql.ddl import guards
 from unjoin.engines.postgresql.ddl.objects import Bequest, add_constraint, outside_keys, without_default_privileges
 from unjoin.schema import Check, Index, TableName, Trigger, UniqueKey
+from unjoin.schema.tables import IDENTITIES
 
 if TYPE_CHECKING:
     from unjoin.engines.postgresql.ddl import PostgresqlDdl
@@ -109,7 +110,7 @@ def _view(ddl: PostgresqlDdl, placement: Placement) -> Iterator[str]:
     source, bequest, name = layout.source, Bequest(ddl, layout.source), ddl.table_name(layout.source.name)
     yield ddl.engine.render(sql.create_as("VIEW", sql.table(source.name), Queries(ddl, layout).view()), pretty=True)
     for column in map(source.column, layout.columns):
-        if column.default is not None and not ddl.identity_of(source, column):
+        if column.default is not None and column.default not in IDENTITIES:
             yield f"ALTER VIEW {name} ALTER {ddl.quote(column.name)} SET DEFAULT {column.default}"
     yield from ddl.comments("VIEW", source.name, source, layout.columns)
     functions = ddl.definition(source).triggers

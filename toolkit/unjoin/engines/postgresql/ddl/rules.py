@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -89,16 +89,15 @@ class PostgresqlDdl(Ddl):
     def row_id(self, table: Table, alias: str) -> exp.Expr:
         return sql.column("ctid", alias)
 
-    def overriding(self, source: Table, statement: exp.Expr) -> exp.Expr:
+    def overriding(self, source: Table, statement: exp.Insert, render: Callable[[exp.Expr], str]) -> exp.Insert:
         """Let an INSERT give values to a column that is GENERATED ALWAYS."""
-        if isinstance(statement, exp.Insert) and any(s.identity == "a" for s in self.definition(source).sequences):
-            rows = self.engine.render(statement.expression)
-            statement.set("expression", sql.verbatim(f"OVERRIDING SYSTEM VALUE {rows}"))
+        if any(sequence.is_always for sequence in self.definition(source).sequences):
+            statement.set("expression", sql.verbatim(f"OVERRIDING SYSTEM VALUE {render(statement.expression)}"))
         return statement
 
     def filling(self, source: Table, part: Stored | None, statement: exp.Insert) -> Iterator[Statement]:
         name = self.table_name(part.name if part else source.name)
-        yield self.engine.render(self.overriding(source, statement), pretty=True)
+        yield self.engine.render(self.overriding(source, statement, self.engine.render), pretty=True)
         if part and (surrogate := part.part.surrogate):
             sequence = f"pg_get_serial_sequence({self.text(name)}, {self.text(surrogate)})"
             yield f"PERFORM setval({sequence}, max({self.quote(surrogate)})) FROM {name}"
@@ -107,7 +106,7 @@ class PostgresqlDdl(Ddl):
     # Definitions. Tables are created bare: `order` adds their constraints.
 
     def identity_of(self, source: Table, column: Column) -> definitions.Sequence | None:
-        return next((s for s in self.definition(source).sequences if s.identity and s.column == column.name), None)
+        return next(iter(self.definition(source).identities([column.name])), None)
 
     def _column(self, source: Table, column: Column, *, is_required: bool, is_home: bool = True) -> str:
         default = None if column.default is None else f"DEFAULT {column.default}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -13,8 +12,8 @@ from unjoin.engines.ddl.layout import Stored
 from unjoin.engines.ddl.queries import Queries
 from unjoin.engines.ddl.script import Step, terminated
 from unjoin.engines.ddl.writes import Refusal, Write, Writes, new, old
+from unjoin.engines.postgresql.ddl.conditions import for_one_row
 from unjoin.engines.postgresql.ddl.guards import dollar_quoted, refusal
-from unjoin.engines.postgresql.engine import PostgresqlEngine
 from unjoin.engines.sql import equal, exists, negated, rows_of
 
 if TYPE_CHECKING:
@@ -47,29 +46,31 @@ def view_triggers(ddl: PostgresqlDdl, writes: Writes) -> Iterator[Step]:
     )
 
 
-@dataclass(frozen=True)
 class _Body:
-    ddl: PostgresqlDdl
-    writes: Writes
+    def __init__(self, ddl: PostgresqlDdl, writes: Writes) -> None:
+        self.ddl, self.writes, self.layout = ddl, writes, writes.layout
+        self._queries = Queries(ddl, self.layout)
+        self._identities = ddl.definition(self.layout.source).identities(self.layout.columns)
+        self._always_generated = [sequence.column for sequence in self._identities if sequence.is_always]
 
     def locks(self) -> Iterator[str]:
         """Rows added to two sides of an MVD at once would multiply, so its writers take turns."""
-        if factors := self.writes.layout.factors:
+        if factors := self.layout.factors:
             yield f"LOCK TABLE {', '.join(self.ddl.table_name(t.name) for t in factors)} IN SHARE ROW EXCLUSIVE MODE;"
 
     def on_insert(self) -> Iterator[str]:
-        yield from self._identities()
+        yield from self._identity_defaults()
         yield from self._hold_entities()
         yield from self._all(self.writes.on_insert())
         yield "RETURN NEW"
 
     def on_update(self) -> Iterator[str]:
         yield from self._hold_old_row()
-        for name in self._always_generated():
+        for name in self._always_generated:
             message = f"{name} is an identity column, GENERATED ALWAYS, and cannot be changed through the view"
-            yield refusal(self.ddl, self._text(new(name).neq(old(name))), message, "generated_always")
-        if self.writes.layout.main is None:
-            yield f"IF {self._text(negated(self.writes.changes(self.writes.layout.columns)))} THEN RETURN NEW; END IF"
+            yield refusal(self.ddl, for_one_row(new(name).neq(old(name))), message, "generated_always")
+        if self.layout.main is None:
+            yield f"IF {for_one_row(negated(self.writes.changes(self.layout.columns)))} THEN RETURN NEW; END IF"
         yield from self._hold_entities()
         yield from self._all(self.writes.on_update())
         yield "RETURN NEW"
@@ -79,41 +80,29 @@ class _Body:
         yield from self._all(self.writes.on_delete())
         yield "RETURN OLD"
 
-    def _text(self, tree: exp.Expr) -> str:
-        return _written(_indexable(tree))
-
-    def _always_generated(self) -> list[str]:
-        layout = self.writes.layout
-        sequences = self.ddl.definition(layout.source).sequences
-        return [each.column for each in sequences if each.identity == "a" and each.column in layout.columns]
-
-    def _identities(self) -> Iterator[str]:
+    def _identity_defaults(self) -> Iterator[str]:
         """Not as the view's defaults: an identity column asks for no privilege on its sequence."""
-        layout = self.writes.layout
-        for sequence in self.ddl.definition(layout.source).sequences:
-            if sequence.identity and sequence.column in layout.columns:
-                value = self._text(new(sequence.column))
-                if sequence.identity == "a":
-                    message = f"{sequence.column} is an identity column, GENERATED ALWAYS; leave it out"
-                    yield refusal(self.ddl, f"{value} IS NOT NULL", message, "generated_always")
-                yield f"{value} := coalesce({value}, nextval({self.ddl.text(sequence.reference)}))"
+        for sequence in self._identities:
+            value = for_one_row(new(sequence.column))
+            if sequence.is_always:
+                message = f"{sequence.column} is an identity column, GENERATED ALWAYS; leave it out"
+                yield refusal(self.ddl, f"{value} IS NOT NULL", message, "generated_always")
+            yield f"{value} := coalesce({value}, nextval({self.ddl.text(sequence.reference)}))"
 
     def _lock(self, table: Stored, condition: exp.Expr, mode: str) -> str:
-        rows = rows_of(Queries(self.ddl, self.writes.layout).table(table), condition)
-        return f"PERFORM {self._text(rows).removeprefix('SELECT ')} FOR {mode}"
+        rows = rows_of(self._queries.table(table), condition)
+        return f"PERFORM {for_one_row(rows).removeprefix('SELECT ')} FOR {mode}"
 
     def _hold_entities(self) -> Iterator[str]:
         """From here on, no other writer can take itself for an entity's only user, and change or remove it."""
-        queries = Queries(self.ddl, self.writes.layout)
-        for entity in self.writes.layout.entities:
+        for entity in self.layout.entities:
             if not entity.is_foreign:
                 key = {name: new(name) for name in entity.part.key}
-                yield self._lock(entity, queries.has_key(entity, key), "KEY SHARE")
+                yield self._lock(entity, self._queries.has_key(entity, key), "KEY SHARE")
 
     def _hold_old_row(self) -> Iterator[str]:
         """A table would wait for a rival writer and read the row again. A view cannot, so it asks for a retry."""
-        layout = self.writes.layout
-        queries = Queries(self.ddl, layout)
+        layout, queries = self.layout, self._queries
         is_old = sql.all_of(queries.same(name, queries.value(name), old(name)) for name in layout.columns)
         if main := layout.main:
             key = self.ddl.row_key(layout)
@@ -124,22 +113,22 @@ class _Body:
                 yield "IF NOT FOUND THEN RETURN NULL; END IF"
         is_stale = negated(exists(queries.joined().where(is_old, copy=False)))
         message = f"another transaction has changed this row of {layout.source.name}; run the statement again"
-        yield refusal(self.ddl, self._text(is_stale), message, "serialization_failure")
+        yield refusal(self.ddl, for_one_row(is_stale), message, "serialization_failure")
 
     def _all(self, writes: Iterable[Write]) -> Iterator[str]:
-        tables = {self.ddl.table_name(table.name): table for table in self.writes.layout.tables}
+        tables = {self.ddl.table_name(table.name): table for table in self.layout.tables}
         for write in writes:
             if isinstance(write, Refusal):
-                yield refusal(self.ddl, f"({self._text(write.condition)})", write.message, _REFUSED)
+                yield refusal(self.ddl, f"({for_one_row(write.condition)})", write.message, _REFUSED)
                 continue
             table = tables[self.ddl.engine.render(write.this.find(exp.Table))]
             if isinstance(write, exp.Update):
-                kept = [each for each in write.expressions if each.this.name not in self._always_generated()]
+                kept = [each for each in write.expressions if each.this.name not in self._always_generated]
                 write.set("expressions", kept)
             if isinstance(write, exp.Insert):
-                write = self.ddl.overriding(self.writes.layout.source, _indexable(write))
-            text = self._text(write)
-            if table is self.writes.layout.main:
+                write = self.ddl.overriding(self.layout.source, write, for_one_row)
+            text = for_one_row(write)
+            if table is self.layout.main:
                 yield from self._to_main(table, write, text)
             elif not table.is_entity:
                 yield text
@@ -154,21 +143,6 @@ class _Body:
         if isinstance(write, exp.Delete) or not main.columns:
             yield text
         else:
-            stored = ", ".join(self._text(sql.column(name, main.alias)) for name in main.columns)
-            yield f"{text}\nRETURNING {stored} INTO {', '.join(self._text(new(name)) for name in main.columns)}"
+            stored = ", ".join(for_one_row(sql.column(name, main.alias)) for name in main.columns)
+            yield f"{text}\nRETURNING {stored} INTO {', '.join(for_one_row(new(name)) for name in main.columns)}"
         yield "IF NOT FOUND THEN RETURN NULL; END IF"
-
-
-def _written(tree: exp.Expr) -> str:
-    return tree.sql(PostgresqlEngine.dialect, copy=False)
-
-
-def _indexable(tree: exp.Expr) -> exp.Expr:
-    """One row is best found by index, which the engine's hashable comparison of arrays cannot use."""
-    holder = exp.Paren(this=tree.copy())
-    for node in reversed(list(holder.find_all(exp.EQ))):  # the innermost first
-        if isinstance(node.this, exp.Array):
-            left, right = (_written(side.expressions[0]) for side in (node.this, node.expression))
-            are_equal = f"({left} = {right} AND {left} IS NOT NULL AND {right} IS NOT NULL)"
-            node.replace(sql.verbatim(f"({are_equal} OR ({left} IS NULL AND {right} IS NULL))"))
-    return holder.unnest()
