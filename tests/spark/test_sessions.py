@@ -37,6 +37,13 @@ def test_a_missing_database_is_named(site, cli):
     assert cli("inspect", f"{site.server}/;database=absent").refused("absent does not exist")
 
 
+def test_a_broken_view_does_not_hide_the_other_tables(site, cli):
+    site.run("CREATE TABLE t (a INT); CREATE TABLE gone (a INT); CREATE VIEW v AS SELECT a FROM gone; DROP TABLE gone")
+    outcome = cli("inspect", site.target, "--format", "json")
+    [table], [view] = outcome.json["tables"], outcome.json["views"]
+    assert (table["rows"], "gone" in view["unreadable"], outcome.err) == (0, True, "")
+
+
 def test_a_live_session_is_read_and_left_as_it_was(site):
     session = site.session.newSession()
     session.sql(f"USE {site.database}")

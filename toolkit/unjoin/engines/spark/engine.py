@@ -99,13 +99,16 @@ class SparkEngine(Engine):
         yield
 
     def attach(self, other: Engine) -> AbstractContextManager[str] | None:
-        if not isinstance(other, SparkEngine):
+        if not isinstance(other, SparkEngine) or self._server != other._server:
             return None
-        ours, theirs = (each._address.server if each._address else id(each.session) for each in (self, other))
         [(own_catalog, _)], [(catalog, database)] = (
             each.query("SELECT current_catalog(), current_database()") for each in (self, other)
         )
-        return nullcontext(database) if (ours, own_catalog) == (theirs, catalog) else None
+        return nullcontext(database) if own_catalog == catalog else None
+
+    @property
+    def _server(self) -> object:
+        return self._address.server if self._address else self.session
 
     def _introspect(self) -> Sequence[Table]:
         from unjoin.engines.spark.catalog import introspect
