@@ -100,3 +100,14 @@ def test_the_lexer_takes_any_text(source):
     tokens = lexing.tokenize(source, lexing.SQLITE)
     assert all(token.text == source[token.start : token.end] != "" for token in tokens)
     assert [token.start for token in tokens] == sorted({token.start for token in tokens})
+
+
+@pytest.mark.engines("sqlite", "duckdb", reason="the others expand a view's star once and for all")
+def test_a_views_star_follows_its_table(site):
+    site.run("""
+        CREATE TABLE t (a INTEGER, b INTEGER, c INTEGER); INSERT INTO t VALUES (1, 2, 7), (1, 3, 8), (2, 2, 9);
+        CREATE VIEW v AS SELECT * FROM t;
+        ALTER TABLE t DROP COLUMN a; ALTER TABLE t ADD COLUMN d INTEGER DEFAULT 1""")
+    with site.connect() as db:
+        assert sorted(map(str, db.discover("v", kinds="fd", complete=True).fds)) == ["-> d", "c -> b"]
+        assert db.inspect("v").views[0].table.column_names == ("b", "c", "d")

@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from unjoin.engines import Engine, lexing
 from unjoin.engines.lexing import Token
+from unjoin.errors import QueryError
 from unjoin.schema import Check, Column, ForeignKey, Index, Kind, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.tables import MODEL_TABLES
 
@@ -57,6 +59,19 @@ def introspect(engine: Engine, *, bare: bool = False) -> list[Table]:
             own = tuple(Column(c[0], c[1], kind_of(c[1]), comment=c[5], governed=False) for c in columns[name] if c[0])
             tables.append(Table(name, own, "view", comment=comment, sql=text))
     return tables
+
+
+def expanded(engine: Engine, view: Table) -> Table:
+    """The catalog has a view's columns as they were at its creation, but a star follows its table."""
+    if view.type != "view" or not re.search(r"\*|COLUMNS\(", view.sql):
+        return view
+    try:
+        found = engine.query(f"DESCRIBE {engine.every_row(view)}")
+    except QueryError:  # whoever reads it will say why
+        return view
+    comments = {column.name: column.comment for column in view.columns}
+    columns = (Column(c[0], c[1], kind_of(c[1]), comment=comments.get(c[0]), governed=False) for c in found)
+    return replace(view, columns=tuple(columns))
 
 
 def _table(

@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from unjoin.engines import sql
 from unjoin.engines.base import Engine, Row, Statement
-from unjoin.engines.duckdb.catalog import introspect
+from unjoin.engines.duckdb.catalog import expanded, introspect
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.paths import create_like
 from unjoin.schema import Catalog, Column, Kind, Table
@@ -183,10 +183,14 @@ class DuckdbEngine(Engine):
         if "catalog" in self.__dict__ or not self.is_database:
             return self.catalog
         # Listing constraints or triggers takes longer than reading a small table, even where there are none.
-        return Catalog(self.label, tuple(introspect(self, bare=True)), self.default_schema)
+        return Catalog(self.label, self._current(introspect(self, bare=True)), self.default_schema)
 
     def _introspect(self) -> Sequence[Table]:
-        return introspect(self)
+        return self._current(introspect(self))
+
+    def _current(self, tables: Sequence[Table]) -> tuple[Table, ...]:
+        """Not while writing, when a broken view would abort the transaction. A data file's view is new."""
+        return tuple(expanded(self, table) if self.is_database and not self._is_writing else table for table in tables)
 
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
         with self.translating():

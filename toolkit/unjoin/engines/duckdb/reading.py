@@ -74,7 +74,8 @@ def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: ex
 
 
 def _query(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> Statement:
-    if not rows and columns == table.columns and all(_WHOLE_IN_ARROW.fullmatch(column.type) for column in columns):
+    is_whole = not rows and table.type == "table" and columns == table.columns
+    if is_whole and all(_WHOLE_IN_ARROW.fullmatch(column.type) for column in columns):
         return engine.every_row(table)
     values = [_flat(engine, column) for column in columns] or [sql.literal(1)]
     return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.table(table.name, "t"), copy=False)
