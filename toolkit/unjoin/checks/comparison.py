@@ -13,7 +13,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine, sql
 from unjoin.engines.sql import rows_of, total, union_all
-from unjoin.errors import UnjoinError
+from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.text import listed
 
@@ -60,8 +60,13 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
     comparisons = []
     for table in tables:
         table.require_readable()
-        with progress.task(f"Comparing {table.name}"):
-            comparisons.append(_compare_twins(original, new, table, twins.get(table.name), prefix, most))
+        try:
+            with progress.task(f"Comparing {table.name}"):
+                comparisons.append(_compare_twins(original, new, table, twins.get(table.name), prefix, most))
+        except QueryError as error:
+            raise UnjoinError(
+                f"{table.name} cannot be compared here ({error.reason}); name the other tables"
+            ) from error
     return Verification.of(comparisons)
 
 

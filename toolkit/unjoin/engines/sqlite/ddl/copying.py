@@ -60,15 +60,19 @@ class _FromOriginal(SqliteDdl):
         yield proofs.identical(lambda alias: sql.column(shared, alias) > (first + last) // 2)
 
 
-def write_migrated(engine: Engine, change: Change, path: Path) -> None:
+def write_migrated(engine: Engine, change: Change, path: Path) -> str | None:
     """Call this inside the snapshot in which the change was planned."""
     assert engine.path
     draft = path.with_name(f"draft-{path.name}")
     is_logged = engine.scalar("PRAGMA journal_mode") == "wal"
     create_like(path, engine.path)
-    if not _can_build_afresh(engine):
+    ordinary = (table for table in engine.catalog.tables if table.type == "table")
+    obstacle = next(filter(None, map(cannot_create, ordinary)), None)
+    if obstacle or not _can_build_afresh(engine):
         engine.copy_to(draft)
-        _migrate_and_vacuum(engine, change, draft, path)
+        _migrate_in_place(engine, change, draft, None if obstacle else path)
+        if obstacle:
+            draft.replace(path)
     elif is_logged:
         # Our snapshot keeps no writer out of a WAL database, and other connections would see later rows.
         engine.copy_to(draft)
@@ -78,22 +82,21 @@ def write_migrated(engine: Engine, change: Change, path: Path) -> None:
     if is_logged:
         with SqliteEngine(path) as result, result.writing():
             result.execute("PRAGMA journal_mode = WAL")
+    return obstacle and f"only its own application can VACUUM it ({obstacle})"
 
 
 def _can_build_afresh(engine: Engine) -> bool:
-    tables = engine.catalog.tables
     has_statistics = engine.scalar("SELECT count(*) FROM sqlite_master WHERE name GLOB 'sqlite_stat*'")
-    ordinary = (table for table in tables if table.type == "table")
-    return not (has_statistics or any(table.type == "virtual" for table in tables) or any(map(cannot_create, ordinary)))
+    return not (has_statistics or any(table.type == "virtual" for table in engine.catalog.tables))
 
 
-def _migrate_and_vacuum(engine: Engine, change: Change, draft: Path, path: Path) -> None:
+def _migrate_in_place(engine: Engine, change: Change, draft: Path, compact: Path | None) -> None:
     statements = engine.ddl.up(change).statements if change.placements else ()
     with SqliteEngine(draft) as copy, copy.writing():
         copy.label = engine.label
         run(copy, [*(f"PRAGMA {setting}" for setting in _UNLOGGED), *statements], "Migrating and verifying")
-        # Unlike a plain VACUUM, this keeps every row id.
-        run(copy, [f"VACUUM INTO {copy.ddl.text(str(path.resolve()))}"], "Compacting")
+        if compact:  # unlike a plain VACUUM, this keeps every row id
+            run(copy, [f"VACUUM INTO {copy.ddl.text(str(compact.resolve()))}"], "Compacting")
 
 
 def _build_afresh(engine: Engine, change: Change, original: Path, path: Path) -> None:

@@ -19,7 +19,7 @@ _MOST_JOINED = 63
 """SQLite joins 64 tables, and the proof adds the source."""
 
 
-def dependents(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
+def dependents(ddl: Ddl, layout: Layout, cannot_rename: str | None) -> Iterator[Carried]:
     source = layout.source
     yield from triggers.of_other_tables(ddl, layout)
     yield from full_text.fates(ddl, layout)
@@ -28,6 +28,8 @@ def dependents(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
             yield blocking("table", str(table.name), f"can be created only by its own application ({why})")
         elif table is not source and names_itself(ddl, table):
             yield blocking("table", str(table.name), "qualifies a column with its own name, so it cannot be set aside")
+        elif table is not source and cannot_rename:
+            yield blocking("table", str(table.name), f"cannot be set aside, since {cannot_rename}")
     if len(layout.tables) > _MOST_JOINED:
         yield blocking("view", str(source.name), f"would join {len(layout.tables)} tables; the limit is {_MOST_JOINED}")
     if layout.main and not ddl.row_key(layout) and not ddl.main_row_id(layout):

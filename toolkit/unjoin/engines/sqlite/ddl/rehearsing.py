@@ -1,6 +1,7 @@
 """Whether this process can create an object again. Its definition may need the application's own functions."""
 
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
 
 from unjoin.schema import Table
@@ -15,4 +16,14 @@ def cannot_create(*tables: Table) -> str | None:
                     rehearsal.execute(statement)
         except sqlite3.Error as error:
             return str(error)
+    return None
+
+
+def cannot_rename(tables: Iterable[Table]) -> str | None:
+    """Why no table can be renamed here: RENAME reads every index of the database again, and needs its collations."""
+    for table in tables:
+        if table.indexes or any(key and key.clause for key in (table.primary_key, *table.uniques)):
+            is_collated = any("COLLATE" in each.sql.upper() for each in (table, *table.indexes))
+            if is_collated and (why := cannot_create(table)) and "collation" in why:
+                return f"{table.name} has an index that only its application can read ({why})"
     return None

@@ -18,7 +18,8 @@ from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed
 from unjoin.engines.sqlite.ddl import dependents, full_text, guards, row_ids, stand_in, triggers
 from unjoin.engines.sqlite.ddl.columns import definition_without
-from unjoin.schema import Column, Table, TableName, Trigger, UniqueKey
+from unjoin.engines.sqlite.ddl.rehearsing import cannot_rename
+from unjoin.schema import Catalog, Column, Table, TableName, Trigger, UniqueKey
 from unjoin.theory.dependencies import Columns
 
 _MOST_RENAMED = 20
@@ -35,6 +36,7 @@ class SqliteDdl(Ddl):
         super().__init__(engine)
         self._probed: tuple[Layout, set[str]] | None = None
         self._written: tuple[Change, list[Action]] | None = None
+        self._rehearsed: tuple[Catalog, str | None] | None = None
 
     def is_complete(self, statement: str) -> bool:
         return sqlite3.complete_statement(statement)
@@ -109,7 +111,7 @@ class SqliteDdl(Ddl):
         return super().needs_table(text, layout)
 
     def other_dependents(self, layout: Layout) -> Iterable[Carried]:
-        return dependents.dependents(self, layout)
+        return dependents.dependents(self, layout, self._cannot_rename)
 
     def rebuilt_with(self, source: Table) -> Iterable[Table]:
         children = {child.name: child for child, _ in self.engine.catalog.inbound(source.name)}
@@ -123,9 +125,17 @@ class SqliteDdl(Ddl):
 
     # Scripts
 
+    @property
+    def _cannot_rename(self) -> str | None:
+        """It may rehearse every table, and is asked for each split."""
+        catalog = self.engine.catalog
+        if self._rehearsed is None or self._rehearsed[0] is not catalog:
+            self._rehearsed = catalog, cannot_rename(catalog.tables)
+        return self._rehearsed[1]
+
     def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
         staying = {source.name for source in change.sources if dependents.names_itself(self, source)}
-        if len(outgoing) > _MOST_RENAMED:
+        if len(outgoing) > _MOST_RENAMED or self._cannot_rename:
             staying = set(outgoing) - {table.name for table in change.rebuilt}
         return {name: sql.table(guards.ASIDE + name.name) for name in outgoing if name not in staying}
 
@@ -172,10 +182,10 @@ class SqliteDdl(Ddl):
     def script(self, heading: str, actions: Sequence[Action]) -> Script:
         return guards.script(self, heading, actions)
 
-    def write_migrated(self, change: Change, path: Path) -> None:
+    def write_migrated(self, change: Change, path: Path) -> str | None:
         from unjoin.engines.sqlite.ddl.copying import write_migrated
 
-        write_migrated(self.engine, change, path)
+        return write_migrated(self.engine, change, path)
 
 
 def _created(actions: Iterable[Action]) -> list[str]:
