@@ -187,3 +187,11 @@ def test_two_files_are_compared_whatever_their_names(tmp_path, cli):
         (tmp_path / f"{name}.csv").write_text(text)
     assert cli("verify", tmp_path / "a.csv", tmp_path / "b.csv").status == 0
     assert "1 lost, 1 invented" in cli("verify", tmp_path / "a.csv", tmp_path / "c.csv").out
+
+
+@pytest.mark.parametrize(("usual", "word"), [("1.5", "nan"), ("1.5", "-inf"), ("2024-01-31", "infinity")])
+def test_a_word_far_down_a_column_reaches_sqlite_as_typed(tmp_path, usual, word):
+    (tmp_path / "t.csv").write_text("id,x\n" + "".join(f"{i},{usual}\n" for i in range(300)) + f"300,{word}\n")
+    with unjoin.connect(tmp_path / "t.csv") as db:
+        db.normalize(tmp_path / "new.sqlite")
+    assert SqliteSite(tmp_path, "new").query("SELECT CAST(x AS TEXT) FROM t WHERE id = 300") == [(word,)]

@@ -19,6 +19,9 @@ _TYPES = {
     "TIMESTAMP": r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?",
 }
 """What a column becomes if its first values look so and all of them survive the round trip."""
+_WITH_WORDS = ("DOUBLE", "DATE", "TIMESTAMP")
+_WORDS = ("nan", "-nan", "inf", "-inf", "infinity", "-infinity")
+"""They survive it in DuckDB, but SQLite has no such values, or spells them otherwise."""
 
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _KINDS = {
@@ -64,9 +67,10 @@ def _tests(cell: exp.Expr, sample: Sequence[str], separator: str) -> dict[str | 
     tests: dict[str | Kind, exp.Expr] = {}
     for declared in types:
         read_back = sql.as_text(exp.TryCast(this=cell.copy(), to=sql.declared_type(declared)))
-        tests[declared] = exp.case().when(
-            sql.is_null(cell).not_(), exp.NullSafeEQ(this=read_back, expression=cell.copy())
-        )
+        survives: exp.Expr = exp.NullSafeEQ(this=read_back, expression=cell.copy())
+        if declared in _WITH_WORDS:
+            survives = sql.all_of([survives, cell.isin(*_WORDS).not_()])
+        tests[declared] = exp.case().when(sql.is_null(cell).not_(), survives)
     for kind, pattern in _KINDS.items():
         if separator == ";":  # the separator of those who write a decimal comma
             pattern = pattern.replace(r"\.", "[.,]")
