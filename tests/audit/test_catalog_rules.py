@@ -106,6 +106,15 @@ def test_redundant_index(site, found):
 
 
 @only_sqlite
+def test_a_key_with_a_collation_of_its_own_covers_no_index(site, found):
+    site.run("""
+        CREATE TABLE t (a TEXT COLLATE NOCASE, b INT, c INT, UNIQUE (a COLLATE BINARY));
+        CREATE UNIQUE INDEX any_case ON t (a);
+        CREATE INDEX i ON t (c, b) WHERE a > ''; CREATE INDEX j ON t (c, b) WHERE a > ''""")
+    assert [finding.evidence for finding in found("redundant-index")] == [("j (c, b) repeats i.",)]
+
+
+@only_sqlite
 def test_foreign_key_cycle(site, found):
     site.run("""
         CREATE TABLE a (id INTEGER PRIMARY KEY, b INT NOT NULL REFERENCES b, up INT REFERENCES a);

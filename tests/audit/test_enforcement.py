@@ -66,7 +66,7 @@ def test_recording_one_table_keeps_the_entries_of_others(audit):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("{", "not JSON"),
+        ("{", "not JSON; check the path"),
         ("[]", "not an audit baseline"),
         (json.dumps({"format": 1, "findings": []}), "not an audit baseline"),
         (json.dumps({"format": 2}), "upgrade unjoin"),

@@ -78,7 +78,7 @@ def _document(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError):
-        raise UnjoinError(f"{path} is not JSON; {_REWRITE}") from None
+        raise UnjoinError(f"{path} is not JSON; check the path, or make a baseline with --write-baseline") from None
     version = document.get("format") if isinstance(document, dict) else None
     if type(version) is int and version > FORMAT:
         raise UnjoinError(f"{path} has format {version}, and this unjoin reads format {FORMAT}; upgrade unjoin")

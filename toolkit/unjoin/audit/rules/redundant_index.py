@@ -37,12 +37,13 @@ def redundant_index(survey: Survey) -> Iterator[Finding]:
             if cover is None:
                 kept.append(ours)
                 continue
+            shown = index.mentions if None in index.columns else tuple(filter(None, index.columns))
             relation = "repeats" if cover.terms == ours.terms else "is the start of"
             yield Finding(
                 table.name,
                 index.mentions,
                 f"the index {index.name} is redundant",
-                (f"{index.name} ({spell(index.mentions)}) {relation} {cover.label}.",),
+                (f"{index.name} ({spell(shown)}) {relation} {cover.label}.",),
                 "Drop it: writes pay for it and reads do not need it.",
                 sql=survey.remedies.drop_index(table, index.name),
                 rows=survey.rows[table.name],
@@ -52,10 +53,10 @@ def redundant_index(survey: Survey) -> Iterator[Finding]:
 
 
 def _constraints(table: Table) -> Iterator[_Ordering]:
-    if table.primary_key:
-        yield _Ordering("the primary key", table.primary_key.columns)
-    for key in table.uniques:
-        yield _Ordering(f"the unique key ({spell(key.columns)})", key.columns)
+    for key in filter(None, (table.primary_key, *table.uniques)):
+        if not re.search(r"(?i)\s(COLLATE|DESC)\b", key.clause):  # then it is ordered as a plain index is
+            label = "the primary key" if key is table.primary_key else f"the unique key ({spell(key.columns)})"
+            yield _Ordering(label, key.columns)
 
 
 def _ordering(index: Index) -> _Ordering:

@@ -23,7 +23,7 @@ def cannot_rename(tables: Iterable[Table]) -> str | None:
     """Why no table can be renamed here: RENAME reads every index of the database again, and needs its collations."""
     for table in tables:
         if table.indexes or any(key and key.clause for key in (table.primary_key, *table.uniques)):
-            is_collated = any("COLLATE" in each.sql.upper() for each in (table, *table.indexes))
+            is_collated = any("COLLATE" in text.upper() for text in (table.sql, *(i.sql for i in table.indexes)))
             if is_collated and (why := cannot_create(table)) and "collation" in why:
                 return f"{table.name} has an index that only its application can read ({why})"
     return None
