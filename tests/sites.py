@@ -92,7 +92,11 @@ class FileSite(Site):
     def insert(self, table, rows):
         with self.driver() as connection:
             connection.execute("BEGIN")
-            connection.executemany(f"INSERT INTO {quote(table)} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            for some in (rows[i : i + 200] for i in range(0, len(rows), 200)):  # DuckDB is slow at executemany
+                values = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(some))
+                connection.execute(
+                    f"INSERT INTO {quote(table)} VALUES {values}", [cell for row in some for cell in row]
+                )
             connection.execute("COMMIT")
 
     def _pipe(self, command, script):
