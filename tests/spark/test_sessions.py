@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import unjoin
+from unjoin.engines import sql
 from unjoin.engines.spark.session import parse
 from unjoin.errors import UnjoinError
 
@@ -42,6 +43,19 @@ def test_a_broken_view_does_not_hide_the_other_tables(site, cli):
     outcome = cli("inspect", site.target, "--format", "json")
     [table], [view] = outcome.json["tables"], outcome.json["views"]
     assert (table["rows"], "gone" in view["unreadable"], outcome.err) == (0, True, "")
+
+
+def test_only_a_small_stored_table_is_grouped_without_a_shuffle(site):
+    site.run("CREATE TABLE t AS SELECT * FROM range(9); CREATE TABLE long AS SELECT * FROM range(10001)")
+    session = site.session.newSession()
+    session.sql(f"USE {site.database}")
+    session.table("t").createTempView("frame")
+    with unjoin.connect(session) as db, db.engine.snapshot():
+        db.inspect()
+        for name, shuffles in {"t": False, "long": True, "frame": True}.items():
+            with db.engine.frame(sql.rows_of(sql.table(name), None, sql.column("id", name)).distinct()) as frame:
+                assert ("Exchange" in frame._explain_string()) == shuffles
+    session.stop()
 
 
 def test_a_live_session_is_read_and_left_as_it_was(site):

@@ -196,7 +196,7 @@ def _compare(engine: Engine, table: Table, theirs: exp.Expr, their_columns: Sequ
     if match_by_key(grouping, ours, theirs, rows):
         return Comparison(table.name, identical=True, rows=rows)
     sums = rows_of(differences(()), None, exp.Sum(this=exp.Abs(this=difference)), total(surplus, "d"))
-    unmatched, balance = (int(value or 0) for value in engine.query(engine.render(sums, copy=False))[0])
+    unmatched, balance = (int(value or 0) for value in engine.query(sums)[0])
     lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2
     return Comparison(
         table.name,

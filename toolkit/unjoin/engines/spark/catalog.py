@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pyspark.sql import types
 
+from unjoin.engines.spark.engine import TEMPORARY
 from unjoin.engines.spark.session import translating
 from unjoin.errors import QueryError
 from unjoin.schema import Column, Kind, Table, TableName
@@ -34,12 +35,16 @@ def introspect(engine: SparkEngine) -> list[Table]:
     with suppress(QueryError):  # some catalogs have no views
         # A temporary view is how a DataFrame gets a name, so it counts as a table.
         views = {name for _, name, is_temporary, *_ in engine.query("SHOW VIEWS") if not is_temporary}
-    names = {name for _, name, *_ in engine.query("SHOW TABLES")}
+    listed = engine.query("SHOW TABLES")
+    temporary = {name for _, name, is_temporary, *_ in listed if is_temporary}
     pool = ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "unjoin")
     try:
         with translating(engine.session, engine.label):  # also quiets PySpark in the threads
-            schemas = {name: pool.submit(_schema, engine, name) for name in names}
-            return [_table(engine, name, schema, is_view=name in views) for name, schema in schemas.items()]
+            schemas = {name: pool.submit(_schema, engine, name) for _, name, *_ in listed}
+            return [
+                _table(engine, name, schema, is_view=name in views, is_temporary=name in temporary)
+                for name, schema in schemas.items()
+            ]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -48,7 +53,9 @@ def _schema(engine: SparkEngine, name: str) -> types.StructType:
     return engine.session.table(engine.quoted(TableName(name))).schema
 
 
-def _table(engine: SparkEngine, name: str, schema: Future[types.StructType], *, is_view: bool) -> Table:
+def _table(
+    engine: SparkEngine, name: str, schema: Future[types.StructType], *, is_view: bool, is_temporary: bool
+) -> Table:
     fields, unreadable = [], None
     try:
         with translating(engine.session, engine.label):
@@ -60,6 +67,7 @@ def _table(engine: SparkEngine, name: str, schema: Future[types.StructType], *, 
         TableName(name),
         tuple(map(column_of, fields)),
         "view" if is_view else "table",
+        options=(TEMPORARY,) if is_temporary else (),
         internal=name in MODEL_TABLES,
         unreadable=unreadable,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -14,7 +15,7 @@ from unjoin.engines import sql
 from unjoin.engines.base import DIGESTS, Engine, Row, Statement
 from unjoin.engines.spark import session
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.schema import Column, Kind, Table
+from unjoin.schema import Column, Kind, Table, TableName
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from unjoin.engines.spark.ddl import SparkDdl
 
 SUBSTITUTION = "spark.sql.variable.substitute"
+TEMPORARY = "TEMPORARY"
+_FEW_ROWS = 10_000
 _DEFAULT_ROOM = 32 * 10**6
 """Bytes. Rows reach us through the driver, which has little memory and serves others too."""
 
@@ -76,12 +79,25 @@ class SparkEngine(Engine):
     @contextmanager
     def frame(self, query: Statement, *, opening: bool = False) -> Iterator[DataFrame]:
         """A query, to be run inside the context."""
-        text = self.render(query)
+        text = query if isinstance(query, str) else self.render(query.transform(self._unshuffled))
         with (
             session.translating(self.session, self.label, opening=opening),
             self._verbatim() if "${" in text else nullcontext(),
         ):
             yield self.session.sql(text)
+
+    def _unshuffled(self, node: exp.Expr) -> exp.Expr:
+        """Read a table that has been counted and is small, or its twin elsewhere, in one partition.
+
+        No grouping or join then needs a shuffle, which would be most of the query's time. A view may have few rows
+        and still need the whole cluster.
+        """
+        if not isinstance(node, exp.Table) or (self._counts or {}).get(TableName(node.name), math.inf) > _FEW_ROWS:
+            return node
+        table = self.catalog.by_name[TableName(node.name)]
+        if table.type == "view" or TEMPORARY in table.options:
+            return node
+        return sql.subquery(sql.rows_of(node.copy(), None, sql.verbatim("/*+ COALESCE(1) */ *")), node.alias_or_name)
 
     @contextmanager
     def _verbatim(self) -> Iterator[None]:
