@@ -111,3 +111,12 @@ def test_a_views_star_follows_its_table(site):
     with site.connect() as db:
         assert sorted(map(str, db.discover("v", kinds="fd", complete=True).fds)) == ["-> d", "c -> b"]
         assert db.inspect("v").views[0].table.column_names == ("b", "c", "d")
+
+
+@pytest.mark.engines("duckdb", reason="only DuckDB lets a column's type change under a view")
+def test_a_views_types_follow_its_table(site):
+    site.run("""
+        CREATE TABLE t (a INTEGER); CREATE VIEW v AS SELECT a FROM t;
+        ALTER TABLE t ALTER a TYPE DOUBLE; INSERT INTO t VALUES (0), ('-0.0')""")
+    with site.connect() as db:
+        assert db.check("v", "key(a)").holds

@@ -62,8 +62,8 @@ def introspect(engine: Engine, *, bare: bool = False) -> list[Table]:
 
 
 def expanded(engine: Engine, view: Table) -> Table:
-    """The catalog has a view's columns as they were at its creation, but a star follows its table."""
-    if view.type != "view" or not re.search(r"\*|COLUMNS\(", view.sql):
+    """The catalog has a view's columns as they were at its creation, while their types, and a star, follow its tables."""
+    if view.type != "view":
         return view
     try:
         found = engine.query(f"DESCRIBE {engine.every_row(view)}")
