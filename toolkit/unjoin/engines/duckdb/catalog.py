@@ -62,7 +62,7 @@ def introspect(engine: Engine, *, bare: bool = False) -> list[Table]:
 
 
 def expanded(engine: Engine, view: Table) -> Table:
-    """The catalog has a view's columns as they were at its creation, while their types, and a star, follow its tables."""
+    """The catalog has a view's columns as they were at its creation, but types and stars follow its tables."""
     if view.type != "view":
         return view
     try:
