@@ -165,15 +165,18 @@ class _Search:
             for rhs in self.likely[lhs]
             if rhs not in siblings[lhs] or not self.differing[lhs][rhs]
         ]
-        rank = {lhs: (not named_identifier(self.relation.names[lhs]), self.shape(lhs), lhs) for lhs in siblings}
+        # Coarse left sides and fine right sides go first, so that a chain soon implies the rest. Then likely keys.
+        counts, names = self.relation.counts, self.relation.names
+        rank = {c: (not named_identifier(names[c]), self.shape(c), c) for c in set().union(*nominees)}
+        nominees.sort(key=lambda pair: (counts[pair[0]], rank[pair[0]], -counts[pair[1]], rank[pair[1]]))
         counted = {}
         if len(nominees) * (self.relation.rows + 2000) <= _COUNTED_CELLS:
             counted = {(lhs, rhs): self._tally((lhs,), rhs) for lhs, rhs in nominees}
-            nominees.sort(key=lambda pair: (-counted[pair].mu, rank[pair[0]], pair[1]))
+            nominees.sort(key=lambda pair: -counted[pair].mu)
         else:
-            # Equivalent columns share one estimate, so that the likeliest key among them comes first.
+            # Equivalent columns share one estimate, and so keep that order.
             estimates = {lhs: self.differing[min(self._equivalents(lhs))] for lhs in siblings}
-            nominees.sort(key=lambda pair: (estimates[pair[0]][pair[1]] / self.spread[pair[1]], rank[pair[0]], pair[1]))
+            nominees.sort(key=lambda pair: estimates[pair[0]][pair[1]] / self.spread[pair[1]])
         reach: dict[int, set[int]] = defaultdict(set)
         misses = {}
         for lhs, rhs in nominees:
