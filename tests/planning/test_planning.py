@@ -88,7 +88,7 @@ def test_a_normalized_database_needs_nothing(site, cli):
 @one_engine
 def test_the_report_fits_and_holds_no_values(site, cli, tmp_path):
     site.load("shop")
-    out = cli("plan", site.target, "-o", "migrations").out
+    out = cli("plan", site.path.name, "-o", "migrations").out
     assert max(map(len, out.splitlines())) <= 80
     assert all(words in out for words in ("zip -> city", "rows become", "will refuse", "orders_by_date", "Wrote"))
     written = [path.read_text() for path in (tmp_path / "migrations").glob("0001_*/*")]
