@@ -1,10 +1,10 @@
 """Every command that each engine supports, on four invented databases: 200 rows, 1M rows, 500 columns by 2,000 rows,
 and 500 tables, of which 100 split.
 
-The figure is the whole CLI process, with kernels cached. The note gives its peak memory and the same call through the
-API in a warm process. The baseline is a Python process that fetches every row once with the engine's driver.
+Each is timed as a whole CLI process, with kernels cached, and then through the API in a warm process. Peak memory is
+the CLI's. The baseline is a Python process that fetches every row once with the engine's driver.
 
-PostgreSQL and Spark are the servers in UNJOIN_TEST_POSTGRESQL and UNJOIN_TEST_SPARK, on this machine; their memory is
+PostgreSQL and Spark are the servers in UNJOIN_TEST_POSTGRESQL and UNJOIN_TEST_SPARK, on the same host; their memory is
 not counted. There `verify` compares two databases, of which on PostgreSQL one is migrated. On Spark a command is
 stopped after 120 s, and one that takes over 20 s is not repeated through the API. Name engines or shapes to run only
 those, as in `commands:spark,tiny`.
