@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 
 from unjoin.audit.values import Values, commonest
-from unjoin.discovery.columns.texts import DIGIT, MOMENT, NUMBER, PLACEHOLDERS, SURE_PLACEHOLDERS, some
+from unjoin.discovery.columns.texts import DIGIT, MOMENT, NUMBER, PLACEHOLDERS, is_sure_placeholder, some
 from unjoin.schema import Kind
 
 _MANY = 20
@@ -25,7 +25,7 @@ def stand_ins(columns: Iterable[Values]) -> dict[str, list[str]]:
 
 
 def _is_certain(text: str) -> bool:
-    return text.strip().lower() in SURE_PLACEHOLDERS and text != "Null"  # a surname
+    return is_sure_placeholder(text) and text != "Null"  # a surname
 
 
 def _stands_out(text: str, values: Values) -> bool:

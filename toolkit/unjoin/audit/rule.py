@@ -24,8 +24,8 @@ class Rule(Generic[Scope]):
     together: str
     """The message for several of its findings in one table, with `{columns}`. Empty where each stands alone."""
     together_from: int
-    crowd: str
-    """The message for very many of its findings about one other table, with `{count}` and `{related}`."""
+    crowd: tuple[str, ...]
+    """For very many of its findings about one other table: a message with `{count}` and `{related}`, and a remedy."""
     explains: tuple[str, ...]
     """The rules whose findings within this one's columns are only its symptoms."""
     whole_table: bool
@@ -50,7 +50,7 @@ def rule(
     *,
     together: str = "",
     together_from: int = 2,
-    crowd: str = "",
+    crowd: tuple[str, ...] = (),
     explains: tuple[str, ...] = (),
     whole_table: bool = False,
 ) -> Callable[[Check[Scope]], Rule[Scope]]:

@@ -72,12 +72,13 @@ def _across_tables(group: Sequence[Finding]) -> Finding:
 def _crowd(group: Sequence[Finding]) -> Finding:
     """The evidence lists them, since the columns differ from table to table."""
     merged = _across_tables(group)
+    message, remedy = RULES[merged.rule].crowd
     return replace(
         merged,
         also_in=tuple(sorted({*merged.also_in} - {merged.table})),
-        message=RULES[merged.rule].crowd.format(count=len(group), related=merged.related),
+        message=message.format(count=len(group), related=merged.related),
         evidence=tuple(f"{finding.table}: {finding.message}." for finding in group),
-        remedy="Declare each of them.",
+        remedy=remedy,
     )
 
 

@@ -39,16 +39,16 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
     def surely_fits() -> bool:
         return rows < 2 or footprint(rows, [(rows, length) for length in lengths.values()]) <= engine.room
 
-    if not surely_fits() and not _is_in_small_file(engine, table, len(names)):
+    if not surely_fits() and not _is_in_small_file(engine, table, rows, len(names)):
         lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
         if not surely_fits():
-            return _on_trial(engine, table, lengths) or _once_counted(engine, table, lengths)
+            return _on_trial(engine, table, rows, lengths) or _once_counted(engine, table, rows, lengths)
     return Relation.of(engine.read(table, names))
 
 
-def _on_trial(engine: Engine, table: Table, lengths: Mapping[str, int]) -> Relation | None:
+def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, int]) -> Relation | None:
     """A file's table if it fits, read at once: counting its values first would take a scan for each column."""
-    rows, room = engine.count(table), engine.room
+    room = engine.room
 
     def require_room() -> None:
         if peak_memory() > room:
@@ -63,19 +63,19 @@ def _on_trial(engine: Engine, table: Table, lengths: Mapping[str, int]) -> Relat
     return None
 
 
-def _once_counted(engine: Engine, table: Table, lengths: Mapping[str, int]) -> Relation:
+def _once_counted(engine: Engine, table: Table, rows: int, lengths: Mapping[str, int]) -> Relation:
     from unjoin.discovery.large import LargeRelation, Store
 
-    store, names = Store(engine, table, engine.count(table), lengths), tuple(lengths)
-    return Relation.of(engine.read(table, names)) if store.fits(names, store.rows) else LargeRelation(store, names)
+    store, names = Store(engine, table, rows, lengths), tuple(lengths)
+    return Relation.of(engine.read(table, names)) if store.fits(names, rows) else LargeRelation(store, names)
 
 
-def _is_in_small_file(engine: Engine, table: Table, width: int) -> bool:
+def _is_in_small_file(engine: Engine, table: Table, rows: int, width: int) -> bool:
     """Whether there is room for the least that the table needs, and for its whole file unpacked."""
     if engine.memory_limit or not engine.path or table.type != "table" or any(c.generated for c in table.columns):
         return False
     files = (Path(f"{engine.path.resolve()}{log}") for log in ("", "-wal", ".wal"))
-    least = footprint(rows := engine.count(table), [(rows, 8)] * width)
+    least = footprint(rows, [(rows, 8)] * width)
     return least + _MOST_EXPANSION * sum(file.stat().st_size for file in files if file.exists()) <= engine.room
 
 

@@ -19,7 +19,7 @@ from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import EXAMPLES, Subject
 from unjoin.discovery.columns.shapes import Shape
-from unjoin.discovery.columns.texts import SURE_PLACEHOLDERS
+from unjoin.discovery.columns.texts import is_sure_placeholder
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.near.conflicts import Conflict, NearFD
 from unjoin.discovery.near.fds import near_fds
@@ -82,13 +82,9 @@ def _identifies(traits: Traits, near: NearFD) -> bool:
         return False
     if any(not key.isdisjoint(lhs) and not key.issubset(lhs) for key in traits.foreign_keys):
         return False
-    conflicts = [each for each in near.conflicts if not any(map(_is_placeholder, each.lhs.values()))]
+    conflicts = [each for each in near.conflicts if not any(map(is_sure_placeholder, each.lhs.values()))]
     is_name = any(traits.shapes[name] is Shape.LABEL and not traits.is_identifier(name) for name in lhs)
     return any(map(_is_plain_mistake, conflicts)) if is_name else bool(conflicts)
-
-
-def _is_placeholder(value: object) -> bool:
-    return isinstance(value, str) and value.strip().lower() in SURE_PLACEHOLDERS
 
 
 def _is_plain_mistake(conflict: Conflict) -> bool:

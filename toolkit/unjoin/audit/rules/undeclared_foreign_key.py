@@ -21,7 +21,9 @@ from unjoin.theory.dependencies import spell
 _SURE = 0.7
 
 
-@rule(Survey, Severity.WARNING, crowd="{count} columns refer to {related} with no foreign key")
+@rule(
+    Survey, Severity.WARNING, crowd=("{count} columns refer to {related} with no foreign key", "Declare each of them.")
+)
 def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
     tables = survey.engine.catalog.by_name
     linked = {(table.name, key.parent) for table in survey.tables for key in table.foreign_keys}

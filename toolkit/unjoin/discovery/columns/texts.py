@@ -13,15 +13,19 @@ MOMENT = re.compile(
     r"|(\d\d?[- ])?(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*([- ]\d[\d, ]*)?"
 )
 
-SURE_PLACEHOLDERS = frozenset(
+_SURE_PLACEHOLDERS = frozenset(
     {"", "null", "(null)", "<null>", "\\n", "n/a", "#n/a", "<na>", "0000-00-00", "0000-00-00 00:00:00"}
 )
-PLACEHOLDERS = SURE_PLACEHOLDERS.union(
+PLACEHOLDERS = _SURE_PLACEHOLDERS.union(
     {"na", "n.a.", "nan", "none", "nil", "empty", "missing", "unknown", "undefined", "-", "--", "?", "."}
 )
 """In lower case. Those that are not sure can also be real values."""
 
 _RUNS = ((re.compile(r"[^\W\d]+"), "a"), (re.compile(r"\d+"), "9"))
+
+
+def is_sure_placeholder(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() in _SURE_PLACEHOLDERS
 
 
 def pattern_of(text: str) -> str:

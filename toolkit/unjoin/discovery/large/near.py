@@ -74,7 +74,7 @@ def _counted(relation: LargeRelation, lhs: tuple[int, ...], rhs: int) -> NearFD 
     rows, wrong = sql.column("size", "g"), sql.column("wrong", "g")
     counts = sql.select(
         total("wrong", "g"),
-        exp.Count(this=exp.case().when(wrong > 0, sql.literal(1))),
+        sql.count_if(wrong > 0),
         total("size", "g"),
         sql.count(),
         exp.Sum(this=rows - sql.column("squares", "g") / rows),

@@ -80,10 +80,8 @@ class Store:
             for i, query in enumerate(queries)
         ]
         statement = sql.select(exp.Star()).from_(sql.subquery(union_all(arms), "u"), copy=False)
-        for name, subquery in shared.items():
-            statement = statement.with_(exp.TableAlias(this=sql.name(name)), subquery, copy=False)
         found: list[list[Row]] = [[] for _ in queries]
-        for arm, *row in self.query(statement):
+        for arm, *row in self.query(sql.with_(statement, shared)):
             found[arm].append(tuple(row))
         return found
 

@@ -56,7 +56,7 @@ class _Search:
         self.determinants = relation.finest_first(
             column for column in columns if relation.counts[column] <= relation.rows - LEAST_AGREEING
         )
-        self.bounds = {alone: self._bounds(0.95 if alone else 0.1) for alone in (True, False)}
+        self.single_bounds, self.pair_bounds = self._bounds(0.95), self._bounds(0.1)
         """How often rows of a group may differ in each column, for a left side of one column and of two."""
         self.shapes: dict[int, Shape] = {}
         self.samples: dict[int, NDArray[np.intp]] = {}
@@ -84,19 +84,18 @@ class _Search:
         differing = self._differing(rows, groups.of_row.take(rows), LEAST_AGREEING)
         if differing is not None:
             self.differing[column] = differing
-            self.likely[column] = set((differing <= self.bounds[True]).nonzero()[0].tolist()) - {column}
+            self.likely[column] = set((differing <= self.single_bounds).nonzero()[0].tolist()) - {column}
 
     def try_pair(self, one: int, other: int) -> Iterator[NearFD]:
         codes, rows = self.relation.codes, self.samples[one]
         if (null := self.relation.columns[other].null) >= 0:
             rows = rows[codes[other].take(rows) != null]
-        labels = codes[one].take(rows) * np.int64(len(self.relation.columns[other].dictionary)) + codes[other].take(
-            rows
-        )
+        base = np.int64(len(self.relation.columns[other].dictionary))
+        labels = codes[one].take(rows) * base + codes[other].take(rows)
         differing = self._differing(rows, labels, 4 * LEAST_AGREEING)
         if differing is None:
             return
-        close = (differing <= self.bounds[False]).nonzero()[0].tolist()
+        close = (differing <= self.pair_bounds).nonzero()[0].tolist()
         likely = [rhs for rhs in close if min(self.differing[one][rhs], self.differing[other][rhs]) > 0.2]
         entities = (own for column, own in self.differing.items() if differing[column] < 0.3)
         if not likely or Shape.MEASUREMENT in map(self.shape, (one, other)):

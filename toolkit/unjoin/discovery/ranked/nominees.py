@@ -145,7 +145,7 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     That is the one with the fewest combinations of values to spare. `columns` has the likeliest first, and each place
     down the list counts a little against a column.
     """
-    counts = {column: relation.counts[column] for column in columns}
+    counts = relation.counts
     weight = {column: math.log2(counts[column]) + math.log2(place + 1) / 2 for place, column in enumerate(columns)}
 
     def cost(some: Iterable[int]) -> float:
