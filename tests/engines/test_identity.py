@@ -3,8 +3,8 @@
 import pytest
 
 from tests import awkward
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import sql
 
 
 @pytest.mark.engines("postgresql", "spark", reason="the file engines run enough random examples")

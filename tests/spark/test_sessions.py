@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import unjoin
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.spark.session import parse
 from unjoin.errors import UnjoinError
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.audit.findings import Example
 from unjoin.audit.scopes import EXAMPLES, Survey
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import Engine, sql
-from unjoin.engines.sql import total
+from unjoin.engines import Engine
 from unjoin.schema import ForeignKey, Table
+from unjoin.sql import total
 from unjoin.theory.dependencies import Columns
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.schema import Table, TableName
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns

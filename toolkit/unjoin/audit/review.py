@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from unjoin import progress
+from unjoin import progress, sql
 from unjoin.audit import baseline, rules, triage
 from unjoin.audit.findings import Audit, Finding, Link, NormalForm, Skipped, TableReview
 from unjoin.audit.remedies import Remedies
@@ -16,7 +16,7 @@ from unjoin.audit.splits import settled
 from unjoin.discovery.foreign.inclusion import ReferenceSearch
 from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.near.fds import MOST_COLUMN_PAIRS
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.migration import prepare
 from unjoin.planning.design import Design, Designs

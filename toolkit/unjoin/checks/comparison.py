@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin import progress
+from unjoin import progress, sql
 from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
-from unjoin.engines import Engine, sql
-from unjoin.engines.sql import rows_of, total, union_all
+from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import Column, Kind, Table, TableName
+from unjoin.sql import rows_of, total, union_all
 from unjoin.text import listed
 
 

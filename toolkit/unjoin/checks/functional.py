@@ -2,9 +2,9 @@
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import sql
-from unjoin.engines.sql import rows_of, total, with_
+from unjoin.sql import rows_of, total, with_
 from unjoin.theory import FD, Key
 
 

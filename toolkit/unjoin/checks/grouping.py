@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.schema import Column, Table
 from unjoin.text import fresh
 

@@ -2,8 +2,8 @@
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import sql
 from unjoin.theory.dependencies import Columns
 
 _FEWEST_ROWS = 10_000

@@ -9,11 +9,11 @@ import math
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.functional import FunctionalTest
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import sql
 from unjoin.engines.base import Row
-from unjoin.engines.sql import rows_of, total, union_all, with_
+from unjoin.sql import rows_of, total, union_all, with_
 from unjoin.theory import FD, MVD
 
 Subqueries = dict[str, exp.Expr]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin import progress
+from unjoin import progress, sql
 from unjoin.discovery.relation import Relation
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.memory import peak_memory
 from unjoin.schema import Column, Kind, Table
 

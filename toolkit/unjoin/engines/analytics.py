@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind
 

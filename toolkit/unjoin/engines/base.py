@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sqlglot import ErrorLevel, Generator, exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.memory import machine_memory
 from unjoin.schema import Catalog, Column, Kind, Table, TableName

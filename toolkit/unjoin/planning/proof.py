@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from unjoin import checks
+from unjoin import checks, sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import Relation
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.planning.design import Step
 from unjoin.planning.parts import is_declared

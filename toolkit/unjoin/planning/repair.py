@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.dependency import query, resolved
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.schema import Table
 from unjoin.text import printable
 from unjoin.theory import FD, Dependency

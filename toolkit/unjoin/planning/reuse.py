@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import Relation
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import QueryError
 from unjoin.planning.naming import renamed

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.schema import Table
 from unjoin.theory import FD, MVD
 

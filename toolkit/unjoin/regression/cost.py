@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import real, when
 from unjoin.regression import model_sql
 from unjoin.regression.design import Design

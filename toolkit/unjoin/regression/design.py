@@ -7,7 +7,8 @@ from functools import cached_property, reduce
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.analytics import case, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.expressions import Expression

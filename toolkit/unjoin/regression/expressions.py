@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.errors import UnjoinError
 from unjoin.regression.coercion import guard_operands, sorted_as_text
 from unjoin.regression.sources import SOURCE, Source, parse

@@ -5,7 +5,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import case, double, real, when
 from unjoin.regression.design import GROUP_SEPARATOR, Design
 from unjoin.regression.results import Fit

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.analytics import Array, double, present, real
 from unjoin.errors import UnjoinError
 from unjoin.regression import model_sql

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression import inference, model_sql

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.analytics import Array, double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.model_sql import log1p

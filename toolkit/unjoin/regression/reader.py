@@ -9,7 +9,7 @@ from operator import itemgetter
 import numpy as np
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import Array, Columns, batch_rows, double, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.design import Design

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 
 _ALIAS = "row"
 

@@ -7,7 +7,8 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind, Table, TableName
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.analytics import real
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression import model_sql

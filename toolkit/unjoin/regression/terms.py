@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import case, double, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.design import MOST_TERMS, Design

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import case, double, present, real, when
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression.design import LARGEST, MOST_TERMS, NUMBER, Rule, Variable, cite

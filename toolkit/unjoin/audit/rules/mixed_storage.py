@@ -12,12 +12,12 @@ from typing import Any
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
 from unjoin.audit.values import Values, commonest
-from unjoin.engines import sql
 from unjoin.schema import Column, Kind, Table
 from unjoin.text import counted, listed
 

@@ -9,10 +9,10 @@ Fill in the missing values and declare the columns NOT NULL.
 
 from collections.abc import Iterator
 
+from unjoin import sql
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
-from unjoin.engines import sql
 from unjoin.text import counted
 from unjoin.theory import Key
 from unjoin.theory.dependencies import Columns, spell

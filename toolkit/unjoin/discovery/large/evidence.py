@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.discovery.evidence import Evidence, Repeats, repeats_of, surprise_of
 from unjoin.discovery.large.relation import LargeRelation
 from unjoin.discovery.relation import Groups
-from unjoin.engines import sql
 from unjoin.engines.base import Row
-from unjoin.engines.sql import total
+from unjoin.sql import total
 from unjoin.theory.dependencies import Columns
 
 _MOST_ARMS = 24

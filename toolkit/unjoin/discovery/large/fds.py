@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.fds import search
 from unjoin.discovery.complete.found import Found
@@ -20,7 +21,6 @@ from unjoin.discovery.large.relation import LargeRelation
 from unjoin.discovery.large.store import Names
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import members
-from unjoin.engines import sql
 
 _LEAST_ROOM = 1 << 18
 """The rows to which a sample may grow whatever the memory limit."""

@@ -2,14 +2,15 @@
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.foreign.leads import Match
 from unjoin.discovery.foreign.sides import Side, known_values
 from unjoin.discovery.large.relation import LargeRelation
-from unjoin.engines import Engine, sql
-from unjoin.engines.sql import total
+from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Kind, Table
+from unjoin.sql import total
 from unjoin.theory.dependencies import Columns
 
 

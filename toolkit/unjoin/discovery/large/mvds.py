@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.checks.multivalued import MultivaluedTest
 from unjoin.discovery.basis import Basis, dependency_basis, factor
@@ -26,8 +27,7 @@ from unjoin.discovery.masks import joined, mask_of, members
 from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
-from unjoin.engines import sql
-from unjoin.engines.sql import with_
+from unjoin.sql import with_
 from unjoin.theory.dependencies import MVD
 
 _SEEDS = 128

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.discovery.columns.shapes import Shape, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.large.mvds import seeds, shapes
@@ -14,9 +15,8 @@ from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.conflicts import LEAST_AGREEING, NearFD, Tally, mu_of
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.near.mvds import MOST_ERROR, NearMVD, near_mvds
-from unjoin.engines import sql
-from unjoin.engines.sql import total, union_all, with_
 from unjoin.schema import Kind
+from unjoin.sql import total, union_all, with_
 
 _CONFLICTS = 64
 _AGREEING = 1024

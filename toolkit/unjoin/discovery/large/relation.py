@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.discovery.large.samples import Drawn, Sampler, below
 from unjoin.discovery.large.store import Names, Store
 from unjoin.discovery.ranked.nominees import FEW_REPEATS
 from unjoin.discovery.relation import Groups, Relation
-from unjoin.engines import sql
 from unjoin.engines.coded import CodedColumn, Codes, Dictionary
 from unjoin.theory.dependencies import Columns
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.discovery.large.store import Names, Store
 from unjoin.discovery.relation import Relation
-from unjoin.engines import sql
 from unjoin.engines.base import DIGESTS
 from unjoin.theory.dependencies import Columns
 

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from unjoin import progress
+from unjoin import progress, sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.loading import footprint
 from unjoin.discovery.relation import Relation
-from unjoin.engines import Engine, sql
+from unjoin.engines import Engine
 from unjoin.engines.base import Row
-from unjoin.engines.sql import union_all
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind, Table
+from unjoin.sql import union_all
 from unjoin.theory.dependencies import Columns
 
 Names = frozenset[str]

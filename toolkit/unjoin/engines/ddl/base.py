@@ -12,7 +12,8 @@ from typing import ClassVar
 
 from sqlglot import Dialect, ErrorLevel, exp
 
-from unjoin.engines import lexing, open_engine, sql
+from unjoin import sql
+from unjoin.engines import lexing, open_engine
 from unjoin.engines.base import Engine, Statement
 from unjoin.engines.ddl import rewriting, steps
 from unjoin.engines.ddl.change import Change
@@ -23,9 +24,9 @@ from unjoin.engines.ddl.proofs import Proofs
 from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.lexing import Token
-from unjoin.engines.sql import equal
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Index, Table, TableName, Trigger, UniqueKey
+from unjoin.sql import equal
 from unjoin.text import fresh, listed
 from unjoin.theory.dependencies import Columns
 

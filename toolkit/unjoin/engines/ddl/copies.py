@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.layout import Stored
 from unjoin.engines.ddl.queries import Queries, located
-from unjoin.engines.sql import insert, ordered, rows_of
+from unjoin.sql import insert, ordered, rows_of
 from unjoin.theory.dependencies import Columns
 
 _ID = "id"

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.layout import Stored
 from unjoin.engines.ddl.queries import Queries
-from unjoin.engines.sql import count_of, equal, exists, filtered, negated, rows_of
+from unjoin.sql import count_of, equal, exists, filtered, negated, rows_of
 from unjoin.text import fresh
 
 Share = Callable[[str], exp.Expr]

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.sql import equal, negated, rows_of
 from unjoin.schema import Column, TableName
+from unjoin.sql import equal, negated, rows_of
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 from sqlglot.generator import Generator
 
-from unjoin.engines import lexing, sql
+from unjoin import sql
+from unjoin.engines import lexing
 from unjoin.engines.base import Statement
 from unjoin.text import printable
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.copies import Copies
 from unjoin.engines.ddl.definitions import items, new_indexes
@@ -20,8 +20,8 @@ from unjoin.engines.ddl.placement import Placement
 from unjoin.engines.ddl.proofs import Proofs
 from unjoin.engines.ddl.queries import Places, Queries, located
 from unjoin.engines.ddl.script import Action, Guard, Step, headed
-from unjoin.engines.sql import count_of, equal, exists, insert, negated, rows_of
 from unjoin.schema import Index, Role, Table, Trigger
+from unjoin.sql import count_of, equal, exists, insert, negated, rows_of
 from unjoin.text import listed
 
 if TYPE_CHECKING:

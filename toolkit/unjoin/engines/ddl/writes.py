@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.queries import Queries
-from unjoin.engines.sql import equal, exists, insert, negated, rows_of
+from unjoin.sql import equal, exists, insert, negated, rows_of
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 

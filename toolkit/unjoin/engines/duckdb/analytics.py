@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import Analytics, Array, Columns, batch_rows, everything
 from unjoin.engines.duckdb.catalog import kind_of
 from unjoin.schema import Column, Kind

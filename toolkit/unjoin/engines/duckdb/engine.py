@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import duckdb
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.base import Engine, Row, Statement
 from unjoin.engines.duckdb.catalog import expanded, introspect
 from unjoin.errors import QueryError, UnjoinError

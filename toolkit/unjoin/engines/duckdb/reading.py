@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import arrow, sql
+from unjoin import progress, sql
+from unjoin.engines import arrow
 from unjoin.engines.base import Statement
 from unjoin.engines.coded import CodedColumn, CodedTable
 from unjoin.parallel import Crew

@@ -4,7 +4,8 @@ import re
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.files.layout import Layout
 from unjoin.errors import QueryError, UnjoinError
 

@@ -11,8 +11,7 @@ from typing import NoReturn
 import duckdb
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import sql
+from unjoin import progress, sql
 from unjoin.engines.base import Engine
 from unjoin.engines.duckdb.engine import SETTINGS, DuckdbEngine
 from unjoin.engines.files.delimited import load_cells

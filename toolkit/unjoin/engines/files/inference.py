@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.schema import Kind
 
 _SAMPLE_ROWS = 200

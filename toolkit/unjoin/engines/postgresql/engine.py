@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, cast
 from sqlalchemy.exc import DBAPIError
 from sqlglot import exp
 
-from unjoin.engines import lexing, sql
+from unjoin import sql
+from unjoin.engines import lexing
 from unjoin.engines.base import DIGESTS, Engine, Row, Statement
 from unjoin.engines.postgresql import catalog, connection
 from unjoin.errors import UnjoinError

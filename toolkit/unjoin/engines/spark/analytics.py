@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.analytics import Analytics
 from unjoin.engines.spark.catalog import column_of
 from unjoin.schema import Column

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl import Ddl, steps
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.copies import Copies

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.base import DIGESTS, Engine, Row, Statement
 from unjoin.engines.spark import session
 from unjoin.errors import QueryError, UnjoinError

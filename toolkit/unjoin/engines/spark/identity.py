@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyspark.sql import types
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 
 
 def distinguished(value: exp.Expr, declared: types.DataType, depth: int = 0) -> exp.Expr:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import arrow, sql
+from unjoin import progress, sql
+from unjoin.engines import arrow
 from unjoin.engines.coded import CodedTable
 from unjoin.schema import Column, Kind, Table
 

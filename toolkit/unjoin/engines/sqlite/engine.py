@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.base import Engine, Row, Statement
 from unjoin.engines.sqlite.catalog import converts, introspect
 from unjoin.errors import QueryError, UnjoinError

@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import Engine, sql
+from unjoin import progress, sql
+from unjoin.engines import Engine
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.schema import Table
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.base import Row
 from unjoin.engines.sqlite.catalog import affinity, converts
 from unjoin.engines.sqlite.cells import CellCoder

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import sql
+from unjoin import progress, sql
 from unjoin.engines.base import Statement
 from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
 from unjoin.engines.sqlite.catalog import converts

@@ -14,7 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sqlglot import exp
 
-from unjoin.engines import arrow, sql
+from unjoin import sql
+from unjoin.engines import arrow
 from unjoin.engines.coded import Codes, Dictionary
 from unjoin.engines.sqlite.cells import as_numbers
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import Engine, sql
+from unjoin import progress, sql
+from unjoin.engines import Engine
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.running import run

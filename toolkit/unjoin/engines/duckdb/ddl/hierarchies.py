@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
-from unjoin.engines.sql import equal, exists, negated, rows_of
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.schema import ForeignKey, Table
+from unjoin.sql import equal, exists, negated, rows_of
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin.engines import lexing, sql
+from unjoin import sql
+from unjoin.engines import lexing
 from unjoin.engines.ddl import Ddl, fingerprints, rewriting
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
@@ -16,8 +17,8 @@ from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
 from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Script, Step, headed
 from unjoin.engines.duckdb.ddl import guards, hierarchies
-from unjoin.engines.sql import equal, rows_of
 from unjoin.schema import Column, Table, TableName, Trigger
+from unjoin.sql import equal, rows_of
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 

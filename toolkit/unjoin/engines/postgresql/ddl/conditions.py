@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 

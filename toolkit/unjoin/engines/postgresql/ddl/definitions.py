@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import TYPE_CHECKING
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.schema import TableName
 
 if TYPE_CHECKING:

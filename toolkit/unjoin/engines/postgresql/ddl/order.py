@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl import definitions, fingerprints, steps
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Stored

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import lexing, sql
+from unjoin import sql
+from unjoin.engines import lexing
 from unjoin.engines.base import Engine, Statement
 from unjoin.engines.ddl import Ddl
 from unjoin.engines.ddl.change import Change
@@ -22,9 +23,9 @@ from unjoin.engines.ddl.writes import Writes
 from unjoin.engines.postgresql.ddl import definitions, dependents, guards, order, triggers
 from unjoin.engines.postgresql.ddl.inventory import Inventory
 from unjoin.engines.postgresql.engine import LONGEST_KEY
-from unjoin.engines.sql import rows_of
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind, Table, TableName, Trigger
+from unjoin.sql import rows_of
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.layout import Stored
 from unjoin.engines.ddl.queries import Queries
 from unjoin.engines.ddl.script import Step, terminated
 from unjoin.engines.ddl.writes import Refusal, Write, Writes, new, old
 from unjoin.engines.postgresql.ddl.conditions import for_one_row
 from unjoin.engines.postgresql.ddl.guards import dollar_quoted, refusal
-from unjoin.engines.sql import equal, exists, negated, rows_of
+from unjoin.sql import equal, exists, negated, rows_of
 
 if TYPE_CHECKING:
     from unjoin.engines.postgresql.ddl import PostgresqlDdl

@@ -9,21 +9,21 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin import progress
-from unjoin.engines import Engine, sql
+from unjoin import progress, sql
+from unjoin.engines import Engine
 from unjoin.engines.ddl import steps
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.proofs import Proofs
 from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.running import run
 from unjoin.engines.ddl.script import Guard, Step, terminated
-from unjoin.engines.sql import rows_of
 from unjoin.engines.sqlite.ddl.rehearsing import cannot_create
 from unjoin.engines.sqlite.ddl.rules import SqliteDdl
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.errors import UnjoinError
 from unjoin.paths import create_like
 from unjoin.schema import TableName
+from unjoin.sql import rows_of
 
 _ORIGINAL = "unjoin original"
 _SETTINGS = ("encoding", "page_size", "auto_vacuum", "user_version", "application_id")

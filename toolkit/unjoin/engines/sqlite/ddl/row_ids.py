@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from unjoin.engines import Engine, sql
+from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.rewriting import dotted, is_name, keyword_at, levels
 from unjoin.engines.lexing import Token

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin.engines import lexing, sql
+from unjoin import sql
+from unjoin.engines import lexing
 from unjoin.engines.base import Engine
 from unjoin.engines.ddl import Ddl, fingerprints, steps
 from unjoin.engines.ddl.change import Change

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from unjoin.engines import sql
+from unjoin import sql
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.layout import Layout, Stored
 from unjoin.engines.ddl.rewriting import is_name, keyword_at, levels
 from unjoin.engines.ddl.script import Step, verbatim
 from unjoin.engines.ddl.writes import Refusal, Row, Write, Writes, new
-from unjoin.engines.sql import equal, negated, rows_of
 from unjoin.engines.sqlite.ddl.columns import default_value
 from unjoin.schema import Table, TableName, Trigger
+from unjoin.sql import equal, negated, rows_of
 from unjoin.text import listed
 
 if TYPE_CHECKING:
