@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from unjoin.audit.lists import listing
+from unjoin.discovery.lists import listing
 
 TAGS = ["red", "green", "blue", "dark grey", "white", "black", "teal"]
 GIVEN = ["Ann", "Bo", "Cy", "Dee", "Eli", "Fay", "Gus", "James"]

@@ -13,7 +13,8 @@ from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import table_sample
 from unjoin.audit.scopes import Subject, Survey
 from unjoin.audit.splits import settled
-from unjoin.discovery.foreign.inclusion import ReferenceSearch
+from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
+from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.loading import SAMPLED, relation_of
 from unjoin.discovery.near.fds import MOST_COLUMN_PAIRS
 from unjoin.engines import Engine
@@ -67,13 +68,14 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
             tour.visit(table)
             advance(1)
     read = [each.table for each in tour.reviews]
-    undeclared = [found for found in tour.references.found() if not found.declared]
+    inclusions = tour.references.found()
+    undeclared = undeclared_among(inclusions, engine.catalog)
     survey = Survey(engine, read, {each.table.name: each.rows for each in tour.reviews}, undeclared, tour.remedies)
     designs = tour.planner.designs()
     plan = prepare(engine, designs) if designs.split else None
     obstacles = {each.table: each.reason for each in plan.skipped} if plan else {}
     feasible = {design.source.name: design.decomposition for design in plan.designs.split} if plan else {}
-    links = tuple(_links(survey))
+    links = tuple(_links(read, inclusions))
     findings = [
         settled(found, feasible.get(found.table), obstacles.get(found.table), links) if found.split else found
         for found in triage.causes(tour.findings + _findings(survey))
@@ -177,8 +179,7 @@ def _unsearched(tables: Sequence[Table], large: Sequence[TableName]) -> Iterator
         yield f"In {listed(wide, 5)}, near misses were sought on at most {MOST_COLUMN_PAIRS} pairs of columns."
 
 
-def _links(survey: Survey) -> Iterator[Link]:
-    for table in survey.tables:
+def _links(tables: Sequence[Table], inclusions: Sequence[Inclusion]) -> Iterator[Link]:
+    for table in tables:
         yield from (Link(table.name, key.columns, key.parent) for key in table.foreign_keys)
-    for found in survey.undeclared_references:
-        yield Link(found.table, found.columns, found.parent, declared=False)
+    yield from (Link(each.table, each.columns, each.parent, declared=False) for each in inclusions if not each.declared)

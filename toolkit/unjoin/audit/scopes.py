@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from unjoin.audit.missing import stand_ins
 from unjoin.audit.remedies import Remedies
-from unjoin.audit.values import Values
+from unjoin.discovery.columns.missing import stand_ins
 from unjoin.discovery.columns.traits import Traits, traits_of
-from unjoin.discovery.foreign.inclusion import Inclusion
-from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
+from unjoin.discovery.columns.values import Values
+from unjoin.discovery.foreign.undeclared import UndeclaredForeignKey
+from unjoin.discovery.keys import LikelyKey, keys_to_declare
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.planning.design import Design, Unsplit
@@ -20,9 +20,6 @@ EXAMPLES = 4
 """Rows shown with one finding."""
 LARGE = 1000
 """Rows from which the speed of a table is worth a warning."""
-TELLING = 30
-"""Rows from which a pattern in all of them says something about the design."""
-_LONGEST_CODE = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +38,7 @@ class Subject:
 
     @cached_property
     def values(self) -> Mapping[str, Values]:
-        return {column.name: Values(column, self.relation, i) for i, column in enumerate(self.table.columns)}
+        return {column.name: Values(column, self.relation) for column in self.table.columns}
 
     @cached_property
     def stand_ins(self) -> Mapping[str, list[str]]:
@@ -56,25 +53,8 @@ class Subject:
         return self.remedies.engine.declares_keys and self.table.type == "table"
 
     @cached_property
-    def likely_keys(self) -> tuple[Columns, ...]:
-        """The declared primary key and the keys with evidence, best first."""
-        if self.rows < 2:
-            return ()
-        relation, traits, table = self.relation, self.traits, self.table
-        columns = frozenset(table.column_names)
-        references = frozenset(name for key in table.foreign_keys for name in key.columns)
-        key = table.primary_key.columns if table.primary_key else supported_key(relation, traits, columns, references)
-        keys = [key, *alternate_keys(relation, traits, key, columns)]
-        if self.rows >= TELLING and all({*known} <= traits.surrogates for known in (key, *table.keys)):
-            natural = supported_key(relation, traits, columns - traits.surrogates, references)
-            if len(natural) != 1 or not self._is_payload(natural[0]):
-                keys.append(natural)
-        return tuple(dict.fromkeys(filter(None, keys)))
-
-    def _is_payload(self, name: str) -> bool:
-        """Hashes and tokens are unique without identifying anything."""
-        texts = self.values[name].texts
-        return not self.traits.is_identifier(name) and any(len(text) > _LONGEST_CODE for text in texts)
+    def keys_to_declare(self) -> tuple[LikelyKey, ...]:
+        return keys_to_declare(self.table, self.relation)
 
     def is_rejected(self, dependency: FD | MVD) -> bool:
         return any(
@@ -95,5 +75,5 @@ class Survey:
     tables: Sequence[Table]
     """Those that could be read."""
     rows: Mapping[TableName, int]
-    undeclared_references: Sequence[Inclusion]
+    undeclared_references: Sequence[UndeclaredForeignKey]
     remedies: Remedies

@@ -18,6 +18,8 @@ from unjoin.text import counted
 
 MARGIN = 7.0
 """The bits asked for beyond those that the number of candidates explains: one coincidence in 128 tables."""
+TELLING = 30
+"""Rows from which a pattern in all of them says something about the design."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import rows_at
-from unjoin.audit.scopes import TELLING, Subject
+from unjoin.audit.scopes import Subject
+from unjoin.discovery.evidence import TELLING
 
 
 @rule(Subject, Severity.NOTE, together="{columns} never vary")

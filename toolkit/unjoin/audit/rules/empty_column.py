@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import TELLING, Subject
+from unjoin.audit.scopes import Subject
+from unjoin.discovery.evidence import TELLING
 
 
 @rule(Subject, Severity.NOTE, together="{columns} are always NULL", explains=("unindexed-foreign-key",))

@@ -11,12 +11,10 @@ Move the items to a child table, one to a row.
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, NormalForm, Severity, type_name
-from unjoin.audit.lists import listing
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
-from unjoin.audit.values import commonest
-from unjoin.schema import Kind
+from unjoin.discovery.lists import list_in
 
 _REMEDY = "Move the items to a child table, one to a row."
 _USUAL = 0.05
@@ -30,19 +28,15 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
             yield Finding(
                 subject.table.name, (name,), f"{name} holds lists", (evidence,), _REMEDY, severity=Severity.NOTE
             )
-        elif (values.column.kind is not Kind.OTHER or "JSON" in values.column.type.upper()) and (
-            found := listing(values.texts)
-        ):
-            rows = values.rows_with(found.cells)
-            is_usual = rows >= _USUAL * values.counted
-            [example] = commonest({cell: values.texts[cell] for cell in found.cells}, 1)
+        elif found := list_in(values):
+            rows, is_usual = found.rows, found.rows >= _USUAL * found.counted
             yield Finding(
                 subject.table.name,
                 (name,),
                 f"{name} holds lists",
-                (f"{name}: {rows:,} of {values.counted:,} values have up to {found.longest} items, {found.spelling}.",),
+                (f"{name}: {rows:,} of {found.counted:,} values have up to {found.longest} items, {found.spelling}.",),
                 _REMEDY,
-                examples=({"column": name, "value": clipped(example)},),
+                examples=({"column": name, "value": clipped(found.example)},),
                 rows=rows,
                 form=NormalForm.NONE if is_usual else NormalForm.FOURTH,
                 severity=Severity.WARNING if is_usual else Severity.NOTE,

@@ -17,7 +17,7 @@ from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
-from unjoin.audit.values import Values, commonest
+from unjoin.discovery.columns.values import Values, commonest
 from unjoin.schema import Column, Kind, Table
 from unjoin.text import counted, listed
 

@@ -7,16 +7,14 @@ that has no NULLs. Files, views and engines without keys are not reported.
 Declare the natural key, or add a surrogate.
 """
 
-import itertools
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
+from unjoin.discovery.keys import Ground
 from unjoin.text import counted
-from unjoin.theory.dependencies import Columns, spell
-
-_WIDEST_LINK = 4
+from unjoin.theory.dependencies import spell
 
 
 @rule(Subject, Severity.WARNING, explains=("undeclared-key",), whole_table=True)
@@ -24,10 +22,9 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
     table, remedies = subject.table, subject.remedies
     if table.primary_key or not subject.can_declare_keys:
         return
-    declared = next((key for key in table.keys if all(table.column(name).not_null for name in key)), ())
-    key = declared or next(iter(subject.likely_keys), ()) or _link_key(subject)
-    statement = None
-    is_guarded = bool(declared) or ({*key} in map(set, table.keys) and subject.traits.nullable.isdisjoint(key))
+    found = next((key for key in subject.keys_to_declare if key.is_primary), None)
+    key, statement = found.columns if found else (), None
+    is_guarded = found is not None and found.ground is Ground.CONSTRAINT
     if is_guarded:
         evidence = f"The unique key ({spell(key)}) already does the job."
         remedy, statement = "Make it the primary key.", remedies.add_primary_key(table, key)
@@ -48,12 +45,3 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
         rows=subject.rows,
         severity=Severity.NOTE if is_guarded or subject.rows <= 1 else Severity.WARNING,
     )
-
-
-def _link_key(subject: Subject) -> Columns:
-    """A table that only pairs things up is its own key."""
-    names, traits = subject.table.column_names, subject.traits
-    if subject.rows < 2 or not 1 < len(names) <= _WIDEST_LINK or traits.nullable or subject.repeats(names):
-        return ()
-    is_minimal = all(map(subject.repeats, itertools.combinations(names, len(names) - 1)))
-    return names if is_minimal and not any(traits.unfit_for_key(name, alone=False) for name in names) else ()

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
-from unjoin.audit.values import Values, commonest
+from unjoin.discovery.columns.values import Values, commonest
 from unjoin.schema import Kind
 from unjoin.text import counted
 

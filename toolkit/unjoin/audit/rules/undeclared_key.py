@@ -12,14 +12,16 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
+from unjoin.discovery.keys import Ground
 from unjoin.text import listed
 from unjoin.theory.dependencies import spell
 
 
 @rule(Subject, Severity.NOTE)
 def undeclared_key(subject: Subject) -> Iterator[Finding]:
-    for key in subject.likely_keys:
-        if not any({*declared} <= {*key} for declared in subject.table.keys):
+    for found in subject.keys_to_declare:
+        if found.ground is Ground.EVIDENCE:
+            key = found.columns
             yield Finding(
                 subject.table.name,
                 key,

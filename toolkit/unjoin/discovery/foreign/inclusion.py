@@ -165,7 +165,9 @@ def _judged(lead: Lead, match: Match) -> Inclusion | None:
     if min(orphan_rows / match.rows, match.absent / child.count) > lead.tolerance or found < 2 * match.absent:
         return None
     coverage = found / key.count
-    score = lead.strength + 0.05 * coverage - 0.05 * bool(orphan_rows) - 0.2 * (not key.is_primary)
+    is_declared_key = key.is_primary or key.columns in key.table.keys
+    doubts = 0.05 * bool(orphan_rows) + 0.1 * (not key.is_primary) + 0.1 * (not is_declared_key)
+    score = lead.strength + 0.05 * coverage - doubts
     if coverage < lead.least_coverage or score < _LEAST_SCORE:
         return None
     pairs = set(zip(child.columns, key.columns, strict=True))

@@ -93,7 +93,7 @@ def _by_name(children: Sequence[Side], keys: Sequence[Side], ordinary: set[int])
             if declared or strength >= 0.95:
                 index[ending][strength].append(key)
     for child in children:
-        for dropped, ending in enumerate(references.endings(child.words)):
+        for dropped, ending in references.endings(child.words):
             for strength, named in index.get(ending, {}).items():
                 for key in named if len(named) <= _AMBIGUOUS else ():
                     if key.table is child.table and (key.columns == child.columns or not key.is_primary):
@@ -205,7 +205,7 @@ def _composite(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]
     for child in children:
         index["".join(child.words)][id(child.table)] = child
     for child in children:
-        for ending in references.endings(child.words):
+        for _, ending in references.endings(child.words):
             index[ending].setdefault(id(child.table), child)
     by_names: dict[frozenset[str], list[tuple[Side, list[str]]]] = defaultdict(list)
     for key in keys:

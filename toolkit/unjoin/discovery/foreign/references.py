@@ -52,17 +52,21 @@ def names_for(table: Words, key: Words) -> dict[str, float]:
     return endings
 
 
-def endings(column: Words) -> Iterator[str]:
-    """The name, then the name without each leading word, which may give a role: `original_language_id`."""
-    if column[:1] in (("fk",), ("id",)) and len(column) > 1:
-        yield "".join(column)
+def endings(column: Words) -> Iterator[tuple[int, str]]:
+    """The name, then the name without each leading word, which may give a role: `original_language_id`.
+
+    Each comes with the number of steps by which it differs from the name.
+    """
+    is_turned = column[:1] in (("fk",), ("id",)) and len(column) > 1
+    if is_turned:
+        yield 0, "".join(column)
         column = (*column[1:], column[0]) if column[-1] not in KEY_WORDS else column[1:]
-    if column and column[-1][-1].isdigit():
-        yield "".join(column)
-        column = tuple(filter(None, (*column[:-1], column[-1].rstrip("0123456789"))))
-    for start in range(len(column)):
-        if start == 0 or column[-1] in KEY_WORDS or column[0] not in _AMOUNTS | {"num", "number", "n", "max", "min"}:
-            yield "".join(column[start:])
+    # A number may tell several references apart, as in `tip_id2`, `tip2_id` and `tip_2_id`.
+    plain = tuple(filter(None, (word.rstrip("0123456789") for word in column)))
+    for steps, name in enumerate(dict.fromkeys([column, plain]), is_turned):
+        for start in range(len(name)):
+            if start == 0 or name[-1] in KEY_WORDS or name[0] not in _AMOUNTS | {"num", "number", "n", "max", "min"}:
+                yield steps + start, "".join(name[start:])
 
 
 def stem(column: Words) -> str:

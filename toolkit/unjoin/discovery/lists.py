@@ -11,6 +11,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from unjoin.discovery.columns.texts import NUMBER, pattern_of, some
+from unjoin.discovery.columns.values import Values, commonest
+from unjoin.schema import Kind
 
 _SEPARATORS = {"|": "bars", ";": "semicolons", ",": "commas", "\n": "line breaks"}
 _MOST_CELLS = 3000
@@ -27,11 +29,40 @@ Cell = Sequence[str]
 
 @dataclass(frozen=True)
 class Listing:
-    spelling: str
-    """How the lists are written, in words."""
+    separator: str | None
     cells: Collection[str]
     """The values that hold several items."""
     longest: int
+
+
+@dataclass(frozen=True)
+class ListColumn:
+    """A column of text in which some cells hold several items."""
+
+    column: str
+    separator: str | None
+    """None for JSON arrays."""
+    longest: int
+    """The most items in one cell."""
+    rows: int
+    """Those with several items, among the `counted` rows that are not NULL."""
+    counted: int
+    example: str
+    """The commonest cell of several items."""
+
+    @property
+    def spelling(self) -> str:
+        return f"between {_SEPARATORS[self.separator]}" if self.separator else "in JSON"
+
+
+def list_in(values: Values) -> ListColumn | None:
+    """How a column holds lists as text, if it does."""
+    may_be_text = values.column.kind is not Kind.OTHER or "JSON" in values.column.type.upper()
+    if not may_be_text or not (found := listing(values.texts)):
+        return None
+    [example] = commonest({cell: values.texts[cell] for cell in found.cells}, 1)
+    rows = values.rows_with(found.cells)
+    return ListColumn(values.name, found.separator, found.longest, rows, values.counted, example)
 
 
 def listing(texts: Collection[str]) -> Listing | None:
@@ -60,7 +91,7 @@ def _arrays(texts: Collection[str]) -> Listing | None:
         return None
     is_vector = len(set(map(len, arrays.values()))) == 1 and all(map(_are_numbers, arrays.values()))
     is_geometry = all(_are_numbers(item) for items in arrays.values() for item in items)
-    return None if is_vector or is_geometry else Listing("in JSON", lengths.keys(), max(lengths.values()))
+    return None if is_vector or is_geometry else Listing(None, lengths.keys(), max(lengths.values()))
 
 
 def _are_numbers(items: object) -> bool:
@@ -77,7 +108,7 @@ def _delimited(texts: Collection[str], separator: str) -> Listing | None:
     if _has_house_numbers(cells) or _are_labels(cells) or not (_items_roam(cells) or _items_match(cells)):
         return None
     longest = max(text.strip(separator + " ").count(separator) for text in several) + 1
-    return Listing(f"between {_SEPARATORS[separator]}", several, longest)
+    return Listing(separator, several, longest)
 
 
 def _items(text: str, separator: str) -> Cell:

@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Iterable
 
-from unjoin.audit.values import Values, commonest
 from unjoin.discovery.columns.texts import DIGIT, MOMENT, NUMBER, PLACEHOLDERS, is_sure_placeholder, some
+from unjoin.discovery.columns.values import Values, commonest
 from unjoin.schema import Kind
 
 _MANY = 20

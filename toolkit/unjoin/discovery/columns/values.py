@@ -1,4 +1,4 @@
-"""One column's distinct values and their counts. The rules on values see the rows only through this."""
+"""One column's distinct values and their counts. Judgements of values see the rows only through this."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,10 +14,10 @@ from unjoin.schema import Column, Kind
 
 
 class Values:
-    def __init__(self, column: Column, relation: Relation, position: int) -> None:
+    def __init__(self, column: Column, relation: Relation) -> None:
         self.column = column
         self.name = column.name
-        self._relation, self._position = relation, position
+        self._relation, self._position = relation, relation.names.index(column.name)
 
     @cached_property
     def _tally(self) -> tuple[CodedColumn, NDArray[np.intp]]:

@@ -1,0 +1,89 @@
+"""The keys that a designer would declare on a table, and has not."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from unjoin.discovery.columns.traits import Traits, traits_of
+from unjoin.discovery.columns.values import Values
+from unjoin.discovery.evidence import TELLING
+from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
+from unjoin.discovery.relation import Relation
+from unjoin.schema import Table
+from unjoin.theory.dependencies import Columns
+
+_LONGEST_CODE = 24
+_WIDEST_LINK = 4
+
+
+class Ground(Enum):
+    """Why some columns are taken for a key."""
+
+    CONSTRAINT = auto()
+    """A unique constraint or index enforces them already."""
+    EVIDENCE = auto()
+    """They look like identifiers, and would not be unique by chance."""
+    LINK = auto()
+    """They are all the columns of a table that only pairs things up."""
+
+
+@dataclass(frozen=True)
+class LikelyKey:
+    """Columns that hold no NULL, and in which no two rows agree."""
+
+    columns: Columns
+    is_primary: bool
+    """Whether it should be the primary key, or else a unique one."""
+    ground: Ground
+    rows: int
+
+
+def keys_to_declare(table: Table, relation: Relation) -> tuple[LikelyKey, ...]:
+    """The primary key, if the table has none and one can be found; then the other keys that nothing enforces."""
+    traits = traits_of(relation, table)
+    supported = list(dict.fromkeys(filter(None, _supported(table, relation, traits))))
+    primary = None if table.primary_key else _primary(table, relation, traits, supported)
+    others = (
+        LikelyKey(key, False, Ground.EVIDENCE, relation.rows)
+        for key in supported
+        if not any({*known} <= {*key} for known in table.keys) and not (primary and key == primary.columns)
+    )
+    return (primary, *others) if primary else tuple(others)
+
+
+def _primary(table: Table, relation: Relation, traits: Traits, supported: list[Columns]) -> LikelyKey | None:
+    declared = [key for key in table.keys if all(table.column(name).not_null for name in key)]
+    key = next(iter(declared + supported), ()) or _link_key(relation, traits)
+    if {*key} in map(set, table.keys) and traits.nullable.isdisjoint(key):
+        return LikelyKey(key, True, Ground.CONSTRAINT, relation.rows)
+    return LikelyKey(key, True, Ground.EVIDENCE if supported else Ground.LINK, relation.rows) if key else None
+
+
+def _supported(table: Table, relation: Relation, traits: Traits) -> Iterator[Columns]:
+    """The best key, its aliases and, where only surrogates identify the rows, the natural key. Any may be empty."""
+    if relation.rows < 2:
+        return
+    columns = frozenset(relation.names)
+    references = frozenset(name for key in table.foreign_keys for name in key.columns)
+    key = table.primary_key.columns if table.primary_key else supported_key(relation, traits, columns, references)
+    yield key
+    yield from alternate_keys(relation, traits, key, columns)
+    if relation.rows >= TELLING and all({*known} <= traits.surrogates for known in (key, *table.keys)):
+        natural = supported_key(relation, traits, columns - traits.surrogates, references)
+        if len(natural) != 1 or not _is_payload(table, relation, traits, natural[0]):
+            yield natural
+
+
+def _is_payload(table: Table, relation: Relation, traits: Traits, name: str) -> bool:
+    """Hashes and tokens are unique without identifying anything."""
+    values = Values(table.column(name), relation)
+    return not traits.is_identifier(name) and any(len(text) > _LONGEST_CODE for text in values.texts)
+
+
+def _link_key(relation: Relation, traits: Traits) -> Columns:
+    names, rows = relation.names, relation.rows
+    if rows < 2 or not 1 < len(names) <= _WIDEST_LINK or traits.nullable or relation.count(names) < rows:
+        return ()
+    is_minimal = all(relation.count(fewer) < rows for fewer in itertools.combinations(names, len(names) - 1))
+    return names if is_minimal and not any(traits.unfit_for_key(name, alone=False) for name in names) else ()
