@@ -8,15 +8,15 @@ import pytest
 
 from tests.choice.tables import layout
 from unjoin.discovery.relation import Relation
-from unjoin.engines import open_engine
 from unjoin.planning.choice import choose
 from unjoin.planning.outline import Guidance
+from unjoin.sources import open_source
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def outlines(path):
-    with open_engine(str(path)) as engine:
+    with open_source(str(path)) as engine:
         relations = {table: Relation.of(engine.read(table)) for table in engine.catalog.select()}
         return {
             table.name.name: choose(relation, table, engine.catalog, Guidance())

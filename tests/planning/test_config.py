@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unjoin import UnjoinError
-from unjoin.planning.config import LARGEST, load_steering, record
+from unjoin.planning.config import load_steering, record
 from unjoin.planning.options import steering_from
 from unjoin.planning.steering import Ignore, Keys, Naming, Steering, TableSteering
+from unjoin.settings import LARGEST
 from unjoin.theory import FD, MVD, Form
 
 FULL = """\

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Self
 
-from unjoin.api.arguments import checked, require
+from unjoin.api.arguments import checked, with_checks
 from unjoin.api.auditing import Auditing
 from unjoin.api.checking import Checking
 from unjoin.api.discovering import Discovering
@@ -31,14 +32,53 @@ class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing)
         self.close()
 
 
-def connect(target: str | PathLike[str] | object, *, memory_limit: str | int | None = None) -> Database:
-    """Open a SQLite, DuckDB, CSV or Parquet file, a SQLAlchemy or Spark Connect URL, or a live SparkSession.
+@with_checks
+def connect(
+    target: str | PathLike[str] | object,
+    *,
+    memory_limit: str | int | None = None,
+    types: Mapping[str, str] | None = None,
+    null: str | Sequence[str] = (),
+    encoding: str | None = None,
+    separator: str | None = None,
+    header: int | None = None,
+    date_order: str | None = None,
+    decimal_mark: str | None = None,
+    fill_down: str | Sequence[str] = (),
+    snake_case: bool = False,
+    file_column: str | None = None,
+    config: str | PathLike[str] | None = None,
+) -> Database:
+    """Open a database, or read a [source](files.md) as one.
+
+    `target` is one of these:
+
+    - the path of a SQLite or DuckDB file, a SQLAlchemy or Spark Connect URL;
+    - the path of a data file or a folder, a glob, or a list of those;
+    - a pandas, Polars or Arrow table, or a dictionary of them by name;
+    - an open sqlite3 or DuckDB connection, a SQLAlchemy Engine or a SparkSession, which stays open.
 
     `memory_limit` is a size such as `"2GB"`, or a number of bytes. A table too large for it is searched by samples
     and proved by SQL. By default it is the machine's memory, and 80 MB on Spark.
-    """
-    from unjoin.engines import open_engine
-    from unjoin.memory import parse_size
 
-    require("memory_limit", memory_limit, str | int | None)
-    return Database(open_engine(target, None if memory_limit is None else parse_size(memory_limit)))
+    The other keywords are the [options for reading](files.md#options), as in `types={"zip": "text"}`. They add to the
+    `[read]` section of the unjoin.toml at `config`. Afterwards `db.reading` says how each table and column was read.
+    """
+    from unjoin.memory import parse_size
+    from unjoin.sources import open_source
+    from unjoin.sources.options import ReadOptions
+
+    options = ReadOptions(
+        types=tuple((types or {}).items()),
+        null=(null,) if isinstance(null, str) else tuple(null),
+        encoding=encoding,
+        separator=separator,
+        header=header,
+        date_order=date_order,
+        decimal_mark=decimal_mark,
+        fill_down=(fill_down,) if isinstance(fill_down, str) else tuple(fill_down),
+        snake_case=snake_case,
+        file_column=file_column,
+        config=config,
+    )
+    return Database(open_source(target, None if memory_limit is None else parse_size(memory_limit), options), options)

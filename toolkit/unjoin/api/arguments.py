@@ -8,11 +8,13 @@ from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin
+from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
 from unjoin.errors import UnjoinError
 
 Class = TypeVar("Class", bound=type)
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
 
 class _Ours:
@@ -28,13 +30,15 @@ def checked(owner: Class) -> Class:
     """Check the arguments of each public method, inherited ones too."""
     for name, method in inspect.getmembers(owner, inspect.isfunction):
         if not name.startswith("_"):
-            setattr(owner, name, _checking(method))
+            setattr(owner, name, with_checks(method))
     return owner
 
 
-def _checking(method: Callable[..., Any]) -> Callable[..., Any]:
+def with_checks(method: Callable[Given, Result]) -> Callable[Given, Result]:
+    """Check the arguments of one function."""
+
     @functools.wraps(method)
-    def call(*arguments: Any, **keywords: Any) -> Any:
+    def call(*arguments: Given.args, **keywords: Given.kwargs) -> Result:
         signature = inspect.signature(method)
         try:
             given = signature.bind(*arguments, **keywords).arguments

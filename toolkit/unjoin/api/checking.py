@@ -58,11 +58,11 @@ class Checking(Verbs):
     def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:
         """Compare some tables, or all, row for row with the tables or views of the same names in another database."""
         from unjoin.checks import compare_tables
-        from unjoin.engines import open_engine
+        from unjoin.sources import open_source
 
         if isinstance(new, Verbs):
             return compare_tables(self.engine, new.engine, tables, witnesses=_counted(witnesses))
-        with open_engine(new) as other:
+        with open_source(new, self.engine.memory_limit, self._options) as other:
             return compare_tables(self.engine, other, tables, witnesses=_counted(witnesses))
 
     def verify_parts(self, table: str, parts: Sequence[str], *, witnesses: int = 5) -> Verification:

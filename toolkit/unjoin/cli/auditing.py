@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from unjoin.api import connect
-from unjoin.cli.common import Format, MemoryOption, TablesArgument, finish
+from unjoin.cli.common import DATABASE, Format, MemoryOption, TablesArgument, finish
+from unjoin.cli.reading import Reader, reading
 from unjoin.cli.steering import ConfigOption, NoConfigOption, config_path
 from unjoin.errors import UnjoinError, import_extra
 
@@ -34,10 +34,9 @@ class Threshold(StrEnum):
 
 
 @commands.command()
+@reading
 def audit(
-    database: Annotated[
-        str | None, typer.Argument(metavar="DB", help="A SQLite, DuckDB, CSV or Parquet file, or a database URL.")
-    ] = None,
+    database: Annotated[str | None, typer.Argument(metavar="DB", help=DATABASE)] = None,
     tables: TablesArgument = None,
     report: Annotated[
         Report | None, typer.Option("--format", help="Default: by the extension of -o, or else text.")
@@ -60,6 +59,8 @@ def audit(
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
     memory_limit: MemoryOption = None,
+    *,
+    reader: Reader,
 ) -> None:
     """Review a database's design: findings, each with evidence and a fix.
 
@@ -83,10 +84,11 @@ def audit(
     if report is Report.HTML:
         import_extra("pygraphviz", "html", "the HTML report")
     config = config_path(config, no_config)
-    with connect(database, memory_limit=memory_limit) as db:
+    sources, tables = reader.sources(database, tables)
+    with reader.connect(sources, memory_limit=memory_limit) as db:
         if output:
-            check_destination(output, [db.engine.path, baseline, write_baseline, config])
-        result = db.audit(*tables or (), config=config, baseline=baseline, write_baseline=write_baseline, redact=redact)
+            check_destination(output, [*db.engine.files, baseline, write_baseline, config])
+        result = db.audit(*tables, config=config, baseline=baseline, write_baseline=write_baseline, redact=redact)
         _deliver(result, report, output, everything)
     raise typer.Exit(int(fail_on is not Threshold.NEVER and result.fails(fail_on)))
 

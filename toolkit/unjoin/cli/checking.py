@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from unjoin.api import connect
 from unjoin.cli.common import (
     DatabaseArgument,
     Format,
@@ -14,6 +13,7 @@ from unjoin.cli.common import (
     finish,
     finish_with_sql,
 )
+from unjoin.cli.reading import Reader, reading
 from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
@@ -24,7 +24,10 @@ WitnessesOption = Annotated[
 
 
 @commands.command()
-def inspect(database: DatabaseArgument, tables: TablesArgument = None, output: FormatOption = Format.TEXT) -> None:
+@reading
+def inspect(
+    database: DatabaseArgument, tables: TablesArgument = None, output: FormatOption = Format.TEXT, *, reader: Reader
+) -> None:
     """Describe tables: columns, keys, indexes, triggers, row counts.
 
     \b
@@ -33,12 +36,14 @@ def inspect(database: DatabaseArgument, tables: TablesArgument = None, output: F
     """
     from unjoin.reports.inspection import show_inspection
 
-    with connect(database) as db:
-        result = db.inspect(*tables or ())
-    finish(result, output, show_inspection)
+    sources, tables = reader.sources(database, tables)
+    with reader.connect(sources) as db:
+        result = db.inspect(*tables)
+    reader.finish(result, output, show_inspection)
 
 
 @commands.command()
+@reading
 def check(
     database: DatabaseArgument,
     table: TableArgument,
@@ -46,6 +51,8 @@ def check(
     sql: Annotated[bool, typer.Option("--sql", help="Print the query instead of running it.")] = False,
     witnesses: WitnessesOption = 5,
     output: FormatOption = Format.TEXT,
+    *,
+    reader: Reader,
 ) -> None:
     """Test one MVD, FD or key, and show the rows that break it.
 
@@ -63,7 +70,7 @@ def check(
     """
     from unjoin.reports.checks import show_check
 
-    with connect(database) as db:
+    with reader.connect(database) as db:
         if sql:
             finish_with_sql(db.check_sql(table, dependency), output)
         result = db.check(table, dependency, witnesses=witnesses)
@@ -71,6 +78,7 @@ def check(
 
 
 @commands.command()
+@reading
 def verify(
     original: Annotated[str, typer.Argument(metavar="ORIGINAL", help="The database whose tables are the reference.")],
     new: Annotated[str | None, typer.Argument(metavar="NEW", help="The database to compare with it.")] = None,
@@ -81,6 +89,8 @@ def verify(
     ] = None,
     witnesses: WitnessesOption = 5,
     output: FormatOption = Format.TEXT,
+    *,
+    reader: Reader,
 ) -> None:
     """Compare tables row for row, and show lost and invented rows.
 
@@ -95,7 +105,7 @@ def verify(
     from unjoin.reports.checks import show_verification
     from unjoin.theory.syntax import parse_names
 
-    with connect(original) as db:
+    with reader.connect(original, alone=new is None) as db:
         if new is not None and table is None and not parts:
             result = db.verify(new, *tables or (), witnesses=witnesses)
         elif new is None and table is not None and parts:

@@ -20,9 +20,8 @@ class Format(StrEnum):
     JSON = "json"
 
 
-DatabaseArgument = Annotated[
-    str, typer.Argument(metavar="DB", help="A SQLite, DuckDB, CSV or Parquet file, or a database URL.")
-]
+DATABASE = "A SQLite or DuckDB file, a database URL, or a data file, folder or glob."
+DatabaseArgument = Annotated[str, typer.Argument(metavar="DB", help=DATABASE)]
 TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="A table or view.")]
 TablesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="TABLE", help="The tables to work on. Default: all.")

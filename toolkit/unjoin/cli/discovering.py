@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from unjoin.api import Database, connect
+from unjoin.api import Database
 from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, finish
+from unjoin.cli.reading import Reader, reading
 from unjoin.errors import UnjoinError
 from unjoin.text import listed
 
@@ -22,6 +23,7 @@ class Kind(StrEnum):
 
 
 @commands.command()
+@reading
 def discover(
     database: DatabaseArgument,
     table: Annotated[
@@ -49,6 +51,8 @@ def discover(
     exclude: Annotated[list[str] | None, typer.Option(metavar="COLUMNS", help="Leave these columns out.")] = None,
     memory_limit: MemoryOption = None,
     output: FormatOption = Format.TEXT,
+    *,
+    reader: Reader,
 ) -> None:
     """Find a table's keys, FDs, MVDs and likely foreign keys.
 
@@ -63,7 +67,7 @@ def discover(
     """
     from unjoin.reports import discovery as report
 
-    with connect(database, memory_limit=memory_limit) as db:
+    with reader.connect(database, memory_limit) as db:
         if table is None and set(kinds or ()) == {Kind.FK}:
             if include or exclude or time_limit is not None:
                 raise UnjoinError(

@@ -19,7 +19,8 @@ class _Command(TyperCommand):
             if parameter.param_type_name == "argument":
                 sections.setdefault("Arguments", []).append((name.split()[0], text.removesuffix("  [required]")))
             else:
-                sections.setdefault("Options", []).append((re.sub("[<>]", "", name), text))
+                title = getattr(parameter, "rich_help_panel", None) or "Options"
+                sections.setdefault(title, []).append((re.sub("[<>]", "", name), text))
         for title, rows in sections.items():
             with formatter.section(title):
                 formatter.write_dl(rows)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from unjoin.api import Database, connect
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, TablesArgument, finish
+from unjoin.api import Database
+from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, TablesArgument
+from unjoin.cli.reading import Reader, reading
 from unjoin.cli.steering import steered
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
@@ -26,6 +27,7 @@ RepairOption = Annotated[
 
 
 @commands.command()
+@reading
 @steered
 def normalize(
     database: DatabaseArgument,
@@ -34,6 +36,7 @@ def normalize(
     new: Annotated[Path, typer.Option("--output", "-o", metavar="NEW", help="The database file to write.")],
     force: Annotated[bool, typer.Option("--force", help="Replace NEW if it exists.")] = False,
     options: "Options",
+    reader: Reader,
     repair: RepairOption = None,
     memory_limit: MemoryOption = None,
     output: FormatOption = Format.TEXT,
@@ -50,12 +53,14 @@ def normalize(
     """
     from unjoin.reports.plan import show_normalized
 
-    with connect(database, memory_limit=memory_limit) as db, _showing_broken_assumptions(db, repair, output):
-        result = db.normalize(new, *tables or (), force=force, **options)
-    finish(result, output, show_normalized)
+    sources, tables = reader.sources(database, tables)
+    with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output):
+        result = db.normalize(new, *tables, force=force, **options)
+    reader.finish(result, output, show_normalized)
 
 
 @commands.command()
+@reading
 @steered
 def plan(
     database: DatabaseArgument,
@@ -72,6 +77,7 @@ def plan(
         bool, typer.Option("--interactive", "-i", help="Ask about each split, and keep the answers in unjoin.toml.")
     ] = False,
     options: "Options",
+    reader: Reader,
     repair: RepairOption = None,
     memory_limit: MemoryOption = None,
     output: FormatOption = Format.TEXT,
@@ -91,15 +97,16 @@ def plan(
 
     if not folder and (style != "sql" or title):
         raise UnjoinError("--style and --title describe the files to write; add -o DIR")
-    with connect(database, memory_limit=memory_limit) as db, _showing_broken_assumptions(db, repair, output):
+    sources, tables = reader.sources(database, tables)
+    with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output):
         if interactive:
             from unjoin.cli.interview import interview
 
-            tables, options = interview(db, tables or [], options)
-        result = db.plan(*tables or (), **options)
+            tables, options = interview(db, tables, options)
+        result = db.plan(*tables, **options)
         result.designs.require_named()
         written = result.write(folder, name=title, style=style) if folder and result.plans else None
-    finish(result, output, lambda screen, plan: show_plan(screen, plan, written))
+    reader.finish(result, output, lambda screen, plan: show_plan(screen, plan, written))
 
 
 @contextmanager

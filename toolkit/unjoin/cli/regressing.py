@@ -8,6 +8,7 @@ import typer
 
 from unjoin.api import connect
 from unjoin.cli.common import DatabaseArgument, Format, FormatOption, finish, finish_with_sql
+from unjoin.cli.reading import Reader, reading
 from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
@@ -54,6 +55,7 @@ def _regress() -> None:
 
 
 @regress.command()
+@reading
 def fit(
     database: DatabaseArgument,
     source: Source,
@@ -81,6 +83,8 @@ def fit(
     replace: Annotated[bool, typer.Option("--replace", help="Replace a kept model of that name.")] = False,
     picture: Annotated[Path | None, typer.Option("--plot", metavar="FILE", help="Draw it, as .png or .svg.")] = None,
     output: FormatOption = Format.TEXT,
+    *,
+    reader: Reader,
 ) -> None:
     """Fit a model; with --name, keep it in the database.
 
@@ -98,7 +102,7 @@ def fit(
         from unjoin.reports.regression_plots import require_drawable
 
         require_drawable(picture)
-    with connect(database) as db:
+    with reader.connect(database) as db:
         model = db.regress.fit(
             source,
             target,
@@ -124,6 +128,7 @@ def fit(
 
 
 @regress.command()
+@reading
 def cost(
     database: DatabaseArgument,
     source: Source,
@@ -139,6 +144,8 @@ def cost(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most rows to show.")] = 1000,
     sql: Sql = False,
     output: FormatOption = Format.TEXT,
+    *,
+    reader: Reader,
 ) -> None:
     """Work out the cost J of given coefficients.
 
@@ -150,7 +157,7 @@ def cost(
     """
     from unjoin.reports.regression import show_cost
 
-    with connect(database) as db:
+    with reader.connect(database) as db:
         verb = db.regress.cost_sql if sql else partial(db.regress.cost, limit=limit)
         result = verb(
             source,

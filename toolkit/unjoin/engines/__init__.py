@@ -1,4 +1,4 @@
-"""One adapter for each kind of database. No code outside this package asks which one it has."""
+"""One adapter for each kind of database. No code outside this package and `sources` asks which one it has."""
 
 import importlib
 import os
@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from unjoin.engines.base import Engine
-from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.errors import UnjoinError
-from unjoin.text import listed
 
-__all__ = ["Engine", "open_engine"]
+__all__ = ["Engine", "find_engine", "open_engine", "scheme_of"]
 
 _BY_SCHEME = {
     "postgresql": "postgresql.engine.PostgresqlEngine",
@@ -20,32 +18,37 @@ _BY_SCHEME = {
     "sc": "spark.engine.SparkEngine",
 }
 _BY_PACKAGE = {"pyspark": "spark.engine.SparkEngine"}
-_BY_HEADER = {
-    rb"(?s).{8}DUCK.{2}\x00": "duckdb.engine.DuckdbEngine",
-    rb"PAR1[\x00-\x1f]": "files.engine.ParquetEngine",
-}
 _FILE_SCHEMES = ("sqlite", "duckdb")
-_CSV_NAME = re.compile(r"(?i).*\.(csv|tsv|tab|psv|txt)(\.gz)?")
+_DUCKDB_HEADER = re.compile(rb"(?s).{8}DUCK.{2}\x00")
 
 
 def open_engine(target: object, memory_limit: int | None = None) -> Engine:
-    """Open a file, a URL or a live session, read-only."""
-    if isinstance(target, str) and (url := re.match(r"(\w+)(\+\w+)?://", target)):
-        return _open_url(target, url[1].lower(), memory_limit)
-    if isinstance(target, str | os.PathLike):
-        return _open_file(Path(target), memory_limit)
-    if adapter := _BY_PACKAGE.get(type(target).__module__.partition(".")[0]):
-        return _load(adapter)(target, memory_limit)
-    raise UnjoinError(f"cannot connect to a {type(target).__name__}; give a path, a URL or a SparkSession")
+    """Open a database's file, URL or live session, read-only. What a user names goes to `sources.open_source`."""
+    if engine := find_engine(target, memory_limit):
+        return engine
+    raise UnjoinError(f"{target} is not a SQLite or DuckDB database; make one of it with normalize -o")
 
 
-def _open_url(url: str, scheme: str, memory_limit: int | None) -> Engine:
-    if scheme in _BY_SCHEME:
-        return _load(_BY_SCHEME[scheme])(url, memory_limit)
-    if scheme not in _FILE_SCHEMES:
-        raise UnjoinError(
-            f"{scheme}:// is not supported; use a file, or one of {listed([*_FILE_SCHEMES, *_BY_SCHEME])}"
-        )
+def find_engine(target: object, memory_limit: int | None = None) -> Engine | None:
+    """The target, opened, if one of the engines runs it."""
+    if scheme := scheme_of(target):
+        if scheme in _FILE_SCHEMES:
+            return open_engine(_file_of(str(target), scheme), memory_limit)
+        adapter = _BY_SCHEME.get(scheme)
+    elif isinstance(target, str | os.PathLike):
+        return _find_file(Path(target), memory_limit)
+    else:
+        adapter = _BY_PACKAGE.get(type(target).__module__.partition(".")[0])
+    return _load(adapter)(target, memory_limit) if adapter else None
+
+
+def scheme_of(target: object) -> str | None:
+    """A URL's kind of database, without its driver."""
+    url = re.match(r"(\w+)(\+\w+)?://", target) if isinstance(target, str) else None
+    return url[1].lower() if url else None
+
+
+def _file_of(url: str, scheme: str) -> Path:
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 
@@ -55,14 +58,16 @@ def _open_url(url: str, scheme: str, memory_limit: int | None) -> Engine:
         database = None
     if not database:
         raise UnjoinError(f"that URL names no file; write it as {scheme}:///path/to/file")
-    return _open_file(Path(database), memory_limit)
+    return Path(database)
 
 
-def _open_file(path: Path, memory_limit: int | None) -> Engine:
+def _find_file(path: Path, memory_limit: int | None) -> Engine | None:
+    from unjoin.engines.sqlite.engine import SqliteEngine
+
     if not path.exists():
         raise UnjoinError(f"{path} does not exist; check the path")
     if not path.is_file():
-        raise UnjoinError(f"{path} is not a regular file; name a SQLite, DuckDB, CSV or Parquet file")
+        raise UnjoinError(f"{path} is not a regular file; save its contents to a file, and name that")
     if not os.access(path, os.R_OK):
         raise UnjoinError(f"{path} cannot be read; check its permissions")
     if not path.stat().st_size:
@@ -73,16 +78,8 @@ def _open_file(path: Path, memory_limit: int | None) -> Engine:
         return database
     database.close()
     with path.open("rb") as file:
-        header = file.read(16)
-    for pattern, adapter in _BY_HEADER.items():
-        if re.match(pattern, header):
-            return _load(adapter)(path, memory_limit)
-    if _CSV_NAME.fullmatch(path.name):
-        return _load("files.engine.CsvEngine")(path, memory_limit)
-    raise UnjoinError(
-        f"{path} is not a SQLite, DuckDB or Parquet file, or it is encrypted or truncated; "
-        "decrypt or restore it first, or name it *.csv if it is delimited text"
-    )
+        is_duckdb = _DUCKDB_HEADER.match(file.read(16))
+    return _load("duckdb.engine.DuckdbEngine")(path, memory_limit) if is_duckdb else None
 
 
 def _load(adapter: str) -> Callable[[Any, int | None], Engine]:

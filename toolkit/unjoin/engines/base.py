@@ -41,7 +41,7 @@ class Engine(ABC):
     path: Path | None = None
     """The file, for an engine that keeps a database in one."""
     is_database: ClassVar[bool] = True
-    """False for a CSV or Parquet file, which no script can migrate: `copy_to` makes a database of it."""
+    """False for a source such as a CSV file, which no script can migrate: `copy_to` makes a database of it."""
     declares_keys: ClassVar[bool] = True
     """Whether its tables can have keys and indexes at all."""
     alters_keys: ClassVar[bool] = True
@@ -59,6 +59,11 @@ class Engine(ABC):
 
     _counts: dict[TableName, int] | None = None
     """The tables counted in this snapshot; None outside one."""
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The user's files that it reads: none for a server, or for tables in Python."""
+        return (self.path,) if self.path else ()
 
     @property
     def room(self) -> int:

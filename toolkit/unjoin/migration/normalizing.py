@@ -45,7 +45,7 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
         planned.designs.require_named()
         uncompacted = database.ddl.write_migrated(planned.change, draft)
     rows = sum(each.design.rows for each in planned.plans)
-    sizes = engine.path.stat().st_size, output.stat().st_size
+    sizes = sum(file.stat().st_size for file in engine.files), output.stat().st_size
     return Normalized(planned, output, rows, *sizes, time.perf_counter() - start, uncompacted)
 
 

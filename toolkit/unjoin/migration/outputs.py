@@ -18,7 +18,7 @@ def new_file(path: Path, engine: Engine, *, force: bool = False, remedy: str) ->
     """Give a path in a private folder. What is written there becomes `path` if the context ends well."""
     if engine.path is None:
         raise UnjoinError(f"{engine.label} is not a file that can be copied; use the server's own tools for that")
-    _require_free(path, engine.path, force, remedy)
+    _require_free(path, engine.files, force, remedy)
     try:
         folder = tempfile.TemporaryDirectory(prefix=".unjoin-", dir=path.parent)
     except OSError as error:
@@ -29,7 +29,7 @@ def new_file(path: Path, engine: Engine, *, force: bool = False, remedy: str) ->
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         copy_permissions(engine.path, draft)
-        _require_free(path, engine.path, force, remedy)
+        _require_free(path, engine.files, force, remedy)
         for side_file in _side_files(path):
             side_file.unlink(missing_ok=True)
         draft.replace(path)
@@ -39,9 +39,9 @@ def _side_files(path: Path) -> list[Path]:
     return [Path(f"{path}{suffix}") for suffix in _SIDE_FILES]
 
 
-def _require_free(path: Path, source: Path, force: bool, remedy: str) -> None:
-    is_side_file = path.resolve() in _side_files(source.resolve())
-    if is_side_file or (path.exists() and path.samefile(source)):
+def _require_free(path: Path, sources: tuple[Path, ...], force: bool, remedy: str) -> None:
+    is_side_file = any(path.resolve() in _side_files(source.resolve()) for source in sources)
+    if is_side_file or (path.exists() and any(map(path.samefile, sources))):
         raise UnjoinError(f"{path} is the input itself; name a new file, or change it in place with plan -o and apply")
     if path.exists() and not path.is_file():
         raise UnjoinError(f"{path} is not a regular file; name a file to write")

@@ -1,9 +1,7 @@
 """unjoin.toml: the decisions about one database, in a file that can be reviewed and versioned."""
 
 import re
-import tomllib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -12,15 +10,12 @@ from typing import Any
 from unjoin.errors import UnjoinError
 from unjoin.paths import copy_permissions, replacing
 from unjoin.planning.steering import TARGETS, Ignore, Keys, Naming, Steering, TableSteering, column_list, one_of
+from unjoin.settings import parsed, settings_text, within
 from unjoin.text import resolve
 from unjoin.theory import Dependency, parse
 from unjoin.theory.dependencies import Columns
 
 FORMAT = 1
-LARGEST = 1_000_000
-"""Bytes in the file."""
-_DEEP_KEY = re.compile(r"^(?:[^.\n]*+\.){500}", re.MULTILINE)
-"""tomllib takes quadratic time and memory over the parts of a dotted key."""
 
 Reader = Callable[[Any], Any]
 
@@ -29,54 +24,23 @@ def load_steering(path: str | PathLike[str] | None) -> Steering:
     """Read a steering file. With no path, nothing is decided."""
     if path is None:
         return Steering()
-    with _within(str(path)):
-        document = _parsed(_read(Path(path)))
+    with within(str(path)):
+        document = parsed(settings_text(Path(path)))
         version = next((value for key, value in document.items() if key.lower() == "format"), FORMAT)
         if re.fullmatch("[0-9]{1,9}", str(version)) and int(version) > FORMAT:
             raise UnjoinError(f"it is in format {version}, and this unjoin reads format {FORMAT}; upgrade unjoin")
         settings = _section(document, _TOP)
     settings.pop("format", None)
+    settings.pop("read", None)
     ignores = settings.pop("audit", {}).get("ignore", ())
     return Steering(**settings, ignores=ignores, origin=str(path))
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST + 1)
-        if len(content) > LARGEST:
-            raise UnjoinError(f"it is larger than {LARGEST:,} bytes; check that it is a steering file")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise UnjoinError(f"{error.strerror}; check the path") from None
-    except UnicodeDecodeError:
-        raise UnjoinError("it is not UTF-8 text; save it as UTF-8") from None
-
-
-def _parsed(text: str) -> dict[str, Any]:
-    try:
-        if not _DEEP_KEY.search(text):
-            return tomllib.loads(text)
-    except ValueError as error:
-        raise UnjoinError(f"it is not valid TOML: {error}; correct it there") from None
-    except RecursionError:
-        pass
-    raise UnjoinError("a line is nested too deeply, or has 500 dots; spread it over several lines")
-
-
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except UnjoinError as error:
-        raise UnjoinError(f"{place}: {error}") from None
 
 
 def _section(value: Any, readers: dict[str, Reader]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for written, item in _mapping(value).items():
         key = resolve(written, list(readers), "setting", "it")
-        with _within(key):
+        with within(key):
             if key in settings:
                 raise UnjoinError("it is set twice; keep one")
             settings[key] = readers[key](item)
@@ -133,7 +97,7 @@ def _names(value: Any) -> tuple[Naming, ...]:
 def _tables(value: Any) -> tuple[TableSteering, ...]:
     tables = []
     for name, section in _mapping(value).items():
-        with _within(name):
+        with within(name):
             tables.append(TableSteering(name, **_section(section, _TABLE), stored=True))
     return tuple(tables)
 
@@ -158,6 +122,7 @@ _TOP = _SHARED | {
     "strict": _flag,
     "skip": _list_of(_text),
     "tables": _tables,
+    "read": _mapping,  # unjoin.sources.options reads it
     "audit": lambda value: _section(value, {"ignore": _list_of(_ignore)}),
 }
 
@@ -166,7 +131,7 @@ def record(path: Path, decisions: Sequence[TableSteering], skip: Sequence[str] =
     """Add assumptions, rejections, names and skipped tables to a steering file, keeping its comments and layout."""
     import tomlkit
 
-    document = tomlkit.parse(_read(path)) if path.exists() else tomlkit.document()
+    document = tomlkit.parse(settings_text(path)) if path.exists() else tomlkit.document()
     _entry(document, "format", FORMAT)
     _extend(document, "skip", skip)
     for each in decisions:

@@ -59,7 +59,7 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
         screen.paragraph(sentence)
     if designs:
         screen.paragraph("unjoin plan gives the evidence, and all that the new keys and views refuse.", style="dim")
-    sizes = f"{decimal(result.bytes_after)}, from {decimal(result.bytes_before)}"
+    sizes = decimal(result.bytes_after) + (f", from {decimal(result.bytes_before)}" if result.bytes_before else "")
     screen.paragraph(f"Wrote {result.output} ({plan.engine.name}): {sizes}.")
     if result.uncompacted:
         screen.paragraph(f"It is whole but keeps free space, which later writes will use: {result.uncompacted}.")

@@ -14,14 +14,14 @@ from sqlglot import exp
 from unjoin import progress, sql
 from unjoin.engines.base import Engine
 from unjoin.engines.duckdb.engine import SETTINGS, DuckdbEngine
-from unjoin.engines.files.delimited import load_cells
-from unjoin.engines.files.inference import infer, is_plain_number
-from unjoin.engines.files.layout import layout_of
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.engines.sqlite.loading import load
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.paths import copy_permissions, create_like
 from unjoin.schema import Column, Kind, Table
+from unjoin.sources.delimited import load_cells
+from unjoin.sources.inference import infer, is_plain_number
+from unjoin.sources.layout import layout_of
 from unjoin.text import fresh, listed
 
 _SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".db3")

@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import Engine
-from unjoin.engines.files.layout import Layout
 from unjoin.errors import QueryError, UnjoinError
+from unjoin.sources.layout import Layout
 
 _LONGEST_LINE = 2**24
 _MOST_REJECTS = 10_000

@@ -1,1 +1,0 @@
-"""CSV and Parquet files, each read by DuckDB as a database of one table."""

@@ -1,0 +1,75 @@
+"""How a source was read: all that was converted, set aside or left in doubt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from unjoin.text import counted
+
+
+@dataclass(frozen=True)
+class OddCell:
+    row: int
+    """Among the table's rows, counted from 1."""
+    text: str
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    name: str
+    type: str
+    """As DuckDB spells it."""
+    how: str = ""
+    """What was done to its cells, where they were not already written as the type is."""
+    missing: tuple[str, ...] = ()
+    """The words in it that became NULL."""
+    odd: int = 0
+    """The number of cells that are not of its type, and went to the table of exceptions."""
+    examples: tuple[OddCell, ...] = ()
+    doubt: str | None = None
+    """Why it stays text until an option settles it. No database is written meanwhile."""
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """A line of a file that is not a row of its table."""
+
+    origin: str
+    line: int
+    what: str
+    text: str
+
+
+@dataclass(frozen=True)
+class TableReading:
+    table: str
+    origins: tuple[str, ...]
+    """The files or sheets."""
+    format: str
+    """With the encoding, for text."""
+    rows: int
+    columns: tuple[ColumnReading, ...]
+    set_aside: tuple[SetAside, ...] = ()
+    exceptions: str | None = None
+    """The table that holds its odd cells."""
+    as_above: tuple[str, ...] = ()
+    """The columns whose blanks seem to stand for the value above them, and were not filled."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    tables: tuple[TableReading, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was passed over: files, sheets, statements and constraints."""
+
+    def cautions(self) -> Iterator[str]:
+        """What bears on any answer about the rows, without a value from them."""
+        for table in self.tables:
+            if lines := len(table.set_aside):
+                yield f"{table.table}: {counted(lines, 'line')} set aside"
+            if odd := sum(column.odd for column in table.columns):
+                yield f"{table.table}: {counted(odd, 'odd cell')} read as NULL"
+            if doubts := sum(column.doubt is not None for column in table.columns):
+                yield f"{table.table}: {counted(doubts, 'ambiguous column')} left as text"
+            if table.as_above:
+                yield f'{table.table}: blanks seem to mean "as above", which --fill-down fills'
