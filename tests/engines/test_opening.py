@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import unjoin
-from unjoin.engines.sqlite import engine as sqlite_engine
+from unjoin.engines.sqlite import connection as sqlite_connection
 
 files = pytest.mark.engines("sqlite", "duckdb", reason="about database files")
 
@@ -51,7 +51,7 @@ def test_the_header_tells_the_engine_and_urls_work(site, tmp_path):
 
 @files
 def test_a_locked_file(site, cli, monkeypatch):
-    monkeypatch.setattr(sqlite_engine, "LOCK_PATIENCE", 0.01)
+    monkeypatch.setattr(sqlite_connection, "LOCK_PATIENCE", 0.01)
     site.load("garden")
     driver, lock = {"sqlite": ("sqlite3", "BEGIN EXCLUSIVE"), "duckdb": ("duckdb", "SELECT 1")}[site.name]
     hold = f"import {driver}; c = {driver}.connect({site.target!r}); c.execute({lock!r}); print(flush=True); input()"

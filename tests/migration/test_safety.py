@@ -26,7 +26,7 @@ from tests.migration.support import (
     written,
 )
 from unjoin import UnjoinError
-from unjoin.engines.sqlite import engine as sqlite_engine
+from unjoin.engines.sqlite import connection as sqlite_connection
 
 CHILD = "CREATE TABLE notes (sale INTEGER REFERENCES orders (id) {}); INSERT INTO notes VALUES (1)"
 JOURNALS = pytest.mark.parametrize("journal", ["delete", "wal"])
@@ -327,7 +327,7 @@ def test_a_kill_or_a_full_disk_leaves_duckdb_whole(site, folder):
 @JOURNALS
 @pytest.mark.parametrize("holding", ["BEGIN IMMEDIATE", "BEGIN; SELECT * FROM orders"])
 def test_a_competing_writer_or_reader(site, folder, journal, holding, monkeypatch):
-    monkeypatch.setattr(sqlite_engine, "LOCK_PATIENCE", 0.02)
+    monkeypatch.setattr(sqlite_connection, "LOCK_PATIENCE", 0.02)
     site.run(f"PRAGMA journal_mode = {journal}")
     outcomes = [state(site), after(site, folder)]
     goes_ahead = journal == "wal" and "SELECT" in holding

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import make_url
 
 import unjoin
-from unjoin.engines.postgresql import connection
+from unjoin.engines.postgresql import login
 from unjoin.errors import QueryError, UnjoinError
 
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's connections")
@@ -50,7 +50,7 @@ def test_a_failed_connection_is_one_line_without_the_password(cli, closed_port, 
 )
 def test_a_url_whose_password_could_pass_for_a_host_is_refused(url):
     with pytest.raises(UnjoinError, match=r"cannot be read.*%40") as raised:
-        connection.parse(url)
+        login.parse(url)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
 
 

@@ -7,18 +7,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlglot import exp
 
 from unjoin import sql
+from unjoin.engines.connection import Connection
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind
-
-if TYPE_CHECKING:
-    from unjoin.engines.base import Engine
 
 Array = NDArray[np.floating[Any]]
 Columns = Sequence[Array] | Array
@@ -82,7 +80,7 @@ class Analytics(ABC):
     cast_example: ClassVar[str] = "TRY_CAST({} AS DOUBLE)"
     days_example: ClassVar[str] = "extract(epoch FROM {}) / 86400"
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Connection) -> None:
         self.engine = engine
 
     @abstractmethod

@@ -4,6 +4,7 @@ sqlglot's parser rejects some valid SQLite definitions and changes the meaning o
 """
 
 import re
+import string
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,11 @@ SQLITE = re.compile(
     _COMMON.format(more_quotes=r"| `[^`]*(?:``[^`]*)*` | \[[^\]]*\]"), re.VERBOSE | re.DOTALL | re.ASCII
 )
 _DEEPEST = 200
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_RESERVED = {"AND", "OR", "NOT", "NULL", "IS", "IN", "CASE", "WHEN", "THEN", "ELSE", "COLLATE", "DISTINCT", "FROM"}
+_AFTER_OPERANDS = {"END", "ASC", "DESC", "LIKE", "GLOB", "MATCH", "REGEXP"}
+"""Keywords that SQLite also takes as the bare name of a column."""
+_BEFORE_OPERANDS = (_RESERVED | _AFTER_OPERANDS | {"BETWEEN", "ESCAPE"}) - {"NULL", "END"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +101,34 @@ def after(tokens: Sequence[Token], keyword: str) -> Sequence[Token]:
     return next((tokens[i + 1 :] for i, token in enumerate(tokens) if token.keyword == keyword), ())
 
 
-def mentioned(tokens: Sequence[Token], names: Iterable[str]) -> tuple[str, ...]:
-    """Which of some column names an expression uses."""
-    used = set(_identifiers(tokens))
-    return tuple(name for name in names if name.lower() in used)
+def folded(name: str) -> str:
+    """A name as SQLite and DuckDB compare it: only ASCII letters have two cases."""
+    return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)
 
 
-def _identifiers(tokens: Sequence[Token]) -> Iterator[str]:
-    for token, following in zip(tokens, [*tokens[1:], None], strict=False):
-        is_call = token.kind == "word" and following is not None and following.kind == "group"
-        if token.kind in ("word", "quoted") and not is_call:
-            yield token.name.lower()
-        yield from _identifiers(token.children)
+def mentioned(tokens: Sequence[Token], names: Iterable[str], *, dots_qualify: bool = False) -> tuple[str, ...]:
+    """Which of some column names an expression uses. Where `dots_qualify`, no name before a dot is a column's."""
+    used = set(_identifiers(tokens, dots_qualify))
+    return tuple(name for name in names if folded(name) in used)
+
+
+def _identifiers(tokens: Sequence[Token], dots_qualify: bool) -> Iterator[str]:
+    for before, token, following in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
+        if token.keyword == "AS":  # the rest is the type of a CAST
+            return
+        is_qualifier = dots_qualify and following is not None and following.keyword == "."
+        if _is_name(before, token, following) and not is_qualifier:
+            yield folded(token.name)
+        yield from _identifiers(token.children, dots_qualify)
+
+
+def _is_name(before: Token | None, token: Token, following: Token | None) -> bool:
+    """Whether a token stands for a column, and is no function, collation, literal or operator."""
+    if (following and following.kind == "group") or (before and before.keyword == "COLLATE"):
+        return False
+    if token.kind != "word":
+        return token.kind == "quoted"
+    is_prefix = following is not None and following.kind == "string" and following.start == token.end
+    follows_operand = before is not None and before.kind != "mark" and before.keyword not in _BEFORE_OPERANDS
+    is_operator = token.keyword in _RESERVED or (follows_operand and token.keyword in _AFTER_OPERANDS)
+    return not (is_prefix or is_operator or token.text[0] in string.digits)

@@ -6,21 +6,25 @@ from unjoin.schema.tables import (
     Check,
     Column,
     ForeignKey,
+    Identity,
     Index,
-    Kind,
     Table,
     TableName,
     Trigger,
     UniqueKey,
 )
+from unjoin.schema.types import DataType, Family, Kind
 
 __all__ = [
     "Catalog",
     "Check",
     "Column",
+    "DataType",
     "Decomposition",
     "Existing",
+    "Family",
     "ForeignKey",
+    "Identity",
     "Index",
     "Kind",
     "Part",

@@ -13,7 +13,8 @@ from sqlglot import exp
 
 from unjoin import progress, sql
 from unjoin.engines.base import Engine
-from unjoin.engines.duckdb.engine import SETTINGS, DuckdbEngine
+from unjoin.engines.duckdb.connection import SETTINGS
+from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.engines.sqlite.loading import load
 from unjoin.errors import QueryError, UnjoinError

@@ -90,7 +90,8 @@ class Store:
 
     def read_with(self, number: str, names: Columns, rows: exp.Select) -> tuple[Relation, NDArray[np.intp]]:
         """Some rows, and the count or digest that the query gives each."""
-        wider = replace(self.table, columns=(*self.table.columns, Column(number, self.engine.count_type, Kind.INTEGER)))
+        extra = Column.of(number, self.engine.datatype(self.engine.count_type))
+        wider = replace(self.table, columns=(*self.table.columns, extra))
         coded = self.engine.read(wider, (*names, number), rows)
         numbers = np.array(coded.columns[-1].dictionary.values(), np.intp).take(coded.codes[-1])
         return Relation(coded.columns[:-1], coded.codes[:-1], dense=True), numbers

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -12,31 +12,30 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import Analytics, Array, Columns, batch_rows, everything
-from unjoin.engines.duckdb.catalog import kind_of
-from unjoin.schema import Column, Kind
-
-if TYPE_CHECKING:
-    from unjoin.engines.duckdb.engine import DuckdbEngine
+from unjoin.engines.duckdb.connection import DuckdbConnection
+from unjoin.engines.duckdb.types import datatype
+from unjoin.schema import Column, Family, Kind
 
 _SCAN_MEGABYTES_A_COLUMN_AND_THREAD = 1.5
 _WORTH_ARROW = 1_000_000  # bytes of file: a smaller one is read sooner than Arrow is imported
 
 
 class DuckdbAnalytics(Analytics):
-    engine: DuckdbEngine
+    engine: DuckdbConnection
     writing_functions = (
         r"nextval|(force_)?checkpoint|(en|dis)able_\w+|write_\w+|truncate_\w+|query|\w*execute\w*|\w+gen"
     )
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
         described = self.engine.query(exp.Describe(this=everything(query)))
-        return [Column(name, declared, kind_of(declared)) for name, declared, *_ in described]
+        return [Column.of(name, datatype(declared)) for name, declared, *_ in described]
 
     def label(self, value: exp.Expr) -> exp.Expr:
         return exp.Collate(this=sql.as_text(value), expression=sql.name("binary"))
 
     def in_expression(self, column: Column, value: exp.Expr) -> exp.Expr:
-        if column.type == "VARCHAR" and column.kind.numeric:  # a CSV file's numbers, as typed: 14.60 or 14,60
+        # A CSV file's numbers, as typed: 14.60 or 14,60.
+        if column.datatype.family is Family.TEXT and column.kind.numeric:
             return self.number(sql.call("replace", value, sql.literal(","), sql.literal(".")), Kind.TEXT)
         return value
 

@@ -5,30 +5,20 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from unjoin.engines import Engine, lexing
+from unjoin.engines import lexing
+from unjoin.engines.connection import Connection
+from unjoin.engines.duckdb.types import datatype
 from unjoin.engines.lexing import Token
 from unjoin.errors import QueryError
-from unjoin.schema import Check, Column, ForeignKey, Index, Kind, Table, TableName, Trigger, UniqueKey
+from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.tables import MODEL_TABLES
 
 Records = dict[TableName, list[tuple[Any, ...]]]
 
-_KINDS = {
-    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER": Kind.INTEGER,
-    r"DECIMAL\(\d+,\d+\)": Kind.DECIMAL,
-    r"FLOAT|DOUBLE": Kind.FLOAT,
-    r"BOOLEAN": Kind.BOOLEAN,
-    r"(?s)VARCHAR|ENUM\(.*\)": Kind.TEXT,
-    r"BLOB": Kind.BLOB,
-    r"DATE|TIME[A-Z_ ]*|INTERVAL": Kind.TEMPORAL,
-}
+_NEXT_VALUE = re.compile(r"nextval\('(?:[^']|'')*'\)")
 
 
-def kind_of(declared: str) -> Kind:
-    return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, declared)), Kind.OTHER)
-
-
-def introspect(engine: Engine, *, bare: bool = False) -> list[Table]:
+def introspect(engine: Connection, *, bare: bool = False) -> list[Table]:
     def records(function: str, fields: str, order: str, owner: str = "table_name") -> Records:
         found: Records = defaultdict(list)
         if bare and function not in ("duckdb_columns", "duckdb_tables", "duckdb_views"):
@@ -56,12 +46,12 @@ def introspect(engine: Engine, *, bare: bool = False) -> list[Table]:
         "duckdb_views", "comment, sql, internal", "1", "view_name"
     ).items():
         if not internal:
-            own = tuple(Column(c[0], c[1], kind_of(c[1]), comment=c[5], governed=False) for c in columns[name] if c[0])
+            own = tuple(Column.of(c[0], datatype(c[1]), comment=c[5], governed=False) for c in columns[name] if c[0])
             tables.append(Table(name, own, "view", comment=comment, sql=text))
     return tables
 
 
-def expanded(engine: Engine, view: Table) -> Table:
+def expanded(engine: Connection, view: Table) -> Table:
     """The catalog has a view's columns as they were at its creation, but types and stars follow its tables."""
     if view.type != "view":
         return view
@@ -70,7 +60,7 @@ def expanded(engine: Engine, view: Table) -> Table:
     except QueryError:  # whoever reads it will say why
         return view
     comments = {column.name: column.comment for column in view.columns}
-    columns = (Column(c[0], c[1], kind_of(c[1]), comment=comments.get(c[0]), governed=False) for c in found)
+    columns = (Column.of(c[0], datatype(c[1]), comment=comments.get(c[0]), governed=False) for c in found)
     return replace(view, columns=tuple(columns))
 
 
@@ -86,7 +76,8 @@ def _table(
     def of_type(wanted: str) -> list[tuple[Any, ...]]:
         return [(tuple(dict.fromkeys(own)), *rest) for kind, own, *rest in constraints if kind == wanted]
 
-    own = tuple(map(_column, columns, _definitions(text)))
+    names = [column[0] for column in columns]
+    own = tuple(_column(*each, names) for each in zip(columns, _definitions(text), strict=False))
     return Table(
         name,
         own,
@@ -98,7 +89,7 @@ def _table(
             for key, _, parent, theirs in of_type("FOREIGN KEY")
         ),
         checks=tuple(Check(check[1], check[0]) for check in of_type("CHECK")),
-        indexes=tuple(_index([column.name for column in own], *index) for index in indexes),
+        indexes=tuple(_index(names, *index) for index in indexes),
         triggers=tuple(Trigger(*trigger) for trigger in triggers),
         comment=comment,
         sql=text,
@@ -120,20 +111,22 @@ def _definitions(text: str) -> list[list[Token]]:
     return items
 
 
-def _column(record: tuple[Any, ...], definition: list[Token]) -> Column:
+def _column(record: tuple[Any, ...], definition: list[Token], names: list[str]) -> Column:
     name, declared, nullable, default, is_generated, comment = record
     collation = re.match(r'[\w."]+', lexing.span(lexing.after(definition[1:], "COLLATE")))
     expression = lexing.after(definition[1:], "AS")
-    return Column(
+    generated = (lexing.span(expression[0].children) if expression else default) if is_generated else None
+    return Column.of(
         name,
-        declared,
-        kind_of(declared),
+        datatype(declared),
         not_null=not nullable,
         default=None if is_generated else default,
         collation=collation[0] if collation else None,
-        generated=(lexing.span(expression[0].children) if expression else default) if is_generated else None,
+        generated=generated,
         comment=comment,
         definition=lexing.span(definition),
+        identity=Identity.SEQUENCE if not is_generated and _NEXT_VALUE.fullmatch(default or "") else None,
+        inputs=lexing.mentioned(lexing.tokenize(generated), names) if generated else (),
     )
 
 

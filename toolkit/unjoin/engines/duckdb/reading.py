@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import duckdb
 import numpy as np
@@ -15,16 +13,16 @@ from sqlglot import exp
 
 from unjoin import progress, sql
 from unjoin.engines import arrow
-from unjoin.engines.base import Statement
 from unjoin.engines.coded import CodedColumn, CodedTable
+from unjoin.engines.connection import Statement
+from unjoin.engines.duckdb.connection import DuckdbConnection
+from unjoin.engines.duckdb.identity import identity
 from unjoin.parallel import Crew
-from unjoin.schema import Column, Table
+from unjoin.schema import Column, Family, Table
 
-if TYPE_CHECKING:
-    from unjoin.engines.duckdb.engine import DuckdbEngine
-
-_WHOLE_IN_ARROW = re.compile(
-    r"U?(TINY|SMALL|BIG)INT|U?INTEGER|BOOLEAN|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|VARCHAR|BLOB|DATE|TIME|TIMESTAMP.*[^\]]"
+_WHOLE_IN_ARROW = (
+    *(Family.INTEGER, Family.DECIMAL, Family.FLOAT, Family.BOOLEAN),
+    *(Family.TEXT, Family.BLOB, Family.DATE, Family.TIMESTAMP),
 )
 _CAUSES = {
     "INTERRUPT": duckdb.InterruptException,
@@ -36,7 +34,7 @@ _LEAST_BATCH_ROWS = 1 << 13
 _WORTH_THREADS = 1 << 17
 
 
-def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
+def read(engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     size = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // (len(columns) + 1))
     batches = _batches(engine, _query(engine, table, columns, rows), size)
     first = next(batches)
@@ -45,7 +43,7 @@ def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: ex
     threads = engine.threads if first.num_rows * len(columns) >= _WORTH_THREADS else 1
     coders, types, total = [arrow.Coder() for _ in columns], first.schema.types, 0
     value = sql.column("value", "t")
-    exact = [value in engine.identity(column, value) for column in columns]
+    exact = [value in identity(column, value) for column in columns]
 
     def code(batch: pa.RecordBatch, position: int) -> None:
         coders[position].add(arrow.hashable(batch.column(position)))
@@ -73,22 +71,22 @@ def read(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: ex
     return CodedTable(coded, codes)
 
 
-def _query(engine: DuckdbEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> Statement:
+def _query(engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> Statement:
     is_whole = not rows and table.type == "table" and columns == table.columns
-    if is_whole and all(_WHOLE_IN_ARROW.fullmatch(column.type) for column in columns):
+    if is_whole and all(_is_whole_in_arrow(column) for column in columns):
         return engine.every_row(table)
-    values = [_flat(engine, column) for column in columns] or [sql.literal(1)]
+    values = [_flat(column) for column in columns] or [sql.literal(1)]
     return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.table(table.name, "t"), copy=False)
 
 
-def _count(engine: DuckdbEngine, table: Table) -> int | None:
+def _count(engine: DuckdbConnection, table: Table) -> int | None:
     """For the progress bar. The engine's own connection is busy, and another may not see the table."""
     with suppress(duckdb.Error), engine.driver.cursor() as other:
         return int(other.execute(engine.every_row(table, "count(*)")).fetchall()[0][0])
     return None
 
 
-def _batches(engine: DuckdbEngine, query: Statement, size: int) -> Generator[pa.RecordBatch, None, None]:
+def _batches(engine: DuckdbConnection, query: Statement, size: int) -> Generator[pa.RecordBatch, None, None]:
     """A query's rows, in one batch at least."""
     with engine.translating(), engine.driver.sql(engine.render(query)).to_arrow_reader(size) as reader:
         batch = None
@@ -101,12 +99,17 @@ def _batches(engine: DuckdbEngine, query: Statement, size: int) -> Generator[pa.
             yield pa.record_batch([pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
 
 
-def _flat(engine: DuckdbEngine, column: Column) -> exp.Expr:
+def _is_whole_in_arrow(column: Column) -> bool:
+    datatype = column.datatype
+    return (datatype.family in _WHOLE_IN_ARROW and datatype.bits != 128) or datatype.name == "time"
+
+
+def _flat(column: Column) -> exp.Expr:
     """The column as it is where Arrow holds it whole, or else its identity as text."""
     value = sql.column(column.name, "t")
-    if _WHOLE_IN_ARROW.fullmatch(column.type):
+    if _is_whole_in_arrow(column):
         return value
-    terms = engine.identity(column, value)
+    terms = identity(column, value)
     if len(terms) == 1:
         return sql.as_text(terms[0])
     return exp.Case(ifs=[exp.If(this=sql.is_null(value.copy()).not_(), true=sql.as_text(exp.Array(expressions=terms)))])

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import Analytics, cast, double, everything, when
+from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.schema import Column, Kind
-
-if TYPE_CHECKING:
-    from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 _NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$"
 _ONE_ORDER = "SELECT set_config('max_parallel_workers_per_gather', '0', true)"
 
 
 class PostgresqlAnalytics(Analytics):
-    engine: PostgresqlEngine
+    engine: PostgresqlConnection
     writing_functions = (
         r"nextval|setval|set_config|lo_\w+|lowrite|dblink\w*|\w+_to_xml\w*|ts_stat|ts_rewrite"
         r"|pg_(?!typeof|column_size|input_is_valid)\w+"
@@ -34,8 +31,8 @@ class PostgresqlAnalytics(Analytics):
         names = (sql.call("format_type", sql.literal(column.type_code), exp.Null()) for column in described)
         [types] = self.engine.query(sql.select(*names))
         return [
-            Column(column.name, declared, self.engine.types.kind(declared))
-            for column, declared in zip(described, types, strict=True)
+            Column(column.name, declared, datatype.kind, datatype=datatype)
+            for column, declared, datatype in zip(described, types, map(self.engine.datatype, types), strict=True)
         ]
 
     def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:

@@ -4,30 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import sqlalchemy
 
 from unjoin.engines import lexing
-from unjoin.schema import Check, Column, ForeignKey, Index, Kind, Table, TableName, Trigger, UniqueKey
+from unjoin.engines.connection import Row
+from unjoin.engines.postgresql.connection import PostgresqlConnection
+from unjoin.engines.postgresql.types import Types
+from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.tables import IDENTITIES, MODEL_TABLES
-
-if TYPE_CHECKING:
-    from unjoin.engines.base import Row
-    from unjoin.engines.postgresql.engine import PostgresqlEngine
-
-_KINDS = {
-    r"smallint|integer|bigint": Kind.INTEGER,
-    r"numeric(\(.*\))?": Kind.DECIMAL,
-    r"real|double precision": Kind.FLOAT,
-    r"boolean": Kind.BOOLEAN,
-    r"text|(character( varying)?|bpchar)(\(\d+\))?|name|(.*\.)?citext": Kind.TEXT,
-    r"bytea": Kind.BLOB,
-    r"date|time(stamp)?(\(\d\))? with(out)? time zone|interval( [a-z ]+)?(\(\d\))?": Kind.TEMPORAL,
-}
 
 _USERS_RELATIONS = """
 SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -53,11 +41,20 @@ SELECT c.oid, c.relname, n.nspname, c.relkind, obj_description(c.oid, 'pg_class'
   END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid IN ({})
 """
+# Before version 15 it is a generated column itself that depends on its inputs, and since then its expression.
 _COLUMNS = """
-SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull, pg_get_expr(d.adbin, d.adrelid),
+SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull AND k.convalidated IS NOT FALSE,
+  pg_get_expr(d.adbin, d.adrelid),
   CASE WHEN a.attcollation NOT IN (0, 'default'::regcollation::oid) THEN a.attcollation::regcollation::text END,
-  a.attgenerated, a.attidentity, col_description(a.attrelid, a.attnum)
+  a.attgenerated, a.attidentity, col_description(a.attrelid, a.attnum), k.conname,
+  CASE WHEN a.attgenerated <> '' THEN ARRAY(
+    SELECT attname::text FROM pg_attribute WHERE attrelid = a.attrelid AND attnum NOT IN (0, a.attnum) AND attnum IN (
+      SELECT refobjsubid FROM pg_depend
+      WHERE refclassid = 'pg_class'::regclass AND refobjid = a.attrelid AND (classid, objid, objsubid) IN (
+        ('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, a.attrelid, a.attnum)))
+    ORDER BY attnum) END
 FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+  LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'n' AND k.conkey[1] = a.attnum
 WHERE a.attrelid IN ({}) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
 """
 # Reflection cuts these out of their text, and so breaks a name that holds a comma.
@@ -93,51 +90,13 @@ _TRIGGERS = """
 SELECT tgrelid, tgname, pg_get_triggerdef(oid) FROM pg_trigger
 WHERE tgrelid IN ({}) AND NOT tgisinternal ORDER BY tgname
 """
-_TYPES = """
-SELECT format_type(oid, NULL), CASE WHEN typtype = 'd' THEN format_type(typbasetype, typtypmod) END
-FROM pg_type WHERE typtype IN ('d', 'e')
-"""
-_LOOSE_COLLATIONS = "SELECT oid::regcollation::text FROM pg_collation WHERE NOT collisdeterministic"
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
-_IDENTITIES = dict(zip("ad", IDENTITIES, strict=True))
+_IDENTITIES = {"a": Identity.ALWAYS, "d": Identity.BY_DEFAULT}
+_IDENTITY_CLAUSES = dict(zip(_IDENTITIES, IDENTITIES, strict=True))
+_NEXT_VALUE = re.compile(r"nextval\('(?:[^']|'')*'::regclass\)")
 
 
-@dataclass(frozen=True)
-class Types:
-    """The domains, enums and collations of one database."""
-
-    domains: Mapping[str, str]
-    enums: frozenset[str]
-    loose_collations: frozenset[str]
-    """Those under which different strings can be equal."""
-
-    def base(self, declared: str) -> str:
-        while declared in self.domains:
-            declared = self.domains[declared]
-        return declared
-
-    def kind(self, declared: str) -> Kind:
-        base = self.base(declared)
-        if base in self.enums:
-            return Kind.TEXT
-        return _built_in_kind(base)
-
-
-@cache
-def _built_in_kind(name: str) -> Kind:
-    return next((kind for pattern, kind in _KINDS.items() if re.fullmatch(pattern, name)), Kind.OTHER)
-
-
-def user_types(engine: PostgresqlEngine) -> Types:
-    found = engine.query(_TYPES)
-    return Types(
-        {name: base for name, base in found if base},
-        frozenset(name for name, base in found if not base),
-        frozenset(name for (name,) in engine.query(_LOOSE_COLLATIONS)),
-    )
-
-
-def introspect(engine: PostgresqlEngine) -> list[Table]:
+def introspect(engine: PostgresqlConnection) -> list[Table]:
     def records(query: str) -> dict[int, list[Row]]:
         found = defaultdict(list)
         for relation, *rest in engine.query(query.format(_USERS_RELATIONS)):
@@ -173,7 +132,7 @@ def _name(name: str, schema: str, default_schema: str) -> TableName:
 
 
 def _reflected_keys(
-    engine: PostgresqlEngine, schemas: set[str]
+    engine: PostgresqlConnection, schemas: set[str]
 ) -> Iterator[tuple[tuple[str | None, str], dict[str, Any]]]:
     inspector = sqlalchemy.inspect(engine.connection)
     for schema in schemas:
@@ -207,17 +166,25 @@ def _column(
     generated: str,
     identity: str,
     comment: str | None,
+    not_null_name: str | None,
+    inputs: list[str] | None,
 ) -> Column:
+    datatype = types.datatype(declared)
+    is_serial = not generated and _NEXT_VALUE.fullmatch(expression or "")
     return Column(
         name,
         declared,
-        types.kind(declared),
+        datatype.kind,
         not_null=not_null,
-        default=None if generated else _IDENTITIES.get(identity, expression),
+        default=None if generated else _IDENTITY_CLAUSES.get(identity, expression),
         collation=collation,
         generated=expression if generated else None,
         stored=generated == "s",
         comment=comment,
+        datatype=datatype,
+        identity=Identity.SEQUENCE if is_serial else _IDENTITIES.get(identity),
+        inputs=tuple(inputs or ()),
+        not_null_name=not_null_name,
     )
 
 

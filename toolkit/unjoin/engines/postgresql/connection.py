@@ -1,87 +1,149 @@
-"""Opens a PostgreSQL URL and puts the server's failures in plain words, never with the password."""
+"""An open PostgreSQL database: its transactions and its statements."""
 
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING
+import itertools
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import DBAPIError
 
-from unjoin.errors import QueryError, UnjoinError, import_extra
+from unjoin.engines.connection import Connection, Row, Statement
+from unjoin.engines.postgresql import login
+from unjoin.engines.postgresql.types import Types, user_types
+from unjoin.errors import UnjoinError
+from unjoin.schema import DataType
 
 if TYPE_CHECKING:
     import psycopg
 
-_DEFAULTS = {"connect_timeout": "10", "application_name": "unjoin"}
-_AT_IN_OPTIONS = re.compile(r"[^@]*\?\w+=[^@]*@")
 
-# libpq gives no error codes for a failed connection, only words.
-_REFUSALS = {
-    r"password|authentication|pg_hba\.conf|role \".*\" (does not exist|is not permitted)": (
-        "refused the login ({}); check the user name and password, in the URL, PGPASSWORD or ~/.pgpass"
-    ),
-    r"database \".*\" does not exist": "does not exist; check the database's name",
-    r"permission denied": "refused the login ({}); ask its owner to grant CONNECT",
-    r"invalid .*(option|value)|bad value": "has a bad option ({}); correct the part of the URL after the ?",
-    r"": "cannot be reached ({}); check the host and port, and that the server is running",
+SETTINGS = {
+    "standard_conforming_strings": "on",
+    # Text must tell values apart, and read back as the same value.
+    "extra_float_digits": "3",
+    "DateStyle": "ISO",
+    "IntervalStyle": "postgres",
+    "bytea_output": "hex",
+    # Fail, rather than draw conclusions from the rows that a policy lets through.
+    "row_security": "off",
+    # The planner expects one row from a join on many columns, and would then loop over all of them.
+    "enable_nestloop": "off",
+    "jit": "off",
+    # Or a scan would begin where another session's last ended, and examples would change from run to run.
+    "synchronize_seqscans": "off",
 }
-_REMEDIES = {
-    "42501": "connect as a role that may, or ask the owner to grant it",
-    "55P03": "another session holds a lock; try again when it has finished",
-    "57014": "raise statement_timeout, unless someone cancelled it",
-    "53100": "free some disk space on the server",
-    "53200": "work on fewer tables at a time, or raise max_locks_per_transaction",
-    "40P01": "another session holds a lock; try again when it has finished",
-    "25006": "connect to the primary server, as a role that may write",
-}
+"""Set for each transaction, never for the session, which a pooler may hand to someone else."""
+
+_SET_LOCAL = "; ".join(f"SET LOCAL {name} = {value}" for name, value in SETTINGS.items())
 
 
-def parse(text: str) -> URL:
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        url = None
-    # After a bare @ in a password, the rest of it would be taken for the host and shown.
-    if url is None or text.count("@") > 1 + (url.username or "").count("@") or _AT_IN_OPTIONS.match(text):
-        raise UnjoinError(
-            "that URL cannot be read; write it as postgresql://user@host:5432/database, "
-            "with %40 for an @ and %3F for a ? in a password or an option"
-        )
-    return url.set(drivername="postgresql+psycopg")
+class PostgresqlConnection(Connection):
+    name = "PostgreSQL"
+    dialect = "postgres"
+    _begin = f"BEGIN; {_SET_LOCAL}"
 
+    def __init__(self, url: str, memory_limit: int | None = None) -> None:
+        self.memory_limit = memory_limit
+        parsed = login.parse(url)
+        self.label = login.label_of(parsed)
+        self.connection = login.connect(parsed)
+        self.driver = cast("psycopg.Connection[Row]", self.connection.connection.driver_connection)
+        self._is_reading = self._is_writing = False
+        self._cursors = itertools.count()
 
-def label_of(url: URL) -> str:
-    """The URL without its password, and without its options, which may hold one."""
-    return URL.create("postgresql", url.username, None, url.host, url.port, url.database).render_as_string()
+    def close(self) -> None:
+        self.connection.invalidate()  # unlike close(), this says nothing to a server that may be gone
 
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's errors into ours."""
+        import psycopg
 
-def connect(url: URL) -> Connection:
-    """A connection in autocommit mode: the engine begins and ends its own transactions."""
-    import_extra("psycopg", "postgresql", "PostgreSQL")
-    options = {key: value for key, value in _DEFAULTS.items() if key not in url.query}
-    try:
-        return create_engine(
-            url,
-            poolclass=NullPool,
-            isolation_level="AUTOCOMMIT",
-            use_native_hstore=False,
-            # Prepared statements do not survive a pooler such as PgBouncer.
-            connect_args={**options, "client_encoding": "utf8", "prepare_threshold": None},
-        ).connect()
-    except ArgumentError:
-        raise UnjoinError(f"{label_of(url)} has hosts and ports that do not pair up; correct the URL") from None
-    except DBAPIError as error:
-        reason = re.sub(r".*(failed|FATAL): +", "", str(error.orig).partition("\n")[0])
-        refusal = next(words for pattern, words in _REFUSALS.items() if re.search(pattern, reason))
-        raise UnjoinError(f"{label_of(url)} {refusal.format(reason)}") from None
+        try:
+            yield
+        except (psycopg.Error, DBAPIError) as error:
+            cause = cast(psycopg.Error, error.orig) if isinstance(error, DBAPIError) else error
+            if self._is_reading:  # an error aborts the transaction; this revives it, with its snapshot
+                with suppress(psycopg.Error):
+                    self.driver.execute("ROLLBACK TO unjoin")
+            if self.connection.invalidated and not self.driver.broken:
+                raise UnjoinError(f"{self.label} has been closed; keep it open until the work is done") from None
+            raise login.failure(self.label, cause, is_lost=self.driver.closed, is_writing=self._is_writing) from cause
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Run inside the open transaction, or else in a read-only one."""
+        if self._is_reading or self._is_writing:
+            with self.translating():
+                yield
+            return
+        try:
+            with self.translating():
+                self.driver.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SET_LOCAL}; SAVEPOINT unjoin")
+                self._is_reading = True
+                yield
+        finally:
+            self._is_reading = False
+            self.rollback()
 
-def failure(label: str, error: psycopg.Error, *, is_lost: bool, is_writing: bool) -> UnjoinError:
-    reason = error.diag.message_primary or str(error).partition("\n")[0]
-    if is_lost:
-        return UnjoinError(f"the connection to {label} was lost ({reason}); check the server and run the command again")
-    if remedy := _REMEDIES.get(error.sqlstate or ""):
-        message = f"{label}: {reason}; {remedy}"
-        return UnjoinError(f"nothing was changed in {message}") if is_writing else QueryError(message, reason)
-    return QueryError(f"PostgreSQL could not run a query on {label}: {reason}", reason)
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        self.forget_catalog()
+        with self.reading():
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        was_writing, self._is_writing = self._is_writing, True
+        try:
+            yield
+        finally:
+            self._is_writing = was_writing
+            self.forget_catalog()
+
+    def rollback(self) -> None:
+        with suppress(UnjoinError), self.translating():  # a lost connection has rolled back already
+            self.driver.rollback()
+
+    @property
+    def default_schema(self) -> str:
+        return str(self.scalar("SELECT current_schema()"))
+
+    def forget_catalog(self) -> None:
+        super().forget_catalog()
+        self.__dict__.pop("types", None)
+
+    @cached_property
+    def types(self) -> Types:
+        return user_types(self)
+
+    def datatype(self, declared: str) -> DataType:
+        return self.types.datatype(declared)
+
+    def query(self, query: Statement) -> list[Row]:
+        with self.reading():  # not through a cursor, for which the server would use only one process
+            return self.driver.execute(self.render(query).encode()).fetchall()
+
+    def look_up(self, *queries: str) -> list[list[Row]]:
+        """The rows of some queries on one table's entries in the catalog, in one round trip.
+
+        Without nested loops, each of their joins would read the entries of every table.
+        """
+        statements = ["SET LOCAL enable_nestloop = on", *queries, "SET LOCAL enable_nestloop = off"]
+        with self.reading():
+            cursor = self.driver.execute(";".join(statements).encode())
+            return [cursor.fetchall() for _ in queries if cursor.nextset()]
+
+    def stream(self, query: Statement, size: int = 4096) -> Generator[list[Row]]:
+        name = f"unjoin_{next(self._cursors)}"
+        with self.reading(), self.driver.cursor(name, withhold=self._is_writing) as cursor:
+            cursor.execute(self.render(query).encode())
+            while batch := cursor.fetchmany(size):
+                yield batch
+
+    def execute(self, statement: Statement) -> None:
+        with self.reading():
+            self.driver.execute(self.render(statement).encode())

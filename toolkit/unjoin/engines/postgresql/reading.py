@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +18,9 @@ from sqlglot import exp
 from unjoin import progress
 from unjoin.engines import arrow
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes, Dictionary
-from unjoin.engines.postgresql.engine import LONGEST_KEY
+from unjoin.engines.postgresql.connection import PostgresqlConnection
+from unjoin.engines.postgresql.identity import LONGEST_KEY, equals_exactly
 from unjoin.schema import Column, Kind, Table
-
-if TYPE_CHECKING:
-    from unjoin.engines.postgresql.engine import PostgresqlEngine
 
 _BATCH_BYTES = 1 << 23
 _ARROW_TYPES = {Kind.INTEGER: pa.int64(), Kind.FLOAT: pa.float64(), Kind.BOOLEAN: pa.bool_()}
@@ -46,7 +44,7 @@ class _Parsed(Dictionary):
         return self.texts.numbers()
 
 
-def read(engine: PostgresqlEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
+def read(engine: PostgresqlConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     source = f"({engine.render(rows)})" if rows else engine.quoted(table.name)
 
     def query(values: Iterable[str]) -> str:
@@ -64,7 +62,7 @@ def read(engine: PostgresqlEngine, table: Table, columns: Sequence[Column], rows
             total += batch.num_rows
             advance(batch.num_rows)
         codes = np.empty((len(columns), total), np.int32)
-        coded = [_coded(engine, *each) for each in zip(columns, coders, codes, strict=True)]
+        coded = [_coded(*each) for each in zip(columns, coders, codes, strict=True)]
         if doubtful := [i for i, column in enumerate(columns) if coded[i].exact and _only_server_knows(engine, column)]:
             [counts] = engine.query(query(f"count(DISTINCT {values[i]})" for i in doubtful))
             for i, told_apart in zip(doubtful, counts, strict=True):
@@ -72,7 +70,7 @@ def read(engine: PostgresqlEngine, table: Table, columns: Sequence[Column], rows
     return CodedTable(tuple(coded), codes)
 
 
-def _copy(engine: PostgresqlEngine, query: str) -> Iterator[bytearray]:
+def _copy(engine: PostgresqlConnection, query: str) -> Iterator[bytearray]:
     """The rows as CSV, in batches of whole rows."""
     batch = bytearray()
     with engine.driver.cursor().copy(f"COPY ({query}) TO STDOUT (FORMAT csv)".encode()) as rows:
@@ -106,31 +104,31 @@ def _arrow_type(column: Column) -> pa.DataType:
     return _ARROW_TYPES.get(column.kind, pa.large_string())
 
 
-def _coded(engine: PostgresqlEngine, column: Column, coder: arrow.Coder, codes: Codes) -> CodedColumn:
+def _coded(column: Column, coder: arrow.Coder, codes: Codes) -> CodedColumn:
     if not len(codes):
         coder.add(arrow.hashable(pa.nulls(0, _arrow_type(column))))
     distinct = coder.distinct()
     coder.tape.unwind(codes)
-    coded = arrow.described(column, distinct, _arrow_type(column), exact=_may_be_key(engine, column, distinct))
+    coded = arrow.described(column, distinct, _arrow_type(column), exact=_may_be_key(column, distinct))
     parse = _PARSERS.get(column.kind)
     return replace(coded, dictionary=_Parsed(coded.dictionary, parse)) if parse else coded
 
 
-def _may_be_key(engine: PostgresqlEngine, column: Column, distinct: pa.Array) -> bool:
+def _may_be_key(column: Column, distinct: pa.Array) -> bool:
     """Whether a B-tree could hold these values and tell them apart, as far as their text shows."""
     if column.kind in _ARROW_TYPES:
         return True
     if (pc.max(pc.binary_length(distinct)).as_py() or 0) > LONGEST_KEY:
         return False
-    if engine.types.base(column.type) == "numeric":
+    if column.kind is Kind.DECIMAL and column.datatype.precision is None:
         unpadded = pc.replace_substring_regex(distinct, r"\.0*$|(\.\d*[1-9])0+$", r"\1")
         return len(unpadded.unique()) == len(distinct)
-    return column.kind is not Kind.OTHER or engine.equals_exactly(column)
+    return column.kind is not Kind.OTHER or equals_exactly(column)
 
 
-def _only_server_knows(engine: PostgresqlEngine, column: Column) -> bool:
+def _only_server_knows(engine: PostgresqlConnection, column: Column) -> bool:
     """Whether `=` may merge values of different texts by rules of its own, as it does intervals and citext."""
-    if column.kind in (Kind.FLOAT, Kind.DECIMAL) or engine.equals_exactly(column):
+    if column.kind in (Kind.FLOAT, Kind.DECIMAL) or equals_exactly(column):
         return False
     is_loose = column.collation in engine.types.loose_collations
-    return is_loose or not engine.equals_exactly(replace(column, collation=None))
+    return is_loose or not equals_exactly(replace(column, collation=None))

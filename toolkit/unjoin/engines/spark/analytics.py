@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import Analytics
-from unjoin.engines.spark.catalog import column_of
+from unjoin.engines.spark.connection import SparkConnection
+from unjoin.engines.spark.types import column_of
 from unjoin.schema import Column
-
-if TYPE_CHECKING:
-    from unjoin.engines.spark.engine import SparkEngine
 
 
 class SparkAnalytics(Analytics):
-    engine: SparkEngine
+    engine: SparkConnection
     streams = False
     writing_functions = "(try_)?reflect|java_method"
     days_example = "unix_timestamp({}) / 86400"

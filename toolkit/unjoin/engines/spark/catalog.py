@@ -4,33 +4,21 @@ from __future__ import annotations
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pyspark.sql import types
 
-from unjoin.engines.spark.engine import TEMPORARY
+from unjoin.engines.spark.connection import TEMPORARY, SparkConnection
 from unjoin.engines.spark.session import translating
+from unjoin.engines.spark.types import column_of
 from unjoin.errors import QueryError
-from unjoin.schema import Column, Kind, Table, TableName
+from unjoin.schema import Table, TableName
 from unjoin.schema.tables import MODEL_TABLES
-
-if TYPE_CHECKING:
-    from unjoin.engines.spark.engine import SparkEngine
 
 _LOOK_UPS_AT_ONCE = 8
 """Each table's columns take a round trip to the server, and from there to its metastore."""
-_KINDS: dict[Kind, tuple[type[types.DataType], ...]] = {
-    Kind.INTEGER: (types.IntegralType,),
-    Kind.DECIMAL: (types.DecimalType,),
-    Kind.FLOAT: (types.FloatType, types.DoubleType),
-    Kind.BOOLEAN: (types.BooleanType,),
-    Kind.TEXT: (types.StringType, types.CharType, types.VarcharType),
-    Kind.BLOB: (types.BinaryType,),
-    Kind.TEMPORAL: (types.DateType, types.TimestampType, types.TimestampNTZType, types.DayTimeIntervalType),
-}
 
 
-def introspect(engine: SparkEngine) -> list[Table]:
+def introspect(engine: SparkConnection) -> list[Table]:
     views = set()
     with suppress(QueryError):  # some catalogs have no views
         # A temporary view is how a DataFrame gets a name, so it counts as a table.
@@ -49,12 +37,12 @@ def introspect(engine: SparkEngine) -> list[Table]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _schema(engine: SparkEngine, name: str) -> types.StructType:
+def _schema(engine: SparkConnection, name: str) -> types.StructType:
     return engine.session.table(engine.quoted(TableName(name))).schema
 
 
 def _table(
-    engine: SparkEngine, name: str, schema: Future[types.StructType], *, is_view: bool, is_temporary: bool
+    engine: SparkConnection, name: str, schema: Future[types.StructType], *, is_view: bool, is_temporary: bool
 ) -> Table:
     fields, unreadable = [], None
     try:
@@ -62,7 +50,6 @@ def _table(
             fields = schema.result().fields
     except QueryError as error:
         unreadable = error.reason
-    engine.types |= {field.dataType.simpleString(): field.dataType for field in fields}
     return Table(
         TableName(name),
         tuple(map(column_of, fields)),
@@ -70,15 +57,4 @@ def _table(
         options=(TEMPORARY,) if is_temporary else (),
         internal=name in MODEL_TABLES,
         unreadable=unreadable,
-    )
-
-
-def column_of(field: types.StructField) -> Column:
-    return Column(
-        field.name,
-        field.dataType.simpleString(),
-        next((kind for kind, classes in _KINDS.items() if isinstance(field.dataType, classes)), Kind.OTHER),
-        not_null=not field.nullable,
-        default=field.metadata.get("CURRENT_DEFAULT"),
-        comment=field.metadata.get("comment"),
     )

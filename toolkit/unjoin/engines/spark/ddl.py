@@ -14,7 +14,7 @@ from unjoin.engines.ddl.layout import Layout
 from unjoin.engines.ddl.proofs import Proofs
 from unjoin.engines.ddl.queries import Queries
 from unjoin.engines.ddl.script import SIGNATURE, Action, Guard, Script, Step, headed, terminated
-from unjoin.engines.spark.engine import SUBSTITUTION
+from unjoin.engines.spark.connection import SUBSTITUTION
 from unjoin.schema import TableName
 from unjoin.text import fresh, listed, printable
 

@@ -4,30 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import Analytics, cast, double, everything, present, when
+from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.errors import QueryError
 from unjoin.schema import Column, Kind
-
-if TYPE_CHECKING:
-    from unjoin.engines.sqlite.engine import SqliteEngine
 
 _GLANCE = 1000
 
 
 class SqliteAnalytics(Analytics):
-    engine: SqliteEngine
+    engine: SqliteConnection
     coerces_text = True
     writing_functions = "writefile|edit|load_extension"
     fetched_rows = 512  # so few stay in the cache, and are freed before they wake the garbage collector
     cast_example = "CAST({} AS REAL)"
     days_example = "julianday({})"
 
-    def __init__(self, engine: SqliteEngine) -> None:
+    def __init__(self, engine: SqliteConnection) -> None:
         super().__init__(engine)
         try:
             engine.scalar("SELECT exp(0)")

@@ -1,6 +1,5 @@
 """SQLite's catalog: the pragmas, and the stored DDL for what they leave out."""
 
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,76 +7,45 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from unjoin.engines import lexing
-from unjoin.engines.base import Engine
-from unjoin.engines.lexing import Token
+from unjoin.engines.connection import Connection
+from unjoin.engines.lexing import Token, folded
+from unjoin.engines.sqlite.types import datatype
 from unjoin.errors import QueryError
-from unjoin.schema import Check, Column, ForeignKey, Index, Kind, Table, TableName, Trigger, UniqueKey
+from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.tables import MODEL_TABLES
 
 _TABLE_CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
 _HIDDEN, _VIRTUAL, _STORED = 1, 2, 3
 
 
-@functools.lru_cache(maxsize=1024)
-def affinity(declared: str) -> str:
-    """SQLite's five rules, in its order. ANY is taken as STRICT tables take it, which assumes the least."""
-    upper = declared.upper()
-    if "INT" in upper:
-        return "INTEGER"
-    if any(word in upper for word in ("CHAR", "CLOB", "TEXT")):
-        return "TEXT"
-    if "BLOB" in upper or upper in ("", "ANY"):
-        return "BLOB"
-    return "REAL" if any(word in upper for word in ("REAL", "FLOA", "DOUB")) else "NUMERIC"
-
-
-def converts(column: Column) -> bool:
-    """Whether the column's affinity converts numbers, so that it cannot hold both 1 and 1.0, or both zeros."""
-    return column.governed and affinity(column.type) != "BLOB"
-
-
-@functools.lru_cache(maxsize=1024)
-def _kind(declared: str) -> Kind:
-    upper = declared.upper()
-    for words, kind in (
-        (("DATE", "TIME"), Kind.TEMPORAL),
-        (("BOOL",), Kind.BOOLEAN),
-        (("BLOB",), Kind.BLOB),
-        (("DEC", "NUMERIC", "MONEY"), Kind.DECIMAL),
-    ):
-        if any(word in upper for word in words) and affinity(declared) != "TEXT":
-            return kind
-    return {"INTEGER": Kind.INTEGER, "TEXT": Kind.TEXT, "REAL": Kind.FLOAT}.get(affinity(declared), Kind.ANY)
-
-
-def introspect(engine: Engine) -> list[Table]:
+def introspect(engine: Connection) -> list[Table]:
     # In the order of creation, which decides the order in which triggers fire.
     objects = engine.query("SELECT type, name, tbl_name, sql FROM main.sqlite_master WHERE sql NOT NULL ORDER BY rowid")
     owned: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for kind, name, owner, text in objects:
-        owned[kind, owner.lower()].append((name, text))
+        owned[kind, folded(owner)].append((name, text))
     shadows = {row[1] for row in engine.query("PRAGMA main.table_list") if row[2] == "shadow"}
     tables = []
     for kind, name, _, text in objects:
-        if kind in ("table", "view") and not name.lower().startswith("sqlite_"):
+        if kind in ("table", "view") and not folded(name).startswith("sqlite_"):
             table = _table(engine, name, text, is_view=kind == "view")
             tables.append(
                 replace(
                     table,
-                    indexes=tuple(_index(table, *index) for index in sorted(owned["index", name.lower()])),
-                    triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", name.lower()]),
+                    indexes=tuple(_index(table, *index) for index in sorted(owned["index", folded(name)])),
+                    triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", folded(name)]),
                     internal=name in shadows or name in MODEL_TABLES,
                 )
             )
-    by_name = {table.name.name.lower(): table for table in tables}
+    by_name = {folded(table.name.name): table for table in tables}
     return [replace(t, foreign_keys=tuple(_resolved(key, by_name) for key in t.foreign_keys)) for t in tables]
 
 
-def _pragma(engine: Engine, pragma: str, table: str) -> list[tuple[Any, ...]]:
+def _pragma(engine: Connection, pragma: str, table: str) -> list[tuple[Any, ...]]:
     return engine.query(f"PRAGMA main.{pragma}({engine.quoted(TableName(table))})")
 
 
-def _table(engine: Engine, name: str, text: str, *, is_view: bool) -> Table:
+def _table(engine: Connection, name: str, text: str, *, is_view: bool) -> Table:
     tokens = lexing.tokenize(text, lexing.SQLITE)
     is_virtual = [token.keyword for token in tokens[:2]] == ["CREATE", "VIRTUAL"]
     kind: Literal["table", "view", "virtual"] = "view" if is_view else "virtual" if is_virtual else "table"
@@ -86,19 +54,20 @@ def _table(engine: Engine, name: str, text: str, *, is_view: bool) -> Table:
     except QueryError as error:
         return Table(TableName(name), (), kind, sql=text, unreadable=error.reason)
     columns = tuple(
-        Column(column, declared, _kind(declared), bool(not_null), default, stored=hidden == _STORED)
+        Column.of(column, datatype(declared), not_null=bool(not_null), default=default, stored=hidden == _STORED)
         for _, column, declared, not_null, default, _, hidden in info
     )
     if kind != "table":
         return Table(TableName(name), tuple(replace(column, governed=False) for column in columns), kind, sql=text)
     items = lexing.first_list(tokens)
     definitions = [item for item in items if item[0].keyword not in _TABLE_CONSTRAINTS]
-    columns = tuple(map(_defined, columns, definitions))
+    names = [column.name for column in columns]
+    columns = tuple(_defined(column, own, names) for column, own in zip(columns, definitions, strict=True))
     table = Table(TableName(name), columns, options=tuple(_options(tokens)), sql=text)
     return _constrained(table, [c for item in items for c in _constraints(item)], engine)
 
 
-def _defined(column: Column, definition: list[Token]) -> Column:
+def _defined(column: Column, definition: list[Token], names: Sequence[str]) -> Column:
     collations = [after.name for token, after in itertools.pairwise(definition[1:]) if token.keyword == "COLLATE"]
     expression = lexing.after(definition[1:], "AS")
     return replace(
@@ -106,7 +75,12 @@ def _defined(column: Column, definition: list[Token]) -> Column:
         definition=lexing.span(definition),
         collation=collations[-1] if collations else None,
         generated=lexing.span(expression[0].children) if expression else None,
+        inputs=_mentioned(expression[0].children, names) if expression else (),
     )
+
+
+def _mentioned(expression: Sequence[Token], names: Sequence[str]) -> tuple[str, ...]:
+    return lexing.mentioned(expression, names, dots_qualify=True)
 
 
 def _options(tokens: Sequence[Token]) -> Iterator[str]:
@@ -137,7 +111,7 @@ def _constraints(item: list[Token]) -> Iterator[_Constraint]:
         yield _Constraint(item[start].keyword, name, column, item[start:end])
 
 
-def _constrained(table: Table, constraints: list[_Constraint], engine: Engine) -> Table:
+def _constrained(table: Table, constraints: list[_Constraint], engine: Connection) -> Table:
     def key(constraint: _Constraint) -> UniqueKey:
         if constraint.column is not None:
             return UniqueKey((table.column(constraint.column).name,), constraint.name)
@@ -148,19 +122,31 @@ def _constrained(table: Table, constraints: list[_Constraint], engine: Engine) -
 
     def check(constraint: _Constraint) -> Check:
         expression = constraint.tokens[1].children
-        return Check(lexing.span(expression), lexing.mentioned(expression, table.column_names), constraint.name)
+        return Check(lexing.span(expression), _mentioned(expression, table.column_names), constraint.name)
 
     references = [c for c in constraints if c.keyword in ("REFERENCES", "FOREIGN")]
+    primary = next((c for c in constraints if c.keyword == "PRIMARY"), None)
     return replace(
         table,
-        primary_key=next((key(c) for c in constraints if c.keyword == "PRIMARY"), None),
+        columns=_numbered(table, key(primary), primary) if primary else table.columns,
+        primary_key=key(primary) if primary else None,
         uniques=tuple(key(c) for c in constraints if c.keyword == "UNIQUE"),
         checks=tuple(check(c) for c in constraints if c.keyword == "CHECK"),
         foreign_keys=tuple(_foreign_keys(engine, table, references)) if references else (),
     )
 
 
-def _foreign_keys(engine: Engine, table: Table, written: list[_Constraint]) -> Iterator[ForeignKey]:
+def _numbered(table: Table, key: UniqueKey, written: _Constraint) -> tuple[Column, ...]:
+    """The columns, with the row id's alias marked. DESC in its own definition makes that an ordinary key."""
+    is_descending = written.column is not None and any(token.keyword == "DESC" for token in written.tokens[:3])
+    is_integer = len(key.columns) == 1 and table.column(key.columns[0]).type.upper() == "INTEGER"
+    if not is_integer or is_descending or "WITHOUT ROWID" in table.options:
+        return table.columns
+    identity = Identity.AUTOINCREMENT if "AUTOINCREMENT" in table.options else Identity.ROWID
+    return tuple(replace(each, identity=identity) if each.name in key.columns else each for each in table.columns)
+
+
+def _foreign_keys(engine: Connection, table: Table, written: list[_Constraint]) -> Iterator[ForeignKey]:
     # The pragma numbers the keys from the last written to the first.
     rows = sorted(_pragma(engine, "foreign_key_list", table.name.name), key=lambda row: (-row[0], row[1]))
     for (_, group), constraint in zip(itertools.groupby(rows, key=lambda row: row[0]), written, strict=True):
@@ -179,12 +165,12 @@ def _foreign_keys(engine: Engine, table: Table, written: list[_Constraint]) -> I
 
 def _resolved(key: ForeignKey, tables: dict[str, Table]) -> ForeignKey:
     """Spell the parent and its columns as the parent does."""
-    parent = tables.get(key.parent.name.lower())
+    parent = tables.get(folded(key.parent.name))
     if parent is None:
         return key
-    spelling = {name.lower(): name for name in parent.column_names}
+    spelling = {folded(name): name for name in parent.column_names}
     implied = parent.primary_key.columns if parent.primary_key else ()
-    columns = tuple(spelling.get(name.lower(), name) for name in key.parent_columns) or implied
+    columns = tuple(spelling.get(folded(name), name) for name in key.parent_columns) or implied
     return replace(key, parent=parent.name, parent_columns=columns)
 
 
@@ -196,7 +182,7 @@ def _term_column(table: Table, term: Sequence[Token]) -> str | None:
         return _term_column(table, term[0].children)
     if term[0].name in table.column_names:
         return term[0].name
-    return next((name for name in table.column_names if name.lower() == term[0].name.lower()), None)
+    return next((name for name in table.column_names if folded(name) == folded(term[0].name)), None)
 
 
 def _index(table: Table, name: str, text: str) -> Index:
@@ -204,7 +190,7 @@ def _index(table: Table, name: str, text: str) -> Index:
     terms = lexing.first_list(tokens)
     condition = lexing.after(tokens, "WHERE")
     columns = tuple(_term_column(table, term) for term in terms)
-    used = {*columns, *lexing.mentioned([*itertools.chain(*terms), *condition], table.column_names)}
+    used = {*columns, *(name for part in (*terms, condition) for name in _mentioned(part, table.column_names))}
     return Index(
         name,
         terms=tuple(map(lexing.span, terms)),

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.engines.coded import Codes, Dictionary, Tape
-from unjoin.engines.sqlite.catalog import affinity
+from unjoin.engines.sqlite.types import affinity
 from unjoin.schema import Column
 
 
@@ -50,7 +50,7 @@ class CellCoder:
         """With `hex_of`, text arrives as the hexadecimal digits of its bytes in that encoding."""
         self.tape = Tape()
         self._hex_of = hex_of
-        self._never_mixes = column.governed and affinity(column.type) in ("REAL", "TEXT")
+        self._never_mixes = affinity(column) in ("REAL", "TEXT")
         self._has_signs = False
         self._seen: dict[Any, int] = defaultdict(itertools.count().__next__)
 

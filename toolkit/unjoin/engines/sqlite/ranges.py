@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.base import Row
-from unjoin.engines.sqlite.catalog import affinity, converts
+from unjoin.engines.connection import Row
 from unjoin.engines.sqlite.cells import CellCoder
+from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.engines.sqlite.floats import FloatCoder
 from unjoin.engines.sqlite.tokens import TokenCoder
+from unjoin.engines.sqlite.types import affinity, converts
 from unjoin.errors import QueryError
 from unjoin.parallel import Crew
 from unjoin.progress import Advance
@@ -25,7 +26,6 @@ from unjoin.schema import Column, Table
 if TYPE_CHECKING:
     import sqlite3
 
-    from unjoin.engines.sqlite.engine import SqliteEngine
 
 Coder = CellCoder | FloatCoder | TokenCoder
 
@@ -47,7 +47,9 @@ class _Range:
 class RangeReader:
     """A sample chooses each column's coder. Each is exact for any value, and fast for those like the sample's."""
 
-    def __init__(self, engine: SqliteEngine, table: Table, columns: Sequence[Column], rowid: str, count: int) -> None:
+    def __init__(
+        self, engine: SqliteConnection, table: Table, columns: Sequence[Column], rowid: str, count: int
+    ) -> None:
         self._engine, self._table, self._columns, self._count = engine, table, columns, count
         self._rowid = sql.column(rowid, "t")
         self._connections: SimpleQueue[sqlite3.Connection] = SimpleQueue()
@@ -129,7 +131,7 @@ class RangeReader:
     def _bare(self, position: int) -> exp.Expr:
         """A column without its affinity and collation."""
         column = self._columns[position]
-        value = self._engine.unconverted(sql.column(column.name, "t"))
+        value = sql.call("+", sql.column(column.name, "t"))
         return exp.Collate(this=value, expression=exp.var("BINARY")) if column.collation else value
 
     def _cells_query(self, positions: Sequence[int]) -> str:
@@ -148,7 +150,7 @@ class RangeReader:
 
 def _coder_for(column: Column, sample: Sequence[Any]) -> Coder:
     types = {type(cell) for cell in sample if cell is not None and cell != ""}
-    declared = affinity(column.type) if column.governed else "BLOB"
+    declared = affinity(column)
     types = types or {_USUAL_TYPES.get(declared, bytes)}
     if types == {int}:
         return TokenCoder(int)

@@ -11,15 +11,15 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin import progress, sql
-from unjoin.engines.base import Statement
 from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
-from unjoin.engines.sqlite.catalog import converts
+from unjoin.engines.connection import Statement
 from unjoin.engines.sqlite.cells import CellCoder
+from unjoin.engines.sqlite.connection import SqliteConnection
+from unjoin.engines.sqlite.types import converts
 from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
 
 if TYPE_CHECKING:
-    from unjoin.engines.sqlite.engine import SqliteEngine
     from unjoin.engines.sqlite.ranges import Coder
 
 _WORTH_RANGES = 600_000
@@ -29,7 +29,7 @@ _SETUP_ROWS = 2_000
 _BATCH_CELLS = 1 << 13
 
 
-def read(engine: SqliteEngine, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
+def read(engine: SqliteConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     utf16 = None if engine.encoding == "UTF-8" else engine.encoding
     query: Statement = engine.every_row(table)
     if rows or utf16 or columns != table.columns:
@@ -62,7 +62,7 @@ def _text_as_hex(value: exp.Expr) -> exp.Expr:
 
 
 def _read_ranges(
-    engine: SqliteEngine, table: Table, columns: Sequence[Column], rowid: str, count: int, advance: progress.Advance
+    engine: SqliteConnection, table: Table, columns: Sequence[Column], rowid: str, count: int, advance: progress.Advance
 ) -> CodedTable:
     from unjoin.engines.arrow import release_memory
     from unjoin.engines.sqlite.ranges import RangeReader

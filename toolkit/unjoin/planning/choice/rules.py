@@ -8,7 +8,6 @@ from unjoin.discovery.evidence import same_groups
 from unjoin.discovery.ranked.determinants import Names
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
-from unjoin.engines import lexing
 from unjoin.planning.choice.records import recorded_from_parents
 from unjoin.planning.outline import Guidance
 from unjoin.schema import Catalog, Table
@@ -81,8 +80,7 @@ def _declared_bonds(table: Table, catalog: Catalog) -> Iterator[Bond]:
             yield bond(f"the unique index {index.name}", index.mentions)
     for column in table.columns:
         if column.generated:
-            inputs = lexing.mentioned(lexing.tokenize(column.generated), table.column_names)
-            yield bond(f"the generated column {column.name}", (*inputs, column.name))
+            yield bond(f"the generated column {column.name}", (*column.inputs, column.name))
 
 
 def equivalent(relation: Relation, ours: Names, theirs: Columns) -> bool:

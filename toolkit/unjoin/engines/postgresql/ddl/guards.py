@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from unjoin.engines.ddl.change import Change
 from unjoin.engines.ddl.script import SIGNATURE, Action, Guard, Script, Step, commented, headed, terminated
+from unjoin.engines.postgresql.connection import SETTINGS
 from unjoin.engines.postgresql.ddl.conditions import for_all_rows
-from unjoin.engines.postgresql.engine import SETTINGS
 from unjoin.schema import TableName
 from unjoin.text import printable
 

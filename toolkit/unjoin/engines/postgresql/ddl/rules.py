@@ -22,7 +22,7 @@ from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.ddl.writes import Writes
 from unjoin.engines.postgresql.ddl import definitions, dependents, guards, order, triggers
 from unjoin.engines.postgresql.ddl.inventory import Inventory
-from unjoin.engines.postgresql.engine import LONGEST_KEY
+from unjoin.engines.postgresql.identity import LONGEST_KEY, equals_exactly, is_compared_as_text
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind, Table, TableName, Trigger
 from unjoin.sql import rows_of
@@ -85,7 +85,7 @@ class PostgresqlDdl(Ddl):
     # Rows
 
     def is_plain(self, column: Column) -> bool:
-        return self.engine.equals_exactly(column)
+        return equals_exactly(column)
 
     def row_id(self, table: Table, alias: str) -> exp.Expr:
         return sql.column("ctid", alias)
@@ -142,7 +142,7 @@ class PostgresqlDdl(Ddl):
         """None for values that are compared by their text, or are too long for a B-tree."""
         column, value = source.column(name), sql.column(name, "t")
         compared = self.engine.identity(column, value)[0]
-        if self.engine.is_compared_as_text(compared):
+        if is_compared_as_text(compared):
             return None
         if column.kind in (Kind.TEXT, Kind.BLOB):
             is_long = sql.call("octet_length", sql.as_text(value)) > LONGEST_KEY
