@@ -59,7 +59,11 @@ class SqliteConnection(Connection):
         """A further connection, in autocommit mode. `mode` is `ro` or `rw`; neither creates a file."""
         with self.translating():
             driver = sqlite3.connect(
-                f"{self._uri}?mode={mode}", LOCK_PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+                f"{self._uri}?mode={mode}",
+                timeout=LOCK_PATIENCE,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
             driver.text_factory = operator.methodcaller("decode", "utf-8", "surrogateescape")
             # Python handles Ctrl-C only while Python code runs, so give it a turn inside long statements.
