@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.coded import CodedColumn, CodedTable
 from unjoin.engines.sqlite.cells import ListDictionary
 from unjoin.planning.choice import choose
@@ -20,7 +20,7 @@ def table_of(names, rows, **declared):
         codes[position] = [seen.setdefault(row[position], len(seen)) for row in rows]
         columns.append(CodedColumn(name, ListDictionary(list(seen)), seen.get(None, -1), exact=True))
     table = Table(TableName("t"), tuple(Column(name, "", Kind.ANY) for name in names), **declared)
-    return Relation.of(CodedTable(tuple(columns), codes)), table
+    return MemoryRelation.of(CodedTable(tuple(columns), codes)), table
 
 
 def outline_of(names, rows, declared=None, others=(), **guidance):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.choice.tables import layout
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.planning.choice import choose
 from unjoin.planning.outline import Guidance
 from unjoin.sources import open_source
@@ -17,7 +17,7 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 def outlines(path):
     with open_source(str(path)) as engine:
-        relations = {table: Relation.of(engine.read(table)) for table in engine.catalog.select()}
+        relations = {table: MemoryRelation.of(engine.read(table)) for table in engine.catalog.select()}
         return {
             table.name.name: choose(relation, table, engine.catalog, Guidance())
             for table, relation in relations.items()

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from hypothesis import strategies as st
 
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
 
 
@@ -29,7 +29,7 @@ def relation_of(rows, width):
         seen = {}
         codes[column] = [seen.setdefault(row[column], len(seen)) for row in rows]
         columns.append(CodedColumn(f"c{column}", Values(list(seen)), seen.get(None, -1), True))
-    return Relation.of(CodedTable(tuple(columns), codes))
+    return MemoryRelation.of(CodedTable(tuple(columns), codes))
 
 
 @st.composite

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.coded import CodedColumn
 from unjoin.engines.sqlite.cells import ListDictionary
 
@@ -14,7 +14,7 @@ def relation_of(rows, values=None):
     for position, cells in enumerate(rows.T):
         distinct, codes[position] = (np.arange(values), cells) if values else np.unique(cells, return_inverse=True)
         columns.append(CodedColumn(f"c{position}", ListDictionary(distinct.tolist()), -1, exact=True))
-    return Relation(tuple(columns), codes, dense=not values)
+    return MemoryRelation(tuple(columns), codes, dense=not values)
 
 
 @st.composite

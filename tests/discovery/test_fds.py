@@ -21,7 +21,7 @@ from unjoin.discovery.complete.fds import minimal_fds, minimal_keys
 from unjoin.discovery.complete.hitting import HITTING_SETS
 from unjoin.discovery.complete.refining import VIOLATIONS
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines import open_engine
 from unjoin.theory.dependencies import FD, Key
 
@@ -122,7 +122,9 @@ def test_counts_on_public_tables(data, compiled, tmp_path):
             text = f"read_csv('{data / name}', header = true, all_varchar = true, delim = ',', sample_size = 1)"
             database.execute(f"CREATE TABLE t{number} AS FROM {text}")
     with open_engine(tmp_path / "all.duckdb") as engine:
-        relations = (Relation.of(engine.read(engine.catalog.table(f"t{number}"))) for number in range(len(counts)))
+        relations = (
+            MemoryRelation.of(engine.read(engine.catalog.table(f"t{number}"))) for number in range(len(counts))
+        )
         assert {name: len(minimal_fds(relation)) for name, relation in zip(counts, relations, strict=True)} == counts
 
 

@@ -61,4 +61,4 @@ def test_nothing_unproved_is_given_when_time_runs_out(site):
     with unjoin.connect(site.target, memory_limit=1) as db:
         found = db.discover("t", complete=True, kinds=["fd", "key"], time_limit=1e-9)
     assert (len(found.fds), len(found.keys), found.complete) == (0, 0, False)
-    assert "not all searched and proved" in found.unsearched[0]
+    assert "the time limit was reached" in found.unsearched[0]

@@ -1,7 +1,7 @@
 import pytest
 
 from unjoin.discovery import loading
-from unjoin.discovery.large import Store
+from unjoin.discovery.large.store import Store
 from unjoin.engines import open_engine
 
 ROWS = 20_000
@@ -22,4 +22,4 @@ def test_a_trial_read_saves_the_counts_and_never_changes_the_answer(
     monkeypatch.setattr(Store, "fits", lambda *given, fits=Store.fits: stores.append(given) or fits(*given))
     with open_engine(site.target, memory_limit=15_000_000) as engine, engine.snapshot():
         relation = loading.relation_of(engine, engine.catalog.table("t"))
-        assert (relation.is_sampled, bool(stores), relation.counts) == (is_sampled, is_counted, [ROWS, values])
+        assert (bool(relation.caveat), bool(stores), relation.counts) == (is_sampled, is_counted, [ROWS, values])

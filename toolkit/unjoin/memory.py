@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,11 @@ _SIZE = re.compile(r"(?i)\s*(\d{1,18}(?:\.\d{1,18})?)\s*(?:([kmgt])(i?)b?|b)\s*"
 _CGROUP_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED = 8 * 10**9
 """Where the system does not say."""
+
+_ROW_BYTES = 64
+_CELL_BYTES = 8
+_VALUE_BYTES = 32
+"""What reading and searching take at their peak: for a row, a cell, and a distinct value beside twice its length."""
 
 
 def parse_size(size: str | int) -> int:
@@ -46,3 +52,9 @@ def peak_memory() -> float:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def footprint(rows: int, columns: Sequence[tuple[int, int]]) -> int:
+    """The bytes needed for some rows, given each column's number of values and their mean length."""
+    values = sum(count * (_VALUE_BYTES + 2 * length) for count, length in columns)
+    return rows * (_ROW_BYTES + _CELL_BYTES * len(columns)) + values

@@ -15,7 +15,7 @@ from unjoin.audit.scopes import Subject, Survey
 from unjoin.audit.splits import settled
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
 from unjoin.discovery.foreign.undeclared import undeclared_among
-from unjoin.discovery.loading import SAMPLED, relation_of
+from unjoin.discovery.loading import relation_of
 from unjoin.discovery.near.fds import MOST_COLUMN_PAIRS
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
@@ -85,7 +85,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
         tuple(findings),
         tuple(_rated(tour.reviews, findings, designs, feasible)),
         tuple(sorted([*tour.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
-        tuple(_unsearched(read, tour.sampled)),
+        tuple(_unsearched(read, tour.caveats)),
         links=links,
         plan=plan if plan and plan.plans and engine.is_database else None,
         path=engine.path,
@@ -105,7 +105,7 @@ class _Tour:
         self.findings: list[Finding] = []
         self.reviews: list[TableReview] = []
         self.skipped: list[Skipped] = []
-        self.sampled: list[TableName] = []
+        self.caveats: dict[str, list[TableName]] = defaultdict(list)
 
     def visit(self, table: Table) -> None:
         if table.unreadable:
@@ -116,8 +116,8 @@ class _Tour:
         except QueryError as error:
             self.skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
             return
-        if relation.is_sampled:
-            self.sampled.append(table.name)
+        if relation.caveat:
+            self.caveats[relation.caveat].append(table.name)
         design = self.planner.add(table, relation)
         self.references.add(table, relation)
         self.findings += _findings(Subject(table, relation, design, self._rejected[table.name], self.remedies))
@@ -171,10 +171,10 @@ def _repetition(design: Design) -> float:
     return max(0.0, 1 - after / before) if before else 0.0
 
 
-def _unsearched(tables: Sequence[Table], large: Sequence[TableName]) -> Iterator[str]:
-    if large:
+def _unsearched(tables: Sequence[Table], caveats: Mapping[str, Sequence[TableName]]) -> Iterator[str]:
+    for caveat, large in caveats.items():
         subject = f"Each of {listed(large, 5)}" if large[1:] else str(large[0])
-        yield f"{subject} {SAMPLED}. Where a column's values were too many, the rules on values counted in a sample."
+        yield f"{subject} {caveat}. Where a column's values were too many, the rules on values counted in a sample."
     if wide := [table.name for table in tables if math.comb(len(table.columns), 2) > MOST_COLUMN_PAIRS]:
         yield f"In {listed(wide, 5)}, near misses were sought on at most {MOST_COLUMN_PAIRS} pairs of columns."
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from unjoin.audit.findings import Example
-from unjoin.discovery.relation import Relation, values_per_group
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 
@@ -51,10 +51,10 @@ def _grouped_rows(relation: Relation, by: Columns) -> Sequence[int]:
     return rows[:_SAMPLE_ROWS]
 
 
-def corners(relation: Relation, lhs: Columns, one: str, other: str) -> Sequence[int]:
+def corners(relation: MemoryRelation, lhs: Columns, one: str, other: str) -> Sequence[int]:
     """Rows of one group that pair two values of one column with two of another, which shows a product."""
     groups, sides = relation.groups(relation.positions(lhs)), relation.positions([one, other])
-    fewest = np.minimum(*(values_per_group(groups, groups.refined(relation.groups([side]))) for side in sides))
+    fewest = relation.shapes(relation.positions(lhs), zip(sides)).sides.min(axis=0)
     rows = np.flatnonzero(groups.of_row == groups.of_row[np.argmax(fewest[groups.of_row] > 1)])
     for codes in (relation.codes[side] for side in sides):
         rows = rows[np.isin(codes[rows], list(dict.fromkeys(codes[rows].tolist()))[:2])]

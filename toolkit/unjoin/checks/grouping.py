@@ -1,6 +1,6 @@
 """Grouping, joining and ordering rows by identical values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -40,6 +40,11 @@ class Grouping:
         query = sql.rows_of(source, None, *kept, *totals)
         query.set("group", exp.Group(expressions=self.identities(by, alias)) if by else None)
         return query
+
+    def known(self, source: exp.Expr, lhs: Names, by: Names, totals: Mapping[str, exp.Expr]) -> exp.Select:
+        """As `grouped`, in the rows that have no NULL in `lhs`."""
+        groups = self.grouped(source, by, *map(sql.aliased, totals.values(), totals))
+        return groups.where(sql.all_of(sql.is_null(sql.column(name, source.alias_or_name)).not_() for name in lhs))
 
     def distinct(self, source: exp.Expr, names: Names) -> int:
         return self.distinct_counts(source, [names])[0]

@@ -5,16 +5,17 @@ differs from a nearest neighbour are one: were they in two blocks, swapping a bl
 small groups therefore tie all the columns together for most left sides. What stays apart is settled by counts.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import singledispatch
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.groups import Groups, values_per_group
+from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import joined, mask_of, members
-from unjoin.discovery.relation import Groups, Relation, values_per_group, whole_groups
+from unjoin.discovery.relation import MemoryRelation, Relation, whole_groups
 
 _SAMPLED_GROUPS = 128
 _SAMPLED_ROWS = 2048
@@ -37,20 +38,42 @@ class Basis:
         return cls(left, frozenset(columns).difference(left, *blocks), tuple(blocks))
 
 
-@singledispatch
 def dependency_basis(relation: Relation, lhs: Iterable[int], columns: Iterable[int] | None = None) -> Basis:
     """The exact basis in the relation's distinct rows, or in its projection on `lhs` and `columns`."""
     left = frozenset(lhs)
     others = frozenset(range(len(relation.names)) if columns is None else columns) - left
-    masks, _ = factor(relation, relation.groups(left), mask_of(others))
-    return Basis.of(left, others, masks)
+    part = relation.covering(left | others)
+    masks, _ = factor(part, part.positions(relation.named(left)), mask_of(part.positions(relation.named(others))))
+    return Basis.of(left, others, (mask_of(relation.positions(part.named(members(mask)))) for mask in masks))
 
 
-def factor(relation: Relation, groups: Groups, columns: int, known: Iterable[int] = ()) -> tuple[list[int], set[int]]:
-    """The blocks into which the groups factor, less the columns constant in each, and the ties met on the way.
+def factor(
+    relation: Relation, lhs: Collection[int], columns: int, known: Iterable[int] = (), groups: Groups | None = None
+) -> tuple[list[int], set[int]]:
+    """The blocks into which a left side's groups factor, less the columns that it determines, and the ties met.
 
-    `known` are ties within the columns.
+    Columns that a box ties are tied in the relation, and each box against the blocks so far ties more.
+    `known` are ties within the columns. `groups` are those of the left side in the first box, if at hand.
     """
+    blocks, ties = list(known), set[int]()
+
+    def learn(box: MemoryRelation, groups: Groups | None = None) -> None:
+        own, met = _factored(box, groups or box.groups(lhs), columns, blocks)
+        blocks[:] = joined([*blocks, *own])
+        ties.update(met)
+
+    for place, box in enumerate(relation.boxes()):
+        learn(box, None if place else groups)
+    if untied := members(columns & ~sum(blocks)):
+        for _ in relation.unproved([(frozenset(lhs), frozenset(untied))], Limits()):
+            blocks += [1 << column for column in sorted({*untied} - {*relation.determined(lhs, untied)})]
+    while len(blocks) > 1 and (against := relation.box_against(lhs, sorted(map(members, blocks)))):
+        learn(against)
+    return blocks, ties
+
+
+def _factored(relation: MemoryRelation, groups: Groups, columns: int, known: list[int]) -> tuple[list[int], set[int]]:
+    """As `factor`, in one box."""
     if groups.count == relation.rows or not columns:
         return [], set()
     sampled = groups.sizes > 1
@@ -84,7 +107,7 @@ def factor(relation: Relation, groups: Groups, columns: int, known: Iterable[int
     return blocks, ties
 
 
-def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], columns: int) -> set[int]:
+def nearest_ties(relation: MemoryRelation, groups: Groups, among: NDArray[np.bool_], columns: int) -> set[int]:
     """The minimal differences between each group's first row and its others, in the smallest of some groups."""
     rows = np.flatnonzero(_smallest_groups(groups, among, _SAMPLED_GROUPS, _SAMPLED_ROWS)[groups.of_row])
     group_of = groups.of_row[rows]
@@ -106,7 +129,7 @@ def nearest_ties(relation: Relation, groups: Groups, among: NDArray[np.bool_], c
     return {int.from_bytes(tie, "little") for tie in found}
 
 
-def corner_ties(relation: Relation, columns: Sequence[int]) -> set[int]:
+def corner_ties(relation: MemoryRelation, columns: Sequence[int]) -> set[int]:
     """Pairs of columns in which some rows form an L: a rectangle that lacks a corner. No nearest neighbour shows it.
 
     A *line* is the rows that differ in one column only. In a product, the lines that cross one line are equally long.
@@ -136,7 +159,7 @@ def _smallest_groups(groups: Groups, among: NDArray[np.bool_], most: int, rows: 
     return chosen
 
 
-def _independent(relation: Relation, groups: Groups, among: NDArray[np.bool_], atoms: Sequence[int]) -> list[int]:
+def _independent(relation: MemoryRelation, groups: Groups, among: NDArray[np.bool_], atoms: Sequence[int]) -> list[int]:
     """Factor some groups by counts, one atom at a time.
 
     Each block of the atoms so far either stays independent of all the rest or merges with the new atom.

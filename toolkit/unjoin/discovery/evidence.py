@@ -5,15 +5,13 @@ it would take to get the repeated values by luck, drawing each from its column's
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import singledispatch
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from unjoin.discovery.relation import Groups, Relation, values_per_group
+from unjoin.discovery.counts import Frequencies, Repeats
+from unjoin.discovery.relation import Relation
 from unjoin.text import counted
 
 MARGIN = 7.0
@@ -59,75 +57,33 @@ class Evidence:
 def fd_evidence(relation: Relation, lhs: Iterable[int], rhs: Iterable[int]) -> Evidence:
     """The evidence for an FD that holds. A composite left side gets credit only for what no part of it explains."""
     left = frozenset(lhs)
-    repeats = repeats_of(relation, left, relation.held.groups(left))
     right = sorted(set(rhs) - left)
-    return repeats.evidence(len(right), min(max(bits, default=0.0) for _, bits in repeats.by_part(right)))
+    repeats = relation.repeats(left, right)
+    surprise = min(max(bits, default=0.0) for _, bits in surprises(repeats))
+    return repeats_evidence(relation, repeats, len(right), surprise)
 
 
-@singledispatch
-def repeats_of(relation: Relation, lhs: Iterable[int], groups: Groups) -> "Repeats":
-    """`groups` are those of the left side in the rows held."""
-    return Repeats(relation, lhs, groups)
+def repeats_evidence(relation: Relation, repeats: Repeats, width: int, surprise: float) -> Evidence:
+    """The evidence for an FD with `width` columns on its right side."""
+    return Evidence(
+        relation.rows, repeats.repeating, repeats.rows, (repeats.rows - repeats.repeating) * width, surprise
+    )
 
 
-def surprise_of(repeats: NDArray[Any], frequency: NDArray[Any], largest: NDArray[Any] | None) -> float:
-    """The bits in so many repeats of values so frequent, less the most that one group, of `largest` repeats, gives."""
-    bits = -np.log2(frequency)
-    # Rounded, so that the order of the sum cannot show.
-    return abs(round(float((repeats * bits).sum() - (0 if largest is None else (largest * bits).max())), 3))
+def surprises(repeats: Repeats) -> Iterator[tuple[int, list[float]]]:
+    """For each part of a left side: its values, and the bits in each column's repeats, were it shuffled within those.
 
+    For the empty part the most surprising group is left out: one placeholder that goes with another proves nothing.
+    """
 
-class Repeats:
-    """The groups in which a left side repeats. Rows with a NULL in it identify nothing, and are left out."""
+    def surprise(column: Frequencies, *, spare_one: bool) -> float:
+        bits = -np.log2(column.share)
+        spared = (column.most_repeats * bits).max() if spare_one else 0
+        # Rounded, so that the order of the sum cannot show.
+        return abs(round(float((column.repeats * bits).sum() - spared), 3))
 
-    def __init__(self, relation: Relation, lhs: Iterable[int], groups: Groups) -> None:
-        self.lhs = frozenset(lhs)
-        known = np.ones(groups.count, np.bool_)
-        for column in self.lhs:
-            known &= relation.codes[column][groups.first_rows] != relation.columns[column].null
-        self._relation = relation
-        self._leaders = groups.first_rows[known]
-        self._sizes = groups.sizes[known]
-        self.count = len(self._sizes)
-        self.values = groups.count
-        """Of the left side, those with a NULL too."""
-
-    def surprise(self, column: int, given: Groups | None = None) -> float:
-        """The bits in a determined column's repeats, were it shuffled within the `given` groups of left sides.
-
-        Without `given` the most surprising group is left out: one placeholder that goes with another proves nothing.
-        """
-        if self.count < 2:
-            return 0.0
-        values = self._relation.codes[column][self._leaders]
-        if given is None:
-            frequency = np.bincount(values, self._sizes)[values] / self._sizes.sum()
-        else:
-            own = Groups(values, len(self._relation.columns[column].dictionary))
-            frequency = self._rows_with(given.refined(own)) / self._rows_with(given)
-        repeats = self._sizes - 1
-        return surprise_of(repeats, frequency, None if given else repeats)
-
-    def by_part(self, columns: Sequence[int]) -> list[tuple[int, list[float]]]:
-        """For the empty set and each left side one column shorter: its number of values, and each column's surprise."""
-        parts = [(0, [self.surprise(column) for column in columns])]
-        if len(self.lhs) > 1:
-            left = sorted(self.lhs)
-            codes = np.stack([self._relation.codes[column][self._leaders] for column in left])
-            values = Relation(tuple(self._relation.columns[column] for column in left), codes)
-            for left_out in range(len(left)):
-                given = values.groups(set(range(len(left))) - {left_out})
-                parts.append((given.count, [self.surprise(column, given) for column in columns]))
-        return parts
-
-    def evidence(self, width: int, surprise: float) -> Evidence:
-        """The evidence for an FD with `width` columns on its right side."""
-        repeating = self._sizes[self._sizes > 1]
-        rows = int(repeating.sum())
-        return Evidence(self._relation.rows, len(repeating), rows, (rows - len(repeating)) * width, surprise)
-
-    def _rows_with(self, groups: Groups) -> NDArray[np.float64]:
-        return np.asarray(np.bincount(groups.of_row, self._sizes)[groups.of_row], np.float64)
+    for count, columns in repeats.parts:
+        yield count, [surprise(column, spare_one=not count) if repeats.groups > 1 else 0.0 for column in columns]
 
 
 def mvd_evidence(relation: Relation, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Evidence:
@@ -139,23 +95,13 @@ def mvd_evidence(relation: Relation, lhs: Iterable[int], blocks: Iterable[Iterab
     columns = [tuple(block) for block in blocks]
     if not relation.rows or len(columns) < 2:
         return Evidence(relation.rows, 0, 0, 0, 0.0)
-    sides, counts = product_sides(relation, tuple(lhs), columns)
-    sizes = sides.prod(axis=0)
+    shapes = relation.shapes(lhs, columns)
+    sides, counts, sizes = shapes.sides, shapes.groups, shapes.present
     real = (sides > 1).sum(axis=0) > 1
     predicted = int(counts @ (sizes - (sides - 1).sum(axis=0) - 1))
     repeated = sum(len(block) * int(counts @ (sizes - side)) for block, side in zip(columns, sides, strict=True))
     surprise = round(predicted * math.log2(max(2, min(map(relation.distinct, columns)))), 3)
     return Evidence(int(counts @ sizes), int(counts @ real), int(counts @ (sizes * real)), repeated, surprise)
-
-
-@singledispatch
-def product_sides(
-    relation: Relation, lhs: Sequence[int], blocks: Sequence[Sequence[int]]
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The number of values by block and group, and how many groups each of those groups stands for."""
-    groups = relation.groups(lhs)
-    sides = [values_per_group(groups, groups.refined(relation.groups(block))) for block in blocks]
-    return np.array(sides), np.ones(groups.count, np.intp)
 
 
 def same_groups(relation: Relation, one: Sequence[int], other: Sequence[int]) -> bool:

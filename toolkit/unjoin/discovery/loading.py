@@ -7,20 +7,12 @@ from pathlib import Path
 from sqlglot import exp
 
 from unjoin import progress, sql
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.large.relation import SqlRelation
+from unjoin.discovery.large.store import Store
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.engines import Engine
-from unjoin.memory import peak_memory
+from unjoin.memory import footprint, peak_memory
 from unjoin.schema import Column, Kind, Table
-
-ROW_BYTES = 64
-CELL_BYTES = 8
-VALUE_BYTES = 32
-"""What reading and searching take at their peak: for a row, a cell, and a distinct value beside twice its length."""
-
-SAMPLED = (
-    "exceeds --memory-limit, so samples nominated what was tested, and alone judged formulas, copies and the look of "
-    "values; SQL counted and proved each dependency on all the rows"
-)
 
 _PROBED_ROWS = 1000
 _UNPROBED_LENGTH = 1 << 14
@@ -43,7 +35,7 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
         lengths |= _lengths(engine, table, [c for c in map(table.column, names) if c.kind in _VARYING])
         if not surely_fits():
             return _on_trial(engine, table, rows, lengths) or _once_counted(engine, table, rows, lengths)
-    return Relation.of(engine.read(table, names))
+    return MemoryRelation.of(engine.read(table, names))
 
 
 def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, int]) -> Relation | None:
@@ -57,17 +49,15 @@ def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, int
     if engine.path and footprint(rows, [(0, 0)] * len(lengths)) <= room:
         with suppress(MemoryError), progress.checked_by(require_room):
             require_room()
-            relation = Relation.of(engine.read(table, tuple(lengths)))
+            relation = MemoryRelation.of(engine.read(table, tuple(lengths)))
             if footprint(rows, list(zip(relation.counts, lengths.values(), strict=True))) <= room:
                 return relation
     return None
 
 
 def _once_counted(engine: Engine, table: Table, rows: int, lengths: Mapping[str, int]) -> Relation:
-    from unjoin.discovery.large import LargeRelation, Store
-
     store, names = Store(engine, table, rows, lengths), tuple(lengths)
-    return Relation.of(engine.read(table, names)) if store.fits(names, rows) else LargeRelation(store, names)
+    return MemoryRelation.of(engine.read(table, names)) if store.fits(names, rows) else SqlRelation(store, names)
 
 
 def _is_in_small_file(engine: Engine, table: Table, rows: int, width: int) -> bool:
@@ -77,12 +67,6 @@ def _is_in_small_file(engine: Engine, table: Table, rows: int, width: int) -> bo
     files = (Path(f"{engine.path.resolve()}{log}") for log in ("", "-wal", ".wal"))
     least = footprint(rows, [(rows, 8)] * width)
     return least + _MOST_EXPANSION * sum(file.stat().st_size for file in files if file.exists()) <= engine.room
-
-
-def footprint(rows: int, columns: Sequence[tuple[int, int]]) -> int:
-    """The bytes needed for some rows, given each column's number of values and their mean length."""
-    values = sum(count * (VALUE_BYTES + 2 * length) for count, length in columns)
-    return rows * (ROW_BYTES + CELL_BYTES * len(columns)) + values
 
 
 def _lengths(engine: Engine, table: Table, columns: Sequence[Column]) -> dict[str, int]:

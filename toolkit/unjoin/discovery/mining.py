@@ -12,7 +12,7 @@ from unjoin.discovery.complete.fds import minimal_fds, minimal_keys
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.foreign.inclusion import foreign_keys
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.loading import SAMPLED, relation_of
+from unjoin.discovery.loading import relation_of
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.near.mvds import near_mvds, near_mvds_behind
 from unjoin.discovery.ranked import ranking
@@ -47,8 +47,8 @@ def discover(
     relation = relation_of(engine, table, _chosen_columns(table, include, exclude))
     found = Discovery(table.name, relation.rows, relation.names, tuple(k for k in KINDS if k in asked), not complete)
     found = _everything(found, relation, limits) if complete else _ranked(found, relation, table, limits)
-    if relation.is_sampled and (not complete or "fk" in asked):
-        found = replace(found, sampled=f"{table.name} {SAMPLED}")
+    if relation.caveat and (not complete or "fk" in asked):
+        found = replace(found, sampled=f"{table.name} {relation.caveat}")
     if "fk" in asked:
         found = replace(found, foreign_keys=foreign_keys(engine, [table], {table.name: relation}, limits))
         found = _noting_time(found, limits, ["foreign keys"])

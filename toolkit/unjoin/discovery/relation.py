@@ -1,14 +1,20 @@
-"""A coded table, and the counting questions that discovery and planning ask of it."""
+"""The counting questions that discovery and planning ask of a table, and their answers for one in memory."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.counts import Frequencies, Profile, Repeats, Shapes, Violations
+from unjoin.discovery.groups import Groups, labelled, numbered, roomy, shapes_of
+from unjoin.discovery.limits import Limits
+from unjoin.discovery.scatter import spread
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes
+from unjoin.theory.dependencies import Columns
 
 _GLANCES = (16, 2048)
 """Rows looked at first, which refute most false FDs."""
@@ -16,91 +22,122 @@ _CELLS_AT_ONCE = 1 << 15
 _KEPT_ROWS = 1 << 18
 """In all the groupings that one relation remembers. A small table is asked for the same ones again and again."""
 
-
-@dataclass(frozen=True, eq=False)
-class Groups:
-    """The rows, partitioned by their values in some columns."""
-
-    of_row: Codes
-    count: int
-    weights: NDArray[np.intp] | None = None
-    """How many rows each row stands for, if not one."""
-
-    @cached_property
-    def sizes(self) -> NDArray[np.intp]:
-        return np.bincount(self.of_row, self.weights, self.count).astype(np.intp, copy=False)
-
-    @cached_property
-    def first_rows(self) -> Codes:
-        first = np.empty(self.count, np.int32)
-        first[self.of_row[::-1]] = np.arange(len(self.of_row) - 1, -1, -1, dtype=np.int32)
-        return first
-
-    @property
-    def leaders(self) -> Codes:
-        """For each row, the first row of its group."""
-        return self.first_rows.take(self.of_row)
-
-    def refined(self, other: "Groups") -> "Groups":
-        """The partition by both sets of columns."""
-        if other.count <= 1 or self.count == len(self.of_row):
-            return self
-        if self.count <= 1:
-            return other
-        return _numbered(*_labels([(self.of_row, self.count), (other.of_row, other.count)]))
+Sides = tuple[frozenset[int], frozenset[int]]
+"""Of an FD."""
 
 
-def _labels(digits: list[tuple[Codes, int]]) -> tuple[NDArray[Any], int]:
-    """One number a row from several codes, each with its bound; and the bound of those numbers."""
-    labels, bound = digits[0]
-    if len(digits) > 1:
-        labels = labels.astype(np.int64)
-    for codes, base in digits[1:]:
-        labels *= base
-        labels += codes
-        bound *= base
-    return labels, bound
+class Relation(Protocol):
+    """Rows that can be counted. Columns are addressed by position, and every count is exact.
 
-
-def _numbered(labels: NDArray[Any], bound: int) -> Groups:
-    """Number the distinct labels, all below `bound`, from 0 and in their order."""
-    rows = len(labels)
-    if bound <= 2 * rows + 1024:
-        used = np.zeros(bound, np.bool_)
-        used[labels] = True
-        present = used.nonzero()[0]
-        numbers = np.empty(bound, np.int32)
-        numbers[present] = np.arange(len(present), dtype=np.int32)
-        return Groups(numbers.take(labels), len(present))
-    shift = rows.bit_length()
-    if bound <= _roomy(rows):  # sorting plain integers is several times faster than argsort
-        ordered = np.left_shift(labels, shift, dtype=np.int64)
-        ordered |= np.arange(rows, dtype=np.int32)
-        ordered.sort()
-        order = ordered & ((1 << shift) - 1)
-        ordered >>= shift
-    else:
-        order = np.argsort(labels)
-        ordered = labels.take(order)
-    of_row = np.zeros(rows, np.int32)
-    numbers = (ordered[1:] != ordered[:-1]).cumsum(dtype=np.int32)
-    of_row[order[1:]] = numbers
-    return Groups(of_row, int(numbers[-1]) + 1 if rows > 1 else rows)
-
-
-def _roomy(rows: int) -> int:
-    """The bound up to which a label and a row number fit in one int64."""
-    return 1 << (63 - rows.bit_length())
-
-
-class Relation:
-    """Rows as integer codes. Columns are addressed by position.
-
-    A projection or selection keeps the codes and dictionaries of the table that it came from.
+    Single rows are seen only in samples, which refute and nominate. `MemoryRelation` is its own sample;
+    `large.SqlRelation` leaves a table in its database.
     """
 
-    is_sampled = False
-    """Whether it is too large to read, so that `held` is only a sample."""
+    names: Columns
+    rows: int
+    caveat: str | None = None
+    """What a report must say of a table whose samples are not the whole, after its name."""
+
+    def positions(self, names: Iterable[str]) -> tuple[int, ...]:
+        return tuple(map(self.names.index, names))
+
+    def named(self, columns: Iterable[int]) -> tuple[str, ...]:
+        """The names of some columns, in the table's order."""
+        return tuple(map(self.names.__getitem__, sorted(columns)))
+
+    def count(self, names: Iterable[str]) -> int:
+        """As `distinct`, by name."""
+        return self.distinct(self.positions(names))
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """Each column's number of values."""
+        return [self.distinct([column]) for column in range(len(self.names))]
+
+    def finest_first(self, columns: Iterable[int]) -> list[int]:
+        """Those of some columns that vary, from the most values to the fewest."""
+        return sorted((c for c in columns if self.counts[c] > 1), key=self.counts.__getitem__, reverse=True)
+
+    def closure(self, lhs: Iterable[int]) -> frozenset[int]:
+        """Every column that `lhs` determines in these rows, itself included."""
+        left = frozenset(lhs)
+        return left.union(self.determined(left, [column for column in range(len(self.names)) if column not in left]))
+
+    # Counts
+
+    @property
+    def profiles(self) -> Sequence[Profile]: ...
+
+    def distinct(self, columns: Iterable[int]) -> int:
+        """How many different values the columns take together."""
+
+    def proved_counts(self, sets: Iterable[Columns]) -> dict[Columns, int]:
+        """As `count` for each set, if the counts come from SQL and so are proof; or else nothing."""
+
+    def agreeing_pairs(self, column: int) -> int:
+        """The ordered pairs of rows that agree in a column."""
+
+    def null_rows(self, columns: Iterable[int]) -> int:
+        """How many rows are NULL in all of some columns."""
+
+    def is_exact(self, columns: Iterable[int]) -> bool:
+        """Whether a key on some columns would tell all their values apart."""
+
+    def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
+        """Those of some columns that a left side determines."""
+
+    def repeats(self, lhs: Iterable[int], determined: Sequence[int] = ()) -> Repeats:
+        """The counts behind the evidence for an FD that holds."""
+
+    def shapes(self, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Shapes:
+        """The counts that test an MVD, in the distinct rows of its columns."""
+
+    def tally(self, columns: Iterable[int], most: int | None = None) -> "Weighted":
+        """The distinct rows of some columns, or a sample if they are too many. `most` keeps the commonest, in order."""
+
+    def conflicts(self, lhs: Iterable[int], rhs: int) -> "Conflicts":
+        """The groups that show how an FD fails."""
+
+    # Other relations. Columns keep their order.
+
+    def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> "Relation":
+        """The distinct rows of some columns. A `key`, known to determine them, saves work."""
+
+    def only(self, columns: Iterable[int]) -> "Relation":
+        """Some columns of every row."""
+
+    def covering(self, columns: Iterable[int]) -> "Relation":
+        """The cheapest relation in which to study the distinct rows of some columns. It may have other columns too."""
+
+    # Samples
+
+    @property
+    def held(self) -> "MemoryRelation":
+        """As many rows as can be looked at."""
+
+    def sample(self) -> "MemoryRelation":
+        """Few rows, of which many meet another of their group."""
+
+    def boxes(self) -> "Sequence[MemoryRelation]":
+        """Samples in which every MVD of the relation holds: all the rows made only of some chosen values."""
+
+    def widest_box(self) -> "MemoryRelation":
+        """One box with as much of all the others as there is room for."""
+
+    # Proof of what holds in the samples
+
+    def unproved(self, fds: Iterable[Sides], limits: Limits) -> Iterator[Sides]:
+        """Those that fail in the other rows, or that there was no time to test."""
+
+    def hold_against(self, fds: Sequence[Sides]) -> bool:
+        """Add to the rows held some that break these FDs, and say whether there was room."""
+
+    def box_against(self, lhs: Iterable[int], blocks: Sequence[Sequence[int]]) -> "MemoryRelation | None":
+        """A new box that breaks an MVD, if it fails in the other rows."""
+
+
+class MemoryRelation(Relation):
+    """Rows as integer codes. A projection or selection keeps the codes and dictionaries of its table."""
 
     def __init__(self, columns: tuple[CodedColumn, ...], codes: Codes, *, dense: bool = False) -> None:
         self.columns = columns
@@ -115,27 +152,20 @@ class Relation:
         self._pairs: dict[int, int] = {}
 
     @classmethod
-    def of(cls, table: CodedTable) -> "Relation":
+    def of(cls, table: CodedTable) -> "MemoryRelation":
         return cls(table.columns, table.codes, dense=True)
 
-    @property
-    def held(self) -> "Relation":
-        """The rows that can be looked at: all of these, but only a sample of a relation that is too large to read."""
-        return self
-
-    def positions(self, names: Iterable[str]) -> tuple[int, ...]:
-        return tuple(map(self.names.index, names))
-
-    def named(self, columns: Iterable[int]) -> tuple[str, ...]:
-        """The names of some columns, in the table's order."""
-        return tuple(map(self.names.__getitem__, sorted(columns)))
+    @cached_property
+    def profiles(self) -> Sequence[Profile]:
+        return [Profile(own.name, len(own.dictionary), own.null >= 0, own.dictionary) for own in self.columns]
 
     def groups(self, columns: Iterable[int]) -> Groups:
         key = frozenset(columns)
         if (groups := self._groups.get(key)) is None:
             groups = self._grouped(key)
-            if (len(self._groups) + 1) * max(self.rows, 256) <= _KEPT_ROWS:
-                self._groups[key] = groups
+            if self._groups and len(self._groups) * max(self.rows, 256) > _KEPT_ROWS:
+                self._groups.popitem()  # the latest is always kept, since the next question is often about it
+            self._groups[key] = groups
         return groups
 
     def _grouped(self, columns: frozenset[int]) -> Groups:
@@ -147,10 +177,10 @@ class Relation:
             return Groups(*digits[0])
         while True:
             fitting, bound = 1, digits[0][1]
-            while fitting < len(digits) and (fitting == 1 or bound * digits[fitting][1] <= _roomy(self.rows)):
+            while fitting < len(digits) and (fitting == 1 or bound * digits[fitting][1] <= roomy(self.rows)):
                 bound *= digits[fitting][1]
                 fitting += 1
-            groups = _numbered(*_labels(digits[:fitting]))
+            groups = numbered(*labelled(digits[:fitting]))
             if fitting == len(digits) or groups.count == self.rows:
                 return groups
             rest = order[fitting - len(digits) :]
@@ -176,48 +206,26 @@ class Relation:
         return [c for c in left.tolist() if np.array_equal(self.codes[c][rows], self.codes[c].take(theirs))]
 
     def distinct(self, columns: Iterable[int]) -> int:
-        """How many different values the columns take together."""
         key = frozenset(columns)
         if key not in self._distinct:
             self._distinct[key] = self.groups(key).count
         return self._distinct[key]
 
-    def count(self, names: Iterable[str]) -> int:
-        """As `distinct`, by name."""
-        return self.distinct(self.positions(names))
-
-    @cached_property
-    def counts(self) -> list[int]:
-        """Each column's number of values."""
-        return [self.distinct([column]) for column in range(len(self.names))]
-
-    def finest_first(self, columns: Iterable[int]) -> list[int]:
-        """Those of some columns that vary, from the most values to the fewest."""
-        return sorted((c for c in columns if self.counts[c] > 1), key=self.counts.__getitem__, reverse=True)
-
     def agreeing_pairs(self, column: int) -> int:
-        """The ordered pairs of rows that agree in a column."""
         if column not in self._pairs:
             sizes = self.groups([column]).sizes
             self._pairs[column] = int(sizes @ sizes) - self.rows
         return self._pairs[column]
 
-    def closure(self, lhs: Iterable[int]) -> frozenset[int]:
-        """Every column that `lhs` determines in these rows, itself included."""
-        left = frozenset(lhs)
-        return left.union(self.determined(left, [column for column in range(len(self.names)) if column not in left]))
-
-    def determined(self, lhs: Iterable[int], columns: Sequence[int], groups: Groups | None = None) -> list[int]:
-        """Those of some columns that a left side determines. `groups` are its own in the rows held, if at hand."""
-        groups = groups or self.groups(lhs)
+    def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
+        groups = self.groups(lhs)
         if groups.count == self.rows:
             return list(columns)
         return self.constant_in(groups, [c for c in columns if not self._dense or self._bounds[c] <= groups.count])
 
-    def project(self, columns: Iterable[int]) -> "Relation":
-        """The distinct rows of some columns, which keep their order."""
+    def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> "MemoryRelation":
         kept = sorted(columns)
-        groups = self.groups(kept)
+        groups = self.groups(kept if key is None else key)
         if groups.count == self.rows:
             codes = self.codes if kept == list(range(len(self.names))) else self.codes[kept]
         else:
@@ -225,23 +233,20 @@ class Relation:
             codes = np.empty((len(kept), len(rows)), np.int32)
             for own, column in zip(codes, kept, strict=True):
                 self.codes[column].take(rows, out=own, mode="clip")  # the default mode copies twice
-        return Relation(tuple(self.columns[i] for i in kept), codes, dense=self._dense)
+        return MemoryRelation(tuple(self.columns[i] for i in kept), codes, dense=self._dense)
 
-    def only(self, columns: Iterable[int]) -> "Relation":
-        """Some columns, which keep their order, of every row."""
+    def only(self, columns: Iterable[int]) -> "MemoryRelation":
         kept = sorted(columns)
-        return Relation(tuple(self.columns[i] for i in kept), self.codes.take(kept, axis=0), dense=self._dense)
+        return MemoryRelation(tuple(self.columns[i] for i in kept), self.codes.take(kept, axis=0), dense=self._dense)
 
-    def tally(self, columns: Iterable[int], most: int | None = None) -> tuple["Relation", NDArray[np.intp]]:
-        """The distinct rows of some columns, and how often each occurs. `most` keeps the commonest, in that order."""
+    def tally(self, columns: Iterable[int], most: int | None = None) -> "Weighted":
         kept = sorted(columns)
         groups = self.groups(kept)
         order = np.lexsort((groups.first_rows, -groups.sizes))[:most] if most else slice(None)
         codes = np.stack([self.codes[column].take(groups.first_rows[order]) for column in kept])
-        return Relation(tuple(self.columns[i] for i in kept), codes), groups.sizes[order]
+        return MemoryRelation(tuple(self.columns[i] for i in kept), codes), groups.sizes[order]
 
     def null_rows(self, columns: Iterable[int]) -> int:
-        """How many rows are NULL in all of some columns."""
         nulls = {column: self.columns[column].null for column in columns}
         if min(nulls.values(), default=0) < 0:
             return 0
@@ -251,30 +256,106 @@ class Relation:
         return int(np.count_nonzero(rows))
 
     def is_exact(self, columns: Iterable[int]) -> bool:
-        """Whether a key on some columns would tell all their values apart."""
         return all(self.columns[column].exact for column in columns)
 
-    def take(self, rows: NDArray[Any]) -> "Relation":
+    def known(self, columns: Iterable[int], groups: Groups) -> NDArray[np.bool_]:
+        """Which of some columns' groups have no NULL in them."""
+        known = np.ones(groups.count, np.bool_)
+        for column in columns:
+            if (null := self.columns[column].null) >= 0:
+                known &= self.codes[column][groups.first_rows] != null
+        return known
+
+    def repeats(self, lhs: Iterable[int], determined: Sequence[int] = ()) -> Repeats:
+        left = sorted(lhs)
+        groups = self.groups(left)
+        known = self.known(left, groups)
+        leaders, sizes = groups.first_rows[known], groups.sizes[known]
+
+        def rows_with(pools: Groups) -> NDArray[Any]:
+            return np.bincount(pools.of_row, sizes)[pools.of_row]
+
+        def frequencies(given: Groups | None) -> Iterator[Frequencies]:
+            among, repeats = rows_with(given) if given else sizes.sum(), sizes - 1
+            for column in determined:
+                own = Groups(self.codes[column][leaders], self._bounds[column])
+                yield Frequencies(rows_with(given.refined(own) if given else own) / among, repeats, repeats)
+
+        parts = [(0, frequencies(None))]
+        if len(left) > 1 and determined:
+            values = self.only(left).take(leaders)
+            shorter = (values.groups(set(range(len(left))) - {out}) for out in range(len(left)))
+            parts += [(given.count, frequencies(given)) for given in shorter]
+        return Repeats(len(sizes), int(np.count_nonzero(sizes > 1)), int(sizes[sizes > 1].sum()), parts)
+
+    def shapes(self, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Shapes:
+        groups = self.groups(lhs)
+        return shapes_of(groups, [groups.refined(self.groups(block)) for block in blocks])
+
+    def conflicts(self, lhs: Iterable[int], rhs: int) -> "Conflicts":
+        return Conflicts(self)
+
+    def sample(self) -> "MemoryRelation":
+        """A multiple of the root of all the rows, as with birthdays."""
+        rows = spread(self.rows, max(4096, 16 * math.isqrt(self.rows)))
+        return self if len(rows) == self.rows else self.take(rows)
+
+    # Every row is at hand, so there are no others to ask.
+
+    @property
+    def held(self) -> "MemoryRelation":
+        return self
+
+    def covering(self, columns: Iterable[int]) -> "MemoryRelation":
+        return self
+
+    def boxes(self) -> "Sequence[MemoryRelation]":
+        return [self]
+
+    def widest_box(self) -> "MemoryRelation":
+        return self
+
+    def proved_counts(self, sets: Iterable[Columns]) -> dict[Columns, int]:
+        return {}
+
+    def unproved(self, fds: Iterable[Sides], limits: Limits) -> Iterator[Sides]:
+        return iter(())
+
+    def hold_against(self, fds: Sequence[Sides]) -> bool:
+        return True
+
+    def box_against(self, lhs: Iterable[int], blocks: Sequence[Sequence[int]]) -> None:
+        return None
+
+    def take(self, rows: NDArray[Any]) -> "MemoryRelation":
         """Some rows, by position."""
-        return Relation(self.columns, self.codes.take(rows, axis=1))
+        return MemoryRelation(self.columns, self.codes.take(rows, axis=1))
 
     def row(self, row: int, columns: Iterable[int]) -> dict[str, Any]:
         """One row's values, for showing."""
         return {self.names[i]: self.columns[i].dictionary.values([int(self.codes[i, row])])[0] for i in columns}
 
 
-def whole_groups(relation: Relation, groups: Groups, among: NDArray[np.bool_]) -> tuple[Relation, Groups]:
+Weighted = tuple[MemoryRelation, NDArray[np.intp]]
+"""Some rows, and how many each stands for."""
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    shown: MemoryRelation
+    weights: NDArray[np.intp] | None = None
+    """How many rows each shown row stands for, if not one."""
+    totals: Violations | None = None
+    """The counts for all the groups, if only some are shown."""
+
+
+def whole_groups(relation: MemoryRelation, groups: Groups, among: NDArray[np.bool_]) -> tuple[MemoryRelation, Groups]:
     """The rows of some whole groups, and those groups numbered afresh."""
     if among.all():
         return relation, groups
     rows = np.flatnonzero(among[groups.of_row])
     numbers = np.cumsum(among, dtype=np.int32) - 1
     return relation.take(rows), Groups(numbers[groups.of_row[rows]], int(among.sum()))
-
-
-def values_per_group(groups: Groups, finer: Groups) -> NDArray[np.intp]:
-    """Into how many of the finer groups each group falls."""
-    return np.bincount(groups.of_row[finer.first_rows], minlength=groups.count)
 
 
 def distinct_rows(relation: Relation) -> Relation:

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.relation import Groups
+from unjoin.discovery.groups import Groups
 
 
 def _noise(count: int) -> NDArray[np.uint64]:

@@ -102,7 +102,7 @@ def _entity(part: Part, relation: Relation, reach: set[str] | None) -> Part:
 
 
 def _has_nulls(relation: Relation, names: Columns) -> bool:
-    return any(relation.columns[position].null >= 0 for position in relation.positions(names))
+    return any(relation.profiles[position].has_nulls for position in relation.positions(names))
 
 
 def _is_exact(relation: Relation, names: Columns) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from unjoin import progress
 from unjoin.checks.dependency import query_text
-from unjoin.discovery.loading import SAMPLED, relation_of
+from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
@@ -89,8 +89,8 @@ class Planner:
         require_assumptions(self._engine, table, decided)
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
         notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
-        if relation.is_sampled:
-            notes += (f"The table {SAMPLED}.",)
+        if relation.caveat:
+            notes += (f"The table {relation.caveat}.",)
         if len(outline.pieces) == 1:
             self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes))
             return self._unsplit[-1]

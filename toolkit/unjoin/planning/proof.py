@@ -85,8 +85,8 @@ def confirm(engine: Engine, table: Table, relation: Relation, dependencies: Sequ
 
 
 def _distinct_counts(engine: Engine, table: Table, relation: Relation, sets: Sequence[Columns]) -> dict[Columns, int]:
-    if relation.is_sampled:  # its counts come from SQL, and most are known by now
-        return {names: relation.count(names) for names in sets}
+    if proved := relation.proved_counts(sets):
+        return proved
     grouping, source = Grouping(engine, table), sql.table(table.name, "t")
     size = _COUNTS_AT_ONCE if relation.rows * len(table.columns) <= _FEW_CELLS else 1
     counts = (n for i in range(0, len(sets), size) for n in grouping.distinct_counts(source, sets[i : i + size]))

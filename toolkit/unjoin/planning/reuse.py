@@ -150,9 +150,8 @@ class Reuse:
         return decomposition
 
 
-def _digest(relation: Relation, part: Part) -> int:
-    if relation.is_sampled:
-        relation = relation.project(relation.positions(part.columns)).held
+def _digest(whole: Relation, part: Part) -> int:
+    relation = whole.covering(whole.positions(part.columns)).held
     rows = relation.groups(relation.positions(part.key)).first_rows
     positions = relation.positions(sorted(part.columns))
     values = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in positions]

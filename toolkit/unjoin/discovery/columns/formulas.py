@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.evidence import collision_chance, same_groups
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.theory.dependencies import Columns, spell
 
 Sample = Mapping[int, Sequence[Any]]
@@ -87,7 +87,7 @@ def _equal_rows(relation: Relation, one: int, other: int) -> float:
     return int(sizes[equal].sum()) / int(sizes.sum())
 
 
-def calculations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+def calculations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int, Formula]]:
     """The numeric columns that others among them give. `sample` has the likeliest originals first."""
     columns = list(sample)
     if len(columns) < 2:
@@ -99,7 +99,7 @@ def calculations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Form
 
 
 def _arithmetic(
-    relation: Relation, columns: Sequence[int], cells: NDArray[np.float64]
+    relation: MemoryRelation, columns: Sequence[int], cells: NDArray[np.float64]
 ) -> Iterator[tuple[int, Formula]]:
     """Sums and products of two columns, to the cent. The last column of the three is the computed one."""
     seen: set[int] = set()
@@ -153,7 +153,7 @@ def _close(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> NDArray[np
     return np.abs(ours - theirs) <= _HALF_A_CENT + 1e-9 * np.abs(theirs)
 
 
-def _computes(relation: Relation, left: int, right: int, result: int, operate: np.ufunc) -> bool:
+def _computes(relation: MemoryRelation, left: int, right: int, result: int, operate: np.ufunc) -> bool:
     a, b, c = (_numbers(relation, i) for i in (left, right, result))
     with np.errstate(all="ignore"):
         expected = operate(a, b)
@@ -164,7 +164,7 @@ def _computes(relation: Relation, left: int, right: int, result: int, operate: n
 
 
 def _conversions(
-    relation: Relation, columns: Sequence[int], cells: NDArray[np.float64]
+    relation: MemoryRelation, columns: Sequence[int], cells: NDArray[np.float64]
 ) -> Iterator[tuple[int, Formula]]:
     """Straight-line functions of an earlier column, such as another unit or the years since a date."""
     centred = cells - cells.sum(axis=1, keepdims=True) / cells.shape[1]
@@ -190,11 +190,11 @@ def _in_line(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
     return bool(_close(np.interp(x, x[ends], y[ends]) / 2, y / 2).all())
 
 
-def _numbers(relation: Relation, column: int) -> NDArray[np.float64]:
+def _numbers(relation: MemoryRelation, column: int) -> NDArray[np.float64]:
     return np.asarray(relation.columns[column].dictionary.numbers()[relation.codes[column]], np.float64)
 
 
-def concatenations(relation: Relation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+def concatenations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int, Formula]]:
     """Text made of two or more other columns and the same fixed text in every row."""
     texts = functools.cache(lambda column: list(map(_text, sample[column])))
     for column, values in sample.items():
@@ -222,7 +222,7 @@ def _text(value: Any) -> str:
     return str(value) if isinstance(value, str | int) else ""
 
 
-def _texts(relation: Relation, columns: Sequence[int]) -> dict[int, list[str]]:
+def _texts(relation: MemoryRelation, columns: Sequence[int]) -> dict[int, list[str]]:
     rows = relation.groups(columns).first_rows
     return {c: list(map(_text, relation.columns[c].dictionary.values(relation.codes[c][rows]))) for c in columns}
 
@@ -246,7 +246,7 @@ def _spells(template: Sequence[str | int], texts: Mapping[int, Sequence[str]], c
     )
 
 
-def is_monotone(relation: Relation, column: int, sources: Sequence[int], rows: NDArray[np.int32]) -> bool:
+def is_monotone(relation: MemoryRelation, column: int, sources: Sequence[int], rows: NDArray[np.int32]) -> bool:
     """Whether, in some rows, a number only rises or only falls with each source, as a square, ratio or band does."""
     cells = np.array([_numbers(relation, own)[rows] for own in (column, *sources)])
     cells = cells[:, np.isfinite(cells).all(axis=0)]
@@ -259,7 +259,7 @@ def is_monotone(relation: Relation, column: int, sources: Sequence[int], rows: N
     return True
 
 
-def is_truncation(relation: Relation, column: int, source: int, rows: NDArray[np.int32]) -> bool:
+def is_truncation(relation: MemoryRelation, column: int, source: int, rows: NDArray[np.int32]) -> bool:
     """Whether, in some rows, a column is the first digits of another, each less the text that begins all its values."""
 
     def varying(own: int) -> list[str]:

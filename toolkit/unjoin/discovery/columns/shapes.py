@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from unjoin.discovery.columns.texts import DIGIT, MOMENT, PLACEHOLDERS, mostly
+from unjoin.discovery.counts import Profile
 from unjoin.discovery.scatter import spread
-from unjoin.engines.coded import CodedColumn
 from unjoin.schema import Kind
 from unjoin.words import KEY_WORDS, Words, words
 
@@ -76,7 +76,7 @@ def _identifies(word: str) -> bool:
     return word in KEY_WORDS or bool(_IDENTIFYING.fullmatch(word))
 
 
-def shape_of(column: CodedColumn, kind: Kind) -> Shape:
+def shape_of(column: Profile, kind: Kind) -> Shape:
     """Text is judged by what it spells, since many tables keep their numbers and dates as text."""
     if kind == Kind.TEMPORAL:
         return Shape.MOMENT
@@ -107,12 +107,12 @@ def _named_measurement(name: str) -> bool:
     return any(map(_MEASURING.fullmatch, words(name)))
 
 
-def _sampled(column: CodedColumn) -> list[Any]:
+def _sampled(column: Profile) -> list[Any]:
     """Text is picked by its sorted order, so that a borderline shape does not turn on how the values were coded."""
-    count = len(column.dictionary)
-    values = column.dictionary.values(spread(count, _SAMPLED_VALUES))
+    count = len(column.some)
+    values = column.some.values(spread(count, _SAMPLED_VALUES))
     if count > _SAMPLED_VALUES and str in set(map(type, values)):
-        values = sorted(column.dictionary.values(spread(count, _SORTED_VALUES)), key=str)
+        values = sorted(column.some.values(spread(count, _SORTED_VALUES)), key=str)
         return list(map(values.__getitem__, spread(len(values), _SAMPLED_VALUES).tolist()))
     return values
 
@@ -123,7 +123,7 @@ def _spelled(value: Any) -> str:
     return "" if value is None or isinstance(value, bytes | list | dict) else str(value)
 
 
-def _shape_of_texts(texts: list[str], column: CodedColumn) -> Shape:
+def _shape_of_texts(texts: list[str], column: Profile) -> Shape:
     if not texts:
         return Shape.PROSE
     if len(texts) <= 2 and all(text.casefold() in _TRUTHS for text in texts):
@@ -146,10 +146,10 @@ def _shape_of_texts(texts: list[str], column: CodedColumn) -> Shape:
     return Shape.PROSE if is_list or sum(map(len, texts)) > _PROSE_LENGTH * len(texts) else Shape.LABEL
 
 
-def _shape_of_integers(sampled: list[int], column: CodedColumn) -> Shape:
-    numbers = column.dictionary.numbers()
+def _shape_of_integers(sampled: list[int], column: Profile) -> Shape:
+    numbers = column.numbers()
     numbers = numbers[np.isfinite(numbers)]
-    distinct = len(column.dictionary) - (column.null >= 0)
+    distinct = column.count - column.has_nulls
     if len(numbers) < len(sampled):
         numbers = np.array(sampled, np.float64)
     least = float(numbers.min())

@@ -113,8 +113,8 @@ def traits_of(relation: Relation, table: Table) -> Traits:
 
 def _traits(relation: Relation, table: Table) -> Traits:
     names = relation.names
-    shapes = {column.name: shape_of(column, table.column(column.name).kind) for column in relation.columns}
-    nullable = frozenset(column.name for column in relation.columns if column.null >= 0)
+    shapes = {column.name: shape_of(column, table.column(column.name).kind) for column in relation.profiles}
+    nullable = frozenset(column.name for column in relation.profiles if column.has_nulls)
     held = relation.held
     rows = spread(held.rows, _SAMPLED_ROWS)
     sample = {
@@ -149,7 +149,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
 
 def _is_surrogate(relation: Relation, table: Table, column: int, shape: Shape) -> bool:
     name = relation.names[column]
-    if relation.counts[column] < relation.rows or relation.columns[column].null >= 0:
+    if relation.counts[column] < relation.rows or relation.profiles[column].has_nulls:
         return False
     if any(name in key.columns for key in table.foreign_keys):
         return False

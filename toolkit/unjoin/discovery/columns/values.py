@@ -22,25 +22,15 @@ class Values:
     @cached_property
     def _tally(self) -> tuple[CodedColumn, NDArray[np.intp]]:
         """The values, or a sample of them where they are too many, and the rows of each code."""
-        relation, position = self._relation, self._position
-        if not relation.is_sampled:
-            coded = relation.columns[position]
-            return coded, np.bincount(relation.codes[position], minlength=len(coded.dictionary))
-        values, sizes = relation.tally([position])
-        return values.columns[0], sizes[np.argsort(values.codes[0])]
-
-    @property
-    def _coded(self) -> CodedColumn:
-        return self._tally[0]
-
-    @property
-    def _counts(self) -> NDArray[np.intp]:
-        return self._tally[1]
+        values, sizes = self._relation.tally([self._position])
+        [coded], [codes] = values.columns, values.codes
+        return coded, np.bincount(codes, sizes, len(coded.dictionary)).astype(np.intp)
 
     @property
     def counted(self) -> int:
         """The rows, not NULL, whose values were looked at."""
-        return int(self._counts.sum() - (self._counts[self._coded.null] if self._coded.null >= 0 else 0))
+        coded, counts = self._tally
+        return int(counts.sum() - (counts[coded.null] if coded.null >= 0 else 0))
 
     @cached_property
     def nulls(self) -> int:
@@ -60,13 +50,12 @@ class Values:
     def _is_number(self) -> NDArray[np.bool_]:
         is_text = self.column.kind is Kind.TEXT and self.column.governed
         is_spelled = self.column.type == "VARCHAR" and self.column.kind is not Kind.TEXT  # a file's numbers, as typed
-        if is_text or is_spelled:
-            return np.zeros(len(self._coded.dictionary), np.bool_)
-        return ~np.isnan(self._coded.dictionary.numbers())
+        dictionary = self._tally[0].dictionary
+        return np.zeros(len(dictionary), np.bool_) if is_text or is_spelled else ~np.isnan(dictionary.numbers())
 
     @cached_property
     def number_rows(self) -> int:
-        return int(self._counts @ self._is_number)
+        return int(self._tally[1] @ self._is_number)
 
     def _with_rows(self, chosen: NDArray[np.bool_]) -> Iterator[tuple[Any, int]]:
         codes, (coded, counts) = chosen.nonzero()[0].astype(np.int32), self._tally
@@ -80,7 +69,7 @@ class Values:
 
     @cached_property
     def blobs(self) -> Mapping[bytes, int]:
-        if np.count_nonzero(self._is_number) + len(self.texts) + (self._coded.null >= 0) == len(self._is_number):
+        if np.count_nonzero(self._is_number) + len(self.texts) + (self._tally[0].null >= 0) == len(self._is_number):
             return {}
         return {value: rows for value, rows in self._with_rows(~self._is_number) if type(value) is bytes}
 

@@ -10,14 +10,15 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import singledispatch
+from itertools import chain
 
 from unjoin import progress
 from unjoin.discovery.basis import Basis, corner_ties, factor, nearest_ties
 from unjoin.discovery.complete.zones import Zone, disjoint_pairs, minimal_differences
+from unjoin.discovery.groups import Groups
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, joined, meet, members
-from unjoin.discovery.relation import Groups, Relation, distinct_rows
+from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.text import counted
 
 MOST_STEPS = 1_000_000
@@ -49,7 +50,7 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
     With `first_only` it ends at the first MVD, which is enough to show that a table is not in 4NF.
     """
     limits = limits or Limits()
-    search = search_of(distinct_rows(relation))
+    search = Search(distinct_rows(relation))
     with closing(_by_levels(search, limits)) as sizes:
         for size in sizes:
             if first_only and search.found:
@@ -139,7 +140,7 @@ class Search:
     """What is known of a relation of distinct rows: its ties, and the MVDs found so far."""
 
     def __init__(self, relation: Relation) -> None:
-        self.relation = relation
+        self.relation, self._box = relation, relation.boxes()[0]
         self.everything = (1 << len(relation.names)) - 1
         self.found: list[Basis] = []
         self.steps = 0
@@ -185,22 +186,21 @@ class Search:
         for zone in zones:
             zone.learn_link(self._ties, lhs)
 
-    def factor(self, lhs: int, others: int, known: Iterable[int]) -> tuple[list[int], set[int]]:
-        return factor(self.relation, self._groups(lhs), others, known)
-
-    def is_key(self, lhs: int, hub: int, others: int) -> bool:
+    def _is_key(self, lhs: int, hub: int, others: int) -> bool:
         """Whether a left side and one more column are a key. If not, learn a tie that misses them."""
-        groups = self._groups(lhs).refined(self.relation.groups([hub]))
-        if groups.count < self.relation.rows:
-            self.learn(nearest_ties(self.relation, groups, groups.sizes > 1, others))
-        return groups.count == self.relation.rows
-
-    def corners(self, lone: list[int]) -> Iterable[int]:
-        return corner_ties(self.relation, lone)
+        groups = self._groups(lhs).refined(self._box.groups([hub]))
+        if groups.count < self._box.rows:
+            self.learn(nearest_ties(self._box, groups, groups.sizes > 1, others))
+            return False
+        left, rest = members(lhs | 1 << hub), others & ~(1 << hub)
+        if not any(self.relation.unproved([(frozenset(left), frozenset(members(rest)))], Limits())):
+            return True
+        self.learn(chain(*factor(self.relation, left, rest)))
+        return False
 
     def possible_zones(self, limits: Limits) -> list[tuple[int, int]] | None:
-        """The disjoint pairs of minimal differences, if they can all be had."""
-        differences = minimal_differences(self.relation, limits)
+        """The disjoint pairs of minimal differences, if they can all be had. They take every row."""
+        differences = minimal_differences(self._box, limits) if self._box.rows == self.relation.rows else None
         if differences is None:
             return None
         self.learn(differences)
@@ -209,7 +209,7 @@ class Search:
     def _consult(self, lhs: int, others: int, known: list[int]) -> list[int]:
         """The true blocks. Afterwards the known ties join each of them."""
         self.steps += self._steps_a_look
-        blocks, ties = self.factor(lhs, others, known)
+        blocks, ties = factor(self.relation, members(lhs), others, known, self._groups(lhs))
         self.learn([*ties, *set(blocks).difference(joined([*known, *ties]))])
         return blocks
 
@@ -226,17 +226,17 @@ class Search:
             if hub is None:
                 return False
             self.steps += self._steps_a_look
-            if self.is_key(lhs, hub, others):
+            if self._is_key(lhs, hub, others):
                 break
             reach.update(self._reach(lhs, others))
         return True
 
     def _groups(self, lhs: int) -> Groups:
         """Left sides come in order, so each shares most of its columns with the last."""
-        groups = self.relation.groups(()) if not lhs else None
+        groups = self._box.groups(()) if not lhs else None
         for depth, column in enumerate(members(lhs)):
             if depth >= len(self._prefixes) or self._prefixes[depth][0] != column:
-                own = self.relation.groups([column])
+                own = self._box.groups([column])
                 self._prefixes[depth:] = [(column, groups.refined(own) if groups else own)]
             groups = self._prefixes[depth][1]
         assert groups
@@ -250,7 +250,7 @@ class Search:
                 self._lone.append(tie.bit_length() - 1)
         if len(self._lone) > max(self._cornered, 2):
             self._cornered = len(self._lone)
-            self.learn(self.corners(self._lone))
+            self.learn(corner_ties(self._box, self._lone))
 
     def _is_implied(self, coarse: Blocks, fine: list[int]) -> bool:
         """Whether the recorded MVDs split some blocks that far. Each splits those that its left side misses (Beeri)."""
@@ -269,11 +269,6 @@ class Search:
             self._found_lhs.add(lhs)
             self._found_blocks.append(tuple(blocks))
             self.found.append(Basis.of(members(lhs), range(len(self.relation.names)), blocks))
-
-
-@singledispatch
-def search_of(relation: Relation) -> Search:
-    return Search(relation)
 
 
 def _components(reach: dict[int, int]) -> list[int]:

@@ -17,7 +17,7 @@ from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import HITTING_SETS, ROW
 from unjoin.discovery.complete.validation import Validator
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.parallel import Crew
 from unjoin.progress import Advance
 
@@ -52,7 +52,9 @@ class _Listing:
 class Hypergraph:
     """What is known of a relation's differences and of its minimal left sides, of which it holds at most `room`."""
 
-    def __init__(self, relation: Relation, right_sides: Sequence[int], crew: Crew, room: int, advance: Advance) -> None:
+    def __init__(
+        self, relation: MemoryRelation, right_sides: Sequence[int], crew: Crew, room: int, advance: Advance
+    ) -> None:
         self._rows = relation.rows
         self._validator = Validator(relation, crew)
         self._crew, self._room, self._advance = crew, room, advance

@@ -11,7 +11,7 @@ from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.refining import VIOLATIONS, Numbers, Unsigned
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.coded import Codes
 from unjoin.parallel import Crew
 
@@ -31,7 +31,7 @@ _CELLS_AT_ONCE = 1 << 22
 class Validator:
     """In its sets, column c is bit `bits[c]`. The columns that split the rows best have the highest, and go first."""
 
-    def __init__(self, relation: Relation, crew: Crew) -> None:
+    def __init__(self, relation: MemoryRelation, crew: Crew) -> None:
         self._relation, self._crew = relation, crew
         self._codes = np.ascontiguousarray(relation.codes)
         varieties = [len(column.dictionary) for column in relation.columns]

@@ -17,7 +17,7 @@ from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, mask_of, members
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
 from unjoin.parallel import Crew
 
 _MOST_KEYS = 500_000
@@ -81,7 +81,7 @@ class Zone:
                 yield lhs | 1 << column
 
 
-def minimal_differences(relation: Relation, limits: Limits) -> list[int] | None:
+def minimal_differences(relation: MemoryRelation, limits: Limits) -> list[int] | None:
     """The least sets of columns in which two rows differ, which the search for keys learns, if that search ends."""
     width = len(relation.names)
     with Crew(limits.threads, watched=True) as crew, progress.task("Comparing rows") as advance:

@@ -14,6 +14,7 @@ from typing import Any
 
 from unjoin import progress
 from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
+from unjoin.discovery.foreign.matching import matched
 from unjoin.discovery.foreign.sides import Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
@@ -115,9 +116,9 @@ class ReferenceSearch:
 
     def _reader(self, table: Table, relation: Relation, likely: Sequence[str]) -> Reader:
         engine, cells = self._engine, relation.rows * len(likely)
-        positions = list(relation.positions(likely)) if cells <= self._room and not relation.is_sampled else []
+        positions = list(relation.positions(likely)) if cells <= self._room else []
         self._room -= relation.rows * len(positions)
-        kept = relation.held.only(positions)
+        kept = relation.only(positions)
         return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns)
 
 
@@ -154,8 +155,6 @@ def _match(engine: Engine, child: Side, key: Side, present: set[Value]) -> Match
             lacking = (values[i] if len(child.columns) > 1 else (values[i],) for i in absent)
             orphans = heapq.nsmallest(_WITNESSES, lacking, key=str)
             return Match(int(rows.sum()), len(absent), int(rows[absent].sum()), orphans)
-    from unjoin.discovery.large.inclusion import matched
-
     return matched(engine, child, key, _WITNESSES)
 
 

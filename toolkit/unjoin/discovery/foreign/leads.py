@@ -148,8 +148,8 @@ def _is_hierarchy(child: Side, key: Side) -> bool:
     """Whether following the column from any row ends at a root, and some row is two steps from one."""
     if not child.has_nulls and not references.is_superior(child.words):
         return False
-    relation = child.read(child.columns + key.columns)
-    if relation.is_sampled:  # too large to follow, so the name must decide
+    relation = child.read(child.columns + key.columns).held
+    if relation.rows < child.rows:  # too large to follow, so the name must decide
         return references.is_superior(child.words)
     ours, theirs = relation.positions(child.columns + key.columns)
     row_of = dict(

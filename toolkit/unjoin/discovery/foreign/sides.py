@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, singledispatch
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.foreign import references
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.schema import Table
 from unjoin.theory.dependencies import Columns
 from unjoin.words import Words
@@ -40,23 +40,23 @@ class Side:
 
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
-        first_rows, _ = _distinct(relation.held, columns)
-        count = known_values(relation, columns) if relation.is_sampled else len(first_rows)
-        coded = [relation.columns[position] for position in relation.positions(columns)]
-        glimpse, span = _values_at(relation.held, columns, first_rows[:_GLIMPSE]), None
+        positions, held = relation.positions(columns), relation.held
+        profiles = [relation.profiles[position] for position in positions]
+        has_nulls = any(profile.has_nulls for profile in profiles)
+        is_plain = len(columns) == 1 or not has_nulls
+        count = relation.distinct(positions) - has_nulls if is_plain else relation.repeats(positions).groups
+        glimpse, span = _values_at(held, columns, _known_rows(held, columns)[:_GLIMPSE]), None
         if len(columns) == 1 and glimpse and type(glimpse[0]) is int:
-            numbers = coded[0].dictionary.numbers()
+            numbers = profiles[0].numbers()
             span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
-        has_nulls = any(column.null >= 0 for column in coded)
         return cls(table, columns, read, relation.rows, count, has_nulls, glimpse, span)
 
     def values(self) -> tuple[list[Value], NDArray[Any]]:
         """Each distinct value that has no NULL, or a sample where they are too many, and how many rows have it."""
-        relation, weights = self.read(self.columns), None
-        if relation.is_sampled:
-            relation, weights = relation.tally(relation.positions(self.columns))
-        rows, sizes = _distinct(relation, self.columns)
-        return _values_at(relation, self.columns, rows), sizes if weights is None else weights[rows]
+        relation = self.read(self.columns)
+        values, sizes = relation.tally(relation.positions(self.columns))
+        rows = _known_rows(values, self.columns)
+        return _values_at(values, self.columns, rows), sizes[rows]
 
     @cached_property
     def density(self) -> float:
@@ -81,25 +81,14 @@ class Side:
         return references.table_words(self.table.name.name)
 
 
-@singledispatch
-def known_values(relation: Relation, columns: Columns) -> int:
-    """How many distinct values have no NULL."""
-    return len(_distinct(relation, columns)[0])
-
-
-def _distinct(relation: Relation, columns: Columns) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A row for each distinct value that has no NULL, and how many rows have it."""
+def _known_rows(relation: MemoryRelation, columns: Columns) -> NDArray[Any]:
+    """A row for each distinct value that has no NULL."""
     positions = relation.positions(columns)
     groups = relation.groups(positions)
-    rows, sizes = groups.first_rows, groups.sizes
-    for position in positions:
-        if (null := relation.columns[position].null) >= 0:
-            filled = relation.codes[position][rows] != null
-            rows, sizes = rows[filled], sizes[filled]
-    return rows, sizes
+    return groups.first_rows[relation.known(positions, groups)]
 
 
-def _values_at(relation: Relation, columns: Columns, rows: NDArray[Any]) -> list[Value]:
+def _values_at(relation: MemoryRelation, columns: Columns, rows: NDArray[Any]) -> list[Value]:
     cells = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(columns)]
     return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
 

@@ -1,64 +1,52 @@
 """A relation that is too large to read. It answers the same counting questions, by SQL on all the rows."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain, compress, islice
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlglot import exp
 
 from unjoin import sql
+from unjoin.checks.grouping import Grouping
+from unjoin.checks.multivalued import MultivaluedTest
+from unjoin.discovery.counts import Profile, Repeats, Shapes
+from unjoin.discovery.large.repeats import RepeatsQuery
 from unjoin.discovery.large.samples import Drawn, Sampler, below
 from unjoin.discovery.large.store import Names, Store
+from unjoin.discovery.large.witnesses import conflicts, fd_witnesses, mvd_witness
+from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.nominees import FEW_REPEATS
-from unjoin.discovery.relation import Groups, Relation
-from unjoin.engines.coded import CodedColumn, Codes, Dictionary
-from unjoin.theory.dependencies import Columns
+from unjoin.discovery.relation import Conflicts, MemoryRelation, Relation, Sides, Weighted
+from unjoin.theory.dependencies import MVD, Columns
 
 _ENOUGH_VALUES = 64
+_TESTED_AT_ONCE = 16
+_LEAST_ROOM = 1 << 18
+"""The rows to which a sample may grow by counterexamples, whatever the memory limit."""
 
 
-@dataclass(frozen=True)
-class _Glimpse(Dictionary):
-    """Stands for a column's values where their look is judged: their true number and extremes, and some of them."""
+class SqlRelation(Relation):
+    """With a `grain`, its rows are the distinct values of those columns, which determine the rest.
 
-    some: Dictionary
-    count: int
-    extremes: tuple[object, ...]
-
-    def __len__(self) -> int:
-        return self.count
-
-    def values(self, codes: Sequence[int] | Codes | None = None) -> list[object]:
-        """No particular values, but as many different ones as there are codes, if so many are at hand."""
-        return self.some.values(None if codes is None else range(min(len(codes), len(self.some))))
-
-    def numbers(self) -> NDArray[np.float64]:
-        ends = [float(end) for end in self.extremes if isinstance(end, int | float | Decimal)]
-        return np.union1d(self.some.numbers(), ends)
-
-
-class LargeRelation(Relation):
-    """It has no `codes`, and so no `groups`: whatever looks at single rows goes through `held`.
-
-    With a `grain`, its rows are the distinct values of those columns, which determine the rest. Without, they are the
-    table's own.
+    Without, they are the table's own.
     """
 
-    is_sampled = True
+    caveat = (
+        "exceeds --memory-limit, so samples nominated what was tested, and alone judged formulas, copies and the look "
+        "of values; SQL counted and proved each dependency on all the rows"
+    )
 
     def __init__(self, store: Store, names: Columns, grain: Names | None = None) -> None:
         self.store, self.names, self._grain = store, names, grain
         self.rows = store.rows if grain is None else store.distinct(grain)
-        self.pairs: list[tuple[int, int]] = []
-        """The digests of rows that broke an MVD."""
-        self.boxes: list[Relation] = []
-        """The samples read so far that keep every MVD."""
-        self.shapes: dict[tuple[Names, ...], list[list[int]]] = {}
-        """Of the groups, for each MVD tested: its left side, then its blocks."""
-        self._large: dict[Columns, LargeRelation] = {}
+        self._boxes: list[MemoryRelation] = []
+        self._against_mvds: list[tuple[int, int]] = []
+        """The digests of the rows that broke an MVD."""
+        self._shapes: dict[tuple[Columns, ...], Shapes] = {}
+        self._large: dict[Columns, SqlRelation] = {}
         self._last_read: Relation | None = None
         self._refuted: set[tuple[Names, str]] = set()
         store.count([name] for name in names)
@@ -73,19 +61,23 @@ class LargeRelation(Relation):
         return self.sampler.general()
 
     @property
-    def held(self) -> Relation:
+    def held(self) -> MemoryRelation:
         return self.drawn.relation
 
-    @cached_property
-    def columns(self) -> tuple[CodedColumn, ...]:  # type: ignore[override]
-        return tuple(map(self._whole, self.held.columns))
+    def sample(self) -> MemoryRelation:
+        return self.held
 
-    def _whole(self, sampled: CodedColumn) -> CodedColumn:
-        profile, count = self.store.profiles[sampled.name], self.store.distinct([sampled.name])
-        if len(sampled.dictionary) < min(count, _ENOUGH_VALUES):
-            sampled = self.tally(self.positions([sampled.name]), _ENOUGH_VALUES)[0].columns[0]
-        dictionary = _Glimpse(sampled.dictionary, count, profile.extremes)
-        return replace(sampled, dictionary=dictionary, null=0 if profile.nulls else -1)
+    @cached_property
+    def profiles(self) -> Sequence[Profile]:
+        return [self._profile(column) for column in range(len(self.names))]
+
+    def _profile(self, column: int) -> Profile:
+        name, count, some = self.names[column], self.counts[column], self.held.columns[column].dictionary
+        if len(some) < min(count, _ENOUGH_VALUES):
+            some = self.tally([column], _ENOUGH_VALUES)[0].columns[0].dictionary
+        summary = self.store.summaries[name]
+        extremes = tuple(float(end) for end in summary.extremes if isinstance(end, int | float | Decimal))
+        return Profile(name, count, bool(summary.nulls), some, extremes)
 
     def source(self, names: Collection[str]) -> exp.Expr:
         """These rows for a query, with at least the columns named."""
@@ -102,7 +94,10 @@ class LargeRelation(Relation):
         names = frozenset(self.named(columns))
         return self.store.distinct_rows(names) if len(names) == len(self.names) else self.store.distinct(names)
 
-    def determined(self, lhs: Iterable[int], columns: Sequence[int], groups: Groups | None = None) -> list[int]:
+    def proved_counts(self, sets: Iterable[Columns]) -> dict[Columns, int]:
+        return {names: self.count(names) for names in sets}
+
+    def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
         """Samples refute what they can before SQL is asked."""
         lhs = frozenset(lhs)
         store, left = self.store, frozenset(self.named(lhs))
@@ -116,7 +111,7 @@ class LargeRelation(Relation):
             self._refuted.update((left, name) for name in unknown - store.determined(left, possible))
         return sorted(self.positions(likely & store.known_closure(left)))
 
-    def project(self, columns: Iterable[int]) -> Relation:
+    def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> Relation:
         """In memory, if it fits."""
         kept = sorted(set(columns))
         store, names, rows = self.store, self.named(kept), self.distinct(kept)
@@ -128,13 +123,16 @@ class LargeRelation(Relation):
         if (names, rows) == (self.names, self.rows):
             return self
         if names not in self._large:
-            self._large[names] = LargeRelation(store, names, store.reduced(names) if rows < store.rows else None)
+            self._large[names] = SqlRelation(store, names, store.reduced(names) if rows < store.rows else None)
         return self._large[names]
 
-    def only(self, columns: Iterable[int]) -> Relation:
-        return LargeRelation(self.store, self.named(columns), self._grain)
+    def covering(self, columns: Iterable[int]) -> Relation:
+        return self.project(columns)
 
-    def tally(self, columns: Iterable[int], most: int | None = None) -> tuple[Relation, NDArray[np.intp]]:
+    def only(self, columns: Iterable[int]) -> Relation:
+        return SqlRelation(self.store, self.named(columns), self._grain)
+
+    def tally(self, columns: Iterable[int], most: int | None = None) -> Weighted:
         """Where the values are too many, only a sample of them. Each still has its true count."""
         store, names = self.store, self.named(columns)
         count, number = store.distinct(names), store.grouping.spare("rows")
@@ -160,7 +158,7 @@ class LargeRelation(Relation):
 
     def null_rows(self, columns: Iterable[int]) -> int:
         names = self.named(columns)
-        nulls = min((self.store.profiles[name].nulls for name in names), default=self.rows)
+        nulls = min((self.store.summaries[name].nulls for name in names), default=self.rows)
         if not nulls or (len(names) < 2 and self._grain is None):
             return nulls
         absent = sql.all_of(sql.is_null(sql.column(name, "t")) for name in names)
@@ -168,3 +166,60 @@ class LargeRelation(Relation):
 
     def is_exact(self, columns: Iterable[int]) -> bool:
         return all(self.held.columns[i].exact and self.store.is_exact(self.names[i]) for i in columns)
+
+    def repeats(self, lhs: Iterable[int], determined: Sequence[int] = ()) -> Repeats:
+        return RepeatsQuery(self.store, self.source, self.named(lhs)).repeats([self.names[i] for i in determined])
+
+    def conflicts(self, lhs: Iterable[int], rhs: int) -> Conflicts:
+        return conflicts(self.sampler, self.source(self.names), self.named(lhs), self.names[rhs])
+
+    def shapes(self, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Shapes:
+        store, left, own = self.store, self.named(lhs), list(map(self.named, blocks))
+        if (asked := (left, *own)) not in self._shapes:
+            # A block's key makes the same groups as the block.
+            keys = (store.reduced(block + left).difference(left) or block for block in own)
+            mvd = MVD(left, tuple(map(store.ordered, keys)))
+            table = replace(store.table, columns=tuple(map(store.table.column, store.ordered(mvd.columns))))
+            found = np.array(MultivaluedTest(Grouping(store.engine, table), mvd).shapes(), np.intp).T
+            self._shapes[asked] = Shapes(found[0], found[1:-1], found[-1])
+        return self._shapes[asked]
+
+    def unproved(self, fds: Iterable[Sides], limits: Limits) -> Iterator[Sides]:
+        store = self.store
+        unknown = (fd for fd in fds for lhs, rhs in [self._by_name(fd)] if not rhs <= store.known_closure(lhs))
+        while batch := list(islice(unknown, _TESTED_AT_ONCE)):
+            tested = [] if limits.expired else [fd for fd in batch if fd[1] <= self.held.closure(fd[0])]
+            held = set(compress(tested, store.hold(list(map(self._by_name, tested)))))
+            yield from (fd for fd in batch if fd not in held)
+
+    def _by_name(self, fd: Sides) -> tuple[Names, Names]:
+        return frozenset(self.named(fd[0])), frozenset(self.named(fd[1]))
+
+    def hold_against(self, fds: Sequence[Sides]) -> bool:
+        rows = {*self.drawn.digests.tolist(), *fd_witnesses(self.sampler, map(self._by_name, fds))}
+        if len(rows) == len(self.drawn.digests):
+            raise self.store.changed()
+        if fits := len(rows) <= max(self.store.capacity(self.names, self.rows), _LEAST_ROOM):
+            self.drawn = self.sampler.named(rows)
+        return fits
+
+    def boxes(self) -> Sequence[MemoryRelation]:
+        self._boxes = self._boxes or [self.sampler.box(self.sampler.seeds(self.drawn))]
+        return self._boxes
+
+    def widest_box(self) -> MemoryRelation:
+        """The rows that broke an MVD come first, since they lead to the rare near misses."""
+        return self.sampler.box([*self._against_mvds, *self.sampler.seeds(self.drawn)])
+
+    def box_against(self, lhs: Iterable[int], blocks: Sequence[Sequence[int]]) -> MemoryRelation | None:
+        lhs = tuple(lhs)
+        shapes = self.shapes(lhs, blocks)
+        if np.array_equal(shapes.sides.prod(axis=0, dtype=np.float64), shapes.present):  # integers could overflow
+            return None
+        splits = ((block, {*chain(*blocks)} - {*block}) for block in blocks)
+        pairs = (mvd_witness(self.sampler, *map(self.named, (lhs, *split))) for split in splits)
+        if not (pair := next(filter(None, pairs), None)) or pair in self._against_mvds:
+            raise self.store.changed()
+        self._against_mvds.append(pair)
+        self._boxes.append(self.sampler.box([pair]))
+        return self._boxes[-1]

@@ -1,5 +1,6 @@
 """Which rows of a large table to read. Digests of values choose them, so every run and row order gives the same."""
 
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.discovery.large.store import Names, Store
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.scatter import spread
 from unjoin.engines.base import DIGESTS
 from unjoin.theory.dependencies import Columns
 
@@ -20,6 +22,8 @@ _ROWS_PER_COLUMN = 1024
 _FEW_VALUES = 64
 """Scattered rows are enough to fill the groups of a column that has no more."""
 _LEAST_GROUPS = 4
+_SEEDS = 128
+_PAIRED_COLUMNS = 10
 
 
 def below(digest: exp.Expr, share: float) -> exp.Expr:
@@ -33,7 +37,7 @@ def among(digest: exp.Expr, values: Iterable[int]) -> exp.Expr:
 
 @dataclass(frozen=True)
 class Drawn:
-    relation: Relation
+    relation: MemoryRelation
     digests: NDArray[np.intp]
     """Of each row, by which a query can name it."""
 
@@ -76,7 +80,7 @@ class Sampler:
         drawn = self.draw(sql.any_of(choices), 2 * self.most_rows)
         return drawn if drawn.relation.rows else self.draw(exp.true(), self.most_rows)
 
-    def groups(self, lhs: Collection[str]) -> Relation:
+    def groups(self, lhs: Collection[str]) -> MemoryRelation:
         """Some groups of a left side."""
         return self.draw(self._groups(lhs, min(2 * _ROWS_PER_COLUMN, self.most_rows)), self.most_rows).relation
 
@@ -88,7 +92,19 @@ class Sampler:
         kept = exp.paren(self.row_digest() % (1 << 31)) < int(share / whole * (1 << 31))
         return sql.all_of([below(self.store.digest(lhs), whole), *([kept] if share < whole else [])])
 
-    def box(self, pairs: Sequence[tuple[int, int]]) -> Relation:
+    def seeds(self, drawn: Drawn) -> list[tuple[int, int]]:
+        """Pairs of drawn rows that share a group of some column, or of two. If that is a product, their box is one."""
+        columns = sorted(range(len(self.names)), key=lambda column: -self.store.distinct([self.names[column]]))
+        found = []
+        for side in [*zip(columns), *itertools.combinations(columns[:_PAIRED_COLUMNS], 2)][:_SEEDS]:
+            leaders = drawn.relation.groups(side).leaders
+            rows = np.flatnonzero(leaders != np.arange(len(leaders)))
+            rows = rows[spread(len(rows), 8 if len(side) == 1 else 2)]
+            found.append(list(zip(drawn.digests[leaders[rows]].tolist(), drawn.digests[rows].tolist(), strict=True)))
+        in_turn = (pair for turn in itertools.zip_longest(*found) for pair in turn if pair)
+        return list(dict.fromkeys(in_turn))[:_SEEDS]
+
+    def box(self, pairs: Sequence[tuple[int, int]]) -> MemoryRelation:
         """Every row made only of values from some pairs of rows: as many of the first pairs as there is room for.
 
         Conditions on single columns keep every MVD of the table, so a row that such a sample lacks is really missing.

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlglot import exp
 
 from unjoin import progress, sql
 from unjoin.checks.grouping import Grouping
-from unjoin.discovery.loading import footprint
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation, Weighted
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
+from unjoin.memory import footprint
 from unjoin.schema import Column, Kind, Table
 from unjoin.sql import union_all
 from unjoin.theory.dependencies import Columns
@@ -30,7 +29,7 @@ _ROWS_AT_ONCE = 20_000_000
 
 
 @dataclass(frozen=True)
-class Profile:
+class Summary:
     nulls: int
     extremes: tuple[object, ...]
 
@@ -85,16 +84,16 @@ class Store:
             found[arm].append(tuple(row))
         return found
 
-    def read(self, names: Columns, rows: exp.Select) -> Relation:
-        return Relation.of(self.engine.read(self.table, names, rows))
+    def read(self, names: Columns, rows: exp.Select) -> MemoryRelation:
+        return MemoryRelation.of(self.engine.read(self.table, names, rows))
 
-    def read_with(self, number: str, names: Columns, rows: exp.Select) -> tuple[Relation, NDArray[np.intp]]:
+    def read_with(self, number: str, names: Columns, rows: exp.Select) -> Weighted:
         """Some rows, and the count or digest that the query gives each."""
         extra = Column.of(number, self.engine.datatype(self.engine.count_type))
         wider = replace(self.table, columns=(*self.table.columns, extra))
         coded = self.engine.read(wider, (*names, number), rows)
         numbers = np.array(coded.columns[-1].dictionary.values(), np.intp).take(coded.codes[-1])
-        return Relation(coded.columns[:-1], coded.codes[:-1], dense=True), numbers
+        return MemoryRelation(coded.columns[:-1], coded.codes[:-1], dense=True), numbers
 
     def changed(self) -> UnjoinError:
         return UnjoinError(f"{self.table.name} changed between two queries; try again while nothing writes to it")
@@ -214,9 +213,9 @@ class Store:
     # Single columns
 
     @cached_property
-    def profiles(self) -> Mapping[str, Profile]:
+    def summaries(self) -> Mapping[str, Summary]:
         """What one scan tells of every column. Only exact numbers have their extremes taken."""
-        found: dict[str, Profile] = {}
+        found: dict[str, Summary] = {}
         names = tuple(self._lengths)
         for some in (names[i : i + 500] for i in range(0, len(names), 500)):  # engines limit a result's columns
             totals: list[exp.Expr] = []
@@ -228,7 +227,7 @@ class Store:
                     *(end(this=value.copy()) if has_ends else exp.Null() for end in (exp.Min, exp.Max)),
                 ]
             [row] = self.query(sql.select(*totals).from_(self.source()))
-            found |= {name: Profile(self.rows - row[3 * i], row[3 * i + 1 : 3 * i + 3]) for i, name in enumerate(some)}
+            found |= {name: Summary(self.rows - row[3 * i], row[3 * i + 1 : 3 * i + 3]) for i, name in enumerate(some)}
         return found
 
     def is_exact(self, name: str) -> bool:
@@ -240,6 +239,6 @@ class Store:
                 exact = not self.query(sql.select(sql.count()).from_(self.chosen(unkeyable)))[0][0]
             if exact and self.engine.identity(column, value) != [value]:
                 told_apart = sql.select(exp.Count(this=exp.Distinct(expressions=[value]))).from_(self.source())
-                exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.profiles[name].nulls)
+                exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.summaries[name].nulls)
             self._exact[name] = exact
         return self._exact[name]

@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.columns.shapes import Shape, shape_of
-from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.counts import Violations
+from unjoin.discovery.evidence import collision_chance
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.schema import Kind
 from unjoin.theory.dependencies import FD, Columns
 
@@ -62,22 +64,15 @@ class NearFD:
         return FD(self.lhs, (self.rhs,))
 
 
-def mu_of(differing: float, pairs: int, spread: float) -> float:
-    return round(max(0.0, 1 - differing / max(pairs, 1) / spread), 6)
-
-
 class Tally:
-    """One FD's exceptions. `spread` is the chance that any two rows differ on the right side.
+    """One FD's exceptions. Their share is counted on all the rows, and their look is judged on those shown."""
 
-    With `weights`, each row stands for so many.
-    """
-
-    def __init__(
-        self, relation: Relation, lhs: tuple[int, ...], rhs: int, spread: float, weights: NDArray[np.intp] | None = None
-    ) -> None:
+    def __init__(self, whole: Relation, lhs: tuple[int, ...], rhs: int) -> None:
+        conflicts = whole.conflicts(lhs, rhs)
+        relation, weights = conflicts.shown, conflicts.weights
         self.relation, self.lhs, self.rhs, self._weights = relation, lhs, rhs, weights
         groups = replace(relation.groups(lhs), weights=weights)
-        counted = shared_groups(relation, lhs, groups)
+        counted = (groups.sizes > 1) & relation.known(lhs, groups)
         cells = replace(groups.refined(relation.groups([rhs])), weights=weights)
         self._sizes, self._group_of = cells.sizes, groups.of_row[cells.first_rows]
         self._values = relation.codes[rhs][cells.first_rows]
@@ -85,12 +80,15 @@ class Tally:
         np.maximum.at(self._largest, self._group_of, cells.sizes)
         self._wrong = wrong = (groups.sizes - self._largest) * counted
         self._in_conflict = groups.first_rows[wrong > 0], wrong[wrong > 0] / groups.sizes[wrong > 0]
-        self.rows, self.groups = int(wrong.sum()), int(np.count_nonzero(wrong))
-        self.error = self.rows / max(int(groups.sizes[counted].sum()), 1)
-        self.pairs = int((groups.sizes[counted] - 1).sum())
-        squares = np.bincount(self._group_of, cells.sizes.astype(np.float64) ** 2, groups.count)
-        differing = (groups.sizes - squares / groups.sizes)[counted].sum()
-        self.mu = mu_of(float(differing), self.pairs, float(spread))
+        tested = groups.sizes[counted]
+        self.rows, self.pairs = int(wrong.sum()), int(tested.sum()) - len(tested)
+        squares = np.bincount(self._group_of, cells.sizes.astype(np.float64) ** 2, groups.count)[counted]
+        self._totals = totals = conflicts.totals or Violations(
+            self.rows, int(np.count_nonzero(wrong)), int(tested.sum()), len(tested), (tested - squares / tested).sum()
+        )
+        self.error = totals.rows / max(totals.tested_rows, 1)
+        within = float(totals.differing) / max(totals.tested_rows - totals.tested_groups, 1)
+        self.mu = round(max(0.0, 1 - within / (1 - collision_chance(whole, rhs))), 6)
         filled = counted[self._group_of] & (self._values != relation.columns[rhs].null) & (cells.sizes > 1)
         self._agreeing = cells.sizes[filled] - 1
 
@@ -108,7 +106,7 @@ class Tally:
     def suspicious(self) -> bool:
         if not self._is_outvoted:
             return False
-        if any(shape_of(self.relation.columns[column], Kind.ANY) == Shape.PROSE for column in self.lhs):
+        if any(shape_of(self.relation.profiles[column], Kind.ANY) == Shape.PROSE for column in self.lhs):
             return self._are_typos()
         return self.mu >= 0.99 or self._are_typos() or (self.mu >= 0.975 and self._strays(most=self.rows) >= 0.9)
 
@@ -147,7 +145,7 @@ class Tally:
         ranked = sorted(zip(shares[contenders], map(str, zip(*spelled, strict=True)), leaders[contenders], strict=True))
         conflicts = tuple(self._conflict(int(leader)) for *_, leader in ranked[:_SHOWN])
         names = relation.named(self.lhs), relation.names[self.rhs]
-        return NearFD(*names, self.mu, self.error, self.rows, self.groups, self.suspicious, conflicts)
+        return NearFD(*names, self.mu, self.error, self._totals.rows, self._totals.groups, self.suspicious, conflicts)
 
     def _conflict(self, leader: int) -> Conflict:
         relation, column = self.relation, self.relation.columns[self.rhs]
@@ -167,18 +165,9 @@ class Tally:
         )
 
 
-def _rows_like(relation: Relation, row: int, columns: Sequence[int]) -> NDArray[np.intp]:
+def _rows_like(relation: MemoryRelation, row: int, columns: Sequence[int]) -> NDArray[np.intp]:
     """The rows that agree with one on some columns."""
     rows = np.flatnonzero(relation.codes[columns[0]] == relation.codes[columns[0], row])
     for column in columns[1:]:
         rows = rows[relation.codes[column][rows] == relation.codes[column, row]]
     return rows
-
-
-def shared_groups(relation: Relation, lhs: Sequence[int], groups: Groups) -> NDArray[np.bool_]:
-    """The groups that can be evidence: of several rows, and without NULL."""
-    counted = groups.sizes > 1
-    for column in lhs:
-        if relation.columns[column].null >= 0:
-            counted &= relation.codes[column][groups.first_rows] != relation.columns[column].null
-    return counted

@@ -3,10 +3,9 @@
 Sampled pairs of rows nominate them. Every figure reported is counted on the whole table, by `conflicts`.
 """
 
-import functools
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from unjoin import progress
 from unjoin.discovery.columns.shapes import Shape, named_identifier, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally, shared_groups
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.discovery.scatter import shuffled, some_groups
 from unjoin.schema import Kind
 
@@ -29,13 +28,23 @@ _SAMPLED_PAIRS = 384
 _COUNTED_CELLS = 1_000_000
 
 
-@functools.singledispatch
+Nominee = tuple[tuple[int, ...], int]
+
+
 def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, ...]:
     """The near misses with one or two columns on the left, best first, less those that follow from the others."""
     limits = limits or Limits()
     if relation.rows <= LEAST_AGREEING or limits.max_lhs == 0:
         return ()
-    search = _Search(relation)
+    found: dict[Nominee, NearFD] = {}
+    for lhs, rhs in itertools.chain(_seen(relation.held, limits), _rarely_broken(relation, found, limits)):
+        if not limits.expired and (tally := Tally(relation, lhs, rhs)).is_near_miss:
+            found[lhs, rhs] = tally.described()
+    return tuple(sorted(found.values(), key=lambda near: (-near.mu, near.lhs, near.rhs)))
+
+
+def _seen(held: MemoryRelation, limits: Limits) -> list[Nominee]:
+    search = _Search(held)
     with progress.task("Looking for near misses", len(search.determinants)) as advance:
         for column in itertools.takewhile(lambda _: not limits.expired, search.determinants):
             search.try_single(column)
@@ -44,11 +53,27 @@ def near_fds(relation: Relation, limits: Limits | None = None) -> tuple[NearFD, 
         for pair in itertools.islice(search.pairs(), 0 if limits.max_lhs == 1 else MOST_COLUMN_PAIRS):
             if not limits.expired:
                 needed += search.try_pair(*pair)
-    return tuple(sorted(needed, key=lambda near: (-near.mu, near.lhs, near.rhs)))
+    return needed
+
+
+def _rarely_broken(relation: Relation, found: Collection[Nominee], limits: Limits) -> Iterator[Nominee]:
+    """The FDs that hold in the rows held and not in all, the coarsest first, less those that the `found` imply."""
+    held = relation.held
+    holding = (
+        (frozenset([column]), frozenset(held.finest_first(held.closure([column]))))
+        for column in sorted(range(len(relation.names)), key=relation.counts.__getitem__)
+        if 1 < held.counts[column] <= held.rows - LEAST_AGREEING
+        and shape_of(relation.profiles[column], Kind.ANY) != Shape.MEASUREMENT
+    )
+    for lhs, likely in itertools.takewhile(lambda _: not limits.expired, relation.unproved(holding, limits)):
+        closure = relation.closure(lhs)
+        for rhs in sorted(likely - closure):
+            if not any(other == rhs and closure.issuperset(left) for left, other in found):
+                yield tuple(lhs), rhs
 
 
 class _Search:
-    def __init__(self, relation: Relation) -> None:
+    def __init__(self, relation: MemoryRelation) -> None:
         self.relation = relation
         columns = range(len(relation.names))
         self.spread = np.array([1 - collision_chance(relation, column) for column in columns])
@@ -76,7 +101,7 @@ class _Search:
     def try_single(self, column: int) -> None:
         """Estimate from some groups, thinned if they are large, which columns this one nearly determines."""
         groups = self.relation.groups([column])
-        chosen = shared_groups(self.relation, [column], groups)
+        chosen = (groups.sizes > 1) & self.relation.known([column], groups)
         if self.relation.rows > _SAMPLED_ROWS:
             chosen = some_groups(groups, chosen, _SAMPLED_ROWS, least=_SAMPLED_PAIRS)
         rows = chosen.take(groups.of_row).nonzero()[0]
@@ -86,7 +111,7 @@ class _Search:
             self.differing[column] = differing
             self.likely[column] = set((differing <= self.single_bounds).nonzero()[0].tolist()) - {column}
 
-    def try_pair(self, one: int, other: int) -> Iterator[NearFD]:
+    def try_pair(self, one: int, other: int) -> Iterator[Nominee]:
         codes, rows = self.relation.codes, self.samples[one]
         if (null := self.relation.columns[other].null) >= 0:
             rows = rows[codes[other].take(rows) != null]
@@ -105,12 +130,9 @@ class _Search:
         likely.sort(key=lambda column: -self.spread[column])
         for place, rhs in enumerate(likely):
             if not any(rhs in self.likely.get(via, ()) for via in likely[:place]):
-                tally = self._tally((one, other), rhs)
+                tally = Tally(self.relation, (one, other), rhs)
                 if tally.is_near_miss and tally.mu >= 0.95 and 3 * tally.pairs >= self.relation.rows:
-                    yield tally.described()
-
-    def _tally(self, lhs: tuple[int, ...], rhs: int) -> Tally:
-        return Tally(self.relation, lhs, rhs, self.spread[rhs])
+                    yield (one, other), rhs
 
     def _differing(self, rows: NDArray[np.intp], labels: NDArray[Any], least: int) -> NDArray[np.float64] | None:
         """Pair each row with the next of its group. The rows come in random order."""
@@ -131,7 +153,7 @@ class _Search:
 
     def shape(self, column: int) -> Shape:
         if column not in self.shapes:
-            self.shapes[column] = shape_of(self.relation.columns[column], Kind.ANY)
+            self.shapes[column] = shape_of(self.relation.profiles[column], Kind.ANY)
         return self.shapes[column]
 
     def _equivalents(self, column: int) -> Iterator[int]:
@@ -150,7 +172,7 @@ class _Search:
                 siblings |= set(np.flatnonzero(self.differing[key] == 0).tolist()) - {key}
         return siblings
 
-    def needed(self, limits: Limits) -> list[NearFD]:
+    def needed(self, limits: Limits) -> list[Nominee]:
         """Count the nominees, keeping those that no chain of other FDs and near misses implies.
 
         Where there are too many to count, the estimates order them, and most are implied before their turn.
@@ -170,7 +192,7 @@ class _Search:
         nominees.sort(key=lambda pair: (counts[pair[0]], rank[pair[0]], -counts[pair[1]], rank[pair[1]]))
         counted = {}
         if len(nominees) * (self.relation.rows + 2000) <= _COUNTED_CELLS:
-            counted = {(lhs, rhs): self._tally((lhs,), rhs) for lhs, rhs in nominees}
+            counted = {(lhs, rhs): Tally(self.relation, (lhs,), rhs) for lhs, rhs in nominees}
             nominees.sort(key=lambda pair: -counted[pair].mu)
         else:
             # Equivalent columns share one estimate, and so keep that order.
@@ -181,27 +203,27 @@ class _Search:
         for lhs, rhs in nominees:
             if limits.expired or _reaches(reach, lhs, rhs):
                 continue
-            tally = counted.get((lhs, rhs)) or self._tally((lhs,), rhs)
+            tally = counted.get((lhs, rhs)) or Tally(self.relation, (lhs,), rhs)
             if tally.is_near_miss and rhs not in siblings[lhs]:
-                misses[lhs, rhs] = tally.described()
+                misses[lhs, rhs] = tally.mu
             if (lhs, rhs) in misses or not tally.rows:
                 reach[lhs].add(rhs)
         return _without_implied(misses, reach)
 
 
-def _without_implied(misses: dict[tuple[int, int], NearFD], reach: dict[int, set[int]]) -> list[NearFD]:
-    """Drop each near miss that a chain implies whose links are not much looser than itself."""
-    loosest_first = sorted(misses, key=lambda pair: (misses[pair].mu, pair))
+def _without_implied(misses: dict[tuple[int, int], float], reach: dict[int, set[int]]) -> list[Nominee]:
+    """Drop each near miss that a chain implies whose links are not much looser. `misses` gives each one's mu+."""
+    loosest_first = sorted(misses, key=lambda pair: (misses[pair], pair))
     loose = deque(loosest_first)
-    kept = []
+    kept: list[Nominee] = []
     for lhs, rhs in loosest_first:
-        while 1 - misses[loose[0]].mu > 2 * (1 - misses[lhs, rhs].mu):
+        while 1 - misses[loose[0]] > 2 * (1 - misses[lhs, rhs]):
             start, end = loose.popleft()
             reach[start].discard(end)
         reach[lhs].remove(rhs)
         if not _reaches(reach, lhs, rhs):
             reach[lhs].add(rhs)
-            kept.append(misses[lhs, rhs])
+            kept.append(((lhs,), rhs))
     return kept
 
 

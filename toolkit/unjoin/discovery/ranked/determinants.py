@@ -9,17 +9,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from unjoin.discovery.columns.formulas import is_monotone, is_truncation
 from unjoin.discovery.columns.shapes import NUMERIC, Shape, stem
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, Evidence, repeats_of
+from unjoin.discovery.evidence import MARGIN, Evidence, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample
-from unjoin.discovery.relation import Groups, Relation
+from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
-from unjoin.engines.coded import Codes
 from unjoin.text import listed
 from unjoin.words import words
 
@@ -147,7 +144,6 @@ class Determinants:
         self._position = {name: i for i, name in enumerate(relation.names)}
         self._counts = relation.counts
         self._judged: dict[Names, Determinant | None] = {}
-        self._leaders: dict[Names, Codes] = {}
         self.doubted: dict[Names, Determinant] = {}
         """What was met on the way and not believed."""
 
@@ -215,21 +211,15 @@ class Determinants:
         """What a left side determines in every row, if it repeats and determines anything."""
         if lhs not in self._judged:
             confirmed = self._confirmed(lhs)
-            self._judged[lhs] = self._weighed(lhs, *confirmed) if confirmed else None
+            self._judged[lhs] = self._weighed(lhs, confirmed) if confirmed else None
         return self._judged[lhs]
 
     def entity(self, lhs: Names, columns: Names) -> Relation:
         """The distinct rows of some columns that a left side determines, itself included."""
-        relation, kept = self._relation, self._positions(columns)
-        if lhs not in self._leaders:
-            return relation.project(kept)
-        rows = np.sort(self._leaders[lhs]).astype(np.intp)
-        codes = np.stack([relation.codes[column].take(rows) for column in kept])
-        dense = all(self._counts[column] == len(relation.columns[column].dictionary) for column in kept)
-        return Relation(tuple(relation.columns[column] for column in kept), codes, dense=dense)
+        return self._relation.project(self._positions(columns), self._positions(lhs) if self._judged.get(lhs) else None)
 
-    def _confirmed(self, lhs: Names) -> tuple[Groups, list[int]] | None:
-        """The left side's groups in the rows held, and the varying columns that only the whole of it determines."""
+    def _confirmed(self, lhs: Names) -> list[int] | None:
+        """The varying columns that only the whole of a left side determines."""
         relation, sample, left = self._relation, self._sample, self._positions(lhs)
         counts = [self._counts[column] for column in left]
         if min(counts) < 2 or max(counts) == relation.rows:
@@ -248,17 +238,15 @@ class Determinants:
         if right and not sample.is_whole:
             if len(left) > 1 and not sample.is_promising(left, groups, right):
                 return None
-            groups = relation.held.groups(left)
-            right = relation.determined(left, right, groups)
-        return (groups, right) if right else None
+            right = relation.determined(left, right)
+        return right
 
-    def _weighed(self, lhs: Names, groups: Groups, right: list[int]) -> Determinant:
+    def _weighed(self, lhs: Names, right: list[int]) -> Determinant:
         relation, traits = self._relation, self._traits
-        if not relation.is_sampled:
-            self._leaders[lhs] = groups.first_rows
-        repeats = repeats_of(relation, self._positions(lhs), groups)
+        left = self._positions(lhs)
+        repeats = relation.repeats(left, right)
         names = relation.named(right)
-        parts = tuple((count, dict(zip(names, bits, strict=True))) for count, bits in repeats.by_part(right))
+        parts = tuple((count, dict(zip(names, bits, strict=True))) for count, bits in surprises(repeats))
         bits = parts[0][1]
         enough = min(_COLUMN_BITS, max(bits.values()) / 2)
         width = math.log2(len(relation.names))
@@ -267,21 +255,22 @@ class Determinants:
             lhs=lhs,
             determined=frozenset(names),
             dependents=frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts)),
-            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == repeats.values),
-            calculated=self._calculated(lhs, groups, right),
-            count=repeats.count,
-            repeats=repeats.evidence(1, 0.0),
+            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == relation.distinct(left)),
+            calculated=self._calculated(lhs, right),
+            count=repeats.groups,
+            repeats=repeats_evidence(relation, repeats, 1, 0.0),
             parts=parts,
             needed=(width + beyond, width + MARGIN / 2),
             rival=rival_key(relation, traits, lhs, names),
             traits=traits,
         )
 
-    def _calculated(self, lhs: Names, groups: Groups, right: list[int]) -> Names:
+    def _calculated(self, lhs: Names, right: list[int]) -> Names:
         """Only a few columns can all be calculations, and an identifier is no quantity to calculate with."""
         held, traits, left = self._relation.held, self._traits, self._positions(lhs)
         if len(right) > _FEW_COLUMNS or any(map(traits.is_identifier, lhs)):
             return frozenset()
+        groups = held.groups(left)
         rows = groups.first_rows[spread(groups.count, _COMPARED_VALUES)]
 
         def is_calculated(column: int) -> bool:

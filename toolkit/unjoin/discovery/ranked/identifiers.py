@@ -9,7 +9,6 @@ from unjoin.discovery.columns.shapes import Shape, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, collision_chance, uniqueness_surprise
 from unjoin.discovery.ranked.determinants import Names
-from unjoin.discovery.ranked.nominees import sample_of
 from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import Columns
 from unjoin.words import words
@@ -59,7 +58,7 @@ def _composite_keys(relation: Relation, traits: Traits, names: list[str], refere
     """
     columns = relation.positions(names)
     anchors = {c for c, name in zip(columns, names, strict=True) if name in references or traits.is_identifier(name)}
-    if len(columns) < 2 or not anchors or (sample := sample_of(relation)).distinct(columns) < sample.rows:
+    if len(columns) < 2 or not anchors or (sample := relation.sample()).distinct(columns) < sample.rows:
         return
     chance = functools.partial(collision_chance, relation)
     failures = itertools.count(1)

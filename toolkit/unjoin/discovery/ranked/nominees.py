@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.evidence import MARGIN
-from unjoin.discovery.relation import Groups, Relation
-from unjoin.discovery.scatter import spread
+from unjoin.discovery.groups import Groups
+from unjoin.discovery.relation import MemoryRelation, Relation
 
 Side = tuple[int, ...]
 
@@ -19,17 +19,9 @@ _COMBINATIONS = 400
 _PAIRS = 128
 
 
-def sample_of(relation: Relation) -> Relation:
-    """Enough rows for many to meet another of their group: a multiple of the root of them all, as with birthdays."""
-    if relation.is_sampled:
-        return relation.held
-    rows = spread(relation.rows, max(4096, 16 * math.isqrt(relation.rows)))
-    return relation if len(rows) == relation.rows else relation.take(rows)
-
-
 class Sample:
     def __init__(self, whole: Relation) -> None:
-        self.relation = sample_of(whole)
+        self.relation = whole.sample()
         self.is_whole = self.relation is whole
         self._own = [self.relation.groups([column]) for column in range(len(whole.names))]
         rows = self.relation.rows
@@ -164,7 +156,7 @@ def best_key(relation: Relation, columns: list[int]) -> list[int]:
     return list(next(filter(is_key, sorted(cheaper, key=cost)[:_COMBINATIONS]), key))
 
 
-def _agreement(relation: Relation, groups: Groups, columns: Sequence[int]) -> NDArray[np.bool_]:
+def _agreement(relation: MemoryRelation, groups: Groups, columns: Sequence[int]) -> NDArray[np.bool_]:
     """For some pairs of rows that share a group: whether they agree, by column and pair."""
     leaders = groups.leaders
     rows = np.flatnonzero(leaders != np.arange(len(leaders), dtype=np.int32))

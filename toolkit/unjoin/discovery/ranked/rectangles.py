@@ -4,7 +4,7 @@ A row in one has two neighbours that differ from it in disjoint columns, and a f
 """
 
 from collections.abc import Iterator, Sequence
-from functools import singledispatch
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,33 +16,34 @@ Rectangle = tuple[tuple[int, ...], tuple[int, ...]]
 """The columns that change along each side."""
 
 _SAMPLED_ROWS = 48
+_SAMPLED_ROWS_OF_BOX = 768
+"""Many of its rows come from pairs that lie in no product."""
 _ENOUGH_RECTANGLES = 24
 _NEIGHBOURS = 3
 _COMPARED_ROWS = 4096
 
 
-@singledispatch
-def rectangles(relation: Relation, columns: Sequence[int], tries: int = _SAMPLED_ROWS) -> list[Rectangle]:
+def rectangles(relation: Relation, columns: Sequence[int]) -> list[Rectangle]:
     """Some rectangles around a few rows, in these columns, of which the first is the most selective."""
-    found: list[Rectangle] = []
-    order = np.array(columns)
-    rows = spread(relation.rows, tries).tolist()
+    part, found = relation.covering(columns), list[Rectangle]()
+    box = part.boxes()[0]
+    codes, order = box.codes, np.array(box.positions(relation.names[column] for column in columns))
+    rows = spread(box.rows, _SAMPLED_ROWS if box.rows == part.rows else _SAMPLED_ROWS_OF_BOX).tolist()
     for row in (row for start in range(6) for row in rows[start::6]):
-        found.extend(_around(relation, row, order))
+        found += ((tuple(compress(columns, a)), tuple(compress(columns, b))) for a, b in _around(codes, row, order))
         if len(found) >= _ENOUGH_RECTANGLES:
             break
     return found
 
 
-def _around(relation: Relation, row: int, columns: NDArray[np.intp]) -> Iterator[Rectangle]:
-    codes = relation.codes
+def _around(codes: NDArray[np.int32], row: int, columns: NDArray[np.intp]) -> Iterator[tuple[list[bool], list[bool]]]:
     own = codes[columns, row]
     # One of the two neighbours agrees with the row in its most selective column, whichever block that is in.
     for first, across in _nearest(codes, columns, own, np.arange(len(columns)) == 0):
         for second, down in _nearest(codes, columns, own, across):
             corner = np.where(across, first, second)
             if len(_matching(codes, columns, corner)):
-                yield tuple(columns[across].tolist()), tuple(columns[down].tolist())
+                yield across.tolist(), down.tolist()
 
 
 def _nearest(

@@ -5,22 +5,12 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.foreign.leads import Match
-from unjoin.discovery.foreign.sides import Side, known_values
-from unjoin.discovery.large.relation import LargeRelation
+from unjoin.discovery.foreign.sides import Side
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Kind, Table
 from unjoin.sql import total
 from unjoin.theory.dependencies import Columns
-
-
-@known_values.register
-def _known_values(relation: LargeRelation, columns: Columns) -> int:
-    store = relation.store
-    if len(columns) == 1 or not any(store.profiles[name].nulls for name in columns):
-        return store.distinct(columns) - bool(store.profiles[columns[0]].nulls)
-    values = _values(store.engine, store.table, columns, store.grouping.spare("rows"))
-    return int(store.query(sql.select(sql.count()).from_(sql.subquery(values, "v")))[0][0])
 
 
 def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | None:
@@ -54,6 +44,4 @@ def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | N
 
 def _values(engine: Engine, table: Table, columns: Columns, rows: str) -> exp.Select:
     """Each value without a NULL, and its number of rows."""
-    source = sql.table(table.name, "t")
-    values = Grouping(engine, table).grouped(source, columns, sql.aliased(sql.count(), rows))
-    return values.where(sql.all_of(sql.is_null(sql.column(name, "t")).not_() for name in columns))
+    return Grouping(engine, table).known(sql.table(table.name, "t"), columns, columns, {rows: sql.count()})

@@ -1,14 +1,13 @@
 """The counts behind an FD's evidence, taken from all the rows of a large relation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.discovery.evidence import Evidence, Repeats, repeats_of, surprise_of
-from unjoin.discovery.large.relation import LargeRelation
-from unjoin.discovery.relation import Groups
+from unjoin.discovery.counts import Frequencies, Repeats
+from unjoin.discovery.large.store import Store
 from unjoin.engines.base import Row
 from unjoin.sql import total
 from unjoin.theory.dependencies import Columns
@@ -16,53 +15,30 @@ from unjoin.theory.dependencies import Columns
 _MOST_ARMS = 24
 
 
-@repeats_of.register
-def _repeats_of(relation: LargeRelation, lhs: Iterable[int], groups: Groups) -> Repeats:
-    return _LargeRepeats(relation, lhs)
-
-
-class _LargeRepeats(Repeats):
+class RepeatsQuery:
     """SQL pools the groups whose values are equally frequent, so that few rows come back."""
 
-    def __init__(self, relation: LargeRelation, lhs: Iterable[int]) -> None:
-        self.lhs = frozenset(lhs)
-        self.values = relation.distinct(self.lhs)
-        self._large, self._store, self._left = relation, relation.store, relation.named(self.lhs)
-        self._name, self._size = map(self._store.grouping.spare, ("groups", "size"))
+    def __init__(self, store: Store, source: Callable[[Columns], exp.Expr], lhs: Columns) -> None:
+        self._store, self._source, self._left = store, source, lhs
+        self._name, self._size = map(store.grouping.spare, ("groups", "size"))
 
-    def by_part(self, columns: Sequence[int]) -> list[tuple[int, list[float]]]:
-        """It also takes the counts for `evidence`, in the same scan."""
-        names, left = [self._large.names[column] for column in columns], self._left
-        givens = [(), *(tuple(name for name in left if name != out) for out in left if len(left) > 1)]
+    def repeats(self, names: Sequence[str]) -> Repeats:
+        left = self._left
+        givens = [(), *(tuple(name for name in left if name != out) for out in left if len(left) > 1 and names)]
         arms = [(given, name) for given in givens for name in (None, *names)]
         found: list[list[Row]] = []
         for some in (arms[i : i + _MOST_ARMS] for i in range(0, len(arms), _MOST_ARMS)):
-            groups = self._groups({name for _, name in some if name})
+            columns = self._store.ordered({*left, *(name for _, name in some if name)})
+            groups = self._store.grouping.known(self._source(columns), left, columns, {self._size: sql.count()})
             queries = [self._pooled(given, name) if name else self._totals(given) for given, name in some]
             found += self._store.together(queries, **{self._name: groups})
         answers = dict(zip(arms, found, strict=True))
-        [(_, self.count, self._repeating, self._rows)] = [[int(n or 0) for n in row] for row in answers[(), None]]
-        return [
-            (int(answers[given, None][0][0]) if given else 0, [self._bits(answers[given, n], given) for n in names])
+        [(_, count, repeating, rows)] = [[int(n or 0) for n in row] for row in answers[(), None]]
+        parts = [
+            (int(answers[given, None][0][0]) if given else 0, [_frequencies(answers[given, name]) for name in names])
             for given in givens
         ]
-
-    def evidence(self, width: int, surprise: float) -> Evidence:
-        return Evidence(self._large.rows, self._repeating, self._rows, (self._rows - self._repeating) * width, surprise)
-
-    def _bits(self, pools: list[Row], given: Columns) -> float:
-        if self.count < 2 or not pools:
-            return 0.0
-        rows, among, repeats, largest = np.array(pools, np.float64).T
-        return surprise_of(repeats, rows / among, None if given else largest - 1)
-
-    def _groups(self, names: set[str]) -> exp.Select:
-        """Each group without a NULL, with its size and some columns that it determines."""
-        columns = self._store.ordered(names.union(self._left))
-        groups = self._store.grouping.grouped(
-            self._large.source(columns), columns, sql.aliased(sql.count(), self._size)
-        )
-        return groups.where(sql.all_of(sql.is_null(sql.column(name, "t")).not_() for name in self._left))
+        return Repeats(count, repeating, rows, parts)
 
     def _totals(self, given: Columns) -> exp.Select:
         """The values of `given`, the groups, those that repeat, and the rows in those."""
@@ -93,6 +69,11 @@ class _LargeRepeats(Repeats):
         pools = _numbers(*by, total(repeats, "v"), exp.Max(this=sql.column(largest, "v")))
         placed = placed.from_(sql.subquery(values, "t"), copy=False)
         return pools.from_(sql.subquery(placed, "v"), copy=False).group_by(*by, copy=False)
+
+
+def _frequencies(pools: list[Row]) -> Frequencies:
+    rows, among, repeats, largest = np.array(pools, np.float64).reshape(-1, 4).T
+    return Frequencies(rows / among, repeats, largest - 1)
 
 
 def _numbers(*values: exp.Expr) -> exp.Select:
