@@ -4,20 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from unjoin.api.arguments import checked, with_checks
 from unjoin.api.auditing import Auditing
-from unjoin.api.checking import Checking
+from unjoin.api.checking import Checking, witness_count
 from unjoin.api.discovering import Discovering
 from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing
 
+if TYPE_CHECKING:
+    from unjoin.checks import Verification
+
 
 @checked
 class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing):
     """An open database. Only `apply`, `revert` and keeping or dropping a model write to it."""
+
+    def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:
+        """Compare some tables, or all, row for row with the tables or views of the same names in another database."""
+        from unjoin.checks import compare_tables
+        from unjoin.sources import open_source
+
+        if isinstance(new, Database):
+            return compare_tables(self.engine, new.engine, tables, witnesses=witness_count(witnesses))
+        with open_source(new, self.engine.memory_limit, self._options) as other:
+            return compare_tables(self.engine, other, tables, witnesses=witness_count(witnesses))
 
     def close(self) -> None:
         """Release the database. Leaving a `with` block does this."""

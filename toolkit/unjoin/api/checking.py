@@ -1,23 +1,21 @@
-"""inspect, check and verify."""
+"""inspect, check, and verify within one database."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from os import PathLike
 from typing import TYPE_CHECKING
 
 from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
 
 if TYPE_CHECKING:
-    from unjoin.api import Database
     from unjoin.checks import CheckResult, Verification
     from unjoin.checks.inspection import Inspection
     from unjoin.schema import Table
     from unjoin.theory import Dependency
 
 
-def _counted(witnesses: int) -> int:
+def witness_count(witnesses: int) -> int:
     if not 0 <= witnesses < 2**63:
         raise UnjoinError(f"witnesses cannot be {witnesses}; give the number of rows to show, 0 or more")
     return witnesses
@@ -36,7 +34,7 @@ class Checking(Verbs):
         from unjoin.checks import check
 
         with self.engine.snapshot():
-            return check(self.engine, *self._subject(table, dependency), witnesses=_counted(witnesses))
+            return check(self.engine, *self._subject(table, dependency), witnesses=witness_count(witnesses))
 
     def check_sql(self, table: str, dependency: str | Dependency) -> str:
         """The query that lists the rows which break a dependency, without running it."""
@@ -55,16 +53,6 @@ class Checking(Verbs):
                 raise UnjoinError(f'"{scope}:" is not the table {found.name}; put a name with a colon in double quotes')
         return found, dependency
 
-    def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:
-        """Compare some tables, or all, row for row with the tables or views of the same names in another database."""
-        from unjoin.checks import compare_tables
-        from unjoin.sources import open_source
-
-        if isinstance(new, Verbs):
-            return compare_tables(self.engine, new.engine, tables, witnesses=_counted(witnesses))
-        with open_source(new, self.engine.memory_limit, self._options) as other:
-            return compare_tables(self.engine, other, tables, witnesses=_counted(witnesses))
-
     def verify_parts(self, table: str, parts: Sequence[str], *, witnesses: int = 5) -> Verification:
         """Compare a table, row for row, with the natural join of some others."""
         from unjoin.checks import compare_parts
@@ -74,5 +62,5 @@ class Checking(Verbs):
         with self.engine.snapshot():
             catalog = self.engine.catalog
             return compare_parts(
-                self.engine, catalog.table(table), catalog.select(parts), witnesses=_counted(witnesses)
+                self.engine, catalog.table(table), catalog.select(parts), witnesses=witness_count(witnesses)
             )
