@@ -1,6 +1,8 @@
 import pytest
 
+import unjoin
 from unjoin.discovery import loading
+from unjoin.discovery.large import store
 from unjoin.discovery.large.store import Store
 from unjoin.engines import open_engine
 
@@ -23,3 +25,26 @@ def test_a_trial_read_saves_the_counts_and_never_changes_the_answer(
     with open_engine(site.target, memory_limit=15_000_000) as engine, engine.snapshot():
         relation = loading.relation_of(engine, engine.catalog.table("t"))
         assert (bool(relation.caveat), bool(stores), relation.counts) == (is_sampled, is_counted, [ROWS, values])
+
+
+@pytest.mark.parametrize("rows", [1100, 9000], ids=["few rows", "many rows"])
+def test_long_values_count_wherever_they_stand(site, monkeypatch, rows):
+    """The last hundred rows take 2 MB, and all the others have one short value."""
+    monkeypatch.setattr(store, "LEAST_BYTES", 1_000_000)
+    notes = ["x"] * (rows - 100) + [f"{n:020000}" for n in range(100)]
+    site.create("t", {"id": "INTEGER", "note": "TEXT"}, list(enumerate(notes)))
+    with unjoin.connect(site.target, memory_limit="8MB") as db, db.engine.snapshot():
+        relation = loading.relation_of(db.engine, db.engine.catalog.table("t"))
+        assert (relation.rows, relation.counts) == (rows, [rows, 101])
+        assert sum(map(len, relation.held.columns[1].dictionary.values())) < 1_000_000
+
+
+@pytest.mark.engines("sqlite", reason="it allows a query the fewest aggregates")
+def test_a_thousand_columns_can_be_counted_by_sql(site):
+    names = [f"c{n}" for n in range(1003)]
+    site.create("t", dict.fromkeys(names, "TEXT"), [("a",) * 1003, ("a",) * 1002 + ("b",), ("c",) * 1003])
+    with unjoin.connect(site.target, memory_limit=1) as db, db.engine.snapshot():
+        table = db.engine.catalog.table("t")
+        counts = Store(db.engine, table, 3, dict(loading._measured(db.engine, table, table.columns)))
+        assert counts.determined(frozenset(names[:1]), frozenset(names[1:])) == {*names[1:-1]}
+        assert [summary.nulls for summary in counts.summaries.values()] == [0] * 1003

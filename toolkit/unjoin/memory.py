@@ -4,8 +4,9 @@ import math
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,9 @@ _ROW_BYTES = 64
 _CELL_BYTES = 8
 _VALUE_BYTES = 32
 """What reading and searching take at their peak: for a row, a cell, and a distinct value beside twice its length."""
+_BATCH_ROWS = 1 << 18
+_LONG = 4096
+"""The bytes from which a value is long."""
 
 
 def parse_size(size: str | int) -> int:
@@ -54,7 +58,23 @@ def peak_memory() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def footprint(rows: int, columns: Sequence[tuple[int, int]]) -> int:
-    """The bytes needed for some rows, given each column's number of values and their mean length."""
-    values = sum(count * (_VALUE_BYTES + 2 * length) for count, length in columns)
-    return rows * (_ROW_BYTES + _CELL_BYTES * len(columns)) + values
+@dataclass(frozen=True)
+class Lengths:
+    """About how many bytes a column's values take: in all its rows, and the longest."""
+
+    total: int
+    longest: int
+
+    def of(self, values: int) -> int:
+        """The most that so many of the values can take."""
+        return min(self.total, values * self.longest)
+
+
+def footprint(rows: int, columns: Iterable[tuple[int, Lengths]]) -> int:
+    """The bytes needed to read and search some rows, given each column's number of values."""
+    needed = rows * _ROW_BYTES
+    for values, lengths in columns:
+        # An engine hands over a batch of rows with every repeat spelled out, which matters only for long values.
+        held = max(values, min(rows, _BATCH_ROWS)) if lengths.longest >= _LONG else values
+        needed += rows * _CELL_BYTES + values * _VALUE_BYTES + 2 * lengths.of(held)
+    return needed

@@ -36,6 +36,8 @@ class Engine(Connection):
     alters_foreign_keys: ClassVar[bool] = True
     has_btrees: ClassVar[bool] = True
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
+    compresses: ClassVar[bool] = True
+    """Whether values can take more bytes than the file that holds them."""
 
     count_type: ClassVar[str] = "BIGINT"
     """The type of a count or a digest, as the catalog would spell it."""

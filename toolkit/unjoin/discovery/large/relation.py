@@ -24,8 +24,8 @@ from unjoin.theory.dependencies import MVD, Columns
 
 _ENOUGH_VALUES = 64
 _TESTED_AT_ONCE = 16
-_LEAST_ROOM = 1 << 18
-"""The rows to which a sample may grow by counterexamples, whatever the memory limit."""
+_LEAST_ROOM = 200_000_000
+"""The bytes to which a sample may grow by counterexamples, whatever the memory limit."""
 
 
 class SqlRelation(Relation):
@@ -199,7 +199,7 @@ class SqlRelation(Relation):
         rows = {*self.drawn.digests.tolist(), *fd_witnesses(self.sampler, map(self._by_name, fds))}
         if len(rows) == len(self.drawn.digests):
             raise self.store.changed()
-        if fits := len(rows) <= max(self.store.capacity(self.names, self.rows), _LEAST_ROOM):
+        if fits := len(rows) <= self.store.capacity(self.names, max(self.store.room, _LEAST_ROOM)):
             self.drawn = self.sampler.named(rows)
         return fits
 

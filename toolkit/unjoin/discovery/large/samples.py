@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,9 +51,9 @@ class Sampler:
     names: Columns
     identifying: Names
 
-    @property
+    @cached_property
     def most_rows(self) -> int:
-        return self.store.capacity(self.names, min(_MOST_CELLS // len(self.names), _MOST_ROWS))
+        return self.store.sample_rows(self.names, min(_MOST_CELLS // len(self.names), _MOST_ROWS))
 
     def row_digest(self) -> exp.Expr:
         return self.store.digest(self.identifying)

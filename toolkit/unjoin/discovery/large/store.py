@@ -1,6 +1,6 @@
 """A table that stays in its database, and the counts that SQL has given of it. Every answer here is exact."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from unjoin.discovery.relation import MemoryRelation, Weighted
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
-from unjoin.memory import footprint
+from unjoin.memory import Lengths, footprint
 from unjoin.schema import Column, Kind, Table
 from unjoin.sql import union_all
 from unjoin.theory.dependencies import Columns
@@ -21,11 +21,24 @@ from unjoin.theory.dependencies import Columns
 Names = frozenset[str]
 
 LEAST_ROWS = 8192
-"""So many rows may be read whatever the memory limit: fewer would make a poor sample."""
+LEAST_BYTES = 32 << 20
+"""So many rows may be read whatever the memory limit, if they take no more: fewer would make a poor sample."""
 
 _MOST_ARMS = 16
+_COLUMNS_AT_ONCE = 500
 _ROWS_AT_ONCE = 20_000_000
 """An engine may run the arms of a UNION side by side, so one statement groups no more rows than this."""
+
+
+def each_column(
+    engine: Engine, source: exp.Expr, columns: Sequence[Column], totals: Callable[[Column], Sequence[exp.Expr]]
+) -> Iterator[tuple[Column, Row]]:
+    """The same few totals of each column, from as few scans as an engine's limit on a query's width allows."""
+    for some in (columns[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(columns), _COLUMNS_AT_ONCE)):
+        with progress.task("Scanning the columns"):
+            [row] = engine.query(sql.select(*(each for own in some for each in totals(own))).from_(source.copy()))
+        width = len(row) // len(some)
+        yield from ((column, row[width * i : width * (i + 1)]) for i, column in enumerate(some))
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Summary:
 class Store:
     """Columns go by name here, so that all the projections of a table share what is known of it."""
 
-    def __init__(self, engine: Engine, table: Table, rows: int, lengths: Mapping[str, int]) -> None:
+    def __init__(self, engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> None:
         self.engine, self.rows, self.room = engine, rows, engine.room
         self.grouping = Grouping(engine, table)
         self.table = table
@@ -102,16 +115,22 @@ class Store:
 
     def fits(self, names: Collection[str], rows: int) -> bool:
         """Whether so many rows of some columns can be read and searched."""
-        if rows <= LEAST_ROWS:
+        lengths = [self._lengths[name] for name in names]
+        if rows <= LEAST_ROWS and footprint(rows, ((rows, own) for own in lengths)) <= LEAST_BYTES:
             return True
-        if footprint(rows, [(0, 0)] * len(names)) > self.room:
+        if footprint(rows, ((0, own) for own in lengths)) > self.room:
             return False
-        values = self.count([name] for name in names)
-        return footprint(rows, [(n, self._lengths[name]) for n, name in zip(values, names, strict=True)]) <= self.room
+        return footprint(rows, zip(self.count([name] for name in names), lengths, strict=True)) <= self.room
 
-    def capacity(self, names: Collection[str], most: int) -> int:
-        """How many rows of some columns a sample may have, were all their values different."""
-        return max(LEAST_ROWS, min(most, self.room // footprint(1, [(1, self._lengths[name]) for name in names])))
+    def capacity(self, names: Collection[str], room: int) -> int:
+        """How many rows of some columns take so many bytes, were all their values different."""
+        usual = (self._lengths[name].of(count) // count for name in names for count in [self.distinct([name])])
+        return max(2, room // footprint(1, ((1, Lengths(length, length)) for length in usual)))
+
+    def sample_rows(self, names: Collection[str], most: int) -> int:
+        """How many rows of some columns a sample may have. Several are held at once."""
+        least = min(LEAST_ROWS, self.capacity(names, LEAST_BYTES))
+        return max(least, min(most, self.capacity(names, self.room // 4)))
 
     # Counts
 
@@ -196,10 +215,12 @@ class Store:
             return likely
         if len(likely) == 1:
             return frozenset()
-        left = likely - self._varying(lhs, self.ordered(likely))
+        names = self.ordered(likely)
+        runs = (names[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(names), _COLUMNS_AT_ONCE))
+        left = likely.difference(*(self._varying(lhs, some) for some in runs))
         if left != likely:
             return self.determined(lhs, left)
-        return frozenset(name for name in self.ordered(likely) if self.determined(lhs, frozenset([name])))
+        return frozenset(name for name in names if self.determined(lhs, frozenset([name])))
 
     def _varying(self, lhs: Names, names: Columns) -> Names:
         """The columns whose digests differ within some group, all found in one scan."""
@@ -215,20 +236,14 @@ class Store:
     @cached_property
     def summaries(self) -> Mapping[str, Summary]:
         """What one scan tells of every column. Only exact numbers have their extremes taken."""
-        found: dict[str, Summary] = {}
-        names = tuple(self._lengths)
-        for some in (names[i : i + 500] for i in range(0, len(names), 500)):  # engines limit a result's columns
-            totals: list[exp.Expr] = []
-            for column in map(self.table.column, some):
-                value = sql.column(column.name, "t")
-                has_ends = column.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.ANY)
-                totals += [
-                    exp.Count(this=value),
-                    *(end(this=value.copy()) if has_ends else exp.Null() for end in (exp.Min, exp.Max)),
-                ]
-            [row] = self.query(sql.select(*totals).from_(self.source()))
-            found |= {name: Summary(self.rows - row[3 * i], row[3 * i + 1 : 3 * i + 3]) for i, name in enumerate(some)}
-        return found
+
+        def totals(column: Column) -> list[exp.Expr]:
+            value, has_ends = sql.column(column.name, "t"), column.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.ANY)
+            ends = (end(this=value.copy()) if has_ends else exp.Null() for end in (exp.Min, exp.Max))
+            return [exp.Count(this=value), *ends]
+
+        found = each_column(self.engine, self.source(), list(map(self.table.column, self._lengths)), totals)
+        return {column.name: Summary(self.rows - row[0], row[1:]) for column, row in found}
 
     def is_exact(self, name: str) -> bool:
         """As `CodedColumn.exact`, for what only the whole column can show."""

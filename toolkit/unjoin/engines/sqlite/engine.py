@@ -30,6 +30,7 @@ _MOST_ARGUMENTS = 100
 class SqliteEngine(SqliteConnection, Engine):
     alters_keys = False
     alters_foreign_keys = False
+    compresses = False
 
     def copy_to(self, path: Path) -> None:
         create_like(path, self.path)
