@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from importlib.resources import files
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import jsonschema
 import pytest
@@ -16,6 +17,7 @@ import unjoin
 from tests.sites import FIXTURES, DuckdbSite, SqliteSite, quote
 from unjoin.audit.rules import RULES
 from unjoin.reports.audit_files import render
+from unjoin.reports.sarif import uri_of
 
 SHOP = FIXTURES / "shop.sqlite"
 FORMATS = ["text", "json", "markdown", "sarif", "html"]
@@ -64,6 +66,29 @@ def test_sarif_follows_its_schema(shop, monkeypatch):
     rules = run["tool"]["driver"]["rules"]
     assert [rules[result["ruleIndex"]]["id"] for result in run["results"]] == [f.rule for f in shop.findings]
     assert run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "fixtures/shop.sqlite"
+
+
+def test_sarif_has_what_github_needs_on_every_engine(site):
+    site.create("t", {"a": "TEXT", "b": "TEXT"}, [("N/A", "x")] * 2)
+    with site.connect() as db:
+        [run] = json.loads(render(db.audit(), "sarif"))["runs"]
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 2
+    for result in run["results"]:
+        place = result["locations"][0]["physicalLocation"]
+        assert re.fullmatch(r"[\w.-]+", place["artifactLocation"]["uri"])
+        assert place["region"].keys() == {"startLine", "startColumn", "endLine", "endColumn"}
+
+
+def test_sarif_names_a_server_by_its_database_alone(shop):
+    for label in ("postgresql://ann@db.example:5432/shop", "sc://db.example:15002/;database=shop"):
+        [run] = json.loads(render(replace(shop, database=label, path=None), "sarif"))["runs"]
+        assert run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "shop"}
+
+
+def test_sarif_paths_on_windows():
+    folder = PureWindowsPath(r"C:\repo")
+    assert uri_of(folder / "data" / "my shop.db", folder) == "data/my%20shop.db"
+    assert uri_of(PureWindowsPath(r"\\server\share\shop.db"), folder) == "shop.db"
 
 
 def test_markdown_draws_each_proposed_design(shop):

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import os
+import re
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
-from urllib.parse import quote_from_bytes
+from urllib.parse import quote, unquote
 
 from unjoin.audit.baseline import Entry
 from unjoin.audit.findings import Audit, Finding
@@ -17,16 +19,18 @@ from unjoin.reports.audit_rules import paragraphs
 from unjoin.text import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_REGION = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
 _PLAIN = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 """In a SARIF message, brackets make links and braces make placeholders."""
 
 
 def sarif(audit: Audit) -> str:
     notifications = [{"level": "warning", "message": _message(sentence)} for sentence in caveats(audit)]
+    uri = _uri(audit)
     run = {
         "tool": {"driver": {"name": "unjoin", "version": version("unjoin"), "rules": [*map(_rule, RULES.values())]}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(finding, audit.path) for finding in audit.findings],
+        "results": [_result(finding, uri) for finding in audit.findings],
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
@@ -42,16 +46,15 @@ def _rule(rule: Rule[Any]) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding, path: Path | None) -> dict[str, Any]:
-    location: dict[str, Any] = {
+def _result(finding: Finding, uri: str) -> dict[str, Any]:
+    location = {
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": _REGION},
         "logicalLocations": [
             {"name": table.name, "fullyQualifiedName": str(table), "kind": "table"}
             for table in (finding.table, *finding.also_in)
-        ]
+        ],
     }
-    if path is not None:
-        location["physicalLocation"] = {"artifactLocation": {"uri": _uri(path)}, "region": {"startLine": 1}}
-    identity = json.dumps(Entry.of(finding).identity).encode()
+    fingerprint = hashlib.sha256(json.dumps(Entry.of(finding).identity).encode()).hexdigest()
     details = {"columns": finding.columns, "command": finding.command, "sql": finding.sql, "examples": finding.examples}
     return {
         "ruleId": finding.rule,
@@ -59,7 +62,8 @@ def _result(finding: Finding, path: Path | None) -> dict[str, Any]:
         "level": finding.severity,
         "message": _message(" ".join([f"{places(finding)}: {finding.message}.", *finding.evidence, finding.remedy])),
         "locations": [location],
-        "partialFingerprints": {"finding/v1": hashlib.sha256(identity).hexdigest()},
+        # GitHub reads only the first. Left to itself it would hash line 1, and take every finding for the same.
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint, "finding/v1": fingerprint},
         "properties": {name: value for name, value in details.items() if value},
     }
 
@@ -68,7 +72,14 @@ def _message(text: str) -> dict[str, str]:
     return {"text": printable(text).translate(_PLAIN)}
 
 
-def _uri(path: Path) -> str:
-    """Relative to the working folder where it lies there, since services look for it in the repository."""
-    path = path.resolve()
-    return quote_from_bytes(bytes(path.relative_to(Path.cwd()))) if path.is_relative_to(Path.cwd()) else path.as_uri()
+def _uri(audit: Audit) -> str:
+    """GitHub needs a path for every result, and the same one on every run. So a server goes by its database's name."""
+    if audit.path:
+        return uri_of(audit.path.resolve(), Path.cwd().resolve())
+    name = re.search(r"://[^/]*/(?:;database=)?(.+)", audit.database)
+    return quote(unquote(name[1]), safe="") if name else "database"
+
+
+def uri_of(path: PurePath, folder: PurePath) -> str:
+    """A file's path from the working folder, which is taken for the repository; or its name, if it lies outside."""
+    return quote(os.fsencode(path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name))
