@@ -46,7 +46,26 @@ def test_only_new_findings_fail(shop, audit):
     shop.run("UPDATE notes SET b = 'N/A' WHERE b = 'z'; DELETE FROM variants")
     outcome = audit("--baseline", "known.json")
     assert [(f["rule"], f["columns"]) for f in outcome.json["findings"]] == [("null-stand-in", ["b"])]
-    assert (outcome.status, outcome.json["fixed"]) == (1, 1)
+    assert (outcome.status, outcome.json["fixed"], outcome.json["unchecked"]) == (1, 0, 1)
+    shop.run("UPDATE notes SET a = NULL WHERE a = 'N/A'")
+    assert audit("--baseline", "known.json").json["fixed"] == 1
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_too_few_rows_fix_nothing_but_a_change_of_schema_does(shop, audit, cli, rows):
+    shop.run("CREATE INDEX twice ON orders (order_id)")
+    audit("--write-baseline", "known.json")
+    recorded = Path("known.json").read_text()
+    for table in ("shipments", "variants", "orders"):
+        shop.run(f"DELETE FROM {table} WHERE rowid NOT IN (SELECT rowid FROM {table} LIMIT {rows})")
+    result = audit("--baseline", "known.json").json
+    assert (result["fixed"], result["known"] + result["unchecked"]) == (0, len(json.loads(recorded)["baseline"]))
+    assert "not checked for lack of rows" in " ".join(cli("audit", shop.target, "--baseline", "known.json").out.split())
+    Path("again.json").write_text(recorded)
+    audit("--write-baseline", "again.json")
+    assert audit("--baseline", "again.json").json["unchecked"] == result["unchecked"] > 2
+    shop.run("DROP INDEX twice; ALTER TABLE orders DROP COLUMN city")
+    assert audit("--baseline", "known.json").json["fixed"] == 3
 
 
 def test_a_finding_that_worsens_is_new(shop, audit):

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.choice.tables import ORDERS, VARIANTS, orders, table_of, variants
+from unjoin.discovery.columns.formulas import Formula
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.evidence import Evidence, fd_evidence, mvd_evidence
@@ -72,9 +73,9 @@ def test_traits():
         "total",
     }
     assert traits.copies == {"billed": "town"}
-    assert {name: formula.text for name, formula in traits.computed.items()} == {
-        "total": "price * quantity",
-        "label": "town || quantity",
+    assert traits.computed == {
+        "total": Formula("*", ("price", "quantity")),
+        "label": Formula("||", ("town", "quantity"), ("", "/", "")),
     }
 
 

@@ -5,12 +5,12 @@ An entry names a rule, a table and columns. It holds no counts and no values, so
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.findings import Finding, Severity, TableReview
 from unjoin.audit.rules import RULES
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
@@ -49,17 +49,21 @@ class Entry:
         symptoms = RULES[self.rule].explains if self.rule in RULES else ()
         return self.is_about(other) or (other.rule in symptoms and {*other.columns} <= {*self.columns})
 
+    def is_beyond(self, review: TableReview) -> bool:
+        """Whether its table still has the columns, and has too few rows to show it."""
+        least = RULES[self.rule].least_rows.get(self.severity, 0) if self.rule in RULES else 0
+        return review.rows < least and {*self.columns} <= {*review.table.column_names}
 
-def write(path: Path, findings: Iterable[Finding], tables: Collection[str] | None) -> None:
-    """Replace a baseline's entries for some tables, or for all. Another kind of file is never replaced."""
+
+def write(path: Path, findings: Iterable[Finding], keep: Callable[[Entry], bool]) -> None:
+    """Replace a baseline's entries, but for those to `keep`. Another kind of file is never replaced."""
     earlier = []
     if path.exists() and path.stat().st_size:
         try:
             earlier = read(path)
         except UnjoinError:
             raise UnjoinError(f"{path} exists and is no baseline of this version; remove it, or name another") from None
-    kept = (entry for entry in earlier if tables is not None and entry.table not in tables)
-    entries = sorted({*kept, *map(Entry.of, findings)})
+    entries = sorted({*filter(keep, earlier), *map(Entry.of, findings)})
     path.write_text(dumps({"format": FORMAT, "baseline": entries}), encoding="utf-8")
 
 
@@ -106,10 +110,10 @@ def new(findings: Iterable[Finding], entries: Iterable[Entry]) -> list[Finding]:
     ]
 
 
-def fixed(findings: Iterable[Finding], entries: Iterable[Entry]) -> int:
-    """How many entries have nothing left to accept."""
+def absent(findings: Iterable[Finding], entries: Iterable[Entry]) -> list[Entry]:
+    """The entries that have nothing left to accept."""
     present = _by_table(map(Entry.of, findings))
-    return sum(not any(map(entry.is_about, present[entry.table])) for entry in entries)
+    return [entry for entry in entries if not any(map(entry.is_about, present[entry.table]))]
 
 
 def _by_table(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

@@ -144,6 +144,8 @@ class Audit:
     """Findings left out because the baseline has them."""
     fixed: int = 0
     """Findings in the baseline that the audited tables no longer have."""
+    unchecked: int = 0
+    """Findings in the baseline that their tables have too few rows to show."""
     is_redacted: bool = field(default=False, metadata=HIDDEN)
     links: tuple[Link, ...] = field(default=(), metadata=HIDDEN)
     plan: Plan | None = field(default=None, metadata=HIDDEN)

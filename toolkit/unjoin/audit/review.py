@@ -43,18 +43,28 @@ def review(
     entries = baseline.read(compare_with) if compare_with else []
     with engine.snapshot():
         audit = _audit(engine, names, steering)
-    audited = {str(each.table.name) for each in audit.tables}
+    audited = {str(each.table.name): each for each in audit.tables}
+    skipped = {str(each.table) for each in audit.skipped}
+
+    def is_unchecked(entry: baseline.Entry) -> bool:
+        """Without names every table was looked for, so one that is neither audited nor skipped is gone."""
+        review = audited.get(entry.table)
+        return entry.is_beyond(review) if review else bool(names) or entry.table in skipped
+
     findings = [finding for finding in audit.findings if not triage.is_ignored(finding, steering.ignores)]
     if record_in:
-        baseline.write(record_in, findings, audited if names else None)
+        baseline.write(record_in, findings, is_unchecked)
         entries = [*map(baseline.Entry.of, findings)]
     new = baseline.new(findings, entries)
+    absent = baseline.absent(audit.findings, [entry for entry in entries if entry.table in audited])
+    unchecked = sum(map(is_unchecked, absent))
     return replace(
         audit,
         findings=triage.ranked(new),
         ignored=len(audit.findings) - len(findings),
         known=len(findings) - len(new),
-        fixed=baseline.fixed(audit.findings, [entry for entry in entries if entry.table in audited]),
+        fixed=len(absent) - unchecked,
+        unchecked=unchecked,
     )
 
 

@@ -1,7 +1,7 @@
 """What a rule is. Its name is its function's, and its entry in the manual is its module's docstring."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -30,6 +30,8 @@ class Rule(Generic[Scope]):
     """The rules whose findings within this one's columns are only its symptoms."""
     whole_table: bool
     """A finding stays the same one whichever columns it names."""
+    least_rows: Mapping[Severity, int]
+    """The rows that a table needs before a finding of each severity can show."""
 
     @property
     def summary(self) -> str:
@@ -53,10 +55,12 @@ def rule(
     crowd: tuple[str, ...] = (),
     explains: tuple[str, ...] = (),
     whole_table: bool = False,
+    least_rows: int | Mapping[Severity, int] = 0,
 ) -> Callable[[Check[Scope]], Rule[Scope]]:
     def make(check: Check[Scope]) -> Rule[Scope]:
         text = (sys.modules[check.__module__].__doc__ or "").strip()
         name = check.__name__.replace("_", "-")
-        return Rule(name, severity, text, scope, check, together, together_from, crowd, explains, whole_table)
+        rows = dict.fromkeys(Severity, least_rows) if isinstance(least_rows, int) else least_rows
+        return Rule(name, severity, text, scope, check, together, together_from, crowd, explains, whole_table, rows)
 
     return make

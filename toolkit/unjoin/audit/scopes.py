@@ -18,6 +18,8 @@ from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
 
 EXAMPLES = 4
 """Rows shown with one finding."""
+FEW = 8
+"""Rows below which a dependency or a pattern hardly ever shows."""
 LARGE = 1000
 """Rows from which the speed of a table is worth a warning."""
 

@@ -112,10 +112,11 @@ def extent(audit: Audit) -> str:
 
 def verdict(audit: Audit) -> str:
     counts = [counted(count, severity) for severity in Severity if (count := audit.count(severity))]
-    sentence = listed(counts) or f"No {'new ' if audit.known else ''}findings"
+    sentence = listed(counts) or f"No {'new ' if audit.known or audit.unchecked else ''}findings"
     others = (
         (audit.known, "in the baseline"),
         (audit.fixed, "fixed since the baseline"),
+        (audit.unchecked, "not checked for lack of rows"),
         (audit.ignored, "ignored"),
     )
     aside = ", ".join(f"{count:,} {words}" for count, words in others if count)

@@ -15,7 +15,7 @@ from unjoin.audit.scopes import Subject
 from unjoin.discovery.evidence import TELLING
 
 
-@rule(Subject, Severity.NOTE, together="{columns} never vary")
+@rule(Subject, Severity.NOTE, together="{columns} never vary", least_rows=TELLING)
 def constant_column(subject: Subject) -> Iterator[Finding]:
     referring = {name for key in subject.table.foreign_keys for name in key.columns}
     for name, values in subject.values.items():

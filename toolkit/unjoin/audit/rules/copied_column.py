@@ -14,7 +14,7 @@ from unjoin.audit.scopes import Subject
 from unjoin.discovery.evidence import TELLING
 
 
-@rule(Subject, Severity.NOTE, together="{columns} include copies of each other")
+@rule(Subject, Severity.NOTE, together="{columns} include copies of each other", least_rows=TELLING)
 def copied_column(subject: Subject) -> Iterator[Finding]:
     for copy, original in subject.traits.copies.items() if subject.rows >= TELLING else ():
         if subject.values[copy].distinct > 1 and not subject.table.column(copy).generated:

@@ -16,7 +16,7 @@ from unjoin.text import counted
 from unjoin.theory import Key
 
 
-@rule(Subject, Severity.WARNING, explains=("no-primary-key",), whole_table=True)
+@rule(Subject, Severity.WARNING, explains=("no-primary-key",), whole_table=True, least_rows=2)
 def duplicate_rows(subject: Subject) -> Iterator[Finding]:
     table = subject.table
     if not (repeats := subject.repeats(table.column_names)):

@@ -13,7 +13,13 @@ from unjoin.audit.scopes import Subject
 from unjoin.discovery.evidence import TELLING
 
 
-@rule(Subject, Severity.NOTE, together="{columns} are always NULL", explains=("unindexed-foreign-key",))
+@rule(
+    Subject,
+    Severity.NOTE,
+    together="{columns} are always NULL",
+    explains=("unindexed-foreign-key",),
+    least_rows=TELLING,
+)
 def empty_column(subject: Subject) -> Iterator[Finding]:
     for name, values in subject.values.items():
         if subject.rows >= TELLING and not values.filled:

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Subject
+from unjoin.audit.scopes import FEW, Subject
 from unjoin.audit.splits import combinations, independence
 from unjoin.discovery.ranked.hidden import hidden_mvds
 from unjoin.text import counted, listed
 
 
-@rule(Subject, Severity.WARNING, explains=("missing-combination",))
+@rule(Subject, Severity.WARNING, explains=("missing-combination",), least_rows=FEW)
 def hidden_mvd(subject: Subject) -> Iterator[Finding]:
     for found in hidden_mvds(subject.relation, subject.table)[:1] if subject.rows else ():
         if subject.is_rejected(found.dependency):

@@ -20,7 +20,7 @@ _REMEDY = "Move the items to a child table, one to a row."
 _USUAL = 0.05
 
 
-@rule(Subject, Severity.WARNING, together="{columns} hold lists")
+@rule(Subject, Severity.WARNING, together="{columns} hold lists", least_rows=2)
 def list_in_cell(subject: Subject) -> Iterator[Finding]:
     for name, values in subject.values.items():
         if values.column.type.endswith("[]") or values.column.type.upper().startswith("ARRAY"):

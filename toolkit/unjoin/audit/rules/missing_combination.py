@@ -12,14 +12,14 @@ from collections.abc import Iterator, Sequence
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import EXAMPLES, Subject
+from unjoin.audit.scopes import EXAMPLES, FEW, Subject
 from unjoin.audit.splits import independence
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.mvds import NearMVD, near_mvds, near_mvds_behind
 from unjoin.text import counted
 
 
-@rule(Subject, Severity.WARNING)
+@rule(Subject, Severity.WARNING, least_rows=FEW)
 def missing_combination(subject: Subject) -> Iterator[Finding]:
     for near in _closest(subject):
         if subject.is_rejected(near.dependency):

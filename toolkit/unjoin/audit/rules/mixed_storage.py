@@ -24,7 +24,7 @@ from unjoin.text import counted, listed
 _STORAGE = {"numbers": ("integer", "real"), "text": ("text",), "blobs": ("blob",)}
 
 
-@rule(Subject, Severity.WARNING, together="{columns} mix storage classes")
+@rule(Subject, Severity.WARNING, together="{columns} mix storage classes", least_rows=2)
 def mixed_storage(subject: Subject) -> Iterator[Finding]:
     for name, values in subject.values.items():
         classes = _classes(values, subject.stand_ins.get(name, []))

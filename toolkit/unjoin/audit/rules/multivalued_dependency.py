@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Subject
+from unjoin.audit.scopes import FEW, Subject
 from unjoin.audit.splits import violations
 from unjoin.theory import Form
 
 
-@rule(Subject, Severity.WARNING, explains=("hidden-mvd", "missing-combination"))
+@rule(Subject, Severity.WARNING, explains=("hidden-mvd", "missing-combination"), least_rows=FEW)
 def multivalued_dependency(subject: Subject) -> Iterator[Finding]:
     return violations(subject, Form.FOURTH)

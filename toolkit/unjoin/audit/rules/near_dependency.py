@@ -17,7 +17,7 @@ from difflib import SequenceMatcher
 from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
-from unjoin.audit.scopes import EXAMPLES, Subject
+from unjoin.audit.scopes import EXAMPLES, FEW, Subject
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.texts import is_sure_placeholder
 from unjoin.discovery.columns.traits import Traits
@@ -30,7 +30,7 @@ from unjoin.theory.dependencies import Columns, spell
 _FEW_CATEGORIES = 5
 
 
-@rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4)
+@rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4, least_rows=FEW)
 def near_dependency(subject: Subject) -> Iterator[Finding]:
     by_determinant: dict[tuple[Columns, Severity], list[NearFD]] = defaultdict(list)
     for near in _distinct_mistakes(subject):

@@ -18,7 +18,13 @@ from unjoin.schema import Kind
 from unjoin.text import counted
 
 
-@rule(Subject, Severity.WARNING, together="{columns} use text for missing values", explains=("constant-column",))
+@rule(
+    Subject,
+    Severity.WARNING,
+    together="{columns} use text for missing values",
+    explains=("constant-column",),
+    least_rows=1,
+)
 def null_stand_in(subject: Subject) -> Iterator[Finding]:
     for name, texts in subject.stand_ins.items():
         values = subject.values[name]

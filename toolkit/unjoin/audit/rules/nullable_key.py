@@ -18,7 +18,12 @@ from unjoin.theory import Key
 from unjoin.theory.dependencies import Columns, spell
 
 
-@rule(Subject, Severity.ERROR, together="the key columns {columns} allow NULL")
+@rule(
+    Subject,
+    Severity.ERROR,
+    together="the key columns {columns} allow NULL",
+    least_rows={Severity.ERROR: 1, Severity.WARNING: 2},
+)
 def nullable_key(subject: Subject) -> Iterator[Finding]:
     table = subject.table
     for key in table.keys:

@@ -18,7 +18,7 @@ from unjoin.text import counted
 from unjoin.theory.dependencies import spell
 
 
-@rule(Survey, Severity.ERROR)
+@rule(Survey, Severity.ERROR, least_rows=1)
 def orphan_rows(survey: Survey) -> Iterator[Finding]:
     for table, key, parent in sound_keys(survey):
         if not survey.rows[table.name]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Subject
+from unjoin.audit.scopes import FEW, Subject
 from unjoin.discovery.repeating import repeating_groups
 from unjoin.text import counted, listed
 
@@ -21,6 +21,7 @@ from unjoin.text import counted, listed
     Subject,
     Severity.WARNING,
     explains=("empty-column", "constant-column", "copied-column", "computed-column", "near-dependency"),
+    least_rows=FEW,
 )
 def repeating_group(subject: Subject) -> Iterator[Finding]:
     for group in repeating_groups(subject.values.values()):

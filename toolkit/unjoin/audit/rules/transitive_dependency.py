@@ -12,11 +12,11 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Subject
+from unjoin.audit.scopes import FEW, Subject
 from unjoin.audit.splits import violations
 from unjoin.theory import Form
 
 
-@rule(Subject, Severity.WARNING)
+@rule(Subject, Severity.WARNING, least_rows=FEW)
 def transitive_dependency(subject: Subject) -> Iterator[Finding]:
     return violations(subject, Form.THIRD)

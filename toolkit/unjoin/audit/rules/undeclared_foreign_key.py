@@ -12,13 +12,16 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.references import unmatched
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import EXAMPLES, Survey
+from unjoin.audit.scopes import EXAMPLES, FEW, Survey
 from unjoin.text import counted
 from unjoin.theory.dependencies import spell
 
 
 @rule(
-    Survey, Severity.WARNING, crowd=("{count} columns refer to {related} with no foreign key", "Declare each of them.")
+    Survey,
+    Severity.WARNING,
+    crowd=("{count} columns refer to {related} with no foreign key", "Declare each of them."),
+    least_rows=FEW,
 )
 def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
     tables = survey.engine.catalog.by_name

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Subject
+from unjoin.audit.scopes import FEW, Subject
 from unjoin.discovery.keys import Ground
 from unjoin.text import listed
 from unjoin.theory.dependencies import spell
 
 
-@rule(Subject, Severity.NOTE)
+@rule(Subject, Severity.NOTE, least_rows=FEW)
 def undeclared_key(subject: Subject) -> Iterator[Finding]:
     for found in subject.keys_to_declare:
         if found.ground is Ground.EVIDENCE:

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.evidence import collision_chance, same_groups
 from unjoin.discovery.relation import MemoryRelation, Relation
-from unjoin.theory.dependencies import Columns, spell
+from unjoin.theory.dependencies import Columns
 
 Sample = Mapping[int, Sequence[Any]]
 """Some columns' values in the same few rows."""
 
 _MOSTLY = 0.75
-_HALF_A_CENT = 0.00501
+HALF_A_CENT = 0.00501
 _FEWEST_CASES = 6
 _GLANCED_ROWS = 16
 _PLAIN = frozenset({int, str, type(None)})
@@ -31,9 +31,15 @@ _PLAIN = frozenset({int, str, type(None)})
 
 @dataclass(frozen=True)
 class Formula:
-    text: str
-    """Such as `price * quantity`. It holds no values."""
+    """What the values suggest. `calculation.confirmed` turns it into SQL that has been run."""
+
+    operator: str
+    """One of `* / + -` between two inputs; `||`; or `line`, a straight-line function of one input."""
     inputs: Columns
+    texts: tuple[str, ...] = ()
+    """For `||`, the fixed text before, between and after the inputs."""
+    line: tuple[float, float] = (1, 0)
+    """The slope and the intercept."""
 
 
 def lookalikes(relation: Relation, sample: Sample) -> Iterator[tuple[int, int, bool]]:
@@ -112,7 +118,7 @@ def _arithmetic(
                 inputs = sorted((left, right)) if last == result else (result, left + right - last)
                 names = tuple(relation.names[column] for column in inputs)
                 sign = symbol if last == result else inverse
-                yield last, Formula(f" {sign} ".join(spell([name]) for name in names), names)
+                yield last, Formula(sign, names)
 
 
 def _floats(values: Sequence[Any]) -> NDArray[np.float64]:
@@ -136,7 +142,7 @@ def _nominated(cells: NDArray[np.float64], operate: np.ufunc) -> Iterator[tuple[
     order = np.argsort(sums)
     left, right = np.triu_indices(len(cells), 1)
     wanted = ((cells * weights) @ cells.T)[left, right] if operate is np.multiply else sums[left] + sums[right]
-    slack = _HALF_A_CENT * 2 * cells.shape[1] ** 0.5 + 1e-9 * np.abs(wanted)
+    slack = HALF_A_CENT * 2 * cells.shape[1] ** 0.5 + 1e-9 * np.abs(wanted)
     low, high = (np.searchsorted(sums[order], wanted + side * slack) for side in (-1, 1))
     for offset in range(min(4, int((high - low).max()))):
         pairs = np.flatnonzero(low + offset < high)
@@ -150,7 +156,7 @@ def _nominated(cells: NDArray[np.float64], operate: np.ufunc) -> Iterator[tuple[
 
 
 def _close(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.abs(ours - theirs) <= _HALF_A_CENT + 1e-9 * np.abs(theirs)
+    return np.abs(ours - theirs) <= HALF_A_CENT + 1e-9 * np.abs(theirs)
 
 
 def _computes(relation: MemoryRelation, left: int, right: int, result: int, operate: np.ufunc) -> bool:
@@ -176,18 +182,21 @@ def _conversions(
         earlier = next(filter(is_varied, itertools.compress(range(i), own)), None)
         if earlier is not None and is_varied(i):
             name = relation.names[columns[earlier]]
-            if _in_line(_numbers(relation, columns[earlier]), _numbers(relation, columns[i])):
-                yield columns[i], Formula(f"a linear function of {spell([name])}", (name,))
+            if line := _line(_numbers(relation, columns[earlier]), _numbers(relation, columns[i])):
+                yield columns[i], Formula("line", (name,), line=line)
 
 
-def _in_line(x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+def _line(x: NDArray[np.float64], y: NDArray[np.float64]) -> tuple[float, float] | None:
     known = np.isfinite(x)
     if not known.any() or not np.array_equal(known, np.isfinite(y)):
-        return False
+        return None
     x, y = x[known], y[known]
     ends = [x.argmin(), x.argmax()]
     # The two ends are rounded as well.
-    return bool(_close(np.interp(x, x[ends], y[ends]) / 2, y / 2).all())
+    if np.ptp(x) == 0 or not _close(np.interp(x, x[ends], y[ends]) / 2, y / 2).all():
+        return None
+    slope = float(np.diff(y[ends])[0] / np.ptp(x))
+    return slope, float(y[ends[0]] - slope * x[ends[0]])
 
 
 def _numbers(relation: MemoryRelation, column: int) -> NDArray[np.float64]:
@@ -215,7 +224,7 @@ def concatenations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[i
             and _spells(template, _texts(relation, [column, *used]), column)
         ):
             names = tuple(relation.names[other] for other in used)
-            yield column, Formula(" || ".join(spell([name]) for name in names), names)
+            yield column, Formula("||", names, tuple(piece for piece in template if isinstance(piece, str)))
 
 
 def _text(value: Any) -> str:
