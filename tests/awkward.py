@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 
 TEXT = ["'a'", "'A'", "'a '", "''", "'NULL'"]
+LEAST = ["-9223372036854775808", "-9223372036854775808.0"]
 POOLS = {
     "sqlite": {
         "": ["1", "1.0", "'1'", "'01'", "x'31'", "0.0", "-0.0", "0", "CAST(x'ff' AS TEXT)", "CAST(x'fe' AS TEXT)"],
-        "INTEGER": ["1", "2", "''", "1.5", "9007199254740993", "9007199254740992"],
+        "INTEGER": ["1", "2", "''", "1.5", "9007199254740993", "9007199254740992", *LEAST],
         "REAL": ["0.1", "0.30000000000000004", "0.3", "1e999", "'x'"],
         "TEXT COLLATE NOCASE": TEXT,
         "TEXT COLLATE RTRIM": TEXT,
@@ -26,6 +27,7 @@ POOLS = {
         "STRUCT(a INTEGER)": ["{'a': NULL}", "{'a': 1}"],
         "UNION(n INTEGER, s VARCHAR)": ["union_value(n := 1)", "union_value(s := '1')"],
         "TIMESTAMP_NS": ["'2020-01-01 00:00:00.000000001'", "'2020-01-01 00:00:00.000000002'"],
+        "VARIANT": ["{'a': [1::TINYINT]}", "{'a': [1::BIGINT]}", "{'a': ['1']}", "1::TINYINT", "1::BIGINT"],
         "HUGEINT": ["0", "170141183460469231731687303715884105727", "170141183460469231731687303715884105726"],
     },
     "postgresql": {

@@ -63,7 +63,7 @@ def test_sqlite_values_that_the_sample_did_not_foresee(tmp_path, request, way):
     coded = read(site)
     assert_coded(coded, site.rows("t"))
     assert isinstance(coded.columns[0].dictionary, ListDictionary) == (way == "cells")
-    assert [column.exact for column in coded.columns[::3]] == [False, True, True, True, True, False]
+    assert [column.exact for column in coded.columns[::3]] == [False, False, True, False, True, False]
 
 
 def test_sqlite_ranges_with_gaps_an_index_and_a_column_named_rowid(tmp_path, by_ranges):

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 
 
 def run() -> None:
@@ -10,9 +11,13 @@ def run() -> None:
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no more, and starting them slows NumPy's import
-    from unjoin.cli import main
+    try:
+        from unjoin.cli import main
 
-    main()
+        main()
+    except Exception as error:  # a fault of ours or of the installation; Python's own status for it would mean "no"
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import importlib
 import re
+import sys
+from contextlib import suppress
 from types import ModuleType
 
 # A URL given where a path or a table belongs is repeated in the message, perhaps with its slashes merged.
@@ -32,11 +34,31 @@ class QueryError(UnjoinError):
         """The engine's own words."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error comes of a lack of memory, which may also keep a thread or a library from starting."""
+    words = "can't start new thread|failed to map segment|std::bad_alloc|Out of Memory Error|Cannot allocate memory"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
+
+
 def import_extra(module: str, extra: str, feature: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+    """Import an optional dependency, or say how to install the extra that brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UnjoinError(
-            f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the unjoin checkout'
-        ) from error
+        if is_out_of_memory(error):
+            raise MemoryError from error
+        raise UnjoinError(f'{feature} needs the "{extra}" extra: run {_install_command(module, extra)}') from error
+
+
+def _install_command(module: str, extra: str) -> str:
+    """It names this very Python and the extra's own packages, so that it works however unjoin was installed."""
+    from importlib import metadata, util
+
+    packages = []
+    with suppress(metadata.PackageNotFoundError):
+        requirements = (line.partition(";") for line in metadata.requires("unjoin") or ())
+        packages = [f'"{name.strip()}"' for name, _, marker in requirements if re.search(f"[\"']{extra}[\"']", marker)]
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    # An environment that uv made has no pip.
+    install = f"{python} -m pip install" if util.find_spec("pip") else f"uv pip install --python {python}"
+    return f"{install} {' '.join(packages) or module.partition('.')[0]}"

@@ -2,18 +2,19 @@
 
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from unjoin.scratch import Scratch
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path in a private folder. What is written there becomes the file if the context ends well."""
     target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".unjoin-") as folder:
-        draft = Path(folder, target.name)
+    with Scratch(target.parent) as folder:
+        draft = folder / target.name
         yield draft
         draft.replace(target)
 

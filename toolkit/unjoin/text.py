@@ -2,9 +2,12 @@
 
 import difflib
 import itertools
+import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from pathlib import PurePath
+from urllib.parse import quote_from_bytes
 
 from unjoin.errors import UnjoinError
 
@@ -26,6 +29,11 @@ def _escape(char: str) -> str:
     if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
         return f"\\x{ord(char) - 0xDC00:02x}"
     return char.encode("unicode_escape").decode()
+
+
+def file_uri(path: PurePath) -> str:
+    """An absolute path as SQLite's URIs take it. It refuses a host in one, so a UNC path keeps all its slashes."""
+    return "file://" + quote_from_bytes(os.fsencode("/" + path.as_posix().removeprefix("/")), "/:")
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -110,7 +110,8 @@ WHERE
         "orders"."customer_id" IS NULL
       )
     GROUP BY
-      "orders"."customer_id"
+      "orders"."customer_id",
+      TYPEOF("orders"."customer_id")
   );
 
 -- Fill zips.
@@ -192,13 +193,16 @@ INSERT INTO temp."unjoin passed 1" SELECT 3, (
         CASE
           WHEN "orders"."order_id" IS "order_records"."order_id"
           AND "orders"."ordered_on" IS "order_records"."ordered_on"
+          AND TYPEOF("orders"."ordered_on") IS TYPEOF("order_records"."ordered_on")
           AND "orders"."customer_id" IS "order_records"."customer_id"
+          AND TYPEOF("orders"."customer_id") IS TYPEOF("order_records"."customer_id")
           AND "orders"."customer_name" IS "customers"."customer_name"
           AND "orders"."email" IS "customers"."email"
           AND "orders"."zip" IS "customers"."zip"
           AND "orders"."city" IS "zips"."city"
           AND "orders"."product" IS "order_records"."product"
           AND "orders"."quantity" IS "order_records"."quantity"
+          AND TYPEOF("orders"."quantity") IS TYPEOF("order_records"."quantity")
           AND "orders"."note" IS "order_records"."note"
           THEN 1
         END
@@ -566,6 +570,7 @@ SELECT
 WHERE
   NOT (
     OLD."customer_id" IS NEW."customer_id"
+    AND TYPEOF(OLD."customer_id") IS TYPEOF(NEW."customer_id")
     AND OLD."customer_name" IS NEW."customer_name"
     AND OLD."email" IS NEW."email"
     AND OLD."zip" IS NEW."zip"
@@ -579,9 +584,12 @@ WHERE
       "order_records"."order_id" = NEW."order_id"
       AND "order_records"."order_id" IS NEW."order_id"
       AND "order_records"."ordered_on" IS NEW."ordered_on"
+      AND TYPEOF("order_records"."ordered_on") IS TYPEOF(NEW."ordered_on")
       AND "order_records"."customer_id" IS NEW."customer_id"
+      AND TYPEOF("order_records"."customer_id") IS TYPEOF(NEW."customer_id")
       AND "order_records"."product" IS NEW."product"
       AND "order_records"."quantity" IS NEW."quantity"
+      AND TYPEOF("order_records"."quantity") IS TYPEOF(NEW."quantity")
       AND "order_records"."note" IS NEW."note"
   );
 DELETE FROM "customers"

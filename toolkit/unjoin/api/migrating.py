@@ -22,6 +22,7 @@ class Migrating(Verbs):
         """
         from unjoin.migration import apply
 
+        self.engine.require_migrations()
         return apply(self.engine, Path(migration), dry_run=dry_run, backup=Path(backup) if backup else None)
 
     def revert(
@@ -33,4 +34,5 @@ class Migrating(Verbs):
         """
         from unjoin.migration import revert
 
+        self.engine.require_migrations()
         return revert(self.engine, Path(migration), dry_run=dry_run, backup=Path(backup) if backup else None)

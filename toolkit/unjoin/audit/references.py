@@ -22,6 +22,7 @@ def sound_keys(survey: Survey) -> Iterator[tuple[Table, ForeignKey, Table]]:
             parent = survey.engine.catalog.by_name.get(key.parent)
             if (
                 parent
+                and not key.period
                 and len(key.parent_columns) == len(key.columns)
                 and {*key.parent_columns} <= {*parent.column_names}
             ):

@@ -28,7 +28,7 @@ class Grouping:
         return [(self.table.column(name), sql.column(name, alias)) for name in names]
 
     def identities(self, names: Names, alias: str) -> list[exp.Expr]:
-        return [term for column, value in self._each(names, alias) for term in self.engine.identity(column, value)]
+        return self.engine.identities(self._each(names, alias))
 
     def grouped(self, source: exp.Expr, by: Names, *totals: exp.Expr, keep: Names | None = None) -> exp.Select:
         """One row for each value of `by`, with the columns in `keep` (default: `by`) and some totals."""

@@ -2,16 +2,20 @@
 
 import io
 import os
+import signal
 import sys
-from contextlib import AbstractContextManager, nullcontext
-from typing import Annotated, NoReturn
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from unjoin import progress
 from unjoin.cli import auditing, checking, discovering, migrating, planning, regressing
 from unjoin.cli.help import tidy_help
-from unjoin.errors import UnjoinError, masked
+from unjoin.errors import UnjoinError, is_out_of_memory, masked
+from unjoin.scratch import sweep
 from unjoin.text import printable
 
 app = typer.Typer(
@@ -27,6 +31,7 @@ tidy_help(app)
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 """The statuses that a shell gives to a program which SIGINT or SIGPIPE ended."""
+_STOPPING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
 def _print_version(asked: bool) -> None:
@@ -52,14 +57,19 @@ def _unjoin(
       unjoin audit shop.db
       unjoin normalize shop.db -o shop_4nf.db
     """
+    sweep()
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
     """Run one command and exit with its status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # On Windows a pipe or a file would get a code page that lacks most names, and changed line breaks.
+            piped: dict[str, Any] = {} if stream.isatty() else {"encoding": "utf-8", "newline": "\n"}
+            stream.reconfigure(errors="backslashreplace", **piped)
     try:
-        sys.exit(_run(sys.argv[1:] if arguments is None else arguments))
+        with _stopped_by_signals():
+            sys.exit(_run(sys.argv[1:] if arguments is None else arguments))
     except UnjoinError as error:
         _fail(str(error))
     except typer.TyperException as error:
@@ -69,11 +79,35 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more on exit
         sys.exit(_PIPE_CLOSED)
-    except MemoryError:
-        _fail("out of memory; set a lower --memory-limit, or name fewer tables")
-    except OSError as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            _fail("out of memory; set a lower --memory-limit, or name fewer tables")
+        if not isinstance(error, OSError):
+            raise
         subject = os.fsdecode(error.filename or "cannot read or write")
         _fail(f"{subject}: {error.strerror or error}; check the path and the disk")
+
+
+@contextmanager
+def _stopped_by_signals() -> Iterator[None]:
+    """Unwind on a signal to stop as on Ctrl-C, and exit as a shell would report it, whatever a driver made of that."""
+    received = []
+
+    def stop(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    known = [getattr(signal, name) for name in _STOPPING_SIGNALS if hasattr(signal, name)]
+    heeded = [number for number in known if signal.getsignal(number) not in (signal.SIG_IGN, None)]  # not under nohup
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.signal(number, stop) for number in heeded if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            sys.exit(128 + received[0])
 
 
 def _run(arguments: list[str]) -> int:

@@ -42,6 +42,9 @@ class Engine(Connection):
     count_type: ClassVar[str] = "BIGINT"
     """The type of a count or a digest, as the catalog would spell it."""
 
+    def require_migrations(self) -> None:
+        """Refuse, before any work, a version that can be read but not migrated."""
+
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy of the database to a new file with the same permissions."""
         raise UnjoinError(f"{self.label} is not a file that can be copied; use plan -o and apply instead")
@@ -66,6 +69,17 @@ class Engine(Connection):
     @abstractmethod
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
         """Terms that GROUP BY calls equal exactly when two of the column's values are identical."""
+
+    def identities(self, columns: Sequence[tuple[Column, exp.Expr]]) -> list[exp.Expr]:
+        """Terms to group or sort by, as each column's `identity` would give. There may be fewer."""
+        return [term for column, value in columns for term in self.identity(column, value)]
+
+    def unseen(self, column: Column, value: exp.Expr) -> exp.Expr | None:
+        """A condition for the values whose `identity` the program that runs it cannot see whole, if there can be any.
+
+        It never holds on unjoin's own connections. A script must refuse to drop a column in which it holds.
+        """
+        return None
 
     def same(self, column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         """A condition, never NULL, that two of the column's values are identical. A join on it is not quadratic."""

@@ -199,4 +199,4 @@ class Connection(ABC):
 
 @lru_cache(maxsize=4096)
 def _quoted(table: TableName, dialect: str) -> str:
-    return ".".join(sql.name(part).sql(dialect, copy=False) for part in (table.schema, table.name) if part)
+    return ".".join(sql.name(part).sql(dialect, copy=False) for part in (*table.schemas, table.name))

@@ -41,6 +41,7 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
         _as_database(engine, draft) as database,
         database.snapshot(),
     ):
+        database.require_migrations()
         planned = prepare(database, design(database))
         planned.designs.require_named()
         uncompacted = database.ddl.write_migrated(planned.change, draft)

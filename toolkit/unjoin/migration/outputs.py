@@ -1,7 +1,6 @@
 """Copies of a database, which appear whole or not at all and never take another file's place unasked."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.paths import copy_permissions
+from unjoin.scratch import Scratch
 
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
 
@@ -20,13 +20,13 @@ def new_file(path: Path, engine: Engine, *, force: bool = False, remedy: str) ->
         raise UnjoinError(f"{engine.label} is not a file that can be copied; use the server's own tools for that")
     _require_free(path, engine.files, force, remedy)
     try:
-        folder = tempfile.TemporaryDirectory(prefix=".unjoin-", dir=path.parent)
+        scratch = Scratch(path.parent)
     except OSError as error:
         raise UnjoinError(f"{path} cannot be written ({error.strerror}); name a file in a writable folder") from error
-    with folder:
-        draft = Path(folder.name, path.name)
+    with scratch as folder:
+        draft = folder / path.name
         yield draft
-        with draft.open("rb") as file:
+        with draft.open("r+b") as file:  # Windows flushes only a handle that may write
             os.fsync(file.fileno())
         copy_permissions(engine.path, draft)
         _require_free(path, engine.files, force, remedy)

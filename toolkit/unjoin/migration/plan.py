@@ -45,7 +45,9 @@ class TablePlan:
             for table in self.layout.tables
         ]
         extra = {"objects": self.objects, "limits": self.limits}
-        return {"source": source, "schema": source.schema, "tables": tables} | self.design.explanation() | extra
+        return (
+            {"source": source, "schema": ".".join(source.schemas), "tables": tables} | self.design.explanation() | extra
+        )
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,10 @@ def column(text: str, table: str) -> exp.Column:
 def table(table_name: TableName | str, alias: str = "") -> exp.Table:
     if isinstance(table_name, str):
         table_name = TableName(table_name)
+    schemas = list(map(name, table_name.schemas))
     return exp.Table(
         this=name(table_name.name),
-        db=name(table_name.schema) if table_name.schema else None,
+        db=exp.Dot.build(schemas) if len(schemas) > 1 else next(iter(schemas), None),
         alias=exp.TableAlias(this=name(alias)) if alias else None,
     )
 

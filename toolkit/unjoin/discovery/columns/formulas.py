@@ -6,10 +6,10 @@ A few rows nominate, and all the rows confirm.
 import functools
 import itertools
 import operator
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -273,7 +273,7 @@ def is_truncation(relation: MemoryRelation, column: int, source: int, rows: NDAr
 
     def varying(own: int) -> list[str]:
         texts = list(map(_text, relation.columns[own].dictionary.values(relation.codes[own][rows])))
-        fixed = len(os.path.commonprefix(texts))  # noqa: RUF071
+        fixed = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
         return [text[fixed:] for text in texts]
 
     starts, wholes = varying(column), varying(source)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,7 +24,8 @@ from unjoin.engines.ddl.queries import Places
 from unjoin.engines.ddl.script import Action, Script, Step
 from unjoin.engines.lexing import Token
 from unjoin.errors import UnjoinError
-from unjoin.schema import Column, Index, Table, TableName, Trigger, UniqueKey
+from unjoin.schema import Column, Identity, Index, Table, TableName, Trigger, UniqueKey
+from unjoin.scratch import Scratch
 from unjoin.sql import equal
 from unjoin.text import fresh, listed
 from unjoin.theory.dependencies import Columns
@@ -77,7 +77,7 @@ class Ddl:
         return self.engine.render(sql.literal(value))
 
     def table_name(self, name: TableName) -> str:
-        return ".".join(map(self.quote, filter(None, [name.schema, name.name])))
+        return ".".join(map(self.quote, filter(None, [*name.schemas, name.name])))
 
     def column_list(self, columns: Iterable[str]) -> str:
         return f"({', '.join(map(self.quote, columns))})"
@@ -124,7 +124,7 @@ class Ddl:
     def is_plain(self, column: Column) -> bool:
         """Whether `=` tells the column's values apart exactly."""
         value = sql.column(column.name, "t")
-        return self.engine.identity(column, value) == [value]
+        return self.engine.identity(replace(column, identity=Identity.ROWID), value) == [value]
 
     def key_match(self, column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         """Compare as a primary key does, so that a lookup finds at most one row."""
@@ -330,7 +330,7 @@ class Ddl:
     @contextmanager
     def rehearsal(self) -> Iterator[Engine]:
         """A database like this one, in which nothing that is done lasts."""
-        with tempfile.TemporaryDirectory(prefix="unjoin-") as folder:
+        with Scratch() as folder:
             path = Path(folder, self.engine.path.name if self.engine.path else "copy")
             self.engine.copy_to(path)
             with open_engine(path) as copy:

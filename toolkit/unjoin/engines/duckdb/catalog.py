@@ -11,7 +11,7 @@ from unjoin.engines.duckdb.types import datatype
 from unjoin.engines.lexing import Token
 from unjoin.errors import QueryError
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
-from unjoin.schema.tables import MODEL_TABLES
+from unjoin.schema.tables import MODEL_TABLES, NESTING
 
 Records = dict[TableName, list[tuple[Any, ...]]]
 
@@ -23,11 +23,12 @@ def introspect(engine: Connection, *, bare: bool = False) -> list[Table]:
         found: Records = defaultdict(list)
         if bare and function not in ("duckdb_columns", "duckdb_tables", "duckdb_views"):
             return found
-        query = f"SELECT schema_name, {owner}, {fields} FROM {function}() WHERE database_name = current_database()"
+        query = f"SELECT schema_oid, {owner}, {fields} FROM {function}() WHERE database_name = current_database()"
         for schema, name, *rest in engine.query(f"{query} ORDER BY {order}"):
-            found[TableName(name, "" if schema == "main" else schema)].append(tuple(rest))
+            found[TableName(name, schemas[schema])].append(tuple(rest))
         return found
 
+    schemas = _schemas(engine)
     columns = records(
         "duckdb_columns", "column_name, data_type, is_nullable, column_default, is_generated, comment", "column_index"
     )
@@ -49,6 +50,18 @@ def introspect(engine: Connection, *, bare: bool = False) -> list[Table]:
             own = tuple(Column.of(c[0], datatype(c[1]), comment=c[5], governed=False) for c in columns[name] if c[0])
             tables.append(Table(name, own, "view", comment=comment, sql=text))
     return tables
+
+
+def _schemas(engine: Connection) -> dict[int, str]:
+    """Each schema as `TableName` has it. The other functions give only the last name of a nested one."""
+    query = "SELECT oid, schema_name, parent_schema_oid FROM duckdb_schemas() WHERE database_name = current_database()"
+    found = {oid: (name, parent) for oid, name, parent in engine.query(query)}
+
+    def path(oid: int) -> str:
+        name, parent = found[oid]
+        return str(name) if parent is None else path(parent) + NESTING + str(name)
+
+    return {oid: "" if path(oid) == "main" else path(oid) for oid in found}
 
 
 def expanded(engine: Connection, view: Table) -> Table:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -15,8 +14,10 @@ import duckdb
 from unjoin import sql
 from unjoin.engines.connection import Connection, Row, Statement
 from unjoin.engines.duckdb.types import datatype
-from unjoin.errors import QueryError, UnjoinError
+from unjoin.engines.versions import OLDEST, require_version
+from unjoin.errors import QueryError, UnjoinError, is_out_of_memory
 from unjoin.schema import DataType
+from unjoin.scratch import Scratch
 
 Outcome = TypeVar("Outcome")
 
@@ -45,6 +46,8 @@ class DuckdbConnection(Connection):
     path: Path
 
     def __init__(self, path: Path, memory_limit: int | None = None) -> None:
+        remedy = "run pip install --upgrade duckdb"
+        require_version("this Python has DuckDB", duckdb.__version__, OLDEST["DuckDB"], remedy)
         self.path = path
         self.memory_limit = memory_limit
         self.label = str(path)
@@ -52,19 +55,20 @@ class DuckdbConnection(Connection):
         self._worker = ThreadPoolExecutor(1)  # its thread ends when the engine is collected
         self._location = str(path.resolve())
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
-        self._spill = tempfile.TemporaryDirectory(prefix="unjoin-")
+        self._spill = Scratch()
         try:
             self.driver = self._connect(read_only=True)
         except UnjoinError:
-            self._spill.cleanup()
+            self._spill.close()
             raise
 
     def _connect(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         with self.translating(opening=True):
             driver = self._open(read_only=read_only)
             with suppress(duckdb.NotImplementedException):  # another connection to it has already spilt
-                driver.execute(f"SET temp_directory = {self.render(sql.literal(self._spill.name))}")
+                driver.execute(f"SET temp_directory = {self.render(sql.literal(str(self._spill.path)))}")
             driver.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
+            driver.execute("SET arrow_large_buffer_size = true")  # or a batch of long values could not pass 2 GB
             if self.memory_limit or read_only:
                 self._limit_memory(driver)
         return driver
@@ -88,7 +92,7 @@ class DuckdbConnection(Connection):
 
     def close(self) -> None:
         self.driver.close()
-        self._spill.cleanup()
+        self._spill.close()
 
     @contextmanager
     def translating(self, *, opening: bool = False) -> Iterator[None]:
@@ -102,9 +106,10 @@ class DuckdbConnection(Connection):
                 raise
             self.driver.interrupt()
             raise KeyboardInterrupt from None
-        except duckdb.OutOfMemoryException as error:
-            raise MemoryError from error
         except duckdb.Error as error:
+            # Met in a commit or in the middle of a result, it comes inside an error of another class.
+            if isinstance(error, duckdb.OutOfMemoryException) or is_out_of_memory(error):
+                raise MemoryError from error
             reason = re.sub(r"^[\w ]*Error: ", "", str(error).partition("\n")[0])
             if reason.startswith("Ambiguous reference to catalog or schema"):
                 reason = "DuckDB cannot tell a schema from a file of the same name; give the file another name"

@@ -16,10 +16,12 @@ def identity(column: Column, value: exp.Expr) -> list[exp.Expr]:
         return [value]
     # Text keeps what `=` blurs in intervals and nested values, but not which member of a union is set.
     terms = [_binary(sql.as_text(value))]
-    if datatype.holds(Family.UNION, Family.VARIANT):
+    if datatype.holds(Family.UNION):
         terms.append(_binary(sql.as_text(sql.call("to_json", value.copy()))))
-    if datatype.family is Family.VARIANT:
-        terms.append(sql.call("variant_typeof", value.copy()))
+    if datatype.holds(Family.VARIANT):
+        # A variant's sort key is its layout, with the type of every leaf. Normalizing gives equal values one layout.
+        whole = sql.call("variant_normalize", exp.Cast(this=value.copy(), to=sql.declared_type("VARIANT")))
+        terms.append(sql.call("hex", sql.call("create_sort_key", whole, sql.literal("ASC NULLS LAST"))))
     return terms
 
 

@@ -57,7 +57,7 @@ FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum
   LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'n' AND k.conkey[1] = a.attnum
 WHERE a.attrelid IN ({}) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
 """
-# Reflection cuts these out of their text, and so breaks a name that holds a comma.
+# Reflection cuts these out of their text, and so breaks a name that holds a comma. conperiod is new in 18.
 _FOREIGN_KEYS = """
 SELECT k.conrelid, k.conname,
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = ANY (k.conkey)
@@ -65,7 +65,8 @@ SELECT k.conrelid, k.conname,
   c.relname, n.nspname,
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey)
         ORDER BY array_position(k.confkey, attnum)),
-  k.confdeltype, k.confupdtype, k.condeferred
+  k.confdeltype, k.confupdtype, k.condeferred,
+  to_jsonb(k) @> '{{"conperiod": true}}'
 FROM pg_constraint k JOIN pg_class c ON c.oid = k.confrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE k.conrelid IN ({}) AND k.contype = 'f' AND k.conparentid = 0 ORDER BY k.conname
 """
@@ -144,7 +145,7 @@ def _reflected_keys(
 
 
 def _foreign_key(record: Row, default_schema: str) -> ForeignKey:
-    name, columns, parent, schema, parent_columns, on_delete, on_update, deferred = record
+    name, columns, parent, schema, parent_columns, on_delete, on_update, deferred, period = record
     return ForeignKey(
         tuple(columns),
         _name(parent, schema, default_schema),
@@ -153,6 +154,7 @@ def _foreign_key(record: Row, default_schema: str) -> ForeignKey:
         on_delete=_ACTIONS[on_delete],
         on_update=_ACTIONS[on_update],
         deferred=deferred,
+        period=period,
     )
 
 

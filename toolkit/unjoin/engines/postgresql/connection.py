@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from unjoin.engines.connection import Connection, Row, Statement
 from unjoin.engines.postgresql import login
 from unjoin.engines.postgresql.types import Types, user_types
+from unjoin.engines.versions import OLDEST, require_version
 from unjoin.errors import UnjoinError
 from unjoin.schema import DataType
 
@@ -53,6 +54,12 @@ class PostgresqlConnection(Connection):
         self.driver = cast("psycopg.Connection[Row]", self.connection.connection.driver_connection)
         self._is_reading = self._is_writing = False
         self._cursors = itertools.count()
+        try:
+            found = (self.driver.info.parameter_status("server_version") or "").partition(" ")[0]
+            require_version(f"{self.label} runs PostgreSQL", found, OLDEST["PostgreSQL"], "upgrade the server")
+        except UnjoinError:
+            self.close()
+            raise
 
     def close(self) -> None:
         self.connection.invalidate()  # unlike close(), this says nothing to a server that may be gone

@@ -13,6 +13,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.connection import Connection, Row, Statement
 from unjoin.engines.spark import session
+from unjoin.engines.versions import OLDEST, require_version
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import DataType, Family, TableName
 
@@ -38,6 +39,7 @@ class SparkConnection(Connection):
             self._enter(self._address.database)
         elif not isinstance(target, str) and hasattr(target, "catalog"):
             self.label, self.session = "the Spark session", target
+            self._require_version()
         else:
             raise UnjoinError(
                 f"cannot connect to a {type(target).__name__}; give its SparkSession, "
@@ -52,12 +54,19 @@ class SparkConnection(Connection):
         name = ".".join(self.render(sql.name(part)) for part in database.split(".", 1))
         try:
             with self.frame(f"USE {name}" if database else "SELECT 1", opening=True):
-                pass
+                self._require_version()
         except UnjoinError as error:
             self.close()
             if isinstance(error, QueryError) and "NOT_FOUND" in error.reason:
                 raise UnjoinError(f"{self.label} does not exist; check the database's name") from None
             raise
+
+    def _require_version(self) -> None:
+        with session.translating(self.session, self.label):
+            found = self.session.version
+        require_version(
+            f"{self.label} runs Spark", found, OLDEST["Spark"], "upgrade it, or export the tables as Parquet"
+        )
 
     def close(self) -> None:
         if self._address:  # a live session is its owner's to stop

@@ -1,6 +1,7 @@
 """SQLite's catalog: the pragmas, and the stored DDL for what they leave out."""
 
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,12 @@ from unjoin.schema.tables import MODEL_TABLES
 
 _TABLE_CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
 _HIDDEN, _VIRTUAL, _STORED = 1, 2, 3
+_SHADOW_SUFFIXES = {
+    **dict.fromkeys(("fts3", "fts4"), "content|docsize|segdir|segments|stat"),
+    "fts5": "config|content|data|docsize|idx",
+    **dict.fromkeys(("rtree", "rtree_i32", "geopoly"), "node|parent|rowid"),
+    **dict.fromkeys(("fts3tokenize", "fts4aux", "fts5vocab", "dbstat", "csv", "zipfile"), "(?!)"),
+}
 
 
 def introspect(engine: Connection) -> list[Table]:
@@ -24,7 +31,8 @@ def introspect(engine: Connection) -> list[Table]:
     owned: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for kind, name, owner, text in objects:
         owned[kind, folded(owner)].append((name, text))
-    shadows = {row[1] for row in engine.query("PRAGMA main.table_list") if row[2] == "shadow"}
+    virtual = [(name, text) for kind, name, _, text in objects if kind == "table" and _is_virtual(text)]
+    shadows = re.compile("|".join(itertools.starmap(_shadow_pattern, virtual)) or "(?!)", re.DOTALL)
     tables = []
     for kind, name, _, text in objects:
         if kind in ("table", "view") and not folded(name).startswith("sqlite_"):
@@ -34,11 +42,24 @@ def introspect(engine: Connection) -> list[Table]:
                     table,
                     indexes=tuple(_index(table, *index) for index in sorted(owned["index", folded(name)])),
                     triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", folded(name)]),
-                    internal=name in shadows or name in MODEL_TABLES,
+                    internal=name in MODEL_TABLES or (table.type == "table" and bool(shadows.fullmatch(folded(name)))),
                 )
             )
     by_name = {folded(table.name.name): table for table in tables}
     return [replace(t, foreign_keys=tuple(_resolved(key, by_name) for key in t.foreign_keys)) for t in tables]
+
+
+def _is_virtual(text: str) -> bool:
+    return text.startswith("CREATE VIRTUAL TABLE")  # SQLite stores these words in capitals
+
+
+def _shadow_pattern(name: str, text: str) -> str:
+    """The names of the tables in which a virtual table keeps its contents. An unknown module may use any suffix.
+
+    PRAGMA table_list would name only those of the modules that are loaded, and only from version 3.37.
+    """
+    module = lexing.after(lexing.tokenize(text, lexing.SQLITE), "USING")[0].name
+    return f"{re.escape(folded(name))}_(?:{_SHADOW_SUFFIXES.get(folded(module), '.+')})"
 
 
 def _pragma(engine: Connection, pragma: str, table: str) -> list[tuple[Any, ...]]:
@@ -47,8 +68,7 @@ def _pragma(engine: Connection, pragma: str, table: str) -> list[tuple[Any, ...]
 
 def _table(engine: Connection, name: str, text: str, *, is_view: bool) -> Table:
     tokens = lexing.tokenize(text, lexing.SQLITE)
-    is_virtual = [token.keyword for token in tokens[:2]] == ["CREATE", "VIRTUAL"]
-    kind: Literal["table", "view", "virtual"] = "view" if is_view else "virtual" if is_virtual else "table"
+    kind: Literal["table", "view", "virtual"] = "view" if is_view else "virtual" if _is_virtual(text) else "table"
     try:
         info = [row for row in _pragma(engine, "table_xinfo", name) if row[6] != _HIDDEN]
     except QueryError as error:

@@ -51,20 +51,21 @@ class CellCoder:
         self.tape = Tape()
         self._hex_of = hex_of
         self._never_mixes = affinity(column) in ("REAL", "TEXT")
-        self._has_signs = False
+        self.has_reals = False
+        """Whether a real has been seen in a column that may also hold integers."""
         self._seen: dict[Any, int] = defaultdict(itertools.count().__next__)
 
     def add(self, cells: Sequence[Any]) -> None:
         if not self._never_mixes and float in set(map(type, cells)):
             # Python equates 1 with 1.0, and 0.0 with -0.0, so whole floats are keyed with their sign.
-            self._has_signs = True
+            self.has_reals = True
             cells = [(c, math.copysign(1, c)) if type(c) is float and c.is_integer() else c for c in cells]
         self.tape.append(np.fromiter(map(self._seen.__getitem__, cells), np.int32, len(cells)), len(self._seen))
 
     def finish(self) -> tuple[Dictionary, int]:
         """The distinct values, and the code of NULL."""
         seen, self._seen = self._seen, {}
-        values = [key[0] if type(key) is tuple else key for key in seen] if self._has_signs else list(seen)
+        values = [key[0] if type(key) is tuple else key for key in seen] if self.has_reals else list(seen)
         if self._hex_of:
             values = [_text(value, self._hex_of) if type(value) is str else value for value in values]
         return ListDictionary(values), seen.get(None, -1)

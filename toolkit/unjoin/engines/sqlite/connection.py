@@ -16,13 +16,18 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.connection import Connection, Row, Statement
+from unjoin.engines.sqlite.identity import likelihood
 from unjoin.engines.sqlite.types import datatype
+from unjoin.engines.versions import OLDEST, require_version
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import DataType
+from unjoin.text import file_uri
 
 LOCK_PATIENCE = 3.0
 """Seconds to wait for another program's lock."""
+NEWER_SQLITE = "run unjoin on a Python that brings a newer one, such as conda-forge's or python.org's"
 
+_UNLOCKED_VFS = "win32-none" if os.name == "nt" else "unix-none"
 _TROUBLES = {
     "SQLITE_BUSY": "is locked by another program; let it finish, or close it, and try again",
     "SQLITE_CORRUPT": "is damaged or truncated; restore a backup, or try the sqlite3 shell's .recover",
@@ -42,10 +47,11 @@ class SqliteConnection(Connection):
     _begin = "BEGIN IMMEDIATE"
 
     def __init__(self, path: Path, memory_limit: int | None = None) -> None:
+        require_version("this Python has SQLite", sqlite3.sqlite_version, OLDEST["SQLite"], NEWER_SQLITE)
         self.path = path
         self.memory_limit = memory_limit
         self.label = str(path)
-        self._uri = path.resolve().as_uri()
+        self._uri = file_uri(path.resolve())
         self._log = Path(f"{path.resolve()}-wal")
         self._had_log = self._log.exists()
         self._schema_version: int | None = None
@@ -53,13 +59,15 @@ class SqliteConnection(Connection):
         self._file = path.stat()
         self._witness: tuple[sqlite3.Connection, Row] | None = None
         """In a snapshot of a WAL database, another connection and the version that it saw just before."""
+        self._unlocked: tuple[object, ...] | None = None
+        """Where the file is read without locks, the state in which it was found."""
         self.driver = self.connect("ro")
 
     def connect(self, mode: str) -> sqlite3.Connection:
         """A further connection, in autocommit mode. `mode` is `ro` or `rw`; neither creates a file."""
         with self.translating():
             driver = sqlite3.connect(
-                f"{self._uri}?mode={mode}",
+                self._read_only_uri if mode == "ro" else f"{self._uri}?mode={mode}",
                 timeout=LOCK_PATIENCE,
                 isolation_level=None,
                 check_same_thread=False,
@@ -68,9 +76,12 @@ class SqliteConnection(Connection):
             driver.text_factory = operator.methodcaller("decode", "utf-8", "surrogateescape")
             # Python handles Ctrl-C only while Python code runs, so give it a turn inside long statements.
             driver.set_progress_handler(lambda: 0, 1_000_000)
+            if mode == "ro" and self._reads_log_unlocked:
+                driver.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the log's index in memory
             driver.execute("PRAGMA threads = 2")
             driver.create_function("unjoin_digest", -1, _digest, deterministic=True)
-            if not _has_math_functions():
+            driver.create_function("likelihood", 2, likelihood, deterministic=True)
+            if not _has_atan2():  # which the scripts of format 1 call
                 driver.create_function("atan2", 2, math.atan2, deterministic=True)
         return driver
 
@@ -81,6 +92,9 @@ class SqliteConnection(Connection):
                 sizes = "SELECT page_count, page_size FROM pragma_page_count, pragma_page_size"
                 [(pages, page_size)] = self.driver.execute(sizes).fetchall()
             except sqlite3.Error as error:
+                if self._unlocked is None and self._lacks_side_files(error):
+                    self._reopen(unlocked=self._state())
+                    return self.is_sqlite()
                 if error.sqlite_errorname != "SQLITE_NOTADB":
                     raise
                 return False
@@ -88,6 +102,40 @@ class SqliteConnection(Connection):
         if (pages - 1) * page_size < self.path.stat().st_size < pages * page_size:
             raise UnjoinError(f"{self.label} {_TROUBLES['SQLITE_CORRUPT']}")
         return bool(pages)
+
+    # A WAL database's locks are in a side file. Where none can be made, it is read without locks, and watched.
+
+    def _lacks_side_files(self, error: sqlite3.Error) -> bool:
+        has_journal = Path(f"{self.path.resolve()}-journal").exists()  # an interrupted write must not be read past
+        return error.sqlite_errorname in ("SQLITE_CANTOPEN", "SQLITE_READONLY_DIRECTORY") and not has_journal
+
+    def _reopen(self, unlocked: tuple[object, ...] | None) -> None:
+        self.driver.close()
+        self._unlocked = unlocked
+        self.driver = self.connect("ro")
+
+    def _has_changed_unlocked(self) -> bool:
+        return self._unlocked is not None and not self._is_writing and self._unlocked != self._state()
+
+    def _state(self) -> tuple[object, ...]:
+        files = (path.stat() for path in (self.path, self._log) if path.exists())
+        return tuple((file.st_ino, file.st_size, file.st_mtime_ns) for file in files)
+
+    @property
+    def _read_only_uri(self) -> str:
+        if self._unlocked is None:
+            return f"{self._uri}?mode=ro"
+        # An immutable file's log would be ignored.
+        return f"{self._uri}?mode=ro&" + (f"vfs={_UNLOCKED_VFS}" if self._reads_log_unlocked else "immutable=1")
+
+    @property
+    def _reads_log_unlocked(self) -> bool:
+        return self._unlocked is not None and len(self._unlocked) > 1
+
+    @property
+    def attachable_uri(self) -> str | None:
+        """What another connection can ATTACH to read the file, if anything."""
+        return None if self._reads_log_unlocked else self._read_only_uri
 
     def close(self) -> None:
         self.driver.close()
@@ -115,9 +163,12 @@ class SqliteConnection(Connection):
     @contextmanager
     def _snapshot(self) -> Iterator[None]:
         ours = not self.driver.in_transaction
+        if ours and self._has_changed_unlocked():
+            self._reopen(unlocked=None)
+            self.is_sqlite()
         try:
             if ours:
-                if self._log.exists() and not self._is_writing:
+                if self._log.exists() and not self._is_writing and not self._unlocked:
                     witness = self.connect("ro")
                     self._witness = witness, self._data_version(witness)
                 self.execute("BEGIN")
@@ -126,6 +177,11 @@ class SqliteConnection(Connection):
                 self._schema_version = version
                 self.forget_catalog()
             yield
+            if self._has_changed_unlocked():
+                raise UnjoinError(
+                    f"{self.label} changed while it was read, and its read-only folder allows no lock on it; "
+                    "try again, or work on a copy"
+                )
         finally:
             if self._witness:
                 self._witness[0].close()
@@ -199,9 +255,10 @@ class SqliteConnection(Connection):
 
 
 @cache
-def _has_math_functions() -> bool:
-    with closing(sqlite3.connect(":memory:")) as probe:
-        return bool(probe.execute("SELECT sqlite_compileoption_used('ENABLE_MATH_FUNCTIONS')").fetchone()[0])
+def _has_atan2() -> bool:
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as probe:
+        return bool(probe.execute("SELECT atan2(1, 1)"))
+    return False
 
 
 def _digest(*values: object) -> int:

@@ -13,9 +13,10 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.base import Engine
+from unjoin.engines.sqlite import identity
 from unjoin.engines.sqlite.catalog import introspect
-from unjoin.engines.sqlite.connection import SqliteConnection
-from unjoin.engines.sqlite.types import converts
+from unjoin.engines.sqlite.connection import NEWER_SQLITE, SqliteConnection
+from unjoin.engines.versions import OLDEST_MIGRATED_SQLITE, require_version
 from unjoin.paths import create_like
 from unjoin.schema import Column, Table
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from unjoin.engines.sqlite.ddl import SqliteDdl
 
 _MOST_ARGUMENTS = 100
+_PAGES_AT_ONCE = 4096
 
 
 class SqliteEngine(SqliteConnection, Engine):
@@ -32,15 +34,19 @@ class SqliteEngine(SqliteConnection, Engine):
     alters_foreign_keys = False
     compresses = False
 
+    def require_migrations(self) -> None:
+        found, oldest = sqlite3.sqlite_version, OLDEST_MIGRATED_SQLITE
+        require_version("this Python has SQLite", found, oldest, NEWER_SQLITE, needer="a migration")
+
     def copy_to(self, path: Path) -> None:
         create_like(path, self.path)
         # The snapshot meets a lock first: the backup itself would wait on one for ever.
         with self.snapshot(), self.translating(), closing(sqlite3.connect(path)) as copy:
-            self.driver.backup(copy)
+            self.driver.backup(copy, pages=_PAGES_AT_ONCE, progress=lambda *_: None)  # Python hears signals in between
 
     def attach(self, other: Engine) -> AbstractContextManager[str] | None:
-        if isinstance(other, SqliteEngine) and other.encoding == self.encoding:
-            return self.attached(sql.literal(f"{other._uri}?mode=ro"))
+        if isinstance(other, SqliteEngine) and other.encoding == self.encoding and (uri := other.attachable_uri):
+            return self.attached(sql.literal(uri))
         return None
 
     def _introspect(self) -> Sequence[Table]:
@@ -53,13 +59,13 @@ class SqliteEngine(SqliteConnection, Engine):
             return read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
 
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
-        binary = exp.Collate(this=value.copy(), expression=exp.var("BINARY"))
-        if converts(column):  # only a collation can blur its values
-            return [binary if column.collation else value]
-        storage = sql.call("typeof", value.copy())
-        is_zero = sql.all_of([sql.equal(value, sql.literal(0)), sql.equal(storage, sql.literal("real"))])
-        sign = sql.call("atan2", value.copy(), sql.literal(-1))
-        return [binary, exp.Case(ifs=[exp.If(this=is_zero, true=sign)], default=storage)]
+        return identity.identity(column, value)
+
+    def identities(self, columns: Sequence[tuple[Column, exp.Expr]]) -> list[exp.Expr]:
+        return identity.identities(columns)
+
+    def unseen(self, column: Column, value: exp.Expr) -> exp.Expr | None:
+        return identity.unseen(column, value)
 
     def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         return exp.Is(this=left, expression=right)

@@ -23,6 +23,8 @@ _EXACT = 1 << 53
 class FloatCoder:
     """For a column whose affinity converts numbers: whole ones are all floats if it `is_real`, or else all integers."""
 
+    has_reals = True
+
     def __init__(self, *, is_real: bool) -> None:
         self._is_real = is_real
         self._coder = arrow.Coder()

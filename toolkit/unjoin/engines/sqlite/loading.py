@@ -1,7 +1,6 @@
 """Copies another engine's rows into SQLite without changing a value."""
 
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from unjoin import progress, sql
 from unjoin.engines import Engine
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.schema import Table
+from unjoin.scratch import Scratch
 
 
 def load(target: SqliteEngine, name: str, types: Sequence[str], source: Engine, table: Table) -> None:
@@ -44,7 +44,7 @@ def _storable(value: Any) -> Any:
 @contextmanager
 def scratch_copies(tables: Sequence[tuple[Engine, Table]]) -> Iterator[tuple[Engine, list[Table]]]:
     """A private, temporary database with an untyped copy of each table."""
-    with tempfile.TemporaryDirectory(prefix="unjoin-") as folder:
+    with Scratch() as folder:
         path = Path(folder, "scratch.sqlite")
         path.touch()
         with SqliteEngine(path) as scratch:

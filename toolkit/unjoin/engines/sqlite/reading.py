@@ -15,6 +15,7 @@ from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
 from unjoin.engines.connection import Statement
 from unjoin.engines.sqlite.cells import CellCoder
 from unjoin.engines.sqlite.connection import SqliteConnection
+from unjoin.engines.sqlite.identity import LEAST_INTEGER, mixes_types
 from unjoin.engines.sqlite.types import converts
 from unjoin.parallel import Crew
 from unjoin.schema import Column, Table
@@ -82,7 +83,7 @@ def _finish(columns: Sequence[Column], coders: Sequence[Coder], rows: int, crew:
         column, coder = columns[position], coders[position]
         dictionary, null = coder.finish()
         coder.tape.unwind(codes[position])
-        return CodedColumn(column.name, dictionary, null, _is_exact(column, dictionary))
+        return CodedColumn(column.name, dictionary, null, _is_exact(column, dictionary, coder))
 
     return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
 
@@ -97,10 +98,14 @@ def _rowid(table: Table) -> str | None:
     return next((name for name in ("rowid", "_rowid_", "oid") if name not in taken), None)
 
 
-def _is_exact(column: Column, dictionary: Dictionary) -> bool:
+def _is_exact(column: Column, dictionary: Dictionary, coder: Coder) -> bool:
     collation = (column.collation or "BINARY").upper()
     if collation == "BINARY" and converts(column):
-        return True
+        if not (mixes_types(column) and coder.has_reals):
+            return True
+        return (
+            dictionary.values(np.flatnonzero(dictionary.numbers() == LEAST_INTEGER).tolist()).count(LEAST_INTEGER) < 2
+        )
     values = dictionary.values()
     if collation == "NOCASE":
         blurred = {value.lower() if isinstance(value, str) else value for value in values}

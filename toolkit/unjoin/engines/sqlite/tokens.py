@@ -36,6 +36,7 @@ class TokenCoder:
     def __init__(self, usual: type, *, may_hold_numbers: bool = True) -> None:
         """`usual` is `int` or `str`."""
         self._may_hold_numbers = may_hold_numbers
+        self.has_reals = False
         self._usual = usual
         self._coder = arrow.Coder()
         self.tape = self._coder.tape
@@ -72,6 +73,7 @@ class TokenCoder:
         if isinstance(value, int):
             return b"%d" % value if self._usual is int else _ESCAPE + b"i%d" % value
         if isinstance(value, float):
+            self.has_reals = True
             return _ESCAPE + b"r" + value.hex().encode()
         if isinstance(value, bytes):
             return _ESCAPE + b"b" + value.hex().encode()

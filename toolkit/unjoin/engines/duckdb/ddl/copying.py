@@ -35,7 +35,10 @@ class _FromOriginal(DuckdbDdl):
 
     def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
         catalog = sql.name(self._original)
-        return {n: exp.Table(this=sql.name(n.name), db=sql.name(n.schema or "main"), catalog=catalog) for n in outgoing}
+        return {
+            n: exp.Table(this=sql.name(n.name), db=sql.table(n).args["db"] or sql.name("main"), catalog=catalog)
+            for n in outgoing
+        }
 
     def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
         return ()

@@ -46,7 +46,7 @@ def script(ddl: Ddl, heading: str, actions: Sequence[Action]) -> Script:
 
 
 def _label(name: TableName) -> str:
-    return f"{name.schema or 'main'}.{name.name}"
+    return f"{name.schemas[-1] if name.schema else 'main'}.{name.name}"
 
 
 def _among(ddl: Ddl, column: str, names: Iterable[TableName]) -> str:
