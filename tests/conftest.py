@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from hypothesis import HealthCheck, Phase, settings
 from tests.servers import open_site
 from tests.sites import DuckdbSite, SqliteSite
 from unjoin.cli import main
+from unjoin.engines.sqlite.engine import SqliteEngine
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
@@ -35,6 +37,19 @@ def pytest_generate_tests(metafunc):
             assert mark.kwargs.get("reason"), f"{metafunc.definition.nodeid} must say why it leaves an engine out"
             engines = [name for name in engines if (name in mark.args) == (mark.name == "engines")]
     metafunc.parametrize("site", engines, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def skip_what_sqlite_is_too_old_for(request, monkeypatch):
+    def require(version):
+        if sqlite3.sqlite_version_info < tuple(map(int, version.split("."))):
+            pytest.skip(f"it needs SQLite {version}")
+
+    parameters = getattr(getattr(request.node, "callspec", None), "params", {})
+    if (mark := request.node.get_closest_marker("needs_sqlite")) and parameters.get("site", "sqlite") == "sqlite":
+        require(*mark.args)
+    if sqlite3.sqlite_version_info < (3, 35):
+        monkeypatch.setattr(SqliteEngine, "require_migrations", lambda engine: require("3.35"))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -60,7 +60,7 @@ ROWS = "('a', 0.0, 1), ('a', 0.0, 1), ('b', 1.5, NULL)"
             "2 lost, 2 in",
         ),
         ("UPDATE t SET n = 0 WHERE n IS NULL", "1 lost, 1 invented"),
-        ("ALTER TABLE t DROP COLUMN n", "lacks n"),
+        pytest.param("ALTER TABLE t DROP COLUMN n", "lacks n", marks=pytest.mark.needs_sqlite("3.35")),
         ("ALTER TABLE t ADD COLUMN more INTEGER", "also has more"),
         ("ALTER TABLE t RENAME TO u; CREATE VIEW t AS SELECT x, s, n FROM u", "another order"),
         ("ALTER TABLE t RENAME TO u; CREATE VIEW t AS SELECT * FROM u", "identical"),

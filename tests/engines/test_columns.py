@@ -116,6 +116,7 @@ def test_the_alias_of_the_row_id_is_an_identity(site, definition, identity):
 
 
 @pytest.mark.not_on("spark", reason="its catalog lists no generated columns")
+@pytest.mark.needs_sqlite("3.31")
 def test_a_generated_column_has_its_inputs(site):
     stored = "STORED" if site.name == "postgresql" else ""
     script = f"""CREATE TABLE t (n INTEGER, "unit cost" INTEGER, "abs" INTEGER, "integer" INTEGER,
@@ -135,6 +136,7 @@ def test_a_generated_column_has_its_inputs(site):
         "CASE t WHEN end THEN NULL END",
     ],
 )
+@pytest.mark.needs_sqlite("3.31")
 def test_what_an_expression_reads_is_what_sqlite_reads(site, expression):
     names = ["unit cost", "a`b", "É", "é", "text", "x", "nocase", "t", "1", "end", "like", "abs", "null", "and"]
     table = table_of(

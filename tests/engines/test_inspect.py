@@ -31,6 +31,7 @@ def test_each_table_is_offered_once_by_a_name_that_finds_it(site, cli):
 
 
 @pytest.mark.engines("sqlite", reason="SQLite's own syntax")
+@pytest.mark.needs_sqlite("3.37")
 def test_what_reflection_loses_on_sqlite(site):
     site.run("""
         CREATE TABLE Parent (Id INTEGER PRIMARY KEY AUTOINCREMENT, code ANY UNIQUE) STRICT;
@@ -103,6 +104,7 @@ def test_the_lexer_takes_any_text(source):
 
 
 @pytest.mark.engines("sqlite", "duckdb", reason="the others expand a view's star once and for all")
+@pytest.mark.needs_sqlite("3.35")
 def test_a_views_star_follows_its_table(site):
     site.run("""
         CREATE TABLE t (a INTEGER, b INTEGER, c INTEGER); INSERT INTO t VALUES (1, 2, 7), (1, 3, 8), (2, 2, 9);

@@ -49,7 +49,7 @@ def read(site, name="t"):
         return engine.read(engine.catalog.table(name))
 
 
-@pytest.mark.parametrize("way", ["cells", "ranges"])
+@pytest.mark.parametrize("way", ["cells", pytest.param("ranges", marks=pytest.mark.needs_sqlite("3.40"))])
 def test_sqlite_values_that_the_sample_did_not_foresee(tmp_path, request, way):
     if way == "ranges":
         request.getfixturevalue("by_ranges")

@@ -3,11 +3,12 @@
 import sqlite3
 import subprocess
 import sys
+from math import inf
 
 import pytest
 
 from tests.sites import FIXTURES
-from unjoin.engines import versions
+from unjoin.engines import open_engine, versions
 
 only = pytest.mark.engines
 PLACES = "SELECT i, i % 6 AS zip, i % 6 AS city FROM range(60) r(i)"
@@ -41,6 +42,15 @@ def test_an_older_python_is_refused_in_one_line():
 def test_the_manual_gives_the_oldest_versions():
     manual = (FIXTURES.parent / "docs" / "engines.md").read_text()
     assert all(f"| {name} | {version}" in manual for name, version in versions.OLDEST.items())
+
+
+@pytest.mark.parametrize(
+    ("call", "value"),
+    [("ln(1)", 0), ("log(2, 8)", 3), ("power('2', 3)", 8), ("sqrt(-1)", None), ("exp(NULL)", None), ("exp(1e4)", inf)],
+)
+def test_our_connection_has_the_math_functions_however_sqlite_was_built(call, value):
+    with open_engine(FIXTURES / "shop.sqlite") as engine:
+        assert engine.scalar(f"SELECT {call}") == value
 
 
 def internal(site):

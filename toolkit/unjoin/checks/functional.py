@@ -24,7 +24,7 @@ class FunctionalTest:
 
     def _failing_query(self, variants: exp.Expr, *totals: exp.Expr, keep: tuple[str, ...]) -> exp.Select:
         groups = self._grouping.grouped(variants, self._lhs, *totals, keep=keep)
-        return groups.having((total(self._rows, "v") if self._is_key else sql.count()) > 1, copy=False)
+        return self._grouping.having(groups, (total(self._rows, "v") if self._is_key else sql.count()) > 1)
 
     def failing_groups(self, most: int | None = None, variants: exp.Expr | None = None) -> exp.Select:
         """The left sides for which it fails, or the first few. `variants` is a table `v` that has them already."""

@@ -46,6 +46,12 @@ class Grouping:
         groups = self.grouped(source, by, *map(sql.aliased, totals.values(), totals))
         return groups.where(sql.all_of(sql.is_null(sql.column(name, source.alias_or_name)).not_() for name in lhs))
 
+    def having(self, groups: exp.Select, condition: exp.Expr) -> exp.Select:
+        """Change a `grouped` query to give only some groups. The condition must not hold of a group with no rows."""
+        if not groups.args.get("group") and self.engine.having_needs_group:
+            groups.set("group", exp.Group(expressions=[exp.Null()]))
+        return groups.having(condition, copy=False)
+
     def distinct(self, source: exp.Expr, names: Names) -> int:
         return self.distinct_counts(source, [names])[0]
 

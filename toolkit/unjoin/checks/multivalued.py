@@ -66,7 +66,7 @@ class MultivaluedTest:
         # In floating point a product cannot overflow, and it is exact wherever it could equal a row count.
         sizes: list[exp.Expr] = [exp.cast(total(side, "u"), "double") for side in self._sides]
         product = functools.reduce(lambda left, right: left * right, sizes)
-        return self._groups_query().having(product.neq(total(self._rows, "u")), copy=False)
+        return self._grouping.having(self._groups_query(), product.neq(total(self._rows, "u")))
 
     def shapes(self) -> list[list[int]]:
         """For each shape that groups have: how many have it, the size of each block, and the distinct rows."""

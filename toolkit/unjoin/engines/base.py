@@ -38,6 +38,8 @@ class Engine(Connection):
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
     compresses: ClassVar[bool] = True
     """Whether values can take more bytes than the file that holds them."""
+    having_needs_group: ClassVar[bool] = False
+    """Whether HAVING may be refused without GROUP BY. GROUP BY NULL then makes one group of all the rows."""
 
     count_type: ClassVar[str] = "BIGINT"
     """The type of a count or a digest, as the catalog would spell it."""

@@ -36,7 +36,7 @@ def conflicts(sampler: Sampler, source: exp.Expr, left: Columns, rhs: str) -> Co
         "group": exp.Min(this=sql.column(group, "t")),
     }
     each_group = grouping.grouped(sql.table(cells, "t"), left, *map(sql.aliased, totals.values(), totals), keep=())
-    shared: dict[str, exp.Expr] = {cells: each_cell, groups: each_group.having(exp.Sum(this=own) > 1)}
+    shared: dict[str, exp.Expr] = {cells: each_cell, groups: grouping.having(each_group, exp.Sum(this=own) > 1)}
     rows, wrong = sql.column("size", "g"), sql.column("wrong", "g")
     counts = sql.select(
         total("wrong", "g"),
@@ -71,8 +71,8 @@ def fd_witnesses(sampler: Sampler, fds: Iterable[tuple[Names, Names]]) -> Iterat
         first = sql.aliased(exp.Min(this=sampler.row_digest()), row)
         variants = grouping.grouped(store.source(), store.ordered(lhs | store.reduced(lhs | rhs)), first, keep=left)
         ends = (sql.aliased(end(this=sql.column(row, "t")), end.key) for end in (exp.Min, exp.Max))
-        pairs = grouping.grouped(sql.subquery(variants, "t"), left, *ends, keep=()).having(sql.count() > 1)
-        queries.append(pairs.order_by(sql.name(exp.Min.key)).limit(_PAIRS))
+        pairs = grouping.grouped(sql.subquery(variants, "t"), left, *ends, keep=())
+        queries.append(grouping.having(pairs, sql.count() > 1).order_by(sql.name(exp.Min.key)).limit(_PAIRS))
     return (digest for pairs in store.batched(queries) for pair in pairs for digest in pair)
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import Analytics, cast, double, everything, present, when
 from unjoin.engines.sqlite.connection import SqliteConnection
-from unjoin.errors import QueryError
 from unjoin.schema import Column, Kind
 
 _GLANCE = 1000
@@ -23,14 +21,6 @@ class SqliteAnalytics(Analytics):
     fetched_rows = 512  # so few stay in the cache, and are freed before they wake the garbage collector
     cast_example = "CAST({} AS REAL)"
     days_example = "julianday({})"
-
-    def __init__(self, engine: SqliteConnection) -> None:
-        super().__init__(engine)
-        try:
-            engine.scalar("SELECT exp(0)")
-        except QueryError:  # the math functions are a compile option
-            for name, function in {"exp": math.exp, "atanh": math.atanh}.items():
-                engine.driver.create_function(name, 1, _passing_null(function), deterministic=True)
 
     def describe(self, query: exp.Expr) -> Sequence[Column]:
         with self.engine.translating():
@@ -68,7 +58,3 @@ class SqliteAnalytics(Analytics):
 def _is_number(value: exp.Expr) -> exp.Expr:
     """Comparing with a NUMERIC converts text only if all of it is a number, whereas CAST converts anything."""
     return cast(value.copy(), "NUMERIC").eq(value)
-
-
-def _passing_null(function: Callable[[float], float]) -> Callable[[float | None], float | None]:
-    return lambda value: None if value is None else function(value)

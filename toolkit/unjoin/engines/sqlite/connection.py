@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
-import math
 import operator
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.connection import Connection, Row, Statement
-from unjoin.engines.sqlite.identity import likelihood
+from unjoin.engines.sqlite.functions import add_functions
 from unjoin.engines.sqlite.types import datatype
 from unjoin.engines.versions import OLDEST, require_version
 from unjoin.errors import QueryError, UnjoinError
@@ -79,10 +77,7 @@ class SqliteConnection(Connection):
             if mode == "ro" and self._reads_log_unlocked:
                 driver.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the log's index in memory
             driver.execute("PRAGMA threads = 2")
-            driver.create_function("unjoin_digest", -1, _digest, deterministic=True)
-            driver.create_function("likelihood", 2, likelihood, deterministic=True)
-            if not _has_atan2():  # which the scripts of format 1 call
-                driver.create_function("atan2", 2, math.atan2, deterministic=True)
+            add_functions(driver)
         return driver
 
     def is_sqlite(self) -> bool:
@@ -252,14 +247,3 @@ class SqliteConnection(Connection):
 
     def execute(self, statement: Statement) -> None:
         self.query(statement)
-
-
-@cache
-def _has_atan2() -> bool:
-    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as probe:
-        return bool(probe.execute("SELECT atan2(1, 1)"))
-    return False
-
-
-def _digest(*values: object) -> int:
-    return int.from_bytes(hashlib.blake2s(repr(values).encode(), digest_size=8).digest()) >> 2
