@@ -81,6 +81,7 @@ def test_the_tables_of_a_module_that_is_not_loaded_are_left_alone(site, cli):
     assert internal(site) == {"items_metadatachunks00"}
     planned = cli("plan", site.target, "--assume", "zip -> city", "--format", "json").json
     assert [plan["source"] for plan in planned["plans"]] == ["places"]
+    assert "items_metadatachunks00" in cli("verify", site.target, site.target).out  # it could be the user's own
 
 
 @pytest.fixture

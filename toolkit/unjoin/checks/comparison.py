@@ -51,7 +51,7 @@ def compare_tables(original: Engine, new: Engine, names: Sequence[str] = (), *, 
 
 
 def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: str | None, most: int) -> Verification:
-    tables = original.catalog.select(names)
+    tables = original.catalog.select(names, doubtful=True)
     if not tables:
         raise UnjoinError(f"{original.label} has no tables to compare; name a view, or check the path")
     original.count_ahead(tables)

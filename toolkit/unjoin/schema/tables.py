@@ -153,6 +153,8 @@ class Table:
     sql: str = ""
     internal: bool = False
     """Bookkeeping of the engine or of unjoin, such as a full-text shadow table or a model table."""
+    may_be_users: bool = field(default=False, metadata=HIDDEN)
+    """It is `internal` only by a guess, which is enough to leave it alone but not to leave it unverified."""
     unreadable: str | None = None
     """Why its rows cannot be read here, where the catalog already shows it."""
 
@@ -221,10 +223,11 @@ class Catalog:
         bare = set() if qualified else {table.name for text, table in self._by_text.items() if text == table.name.name}
         return [table.name.name if table.name in bare else str(table.name) for table in self.tables]
 
-    def select(self, names: Iterable[str] = ()) -> tuple[Table, ...]:
-        """The tables named or, given no names, all the user's ordinary tables."""
+    def select(self, names: Iterable[str] = (), *, doubtful: bool = False) -> tuple[Table, ...]:
+        """The tables named or, given no names, all the user's ordinary tables. `doubtful` adds those that may be."""
         named = {table.name: table for table in map(self.table, names)}
-        return tuple(named.values() or (t for t in self.tables if t.type == "table" and not t.internal))
+        users = (t for t in self.tables if t.type == "table" and (not t.internal or (doubtful and t.may_be_users)))
+        return tuple(named.values() or users)
 
     def inbound(self, name: TableName) -> tuple[tuple[Table, ForeignKey], ...]:
         """The foreign keys that point at a table, its own included, each with the table that declares it."""

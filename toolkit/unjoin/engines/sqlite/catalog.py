@@ -1,9 +1,8 @@
 """SQLite's catalog: the pragmas, and the stored DDL for what they leave out."""
 
 import itertools
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -17,11 +16,11 @@ from unjoin.schema.tables import MODEL_TABLES
 
 _TABLE_CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
 _HIDDEN, _VIRTUAL, _STORED = 1, 2, 3
-_SHADOW_SUFFIXES = {
-    **dict.fromkeys(("fts3", "fts4"), "content|docsize|segdir|segments|stat"),
-    "fts5": "config|content|data|docsize|idx",
-    **dict.fromkeys(("rtree", "rtree_i32", "geopoly"), "node|parent|rowid"),
-    **dict.fromkeys(("fts3tokenize", "fts4aux", "fts5vocab", "dbstat", "csv", "zipfile"), "(?!)"),
+_SHADOW_SUFFIXES: dict[str, Sequence[str]] = {
+    **dict.fromkeys(("fts3", "fts4"), ("content", "docsize", "segdir", "segments", "stat")),
+    "fts5": ("config", "content", "data", "docsize", "idx"),
+    **dict.fromkeys(("rtree", "rtree_i32", "geopoly"), ("node", "parent", "rowid")),
+    **dict.fromkeys(("fts3tokenize", "fts4aux", "fts5vocab", "dbstat", "csv", "zipfile"), ()),
 }
 
 
@@ -31,18 +30,19 @@ def introspect(engine: Connection) -> list[Table]:
     owned: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for kind, name, owner, text in objects:
         owned[kind, folded(owner)].append((name, text))
-    virtual = [(name, text) for kind, name, _, text in objects if kind == "table" and _is_virtual(text)]
-    shadows = re.compile("|".join(itertools.starmap(_shadow_pattern, virtual)) or "(?!)", re.DOTALL)
+    virtual = {folded(name): _module(text) for kind, name, _, text in objects if kind == "table" and _is_virtual(text)}
     tables = []
     for kind, name, _, text in objects:
         if kind in ("table", "view") and not folded(name).startswith("sqlite_"):
             table = _table(engine, name, text, is_view=kind == "view")
+            modules = _shadowing(folded(name), virtual) if table.type == "table" else set()
             tables.append(
                 replace(
                     table,
                     indexes=tuple(_index(table, *index) for index in sorted(owned["index", folded(name)])),
                     triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", folded(name)]),
-                    internal=name in MODEL_TABLES or (table.type == "table" and bool(shadows.fullmatch(folded(name)))),
+                    internal=name in MODEL_TABLES or bool(modules),
+                    may_be_users=bool(modules) and modules.isdisjoint(_SHADOW_SUFFIXES),
                 )
             )
     by_name = {folded(table.name.name): table for table in tables}
@@ -53,13 +53,21 @@ def _is_virtual(text: str) -> bool:
     return text.startswith("CREATE VIRTUAL TABLE")  # SQLite stores these words in capitals
 
 
-def _shadow_pattern(name: str, text: str) -> str:
-    """The names of the tables in which a virtual table keeps its contents. An unknown module may use any suffix.
+def _module(text: str) -> str:
+    return folded(lexing.after(lexing.tokenize(text, lexing.SQLITE), "USING")[0].name)
 
-    PRAGMA table_list would name only those of the modules that are loaded, and only from version 3.37.
+
+def _shadowing(name: str, virtual: Mapping[str, str]) -> set[str]:
+    """The modules of the virtual tables that may keep their contents in this table. An unknown one may use any suffix.
+
+    PRAGMA table_list would know only the modules that are loaded, and only from version 3.37.
     """
-    module = lexing.after(lexing.tokenize(text, lexing.SQLITE), "USING")[0].name
-    return f"{re.escape(folded(name))}_(?:{_SHADOW_SUFFIXES.get(folded(module), '.+')})"
+    cuts = ((name[:i], name[i + 1 :]) for i, letter in enumerate(name) if letter == "_")
+    return {
+        virtual[owner]
+        for owner, suffix in cuts
+        if owner in virtual and suffix in _SHADOW_SUFFIXES.get(virtual[owner], [suffix])
+    }
 
 
 def _pragma(engine: Connection, pragma: str, table: str) -> list[tuple[Any, ...]]:
