@@ -193,16 +193,25 @@ INSERT INTO temp."unjoin passed 1" SELECT 3, (
         CASE
           WHEN "orders"."order_id" IS "order_records"."order_id"
           AND "orders"."ordered_on" IS "order_records"."ordered_on"
-          AND TYPEOF("orders"."ordered_on") IS TYPEOF("order_records"."ordered_on")
+          AND (
+            "orders"."ordered_on" IS NOT -9223372036854775808
+            OR TYPEOF("orders"."ordered_on") = TYPEOF("order_records"."ordered_on")
+          )
           AND "orders"."customer_id" IS "order_records"."customer_id"
-          AND TYPEOF("orders"."customer_id") IS TYPEOF("order_records"."customer_id")
+          AND (
+            "orders"."customer_id" IS NOT -9223372036854775808
+            OR TYPEOF("orders"."customer_id") = TYPEOF("order_records"."customer_id")
+          )
           AND "orders"."customer_name" IS "customers"."customer_name"
           AND "orders"."email" IS "customers"."email"
           AND "orders"."zip" IS "customers"."zip"
           AND "orders"."city" IS "zips"."city"
           AND "orders"."product" IS "order_records"."product"
           AND "orders"."quantity" IS "order_records"."quantity"
-          AND TYPEOF("orders"."quantity") IS TYPEOF("order_records"."quantity")
+          AND (
+            "orders"."quantity" IS NOT -9223372036854775808
+            OR TYPEOF("orders"."quantity") = TYPEOF("order_records"."quantity")
+          )
           AND "orders"."note" IS "order_records"."note"
           THEN 1
         END
@@ -570,7 +579,10 @@ SELECT
 WHERE
   NOT (
     OLD."customer_id" IS NEW."customer_id"
-    AND TYPEOF(OLD."customer_id") IS TYPEOF(NEW."customer_id")
+    AND (
+      OLD."customer_id" IS NOT -9223372036854775808
+      OR TYPEOF(OLD."customer_id") = TYPEOF(NEW."customer_id")
+    )
     AND OLD."customer_name" IS NEW."customer_name"
     AND OLD."email" IS NEW."email"
     AND OLD."zip" IS NEW."zip"
@@ -584,12 +596,21 @@ WHERE
       "order_records"."order_id" = NEW."order_id"
       AND "order_records"."order_id" IS NEW."order_id"
       AND "order_records"."ordered_on" IS NEW."ordered_on"
-      AND TYPEOF("order_records"."ordered_on") IS TYPEOF(NEW."ordered_on")
+      AND (
+        "order_records"."ordered_on" IS NOT -9223372036854775808
+        OR TYPEOF("order_records"."ordered_on") = TYPEOF(NEW."ordered_on")
+      )
       AND "order_records"."customer_id" IS NEW."customer_id"
-      AND TYPEOF("order_records"."customer_id") IS TYPEOF(NEW."customer_id")
+      AND (
+        "order_records"."customer_id" IS NOT -9223372036854775808
+        OR TYPEOF("order_records"."customer_id") = TYPEOF(NEW."customer_id")
+      )
       AND "order_records"."product" IS NEW."product"
       AND "order_records"."quantity" IS NEW."quantity"
-      AND TYPEOF("order_records"."quantity") IS TYPEOF(NEW."quantity")
+      AND (
+        "order_records"."quantity" IS NOT -9223372036854775808
+        OR TYPEOF("order_records"."quantity") = TYPEOF(NEW."quantity")
+      )
       AND "order_records"."note" IS NEW."note"
   );
 DELETE FROM "customers"

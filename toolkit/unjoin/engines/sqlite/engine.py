@@ -68,6 +68,11 @@ class SqliteEngine(SqliteConnection, Engine):
     def unseen(self, column: Column, value: exp.Expr) -> exp.Expr | None:
         return identity.unseen(column, value)
 
+    def same(self, column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        if identity.mixes_types(column):
+            return identity.same_whole_numbers(column, left, right)
+        return super().same(column, left, right)
+
     def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         return exp.Is(this=left, expression=right)
 

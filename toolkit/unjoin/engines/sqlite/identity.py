@@ -40,6 +40,13 @@ def identities(columns: Sequence[tuple[Column, exp.Expr]]) -> list[exp.Expr]:
     return terms
 
 
+def same_whole_numbers(column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+    """For a column that `mixes_types`. A comparison is far cheaper than two calls of typeof."""
+    is_usual = exp.Is(this=left.copy(), expression=sql.verbatim(f"NOT {LEAST_INTEGER}"))
+    are_equal = exp.Is(this=identity(column, left)[0], expression=identity(column, right)[0])
+    return sql.all_of([are_equal, sql.any_of([is_usual, sql.equal(_storage(left), _storage(right))])])
+
+
 def mixes_types(column: Column) -> bool:
     """Whether its affinity converts every whole number but the least."""
     return affinity(column) in ("INTEGER", "NUMERIC") and not column.identity
