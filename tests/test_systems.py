@@ -22,8 +22,12 @@ files = pytest.mark.engines("sqlite", "duckdb", reason="about database files")
 wal = pytest.mark.engines("sqlite", reason="about its write-ahead log")
 UNJOIN = [sys.executable, "-m", "unjoin"]
 PAUSING = """
-import os, sys, unjoin.__main__
-os.fsync = lambda file: (print("copied", flush=True), sys.stdin.readline())
+import os, select, sys, unjoin.__main__
+def pause(file):
+    print("copied", flush=True)
+    while not select.select([sys.stdin], [], [], 0.05)[0]:  # a signal just before one long wait would not end it
+        pass
+os.fsync = pause
 unjoin.__main__.run()
 """
 
