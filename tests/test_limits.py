@@ -56,7 +56,6 @@ CASES = {
     "baseline": (lambda at: ["audit", SHOP, "--baseline", vast(at / "known.json")], "64 MB"),
     "CSV columns": (lambda at: ["inspect", written(at / "t.csv", b"a," * 10**6)], "2,000 columns"),
     "CSV line": (lambda at: ["inspect", written(at / "t.csv.gz", b"a,b\n1,2\n3," + b"x" * 2**25 + b"\n")], "16 MB"),
-    "CSV header": (lambda at: ["inspect", written(at / "t.csv", (b"x" * 2**14 + b",") * 1000)], "1 MB"),
     "name": (lambda at: ["plan", SHOP, "orders", "--name", "n" * 64 + "=zip"], "63 bytes"),
     "blocks": (lambda at: ["check", *wide(at, 52), BLOCKS], "50 blocks"),
     "definition": (lambda at: ["inspect", *table(at, NESTED, site=DuckdbSite)], "200 parentheses"),

@@ -79,7 +79,7 @@ def test_an_exact_mvd_is_no_near_miss():
 def test_the_near_misses_imply_the_hospital_design(cli, data, output):
     path = data / "tables/hospital_dirty.csv.gz"
     with unjoin.connect(path) as dirty, unjoin.connect(data / "tables/hospital_clean.csv.gz") as clean:
-        names = dict(zip(*(db.engine.catalog.tables[0].column_names for db in (clean, dirty)), strict=True))
+        names = dict(zip(*([c.name for c in db.reading.tables[0].columns] for db in (clean, dirty)), strict=True))
     printed = cli("discover", path, "--format", output)
     if output == "json":
         shown = [(*fd["lhs"], fd["rhs"]) for fd in printed.json["near_fds"] if len(fd["lhs"]) == 1]

@@ -18,8 +18,8 @@ def test_what_is_not_a_database(cli, tmp_path):
     assert cli("inspect", f"sqlite:///{tmp_path}/absent.db").refused("does not exist")
     assert cli("inspect", tmp_path / "empty.db").refused("empty")
     assert cli("inspect", tmp_path / "secret.db").refused("encrypted")
-    assert cli("inspect", tmp_path).refused("not a regular file")
-    assert cli("inspect", "mysql://me:hunter2@localhost/x").refused("not supported")
+    assert cli("inspect", tmp_path).refused("has no data files")
+    assert cli("inspect", "nosuchkind://me:hunter2@localhost/x").refused("not supported")
     assert sorted(tmp_path.iterdir()) == before
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 
 # A URL given where a path or a table belongs is repeated in the message, perhaps with its slashes merged.
 _SECRET = re.compile(
-    r"\b(postgres(?:ql)?(?:\+\w+)?:/+[^\s:/]*:)\S+(?=@)|(\b\w*password=|[?&;]token=)(?!\.\.\.)(?:'[^']*'|\S+)",
+    r"\b([a-z]\w+(?:\+\w+)?:/+[^\s:/]*:)\S+(?=@)|(\b\w*password=|[?&;]token=)(?!\.\.\.)(?:'[^']*'|\S+)",
     re.IGNORECASE,
 )
 

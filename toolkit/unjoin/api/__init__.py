@@ -23,14 +23,17 @@ class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing)
     """An open database. Only `apply`, `revert` and keeping or dropping a model write to it."""
 
     def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:
-        """Compare some tables, or all, row for row with the tables or views of the same names in another database."""
-        from unjoin.checks import compare_tables
+        """Compare some tables, or all, row for row with the tables or views of the same names in another database.
+
+        A data file on either side is read with this connection's options.
+        """
+        from unjoin.checks.sources import compare
         from unjoin.sources import open_source
 
         if isinstance(new, Database):
-            return compare_tables(self.engine, new.engine, tables, witnesses=witness_count(witnesses))
+            return compare(self.engine, new.engine, tables, witnesses=witness_count(witnesses))
         with open_source(new, self.engine.memory_limit, self._options) as other:
-            return compare_tables(self.engine, other, tables, witnesses=witness_count(witnesses))
+            return compare(self.engine, other, tables, witnesses=witness_count(witnesses))
 
     def close(self) -> None:
         """Release the database. Leaving a `with` block does this."""

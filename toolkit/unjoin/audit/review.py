@@ -98,7 +98,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
         tuple(_unsearched(read, tour.caveats)),
         links=links,
         plan=plan if plan and plan.plans and engine.is_database else None,
-        path=engine.path,
+        path=engine.path if engine.files else None,
     )
 
 

@@ -13,7 +13,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.schema import Column, Kind, Table, TableName
+from unjoin.schema import Column, Table, TableName
 from unjoin.sql import rows_of, total, union_all
 from unjoin.text import listed
 
@@ -54,9 +54,10 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
     tables = original.catalog.select(names, doubtful=True)
     if not tables:
         raise UnjoinError(f"{original.label} has no tables to compare; name a view, or check the path")
+    children = (child for table in tables for child, _ in original.catalog.inbound(table.name))
+    tables += tuple(child for child in children if child.holds_odd_cells and child not in tables)
     original.count_ahead(tables)
-    # A data file's one table is called after the file, which is no reason to find it missing.
-    twins = {tables[0].name: new.catalog.tables[0]} if len(tables) == 1 and not new.is_database else new.catalog.by_name
+    twins = new.catalog.by_name
     comparisons = []
     for table in tables:
         table.require_readable()
@@ -92,19 +93,8 @@ def _compare_copies(original: Engine, new: Engine, table: Table, twin: Table, mo
 
     if original.has_same_rows(table, new, twin):
         return Comparison(table.name, identical=True, rows=original.count(table))
-    with scratch_copies([_facing(original, table, twin), _facing(new, twin, table)]) as (scratch, (ours, theirs)):
+    with scratch_copies([(original, table), (new, twin)]) as (scratch, (ours, theirs)):
         return replace(_compare(scratch, ours, sql.table(theirs.name, "t"), theirs.columns, most), table=table.name)
-
-
-def _facing(engine: Engine, table: Table, twin: Table) -> tuple[Engine, Table]:
-    """A data file's numerals are text, or numbers where the other side stores them so."""
-    if engine.is_database:
-        return engine, table
-    columns = (
-        replace(ours, kind=theirs.kind) if (ours.kind, theirs.kind) == (Kind.FLOAT, Kind.DECIMAL) else ours
-        for ours, theirs in zip(table.columns, twin.columns, strict=True)
-    )
-    return engine, replace(table, columns=tuple(columns))
 
 
 def compare_parts(engine: Engine, table: Table, parts: Sequence[Table], *, witnesses: int = 5) -> Verification:

@@ -18,6 +18,7 @@ from unjoin.errors import UnjoinError
 from unjoin.text import listed, printable
 
 if TYPE_CHECKING:
+    from unjoin.engines import Engine
     from unjoin.reports.terminal import Screen
     from unjoin.sources.report import Reading
 
@@ -74,7 +75,8 @@ class Reader:
 
     keywords: dict[str, Any]
     config: Path | None
-    untold: "Reading | None" = None
+    untold: "Engine | None" = None
+    """The source, until its reading has been reported."""
 
     def sources(self, first: str, others: list[str] | None) -> tuple[list[str], list[str]]:
         """The arguments as sources and tables: a name that is no file is a table."""
@@ -85,8 +87,8 @@ class Reader:
     def connect(self, sources: str | list[str], memory_limit: str | None = None, *, alone: bool = True) -> Database:
         """Unless it is opened `alone`, the options may be meant for another source."""
         db = connect(sources, memory_limit=memory_limit, config=self.config, **self.keywords)
-        self.untold = db.reading
-        if self.keywords and alone and self.untold is None:
+        self.untold = db.engine
+        if self.keywords and alone and db.reading is None:
             label, flags = db.engine.label, ("--type" if k == "types" else f"--{k}" for k in self.keywords)
             db.close()
             raise UnjoinError(f"{label} is a database, not a data file; leave out {listed(flags).replace('_', '-')}")
@@ -94,7 +96,7 @@ class Reader:
 
     def finish(self, result: Result, output: Format, show: Callable[["Screen", Result], None]) -> NoReturn:
         """Print how the source was read, then the result, and exit."""
-        reading, self.untold = self.untold, None
+        reading = self._told()
         if reading is None:
             finish(result, output, show)
         from unjoin.reports.reading import show_reading
@@ -105,9 +107,15 @@ class Reader:
 
         finish(document(result) | {"reading": reading} if output is Format.JSON else None, output, show_both)
 
+    def _told(self) -> "Reading | None":
+        from unjoin.sources import reading_of
+
+        engine, self.untold = self.untold, None
+        return reading_of(engine) if engine else None
+
     def caution(self) -> None:
         """For a command that prints no such report: one line, apart from its result."""
-        if cautions := [*self.untold.cautions()] if self.untold else []:
+        if cautions := [*told.cautions()] if (told := self._told()) else []:
             print(printable(f"unjoin: {'; '.join(cautions[:4])}; unjoin inspect says more"), file=sys.stderr)
 
 

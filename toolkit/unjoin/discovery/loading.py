@@ -43,9 +43,9 @@ def _most_text(engine: Engine, table: Table, cells: int) -> float:
     """A bound, which takes no query, on the bytes in some cells of varying length."""
     most = math.inf if engine.memory_limit and cells else cells * _LONGEST_UNMEASURED
     is_stored = table.type == "table" and not any(column.generated for column in table.columns)
-    if not engine.path or not is_stored or (engine.compresses and engine.memory_limit):
+    if not engine.files or not is_stored or (engine.compresses and engine.memory_limit):
         return most
-    files = (Path(f"{engine.path.resolve()}{log}") for log in ("", "-wal", ".wal"))
+    files = (Path(f"{file.resolve()}{log}") for file in engine.files for log in ("", "-wal", ".wal"))
     size = sum(file.stat().st_size for file in files if file.exists())
     return min(most, size * (_MOST_COMPRESSION if engine.compresses else 1))
 

@@ -29,12 +29,12 @@ DIGESTS = 1 << 62
 class Engine(Connection):
     """A connection, with what is built on it: reading columns, comparing values, and reaching other databases."""
 
-    declares_keys: ClassVar[bool] = True
+    declares_keys: bool = True
     """Whether its tables can have keys and indexes at all."""
     alters_keys: ClassVar[bool] = True
     """Whether ALTER TABLE can add a primary key."""
     alters_foreign_keys: ClassVar[bool] = True
-    has_btrees: ClassVar[bool] = True
+    has_btrees: bool = True
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
     compresses: ClassVar[bool] = True
     """Whether values can take more bytes than the file that holds them."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -25,7 +26,7 @@ _COUNTED_AT_ONCE = 50
 class Connection(ABC):
     """One open database. It is read-only except inside `writing()`, and every failure is an `UnjoinError`."""
 
-    name: ClassVar[str]
+    name: str
     dialect: ClassVar[str]
     """sqlglot's name for it."""
 
@@ -127,6 +128,7 @@ class Connection(ABC):
     @cached_property
     def catalog(self) -> Catalog:
         tables = sorted(self._introspect(), key=lambda table: (table.name.schema, table.name.name))
+        tables = [replace(table, internal=True) if table.holds_odd_cells else table for table in tables]
         return Catalog(self.label, tuple(tables), self.default_schema)
 
     @property

@@ -88,8 +88,7 @@ class ReadOptions:
     def type_of(self, table: str, *names: str) -> str | None:
         """The type given for a column that goes by these names. A name overrules a pattern; else the last wins."""
         given = [(pattern, name) for pattern, name in self.types if covers(pattern, table, *names)]
-        chosen = max(reversed(given), key=lambda each: "*" not in each[0], default=("", "auto"))[1]
-        return None if chosen == "auto" else chosen
+        return max(reversed(given), key=lambda each: "*" not in each[0])[1] if given else None
 
     @property
     def keeps_text(self) -> bool:

@@ -43,7 +43,7 @@ class DuckdbEngine(DuckdbConnection, Engine):
                 engine.execute("CHECKPOINT")
 
     def attach(self, other: Engine) -> AbstractContextManager[str] | None:
-        if type(other) is not DuckdbEngine:
+        if not isinstance(other, DuckdbEngine) or not other.is_database:
             return None
         if other._location == self._location:
             return nullcontext(self.scalar("SELECT current_database()"))

@@ -1,0 +1,110 @@
+"""Small files as people have them, through `normalize` and `verify` on both engines."""
+
+import gzip
+import shutil
+
+import pytest
+
+import unjoin
+from tests.sources.support import CASES, written
+
+pytestmark = pytest.mark.engines("sqlite", "duckdb", reason="normalize writes a file")
+
+
+def normalized(site, cli, source, *flags):
+    outcome = cli("normalize", source, "-o", site.target, "--force", *flags)
+    assert outcome.status == 0, outcome.err
+    assert cli("verify", source, site.target, *flags).status == 0
+    return " ".join(outcome.out.split())
+
+
+def answer(site, query):
+    return [each if isinstance(each, int | str) else str(each).rstrip("0") for each in site.query(query)[0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "right", "told"),
+    [
+        ("money", "max(amount), max(fee), count(amount)", ["100.25", "100.25", 4], "NULL for n/a in amount"),
+        ("prices", "sum(price), sum(CAST(active AS INT)), min(sold_on)", ["1297.5", 2, "2023-12-15"], "day first"),
+        ("german", "sum(salary), sum(rate)", [145612, "2.5"], "decimal comma"),
+        ("concatenated", "count(*), max(qty)", [4, 80], "line 4, a repeated header"),
+        ("title_and_footer", "count(id), max(name), sum(amount)", [2, "Bob", 11], "line 5, a total"),
+        ("no_header", "count(*), min(column_2)", [3, "Ann"], "--header"),
+        ("blank_names", "count(*), min(name), min(column_2)", [3, "ann", "p"], "3 rows"),
+        ("latin1", "max(town), min(town)", ["São Tomé", "Malmö"], "Windows-1252"),
+        ("grades_filldown", "count(StudentID)", [2], "--fill-down StudentID,StudentName,CampusAddress,Major"),
+    ],
+)
+def test_the_sums_are_right(site, cli, name, query, right, told):
+    assert told in normalized(site, cli, CASES / f"{name}.csv")
+    assert answer(site, f"SELECT {query} FROM {name}") == right
+
+
+def test_blanks_are_filled_on_request(site, cli):
+    normalized(site, cli, CASES / "grades_filldown.csv", "--fill-down", "Student*,Major", "--snake-case")
+    rows = site.query("SELECT student_name, count(major) FROM grades_filldown GROUP BY 1 ORDER BY 1")
+    assert rows == [("Reed", 2), ("Voss", 3)]
+
+
+def test_superstore(site, cli, data):
+    normalized(site, cli, data / "tables/superstore.csv.gz")
+    query = """SELECT count(CASE WHEN "Order Date" >= '2019-01-01' THEN 1 END), max(Sales) FROM superstore"""
+    assert answer(site, query) == [3312, "22638.48"]
+
+
+def test_odd_cells_are_kept_with_their_rows(site, cli, tmp_path):
+    sizes = [*range(11, 41), "<10", "see note"]
+    rows = "".join(f"s{i},{i % 4},Site {i % 4},{size}\n" for i, size in enumerate(sizes, 1))
+    source = written(tmp_path, "sample,site_id,site_name,size\n" + rows)
+    assert "size: 2 odd cells, NULL here and kept in t_exceptions: <10 in row 31" in normalized(site, cli, source)
+    assert answer(site, "SELECT max(size), count(*) FROM t") == [40, 32]
+    kept = site.query(
+        "SELECT sample, column_name, original_text FROM t JOIN t_exceptions USING (row_number) ORDER BY 1"
+    )
+    assert kept == [("s31", "size", "<10"), ("s32", "size", "see note")]
+    with site.connect() as db:
+        assert db.inspect("t_exceptions").tables[0].table.foreign_keys
+        assert "t_exceptions" not in [str(each.table.name) for each in db.audit().tables]
+    site.run("UPDATE t_exceptions SET original_text = '<11'")
+    assert cli("verify", source, site.target).status == 1
+    assert cli("verify", source, site.target, "t").status == 1
+
+
+def test_an_ambiguous_column_is_named_and_nothing_is_written(site, cli, tmp_path):
+    source, output = written(tmp_path, "id,due\n1,01/02/2024\n2,03/04/2024\n"), tmp_path / f"new.{site.name}"
+    assert cli("normalize", source, "-o", output).refused("due", "01/02/2024", "--date-order")
+    assert not output.exists() and "--date-order" in cli("inspect", source).out
+    normalized(site, cli, source, "--date-order", "mdy")
+    assert answer(site, "SELECT max(due) FROM t") == ["2024-03-04"]
+    assert cli("verify", source, site.target).refused("--date-order")
+
+
+def test_everything_can_stay_as_typed(site, cli, tmp_path):
+    source = written(tmp_path, "a,b,c\n1.50, x ,NA\n007,$5,01/02/2024\n")
+    normalized(site, cli, source, "--type", "*=text")
+    assert site.rows("t") == [("1.50", " x ", "NA"), ("007", "$5", "01/02/2024")]
+    assert cli("verify", source, site.target).status == 0
+
+
+def test_a_database_of_the_first_release_is_still_verified(site, cli, tmp_path):
+    released = CASES.with_name("released")
+    with gzip.open(released / f"sales.{site.name}.gz") as old, open(site.target, "wb") as new:  # noqa: PTH123
+        shutil.copyfileobj(old, new)
+    assert cli("verify", released / "sales.csv", site.target).status == 0
+    assert cli("verify", site.target, released / "sales.csv").status == 0
+    site.run("UPDATE sales SET price = '$91' WHERE id = 1")
+    assert cli("verify", released / "sales.csv", site.target).status != 0
+
+
+def test_no_digit_is_lost(site, cli, tmp_path):
+    long = ["12345678901234567890.12", "0.1234567890123456789012", "9007199254740993", "0.30000000000000004"]
+    normalized(site, cli, written(tmp_path, f"a,b,c,d\n1,1,1,1\n{','.join(long)}\n"))
+    assert [str(value) for value in site.rows("t")[1]] == long
+
+
+def test_every_public_flat_file_opens(site, data, tmp_path):
+    for number, path in enumerate(sorted(data.glob("flat/*.gz"))[site.name == "sqlite" :: 2]):
+        with unjoin.connect(path) as db:
+            db.engine.copy_to(tmp_path / f"{number}.{site.name}")
+            assert db.reading.tables[0].rows > 200 and not db.reading.tables[0].set_aside

@@ -1,0 +1,316 @@
+"""Dates, times and timestamps in their usual spellings."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cache, lru_cache
+
+from unjoin.sources.cells.spelling import Cells, Clues, Spelling, fits, let, quoted, trimmed, weight
+from unjoin.sources.cells.texts import Verbatim
+
+_MONTH_NAMES = (
+    "jan feb mar apr may jun jul aug sep oct nov dec",
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "jän febr mär apr mai jun jul aug sept okt nov dez",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "janv févr mrz avr mai juin juil août sept oct nov déc",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "ene feb mar abr may jun jul ago sep oct nov dic",
+)
+_MONTHS = {name: number for names in _MONTH_NAMES for number, name in enumerate(names.split(), 1)}
+
+# The patterns are for Python and for DuckDB, on text in lower case.
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_SMALL, _YEAR, _NAME, _NTH = "([0-9]{1,2})", "([0-9]{4}|[0-9]{2})", r"([a-zäéû]{3,10})\.?", "(?:st|nd|rd|th|er)?"
+_FORMS = {
+    "iso": (f"([0-9]{{4}})[-/.年]{_SMALL}[-/.月]{_SMALL}日?", "ymd"),
+    "numeric": (f"{_SMALL}[-/.] ?{_SMALL}[-/.] ?{_YEAR}", ""),
+    "day first": (rf"{_SMALL}{_NTH}\.?[-/ ]?(?:de |of )?{_NAME},?[-/ ]?(?:de )?{_YEAR}", "dmy"),
+    "month first": (f"{_NAME}[-/ ]+{_SMALL}{_NTH}(?:, ?|[-/ ]){_YEAR}", "mdy"),
+    "year first": (f"([0-9]{{4}})[-/ ]{_NAME}[-/ ]{_SMALL}", "ymd"),
+    "compact": ("((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})", "ymd"),
+}
+"""Each with the order of its three groups, where that is fixed."""
+_CLOCK = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:[.,]([0-9]{1,9}))?)?(?: ?([ap])\.?m\.?)?"
+_ZONE = "(?: ?(?:z|utc|gmt))?(?: ?([-+][01][0-9])(?::?([0-5][0-9]))?)?"
+_AND_TIME = f"(?:(?:t|,? +| at |:){_CLOCK}{_ZONE})?"
+_TIME_PARTS = ("hour", "minute", "second", "fraction", "half", "zone_hour", "zone_minute")
+_PAST_TWELVE = r"\s*((1[3-9]|[23][0-9])[-/.] ?[0-9]{1,2}|[0-9]{1,2}[-/.] ?(1[3-9]|[23][0-9]))[-/.].*"
+_VERSION = re.compile(r"([0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}")
+_SERIAL = r"[2-6][0-9]{4}(\.[0-9]+)?"
+"""A spreadsheet's count of days, from 1954 to 2091."""
+_DATE_WORDS = frozenset({"date", "dob", "birthday", "birthdate", "datum", "fecha", "datetime"})
+_TIME_WORDS = frozenset({"time", "hour", "start", "end", "at", "open", "opens", "close", "closes", "zeit", "heure"})
+_BIRTH_WORDS = frozenset({"dob", "birth", "born", "birthday", "birthdate"})
+_ISO_DATE, _ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
+
+
+@dataclass(frozen=True)
+class Moment:
+    form: str
+    has_short_year: bool
+    has_time: bool
+    """Other than midnight."""
+    has_nanoseconds: bool
+    is_zoned: bool
+
+
+@cache
+def _compiled() -> dict[str, re.Pattern[str]]:
+    return {form: re.compile(_WEEKDAY + pattern + _AND_TIME) for form, (pattern, _) in _FORMS.items()}
+
+
+@lru_cache(maxsize=2**15)
+def parse(text: str, order: str) -> Moment | None:
+    if not 6 <= len(text) <= 60:
+        return None
+    text = text.lower().replace("\u202f", " ")
+    for form, pattern in _compiled().items():
+        if found := pattern.fullmatch(text):
+            *_, hour, minute, second, fraction, half, zone_hour, zone_minute = groups = found.groups("")
+            part = dict(zip(_FORMS[form][1] or order, groups, strict=False))
+            try:
+                year = int(part["y"]) + 2000 * (len(part["y"]) <= 2)
+                date(year, _MONTHS.get(part["m"]) or int(part["m"]), int(part["d"]))
+            except ValueError:
+                return None
+            hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
+            has_time = bool(hours or (minute + second + fraction + zone_hour + zone_minute).strip("0+-"))
+            is_zoned = bool(hour and (zone_hour or text.endswith(("z", "utc", "gmt"))))
+            return Moment(form, len(part["y"]) <= 2, has_time, bool(fraction[6:].strip("0")), is_zoned)
+    return None
+
+
+def is_date_or_time(text: str) -> bool:
+    moment = parse(text, "dmy") or parse(text, "mdy")
+    return moment.form != "compact" if moment else bool(re.fullmatch(_CLOCK, text.lower()))
+
+
+def clock(length: timedelta) -> str:
+    """A driver's or a sheet's time of day or duration, as `25:10:00`."""
+    minutes, rest = divmod(abs(length), timedelta(minutes=1))
+    fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
+    return f"{'-' * (length.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+
+
+def _votes(cells: Cells) -> tuple[float, float]:
+    """The rows that are dates only with the day first, and only with the month first."""
+    telling = {text: rows for text, rows in cells.items() if re.fullmatch(_PAST_TWELVE, text)}
+    return weight(telling, lambda text: parse(text, "dmy")), weight(telling, lambda text: parse(text, "mdy"))
+
+
+def shown_order(cells: Cells) -> str | None:
+    """The order of day and month that the cells prove. One in fifty may be a slip."""
+    day_first, month_first = _votes(cells)
+    return "dmy" if day_first > 50 * month_first else "mdy" if month_first > 50 * day_first else None
+
+
+def _number(part: str) -> str:
+    return f"coalesce(TRY_CAST(part.{part} AS BIGINT), 0)"
+
+
+def _groups(cell: str, pattern: str, names: tuple[str, ...]) -> str:
+    text = f"replace(lower({trimmed(cell)}), chr(8239), ' ')"
+    return f"regexp_extract({text}, {quoted(f'^(?:{pattern})$')}, [{', '.join(map(quoted, names))}])"
+
+
+_HOURS = f"CASE part.half WHEN '' THEN {_number('hour')} ELSE {_number('hour')} % 12 + if(part.half = 'p', 12, 0) END"
+_SECONDS = f"(({_HOURS}) * 3600 + {_number('minute')} * 60 + {_number('second')})"
+_OFFSET = f"({_number('zone_hour')} * 3600 + {_number('zone_minute')} * if(prefix(part.zone_hour, '-'), -60, 60))"
+_NANOSECONDS = "CAST(rpad(part.fraction, 9, '0') AS BIGINT)"
+
+
+@dataclass(frozen=True)
+class Dates(Spelling):
+    target: str
+    forms: tuple[str, ...]
+    """The commonest first."""
+    order: str
+    first_year: int
+    """Of the hundred that two digits can mean."""
+    usual: tuple[str, str]
+    """A pattern for the plain cells, and their strptime format unless a cast reads them."""
+    description: str = field(default="", compare=False)
+
+    @property
+    def type(self) -> str:
+        return self.target
+
+    @property
+    def how(self) -> str:
+        return self.description
+
+    def reads(self, text: str) -> bool:
+        moment = parse(text, self.order)
+        return moment is not None and moment.form in self.forms and not (moment.has_time and self.target == "DATE")
+
+    def is_plain(self, text: str) -> bool:
+        return bool(re.fullmatch(self.usual[0], text))
+
+    def value(self, cell: str, *, plain: bool) -> str:
+        pattern, format_ = self.usual
+        quick = f"TRY_CAST({f'try_strptime({cell}, {quoted(format_)})' if format_ else cell} AS {self.target})"
+        forms = ", ".join(self._in_form(cell, form) for form in self.forms)
+        rest = "" if plain or not forms else f" WHEN {cell} IS NOT NULL THEN coalesce({forms})"
+        return f"CASE WHEN {fits(cell, pattern)} THEN {quick}{rest} END"
+
+    def _in_form(self, cell: str, form: str) -> str:
+        pattern, order = _FORMS[form]
+        year = f"(TRY_CAST(part.y AS INTEGER) + {100 - self.first_year % 100}) % 100 + {self.first_year}"
+        year = f"CASE WHEN length(part.y) = 4 THEN part.y ELSE CAST({year} AS VARCHAR) END"
+        month = "part.m"
+        if _NAME in pattern:
+            month = f"{[*_MONTHS.values()]}[list_position([{', '.join(map(quoted, _MONTHS))}], part.m)]"
+        day = f"TRY_CAST(nullif({year}, '0000') || '-' || {month} || '-' || part.d AS DATE)"
+        seconds = f"(CAST(epoch({day}) AS BIGINT) + {_SECONDS} - {_OFFSET})"
+        microseconds = f"{seconds} * 1000000 + {_NANOSECONDS} // 1000"
+        value = {
+            "DATE": f"CASE WHEN {_SECONDS} + abs({_OFFSET}) + {_NANOSECONDS} = 0 THEN {day} END",
+            "TIMESTAMP": f"CASE WHEN {_NANOSECONDS} % 1000 = 0 THEN make_timestamp({microseconds}) END",
+            "TIMESTAMP_NS": f"try(make_timestamp_ns({seconds} * 1000000000 + {_NANOSECONDS}))",
+        }[self.target]
+        return let("part", _groups(cell, _WEEKDAY + pattern + _AND_TIME, (*(order or self.order), *_TIME_PARTS)), value)
+
+
+def dates(cells: Cells, clues: Clues) -> Spelling | None:
+    """The spelling that reads the most of the cells as dates or timestamps."""
+    is_named_so = bool(clues.wanted) or is_named_as_date(clues)
+    if (
+        is_named_so
+        and cells
+        and not clues.is_declared
+        and 10 * weight(cells, re.compile(_SERIAL).fullmatch) >= 9 * sum(cells.values())
+    ):
+        return Serials(clues.wanted == "timestamp" or any(text.partition(".")[2].strip("0") for text in cells))
+    order = clues.order or shown_order(cells)
+    read = {text: moment for text in cells if (moment := parse(text, order or "dmy") or parse(text, order or "mdy"))}
+    if not clues.wanted:
+        read = {text: each for text, each in read.items() if is_named_so or each.form != "compact"}
+        if not read or (not is_named_so and any(map(_VERSION.fullmatch, read))):
+            return None
+    numeric = [text for text, moment in read.items() if moment.form == "numeric"]
+    if order is None:
+        is_mixed = all(_votes(cells))
+        order = None if is_mixed else "dmy" if all("." in text[:3] for text in numeric) else clues.usual_order
+        if order is None and (example := next(filter(_reads_two_ways, numeric), None)):
+            trouble = (
+                "mixes dates with the day first and the month first"
+                if is_mixed
+                else f'has "{example}", where either the day or the month may be first'
+            )
+            doubt = Verbatim(f"{clues.name} {trouble}; add --date-order dmy or mdy", _PAST_TWELVE)
+            return doubt if 2 * weight(cells, read.get) > sum(cells.values()) else None
+        if order is None:
+            order = "mdy" if _votes(cells)[1] > _votes(cells)[0] else "dmy"
+    return _spelling(read, order, clues)
+
+
+def is_named_as_date(clues: Clues) -> bool:
+    """`order_date` and `date_of_sale`, but not `date_id` or `sales_to_date`."""
+    words = clues.words
+    if not words or words[-2:-1] == ("to",):
+        return False
+    return (
+        words[-1] in _DATE_WORDS
+        or words[:2] in (("date", "of"), ("date", "de"))
+        or (words[-1] == "on" and words[0].endswith("ed"))
+    )
+
+
+def _reads_two_ways(text: str) -> bool:
+    first, second = map(int, re.findall("[0-9]+", text)[:2])
+    return first != second and max(first, second) <= 12
+
+
+def _spelling(read: dict[str, Moment], order: str, clues: Clues) -> Dates:
+    moments = read.values()
+    target = "TIMESTAMP_NS" if any(each.has_nanoseconds for each in moments) else "TIMESTAMP"
+    if clues.is_forced("date") or (clues.wanted != "timestamp" and not any(each.has_time for each in moments)):
+        target = "DATE"
+    forms = tuple(form for form, _ in Counter(each.form for each in moments).most_common())
+    first_year = 1930 if _BIRTH_WORDS.intersection(clues.words) else 1950
+    first = next(iter(read), "")
+    remarks = {
+        {"dmy": "day first", "mdy": "month first", "ymd": "year first"}[order]: "numeric" in forms,
+        f"two-digit years as {first_year} to {first_year + 99}": any(each.has_short_year for each in moments),
+        "with month names": any(_NAME in _FORMS[form][0] for form in forms),
+        "from eight digits": "compact" in forms,
+        "in UTC": target != "DATE" and any(each.is_zoned for each in moments),
+        "as every time is midnight": target == "DATE" and ":" in first and not clues.wanted,
+    }
+    said = [remark for remark, applies in remarks.items() if applies]
+    description = ", ".join(["dates" if target == "DATE" else "timestamps", *said]) if said else ""
+    return Dates(target, forms, order, first_year, _usual(first, order, target), description)
+
+
+def _usual(text: str, order: str, target: str) -> tuple[str, str]:
+    """A short cut for the cells that are written as this one is."""
+    if order != "ymd" and (found := re.fullmatch(r"[0-9]{1,2}([-/.])[0-9]{1,2}\1[0-9]{4}( [0-9:]{4,8})?", text)):
+        mark, colons = found[1], 0 if target == "DATE" else text.count(":")
+        pattern = (
+            f"[0-9]{{1,2}}[{mark}]" * 2 + "[1-9][0-9]{3}" + (" [0-9]{1,2}" + ":[0-5][0-9]" * colons) * bool(colons)
+        )
+        return pattern, f"%{order[0]}{mark}%{order[1]}{mark}%Y" + ("", " %H:%M", " %H:%M:%S")[min(colons, 2)]
+    time = "(?:[ T]00:00:00)?" if target == "DATE" else rf"(?:[ T]{_ISO_TIME}(?:\.[0-9]{{1,6}})?(?:Z|\+00(?::00)?)?)?"
+    return f"(?:[1-9][0-9]{{3}}|0001){_ISO_DATE.removeprefix('[0-9]{4}')}{time}", ""
+
+
+@dataclass(frozen=True)
+class Serials(Spelling):
+    has_time: bool
+
+    @property
+    def type(self) -> str:
+        return "TIMESTAMP" if self.has_time else "DATE"
+
+    @property
+    def how(self) -> str:
+        return f"{self.type.lower()}s, from a spreadsheet's count of days"
+
+    def reads(self, text: str) -> bool:
+        return bool(re.fullmatch(_SERIAL, text))
+
+    def value(self, cell: str, *, plain: bool) -> str:
+        days = f"CAST({trimmed(cell)} AS DOUBLE)"
+        moment = f"TIMESTAMP '1899-12-30' + to_milliseconds(CAST({days} * 86400000 AS BIGINT))"
+        pattern = _SERIAL if self.has_time else _SERIAL.replace("[0-9]+", "0+")
+        return f"CASE WHEN {fits(trimmed(cell), pattern)} THEN CAST({moment} AS {self.type}) END"
+
+
+@dataclass(frozen=True)
+class Times(Spelling):
+    @property
+    def type(self) -> str:
+        return "TIME"
+
+    @property
+    def how(self) -> str:
+        return "times of day"
+
+    def reads(self, text: str) -> bool:
+        return bool(re.fullmatch(_CLOCK, text.lower().replace("\u202f", " ")))
+
+    def is_plain(self, text: str) -> bool:
+        return bool(re.fullmatch(_ISO_TIME, text))
+
+    def value(self, cell: str, *, plain: bool) -> str:
+        time = f"CAST(make_timestamp({_SECONDS} * 1000000 + {_NANOSECONDS} // 1000) AS TIME)"
+        exact = f"CASE WHEN part.hour <> '' AND {_NANOSECONDS} % 1000 = 0 THEN {time} END"
+        rest = (
+            ""
+            if plain
+            else f" WHEN {cell} IS NOT NULL THEN {let('part', _groups(cell, _CLOCK, _TIME_PARTS[:5]), exact)}"
+        )
+        return f"CASE WHEN {fits(cell, _ISO_TIME)} THEN CAST({cell} AS TIME){rest} END"
+
+
+def times(cells: Cells, clues: Clues) -> Times | None:
+    """Not where 25:10 shows them to be durations, nor for a bare 3:16, which may be a verse or a ratio."""
+    if clues.wanted:
+        return Times()
+    if any(re.fullmatch("[0-9]+(:[0-9]+)+", text) and not Times().reads(text) for text in cells):
+        return None
+    is_bare = any(re.fullmatch("[0-9]:[0-9]{2}", text) for text in cells)
+    return None if is_bare and _TIME_WORDS.isdisjoint(clues.words) else Times()

@@ -1,0 +1,150 @@
+"""Gives a table's text its types, in one pass over the rows where the sample did not mislead.
+
+A spelling is chosen from a sample. The pass keeps each cell that it does not read, and the choice is made again with
+those. So every row has a say, and a cell that the last choice does not read is still there, as an exception.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from unjoin.engines import Engine
+from unjoin.engines.connection import Row
+from unjoin.sources.cells.choosing import choose
+from unjoin.sources.cells.spelling import among, fits
+from unjoin.sources.cells.texts import Text, Verbatim
+from unjoin.sources.evidence import Evidence
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 100_000
+_LONGEST_JUDGED = 200
+"""Characters. No number or date is as long."""
+_MOST_UNREAD = 1000
+"""Different cells of one column."""
+_MOST_PASSES = 6
+_COUNTED_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Sample:
+    rows: list[Row]
+    """The first ones, with NULL for each column that has a type already."""
+    is_whole: bool
+
+
+def sample(engine: Engine, query: str, width: int, judged: Sequence[int]) -> Sample:
+    most = _sample_size(len(judged))
+    cells = ", ".join(_shortened(f"c{i}") if i in judged else "NULL" for i in range(width))
+    rows = engine.query(f"SELECT {cells} FROM ({query}) LIMIT {most}") if judged else []
+    return Sample(rows, len(rows) < most)
+
+
+def _sample_size(width: int) -> int:
+    return max(min(_SAMPLE_ROWS, _SAMPLE_CELLS // max(width, 1)), 50)
+
+
+def _shortened(cell: str) -> str:
+    return f"left({cell}, {_LONGEST_JUDGED})"
+
+
+def convert(engine: Engine, query: str, width: int, columns: Mapping[int, Evidence], first: Sample, table: str) -> None:
+    """Create `table`, with the values as `v0`, `v1`... and the list `unread`, which has a place for each of `columns`.
+
+    The list is NULL for a row in which every cell was read, or is known to be missing.
+    """
+    for i, column in columns.items():
+        column.add(row[i] for row in first.rows)
+    _choose(columns)
+    if not first.is_whole:
+        _seek_witnesses(engine, query, columns)
+    values = {i: column.value(f"c{i}") for i, column in columns.items()}
+    for passes in range(1, _MOST_PASSES + 1):
+        engine.execute(f"DROP TABLE IF EXISTS {table}")
+        engine.execute(f"CREATE TABLE {table} AS {_pass(query, width, columns, values)}")
+        _take_in_unread(engine, table, columns)
+        is_news = any(column.has_odd_cells for column in columns.values())
+        if passes == 1 and not first.is_whole:
+            is_news |= _look_further(engine, table, columns)
+        if not is_news or passes == _MOST_PASSES:
+            return
+        _choose(columns)
+        before, values = values, {i: column.value(f"c{i}") for i, column in columns.items()}
+        if values == before:
+            return
+
+
+def _choose(columns: Mapping[int, Evidence]) -> None:
+    spellings = choose([(column.cells, column.clues) for column in columns.values()])
+    for column, spelling in zip(columns.values(), spellings, strict=True):
+        column.spelling = spelling
+        column.was_typed |= not isinstance(spelling, Text)
+
+
+def _seek_witnesses(engine: Engine, query: str, columns: Mapping[int, Evidence]) -> None:
+    """In a file sorted by date, the thirteenth day can be far down."""
+    for i, column in columns.items():
+        if pattern := column.spelling.witness:
+            found = engine.query(
+                f"SELECT {_shortened(f'c{i}')} FROM ({query}) WHERE {fits(f'c{i}', pattern)} LIMIT 100"
+            )
+            column.add(cell for (cell,) in found)
+            _choose(columns)
+
+
+def _pass(query: str, width: int, columns: Mapping[int, Evidence], values: Mapping[int, str]) -> str:
+    tests = {}
+    for i, column in columns.items():
+        if not isinstance(column.spelling, Verbatim):
+            tests[i] = f"v{i} IS NULL AND c{i} IS NOT NULL AND NOT {among(f'c{i}', column.missing)}"
+    cells = ", ".join(f"CASE WHEN {tests[i]} THEN c{i} END" if i in tests else "NULL" for i in columns)
+    unread = f"CASE WHEN {_any([*tests.values()])} THEN CAST([{cells}] AS VARCHAR[]) END"
+    inner = ", ".join(f"{values.get(i, f'c{i}')} AS v{i}" for i in range(width))
+    outer = ", ".join(f"v{i}" for i in range(width))
+    return f"SELECT {outer}, {unread} AS unread FROM (SELECT *, {inner} FROM ({query}))"
+
+
+def _any(conditions: Sequence[str]) -> str:
+    """Nested, since DuckDB limits the depth of an expression."""
+    if len(conditions) <= 64:
+        return " OR ".join(f"({each})" for each in conditions) or "false"
+    return _any([_any(conditions[i : i + 64]) for i in range(0, len(conditions), 64)])
+
+
+def unread_cells(table: str) -> str:
+    """A query for each such cell: its `row` from 1, its `place` among the columns from 0, and its `text`."""
+    spread = "rowid + 1 AS row, generate_subscripts(unread, 1) - 1 AS place, unnest(unread) AS text"
+    return f"FROM (SELECT {spread} FROM {table} WHERE unread IS NOT NULL) WHERE text IS NOT NULL"
+
+
+def _take_in_unread(engine: Engine, table: str, columns: Mapping[int, Evidence]) -> None:
+    if not engine.query(f"SELECT 1 FROM {table} WHERE unread IS NOT NULL LIMIT 1"):
+        return
+    groups = f"SELECT place, {_shortened('text')} AS cell, count(*) AS n FROM ({unread_cells(table)}) GROUP BY ALL"
+    commonest = f"min_by([cell, CAST(n AS VARCHAR)], (-n, hash(cell)), {_MOST_UNREAD})"
+    places = list(columns)
+    for place, total, cells in engine.query(f"SELECT place, sum(n), {commonest} FROM ({groups}) GROUP BY ALL"):
+        scale = total / sum(int(count) for _, count in cells)
+        read = engine.scalar(f"SELECT count(v{places[place]}) FROM {table}")
+        columns[places[place]].reweigh(read, {cell: int(count) * scale for cell, count in cells})
+
+
+def _look_further(engine: Engine, table: str, columns: Mapping[int, Evidence]) -> bool:
+    """A column that began with words or blanks may go on with numbers, so take cells from all along it."""
+    places = [i for i, column in columns.items() if not column.was_typed]
+    counts = counts_of(engine, table, [f"v{i}" for i in places])
+    most, by_stride = _sample_size(len(places)) // 4, defaultdict(list)
+    for i, count in zip(places, counts, strict=True):
+        if count:
+            by_stride[1 << (count // most).bit_length()].append(i)
+    for stride, some in by_stride.items():
+        cells, is_filled = ", ".join(_shortened(f"v{i}") for i in some), _any([f"v{i} IS NOT NULL" for i in some])
+        spread = engine.query(f"SELECT {cells} FROM {table} WHERE hash(rowid) & {stride - 1} = 0 AND ({is_filled})")
+        for i, column in zip(some, zip(*spread, strict=True), strict=False):
+            columns[i].add(column, stride)
+    return bool(by_stride)
+
+
+def counts_of(engine: Engine, table: str, values: Sequence[str]) -> list[int]:
+    """A hundred to a query: DuckDB takes quadratic time to plan a query's aggregates."""
+    runs = (values[i : i + _COUNTED_AT_ONCE] for i in range(0, len(values), _COUNTED_AT_ONCE))
+    queries = (f"SELECT {', '.join(f'count({value})' for value in run)} FROM {table}" for run in runs)
+    return [count for query in queries for count in engine.query(query)[0]]

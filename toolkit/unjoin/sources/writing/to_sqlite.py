@@ -1,0 +1,104 @@
+"""A source as a SQLite file: numbers as numbers, and dates as ISO text."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from unjoin import progress
+from unjoin.engines.duckdb.engine import DuckdbEngine
+from unjoin.engines.sqlite.engine import SqliteEngine
+from unjoin.engines.sqlite.loading import insert, storable
+from unjoin.paths import create_like
+from unjoin.schema import Catalog, Column, Family, Kind, Table
+from unjoin.sources.raw import identifier
+from unjoin.sources.writing.definitions import definition, indexes
+from unjoin.text import listed
+
+_AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}
+_BATCH_BYTES = 2**22
+_TOO_LONG = "SQLite has no number for every digit of {}, so the longest values are text there. DuckDB has."
+_ROUNDED = "SQLite rounds the sixteenth or seventeenth digit of some values in {}. DuckDB does not."
+
+
+@dataclass(frozen=True)
+class _Stored:
+    type: str
+    """Declared so that SQLite changes no value. A column of numbers that no type holds whole has none."""
+    value: str
+    """DuckDB's SQL for it."""
+    caveat: str = ""
+
+
+def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[str]:
+    create_like(path, source.path)
+    if any(column.datatype.time_zone for table in source.catalog.tables for column in table.columns):
+        source.execute("SET TimeZone = 'UTC'")
+    caveats = defaultdict(list)
+    with SqliteEngine(path) as copy, copy.transaction():
+        for table in source.catalog.tables:
+            twin = like.by_name.get(table.name) if like else None
+            theirs = {column.name: column.type for column in twin.columns} if twin else {}
+            columns = [_stored(source, table, column, theirs.get(column.name)) for column in table.columns]
+            copy.execute(definition(table, [column.type for column in columns]))
+            _fill(source, copy, table, columns)
+            for statement in indexes(table):
+                copy.execute(statement)
+            for name, column in zip(table.column_names, columns, strict=True):
+                caveats[column.caveat].append(name)
+    yield from (caveat.format(listed(names, 6)) for caveat, names in caveats.items() if caveat)
+
+
+def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | None) -> _Stored:
+    """`theirs` is the type that another SQLite database has for the column."""
+    value, datatype, scale = f"t.{identifier(column.name)}", column.datatype, column.datatype.scale or 0
+    text = f"CAST({value} AS VARCHAR)"
+
+    def always(condition: str) -> bool:
+        broken = f"{value} IS NOT NULL AND NOT coalesce({condition}, false)"
+        return not source.query(f"SELECT 1 FROM {source.quoted(table.name)} AS t WHERE {broken} LIMIT 1")
+
+    if column.kind is Kind.INTEGER or (column.kind is Kind.DECIMAL and not scale and theirs != "TEXT"):
+        is_narrow = column.kind is Kind.INTEGER and (datatype.bits or 0) + datatype.unsigned <= 64
+        fits = is_narrow or always(f"TRY_CAST({value} AS BIGINT) IS NOT NULL")
+        return _Stored("INTEGER", f"CAST({value} AS BIGINT)") if fits else _Stored("", text, _TOO_LONG)
+    if column.kind is Kind.DECIMAL and theirs != "TEXT":
+        near = f"CAST({text} AS DOUBLE)"
+        real = "NUMERIC" if theirs == "NUMERIC" else "REAL"
+        if (datatype.precision or 0) <= 18 and always(f"abs({value}) < 1e{15 - scale}"):
+            return _Stored(real, f"CAST({value} AS DOUBLE)")
+        if always(f"TRY_CAST(CAST({near} AS VARCHAR) AS {column.type}) = {value}"):
+            return _Stored(real, near)
+        # A program printed these from doubles, and rounded a last digit its own way. As text they would not sort.
+        is_measured = always(f"length(trim(replace({text}, '.', ''), '-0')) <= 17 AND abs({value}) < 1e9")
+        return _Stored("REAL", near, _ROUNDED) if is_measured else _Stored("", text, _TOO_LONG)
+    if column.kind is Kind.FLOAT:  # REAL would turn NaN into NULL, and -0.0 into 0.0
+        is_plain = always(f"NOT isnan({value}) AND NOT ({value} = 0 AND signbit({value}))")
+        return _Stored("REAL" if is_plain else "", value)
+    if column.kind is Kind.BOOLEAN:
+        return _Stored("BOOLEAN", f"CAST({value} AS TINYINT)")
+    return _Stored("BLOB", value) if column.kind is Kind.BLOB else _Stored(_AS_TEXT.get(datatype.family, "TEXT"), text)
+
+
+def _fill(source: DuckdbEngine, copy: SqliteEngine, table: Table, stored: Sequence[_Stored]) -> None:
+    query = f"SELECT {', '.join(each.value for each in stored)} FROM {source.quoted(table.name)} AS t"
+    with progress.task(f"Copying {table.name}", source.count(table)) as advance:
+        for columns in _batches(source, query, _batch_rows(source, table)):
+            for i, each in enumerate(stored):
+                if not each.type:
+                    columns[i] = [storable(value, as_number=True) for value in columns[i]]
+            insert(copy, table.name.name, columns)
+            advance(len(columns[0]))
+
+
+def _batch_rows(source: DuckdbEngine, table: Table) -> int:
+    long = [identifier(c.name) for c in table.columns if c.kind in (Kind.TEXT, Kind.OTHER, Kind.BLOB)]
+    lengths = ", ".join(f"strlen(CAST({name} AS VARCHAR))" for name in long)
+    longest = source.scalar(f"SELECT max(list_sum([{lengths}])) FROM {source.quoted(table.name)}") if long else 0
+    return max(1, _BATCH_BYTES // (int(longest or 0) + 40 * len(table.columns)))
+
+
+def _batches(source: DuckdbEngine, query: str, rows: int) -> Iterator[list[list[object]]]:
+    with source.translating(), source.driver.sql(query).to_arrow_reader(rows) as reader:
+        for batch in reader:
+            yield [column.to_pylist() for column in batch.columns]
