@@ -89,6 +89,10 @@ class PostgresqlSite(ServerSite):
         url = make_url(self.target).set(username=name, password=name[::-1])
         return Role(name, url.render_as_string(hide_password=False))
 
+    def require_version(self, major):
+        if int(self.query("SHOW server_version_num")[0][0]) < 10_000 * major:
+            pytest.skip(f"it needs PostgreSQL {major}")
+
     def administer(self, statement):
         with self.driver(self.server) as connection:
             connection.execute(statement)

@@ -127,31 +127,26 @@ def test_a_table_in_a_nested_schema_is_normalized_and_verified(nested, cli):
     assert cli("verify", nested.target, new).status == 1
 
 
-@pytest.fixture
-def eighteen(site):
-    if int(site.query("SHOW server_version_num")[0][0]) < 180_000:
-        pytest.skip("it needs PostgreSQL 18, which .ci/stack newest has")
-    return site
-
-
 @only("postgresql", reason="about its NOT NULL constraints")
-def test_a_not_null_has_its_name_and_is_trusted_only_once_validated(eighteen):
-    eighteen.run(
+def test_a_not_null_has_its_name_and_is_trusted_only_once_validated(site):
+    site.require_version(18)
+    site.run(
         """CREATE TABLE t (a int CONSTRAINT "a is given" NOT NULL, b int, c int); INSERT INTO t VALUES (1, NULL, 1);
         ALTER TABLE t ADD CONSTRAINT later NOT NULL b NOT VALID"""
     )
-    with eighteen.connect() as db:
+    with site.connect() as db:
         table = db.engine.catalog.table("t")
     expected = [(True, "a is given"), (False, "later"), (False, None)]
     assert ([(column.not_null, column.not_null_name) for column in table.columns], table.checks) == (expected, ())
 
 
 @only("postgresql", reason="about its temporal keys")
-def test_a_row_within_its_parents_period_is_no_orphan(eighteen, cli):
-    eighteen.run(
+def test_a_row_within_its_parents_period_is_no_orphan(site, cli):
+    site.require_version(18)
+    site.run(
         """CREATE TABLE rooms (id int4range, during int4range, PRIMARY KEY (id, during WITHOUT OVERLAPS));
         CREATE TABLE stays (room int4range, during int4range, FOREIGN KEY (room, PERIOD during) REFERENCES rooms);
         INSERT INTO rooms VALUES ('[1,2)', '[1,9)'); INSERT INTO stays VALUES ('[1,2)', '[3,4)')"""
     )
-    outcome = cli("audit", eighteen.target, "--all")
+    outcome = cli("audit", site.target, "--all")
     assert "stays" in outcome.out and "orphan-rows" not in outcome.out

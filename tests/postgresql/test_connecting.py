@@ -89,7 +89,9 @@ def test_rows_hidden_by_a_policy_are_never_taken_for_the_table(site, cli):
 def test_a_dropped_connection_is_one_line(site):
     site.load("garden")
     with site.connect() as db:
-        site.query(f"SELECT pg_terminate_backend({db.engine.scalar('SELECT pg_backend_pid()')}, 5000)")
+        session = f"FROM pg_stat_activity WHERE pid = {db.engine.scalar('SELECT pg_backend_pid()')}"
+        while site.query(f"SELECT pg_terminate_backend(pid) {session}"):  # it cannot wait by itself before version 14
+            pass
         for _ in range(2):
             with pytest.raises(UnjoinError, match=r"^the connection to \S+ was lost .*run the command again$"):
                 db.inspect()

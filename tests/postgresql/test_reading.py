@@ -64,6 +64,8 @@ def test_an_identity_is_not_shown_as_a_default(site, cli):
     "numbers", ["10 1 100", "10 10.0", "0 0.00", "1.01 1.010", "1.01 1.1 1.001", "-1 1.0 NaN Infinity", "0.10 0.100"]
 )
 def test_numbers_can_be_a_key_where_the_server_tells_them_apart(site, numbers):
+    if "Infinity" in numbers:
+        site.require_version(14)
     site.create("t", {"n": "numeric"}, [(None,), *zip(numbers.split())])
     [column], _ = read(site, "t")
     assert [(column.exact,)] == site.query("SELECT count(DISTINCT n) = count(n) FROM t")
@@ -85,6 +87,8 @@ def test_two_databases_are_compared_without_a_copy_whatever_their_time_zones(sit
 
 
 def test_values_that_the_server_calls_equal_differ_and_cannot_be_keys(site):
+    if not site.query("SELECT 1 FROM pg_collation WHERE collprovider = 'i'"):
+        pytest.skip("this PostgreSQL was built without ICU")
     site.run("""
         CREATE EXTENSION citext;
         CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

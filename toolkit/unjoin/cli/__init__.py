@@ -91,11 +91,12 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 @contextmanager
 def _stopped_by_signals() -> Iterator[None]:
     """Unwind on a signal to stop as on Ctrl-C, and exit as a shell would report it, whatever a driver made of that."""
-    received = []
+    received, is_running = [], True
 
     def stop(number: int, frame: object) -> None:
         received.append(number)
-        raise KeyboardInterrupt
+        if is_running:
+            raise KeyboardInterrupt
 
     known = [getattr(signal, name) for name in _STOPPING_SIGNALS if hasattr(signal, name)]
     heeded = [number for number in known if signal.getsignal(number) not in (signal.SIG_IGN, None)]  # not under nohup
@@ -104,6 +105,7 @@ def _stopped_by_signals() -> Iterator[None]:
     try:
         yield
     finally:
+        is_running = False
         for number, handler in handlers.items():
             signal.signal(number, handler)
         if received:

@@ -101,7 +101,10 @@ class SqliteConnection(Connection):
     # A WAL database's locks are in a side file. Where none can be made, it is read without locks, and watched.
 
     def _lacks_side_files(self, error: sqlite3.Error) -> bool:
-        has_journal = Path(f"{self.path.resolve()}-journal").exists()  # an interrupted write must not be read past
+        file = self.path.resolve()
+        if os.name != "nt" and os.access(file.parent, os.W_OK):  # Windows calls every folder writable
+            return False
+        has_journal = Path(f"{file}-journal").exists()  # an interrupted write must not be read past
         return error.sqlite_errorname in ("SQLITE_CANTOPEN", "SQLITE_READONLY_DIRECTORY") and not has_journal
 
     def _reopen(self, unlocked: tuple[object, ...] | None) -> None:
