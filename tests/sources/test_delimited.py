@@ -131,6 +131,7 @@ DATA = "1,Ann,5\n2,Bob,6\n"
         ("id,name,n\n" + DATA + ",,11\n", ["a total"]),
         ("id,name,n\n" + DATA + "Total for 2024,,11\nPrepared by,Ann\n", ["a total", "a footer"]),
         ("id,name,n\n1,Ann,5\nSubtotal,,5\n\ufeffID,Name,N\n2,Bob,6\n", ["a total", "a repeated header"]),
+        ('id  name n\n1   Ann  5\n2 "Bob"  6\n', []),
         ("id,name,n\r\n1,Ann,5\n2,Bob,6\r", []),
         ('id, name, n\n1, "Ann", 5\n2, "Bob", 6\n', []),
     ],
@@ -168,6 +169,11 @@ def test_a_file_with_no_header_keeps_its_first_row(tmp_path, text):
 @pytest.mark.parametrize("header", ["0,1,2", "question,1,2", "2020,country,1990", "2019,2020,2021"])
 def test_years_and_series_name_columns(tmp_path, header):
     assert only(written(tmp_path, f"{header}\n4,5,6\n"))[0] == tuple(header.split(","))
+
+
+def test_a_note_may_run_over_several_lines(tmp_path):
+    path = written(tmp_path, "town,n,m\nLeeds,1,2\nYork,3,4\nNote: those who moved are,,\ncounted twice,,\n")
+    assert len(only(path)[1]) == 2
 
 
 def test_a_repeated_name_takes_that_of_its_group(tmp_path):

@@ -141,6 +141,12 @@ def test_words_at_the_top_do_not_make_a_column_text(tmp_path):
     assert (found["t"][-1]["a"], len(found["t_exceptions"])) == (8999, 1100)
 
 
+def test_what_stays_text_is_remarked_on(tmp_path):
+    path = table(tmp_path, {"size": ["1", "2", "<5", "<5"], "kind": ["Home", "Office", "home", "Home"]})
+    _, size, kind = reading(path).tables[0].columns
+    assert "--type" in size.how and '"Home" and "home"' in kind.how
+
+
 def test_another_currency_is_not_added_in(tmp_path):
     found = tables(table(tmp_path, {"a": ["$1", "$2", "$3", "€4"]}))
     assert found["t_exceptions"] == [{"row_number": 4, "column_name": "a", "original_text": "€4"}]

@@ -1,5 +1,6 @@
 """Text files as UTF-8."""
 
+import codecs
 import shutil
 from pathlib import Path
 
@@ -36,21 +37,22 @@ def _detected(file: File) -> str:
         return "utf_8"
     from charset_normalizer import from_bytes
 
-    possible = from_bytes(sample, cp_isolation=list(_NAMES), threshold=10, preemptive_behaviour=False)
-    encodings = [each for match in possible for each in match.could_be_from_charset]
-    # Almost any bytes are UTF-16 of a sort, but a table in it has a NUL in each separator.
-    ranked = [e for e in encodings if e.startswith("utf_16")] * (
-        b"\0\0" not in sample[:2] and sample.count(0) > len(sample) / 20
-    )
-    if chosen := [*ranked, *(each for each in ("utf_8", "cp1252") if each in encodings)]:
-        return chosen[0]
+    # Almost any bytes are UTF-16 of a sort, and any that are UTF-8 are Windows-1252 too.
+    allowed = ["utf_16", "utf_16_le", "utf_16_be"] if _is_wide(sample) else ["utf_8", "cp1252"]
+    possible = from_bytes(sample, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
+    if encodings := [each for match in possible for each in match.could_be_from_charset]:
+        return "utf_8" if "utf_8" in encodings else encodings[0]
     raise undecodable(file, "UTF-8, UTF-16 or Windows-1252")
+
+
+def _is_wide(head: bytes) -> bool:
+    return head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or 4 * head[:200].count(0) > len(head[:200])
 
 
 def _telling_bytes(path: Path) -> bytes:
     """The first lines that are not plain ASCII, however far down they are."""
     with path.open("rb") as stream:
-        if b"\0" in (head := stream.read(_SAMPLE))[:200] and head.count(0) > len(head) / 20:
+        if _is_wide(head := stream.read(_SAMPLE)):
             return head[:-2] if len(head) == _SAMPLE and 0xD8 <= head[-1] <= 0xDB else head
         stream.seek(0)
         sample = b""

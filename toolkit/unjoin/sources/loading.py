@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.schema import Family, ForeignKey, Table, TableName, UniqueKey
+from unjoin.schema import Family, ForeignKey, Kind, Table, TableName, UniqueKey
 from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.sources import blanks
 from unjoin.sources.cells.spelling import BLANKS, Clues, among, quoted, trimmed
@@ -25,6 +25,7 @@ _AS_DECLARED = {
     Family.DECIMAL: "decimal",
     Family.FLOAT: "float",
     Family.ANY: "float",
+    Family.TEXT: "text",
     Family.DATE: "date",
     Family.TIMESTAMP: "timestamp",
 }
@@ -84,7 +85,11 @@ def _like(column: RawColumn, name: str, like: Table | None) -> RawColumn:
     if like is None or column.type or name not in like.column_names:
         return column
     datatype = like.column(name).datatype
-    return replace(column, declared=_AS_DECLARED.get(datatype.family, "text"), scale=datatype.scale or 0)
+    if datatype.affinity and datatype.kind is Kind.TEMPORAL:  # SQLite keeps them as they were written
+        return replace(column, declared="text")
+    return replace(
+        column, declared=_AS_DECLARED.get(datatype.family, column.declared or "text"), scale=datatype.scale or 0
+    )
 
 
 def _clues(raw: RawTable, column: RawColumn, name: str, options: ReadOptions) -> Clues | None:

@@ -85,7 +85,8 @@ def _spelling(cells: Cells, clues: Clues, choosers: Sequence[Chooser]) -> Spelli
             return spelling
         if spelling and chooser in _TOO_MANY_ODD and 3 * weight(cells, spelling.reads) > sum(cells.values()):
             remark = _TOO_MANY_ODD[chooser]
-    return texts.Verbatim() if clues.wanted else replace(texts.text(cells, clues), remark=remark)
+    text = texts.text(cells, clues)
+    return texts.Verbatim() if clues.wanted else replace(text, remark=remark or text.remark)
 
 
 def _has_few_odd(cells: Cells, spelling: Spelling) -> bool:

@@ -39,8 +39,8 @@ _AND_TIME = f"(?:(?:t|,? +| at |:){_CLOCK}{_ZONE})?"
 _TIME_PARTS = ("hour", "minute", "second", "fraction", "half", "zone_hour", "zone_minute")
 _PAST_TWELVE = r"\s*((1[3-9]|[23][0-9])[-/.] ?[0-9]{1,2}|[0-9]{1,2}[-/.] ?(1[3-9]|[23][0-9]))[-/.].*"
 _VERSION = re.compile(r"([0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}")
-_SERIAL = r"[2-6][0-9]{4}(\.[0-9]+)?"
-"""A spreadsheet's count of days, from 1954 to 2091."""
+_SERIAL = r"-?([1-6][0-9]{4}|[1-9][0-9]{0,3})(\.[0-9]+)?"
+"""A spreadsheet's count of days, up to 2091."""
 _DATE_WORDS = frozenset({"date", "dob", "birthday", "birthdate", "datum", "fecha", "datetime"})
 _TIME_WORDS = frozenset({"time", "hour", "start", "end", "at", "open", "opens", "close", "closes", "zeit", "heure"})
 _BIRTH_WORDS = frozenset({"dob", "birth", "born", "birthday", "birthdate"})
@@ -177,12 +177,7 @@ class Dates(Spelling):
 def dates(cells: Cells, clues: Clues) -> Spelling | None:
     """The spelling that reads the most of the cells as dates or timestamps."""
     is_named_so = bool(clues.wanted) or is_named_as_date(clues)
-    if (
-        is_named_so
-        and cells
-        and not clues.is_declared
-        and 10 * weight(cells, re.compile(_SERIAL).fullmatch) >= 9 * sum(cells.values())
-    ):
+    if is_named_so and not clues.is_declared and _are_serials(cells):
         return Serials(clues.wanted == "timestamp" or any(text.partition(".")[2].strip("0") for text in cells))
     order = clues.order or shown_order(cells)
     read = {text: moment for text in cells if (moment := parse(text, order or "dmy") or parse(text, order or "mdy"))}
@@ -205,6 +200,13 @@ def dates(cells: Cells, clues: Clues) -> Spelling | None:
         if order is None:
             order = "mdy" if _votes(cells)[1] > _votes(cells)[0] else "dmy"
     return _spelling(read, order, clues)
+
+
+def _are_serials(cells: Cells) -> bool:
+    """Nearly all could be, and most are too large for years or days of a month."""
+    serials = {text: rows for text, rows in cells.items() if re.fullmatch(_SERIAL, text)}
+    large = weight(serials, lambda text: abs(float(text)) > 2500)
+    return 10 * sum(serials.values()) >= 9 * sum(cells.values()) and 2 * large > sum(cells.values())
 
 
 def is_named_as_date(clues: Clues) -> bool:

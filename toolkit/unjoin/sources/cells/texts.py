@@ -1,6 +1,7 @@
 """Text, flags, and the types that DuckDB's own cast reads."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from unjoin.sources.cells.spelling import Cells, Clues, Spelling, among, quoted, trimmed
@@ -9,6 +10,7 @@ _NEVER_TEXT = ("", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "
 """Not `None`, `Null` or `-`, which are somebody's answer or name."""
 _PLACE_WORDS = frozenset({"country", "iso", "iso2", "region", "continent", "nation", "market", "territory", "cc"})
 _SHORT_CODE = re.compile("[A-Z]{2,5}")
+_MOST_LABELS = 60
 _FLAGS = (
     ("true", "false"),
     ("yes", "no"),
@@ -74,7 +76,18 @@ def text(cells: Cells, clues: Clues) -> Text:
     lengths = set(map(len, short))
     is_code = 2 * len(short) > len(cells) and (2 in lengths or (len(cells) < 10 and min(lengths) > 1))
     is_code = is_code or (not cells and not _PLACE_WORDS.isdisjoint(clues.words))
-    return Text(_NEVER_TEXT if is_code else (*_NEVER_TEXT, "NA"))
+    return Text(_NEVER_TEXT if is_code else (*_NEVER_TEXT, "NA"), _two_spellings(cells))
+
+
+def _two_spellings(cells: Cells) -> str:
+    """A remark on a column of a few labels, two of which differ only in letter case, width or a full stop."""
+    labels: dict[str, str] = {}
+    for text in cells if len(cells) <= _MOST_LABELS else ():
+        whole = unicodedata.normalize("NFC", text)
+        other = labels.setdefault(unicodedata.normalize("NFKC", text).casefold().removesuffix("."), whole)
+        if other != whole and len(text) > 2:
+            return f'has both "{other}" and "{whole}", which stay different values'
+    return ""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from unjoin.sources.cells.spelling import among, quoted, trimmed
 from unjoin.sources.decoding import as_utf8, undecodable
 from unjoin.sources.layout import tables_in
 from unjoin.sources.layout.body import Body
-from unjoin.sources.layout.heading import HEAD_ROWS, Heading, Row, find_heading, usual_width
+from unjoin.sources.layout.heading import HEAD_ROWS, Heading, Row, find_heading, shape, usual_width
 from unjoin.sources.raw import LONGEST_ROW, File, RawColumn, RawTable, Workspace, require_narrow
 
 SMALL = 2**19
@@ -70,7 +70,7 @@ def _long_cells() -> Iterator[None]:
 
 def _dialects(head: str, separator: str, workspace: Workspace) -> Iterator[dict[str, Any]]:
     """The standard one, then those that a quote which it cannot read suggests."""
-    skips_space = not workspace.keeps_blanks or f'{separator} "' in head.partition("\n")[0]
+    skips_space = not workspace.keeps_blanks or separator == " " or f'{separator} "' in head.partition("\n")[0]
     standard = {"delimiter": separator, "strict": True, "skipinitialspace": skips_space}
     yield standard
     if '\\"' in head:
@@ -110,7 +110,17 @@ def _some_rows(text: str, separator: str, most: int) -> list[Row]:
 def _separator(head: str) -> str:
     if told := re.match(r'(?i)"?sep=([^\r\n"])"?[\r\n]', head):
         return told[1]
-    return max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
+    best = max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
+    return " " if len(_regularity(head, best)) == 1 and _is_spaced(head) else best
+
+
+def _is_spaced(head: str) -> bool:
+    """Whether spaces part every line into as many cells, and those of some column are numbers."""
+    rows = [row.filled for row in _some_rows(head, " ", HEAD_ROWS) if not row.is_blank][: HEAD_ROWS - 1]
+    if len(rows) < 3 or len(set(map(len, rows))) > 1 or len(rows[0]) < 2:
+        return False
+    is_numeric = [all(shape(cell) == "number" for cell in column) for column in zip(*rows[1:], strict=True)]
+    return sum(is_numeric) > 1 or (any(is_numeric) and len(rows[0]) > 2)
 
 
 def _regularity(head: str, separator: str) -> tuple[float, ...]:
@@ -128,7 +138,7 @@ def _regularity(head: str, separator: str) -> tuple[float, ...]:
 
 def _if_regular(file: File, path: Path, head: str, separator: str, workspace: Workspace) -> RawTable | None:
     """The table, if both ends of the file are nothing else. Its query fails on what may lie between them."""
-    if path.stat().st_size <= SMALL or not separator.isascii() or f'{separator} "' in head:
+    if path.stat().st_size <= SMALL or separator == " " or not separator.isascii() or f'{separator} "' in head:
         return None
     rows = _some_rows(head, separator, HEAD_ROWS + 1)[:-1]
     if not rows or rows[0].is_blank or (workspace.options.header or 0) > 1:

@@ -90,9 +90,14 @@ class Body:
                 yield self._take(self._fitted(row))
 
     def _at_end(self, waiting: list[tuple[Row, bool]]) -> Iterator[list[str]]:
-        footer: list[Row] = []
-        while waiting and self._is_footer(*waiting[-1], waiting[-2][0] if len(waiting) > 1 else None):
-            footer.insert(0, waiting.pop()[0])
+        start = len(waiting)
+        for i in reversed(range(len(waiting))):  # a note may run on over several lines
+            row, after_gap = waiting[i]
+            if len(row.filled) > self._in_note or shape(row.filled[0]) != "text":
+                break
+            if self._starts_footer(row, after_gap, waiting[i - 1][0] if i else None):
+                start = i
+        footer, waiting = [row for row, _ in waiting[start:]], waiting[:start]
         last = waiting.pop()[0] if waiting else None
         yield from self._among_data(waiting, len(waiting))
         if last and (what := self._what(last, is_last=True)):
@@ -148,22 +153,16 @@ class Body:
         sums = sum(any(_is_sum(cells[i], [row[i] for row in rows], mark) for mark in ".,") for i in places)
         return bool(sums) and 2 * sums >= len(places)
 
-    def _is_footer(self, row: Row, after_gap: bool, above: Row | None) -> bool:
-        filled = row.filled
+    def _starts_footer(self, row: Row, after_gap: bool, above: Row | None) -> bool:
+        """Of a row with a cell or two, the first of which has words. `Cy,,` is data."""
+        text = row.filled[0]
+        if RULE.fullmatch(text):
+            return True
         if self._width == 1:
-            return bool((after_gap and _NOTE.match(filled[0])) or RULE.fullmatch(filled[0]))
-        if len(filled) > self._in_note or shape(filled[0]) != "text":
-            return False
-        is_sentence = " " in filled[0] or filled[0].endswith(":")
+            return after_gap and bool(_NOTE.match(text))
         is_apart = after_gap or len(row.cells) == 1 or bool(above and TOTAL.fullmatch(above.filled[0]))
-        is_detail = after_gap and len(row.cells) < self._needed
-        return bool(
-            _NOTE.match(filled[0])
-            or self._is_misplaced(row)
-            or (is_sentence and is_apart)
-            or is_detail
-            or RULE.fullmatch(filled[0])
-        )
+        is_phrase = " " in text or text.endswith(":") or (after_gap and len(row.cells) < self._needed)
+        return bool(_NOTE.match(text)) or self._is_misplaced(row) or (is_apart and is_phrase)
 
     def _starts_table(self, row: Row) -> bool:
         """Whether a row after a blank one has names for other columns, with rows of values below them."""

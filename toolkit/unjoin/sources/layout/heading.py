@@ -129,6 +129,13 @@ def _find(rows: Sequence[Row]) -> tuple[int, bool]:
     fullest = min(max(len(row.filled) for row in rows), width)
     wide = (i for i, row in enumerate(rows) if 2 * len(row.filled) > fullest and not _is_remark(row, width))
     place = next(wide, 0)
+    if (
+        place > 1
+        and place >= len(rows) - 2
+        and not _is_names(rows[place], rows[place + 1 :])
+        and len(rows[0].cells) == 1
+    ):
+        place = 0  # not a table under many titles, but a list with a stray separator
     for later in range(place + 1, min(place + _LOOK_AHEAD, len(rows) - 1)):
         if _heads(rows[later], rows[place:later], rows[later + 1 :]):
             place = later
@@ -225,6 +232,8 @@ def _below_names(row: Row, below: Sequence[Row]) -> str | None:
     if all(map(RULE.fullmatch, row.filled)) and any(len(cell) > 3 for cell in row.filled):
         return "a rule"
     cells, shapes = row.trimmed, _shapes(below, len(row.cells))
+    if set(row.filled) == {"-"} and "" in cells:  # no unit
+        return "units or labels"
     over_values = [
         cell for cell, usual in zip(cells, shapes, strict=True) if usual in ("number", "date") and shape(cell)
     ]

@@ -38,7 +38,7 @@ def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[st
     with SqliteEngine(path) as copy, copy.transaction():
         for table in source.catalog.tables:
             twin = like.by_name.get(table.name) if like else None
-            theirs = {column.name: column.type for column in twin.columns} if twin else {}
+            theirs = {column.name: column.datatype.affinity for column in twin.columns} if twin else {}
             columns = [_stored(source, table, column, theirs.get(column.name)) for column in table.columns]
             copy.execute(definition(table, [column.type for column in columns]))
             _fill(source, copy, table, columns)
@@ -50,7 +50,7 @@ def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[st
 
 
 def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | None) -> _Stored:
-    """`theirs` is the type that another SQLite database has for the column."""
+    """`theirs` is the affinity that another SQLite database has for the column."""
     value, datatype, scale = f"t.{identifier(column.name)}", column.datatype, column.datatype.scale or 0
     text = f"CAST({value} AS VARCHAR)"
 

@@ -13,7 +13,7 @@ from unjoin.sources import declared
 from unjoin.sources.decoding import as_utf8
 from unjoin.sources.formats.dump.definitions import Definition, define, key_columns, table_name
 from unjoin.sources.formats.dump.statements import Script
-from unjoin.sources.formats.dump.terms import NotConstant, Term, Value, constant, items, source_of, terms
+from unjoin.sources.formats.dump.terms import NotConstant, Term, Value, constant, items, plain_rows, source_of, terms
 from unjoin.sources.raw import File, RawColumn, RawTable, Spool, Workspace
 
 _DIALECTS = {
@@ -23,6 +23,7 @@ _DIALECTS = {
 }
 _SAYS_UTF8 = re.compile(rb"SET NAMES '?utf8")
 _INSERT = re.compile(r"(?is)(?:insert|replace)(?:\s+(?:or\s+\w+|ignore|delayed|low_priority))*\s+into\b")
+_BEFORE_ROWS = re.compile(r"(?i)([^']{1,9999}?)\bVALUES\s*\(")
 _CREATE = re.compile(r"(?is)create\s+(?:(?:or\s+replace|temp|temporary|unlogged)\s+)*table\b")
 _INDEX = re.compile(r"(?is)create\s+(unique\s+)?index\b(?:\s+concurrently\b)?")
 _VERB = re.compile(r"(?is)(alter\s+table|drop\s+table|copy)\b")
@@ -67,6 +68,7 @@ class _Dump:
         self._tables: dict[TableName, Definition] = {}
         self._held: list[list[str | None]] = []
         self._holder: Definition | None = None
+        self._last_head: tuple[str, list[Term]] = "", []
         self.passed_over: list[str] = []
 
     def read(self) -> dict[TableName, Definition]:
@@ -96,6 +98,8 @@ class _Dump:
         found = next(filter(None, (each.match(statement) for each in (_INSERT, _CREATE, _INDEX, _VERB))), None)
         if found is None:
             return self._pass_over(statement)
+        if found.re is _INSERT and self._insert_plainly(statement, found.end()):
+            return None
         text = f"({statement[found.end() :]}\n)"  # in parentheses, no name passes for a command
         listed = terms(text, self._dialect)[0].inside or []
         if found.re is _INDEX:
@@ -173,6 +177,20 @@ class _Dump:
         is_short = width < len(table.columns)
         return table, [i for i, column in enumerate(table.columns) if not (is_short and column.name in table.generated)]
 
+    def _insert_plainly(self, statement: str, start: int) -> bool:
+        head = _BEFORE_ROWS.match(statement, start)
+        if not head or not (rows := plain_rows(statement, head.end(), self._dialect)):
+            return False
+        if self._last_head[0] != head[1]:
+            self._last_head = head[1], terms(f"({head[1]})", self._dialect)[0].inside or []
+        name, written, rest = table_name(self._last_head[1])
+        table = self._tables.get(name)
+        if table is None or table.untyped or any(term.inside is None for term in rest):
+            return False
+        table, places = self._places(name, written, rest[0] if rest else None, len(rows[0]))
+        self._add(table, places, rows)
+        return True
+
     def _insert(self, name: TableName, written: str, rest: Sequence[Term], text: str) -> None:
         words = [term.word for term in rest]
         start = next(
@@ -207,7 +225,7 @@ class _Dump:
             return
         table, places = self._places(name, written, rest[0] if rest[0].inside is not None else None, 0)
         lines = (line.split("\t") for line in self._script.copied_lines())
-        self._add(table, places, ([_unescaped(cell) for _, cell in _paired(places, cells)] for cells in lines))
+        self._add(table, places, ([*map(_unescaped, cells)] for cells in lines))
 
     def _add(self, table: Definition, places: Sequence[int], rows: Iterable[Sequence[Value]]) -> None:
         if table is not self._holder:
@@ -215,10 +233,10 @@ class _Dump:
             self._holder = table
         columns, numbered = table.columns, table.numbered
         blank = [declared.cell(table.defaults.get(i), column) for i, column in enumerate(columns)]
-        table.generated = [name for name in table.generated if name not in {columns[i].name for i in places}]
+        table.generated = [name for name in table.generated if all(columns[i].name != name for i in places)]
         for values in rows:
             row = blank.copy()
-            for i, value in zip(places, values, strict=True):
+            for i, value in _paired(places, values):
                 is_bytea = self._dialect == "postgres" and columns[i].declared == "BLOB" and isinstance(value, str)
                 row[i] = (
                     str(value)[2:] if is_bytea and str(value).startswith("\\x") else declared.cell(value, columns[i])

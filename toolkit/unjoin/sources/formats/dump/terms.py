@@ -1,8 +1,10 @@
 """A statement as sqlglot's tokens, nested by their parentheses, and the constants among them."""
 
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -13,6 +15,11 @@ Value = str | bytes | None
 
 _STRINGS = (TokenType.STRING, TokenType.NATIONAL_STRING, TokenType.HEREDOC_STRING, TokenType.BYTE_STRING)
 _QUOTED = frozenset({*_STRINGS, TokenType.IDENTIFIER})
+_PLAIN = [
+    re.compile(rf"(?s)\s*(?:'({text})'|(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?)|NULL)\s*(,|\)\s*,\s*\(|\)\s*\Z)")
+    for text in ("(?:[^']++|'')*+", r"(?:[^'\\]++|\\.|'')*+")
+]
+"""A value and what follows it: in standard SQL, and where a backslash escapes."""
 _UNISTR = re.compile(r"\\(\\|[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|\+[0-9a-fA-F]{6}|U[0-9a-fA-F]{8})")
 
 
@@ -38,12 +45,18 @@ class Term:
         return "" if self.token.token_type in _QUOTED else self.token.text.upper()
 
 
+@lru_cache(maxsize=8)
+def _tokenizer(dialect: str, thread: int) -> sqlglot.Tokenizer:
+    """One for each thread, since it has state. Making one takes longer than a short statement does."""
+    return sqlglot.Dialect.get_or_raise(dialect).tokenizer()
+
+
 def terms(statement: str, dialect: str) -> list[Term]:
     """Raises ValueError where the parentheses do not pair up."""
     stack: list[Term] = []
     top: list[Term] = []
     level = top
-    for token in sqlglot.tokenize(statement, dialect):
+    for token in _tokenizer(dialect, threading.get_ident()).tokenize(statement):
         if token.token_type is TokenType.R_PAREN:
             if not stack:
                 raise ValueError("a parenthesis closes nothing")
@@ -94,6 +107,29 @@ def constant(part: Sequence[Term], statement: str, dialect: str) -> Value:
         return _evaluated(sqlglot.parse_one(f"SELECT {source_of(part, statement)}", dialect).expressions[0], dialect)
     except (sqlglot.ParseError, ValueError, IndexError, OverflowError, RecursionError):
         raise NotConstant from None
+
+
+def plain_rows(statement: str, start: int, dialect: str) -> list[list[Value]] | None:
+    """The rows after `VALUES (`, if they have only numbers, strings and NULLs, as nearly all in a dump do.
+
+    This takes a tenth of the tokenizer's time, which is left the strings with escapes.
+    """
+    rows: list[list[Value]] = [[]]
+    match = _PLAIN[dialect == "mysql"].match
+    while found := match(statement, start):
+        text, number, after = found.groups()
+        if text is None:
+            rows[-1].append(number and _number(number, dialect))
+        elif dialect == "mysql" and "\\" in text:
+            rows[-1].append(terms(f"'{text}'", dialect)[0].text)
+        else:
+            rows[-1].append(text.replace("''", "'"))
+        if after.endswith("("):
+            rows.append([])
+        elif after != ",":
+            return rows
+        start = found.end()
+    return None
 
 
 def _number(text: str, dialect: str) -> str:
