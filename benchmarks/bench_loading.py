@@ -1,7 +1,7 @@
 """Reading a CSV file with its types, beside DuckDB's `read_csv` and `sqlite-utils insert`.
 
-- Into a table: `unjoin.connect`, which types every row, against `CREATE TABLE ... AS FROM read_csv(...)`, which types by
-  a sample. Both are in this process and in memory, the best of up to five runs.
+- Into a table: `unjoin.connect`, which types every row, against `CREATE TABLE ... AS FROM read_csv(...)`, which types
+  by a sample. Both are in this process and in memory, the best of up to five runs.
 - Into SQLite: a process that connects and writes the typed table, against that of `sqlite-utils insert --csv`.
 - Memory: the peak of such a process under `memory_limit`, which is the baseline.
 

@@ -1,6 +1,7 @@
 """A source as a read-only database: its tables, loaded into a DuckDB of their own in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -8,7 +9,7 @@ from typing import NoReturn
 import duckdb
 
 from unjoin import progress
-from unjoin.engines.duckdb.connection import SETTINGS
+from unjoin.engines.duckdb.connection import LEAST_MEMORY, SETTINGS
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import Catalog, Table, TableName
@@ -20,6 +21,9 @@ from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import Irregular, Keys, RawTable, Source, Workspace, identifier
 from unjoin.sources.report import Reading
 from unjoin.text import listed
+
+
+_LEAST_TO_COPY = 200 * 10**6
 
 
 class SourceEngine(DuckdbEngine):
@@ -34,11 +38,22 @@ class SourceEngine(DuckdbEngine):
         super().__init__(min(source.files, key=_readers, default=private), memory_limit)
         self.label = source.label
         try:
-            with progress.task(f"Reading {source.label}"):
+            with progress.task(f"Reading {source.label}"), self._within_room():
                 self._load(like)
         except BaseException:
             self.close()
             raise
+
+    @contextmanager
+    def _within_room(self) -> Iterator[None]:
+        """Copying rows needs less than the least memory that DuckDB gets for a query, and would fill all of that."""
+        before = self.scalar("SELECT current_setting('memory_limit')")
+        is_less = self.memory_limit is not None and self.room < LEAST_MEMORY
+        if is_less:
+            self.execute(f"SET memory_limit = '{max(self.room, _LEAST_TO_COPY)}B'")
+        yield
+        if is_less:
+            self.execute(f"SET memory_limit = '{before}'")
 
     def _load(self, like: Catalog | None) -> None:
         options = self._options.settled()
@@ -115,7 +130,9 @@ class SourceEngine(DuckdbEngine):
     def copy_to(self, path: Path) -> None:
         """Write a SQLite or a DuckDB file, as the path's extension says."""
         self.require_settled()
-        notes = writing.write(self, path)
+        # The index of a key cannot spill.
+        with nullcontext() if any(table.keys for table in self.catalog.tables) else self._within_room():
+            notes = writing.write(self, path)
         self.reading = replace(self.reading, notes=tuple(dict.fromkeys([*self.reading.notes, *notes])))
 
 

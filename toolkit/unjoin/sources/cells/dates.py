@@ -154,7 +154,11 @@ class Dates(Spelling):
         quick = f"TRY_CAST({f'try_strptime({cell}, {quoted(format_)})' if format_ else cell} AS {self.target})"
         forms = ", ".join(self._in_form(cell, form) for form in self.forms)
         rest = "" if plain or not forms else f" WHEN {cell} IS NOT NULL THEN coalesce({forms})"
-        return f"CASE WHEN {fits(cell, pattern)} THEN {quick}{rest} END"
+        if self.target == "DATE" and not format_:  # writing a date out again takes half the time of a pattern
+            test = f"CASE WHEN strlen({cell}) = 10 THEN CAST({quick} AS VARCHAR) = {cell} ELSE {fits(cell, pattern)} END"
+        else:
+            test = fits(cell, pattern)
+        return f"CASE WHEN {test} THEN {quick}{rest} END"
 
     def _in_form(self, cell: str, form: str) -> str:
         pattern, order = _FORMS[form]

@@ -161,7 +161,7 @@ class Numbers(Spelling):
         places = "+" if self.target == "DOUBLE" else f"{{1,{self.scale}}}" if self.scale else ""
         fraction = f"(?:[{self.mark}][0-9]{places})?" if places else ""
         digits = f"(?:0|[1-9][0-9]*){fraction}"
-        return f"-?{digits}%" if self.unit == "%" else f"-?(?:{re.escape(self.unit)})?{digits}"
+        return f"-?{digits}%" if self.unit == "%" else f"-?(?:{re.escape(self.unit)})?{digits}" if self.unit else f"-?{digits}"
 
     def value(self, cell: str, *, plain: bool) -> str:
         bare = f"replace({cell}, {quoted(self.unit)}, '')" if self.unit else cell
@@ -172,6 +172,8 @@ class Numbers(Spelling):
         elif self.target == "DOUBLE":
             test += f" AND (strlen({cell}) <= 15 OR CAST({quick} AS VARCHAR) = {cell})"
         rest = "" if plain else f" WHEN {cell} IS NOT NULL THEN {self._in_general(cell)}"
+        if self.target.startswith("DECIMAL") and not self.unit and self.mark == ".":  # quicker than the pattern
+            test, rest = f"CAST({quick} AS VARCHAR) = {cell}", f" WHEN {test} THEN {quick}{rest}"
         return f"CASE WHEN {test} THEN {quick}{rest} END"
 
     def _cast(self, digits: str) -> str:

@@ -197,6 +197,6 @@ def _query(location: str, heading: Heading, separator: str, head: str) -> str:
     is_filled = f"""{trimmed(f"concat({', '.join(cells)})")} <> ''"""
     return (
         f"FROM read_csv({location}, {', '.join(f'{key} = {value}' for key, value in options.items())}) "
-        f"WHERE CASE WHEN {among('c0', _TOTALS)} OR {is_header or 'false'} THEN error('irregular') "
+        f"WHERE CASE WHEN (c0 > 'F' AND {among('c0', _TOTALS)}) OR {is_header or 'false'} THEN error('irregular') "
         f"WHEN c0 >= '!' THEN true ELSE {is_filled} END"
     )
