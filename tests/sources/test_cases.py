@@ -97,6 +97,17 @@ def test_a_database_of_the_first_release_is_still_verified(site, cli, tmp_path):
     assert cli("verify", released / "sales.csv", site.target).status != 0
 
 
+def test_long_cells_are_all_copied(site, cli, tmp_path):
+    normalized(site, cli, written(tmp_path, "id,body\n" + "".join(f"{i},{'x' * 100 * i}y\n" for i in range(400))))
+    assert answer(site, "SELECT count(*), sum(length(body)) FROM t") == [400, 100 * sum(range(400)) + 400]
+
+
+def test_a_fit_on_a_file_leaves_out_its_odd_cells(cli, tmp_path):
+    source = written(tmp_path, "x,y\n1,$3\n2,$5\n3,$7\n4,see note\n5,$11\n")
+    outcome = cli("regress", "fit", source, "SELECT * FROM t", "--target", "y", "--feature", "x")
+    assert outcome.status == 0 and "1 odd cell read as NULL" in outcome.err
+
+
 def test_no_digit_is_lost(site, cli, tmp_path):
     long = ["12345678901234567890.12", "0.1234567890123456789012", "9007199254740993", "0.30000000000000004"]
     normalized(site, cli, written(tmp_path, f"a,b,c,d\n1,1,1,1\n{','.join(long)}\n"))

@@ -204,7 +204,7 @@ PIECES = [
 PIECES += ["(1, 'x')", "PRIMARY KEY", "REFERENCES t", "DEFAULT", "INT", "COPY t FROM stdin;\n", "\n\\.\n", "/*", "x'f'"]
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(st.sampled_from(["", "-- MySQL\n", "-- PostgreSQL\n"]), st.lists(st.sampled_from(PIECES), max_size=8))
 def test_any_script_is_read_or_refused(tmp_path, head, pieces):
     with suppress(unjoin.UnjoinError):

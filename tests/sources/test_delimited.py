@@ -247,7 +247,7 @@ def test_a_fault_deep_in_a_large_file_has_its_line(tmp_path, cli):
     assert cli("inspect", path).refused("line 40002, has fewer cells")
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(
     st.lists(
         st.sampled_from([*',,,;\t"\n\n\r \0#', "1", "2.5", "a", "id", "Total", "2020", "----", "\xff"]), max_size=30

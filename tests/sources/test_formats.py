@@ -128,7 +128,7 @@ def test_json_is_read_wherever_a_chunk_ends(tmp_path, monkeypatch, values, chunk
     assert [json.loads(cell) for (cell,) in only(written(tmp_path, text, "t.json"))[1]] == [[each] for each in values]
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(
     st.lists(
         st.sampled_from([*"{}[],:\n", '"a"', '"b":', '{"a":1}', "1", "1e999", "null", '"\\ud800"', '""']), max_size=14

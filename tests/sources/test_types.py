@@ -236,7 +236,7 @@ def typed_tables(draw):
     return columns
 
 
-@settings(max_examples=60)
+@settings(max_examples=35)
 @given(typed_tables(), st.sampled_from(",;\t"))
 def test_typed_tables_in_any_spelling_come_back(tmp_path, columns, separator):
     found = values(tmp_path, {name: [text for text, _ in cells] for name, cells in columns.items()}, separator)

@@ -117,10 +117,6 @@ class Analytics(ABC):
         """A block in which the query gives and sums its rows in one order, however many threads the engine has."""
         return nullcontext()
 
-    def in_expression(self, column: Column, value: exp.Expr) -> exp.Expr:
-        """A column as users' expressions should see it."""
-        return value
-
     def typed(self, column: Column, text: str) -> exp.Expr:
         """A value that a user typed for a column that holds no numbers, truth values or text."""
         if not _TYPE_NAME.fullmatch(column.type):

@@ -73,15 +73,6 @@ def _bind_columns(source: Source, tree: exp.Expr) -> tuple[Column, ...]:
         if is_member:
             value = exp.Dot(this=value, expression=sql.name(node.name))
         elif is_polynomial and column.kind.numeric and not analytics.coerces_text:
-            value = analytics.number(analytics.in_expression(column, value), column.kind)
-        elif not _is_read_as_text(node):
-            value = analytics.in_expression(column, value)
+            value = analytics.number(value, column.kind)
         node.replace(value)
     return tuple(inputs.values())
-
-
-def _is_read_as_text(node: exp.Expr) -> bool:
-    parent = node.parent
-    if isinstance(parent, exp.Cast):
-        return parent.to.is_type(*exp.DataType.TEXT_TYPES)
-    return isinstance(parent, exp.Like | exp.DPipe | exp.Substring | exp.Length | exp.Replace | exp.Trim)

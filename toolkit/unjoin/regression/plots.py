@@ -114,10 +114,7 @@ def _possible(model: Model, axes: int) -> list[str]:
 
 def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
     engine, analytics = design.engine, design.engine.analytics
-    values = {
-        f"a{i}": analytics.number(analytics.in_expression(c, sql.column(c.name, SOURCE)), c.kind)
-        for i, c in enumerate(axes)
-    }
+    values = {f"a{i}": analytics.number(sql.column(c.name, SOURCE), c.kind) for i, c in enumerate(axes)}
     values |= {"score": model_sql.score(design, model.fits), "target": design.outcome["target"]}
     rows = design.complete(**values, label=design.group if design.by else sql.literal(""))
     rows = rows.where(sql.all_of(present(cell(name)) for name in values))

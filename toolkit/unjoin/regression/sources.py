@@ -71,20 +71,9 @@ def find_source(engine: Engine, text: str) -> Source:
         query = parse(engine, text, "query")
         if not isinstance(query, exp.Query):
             raise UnjoinError("the query is not a SELECT; give a table, a view or one SELECT") from None
-        return query_source(engine, query if engine.is_database else _with_numbers(engine, query))
+        return query_source(engine, query)
     table.require_readable()
     return Source(engine, table, sql.table(table.name, SOURCE))
-
-
-def _with_numbers(engine: Engine, query: exp.Query) -> exp.Query:
-    """Let a query of a data file compute with the numbers that the file keeps as text."""
-    [table] = engine.catalog.tables
-    cells = [sql.aliased(engine.analytics.in_expression(c, sql.column(c.name, "t")), c.name) for c in table.columns]
-    defined = {cte.alias.casefold() for cte in query.find_all(exp.CTE)}
-    for node in list(query.find_all(exp.Table)):
-        if node.name.casefold() in {table.name.name.casefold()} - defined:
-            node.replace(sql.subquery(sql.select(*cells).from_(sql.table(table.name, "t")), node.alias_or_name))
-    return query
 
 
 def query_source(engine: Engine, query: exp.Expr) -> Source:

@@ -45,8 +45,7 @@ def feature(source: Source, expression: Expression) -> Variable:
 
 
 def category(source: Source, expression: Expression) -> Variable:
-    kind = _kind(source, expression) if source.engine.is_database else Kind.TEXT  # a file's 1.10 is not its 1.1
-    level = source.engine.analytics.level(expression.tree, kind)
+    level = source.engine.analytics.level(expression.tree, _kind(source, expression))
     return Variable(expression, level, categorical=True, rules=_operand_rules(source, expression))
 
 
@@ -55,7 +54,7 @@ def numeric(source: Source, expression: Expression, kind: Kind | None = None, *,
     name, tree, analytics = expression.name, expression.tree, source.engine.analytics
     if not kind.numeric and kind not in (Kind.BOOLEAN, Kind.TEXT):
         raise _not_numeric(source, expression, kind)
-    value = analytics.number(analytics.in_expression(expression.column, tree) if expression.column else tree, kind)
+    value = analytics.number(tree, kind)
     if (binary and kind is Kind.TEXT) or (kind is Kind.BOOLEAN and analytics.coerces_text):
         words = ((sql.literal(word), double(real(truth))) for word, truth in TRUTHS.items())
         value = exp.Coalesce(this=value, expressions=[case(words, of=exp.Lower(this=sql.as_text(tree)))])

@@ -58,8 +58,10 @@ def convert(engine: Engine, query: str, width: int, columns: Mapping[int, Eviden
         _seek_witnesses(engine, query, columns)
     values = {i: column.value(f"c{i}") for i, column in columns.items()}
     for passes in range(1, _MOST_PASSES + 1):
-        engine.execute(f"DROP TABLE IF EXISTS {table}")
+        # The search for common subexpressions takes quadratic time in the columns, and finds none inside a CASE.
+        engine.execute(f"DROP TABLE IF EXISTS {table}; SET disabled_optimizers = 'common_subexpressions'")
         engine.execute(f"CREATE TABLE {table} AS {_pass(query, width, columns, values)}")
+        engine.execute("RESET disabled_optimizers")
         _take_in_unread(engine, table, columns)
         is_news = any(column.has_odd_cells for column in columns.values())
         if passes == 1 and not first.is_whole:

@@ -22,7 +22,6 @@ from unjoin.sources.raw import Irregular, Keys, RawTable, Source, Workspace, ide
 from unjoin.sources.report import Reading
 from unjoin.text import listed
 
-
 _LEAST_TO_COPY = 200 * 10**6
 
 
@@ -47,13 +46,15 @@ class SourceEngine(DuckdbEngine):
     @contextmanager
     def _within_room(self) -> Iterator[None]:
         """Copying rows needs less than the least memory that DuckDB gets for a query, and would fill all of that."""
-        before = self.scalar("SELECT current_setting('memory_limit')")
-        is_less = self.memory_limit is not None and self.room < LEAST_MEMORY
-        if is_less:
-            self.execute(f"SET memory_limit = '{max(self.room, _LEAST_TO_COPY)}B'")
-        yield
-        if is_less:
-            self.execute(f"SET memory_limit = '{before}'")
+        if self.memory_limit is None or self.room >= LEAST_MEMORY:
+            yield
+            return
+        self.execute(f"SET memory_limit = '{max(self.room, _LEAST_TO_COPY)}B'")
+        try:
+            with self.limited_to(1):
+                yield
+        finally:
+            self._limit_memory(self.driver)
 
     def _load(self, like: Catalog | None) -> None:
         options = self._options.settled()

@@ -14,6 +14,7 @@ _MODULES = (
     "missing_combination",
     "duplicate_rows",
     "mixed_storage",
+    "blank_as_above",
     "list_in_cell",
     "repeating_group",
     "partial_dependency",

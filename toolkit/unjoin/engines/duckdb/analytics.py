@@ -14,7 +14,7 @@ from unjoin import sql
 from unjoin.engines.analytics import Analytics, Array, Columns, batch_rows, everything
 from unjoin.engines.duckdb.connection import DuckdbConnection
 from unjoin.engines.duckdb.types import datatype
-from unjoin.schema import Column, Family, Kind
+from unjoin.schema import Column
 
 _SCAN_MEGABYTES_A_COLUMN_AND_THREAD = 1.5
 _WORTH_ARROW = 1_000_000  # bytes of file: a smaller one is read sooner than Arrow is imported
@@ -32,12 +32,6 @@ class DuckdbAnalytics(Analytics):
 
     def label(self, value: exp.Expr) -> exp.Expr:
         return exp.Collate(this=sql.as_text(value), expression=sql.name("binary"))
-
-    def in_expression(self, column: Column, value: exp.Expr) -> exp.Expr:
-        # A CSV file's numbers, as typed: 14.60 or 14,60.
-        if column.datatype.family is Family.TEXT and column.kind.numeric:
-            return self.number(sql.call("replace", value, sql.literal(","), sql.literal(".")), Kind.TEXT)
-        return value
 
     def repeatable(self, query: exp.Select) -> AbstractContextManager[None]:
         """Threads keep the order of a plain scan, and of nothing else."""

@@ -155,7 +155,9 @@ class Dates(Spelling):
         forms = ", ".join(self._in_form(cell, form) for form in self.forms)
         rest = "" if plain or not forms else f" WHEN {cell} IS NOT NULL THEN coalesce({forms})"
         if self.target == "DATE" and not format_:  # writing a date out again takes half the time of a pattern
-            test = f"CASE WHEN strlen({cell}) = 10 THEN CAST({quick} AS VARCHAR) = {cell} ELSE {fits(cell, pattern)} END"
+            test = (
+                f"CASE WHEN strlen({cell}) = 10 THEN CAST({quick} AS VARCHAR) = {cell} ELSE {fits(cell, pattern)} END"
+            )
         else:
             test = fits(cell, pattern)
         return f"CASE WHEN {test} THEN {quick}{rest} END"

@@ -161,7 +161,13 @@ class Numbers(Spelling):
         places = "+" if self.target == "DOUBLE" else f"{{1,{self.scale}}}" if self.scale else ""
         fraction = f"(?:[{self.mark}][0-9]{places})?" if places else ""
         digits = f"(?:0|[1-9][0-9]*){fraction}"
-        return f"-?{digits}%" if self.unit == "%" else f"-?(?:{re.escape(self.unit)})?{digits}" if self.unit else f"-?{digits}"
+        return (
+            f"-?{digits}%"
+            if self.unit == "%"
+            else f"-?(?:{re.escape(self.unit)})?{digits}"
+            if self.unit
+            else f"-?{digits}"
+        )
 
     def value(self, cell: str, *, plain: bool) -> str:
         bare = f"replace({cell}, {quoted(self.unit)}, '')" if self.unit else cell

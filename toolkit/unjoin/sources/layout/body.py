@@ -18,8 +18,8 @@ _NOTE = re.compile(
     r"|[*†©] ?\w|# |copyright |end of |page \d|\(?\d[\d,]* (rows?|records?)\b"
 )
 _LONGEST_FOOTER = 200
-_MOST_SUMMED = 10**6
-"""Cells. In a longer table a total is known by its label alone."""
+_MOST_KEPT, _CELL_BYTES = 30 * 10**6, 60
+"""Bytes of rows to sum. In a longer table a total is known by its label alone."""
 _LONGEST_GROUP = 1000
 
 
@@ -40,6 +40,7 @@ class Body:
         self._above = {_folded(row) for row in heading.above}
         self._labels = {row.trimmed[self._first].casefold() for row in heading.above if len(row.cells) > self._first}
         self._kept: list[list[str]] = []
+        self._room = _MOST_KEPT
         self._count = self._group_start = self._gaps = 0
         self._short: list[Row] = []
         self._short_count = 0
@@ -77,7 +78,8 @@ class Body:
 
     def _take(self, cells: list[str]) -> list[str]:
         self._count += 1
-        if self._count * self._width <= _MOST_SUMMED:
+        if self._room > 0:
+            self._room -= sum(map(len, cells)) + _CELL_BYTES * self._width
             self._kept.append(cells)
         return cells
 

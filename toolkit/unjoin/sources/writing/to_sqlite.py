@@ -11,12 +11,13 @@ from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.engines.sqlite.loading import insert, storable
 from unjoin.paths import create_like
 from unjoin.schema import Catalog, Column, Family, Kind, Table
+from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.raw import identifier
 from unjoin.sources.writing.definitions import definition, indexes
 from unjoin.text import listed
 
 _AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}
-_BATCH_BYTES = 2**22
+_BATCH_BYTES, _FEW_ROWS = 2**22, 200
 _TOO_LONG = "SQLite has no number for every digit of {}, so the longest values are text there. DuckDB has."
 _ROUNDED = "SQLite rounds the sixteenth or seventeenth digit of some values in {}. DuckDB does not."
 
@@ -83,7 +84,8 @@ def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | No
 def _fill(source: DuckdbEngine, copy: SqliteEngine, table: Table, stored: Sequence[_Stored]) -> None:
     query = f"SELECT {', '.join(each.value for each in stored)} FROM {source.quoted(table.name)} AS t"
     with progress.task(f"Copying {table.name}", source.count(table)) as advance:
-        for columns in _batches(source, query, _batch_rows(source, table)):
+        rows = _batch_rows(source, table)
+        for columns in (batch for part in _parts(source, table, query, rows) for batch in _batches(source, part, rows)):
             for i, each in enumerate(stored):
                 if not each.type:
                     columns[i] = [storable(value, as_number=True) for value in columns[i]]
@@ -96,6 +98,16 @@ def _batch_rows(source: DuckdbEngine, table: Table) -> int:
     lengths = ", ".join(f"strlen(CAST({name} AS VARCHAR))" for name in long)
     longest = source.scalar(f"SELECT max(list_sum([{lengths}])) FROM {source.quoted(table.name)}") if long else 0
     return max(1, _BATCH_BYTES // (int(longest or 0) + 40 * len(table.columns)))
+
+
+def _parts(source: DuckdbEngine, table: Table, query: str, rows: int) -> list[str]:
+    """DuckDB holds 2,048 rows of a result at a time, however long they are, so long ones are asked for by number."""
+    is_stored = source.query(f"FROM duckdb_tables() WHERE table_name = {quoted(table.name.name)}")
+    if rows > _FEW_ROWS or not is_stored or "rowid" in map(str.lower, table.column_names):
+        return [query]
+    return [
+        f"{query} WHERE rowid BETWEEN {first} AND {first + rows - 1}" for first in range(0, source.count(table), rows)
+    ]
 
 
 def _batches(source: DuckdbEngine, query: str, rows: int) -> Iterator[list[list[object]]]:
