@@ -1,4 +1,4 @@
-"""`apply`, with its checks and its proof, on 1M sales rows that hide customers and products.
+"""`apply --finish`, with its checks and its proof, on 1M sales rows that hide customers and products.
 
 The baseline is a hand-written split of the same file in one transaction, with the same keys, indexes and view, and no
 verification. Both are timed in this process, on fresh copies. Cases: `sqlite` and `duckdb`, or with `-tiny` for a quick
@@ -50,7 +50,7 @@ def by_hand(engine, path):
 
 def applied(path, migration):
     with unjoin.connect(path) as db:
-        db.apply(migration)
+        db.apply(migration, finish=True)
 
 
 def timed_on_copy(source, copy, action):

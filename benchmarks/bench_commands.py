@@ -86,6 +86,8 @@ def commands(engine, source, twin):
             yield Command("normalize", source, ["-o", new], lambda db: db.normalize(new))
         if engine != "spark":
             yield Command("apply", twin, [plans], lambda db: db.apply(plans))
+            yield Command("status", twin, [plans], lambda db: db.status(plans))
+            yield Command("finish", twin, [plans], lambda db: db.finish(plans))
         yield Command("verify", source, [new], lambda db: db.verify(new))
         if engine != "spark":
             yield Command("revert", twin, [plans], lambda db: db.revert(plans))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.migration.support import create_orders, migrated, on_sqlite, revert, rows, schema, why_skipped
+from tests.migration.support import create_orders, migrated, on_sqlite, revert, rows, schema
 
 pytestmark = on_sqlite
 
@@ -26,7 +26,7 @@ def test_it_does_not_stop_a_migration(site, script):
     create(site, script)
     before = schema(site), rows(site, "orders")
     folder = migrated(site)
-    assert rows(site, "orders") == before[1]
+    assert rows(site, "orders_flat") == before[1]
     revert(site, folder)
     assert (schema(site), rows(site, "orders")) == before
 
@@ -45,9 +45,13 @@ def test_it_stops_only_the_compacting_of_a_normalized_copy(site, script, journal
     assert new.query("PRAGMA journal_mode") == [(journal,)]
 
 
-def test_a_child_that_cannot_be_set_aside_is_known_at_planning(site):
+def test_it_does_not_stop_a_child_from_being_rebuilt(site):
     create(site, f"{THEIRS[0]}; CREATE TABLE notes (sale REFERENCES orders)")
-    assert "other has an index that only its application can read" in why_skipped(site)
+    before = schema(site), rows(site, "orders")
+    folder = migrated(site, old_name="view")
+    assert rows(site, "orders") == before[1]
+    revert(site, folder)
+    assert (schema(site), rows(site, "orders")) == before
 
 
 def test_verify_names_the_table_that_it_cannot_read(site, cli):

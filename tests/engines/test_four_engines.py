@@ -52,6 +52,6 @@ def test_it_is_applied_and_reverted_with_identical_rows(site, parquet, tmp_path)
     before = site.query(rows)
     with site.connect() as db:
         folder = db.plan(TABLE).write(tmp_path)
-        for step, kind in ((db.apply, "view"), (db.revert, "table")):
+        for step, kind in ((db.apply, "table"), (db.finish, "view"), (db.revert, "table")):
             step(folder)
             assert (db.engine.catalog.table(TABLE).type, site.query(rows)) == (kind, before)

@@ -108,7 +108,7 @@ def test_one_wrong_row_stops_a_split_and_is_a_near_miss(site):
 def test_one_missing_row_stops_a_split_and_is_a_near_miss(site):
     *rows, missing = variants()
     site.create("t", VARIANTS, rows)
-    assert not same_plan(site)
+    assert not same_plan(site, only="split")
     [near] = same_discovery(site)["near_mvds"]
     assert near["witnesses"] == [dict(zip(VARIANTS, missing, strict=True))]
 

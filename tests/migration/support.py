@@ -1,20 +1,23 @@
 """Decompositions drawn by hand, and what a database holds, read without unjoin."""
 
 import sqlite3
+from functools import partial
 
 import duckdb
 import pytest
 
 from unjoin.migration import prepare
 from unjoin.planning.design import Design, Designs
+from unjoin.planning.steering import OldName
 from unjoin.schema import Decomposition, Part, Role
 
 migrating = pytest.mark.not_on("spark", reason="unjoin only reads there")
-writing = pytest.mark.engines("sqlite", "postgresql", reason="the others' views are read-only")
+writing = pytest.mark.engines("sqlite", "postgresql", reason="nothing follows a table on the others")
 on_files = pytest.mark.engines("sqlite", "duckdb", reason="it reads, copies or breaks a database file")
 on_sqlite = pytest.mark.engines("sqlite", reason="it is about SQLite's own features")
 on_duckdb = pytest.mark.engines("duckdb", reason="it is about DuckDB's own features")
 
+TABLES_AND_VIEWS = ("table", "view")
 ROW_IDS = {"sqlite": "rowid", "duckdb": "rowid", "postgresql": "ctid"}
 COLLATIONS = {"sqlite": "NOCASE", "duckdb": "NOCASE", "postgresql": '"C"'}
 
@@ -53,40 +56,53 @@ def create_orders(site, more="", options="", after="", **definitions):
     site.run(f"CREATE TABLE orders ({items}) {options}; {ORDER_ROWS} {after}")
 
 
-def planned(db, splits, **losses):
-    """The plan that divides each table of `splits` into the parts given."""
+def planned(db, splits, old_name=None, **losses):
+    """The plan that divides each table of `splits` into the parts given. A main part's name counts beside a view."""
     catalog = db.engine.catalog
     designs = (Design(Decomposition(catalog.table(name), parts, **losses), 0, ()) for name, parts in splits.items())
-    return prepare(db.engine, Designs(tuple(designs)))
+    with db.engine.snapshot():
+        return prepare(db.engine, Designs(tuple(designs), old_name=old_name and OldName(old_name)))
 
 
-def written(site, splits=None, **losses):
+def written(site, splits=None, **options):
     """The folder of a migration for which nothing is skipped."""
     with site.connect() as db:
-        plan = planned(db, splits or {"orders": ORDERS}, **losses)
+        plan = planned(db, splits or {"orders": ORDERS}, **options)
         assert not plan.skipped
         return plan.write(site.folder / "migrations")
 
 
-def why_skipped(site, splits=None, **losses):
+def why_skipped(site, splits=None, **options):
     with site.connect() as db:
-        [skipped] = planned(db, splits or {"orders": ORDERS}, **losses).skipped
+        [skipped] = planned(db, splits or {"orders": ORDERS}, **options).skipped
     return skipped.reason
 
 
-def apply(site, folder):
+def apply(site, folder, **options):
     with site.connect() as db:
-        return db.apply(folder)
+        return db.apply(folder, **options)
 
 
-def revert(site, folder):
+def finish(site, folder):
     with site.connect() as db:
-        return db.revert(folder)
+        return db.finish(folder)
 
 
-def migrated(site, splits=None, **losses):
-    folder = written(site, splits, **losses)
+def revert(site, folder, **options):
+    with site.connect() as db:
+        return db.revert(folder, **options)
+
+
+def status(site, folder):
+    with site.connect() as db:
+        return db.status(folder).migrations[-1]
+
+
+def migrated(site, splits=None, **options):
+    """Applied and then finished."""
+    folder = written(site, splits, **options)
     apply(site, folder)
+    finish(site, folder)
     return folder
 
 
@@ -104,7 +120,7 @@ SELECT CASE relkind WHEN 'r' THEN 'table' WHEN 'v' THEN 'view' WHEN 'i' THEN 'in
     ARRAY(SELECT concat_ws(' ', attname, format_type(atttypid, atttypmod), attcollation, attnotnull, attgenerated,
         attidentity, pg_get_expr(adbin, adrelid), col_description(c.oid, attnum))
       FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-      WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+      WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
     ARRAY(SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid ORDER BY 1),
     ARRAY(SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname !~ '^pg_|^information_schema$'
@@ -137,7 +153,7 @@ def enforcing(site, script):
 
 
 def refused(site, statement, naming=None):
-    """A constraint or a view's trigger refuses the statement."""
+    """A constraint or a trigger refuses the statement."""
     errors = (sqlite3.IntegrityError, duckdb.ConstraintException)
     if site.name == "postgresql":
         errors = pytest.importorskip("psycopg").IntegrityError
@@ -163,12 +179,20 @@ def state(site, kinds=("table",)):
         return objects, {name: _rows(site, driver, name) for name in names}
 
 
-def round_trip(site, splits=None, after_apply=lambda: None):
-    """Apply and revert. Every old table and view answers alike throughout, and at the end all is as it was."""
-    before = state(site, ("table", "view"))
-    folder = migrated(site, splits)
-    now = state(site, ("table", "view"))[1]
-    assert all(now[name] == found for name, found in before[1].items() if "sqlite_sequence" not in name)
-    after_apply()
-    revert(site, folder)
-    assert state(site, ("table", "view")) == before
+def answers_alike(before, now):
+    """Whether every old table and view has its rows still, under its own name or in its flat view."""
+    names = (name for name in before if "sqlite_s" not in name)
+    return all(before[name] in (now.get(name), now.get(name[:-1] + '_flat"')) for name in names)
+
+
+def round_trip(site, splits=None, when_finished=lambda: None, **options):
+    """Take every way through a migration's life. The old rows are there throughout, and at the end all is as it was."""
+    before, folder = state(site, TABLES_AND_VIEWS), written(site, splits, **options)
+    for steps in ([apply], [apply, finish], [partial(apply, finish=True)]):
+        for step in steps:
+            step(site, folder)
+            assert answers_alike(before[1], state(site, TABLES_AND_VIEWS)[1])
+        if steps != [apply]:
+            when_finished()
+        revert(site, folder)
+        assert state(site, TABLES_AND_VIEWS) == before

@@ -8,14 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from migrations.build import MIGRATIONS
 from tests.migration.support import (
     ORDERS,
     create_orders,
+    enforcing,
+    entity,
+    main,
     migrating,
     on_duckdb,
     on_files,
     on_sqlite,
     planned,
+    refused,
     rows,
     schema,
     state,
@@ -46,9 +51,14 @@ def test_a_folder_of_migrations_is_applied_in_order_and_reverted_from_the_last(s
     assert [ran["name"] for ran in result["migrations"]] == ["0002_split_variants"]
     assert site.name == "postgresql" or result["bytes_after"] == site.path.stat().st_size
     assert "Nothing is pending" in cli("apply", site.target, folder).out
+    assert "Finished 0001" in cli("finish", site.target, first).out
+    found = cli("status", site.target, folder, "--format", "json").json["migrations"]
+    assert [(each["state"], each["contradictions"]) for each in found] == [("finished", 0), ("applied", 0)]
+    assert cli("verify", FIXTURES / "shop.sqlite", site.target, "orders").status == 0
     assert "0002" in cli("revert", site.target, folder).out
     assert "0001" in cli("revert", site.target, folder).out
     assert cli("revert", site.target, folder).refused("not applied")
+    assert cli("finish", site.target, folder).refused("not applied", "--finish")
     assert state(site) == before
 
 
@@ -56,8 +66,8 @@ def test_a_folder_of_migrations_is_applied_in_order_and_reverted_from_the_last(s
 def test_two_pending_plans_for_one_table_are_named(site, cli):
     create_orders(site)
     first = written(site)
-    site.run("CREATE INDEX late ON orders (qty)")
-    assert cli("apply", site.target, written(site).parent).refused(first.name, "0002", "both split orders")
+    site.run("CREATE INDEX late ON orders (qty, name)")
+    assert cli("apply", site.target, written(site).parent).refused(first.name, "0002", "both change orders")
     printed = cli("plan", site.target, "--assume", "zip -> city", "-o", first.parent)
     assert "It replaces" in printed.out
     assert first.name in "".join(printed.out.split())
@@ -88,7 +98,7 @@ def test_the_wrong_database_or_a_damaged_folder_is_one_clear_line(site, cli, tmp
     script = folder / "up.sql"
     script.write_text(script.read_text().rpartition("COMMIT;")[0])
     assert cli("apply", site.target, folder).refused("did not commit")
-    (folder / "plan.json").write_text('{"format": 2}')
+    (folder / "plan.json").write_text('{"format": 3}')
     assert cli("apply", site.target, folder).refused("upgrade unjoin")
     assert state(site) == before
 
@@ -99,7 +109,7 @@ def test_scripts_survive_windows_line_ends(site, cli):
     folder = written(site)
     for script in folder.glob("*.sql"):
         script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
-    assert [cli(verb, site.target, folder).status for verb in ("apply", "revert")] == [0, 0]
+    assert [cli(verb, site.target, folder).status for verb in ("apply", "finish", "revert")] == [0, 0, 0]
 
 
 @migrating
@@ -137,7 +147,15 @@ def test_any_plan_json_is_read_or_clearly_refused(site):
     @st.composite
     def damaged(draw):
         document = json.loads(text)
-        part = draw(st.sampled_from([document, document["plans"][0], document["plans"][0]["tables"][0]]))
+        part = draw(
+            st.sampled_from(
+                [
+                    document,
+                    document["migration"],
+                    *(document["migration"][name][0] for name in ("signs", "rules", "rebuilt")),
+                ]
+            )
+        )
         part[draw(st.sampled_from(sorted(part)))] = draw(JSON)
         return json.dumps(document).encode()
 
@@ -233,11 +251,11 @@ def test_normalize_overwrites_only_when_asked_and_never_its_input(site, cli, tmp
 @on_files
 @pytest.mark.parametrize("stray", [21, 99])
 def test_normalize_writes_nothing_if_either_half_of_the_proof_fails(site, tmp_path, stray, monkeypatch):
-    monkeypatch.setattr("unjoin.engines.sqlite.ddl.copying._SHARED_FROM", 0)
+    monkeypatch.setattr("unjoin.migration.schedule._SHARED_FROM", 0)
     numbers = "WITH RECURSIVE n(i) AS (SELECT 20 UNION ALL SELECT i + 1 FROM n WHERE i < 99) SELECT i FROM n"
     create_orders(site, after=f"INSERT INTO orders SELECT i, 10, 1, 'Ann', 'z1', 'Bonn' FROM ({numbers})")
     site.run(f"UPDATE orders SET name = 'ANN' WHERE id = {stray}")
-    with site.connect() as db, pytest.raises(UnjoinError, match="no longer fit"):
+    with site.connect() as db, pytest.raises(UnjoinError, match="do not fit"):
         normalize(db.engine, tmp_path / "new", lambda engine: planned(db, {"orders": ORDERS}).designs)
     assert list(tmp_path.iterdir()) == [site.path]
 
@@ -290,14 +308,87 @@ def test_an_alembic_revision_joins_the_history_and_is_as_safe(site, cli, tmp_pat
     assert cli("plan", site.target, "orders", *ASSUME, "--style", "alembic", "-o", tmp_path / "history").status == 0
 
     site.run("INSERT INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')")
-    with pytest.raises(Exception, match="no longer fit"):
+    with pytest.raises(Exception, match="do not fit"):
         move(command.upgrade, first, "head")
     site.run("DELETE FROM orders WHERE id = 9")
-    assert state(site) == before
+    if site.name != "postgresql":  # there the revision has committed its first steps, and goes on from them
+        assert state(site) == before
     move(command.upgrade, first, "head")
     assert site.rows("alembic_version") != [(first,)]
     assert (len(site.rows("orders")), site.rows("notes")) == (4, [(1,)])
-    assert "view" in [kind for kind, _, name, _ in schema(site) if name == "orders"]
+    assert "view" in [kind for kind, _, name, _ in schema(site) if name == "orders_flat"]
     environment.write_text(source.replace(opening, opening + enforcing * is_sqlite))
     move(command.downgrade, "head", first)
     assert state(site) == before
+
+
+@migrating
+@pytest.mark.parametrize("old_name", ["table", "view"])
+def test_status_shows_the_rows_that_keep_a_migration_from_finishing(site, cli, tmp_path, old_name):
+    site.load("shop")
+    cli("plan", site.target, "-o", tmp_path / "m", "--old-name", old_name)
+    if site.name != "duckdb":
+        cli("apply", site.target, tmp_path / "m")
+    site.run("""UPDATE orders SET city = 'Ulm' WHERE order_id = (SELECT min(order_id) FROM orders);
+        UPDATE shipments SET order_id = -1 WHERE shipment_id = (SELECT min(shipment_id) FROM shipments);
+        INSERT INTO variants SELECT min(product), 'XXS', 'teal' FROM variants""")
+    printed = cli("status", site.target, tmp_path / "m").out
+    assert all(words in printed for words in ("1 row must change for zip -> city", "Ulm", "link to orders", "missing"))
+    assert cli("apply", site.target, tmp_path / "m", "--finish").refused("unjoin status")
+
+
+@migrating
+def test_keys_and_links_are_declared_at_finish(site, cli, tmp_path):
+    site.run(
+        """CREATE TABLE countries (code TEXT, name TEXT);
+        CREATE TABLE ports (id INTEGER, country_code TEXT, cranes INTEGER)"""
+    )
+    codes = [a + b for a in "ABCDE" for b in "VWXYZ"]
+    site.insert("countries", [(code, f"Land of {code[::-1]}") for code in codes])
+    site.insert("ports", [(n * 3, codes[n * n % 23], n * 7 % 5) for n in range(1, 90)])
+    before, folder = state(site), tmp_path / "m"
+    plans = cli(
+        "plan", site.target, "--assume", "ports: key(id)", "--without", "split", "-o", folder, "--format", "json"
+    ).json["plans"]
+    assert {plan["source"]: [change["kind"] for change in plan["changes"]] for plan in plans} == {
+        "countries": ["key"],
+        "ports": ["key", "link"],
+    }
+    assert [
+        change["kind"]
+        for plan in cli("plan", site.target, "--only", "key", "--format", "json").json["plans"]
+        for change in plan["changes"]
+    ] == ["key", "key"]
+    assert cli("plan", site.target, "--only", "keys").refused('did you mean "key"')
+    cli("apply", site.target, folder)
+    if site.name != "duckdb":
+        site.run(enforcing(site, "INSERT INTO ports VALUES (3, 'no', 99)"))
+        assert cli("status", site.target, folder, "--format", "json").json["migrations"][0]["contradictions"] == 2
+        assert cli("finish", site.target, folder).refused("unjoin status")
+        site.run("DELETE FROM ports WHERE cranes = 99")
+    assert cli("finish", site.target, folder).status == 0
+    for row in ("(3, 'AV', 1)", "(NULL, 'AV', 1)", "(1, 'no', 1)"):
+        refused(site, f"INSERT INTO ports VALUES {row}")
+    assert cli("plan", site.target, "--without", "split", "--format", "json").json["plans"] == []
+    assert cli("revert", site.target, folder).status == 0
+    assert state(site) == before
+    if site.name != "postgresql":
+        assert cli("normalize", site.target, "-o", site.path.with_stem("new")).status == 0
+        refused(site.sibling("new"), "INSERT INTO ports VALUES (1, 'no', 1)")
+
+
+@on_sqlite
+def test_a_table_of_a_thousand_columns_is_normalized(site, cli):
+    site.create(
+        "t", {f"c{n}": "INTEGER" for n in range(1003)}, [[row % 2, row % 2 * 5, *[row] * 1001] for row in range(6)]
+    )
+    with site.connect() as db:
+        parts = (main("m", " ".join(f"c{n}" for n in range(1003) if n != 1), "", "e"), entity("e", "c0 c1", "c0"))
+        normalize(db.engine, site.path.with_stem("new"), lambda engine: planned(db, {"t": parts}).designs)
+    assert rows(site.sibling("new"), "t") == rows(site, "t")
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_the_sample_shops_scripts_are_short_enough_to_review(engine):
+    [folder] = (MIGRATIONS / f"shop-{engine}").iterdir()
+    assert sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 300

@@ -6,10 +6,12 @@ from tests.migration.support import (
     COLLATIONS,
     ORDERS,
     ROW_IDS,
+    apply,
     create_orders,
     enforcing,
     entity,
     factor,
+    finish,
     main,
     migrated,
     migrating,
@@ -22,10 +24,16 @@ from tests.migration.support import (
     rows,
     schema,
     state,
+    status,
     why_skipped,
+    written,
 )
 from unjoin import UnjoinError
 from unjoin.schema import Existing, TableName
+
+each_name = pytest.mark.parametrize(
+    ("old_name", "rows_in", "flat"), [("table", "orders", "orders_flat"), ("view", "sales", "orders")]
+)
 
 
 def definition(site, name):
@@ -33,7 +41,8 @@ def definition(site, name):
 
 
 @migrating
-def test_constraints_and_indexes_go_with_their_columns(site):
+@each_name
+def test_constraints_and_indexes_go_with_their_columns(site, old_name, rows_in, flat):
     site.run("CREATE TABLE cities (city TEXT PRIMARY KEY); INSERT INTO cities VALUES ('Bonn'), ('Kiel')")
     create_orders(
         site,
@@ -46,17 +55,17 @@ def test_constraints_and_indexes_go_with_their_columns(site):
     )
 
     def carried():
-        refused(site, "INSERT INTO sales VALUES (9, 10, 100)")
-        refused(site, "INSERT INTO sales VALUES (9, 11, 1)")
-        refused(site, "INSERT INTO sales VALUES (9, 99, 9)")
+        refused(site, f"INSERT INTO {rows_in} VALUES (9, 10, 100)")
+        refused(site, f"INSERT INTO {rows_in} VALUES (9, 11, 1)")
+        refused(site, f"INSERT INTO {rows_in} VALUES (9, 99, 9)")
         refused(site, "INSERT INTO customers VALUES (13, '', 'z1')")
         refused(site, "INSERT INTO customers VALUES (13, NULL, 'z1')")
         refused(site, "INSERT INTO towns VALUES ('z3', 'Ulm')")
         assert "nobody" in definition(site, "customers")
-        for index, table in {"by_name": "customers", "by_both": "sales", "by_both_towns": "towns"}.items():
+        for index, table in {"by_name": "customers", "by_both": rows_in, "by_both_towns": "towns"}.items():
             assert table in definition(site, index).partition(" ON ")[2]
 
-    round_trip(site, after_apply=carried)
+    round_trip(site, when_finished=carried, old_name=old_name)
 
 
 @migrating
@@ -65,11 +74,12 @@ def test_generated_columns_stay_generated(site):
     parts = (ORDERS[0], entity("customers", "cust name zip loud", "cust", "towns"), ORDERS[2])
     migrated(site, {"orders": parts})
     site.run("UPDATE customers SET name = 'Di' WHERE cust = 12")
-    assert site.query("SELECT loud FROM orders WHERE id = 5") == [("DI",)]
+    assert site.query("SELECT loud FROM orders_flat WHERE id = 5") == [("DI",)]
 
 
 @migrating
-def test_children_and_their_children_follow_even_when_they_are_split_too(site):
+@each_name
+def test_children_and_their_children_follow_even_when_they_are_split_too(site, old_name, rows_in, flat):
     create_orders(
         site,
         after="""CREATE TABLE parcels (id INTEGER PRIMARY KEY, sale INTEGER REFERENCES orders (id));
@@ -81,22 +91,28 @@ def test_children_and_their_children_follow_even_when_they_are_split_too(site):
 
     def repointed():
         refused(site, "INSERT INTO parcels VALUES (3, 4)")
-        refused(site, "INSERT INTO sightings VALUES (3, 9, 'h')")
-        refused(site, "DELETE FROM sales WHERE id = 1")
+        refused(site, f"INSERT INTO {'scans' if old_name == 'table' else 'sightings'} VALUES (3, 9, 'h')")
+        refused(site, f"DELETE FROM {rows_in} WHERE id = 1")
         site.run(enforcing(site, "INSERT INTO parcels VALUES (3, 2)"))
         site.run("DELETE FROM parcels WHERE id = 3")
 
-    round_trip(site, {"scans": scans, "orders": ORDERS}, repointed)
+    round_trip(site, {"scans": scans, "orders": ORDERS}, repointed, old_name=old_name)
 
 
 @migrating
-def test_a_key_that_refers_to_its_own_table_follows(site):
+@each_name
+def test_a_key_that_refers_to_its_own_table_follows(site, old_name, rows_in, flat):
     chain = "; ".join(
         f"INSERT INTO orders VALUES ({n}, 10, {n}, 'Ann', 'z1', 'Bonn', {n - 1})" for n in (6, 7, 8, 9, 10)
     )
     create_orders(site, "follows INTEGER REFERENCES orders (id)", after=chain)
     parts = (main("sales", "id cust qty follows", "id", "customers"), *ORDERS[1:])
-    round_trip(site, {"orders": parts}, lambda: refused(site, "INSERT INTO sales VALUES (20, 10, 1, 99)"))
+    round_trip(
+        site,
+        {"orders": parts},
+        lambda: refused(site, f"INSERT INTO {rows_in} VALUES (20, 10, 1, 99)"),
+        old_name=old_name,
+    )
 
 
 @migrating
@@ -112,13 +128,16 @@ def test_an_existing_table_and_an_entity_that_two_splits_share(site):
     splits = {"orders": (ORDERS[0], built, places), "calls": (main("rings", "cust", "", "customers"), shared, places)}
     round_trip(site, splits)
     if site.name != "duckdb":
-        migrated(site, splits)
-        refused(site, "UPDATE orders SET name = 'Di' WHERE id = 5", "update customers")
-        refused(site, "INSERT INTO calls VALUES (13, 'Di', 'z9', 'Hof')", "add it there first")
-        site.run("DELETE FROM orders WHERE id = 5")
-        assert site.query("SELECT name FROM calls WHERE cust = 12") == [("Cy",)]
-        site.run("DELETE FROM calls WHERE cust = 12")
-        assert (len(site.rows("customers")), len(site.rows("places"))) == (2, 3)
+        folder = written(site, splits)
+        apply(site, folder)
+        site.run("UPDATE calls SET name = 'Di' WHERE cust = 12; UPDATE places SET label = 'Hof' WHERE code = 'z1'")
+        assert [(each.rule, each.rows) for each in status(site, folder).breaches] == [
+            ("cust -> name, zip", 1),
+            ("places has the same zip, city", 3),
+            ("places has the same zip, city", 2),
+        ]
+        with pytest.raises(UnjoinError, match="do not fit"):
+            finish(site, folder)
 
 
 @migrating
@@ -138,15 +157,15 @@ def test_what_cannot_be_carried_blocks(site, more, after, reason):
 @migrating
 def test_a_blocked_table_is_skipped_while_the_others_go_ahead(site, cli, tmp_path):
     site.load("shop")
-    site.run(f"CREATE VIEW numbered AS SELECT {ROW_IDS[site.name]} AS place FROM orders")
+    site.run(f"CREATE VIEW numbered AS SELECT {ROW_IDS[site.name]} AS place, city FROM orders")
     everything = cli("plan", site.target, "-o", tmp_path / "m", "--format", "json")
     assert everything.status == 0
-    assert [plan["source"] for plan in everything.json["plans"]] == ["variants"]
+    assert [plan["source"] for plan in everything.json["plans"]] == ["variants", "shipments"]
     assert [each["fate"] for each in everything.json["skipped"][0]["objects"]].count("blocking") == 1
     assert cli("apply", site.target, tmp_path / "m").status == 0
     assert cli("plan", site.target, "orders", "-o", tmp_path / "new").status == 2
     if site.name != "postgresql":
-        assert "view numbered uses the rowid" in everything.json["skipped"][0]["reason"]
+        assert "view numbered needs both the rowid" in everything.json["skipped"][0]["reason"]
         assert cli("normalize", site.target, "orders", "-o", tmp_path / "new").refused("numbered")
     assert not (tmp_path / "new").exists()
 
@@ -178,11 +197,16 @@ def test_a_dropped_surrogate_and_dropped_duplicates_are_the_only_losses(site):
     ("arguments", "kept"),
     [
         ({"options": "STRICT", "name": "ANY"}, ("customers", "STRICT")),
-        ({"options": "WITHOUT ROWID"}, ("sales", "WITHOUT ROWID")),
-        ({"id": "INT PRIMARY KEY", "name": "UNSIGNED BIG INT"}, ("sales", "id INT PRIMARY KEY")),
-        ({"id": "INTEGER", "more": "CONSTRAINT k PRIMARY KEY (id DESC) ON CONFLICT REPLACE"}, ("sales", "REPLACE")),
+        ({"options": "WITHOUT ROWID"}, ("orders", "WITHOUT ROWID")),
+        ({"id": "INT PRIMARY KEY", "name": "UNSIGNED BIG INT"}, ("orders", "id INT PRIMARY KEY")),
+        ({"id": "INTEGER", "more": "CONSTRAINT k PRIMARY KEY (id DESC) ON CONFLICT REPLACE"}, ("orders", "REPLACE")),
         ({"city": "NUMERIC CONSTRAINT n NOT NULL ON CONFLICT FAIL -- why\n"}, ("towns", "NUMERIC CONSTRAINT n NOT")),
-        ({"name": "TEXT DEFAULT 'a\r\n  b' CHECK (orders.name <> '')"}, ("customers", "'a\r\n  b'")),
+        ({"name": "TEXT DEFAULT 'a\r\n  b' CHECK (orders.name <> '')"}, ("customers", "char(13) || '\n  b'")),
+        (
+            {"qty": "INTEGER /* how many */ CHECK (qty > 0) -- never none\n"},
+            ("orders", "/* how many */ CHECK (qty > 0), -- never none"),
+        ),
+        ({"more": "UNIQUE (qty) CHECK (name <> '') CHECK (qty > 0)"}, ("orders", "UNIQUE (qty), CHECK (qty > 0)")),
         ({"after": "CREATE INDEX p ON [orders] (name DESC) WHERE orders.name > 'B' -- end"}, ("p", "DESC) WHERE")),
     ],
 )
@@ -190,14 +214,15 @@ def test_definitions_are_carried_as_written(site, arguments, kept):
     create_orders(site, **arguments)
     folder = migrated(site)
     assert kept[1] in definition(site, kept[0])
-    site.run("INSERT INTO orders VALUES (6, 13, 1, 'Di', 'z2', 'Kiel')")
-    before = rows(site, "orders")
+    site.run("INSERT INTO orders VALUES (6, 12, 9)")
+    before = rows(site, "orders_flat")
     revert(site, folder)
     assert rows(site, "orders") == before
 
 
 @on_sqlite
-def test_row_ids_the_high_water_mark_and_cascading_children_survive(site):
+@each_name
+def test_row_ids_the_high_water_mark_and_cascading_children_survive(site, old_name, rows_in, flat):
     create_orders(
         site,
         id="INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -205,9 +230,11 @@ def test_row_ids_the_high_water_mark_and_cascading_children_survive(site):
             CREATE TABLE notes (sale REFERENCES orders ON DELETE CASCADE, note);
             INSERT INTO notes (rowid, sale, note) VALUES (40, 1, 'a'), (50, 2, 'b')""",
     )
-    folder = migrated(site)
+    folder = migrated(site, old_name=old_name)
     assert site.query("SELECT rowid FROM notes") == [(40,), (50,)]
-    site.run("PRAGMA foreign_keys = ON; INSERT INTO orders (qty) VALUES (1); DELETE FROM orders WHERE id IN (1, 91)")
+    site.run(
+        f"PRAGMA foreign_keys = ON; INSERT INTO {rows_in} (qty) VALUES (1); DELETE FROM {rows_in} WHERE id IN (1, 91)"
+    )
     revert(site, folder)
     assert site.query("SELECT rowid FROM notes") == [(50,)]
     assert site.query("SELECT * FROM sqlite_sequence") == [("orders", 91)]
@@ -220,9 +247,9 @@ def test_a_new_integer_key_neither_renumbers_rows_nor_refuses_text(site):
     before = site.query("SELECT rowid, id FROM orders")
 
     def same_ids():
-        assert site.query("SELECT rowid, id FROM sales ORDER BY 1") == before
+        assert site.query("SELECT rowid, id FROM orders ORDER BY 1") == before
 
-    round_trip(site, after_apply=same_ids)
+    round_trip(site, when_finished=same_ids)
     assert site.query("SELECT rowid, id FROM orders") == before
 
 
@@ -232,7 +259,7 @@ def test_a_cascade_into_an_entity_goes_on_to_its_rows(site):
     create_orders(site, city="TEXT REFERENCES cities ON DELETE CASCADE ON UPDATE CASCADE DEFERRABLE INITIALLY DEFERRED")
     migrated(site)
     site.run("PRAGMA foreign_keys = ON; DELETE FROM cities WHERE city = 'Bonn'; UPDATE cities SET city = 'Ulm'")
-    assert site.query("SELECT id, city FROM orders") == [(5, "Ulm")]
+    assert site.query("SELECT id, city FROM orders_flat") == [(5, "Ulm")]
     assert "DEFERRED" in definition(site, "towns")
 
 
@@ -251,35 +278,42 @@ CREATE VIRTUAL TABLE search USING fts5 (city, content = orders, content_rowid = 
 INSERT INTO search (search) VALUES ('rebuild');
 CREATE TRIGGER indexed AFTER INSERT ON orders BEGIN INSERT INTO search (rowid, city) VALUES (NEW.id, NEW.city); END;
 """
-WRITES = """
-INSERT INTO orders (cust, name, zip, city) VALUES (13, 'Di', 'z3', 'Ulm'); UPDATE orders SET qty = 9 WHERE id = 1;
-UPDATE orders SET id = 4 WHERE id = 3; INSERT INTO refunds VALUES (5);
-"""
+WRITES = "UPDATE {0} SET qty = 9 WHERE id = 1; UPDATE {0} SET id = 4 WHERE id = 3; INSERT INTO refunds VALUES (5);"
 
 
 @on_sqlite
+@each_name
 @pytest.mark.parametrize("towns", [{}, {"surrogate": "town_id"}])
-def test_triggers_do_just_what_they_did_on_the_table(site, towns):
+def test_triggers_do_just_what_they_did_before(site, towns, old_name, rows_in, flat):
     twin = site.sibling("twin")
     for each in (site, twin):
         create_orders(each, after=TRIGGERS)
-    migrated(site, {"orders": (*ORDERS[:2], entity("towns", "zip city", "zip", **towns))})
-    for each in (site, twin):
-        each.run(WRITES)
-        refused(each, "INSERT INTO orders (cust, name, zip) VALUES (14, 'Eve', 'z9')", "no Eve")
-    for query in ("SELECT * FROM log", "SELECT * FROM orders ORDER BY id", "SELECT rowid, city FROM search('Ulm')"):
-        assert site.query(query) == twin.query(query) != []
+    folder = migrated(site, {"orders": (*ORDERS[:2], entity("towns", "zip city", "zip", **towns))}, old_name=old_name)
+    twin.run(f"INSERT INTO orders (cust, name, zip, city) VALUES (12, 'Cy', 'z2', 'Kiel'); {WRITES.format('orders')}")
+    site.run(f"INSERT INTO {rows_in} (cust) VALUES (12); {WRITES.format(rows_in)}")
+    for query in (
+        "SELECT * FROM log",
+        "SELECT * FROM {} ORDER BY id",
+        "SELECT rowid, city FROM search('Kiel') WHERE rowid = 6",
+    ):
+        assert site.query(query.format(flat)) == twin.query(query.format("orders")) != []
+    refused(
+        site, f"UPDATE customers SET name = 'Eve' WHERE cust = 10; INSERT INTO {rows_in} (cust) VALUES (10)", "no Eve"
+    )
+    revert(site, folder)
+    assert schema(site) == schema(twin)
 
 
 @on_sqlite
-def test_a_full_text_index_on_row_ids_reads_from_the_main_table(site):
+@each_name
+def test_a_full_text_index_on_row_ids_reads_from_the_main_table(site, old_name, rows_in, flat):
     search = "CREATE VIRTUAL TABLE search USING fts5 (qty, content = 'orders'); INSERT INTO search (search) VALUES"
     create_orders(site, id="INT PRIMARY KEY", after=f"UPDATE orders SET rowid = id * 10; {search} ('rebuild')")
 
     def found():
         assert site.query("SELECT rowid, qty FROM search('4')") == [(50, 4)]
 
-    round_trip(site, after_apply=found)
+    round_trip(site, when_finished=found, old_name=old_name)
     found()
 
 
@@ -287,37 +321,44 @@ def test_a_full_text_index_on_row_ids_reads_from_the_main_table(site):
 @pytest.mark.parametrize(
     ("after", "reason"),
     [
-        ("CREATE TRIGGER t AFTER UPDATE ON orders BEGIN SELECT NEW.city; END", "needs city to stay in sales"),
-        ("CREATE TRIGGER t AFTER INSERT ON orders BEGIN UPDATE orders SET cust = 1; END", "on which the new tables"),
-        ("CREATE TRIGGER t AFTER INSERT ON orders BEGIN DELETE FROM orders; END", "runs DELETE on its own table"),
-        ("CREATE TRIGGER t AFTER INSERT ON other BEGIN UPDATE orders SET name = ''; END", "the view would refuse"),
+        ("CREATE TRIGGER t AFTER UPDATE ON orders BEGIN SELECT NEW.city; END", "trigger t needs city to stay"),
+        ("CREATE TRIGGER t AFTER UPDATE OF name ON orders BEGIN SELECT 1; END", "trigger t needs name to stay"),
+        ("CREATE TRIGGER t AFTER INSERT ON other BEGIN UPDATE orders SET name = ''; END", "writes to orders with name"),
+        ("CREATE TRIGGER t AFTER INSERT ON other BEGIN INSERT INTO orders SELECT 9, 1, 1, 1, 1, 1; END", "writes to"),
+        ("CREATE VIEW v AS SELECT o.rowid, * FROM other, main.orders AS o", "view v needs both the rowid"),
         ("CREATE VIRTUAL TABLE s USING fts5 (city, content = orders)", "by the rowid of orders"),
     ],
 )
-def test_triggers_and_full_text_indexes_that_would_stop_working_block(site, after, reason):
+def test_what_would_stop_working_blocks_by_name(site, after, reason):
     create_orders(site, after=f"CREATE TABLE other (x); {after}")
     assert reason in why_skipped(site)
 
 
 @on_sqlite
+@each_name
 @pytest.mark.parametrize(
-    ("statement", "blocks"),
+    "statement",
     [
-        ("SELECT x.rowid, o.city FROM other x JOIN orders o ON o.id = x.n", False),
-        ("INSERT INTO other (rowid, n) SELECT id, qty FROM orders", False),
-        ("DELETE FROM other WHERE rowid IN (SELECT id FROM orders)", False),
-        ("SELECT o.rowid FROM other, main.orders AS o", True),
-        ("SELECT abs(oid) FROM 'orders'", True),
-        ("SELECT (SELECT _rowid_) FROM (orders)", True),
-        ("DELETE FROM other WHERE n IN (SELECT rowid FROM orders)", True),
-        ("INSERT INTO orders (rowid) VALUES (9)", True),
-        ("UPDATE orders SET qty = 1 WHERE orders.rowid = 1", True),
+        "INSERT INTO other SELECT x.rowid || o.city FROM other x JOIN orders o ON o.id = x.name",
+        "INSERT INTO other (name) SELECT o.rowid FROM other, main.orders AS o",
+        "INSERT INTO other SELECT (SELECT _rowid_) FROM (orders)",
+        "INSERT INTO other SELECT orders.city FROM other JOIN other AS again ON 1, [orders] WHERE orders.qty > 1",
+        "INSERT INTO other SELECT count(*) FROM (SELECT DISTINCT * FROM orders) WHERE zip = 'z1'",
+        "INSERT INTO orders (rowid, cust) VALUES (9, 10); "
+        "DELETE FROM other WHERE other.name IN (SELECT rowid FROM orders)",
+        "UPDATE orders SET qty = 1 WHERE orders.rowid = 2; INSERT INTO other SELECT sum(qty) FROM orders",
+        "DELETE FROM orders WHERE id = 1; UPDATE other SET name = (SELECT count(*) FROM orders AS o)",
     ],
 )
-def test_only_the_tables_own_row_id_blocks(site, statement, blocks):
-    create_orders(site, after=f"CREATE TABLE other (n); CREATE TRIGGER t AFTER UPDATE ON other BEGIN {statement}; END")
-    with site.connect() as db:
-        assert bool(planned(db, {"orders": ORDERS}).skipped) == blocks
+def test_other_tables_triggers_are_rewritten_to_do_what_they_did(site, statement, old_name, rows_in, flat):
+    twin = site.sibling("twin")
+    trigger = f"CREATE TABLE bell (n); CREATE TRIGGER t AFTER INSERT ON bell BEGIN {statement}; END"
+    for each in (site, twin):
+        create_orders(each, after=f"CREATE TABLE other (name); INSERT INTO other VALUES (1); {trigger}")
+    migrated(site, old_name=old_name)
+    for each in (site, twin):
+        each.run("INSERT INTO bell VALUES (1)")
+    assert rows(site, "other") == rows(twin, "other") != ["(1,)"]
 
 
 @migrating
@@ -325,42 +366,23 @@ def test_only_the_tables_own_row_id_blocks(site, statement, blocks):
     "splits",
     [
         {"customers": (main("people", "cust name zip", "cust", "towns"), ORDERS[2])},
-        {"sales": (main("lines", "id cust qty", "id", "amounts"), entity("amounts", "qty", "qty"))},
+        {"orders": (main("lines", "id cust", "id", "amounts"), entity("amounts", "id qty", "id"))},
     ],
 )
 def test_a_later_migration_splits_a_table_of_an_earlier_one(site, splits):
     create_orders(site)
     before, shown = state(site), rows(site, "orders")
     first = migrated(site, {"orders": (ORDERS[0], entity("customers", "cust name zip city", "cust"))})
-    if site.name == "postgresql":  # the first view's trigger locks the rows of both
-        assert "revert it and plan the two splits as one" in why_skipped(site, splits)
-        return
     migrated(site, splits)
-    assert rows(site, "orders") == shown
+    assert rows(site, "orders_flat") == shown
     with pytest.raises(UnjoinError, match="undo those changes first"):
         revert(site, first)
     revert(site, first.parent)
     revert(site, first.parent)
     assert state(site) == before
-
-
-@on_sqlite
-@pytest.mark.parametrize(
-    ("key", "after"), [("", ""), ("id", "CREATE TRIGGER t AFTER INSERT ON orders BEGIN SELECT 1; END")]
-)
-def test_a_main_table_stays_whole_if_the_earlier_view_needs_its_row_ids_or_its_count_of_changes(site, key, after):
-    create_orders(site, id="INTEGER", after=after)
-    migrated(site, {"orders": (main("sales", "id cust qty", key, "customers"), *ORDERS[1:])})
-    splits = {"sales": (main("lines", "id cust qty", key, "amounts"), entity("amounts", "qty", "qty"))}
-    assert "revert it and plan both splits as one" in why_skipped(site, splits)
-
-
-@on_sqlite
-def test_a_trigger_of_the_users_own_view_blocks_if_its_write_would_be_refused(site):
-    after = """CREATE VIEW v AS SELECT DISTINCT zip, city FROM orders;
-        CREATE TRIGGER v_update INSTEAD OF UPDATE ON v BEGIN UPDATE orders SET city = NEW.city; END"""
-    create_orders(site, after=after)
-    assert "sets city, which the view would refuse" in why_skipped(site)
+    assert (len(apply(site, first.parent).waiting), status(site, first.parent).state) == (1, "pending")
+    apply(site, first.parent, finish=True)
+    assert (rows(site, "orders_flat"), status(site, first.parent).state) == (shown, "finished")
 
 
 @on_sqlite
@@ -392,11 +414,11 @@ def test_comments_sequences_enums_triggers_and_other_schemas(site):
 
     def carried():
         assert ("comment", "towns", "city", "where") in schema(site)
-        assert definition(site, "sales").endswith("it's all")
+        assert definition(site, "orders").endswith("it's all")
         assert definition(site, "by_qty").endswith("fast")
-        site.run("INSERT INTO shop.sales (cust) VALUES (10)")
-        assert site.rows("log") == [(100,)]
-        site.run("DELETE FROM shop.sales WHERE id = 100; DELETE FROM log")
+        site.run("INSERT INTO shop.orders (cust) VALUES (10)")
+        assert site.rows("log")[0][0] >= 100
+        site.run("DELETE FROM shop.orders WHERE id >= 100; DELETE FROM log")
 
     round_trip(site, {"shop.orders": ORDERS}, carried)
 
@@ -406,24 +428,35 @@ def test_a_nocase_key_does_not_fan_out(site):
     create_orders(site, zip="TEXT COLLATE NOCASE")
     migrated(site)
     site.run("INSERT INTO towns VALUES ('Z1', 'Ulm')")
-    assert len(site.rows("orders")) == 4
+    assert len(site.rows("orders_flat")) == 4
 
 
 @migrating
-def test_the_plan_lists_each_object_and_what_the_view_cannot_do(site):
+def test_the_plan_lists_each_object_and_what_the_table_loses(site):
     create_orders(site, after="CREATE INDEX i ON orders (city); CREATE VIEW v AS SELECT * FROM orders")
     with site.connect() as db:
         [plan] = planned(db, {"orders": ORDERS}).plans
-    fates = {(each.kind, each.fate, each.to) for each in plan.objects}
-    assert fates == {("primary key", "moved", "sales"), ("index", "moved", "towns"), ("view", "kept", None)}
-    assert {"sqlite": "UPSERT", "duckdb": "read-only", "postgresql": "ON CONFLICT"}[site.name] in " ".join(plan.limits)
+    fates = {(each.kind, each.fate) for each in plan.objects}
+    assert fates == {("primary key", "kept"), ("index", "moved"), ("view", "kept")}
+    assert "orders loses name, zip and city; the read-only view orders_flat" in plan.limits[0]
 
 
-@on_sqlite
-def test_the_plan_names_the_views_that_would_slow_down_and_the_defaults_that_would_be_guessed(site):
-    after = """CREATE TABLE x (id); CREATE VIEW slow AS SELECT * FROM x LEFT JOIN orders USING (id);
-        CREATE VIEW quick AS SELECT * FROM orders LEFT JOIN x USING (id); UPDATE orders SET qty = NULL WHERE id = 1"""
-    create_orders(site, qty="INTEGER DEFAULT 1", city="TEXT DEFAULT 'Ulm'", after=after)
-    with site.connect() as db:
-        limits = " ".join(planned(db, {"orders": ORDERS}).plans[0].limits)
-    assert all(words in limits for words in ("query of slow will", "a value for qty,", "in city gets the default"))
+SHAPES = {
+    "surrogates": (
+        main("m", "a b", "", "e"),
+        entity("e", "b c", "b", "f", surrogate="e_id", enforceable=False, optional=True),
+        entity("f", "c d", "c", surrogate="f_id", optional=True),
+    ),
+    "a key spread over two tables": (main("m", "a b", "", "e"), entity("e", "b c", "b"), entity("f", "a c d", "a c")),
+    "constants": (main("m", "a b c"), entity("e", "d", "", enforceable=False)),
+    "no column lost": (main("m", "a b c d", "", "e"), entity("e", "b", "b")),
+    "sides with an entity": (factor("x", "a b", "e"), factor("y", "a d"), entity("e", "b c", "b", surrogate="e_id")),
+    "sides with no key": (factor("x", "a b c", enforceable=False), factor("y", "a d", enforceable=False)),
+}
+
+
+@migrating
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_goes_round(site, shape):
+    site.create("t", dict.fromkeys("abcd", "TEXT"), [(a, b, b * 2, "d") for a in "xy" for b in "pq"])
+    round_trip(site, {"t": SHAPES[shape]})

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from migrations.build import MIGRATIONS, write_migrations
 from tests import awkward
-from tests.migration.support import COLLATIONS, apply, migrating, on_files, revert, rows, state
+from tests.migration.support import COLLATIONS, answers_alike, apply, finish, migrating, on_files, revert, rows, state
 from tests.sites import FIXTURES, SqliteSite
 
 EXAMPLES = {"sqlite": 14, "duckdb": 3, "postgresql": 6}
@@ -78,18 +78,19 @@ def schemas(draw, site):
 @migrating
 def test_the_round_trip_on_random_schemas(site):
     @settings(max_examples=EXAMPLES[site.name])
-    @given(schemas(site), st.sampled_from(["natural", "surrogate"]))
-    def go_round(schema, keys):
+    @given(schemas(site), st.sampled_from(["natural", "surrogate"]), st.sampled_from(["table", "view"]))
+    def go_round(schema, keys, old_name):
         script, table, assumed = schema
         site.clear()
         site.run(script)
         before = state(site, TABLE_AND_VIEWS)
         with site.connect() as db:
-            plan = db.plan(table, assume=assumed, keys=keys)
+            plan = db.plan(table, assume=assumed, keys=keys, old_name=old_name)
             folder = plan.plans and plan.write(tempfile.mkdtemp(dir=site.folder))
         if folder:
             apply(site, folder)
-            assert same_answers(state(site, TABLE_AND_VIEWS)[1], before[1])
+            finish(site, folder)
+            assert answers_alike(before[1], state(site, TABLE_AND_VIEWS)[1])
             revert(site, folder)
             assert state(site, TABLE_AND_VIEWS) == before
             done.append(script)
@@ -97,10 +98,6 @@ def test_the_round_trip_on_random_schemas(site):
     done = []
     go_round()
     assert len(done) > EXAMPLES[site.name] / 2
-
-
-def same_answers(now, before):
-    return all(now[name] == found for name, found in before.items() if "sqlite_s" not in name)
 
 
 def rounded(answers, views):
@@ -126,7 +123,7 @@ class ApplicationSite(SqliteSite):
 
 
 def rewrite_a_row(site, table):
-    """Delete a row through the view, put it back, and assign a column to itself."""
+    """Assign a column to itself, delete a row, and put it back."""
     name = site.quote(table.name.name)
     with site.driver() as driver:
         row = driver.execute(f"SELECT * FROM {name}").fetchone()
@@ -135,7 +132,7 @@ def rewrite_a_row(site, table):
         driver.execute("BEGIN")
         driver.execute(f"UPDATE {name} SET {first} = {first} WHERE {is_row}", row)
         driver.execute("ROLLBACK")
-        with suppress(sqlite3.IntegrityError):  # one side of an MVD, or the application's own trigger
+        with suppress(sqlite3.IntegrityError):  # the application's own trigger
             driver.execute(f"DELETE FROM {name} WHERE {is_row}", row)
             driver.execute(f"INSERT INTO {name} VALUES ({', '.join('?' * len(row))})", row)
             return True
@@ -158,19 +155,19 @@ def rewrite_a_row(site, table):
 def test_the_round_trip_on_public_databases(data, tmp_path, file, tables):
     shutil.copyfile(data / f"{file}.sqlite", tmp_path / "site.sqlite")
     site = ApplicationSite(tmp_path)
-    (schema, answers), health = state(site, TABLE_AND_VIEWS), site.health()
+    (schema, old), health = state(site, TABLE_AND_VIEWS), site.health()
     with site.connect() as db:
         plan = db.plan(*tables, strict=True)
     folder = plan.write(tmp_path / "migrations")
     apply(site, folder)
+    assert any([rewrite_a_row(site, each.design.source) for each in plan.plans])  # noqa: C419
+    answers = {name: found for name, found in state(site, TABLE_AND_VIEWS)[1].items() if name in old}
+    finish(site, folder)
     views = {f'"main".{site.quote(name)}' for kind, _, name, _ in schema if kind == "view"}
-    assert same_answers(rounded(state(site, TABLE_AND_VIEWS)[1], views), rounded(answers, views))
+    assert answers_alike(rounded(answers, views), rounded(state(site, TABLE_AND_VIEWS)[1], views))
     assert site.health() == health
-    sources = [each.design.source for each in plan.plans]
-    assert any([rewrite_a_row(site, table) for table in sources])  # noqa: C419
-    written = {table.name.name: rows(site, table.name.name) for table in sources}
-    revert(site, folder)
-    assert {name: rows(site, name) for name in written} == written
+    revert(site, folder, drop_unused=True)  # an application's trigger may have given the row other values
+    assert answers_alike(rounded(answers, views), rounded(state(site, TABLE_AND_VIEWS)[1], views))
     assert (state(site, ())[0], site.health()) == (schema, health)
 
 
@@ -188,7 +185,7 @@ def test_the_fixtures_migrations_are_current(tmp_path):
 def test_the_fixtures_migrations_run(site, fixture):
     shutil.copyfile(FIXTURES / f"{fixture}.{site.name}", site.path)
     before = state(site)
-    apply(site, MIGRATIONS / f"{fixture}-{site.name}")
-    assert same_answers(state(site, TABLE_AND_VIEWS)[1], before[1])
+    apply(site, MIGRATIONS / f"{fixture}-{site.name}", finish=True)
+    assert answers_alike(before[1], state(site, TABLE_AND_VIEWS)[1])
     revert(site, MIGRATIONS / f"{fixture}-{site.name}")
     assert state(site) == before

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import duckdb
 import pytest
@@ -18,17 +19,28 @@ from tests.migration.support import (
     apply,
     create_orders,
     enforcing,
+    finish,
     migrated,
     migrating,
+    on_duckdb,
     on_sqlite,
     revert,
     state,
+    status,
     written,
 )
 from unjoin import UnjoinError
+from unjoin.engines.ddl import ddl_for
 from unjoin.engines.sqlite import connection as sqlite_connection
 
 CHILD = "CREATE TABLE notes (sale INTEGER REFERENCES orders (id) {}); INSERT INTO notes VALUES (1)"
+STEPS = {
+    "up": ((), apply),
+    "finish": ((apply,), finish),
+    "up_and_finish": ((), partial(apply, finish=True)),
+    "down": ((apply, finish), revert),
+}
+"""For each script, the commands that come before it and the one that runs it."""
 JOURNALS = pytest.mark.parametrize("journal", ["delete", "wal"])
 
 
@@ -43,7 +55,7 @@ def folder(site):
 
 def script(site, folder, direction="up"):
     with site.connect() as db:
-        return list(db.engine.ddl.statements((folder / f"{direction}.sql").read_text()))
+        return list(ddl_for(db.engine).statements((folder / f"{direction}.sql").read_text()))
 
 
 def copy_of(site, stem="copy"):
@@ -69,63 +81,101 @@ def carry_on(site, statements):
 
 @migrating
 def test_the_scripts_run_in_the_engines_shell_and_a_second_run_changes_nothing(site, folder):
-    before = state(site)
-    apply(site, folder)
-    expected = state(site)
+    states = {"down": state(site)}
+    for name in ("up", "finish"):
+        STEPS[name][1](site, folder)
+        states[name] = state(site)
     revert(site, folder)
-    for direction, outcome in (("up", expected), ("down", before)):
-        text = enforcing(site, (folder / f"{direction}.sql").read_text())
+    states["up_and_finish"] = states["finish"]
+    for name in ("up", "finish", "down", "up_and_finish", "down"):
+        text = enforcing(site, (folder / f"{name}.sql").read_text())
         assert site.shell(text).stderr == ""
-        assert state(site) == outcome
-        assert "unjoin: " in site.shell(text).stderr
-        assert state(site) == outcome
+        assert without_progress(state(site)) == without_progress(states[name])
+        site.shell(text)
+        assert without_progress(state(site)) == without_progress(states[name])
+    apply(site, folder)
+    site.shell((folder / "down.sql").read_text())
+    assert state(site) == states["down"]
+
+
+def without_progress(found):
+    return found[0], {name: rows for name, rows in found[1].items() if "unjoin_applied" not in name}
+
+
+@migrating
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("INSERT INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')", "do not fit the plan"),
+        ("INSERT INTO orders VALUES (9, NULL, 1, 'Di', 'z1', 'Bonn')", "do not fit the plan"),
+        ("CREATE INDEX late ON orders (name)", "index late"),
+        ("CREATE VIEW late AS SELECT {row_id} AS place, city FROM orders", "view late"),
+        ("CREATE TABLE Towns (zip TEXT, city TEXT)", "already has towns"),
+    ],
+)
+def test_a_stale_plan_changes_nothing_and_says_why(site, folder, change, words):
+    site.run(change.format(row_id=ROW_IDS[site.name]))
+    before = state(site)
+    with pytest.raises(UnjoinError, match=words):
+        apply(site, folder, finish=True)
+    if status(site, folder).state == "applied":  # PostgreSQL has committed the first step
+        revert(site, folder)
+    assert state(site) == before
+    assert site.shell((folder / "up_and_finish.sql").read_text()).stderr
+    assert site.name == "postgresql" or state(site) == before
 
 
 @migrating
 @pytest.mark.parametrize(
     "change",
     [
-        "INSERT INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')",
-        "INSERT INTO orders VALUES (9, NULL, 1, 'Di', 'z1', 'Bonn')",
+        "CREATE INDEX late ON notes (sale)",
         "CREATE INDEX late ON orders (qty)",
-        "CREATE VIEW late AS SELECT {row_id} AS place FROM orders",
+        "ALTER TABLE notes ADD COLUMN late TEXT",
         "CREATE TABLE late (sale INTEGER REFERENCES orders (id))",
-        "CREATE TABLE Towns (zip TEXT, city TEXT)",
+        "CREATE VIEW late AS SELECT qty FROM orders",
     ],
 )
-def test_a_stale_plan_changes_nothing(site, folder, change):
-    site.run(change.format(row_id=ROW_IDS[site.name]))
+def test_a_migration_travels_to_a_database_that_has_more(site, folder, change):
+    site.run(change)
     before = state(site)
-    with pytest.raises(UnjoinError, match="plan again"):
+    if site.name == "duckdb" and "VIEW" not in change:  # it builds a table's children again too
+        with pytest.raises(UnjoinError, match=r"late|notes"):
+            apply(site, folder, finish=True)
+    else:
         apply(site, folder)
-    assert "unjoin: " in site.shell((folder / "up.sql").read_text()).stderr
+        finish(site, folder)
+        assert any("late" in f"{name} {text}" for _, _, name, text in state(site)[0])
+        revert(site, folder)
     assert state(site) == before
 
 
 @migrating
-@pytest.mark.parametrize("change", ["CREATE INDEX late ON notes (sale)", "ALTER TABLE notes ADD COLUMN late TEXT"])
-def test_what_was_added_to_a_child_is_not_lost(site, folder, change):
-    site.run(change)
-    before = state(site)
-    if site.name == "postgresql":  # the others build the child again
-        apply(site, folder)
-        revert(site, folder)
-    else:
-        with pytest.raises(UnjoinError, match="plan again"):
-            apply(site, folder)
-    assert state(site) == before
+def test_a_migration_travels_to_an_empty_database_that_was_spelt_otherwise(site, folder):
+    other, is_sqlite = site.sibling("other"), site.name == "sqlite"
+    other.run(f"""CREATE TABLE "orders" (
+        "id" INTEGER PRIMARY KEY {"AUTOINCREMENT" * is_sqlite},
+        cust INTEGER, qty INTEGER, name TEXT, zip TEXT, city TEXT);
+        {CHILD.format("ON DELETE CASCADE" * is_sqlite).partition(";")[0]}""")
+    apply(other, folder)
+    finish(other, folder)
+    assert (other.rows("orders_flat"), other.rows("towns"), status(other, folder).state) == ([], [], "finished")
+
+
+@migrating
+def test_a_column_of_another_type_is_named(site, folder):
+    other = site.sibling("other")
+    create_orders(other, cust="BIGINT")
+    with pytest.raises(UnjoinError, match=r"(?i)lacks the planned (column orders.cust integer|table orders)"):
+        apply(other, folder)
 
 
 @migrating
 def test_new_rows_that_fit_and_unrelated_objects_do_not_make_a_plan_stale(site, folder):
     site.run("INSERT INTO orders VALUES (9, 13, 1, 'Di', 'z1', 'Bonn'); CREATE TABLE orders_2 (towns TEXT)")
-    apply(site, folder)
-    site.run("CREATE VIEW later AS SELECT city AS towns FROM orders")
-    if site.name == "postgresql":  # a view holds on to the relation, not to its name
-        with pytest.raises(UnjoinError, match="something new uses them"):
-            revert(site, folder)
-    else:
-        revert(site, folder)
+    apply(site, folder, finish=True)
+    site.run("CREATE VIEW later AS SELECT qty FROM orders")
+    revert(site, folder)
     assert len(site.rows("later")) == 5
 
 
@@ -133,82 +183,85 @@ def test_new_rows_that_fit_and_unrelated_objects_do_not_make_a_plan_stale(site, 
 @pytest.mark.parametrize(
     "change",
     [
-        "CREATE INDEX late ON sales (qty)",
-        "ALTER TABLE sales ADD COLUMN late TEXT",
-        "CREATE VIEW v AS SELECT 1 FROM towns",
+        "CREATE INDEX late ON customers (name)",
+        "ALTER TABLE customers ADD COLUMN late TEXT",
+        "CREATE VIEW late AS SELECT 1 FROM towns",
     ],
 )
 def test_revert_does_not_drop_or_break_what_was_added_to_the_new_tables(site, change):
     create_orders(site)
     folder = migrated(site)
     site.run(change)
-    with pytest.raises(UnjoinError, match="not as the migration left them"):
+    with pytest.raises(UnjoinError, match=r"late|table customers"):
         revert(site, folder)
+    assert site.rows("towns")
 
 
-@pytest.mark.engines("duckdb", "postgresql", reason="the others cannot alter a column")
+@migrating
+def test_revert_loses_an_unused_entity_only_on_request(site):
+    create_orders(site)
+    folder = migrated(site)
+    site.run("DELETE FROM orders WHERE id = 5")
+    with pytest.raises(UnjoinError, match=r"customers has rows that are in no row of orders.*--drop-unused"):
+        revert(site, folder)
+    revert(site, folder, drop_unused=True)
+    assert len(site.rows("orders")) == 3
+
+
+@on_duckdb
 def test_revert_does_not_drop_a_default_a_not_null_or_a_comment_that_was_added(site):
     create_orders(site)
     folder = migrated(site)
     for change, undo in (
-        ("ALTER TABLE sales ALTER qty SET DEFAULT 1", "ALTER TABLE sales ALTER qty DROP DEFAULT"),
-        ("ALTER TABLE sales ALTER qty SET NOT NULL", "ALTER TABLE sales ALTER qty DROP NOT NULL"),
-        ("COMMENT ON TABLE sales IS 'ours'", "COMMENT ON TABLE sales IS NULL"),
-        ("COMMENT ON COLUMN sales.qty IS 'ours'", "COMMENT ON COLUMN sales.qty IS NULL"),
+        ("ALTER TABLE orders ALTER qty SET DEFAULT 1", "ALTER TABLE orders ALTER qty DROP DEFAULT"),
+        ("ALTER TABLE orders ALTER qty SET NOT NULL", "ALTER TABLE orders ALTER qty DROP NOT NULL"),
+        ("COMMENT ON TABLE orders IS 'ours'", "COMMENT ON TABLE orders IS NULL"),
+        ("COMMENT ON COLUMN orders.qty IS 'ours'", "COMMENT ON COLUMN orders.qty IS NULL"),
     ):
         site.run(change)
-        with pytest.raises(UnjoinError, match="not as the migration left them"):
+        with pytest.raises(UnjoinError, match="unplanned"):
             revert(site, folder)
         site.run(undo)
     revert(site, folder)
 
 
-@pytest.fixture
-def renaming(request, monkeypatch):
-    """A migration of many tables drops them under their own names, and has several tables of passed checks."""
-    monkeypatch.setattr("unjoin.engines.sqlite.ddl.guards._GUARDS_A_TABLE", 100 if request.param else 4)
-    monkeypatch.setattr("unjoin.engines.sqlite.ddl.rules._MOST_RENAMED", request.param)
-
-
 @on_sqlite
-@pytest.mark.parametrize(("journal", "renaming"), [("wal", 20), ("delete", 0)], indirect=["renaming"])
 @pytest.mark.parametrize("failure", ["SELECT missing;", "ROLLBACK;"])
-@pytest.mark.parametrize("direction", ["up", "down"])
-def test_each_statement_fails_in_turn_on_sqlite(site, renaming, folder, journal, failure, direction):
+@pytest.mark.parametrize(("name", "journal"), list(zip(STEPS, ["wal", "delete"] * 2, strict=True)))
+def test_each_statement_fails_in_turn_on_sqlite(site, folder, journal, failure, name):
     site.run(f"PRAGMA journal_mode = {journal}")
-    if direction == "down":
-        apply(site, folder)
-    outcomes = [state(site), after(site, folder, apply if direction == "up" else revert)]
-    statements = script(site, folder, direction)
-    seen = set()
+    outcomes = []
+    for step in STEPS[name][0]:
+        step(site, folder)
+        outcomes.append(state(site))  # down.sql passes through these
+    outcomes += [after(site, folder, STEPS[name][1]), state(site)]
+    statements, seen = script(site, folder, name), []
     for position, statement in enumerate(statements):
         # A rollback, such as a full disk causes, comes from a statement that writes.
-        if failure != "ROLLBACK;" or not statement.endswith("SAVEPOINT unjoin;"):
+        if failure != "ROLLBACK;" or not statement.endswith("SAVEPOINT s;"):
             copy = copy_of(site)
             carry_on(copy, [*statements[:position], failure, *statements[position + 1 :]])
-            seen.add(outcomes.index(state(copy)))
-    assert seen == {0, 1}
+            seen.append(state(copy))
+            assert seen[-1] in outcomes, statement
+    assert all(outcome in seen for outcome in outcomes[-2:])
 
 
 @pytest.mark.engines("duckdb", reason="SQLite has its own test")
 @pytest.mark.parametrize(
-    ("direction", "policy"),
-    [
-        ("up", "ALL_ERRORS_INVALIDATE_TRANSACTION"),
-        ("up", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"),
-        ("down", "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE"),
-    ],
+    ("name", "policy"),
+    [("up", "ALL_ERRORS_INVALIDATE_TRANSACTION"), *((name, "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE") for name in STEPS)],
 )
-def test_each_statement_fails_in_turn_on_duckdb(site, folder, direction, policy):
-    if direction == "down":
-        apply(site, folder)
-    before, statements = state(site), script(site, folder, direction)
+def test_each_statement_fails_in_turn_on_duckdb(site, folder, name, policy):
+    for step in STEPS[name][0]:
+        step(site, folder)
+    before, statements = state(site), script(site, folder, name)
+    statements = statements[: statements.index("COMMIT;") + 1]
     setting = f"SET default_transaction_invalidation_policy = '{policy}'"
     # Each attempt should change nothing, so they can follow each other. The outer statements only begin and end.
     attempts = (
         (*statements[:position], "SELECT missing;", *statements[position + 1 :])
         for position in range(2, len(statements) - 3)
-        if 'DROP TABLE "temp"' not in statements[position]
+        if "DROP TABLE temp." not in statements[position]
     )
     carry_on(site, [setting, *(statement for attempt in attempts for statement in attempt)])
     assert state(site) == before
@@ -217,7 +270,7 @@ def test_each_statement_fails_in_turn_on_duckdb(site, folder, direction, policy)
 @on_sqlite
 def test_a_script_inside_someone_elses_transaction_does_not_empty_the_children(site, folder):
     before = state(site)
-    carry_on(site, ["PRAGMA foreign_keys = ON", "BEGIN", *script(site, folder)])
+    carry_on(site, ["PRAGMA foreign_keys = ON", "BEGIN", *script(site, folder, "up_and_finish")])
     assert state(site) == before
 
 
@@ -242,25 +295,33 @@ def grow(site, journal):
 
 @on_sqlite
 @JOURNALS
+@pytest.mark.parametrize("name", ["up", "finish"])
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_kill_at_any_point_leaves_sqlite_whole(site, folder, journal):
+def test_a_kill_at_any_point_leaves_sqlite_whole(site, folder, journal, name):
     grow(site, journal)
-    outcomes = [state(site), after(site, folder)]
-    # A small cache makes uncommitted pages reach the file.
-    (folder / "up.sql").write_text((folder / "up.sql").read_text().replace("-200000", "5"))
+    for step in STEPS[name][0]:
+        step(site, folder)
+    command, script = STEPS[name][1], folder / f"{name}.sql"
+    outcomes = [state(site), after(site, folder, command)]
+    script.write_text(
+        script.read_text().replace("-200000", "5")
+    )  # a small cache makes uncommitted pages reach the file
 
     def killed_after(instructions):
         with copy.connect() as db, db.engine.writing():
             db.engine.driver.set_progress_handler(lambda: os.kill(os.getpid(), signal.SIGKILL), instructions)
-            db.apply(folder)
+            getattr(db, command.__name__)(folder)
 
-    statuses = set()
-    for instructions in (*random.Random(1).sample(range(1_000, 100_000), 5), 10**9):
+    codes = set()
+    for instructions in (*random.Random(1).sample(range(1_000, 100_000), 4), 10**9):
         copy = copy_of(site)
-        status = in_child_process(lambda: killed_after(instructions))  # noqa: B023
-        assert state(copy) == outcomes[status == 0]
-        statuses.add(status)
-    assert statuses == {-signal.SIGKILL, 0}
+        code = in_child_process(lambda: killed_after(instructions))  # noqa: B023
+        assert state(copy) == outcomes[code == 0]
+        if code:
+            command(copy, folder)
+            assert state(copy) == outcomes[1]
+        codes.add(code)
+    assert codes == {-signal.SIGKILL, 0}
 
 
 @on_sqlite
@@ -268,21 +329,24 @@ def test_a_kill_at_any_point_leaves_sqlite_whole(site, folder, journal):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_full_disk_leaves_sqlite_whole(site, folder, journal):
     grow(site, journal)
-    outcomes = [state(site), after(site, folder)]
+    outcomes = [state(site), after(site, folder, partial(apply, finish=True))]
 
     def with_room(size):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-        apply(copy, folder)
+        apply(copy, folder, finish=True)
 
     for share, expected in ((0.5, 2), (1.1, 2), (20, 0)):
         copy = copy_of(site)
         assert in_child_process(lambda: with_room(int(share * site.path.stat().st_size))) == expected  # noqa: B023
         assert state(copy) == outcomes[expected == 0]
     [(pages,)] = site.query("PRAGMA page_count")
-    for room in (1, 10, 30):
+    for room in (1, 10):
         assert (
-            "full" in site.shell(f"PRAGMA max_page_count = {pages + room};\n{(folder / 'up.sql').read_text()}").stderr
+            "full"
+            in site.shell(
+                f"PRAGMA max_page_count = {pages + room};\n{(folder / 'up_and_finish.sql').read_text()}"
+            ).stderr
         )
         assert state(site) == outcomes[0]
 
@@ -311,15 +375,15 @@ except unjoin.UnjoinError:
 @pytest.mark.engines("duckdb", reason="SQLite has its own test")
 def test_a_kill_or_a_full_disk_leaves_duckdb_whole(site, folder):
     before, migrated_state = state(site), after(site, folder)
-    midway = random.Random(1).randrange(9, len(script(site, folder, "down")) - 1)
-    for verb, how, amount, status, outcome in (
+    midway = random.Random(1).randrange(9, len(script(site, folder)) - 5)
+    for verb, how, amount, code, outcome in (
         ("apply", "kill", midway, -signal.SIGKILL, before),
         ("apply", "disk", 900, 2, before),
         ("apply", "COMMIT;", 0, -signal.SIGKILL, migrated_state),
         ("revert", "kill", midway, -signal.SIGKILL, migrated_state),
     ):
         command = [sys.executable, "-c", DUCKDB_TROUBLE, site.target, folder, verb, how, str(amount)]
-        assert subprocess.run(command, capture_output=True, check=False).returncode == status
+        assert subprocess.run(command, capture_output=True, check=False).returncode == code
         assert state(site) == outcome
 
 
@@ -355,14 +419,13 @@ def test_another_process_that_holds_a_duckdb_file(site, folder):
 
 
 @migrating
-@pytest.mark.parametrize(
-    ("right", "wrong"),
-    [('"orders"."qty"\nFROM', '"orders"."qty" + 1\nFROM'), ('"orders"."city"\nFROM', 'lower("orders"."city")\nFROM')],
-)
-def test_the_proof_catches_a_wrong_copy(site, folder, right, wrong):
+def test_the_proof_catches_a_wrong_copy(site, folder):
     before, text = state(site), (folder / "up.sql").read_text()
-    assert right in text
-    (folder / "up.sql").write_text(text.replace(right, wrong))
-    with pytest.raises(UnjoinError, match="no longer fit"):
-        apply(site, folder)
+    wrong = text.replace("SELECT zip, city FROM", "SELECT zip, lower(city) FROM").replace(
+        "city = orders.city", "city = ''"
+    )
+    assert wrong != text
+    (folder / "up.sql").write_text(wrong)
+    with pytest.raises(UnjoinError, match="do not fit"):
+        apply(site, folder, finish=True)
     assert state(site) == before

@@ -93,7 +93,7 @@ def test_the_report_fits_and_holds_no_values(site, cli, tmp_path):
     assert all(words in out for words in ("zip -> city", "rows become", "will refuse", "orders_by_date", "Wrote"))
     written = [path.read_text() for path in (tmp_path / "migrations").glob("0001_*/*")]
     values = {value for row in site.query("SELECT customer_name, city FROM orders") for value in row}
-    assert len(written) == 3 and not any(value in text for value in values for text in (out, *written))
+    assert len(written) == 5 and not any(value in text for value in values for text in (out, *written))
 
 
 @one_engine
@@ -102,8 +102,8 @@ def test_reject_together_skip_and_form(site):
     assert layout(site, "orders")["customers"] == CUSTOMER
     assert layout(site, "orders", reject="zip -> city")["customers"] == CUSTOMER | {"city"}
     assert layout(site, together=["orders: email, city"])["customers"] == CUSTOMER | {"city"}
-    assert [str(design.source.name) for design in designs(site, skip="orders")] == ["variants"]
-    assert [str(design.source.name) for design in designs(site, form="bcnf")] == ["orders"]
+    assert [str(design.source.name) for design in designs(site, skip="orders", only="split")] == ["variants"]
+    assert [str(design.source.name) for design in designs(site, form="bcnf", only="split")] == ["orders"]
 
 
 @files
@@ -251,9 +251,9 @@ def test_an_existing_entity_is_reused_if_every_value_matches(site, third, is_reu
     sales(site)
     site.run("CREATE TABLE customers (id INTEGER PRIMARY KEY, phone TEXT, full_name TEXT)")
     site.insert("customers", [(i, f"0{i}", third if i == 3 else f"name {i}") for i in range(10)])
-    existing = [part.existing.columns for part in parts(site).values() if part.existing]
+    existing = [part.existing.columns for part in parts(site, reuse="customers").values() if part.existing]
     assert existing == ([("id", "full_name")] if is_reused else [])
-    assert sorted(normalized(site).rows("sales")) == sorted(site.rows("sales"))
+    assert sorted(normalized(site, reuse="customers").rows("sales")) == sorted(site.rows("sales"))
 
 
 @files
@@ -274,11 +274,11 @@ def test_an_interview_is_saved_and_steers_the_next_plan(site, cli, monkeypatch, 
     monkeypatch.setattr("sys.stdin", io.StringIO("what\ny\nn\nvariants\npurchases\nclients\ns\n"))
     first = cli("plan", site.target, "--interactive", "--format", "json")
     assert "is taken" in first.err
-    assert [table["name"] for plan in first.json["plans"] for table in plan["tables"]] == ["purchases", "clients"]
+    assert [table["name"] for table in first.json["plans"][0]["tables"]] == ["purchases", "clients"]
     assert load_steering(tmp_path / "unjoin.toml").skip == ("variants",)
     assert "# Ours." in (tmp_path / "unjoin.toml").read_text()
     assert cli("plan", site.target, "--format", "json").out == first.out
-    assert len(cli("plan", site.target, "--no-config", "--format", "json").json["plans"]) == 2
+    assert len(cli("plan", site.target, "--no-config", "--format", "json").json["plans"]) == 3
 
 
 @one_engine
@@ -332,9 +332,10 @@ def test_a_chain_of_existing_tables_is_reused_unless_an_index_needs_a_home(site,
     """)
     if is_indexed:
         site.run("CREATE INDEX by_name ON orders (customer_name)")
-    reused = {name for name, part in parts(site, "orders").items() if part.existing}
+    asked = {"reuse": ["towns", "customers"]}
+    reused = {name for name, part in parts(site, "orders", **asked).items() if part.existing}
     assert reused == ({"towns"} if is_indexed else {"towns", "customers"})
-    assert sorted(normalized(site, "orders").rows("orders")) == sorted(site.rows("orders"))
+    assert sorted(normalized(site, "orders", **asked).rows("orders")) == sorted(site.rows("orders"))
 
 
 @one_engine
@@ -353,7 +354,7 @@ def test_what_all_tables_share_is_said_once(site, cli):
     site.load("garden")
     for command in (["plan"], ["normalize", "-o", "new.db"]):
         out = " ".join(cli(*command, site.target).out.split())
-        assert out.count("takes INSERT") == 1 and "garden, garden_10 and garden_8 takes" in out
+        assert out.count("read-only view") == 1 and "garden, garden_10 and garden_8" in out
 
 
 @one_engine

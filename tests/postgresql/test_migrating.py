@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.migration.support import refused
 from unjoin.errors import UnjoinError
 
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's own objects and locks")
@@ -31,8 +32,8 @@ def test_every_object_is_carried_and_restored(orders, planned, dump):
     for _ in range(2):
         with orders.connect() as db:
             db.apply(folder)
-            assert db.engine.catalog.table("orders").type == "view"
-            assert (texts(orders), texts(orders, "rushed")) == (rows, rushed)
+            db.finish(folder)
+            assert (texts(orders, "orders_flat"), texts(orders, "rushed")) == (rows, rushed)
             assert named <= set(orders.query(objects))
             db.revert(folder)
         assert dump() == before
@@ -57,6 +58,8 @@ def test_no_file_or_output_has_the_password(orders, cli, tmp_path):
         cli("discover", owner.url, "orders"),
         cli("inspect", owner.url, "--format", "json"),
         cli("apply", owner.url, folder),
+        cli("status", owner.url, folder),
+        cli("finish", owner.url, folder),
         cli("verify", owner.url, owner.url),
         cli("revert", owner.url, folder),
     ]
@@ -67,23 +70,69 @@ def test_no_file_or_output_has_the_password(orders, cli, tmp_path):
     assert [text for text in (*written, *(each.out + each.err for each in outcomes)) if password in text] == []
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        "UPDATE orders SET name = 'other' WHERE id = 100",
-        "GRANT SELECT (name) ON orders TO PUBLIC",
-        "ALTER TABLE orders ALTER price SET DEFAULT 1",
-        "ALTER TABLE orders ENABLE ROW LEVEL SECURITY",
-        "CREATE OR REPLACE VIEW rushed AS SELECT id, name FROM orders",
-    ],
-)
-def test_psql_changes_nothing_once_the_plan_is_stale(orders, planned, dump, change):
-    script = (planned() / "up.sql").read_text()
-    orders.run(change)
-    before = dump()
-    for options in ((), ("-v", "ON_ERROR_ROLLBACK=on")):
-        assert "plan again" in orders.shell(script, *options).stderr
-    assert dump() == before
+@pytest.mark.parametrize("options", [(), ("-v", "ON_ERROR_ROLLBACK=on")])
+def test_psql_drops_no_column_after_a_failed_proof_even_if_it_carries_on(orders, planned, options):
+    folder = planned()
+    assert orders.shell((folder / "up.sql").read_text()).stderr == ""
+    orders.run("UPDATE orders SET name = 'other' WHERE id = 100")
+    rows, script = texts(orders), (folder / "finish.sql").read_text().replace("ON_ERROR_STOP on", "ON_ERROR_STOP off")
+    assert "do not fit" in orders.shell(script, *options).stderr
+    assert texts(orders) == rows
+    with orders.connect() as db:
+        assert [(each.state, each.contradictions) for each in db.status(folder).migrations] == [("applied", 1)]
+
+
+def test_the_old_table_is_never_rewritten(orders, planned):
+    file, folder = orders.query("SELECT 'orders'::regclass::oid, pg_relation_filenode('orders')"), planned()
+    places = orders.query("SELECT ctid::text, xmin::text FROM orders")
+    with orders.connect() as db:
+        db.apply(folder, finish=True)
+    assert orders.query("SELECT 'orders'::regclass::oid, pg_relation_filenode('orders')") == file
+    assert orders.query("SELECT ctid::text, xmin::text FROM orders") == places
+
+
+def test_a_table_may_have_the_name_of_a_built_in_type(site, tmp_path):
+    site.run("CREATE TABLE line (id int PRIMARY KEY, box_id int NOT NULL, size text)")
+    site.run("INSERT INTO line VALUES (1, 1, 'S')")
+    with site.connect() as db:
+        folder = db.plan("line", assume=["box_id -> size"], names={"box": "box_id"}).write(tmp_path / "out")
+        db.apply(folder)
+        site.run("INSERT INTO line VALUES (2, 1, 'S'), (3, 2, 'L'), (4, 2, 'L')")
+        assert sorted(site.query("SELECT * FROM box")) == [(1, "S"), (2, "L")]
+        db.finish(folder)
+    assert len(site.query("SELECT * FROM line_flat")) == 4
+
+
+def test_new_code_can_run_beside_old_code(orders, planned):
+    folder = planned()
+    with orders.connect() as db, orders.driver() as new:
+        db.apply(folder)
+        new.execute("SET unjoin.shape = 'new'")
+        new.execute("INSERT INTO customers (customer, name) VALUES (9, 'late'), (8, 'idle')")
+        new.execute("INSERT INTO orders (customer) VALUES (9); UPDATE orders SET customer = 9 WHERE id = 100")
+        new.execute("UPDATE customers SET zip = '77777' WHERE customer = 9")
+        assert orders.query("SELECT name, zip FROM orders WHERE customer = 9") == [("late", "77777")] * 2
+        for write in ("INSERT INTO orders (customer) VALUES (7)", "DELETE FROM customers", "TRUNCATE customers"):
+            refused(orders, f"SET unjoin.shape = 'new'; {write}")
+        with pytest.raises(UnjoinError, match="customers has rows that are in no row of orders"):
+            db.revert(folder)
+        db.finish(folder)
+        new.execute("INSERT INTO orders (customer) VALUES (8)")
+    assert orders.query("SELECT name FROM orders_flat WHERE customer = 8") == [("idle",)]
+
+
+def test_under_row_security_a_role_sees_no_more_than_it_did(orders, planned):
+    clerk = orders.role()
+    orders.run(f"""ALTER TABLE orders ENABLE ROW LEVEL SECURITY; GRANT SELECT ON orders TO {clerk.name};
+        CREATE POLICY own ON orders USING (customer = 1 AND price > 0)""")
+    folder = planned()
+    with orders.connect() as db:
+        db.apply(folder, finish=True)
+        assert orders.shell("SELECT name FROM customers", url=clerk.url).stdout == "name 1\n"
+        flat = orders.shell("SELECT DISTINCT name FROM orders_flat", url=clerk.url)
+        assert flat.stdout == "name 1\n" or "permission denied" in flat.stderr  # before version 15
+        db.revert(folder)
+    assert orders.shell("SELECT DISTINCT name FROM orders", url=clerk.url).stdout == "name 1\n"
 
 
 def test_a_row_committed_during_the_wait_is_kept(orders, planned):
@@ -95,26 +144,14 @@ def test_a_row_committed_during_the_wait_is_kept(orders, planned):
             applying = pool.submit(orders.shell, (folder / "up.sql").read_text(), url=owner.url)
             wait_until_blocked(orders)
         assert applying.result().stderr == ""
-    assert orders.query("SELECT name, pg_typeof(o)::text FROM orders o WHERE customer = 9") == [("late", "orders")]
-    assert orders.query("SELECT relkind FROM pg_class WHERE relname = 'orders'") == [("v",)]
-
-
-def test_a_writer_that_waits_for_the_migration_goes_through_the_view(orders, planned):
-    script = (planned() / "up.sql").read_text().removesuffix("COMMIT;\n")
-    with orders.driver() as migrating, ThreadPoolExecutor() as pool:
-        migrating.execute(script)
-        writing = pool.submit(orders.run, "INSERT INTO orders (customer, name) VALUES (9, 'late')")
-        wait_until_blocked(orders)
-        migrating.execute("COMMIT")
-        writing.result()
-    assert orders.query("SELECT name FROM orders WHERE customer = 9") == [("late",)]
+    assert orders.query("SELECT name, customer FROM customers WHERE customer = 9") == [("late", 9)]
 
 
 def test_the_lock_is_given_up_in_time(orders, planned, dump, cli):
     before, folder = dump(), planned()
     impatient = orders.role("SUPERUSER", "SET lock_timeout = 50")
     with orders.driver() as reader, reader.transaction():
-        reader.execute("SELECT FROM orders")
+        reader.execute("DELETE FROM orders WHERE false")
         assert cli("apply", impatient.url, folder).refused("nothing was changed", "holds a lock")
     assert dump() == before
 
@@ -132,23 +169,28 @@ def test_a_migration_whose_connection_drops_changes_nothing(orders, planned, dum
 
 def test_owners_and_grants_are_kept_and_none_is_added(orders, planned, dump, cli):
     owner, clerk, stranger = orders.role(), orders.role(), orders.role()
+    folder = planned()  # owners and grants are read when it runs
     orders.run(f"""GRANT CREATE ON SCHEMA public TO {owner.name}; ALTER TABLE orders OWNER TO {owner.name};
         GRANT INSERT, SELECT (id, name) ON orders TO {clerk.name}; GRANT USAGE ON orders_ticket_seq TO {clerk.name};
         GRANT SELECT ON orders_id_seq TO {clerk.name} WITH GRANT OPTION; REVOKE TRUNCATE ON orders FROM {owner.name};
         ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO {stranger.name};
         ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO {stranger.name}""")
-    before, folder = dump(), planned()
+    before = dump()
     assert cli("apply", clerk.url, folder).refused("nothing was changed", "ask the owner")
     assert cli("apply", orders.target, folder).status == 0
+    executable = f"prorettype = 'trigger'::regtype AND has_function_privilege('{stranger.name}', oid, 'EXECUTE')"
+    assert orders.query(f"SELECT proname FROM pg_proc WHERE proname ~ '^unjoin' AND {executable}") == []
     mine = "relnamespace = 'public'::regnamespace AND relname !~ '^(products|parcels|log|rushed)'"
     assert orders.query(f"SELECT DISTINCT relowner::regrole::text FROM pg_class WHERE {mine}") == [(owner.name,)]
     assert orders.query(f"SELECT relname FROM pg_class WHERE relacl::text ~ '{stranger.name}'") == []
-    assert orders.query(f"SELECT has_function_privilege('{stranger.name}', 'orders_write()', 'EXECUTE')") == [(False,)]
     with orders.driver(clerk.url) as connection:
         added = connection.execute("INSERT INTO orders (customer, name) VALUES (9, 'new') RETURNING id").fetchall()
     assert added == [(220,)]
-    assert "permission denied" in orders.shell("SELECT zip FROM orders", url=clerk.url).stderr
-    orders.run("DELETE FROM orders WHERE id = 220; DELETE FROM log")
+    assert cli("finish", orders.target, folder).status == 0
+    for table in ("customers", "orders_flat"):
+        assert "new" in orders.shell(f"SELECT name FROM {table}", url=clerk.url).stdout
+        assert "permission denied" in orders.shell(f"SELECT zip FROM {table}", url=clerk.url).stderr
+    orders.run("DELETE FROM orders WHERE id = 220; DELETE FROM log; DELETE FROM customers WHERE customer = 9")
     orders.run("SELECT setval('orders_id_seq', 210), setval('orders_ticket_seq', 12)")
     assert cli("revert", orders.target, folder).status == 0
     assert dump() == before
@@ -165,7 +207,8 @@ def test_an_owner_who_is_no_superuser_can_migrate_in_another_schema(site, cli, t
     assert cli("plan", owner.url, f"My shop.{long}", *assume, "-o", tmp_path).status == 0
     assert (cli("apply", owner.url, tmp_path).err, texts(site, table)) == ("", rows)
     site.run(f"INSERT INTO {table} VALUES (7, 'new'); DELETE FROM {table} WHERE \"a%s :b\" = 7")
-    assert (cli("revert", owner.url, tmp_path).err, texts(site, table)) == ("", rows)
+    assert cli("finish", owner.url, tmp_path).err == ""
+    assert (cli("revert", owner.url, tmp_path, "--drop-unused").err, texts(site, table)) == ("", rows)
 
 
 @pytest.mark.parametrize("declared", ["serial", "integer GENERATED ALWAYS AS IDENTITY"])
@@ -175,7 +218,7 @@ def test_a_dropped_surrogate_is_numbered_afresh(site, planned, declared):
     site.run(f"ALTER TABLE garden ADD id {declared} PRIMARY KEY")
     folder = planned("garden", assume=(), drop_surrogate=True)
     with site.connect() as db:
-        db.apply(folder)
+        db.apply(folder, finish=True)
         assert texts(site, "garden") == rows
         db.revert(folder)
     assert site.query("INSERT INTO garden VALUES ('a', 'b', 'c', 'd') RETURNING id")[0][0] > len(rows)
@@ -190,31 +233,21 @@ EACH_ROW = "ON orders FOR EACH ROW EXECUTE FUNCTION f()"
 @pytest.mark.parametrize(
     ("statement", "words"),
     [
-        ("ALTER TABLE orders ENABLE ROW LEVEL SECURITY", "row-level security"),
-        ("CREATE POLICY odd ON orders USING (true)", "policy odd"),
+        ("ALTER TABLE orders FORCE ROW LEVEL SECURITY", "forced row-level security"),
+        ("CREATE POLICY odd ON orders USING (name > 'a')", "policy odd"),
         ("CREATE TABLE odd () INHERITS (orders)", "inheritance by odd"),
         ('CREATE TABLE odd (name varchar(20) COLLATE "C"); ALTER TABLE orders INHERIT odd', "inheritance from odd"),
-        ("CREATE MATERIALIZED VIEW odd AS SELECT id FROM orders", "materialized view odd"),
-        ("CREATE RULE odd AS ON DELETE TO orders DO INSTEAD NOTHING", "rule odd"),
-        ("CREATE STATISTICS odd ON customer, price FROM orders", "statistics object odd"),
-        ("CREATE PUBLICATION odd FOR TABLES IN SCHEMA public", "publication odd"),
-        ("CREATE VIEW odd AS SELECT id, name FROM orders GROUP BY id", "view odd relies on the primary key"),
-        ("CREATE VIEW odd AS SELECT ctid AS place FROM orders", "view odd needs a real table"),
-        (
-            "CREATE VIEW odd WITH (security_barrier) AS SELECT * FROM rushed WHERE id = 1",
-            "odd is an updatable security",
-        ),
-        ("CREATE FUNCTION odd() RETURNS void LANGUAGE sql AS 'TRUNCATE log, orders CASCADE'", "odd() uses TRUNCATE"),
-        ("CREATE TABLE odd (whole orders)", "odd.whole"),
-        ("CREATE FUNCTION odd() RETURNS SETOF orders LANGUAGE sql AS 'TABLE orders'", "odd()"),
-        ("CREATE TABLE odd (n int DEFAULT nextval('orders_id_seq'))", "odd.n"),
+        ("CREATE MATERIALIZED VIEW odd AS SELECT name FROM orders", "materialized view odd"),
+        ("CREATE RULE odd AS ON DELETE TO orders DO ALSO INSERT INTO log VALUES (OLD.name)", "rule odd"),
+        ("CREATE STATISTICS odd ON customer, name FROM orders", "statistics object odd"),
+        ("CREATE PUBLICATION odd FOR TABLE orders", "publication odd"),
+        ("CREATE VIEW odd AS SELECT id, name FROM orders GROUP BY id", "view odd needs a real table"),
+        ("CREATE VIEW odd AS SELECT ctid AS place, name FROM orders", "view odd needs a real table"),
+        ("CREATE VIEW odd AS SELECT name FROM orders FOR UPDATE", "view odd samples or locks rows"),
+        ("CREATE FUNCTION odd() RETURNS text LANGUAGE sql AS 'SELECT name FROM orders'", "function odd()"),
         ("ALTER TABLE orders ADD CONSTRAINT odd UNIQUE (id) INCLUDE (name)", "constraint odd"),
-        (TRIGGER.format("NULL", "AFTER TRUNCATE ON orders EXECUTE FUNCTION f()"), "trigger odd needs a real table"),
-        (TRIGGER.format("NULL", "AFTER DELETE ON orders EXECUTE FUNCTION f()"), "trigger odd would no longer fire"),
         (TRIGGER.format("PERFORM to_json(NEW)", f"AFTER INSERT {EACH_ROW}"), "trigger odd needs name"),
-        (TRIGGER.format("PERFORM TG_TABLE_NAME", f"AFTER INSERT {EACH_ROW}"), "trigger odd uses TG_TABLE_NAME"),
-        (TRIGGER.format("NEW.customer := 1", f"BEFORE INSERT {EACH_ROW}"), "trigger odd may set customer"),
-        (TRIGGER.format("NULL", f"AFTER UPDATE OF price {EACH_ROW}"), "trigger odd fires on UPDATE OF"),
+        (TRIGGER.format("NULL", f"AFTER UPDATE OF name {EACH_ROW}"), "trigger odd needs name"),
     ],
 )
 def test_what_cannot_be_carried_blocks_its_table_by_name(orders, cli, statement, words):
@@ -222,6 +255,29 @@ def test_what_cannot_be_carried_blocks_its_table_by_name(orders, cli, statement,
     outcome = cli("plan", orders.target, "--assume", "orders: customer -> name", "--format", "json")
     orders.run("DROP PUBLICATION IF EXISTS odd")
     assert words in {each["table"]: each["reason"] for each in outcome.json["skipped"]}["orders"]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE POLICY odd ON orders USING (price > 0)",
+        "CREATE RULE odd AS ON UPDATE TO orders DO ALSO INSERT INTO log VALUES (OLD.product)",
+        "CREATE STATISTICS odd ON customer, price FROM orders",
+        "CREATE VIEW odd AS SELECT id, mood, ctid AS place FROM orders FOR UPDATE",
+        "CREATE VIEW odd WITH (security_barrier) AS SELECT * FROM rushed WHERE id = 1",
+        "CREATE FUNCTION odd() RETURNS void LANGUAGE sql AS 'TRUNCATE log, orders CASCADE'",
+        "CREATE TABLE odd (n int DEFAULT nextval('orders_id_seq'))",
+        TRIGGER.format("PERFORM TG_TABLE_NAME", "AFTER TRUNCATE ON orders EXECUTE FUNCTION f()"),
+        TRIGGER.format("NEW.customer := 1", f"BEFORE UPDATE OF price {EACH_ROW}"),
+    ],
+)
+def test_what_uses_no_moved_column_is_left_as_it_is(orders, planned, dump, statement):
+    orders.run(statement)
+    before, folder = dump(), planned()
+    with orders.connect() as db:
+        db.apply(folder, finish=True)
+        db.revert(folder)
+    assert dump() == before
 
 
 def test_partitions_block(site):

@@ -28,8 +28,9 @@ class UnjoinError(Exception):
 class QueryError(UnjoinError):
     """The engine refused one statement, and the connection is still good."""
 
-    def __init__(self, message: str, reason: str) -> None:
+    def __init__(self, message: str, reason: str, remedy: str = "") -> None:
         super().__init__(message)
+        self.remedy = remedy
         self.reason = reason
         """The engine's own words."""
 

@@ -1,345 +1,317 @@
--- Restores garden, garden_10 and garden_8 on DuckDB. It is one transaction, which changes nothing
--- unless every check passes, even in a shell that carries on after errors. Not every error need abort
--- a transaction, so each check that passes leaves a row, and the last one counts them. COMMIT reports
--- success either way.
+-- Restores garden, garden_10, garden_8 and garden_as_printed on DuckDB. Part 1 of 2 undoes finish.sql. If the migration
+-- is only applied, a shell reports errors in this part, which then changes nothing. It is one transaction, even in a
+-- shell that carries on after an error: each check that passes leaves a row, and the last one counts them. COMMIT
+-- reports success either way.
 BEGIN;
-CREATE OR REPLACE TEMP TABLE temp."unjoin passed" (passed BOOLEAN);
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
--- The schema must be the one that up.sql left: anything added to it would be lost or broken.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 22 AND count(CASE WHEN item IN (
-  'garden_10_plant_location location VARCHAR false false',
-  'garden_10_plant_location plant VARCHAR false false',
-  'garden_8_plant_colour colour VARCHAR false false',
-  'garden_8_plant_colour plant VARCHAR false false',
-  'garden_8_plant_location location VARCHAR false false',
-  'garden_8_plant_location plant VARCHAR false false',
-  'plant_colour colour VARCHAR false false',
-  'plant_colour plant VARCHAR false false',
-  'plant_colour_scent colour VARCHAR false false',
-  'plant_colour_scent plant VARCHAR false false',
-  'plant_colour_scent scent VARCHAR false false',
-  'plant_location location VARCHAR false false',
-  'plant_location plant VARCHAR false false',
-  'table garden_10_plant_location',
-  'table garden_8_plant_colour',
-  'table garden_8_plant_location',
-  'table plant_colour',
-  'table plant_colour_scent',
-  'table plant_location',
-  'view garden',
-  'view garden_10',
-  'view garden_8'
-) THEN 1 END) = 22 FROM (
-SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden_10_plant_location'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (false)
-UNION
-SELECT translate('index ' || index_name, chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate('trigger ' || trigger_name, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-) AS found) AND NOT EXISTS (
-SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\b(FROM|JOIN|INTO|UPDATE) (\S+\.)?"?(garden_10_plant_location|garden_8_plant_colour|garden_8_plant_location|plant_colour|plant_colour_scent|plant_location)\W') AND NOT lower(schema_name || '.' || view_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate('key from ' || table_name, chr(10) || chr(13), ' ') AS item FROM duckdb_constraints()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-)
-THEN true ELSE error('unjoin: the tables behind garden, garden_10 and garden_8 are not as the migration left them, or something new uses them; undo those changes first') END;
+-- This table shows that the migration is applied.
+CREATE TABLE unjoin_applied_fdc02f (what TEXT);
 
--- The view garden makes way for the table.
-DROP VIEW "garden";
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('view garden', 4), ('view garden_10', 4), ('view garden_8', 4),
+    ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL', 1),
+    ('column garden_as_printed.colour VARCHAR NOT NULL', 1), ('column garden_as_printed.scent VARCHAR NOT NULL', 1),
+    ('column plant_colour_scent.plant VARCHAR NOT NULL', 1), ('column plant_colour_scent.colour VARCHAR NOT NULL', 1),
+    ('column plant_colour_scent.scent VARCHAR NOT NULL', 1), ('column plant_location.plant VARCHAR NOT NULL', 1),
+    ('column plant_location.location VARCHAR NOT NULL', 1), ('column plant_colour.plant VARCHAR NOT NULL', 1),
+    ('column plant_colour.colour VARCHAR NOT NULL', 1), ('column garden_10_plant_location.plant VARCHAR NOT NULL', 1),
+    ('column garden_10_plant_location.location VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_colour.plant VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_colour.colour VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_location.plant VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_location.location VARCHAR NOT NULL', 1)
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 4 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.garden_as_printed'))
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
+        'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.plant_colour_scent', 'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location',
+        'main.garden_8_plant_colour', 'main.garden_8_plant_location') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour_scent)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_10_plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_location)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour_scent)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_10_plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_location)\W'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.plant_colour_scent', 'main.plant_location',
+        'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
+        'main.garden_8_plant_location'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.plant_colour_scent',
+        'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
+        'main.garden_8_plant_location'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.plant_colour_scent',
+        'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
+        'main.garden_8_plant_location')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
 
--- The view garden_10 makes way for the table.
-DROP VIEW "garden_10";
+-- garden has no place for an unused row of plant_colour_scent. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('plant_colour_scent has rows that are in no row of garden, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM plant_colour_scent WHERE NOT EXISTS(SELECT 1 FROM plant_location WHERE plant =
+        plant_colour_scent.plant))) AS found (problem);
 
--- The view garden_8 makes way for the table.
-DROP VIEW "garden_8";
+-- garden has no place for an unused row of plant_location. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('plant_location has rows that are in no row of garden, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM plant_location WHERE NOT EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant =
+        plant_location.plant))) AS found (problem);
 
--- garden as it was defined, with the rows that the view has now.
+-- garden_10 has no place for an unused row of plant_colour. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('plant_colour has rows that are in no row of garden_10, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM plant_colour WHERE NOT EXISTS(SELECT 1 FROM garden_10_plant_location WHERE plant =
+        plant_colour.plant))) AS found (problem);
+
+-- garden_10 has no place for an unused row of garden_10_plant_location. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('garden_10_plant_location has rows that are in no row of garden_10, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM garden_10_plant_location WHERE NOT EXISTS(SELECT 1 FROM plant_colour WHERE plant =
+        garden_10_plant_location.plant))) AS found (problem);
+
+-- garden_8 has no place for an unused row of garden_8_plant_colour. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('garden_8_plant_colour has rows that are in no row of garden_8, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM garden_8_plant_colour WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_location
+        WHERE plant = garden_8_plant_colour.plant))) AS found (problem);
+
+-- garden_8 has no place for an unused row of garden_8_plant_location. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('garden_8_plant_location has rows that are in no row of garden_8, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM garden_8_plant_location WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_colour
+        WHERE plant = garden_8_plant_location.plant))) AS found (problem);
+
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('table unjoin_applied_fdc02f', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN (''))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      (''))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.unjoin_applied_fdc02f'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.unjoin_applied_fdc02f')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 8 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
+COMMIT;
+
+-- Part 2 of 2 undoes up.sql. It is one transaction, even in a shell that carries on after an error: each check that
+-- passes leaves a row, and the last one counts them. COMMIT reports success either way.
+BEGIN;
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
+
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('view garden', 4), ('view garden_10', 4), ('view garden_8', 4),
+    ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL', 1),
+    ('column garden_as_printed.colour VARCHAR NOT NULL', 1), ('column garden_as_printed.scent VARCHAR NOT NULL', 1),
+    ('column plant_colour_scent.plant VARCHAR NOT NULL', 1), ('column plant_colour_scent.colour VARCHAR NOT NULL', 1),
+    ('column plant_colour_scent.scent VARCHAR NOT NULL', 1), ('column plant_location.plant VARCHAR NOT NULL', 1),
+    ('column plant_location.location VARCHAR NOT NULL', 1), ('column plant_colour.plant VARCHAR NOT NULL', 1),
+    ('column plant_colour.colour VARCHAR NOT NULL', 1), ('column garden_10_plant_location.plant VARCHAR NOT NULL', 1),
+    ('column garden_10_plant_location.location VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_colour.plant VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_colour.colour VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_location.plant VARCHAR NOT NULL', 1),
+    ('column garden_8_plant_location.location VARCHAR NOT NULL', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.plant_colour_scent',
+        'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
+        'main.garden_8_plant_location'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.garden_as_printed', 'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
+        'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location')
+      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour_scent)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_10_plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_location)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour_scent)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_10_plant_location)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_colour)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8_plant_location)\W'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.plant_colour_scent',
+        'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
+        'main.garden_8_plant_location'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.garden_as_printed',
+        'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location',
+        'main.garden_8_plant_colour', 'main.garden_8_plant_location'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.garden_as_printed',
+        'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location',
+        'main.garden_8_plant_colour', 'main.garden_8_plant_location')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- garden has no place for an unused row of plant_colour_scent. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('plant_colour_scent has rows that are in no row of garden, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM plant_colour_scent WHERE NOT EXISTS(SELECT 1 FROM plant_location WHERE plant =
+        plant_colour_scent.plant))) AS found (problem);
+
+-- garden has no place for an unused row of plant_location. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('plant_location has rows that are in no row of garden, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM plant_location WHERE NOT EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant =
+        plant_location.plant))) AS found (problem);
+
+-- garden_10 has no place for an unused row of plant_colour. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('plant_colour has rows that are in no row of garden_10, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM plant_colour WHERE NOT EXISTS(SELECT 1 FROM garden_10_plant_location WHERE plant =
+        plant_colour.plant))) AS found (problem);
+
+-- garden_10 has no place for an unused row of garden_10_plant_location. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('garden_10_plant_location has rows that are in no row of garden_10, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM garden_10_plant_location WHERE NOT EXISTS(SELECT 1 FROM plant_colour WHERE plant =
+        garden_10_plant_location.plant))) AS found (problem);
+
+-- garden_8 has no place for an unused row of garden_8_plant_colour. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('garden_8_plant_colour has rows that are in no row of garden_8, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM garden_8_plant_colour WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_location
+        WHERE plant = garden_8_plant_colour.plant))) AS found (problem);
+
+-- garden_8 has no place for an unused row of garden_8_plant_location. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('garden_8_plant_location has rows that are in no row of garden_8, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM garden_8_plant_location WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_colour
+        WHERE plant = garden_8_plant_location.plant))) AS found (problem);
+DROP TABLE unjoin_applied_fdc02f; DROP VIEW garden; DROP VIEW garden_10; DROP VIEW garden_8;
+
+-- garden, as it is from now on.
 CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);
-INSERT INTO "garden" (
-  "location",
-  "plant",
-  "colour",
-  "scent"
-)
-SELECT
-  "plant_location"."location",
-  "plant_location"."plant",
-  "plant_colour_scent"."colour",
-  "plant_colour_scent"."scent"
-FROM "plant_location"
-JOIN "plant_colour_scent"
-  ON "plant_colour_scent"."plant" = "plant_location"."plant";
+INSERT INTO garden (location, plant, colour, scent) SELECT plant_location.location, plant_location.plant,
+  plant_colour_scent.colour, plant_colour_scent.scent FROM plant_location JOIN plant_colour_scent
+  ON plant_colour_scent.plant = plant_location.plant;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('garden was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT location, plant,
+        colour, scent, 1 AS surplus FROM garden AS t UNION ALL SELECT location, plant, colour, scent, -1
+        FROM (SELECT plant_location.location, plant_location.plant, plant_colour_scent.colour, plant_colour_scent.scent
+          FROM plant_location JOIN plant_colour_scent ON plant_colour_scent.plant = plant_location.plant) AS t) AS
+      sides GROUP BY location, plant, colour, scent HAVING SUM(sides.surplus) <> 0)) AS found (problem);
 
--- Prove that garden is the join of the new tables, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "garden"."location",
-      "garden"."plant",
-      "garden"."colour",
-      "garden"."scent",
-      0 AS "side"
-    FROM "garden"
-    UNION ALL
-    SELECT
-      "plant_location"."location",
-      "plant_location"."plant",
-      "plant_colour_scent"."colour",
-      "plant_colour_scent"."scent",
-      1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
-  ) AS "both"
-  GROUP BY
-    "both"."location",
-    "both"."plant",
-    "both"."colour",
-    "both"."scent"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: garden cannot hold the rows that the view has now; correct them and revert again') END;
-
--- garden_10 as it was defined, with the rows that the view has now.
+-- garden_10, as it is from now on.
 CREATE TABLE garden_10("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL);
-INSERT INTO "garden_10" (
-  "location",
-  "plant",
-  "colour"
-)
-SELECT
-  "garden_10_plant_location"."location",
-  "garden_10_plant_location"."plant",
-  "plant_colour"."colour"
-FROM "garden_10_plant_location"
-JOIN "plant_colour"
-  ON "plant_colour"."plant" = "garden_10_plant_location"."plant";
+INSERT INTO garden_10 (location, plant, colour) SELECT garden_10_plant_location.location,
+  garden_10_plant_location.plant, plant_colour.colour FROM garden_10_plant_location JOIN plant_colour
+  ON plant_colour.plant = garden_10_plant_location.plant;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('garden_10 was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT location,
+        plant, colour, 1 AS surplus FROM garden_10 AS t UNION ALL SELECT location, plant, colour, -1
+        FROM (SELECT garden_10_plant_location.location, garden_10_plant_location.plant, plant_colour.colour
+          FROM garden_10_plant_location JOIN plant_colour ON plant_colour.plant = garden_10_plant_location.plant) AS t)
+      AS sides GROUP BY location, plant, colour HAVING SUM(sides.surplus) <> 0)) AS found (problem);
 
--- Prove that garden_10 is the join of the new tables, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "garden_10"."location",
-      "garden_10"."plant",
-      "garden_10"."colour",
-      0 AS "side"
-    FROM "garden_10"
-    UNION ALL
-    SELECT
-      "garden_10_plant_location"."location",
-      "garden_10_plant_location"."plant",
-      "plant_colour"."colour",
-      1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
-  ) AS "both"
-  GROUP BY
-    "both"."location",
-    "both"."plant",
-    "both"."colour"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: garden_10 cannot hold the rows that the view has now; correct them and revert again') END;
-
--- garden_8 as it was defined, with the rows that the view has now.
+-- garden_8, as it is from now on.
 CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL);
-INSERT INTO "garden_8" (
-  "location",
-  "plant",
-  "colour"
-)
-SELECT
-  "garden_8_plant_location"."location",
-  "garden_8_plant_location"."plant",
-  "garden_8_plant_colour"."colour"
-FROM "garden_8_plant_location"
-JOIN "garden_8_plant_colour"
-  ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant";
+INSERT INTO garden_8 (location, plant, colour) SELECT garden_8_plant_location.location, garden_8_plant_location.plant,
+  garden_8_plant_colour.colour FROM garden_8_plant_location JOIN garden_8_plant_colour ON garden_8_plant_colour.plant =
+  garden_8_plant_location.plant;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('garden_8 was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT location,
+        plant, colour, 1 AS surplus FROM garden_8 AS t UNION ALL SELECT location, plant, colour, -1
+        FROM (SELECT garden_8_plant_location.location, garden_8_plant_location.plant, garden_8_plant_colour.colour
+          FROM garden_8_plant_location JOIN garden_8_plant_colour ON garden_8_plant_colour.plant =
+          garden_8_plant_location.plant) AS t) AS sides GROUP BY location, plant, colour HAVING SUM(sides.surplus) <>
+      0)) AS found (problem);
+CREATE TEMPORARY TABLE temp.main."unjoin garden_as_printed" AS SELECT location, plant, colour, scent
+FROM garden_as_printed;
 
--- Prove that garden_8 is the join of the new tables, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "garden_8"."location",
-      "garden_8"."plant",
-      "garden_8"."colour",
-      0 AS "side"
-    FROM "garden_8"
-    UNION ALL
-    SELECT
-      "garden_8_plant_location"."location",
-      "garden_8_plant_location"."plant",
-      "garden_8_plant_colour"."colour",
-      1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
-  ) AS "both"
-  GROUP BY
-    "both"."location",
-    "both"."plant",
-    "both"."colour"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: garden_8 cannot hold the rows that the view has now; correct them and revert again') END;
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE garden_8_plant_location; DROP TABLE garden_8_plant_colour; DROP TABLE garden_10_plant_location;
+DROP TABLE plant_colour; DROP TABLE plant_location; DROP TABLE plant_colour_scent; DROP TABLE garden_as_printed;
 
--- garden has no place for a row of plant_colour_scent that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "plant_colour_scent"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "plant_location"
-      WHERE
-        "plant_location"."plant" = "plant_colour_scent"."plant"
-    )
-)
-THEN true ELSE error('unjoin: plant_colour_scent has rows that are in no row of garden, and reverting would lose them; delete them, or add rows to garden that use them') END;
+-- garden_as_printed, as it is from now on.
+CREATE TABLE garden_as_printed("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);
+INSERT INTO garden_as_printed (location, plant, colour, scent) SELECT location, plant, colour, scent
+FROM temp.main."unjoin garden_as_printed" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('garden_as_printed was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM garden_as_printed) <> (SELECT COUNT(*) FROM temp.main."unjoin garden_as_printed"))) AS found (problem);
+DROP TABLE temp.main."unjoin garden_as_printed";
 
--- garden has no place for a row of plant_location that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "plant_location"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "plant_colour_scent"
-      WHERE
-        "plant_colour_scent"."plant" = "plant_location"."plant"
-    )
-)
-THEN true ELSE error('unjoin: plant_location has rows that are in no row of garden, and reverting would lose them; delete them, or add rows to garden that use them') END;
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('table garden', 1), ('table garden_10', 1), ('table garden_8', 1),
+    ('table garden_as_printed', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
+        'main.garden_as_printed'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.garden', 'main.garden_10', 'main.garden_8', 'main.garden_as_printed'))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
+        'main.garden_as_printed', 'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
+        'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location',
+        'main.unjoin_applied_fdc02f'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
+        'main.garden_as_printed', 'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
+        'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location',
+        'main.unjoin_applied_fdc02f')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
 
--- garden_10 has no place for a row of plant_colour that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "plant_colour"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "garden_10_plant_location"
-      WHERE
-        "garden_10_plant_location"."plant" = "plant_colour"."plant"
-    )
-)
-THEN true ELSE error('unjoin: plant_colour has rows that are in no row of garden_10, and reverting would lose them; delete them, or add rows to garden_10 that use them') END;
-
--- garden_10 has no place for a row of garden_10_plant_location that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "garden_10_plant_location"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "plant_colour"
-      WHERE
-        "plant_colour"."plant" = "garden_10_plant_location"."plant"
-    )
-)
-THEN true ELSE error('unjoin: garden_10_plant_location has rows that are in no row of garden_10, and reverting would lose them; delete them, or add rows to garden_10 that use them') END;
-
--- garden_8 has no place for a row of garden_8_plant_colour that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "garden_8_plant_colour"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "garden_8_plant_location"
-      WHERE
-        "garden_8_plant_location"."plant" = "garden_8_plant_colour"."plant"
-    )
-)
-THEN true ELSE error('unjoin: garden_8_plant_colour has rows that are in no row of garden_8, and reverting would lose them; delete them, or add rows to garden_8 that use them') END;
-
--- garden_8 has no place for a row of garden_8_plant_location that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "garden_8_plant_location"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "garden_8_plant_colour"
-      WHERE
-        "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
-    )
-)
-THEN true ELSE error('unjoin: garden_8_plant_location has rows that are in no row of garden_8, and reverting would lose them; delete them, or add rows to garden_8 that use them') END;
-
--- Every row is accounted for, so the new tables can go.
-DROP TABLE "garden_8_plant_location";
-DROP TABLE "garden_8_plant_colour";
-DROP TABLE "garden_10_plant_location";
-DROP TABLE "plant_colour";
-DROP TABLE "plant_location";
-DROP TABLE "plant_colour_scent";
-
--- Every object must now be in place.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 3 AND count(CASE WHEN item IN (
-  'CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);',
-  'CREATE TABLE garden_10("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL);',
-  'CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL);'
-) THEN 1 END) = 3 FROM (
-SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(concat_ws(' ', table_name, column_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-) AS found)
-THEN true ELSE error('unjoin: an earlier step failed; see its error') END;
-
--- Commit only if every check has passed.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) FROM temp."unjoin passed") = 11
-THEN true ELSE error('unjoin: a check failed, so all is rolled back') END;
-DROP TABLE temp."unjoin passed";
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 12 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
 COMMIT;

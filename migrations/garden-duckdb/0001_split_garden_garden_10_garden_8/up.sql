@@ -1,396 +1,188 @@
--- Splits garden, garden_10 and garden_8 on DuckDB. It is one transaction, which changes nothing unless
--- every check passes, even in a shell that carries on after errors. Not every error need abort a
--- transaction, so each check that passes leaves a row, and the last one counts them. COMMIT reports
--- success either way.
+-- Applies the changes to garden, garden_10, garden_8 and garden_as_printed on DuckDB. Each old name is left on a view.
+-- It is one transaction, even in a shell that carries on after an error: each check that passes leaves a row, and the
+-- last one counts them. COMMIT reports success either way.
 BEGIN;
-CREATE OR REPLACE TEMP TABLE temp."unjoin passed" (passed BOOLEAN);
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
--- The schema must be the one that was planned on.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 3 AND count(CASE WHEN item IN (
-  'CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);',
-  'CREATE TABLE garden_10("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL);',
-  'CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL);'
-) THEN 1 END) = 3 FROM (
-SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(concat_ws(' ', table_name, column_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\W(garden|garden_10|garden_8)\W'))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (regexp_matches(sql, '(?i)\W(garden|garden_10|garden_8)\W'))
-UNION
-SELECT translate('key from ' || table_name, chr(10) || chr(13), ' ') AS item FROM duckdb_constraints()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-) AS found)
-THEN true ELSE error('unjoin: garden, garden_10 and garden_8, or something that depends on it, is not as it was when this migration was planned, or a new table''s name is taken; plan again') END;
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES
+    ('table garden := CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT
+     NULL, scent VARCHAR NOT NULL);',
+      1),
+    ('table garden_10 := CREATE TABLE garden_10("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour
+     VARCHAR NOT NULL);',
+      1),
+    ('table garden_8 := CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR
+     NOT NULL);',
+      1),
+    ('table garden_as_printed := CREATE TABLE garden_as_printed("location" VARCHAR NOT NULL, plant VARCHAR NOT
+     NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);',
+      1), ('column garden.location VARCHAR NOT NULL', 1), ('column garden.plant VARCHAR NOT NULL', 1),
+    ('column garden.colour VARCHAR NOT NULL', 1), ('column garden.scent VARCHAR NOT NULL', 1),
+    ('column garden_10.location VARCHAR NOT NULL', 1), ('column garden_10.plant VARCHAR NOT NULL', 1),
+    ('column garden_10.colour VARCHAR NOT NULL', 1), ('column garden_8.location VARCHAR NOT NULL', 1),
+    ('column garden_8.plant VARCHAR NOT NULL', 1), ('column garden_8.colour VARCHAR NOT NULL', 1),
+    ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL', 1),
+    ('column garden_as_printed.colour VARCHAR NOT NULL', 1), ('column garden_as_printed.scent VARCHAR NOT NULL', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
+        'main.garden_as_printed'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.garden', 'main.garden_10', 'main.garden_8', 'main.garden_as_printed') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_10)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden)\W') AND regexp_matches(sql,
+        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_10)\W')
+      AND regexp_matches(sql, '(?i)\W(rowid)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden_8)\W') AND regexp_matches(sql, '(?i)\W(rowid)\W'))
+  UNION SELECT 'table ' || table_name || ' := ' || sql, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
+        'main.garden_as_printed'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
+        'main.garden_as_printed'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.garden', 'main.garden_10',
+        'main.garden_8', 'main.garden_as_printed'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.garden', 'main.garden_10',
+        'main.garden_8', 'main.garden_as_printed')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; make the schemas agree, or plan again' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
 
 -- plant_colour_scent: one row for each plant, colour and scent.
-CREATE TABLE "plant_colour_scent" (
-  "plant" VARCHAR NOT NULL,
-  "colour" VARCHAR NOT NULL,
-  "scent" VARCHAR NOT NULL,
-  PRIMARY KEY ("plant", "colour", "scent")
-);
+CREATE TABLE plant_colour_scent (
+  plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL,
+  PRIMARY KEY (plant, colour, scent));
+INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant, colour, scent FROM garden WHERE rowid IN
+  (SELECT MIN(rowid) FROM garden GROUP BY plant, colour, scent);
 
 -- plant_location: one row for each plant and location.
-CREATE TABLE "plant_location" (
-  "plant" VARCHAR NOT NULL,
-  "location" VARCHAR NOT NULL,
-  PRIMARY KEY ("plant", "location")
-);
-
--- Fill plant_colour_scent.
-INSERT INTO "plant_colour_scent" (
-  "plant",
-  "colour",
-  "scent"
-)
-SELECT
-  "garden"."plant",
-  "garden"."colour",
-  "garden"."scent"
-FROM "garden"
-WHERE
-  "garden"."rowid" IN (
-    SELECT
-      MIN("garden"."rowid") AS "id"
-    FROM "garden"
-    GROUP BY
-      "garden"."plant",
-      "garden"."colour",
-      "garden"."scent"
-  )
-ORDER BY
-  "garden"."rowid";
-
--- Fill plant_location.
-INSERT INTO "plant_location" (
-  "plant",
-  "location"
-)
-SELECT
-  "garden"."plant",
-  "garden"."location"
-FROM "garden"
-WHERE
-  "garden"."rowid" IN (
-    SELECT
-      MIN("garden"."rowid") AS "id"
-    FROM "garden"
-    GROUP BY
-      "garden"."plant",
-      "garden"."location"
-  )
-ORDER BY
-  "garden"."rowid";
-
--- Prove that the join of the new tables is garden, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "garden"."location",
-      "garden"."plant",
-      "garden"."colour",
-      "garden"."scent",
-      0 AS "side"
-    FROM "garden"
-    UNION ALL
-    SELECT
-      "plant_location"."location",
-      "plant_location"."plant",
-      "plant_colour_scent"."colour",
-      "plant_colour_scent"."scent",
-      1
-    FROM "plant_location"
-    JOIN "plant_colour_scent"
-      ON "plant_colour_scent"."plant" = "plant_location"."plant"
-  ) AS "both"
-  GROUP BY
-    "both"."location",
-    "both"."plant",
-    "both"."colour",
-    "both"."scent"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: the rows of garden no longer fit the plan; plan again') END;
+CREATE TABLE plant_location (
+  plant VARCHAR NOT NULL, location VARCHAR NOT NULL,
+  PRIMARY KEY (plant, location));
+INSERT INTO plant_location (plant, location) SELECT plant, location FROM garden WHERE rowid IN (SELECT MIN(rowid)
+  FROM garden GROUP BY plant, location);
 
 -- plant_colour: one row for each plant and colour.
-CREATE TABLE "plant_colour" (
-  "plant" VARCHAR NOT NULL,
-  "colour" VARCHAR NOT NULL,
-  PRIMARY KEY ("plant", "colour")
-);
+CREATE TABLE plant_colour (
+  plant VARCHAR NOT NULL, colour VARCHAR NOT NULL,
+  PRIMARY KEY (plant, colour));
+INSERT INTO plant_colour (plant, colour) SELECT plant, colour FROM garden_10 WHERE rowid IN (SELECT MIN(rowid)
+  FROM garden_10 GROUP BY plant, colour);
 
 -- garden_10_plant_location: one row for each plant and location.
-CREATE TABLE "garden_10_plant_location" (
-  "plant" VARCHAR NOT NULL,
-  "location" VARCHAR NOT NULL,
-  PRIMARY KEY ("plant", "location")
-);
-
--- Fill plant_colour.
-INSERT INTO "plant_colour" (
-  "plant",
-  "colour"
-)
-SELECT
-  "garden_10"."plant",
-  "garden_10"."colour"
-FROM "garden_10"
-WHERE
-  "garden_10"."rowid" IN (
-    SELECT
-      MIN("garden_10"."rowid") AS "id"
-    FROM "garden_10"
-    GROUP BY
-      "garden_10"."plant",
-      "garden_10"."colour"
-  )
-ORDER BY
-  "garden_10"."rowid";
-
--- Fill garden_10_plant_location.
-INSERT INTO "garden_10_plant_location" (
-  "plant",
-  "location"
-)
-SELECT
-  "garden_10"."plant",
-  "garden_10"."location"
-FROM "garden_10"
-WHERE
-  "garden_10"."rowid" IN (
-    SELECT
-      MIN("garden_10"."rowid") AS "id"
-    FROM "garden_10"
-    GROUP BY
-      "garden_10"."plant",
-      "garden_10"."location"
-  )
-ORDER BY
-  "garden_10"."rowid";
-
--- Prove that the join of the new tables is garden_10, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "garden_10"."location",
-      "garden_10"."plant",
-      "garden_10"."colour",
-      0 AS "side"
-    FROM "garden_10"
-    UNION ALL
-    SELECT
-      "garden_10_plant_location"."location",
-      "garden_10_plant_location"."plant",
-      "plant_colour"."colour",
-      1
-    FROM "garden_10_plant_location"
-    JOIN "plant_colour"
-      ON "plant_colour"."plant" = "garden_10_plant_location"."plant"
-  ) AS "both"
-  GROUP BY
-    "both"."location",
-    "both"."plant",
-    "both"."colour"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: the rows of garden_10 no longer fit the plan; plan again') END;
+CREATE TABLE garden_10_plant_location (
+  plant VARCHAR NOT NULL, location VARCHAR NOT NULL,
+  PRIMARY KEY (plant, location));
+INSERT INTO garden_10_plant_location (plant, location) SELECT plant, location FROM garden_10 WHERE rowid IN
+  (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, location);
 
 -- garden_8_plant_colour: one row for each plant and colour.
-CREATE TABLE "garden_8_plant_colour" (
-  "plant" VARCHAR NOT NULL,
-  "colour" VARCHAR NOT NULL,
-  PRIMARY KEY ("plant", "colour")
-);
+CREATE TABLE garden_8_plant_colour (
+  plant VARCHAR NOT NULL, colour VARCHAR NOT NULL,
+  PRIMARY KEY (plant, colour));
+INSERT INTO garden_8_plant_colour (plant, colour) SELECT plant, colour FROM garden_8 WHERE rowid IN (SELECT MIN(rowid)
+  FROM garden_8 GROUP BY plant, colour);
 
 -- garden_8_plant_location: one row for each plant and location.
-CREATE TABLE "garden_8_plant_location" (
-  "plant" VARCHAR NOT NULL,
-  "location" VARCHAR NOT NULL,
-  PRIMARY KEY ("plant", "location")
-);
+CREATE TABLE garden_8_plant_location (
+  plant VARCHAR NOT NULL, location VARCHAR NOT NULL,
+  PRIMARY KEY (plant, location));
+INSERT INTO garden_8_plant_location (plant, location) SELECT plant, location FROM garden_8 WHERE rowid IN
+  (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, location);
 
--- Fill garden_8_plant_colour.
-INSERT INTO "garden_8_plant_colour" (
-  "plant",
-  "colour"
-)
-SELECT
-  "garden_8"."plant",
-  "garden_8"."colour"
-FROM "garden_8"
-WHERE
-  "garden_8"."rowid" IN (
-    SELECT
-      MIN("garden_8"."rowid") AS "id"
-    FROM "garden_8"
-    GROUP BY
-      "garden_8"."plant",
-      "garden_8"."colour"
-  )
-ORDER BY
-  "garden_8"."rowid";
+-- Prove that the new tables give back garden, value for value.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of garden do not fit the plan; see unjoin status') FROM (SELECT SUM(surplus) AS surplus
+      FROM (SELECT location, plant, colour, scent, 1 AS surplus FROM garden UNION ALL SELECT plant_location.location,
+        plant_location.plant, plant_colour_scent.colour, plant_colour_scent.scent, -1 FROM plant_location
+        JOIN plant_colour_scent ON plant_colour_scent.plant = plant_location.plant) AS sides GROUP BY location, plant,
+      colour, scent HAVING SUM(sides.surplus) <> 0)) AS found (problem);
 
--- Fill garden_8_plant_location.
-INSERT INTO "garden_8_plant_location" (
-  "plant",
-  "location"
-)
-SELECT
-  "garden_8"."plant",
-  "garden_8"."location"
-FROM "garden_8"
-WHERE
-  "garden_8"."rowid" IN (
-    SELECT
-      MIN("garden_8"."rowid") AS "id"
-    FROM "garden_8"
-    GROUP BY
-      "garden_8"."plant",
-      "garden_8"."location"
-  )
-ORDER BY
-  "garden_8"."rowid";
+-- Prove that the new tables give back garden_10, value for value.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of garden_10 do not fit the plan; see unjoin status') FROM (SELECT SUM(surplus) AS surplus
+      FROM (SELECT location, plant, colour, 1 AS surplus FROM garden_10 UNION ALL SELECT
+        garden_10_plant_location.location, garden_10_plant_location.plant, plant_colour.colour, -1
+        FROM garden_10_plant_location JOIN plant_colour ON plant_colour.plant = garden_10_plant_location.plant) AS
+      sides GROUP BY location, plant, colour HAVING SUM(sides.surplus) <> 0)) AS found (problem);
 
--- Prove that the join of the new tables is garden_8, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "garden_8"."location",
-      "garden_8"."plant",
-      "garden_8"."colour",
-      0 AS "side"
-    FROM "garden_8"
-    UNION ALL
-    SELECT
-      "garden_8_plant_location"."location",
-      "garden_8_plant_location"."plant",
-      "garden_8_plant_colour"."colour",
-      1
-    FROM "garden_8_plant_location"
-    JOIN "garden_8_plant_colour"
-      ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant"
-  ) AS "both"
-  GROUP BY
-    "both"."location",
-    "both"."plant",
-    "both"."colour"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: the rows of garden_8 no longer fit the plan; plan again') END;
+-- Prove that the new tables give back garden_8, value for value.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of garden_8 do not fit the plan; see unjoin status') FROM (SELECT SUM(surplus) AS surplus
+      FROM (SELECT location, plant, colour, 1 AS surplus FROM garden_8 UNION ALL SELECT
+        garden_8_plant_location.location, garden_8_plant_location.plant, garden_8_plant_colour.colour, -1
+        FROM garden_8_plant_location JOIN garden_8_plant_colour ON garden_8_plant_colour.plant =
+        garden_8_plant_location.plant) AS sides GROUP BY location, plant, colour HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
+CREATE TEMPORARY TABLE temp.main."unjoin garden_as_printed" AS SELECT location, plant, colour, scent
+FROM garden_as_printed;
 
 -- Every row is accounted for, so the old tables can go.
-DROP TABLE "garden_8";
-DROP TABLE "garden_10";
-DROP TABLE "garden";
+DROP TABLE garden_as_printed; DROP TABLE garden_8; DROP TABLE garden_10; DROP TABLE garden;
 
--- garden lives on as a view with the same columns and rows.
-CREATE VIEW "garden" AS
-SELECT
-  "plant_location"."location" AS "location",
-  "plant_location"."plant" AS "plant",
-  "plant_colour_scent"."colour" AS "colour",
-  "plant_colour_scent"."scent" AS "scent"
-FROM "plant_location"
-JOIN "plant_colour_scent"
-  ON "plant_colour_scent"."plant" = "plant_location"."plant";
+-- garden_as_printed, as it is from now on.
+CREATE TABLE garden_as_printed (
+  location VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL,
+  PRIMARY KEY (location, plant, colour, scent));
+INSERT INTO garden_as_printed (location, plant, colour, scent) SELECT location, plant, colour, scent
+FROM temp.main."unjoin garden_as_printed" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('garden_as_printed was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM garden_as_printed) <> (SELECT COUNT(*) FROM temp.main."unjoin garden_as_printed"))) AS found (problem);
+DROP TABLE temp.main."unjoin garden_as_printed";
 
--- garden_10 lives on as a view with the same columns and rows.
-CREATE VIEW "garden_10" AS
-SELECT
-  "garden_10_plant_location"."location" AS "location",
-  "garden_10_plant_location"."plant" AS "plant",
-  "plant_colour"."colour" AS "colour"
-FROM "garden_10_plant_location"
-JOIN "plant_colour"
-  ON "plant_colour"."plant" = "garden_10_plant_location"."plant";
+-- garden has the columns and rows that garden had, and is read-only.
+CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant, plant_colour_scent.colour,
+  plant_colour_scent.scent FROM plant_location JOIN plant_colour_scent ON plant_colour_scent.plant =
+  plant_location.plant;
 
--- garden_8 lives on as a view with the same columns and rows.
-CREATE VIEW "garden_8" AS
-SELECT
-  "garden_8_plant_location"."location" AS "location",
-  "garden_8_plant_location"."plant" AS "plant",
-  "garden_8_plant_colour"."colour" AS "colour"
-FROM "garden_8_plant_location"
-JOIN "garden_8_plant_colour"
-  ON "garden_8_plant_colour"."plant" = "garden_8_plant_location"."plant";
+-- garden_10 has the columns and rows that garden_10 had, and is read-only.
+CREATE VIEW garden_10 AS SELECT garden_10_plant_location.location, garden_10_plant_location.plant, plant_colour.colour
+FROM garden_10_plant_location JOIN plant_colour ON plant_colour.plant = garden_10_plant_location.plant;
 
--- Every object must now be in place.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 22 AND count(CASE WHEN item IN (
-  'garden_10_plant_location location VARCHAR false false',
-  'garden_10_plant_location plant VARCHAR false false',
-  'garden_8_plant_colour colour VARCHAR false false',
-  'garden_8_plant_colour plant VARCHAR false false',
-  'garden_8_plant_location location VARCHAR false false',
-  'garden_8_plant_location plant VARCHAR false false',
-  'plant_colour colour VARCHAR false false',
-  'plant_colour plant VARCHAR false false',
-  'plant_colour_scent colour VARCHAR false false',
-  'plant_colour_scent plant VARCHAR false false',
-  'plant_colour_scent scent VARCHAR false false',
-  'plant_location location VARCHAR false false',
-  'plant_location plant VARCHAR false false',
-  'table garden_10_plant_location',
-  'table garden_8_plant_colour',
-  'table garden_8_plant_location',
-  'table plant_colour',
-  'table plant_colour_scent',
-  'table plant_location',
-  'view garden',
-  'view garden_10',
-  'view garden_8'
-) THEN 1 END) = 22 FROM (
-SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden_10_plant_location'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (false)
-UNION
-SELECT translate('index ' || index_name, chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate('trigger ' || trigger_name, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-UNION
-SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.garden'), lower('main.garden_10'), lower('main.garden_10_plant_location'), lower('main.garden_8'), lower('main.garden_8_plant_colour'), lower('main.garden_8_plant_location'), lower('main.plant_colour'), lower('main.plant_colour_scent'), lower('main.plant_location')))
-) AS found)
-THEN true ELSE error('unjoin: an earlier step failed; see its error') END;
+-- garden_8 has the columns and rows that garden_8 had, and is read-only.
+CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location, garden_8_plant_location.plant,
+  garden_8_plant_colour.colour FROM garden_8_plant_location JOIN garden_8_plant_colour ON garden_8_plant_colour.plant =
+  garden_8_plant_location.plant;
 
--- Commit only if every check has passed.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) FROM temp."unjoin passed") = 5
-THEN true ELSE error('unjoin: a check failed, so all is rolled back') END;
-DROP TABLE temp."unjoin passed";
+-- This table shows that the migration is applied.
+CREATE TABLE unjoin_applied_fdc02f (what TEXT);
+
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('table garden_as_printed', 1), ('view garden', 1), ('view garden_10', 1),
+    ('view garden_8', 1), ('table unjoin_applied_fdc02f', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
+        'main.garden_8'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.garden_as_printed', 'main.garden', 'main.garden_10', 'main.garden_8'))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
+        'main.garden_8', 'main.unjoin_applied_fdc02f'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
+        'main.garden_8', 'main.unjoin_applied_fdc02f')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 6 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
 COMMIT;

@@ -1,301 +1,298 @@
--- Restores orders and variants on DuckDB. It is one transaction, which changes nothing unless every
--- check passes, even in a shell that carries on after errors. Not every error need abort a
--- transaction, so each check that passes leaves a row, and the last one counts them. COMMIT reports
--- success either way.
+-- Restores orders, variants and shipments on DuckDB. Part 1 of 2 undoes finish.sql. If the migration is only applied, a
+-- shell reports errors in this part, which then changes nothing. It is one transaction, even in a shell that carries on
+-- after an error: each check that passes leaves a row, and the last one counts them. COMMIT reports success either way.
 BEGIN;
-CREATE OR REPLACE TEMP TABLE temp."unjoin passed" (passed BOOLEAN);
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
--- The schema must be the one that up.sql left: anything added to it would be lost or broken.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 24 AND count(CASE WHEN item IN (
-  'customers customer_id INTEGER false false',
-  'customers customer_name VARCHAR false false',
-  'customers email VARCHAR true false',
-  'customers zip VARCHAR false false',
-  'index orders_by_date',
-  'order_records customer_id INTEGER false false',
-  'order_records note VARCHAR true false',
-  'order_records order_id INTEGER false false',
-  'order_records ordered_on DATE false false',
-  'order_records product VARCHAR false false',
-  'order_records quantity INTEGER false true',
-  'product_colours colour VARCHAR false false',
-  'product_colours product VARCHAR false false',
-  'product_sizes product VARCHAR false false',
-  'product_sizes size VARCHAR false false',
-  'table customers',
-  'table order_records',
-  'table product_colours',
-  'table product_sizes',
-  'table zips',
-  'view orders',
-  'view variants',
-  'zips city VARCHAR false false',
-  'zips zip VARCHAR false false'
-) THEN 1 END) = 24 FROM (
-SELECT translate(concat_ws(' ', table_name, column_name, data_type, is_nullable, coalesce(column_default, 'NULL') <> 'NULL', comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.zips')))
-UNION
-SELECT translate(concat_ws(' ', 'table', table_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate(replace(sql, '"', ''), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (false)
-UNION
-SELECT translate('index ' || index_name, chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate('trigger ' || trigger_name, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-) AS found) AND NOT EXISTS (
-SELECT translate('view ' || view_name, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (NOT internal AND regexp_matches(sql, '(?i)\b(FROM|JOIN|INTO|UPDATE) (\S+\.)?"?(customers|order_records|product_colours|product_sizes|zips)\W') AND NOT lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate('key from ' || table_name, chr(10) || chr(13), ' ') AS item FROM duckdb_constraints()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || referenced_table) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')) AND NOT lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-)
-THEN true ELSE error('unjoin: the tables behind orders and variants are not as the migration left them, or something new uses them; undo those changes first') END;
+-- This table shows that the migration is applied.
+CREATE TABLE unjoin_applied_17902b (what TEXT);
 
--- The view orders makes way for the table.
-DROP VIEW "orders";
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders_flat', 4), ('view variants', 4),
+    ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL', 1),
+    ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
+    ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
+    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+    ('column shipments.grams INTEGER', 1), ('column zips.zip VARCHAR NOT NULL', 1),
+    ('column zips.city VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
+    ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
+    ('column customers.zip VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
+    ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
+    ('column product_sizes.size VARCHAR NOT NULL', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.zips', 'main.customers',
+        'main.product_colours', 'main.product_sizes'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.orders', 'main.shipments', 'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes')
+      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
+        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W')
+      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.zips',
+        'main.customers', 'main.product_colours', 'main.product_sizes'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
+        'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
+        'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
 
--- The view variants makes way for the table.
-DROP VIEW "variants";
+-- orders has no place for an unused row of zips. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('zips has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM zips WHERE NOT EXISTS(SELECT 1 FROM customers WHERE zips.zip = zip))) AS found (problem);
 
--- orders as it was defined, with the rows that the view has now.
+-- orders has no place for an unused row of customers. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM orders WHERE customers.customer_id = customer_id))) AS found (problem);
+
+-- variants has no place for an unused row of product_colours. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('product_colours has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM product_sizes WHERE product =
+        product_colours.product))) AS found (problem);
+
+-- variants has no place for an unused row of product_sizes. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product =
+        product_sizes.product))) AS found (problem);
+DROP VIEW orders_flat;
+
+-- order_records, as it is from now on.
+CREATE TABLE order_records (
+  order_id INTEGER NOT NULL, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, product VARCHAR NOT NULL,
+    quantity INTEGER DEFAULT (1) NOT NULL, note VARCHAR,
+  PRIMARY KEY (order_id), CHECK ((quantity > 0)), FOREIGN KEY (customer_id) REFERENCES customers (customer_id));
+INSERT INTO order_records (order_id, ordered_on, customer_id, product, quantity, note) SELECT order_id, ordered_on,
+  customer_id, product, quantity, note FROM orders;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('order_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM order_records) <> (SELECT COUNT(*) FROM orders))) AS found (problem);
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
+FROM shipments;
+
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE shipments; DROP TABLE orders;
+
+-- shipments, as it is from now on.
+CREATE TABLE shipments (
+  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT
+    NULL, grams INTEGER,
+  PRIMARY KEY (shipment_id), FOREIGN KEY (order_id) REFERENCES order_records (order_id));
+INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
+  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
+      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments";
+CREATE INDEX orders_by_date ON order_records(ordered_on);
+
+-- orders has the columns and rows that orders had, and is read-only.
+CREATE VIEW orders AS SELECT orders.order_id, orders.ordered_on, orders.customer_id, customers.customer_name,
+  customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note FROM order_records AS orders
+LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip;
+
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table order_records', 1),
+    ('table shipments', 1), ('view orders', 1), ('table unjoin_applied_17902b', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.order_records', 'main.shipments', 'main.orders'))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders',
+        'main.orders_flat', 'main.unjoin_applied_17902b'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.orders_flat',
+        'main.unjoin_applied_17902b')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 8 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
+COMMIT;
+
+-- Part 2 of 2 undoes up.sql. It is one transaction, even in a shell that carries on after an error: each check that
+-- passes leaves a row, and the last one counts them. COMMIT reports success either way.
+BEGIN;
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
+
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders', 4), ('view variants', 4),
+    ('column zips.zip VARCHAR NOT NULL', 1), ('column zips.city VARCHAR NOT NULL', 1),
+    ('column product_colours.product VARCHAR NOT NULL', 1), ('column product_colours.colour VARCHAR NOT NULL', 1),
+    ('column product_sizes.product VARCHAR NOT NULL', 1), ('column product_sizes.size VARCHAR NOT NULL', 1),
+    ('column customers.customer_id INTEGER NOT NULL', 1), ('column customers.customer_name VARCHAR NOT NULL', 1),
+    ('column customers.email VARCHAR', 1), ('column customers.zip VARCHAR NOT NULL', 1),
+    ('column order_records.order_id INTEGER NOT NULL', 1), ('column order_records.ordered_on DATE NOT NULL', 1),
+    ('column order_records.customer_id INTEGER NOT NULL', 1), ('column order_records.product VARCHAR NOT NULL', 1),
+    ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
+    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+    ('column shipments.grams INTEGER', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.zips', 'main.product_colours', 'main.product_sizes',
+        'main.customers', 'main.order_records', 'main.shipments'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
+        'main.shipments') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W')
+      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.zips', 'main.product_colours',
+        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.zips',
+        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.zips',
+        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- orders has no place for an unused row of zips. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('zips has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM zips WHERE NOT EXISTS(SELECT 1 FROM customers WHERE zips.zip = zip))) AS found (problem);
+
+-- orders has no place for an unused row of customers. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM order_records AS orders WHERE customers.customer_id =
+        customer_id))) AS found (problem);
+
+-- variants has no place for an unused row of product_colours. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('product_colours has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM product_sizes WHERE product =
+        product_colours.product))) AS found (problem);
+
+-- variants has no place for an unused row of product_sizes. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product =
+        product_sizes.product))) AS found (problem);
+DROP TABLE unjoin_applied_17902b; DROP VIEW orders; DROP VIEW variants;
+
+-- orders, as it is from now on.
 CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));
-INSERT INTO "orders" (
-  "order_id",
-  "ordered_on",
-  "customer_id",
-  "customer_name",
-  "email",
-  "zip",
-  "city",
-  "product",
-  "quantity",
-  "note"
-)
-SELECT
-  "order_records"."order_id",
-  "order_records"."ordered_on",
-  "order_records"."customer_id",
-  "customers"."customer_name",
-  "customers"."email",
-  "customers"."zip",
-  "zips"."city",
-  "order_records"."product",
-  "order_records"."quantity",
-  "order_records"."note"
-FROM "order_records"
-LEFT JOIN "customers"
-  ON "customers"."customer_id" = "order_records"."customer_id"
-LEFT JOIN "zips"
-  ON "zips"."zip" = "customers"."zip"
-ORDER BY
-  "order_records"."rowid";
+INSERT INTO orders (order_id, ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note)
+SELECT orders.order_id, orders.ordered_on, orders.customer_id, customers.customer_name, customers.email, customers.zip,
+  zips.city, orders.product, orders.quantity, orders.note FROM order_records AS orders LEFT JOIN customers
+  ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('orders was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT order_id,
+        ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note, 1 AS surplus
+        FROM orders AS t UNION ALL SELECT order_id, ordered_on, customer_id, customer_name, email, zip, city, product,
+        quantity, note, -1 FROM (SELECT orders.order_id, orders.ordered_on, orders.customer_id,
+          customers.customer_name, customers.email, customers.zip, zips.city, orders.product, orders.quantity,
+          orders.note FROM order_records AS orders LEFT JOIN customers ON customers.customer_id = orders.customer_id
+          LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid) AS t) AS sides GROUP BY order_id,
+      ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
+FROM shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin variants" AS SELECT product_sizes.product, product_sizes.size,
+  product_colours.colour FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
 
--- Prove that orders is the join of the new tables, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (
-  SELECT
-    "pairs"."rows" = (
-      SELECT
-        COUNT(*)
-      FROM "orders"
-    )
-    AND "pairs"."rows" = (
-      SELECT
-        COUNT(*)
-      FROM "order_records"
-    )
-    AND "pairs"."rows" = "pairs"."matches"
-  FROM (
-    SELECT
-      COUNT(*) AS "rows",
-      COUNT(
-        CASE
-          WHEN "orders"."order_id" IS NOT DISTINCT FROM "order_records"."order_id"
-          AND "orders"."ordered_on" IS NOT DISTINCT FROM "order_records"."ordered_on"
-          AND "orders"."customer_id" IS NOT DISTINCT FROM "order_records"."customer_id"
-          AND "orders"."customer_name" IS NOT DISTINCT FROM "customers"."customer_name"
-          AND "orders"."email" IS NOT DISTINCT FROM "customers"."email"
-          AND "orders"."zip" IS NOT DISTINCT FROM "customers"."zip"
-          AND "orders"."city" IS NOT DISTINCT FROM "zips"."city"
-          AND "orders"."product" IS NOT DISTINCT FROM "order_records"."product"
-          AND "orders"."quantity" IS NOT DISTINCT FROM "order_records"."quantity"
-          AND "orders"."note" IS NOT DISTINCT FROM "order_records"."note"
-          THEN 1
-        END
-      ) AS "matches"
-    FROM "order_records"
-    RIGHT JOIN "orders"
-      ON "orders"."order_id" = "order_records"."order_id"
-    LEFT JOIN "customers"
-      ON "customers"."customer_id" = "order_records"."customer_id"
-    LEFT JOIN "zips"
-      ON "zips"."zip" = "customers"."zip"
-  ) AS "pairs"
-)
-THEN true ELSE error('unjoin: orders cannot hold the rows that the view has now; correct them and revert again') END;
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE shipments; DROP TABLE order_records; DROP TABLE customers; DROP TABLE product_sizes;
+DROP TABLE product_colours; DROP TABLE zips;
 
--- variants as it was defined, with the rows that the view has now.
+-- shipments, as it is from now on.
+CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, grams INTEGER);
+INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
+  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
+      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments";
+
+-- variants, as it is from now on.
 CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));
-INSERT INTO "variants" (
-  "product",
-  "size",
-  "colour"
-)
-SELECT
-  "product_sizes"."product",
-  "product_sizes"."size",
-  "product_colours"."colour"
-FROM "product_sizes"
-JOIN "product_colours"
-  ON "product_colours"."product" = "product_sizes"."product";
-
--- Prove that variants is the join of the new tables, value for value.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM (
-    SELECT
-      "variants"."product",
-      "variants"."size",
-      "variants"."colour",
-      0 AS "side"
-    FROM "variants"
-    UNION ALL
-    SELECT
-      "product_sizes"."product",
-      "product_sizes"."size",
-      "product_colours"."colour",
-      1
-    FROM "product_sizes"
-    JOIN "product_colours"
-      ON "product_colours"."product" = "product_sizes"."product"
-  ) AS "both"
-  GROUP BY
-    "both"."product",
-    "both"."size",
-    "both"."colour"
-  HAVING
-    (
-      SUM("both"."side") * 2
-    ) <> COUNT(*)
-)
-THEN true ELSE error('unjoin: variants cannot hold the rows that the view has now; correct them and revert again') END;
-
--- orders has no place for a row of zips that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "zips"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "customers"
-      WHERE
-        "zips"."zip" = "customers"."zip"
-    )
-)
-THEN true ELSE error('unjoin: zips has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
-
--- orders has no place for a row of customers that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "customers"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "order_records"
-      WHERE
-        "customers"."customer_id" = "order_records"."customer_id"
-    )
-)
-THEN true ELSE error('unjoin: customers has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
-
--- orders has no place for a row of order_records that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "order_records"
-  WHERE
-    FALSE
-)
-THEN true ELSE error('unjoin: order_records has rows that are in no row of orders, and reverting would lose them; delete them, or add rows to orders that use them') END;
-
--- variants has no place for a row of product_colours that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "product_colours"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "product_sizes"
-      WHERE
-        "product_sizes"."product" = "product_colours"."product"
-    )
-)
-THEN true ELSE error('unjoin: product_colours has rows that are in no row of variants, and reverting would lose them; delete them, or add rows to variants that use them') END;
-
--- variants has no place for a row of product_sizes that the view does not show.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN NOT EXISTS(
-  SELECT
-    1
-  FROM "product_sizes"
-  WHERE
-    NOT EXISTS(
-      SELECT
-        1
-      FROM "product_colours"
-      WHERE
-        "product_colours"."product" = "product_sizes"."product"
-    )
-)
-THEN true ELSE error('unjoin: product_sizes has rows that are in no row of variants, and reverting would lose them; delete them, or add rows to variants that use them') END;
-
--- Every row is accounted for, so the new tables can go.
-DROP TABLE "product_sizes";
-DROP TABLE "product_colours";
-DROP TABLE "order_records";
-DROP TABLE "customers";
-DROP TABLE "zips";
-
--- Restore what belongs to orders.
+INSERT INTO variants (product, size, colour) SELECT product, size, colour FROM temp.main."unjoin variants" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('variants was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size,
+        colour, 1 AS surplus FROM variants AS t UNION ALL SELECT product, size, colour, -1 FROM (SELECT product, size,
+          colour FROM temp.main."unjoin variants" AS kept) AS t) AS sides GROUP BY product, size, colour
+      HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+DROP TABLE temp.main."unjoin variants";
 CREATE INDEX orders_by_date ON orders(ordered_on);
 
--- Every object must now be in place.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) = 3 AND count(CASE WHEN item IN (
-  'CREATE INDEX orders_by_date ON orders(ordered_on);',
-  'CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));',
-  'CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));'
-) THEN 1 END) = 3 FROM (
-SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_tables()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate(concat_ws(' ', sql, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_indexes()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_triggers()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate(concat_ws(' ', table_name, column_name, comment), chr(10) || chr(13), ' ') AS item FROM duckdb_columns()
-  WHERE database_name = current_database() AND (comment IS NOT NULL AND lower(schema_name || '.' || table_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-UNION
-SELECT translate(sql, chr(10) || chr(13), ' ') AS item FROM duckdb_views()
-  WHERE database_name = current_database() AND (lower(schema_name || '.' || view_name) IN (lower('main.customers'), lower('main.order_records'), lower('main.orders'), lower('main.product_colours'), lower('main.product_sizes'), lower('main.variants'), lower('main.zips')))
-) AS found)
-THEN true ELSE error('unjoin: an earlier step failed; see its error') END;
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table orders', 1), ('table shipments', 1),
+    ('table variants', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.orders', 'main.shipments', 'main.variants'))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.zips',
+        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
+        'main.unjoin_applied_17902b'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.zips',
+        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
+        'main.unjoin_applied_17902b')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
 
--- Commit only if every check has passed.
-INSERT INTO temp."unjoin passed" SELECT CASE WHEN (SELECT count(*) FROM temp."unjoin passed") = 9
-THEN true ELSE error('unjoin: a check failed, so all is rolled back') END;
-DROP TABLE temp."unjoin passed";
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 9 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
 COMMIT;

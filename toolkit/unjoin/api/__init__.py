@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @checked
 class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing):
-    """An open database. Only `apply`, `revert` and keeping or dropping a model write to it."""
+    """An open database. Only `apply`, `finish`, `revert` and keeping or dropping a model write to it."""
 
     def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:
         """Compare some tables, or all, row for row with the tables or views of the same names in another database.

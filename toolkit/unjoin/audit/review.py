@@ -83,8 +83,10 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     survey = Survey(engine, read, {each.table.name: each.rows for each in tour.reviews}, undeclared, tour.remedies)
     designs = tour.planner.designs()
     plan = prepare(engine, designs) if designs.split else None
-    obstacles = {each.table: each.reason for each in plan.skipped} if plan else {}
-    feasible = {design.source.name: design.decomposition for design in plan.designs.split} if plan else {}
+    obstacles = {each.table: each.reason for each in plan.skipped if not each.change} if plan else {}
+    feasible = {
+        each.source.name: each.decomposition for each in tour.planner.named if each.source.name not in obstacles
+    }
     links = tuple(_links(read, inclusions))
     findings = [
         settled(found, feasible.get(found.table), obstacles.get(found.table), links) if found.split else found
@@ -110,7 +112,12 @@ class _Tour:
         decided = steering.by_table(engine.catalog, tables)
         self._rejected = {table.name: spelled(table, decided[table.name]).reject for table in tables}
         self.remedies = Remedies(engine, steering.origin)
-        self.planner = Planner(engine, [table for table in tables if not table.unreadable], steering, prove=False)
+        self.planner = Planner(
+            engine,
+            [table for table in tables if not table.unreadable],
+            replace(steering, only=("split",), without=()),
+            prove=False,
+        )
         self.references = ReferenceSearch(engine)
         self.findings: list[Finding] = []
         self.reviews: list[TableReview] = []

@@ -1,5 +1,6 @@
 """The planner's dependencies as findings, so that an audit never disagrees with a plan."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -54,7 +55,10 @@ def settled(
     parts = decomposition.parts if decomposition else ()
     homes = (part.existing for part in parts if part.existing and {*finding.columns} <= {*part.columns})
     if home := next(homes, None):
-        return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.")
+        reusing = finding.command and finding.command.replace(
+            " plan ", f" plan --reuse {shlex.quote(str(home.table))} ", 1
+        )
+        return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.", command=reusing)
     lhs = {*finding.split.lhs} if isinstance(finding.split, FD) else None
     if link := next((link for link in links if link.table == finding.table and {*link.columns} == lhs), None):
         return replace(finding, remedy=f"These facts belong in {link.parent}. Failing that, give them their own table.")

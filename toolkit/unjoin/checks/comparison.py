@@ -1,5 +1,6 @@
 """Whether two sets of rows are identical, each row as many times in both."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -14,7 +15,8 @@ from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import Column, Table, TableName
-from unjoin.sql import rows_of, total, union_all
+from unjoin.sql import rows_of, total
+from unjoin.sql.proof import differences, surplus_name
 from unjoin.text import listed
 
 
@@ -63,12 +65,30 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
         table.require_readable()
         try:
             with progress.task(f"Comparing {table.name}"):
-                comparisons.append(_compare_twins(original, new, table, twins.get(table.name), prefix, most))
+                comparisons.append(_compare_twins(original, new, table, _twin(table, twins), prefix, most))
         except QueryError as error:
             raise UnjoinError(
                 f"{table.name} cannot be compared here ({error.reason}); name the other tables"
             ) from error
     return Verification.of(comparisons)
+
+
+def _twin(table: Table, twins: Mapping[TableName, Table]) -> Table | None:
+    """What has the table's name or, if a migration has moved columns out of that, its flat view."""
+    twin, name = twins.get(table.name), table.name
+    if twin is None or twin.column_names == table.column_names:
+        return twin
+
+    def is_its_view(view: Table) -> bool:
+        stem = re.fullmatch(r"(?s)(.+)_flat(_\d+)?", view.name.name)
+        is_named = stem and name.name.startswith(stem[1]) and (stem[1] == name.name or len(stem[1].encode()) > 50)
+        return bool(is_named) and (view.type, view.name.schema, view.column_names) == (
+            "view",
+            name.schema,
+            table.column_names,
+        )
+
+    return next(filter(is_its_view, twins.values()), twin)
 
 
 def _compare_twins(
@@ -166,26 +186,21 @@ def _compare(engine: Engine, table: Table, theirs: exp.Expr, their_columns: Sequ
     """Count each row once for the original and minus once for the new; any other sum than 0 is a difference."""
     names, ours, rows = table.column_names, sql.table(table.name, "t"), engine.count(table)
     grouping = Grouping(engine, replace(table, columns=tuple(map(_either, table.columns, their_columns))))
-    surplus = grouping.spare("surplus")
+    surplus = surplus_name(table.columns)
     difference = sql.column(surplus, "d")
 
-    def arm(source: exp.Expr, sign: int) -> exp.Expr:
-        values = (sql.aliased(engine.unconverted(sql.column(name, "t")), name) for name in names)
-        return rows_of(source.copy(), None, *values, sql.aliased(sql.literal(sign), surplus))
-
-    def differences(keep: Sequence[str]) -> exp.Expr:
-        both = sql.subquery(union_all([arm(ours, 1), arm(theirs, -1)]), "u")
-        groups = grouping.grouped(both, names, sql.aliased(total(surplus, "u"), surplus), keep=keep)
-        return sql.subquery(groups.having(total(surplus, "u").neq(0), copy=False), "d")
+    def differing(*, shown: bool = False) -> exp.Expr:
+        arms = (rows_of(each.copy(), None, *(sql.column(name, "t") for name in names)) for each in (ours, theirs))
+        return sql.subquery(differences(engine, grouping.table.columns, *arms, shown=shown), "d")
 
     def examples(condition: exp.Expr) -> tuple[Mapping[str, Any], ...]:
-        query = rows_of(differences(names), condition, *grouping.shown(names, "d"))
+        query = rows_of(differing(shown=True), condition, *grouping.shown(names, "d"))
         found = engine.query(grouping.first(query, grouping.identities(names, "d"), most))
         return tuple(MappingProxyType(dict(zip(names, row, strict=True))) for row in found)
 
     if match_by_key(grouping, ours, theirs, rows):
         return Comparison(table.name, identical=True, rows=rows)
-    sums = rows_of(differences(()), None, exp.Sum(this=exp.Abs(this=difference)), total(surplus, "d"))
+    sums = rows_of(differing(), None, exp.Sum(this=exp.Abs(this=difference)), total(surplus, "d"))
     unmatched, balance = (int(value or 0) for value in engine.query(sums)[0])
     lost, invented = (unmatched + balance) // 2, (unmatched - balance) // 2
     return Comparison(

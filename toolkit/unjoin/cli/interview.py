@@ -7,8 +7,8 @@ from pathlib import Path
 import typer
 
 from unjoin.api import Database
+from unjoin.changes.split.layout import lay_out
 from unjoin.cli.steering import CONFIG
-from unjoin.engines.ddl.layout import lay_out
 from unjoin.errors import UnjoinError
 from unjoin.planning import Design, Steering, design_tables
 from unjoin.planning.config import record

@@ -44,6 +44,19 @@ def _options(
         str | None, typer.Option(metavar="natural|surrogate", help="The keys of new entities. Default: natural.")
     ] = None,
     skip: Annotated[Texts, typer.Option(metavar="TABLE", help="Leave this table alone.")] = None,
+    only: Annotated[
+        Texts, typer.Option(metavar="KIND,...", help="Plan only these kinds of change: split, key, link.")
+    ] = None,
+    without: Annotated[Texts, typer.Option(metavar="KIND,...", help="Plan no change of these kinds.")] = None,
+    reuse: Annotated[
+        Texts, typer.Option(metavar="TABLE", help="Drop the columns whose values this existing table has too.")
+    ] = None,
+    old_name: Annotated[
+        str | None,
+        typer.Option(
+            metavar="table|view", help="What keeps a split table's name. Default: table for plan, view for normalize."
+        ),
+    ] = None,
     drop_surrogate: Annotated[
         bool, typer.Option("--drop-surrogate", help="Loses data: drop an id column that hides an MVD.")
     ] = False,
@@ -62,6 +75,10 @@ def _options(
         "names": _names(name or []),
         "keys": keys,
         "skip": skip or (),
+        "only": only or (),
+        "without": without or (),
+        "reuse": reuse or (),
+        "old_name": old_name,
         "drop_surrogate": drop_surrogate,
         "drop_duplicates": drop_duplicates,
         "config": config_path(config, no_config),

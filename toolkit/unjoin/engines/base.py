@@ -18,7 +18,6 @@ from unjoin.schema import Column, Kind, Table
 if TYPE_CHECKING:
     from unjoin.engines.analytics import Analytics
     from unjoin.engines.coded import CodedTable
-    from unjoin.engines.ddl import Ddl
 
 __all__ = ["DIGESTS", "Engine", "Row", "Statement"]
 
@@ -100,6 +99,10 @@ class Engine(Connection):
         """Whether two columns can hold identical values."""
         return ours.type == theirs.type
 
+    def can_refer(self, child: Column, parent: Column) -> bool:
+        """Whether a foreign key can join two columns."""
+        return self.comparable(child, parent)
+
     def unconverted(self, value: exp.Expr) -> exp.Expr:
         """A column as one arm of a UNION, kept from being converted to suit the other arm."""
         return value
@@ -122,11 +125,7 @@ class Engine(Connection):
         """A condition for the column's values that no key could hold, if there can be any."""
         return None
 
-    # The engine's rules for two features, imported only when they are used.
-
-    @property
-    @abstractmethod
-    def ddl(self) -> Ddl: ...
+    # The engine's rules for regression, imported only when they are used.
 
     @property
     @abstractmethod

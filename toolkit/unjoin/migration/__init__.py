@@ -1,7 +1,21 @@
-"""From a design to scripts and files, and running them."""
+"""From changes to operations, scripts and files, and running them."""
 
-from unjoin.migration.applying import Outcome, apply, revert
+from unjoin.migration.applying import Outcome, apply, finish, revert
 from unjoin.migration.normalizing import Normalized, normalize
 from unjoin.migration.plan import Plan, Skipped, TablePlan, prepare
+from unjoin.migration.status import State, Status
 
-__all__ = ["Normalized", "Outcome", "Plan", "Skipped", "TablePlan", "apply", "normalize", "prepare", "revert"]
+__all__ = [
+    "Normalized",
+    "Outcome",
+    "Plan",
+    "Skipped",
+    "State",
+    "Status",
+    "TablePlan",
+    "apply",
+    "finish",
+    "normalize",
+    "prepare",
+    "revert",
+]

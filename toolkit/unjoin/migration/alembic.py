@@ -1,33 +1,32 @@
-"""A migration as a revision of an existing Alembic project. The revision runs without unjoin."""
+"""A migration as two revisions of an existing Alembic project: apply, then finish. They run without unjoin."""
 
 import configparser
 import hashlib
 import os
-import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from unjoin.engines.ddl.script import Script
+from unjoin.engines.ddl.script import Branch, Script, Step
 from unjoin.errors import UnjoinError, import_extra
+from unjoin.migration.scripts import Scripts
+from unjoin.migration.stages import Life
 
 _TEMPLATE = '''\
 """{title}
 
-Written by unjoin. Each direction checks the schema, proves every row, and changes nothing if either fails.
+Written by unjoin. Each direction checks the schema, and drops nothing until it has proved every row.
 
 Revision ID: {revision}
 Revises: {parent}
 """
 
-from alembic import op
+{imports}
 
 revision = {revision!r}
 down_revision = {down_revision!r}
 branch_labels = None
 depends_on = None
-
-RAW = {{"no_parameters": True}}
 
 
 def upgrade() -> None:
@@ -38,53 +37,80 @@ def downgrade() -> None:
     run(**DOWN)
 
 
-def run(setup, begin, body, commit, cleanup):
-    context = op.get_context()
-    if context.as_sql:
-        write_out(context, setup, begin, body, commit, cleanup)
-        return
-    bind = op.get_bind()
+def execute(statement):
+    return op.get_bind().exec_driver_sql(statement, execution_options={{"no_parameters": True}})
+
+
 {runner}
-
-
-def write_out(context, setup, begin, body, commit, cleanup):
-    """Alembic's record of the revision goes before the last statement, so that a failed check takes it back too."""
-    callbacks, is_wrapped = context.on_version_apply_callbacks, context.impl.transactional_ddl
-
-    def finish(**step):
-        context.on_version_apply_callbacks = callbacks
-        for statement in (body[-1], *([] if is_wrapped else commit), *cleanup):
-            context.impl.static_output(statement)
-
-    for statement in (*setup, *([] if is_wrapped else begin), *body[:-1]):
-        context.impl.static_output(statement)
-    context.on_version_apply_callbacks = (*callbacks, finish)
-
+{hook}
 
 UP = {up}
 
 DOWN = {down}
 '''
 
+_HOOK = '''
+LAST = {{"priority": 10}} if "priority" in signature(comparators.dispatch_for).parameters else {{}}
 
-def write_revision(project: Path, name: str, up: Script, down: Script, runner: str) -> Path:
-    """Add a revision after the project's head. `project` is its alembic.ini, or a folder at or below that file."""
+
+@comparators.dispatch_for("schema", **LAST)
+def leave_alone(context, operations, schemas):
+    """Until the next revision, the models know only the old tables. Autogenerate must not drop the new ones."""
+
+    def is_wanted(operation):
+        if hasattr(operation, "ops"):
+            operation.ops = [each for each in operation.ops if is_wanted(each)]
+            return bool(operation.ops)
+        is_drop = type(operation).__name__.startswith("Drop")
+        return not (is_drop and OURS & {{getattr(operation, kind, None) for kind in ("table_name", "index_name")}})
+
+    if context.inspector.has_table({work_table!r}, {schema!r}):
+        is_wanted(operations)
+
+
+OURS = {ours}
+'''
+
+
+def write_revisions(project: Path, name: str, scripts: Scripts, life: Life) -> Path:
+    """Add both after the project's head, and return the first. `project` is alembic.ini, or a folder at or below it."""
+    if not (scripts.finish and scripts.unfinish):
+        raise UnjoinError(f"Alembic cannot migrate {life.ddl.engine.name}; leave out --style")
     folder, parent = _head(project)
-    revision = hashlib.sha256(f"{parent}\n{up.text}".encode()).hexdigest()[:12]
-    source = _TEMPLATE.format(
-        title=name.replace("_", " "),
-        revision=revision,
-        parent=_escaped(parent or ""),
-        down_revision=parent,
-        runner=textwrap.indent(runner, "    "),
-        up=_stretches(up),
-        down=_stretches(down),
-    )
-    path = folder / f"{revision}_{name}.py"
     folder.mkdir(exist_ok=True)
-    with path.open("x", encoding="utf-8", newline="\n") as file:
-        file.write(source)
-    return path
+    steps = (("apply", scripts.up, scripts.down, _hook(life)), ("finish", scripts.finish, scripts.unfinish, ""))
+    paths = []
+    for verb, up, down, hook in steps:
+        revision = hashlib.sha256(f"{parent}\n{up.text}".encode()).hexdigest()[:12]
+        imports = ["from inspect import signature\n"] * bool(hook) + ["from alembic import op"]
+        source = _TEMPLATE.format(
+            title=f"{verb} {name.replace('_', ' ')}",
+            revision=revision,
+            parent=_escaped(parent or ""),
+            down_revision=parent,
+            imports="\n".join(imports + ["from alembic.autogenerate import comparators"] * bool(hook)),
+            runner=life.ddl.revision_runner,
+            hook=hook,
+            up=_stretches(up),
+            down=_stretches(down),
+        )
+        paths.append(folder / f"{revision}_{verb}_{name}.py")
+        with paths[-1].open("x", encoding="utf-8", newline="\n") as file:
+            file.write(source)
+        parent = revision
+    return paths[0]
+
+
+def _hook(life: Life) -> str:
+    work, old = (
+        life.ddl.work_table,
+        {name for t in life.pending.catalog.values() for name in (t.name.name, *(i.name for i in t.indexes))},
+    )
+    now = {
+        name for table in life.applied.catalog.values() for name in (table.name.name, *(i.name for i in table.indexes))
+    }
+    ours = ", ".join(map(repr, sorted({work.name, *now - old})))
+    return _HOOK.format(work_table=work.name, schema=work.schema or None, ours=f"{{{ours}}}")
 
 
 def _head(project: Path) -> tuple[Path, str | None]:
@@ -121,12 +147,19 @@ def _config(project: Path) -> Any:
 
 
 def _stretches(script: Script) -> str:
-    stretches = {name: getattr(script, name) for name in ("setup", "begin", "body", "commit", "cleanup")}
-    return "{\n" + "".join(f'    "{name}": [\n{_strings(each)}    ],\n' for name, each in stretches.items()) + "}"
+    stretches = {name: getattr(script, name) for name in ("setup", "begin", "body", "commit")}
+    return "{\n" + "".join(f'    "{name}": [\n{_strings(each, 8)}    ],\n' for name, each in stretches.items()) + "}"
 
 
-def _strings(statements: Iterable[str]) -> str:
-    return "".join(f'        """{_escaped(statement)}""",\n' for statement in statements)
+def _strings(steps: Iterable[Step | Branch], indent: int) -> str:
+    """A branch is its condition and a list."""
+    margin = " " * indent
+    return "".join(
+        f'{margin}("""SELECT {_escaped(step.condition)} AS due""", [\n{_strings(step.steps, indent + 4)}{margin}]),\n'
+        if isinstance(step, Branch)
+        else f'{margin}"""{_escaped(str(step))}""",\n'
+        for step in steps
+    )
 
 
 def _escaped(text: str) -> str:

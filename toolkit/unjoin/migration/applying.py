@@ -1,18 +1,24 @@
-"""apply and revert: run a folder's scripts, just as they are written."""
+"""apply, finish and revert: run a folder's scripts, just as they are written."""
 
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from unjoin.engines import Engine
-from unjoin.engines.ddl.running import run
+from unjoin.engines import Engine, open_engine
+from unjoin.engines.ddl import Ddl, ddl_for
+from unjoin.engines.ddl.running import Refused, parts_of, run
+from unjoin.engines.ddl.script import DROP_UNUSED, DRY_RUN_ENDS, SECOND_PART
 from unjoin.errors import UnjoinError
-from unjoin.migration.folders import Migration, is_migration, read_all
+from unjoin.migration.folders import Migration, is_migration
 from unjoin.migration.outputs import new_file
+from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
+from unjoin.migration.status import State, breaches, migrations_for, state_of
 from unjoin.schema import TableName
-from unjoin.text import listed
+from unjoin.schema.lineage import OWN_TRIGGER
+from unjoin.scratch import Scratch
+from unjoin.text import counted, listed
 
 
 @dataclass(frozen=True)
@@ -21,117 +27,253 @@ class Ran:
     sources: tuple[TableName, ...]
     new_tables: tuple[TableName, ...]
     seconds: float
+    state: State
+    """What it is now."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     database: str
     direction: str
-    """`up` or `down`."""
+    """`up`, `finish` or `down`."""
     migrations: tuple[Ran, ...]
-    """Empty where a folder of migrations had none pending."""
+    """Empty where a folder of migrations had none to run."""
     dry_run: bool
     backup: Path | None
     bytes_before: int | None
     bytes_after: int | None
+    waiting: tuple[str, ...] = ()
+    """Migrations that cannot be applied until an earlier one is finished."""
+    is_followed: bool = True
+    """Whether an applied migration leaves the old tables as they were."""
 
 
-def apply(engine: Engine, folder: Path, *, dry_run: bool = False, backup: Path | None = None) -> Outcome:
+@dataclass(frozen=True)
+class Job:
+    migration: Migration
+    start: State
+    goal: State
+    is_resumed: bool = False
+    flags: tuple[str, ...] = ()
+
+
+def apply(
+    engine: Engine, folder: Path, *, finish: bool = False, dry_run: bool = False, backup: Path | None = None
+) -> Outcome:
     """Run one migration or, given the folder above, each pending one in order."""
-    migrations = _read(engine, folder)
-    if is_migration(folder) and _is_applied(engine, migrations[0]):
-        raise UnjoinError(f"{folder} is already applied to {engine.label}; undo it with unjoin revert")
-    pending = [migration for migration in migrations if not _is_applied(engine, migration)]
-    _refuse_rivals(pending)
-    return _carry_out(engine, pending, "up", dry_run, backup)
+    jobs, waiting, unfinished = list[Job](), list[str](), list[Migration]()
+    for migration, state, is_interrupted in _states(engine, folder):
+        goal = State.FINISHED if finish or migration.format == 1 else State.APPLIED
+        if state is State.PENDING and any(migration.builds_on(earlier) for earlier in unfinished):
+            waiting.append(migration.name)
+        elif state is State.PENDING or (finish and (state is State.APPLIED or is_interrupted)):
+            jobs.append(Job(migration, state, goal, is_interrupted))
+        elif is_migration(folder):
+            remedy = "complete it with unjoin finish, or " * (state is State.APPLIED)
+            raise UnjoinError(f"{folder} is already {state} in {engine.label}; {remedy}undo it with unjoin revert")
+        unfinished += [migration] * (state is not State.FINISHED and goal is not State.FINISHED)
+    return _carry_out(engine, jobs, "up", dry_run, backup, tuple(waiting))
 
 
-def revert(engine: Engine, folder: Path, *, dry_run: bool = False, backup: Path | None = None) -> Outcome:
-    """Undo one migration or, given the folder above, the last that is applied."""
-    applied = [migration for migration in _read(engine, folder) if _is_applied(engine, migration)]
-    if not applied:
+def finish(engine: Engine, folder: Path, *, dry_run: bool = False, backup: Path | None = None) -> Outcome:
+    """Finish one migration or, given the folder above, each applied one in order."""
+    states = _states(engine, folder)
+    due = (
+        (m, state) for m, state, stopped in states if state is State.APPLIED or (stopped and state is State.FINISHED)
+    )
+    jobs = [Job(migration, state, State.FINISHED) for migration, state in due]
+    if not jobs and (pending := [migration.name for migration, state, _ in states if state is State.PENDING]):
+        raise UnjoinError(f"{pending[0]} is not applied to {engine.label}; run unjoin apply, with --finish to do both")
+    return _carry_out(engine, jobs, "finish", dry_run, backup)
+
+
+def revert(
+    engine: Engine, folder: Path, *, drop_unused: bool = False, dry_run: bool = False, backup: Path | None = None
+) -> Outcome:
+    """Undo one migration or, given the folder above, the last that is applied or finished."""
+    begun = [
+        (m, state)
+        for m, state, stopped in _states(engine, folder, may_rival=True)
+        if state is not State.PENDING or stopped
+    ]
+    if not begun:
         raise UnjoinError(f"{folder} is not applied to {engine.label}, so there is nothing to revert; check both paths")
-    return _carry_out(engine, applied[-1:], "down", dry_run, backup)
+    job = Job(*begun[-1], State.PENDING, flags=(DROP_UNUSED,) * drop_unused)
+    return _carry_out(engine, [job], "down", dry_run, backup)
 
 
-def _read(engine: Engine, folder: Path) -> list[Migration]:
-    if not engine.is_database:
-        raise UnjoinError(f"{engine.label} is a data file, which is only read; make a database of it with normalize -o")
-    if not engine.ddl.is_transactional:
+def _states(engine: Engine, folder: Path, *, may_rival: bool = False) -> list[tuple[Migration, State, bool]]:
+    migrations = migrations_for(engine, folder)
+    if not ddl_for(engine).is_transactional:
         raise UnjoinError(
             f"unjoin only reads {engine.label}, where a failed script cannot be undone; "
             "run up.sql or down.sql yourself, then unjoin verify"
         )
-    migrations = read_all(folder)
-    for migration in migrations:
-        if migration.engine != engine.name:
-            raise UnjoinError(
-                f"{migration.path} was planned for {migration.engine} and {engine.label} is {engine.name}; "
-                "check the database, or plan again on it"
-            )
-    return migrations
-
-
-def _is_applied(engine: Engine, migration: Migration) -> bool:
     with engine.snapshot():
-        tables = engine.catalog.by_name
-    are_views = all(name in tables and tables[name].type == "view" for name in migration.sources)
-    return are_views and all(name in tables for name in migration.new_tables)
+        states = [(migration, *state_of(engine, migration)) for migration in migrations]
+    pending = [migration for migration, state, _ in states if state is State.PENDING and not may_rival]
+    # Planning again adds a migration, and leaves the one that it replaces.
+    for earlier, later in ((one, other) for i, one in enumerate(pending) for other in pending[i + 1 :]):
+        if earlier.is_rival_of(later):
+            both = listed(set(earlier.sources) & set(later.sources), 1)
+            raise UnjoinError(f"{earlier.path} and {later.path} both change {both}; remove the one that is out of date")
+    return states
 
 
-def _refuse_rivals(pending: Sequence[Migration]) -> None:
-    """Planning again adds a migration, and leaves the one that it replaces."""
-    splitters: dict[TableName, Migration] = {}
-    for migration in pending:
-        for source in migration.sources:
-            if (earlier := splitters.setdefault(source, migration)) is not migration:
-                raise UnjoinError(
-                    f"{earlier.path} and {migration.path} both split {source}; remove the one that is out of date"
-                )
+def _carry_out(
+    engine: Engine,
+    jobs: Sequence[Job],
+    direction: str,
+    dry_run: bool,
+    backup: Path | None,
+    waiting: tuple[str, ...] = (),
+) -> Outcome:
+    scripts = [_statements(ddl_for(engine), job) for job in jobs]
+    backup = backup if jobs and not dry_run else None
+    if backup:
+        with new_file(backup, engine, remedy="name a new file for the backup") as draft:
+            engine.copy_to(draft)
+    with _target(engine, is_rehearsal=dry_run and bool(jobs)) as target:
+        ddl, done = ddl_for(target), list[Ran]()
+        step: Callable[[Ddl, Job, list[str]], None] = _check if dry_run and ddl.alters else _run
+        before = ddl.size()
+        for job, statements in list(zip(jobs, scripts, strict=True))[: 1 if step is _check else None]:
+            migration, start = job.migration, time.perf_counter()
+            try:
+                _require_sources(target, job)
+                step(ddl, job, statements)
+            except UnjoinError as error:
+                if not done:
+                    raise
+                earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
+                raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
+            done.append(
+                Ran(migration.name, migration.sources, migration.new_tables, time.perf_counter() - start, job.goal)
+            )
+        return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 
 
-def _require_sources(engine: Engine, migration: Migration) -> None:
+@contextmanager
+def _target(engine: Engine, *, is_rehearsal: bool) -> Iterator[Engine]:
+    if not is_rehearsal or engine.path is None:
+        yield engine
+        return
+    with Scratch() as folder:
+        engine.copy_to(folder / engine.path.name)
+        with open_engine(folder / engine.path.name) as copy:
+            copy.label = engine.label
+            yield copy
+
+
+def _statements(ddl: Ddl, job: Job) -> list[str]:
+    migration = job.migration
+    if job.goal is State.PENDING:
+        statements = list(ddl.statements(migration.script(DOWN)))
+        return statements if job.start is State.FINISHED else _second_part(migration, statements)
+    if job.goal is State.APPLIED or migration.format == 1:
+        files = [UP]
+    elif job.start is not State.PENDING:
+        files = [FINISH]
+    else:  # an edit to either script must count
+        files = [BOTH] if digest(migration.script(UP), migration.script(FINISH)) == migration.digest else [UP, FINISH]
+    return [statement for file in files for statement in ddl.statements(migration.script(file))]
+
+
+def _second_part(migration: Migration, statements: list[str]) -> list[str]:
+    starts = [i for i, statement in enumerate(statements) if parts_of(statement)[0].startswith(SECOND_PART)]
+    if not starts:
+        raise UnjoinError(f"{migration.path / DOWN} has lost the comment that begins its part 2; restore it")
+    return statements[starts[0] :]
+
+
+def _require_sources(engine: Engine, job: Job) -> None:
+    migration = job.migration
+    if job.start is not State.PENDING or job.goal is State.PENDING or job.is_resumed:
+        return
     with engine.snapshot():
         tables = engine.catalog.by_name
     if missing := [name for name in migration.sources if name not in tables or tables[name].type != "table"]:
         raise UnjoinError(
-            f"{engine.label} has no table {listed(missing, 3)}, which {migration.path} splits; check the database"
+            f"{engine.label} has no table {listed(missing, 3)}, which {migration.path} changes; check the database"
         )
-    if taken := [name for name in migration.new_tables if name in tables]:
+    hidden = {
+        name.casefold()
+        for schema in {n.schema for n in migration.new_tables}
+        for name in ddl_for(engine).taken_names(schema)
+    }
+    known = {(name.name.casefold(), name.schema) for name in tables}
+    if taken := [
+        n for n in migration.new_tables if (n.name.casefold(), n.schema) in known or n.name.casefold() in hidden
+    ]:
         raise UnjoinError(f"{engine.label} already has {listed(taken, 3)}, which {migration.path} creates; plan again")
 
 
-def _carry_out(
-    engine: Engine, migrations: Sequence[Migration], direction: str, dry_run: bool, backup: Path | None
-) -> Outcome:
-    scripts = [list(engine.ddl.statements(migration.script(direction))) for migration in migrations]
-    if migrations and direction == "up":
-        _require_sources(engine, migrations[0])
-    backup = backup if migrations and not dry_run else None
-    if backup:
-        with new_file(backup, engine, remedy="name a new file for the backup") as draft:
-            engine.copy_to(draft)
-    with engine.ddl.rehearsal() if dry_run and migrations else nullcontext(engine) as target:
-        before, done = target.ddl.size(), []
-        for migration, statements in zip(migrations, scripts, strict=True):
-            try:
-                done.append(_run(target, migration, statements, direction))
-            except UnjoinError as error:
-                if not done:
-                    raise
-                earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} applied"
-                raise UnjoinError(f"{earlier}, but {migration.path.name} failed: {error}") from error
-        return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, target.ddl.size())
+def _check(ddl: Ddl, job: Job, statements: list[str]) -> None:
+    """A server has no file to copy, and a rehearsal in place would hold its locks. So only the checks are made."""
+    with ddl.engine.writing():
+        run(ddl, statements, f"Checking {job.migration.name}", last=DRY_RUN_ENDS)
+    with ddl.engine.snapshot():
+        broken = [] if job.goal is State.PENDING else list(breaches(ddl.engine, job.migration))
+    if broken:
+        rows = counted(broken[0].rows, "row breaks", "rows break")
+        raise UnjoinError(f"in {broken[0].table}, {rows} {broken[0].rule}; see unjoin status")
 
 
-def _run(engine: Engine, migration: Migration, statements: Sequence[str], direction: str) -> Ran:
-    name, is_up = migration.path.resolve().name, direction == "up"
-    if is_up:
-        _require_sources(engine, migration)
-    start = time.perf_counter()
-    with engine.writing():
-        run(engine, statements, f"{'Applying' if is_up else 'Reverting'} {name}")
-    seconds = time.perf_counter() - start
-    if _is_applied(engine, migration) != is_up:
-        raise UnjoinError(f"{migration.path / direction}.sql did not commit; it may be cut short, so restore it")
-    return Ran(name, migration.sources, migration.new_tables, seconds)
+def _run(ddl: Ddl, job: Job, statements: list[str]) -> None:
+    engine, migration = ddl.engine, job.migration
+    verb = {State.APPLIED: "Applying", State.FINISHED: "Finishing", State.PENDING: "Reverting"}[job.goal]
+    statements = _with_strangers(ddl, migration, statements)
+    try:
+        with engine.writing():
+            run(ddl, statements, f"{verb} {migration.name}", job.flags)
+    except Refused as error:
+        raise UnjoinError(f"{_aftermath(ddl, job, error)}: {error}") from error
+    if state_of(engine, migration) != (job.goal, False):
+        raise UnjoinError(f"a script in {migration.path} did not commit; it may be cut short, so restore it")
+
+
+def _aftermath(ddl: Ddl, job: Job, error: Refused) -> str:
+    """Say what a failed script has left, after undoing an `apply` whose check failed part of the way."""
+    migration = job.migration
+    state, is_interrupted = state_of(ddl.engine, migration)
+    if (
+        job.start is State.PENDING
+        and not job.is_resumed
+        and error.is_check
+        and (is_interrupted or state is State.APPLIED)
+    ):
+        with suppress(Refused), ddl.engine.writing():
+            run(ddl, _statements(ddl, Job(migration, State.APPLIED, State.PENDING)), f"Undoing {migration.name}")
+        state, is_interrupted = state_of(ddl.engine, migration)
+    if is_interrupted:
+        return f"{migration.name} stopped part of the way, and can be run again or reverted"
+    if state is not job.start:
+        return f"{migration.name} is now {state}"
+    return (
+        "no column was dropped"
+        if ddl.alters and job.goal is State.FINISHED and state is State.APPLIED
+        else "nothing was changed"
+    )
+
+
+def _with_strangers(ddl: Ddl, migration: Migration, statements: list[str]) -> list[str]:
+    """Keep the indexes and triggers that a table has here and did not have at planning, when it is built again.
+
+    One that uses a moved column stays where it is, for the script to refuse by name.
+    """
+    with ddl.engine.snapshot():
+        tables = ddl.engine.catalog.by_name
+    strangers = [
+        (kind, each)
+        for name, known in migration.rebuilt.items()
+        if name in tables and ddl.follows
+        for kind, own in (("INDEX", tables[name].indexes), ("TRIGGER", tables[name].triggers))
+        for each in own
+        if each.name not in known and not each.name.startswith(OWN_TRIGGER)
+        if not any(ddl.mentions(each.sql, column) for column in migration.moved)
+    ]
+    around = {
+        "BEGIN IMMEDIATE;": lambda own: [own, *(f"DROP {kind} {ddl.quote(each.name)}" for kind, each in strangers)],
+        "COMMIT;": lambda own: [*(each.sql for _, each in strangers), own],
+    }
+    return [each for own in statements for each in around.get(own, lambda own: [own])(own)] if strangers else statements

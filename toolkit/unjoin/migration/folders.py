@@ -1,34 +1,96 @@
-"""Migration folders: `NNNN_name/` with plan.json, up.sql and down.sql."""
+"""Migration folders: `NNNN_name/` with plan.json and the scripts."""
 
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
 from unjoin.schema import TableName
+from unjoin.schema.tables import NESTING
+from unjoin.theory.dependencies import Columns
 
-FORMAT = 1
+FORMAT = 2
 LARGEST_FILE = 256 * 2**20
 _NUMBERED = re.compile(r"([0-9]{4,9})_.*", re.DOTALL)
 
 
 @dataclass(frozen=True)
+class Sign:
+    """What the schema shows once one change is finished."""
+
+    kind: str
+    table: TableName
+    subject: Columns
+    """The columns that have left the table, or that its new constraint is on."""
+    tables: tuple[TableName, ...] = ()
+    columns: Columns = ()
+    """All that the table had at planning."""
+
+
+@dataclass(frozen=True)
+class StoredRule:
+    table: str
+    says: str
+    columns: Columns
+    sql: str
+
+
+@dataclass(frozen=True)
 class Migration:
-    """What `apply` and `revert` need to know of a folder."""
+    """What the commands need to know of a folder. One of format 1 is finished as soon as it is applied."""
 
     path: Path
+    format: int
     engine: str
-    sources: tuple[TableName, ...]
-    new_tables: tuple[TableName, ...]
+    signs: tuple[Sign, ...]
+    work_table: TableName | None = None
+    rules: tuple[StoredRule, ...] = ()
+    uses: frozenset[str] = frozenset()
+    """The tables that it reads."""
+    rebuilt: Mapping[TableName, Columns] = field(default_factory=dict)
+    """The tables that are built again under their own names, each with the indexes and triggers that are known."""
+    digest: str = ""
+    """Of up.sql and finish.sql as they were written."""
 
-    def script(self, direction: str) -> str:
-        return _read(self.path / f"{direction}.sql")
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def sources(self) -> tuple[TableName, ...]:
+        return tuple(dict.fromkeys(sign.table for sign in self.signs))
+
+    @property
+    def new_tables(self) -> tuple[TableName, ...]:
+        return tuple(name for sign in self.signs for name in sign.tables)
+
+    @property
+    def moved(self) -> Columns:
+        return tuple(name for sign in self.signs if sign.kind == "split" for name in sign.subject)
+
+    def script(self, file: str) -> str:
+        return _read(self.path / file)
+
+    def builds_on(self, earlier: "Migration") -> bool:
+        changed = {*map(str, (*earlier.sources, *earlier.new_tables, *earlier.rebuilt))}
+        return not changed.isdisjoint({*self.uses, *map(str, (*self.sources, *self.rebuilt))})
+
+    def is_rival_of(self, later: "Migration") -> bool:
+        """Whether the later one was planned on a table to which this one had not been applied."""
+
+        def clash(ours: Sign, theirs: Sign) -> bool:
+            if ours.kind == "split":
+                return set(ours.subject) <= set(theirs.columns) and bool(ours.subject or theirs.kind == "split")
+            return (ours.kind, set(ours.subject)) == (theirs.kind, set(theirs.subject))
+
+        pairs = ((ours, theirs) for ours in self.signs for theirs in later.signs if ours.table == theirs.table)
+        return self.engine == later.engine and any(clash(*pair) for pair in pairs)
 
 
 def slug(words: str) -> str:
@@ -40,9 +102,9 @@ def _numbered(folder: Path) -> list[tuple[int, Path]]:
     return sorted((int(match[1]), path) for match, path in matches if match)
 
 
-def write(folder: Path, name: str, plan: object, up: str, down: str) -> Path:
+def write(folder: Path, name: str, plan: object, scripts: Mapping[str, str]) -> Path:
     """Add the next numbered migration, whole or not at all. The same one is never written twice in a row."""
-    files = {"plan.json": dumps(plan).encode(), "up.sql": up.encode(), "down.sql": down.encode()}
+    files = {"plan.json": dumps(plan).encode()} | {file: text.encode() for file, text in scripts.items()}
     if folder.exists() and not folder.is_dir():
         raise UnjoinError(f"{folder} is a file; name a folder for the migrations")
     folder.mkdir(parents=True, exist_ok=True)
@@ -97,24 +159,52 @@ def _read(path: Path) -> str:
 def _migration(folder: Path) -> Migration:
     path = folder / "plan.json"
 
-    def field(value: Any, name: str, kind: type) -> Any:
+    def get(value: Any, name: str, kind: type) -> Any:
         if not isinstance(value, dict) or type(value.get(name)) is not kind:
             raise UnjoinError(f'{path} has no valid "{name}"; restore it, or plan again')
         return value[name]
+
+    def texts(value: Any, name: str) -> Columns:
+        return tuple(get({name: each}, name, str) for each in get(value, name, list))
+
+    def table(value: Any, name: str) -> TableName:
+        """The outermost schema first, and the table's own name last."""
+        *schemas, own = texts(value, name) or get(None, name, str)
+        return TableName(own, NESTING.join(schemas))
+
+    def first_format(plan: Any) -> Sign:
+        schema = get(plan, "schema", str)
+        source = TableName(get(plan, "source", str).removeprefix(f"{schema}." if schema else ""), schema)
+        tables = [each for each in get(plan, "tables", list) if not get(each, "existing", bool)]
+        columns = tuple(name for each in get(plan, "tables", list) for name in texts(each, "columns"))
+        return Sign(
+            "split", source, columns, tuple(TableName(get(each, "name", str), schema) for each in tables), columns
+        )
+
+    def sign(each: Any) -> Sign:
+        source = table(each, "table")
+        tables = tuple(TableName(name, source.schema) for name in texts(each, "tables"))
+        return Sign(get(each, "kind", str), source, texts(each, "subject"), tables, texts(each, "columns"))
 
     try:
         document = json.loads(_read(path))
     except (ValueError, RecursionError) as error:
         raise UnjoinError(f"{path} is not valid JSON ({error}); restore it, or plan again") from None
-    version = field(document, "format", int)
-    if version != FORMAT:
-        raise UnjoinError(f"{path} has format {version} and this unjoin reads format {FORMAT}; upgrade unjoin")
-    sources, new_tables = [], []
-    for plan in field(document, "plans", list):
-        schema = field(plan, "schema", str)
-        sources.append(TableName(field(plan, "source", str).removeprefix(f"{schema}." if schema else ""), schema))
-        tables = (table for table in field(plan, "tables", list) if not field(table, "existing", bool))
-        new_tables += [TableName(field(table, "name", str), schema) for table in tables]
-    if not sources:
-        raise UnjoinError(f"{path} splits no table; plan again")
-    return Migration(folder, field(document, "engine", str), tuple(sources), tuple(new_tables))
+    version = get(document, "format", int)
+    if version not in (1, FORMAT):
+        raise UnjoinError(f"{path} has format {version} and this unjoin reads formats 1 and {FORMAT}; upgrade unjoin")
+    engine, own = get(document, "engine", str), get(document, "migration", dict) if version > 1 else {}
+    signs = tuple(
+        map(sign, get(own, "signs", list)) if version > 1 else map(first_format, get(document, "plans", list))
+    )
+    if not signs:
+        raise UnjoinError(f"{path} changes no table; plan again")
+    if version == 1:
+        return Migration(folder, version, engine, signs)
+    rules = (
+        StoredRule(get(each, "table", str), get(each, "says", str), texts(each, "columns"), get(each, "sql", str))
+        for each in get(own, "rules", list)
+    )
+    rebuilt = {table(each, "table"): texts(each, "objects") for each in get(own, "rebuilt", list)}
+    uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
+    return Migration(folder, version, engine, signs, table(own, "work_table"), tuple(rules), uses, rebuilt, digest)

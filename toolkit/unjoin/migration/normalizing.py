@@ -9,9 +9,11 @@ from typing import Any
 
 from unjoin.documents import fields
 from unjoin.engines import Engine, open_engine
+from unjoin.engines.ddl.running import Refused
 from unjoin.errors import UnjoinError
 from unjoin.migration.outputs import new_file
 from unjoin.migration.plan import Plan, prepare
+from unjoin.migration.schedule import Schedule
 from unjoin.planning.design import Designs
 
 
@@ -42,12 +44,20 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
         database.snapshot(),
     ):
         database.require_migrations()
-        planned = prepare(database, design(database))
+        planned = prepare(database, design(database), is_copy=True)
         planned.designs.require_named()
-        uncompacted = database.ddl.write_migrated(planned.change, draft)
+        uncompacted = _write(planned, draft)
     rows = sum(each.design.rows for each in planned.plans)
     sizes = sum(file.stat().st_size for file in engine.files), output.stat().st_size
     return Normalized(planned, output, rows, *sizes, time.perf_counter() - start, uncompacted)
+
+
+def _write(plan: Plan, path: Path) -> str | None:
+    ddl, schedule = plan.life.ddl, Schedule(plan.life)
+    try:
+        return ddl.write_migrated(path, schedule.copy, lambda: ddl.script("", schedule.up_and_finish()).text)
+    except Refused as error:
+        raise UnjoinError(f"nothing was written: {error}") from error
 
 
 @contextmanager

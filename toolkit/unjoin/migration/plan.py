@@ -1,62 +1,80 @@
-"""The plan: each design with the fate of every object that depends on its table, and the scripts."""
+"""The plan: each table's changes with the fate of every object that depends on it, and the scripts."""
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+import hashlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from unjoin.changes import Change, Key, Link, Move, Split
+from unjoin.changes.split.layout import Layout, lay_out
+from unjoin.documents import dumps
 from unjoin.engines import Engine, open_engine
-from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.layout import Layout, lay_out
-from unjoin.engines.ddl.placement import Carried, Placement, blocking, place
-from unjoin.engines.ddl.script import Script
+from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import UnjoinError
-from unjoin.migration import folders
+from unjoin.migration import folders, limits
+from unjoin.migration.scripts import Scripts
+from unjoin.migration.stages import Life, Outcome, Stage
+from unjoin.planning.changes import constraints_of, split_of, with_view_named
 from unjoin.planning.design import Design, Designs
-from unjoin.schema import Catalog, TableName
+from unjoin.planning.steering import OldName
+from unjoin.schema import Catalog, Decomposition, Part, Role, TableName
+from unjoin.schema.lineage import Carried, Lineage
+from unjoin.schema.tables import WORK_TABLE
 
 
 @dataclass(frozen=True)
 class TablePlan:
     design: Design
+    """For a table that is not split, one main part."""
     layout: Layout
+    changes: tuple[Change, ...]
     objects: tuple[Carried, ...]
     limits: tuple[str, ...]
-    """What an application cannot do with the view, a sentence each."""
+    """What an application cannot do, a sentence each."""
+
+    @property
+    def lineage(self) -> Lineage | None:
+        return next((change.lineage for change in self.changes if isinstance(change, Move)), None)
+
+    def name_of(self, part: Part) -> str:
+        lineage = self.lineage
+        is_main = part.role is Role.MAIN
+        return lineage.main.name if is_main and lineage and lineage.main else part.name
 
     def to_document(self) -> dict[str, Any]:
-        source = self.design.source.name
+        source, links = self.design.source.name, [change for change in self.changes if isinstance(change, Link)]
         tables = [
             {
-                "name": table.alias,
+                "name": self.name_of(table.part),
                 "columns": table.part.columns,
                 "key": table.part.key,
                 "role": table.part.role,
                 "rows": table.part.rows,
-                "references": table.part.references,
+                "references": [*table.part.references, *(each.parent for each in links if each.holder == table.name)],
                 "surrogate": table.part.surrogate,
                 "stored_columns": table.all_columns,
                 "existing": not table.is_built,
             }
             for table in self.layout.tables
         ]
-        extra = {"objects": self.objects, "limits": self.limits}
-        return (
-            {"source": source, "schema": ".".join(source.schemas), "tables": tables} | self.design.explanation() | extra
-        )
+        own = {"source": source, "schema": ".".join(source.schemas), "changes": self.changes, "tables": tables}
+        return own | self.design.explanation() | {"objects": self.objects, "limits": self.limits}
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A table that is left as it is."""
+    """A table that is left as it is or, given a `change`, that goes without that one."""
 
     table: TableName
     reason: str
     objects: tuple[Carried, ...] = ()
+    change: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,51 +82,67 @@ class Plan:
     designs: Designs
     plans: tuple[TablePlan, ...]
     skipped: tuple[Skipped, ...]
-    change: Change = field(repr=False, compare=False)
+    life: Life = field(repr=False, compare=False)
     engine: Engine = field(repr=False, compare=False)
     catalog: Catalog = field(repr=False, compare=False)
 
     @cached_property
-    def scripts(self) -> tuple[Script, Script]:
-        """Up, then down. They are written when first asked for, since most plans are only read."""
+    def scripts(self) -> Scripts:
+        """They are written when first asked for, since most plans are only read."""
         engine = self.engine
         if not self.plans:
-            raise UnjoinError(f"no table of {engine.label} is split, so there is no migration to write")
+            raise UnjoinError(f"no table of {engine.label} changes, so there is no migration to write")
         if not engine.is_database:
             raise UnjoinError(f"no script can migrate the data file {engine.label}; make a database with normalize -o")
-        with _still_open(engine) as current, current.snapshot():
+        with self._reopened() as current:
             if current.catalog.tables != self.catalog.tables:
                 raise UnjoinError(f"the schema of {engine.label} has changed since this plan was made; plan again")
-            return current.ddl.up(self.change), current.ddl.down(self.change)
+            return Scripts.of(self.life)
+
+    @contextmanager
+    def _reopened(self) -> Iterator[Engine]:
+        ddl = self.life.ddl
+        with _still_open(self.engine) as ddl.engine, ddl.engine.snapshot():
+            yield ddl.engine
 
     @property
     def up(self) -> str:
-        return self.scripts[0].text
+        return self.scripts.files["up.sql"]
+
+    @property
+    def finish(self) -> str:
+        return self.scripts.files.get("finish.sql", "")
 
     @property
     def down(self) -> str:
-        return self.scripts[1].text
+        return self.scripts.files["down.sql"]
 
     def write(self, folder: str | PathLike[str], *, name: str | None = None, style: str = "sql") -> Path:
-        """Write `folder/NNNN_name/` or, with `style="alembic"`, a revision of the Alembic project in `folder`."""
-        sources = [plan.design.source.name.name for plan in self.plans]
-        slug = folders.slug(name or f"split {' '.join(sources) if len(sources) < 4 else f'{len(sources)} tables'}")
+        """Write `folder/NNNN_name/` or, with `style="alembic"`, two revisions of the Alembic project in `folder`."""
+        slug = folders.slug(name or self._title)
         if style == "alembic":
-            from unjoin.migration.alembic import write_revision
+            from unjoin.migration.alembic import write_revisions
 
-            return write_revision(Path(folder), slug, *self.scripts, self.engine.ddl.revision_runner)
+            return write_revisions(Path(folder), slug, self.scripts, self.life)
         if style != "sql":
             raise UnjoinError(f'there is no migration style "{style}"; choose sql or alembic')
-        return folders.write(Path(folder), slug, self, self.up, self.down)
+        return folders.write(Path(folder), slug, self.to_document() | self.scripts.manifest, self.scripts.files)
+
+    @property
+    def _title(self) -> str:
+        kind = self.life.changes[0].kind if self.life.changes else ""
+        sources = list(dict.fromkeys(change.source.name.name for change in self.life.changes if change.kind == kind))
+        return f"{kind} {' '.join(sources) if len(sources) < 4 else f'{len(sources)} tables'}"
 
     def rivals(self, written: Path) -> list[Path]:
-        """The other migrations beside one that `write` gave which split one of its tables, and so are out of date."""
-        sources = {plan.design.source.name for plan in self.plans}
-        others = (each for each in folders.beside(written) if each.engine == self.engine.name)
-        return [each.path for each in others if sources.intersection(each.sources)]
+        """The other migrations beside one that `write` gave which it repeats, and so are out of date."""
+        if not folders.is_migration(written):
+            return []
+        [ours] = folders.read_all(written)
+        return [each.path for each in folders.beside(written) if each.is_rival_of(ours)]
 
     def to_document(self) -> dict[str, Any]:
-        designs = self.designs
+        designs, changed = self.designs, {plan.design.source.name for plan in self.plans}
         return {
             "format": folders.FORMAT,
             "engine": self.engine.name,
@@ -116,37 +150,76 @@ class Plan:
             "strict": designs.strict,
             "plans": self.plans,
             "skipped": self.skipped,
-            "unsplit": designs.unsplit,
+            "unsplit": [each for each in designs.unsplit if each.table not in changed],
         }
 
 
-def prepare(engine: Engine, designs: Designs) -> Plan:
-    """Find a place for every dependent object, and skip each table with one that has none."""
-    ddl = engine.ddl
-    placed: dict[TableName, Placement] = {}
+def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
+    """Make each change in turn to the catalog. One that has an obstacle is left out, and the others go ahead."""
+    ddl = ddl_for(engine, is_copy=is_copy)
+    ddl.reserve(part.name for design in designs.split for part in design.decomposition.parts)
+    pending = stage = Stage(ddl, dict(engine.catalog.by_name))
+    made: list[tuple[Change, Outcome]] = []
     blocked: dict[TableName, tuple[Carried, ...]] = {}
-    while waiting := [design for design in designs.split if not _is_placed(design, placed)]:
-        for design in waiting:
-            name = design.source.name
-            placed[name] = placement = _place(engine, design)
-            if placement.obstacles:
-                # Skipping it may hand its entities to a later design, which must then be placed anew.
-                blocked[name] = placement.objects
-                designs = designs.without(name, "; ".join(each.reason for each in placement.obstacles[:3]))
-    placements = tuple(placed[design.source.name] for design in designs.split)
-    sources = {design.source.name for design in designs.split}
-    rebuilt = {table.name: table for design in designs.split for table in ddl.rebuilt_with(design.source)}
-    return Plan(
-        designs,
-        plans=tuple(
-            TablePlan(design, placement.layout, placement.objects, tuple(ddl.limits(placement.layout)))
-            for design, placement in zip(designs.split, placements, strict=True)
-        ),
-        skipped=tuple(Skipped(each.table, each.reason, blocked.get(each.table, ())) for each in designs.skipped),
-        change=Change(placements, tuple(table for name, table in sorted(rebuilt.items()) if name not in sources)),
-        engine=engine,
-        catalog=engine.catalog,
-    )
+    while len(made) < len(designs.split):
+        design = designs.split[len(made)]
+        split = split_of(ddl, design, designs, OldName.VIEW if is_copy else OldName.TABLE)
+        outcome = stage.after(split)
+        if outcome.obstacles:  # skipping it may hand its entities to a later design
+            blocked[design.source.name] = outcome.fates
+            designs = designs.without(design.source.name, _reason(outcome))
+        else:
+            made.append((split, outcome))
+            stage = outcome.stage
+    skipped = [Skipped(each.table, each.reason, blocked.get(each.table, ())) for each in designs.skipped]
+    splits = {change.source.name: change for change, _ in made if isinstance(change, Split)}
+    for change in (each for each in constraints_of(ddl, designs, splits) if each.source.name not in blocked):
+        outcome = stage.after(change)
+        if outcome.obstacles:
+            skipped.append(Skipped(change.source.name, _reason(outcome), outcome.fates, str(change)))
+        else:
+            made.append((change, outcome))
+            stage = outcome.stage
+    life = _life(tuple(change for change, _ in made), pending, stage)
+    plans = tuple(_table_plans(ddl, designs, made))
+    if plans:
+        digest = hashlib.sha256(dumps([(each.source.name, each.kind, each.sign()) for each in life.changes]).encode())
+        ddl.work_table = TableName(WORK_TABLE + digest.hexdigest()[:6], plans[0].design.source.name.schema)
+    return Plan(designs, plans, tuple(skipped), life, engine, engine.catalog)
+
+
+def _reason(outcome: Outcome) -> str:
+    return "; ".join(each.reason for each in outcome.obstacles[:3])
+
+
+def _life(changes: tuple[Change, ...], pending: Stage, finished: Stage) -> Life:
+    if pending.ddl.follows or not pending.ddl.is_transactional or pending.ddl.is_copy:
+        return Life(changes, pending, finished)
+    return Life(changes, pending, finished, finished.with_views_named(with_view_named, pending, changes))
+
+
+def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Outcome]]) -> Iterator[TablePlan]:
+    by_table: dict[TableName, list[tuple[Change, Outcome]]] = {}
+    for change, outcome in made:
+        by_table.setdefault(change.source.name, []).append((change, outcome))
+    split, whole = {each.source.name: each for each in designs.split}, {each.table: each for each in designs.unsplit}
+    for name, own in by_table.items():
+        changes = tuple(change for change, _ in own)
+        design = split.get(name)
+        if design is None:
+            source, unsplit = changes[0].source, whole[name]
+            new = (change.columns for change in changes if isinstance(change, Key) and change.is_primary)
+            part = Part(name.name, source.column_names, next(new, next(iter(source.keys), ())), Role.MAIN, unsplit.rows)
+            design = Design(Decomposition(source, (part,)), unsplit.rows, (), unsplit.set_aside, notes=unsplit.notes)
+        refusals = (*design.refuses, *(sentence for change in changes for sentence in limits.refused(change)))
+        sentences = (*(s for change in changes for s in limits.of(ddl, change)), *(s for _, o in own for s in o.limits))
+        yield TablePlan(
+            replace(design, refuses=tuple(dict.fromkeys(refusals))),
+            lay_out(design.decomposition, ddl.engine.catalog),
+            changes,
+            tuple(fate for _, outcome in own for fate in outcome.fates),
+            tuple(dict.fromkeys(sentences)),
+        )
 
 
 def _still_open(engine: Engine) -> AbstractContextManager[Engine]:
@@ -158,17 +231,3 @@ def _still_open(engine: Engine) -> AbstractContextManager[Engine]:
             raise
         return open_engine(engine.path)
     return nullcontext(engine)
-
-
-def _is_placed(design: Design, placed: dict[TableName, Placement]) -> bool:
-    placement = placed.get(design.source.name)
-    return placement is not None and placement.layout.decomposition.parts == design.decomposition.parts
-
-
-def _place(engine: Engine, design: Design) -> Placement:
-    source = design.source
-    layout = lay_out(design.decomposition, engine.catalog)
-    if source.type != "table":
-        kind = "view" if source.type == "view" else "virtual table"
-        return Placement(layout, (blocking(kind, str(source.name), "is not an ordinary table"),))
-    return place(engine.ddl, layout)

@@ -9,7 +9,18 @@ from typing import Any
 
 from unjoin.errors import UnjoinError
 from unjoin.paths import copy_permissions, replacing
-from unjoin.planning.steering import TARGETS, Ignore, Keys, Naming, Steering, TableSteering, column_list, one_of
+from unjoin.planning.steering import (
+    TARGETS,
+    Ignore,
+    Keys,
+    Naming,
+    OldName,
+    Steering,
+    TableSteering,
+    column_list,
+    kinds,
+    one_of,
+)
 from unjoin.settings import parsed, settings_text, within
 from unjoin.text import resolve
 from unjoin.theory import Dependency, parse
@@ -121,6 +132,10 @@ _TOP = _SHARED | {
     "form": lambda value: one_of(_text(value), TARGETS, "it"),
     "strict": _flag,
     "skip": _list_of(_text),
+    "only": lambda value: kinds(_list_of(_text)(value)),
+    "without": lambda value: kinds(_list_of(_text)(value)),
+    "reuse": _list_of(_text),
+    "old_name": lambda value: one_of(_text(value), OldName, "it"),
     "tables": _tables,
     "read": _mapping,  # unjoin.sources.options reads it
     "audit": lambda value: _section(value, {"ignore": _list_of(_ignore)}),

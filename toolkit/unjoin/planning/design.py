@@ -1,12 +1,14 @@
 """What the planner hands on: each table's decomposition, and the reasons for it. No values from the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from unjoin.discovery.evidence import Evidence
-from unjoin.documents import fields
+from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
+from unjoin.planning.steering import OldName
 from unjoin.schema import Decomposition, Role, Table, TableName
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
 from unjoin.theory.forms import Form
@@ -66,6 +68,8 @@ class Design:
     losses: tuple[str, ...] = ()
     """What the lossy options drop, a sentence each."""
     notes: tuple[str, ...] = ()
+    chosen: frozenset[str] = field(default=frozenset(), metadata=HIDDEN)
+    """The names that the user gave."""
 
     @property
     def source(self) -> Table:
@@ -80,6 +84,20 @@ class Design:
 
 
 @dataclass(frozen=True)
+class NewKey:
+    columns: Columns
+    is_primary: bool
+
+
+@dataclass(frozen=True)
+class NewLink:
+    table: TableName
+    columns: Columns
+    parent: TableName
+    parent_columns: Columns
+
+
+@dataclass(frozen=True)
 class Unsplit:
     """A table in which nothing calls for a split."""
 
@@ -89,6 +107,7 @@ class Unsplit:
     """Its best key, declared or not."""
     set_aside: tuple[SetAside, ...] = ()
     notes: tuple[str, ...] = ()
+    new_keys: tuple[NewKey, ...] = field(default=(), metadata=HIDDEN)
 
     def to_document(self) -> dict[str, Any]:
         return fields(self) | {"set_aside": _set_aside(self.set_aside)}
@@ -114,6 +133,18 @@ class Designs:
     strict: bool = False
     steered_by: str = ""
     """The steering file that was read."""
+    links: tuple[NewLink, ...] = ()
+    old_name: OldName | None = None
+    """The user's choice."""
+
+    @cached_property
+    def borrowers(self) -> dict[TableName, list[Table]]:
+        """For each table that some designs refer to and do not build, their sources."""
+        found: dict[TableName, list[Table]] = {}
+        for design in self.split:
+            for existing in filter(None, (part.existing for part in design.decomposition.parts)):
+                found.setdefault(existing.table, []).append(design.source)
+        return found
 
     def require_named(self) -> None:
         """A table that cannot be split is an error only for a user who asked for it by name."""

@@ -7,6 +7,7 @@ from unjoin import checks
 from unjoin.checks import CheckResult
 from unjoin.checks.dependency import resolved
 from unjoin.engines import Engine
+from unjoin.engines.ddl import ddl_for
 from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Guidance, Outline
 from unjoin.planning.steering import Steering, TableSteering
@@ -66,7 +67,7 @@ def _pinned(engine: Engine, table: Table, decided: TableSteering) -> Iterator[tu
     """What each trigger needs beside the key. Where an assumption would move it, the trigger blocks the split."""
     moved = {name for each in decided.assume if isinstance(each, FD) for name in each.rhs}
     for trigger in table.triggers if table.keys else ():
-        if pinned := [name for name in engine.ddl.pinned(table, trigger) if name not in moved]:
+        if pinned := [name for name in ddl_for(engine).pinned(table, trigger) if name not in moved]:
             yield trigger.name, tuple(dict.fromkeys([*table.keys[0], *pinned]))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from unjoin.engines import Engine
+from unjoin.engines.ddl import ddl_for
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Naming
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table
@@ -31,13 +32,15 @@ _PACKAGING = re.compile(
 )
 """Words in a table's name that say how it was made, and not what it holds."""
 _SQLITES_OWN = "sqlite_"
+_TRIGGER_ROWS = ("old", "new")
+"""A table of such a name would hide the row in a trigger that uses it."""
 
 
 class Namer:
     """Hands out the names of one plan."""
 
     def __init__(self, engine: Engine, wanted: Sequence[str]) -> None:
-        self._engine = engine
+        self._engine, self._ddl = engine, ddl_for(engine)
         names = [table.name.name for table in engine.catalog.tables if table.type == "table" and not table.internal]
         self._style, self._is_convention = Style.of(names), len(names) > 1
         self._wanted = {name.casefold() for name in wanted}
@@ -66,12 +69,12 @@ class Namer:
         if schema not in self._taken:
             tables = (table for table in self._engine.catalog.tables if table.name.schema == schema)
             known = Catalog(schema, tuple(tables)).object_names
-            self._taken[schema] = {*known, *map(str.casefold, self._engine.ddl.taken_names(schema))}
+            self._taken[schema] = {*known, *map(str.casefold, self._ddl.taken_names(schema)), *_TRIGGER_ROWS}
         return self._taken[schema]
 
     def _claim(self, name: str, taken: set[str]) -> None:
         if name.casefold() in taken:
-            raise UnjoinError(f'the name "{name}" is taken (a split table keeps its name, as a view); choose another')
+            raise UnjoinError(f'the name "{name}" is taken; choose another')
         if not name.strip() or "\0" in name or len(name.encode(errors="replace")) > _LONGEST:
             raise UnjoinError(f'"{name[:_LONGEST]}" cannot name a table; choose a name of 1 to {_LONGEST} bytes')
         if name.lower().startswith(_SQLITES_OWN):
@@ -177,7 +180,7 @@ def _noun(column: str) -> Words:
 def _meant(decomposition: Decomposition, proposed: Mapping[str, str], naming: Naming) -> Part:
     """The part with that proposed name, or that key, or just those columns, or the only one that holds them."""
     source, parts = decomposition.source, decomposition.parts
-    by_name = [part for part in parts if (proposed[part.name],) == naming.columns]
+    by_name = [part for part in parts if naming.columns in _shown(source, proposed, part)]
     if by_name and naming.columns[0] not in source.column_names:
         return by_name[0]
     columns = {source.column(name).name for name in naming.columns}
@@ -190,6 +193,11 @@ def _meant(decomposition: Decomposition, proposed: Mapping[str, str], naming: Na
         f'cannot give the name "{naming.name}" in {source.name}: {problem} {listed(naming.columns)}; '
         f"give the key of one of {listed(proposed[part.name] for part in parts)}, or that name"
     )
+
+
+def _shown(source: Table, proposed: Mapping[str, str], part: Part) -> list[tuple[str, ...]]:
+    """The names by which a plan may show a part."""
+    return [(proposed[part.name],), *[(source.name.name,)] * (part.role is Role.MAIN)]
 
 
 def renamed(decomposition: Decomposition, names: Mapping[str, str]) -> Decomposition:

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from unjoin.errors import UnjoinError
 from unjoin.planning.config import load_steering
-from unjoin.planning.steering import TARGETS, Keys, Naming, Steering, TableSteering, column_list, one_of
+from unjoin.planning.steering import TARGETS, Keys, Naming, OldName, Steering, TableSteering, column_list, kinds, one_of
 from unjoin.text import listed
 from unjoin.theory import Dependency, Key
 from unjoin.theory.syntax import parse_scoped
@@ -22,6 +22,10 @@ class Options(TypedDict, total=False):
     names: Mapping[str, str | Sequence[str]]
     keys: str | None
     skip: str | Iterable[str]
+    only: str | Iterable[str]
+    without: str | Iterable[str]
+    reuse: str | Iterable[str]
+    old_name: str | None
     drop_surrogate: bool
     drop_duplicates: bool
     config: str | PathLike[str] | None
@@ -32,6 +36,8 @@ def steering_from(options: Options) -> Steering:
         raise UnjoinError(f'there is no option "{unknown[0]}"; choose from {listed(Options.__annotations__)}')
     stored = load_steering(options.get("config"))
     form, keys, skip = options.get("form"), options.get("keys"), options.get("skip", ())
+    reuse, old_name = options.get("reuse", ()), options.get("old_name")
+    only, without = kinds(options.get("only", ())), kinds(options.get("without", ()))
     return replace(
         stored,
         form=one_of(form, TARGETS, "form") if form else stored.form,
@@ -40,6 +46,10 @@ def steering_from(options: Options) -> Steering:
         drop_surrogate=options.get("drop_surrogate") or stored.drop_surrogate,
         drop_duplicates=options.get("drop_duplicates") or stored.drop_duplicates,
         skip=(*stored.skip, *([skip] if isinstance(skip, str) else skip)),
+        only=only or stored.only,
+        without=(*(kind for kind in stored.without if kind not in only), *without),
+        reuse=(*stored.reuse, *([reuse] if isinstance(reuse, str) else reuse)),
+        old_name=one_of(old_name, OldName, "old_name") if old_name else stored.old_name,
         tables=(*stored.tables, *_by_table(options)),
     )
 

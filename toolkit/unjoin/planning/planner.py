@@ -2,26 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from unjoin import progress
 from unjoin.checks.dependency import query_text
+from unjoin.discovery.foreign.inclusion import ReferenceSearch
+from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning import consequences
 from unjoin.planning.choice import choose
+from unjoin.planning.constraints import can_declare, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
-from unjoin.planning.design import Claim, Design, Designs, Skipped, Step, Unsplit
+from unjoin.planning.design import Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
 from unjoin.planning.guidance import guidance_for, require_assumptions, spelled, with_assumed_keys, with_decided_keys
 from unjoin.planning.naming import Namer
 from unjoin.planning.outline import Guidance, Outline, Split
-from unjoin.planning.parts import draw_parts
+from unjoin.planning.parts import draw_parts, is_declared
 from unjoin.planning.preservation import preserving
 from unjoin.planning.proof import confirm, premises
-from unjoin.planning.reuse import Reuse
+from unjoin.planning.reuse import Reuse, left_in_place
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.schema import Catalog, Decomposition, Table, TableName
+from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
+from unjoin.schema.lineage import OWN_TRIGGER
+from unjoin.text import listed
 from unjoin.theory import FD, MVD, Dependency, Form, Key, Scheme, is_lossless
 from unjoin.theory.dependencies import Columns
 from unjoin.theory.forms import broken_form
@@ -34,12 +40,15 @@ def design_tables(engine: Engine, names: Sequence[str], steering: Steering, *, p
         for table in tables if names else ():
             _require_plannable(table)
         planner = Planner(engine, tables, steering, named=bool(names), prove=prove)
+        search = ReferenceSearch(engine) if planner.may_declare("link") else None
         engine.count_ahead(planner.tables)
         with progress.task("Planning", len(planner.tables)) as advance:
             for table in planner.tables:
-                planner.read(table)
+                planner.read(table, search)
                 advance(1)
-        return planner.designs()
+        found = undeclared_among(search.found(), engine.catalog) if search else ()
+        links = (NewLink(k.table, k.columns, k.parent, k.parent_columns) for k in found if can_declare(engine, k))
+        return planner.designs(tuple(links))
 
 
 def _require_plannable(table: Table) -> None:
@@ -62,12 +71,17 @@ class Planner:
         decided = steering.by_table(engine.catalog, self.tables)
         self._decided = {table.name: spelled(table, decided[table.name]) for table in self.tables}
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
-        self._reuse = Reuse(engine, prove=prove)
+        self._reused = {steering.find(engine.catalog, name).name for name in steering.reuse}
+        self._reuse = Reuse(engine, self._reused, prove=prove)
         self._unsplit: list[Unsplit] = []
         self._drafts: list[Design] = []
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
 
-    def read(self, table: Table) -> None:
+    def may_declare(self, kind: str) -> bool:
+        """A file is normalized into a database, which can have keys."""
+        return self._steering.allows(kind) and (self._engine.declares_keys or not self._engine.is_database)
+
+    def read(self, table: Table, search: ReferenceSearch | None = None) -> None:
         """Design a table from its rows. Planning reads them nowhere else."""
         reason = table.unreadable
         if reason is None:
@@ -78,7 +92,8 @@ class Planner:
                     raise
                 reason = error.reason
             else:
-                self.add(table, relation)
+                if self.add(table, relation) and search:
+                    search.add(table, relation)
                 return
         self._skipped.append(Skipped(table.name, f"it cannot be read here ({reason})"))
 
@@ -86,15 +101,22 @@ class Planner:
         """Design a table from rows already read. Its parts get their names in `designs`. None if steering skips it."""
         if (decided := self._decided.get(table.name)) is None:
             return None
+        if any(trigger.name.startswith(OWN_TRIGGER) for trigger in table.triggers):
+            self._skipped.append(Skipped(table.name, "a migration of it is applied; finish or revert that first"))
+            return None
         require_assumptions(self._engine, table, decided)
+        if not self._steering.allows("split"):
+            return self._whole(table, relation, Unsplit(table.name, relation.rows, next(iter(table.keys), ())))
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
         notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
         if relation.caveat:
             notes += (f"The table {relation.caveat}.",)
         if len(outline.pieces) == 1:
-            self._unsplit.append(Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes))
-            return self._unsplit[-1]
+            whole = Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes)
+            return self._whole(table, relation, whole)
         parts = draw_parts(table, relation, outline.pieces, decided.keys)
+        if parts[0].role is Role.MAIN and not self._steering.allows("key"):
+            parts = (replace(parts[0], key=next(iter(table.keys), ()), uniques=()), *parts[1:])
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:
@@ -106,6 +128,11 @@ class Planner:
         self._accepted[table.name] = accepted
         self._reuse.meet(decomposition, relation)
         return self._drafts[-1]
+
+    def _whole(self, table: Table, relation: Relation, whole: Unsplit) -> Unsplit:
+        keys = new_keys(table, relation, self._decided[table.name]) if self.may_declare("key") else ()
+        self._unsplit.append(replace(whole, new_keys=tuple(keys)))
+        return self._unsplit[-1]
 
     def _outline(
         self, table: Table, relation: Relation, decided: TableSteering
@@ -127,36 +154,77 @@ class Planner:
             outline = replace(outline, pieces=pieces)
         return with_decided_keys(outline, decided), steps, accepted
 
-    def designs(self) -> Designs:
+    @cached_property
+    def named(self) -> tuple[Design, ...]:
+        """The splits with their names, each referring to any table that has one of its entities already."""
         decided = [self._decided[draft.source.name] for draft in self._drafts]
-        namer = Namer(self._engine, [naming.name for each in decided for naming in each.names])
-        split = (
-            self._finished(draft, self._reuse.applied(*namer.named(draft.decomposition, each.names)))
-            for draft, each in zip(self._drafts, decided, strict=True)
-        )
-        steering = self._steering
-        return Designs(
-            tuple(split),
-            tuple(self._unsplit),
-            tuple(self._skipped),
-            self._named,
-            steering.form,
-            steering.strict,
-            steering.origin,
-        )
+        namer, named = Namer(self._engine, [naming.name for each in decided for naming in each.names]), []
+        for draft, each in zip(self._drafts, decided, strict=True):
+            decomposition, chosen = namer.named(draft.decomposition, each.names)
+            steps = tuple(step.without_absent(draft.decomposition) for step in draft.splits)
+            named.append(
+                replace(draft, decomposition=self._reuse.applied(decomposition, chosen), splits=steps, chosen=chosen)
+            )
+        return tuple(named)
 
-    def _finished(self, draft: Design, decomposition: Decomposition) -> Design:
+    def designs(self, links: tuple[NewLink, ...] = ()) -> Designs:
+        """An existing table becomes the only store of another's values only if the user has asked."""
+        split, unsplit, skipped, known = [], list(self._unsplit), list(self._skipped), self._engine.catalog.by_name
+        for design in self.named:
+            source, parts = design.source, design.decomposition.parts
+            homes = [p.name for p in parts if p.existing and p.existing.table in known.keys() - self._reused]
+            for part in (design.decomposition.part(name) for name in homes):
+                if (rest := left_in_place(design.decomposition, part)) is None:
+                    skipped.append(
+                        Skipped(source.name, f"{part.name} has some of its values; allow --reuse {part.name}")
+                    )
+                    break
+                design, link = _without(design, rest, part)
+                is_declared_link = any({*key.columns} == {*link.columns} for key in source.foreign_keys)
+                others = (each for each in links if (each.table, {*each.columns}) != (link.table, {*link.columns}))
+                links = (*others, *[link] * (self.may_declare("link") and not is_declared_link))
+            else:
+                main, *others_parts = design.decomposition.parts
+                if others_parts:
+                    split.append(self._finished(design))
+                    continue
+                is_new = main.key and main.enforceable and not source.primary_key and not is_declared(source, main.key)
+                keys = (NewKey(main.key, True),) if is_new and self.may_declare("key") else ()
+                unsplit.append(Unsplit(source.name, design.rows, main.key, design.set_aside, design.notes, keys))
+        steering = self._steering
+        settings = self._named, steering.form, steering.strict, steering.origin
+        return Designs(tuple(split), tuple(unsplit), tuple(skipped), *settings, links, steering.old_name)
+
+    def _finished(self, draft: Design) -> Design:
+        decomposition = draft.decomposition
         engine, source = self._engine, draft.source
-        unenforced = consequences.unenforced(decomposition, self._accepted[source.name])
+        made = {step.dependency for step in draft.splits} | {*self._decided[source.name].assume}
+        accepted = [each for each in self._accepted[source.name] if isinstance(each, Key) or each in made]
+        unenforced = consequences.unenforced(decomposition, accepted)
         gets_keys = engine.declares_keys or not engine.is_database  # a file is normalized into a database
         return replace(
             draft,
-            decomposition=decomposition,
-            splits=tuple(step.without_absent(draft.decomposition) for step in draft.splits),
             unenforced=tuple(Claim(d, query_text(engine, source, d)) for d in unenforced),
             refuses=tuple(consequences.refused_writes(decomposition)) if gets_keys else (),
             notes=(*consequences.key_notes(decomposition), *draft.notes),
         )
+
+
+def _without(design: Design, rest: Decomposition, part: Part) -> tuple[Design, NewLink]:
+    """A design that leaves an entity's columns where they are, and the foreign key to the table that has them too."""
+    assert part.existing
+    home, copied = part.existing.table, [name for name in part.columns if name not in part.key]
+    theirs = dict(zip(part.columns, part.existing.columns, strict=True))
+
+    def is_kept(dependency: Dependency) -> bool:
+        return not (isinstance(dependency, FD) and set(dependency.columns) <= set(part.columns))
+
+    note = f"{home} has {listed(copied, 6)} too. They may be history, so they stay; --reuse {home} drops them."
+    steps, relies_on = (step for step in design.splits if is_kept(step.dependency)), filter(is_kept, design.relies_on)
+    design = replace(
+        design, decomposition=rest, splits=tuple(steps), relies_on=tuple(relies_on), notes=(*design.notes, note)
+    )
+    return design, NewLink(design.source.name, part.key, home, tuple(theirs[name] for name in part.key))
 
 
 def _chosen(relation: Relation, table: Table, catalog: Catalog, guidance: Guidance) -> Outline:

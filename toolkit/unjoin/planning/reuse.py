@@ -20,6 +20,10 @@ _PROBED_ROWS = 50
 _MOST_DIGESTED = 2_000
 """Rows. Small entities often agree in columns and size, and a query for each pair would take quadratic time."""
 
+_COPY_WORDS = frozenset(
+    {"backup", "bak", "bkp", "copy", "old", "archive", "archived", "snapshot", "tmp", "temp", "staging"}
+)
+
 Pairs = Sequence[tuple[Column, Column]]
 """Columns of the source, each with its counterpart."""
 
@@ -27,14 +31,14 @@ Pairs = Sequence[tuple[Column, Column]]
 class Reuse:
     """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
 
-    def __init__(self, engine: Engine, *, prove: bool) -> None:
+    def __init__(self, engine: Engine, asked: Collection[TableName], *, prove: bool) -> None:
         """Without `prove`, two small entities with one digest are taken to be the same."""
         self._engine, self._prove = engine, prove
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
         self._extracted: dict[object, list[tuple[Table, Part]]] = {}
         self._digests: dict[TableName, dict[Columns, int]] = {}
         """Of the small entities of each table that the plan splits."""
-        for table in engine.catalog.select():
+        for table in (table for table in engine.catalog.select() if table.name in asked or not is_a_copy(table)):
             for key in (constraint.columns for constraint in (table.primary_key, *table.uniques) if constraint):
                 for noun in _nouns((table.name.name, *key)):
                     self._by_noun.setdefault(noun, {})[table.name, key] = None
@@ -148,6 +152,36 @@ class Reuse:
                 return _replaced(decomposition, replace(part, existing=existing), offered.name)
         earlier.append((source, part))
         return decomposition
+
+
+def is_a_copy(table: Table) -> bool:
+    """Whether its name says that it may be emptied or dropped one day."""
+    return len(own := words(table.name.name)) > 1 and not _COPY_WORDS.isdisjoint(own)
+
+
+def left_in_place(decomposition: Decomposition, part: Part) -> Decomposition | None:
+    """Without an entity that an existing table holds: what referred to it keeps its columns. None if nothing can."""
+    others = [other for other in decomposition.parts if other is not part]
+    holders = [
+        *(other for other in others if part.name in other.references),
+        *(o for o in others if o.role is Role.MAIN),
+    ]
+    if not holders:
+        return None
+
+    def without(other: Part) -> Part:
+        references = tuple(name for name in other.references if name != part.name)
+        if other is not holders[0]:
+            return replace(other, references=references)
+        held = dict.fromkeys((*other.columns, *part.columns))
+        columns = (
+            [name for name in decomposition.source.column_names if name in held] if other.role is Role.MAIN else held
+        )
+        existing = other.existing and Existing(other.existing.table, tuple(columns))
+        references = tuple(dict.fromkeys((*references, *part.references)))
+        return replace(other, columns=tuple(columns), references=references, existing=existing)
+
+    return replace(decomposition, parts=tuple(map(without, others)))
 
 
 def _digest(whole: Relation, part: Part) -> int:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
+from unjoin.changes import KINDS
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table, TableName
-from unjoin.text import listed
+from unjoin.text import listed, resolve
 from unjoin.theory import Dependency, Form
 from unjoin.theory.dependencies import Columns
 from unjoin.theory.syntax import parse_names
@@ -21,6 +22,13 @@ class Keys(StrEnum):
     NATURAL = "natural"
     """An entity's own columns, wherever the engine can enforce them exactly."""
     SURROGATE = "surrogate"
+
+
+class OldName(StrEnum):
+    """What has a split table's name in the end."""
+
+    TABLE = "table"
+    VIEW = "view"
 
 
 @dataclass(frozen=True)
@@ -77,10 +85,19 @@ class Steering:
     drop_surrogate: bool = False
     drop_duplicates: bool = False
     skip: tuple[str, ...] = ()
+    only: tuple[str, ...] = KINDS
+    """The kinds of change that may be planned."""
+    without: tuple[str, ...] = ()
+    reuse: tuple[str, ...] = ()
+    """Existing tables that may become the only store of another's values."""
+    old_name: OldName | None = None
     tables: tuple[TableSteering, ...] = ()
     ignores: tuple[Ignore, ...] = ()
     origin: str = ""
     """The file that some of this came from."""
+
+    def allows(self, kind: str) -> bool:
+        return kind in self.only and kind not in self.without
 
     def find(self, catalog: Catalog, name: str) -> Table:
         try:
@@ -116,6 +133,12 @@ def one_of(text: str, choices: Iterable[Choice], setting: str) -> Choice:
     if (found := by_value.get(text.strip().lower())) is None:
         raise UnjoinError(f'{setting} cannot be "{text}"; choose {listed(by_value, last="or")}')
     return found
+
+
+def kinds(given: str | Iterable[str]) -> tuple[str, ...]:
+    """Kinds of change, given as a list or as text such as `split, key`."""
+    words = (word for text in ([given] if isinstance(given, str) else given) for word in text.split(","))
+    return tuple(resolve(word.strip(), KINDS, "kind of change", "unjoin") for word in words)
 
 
 def column_list(columns: str | Sequence[str]) -> Columns:

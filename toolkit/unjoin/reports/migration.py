@@ -1,32 +1,70 @@
-"""What apply and revert print."""
+"""What apply, status, finish and revert print."""
 
 from rich.filesize import decimal
 
-from unjoin.migration import Outcome
+from unjoin.migration import Outcome, State, Status
+from unjoin.migration.applying import Ran
 from unjoin.reports.terminal import Screen
-from unjoin.text import listed
+from unjoin.text import counted, listed
 
 
 def show_outcome(screen: Screen, outcome: Outcome) -> None:
-    if not outcome.migrations:
-        screen.paragraph(f"Nothing is pending: every migration is applied to {outcome.database}.")
-        return
+    if not outcome.migrations and not outcome.waiting:
+        state = "applied" if outcome.direction == "up" else "finished"
+        screen.paragraph(f"Nothing is pending: every migration is {state} in {outcome.database}.")
     if outcome.backup:
         screen.paragraph(f"Copied {outcome.database} to {outcome.backup}.")
-    is_up, will = outcome.direction == "up", "Would be " if outcome.dry_run else ""
     for ran in outcome.migrations:
-        verb = "Rehearsed" if outcome.dry_run else "Applied" if is_up else "Reverted"
-        screen.heading(f"{verb} {ran.name} in {ran.seconds:.2f} s; every row is verified.")
-        changes = {
-            "turned into views" if is_up else "restored": listed(ran.sources, 8),
-            "created" if is_up else "dropped": listed(ran.new_tables, 12),
-        }
-        for change, names in changes.items():
-            screen.paragraph(f"{(will + change).capitalize()}: {names}", indent=2, hang=2)
-    if outcome.bytes_before is not None and outcome.bytes_after is not None:
-        screen.paragraph(
-            f"The file {'would be' if outcome.dry_run else 'is'} {decimal(outcome.bytes_after)}, "
-            f"from {decimal(outcome.bytes_before)}; later writes reuse the dropped tables' space."
-        )
+        _show_ran(screen, outcome, ran)
+    if outcome.migrations and outcome.bytes_before is not None and outcome.bytes_after is not None:
+        sizes = f"{decimal(outcome.bytes_after)}, from {decimal(outcome.bytes_before)}"
+        screen.paragraph(f"The database {'would take' if outcome.dry_run else 'takes'} {sizes}.")
+    if outcome.waiting:
+        screen.paragraph(f"Waiting until an earlier migration is finished: {listed(outcome.waiting)}.", style="yellow")
     if outcome.dry_run:
         screen.paragraph("Nothing has changed: this was a dry run.")
+    elif any(ran.state is State.APPLIED for ran in outcome.migrations):
+        now = (
+            "The old tables work as before, and unjoin status shows any write that contradicts the plan."
+            if outcome.is_followed
+            else "Each old name is now a read-only view."
+        )
+        screen.paragraph(f"{now} When the application is ready for the new tables, run unjoin finish.")
+
+
+def _show_ran(screen: Screen, outcome: Outcome, ran: Ran) -> None:
+    verb = {State.APPLIED: "Applied", State.FINISHED: "Finished", State.PENDING: "Reverted"}[ran.state]
+    if outcome.direction == "up" and ran.state is State.FINISHED:
+        verb = "Applied and finished"
+    screen.heading(f"{'Rehearsed' if outcome.dry_run else verb} {ran.name} in {ran.seconds:.2f} s; every check passed.")
+    changes = {
+        "up": {"created": ran.new_tables, "changed": ran.sources * (ran.state is State.FINISHED)},
+        "finish": {"changed": ran.sources},
+        "down": {"restored": ran.sources, "dropped": ran.new_tables},
+    }
+    for change, names in changes[outcome.direction].items():
+        if names:
+            screen.paragraph(
+                f"{('would be ' * outcome.dry_run + change).capitalize()}: {listed(names, 12)}", indent=2, hang=2
+            )
+
+
+def show_status(screen: Screen, status: Status) -> None:
+    rows = [(each.name, each.state.value, f"{each.contradictions:,}") for each in status.migrations]
+    screen.table(["migration", "state", "contradictions"], rows, right=[2])
+    for each in status.migrations:
+        if each.interrupted:
+            screen.line()
+            command = "apply" if each.state is State.PENDING else "finish"
+            screen.paragraph(
+                f"{each.name} stopped part of the way: run unjoin {command} again, or revert.", style="yellow"
+            )
+        for breach in each.breaches:
+            screen.line()
+            screen.heading(f"In {breach.table}, {counted(breach.rows, 'row')} must change for {breach.rule}")
+            screen.rows(breach.examples, indent=2)
+    if any(each.contradictions for each in status.migrations):
+        screen.line()
+        screen.paragraph(
+            "Mend those rows in the old table. If they are right, the plan is wrong: revert, and --reject it."
+        )

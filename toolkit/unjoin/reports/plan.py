@@ -1,19 +1,20 @@
 """The results of plan and normalize."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich.filesize import decimal
 
+from unjoin.changes import Move
+from unjoin.changes.split.layout import Layout, Stored
 from unjoin.checks import CheckResult
-from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.ddl.placement import Carried
 from unjoin.migration import Normalized, Plan, TablePlan
-from unjoin.planning.design import Design, Step, Unsplit
+from unjoin.planning.design import Step, Unsplit
 from unjoin.planning.outline import SetAside
 from unjoin.reports.checks import show_check
 from unjoin.reports.terminal import Screen, packed
+from unjoin.schema import Part
+from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import counted, listed
 from unjoin.theory import FD, MVD
 from unjoin.theory.dependencies import Columns
@@ -31,19 +32,29 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
     # One that several tables share stands last, where it was last said.
     _section(screen, "The new keys will refuse", [*dict.fromkeys(refusals[::-1])][::-1], indent=0)
     if plan.engine.is_database:
-        _section(screen, "Limits of a view", _limits((each, each.limits) for each in plan.plans), indent=0)
+        _section(screen, "Once it is finished", _limits(plan), indent=0)
     _show_unchanged(screen, plan)
     if written:
         screen.line((f"Wrote {written}", "green"))
         if rivals := plan.rivals(written):
             screen.line((f"It replaces {listed(rivals)}: remove that before you apply the folder.", "yellow"))
-        screen.paragraph(f"{plan.engine.label} has not changed: review the migration, then run it.")
+        screen.paragraph(f"{plan.engine.label} has not changed: review the migration, then run unjoin apply.")
     elif plan.plans:
         migrate = "add -o DIR to write the migration, or " if plan.engine.is_database else ""
         screen.paragraph("--name NEW=OLD renames a table; -i asks about each split and name.", style="dim")
         screen.paragraph(f"Nothing has changed. To go ahead, {migrate}run unjoin normalize.")
     else:
         screen.paragraph("There is no migration to write.")
+
+
+def _limits(plan: Plan) -> Iterator[str]:
+    """A sentence that differs only in its table's name is said once."""
+    tables: dict[tuple[str, str], list[str]] = {}
+    for each in plan.plans:
+        for sentence in each.limits:
+            before, name, after = sentence.partition(f" {each.design.source.name}")
+            tables.setdefault((before, after), []).extend([name[1:]] * bool(name))
+    return (f"{before}{f' {listed(names)}' * bool(names)}{after}" for (before, after), names in tables.items())
 
 
 def show_normalized(screen: Screen, result: Normalized) -> None:
@@ -53,12 +64,12 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
         _show_in_brief(screen, each)
     _show_unchanged(screen, plan)
     designs = [each.design for each in plan.plans]
-    # A view's first limit says which writes it takes, and then what to do about the rest.
-    firsts = ((each, [re.sub(r": [^:]*$", ".", limit) for limit in each.limits[:1]]) for each in plan.plans)
-    for sentence in _limits(firsts):
-        screen.paragraph(sentence)
+    if flat := [each.lineage.flat for each in plan.plans if each.lineage and each.lineage.moved]:
+        screen.paragraph(
+            f"{listed(flat, 3)} {'are read-only views' if flat[1:] else 'is a read-only view'} with the old shape."
+        )
     if designs:
-        screen.paragraph("unjoin plan gives the evidence, and all that the new keys and views refuse.", style="dim")
+        screen.paragraph("unjoin plan gives the evidence, and all that the new keys refuse.", style="dim")
     sizes = decimal(result.bytes_after) + (f", from {decimal(result.bytes_before)}" if result.bytes_before else "")
     screen.paragraph(f"Wrote {result.output} ({plan.engine.name}): {sizes}.")
     if result.uncompacted:
@@ -66,7 +77,7 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
     if any(design.losses for design in designs):
         screen.paragraph("Verified: but for what was dropped on request, no row changed.", style="green")
     elif designs:
-        rows, views = counted(result.rows_verified, "row"), listed((design.source.name for design in designs), 3)
+        rows, views = counted(result.rows_verified, "row"), listed((_reader(each) for each in plan.plans), 3)
         screen.paragraph(f"Verified: {views} read{'s' * (len(designs) == 1)} back the same {rows}.", style="green")
 
 
@@ -84,14 +95,17 @@ def _show_origin(screen: Screen, plan: Plan) -> None:
 
 def _show_unchanged(screen: Screen, plan: Plan) -> None:
     designs = plan.designs
-    is_alone = len(designs.unsplit) == 1 and not designs.split
+    changed = {each.design.source.name for each in plan.plans}
+    unsplit = [each for each in designs.unsplit if each.table not in changed]
+    is_alone = len(unsplit) == 1 and not plan.plans
     in_full = bool(designs.named) or is_alone
-    explained = [each for each in designs.unsplit if each.notes or _shown(each.set_aside, in_full)]
+    explained = [each for each in unsplit if each.notes or _shown(each.set_aside, in_full)]
     for whole in explained:
         _show_unsplit(screen, whole, in_full)
     for skipped in plan.skipped:
-        screen.paragraph(f"{skipped.table} is left as it is: {skipped.reason}.", hang=2, style="yellow")
-    if quiet := [each.table for each in designs.unsplit if each not in explained]:
+        outcome = f"does not get {skipped.change}" if skipped.change else "is left as it is"
+        screen.paragraph(f"{skipped.table} {outcome}: {skipped.reason}.", hang=2, style="yellow")
+    if quiet := [each.table for each in unsplit if each not in explained]:
         screen.paragraph(f"Nothing to split in {listed(quiet, 12)}.")
     if not (designs.split or designs.unsplit or plan.skipped):
         screen.line("The database has no tables.")
@@ -106,7 +120,7 @@ def _is_anything_blocked(plan: Plan) -> bool:
 
 def _show_in_full(screen: Screen, plan: TablePlan) -> None:
     design = plan.design
-    _show_heading(screen, design)
+    _show_heading(screen, plan)
     for number, step in enumerate(design.splits, 1):
         show_step(screen, step, f"{number}.", indent=2)
     _show_outcome(screen, plan, with_coincidences=True)
@@ -120,45 +134,40 @@ def _show_in_full(screen: Screen, plan: TablePlan) -> None:
 
 
 def _show_in_brief(screen: Screen, plan: TablePlan) -> None:
-    _show_heading(screen, plan.design)
+    _show_heading(screen, plan)
     for number, step in enumerate(plan.design.splits, 1):
         screen.paragraph(f"{number}. {_brief(step.dependency)}", indent=2, hang=3, style="cyan")
     _show_outcome(screen, plan, with_coincidences=False)
     _section(screen, _UNENFORCED, (str(claim.dependency) for claim in plan.design.unenforced), "yellow")
 
 
-def _show_heading(screen: Screen, design: Design) -> None:
-    made = sum(not part.existing for part in design.decomposition.parts)
-    screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) becomes {counted(made, 'table')} and a view")
+def _reader(plan: TablePlan) -> object:
+    """What has a table's old shape."""
+    return plan.lineage.flat if plan.lineage and plan.lineage.moved else plan.design.source.name
+
+
+def _show_heading(screen: Screen, plan: TablePlan) -> None:
+    design, lineage = plan.design, plan.lineage
+    made = counted(sum(not part.existing for part in design.decomposition.parts), "table")
+    outcome = f"becomes {made}{' and a view' * bool(lineage.moved)}" if lineage else "keeps its columns"
+    screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) {outcome}")
     screen.line()
 
 
 def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -> None:
-    screen.line()
-    show_parts(screen, plan.layout)
+    if plan.lineage:
+        screen.line()
+        show_parts(screen, plan.layout, plan.name_of)
+    _section(screen, "Declared", (str(change) for change in plan.changes if not isinstance(change, Move)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
     _section(screen, "Notes", plan.design.notes)
     _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))
 
 
-def _limits(by_plan: Iterable[tuple[TablePlan, Sequence[str]]]) -> Iterator[str]:
-    """Each limit once, with all the views that have it."""
-    views: dict[str, list[str]] = {}
-    for plan, limits in by_plan:
-        name = str(plan.design.source.name)
-        for limit in limits:
-            predicate = limit.removeprefix(f"The view {name} ")
-            views.setdefault(predicate, []).extend([name] if predicate != limit else [])
-    for predicate, names in sorted(views.items(), key=lambda item: not item[1]):
-        yield (
-            f"{'Each of the views' if names[1:] else 'The view'} {listed(names, 3)} {predicate}" if names else predicate
-        )
-
-
 def _fates(objects: Sequence[Carried]) -> Iterator[str]:
     homes: dict[str, list[str]] = {}
     for each in objects:
-        home = f"to {each.to}" if each.to else each.fate.value
+        home = f"to {each.to}" if each.fate is Fate.MOVED else each.fate.value
         homes.setdefault(home, []).append(f"{each.kind} {each.name}" + (f" [{each.note}]" if each.note else ""))
     return (f"{home}: {', '.join(items)}" for home, items in homes.items())
 
@@ -227,12 +236,14 @@ def _evidence(step: Step) -> str:
     return f"{'Assumed, and it holds' if step.assumed else 'Evidence'}: {step.evidence}."
 
 
-def show_parts(screen: Screen, layout: Layout) -> None:
+def show_parts(screen: Screen, layout: Layout, name_of: Callable[[Part], str] = lambda part: part.name) -> None:
     rows = []
     for table in layout.tables:
         key, others = _contents(table)
         refers = f"(refers to {listed(table.part.references)})" if table.part.references else ""
-        rows.append((table.alias, f"{table.part.rows:,}" if table.is_built else "exists", key, others or refers))
+        rows.append(
+            (name_of(table.part), f"{table.part.rows:,}" if table.is_built else "exists", key, others or refers)
+        )
         if others and refers:
             rows.append(("", "", "", refers))
     screen.table(["table", "rows", "key", "other columns"], rows, right=[1], indent=2)

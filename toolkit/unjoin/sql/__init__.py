@@ -75,8 +75,12 @@ def is_null(value: exp.Expr) -> exp.Expr:
     return exp.Is(this=value, expression=exp.Null())
 
 
+def is_true(condition: exp.Expr) -> bool:
+    return isinstance(condition, exp.Boolean) and bool(condition.this)
+
+
 def all_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
-    return _chain(exp.And, list(conditions)) or exp.true()
+    return _chain(exp.And, [each for each in conditions if not is_true(each)]) or exp.true()
 
 
 def any_of(conditions: Iterable[exp.Expr]) -> exp.Expr:
@@ -124,7 +128,7 @@ def rows_of(source: exp.Expr, condition: exp.Expr | None = None, *items: exp.Exp
 
 
 def filtered(query: exp.Select, condition: exp.Expr | None) -> exp.Select:
-    if condition is not None and not (isinstance(condition, exp.Boolean) and condition.this):
+    if condition is not None and not is_true(condition):
         query.set("where", exp.Where(this=condition))
     return query
 
@@ -156,6 +160,8 @@ def exists(query: exp.Expr) -> exp.Expr:
 
 
 def negated(condition: exp.Expr) -> exp.Expr:
+    if isinstance(condition, exp.NullSafeEQ):
+        return exp.NullSafeNEQ(this=condition.this, expression=condition.expression)
     return exp.Not(this=condition if isinstance(condition, exp.Exists) else exp.Paren(this=condition))
 
 
@@ -169,3 +175,36 @@ def count_if(condition: exp.Expr) -> exp.Expr:
 
 def count_of(source: exp.Expr, condition: exp.Expr | None = None) -> exp.Expr:
     return exp.Subquery(this=rows_of(source, condition, count()))
+
+
+def named(value: exp.Expr, text: str) -> exp.Expr:
+    """An item of a select list, with an alias only if it needs one."""
+    return value if isinstance(value, exp.Column) and value.name == text else aliased(value, text)
+
+
+def not_null(value: exp.Expr) -> exp.Expr:
+    return exp.Is(this=value, expression=verbatim("NOT NULL"))
+
+
+def located(target: TableName | exp.Table, alias: str) -> exp.Table:
+    """A table, with an alias only if it needs one."""
+    found = table(target) if isinstance(target, TableName) else target.copy()
+    found.set("alias", exp.TableAlias(this=name(alias)) if found.name != alias else None)
+    return found
+
+
+def update(
+    target: exp.Table, values: Mapping[str, exp.Expr], condition: exp.Expr, source: exp.Expr | None = None
+) -> exp.Update:
+    settings = [equal(exp.Column(this=name(text)), value) for text, value in values.items()]
+    return exp.Update(
+        this=target, expressions=settings, from_=source and exp.From(this=source), where=exp.Where(this=condition)
+    )
+
+
+def delete(target: exp.Table, condition: exp.Expr) -> exp.Delete:
+    return exp.Delete(this=target, where=exp.Where(this=condition))
+
+
+def numbering(terms: Sequence[exp.Expr] = ()) -> exp.Expr:
+    return exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=list(terms) or [literal(1)]), over="OVER")

@@ -1,10 +1,22 @@
-"""From a decomposition to the SQL that builds it and takes it down again.
+"""Renders a migration's operations as SQL. Each engine has a package of this name, which overrides what differs."""
 
-layout says where each column is stored, placement where each dependent object goes, queries what the view is, copies
-and proofs how rows are moved and checked, writes what a write through the view does, and steps puts these in order.
-An engine overrides `Ddl`.
-"""
+import importlib
 
+from unjoin.engines.base import Engine
 from unjoin.engines.ddl.base import Ddl
 
-__all__ = ["Ddl"]
+__all__ = ["Ddl", "ddl_for"]
+
+_BY_DIALECT = {
+    "sqlite": "sqlite.ddl.SqliteDdl",
+    "duckdb": "duckdb.ddl.DuckdbDdl",
+    "postgres": "postgresql.ddl.PostgresqlDdl",
+    "spark": "spark.ddl.SparkDdl",
+}
+
+
+def ddl_for(engine: Engine, *, is_copy: bool = False) -> Ddl:
+    """For one migration. It remembers what it has read of the catalog, and the names that it has handed out."""
+    module, _, name = _BY_DIALECT[engine.dialect].rpartition(".")
+    ddl: Ddl = getattr(importlib.import_module(f"unjoin.engines.{module}"), name)(engine, is_copy=is_copy)
+    return ddl

@@ -1,116 +1,97 @@
-"""The rules of DDL that differ between engines, with standard SQL as the default."""
-
-from __future__ import annotations
+"""How operations are written, with standard SQL as the default."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from sqlglot import Dialect, ErrorLevel, exp
+from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines import lexing, open_engine
+from unjoin.engines import lexing
 from unjoin.engines.base import Engine, Statement
-from unjoin.engines.ddl import rewriting, steps
-from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.definitions import standard_column
-from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.ddl.placement import Carried, blocking
-from unjoin.engines.ddl.proofs import Proofs
-from unjoin.engines.ddl.queries import Places
-from unjoin.engines.ddl.script import Action, Script, Step
-from unjoin.engines.lexing import Token
+from unjoin.engines.ddl import rewriting
+from unjoin.engines.ddl.script import Branch, Effect, Script, Step, headed, wrapped
 from unjoin.errors import UnjoinError
-from unjoin.schema import Column, Identity, Index, Table, TableName, Trigger, UniqueKey
-from unjoin.scratch import Scratch
-from unjoin.sql import equal
-from unjoin.text import fresh, listed
+from unjoin.schema import Check, Column, DataType, Family, ForeignKey, Identity, Index, Table, TableName, Trigger
+from unjoin.schema.lineage import Carried, Lineage
+from unjoin.sql import operations as ops
+from unjoin.sql.dialect import Equality, Pair, Written
+from unjoin.sql.keywords import needs_quotes
+from unjoin.sql.plain import plain
 from unjoin.theory.dependencies import Columns
+
+Tables = dict[TableName, Table]
+Steps = Iterable[Step | Branch]
+Lookup = Callable[[str, str], exp.Expr]
+"""Given the name of a trigger's row and a moved column, the query for that column's value."""
+Copy = Callable[[Mapping[TableName, exp.Table], bool], Sequence[ops.Operation]]
+"""Given where the old tables are, and whether the others must be copied too, the operations of a migrated copy."""
 
 
 class Ddl:
+    """Answers what the kinds of change ask of an engine (`sql.dialect.Dialect`), and renders their operations."""
+
     lexicon: ClassVar[re.Pattern[str]] = lexing.STANDARD
     longest_name: ClassVar[int | None] = None
     """In bytes."""
     is_transactional: ClassVar[bool] = True
     """False where a failed script cannot be undone. It then builds beside the source, and only the user runs it."""
+    follows: ClassVar[bool] = True
+    """Whether triggers keep new tables following an old one. If not, `apply` makes the whole change."""
+    alters: ClassVar[bool] = False
+    """Whether a table is altered in place, beside other sessions. If not, it is built again."""
     cascades: ClassVar[bool] = True
-    """Whether foreign keys take actions."""
-    surrogate_type: ClassVar[str] = "BIGINT"
-    surrogate_definition: ClassVar[str] = "BIGINT PRIMARY KEY"
-    repointing_note: ClassVar[str] = "{} is rebuilt to refer to it"
-    revision_runner: ClassVar[str] = (
-        "for statement in body:\n    bind.exec_driver_sql(statement, execution_options=RAW)"
-    )
-    """The Python with which an Alembic revision runs a script's stretches on `bind`, inside Alembic's transaction."""
+    takes_new_writes: ClassVar[bool] = False
+    keeps_row_ids: ClassVar[bool] = False
+    drops_parents: ClassVar[bool] = True
+    """Whether a table can be dropped while others refer to it."""
+    integer: ClassVar[DataType] = DataType(Family.INTEGER, "bigint", "BIGINT", bits=64)
+    revision_runner: ClassVar[str]
+    """The Python function `run`, with which an Alembic revision runs a script's stretches by `execute`."""
+    step_prefix: ClassVar[str] = ""
+    """What the engine's scripts put before each statement, for the sake of its shell."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._quoted: dict[str, str] = {}
-        self._generator = Dialect.get_or_raise(engine.dialect).generator(
-            pretty=True, unsupported_level=ErrorLevel.RAISE
-        )
+    def __init__(self, engine: Engine, *, is_copy: bool = False) -> None:
+        self.engine, self.is_copy = engine, is_copy
+        self.work_table = TableName("")
 
-    def render(self, statement: Statement) -> str:
-        """For a file that people read. A tree is rendered once, so sqlglot need not copy it first."""
-        return statement if isinstance(statement, str) else self._generator.generate(statement, copy=False)
-
-    def rendered(self, actions: Iterable[Action]) -> Iterator[Action]:
-        """Each as it comes: the garbage collector would walk the trees of a long script again and again."""
-        for action in actions:
-            if isinstance(action, Step):
-                yield replace(action, statement=self.render(action.statement))
-            else:
-                yield replace(action, condition=self.render(action.condition))
-
-    # Names
+    # Text
 
     def quote(self, name: str) -> str:
-        if name not in self._quoted:
-            self._quoted[name] = self.engine.render(sql.name(name))
-        return self._quoted[name]
+        return self.engine.quoted(TableName(name)) if needs_quotes(name) else name
 
-    def text(self, value: str) -> str:
-        return self.engine.render(sql.literal(value))
+    def literal(self, value: str) -> str:
+        return self.engine.render(sql.literal(value), copy=False)
 
-    def table_name(self, name: TableName) -> str:
+    def table_name(self, name: TableName | exp.Table) -> str:
+        if isinstance(name, exp.Table):
+            return self.line(name)
         return ".".join(map(self.quote, filter(None, [*name.schemas, name.name])))
 
     def column_list(self, columns: Iterable[str]) -> str:
         return f"({', '.join(map(self.quote, columns))})"
 
-    def taken_names(self, schema: str) -> set[str]:
-        """Names that no new table may have, beyond those of the catalog's tables, views and indexes."""
-        return set()
+    def line(self, statement: Statement) -> str:
+        """On one line, with quotes only where a name needs them."""
+        return statement if isinstance(statement, str) else self.engine.render(plain(statement.copy()), copy=False)
 
-    def spare_name(self, wanted: str) -> str:
-        """A name for a new index or trigger."""
-        taken = self.engine.catalog.object_names
-        return fresh(wanted, taken) if wanted.casefold() in taken else wanted
+    def text(self, statement: Statement, indent: int = 0, lexicon: re.Pattern[str] | None = None) -> str:
+        return wrapped(self.line(statement), indent, 0 if indent else len(self.step_prefix), lexicon or self.lexicon)
 
-    def temporary(self, name: str) -> exp.Table:
-        return sql.table(name)
-
-    # Reading stored definitions
-
-    def tokens(self, text: str) -> tuple[Token, ...]:
+    def tokens(self, text: str) -> tuple[lexing.Token, ...]:
         return lexing.tokenize(text, self.lexicon)
 
     def mentions(self, text: str, name: str) -> bool:
-        return name.lower() in rewriting.names_in(text, self.lexicon)
-
-    def inputs(self, table: Table, column: Column) -> Columns:
-        """The columns from which a generated column is computed."""
-        return lexing.mentioned(self.tokens(column.generated or ""), table.column_names)
+        return lexing.folded(name) in rewriting.names_in(text, self.lexicon)
 
     def statements(self, script: str) -> Iterator[str]:
         """A script's statements, each with the comment before it."""
         start = 0
         for match in self.lexicon.finditer(script):
-            if match[0] == ";" and self.is_complete(script[start : match.end()]):
+            if match.lastgroup == "directive" or (match[0] == ";" and self.is_complete(script[start : match.end()])):
                 yield script[start : match.end()].strip()
                 start = match.end()
         if self.tokens(script[start:]):
@@ -119,203 +100,260 @@ class Ddl:
     def is_complete(self, statement: str) -> bool:
         return True
 
+    # Names
+
+    def taken_names(self, schema: str) -> set[str]:
+        """Names that no new table may have, beyond those of the catalog's tables, views and indexes."""
+        return set()
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        return set(self.engine.catalog.object_names)
+
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(map(str.casefold, names))
+
+    def fitted(self, name: str) -> str:
+        return name
+
+    def spare_name(self, wanted: str) -> str:
+        name = self.fitted(wanted)
+        if name.casefold() in self._taken:
+            name = next(n for n in (self.fitted(f"{wanted}_{i}") for i in range(2, 10**6)) if self._is_free(n))
+        self.reserve([name])
+        return name
+
+    def _is_free(self, name: str) -> bool:
+        return name.casefold() not in self._taken
+
+    def temporary(self, name: str) -> exp.Table:
+        return sql.table(name)
+
     # Comparing and finding rows
 
+    @property
+    def equality(self) -> Equality:
+        return self.engine
+
     def is_plain(self, column: Column) -> bool:
-        """Whether `=` tells the column's values apart exactly."""
         value = sql.column(column.name, "t")
         return self.engine.identity(replace(column, identity=Identity.ROWID), value) == [value]
 
-    def key_match(self, column: Column, left: exp.Expr, right: exp.Expr) -> exp.Expr:
-        """Compare as a primary key does, so that a lookup finds at most one row."""
-        return equal(left, right)
+    def key_term(self, column: Column, value: exp.Expr) -> exp.Expr:
+        return value
+
+    def alike(self, pairs: Sequence[Pair]) -> exp.Expr:
+        return sql.all_of(self.engine.same(*pair) for pair in pairs)
+
+    def as_rows(self, pairs: Sequence[Pair], operator: type[exp.Binary], size: int = 100) -> exp.Expr:
+        """`alike` as comparisons of rows, which are shorter to read."""
+        identity = self.engine.identity
+        terms = [each for c, ours, theirs in pairs for each in zip(identity(c, ours), identity(c, theirs), strict=True)]
+        runs = (zip(*terms[i : i + size], strict=True) for i in range(0, len(terms), size))
+        rows = ([side[0] if len(side) == 1 else exp.Tuple(expressions=list(side)) for side in run] for run in runs)
+        return sql.all_of(operator(this=ours, expression=theirs) for ours, theirs in rows)
+
+    def finds(self, column: Column, stored: exp.Expr, wanted: exp.Expr) -> exp.Expr:
+        return self.engine.same(column, stored, wanted)
 
     def any_value(self, value: exp.Expr) -> exp.Expr:
-        return exp.AnyValue(this=value)
+        return sql.call("first", value)
 
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
-        """What tells a table's rows apart within one transaction, if the engine has such a thing."""
         return None
 
-    def main_row_id(self, layout: Layout) -> exp.Expr | None:
-        return self.row_id(layout.source, layout.tables[0].alias)
+    def has_row_id(self, row_id: exp.Expr, chosen: exp.Expr) -> exp.Expr:
+        return row_id.isin(query=chosen, copy=True)
 
-    def hidden_id(self, table: Table) -> str | None:
+    def hidden_id(self, old: Table, new: Table) -> str | None:
         """The name of a row id that lasts and is none of the columns, which a copy of the table must carry too."""
         return None
 
-    def shared_id(self, layout: Layout) -> str | None:
-        """The main table's row id, by a name that the source has too, on an engine that lets it be filled first."""
-        return None
+    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> exp.Join | None:
+        cells = ([self.key_term(source.column(n), sql.column(n, a)) for a in (old.alias_or_name, alias)] for n in key)
+        return exp.Join(this=old, on=sql.all_of(sql.equal(*pair) for pair in cells)) if key else None
 
-    def row_key(self, layout: Layout) -> Columns:
-        """Source columns that are never NULL and that the main table keeps unique."""
-        main, source = layout.tables[0], layout.source
-        if main.primary_key and main.holds(main.primary_key):
-            return main.primary_key
-        keys = (key.columns for key in (source.primary_key, *source.uniques) if key)
-        return next((key for key in keys if all(source.column(name).not_null for name in key)), ())
+    # What the work table shows, on an engine that `alters`
 
-    def pairing(self, layout: Layout, old: exp.Table) -> exp.Join | None:
-        """A join that puts one source row beside each row of the main table."""
-        main, key, column = layout.tables[0], self.row_key(layout), layout.source.column
-        if hidden := self.hidden_id(layout.source):
-            return exp.Join(this=old, on=equal(sql.column(hidden, old.alias_or_name), sql.column(hidden, main.alias)))
-        terms = (self.key_match(column(n), sql.column(n, old.alias_or_name), sql.column(n, main.alias)) for n in key)
-        return exp.Join(this=old, on=sql.all_of(terms)) if key else None
+    @property
+    def written(self) -> Written:
+        raise NotImplementedError
 
-    def proofs(self, proofs: Proofs) -> Iterable[exp.Expr]:
-        """Conditions that together say that the join of the new tables is the source."""
-        yield proofs.identical()
+    def was_written_directly(self, table: TableName) -> exp.Expr:
+        raise NotImplementedError
+
+    def is_unapplied(self) -> exp.Expr:
+        raise NotImplementedError
+
+    # What a change makes of the catalog
+
+    def surrogate(self, name: str) -> Column:
+        return Column.of(name, self.integer, not_null=True)
+
+    def is_row_id(self, source: Table, name: str, *, keeps_row_ids: bool) -> bool:
+        return False
+
+    def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
+        return tuple(map(self.quote, columns)) if self.engine.has_btrees else ()
+
+    def renamed(self, table: Table, names: Mapping[TableName, TableName]) -> Table:
+        """A table that has, or refers to a table that has, another name."""
+        keys = tuple(replace(key, parent=names.get(key.parent, key.parent)) for key in table.foreign_keys)
+        origin = table.origin or table.sql
+        return replace(table, name=names.get(table.name, table.name), foreign_keys=keys, sql="", origin=origin)
+
+    def carry(self, tables: Tables, lineage: Lineage, lookup: Lookup) -> Iterable[Carried]:
+        """Make the views and triggers of a catalog work without a table's moved columns, and say how each fares."""
+        return ()
+
+    def pinned(self, table: Table, trigger: Trigger) -> Columns:
+        """The columns that must stay in the table for `carry` to succeed with one of its triggers."""
+        return ()
+
+    def obstacles(self, tables: Tables, changed: Sequence[TableName]) -> Iterable[Carried]:
+        """Why some tables of the database cannot become what they are in a catalog."""
+        return ()
+
+    def limits(self, before: Tables, after: Tables, changed: Sequence[TableName]) -> Iterable[str]:
+        """The writes that only this engine would refuse afterwards, a sentence each."""
+        return ()
+
+    def hand_over(
+        self, old: Table, heir: TableName, schema: str = ""
+    ) -> tuple[list[ops.Operation], list[ops.Operation]]:
+        """What passes on a table's counters: before it is dropped, and once its heir is filled."""
+        return [], []
 
     # Definitions
 
-    def column_definition(self, layout: Layout, table: Stored, column: Column) -> str:
-        default = None if column.default is None else f"DEFAULT ({column.default})"
-        return standard_column(self, column, default, is_required=layout.is_required(table, column.name))
+    def column_definition(self, table: Table, column: Column) -> str:
+        words = [self.quote(column.name), column.type]
+        if column.collation:
+            words.append(f"COLLATE {column.collation}")
+        if column.generated:
+            words.append(f"GENERATED ALWAYS AS ({column.generated}){' STORED' if column.stored else ''}")
+        elif column.default is not None:
+            words.append(self.default_clause(table, column))
+        return " ".join([*words, "NOT NULL"] if column.not_null else words)
 
-    def has_inline_key(self, layout: Layout, table: Stored) -> bool:
-        """Whether `column_definition` declares the table's new primary key."""
+    def default_clause(self, table: Table, column: Column) -> str:
+        return f"DEFAULT ({column.default})"
+
+    def constraint_clause(self, table: Table, constraint: ops.Constraint) -> str:
+        if isinstance(constraint, Check):
+            clause = f"CHECK ({self.unqualified(constraint.expression, table)})"
+        elif isinstance(constraint, ForeignKey):
+            clause = self._references(constraint)
+        else:
+            kind = "PRIMARY KEY" if constraint is table.primary_key else "UNIQUE"
+            clause = f"{kind} {self.column_list(constraint.columns)}"
+        is_named = constraint.name and (
+            self.is_named(table, constraint) or isinstance(constraint, Check) or not constraint.is_new
+        )
+        return f"CONSTRAINT {self.quote(constraint.name or '')} {clause}" if is_named else clause
+
+    def is_named(self, table: Table, constraint: ops.Constraint) -> bool:
+        """Whether the name that a migration has made up for a constraint is written."""
         return False
 
-    def declared_key(self, source: Table, key: UniqueKey) -> str | None:
-        """One of the source's keys as a table constraint. None if `column_definition` has it."""
-        return f"{'PRIMARY KEY' if key is source.primary_key else 'UNIQUE'} {self.column_list(key.columns)}"
+    def _references(self, key: ForeignKey) -> str:
+        words = [f"FOREIGN KEY {self.column_list(key.columns)} REFERENCES {self.table_name(key.parent)}"]
+        words += [self.column_list(key.parent_columns)] if key.parent_columns else []
+        actions = (("DELETE", key.on_delete), ("UPDATE", key.on_update))
+        words += (f"ON {event} {action}" for event, action in actions if action != "NO ACTION")
+        return " ".join([*words, "DEFERRABLE INITIALLY DEFERRED"] if key.deferred else words)
 
-    def table_options(self, layout: Layout, table: Stored) -> str:
-        return ""
-
-    def create_table(self, layout: Layout, table: Stored, items: Sequence[str]) -> str:
-        body = ",\n".join(f"  {item}" for item in items)
-        return f"CREATE TABLE {self.table_name(table.name)} (\n{body}\n) {self.table_options(layout, table)}".rstrip()
-
-    def create_index(self, name: str, table: TableName, terms: Sequence[str]) -> str:
-        return f"CREATE INDEX {self.quote(name)} ON {self.table_name(table)} ({', '.join(terms)})"
-
-    def index_terms(self, layout: Layout, table: Stored, columns: Columns, *, is_exact: bool) -> list[str]:
-        """For an index that finds rows by these columns: as `Engine.same` compares them, if it must be exact."""
-        return list(map(self.quote, columns))
-
-    def create_temporary(self, table: exp.Table, query: exp.Expr) -> Statement:
-        temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
-        return exp.Create(kind="TABLE", this=table, expression=query, properties=temporary)
-
-    def drop(self, kind: str, table: exp.Table) -> str:
-        return f"DROP {kind} {self.engine.render(table)}"
-
-    def original(self, table: Table) -> str:
-        return table.sql
-
-    def repointed(self, table: Table, change: Change) -> str:
-        """A table's definition, with its foreign keys pointing at the heirs of the tables that are split."""
-        parents = (key.parent for key in table.foreign_keys if key.parent in change.heirs)
-        heirs = {parent.name.lower(): self.quote(change.heirs[parent].name) for parent in parents}
-        return rewriting.edited(table.sql, rewriting.repointed(self.tokens(table.sql), heirs))
-
-    def requalified(self, text: str, source: Table, table: Stored) -> str:
-        """An expression of the source's, as it must read in another table."""
-        found = rewriting.qualifiers(self.tokens(text), source.name.name)
+    def unqualified(self, text: str, table: Table) -> str:
+        """An expression without a table's name before its columns, so that it reads the same in any table."""
+        found = rewriting.qualifiers_of(self.tokens(text), table.column_names)
         return rewriting.edited(text, ((name.start, dot.end, "") for name, dot in found))
 
-    def moved_index(self, index: Index, source: Table, table: Stored) -> str:
-        edit = rewriting.renamed_after(self.tokens(index.sql), "ON", self.table_name(table.name))
-        head, tail = index.sql[: edit[0]], index.sql[edit[1] :]
-        return head + edit[2] + self.requalified(tail, source, table)
+    def definition(self, table: Table, prefix: str = "") -> str:
+        columns = [self.column_definition(table, column) for column in table.columns]
+        items = [", ".join(columns), ", ".join(self.constraint_clause(table, each) for each in table.constraints)]
+        return self.laid_out(f"CREATE {prefix}TABLE {self.table_name(table.name)}", items)
 
-    def attachments(self, table: TableName, indexes: Sequence[Index], triggers: Sequence[Trigger]) -> Iterator[str]:
-        for index in indexes:
-            yield index.sql
-            if index.comment is not None:
-                name = self.table_name(TableName(index.name, table.schema))
-                yield f"COMMENT ON INDEX {name} IS {self.text(index.comment)}"
-        yield from (trigger.sql for trigger in triggers)
+    def laid_out(self, head: str, items: Sequence[str], tail: str = "") -> str:
+        """The columns, and then the constraints."""
+        return f"{head} (\n" + ",\n".join(self.text(item, 2) for item in items if item) + f"){tail}"
 
-    def comments(self, kind: str | None, name: TableName, source: Table, columns: Columns) -> Iterator[str]:
-        """Give a table or view the comments of some of the source's columns and, given its kind, the source's own."""
-        if kind and source.comment is not None:
-            yield f"COMMENT ON {kind} {self.table_name(name)} IS {self.text(source.comment)}"
-        for column in map(source.column, columns):
+    def index_definition(self, table: Table, index: Index, name: str = "") -> str:
+        """One of the user's keeps its own text, but for its name, its table and its terms."""
+        head, terms = f"{name or self.quote(index.name)} ON {self.table_name(table.name)}", ", ".join(index.terms)
+        if not index.sql:
+            return f"CREATE {'UNIQUE ' * index.unique}INDEX {head} ({terms})"
+        tokens = self.tokens(index.sql)
+        on = next(i for i, token in enumerate(tokens) if token.keyword == "ON")
+        group, last = next(t for t in tokens[on:] if t.kind == "group"), tokens[rewriting.dotted(tokens, on + 1)]
+        is_whole = tuple(map(lexing.span, lexing.split(group.children))) == index.terms
+        if is_whole and not name and rewriting.is_name(last, table.name.name):
+            return index.sql
+        tail = f"{index.sql[last.end : group.start]}({terms}){index.sql[group.end :]}"
+        return f"CREATE {'UNIQUE ' * index.unique}INDEX {head}{self.unqualified(tail, table)}"
+
+    def comments(self, table: Table, columns: Iterable[Column], *, own: bool = True) -> Iterator[Step]:
+        """With the columns' tuning, which no definition has room for either."""
+        name = self.table_name(table.name)
+        if own and table.comment is not None:
+            yield Step(f"COMMENT ON {table.type.upper()} {name} IS {self.literal(table.comment)}")
+        for column in columns:
             if column.comment is not None:
-                target = f"{self.table_name(name)}.{self.quote(column.name)}"
-                yield f"COMMENT ON COLUMN {target} IS {self.text(column.comment)}"
+                yield Step(f"COMMENT ON COLUMN {name}.{self.quote(column.name)} IS {self.literal(column.comment)}")
+            for setting in column.tuning if table.type == "table" else ():
+                yield Step(f"ALTER TABLE {name} ALTER {self.quote(column.name)} {setting}")
 
-    # Dependent objects
+    def constraint_comments(self, table: Table, constraints: Iterable[ops.Constraint]) -> Iterator[Step]:
+        for each in (each for each in constraints if each.comment is not None and each.name):
+            target = f"{self.quote(each.name or '')} ON {self.table_name(table.name)}"
+            yield Step(f"COMMENT ON CONSTRAINT {target} IS {self.literal(each.comment or '')}")
 
-    def carry_trigger(self, layout: Layout, trigger: Trigger) -> Carried:
-        return blocking("trigger", trigger.name, "would no longer fire")
+    # Operations
 
-    def pinned(self, table: Table, trigger: Trigger) -> Columns:
-        """The columns that must stay in the main table for `carry_trigger` to succeed."""
-        return ()
+    def steps(self, operations: Iterable[ops.Operation]) -> Iterator[Step | Branch]:
+        for operation in operations:
+            yield from headed(operation.comment, self.render(operation))
 
-    def needs_table(self, text: str, layout: Layout) -> str | None:
-        """Why a view or trigger that uses the source would not work with a view in its place."""
-        lost = [name for name in layout.decomposition.dropped_columns if self.mentions(text, name)]
-        return f"uses {listed(lost)}, which would be dropped" if lost else None
+    def render(self, operation: ops.Operation) -> Steps:
+        """An engine adds the operations that only it has."""
+        match operation:
+            case ops.Run(statement):
+                yield Step(self.text(statement))
+            case ops.Fill(table, rows):
+                yield Step(self.text(sql.insert(table.name, (item.alias_or_name for item in rows.expressions), rows)))
+            case ops.CreateTable(table):
+                yield Step(table.sql if table.sql else self.definition(table), effect=Effect.SCHEMA)
+                yield from self.comments(table, table.columns)
+                yield from self.constraint_comments(table, table.constraints)
+            case ops.CreateTemporary(target, rows):
+                yield Step(self.text(f"CREATE TEMPORARY TABLE {self.line(target)} AS {self.line(rows)}"))
+            case ops.CreateIndex(table, index):
+                yield Step(self.index_definition(table, index), effect=Effect.SCHEMA)
+                if index.comment is not None:
+                    name = self.table_name(TableName(index.name, table.name.schema))
+                    yield Step(f"COMMENT ON INDEX {name} IS {self.literal(index.comment)}")
+            case ops.CreateTrigger(trigger):
+                yield Step(trigger.sql, effect=Effect.SCHEMA)
+            case ops.CreateView(view, rows):
+                yield Step(view.sql if rows is None else self.view_definition(view.name, rows), effect=Effect.SCHEMA)
+                yield from self.comments(view, view.columns)
+            case ops.Drop(kind, target, if_exists):
+                effect = Effect.SCHEMA if isinstance(target, TableName) else Effect.ROWS
+                yield Step(
+                    f"DROP {kind} {'IF EXISTS ' * if_exists}{self.table_name(target)}", effect=effect, is_brief=True
+                )
+            case ops.Mark(state=""):
+                yield Step(f"CREATE TABLE {self.table_name(self.work_table)} (what TEXT)", effect=Effect.SCHEMA)
+            case ops.Unmark(if_exists):
+                yield from self.steps([ops.Drop("TABLE", self.work_table, if_exists)])
+            case ops.Phase(operations):
+                yield from self.steps(operations)
+            case _:
+                raise AssertionError(f"{self.engine.name} has no {type(operation).__name__}")
 
-    def other_dependents(self, layout: Layout) -> Iterable[Carried]:
-        """Objects of the engine's own kinds, and its own obstacles."""
-        return ()
+    def view_definition(self, name: TableName, rows: exp.Expr) -> str:
+        return self.text(f"CREATE VIEW {self.table_name(name)} AS {self.line(rows)}")
 
-    def rebuilt_with(self, source: Table) -> Iterable[Table]:
-        """The tables that must be created again for a split to repoint their foreign keys."""
-        return ()
-
-    def limits(self, layout: Layout) -> Iterable[str]:
-        """What an application cannot do with the view, a sentence each."""
-        yield f"The view {layout.source.name} is read-only: write to the new tables."
-
-    def view_triggers(self, change: Change, layout: Layout) -> Iterable[Step]:
-        return ()
-
-    # Stages of a script
-
-    def before_up(self, change: Change) -> Iterable[Action]:
-        return ()
-
-    def after_up(self, change: Change) -> Iterable[Action]:
-        return ()
-
-    def before_down(self, change: Change) -> Iterable[Action]:
-        return ()
-
-    def after_down(self, change: Change) -> Iterable[Action]:
-        return ()
-
-    def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
-        """Where the outgoing tables are read, for those that `set_aside` moves. Children come before parents."""
-        return {}
-
-    def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
-        return ()
-
-    def discard(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Statement]:
-        return (self.drop("TABLE", places.get(name) or sql.table(name)) for name in outgoing)
-
-    def drop_view(self, source: Table) -> Iterable[Statement]:
-        yield self.drop("VIEW", sql.table(source.name))
-
-    def filling(self, source: Table, part: Stored | None, statement: exp.Insert) -> Iterable[Statement]:
-        """The statements that carry out an INSERT into a part of `source` or, with no part, into `source` itself."""
-        yield statement
-
-    def hand_over(self, source: Table, old: exp.Table, heir: TableName) -> Iterable[Action]:
-        """Pass on what a table has besides its rows and its objects, such as a counter."""
-        return ()
-
-    # Scripts
-
-    def heading(self, verb: str, change: Change) -> str:
-        return f"{verb} {listed((source.name for source in change.sources), 8)} on {self.engine.name}."
-
-    def up(self, change: Change) -> Script:
-        return self.script(self.heading("Splits", change), list(self.rendered(steps.up(self, change))))
-
-    def down(self, change: Change) -> Script:
-        return self.script(self.heading("Restores", change), list(self.rendered(steps.down(self, change))))
-
-    def script(self, heading: str, actions: Sequence[Action]) -> Script:
-        """Render the actions as one transaction that commits only if every guard holds."""
+    def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
         raise NotImplementedError
 
     # The database as a whole
@@ -327,19 +365,13 @@ class Ddl:
         files = (Path(f"{self.engine.path}{suffix}") for suffix in ("", "-wal", ".wal"))
         return sum(file.stat().st_size for file in files if file.exists())
 
-    @contextmanager
-    def rehearsal(self) -> Iterator[Engine]:
-        """A database like this one, in which nothing that is done lasts."""
-        with Scratch() as folder:
-            path = Path(folder, self.engine.path.name if self.engine.path else "copy")
-            self.engine.copy_to(path)
-            with open_engine(path) as copy:
-                copy.label = self.engine.label
-                yield copy
+    def after_script(self) -> None:
+        """Leave the connection as a script found it, however the script ended."""
+        self.engine.rollback()
 
-    def write_migrated(self, change: Change, path: Path) -> str | None:
-        """Write a copy of the database, with the change made and proved, to a new file in a private folder.
+    def write_migrated(self, path: Path, copy: Copy, in_place: Callable[[], str]) -> str | None:
+        """Write a migrated and proved copy of the database to a new file. `in_place` gives a script that migrates.
 
-        Returns why it could not be compacted, if it could not.
+        Returns why the copy could not be compacted, if it could not.
         """
         raise UnjoinError(f"{self.engine.label} is not a file that can be copied; use plan -o and apply instead")

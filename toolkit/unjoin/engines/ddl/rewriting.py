@@ -11,6 +11,7 @@ from unjoin.engines.lexing import Token
 Edit = tuple[int, int, str]
 """The text that replaces a stretch of the source."""
 
+ROW_IDS = ("rowid", "_rowid_", "oid")
 _NAMES = ("word", "quoted", "string")
 _OPENERS = ("FROM", "JOIN", "INTO", "UPDATE")
 
@@ -30,7 +31,7 @@ def levels(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
 
 
 def is_name(token: Token, name: str) -> bool:
-    return token.kind in _NAMES and token.name.lower() == name.lower()
+    return token.kind in _NAMES and lexing.folded(token.name) == lexing.folded(name)
 
 
 def keyword_at(tokens: Sequence[Token], position: int) -> str:
@@ -62,16 +63,26 @@ def repointed(tokens: Sequence[Token], parents: dict[str, str]) -> Iterator[Edit
         for position, token in enumerate(level[:-1]):
             if token.keyword == "REFERENCES":
                 parent = level[dotted(level, position + 1)]
-                if parent.name.lower() in parents:
-                    yield parent.start, parent.end, parents[parent.name.lower()]
+                if lexing.folded(parent.name) in parents:
+                    yield parent.start, parent.end, parents[lexing.folded(parent.name)]
 
 
 @lru_cache(maxsize=4096)
 def names_in(text: str, lexicon: re.Pattern[str]) -> frozenset[str]:
     """Every word and quoted name of a definition, in lower case. A table's name may also be a string."""
     return frozenset(
-        token.name.lower()
+        lexing.folded(token.name)
         for level in levels(lexing.tokenize(text, lexicon))
         for position, token in enumerate(level)
         if token.kind in ("word", "quoted") or (token.kind == "string" and keyword_at(level, position - 1) in _OPENERS)
     )
+
+
+def qualifiers_of(tokens: Sequence[Token], columns: Iterable[str]) -> Iterator[tuple[Token, Token]]:
+    """The name and the dot before each of some columns, where the name is not itself a column, such as a struct."""
+    names = set(map(lexing.folded, columns))
+    for level in levels(tokens):
+        for name, dot, column in zip(level, level[1:], level[2:], strict=False):
+            is_table = name.kind in _NAMES and lexing.folded(name.name) not in names and not name.text[0].isdigit()
+            if is_table and dot.text == "." and lexing.folded(column.name) in names:
+                yield name, dot

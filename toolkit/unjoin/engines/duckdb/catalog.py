@@ -11,7 +11,7 @@ from unjoin.engines.duckdb.types import datatype
 from unjoin.engines.lexing import Token
 from unjoin.errors import QueryError
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
-from unjoin.schema.tables import MODEL_TABLES, NESTING
+from unjoin.schema.tables import NESTING, is_unjoins
 
 Records = dict[TableName, list[tuple[Any, ...]]]
 
@@ -106,7 +106,7 @@ def _table(
         triggers=tuple(Trigger(*trigger) for trigger in triggers),
         comment=comment,
         sql=text,
-        internal=name.name in MODEL_TABLES or name.schema.startswith("fts_"),
+        internal=is_unjoins(name.name) or name.schema.startswith("fts_"),
     )
 
 

@@ -22,7 +22,6 @@ from unjoin.schema import Catalog, Column, Table
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
     from unjoin.engines.duckdb.analytics import DuckdbAnalytics
-    from unjoin.engines.duckdb.ddl import DuckdbDdl
 
 
 class DuckdbEngine(DuckdbConnection, Engine):
@@ -77,12 +76,6 @@ class DuckdbEngine(DuckdbConnection, Engine):
     def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
         mixed = sql.call("hash", sql.call("hash", *terms))  # the inner hash of several terms is not well mixed
         return exp.cast(exp.BitwiseRightShift(this=mixed, expression=sql.literal(2)), "bigint", copy=False)
-
-    @cached_property
-    def ddl(self) -> DuckdbDdl:
-        from unjoin.engines.duckdb.ddl import DuckdbDdl
-
-        return DuckdbDdl(self)
 
     @cached_property
     def analytics(self) -> DuckdbAnalytics:

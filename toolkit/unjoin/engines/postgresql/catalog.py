@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from unjoin.engines.connection import Row
 from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.engines.postgresql.types import Types
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
-from unjoin.schema.tables import IDENTITIES, MODEL_TABLES
+from unjoin.schema.tables import IDENTITIES, is_unjoins
 
 _USERS_RELATIONS = """
 SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -52,7 +52,12 @@ SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull
       SELECT refobjsubid FROM pg_depend
       WHERE refclassid = 'pg_class'::regclass AND refobjid = a.attrelid AND (classid, objid, objsubid) IN (
         ('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, a.attrelid, a.attnum)))
-    ORDER BY attnum) END
+    ORDER BY attnum) END,
+  array_remove(ARRAY['SET STATISTICS ' || nullif(a.attstattarget, -1),
+    'SET (' || array_to_string(a.attoptions, ', ') || ')',
+    'SET STORAGE ' || CASE nullif(a.attstorage, (SELECT typstorage FROM pg_type WHERE oid = a.atttypid))
+      WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
+    'SET COMPRESSION ' || CASE to_jsonb(a) ->> 'attcompression' WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END], NULL)
 FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
   LEFT JOIN pg_constraint k ON k.conrelid = a.attrelid AND k.contype = 'n' AND k.conkey[1] = a.attnum
 WHERE a.attrelid IN ({}) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
@@ -66,14 +71,14 @@ SELECT k.conrelid, k.conname,
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey)
         ORDER BY array_position(k.confkey, attnum)),
   k.confdeltype, k.confupdtype, k.condeferred,
-  to_jsonb(k) @> '{{"conperiod": true}}'
+  to_jsonb(k) @> '{{"conperiod": true}}', pg_get_constraintdef(k.oid), obj_description(k.oid, 'pg_constraint')
 FROM pg_constraint k JOIN pg_class c ON c.oid = k.confrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE k.conrelid IN ({}) AND k.contype = 'f' AND k.conparentid = 0 ORDER BY k.conname
 """
 _CHECKS = """
 SELECT conrelid, pg_get_expr(conbin, conrelid, true),
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey) ORDER BY attnum),
-  conname
+  conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint')
 FROM pg_constraint WHERE conrelid IN ({}) AND contype = 'c' ORDER BY conname
 """
 _INDEXES = """
@@ -81,7 +86,8 @@ SELECT i.indrelid, c.relname, i.indisunique AND i.indisvalid, pg_get_expr(i.indp
   pg_get_indexdef(i.indexrelid), i.indkey::int2[], i.indnkeyatts,
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = i.indrelid AND attnum > 0 ORDER BY attnum),
   ARRAY(SELECT refobjsubid FROM pg_depend
-        WHERE classid = 'pg_class'::regclass AND objid = i.indexrelid AND refobjid = i.indrelid)
+        WHERE classid = 'pg_class'::regclass AND objid = i.indexrelid AND refobjid = i.indrelid),
+  obj_description(i.indexrelid, 'pg_class')
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 WHERE i.indrelid IN ({})
   AND i.indexrelid NOT IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u', 'x'))
@@ -113,13 +119,13 @@ def introspect(engine: PostgresqlConnection) -> list[Table]:
             tuple(_column(engine.types, *column) for column in columns[oid]),
             "view" if query else "virtual" if kind == "f" else "table",
             foreign_keys=tuple(_foreign_key(key, default_schema) for key in keys[oid]),
-            checks=tuple(Check(text, tuple(names), own) for text, names, own in checks[oid]),
+            checks=tuple(Check(text, tuple(names), *rest) for text, names, *rest in checks[oid]),
             indexes=tuple(_index(*index) for index in indexes[oid]),
             triggers=tuple(Trigger(*trigger) for trigger in triggers[oid]),
             options=tuple(options),
             comment=comment,
             sql=(query or "").strip(),
-            internal=is_internal or name in MODEL_TABLES,
+            internal=is_internal or is_unjoins(name),
             unreadable=unreadable,
         )
     for key, constraints in _reflected_keys(engine, {schema for schema, _ in tables}):
@@ -139,13 +145,17 @@ def _reflected_keys(
     for schema in schemas:
         for table, key in inspector.get_multi_pk_constraint(schema).items():
             if key["constrained_columns"]:
-                yield table, {"primary_key": UniqueKey(tuple(key["constrained_columns"]), key["name"])}
+                yield table, {"primary_key": _key(key["constrained_columns"], key)}
         for table, uniques in inspector.get_multi_unique_constraints(schema).items():
-            yield table, {"uniques": tuple(UniqueKey(tuple(key["column_names"]), key["name"]) for key in uniques)}
+            yield table, {"uniques": tuple(_key(key["column_names"], key) for key in uniques)}
+
+
+def _key(columns: list[str], reflected: Mapping[str, Any]) -> UniqueKey:
+    return UniqueKey(tuple(columns), reflected["name"], comment=reflected.get("comment"))
 
 
 def _foreign_key(record: Row, default_schema: str) -> ForeignKey:
-    name, columns, parent, schema, parent_columns, on_delete, on_update, deferred, period = record
+    name, columns, parent, schema, parent_columns, on_delete, on_update, deferred, period, clause, comment = record
     return ForeignKey(
         tuple(columns),
         _name(parent, schema, default_schema),
@@ -155,6 +165,8 @@ def _foreign_key(record: Row, default_schema: str) -> ForeignKey:
         on_update=_ACTIONS[on_update],
         deferred=deferred,
         period=period,
+        clause=clause,
+        comment=comment,
     )
 
 
@@ -170,6 +182,7 @@ def _column(
     comment: str | None,
     not_null_name: str | None,
     inputs: list[str] | None,
+    tuning: list[str],
 ) -> Column:
     datatype = types.datatype(declared)
     is_serial = not generated and _NEXT_VALUE.fullmatch(expression or "")
@@ -187,6 +200,7 @@ def _column(
         identity=Identity.SEQUENCE if is_serial else _IDENTITIES.get(identity),
         inputs=tuple(inputs or ()),
         not_null_name=not_null_name,
+        tuning=tuple(tuning),
     )
 
 
@@ -199,6 +213,7 @@ def _index(
     key_count: int,
     names: list[str],
     used: list[int],
+    comment: str | None,
 ) -> Index:
     return Index(
         name,
@@ -208,4 +223,5 @@ def _index(
         unique=unique,
         where=where,
         sql=text,
+        comment=comment,
     )

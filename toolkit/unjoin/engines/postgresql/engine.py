@@ -4,52 +4,27 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines import lexing
-from unjoin.engines.base import DIGESTS, Engine, Row, Statement
+from unjoin.engines.base import DIGESTS, Engine, Row
 from unjoin.engines.postgresql import catalog, identity
 from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.engines.postgresql.identity import LONGEST_KEY, bytewise
-from unjoin.schema import Column, Kind, Table
+from unjoin.schema import Column, Family, Kind, Table
 
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
     from unjoin.engines.postgresql.analytics import PostgresqlAnalytics
-    from unjoin.engines.postgresql.ddl import PostgresqlDdl
-
-_TRANSACTION_CONTROL = ("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT")
 
 
 class PostgresqlEngine(PostgresqlConnection, Engine):
     count_type = "bigint"
-    _is_rehearsing = False
-
-    @contextmanager
-    def rehearsal(self) -> Iterator[None]:
-        """There is no file to copy, so scripts run in one transaction that is never committed."""
-        with self.transaction():
-            self._is_rehearsing = True
-            try:
-                yield
-            finally:
-                self._is_rehearsing = False
-                self.rollback()
-
-    def rollback(self) -> None:
-        if not self._is_rehearsing:
-            super().rollback()
-
-    def execute(self, statement: Statement) -> None:
-        text = self.render(statement)
-        if not self._is_rehearsing or lexing.tokenize(text, self.ddl.lexicon)[0].keyword not in _TRANSACTION_CONTROL:
-            super().execute(text)
 
     def has_same_rows(self, table: Table, other: Engine, twin: Table) -> bool:
         """Each server sorts its rows' text, and the two lists are compared here as they arrive."""
@@ -83,6 +58,10 @@ class PostgresqlEngine(PostgresqlConnection, Engine):
     def representative(self, column: Column, value: exp.Expr) -> exp.Expr:
         return identity.representative(column, value)
 
+    def can_refer(self, child: Column, parent: Column) -> bool:
+        families = {child.datatype.family, parent.datatype.family}
+        return child.type == parent.type or families == {Family.INTEGER} or families <= {Family.TEXT, Family.VARCHAR}
+
     def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
         # IS NOT DISTINCT FROM can only be a nested loop. Arrays hash and sort, and their NULLs are equal.
         return exp.EQ(this=exp.Array(expressions=[left]), expression=exp.Array(expressions=[right]))
@@ -99,12 +78,6 @@ class PostgresqlEngine(PostgresqlConnection, Engine):
         if column.kind in (Kind.INTEGER, Kind.FLOAT, Kind.BOOLEAN, Kind.TEMPORAL):
             return None
         return sql.call("octet_length", sql.as_text(value)) > LONGEST_KEY
-
-    @cached_property
-    def ddl(self) -> PostgresqlDdl:
-        from unjoin.engines.postgresql.ddl import PostgresqlDdl
-
-        return PostgresqlDdl(self)
 
     @cached_property
     def analytics(self) -> PostgresqlAnalytics:

@@ -26,7 +26,9 @@ _REFUSALS = {
     r"invalid .*(option|value)|bad value": "has a bad option ({}); correct the part of the URL after the ?",
     r"": "cannot be reached ({}); check the host and port, and that the server is running",
 }
+_HAS_DEPENDENTS = "2BP01"
 _REMEDIES = {
+    _HAS_DEPENDENTS: "drop or rewrite that first",
     "42501": "connect as a role that may, or ask the owner to grant it",
     "55P03": "another session holds a lock; try again when it has finished",
     "57014": "raise statement_timeout, unless someone cancelled it",
@@ -79,9 +81,11 @@ def connect(url: URL) -> Connection:
 
 def failure(label: str, error: psycopg.Error, *, is_lost: bool, is_writing: bool) -> UnjoinError:
     reason = error.diag.message_primary or str(error).partition("\n")[0]
+    if error.sqlstate == _HAS_DEPENDENTS and error.diag.message_detail:
+        reason = "; ".join(error.diag.message_detail.splitlines()[:3])
     if is_lost:
         return UnjoinError(f"the connection to {label} was lost ({reason}); check the server and run the command again")
     if remedy := _REMEDIES.get(error.sqlstate or ""):
         message = f"{label}: {reason}; {remedy}"
-        return UnjoinError(f"nothing was changed in {message}") if is_writing else QueryError(message, reason)
+        return QueryError(f"nothing was changed in {message}" if is_writing else message, reason, remedy)
     return QueryError(f"PostgreSQL could not run a query on {label}: {reason}", reason)

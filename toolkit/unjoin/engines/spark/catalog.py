@@ -12,7 +12,7 @@ from unjoin.engines.spark.session import translating
 from unjoin.engines.spark.types import column_of
 from unjoin.errors import QueryError
 from unjoin.schema import Table, TableName
-from unjoin.schema.tables import MODEL_TABLES
+from unjoin.schema.tables import is_unjoins
 
 _LOOK_UPS_AT_ONCE = 8
 """Each table's columns take a round trip to the server, and from there to its metastore."""
@@ -55,6 +55,6 @@ def _table(
         tuple(map(column_of, fields)),
         "view" if is_view else "table",
         options=(TEMPORARY,) if is_temporary else (),
-        internal=name in MODEL_TABLES,
+        internal=is_unjoins(name),
         unreadable=unreadable,
     )

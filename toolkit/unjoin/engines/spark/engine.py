@@ -18,7 +18,6 @@ from unjoin.schema import Column, Table
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
     from unjoin.engines.spark.analytics import SparkAnalytics
-    from unjoin.engines.spark.ddl import SparkDdl
 
 
 class SparkEngine(SparkConnection, Engine):
@@ -57,12 +56,6 @@ class SparkEngine(SparkConnection, Engine):
         # xxhash64 passes over a NULL, and so could not tell (1, NULL) from (NULL, 1).
         hashed = sql.call("xxhash64", *terms, *(sql.is_null(term.copy()) for term in terms))
         return sql.call("pmod", hashed, sql.literal(DIGESTS))
-
-    @cached_property
-    def ddl(self) -> SparkDdl:
-        from unjoin.engines.spark.ddl import SparkDdl
-
-        return SparkDdl(self)
 
     @cached_property
     def analytics(self) -> SparkAnalytics:

@@ -12,7 +12,7 @@ from unjoin.engines.lexing import Token, folded
 from unjoin.engines.sqlite.types import datatype
 from unjoin.errors import QueryError
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
-from unjoin.schema.tables import MODEL_TABLES
+from unjoin.schema.tables import is_unjoins
 
 _TABLE_CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
 _HIDDEN, _VIRTUAL, _STORED = 1, 2, 3
@@ -41,7 +41,7 @@ def introspect(engine: Connection) -> list[Table]:
                     table,
                     indexes=tuple(_index(table, *index) for index in sorted(owned["index", folded(name)])),
                     triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", folded(name)]),
-                    internal=name in MODEL_TABLES or bool(modules),
+                    internal=is_unjoins(name) or bool(modules),
                     may_be_users=bool(modules) and modules.isdisjoint(_SHADOW_SUFFIXES),
                 )
             )

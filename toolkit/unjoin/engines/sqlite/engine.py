@@ -23,7 +23,6 @@ from unjoin.schema import Column, Table
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
     from unjoin.engines.sqlite.analytics import SqliteAnalytics
-    from unjoin.engines.sqlite.ddl import SqliteDdl
 
 _MOST_ARGUMENTS = 100
 _PAGES_AT_ONCE = 4096
@@ -98,12 +97,6 @@ class SqliteEngine(SqliteConnection, Engine):
             return sql.call("unjoin_digest", *(self.digest(terms[i : i + _MOST_ARGUMENTS]) for i in runs))
         cases = (exp.case().when(sql.call("typeof", t.copy()).eq("text"), sql.call("hex", t.copy())) for t in terms)
         return sql.call("unjoin_digest", *(case.else_(term) for case, term in zip(cases, terms, strict=True)))
-
-    @cached_property
-    def ddl(self) -> SqliteDdl:
-        from unjoin.engines.sqlite.ddl import SqliteDdl
-
-        return SqliteDdl(self)
 
     @cached_property
     def analytics(self) -> SqliteAnalytics:

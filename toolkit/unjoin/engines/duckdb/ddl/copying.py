@@ -4,50 +4,26 @@ DuckDB has no VACUUM, and copying a database builds its keys a second time, whic
 the copy's old tables are dropped first, the new ones take their blocks, and rows are read from the original.
 """
 
-from collections.abc import Iterable, Sequence
+import itertools
 from pathlib import Path
 
 from sqlglot import exp
 
 from unjoin import progress, sql
 from unjoin.engines import Engine
-from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.queries import Places
+from unjoin.engines.ddl.base import Copy, Ddl
 from unjoin.engines.ddl.running import run
-from unjoin.engines.ddl.script import Action, Step
-from unjoin.engines.duckdb.ddl.rules import DuckdbDdl
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError
 from unjoin.paths import copy_permissions
 from unjoin.schema import TableName
+from unjoin.sql.operations import Drop
 
 _MOST_FREE = 0.1
 """The share of a file's blocks that may be free."""
 
 
-class _FromOriginal(DuckdbDdl):
-    def __init__(self, engine: Engine, original: str) -> None:
-        super().__init__(engine)
-        self._original = original
-
-    def before_up(self, change: Change) -> Iterable[Action]:
-        return ()
-
-    def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
-        catalog = sql.name(self._original)
-        return {
-            n: exp.Table(this=sql.name(n.name), db=sql.table(n).args["db"] or sql.name("main"), catalog=catalog)
-            for n in outgoing
-        }
-
-    def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
-        return ()
-
-    def discard(self, outgoing: Sequence[TableName], places: Places) -> Iterable[str]:
-        return ()
-
-
-def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> str | None:
+def write_migrated(ddl: Ddl, path: Path, operations_for: Copy) -> str | None:
     original = ddl.engine
     original.copy_to(path)
     with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
@@ -55,18 +31,26 @@ def write_migrated(ddl: DuckdbDdl, change: Change, path: Path) -> str | None:
         attachment = copy.attach(original)
         assert attachment
         with attachment as alias:
-            if change.placements:
-                statements = _FromOriginal(original, alias).up(change).statements
-                drops = [ddl.drop("TABLE", sql.table(name)) for name in change.old_names]
-                run(copy, [*drops, "CHECKPOINT", *statements, "CHECKPOINT"], "Migrating and verifying")
+            operations = operations_for({name: _within(alias, name) for name in original.catalog.by_name}, False)
+            drops = list(itertools.takewhile(lambda operation: isinstance(operation, Drop), operations))
+            if operations:
+                building = ddl.statements(ddl.script("", operations[len(drops) :]).text)
+                statements = [*map(str, ddl.steps(drops)), "CHECKPOINT", *building, "CHECKPOINT"]
+                run(type(ddl)(copy), statements, "Migrating and verifying")
         compact = path.with_name(f"compact-{path.name}")
         if not _is_sparse(copy):
             return None
-        if why := _copy_database(copy, compact):
+        if why := _copy_database(ddl, copy, compact):
             return why
     copy_permissions(path, compact)
     compact.replace(path)
     return None
+
+
+def _within(database: str, name: TableName) -> exp.Table:
+    return exp.Table(
+        this=sql.name(name.name), db=sql.table(name).args["db"] or sql.name("main"), catalog=sql.name(database)
+    )
 
 
 _HERE = "database_name = current_database()"
@@ -78,11 +62,11 @@ def _is_sparse(copy: Engine) -> bool:
     return bool(free > total * _MOST_FREE)
 
 
-def _copy_database(copy: Engine, compact: Path) -> str | None:
+def _copy_database(ddl: Ddl, copy: Engine, compact: Path) -> str | None:
     """Why the copy is no good. COPY FROM DATABASE leaves triggers out, and fails on rows that refer to others."""
-    ddl, tables = copy.ddl, copy.catalog.tables
+    tables = copy.catalog.tables
     [(name, version)] = copy.query(f"SELECT database_name, tags.storage_version FROM duckdb_databases() WHERE {_HERE}")
-    options = f"(STORAGE_VERSION {ddl.text(version.rstrip('+'))})"
+    options = f"(STORAGE_VERSION {ddl.literal(version.rstrip('+'))})"
     try:
         with progress.task("Compacting"), copy.attached(sql.literal(str(compact.resolve())), options) as alias:
             copy.execute(f"COPY FROM DATABASE {ddl.quote(name)} TO {ddl.quote(alias)}")

@@ -1,6 +1,7 @@
 """Tables that refer to themselves. DuckDB checks an INSERT only against earlier ones, so they are filled by levels."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -49,8 +50,8 @@ def depth(engine: Engine, table: Table) -> int:
     )
 
 
-def by_levels(engine: Engine, table: Table, statement: exp.Insert) -> Iterator[exp.Expr]:
-    """Each copy of the INSERT adds the rows that are missing and whose parents are there."""
+def by_levels(engine: Engine, table: Table, origin: Table, statement: exp.Insert) -> Iterator[exp.Expr]:
+    """Each copy of the INSERT adds the rows that are missing and whose parents are there. `origin` has them now."""
     keys, target = self_references(table), statement.this
     present = target.this.copy()
     present.set("alias", exp.TableAlias(this=sql.name("present")))
@@ -65,4 +66,5 @@ def by_levels(engine: Engine, table: Table, statement: exp.Insert) -> Iterator[e
     alias = exp.TableAlias(this=sql.name("waiting"), columns=[name.copy() for name in target.expressions])
     rows = rows_of(exp.Subquery(this=statement.expression, alias=alias), sql.all_of(conditions), exp.Star())
     level = exp.Insert(this=target, expression=rows)
-    return (level.copy() for _ in range(depth(engine, table) + _SPARE_LEVELS))
+    known = replace(origin, foreign_keys=tuple(replace(key, parent=origin.name) for key in keys))
+    return (level.copy() for _ in range(depth(engine, known) + _SPARE_LEVELS))

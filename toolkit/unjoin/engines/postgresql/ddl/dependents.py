@@ -1,137 +1,187 @@
-"""The fates of PostgreSQL's own kinds of object, and of its triggers."""
-
-from __future__ import annotations
+"""What depends on a table in ways of PostgreSQL's own, and the facts of a schema."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
 
 from unjoin.engines import lexing
-from unjoin.engines.ddl import rewriting
-from unjoin.engines.ddl.layout import Layout
-from unjoin.engines.ddl.placement import Carried, Fate, blocking, move_trigger
+from unjoin.engines.ddl import dependents, rewriting
+from unjoin.engines.ddl.base import Ddl, Tables
+from unjoin.engines.ddl.drift import Facts
 from unjoin.engines.lexing import Token
-from unjoin.engines.postgresql.ddl.definitions import TriggerFunction, regclass
-from unjoin.engines.postgresql.ddl.triggers import MARK
-from unjoin.schema import Table, Trigger
+from unjoin.engines.postgresql.engine import PostgresqlEngine
+from unjoin.schema import Identity, Table, TableName, Trigger
+from unjoin.schema.lineage import OWN_TRIGGER, Carried, Fate, Lineage, blocking
+from unjoin.sql.operations import Expect, Expected
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 
-if TYPE_CHECKING:
-    from unjoin.engines.postgresql.ddl import PostgresqlDdl
-
-_OWNER_READS = """
-SELECT has_table_privilege(source.relowner, other.oid, 'SELECT') AND NOT other.relrowsecurity
-FROM pg_class other, pg_class source WHERE other.oid = {} AND source.oid = {}
+# Whatever depends on some columns, or with none given on the table as a whole, and is not carried with them.
+_DEPENDENTS = """
+WITH lost AS (
+  SELECT d.*, r.rulename, v.relkind, v.oid AS reader, v.relnamespace
+  FROM pg_depend d LEFT JOIN pg_rewrite r ON (classid, objid) = (r.tableoid, r.oid)
+    LEFT JOIN pg_class v ON v.oid = ev_class
+  WHERE deptype <> 'i' AND (refclassid = 'pg_class'::regclass AND refobjid = {table} AND ({whole} OR refobjsubid IN (
+      SELECT attnum FROM pg_attribute WHERE attrelid = {table} AND attname = ANY ({columns})))
+    OR {whole} AND refclassid = 'pg_type'::regclass AND refobjid IN (
+      SELECT unnest(ARRAY[oid, typarray]) FROM pg_type WHERE typrelid = {table}))
+)
+SELECT DISTINCT o.type, coalesce(CASE WHEN objsubid = 0 THEN o.name END, o.identity) COLLATE "C",
+  CASE WHEN relkind IS DISTINCT FROM 'v' OR rulename <> '_RETURN' OR refclassid <> 'pg_class'::regclass
+    THEN 'cannot be carried over'
+  WHEN EXISTS (SELECT FROM pg_depend u WHERE (u.classid, u.objid) = (lost.classid, lost.objid) AND (
+    u.refobjid = {table} AND u.refobjsubid < 0
+    OR u.refobjid IN (SELECT oid FROM pg_constraint WHERE conrelid = {table})))
+    THEN 'needs a real table: it uses a system column, or the primary key in its GROUP BY'
+  WHEN pg_get_viewdef(reader) ~ '\\m(TABLESAMPLE|FOR (NO KEY |KEY )?(UPDATE|SHARE))\\M'
+    THEN 'samples or locks rows, which needs a real table' END
+FROM lost, pg_identify_object(CASE rulename WHEN '_RETURN' THEN 'pg_class'::regclass ELSE classid END,
+  CASE rulename WHEN '_RETURN' THEN reader ELSE objid END, objsubid) o
+WHERE o.type NOT IN ('index', 'sequence', 'trigger', 'table column', 'default value', 'table constraint', 'table')
+  OR o.type = 'table column' AND objid <> {table}
+  OR o.type = 'default value' AND objid NOT IN (SELECT oid FROM pg_attrdef WHERE adrelid = {table})
+  OR o.type = 'table constraint' AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'x'
+    OR contype IN ('p', 'u') AND pg_get_constraintdef(oid) ~ ' INCLUDE \\(')
+ORDER BY 1, 2
 """
-_TAKE_COLUMN_NAMES = re.compile(r"tsvector_update_trigger_by(id|column)|moddatetime")
-_SURROUNDINGS = ("TG_TABLE_NAME", "TG_RELNAME", "TG_RELID", "CURRENT_USER", "CURRENT_ROLE", "USER")
+_TRAITS = """
+SELECT kind, name FROM pg_class c, LATERAL (
+  SELECT 'forced row-level', 'security' WHERE relforcerowsecurity AND {moves}
+  UNION ALL SELECT 'row-level', 'security' WHERE relrowsecurity AND {whole}
+  UNION ALL SELECT 'partitioning by', pg_get_partkeydef(c.oid) WHERE relkind = 'p'
+  UNION ALL SELECT CASE WHEN relispartition THEN 'being a partition of' ELSE 'inheritance from' END,
+    inhparent::regclass::text FROM pg_inherits WHERE inhrelid = c.oid
+  UNION ALL SELECT 'inheritance by', inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND relkind = 'r'
+  UNION ALL SELECT 'being of the type', reloftype::regtype::text WHERE reloftype <> 0 AND {moves}
+  UNION ALL SELECT 'membership of the extension', extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+    WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
+  UNION ALL SELECT 'security label', label FROM pg_seclabel WHERE (classoid, objoid) = (c.tableoid, c.oid) AND {moves}
+  UNION ALL SELECT 'subscription', subname FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
+    WHERE srrelid = c.oid AND {moves}
+  UNION ALL SELECT 'publication', pubname FROM pg_publication_tables
+    WHERE format('%I.%I', schemaname, tablename) = format('%s.%I', relnamespace::regnamespace, relname) AND {moves}
+) traits (kind, name) WHERE c.oid = {table} ORDER BY 1, 2
+"""
+_TRIGGER = """
+SELECT t.tgtype & 1 = 1, t.tgtype & 16 > 0, l.lanname, p.prosrc, encode(t.tgargs, 'escape'),
+  ARRAY(SELECT attname::text FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+    WHERE (classid, objid, refobjid) = (t.tableoid, t.oid, t.tgrelid)), coalesce(t.tgoldtable, t.tgnewtable) IS NOT NULL
+FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_language l ON l.oid = p.prolang
+WHERE t.tgrelid = {table} AND t.tgname = {name}
+"""
+_ROUTINES = """
+SELECT oid::regprocedure::text, prosrc FROM pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace
+  AND proname NOT LIKE 'unjoin\\_%' AND strpos(lower(prosrc), lower({name})) > 0 ORDER BY 1
+"""
+_COLUMN = (
+    "concat('column ', relname, '.', attname, ' ', format_type(atttypid, atttypmod), "
+    "' COLLATE ' || nullif(nullif(attcollation, 0), 100)::regcollation)"
+)
+_DEPENDENT = (
+    "coalesce('constraint ' || conname, o.type || ' ' || o.name)",
+    "FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid) LEFT JOIN pg_constraint k "
+    "ON (k.tableoid, k.oid) = (classid, objid), pg_identify_object(classid, objid, 0) o "
+    "WHERE deptype = 'a' AND (o.type IN ('index', 'statistics object') OR contype <> 'n')",
+)
+_TAKE_COLUMN_NAMES = re.compile(r"tsvector_update_trigger_by(id|column)|moddatetime|suppress_redundant_updates_trigger")
 _RETURN = re.compile(r"(?i)\bRETURN\s+(NEW|OLD|COALESCE\s*\(\s*(NEW|OLD)\s*,\s*(NEW|OLD)\s*\))\s*;")
+_WHOLE_ROW = ("NEW", "OLD")
 
 
-def carry_trigger(ddl: PostgresqlDdl, layout: Layout, trigger: Trigger) -> Carried:
-    """A statement trigger stays with the name, on the view. A row trigger moves to the main table."""
-    source = layout.source
-    function = ddl.definition(source).triggers[trigger.name]
-    if function.needs_table:
-        return blocking("trigger", trigger.name, "needs a real table, and the old name would be a view")
-    if not function.is_for_each_row:
-        actions = {action for key in source.foreign_keys for action in (key.on_delete, key.on_update)}
-        events = {token.keyword for token in ddl.tokens(trigger.sql)}
-        if actions - {"NO ACTION", "RESTRICT"} and events & {"UPDATE", "DELETE"}:
-            return blocking("trigger", trigger.name, "would no longer fire for the actions of a foreign key")
-        return Carried("trigger", trigger.name, Fate.KEPT, note="fires for writes through the view")
-    if layout.main and (why := _immovable(layout, function)):
-        return blocking("trigger", trigger.name, why)
-    return move_trigger(ddl, layout, trigger, "also fires for writes through the view")
+def _look_up(ddl: Ddl, query: str, table: TableName, **values: object) -> list[tuple[object, ...]]:
+    assert isinstance(ddl.engine, PostgresqlEngine)
+    return ddl.engine.look_up(query.format(table=f"{ddl.literal(ddl.table_name(table))}::regclass", **values))[0]
 
 
-def _immovable(layout: Layout, function: TriggerFunction) -> str | None:
-    if function.watches_columns:
-        return "fires on UPDATE OF some columns, and a write through a view does not say which it sets"
-    if function.language != "plpgsql":
-        is_known = _TAKE_COLUMN_NAMES.fullmatch(function.source)
-        return None if is_known else f"is written in {function.language}, so the columns that it uses are not known"
-    words = {token.keyword for level in rewriting.levels(lexing.tokenize(function.source)) for token in level}
-    if seen := [word for word in _SURROUNDINGS if word in words]:
-        return f"uses {listed(seen)}, which would change"
-    for name in sorted(layout.lookup_columns) if function.is_before else ():
-        field = rf'NEW\s*\.\s*"?{re.escape(name)}"?'
-        if re.search(
-            rf"(?i)(;|\b(BEGIN|THEN|ELSE|LOOP)\b|--.*\n)\s*{field}\s*:?=|\bINTO\b[^;]*{field}", function.source
-        ):
-            return f"may set {name}, on which the new tables join"
-    return None
+def obstacles(ddl: Ddl, table: TableName, *, moves: bool, is_whole: bool = False) -> Iterator[Carried]:
+    for kind, name in _look_up(ddl, _TRAITS, table, moves=moves, whole=is_whole):
+        yield blocking(str(kind), name, "cannot be carried over")
 
 
-def columns_used(ddl: PostgresqlDdl, table: Table, trigger: Trigger) -> Columns:
-    """Those that a row trigger's condition, arguments and function name. All of them, if it uses a whole row."""
-    function = ddl.definition(table).triggers[trigger.name]
-    if not function.is_for_each_row:
-        return ()
-    condition = lexing.after(ddl.tokens(trigger.sql), "WHEN")[:1]
-    fields = {*_fields(condition), *_fields(lexing.tokenize(_RETURN.sub(";", function.source)))}
-    named = fields | set(function.arguments.lower().split("\\000"))
-    return tuple(name for name in table.column_names if "*" in fields or name.lower() in named)
+def carry(ddl: Ddl, tables: Tables, lineage: Lineage) -> Iterator[Carried]:
+    """Views are rebound when the script runs, so the catalog needs no change."""
+    source, is_whole = lineage.source, lineage.main is None
+    yield from obstacles(ddl, source.name, moves=True, is_whole=is_whole)
+    columns = f"ARRAY[{', '.join(map(ddl.literal, lineage.moved))}]::name[]"
+    for kind, name, why in _look_up(ddl, _DEPENDENTS, source.name, columns=columns, whole=is_whole):
+        view = next((t for t in tables.values() if t.type == "view" and t.name.name == name), None)
+        if not why and view and (lost := [column for column in lineage.dropped if ddl.mentions(view.sql, column)]):
+            why = f"uses {listed(lost)}, which would be dropped"
+        yield blocking(str(kind), name, str(why)) if why else Carried("view", str(name), Fate.KEPT, lineage.flat.name)
+    for column in map(source.column, lineage.moved):
+        if column.identity in (Identity.ALWAYS, Identity.BY_DEFAULT) and not is_whole:
+            yield blocking("identity column", column.name, "would lose its sequence")
+    for trigger in source.triggers:
+        if is_whole:
+            yield blocking("trigger", trigger.name, "would have no table to fire on")
+        elif gone := [name for name in pinned(ddl, source, trigger) if name in lineage.moved]:
+            yield blocking("trigger", trigger.name, f"needs {listed(gone, 6)} to stay in the table where it fires")
+        else:
+            yield Carried("trigger", trigger.name, Fate.KEPT)
+    yield from _routines(ddl, lineage)
+
+
+def pinned(ddl: Ddl, table: Table, trigger: Trigger) -> Columns:
+    """Those that a trigger's definition and function name. All of them, if it uses a whole row or cannot be read."""
+    [found] = _look_up(ddl, _TRIGGER, table.name, name=ddl.literal(trigger.name))
+    is_for_each_row, _, language, source, arguments, declared, has_transition = found
+    assert isinstance(declared, list)
+    named = {name.lower() for name in declared} | set(str(arguments).lower().split("\\000"))
+    if language == "plpgsql":
+        body = lexing.tokenize(_RETURN.sub(";", str(source)))
+        named.update(_fields(body) if is_for_each_row else ())
+        named.update(token.name.lower() for level in rewriting.levels(body) for token in level if has_transition)
+    elif not _TAKE_COLUMN_NAMES.fullmatch(str(source)):
+        named.add("*")
+    return tuple(name for name in table.column_names if "*" in named or name.lower() in named)
 
 
 def _fields(tokens: Sequence[Token]) -> Iterator[str]:
     for level in rewriting.levels(tokens):
         for position, token in enumerate(level):
-            if token.kind in ("word", "quoted") and token.name.upper() in ("NEW", "OLD"):
+            if token.kind in ("word", "quoted") and token.name.upper() in _WHOLE_ROW:
                 is_field = rewriting.keyword_at(level, position + 1) == "." and position + 2 < len(level)
                 yield level[position + 2].name.lower() if is_field else "*"
 
 
-def others(ddl: PostgresqlDdl, layout: Layout) -> Iterator[Carried]:
-    definition = ddl.definition(layout.source)
-    yield from (blocking(*obstacle) for obstacle in definition.obstacles)
-    for sequence in definition.sequences:
-        if sequence.column in layout.columns:
-            yield Carried("sequence", sequence.name, Fate.MOVED, layout.home(sequence.column).alias)
-    for role in dict.fromkeys(grant.role for grant in definition.grants):
-        yield Carried("grant", f"to {role}", Fate.KEPT, note="on the view and on the new tables")
-    yield from _wide_constraints(ddl, layout)
-    for index in layout.source.indexes:
-        is_whole = any(table.holds(index.mentions) and not table.is_foreign for table in layout.tables)
-        if not is_whole and lexing.after(ddl.tokens(index.sql), "USING")[0].keyword != "BTREE":
-            yield blocking("index", index.name, f"needs {listed(index.mentions, 6)} in one table")
-    for table in layout.tables:
-        names = (regclass(ddl.engine, name) for name in (table.name, layout.source.name))
-        if table.is_foreign and not ddl.engine.scalar(_OWNER_READS.format(*names)):
-            yield blocking("table", str(table.name), f"is not wholly readable by {definition.owner}, the view's owner")
-    yield from _routines(ddl, layout.source)
+def _routines(ddl: Ddl, lineage: Lineage) -> Iterator[Carried]:
+    """PostgreSQL does not record what a function's body uses, so its text is read. None can be rewritten safely."""
+    name = lineage.source.name
+    for routine, body in _look_up(ddl, _ROUTINES, name, name=ddl.literal(name.name)):
+        try:
+            statements = lexing.split(lexing.tokenize(str(body)), ";")
+            if any(any(dependents.retargeted(statement, lineage, ddl.quote)) for statement in statements):
+                raise dependents.Unmovable(f"needs {name} as it is now")
+        except dependents.Unmovable as why:
+            yield blocking("function", routine, f"{why}; rewrite or drop it first")
 
 
-def _routines(ddl: PostgresqlDdl, source: Table) -> Iterator[Carried]:
-    """PostgreSQL does not record which tables a function's body uses, so its text is searched."""
-    name = rf'(?<![\w$])"?{re.escape(source.name.name)}"?(?![\w$])'
-    uses = {
-        "ON CONFLICT": rf"\bINSERT\s+INTO\s+(\S+\.)?{name}[^;]*\bON\s+CONFLICT\b",
-        "MERGE": rf"\bMERGE\s+INTO\s+(\S+\.)?{name}",
-        "TRUNCATE": rf"\bTRUNCATE\s[^;]*{name}",
-        "a row lock": rf"\b(FROM|JOIN)\s+(\S+\.)?{name}[^;]*\bFOR\s+(NO\s+KEY\s+|KEY\s+)?(UPDATE|SHARE)\b",
-    }
-    for routine, body in ddl.inventory.routines.items():
-        if source.name.name.lower() not in body:
-            continue
-        if used := [words for words, pattern in uses.items() if re.search(pattern, body, re.IGNORECASE)]:
-            advice = "; a migration made both, so revert it and plan the two splits as one" if MARK in body else ""
-            why = f"uses {listed(used)} on {source.name}, which needs a real table{advice}"
-            yield blocking("function", routine, why)
+def facts(ddl: Ddl, expect: Expect) -> Facts:
+    """The columns that a script relies on, and the objects that dropping some would take along in silence."""
 
+    def oids(some: Iterable[Expected]) -> str:
+        return ", ".join(f"to_regclass({ddl.literal(ddl.table_name(each.table.name))})" for each in some)
 
-def _wide_constraints(ddl: PostgresqlDdl, layout: Layout) -> Iterator[Carried]:
-    """Exclusion constraints, and keys that INCLUDE other columns."""
-    source, main = layout.source, layout.main
-    keys = {key.name: key.columns for key in (source.primary_key, *source.uniques) if key}
-    for constraint in ddl.definition(source).constraints:
-        if constraint.table != source.name or constraint.type not in "pux":
-            continue
-        kind = "exclusion constraint" if constraint.type == "x" else "constraint"
-        if main and main.holds(constraint.columns):
-            if constraint.type == "x":
-                yield Carried(kind, constraint.name, Fate.MOVED, main.alias)
-        elif set(constraint.columns) != set(keys.get(constraint.name, ())):
-            why = f"needs {listed(constraint.columns, 6)} in a table with a row for each old row"
-            yield blocking(kind, constraint.name, why)
+    required, allowed, sought, guarded = list[str](), list[str](), list[tuple[str, str]](), list[tuple[str, str]]()
+    for each in expect.tables:
+        table, lost = each.table, set(each.lost)
+        for column in map(table.column, each.columns):
+            collation = f" COLLATE {column.collation}" * bool(column.collation)
+            required.append(f"column {table.name.name}.{column.name} {column.type}{collation}")
+        indexes = (f"index {index.name}" for index in table.indexes if lost.intersection(index.mentions))
+        allowed += (*indexes, *(f"constraint {c.name}" for c in table.constraints if lost.intersection(c.columns)))
+    for queries, is_gone in ((sought, False), (guarded, True)):
+        if tables := oids(each for each in expect.tables if each.is_gone == is_gone and each.columns):
+            columns = "FROM pg_attribute JOIN pg_class ON oid = attrelid WHERE attnum > 0 AND NOT attisdropped"
+            queries.append((_COLUMN, f"{columns} AND oid IN ({tables})"))
+    if losing := [each for each in expect.tables if each.lost]:
+        conditions = (
+            f"attrelid = {oids([each])}"
+            + f" AND attname IN ({', '.join(map(ddl.literal, each.lost))})" * (not each.is_replaced)
+            for each in losing
+        )
+        guarded.append((_DEPENDENT[0], f"{_DEPENDENT[1]} AND ({' OR '.join(conditions)})"))
+    if tables := oids(each for each in losing if each.is_replaced):
+        triggers = f"FROM pg_trigger WHERE tgrelid IN ({tables}) AND NOT tgisinternal AND tgname !~ '^{OWN_TRIGGER}'"
+        guarded.append(("'trigger ' || tgname", triggers))
+    return Facts(required, allowed, sought, guarded)

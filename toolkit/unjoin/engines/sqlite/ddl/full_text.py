@@ -1,87 +1,49 @@
-"""Full-text indexes that keep no text of their own, and read it from the source."""
-
-from __future__ import annotations
+"""Full-text indexes that keep no text of their own, and read it from a table that loses columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from unjoin.engines import lexing
 from unjoin.engines.ddl import rewriting
-from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.layout import Layout
-from unjoin.engines.ddl.placement import Carried, Fate, blocking
-from unjoin.engines.ddl.script import Action, Guard, Step
-from unjoin.engines.lexing import Token
-from unjoin.engines.sqlite.ddl.rehearsing import cannot_create
+from unjoin.engines.ddl.base import Ddl, Tables
+from unjoin.engines.sqlite.ddl.tables import cannot_create
 from unjoin.schema import Table, TableName
+from unjoin.schema.lineage import Carried, Fate, Lineage, blocking
 from unjoin.text import listed
-
-if TYPE_CHECKING:
-    from unjoin.engines.ddl import Ddl
 
 _KIND = "full-text index"
 
 
-@dataclass(frozen=True)
-class _Reader:
-    table: Table
-    content: Token
-    """The source's name in its definition."""
-    uses_row_id: bool
-    """Rather than a column, which the view would have too."""
-
-
-def _readers(ddl: Ddl, layout: Layout) -> Iterator[_Reader]:
-    for table in ddl.engine.catalog.tables:
-        if table.type == "virtual":
-            arguments = lexing.first_list(ddl.tokens(table.sql))
-            options = {each[0].name.lower(): each[2] for each in arguments if len(each) == 3}
-            content, key = options.get("content"), options.get("content_rowid")
-            if content and rewriting.is_name(content, layout.source.name.name):
-                yield _Reader(table, content, not (key and any(rewriting.is_name(key, n) for n in layout.columns)))
-
-
-def fates(ddl: Ddl, layout: Layout) -> Iterator[Carried]:
-    for reader in _readers(ddl, layout):
-        name = reader.table.name.name
-        if not reader.uses_row_id:
-            yield Carried(_KIND, name, Fate.KEPT, note="reads its text through the view")
-        elif why := _obstacle(ddl, layout, reader.table):
-            yield blocking(_KIND, name, f"finds its text by the rowid of {layout.source.name}, and {why}")
+def carry(ddl: Ddl, tables: Tables, lineage: Lineage) -> Iterator[Carried]:
+    """One reads the table while that has its columns, and else the flat view, if a column gives its row ids."""
+    source = lineage.source
+    for index in [table for table in tables.values() if table.type == "virtual"]:
+        options = {each[0].name.lower(): each[2] for each in lexing.first_list(ddl.tokens(index.sql)) if len(each) == 3}
+        content, key = options.get("content"), options.get("content_rowid")
+        if not content or not rewriting.is_name(content, source.name.name):
+            continue
+        keys = [name for name in source.column_names if key and rewriting.is_name(key, name)]
+        used = {*map(lexing.folded, (*index.column_names, *keys))}
+        moved = [name for name in lineage.moved if lexing.folded(name) in used]
+        is_served = keys and lineage.flat == source.name and not set(keys) & set(lineage.dropped)
+        target = lineage.flat if is_served or (keys and moved) else None if moved else lineage.main
+        if target == source.name:
+            yield Carried(_KIND, index.name.name, Fate.KEPT)
+        elif target is None:
+            why = f"finds its text by the rowid of {source.name}, which {listed(moved) or 'its rows'} would leave"
+            yield blocking(_KIND, index.name, f"{why}; give it a content_rowid column")
+        elif why_not := _cannot_rebuild(ddl, source, index):
+            yield blocking(_KIND, index.name, f"would have to be rebuilt, and {why_not}")
         else:
-            yield Carried(_KIND, name, Fate.MOVED, layout.tables[0].alias, "is rebuilt there, with the same rowids")
+            edit = content.start, content.end, ddl.literal(target.name)
+            tables[index.name] = replace(index, sql=rewriting.edited(index.sql, [edit]))
+            yield Carried(_KIND, index.name.name, Fate.MOVED, target.name, "is rebuilt to read it")
 
 
-def _obstacle(ddl: Ddl, layout: Layout, index: Table) -> str | None:
-    if layout.main is None:
-        return "no new table would have it"
-    held = {name.lower() for name in layout.main.columns}
-    if gone := [name for name in index.column_names if name.lower() not in held]:
-        return f"{listed(gone)} would leave the table that has it; give the index a content_rowid column"
-    settings = TableName(f"{index.name.name}_config")
-    catalog = ddl.engine.catalog
-    if settings in catalog.by_name and ddl.engine.count(catalog.by_name[settings]) > 1:
-        return "rebuilding it would lose its settings; give it a content_rowid column"
-    if why := cannot_create(layout.source, index):
-        return f"only its own application can rebuild it ({why})"
-    return None
-
-
-def moved(ddl: Ddl, change: Change) -> Iterator[tuple[Table, str]]:
-    """Each index that must read from a main table, with its definition for that."""
-    for layout in change.layouts:
-        for reader in _readers(ddl, layout):
-            if reader.uses_row_id:
-                edit = reader.content.start, reader.content.end, ddl.quote(layout.tables[0].alias)
-                yield reader.table, rewriting.edited(reader.table.sql, [edit])
-
-
-def rebuilding(ddl: Ddl, index: Table, definition: str) -> Iterator[Action]:
-    name = ddl.table_name(index.name)
-    yield Step(f"DROP TABLE {name}", f"Point the full-text index {index.name} at the table that has its rowids.")
-    yield Step(definition)
-    # This sets changes() to 0, so that the check sees whether the next statement ran.
-    yield Step(f"DELETE FROM {name} WHERE 0")
-    yield Step(f"INSERT INTO {name} ({name}) VALUES ('rebuild')")
-    yield Guard("changes() = 1", f"the full-text index {index.name} was not rebuilt; see the error")
+def _cannot_rebuild(ddl: Ddl, source: Table, index: Table) -> str | None:
+    known = ddl.engine.catalog.by_name
+    settings = known.get(TableName(f"{index.name.name}_config"))
+    if settings and ddl.engine.count(settings) > 1:
+        return "would lose its settings"
+    why = cannot_create(known[source.name], known[index.name])
+    return why and f"only its own application can do that ({why})"

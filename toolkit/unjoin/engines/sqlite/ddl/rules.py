@@ -1,195 +1,165 @@
 """Where SQLite's DDL departs from the standard."""
 
-from __future__ import annotations
-
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import lexing
-from unjoin.engines.base import Engine
-from unjoin.engines.ddl import Ddl, fingerprints, steps
-from unjoin.engines.ddl.change import Change
-from unjoin.engines.ddl.layout import Layout, Stored
-from unjoin.engines.ddl.placement import Carried
-from unjoin.engines.ddl.queries import Places
-from unjoin.engines.ddl.script import Action, Guard, Script, Step, headed
-from unjoin.engines.sqlite.ddl import dependents, full_text, guards, row_ids, stand_in, triggers
-from unjoin.engines.sqlite.ddl.columns import definition_without
-from unjoin.engines.sqlite.ddl.rehearsing import cannot_rename
-from unjoin.schema import Catalog, Column, Table, TableName, Trigger, UniqueKey
+from unjoin.engines.ddl import drift, rewriting
+from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
+from unjoin.engines.ddl.script import Effect, Script, Step, headed, waiver
+from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
+from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
+from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger
+from unjoin.schema.lineage import Carried, Lineage, blocking
+from unjoin.sql import operations as ops
+from unjoin.sql.dialect import Pair
+from unjoin.text import printable
 from unjoin.theory.dependencies import Columns
 
-_MOST_RENAMED = 20
-"""Each RENAME reads the whole schema again. Past this many tables, only those whose names are needed are set aside."""
+_MOST_JOINED = 63
+"""SQLite joins 64 tables, and a proof adds the source."""
+_ROW_IDS = (Identity.ROWID, Identity.AUTOINCREMENT)
 
 
-class SqliteDdl(Ddl):
+class SqliteDdl(TextualDdl):
     lexicon = lexing.SQLITE
-    surrogate_type = "INTEGER"
-    surrogate_definition = "INTEGER PRIMARY KEY"
-    revision_runner = guards.REVISION_RUNNER
-
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        self._probed: tuple[Layout, set[str]] | None = None
-        self._written: tuple[Change, list[Action]] | None = None
-        self._rehearsed: tuple[Catalog, str | None] | None = None
+    keeps_row_ids = True
+    integer = DataType(Family.INTEGER, "integer", "INTEGER", bits=64, affinity="INTEGER")
+    revision_runner = REVISION_RUNNER.format(checks.RUNNING)
+    step_prefix = checks.SAVEPOINT
 
     def is_complete(self, statement: str) -> bool:
         return sqlite3.complete_statement(statement)
 
+    def temporary(self, name: str) -> exp.Table:
+        return sql.table(TableName(name, "temp"))
+
     # Rows
+
+    def alike(self, pairs: Sequence[Pair]) -> exp.Expr:
+        return super().alike(pairs) if self.is_copy else self.as_rows(pairs, exp.Is)
 
     def any_value(self, value: exp.Expr) -> exp.Expr:
         return value
 
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
-        name = row_ids.row_id_name(table)
+        name = tables.row_id_name(table)
         return sql.column(name, alias) if name else None
 
-    def hidden_id(self, table: Table) -> str | None:
-        return None if row_ids.row_id_alias(table) else row_ids.row_id_name(table)
+    def hidden_id(self, old: Table, new: Table) -> str | None:
+        return None if any(column.identity in _ROW_IDS for column in new.columns) else tables.row_id_name(old, new)
 
-    def shared_id(self, layout: Layout) -> str | None:
-        if layout.tables[0].alias in self._row_id_keys(layout):
-            return layout.tables[0].primary_key[0]
-        return row_ids.row_id_alias(layout.source) or row_ids.row_id_name(layout.source)
+    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> exp.Join | None:
+        if name := tables.row_id_name(source):
+            return exp.Join(this=old, on=sql.equal(sql.column(name, old.alias_or_name), sql.column(name, alias)))
+        return super().pairing(source, key, old, alias)
 
-    def row_key(self, layout: Layout) -> Columns:
-        alias = row_ids.row_id_alias(layout.source)
-        return (alias,) if alias else super().row_key(layout)
+    # What a change makes of the catalog
 
-    def _row_id_keys(self, layout: Layout) -> set[str]:
-        """It takes a scan, and is asked many times for each split."""
-        if self._probed is None or self._probed[0] is not layout:
-            self._probed = layout, row_ids.keyed_by_row_id(self.engine, layout)
-        return self._probed[1]
+    def surrogate(self, name: str) -> Column:
+        return replace(super().surrogate(name), identity=Identity.ROWID)
 
-    # Definitions
+    @cached_property
+    def _probes(self) -> dict[tuple[TableName, str, bool], bool]:
+        return {}
 
-    def column_definition(self, layout: Layout, table: Stored, column: Column) -> str:
-        keys = () if table is layout.main else ("PRIMARY", "UNIQUE")
-        definition = definition_without(column, ("CHECK", "REFERENCES", *keys))
-        if column.name in table.primary_key and not column.not_null:
-            definition += " NOT NULL"
-        if table.primary_key == (column.name,) and self.has_inline_key(layout, table):
-            # DESC keeps an INTEGER key from becoming the row id, which would refuse other values or renumber rows.
-            definition += " PRIMARY KEY" if table.alias in self._row_id_keys(layout) else " PRIMARY KEY DESC"
-        return definition
+    def is_row_id(self, source: Table, name: str, *, keeps_row_ids: bool) -> bool:
+        """It must hold only integers. Rows that keep their ids must have them as values, which only a copy can know."""
+        row_id, key = self.row_id(source, "t"), sql.column(name, "t")
+        if source.column(name).type.upper() != "INTEGER" or (keeps_row_ids and not (self.is_copy and row_id)):
+            return False
+        if (source.name, name, keeps_row_ids) not in self._probes:
+            is_typed = sql.call("typeof", key).isin("integer", "null")
+            misfit = sql.negated(exp.Is(this=key, expression=row_id) if keeps_row_ids else is_typed)
+            found = self.engine.query(sql.rows_of(sql.table(source.name, "t"), misfit).limit(1, copy=False))
+            self._probes[source.name, name, keeps_row_ids] = not found
+        return self._probes[source.name, name, keeps_row_ids]
 
-    def has_inline_key(self, layout: Layout, table: Stored) -> bool:
-        return row_ids.has_integer_key(layout, table)
+    def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
+        return tuple(self.quote(name) + " COLLATE BINARY" * is_exact for name in columns)
 
-    def declared_key(self, source: Table, key: UniqueKey) -> str | None:
-        is_own = any(key is own for own in (source.primary_key, *source.uniques))
-        return key.clause or None if is_own else super().declared_key(source, key)
+    def renamed(self, table: Table, names: Mapping[TableName, TableName]) -> Table:
+        table = super().renamed(table, names)
+        parents = {lexing.folded(old.name): self.quote(new.name) for old, new in names.items()}
+        edits = rewriting.repointed(self.tokens(table.origin), parents)
+        return replace(table, origin=rewriting.edited(table.origin, edits))
 
-    def table_options(self, layout: Layout, table: Stored) -> str:
-        wanted = ("STRICT", "WITHOUT ROWID") if table is layout.main else ("STRICT",)
-        return ", ".join(option for option in layout.source.options if option in wanted)
+    def carry(self, tables: Tables, lineage: Lineage, lookup: Lookup) -> Iterator[Carried]:
+        yield from super().carry(tables, lineage, lookup)
+        yield from full_text.carry(self, tables, lineage)
+        if lineage.joined > _MOST_JOINED:
+            yield blocking("view", lineage.flat, f"would join {lineage.joined} tables; the limit is {_MOST_JOINED}")
 
-    def index_terms(self, layout: Layout, table: Stored, columns: Columns, *, is_exact: bool) -> list[str]:
-        return [f"{self.quote(name)} COLLATE BINARY" if is_exact else self.quote(name) for name in columns]
-
-    # Dependent objects
-
-    def carry_trigger(self, layout: Layout, trigger: Trigger) -> Carried:
-        return triggers.carry(self, layout, trigger)
+    def row_edits(self, trigger: Sequence[lexing.Token], lineage: Lineage, lookup: Lookup) -> Iterable[rewriting.Edit]:
+        return triggers.lookups(self, trigger, lineage, lookup)
 
     def pinned(self, table: Table, trigger: Trigger) -> Columns:
-        return triggers.Reading(trigger, table).pinned
+        return triggers.pinned(self.tokens(trigger.sql), table)
 
-    def needs_table(self, text: str, layout: Layout) -> str | None:
-        source = layout.source
-        if any(row_ids.uses_row_id(statement, source) for statement in lexing.split(self.tokens(text), ";")):
-            return f"uses the rowid of {source.name}, which a view lacks"
-        if self.mentions(text, "indexed") and any(self.mentions(text, index.name) for index in source.indexes):
-            return f"names an index of {source.name}, which a view cannot have"
-        return super().needs_table(text, layout)
+    def obstacles(self, after: Tables, changed: Sequence[TableName]) -> Iterator[Carried]:
+        for table in filter(None, map(self.engine.catalog.by_name.get, changed)):
+            if why := tables.cannot_create(table):
+                yield blocking("table", table.name, f"can be built again only by its own application ({why})")
 
-    def other_dependents(self, layout: Layout) -> Iterable[Carried]:
-        return dependents.dependents(self, layout, self._cannot_rename)
+    def hand_over(
+        self, old: Table, heir: TableName, schema: str = ""
+    ) -> tuple[list[ops.Operation], list[ops.Operation]]:
+        if "AUTOINCREMENT" not in old.options:
+            return [], []
+        kept, name = self.temporary(f"unjoin counter {old.name}"), self.literal(heir.name)
+        counters = self.table_name(TableName("sqlite_sequence", schema or "main"))
+        mark = sql.verbatim(f"SELECT seq FROM {counters} WHERE name = {self.literal(old.name.name)}")
+        ours, theirs = f"FROM main.sqlite_sequence WHERE name = {name}", f"FROM {self.line(kept)}"
+        is_lost = sql.verbatim(f"SELECT sum(seq) {theirs} EXCEPT SELECT sum(seq) {ours}")
+        return [ops.CreateTemporary(kept, mark)], [
+            ops.Run(f"DELETE {ours}", comment="Keep AUTOINCREMENT's high-water mark."),
+            ops.Run(f"INSERT INTO main.sqlite_sequence SELECT {name}, seq {theirs}"),
+            *[ops.Refuse(is_lost, f"the AUTOINCREMENT mark of {old.name} was not copied; see the error")]
+            * (not schema),
+            ops.Drop("TABLE", kept),
+        ]
 
-    def rebuilt_with(self, source: Table) -> Iterable[Table]:
-        children = {child.name: child for child, _ in self.engine.catalog.inbound(source.name)}
-        return [child for child in children.values() if child.name != source.name]
+    # Operations
 
-    def limits(self, layout: Layout) -> Iterable[str]:
-        return stand_in.limits(self, layout)
+    def definition(self, table: Table, prefix: str = "") -> str:
+        return tables.definition(self, table)
 
-    def view_triggers(self, change: Change, layout: Layout) -> Iterable[Step]:
-        return stand_in.view_triggers(self, change, layout)
+    def render(self, operation: ops.Operation) -> Steps:
+        match operation:
+            case ops.Expect(is_result=False):
+                facts = checks.facts(self, operation)
+                yield checks.check("\n" + drift.differences(facts, self.literal, checks.FUNCTIONS, operation.remedy))
+            case ops.Expect():
+                pass  # the script's last check counts the changes to the schema
+            case ops.Refuse(offenders, failure, catch_up, flag):
+                yield from (Step(self.text(statement)) for statement in catch_up)
+                step = checks.check(f"SELECT max({self.literal(printable(failure))}) FROM ({self.line(offenders)})")
+                yield replace(step, text=self.text(step.text), comment=waiver(flag) if flag else "")
+            case ops.Trial():
+                yield from (Step(each.sql, effect=Effect.SCHEMA) for _, each in following.triggers(self, operation))
+            case ops.EndTrial(trial):
+                names = (TableName(trigger.name) for _, trigger in following.triggers(self, trial))
+                yield from self.steps(ops.Drop("TRIGGER", name) for name in names)
+            case ops.CreateTable(table) if table.type == "virtual":
+                name = self.table_name(table.name)
+                yield Step(table.sql, effect=Effect.SCHEMA)
+                # This sets changes() to 0, so that the check sees whether the next statement ran.
+                yield Step(f"DELETE FROM {name} WHERE 0")
+                yield Step(f"INSERT INTO {name} ({name}) VALUES ('rebuild')")
+                failure = f"the full-text index {table.name} was not rebuilt; see the error"
+                yield from headed("", self.render(ops.Refuse(sql.verbatim("SELECT 1 WHERE changes() <> 1"), failure)))
+            case _:
+                yield from super().render(operation)
 
-    # Scripts
+    def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
+        drops = any(isinstance(o, ops.Drop) and o.kind == "TABLE" for o in operations)
+        return checks.script(self, heading, self.steps(operations), drops_tables=drops)
 
-    @property
-    def _cannot_rename(self) -> str | None:
-        """It may rehearse every table, and is asked for each split."""
-        catalog = self.engine.catalog
-        if self._rehearsed is None or self._rehearsed[0] is not catalog:
-            self._rehearsed = catalog, cannot_rename(catalog.tables)
-        return self._rehearsed[1]
-
-    def places(self, change: Change, outgoing: Sequence[TableName]) -> Places:
-        staying = {source.name for source in change.sources if dependents.names_itself(self, source)}
-        if len(outgoing) > _MOST_RENAMED or self._cannot_rename:
-            staying = set(outgoing) - {table.name for table in change.rebuilt}
-        return {name: sql.table(guards.ASIDE + name.name) for name in outgoing if name not in staying}
-
-    def set_aside(self, outgoing: Sequence[TableName], places: Places) -> Iterable[Step]:
-        renames = (f"ALTER TABLE {self.table_name(n)} RENAME TO {self.engine.render(to)}" for n, to in places.items())
-        return headed("Set the outgoing tables aside, under names that exist only inside this transaction.", renames)
-
-    def hand_over(self, source: Table, old: exp.Table, heir: TableName) -> Iterator[Action]:
-        if "AUTOINCREMENT" in source.options:
-            counters = self.table_name(TableName("sqlite_sequence", old.db or "main"))
-            ours = f"FROM main.sqlite_sequence WHERE name = {self.text(heir.name)}"
-            theirs = f"FROM {counters} WHERE name = {self.text(old.name)}"
-            yield Step(f"DELETE {ours}", "Keep AUTOINCREMENT's high-water mark.")
-            yield Step(f"INSERT INTO main.sqlite_sequence SELECT {self.text(heir.name)}, seq {theirs}")
-            marks = (f"(SELECT group_concat(seq) {rows})" for rows in (ours, theirs))
-            yield Guard(" IS ".join(marks), f"the AUTOINCREMENT mark of {source.name} was not copied; see the error")
-
-    def up(self, change: Change) -> Script:
-        actions = self._up_steps(change)
-        before = fingerprints.as_planned(change, guards.as_planned(self, change))
-        after = fingerprints.finished(guards.counted(self, change, _created(actions)))
-        return self.script(self.heading("Splits", change), [guards.SETTINGS, before, *actions, after])
-
-    def _up_steps(self, change: Change) -> list[Action]:
-        """Rendered, and kept for down.sql, which compares the schema with what they create."""
-        if self._written is None or self._written[0] is not change:
-            self._written = change, list(self.rendered(steps.up(self, change)))
-        return self._written[1]
-
-    def after_up(self, change: Change) -> Iterator[Action]:
-        for index, definition in full_text.moved(self, change):
-            yield from full_text.rebuilding(self, index, definition)
-
-    def before_down(self, change: Change) -> Iterator[Action]:
-        yield guards.SETTINGS
-        created = _created(self._up_steps(change))
-        yield fingerprints.as_migrated(change, [guards.as_migrated(self, change, created)])
-
-    def after_down(self, change: Change) -> Iterator[Action]:
-        for index, _ in full_text.moved(self, change):
-            yield from full_text.rebuilding(self, index, index.sql)
-        yield fingerprints.finished(guards.restored(self, change))
-
-    def script(self, heading: str, actions: Sequence[Action]) -> Script:
-        return guards.script(self, heading, actions)
-
-    def write_migrated(self, change: Change, path: Path) -> str | None:
-        from unjoin.engines.sqlite.ddl.copying import write_migrated
-
-        return write_migrated(self.engine, change, path)
-
-
-def _created(actions: Iterable[Action]) -> list[str]:
-    """The statements that leave an object behind. SQLite stores each just as it is written."""
-    statements = (str(action.statement) for action in actions if isinstance(action, Step))
-    return [text for text in statements if text.startswith("CREATE") and not text.startswith("CREATE TEMPORARY")]
+    def write_migrated(self, path: Path, copy: Copy, in_place: Callable[[], str]) -> str | None:
+        return copying.write_migrated(self, path, copy, in_place)

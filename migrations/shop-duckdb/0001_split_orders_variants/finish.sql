@@ -1,0 +1,103 @@
+-- Finishes the changes to orders, variants and shipments on DuckDB. It is one transaction, even in a shell that carries
+-- on after an error: each check that passes leaves a row, and the last one counts them. COMMIT reports success either
+-- way.
+BEGIN;
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
+
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders', 4), ('view variants', 4),
+    ('column order_records.order_id INTEGER NOT NULL', 1), ('column order_records.ordered_on DATE NOT NULL', 1),
+    ('column order_records.customer_id INTEGER NOT NULL', 1), ('column order_records.product VARCHAR NOT NULL', 1),
+    ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
+    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+    ('column shipments.grams INTEGER', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.order_records', 'main.shipments') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
+        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
+        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.order_records',
+        'main.shipments'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.order_records',
+        'main.shipments')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+DROP TABLE unjoin_applied_17902b; DROP VIEW orders;
+
+-- orders, as it is from now on.
+CREATE TABLE orders (
+  order_id INTEGER NOT NULL, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, product VARCHAR NOT NULL,
+    quantity INTEGER DEFAULT (1) NOT NULL, note VARCHAR,
+  PRIMARY KEY (order_id), CHECK ((quantity > 0)), FOREIGN KEY (customer_id) REFERENCES customers (customer_id));
+INSERT INTO orders (order_id, ordered_on, customer_id, product, quantity, note) SELECT order_id, ordered_on,
+  customer_id, product, quantity, note FROM order_records AS orders;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('orders was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM orders) <>
+      (SELECT COUNT(*) FROM order_records))) AS found (problem);
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
+FROM shipments;
+
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE shipments; DROP TABLE order_records;
+
+-- shipments, as it is from now on.
+CREATE TABLE shipments (
+  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT
+    NULL, grams INTEGER,
+  PRIMARY KEY (shipment_id), FOREIGN KEY (order_id) REFERENCES orders (order_id));
+INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
+  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
+      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments";
+CREATE INDEX orders_by_date ON orders(ordered_on);
+
+-- orders_flat has the columns and rows that orders had, and is read-only.
+CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on, orders.customer_id, customers.customer_name,
+  customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note FROM orders
+LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip;
+
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table orders', 1), ('table shipments', 1),
+    ('view orders_flat', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.orders_flat'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.orders', 'main.shipments', 'main.orders_flat'))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.orders_flat',
+        'main.order_records', 'main.unjoin_applied_17902b'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.orders_flat', 'main.order_records',
+        'main.unjoin_applied_17902b')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 4 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
+COMMIT;

@@ -1,0 +1,175 @@
+-- Does what up.sql and finish.sql do to orders, variants and shipments on DuckDB, with less work. It is one
+-- transaction, even in a shell that carries on after an error: each check that passes leaves a row, and the last one
+-- counts them. COMMIT reports success either way.
+BEGIN;
+CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
+
+-- The schema must be one that this was written for.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4),
+    ('table orders := CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+     INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT
+     NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));',
+      1),
+    ('table shipments := CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+     carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, grams INTEGER);',
+      1),
+    ('table variants := CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product,
+     size, colour));',
+      1), ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL', 1),
+    ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name VARCHAR NOT NULL', 1),
+    ('column orders.email VARCHAR', 1), ('column orders.zip VARCHAR NOT NULL', 1),
+    ('column orders.city VARCHAR NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
+    ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
+    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+    ('column shipments.grams INTEGER', 1), ('column variants.product VARCHAR NOT NULL', 1),
+    ('column variants.size VARCHAR NOT NULL', 1), ('column variants.colour VARCHAR NOT NULL', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.orders', 'main.shipments', 'main.variants') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
+        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(variants)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
+        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(variants)\W') AND regexp_matches(sql, '(?i)\W(rowid)\W'))
+  UNION SELECT 'table ' || table_name || ' := ' || sql, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
+  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
+      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
+        'main.variants'))
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
+        'main.variants')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; make the schemas agree, or plan again' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- zips: one row for each zip.
+CREATE TABLE zips (
+  zip VARCHAR NOT NULL, city VARCHAR NOT NULL,
+  PRIMARY KEY (zip));
+INSERT INTO zips (zip, city) SELECT zip, city FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders GROUP BY zip);
+
+-- customers: one row for each customer_id.
+CREATE TABLE customers (
+  customer_id INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL,
+  PRIMARY KEY (customer_id), FOREIGN KEY (zip) REFERENCES zips (zip));
+INSERT INTO customers (customer_id, customer_name, email, zip) SELECT customer_id, customer_name, email, zip
+FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders GROUP BY customer_id);
+
+-- product_colours: one row for each product and colour.
+CREATE TABLE product_colours (
+  product VARCHAR NOT NULL, colour VARCHAR NOT NULL,
+  PRIMARY KEY (product, colour));
+INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN (SELECT MIN(rowid)
+  FROM variants GROUP BY product, colour);
+
+-- product_sizes: one row for each product and size.
+CREATE TABLE product_sizes (
+  product VARCHAR NOT NULL, size VARCHAR NOT NULL,
+  PRIMARY KEY (product, size));
+INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN (SELECT MIN(rowid)
+  FROM variants GROUP BY product, size);
+
+-- Prove that the new tables give back orders, value for value.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of orders do not fit the plan; see unjoin status') FROM (SELECT 1 FROM orders
+      LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip
+      WHERE NOT (orders.customer_id IS NOT DISTINCT FROM customers.customer_id AND orders.customer_name
+        IS NOT DISTINCT FROM customers.customer_name AND orders.email IS NOT DISTINCT FROM customers.email
+        AND orders.zip IS NOT DISTINCT FROM customers.zip AND orders.zip IS NOT DISTINCT FROM zips.zip AND orders.city
+        IS NOT DISTINCT FROM zips.city))) AS found (problem);
+
+-- Prove that the new tables give back variants, value for value.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of variants do not fit the plan; see unjoin status') FROM (SELECT SUM(surplus) AS surplus
+      FROM (SELECT product, size, colour, 1 AS surplus FROM variants UNION ALL SELECT product_sizes.product,
+        product_sizes.size, product_colours.colour, -1 FROM product_sizes JOIN product_colours ON
+        product_colours.product = product_sizes.product) AS sides GROUP BY product, size, colour HAVING
+      SUM(sides.surplus) <> 0)) AS found (problem);
+
+-- No row of shipments may break the link to orders.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of shipments break the link to orders; see unjoin status') FROM (SELECT order_id, COUNT(*) AS "rows"
+      FROM shipments AS child WHERE order_id IS NOT NULL AND NOT EXISTS(SELECT 1 FROM orders AS parent
+        WHERE order_id = child.order_id) GROUP BY order_id)) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
+CREATE TEMPORARY TABLE temp.main."unjoin orders" AS SELECT order_id, ordered_on, customer_id, product, quantity, note
+FROM orders;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
+FROM shipments;
+
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE variants; DROP TABLE shipments; DROP TABLE orders;
+
+-- orders, as it is from now on.
+CREATE TABLE orders (
+  order_id INTEGER NOT NULL, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, product VARCHAR NOT NULL,
+    quantity INTEGER DEFAULT (1) NOT NULL, note VARCHAR,
+  PRIMARY KEY (order_id), CHECK ((quantity > 0)), FOREIGN KEY (customer_id) REFERENCES customers (customer_id));
+INSERT INTO orders (order_id, ordered_on, customer_id, product, quantity, note) SELECT order_id, ordered_on,
+  customer_id, product, quantity, note FROM temp.main."unjoin orders" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('orders was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM orders) <>
+      (SELECT COUNT(*) FROM temp.main."unjoin orders"))) AS found (problem);
+DROP TABLE temp.main."unjoin orders";
+
+-- shipments, as it is from now on.
+CREATE TABLE shipments (
+  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT
+    NULL, grams INTEGER,
+  PRIMARY KEY (shipment_id), FOREIGN KEY (order_id) REFERENCES orders (order_id));
+INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
+  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
+      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments";
+CREATE INDEX orders_by_date ON orders(ordered_on);
+
+-- orders_flat has the columns and rows that orders had, and is read-only.
+CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on, orders.customer_id, customers.customer_name,
+  customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note FROM orders
+LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip;
+
+-- variants has the columns and rows that variants had, and is read-only.
+CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour FROM product_sizes
+JOIN product_colours ON product_colours.product = product_sizes.product;
+
+-- Every object must now be there.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table orders', 1), ('table shipments', 1),
+    ('view orders_flat', 1), ('view variants', 1)
+  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.orders_flat', 'main.variants'))
+  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
+      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
+      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
+      ('main.orders', 'main.shipments', 'main.orders_flat', 'main.variants'))
+  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.orders_flat', 'main.variants',
+        'main.unjoin_applied_17902b'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.orders_flat', 'main.variants',
+        'main.unjoin_applied_17902b')))
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
+    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+WHERE sides IN (1, 2)) AS found (problem);
+
+-- Every check must have passed. [for shells]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+SELECT CASE WHEN count(*) <> 7 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+DROP TABLE temp.unjoin_checks;
+COMMIT;

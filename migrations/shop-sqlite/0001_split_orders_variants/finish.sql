@@ -1,0 +1,145 @@
+-- Finishes the changes to orders, variants and shipments on SQLite. It is one transaction even in a shell that carries
+-- on after an error, since a SAVEPOINT opens one if need be. It leaves foreign keys off.
+PRAGMA foreign_keys = OFF; PRAGMA cache_size = -200000; DROP TABLE IF EXISTS temp.unjoin_checks;
+CREATE TEMP TABLE unjoin_checks (
+  problem CHECK (json_extract('{}', 'unjoin: ' || problem) IS NULL), version, complete CHECK (complete));
+BEGIN IMMEDIATE;
+SAVEPOINT s; INSERT INTO unjoin_checks (version) VALUES ((SELECT * FROM pragma_schema_version));
+SAVEPOINT s; INSERT INTO unjoin_checks (problem)
+SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
+
+-- The schema must be one that this was written for.
+SAVEPOINT s; INSERT INTO unjoin_checks (problem)
+WITH facts (fact, side) AS (VALUES
+    ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+    ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+     INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
+     TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )',
+      1),
+    ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+     carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )',
+      1),
+    ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
+     PRIMARY KEY (product, size, colour) )',
+      1)
+  UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
+    'unjoin *' AND (tbl_name COLLATE NOCASE IN ('orders', 'shipments', 'variants') OR rootpage = 0
+      AND lower(sql) || ' ' GLOB '*[^a-z0-9_]orders[^a-z0-9_]*' AND (sql GLOB '*[*]*' OR sql LIKE '%customer_name%'
+        OR sql LIKE '%email%' OR sql LIKE '%zip%' OR sql LIKE '%city%') OR rootpage = 0 AND lower(sql) || ' ' GLOB
+      '*[^a-z0-9_]variants[^a-z0-9_]*')
+  UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
+    AND "table" COLLATE NOCASE IN ('variants'))
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
+    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; undo those changes first'
+FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
+    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
+WHERE sides IN (1, 2);
+
+-- The trial ends.
+SAVEPOINT s; DROP TRIGGER "unjoin orders insert"; SAVEPOINT s; DROP TRIGGER "unjoin orders update";
+SAVEPOINT s; DROP TRIGGER "unjoin variants insert"; SAVEPOINT s; DROP TRIGGER "unjoin variants update";
+SAVEPOINT s; DROP TRIGGER "unjoin variants delete"; SAVEPOINT s; DROP TRIGGER "unjoin zips insert";
+SAVEPOINT s; DROP TRIGGER "unjoin zips update"; SAVEPOINT s; DROP TRIGGER "unjoin zips delete";
+SAVEPOINT s; DROP TRIGGER "unjoin customers insert"; SAVEPOINT s; DROP TRIGGER "unjoin customers update";
+SAVEPOINT s; DROP TRIGGER "unjoin customers delete"; SAVEPOINT s; DROP TRIGGER "unjoin product_colours insert";
+SAVEPOINT s; DROP TRIGGER "unjoin product_colours update"; SAVEPOINT s; DROP TRIGGER "unjoin product_colours delete";
+SAVEPOINT s; DROP TRIGGER "unjoin product_sizes insert"; SAVEPOINT s; DROP TRIGGER "unjoin product_sizes update";
+SAVEPOINT s; DROP TRIGGER "unjoin product_sizes delete"; SAVEPOINT s; DROP TABLE unjoin_applied_17902b;
+
+-- Prove that the new tables give back orders, value for value, after catching up on any write that was missed.
+SAVEPOINT s; INSERT INTO zips (zip, city) SELECT zip, city FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders
+  GROUP BY zip) AND NOT EXISTS(SELECT 1 FROM zips WHERE zip = orders.zip);
+SAVEPOINT s; INSERT INTO customers (customer_id, customer_name, email, zip) SELECT customer_id, customer_name, email,
+  zip FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders WHERE TYPEOF(customer_id) = 'integer'
+  GROUP BY customer_id) AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id = orders.customer_id);
+SAVEPOINT s; UPDATE zips SET city = orders.city FROM orders WHERE zips.zip = orders.zip AND NOT (zips.city
+    IS orders.city);
+SAVEPOINT s; UPDATE customers SET customer_name = orders.customer_name, email = orders.email, zip = orders.zip
+FROM orders WHERE customers.customer_id = orders.customer_id AND NOT ((customers.customer_name, customers.email,
+      customers.zip) IS (orders.customer_name, orders.email, orders.zip));
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of orders do not fit the plan; see unjoin status')
+FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
+    ON zips.zip = customers.zip WHERE NOT ((orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
+        orders.email, orders.zip, orders.zip, orders.city) IS (customers.customer_id, TYPEOF(customers.customer_id),
+        customers.customer_name, customers.email, customers.zip, zips.zip, zips.city)));
+
+-- Prove that the new tables give back variants, value for value, after catching up on any write that was missed.
+SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN
+  (SELECT MIN(rowid) FROM variants GROUP BY product, colour) AND NOT EXISTS(SELECT 1 FROM product_colours
+  WHERE product = variants.product AND colour = variants.colour);
+SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN
+  (SELECT MIN(rowid) FROM variants GROUP BY product, size) AND NOT EXISTS(SELECT 1 FROM product_sizes
+  WHERE product = variants.product AND size = variants.size);
+SAVEPOINT s; DELETE FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM variants WHERE product_colours.product =
+    product AND product_colours.colour = colour);
+SAVEPOINT s; DELETE FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM variants WHERE product_sizes.product = product
+    AND product_sizes.size = size);
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of variants do not fit the plan; see unjoin status')
+FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size, colour, 1 AS surplus FROM variants UNION ALL
+    SELECT product_sizes.product, product_sizes.size, product_colours.colour, -1 FROM product_sizes
+    JOIN product_colours ON product_colours.product = product_sizes.product) AS sides GROUP BY product, size, colour
+  HAVING SUM(sides.surplus) <> 0);
+
+-- No row of shipments may break the link to orders.
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT
+  max('rows of shipments break the link to orders; see unjoin status') FROM (SELECT order_id, COUNT(*) AS "rows"
+  FROM shipments AS child WHERE order_id IS NOT NULL AND NOT EXISTS(SELECT 1 FROM orders AS parent
+    WHERE order_id = +(child.order_id)) GROUP BY order_id);
+
+-- Set aside the rows of the tables that are built again.
+SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin orders" AS SELECT order_id, ordered_on, customer_id, product,
+  quantity, note FROM orders;
+SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code,
+  carrier_name, grams FROM shipments;
+
+-- Every row is accounted for, so the old tables can go.
+SAVEPOINT s; DROP TABLE variants; SAVEPOINT s; DROP TABLE shipments; SAVEPOINT s; DROP TABLE orders;
+
+-- orders, as it is from now on.
+SAVEPOINT s; CREATE TABLE orders (
+  order_id INTEGER PRIMARY KEY,
+  ordered_on DATE NOT NULL,
+  customer_id INTEGER NOT NULL,
+  product TEXT NOT NULL,
+  quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0),
+  note TEXT,
+  FOREIGN KEY (customer_id) REFERENCES customers (customer_id) ON UPDATE CASCADE
+);
+SAVEPOINT s; INSERT INTO orders (order_id, ordered_on, customer_id, product, quantity, note) SELECT order_id,
+  ordered_on, customer_id, product, quantity, note FROM "temp"."unjoin orders" AS kept;
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('orders was not filled; see the error')
+FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM orders) <> (SELECT COUNT(*) FROM "temp"."unjoin orders"));
+SAVEPOINT s; DROP TABLE "temp"."unjoin orders";
+
+-- shipments, as it is from now on.
+SAVEPOINT s; CREATE TABLE shipments (
+  shipment_id INTEGER PRIMARY KEY,
+  order_id INTEGER NOT NULL,
+  carrier_code TEXT NOT NULL,
+  carrier_name TEXT NOT NULL,
+  grams INTEGER,
+  FOREIGN KEY (order_id) REFERENCES orders (order_id)
+);
+SAVEPOINT s; INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id,
+  order_id, carrier_code, carrier_name, grams FROM "temp"."unjoin shipments" AS kept;
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('shipments was not filled; see the error')
+FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <> (SELECT COUNT(*) FROM "temp"."unjoin shipments"));
+SAVEPOINT s; DROP TABLE "temp"."unjoin shipments";
+SAVEPOINT s; CREATE INDEX orders_by_date ON orders (ordered_on);
+SAVEPOINT s; CREATE INDEX orders_by_customer_id ON orders (customer_id);
+SAVEPOINT s; CREATE INDEX shipments_by_order_id ON shipments (order_id);
+
+-- orders_flat has the columns and rows that orders had, and is read-only.
+SAVEPOINT s; CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on, orders.customer_id,
+  customers.customer_name, customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note
+FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip =
+  customers.zip;
+
+-- variants has the columns and rows that variants had, and is read-only.
+SAVEPOINT s; CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour
+FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
+
+-- Roll everything back unless every step has run. [for shells]
+SAVEPOINT s; INSERT OR ROLLBACK INTO unjoin_checks (complete)
+SELECT count(*) = 8 AND (SELECT * FROM pragma_schema_version) >= max(version) + 28 FROM unjoin_checks;
+COMMIT;

@@ -1,0 +1,66 @@
+"""link: columns whose values are all in another table's key get a foreign key and its index. No value changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from unjoin import sql
+from unjoin.changes.base import Change, Rule, Tables, altered, indexed
+from unjoin.schema import ForeignKey, TableName
+from unjoin.schema.lineage import Carried, blocking
+from unjoin.sql.dialect import Dialect
+from unjoin.text import fresh
+from unjoin.theory.dependencies import Columns, spell
+
+
+@dataclass(frozen=True)
+class Link(Change):
+    kind = "link"
+    columns: Columns
+    parent: TableName
+    parent_columns: Columns
+    holder: TableName
+    """The table that has the columns by then: the source, unless a split has moved them."""
+
+    def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
+        table, ours = tables[self.holder], dict(zip(self.parent_columns, self.columns, strict=True))
+        keys = tables[self.parent].keys if self.parent in tables else ()
+        theirs = next((key for key in keys if set(key) == set(ours)), None)
+        if theirs is None:
+            yield blocking("table", self.parent, f"has no key on {spell(self.parent_columns)}")
+            return
+        columns = tuple(ours[name] for name in theirs)
+        name = dialect.spare_name(f"{table.name.name}_{'_'.join(columns)}_fkey")
+        key = ForeignKey(columns, self.parent, theirs, name, is_new=True)
+        linked = altered(table, foreign_keys=(*table.foreign_keys, key))
+        tables[table.name] = indexed(dialect, linked, self.source, [(columns, False)])
+
+    def relies_on(self) -> Iterator[tuple[TableName, Columns]]:
+        yield self.source.name, self.columns
+        yield self.parent, self.parent_columns
+
+    def rules(self, dialect: Dialect) -> Iterator[Rule]:
+        values = [sql.column(name, "child") for name in self.columns]
+        match = sql.all_of(
+            sql.equal(sql.column(theirs, "parent"), dialect.equality.unconverted(value.copy()))
+            for theirs, value in zip(self.parent_columns, values, strict=True)
+        )
+        has_parent = sql.exists(sql.rows_of(sql.table(self.parent, "parent"), match))
+        is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), sql.negated(has_parent)])
+        rows = sql.aliased(sql.count(), fresh("rows", self.columns))
+        orphans = sql.rows_of(sql.table(self.source.name, "child"), is_orphan, *values, rows)
+        yield Rule(
+            self.source.name,
+            f"the link to {self.parent}",
+            orphans.group_by(*(value.copy() for value in values), copy=False),
+        )
+
+    def sign(self) -> dict[str, Any]:
+        return {"subject": self.columns, "tables": []}
+
+    def to_document(self) -> dict[str, Any]:
+        ends = {"columns": self.columns, "parent": self.parent, "parent_columns": self.parent_columns}
+        return {"kind": self.kind} | ends
+
+    def __str__(self) -> str:
+        return f"FOREIGN KEY ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self.parent_columns)})"

@@ -1,0 +1,275 @@
+"""What a written row means for the other tables, while old and new stand side by side.
+
+The old table is the truth. An entity takes the newest values and is never deleted; a side of an MVD has just the
+values that some old row has. No statement here can break a constraint of a table on trial.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.changes.base import Condition
+from unjoin.changes.split.copies import Copies
+from unjoin.changes.split.layout import Stored
+from unjoin.changes.split.queries import Values, row
+from unjoin.schema import Table
+from unjoin.sql import exists, negated, rows_of
+from unjoin.sql.operations import Follow, Reach
+from unjoin.theory.dependencies import Columns
+
+OLD, NEW = row("OLD"), row("NEW")
+
+
+class Following(Copies):
+    @property
+    def _followers(self) -> list[Stored]:
+        """Parents first."""
+        layout = self.layout
+        return [table for table in reversed(layout.tables) if table is not layout.main and not table.is_foreign]
+
+    def _key(self, table: Stored) -> Columns:
+        """The stored columns that tell its rows apart: a surrogate may stand for some of the source's."""
+        absent = {name for name in table.identifying if not table.holds([name])}
+        standing_in = (
+            e.handle[0] for e in self.layout.references(table) if e.part.surrogate and absent & {*e.part.key}
+        )
+        return (*(name for name in table.identifying if name not in absent), *standing_in)
+
+    def _filled(self, table: Stored) -> Columns:
+        return self.writable((*table.columns, *table.surrogates))
+
+    def _stored(self, table: Stored, values: Values) -> Values:
+        """An old row, with the surrogates that the table stores for it."""
+        entities = {entity.handle[0]: entity for entity in self.layout.references(table) if entity.part.surrogate}
+
+        def value(name: str) -> exp.Expr:
+            if name not in entities:
+                return values(name)
+            entity = entities[name]
+            first = exp.Min(this=sql.column(name, entity.alias))
+            return exp.Subquery(this=rows_of(self.table(entity), self.has_key(entity, values, for_one=True), first))
+
+        return value
+
+    def _is_row(self, table: Stored, stored: Values, *, for_one: bool = True) -> exp.Expr:
+        ours = row(table.alias)
+        if table.part.enforceable:
+            return sql.all_of(self.key_match(name, ours(name), stored(name)) for name in self._key(table))
+        same = self.dialect.finds if for_one else self.dialect.equality.same
+        return sql.all_of(same(self.column(name), ours(name), stored(name)) for name in self._key(table))
+
+    def _alike(self, columns: Columns, left: Values, right: Values) -> exp.Expr:
+        return self.dialect.alike([(self.column(name), left(name), right(name)) for name in columns])
+
+    def _rest(self, table: Stored) -> Columns:
+        """What a row with the same key can differ in. A key that `=` finds may be spelt anew, as 'A' for 'a'."""
+        fixed = {n for n in self._key(table) if not table.part.enforceable or self.dialect.is_plain(self.column(n))}
+        return tuple(name for name in self._filled(table) if name not in fixed)
+
+    def _update(self, table: Stored, stored: Values, *conditions: exp.Expr, source: exp.Expr | None = None) -> exp.Expr:
+        differs = negated(self._alike(self._rest(table), row(table.alias), stored))
+        found = sql.all_of([self._is_row(table, stored, for_one=source is None), *conditions, differs])
+        return sql.update(self.table(table), {name: stored(name) for name in self._rest(table)}, found, source)
+
+    def _is_absent(self, table: Stored, stored: Values, *, for_one: bool = True) -> exp.Expr:
+        found = [self._is_row(table, stored, for_one=for_one)]
+        key = self._key(table)
+        if not table.part.enforceable and table.uniques and not all(self.dialect.is_plain(self.column(n)) for n in key):
+            found.append(sql.all_of(self.key_match(name, row(table.alias)(name), stored(name)) for name in key))
+        return sql.all_of(negated(exists(rows_of(self.table(table), each))) for each in found)
+
+    def _has_parents(self, table: Stored) -> Iterator[exp.Expr]:
+        """An entity that had no place for the row is not there to be referred to."""
+        stored = self._stored(table, NEW)
+        for entity in (entity for entity in self.layout.references(table) if not entity.is_foreign):
+            if entity.part.surrogate and not entity.part.optional:
+                yield sql.not_null(stored(entity.handle[0]))
+            elif not entity.part.surrogate and any(map(self._is_choosy, self.layout.reach(entity))):
+                is_there = exists(rows_of(self.table(entity), self.has_key(entity, NEW, for_one=True)))
+                yield sql.any_of([*(sql.is_null(NEW(name)) for name in entity.part.key), is_there])
+
+    def _is_choosy(self, table: Stored) -> bool:
+        """Whether it can turn away a row whose key is not NULL."""
+        return bool(table.surrogates) or self.is_keyed_by_row_id(table)
+
+    # From the old table to the new ones
+
+    def follow(self) -> Follow:
+        layout, add = self.layout, []
+        for table in self._followers:
+            stored, parents = self._stored(table, NEW), list(self._has_parents(table))
+            if self._rest(table):
+                add.append(self._update(table, stored, *(each.copy() for each in parents)))
+            is_wanted = sql.all_of([self.admits(table, NEW), *parents, self._is_absent(table, stored)])
+            values = sql.filtered(sql.select(*map(stored, self._filled(table))), is_wanted)
+            add.append(sql.insert(table.name, self._filled(table), values))
+        followed = [n for n in layout.columns if any(n in table.part.columns for table in self._followers)]
+        return Follow(
+            layout.source,
+            is_changed=negated(self._alike(self.writable(followed), OLD, NEW)),
+            is_held=self._is_held,
+            add=tuple(add),
+            remove=tuple(self._remove(factor) for factor in layout.factors),
+            clear=tuple(exp.Delete(this=sql.table(factor.name)) for factor in layout.factors),
+            lookup=self._lookup(),
+            sources_of_lookup=tuple(
+                rows_of(self.table(e), self.has_key(e, NEW, for_one=True)) for e in layout.entities
+            ),
+        )
+
+    def _is_held(self, alias: str) -> exp.Expr:
+        def has(table: Stored) -> exp.Expr:
+            stored = self._stored(table, row(alias))
+            same = [self._alike(self._rest(table), row(table.alias), stored)] if self._rest(table) else []
+            return exists(rows_of(self.table(table), sql.all_of([self._is_row(table, stored), *same])))
+
+        return sql.all_of(map(has, self._followers))
+
+    def _old_rows(self, table: Stored, values: Values) -> exp.Expr:
+        """That an old row has some row's values for the table's key."""
+        cells = ((name, self.old_value(name), values(name)) for name in table.identifying)
+        if table.part.enforceable:
+            return sql.all_of(self.key_match(*cell) for cell in cells)
+        return sql.all_of(self.dialect.finds(self.column(name), ours, theirs) for name, ours, theirs in cells)
+
+    def _remove(self, factor: Stored) -> exp.Expr:
+        is_last = negated(exists(rows_of(self.old(), self._old_rows(factor, OLD))))
+        return sql.delete(self.table(factor), sql.all_of([self._is_row(factor, self._stored(factor, OLD)), is_last]))
+
+    def fill(self, share: Condition | None) -> Iterator[exp.Expr]:
+        for table in self._followers:
+            rows = self.rows(table, share=share, numbered=False)
+            rows = rows_of(sql.subquery(rows, self.old_alias), None, exp.Star()) if table.surrogates else rows
+            # Where triggers add rows meanwhile, the engine is told to pass over those that a key has already.
+            if not (self.dialect.takes_new_writes and table.part.enforceable and not table.part.surrogate):
+                rows = rows.where(self._is_absent(table, self.old_value, for_one=False), copy=False)
+            yield sql.insert(table.name, self._filled(table), rows)
+
+    def mend(self) -> Iterator[exp.Expr]:
+        if self.dialect.takes_new_writes and self.layout.main is None:  # a main table may refer to both of two twins
+            yield from self.merge()
+        for table in self._followers:
+            origin = sql.subquery(self.rows(table, numbered=False), self.old_alias) if table.surrogates else self.old()
+            if self._rest(table):
+                yield self._update(table, self.old_value, source=origin.copy())
+            if not table.is_entity:
+                is_used = exists(rows_of(origin, self._is_row(table, self.old_value, for_one=False)))
+                yield sql.delete(self.table(table), sql.all_of([negated(is_used), self._is_joined(table)]))
+
+    def merge(self) -> Iterator[exp.Expr]:
+        for table in (table for table in self._followers if not table.part.enforceable):
+            surrogate, values = table.part.surrogate, row(table.alias)
+            own = values(surrogate) if surrogate else self.dialect.row_id(self.layout.source, table.alias)
+            assert own
+            terms = self.dialect.equality.identities([(self.column(name), values(name)) for name in self._key(table)])
+            first = exp.Window(this=exp.Min(this=own.copy()), partition_by=terms, over="OVER")
+            twins = rows_of(self.table(table), None, sql.aliased(own.copy(), "own"), sql.aliased(first, "first"))
+            source, spare, kept = sql.subquery(twins, "twins"), sql.column("own", "twins"), sql.column("first", "twins")
+            spares = rows_of(source, spare.neq(kept), spare.copy())
+            for other in (other for other in self._followers if surrogate and surrogate in other.surrogates):
+                assert surrogate
+                held = row(other.alias)(surrogate)
+                if other.is_entity:
+                    is_astray = sql.all_of([sql.equal(held, spare.copy()), spare.neq(kept)])
+                    yield sql.update(self.table(other), {surrogate: kept.copy()}, is_astray, source.copy())
+                else:  # the next fill adds it again
+                    yield sql.delete(self.table(other), held.isin(query=spares))
+            yield sql.delete(self.table(table), own.isin(query=spares))
+
+    def _is_joined(self, factor: Stored) -> exp.Expr:
+        """A row that joins no other may have been written to the side itself, ahead of its partners."""
+        if not self.dialect.takes_new_writes:
+            return exp.true()
+        other = next(other for other in self.layout.factors if other is not factor)
+        shared = [name for name in self.layout.shared(factor) if other.holds([name])]
+        return exists(rows_of(self.table(other), sql.all_of(self.agree(shared, other, factor))))
+
+    def assignments(self, alias: str) -> dict[str, exp.Expr]:
+        main = self.layout.main
+        return {name: self._stored(main, row(alias))(name) for name in main.surrogates} if main else {}
+
+    # From the new tables to the old one
+
+    def _lookup(self) -> exp.Select | None:
+        """None where the main table will refer to an entity by a column that it does not have yet."""
+        layout, main = self.layout, self.layout.main
+        if main is None or main.surrogates or not (moved := self.writable(layout.moved)):
+            return None
+        query = self.joined(*(sql.named(self.value(name), name) for name in moved))
+        keys = [name for name in main.columns if name in layout.lookup_columns]
+        own = sql.select(*(sql.aliased(NEW(name), name) for name in keys) if keys else [sql.literal(1)])
+        query.set("from_", exp.From(this=sql.subquery(own, main.alias)))
+        is_found = (
+            sql.any_of([sql.not_null(self.value(e.handle[0], e)), *(sql.is_null(NEW(name)) for name in e.handle)])
+            for e in layout.references(main)
+        )
+        return sql.filtered(query, sql.all_of(is_found))
+
+    def natural(self, table: Stored, stored: Values) -> Values:
+        """A row of one of the tables, with the values of the entities that it leads to."""
+        layout = self.layout
+
+        def value(name: str, holder: Stored = table, values: Values = stored) -> exp.Expr:
+            if holder.holds([name]):
+                return values(name)
+            ways = (e for e in layout.references(holder) if any(t.holds([name]) for t in layout.reach(e)))
+            if entity := next(ways, None):
+                link = self.refers(holder, entity, values, one=True)
+            else:  # its key is spread over several tables
+                entity = layout.home(name)
+                link = self.has_key(entity, value, for_one=True)
+            found = value(name, entity, partial(self.value, table=entity))
+            return exp.Subquery(this=rows_of(self.table(entity), link, found))
+
+        return value
+
+    def reach(self, defined: Table) -> Reach:
+        table = self.layout.table(defined.name)
+        before, now = self.natural(table, OLD), self.natural(table, NEW)
+        leading = None
+        if table.handle and self.layout.main and self.layout.main not in self.layout.referrers(table):
+            key = OLD(table.handle[0])
+            leading = self.leading_to(
+                table, lambda value: sql.equal(value, key), lambda value, keys: value.isin(query=keys)
+            )
+
+        def is_reached(*more: exp.Expr) -> exp.Expr:
+            return sql.all_of([self._old_rows(table, before), leading.copy() if leading else exp.true(), *more])
+
+        is_used, own = exists(rows_of(self.old(), is_reached())), self.writable(table.all_columns)
+        if not table.is_entity:
+            add, remove = self._combinations(table), sql.delete(self.old(), is_reached())
+            return Reach(
+                defined,
+                self.layout.source.name,
+                own,
+                is_used,
+                insert=(add,),
+                update=(remove.copy(), add.copy()),
+                delete=(remove,),
+            )
+        reached = [name for name in self.layout.columns if any(t.holds([name]) for t in self.layout.reach(table))]
+        columns = self.writable(name for name in reached if name not in table.part.key)
+        differs = negated(self._alike((*table.part.key, *columns), self.old_value, now))
+        update = sql.update(self.old(), {name: now(name) for name in columns}, is_reached(differs.copy()))
+        is_unreached = exists(rows_of(self.old(), is_reached(differs)))
+        return Reach(
+            defined,
+            self.layout.source.name,
+            own,
+            is_used,
+            update=(update,) if columns else (),
+            is_unreached=is_unreached,
+        )
+
+    def _combinations(self, factor: Stored) -> exp.Expr:
+        """Add the old rows that a new row of one side makes with the other sides."""
+        columns = self.writable(self.layout.columns)
+        key = [name for side in self.layout.factors for name in side.identifying]
+        pairs = ((self.column(name), self.old_value(name), self.value(name)) for name in dict.fromkeys(key))
+        is_there = exists(rows_of(self.old(), sql.all_of(self.dialect.finds(*pair) for pair in pairs)))
+        rows = self.joined(*map(self.value, columns))
+        is_new = sql.all_of([self._is_row(factor, NEW), negated(is_there)])
+        return sql.insert(self.layout.source.name, columns, sql.filtered(rows, is_new))

@@ -1,0 +1,67 @@
+"""The one check that a schema is what a script was written for. An engine only says what its facts are."""
+
+import textwrap
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from unjoin.engines.ddl.script import WIDTH, wrapped
+
+DETAIL = " := "
+"""What follows this in a fact is compared, and left out of the message."""
+_REQUIRED, _FOUND, _ALLOWED = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Short texts, such as `column orders.zip text`. They are compared without their spacing and quotes."""
+
+    required: Collection[str]
+    allowed: Collection[str]
+    """Those that the database may have or lack."""
+    sought: Sequence[tuple[str, str]]
+    """Queries among whose results the required facts may be, each as its one item and the rest."""
+    guarded: Sequence[tuple[str, str]]
+    """More such queries, which must give nothing that is not known."""
+
+
+@dataclass(frozen=True)
+class Functions:
+    """An engine's words, each with `{}` for its argument."""
+
+    joined: str
+    label: str
+    """A fact up to its `DETAIL`."""
+    squeezed: str
+
+
+TRANSLATING = Functions(
+    "string_agg({}, ', and ')",
+    f"split_part({{}}, '{DETAIL}', 1)",
+    """translate({}, ' ";' || chr(9) || chr(10) || chr(13), '')""",
+)
+
+
+def differences(facts: Facts, literal: Callable[[str], str], functions: Functions, remedy: str) -> str:
+    """A query for one message that says what differs, or for NULL."""
+
+    def row(fact: str, weight: int) -> str:
+        lines = textwrap.wrap(" ".join(fact.split()), WIDTH - 12, break_long_words=False, break_on_hyphens=False)
+        text = "\n     ".join(lines)
+        return f"({literal(text)}, {weight})"
+
+    known = dict.fromkeys(facts.allowed, _ALLOWED) | dict.fromkeys(facts.required, _REQUIRED)
+    rows = ", ".join(row(*each) for each in known.items()) or f"('', {_ALLOWED})"
+    queries = [*((each, _ALLOWED) for each in facts.sought), *((each, _FOUND) for each in facts.guarded)]
+    verb = f"CASE sides WHEN {_REQUIRED} THEN 'lacks the planned ' ELSE 'has an unplanned ' END"
+    message = functions.joined.format(f"{verb} || {functions.label.format('fact')}")
+    sides = (
+        f"SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY {functions.squeezed.format('fact')}"
+    )
+    lines = [
+        wrapped(f"WITH facts (fact, side) AS (VALUES {rows}", start=8),
+        *(wrapped(f"UNION SELECT {item}, {weight} {rest}", 2) for (item, rest), weight in queries),
+    ]
+    verdict = (
+        f"SELECT 'the database ' || {message} || {literal(f'; {remedy}')} FROM ({sides}) AS f WHERE sides IN (1, 2)"
+    )
+    return "\n".join(lines) + f")\n{wrapped(verdict)}"

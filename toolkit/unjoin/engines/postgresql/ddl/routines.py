@@ -1,0 +1,165 @@
+"""The temporary routines that a script defines for itself. They read the catalog when they run, so a script travels."""
+
+# The first lock stops no reader or writer, and waiting for it makes autovacuum give way.
+BRIEFLY = """\
+CREATE OR REPLACE PROCEDURE pg_temp.briefly(tables text, statements text) LANGUAGE plpgsql AS $$
+DECLARE deadline timestamptz := clock_timestamp() + current_setting('lock_timeout')::interval; BEGIN
+  LOOP BEGIN SET LOCAL lock_timeout = '3s'; EXECUTE 'LOCK ' || tables || ' IN SHARE UPDATE EXCLUSIVE MODE';
+    SET LOCAL lock_timeout = '20ms'; EXECUTE statements; RETURN;
+    EXCEPTION WHEN lock_not_available OR deadlock_detected THEN IF clock_timestamp() > deadline THEN RAISE; END IF; END;
+    PERFORM pg_sleep(0.05 + random() / 10); END LOOP; END $$"""
+
+# With `only_columns` it adds the privileges on those and no others. An empty list leaves the target to its owner.
+SHARE = """\
+CREATE PROCEDURE {name}(target regclass, sources text[], only_columns name[] = NULL) LANGUAGE plpgsql AS $$
+DECLARE s pg_class; g record; is_view bool := (SELECT relkind = 'v' FROM pg_class WHERE oid = target); BEGIN
+  SELECT * INTO s FROM pg_class WHERE oid = ANY (sources::regclass[]) ORDER BY relrowsecurity DESC, oid LIMIT 1;
+  EXECUTE format('ALTER TABLE %s OWNER TO %s', target, s.relowner::regrole);
+  EXECUTE (SELECT coalesce(string_agg(format('REVOKE ALL ON %s FROM %s', target, coalesce(nullif(grantee,
+    0)::regrole::text, 'PUBLIC')), ';'), '') FROM pg_class, aclexplode(relacl)
+    WHERE oid = target AND grantee <> relowner AND coalesce(only_columns = '{{}}', true));
+  IF s.relrowsecurity AND is_view AND current_setting('server_version_num')::int < 150000 THEN RETURN;
+  ELSIF s.relrowsecurity AND only_columns IS NULL THEN EXECUTE format('ALTER TABLE %s %s', target,
+    CASE WHEN is_view THEN 'SET (security_invoker)' ELSE 'ENABLE ROW LEVEL SECURITY' END); END IF;
+  FOR g IN SELECT privilege_type, attname, grantee, bool_and(is_grantable) AS may_grant FROM (
+      SELECT oid, NULL, relacl FROM pg_class WHERE only_columns IS NULL UNION ALL SELECT attrelid, attname, attacl
+      FROM pg_attribute WHERE attname IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attnum > 0
+        AND NOT attisdropped AND coalesce(attname = ANY (only_columns), true))) a (oid, attname, acl), aclexplode(acl)
+    WHERE oid = ANY (sources::regclass[]) AND grantee <> s.relowner AND (privilege_type = 'SELECT' OR NOT is_view)
+    GROUP BY 1, 2, 3 HAVING count(DISTINCT oid) = cardinality(sources)
+  LOOP EXECUTE format('GRANT %s %s ON %s TO %s %s', g.privilege_type, '(' || quote_ident(g.attname) || ')', target,
+    coalesce(nullif(g.grantee, 0)::regrole::text, 'PUBLIC'), CASE WHEN g.may_grant THEN 'WITH GRANT OPTION' END);
+  END LOOP; END $$"""
+SHARE_ABOUT = "Gives a table or view the owner of others, their row security, and the privileges that they all grant."
+
+REBIND = """\
+CREATE OR REPLACE PROCEDURE pg_temp.rebind(old regclass, new regclass, columns name[] = NULL) LANGUAGE plpgsql AS $$
+DECLARE rules text := (SELECT string_agg(DISTINCT 'CREATE OR REPLACE' || substr(pg_get_ruledef(r.oid), 7), '')
+    FROM pg_rewrite r JOIN pg_depend ON (classid, objid, refobjid) = (r.tableoid, r.oid, old)
+      LEFT JOIN pg_attribute ON (attrelid, attnum) = (old, refobjsubid)
+    WHERE rulename = '_RETURN' AND ev_class NOT IN (old, new) AND (columns IS NULL OR attname = ANY (columns)));
+  swap text := (SELECT format('ALTER TABLE %1$s.%2$I RENAME TO "unjoin swap"; ALTER TABLE %1$s.%3$I RENAME TO %2$I;'
+    'ALTER TABLE %1$s."unjoin swap" RENAME TO %3$I;', a.relnamespace::regnamespace, a.relname, b.relname)
+    FROM pg_class a, pg_class b WHERE (a.oid, b.oid) = (old, new));
+BEGIN EXECUTE coalesce(swap || rules || swap, ''); END $$"""
+
+QUIETLY = """\
+CREATE OR REPLACE PROCEDURE pg_temp.quietly(target regclass, statement text) LANGUAGE plpgsql AS $$
+DECLARE off text; back text;
+BEGIN
+  SELECT string_agg(format('ALTER TABLE %s DISABLE %s %I;', target, kind, name), ''), string_agg(format(
+    'ALTER TABLE %s ENABLE %s %s %I;', target, CASE mode WHEN 'A' THEN 'ALWAYS' END, kind, name), '') INTO off, back
+  FROM (SELECT 'TRIGGER', tgname, tgenabled FROM pg_trigger
+      WHERE tgrelid = target AND NOT tgisinternal AND tgtype & 16 > 0 AND tgname NOT LIKE 'unjoin %'
+    UNION ALL SELECT 'RULE', rulename, ev_enabled FROM pg_rewrite WHERE ev_class = target AND ev_type = '2'
+  ) AS fired (kind, name, mode) WHERE mode IN ('O', 'A');
+  SET CONSTRAINTS ALL IMMEDIATE;
+  EXECUTE concat(off, statement, ';', back);
+END $$"""
+
+# A column can be added only at the end. So each from the first that is out of place is added again, and takes over
+# what depends on the old one. DROP COLUMN refuses if anything else does.
+ORDER_COLUMNS = """\
+CREATE OR REPLACE PROCEDURE pg_temp.order_columns(target regclass, wanted name[]) LANGUAGE plpgsql AS $$
+DECLARE
+  present name[] := ARRAY(
+    SELECT attname FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND NOT attisdropped ORDER BY attnum);
+  moving name[]; numbers int2[]; before text; adding text; copying text; after text; dropping text;
+BEGIN
+  wanted := wanted || ARRAY(SELECT name FROM unnest(present) AS name WHERE name <> ALL (wanted));
+  IF wanted = present THEN RETURN; END IF;
+  moving := wanted[(SELECT min(i) FROM generate_subscripts(wanted, 1) AS i WHERE wanted[i] <> present[i] OR wanted[i]
+    IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attgenerated <> '')):];
+  numbers := ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = target AND attname = ANY (moving));
+  WITH dependent AS (
+    SELECT DISTINCT classid, objid FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = target AND refobjsubid = ANY (numbers)
+  ), constraints AS (
+    SELECT k.* FROM pg_constraint k WHERE contype <> 't' AND ((k.tableoid, k.oid) IN (TABLE dependent)
+      OR ('pg_class'::regclass, conindid) IN (TABLE dependent) OR contype = 'f' AND conindid IN (
+        SELECT conindid FROM pg_constraint u WHERE contype <> 'f' AND (u.tableoid, u.oid) IN (TABLE dependent)))
+  ), indexes AS (
+    SELECT i.*, c.relname, c.reloptions, c.reltablespace, indexrelid IN (
+      SELECT conindid FROM constraints WHERE contype <> 'f') AS is_constraint
+    FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
+    WHERE (c.tableoid, c.oid) IN (TABLE dependent) OR c.oid IN (SELECT conindid FROM constraints WHERE contype <> 'f')
+  ), statements (turn, undo, redo) AS (
+    SELECT CASE contype WHEN 'f' THEN 3 ELSE 1 END,
+      format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname),
+      format('ALTER TABLE %s ADD CONSTRAINT %I %s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %4$L;', conrelid::regclass,
+        conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint')) FROM constraints
+    UNION ALL SELECT 2, NULL, concat(CASE WHEN NOT is_constraint THEN pg_get_indexdef(indexrelid) || ';' END,
+      format('COMMENT ON INDEX %s IS %L;', indexrelid::regclass, obj_description(indexrelid, 'pg_class')),
+      'ALTER INDEX ' || indexrelid::regclass || ' SET (' || array_to_string(reloptions, ', ') || ');',
+      (SELECT format('ALTER INDEX %s SET TABLESPACE %I;', indexrelid::regclass, spcname) FROM pg_tablespace
+        WHERE oid = reltablespace),
+      CASE WHEN indisclustered THEN format('ALTER TABLE %s CLUSTER ON %I;', target, relname) END,
+      CASE WHEN indisreplident THEN format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I;', target, relname) END)
+      FROM indexes
+    UNION ALL SELECT 4, format('DROP TRIGGER %I ON %s;', tgname, tgrelid::regclass), format(
+      '%s; COMMENT ON TRIGGER %I ON %s IS %L; ALTER TABLE %3$s %5$s TRIGGER %2$I;', pg_get_triggerdef(oid), tgname,
+      tgrelid::regclass, obj_description(oid, 'pg_trigger'), CASE tgenabled WHEN 'D' THEN 'DISABLE'
+        WHEN 'R' THEN 'ENABLE REPLICA' WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE' END)
+      FROM pg_trigger WHERE (tableoid, oid) IN (TABLE dependent)
+    UNION ALL SELECT 4, format('DROP STATISTICS %s.%I;', stxnamespace::regnamespace, stxname),
+      pg_get_statisticsobjdef(oid) || ';' FROM pg_statistic_ext WHERE (tableoid, oid) IN (TABLE dependent)
+  )
+  SELECT string_agg(undo, '' ORDER BY turn DESC), string_agg(redo, '' ORDER BY turn), concat(
+    (SELECT string_agg('CREATE OR REPLACE' || substr(pg_get_ruledef(oid), 7), '') FROM pg_rewrite
+      WHERE (tableoid, oid) IN (TABLE dependent)),
+    (SELECT string_agg(concat(format('ALTER POLICY %I ON %s', polname, polrelid::regclass),
+      ' USING (' || pg_get_expr(polqual, polrelid) || ')',
+      ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')', ';'), '')
+      FROM pg_policy WHERE (tableoid, oid) IN (TABLE dependent)))
+  INTO before, after, dropping FROM statements;
+  WITH columns AS (
+    SELECT a.*, to_jsonb(a) ->> 'attcompression' AS compression, t.typstorage, t.typcollation, s.*,
+      format('ALTER TABLE %s ALTER %I ', target, attname) AS altering, pg_get_expr(adbin, adrelid) AS expression,
+      'unjoin old ' || attnum AS aside, array_position(moving, attname) AS turn
+    FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+      LEFT JOIN pg_sequence s ON seqrelid = pg_get_serial_sequence(target::text, attname)::regclass
+    WHERE attrelid = target AND attnum = ANY (numbers)
+  )
+  SELECT
+    concat(before, string_agg(format('ALTER TABLE %s RENAME %I TO %I;', target, attname, aside), '')),
+    string_agg(concat(format('ALTER TABLE %s ADD %I %s', target, attname, format_type(atttypid, atttypmod)),
+      ' COLLATE ' || nullif(attcollation, typcollation)::regcollation, CASE WHEN attgenerated <> '' THEN format(
+        ' GENERATED ALWAYS AS (%s) %s', expression, CASE attgenerated WHEN 's' THEN 'STORED' END) END, ';',
+      CASE WHEN attidentity = '' THEN 'ALTER SEQUENCE ' || seqrelid::regclass
+        || format(' OWNED BY %s.%I;', target, attname) END
+    ), '' ORDER BY turn),
+    string_agg(format('%I = %I', attname, aside), ', ') FILTER (WHERE attgenerated = ''),
+    concat(dropping, string_agg(format('ALTER TABLE %s DROP %I;', target, aside), '' ORDER BY attgenerated DESC)),
+    concat(after, string_agg(concat(
+      CASE WHEN attnotnull THEN altering || 'SET NOT NULL;' END,
+      CASE WHEN attgenerated = '' THEN altering || 'SET DEFAULT ' || expression || ';' END,
+      CASE WHEN attidentity <> '' THEN altering || format('ADD GENERATED %s AS IDENTITY (SEQUENCE NAME %s START %s '
+        'INCREMENT %s MINVALUE %s MAXVALUE %s CACHE %s %s); SELECT setval(%2$L, %9$s, %10$L);',
+        CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, seqrelid::regclass, seqstart, seqincrement,
+        seqmin, seqmax, seqcache, CASE WHEN seqcycle THEN 'CYCLE' END,
+        coalesce(pg_sequence_last_value(seqrelid), seqstart),
+        pg_sequence_last_value(seqrelid) IS NOT NULL) END,
+      altering || 'SET STATISTICS ' || nullif(attstattarget, -1) || ';',
+      altering || 'SET (' || array_to_string(attoptions, ', ') || ');',
+      altering || 'SET STORAGE ' || CASE nullif(attstorage, typstorage) WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL'
+        WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END || ';',
+      altering || 'SET COMPRESSION ' || CASE compression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END || ';',
+      format('COMMENT ON COLUMN %s.%I IS %L;', target, attname, col_description(target, attnum)),
+      (SELECT string_agg(format('GRANT %s %s TO %s %s;', privilege_type, object, coalesce(
+        nullif(grantee, 0)::regrole::text, 'PUBLIC'), CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END), '')
+      FROM (SELECT format('(%I) ON %s', attname, target), attacl UNION ALL SELECT 'ON ' || oid::regclass, relacl
+        FROM pg_class WHERE oid = seqrelid AND attidentity <> '') AS acls (object, acl), aclexplode(acl))
+    ), '' ORDER BY turn))
+  INTO before, adding, copying, dropping, after FROM columns;
+  EXECUTE before || adding;
+  CALL pg_temp.quietly(target, format('UPDATE %s SET %s', target, copying));
+  EXECUTE dropping || after;
+END $$"""
+
+ABOUT = {
+    BRIEFLY: "Runs statements that need a strong lock. It waits 20 ms at a time, so the application never queues up.",
+    REBIND: "Has the views that read some columns of one relation read another. The two swap names meanwhile.",
+    QUIETLY: "Runs an UPDATE that fires none of the table's own triggers or rules.",
+    ORDER_COLUMNS: "Puts a table's columns in order, and keeps all that depends on them.",
+}
+"""In the order in which a script defines them."""

@@ -1,0 +1,253 @@
+"""From the applied stage to the finished one and back, by ALTER TABLE, beside an application that keeps running.
+
+Whatever reads every row is done first and takes no strong lock. What is left for the switch changes only the catalog.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from unjoin import sql
+from unjoin.changes import Move, Places
+from unjoin.changes.base import alias_of
+from unjoin.migration.stages import Life
+from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, UniqueKey
+from unjoin.sql import operations as ops
+from unjoin.sql.operations import Done, Phase, Sign
+
+
+@dataclass(frozen=True)
+class Difference:
+    """What one table has at the later of two stages, and lacks at the earlier."""
+
+    early: Table
+    late: Table
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.late.columns if column.name not in self.early.column_names)
+
+    @cached_property
+    def required(self) -> tuple[Column, ...]:
+        was = {column.name for column in self.early.columns if column.not_null}
+        return tuple(column for column in self.late.columns if column.not_null and column.name not in was)
+
+    @cached_property
+    def constraints(self) -> tuple[ops.Constraint, ...]:
+        return tuple(each for each in self.late.constraints if each not in self.early.constraints)
+
+    @cached_property
+    def indexes(self) -> tuple[Index, ...]:
+        return tuple(index for index in self.late.indexes if index not in self.early.indexes)
+
+
+@dataclass(frozen=True)
+class Altering:
+    life: Life
+
+    @cached_property
+    def _gains(self) -> list[Difference]:
+        early, late = self.life.applied.tables, self.life.finished.tables
+        return [Difference(early[name], table) for name, table in late.items() if table != early[name]]
+
+    @cached_property
+    def locked(self) -> tuple[TableName, ...]:
+        """The sources first, since a write to one goes on to the others."""
+        moves = self.life.moves
+        return tuple(dict.fromkeys([*(move.source.name for move in moves), *(n for move in moves for n in move.used)]))
+
+    def _passing(self, name: str) -> str:
+        """The name of something that is there only while `finish` runs."""
+        return self.life.ddl.fitted(f"unjoin {name}")
+
+    def _built_as(self, index: Index) -> Index:
+        """An index of the user's is built again under another name, while the old one has its own."""
+        return replace(index, name=self._passing(index.name)) if index.sql else index
+
+    def _is_proved(self, table: TableName, constraint: ops.Constraint) -> bool:
+        """Whether it is a foreign key that the proof shows to hold."""
+        users = self.life.users(constraint.parent) if isinstance(constraint, ForeignKey) and constraint.is_new else ()
+        return any(table in (move.source.name, *move.created) for move in users)
+
+    def _not_null_check(self, gain: Difference) -> Check:
+        expression = " AND ".join(f"{self.life.ddl.quote(column.name)} IS NOT NULL" for column in gain.required)
+        return Check(expression, (), self._passing("not null"))
+
+    # Forward
+
+    def prepare(self) -> Iterator[ops.Operation]:
+        for move in self.life.moves:
+            yield from self._assign(move)
+        for gain in self._gains:
+            for index in gain.indexes:
+                yield ops.CreateIndex(gain.late, self._built_as(index), concurrently=True)
+            if gain.required:
+                yield from self._constrain(gain.late, self._not_null_check(gain))
+            for key in (each for each in gain.constraints if isinstance(each, UniqueKey)):
+                yield from self._key(gain, key)
+        for gain in self._gains:
+            for each in gain.constraints:
+                if not isinstance(each, UniqueKey) and not self._is_proved(gain.late.name, each):
+                    yield from self._constrain(gain.late, each)
+
+    def _assign(self, move: Move) -> Iterator[ops.Operation]:
+        """Give the source the surrogates that it will refer by."""
+        ddl, name = self.life.ddl, move.source.name
+        gain = next((gain for gain in self._gains if gain.late.name == name and gain.columns), None)
+        if gain is None:
+            return
+        values, unproved = move.assignments(ddl, "NEW"), move.unproved(ddl, Places(is_assigned=True))
+        adding = ops.AddColumns(gain.late, gain.columns), ops.Assign(name, move.follow(ddl), values, unproved)
+        first = gain.columns[0].name
+        about = f"Once the proof holds, {name} gets its new columns, which a trigger fills in each row that is written."
+        steps = (*map(ops.Run, move.merge(ddl)), ops.Prove(), Phase(adding, self.locked))
+        yield Phase(steps, unless=Done(Sign.HAS_COLUMN, name, first), comment=about)
+        yield ops.InBatches(name, first, comment="Have it fill the other rows too.")
+
+    def _constrain(self, table: Table, constraint: ops.Constraint) -> Iterator[ops.Operation]:
+        name, parents = constraint.name or "", [constraint.parent] if isinstance(constraint, ForeignKey) else []
+        adding, done = (
+            (ops.AddConstraint(table, constraint, is_deferred=True),),
+            Done(Sign.HAS_CONSTRAINT, table.name, name),
+        )
+        yield Phase(adding, (table.name, *parents), done, comment=f"Add {name} for new rows, then check the others.")
+        if not constraint.clause.endswith(" NOT VALID"):
+            yield ops.Validate(table.name, name)
+
+    def _key(self, gain: Difference, key: UniqueKey) -> Iterator[ops.Operation]:
+        table, name = gain.late, key.name or ""
+        index = Index(name, tuple(map(self.life.ddl.quote, key.columns)), key.columns, key.columns, unique=True)
+        yield ops.CreateIndex(table, index, concurrently=True)
+        adding = (ops.AddConstraint(table, key, is_deferred=True),)
+        yield Phase(adding, (table.name,), Done(Sign.HAS_CONSTRAINT, table.name, name))
+
+    def switch(self) -> Iterator[ops.Operation]:
+        for gain in self._gains:
+            name = gain.late.name
+            if gain.required:
+                yield ops.SetNotNull(name, tuple(replace(column, not_null_name=None) for column in gain.required))
+                yield ops.DropConstraint(name, self._not_null_check(gain).name or "")
+            proved = (each for each in gain.constraints if self._is_proved(name, each))
+            yield from (ops.AddConstraint(gain.late, each, is_deferred=True) for each in proved)
+        for move, view in self.life.finished.flat_views:
+            yield from self._drop(move, view)
+        for gain in self._gains:
+            for index in (index for index in gain.indexes if index.sql):
+                yield ops.Rename("INDEX", TableName(self._built_as(index).name, gain.late.name.schema), index.name)
+
+    def _drop(self, move: Move, flat: Table) -> Iterator[ops.Operation]:
+        lineage, name = move.lineage, move.source.name
+        view = replace(flat, name=TableName(self._passing(name.name), name.schema)) if flat.name == name else flat
+        about = f"{flat.name} has the columns and rows that {name} had, and is read-only."
+        yield ops.CreateView(view, move.backward(self.life.ddl, Places(is_assigned=True)), comment=about)
+        yield ops.ShareAccess(view.name, (name,))
+        if any(
+            move.source.name.name.lower() in each.sql.lower()
+            for each in self.life.pending.tables.values()
+            if each.type == "view"
+        ):
+            yield ops.Rebind(name, view.name, lineage.moved if lineage.main else ())
+        yield ops.Disown(name, _serial(move))
+        computed_first = tuple(sorted(lineage.moved, key=lambda each: not lineage.source.column(each).generated))
+        yield ops.DropColumns(name, computed_first) if lineage.main else ops.Drop("TABLE", name)
+        if lineage.main and lineage.main != name:
+            yield ops.Rename("TABLE", name, lineage.main.name)
+        if view is not flat:
+            yield ops.Rename("VIEW", view.name, name.name)
+
+    def validate(self) -> Iterator[ops.Operation]:
+        for gain in self._gains:
+            name = gain.late.name
+            for each in (each for each in gain.constraints if self._is_proved(name, each)):
+                yield ops.Validate(self.life.finished.names.get(name, name), each.name or "")
+
+    # Back
+
+    def undo_gains(self) -> Iterator[ops.Operation]:
+        """Also after a `finish` that stopped at any point."""
+        for is_key in (False, True):
+            for gain in self._gains:
+                own = (*gain.constraints, *[self._not_null_check(gain)] * bool(gain.required))
+                names = (each.name or "" for each in own if isinstance(each, UniqueKey) == is_key)
+                yield from (ops.DropConstraint(gain.late.name, name) for name in names)
+        for gain in self._gains:
+            name, keys = gain.late.name, (each for each in gain.constraints if isinstance(each, UniqueKey))
+            indexes = [*(self._built_as(index).name for index in gain.indexes), *(key.name or "" for key in keys)]
+            yield from (ops.Drop("INDEX", TableName(index, name.schema), if_exists=True) for index in indexes)
+            if gain.columns:
+                yield ops.DropColumns(name, tuple(column.name for column in gain.columns), if_exists=True)
+            if optional := tuple(column for column in gain.required if column not in gain.columns):
+                yield ops.SetNotNull(name, optional, is_set=False)
+
+    def restore(self) -> Iterator[ops.Operation]:
+        life = self.life
+        for gain in self._gains:
+            moved = (TableName(index.name, gain.late.name.schema) for index in gain.indexes if index.sql)
+            yield from (ops.Drop("INDEX", name, if_exists=True) for name in moved)
+        for move, flat in life.finished.flat_views:
+            yield from self._bring_back(move, flat)
+        yield from self.undo_gains()
+        for move, _ in life.finished.flat_views:
+            old, new = life.applied.tables[move.source.name], life.finished.tables.get(move.source.name)
+            loss = Difference(new or replace(old, indexes=()), old)
+            if new:
+                yield ops.OrderColumns(old.name, old.column_names, comment=f"Put the columns of {old.name} in order.")
+            if loss.required:
+                yield ops.SetNotNull(old.name, loss.required)
+            yield from (ops.AddConstraint(old, each) for each in loss.constraints)
+            yield from (ops.CreateIndex(old, index) for index in loss.indexes)
+            yield ops.Disown(old.name, _serial(move), is_undone=True)
+
+    def _bring_back(self, move: Move, flat: Table) -> Iterator[ops.Operation]:
+        ddl, lineage, table = self.life.ddl, move.lineage, self.life.applied.tables[move.source.name]
+        name, view, alias = table.name, flat.name, alias_of(table.name)
+        if view == name:
+            view = TableName(self._passing(name.name), name.schema)
+            yield ops.Rename("VIEW", name, view.name)
+        rows = move.backward(ddl, Places(is_assigned=True))
+        items = [item for item in rows.expressions if not table.column(item.alias_or_name).generated]
+        if lineage.main:
+            yield from [ops.Rename("TABLE", lineage.main, name.name)] * (lineage.main != name)
+            yield ops.AddColumns(
+                table, tuple(map(table.column, lineage.moved)), comment=f"{name} gets its columns back."
+            )
+            moved = [item for item in items if item.alias_or_name in lineage.moved]
+            rows.set("expressions", [sql.aliased(sql.column("ctid", alias), "unjoin place"), *moved])
+            values = {item.alias_or_name: sql.column(item.alias_or_name, "unjoin old") for item in moved}
+            is_its_row = sql.equal(sql.column("ctid", alias), sql.column("unjoin place", "unjoin old"))
+            yield ops.Restore(
+                name, sql.update(sql.located(name, alias), values, is_its_row, sql.subquery(rows, "unjoin old"))
+            )
+        else:
+            numbered = (each for each in lineage.dropped if table.column(each).default is None)
+            rows.set("expressions", [*items, *(sql.aliased(sql.numbering(), each) for each in numbered)])
+            yield ops.CreateTable(table, comment=f"{name}, as it was defined.")
+            yield ops.Fill(table, rows)
+            yield ops.ShareAccess(name, (move.created[-1],))
+        yield from (ops.ShareAccess(name, (each,), columns=lineage.moved) for each in move.created)
+        yield ops.Rebind(view, name)
+        yield ops.Drop("VIEW", view)
+
+    def dropped_columns(self) -> Iterator[ops.Expected]:
+        for lineage in (move.lineage for move in self.life.moves):
+            old, is_whole = self.life.applied.tables[lineage.source.name], lineage.main is None
+            # A view that takes the table's name must have all of its columns.
+            columns = old.column_names if lineage.flat == old.name else lineage.moved
+            yield ops.Expected(old, columns, lineage.moved, is_replaced=is_whole, is_gone=lineage.flat == old.name)
+
+    def dropped_tables(self) -> Iterator[ops.Expected]:
+        """The new tables, with all that `finish` may have given them."""
+        passing = {gain.late.name: tuple(map(self._built_as, gain.indexes)) for gain in self._gains}
+        for table in map(self.life.finished.tables.__getitem__, self.life.created):
+            known = replace(table, indexes=(*table.indexes, *passing.get(table.name, ())))
+            yield ops.Expected(known, table.column_names, table.column_names, is_replaced=True, is_gone=True)
+
+    def remainders(self) -> Iterator[ops.Expected]:
+        """What is left of each source, to which the columns go back."""
+        stage = self.life.finished
+        tables = (stage.defined.get(move.source.name) for move in stage.moves)
+        return (ops.Expected(table, table.column_names) for table in tables if table)
+
+
+def _serial(move: Move) -> tuple[Column, ...]:
+    return tuple(c for c in map(move.source.column, move.lineage.moved) if c.identity is Identity.SEQUENCE)

@@ -1,0 +1,40 @@
+"""What a change means for an application, in sentences for the plan."""
+
+from collections.abc import Iterator
+
+from unjoin.changes import Change, Key, Link, Move
+from unjoin.engines.ddl import Ddl
+from unjoin.text import listed
+from unjoin.theory.dependencies import spell
+
+
+def refused(change: Change) -> Iterator[str]:
+    name = change.source.name
+    if isinstance(change, Key):
+        yield f"in {name}, a repeated {'or NULL ' * change.is_primary}({spell(change.columns)})"
+    elif isinstance(change, Link):
+        yield "a reference to a missing row, and deleting a row that is referred to"
+
+
+def of(ddl: Ddl, change: Change) -> Iterator[str]:
+    if not isinstance(change, Move) or not change.lineage.moved:
+        return
+    lineage, name = change.lineage, change.source.name
+    if not ddl.is_transactional:
+        yield f"On Spark {name} stays as it is, no key is enforced, and the read-only view is {lineage.flat}."
+        yield f"Run up.sql yourself, then: unjoin verify DB --table {name} --parts {lineage.flat}"
+        return
+    if lineage.flat == name:
+        yield f"A read-only view replaces {name}: write to the new tables."
+    else:
+        yield f"{name} loses {listed(lineage.moved, 8)}; the read-only view {lineage.flat} has its old shape."
+    if ddl.is_copy:
+        return
+    if not ddl.follows and lineage.flat != name:
+        yield f"From apply until finish, {name} is that view, and its rows are in a table of another name."
+    if ddl.keeps_row_ids and lineage.main is None and ddl.row_id(change.source, ""):
+        yield f"No new table has the rowids of {name}, so a revert after finish numbers the rows afresh."
+    if ddl.alters and (surrogates := change.assignments(ddl, "NEW")):
+        yield f"{name} gets {listed(surrogates)} only at finish, which updates every row; no new code can run before."
+    if "ROW LEVEL SECURITY" in change.source.options:
+        yield f"Under the policies of {name}, a role reads the new tables' rows that its own lead to, and writes none."

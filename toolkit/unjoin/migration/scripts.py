@@ -1,0 +1,99 @@
+"""A migration's scripts, and what its commands need to know of it besides."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from unjoin.engines.ddl.script import SECOND_PART, Script
+from unjoin.migration.schedule import Schedule
+from unjoin.migration.stages import Life
+from unjoin.schema import Table, TableName
+from unjoin.text import listed
+
+UP, FINISH, BOTH, DOWN = "up.sql", "finish.sql", "up_and_finish.sql", "down.sql"
+
+
+def digest(*texts: str) -> str:
+    """Line ends apart, which version control may change."""
+    return hashlib.sha256("".join(texts).replace("\r\n", "\n").encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Scripts:
+    up: Script
+    down: Script
+    """From applied to pending."""
+    finish: Script | None = None
+    unfinish: Script | None = None
+    both: Script | None = None
+    facts: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, life: Life) -> Self:
+        ddl, schedule = life.ddl, Schedule(life)
+        names = f"{listed(dict.fromkeys(change.source.name for change in life.changes), 8)} on {ddl.engine.name}"
+        if not ddl.is_transactional:
+            up = ddl.script(
+                f"Builds new tables and a view beside {names}, and only reads those.", list(schedule.beside())
+            )
+            return cls(up, ddl.script("Drops what up.sql built.", list(schedule.not_beside())), facts=_facts(life))
+        works = "The old tables work as before." if ddl.follows else "Each old name is left on a view."
+        noise = " If the migration is only applied, a shell reports errors in this part, which then changes nothing."
+        return cls(
+            ddl.script(f"Applies the changes to {names}. {works}", schedule.up()),
+            ddl.script(f"{SECOND_PART}of 2 undoes up.sql.", schedule.down()),
+            ddl.script(f"Finishes the changes to {names}.", schedule.finish()),
+            ddl.script(
+                f"Restores {names}. Part 1 of 2 undoes finish.sql.{noise * (not ddl.alters)}", schedule.unfinish()
+            ),
+            ddl.script(f"Does what up.sql and finish.sql do to {names}, with less work.", schedule.up_and_finish()),
+            _facts(life),
+        )
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        if not (self.finish and self.unfinish and self.both):
+            return {UP: self.up.text, DOWN: self.down.text}
+        down = f"{self.unfinish.text}\n{self.down.text}"
+        return {UP: self.up.text, FINISH: self.finish.text, BOTH: self.both.text, DOWN: down}
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        written = digest(self.files[UP], self.files.get(FINISH, ""))
+        return {"migration": (self.facts or {}) | {"digest": written}}
+
+
+def _facts(life: Life) -> dict[str, Any]:
+    ddl, stages = life.ddl, (life.pending, life.applied, life.finished) if life.ddl.is_transactional else ()
+    rules = (rule for change in life.changes for rule in change.rules(ddl)) if ddl.is_transactional else ()
+    rebuilt = (name for name, table in life.finished.defined.items() if table.name == name and table.origin)
+    objects = {name: _objects([stage.tables[name] for stage in stages if name in stage.tables]) for name in rebuilt}
+    signs = (
+        {"kind": each.kind, "table": _path(each.source.name), "columns": each.source.column_names} | each.sign()
+        for each in life.changes
+    )
+    return {
+        "work_table": _path(ddl.work_table),
+        "signs": list(signs),
+        "uses": sorted({str(name) for change in life.changes for name, _ in change.relies_on()}),
+        "rules": [
+            {
+                "table": rule.table,
+                "says": rule.says,
+                "columns": rule.offenders.named_selects,
+                "sql": ddl.line(rule.offenders),
+            }
+            for rule in rules
+        ],
+        "rebuilt": [{"table": _path(name), "objects": own} for name, own in objects.items() if not ddl.alters],
+    }
+
+
+def _objects(versions: list[Table]) -> list[str]:
+    indexes = {index.name for table in versions for index in table.indexes}
+    return sorted(indexes.union(trigger.name for table in versions for trigger in table.triggers))
+
+
+def _path(name: TableName) -> list[str]:
+    return [*name.schemas, name.name]

@@ -1,0 +1,114 @@
+"""status: how far each migration has got, as the schema shows it, and the rows that stand in its way."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from unjoin.engines import Engine
+from unjoin.engines.ddl import ddl_for
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.migration.folders import Migration, Sign, read_all
+from unjoin.schema import Catalog
+
+_SHOWN = 10
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    APPLIED = "applied"
+    FINISHED = "finished"
+
+
+@dataclass(frozen=True)
+class Breach:
+    table: str
+    rule: str
+    rows: int
+    """How many must change, at the least."""
+    examples: tuple[Mapping[str, Any], ...]
+    sql: str
+
+
+@dataclass(frozen=True)
+class MigrationStatus:
+    name: str
+    state: State
+    contradictions: int
+    interrupted: bool = False
+    """`apply`, if it is pending, or else `finish` stopped part of the way. Running it again completes it."""
+    breaches: tuple[Breach, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status:
+    database: str
+    migrations: tuple[MigrationStatus, ...]
+
+
+def migrations_for(engine: Engine, folder: Path) -> list[Migration]:
+    if not engine.is_database:
+        raise UnjoinError(f"{engine.label} is a data file, which is only read; make a database of it with normalize -o")
+    migrations = read_all(folder)
+    for migration in migrations:
+        if migration.engine != engine.name:
+            raise UnjoinError(
+                f"{migration.path} was planned for {migration.engine} and {engine.label} is {engine.name}; "
+                "check the database, or plan again on it"
+            )
+    return migrations
+
+
+def status(engine: Engine, folder: Path) -> Status:
+    found = []
+    with engine.snapshot():
+        for migration in migrations_for(engine, folder):
+            state, interrupted = state_of(engine, migration)
+            has_moved = state is State.FINISHED or (state is State.APPLIED and not ddl_for(engine).follows)
+            broken = () if has_moved else tuple(breaches(engine, migration))
+            found.append(MigrationStatus(migration.name, state, sum(b.rows for b in broken), interrupted, broken))
+    return Status(engine.label, tuple(found))
+
+
+def state_of(engine: Engine, migration: Migration) -> tuple[State, bool]:
+    """The state, and whether a command stopped on its way from or to it."""
+    with engine.snapshot():
+        catalog = engine.catalog
+    ddl, work = ddl_for(engine), migration.work_table and catalog.by_name.get(migration.work_table)
+    if work and ddl.alters and work.comment != State.APPLIED:
+        return State.FINISHED if work.comment == State.FINISHED else State.PENDING, True
+    if work:
+        return State.APPLIED, False
+    if not ddl.is_transactional:
+        return State.APPLIED if all(name in catalog.by_name for name in migration.new_tables) else State.PENDING, False
+    # A later migration may move the columns of a key, but leaves the signs of a split.
+    signs = [sign for sign in migration.signs if sign.kind == "split"] or migration.signs
+    return State.FINISHED if all(_shows(catalog, sign) for sign in signs) else State.PENDING, False
+
+
+def _shows(catalog: Catalog, sign: Sign) -> bool:
+    table = catalog.by_name.get(sign.table)
+    if table is None:
+        return False
+    has_left = table.type != "table" or not set(sign.subject) <= set(table.column_names)
+    if sign.kind == "split":
+        return all(name in catalog.by_name for name in sign.tables) and (has_left or not sign.subject)
+    declared = table.keys if sign.kind == "key" else [key.columns for key in table.foreign_keys]
+    return set(sign.subject) in map(set, declared) or (table.type == "view" or (has_left and _was_split(catalog, sign)))
+
+
+def _was_split(catalog: Catalog, sign: Sign) -> bool:
+    return any(view.type == "view" and set(sign.columns) <= set(view.column_names) for view in catalog.tables)
+
+
+def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
+    for rule in migration.rules:
+        # The tables of a migration that waits for an earlier one are not there yet.
+        with suppress(QueryError):
+            rows, examples = 0, list[Mapping[str, Any]]()
+            for batch in engine.stream(rule.sql):
+                rows += sum(int(row[-1]) for row in batch)
+                examples += (dict(zip(rule.columns, row, strict=False)) for row in batch[: _SHOWN - len(examples)])
+            yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql)] if rows else ()
