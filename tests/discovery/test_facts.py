@@ -3,7 +3,8 @@
 import pytest
 
 from unjoin.discovery.columns.values import Values
-from unjoin.discovery.foreign.undeclared import undeclared_foreign_keys
+from unjoin.discovery.foreign.inclusion import foreign_keys
+from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.keys import Ground, LikelyKey, keys_to_declare
 from unjoin.discovery.lists import ListColumn, list_in
 from unjoin.discovery.loading import relation_of
@@ -20,7 +21,7 @@ def read(site, name="t"):
 
 def sure_references(site):
     with site.connect() as db:
-        return {str(found) for found in undeclared_foreign_keys(db.engine, db.engine.catalog.select()) if found.is_sure}
+        return {str(found) for found in undeclared_among(foreign_keys(db.engine), db.engine.catalog) if found.is_sure}
 
 
 def test_an_identifier_is_the_primary_key_and_its_alias_a_unique_one(site):

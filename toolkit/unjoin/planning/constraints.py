@@ -10,8 +10,12 @@ from unjoin.planning.design import NewKey
 from unjoin.planning.parts import is_declared
 from unjoin.planning.reuse import is_a_copy
 from unjoin.planning.steering import TableSteering
-from unjoin.schema import Table
+from unjoin.schema import Kind, Table
 from unjoin.theory import Key
+
+_FEW_NUMBERS = 10
+"""So few are in any key that counts from 1. Then the name must be the parent's, or every parent must be used."""
+_NAMES_ITS_PARENT = 0.85
 
 
 def new_keys(table: Table, relation: Relation, decided: TableSteering) -> Iterator[NewKey]:
@@ -37,4 +41,6 @@ def can_declare(engine: Engine, key: UndeclaredForeignKey) -> bool:
     pairs = zip(map(child.column, key.columns), map(parent.column, key.parent_columns), strict=True)
     is_comparable = all(engine.can_refer(ours, theirs) for ours, theirs in pairs)
     is_lasting = parent.type == "table" and not is_a_copy(parent) and not is_a_copy(child)
-    return key.is_sure and not key.is_guarded and not key.orphan_rows and is_lasting and is_comparable
+    is_numbered = all(child.column(name).kind is Kind.INTEGER for name in key.columns)
+    may_be_chance = key.has_rival or (is_numbered and key.values < _FEW_NUMBERS and key.score < _NAMES_ITS_PARENT)
+    return key.is_sure and not (key.is_guarded or key.orphan_rows or may_be_chance) and is_lasting and is_comparable

@@ -9,7 +9,7 @@ import heapq
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unjoin import progress
@@ -19,12 +19,14 @@ from unjoin.discovery.foreign.sides import Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
+from unjoin.documents import HIDDEN
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Table, TableName
 from unjoin.theory.dependencies import Columns, spell
 
 _LEAST_SCORE = 0.5
+_RIVALRY = 0.02
 _WITNESSES = 5
 _KEPT_CELLS = 4_000_000
 _CELL_BYTES = 400
@@ -50,6 +52,8 @@ class Inclusion:
     orphan_rows: int
     """The rows whose value the parent lacks. The dependency is exact only where this is 0."""
     orphans: tuple[Mapping[str, Any], ...]
+    has_rival: bool = field(default=False, kw_only=True, metadata=HIDDEN)
+    """Whether an unrelated parent fits about as well."""
 
     def __str__(self) -> str:
         return f"{self.table}({spell(self.columns)}) -> {self.parent}({spell(self.parent_columns)})"
@@ -201,7 +205,9 @@ def _chosen(inclusions: Sequence[Inclusion]) -> tuple[Inclusion, ...]:
     for found in sorted(inclusions, key=preference):
         reverse = best.get((found.parent, frozenset(found.parent_columns)))
         if not (reverse and (reverse.parent, reverse.parent_columns) == (found.table, found.columns)):
-            best.setdefault((found.table, frozenset(found.columns)), found)
+            first = best.setdefault(place := (found.table, frozenset(found.columns)), found)
+            if found.parent != first.parent and preference(found)[1] - preference(first)[1] < _RIVALRY:
+                best[place] = replace(first, has_rival=True)
     implied = set()
     for found in best.values():
         for column, parent_column in zip(found.columns, found.parent_columns, strict=True):

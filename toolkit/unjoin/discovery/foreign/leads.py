@@ -117,7 +117,8 @@ def _is_copy(table: Table, other: Table) -> bool:
 
 
 def _is_own_name(child: Side) -> bool:
-    return references.stem(child.words) in {"", *references.abbreviations(child.entity)}
+    """As `status_id` is in `address_status`, and `ship_id` in `shippers`."""
+    return references.stem(child.words) in {"", *child.entity[-1:], *references.abbreviations(child.entity)}
 
 
 def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:

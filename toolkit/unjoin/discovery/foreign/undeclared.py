@@ -1,12 +1,10 @@
 """The foreign keys that a designer would declare, and has not."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from unjoin.discovery.foreign.inclusion import Inclusion, foreign_keys
-from unjoin.discovery.relation import Relation
-from unjoin.engines import Engine
-from unjoin.schema import Catalog, Table, TableName
+from unjoin.discovery.foreign.inclusion import Inclusion
+from unjoin.schema import Catalog, Table
 
 _SURE = 0.7
 
@@ -17,13 +15,6 @@ class UndeclaredForeignKey(Inclusion):
     """Whether the match is strong and is with a key of the parent. The others are only worth a look."""
     is_guarded: bool
     """Whether a trigger seems to enforce it, and to be succeeding."""
-
-
-def undeclared_foreign_keys(
-    engine: Engine, tables: Sequence[Table], relations: Mapping[TableName, Relation] | None = None
-) -> tuple[UndeclaredForeignKey, ...]:
-    """Those from some tables to any table, best first. `relations` holds tables that are read already."""
-    return undeclared_among(foreign_keys(engine, tables, relations), engine.catalog)
 
 
 def undeclared_among(inclusions: Iterable[Inclusion], catalog: Catalog) -> tuple[UndeclaredForeignKey, ...]:
