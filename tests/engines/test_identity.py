@@ -112,3 +112,14 @@ def test_a_variant_is_the_same_however_it_is_stored(site, cli):
     site.run("SET variant_minimum_shredding_size = 0;" + rows.format("{'b': i, 'a': ['x']}::VARIANT"))
     site.sibling("twin").run(rows.format("variant_extract({'y': 1, 'z': {'b': i, 'a': ['x']}}::VARIANT, 'z')"))
     assert cli("verify", site.target, site.sibling("twin").target).status == 0
+
+
+@pytest.mark.engines("duckdb", reason="it reads the files")
+@pytest.mark.parametrize(("other", "status"), [("1::TINYINT", 0), ("1::BIGINT", 1), ("'1'", 1)])
+def test_variants_in_two_data_files_are_compared_by_type(site, cli, other, status):
+    files = site.folder / "old.parquet", site.folder / "new.parquet"
+    for file, value in zip(files, ("1::TINYINT", other), strict=True):
+        site.run(f"COPY (SELECT 7 AS k, ({value})::VARIANT AS v) TO '{file}'")
+    result = cli("verify", *files)
+    assert (result.status, "inside a VARIANT" in result.out) == (status, bool(status))
+    assert cli("verify", *files, "--format", "json").json["tables"][0]["lost"] == [{"k": 7, "v": "1"}] * status

@@ -9,7 +9,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.checks.comparison import Verification, compare_tables
 from unjoin.engines import Engine, open_engine
-from unjoin.schema import Catalog
+from unjoin.schema import Catalog, Family
 from unjoin.scratch import Scratch
 
 
@@ -56,12 +56,18 @@ def _stored(engine: Engine, other: Engine, like: Catalog | None) -> Iterator[Eng
     from unjoin.sources.writing import write
 
     assert isinstance(engine, SourceEngine)
-    in_sqlite = other.dialect == "sqlite" or not other.is_database
+    in_sqlite = other.dialect == "sqlite" if other.is_database else not all(map(_has_variants, (engine, other)))
     with Scratch() as folder:
         write(engine, path := Path(folder, "unjoin source.sqlite" if in_sqlite else "unjoin source.duckdb"), like=like)
         with open_engine(path, engine.memory_limit) as stored:
             stored.label = engine.label
             yield stored
+
+
+def _has_variants(source: Engine) -> bool:
+    """Whether some values carry their own types, which SQLite's text for them would not show."""
+    columns = (column for table in source.catalog.tables for column in table.columns)
+    return any(column.datatype.holds(Family.VARIANT, Family.UNION) for column in columns)
 
 
 def _lend_name(original: Engine, copy: Engine, names: Sequence[str]) -> None:

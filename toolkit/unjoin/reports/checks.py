@@ -40,7 +40,9 @@ def show_verification(screen: Screen, result: Verification) -> None:
     for each in result.tables:
         _examples(screen, f"Lost from {each.table}", each.lost, each.lost_rows)
         _examples(screen, f"Invented in {each.table}", each.invented, each.invented_rows)
-        if changed := _changed_columns(each):
+        if each.lost and repr(each.lost) == repr(each.invented):
+            screen.paragraph("These rows differ in what their text hides, such as a type inside a VARIANT.", indent=2)
+        elif changed := _changed_columns(each):
             screen.paragraph(f"These rows differ only in {listed(changed)}.", indent=2)
     screen.line()
     if result.identical:
