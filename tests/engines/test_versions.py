@@ -1,5 +1,6 @@
 """What differs between versions and builds of the engines. `.ci/stack` runs these on the oldest and the newest."""
 
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -114,6 +115,20 @@ def test_tables_in_nested_schemas_are_told_apart(nested, cli):
     assert tables["us.raw.t"]["referenced_by"] == ["us.raw.child"]
     assert cli("check", nested.target, "us.raw.v", "zip -> city").status == 0
     assert "eu.raw.places" in cli("audit", nested.target).out
+
+
+@only("duckdb", reason="only its schemas nest")
+def test_a_name_that_fits_two_tables_is_never_guessed(nested, cli):
+    nested.run('CREATE SCHEMA "eu.raw"; CREATE TABLE "eu.raw".places (other INT)')
+    for name in ("eu.raw.places", "EU.raw.places"):
+        assert cli("inspect", nested.target, name).status == 2
+    assert '"eu.raw"."places"' in cli("inspect", nested.target, "eu.raw.places").err
+    assert cli("check", nested.target, '"eu"."raw"."places"', "zip -> city").status == 0
+    assert cli("check", nested.target, '"eu.raw"."places"', "key(other)").status == 0
+    nested.run('INSERT INTO "eu.raw".places VALUES (1), (1)')
+    findings = cli("audit", nested.target, "--format", "json").json["findings"]
+    [command] = [finding["command"] for finding in findings if finding["rule"] == "duplicate-rows"]
+    assert cli(*shlex.split(command)[1:]).status == 1
 
 
 @only("duckdb", reason="only its schemas nest")

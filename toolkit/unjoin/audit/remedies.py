@@ -40,7 +40,7 @@ class Remedies:
         return self.command("plan", table, options=options)
 
     def command(self, verb: str, table: Table, *words: str, options: tuple[str, ...] = ()) -> str:
-        arguments = [self.engine.label, str(table.name), *words]
+        arguments = [self.engine.label, self.engine.catalog.spelling(table.name), *words]
         if any(argument.startswith("-") for argument in arguments):
             return shlex.join(["unjoin", verb, *options, "--", *arguments])
         return shlex.join(["unjoin", verb, *arguments, *options])

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from unjoin.documents import HIDDEN
 from unjoin.errors import UnjoinError
 from unjoin.schema.types import DataType, Kind
-from unjoin.text import resolve
+from unjoin.text import listed, resolve
 from unjoin.theory.dependencies import Columns
 
 MODEL_TABLES = ("unjoin_models", "unjoin_coefficients", "unjoin_history")
@@ -53,6 +53,11 @@ class TableName:
 
     def __str__(self) -> str:
         return ".".join((*self.schemas, self.name))
+
+    @property
+    def quoted(self) -> str:
+        """A spelling that tells a dot in a name from one between names."""
+        return ".".join('"' + part.replace('"', '""') + '"' for part in (*self.schemas, self.name))
 
     def to_document(self) -> str:
         return str(self)
@@ -242,17 +247,32 @@ class Catalog:
         for table in self.tables:
             bare.setdefault(table.name.name, []).append(table)
         unambiguous = {name: tables[0] for name, tables in bare.items() if len(tables) == 1}
-        return unambiguous | {str(table.name): table for table in self.tables}
+        return unambiguous | {self.spelling(table.name): table for table in self.tables}
+
+    @cached_property
+    def _namesakes(self) -> dict[str, list[TableName]]:
+        """The tables that a dot in a name makes read alike, by that text."""
+        found: dict[str, list[TableName]] = {}
+        for table in self.tables:
+            found.setdefault(str(table.name), []).append(table.name)
+        return {text: names for text, names in found.items() if len(names) > 1}
+
+    def spelling(self, name: TableName) -> str:
+        """What a user must type to get this table."""
+        return name.quoted if str(name) in self._namesakes else str(name)
 
     def table(self, name: str) -> Table:
         """Find a table or view by the name that a user typed, or raise with a suggestion."""
+        if alike := self._namesakes.get(name):
+            choices = listed((each.quoted for each in alike), last="or")
+            raise UnjoinError(f"{self.label} has several tables called {name}; write {choices}, quotes included")
         found = self._by_text.get(name) or self.by_name.get(TableName(name.removeprefix(f"{self.default_schema}.")))
-        return found or self._by_text[resolve(name, self._spellings(qualified="." in name), "table", self.label)]
+        return found or self.table(resolve(name, self._spellings(qualified="." in name), "table", self.label))
 
     def _spellings(self, *, qualified: bool) -> list[str]:
         """One name for each table: without its schema where that will do, unless `qualified`."""
         bare = set() if qualified else {table.name for text, table in self._by_text.items() if text == table.name.name}
-        return [table.name.name if table.name in bare else str(table.name) for table in self.tables]
+        return [table.name.name if table.name in bare else self.spelling(table.name) for table in self.tables]
 
     def select(self, names: Iterable[str] = (), *, doubtful: bool = False) -> tuple[Table, ...]:
         """The tables named or, given no names, all the user's ordinary tables. `doubtful` adds those that may be."""
