@@ -68,9 +68,10 @@ def convert(engine: Engine, query: str, width: int, columns: Mapping[int, Eviden
             is_news |= _look_further(engine, table, columns)
         if not is_news or passes == _MOST_PASSES:
             return
+        types = [column.spelling.type for column in columns.values()]
         _choose(columns)
         before, values = values, {i: column.value(f"c{i}") for i, column in columns.items()}
-        if values == before:
+        if values == before and types == [column.spelling.type for column in columns.values()]:
             return
 
 
@@ -101,7 +102,9 @@ def _pass(query: str, width: int, columns: Mapping[int, Evidence], values: Mappi
     unread = f"CASE WHEN {_any([*tests.values()])} THEN CAST([{cells}] AS VARCHAR[]) END"
     inner = ", ".join(f"{values.get(i, f'c{i}')} AS v{i}" for i in range(width))
     outer = ", ".join(f"v{i}" for i in range(width))
-    return f"SELECT {outer}, {unread} AS unread FROM (SELECT *, {inner} FROM ({query}))"
+    types = {i: column.spelling.type for i, column in columns.items() if column.spelling.is_cast_first}
+    casts = "".join(f", TRY_CAST(c{i} AS {type_}) AS c{i}_cast" for i, type_ in types.items())
+    return f"SELECT {outer}, {unread} AS unread FROM (SELECT *, {inner} FROM (SELECT *{casts} FROM ({query})))"
 
 
 def _any(conditions: Sequence[str]) -> str:

@@ -149,12 +149,17 @@ class Dates(Spelling):
     def is_plain(self, text: str) -> bool:
         return bool(re.fullmatch(self.usual[0], text))
 
+    @property
+    def is_cast_first(self) -> bool:
+        return self.target == "DATE" and self.forms[:1] == ("iso",) and not self.usual[1]
+
     def value(self, cell: str, *, plain: bool) -> str:
         pattern, format_ = self.usual
         quick = f"TRY_CAST({f'try_strptime({cell}, {quoted(format_)})' if format_ else cell} AS {self.target})"
         forms = ", ".join(self._in_form(cell, form) for form in self.forms)
         rest = "" if plain or not forms else f" WHEN {cell} IS NOT NULL THEN coalesce({forms})"
-        if self.target == "DATE" and not format_:  # writing a date out again takes half the time of a pattern
+        if self.is_cast_first:  # writing a date out again takes half the time of a pattern
+            quick = f"{cell}_cast"
             test = (
                 f"CASE WHEN strlen({cell}) = 10 THEN CAST({quick} AS VARCHAR) = {cell} ELSE {fits(cell, pattern)} END"
             )

@@ -169,18 +169,24 @@ class Numbers(Spelling):
             else f"-?{digits}"
         )
 
+    @property
+    def is_cast_first(self) -> bool:
+        return not self.unit and (self.target == "BIGINT" or (self.mark == "." and self.target != "DOUBLE"))
+
     def value(self, cell: str, *, plain: bool) -> str:
+        """A cell that is written as DuckDB writes its cast needs no pattern, which takes longer."""
         bare = f"replace({cell}, {quoted(self.unit)}, '')" if self.unit else cell
         quick = self._cast(f"replace({bare}, ',', '.')" if self.mark == "," else bare)
-        test = fits(cell, self._plain)
-        if self.target == "BIGINT" and not self.unit:
-            test = f"CAST({quick} AS VARCHAR) = {cell}"
-        elif self.target == "DOUBLE":
+        test, cases = fits(cell, self._plain), []
+        if self.is_cast_first:
+            quick = f"{cell}_cast"
+            cases.append(f"WHEN CAST({quick} AS VARCHAR) = {cell} THEN {quick}")
+        if self.target == "DOUBLE":
             test += f" AND (strlen({cell}) <= 15 OR CAST({quick} AS VARCHAR) = {cell})"
-        rest = "" if plain else f" WHEN {cell} IS NOT NULL THEN {self._in_general(cell)}"
-        if self.target.startswith("DECIMAL") and not self.unit and self.mark == ".":  # quicker than the pattern
-            test, rest = f"CAST({quick} AS VARCHAR) = {cell}", f" WHEN {test} THEN {quick}{rest}"
-        return f"CASE WHEN {test} THEN {quick}{rest} END"
+        cases.append(f"WHEN {test} THEN {quick}")
+        if not plain:
+            cases.append(f"WHEN {cell} IS NOT NULL THEN {self._in_general(cell)}")
+        return f"CASE {' '.join(cases)} END"
 
     def _cast(self, digits: str) -> str:
         if self.unit != "%":

@@ -53,6 +53,11 @@ class Spelling(ABC):
     def how(self) -> str:
         return ""
 
+    @property
+    def is_cast_first(self) -> bool:
+        """Whether `value` also uses `<cell>_cast`, DuckDB's own cast to the type, which is then done only once."""
+        return False
+
     @abstractmethod
     def value(self, cell: str, *, plain: bool) -> str:
         """DuckDB's SQL for the value. If `plain`, it need read only the cells that `is_plain`."""

@@ -34,12 +34,14 @@ class _BadQuote(UnjoinError):
 
 
 def read(file: File, workspace: Workspace) -> list[RawTable]:
+    if table := _if_plain(file, workspace):
+        return [table]
     path, encoding = as_utf8(file, workspace)
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
         head = text.read(_HEAD)
     with _long_cells():
         separator = workspace.options.separator or _separator(head)
-        format_ = f"{'TSV' if separator == chr(9) else 'CSV'}, {encoding}"
+        format_ = _format(separator, encoding)
         if file.label not in workspace.irregular and (table := _if_regular(file, path, head, separator, workspace)):
             return [replace(table, format=format_)]
         faults = []
@@ -57,6 +59,22 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
                 raise UnjoinError(f"{file.label} has no header and no rows, only blanks; export it again")
             return [replace(table, separator=separator) for table in tables]
     raise faults[0]
+
+
+def _format(separator: str, encoding: str) -> str:
+    return f"{'TSV' if separator == chr(9) else 'CSV'}, {encoding}"
+
+
+def _if_plain(file: File, workspace: Workspace) -> RawTable | None:
+    """A regular file that begins in ASCII needs no scan for its encoding: DuckDB fails on what is not UTF-8."""
+    with file.path.open("rb") as stream:
+        head = stream.read(_HEAD)
+    if file.label in workspace.irregular or workspace.options.encoding or not head.isascii() or b"\0" in head:
+        return None
+    with _long_cells():
+        separator = workspace.options.separator or _separator(head.decode())
+        table = _if_regular(file, file.path, head.decode(), separator, workspace)
+    return table and replace(table, format=_format(separator, "UTF-8"))
 
 
 @contextmanager
@@ -155,7 +173,9 @@ def _if_regular(file: File, path: Path, head: str, separator: str, workspace: Wo
     if not is_regular or heading.set_aside or body.set_aside or body.notes:
         return None
     columns = tuple(map(RawColumn, heading.names))
-    query = _query(workspace.location(path), heading, separator, head)
+    # A small buffer is quick to sample, but DuckDB copies rows again to merge buffers that fill no row group.
+    buffer = max(2**21, min(2**25, path.stat().st_size // 16, workspace.engine.room // 64))
+    query = _query(workspace.location(path), heading, separator, head, buffer)
     return RawTable("", (file.label,), "", columns, query, separator, notes=heading.notes, unchecked=(file.label,))
 
 
@@ -174,7 +194,7 @@ def _last_rows(path: Path, separator: str) -> list[Row]:
     return _some_rows(text, separator, _TAIL)[-HEAD_ROWS:] if 4 * len(text) > min(_TAIL, size) else []
 
 
-def _query(location: str, heading: Heading, separator: str, head: str) -> str:
+def _query(location: str, heading: Heading, separator: str, head: str, buffer: int) -> str:
     """With `strict_mode` off DuckDB would take mixed line ends, but also drop surplus cells and merge rows."""
     cells = [f"c{i}" for i in range(len(heading.names))]
     # Left to itself it takes the first line break for the ending, even one inside quotes.
@@ -189,7 +209,7 @@ def _query(location: str, heading: Heading, separator: str, head: str) -> str:
         "escape": "'\"'",
         "new_line": quoted(((ending and ending[0]) or "\n").encode("unicode_escape").decode()),
         "max_line_size": str(2**19),
-        "buffer_size": str(2**21),
+        "buffer_size": str(buffer),
         "columns": "{" + ", ".join(f"{cell}: 'VARCHAR'" for cell in cells) + "}",
     }
     names = [(cell, name) for cell, name in zip(cells, heading.names, strict=True) if name][-2:]
