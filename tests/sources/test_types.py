@@ -147,6 +147,11 @@ def test_what_stays_text_is_remarked_on(tmp_path):
     assert "--type" in size.how and '"Home" and "home"' in kind.how
 
 
+def test_dates_among_counts_of_days_are_remarked_on(tmp_path):
+    path = table(tmp_path, {"birthday": ["1897-04-09"] * 3 + [*map(str, range(3064, 3084))]})
+    assert "not dates" in reading(path).tables[0].columns[1].how
+
+
 def test_another_currency_is_not_added_in(tmp_path):
     found = tables(table(tmp_path, {"a": ["$1", "$2", "$3", "€4"]}))
     assert found["t_exceptions"] == [{"row_number": 4, "column_name": "a", "original_text": "€4"}]

@@ -85,6 +85,8 @@ def _spelling(cells: Cells, clues: Clues, choosers: Sequence[Chooser]) -> Spelli
             return spelling
         if spelling and chooser in _TOO_MANY_ODD and 3 * weight(cells, spelling.reads) > sum(cells.values()):
             remark = _TOO_MANY_ODD[chooser]
+    if not remark and dates.is_named_as_date(clues) and any(map(dates.is_date_or_time, cells)):
+        remark = _TOO_MANY_ODD[dates.dates]
     text = texts.text(cells, clues)
     return texts.Verbatim() if clues.wanted else replace(text, remark=remark or text.remark)
 
