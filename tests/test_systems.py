@@ -128,6 +128,10 @@ def test_a_wal_database_in_a_read_only_folder(site, read_only, suffixes):
         old = read_only(*suffixes)
     assert "t (2 rows)" in unprivileged(*UNJOIN, "inspect", old).stdout
     assert unprivileged(*UNJOIN, "verify", site.target, old).returncode == 0
+    copy = site.folder / "copy.db"
+    assert unprivileged(*UNJOIN, "normalize", old, "-o", copy).returncode == 0
+    with site.connect() as db:
+        assert db.verify(copy).identical
 
 
 WRITTEN_MEANWHILE = """

@@ -13,7 +13,18 @@ from hypothesis import strategies as st
 
 from migrations.build import MIGRATIONS, write_migrations
 from tests import awkward
-from tests.migration.support import COLLATIONS, answers_alike, apply, finish, migrating, on_files, revert, rows, state
+from tests.migration.support import (
+    COLLATIONS,
+    answers_alike,
+    apply,
+    finish,
+    migrating,
+    on_duckdb,
+    on_files,
+    revert,
+    rows,
+    state,
+)
 from tests.sites import FIXTURES, SqliteSite
 
 EXAMPLES = {"sqlite": 14, "duckdb": 3, "postgresql": 6}
@@ -189,3 +200,18 @@ def test_the_fixtures_migrations_run(site, fixture):
     assert answers_alike(before[1], state(site, TABLE_AND_VIEWS)[1])
     revert(site, MIGRATIONS / f"{fixture}-{site.name}")
     assert state(site) == before
+
+
+@on_duckdb
+def test_nested_schemas_of_one_name_are_told_apart(site, tmp_path):
+    site.run("""CREATE SCHEMA eu; CREATE SCHEMA us; CREATE SCHEMA raw; CREATE SCHEMA eu.raw; CREATE SCHEMA us.raw;
+        CREATE TABLE eu.raw.t AS SELECT i AS id, 'z' || i % 20 AS zip, 'c' || i % 10 AS city FROM range(300) AS r (i);
+        CREATE TABLE us.raw.t AS SELECT 1 AS other; CREATE TABLE raw.t AS SELECT 1 AS another""")
+    before = site.query("SELECT * FROM eu.raw.t ORDER BY id")
+    with site.connect() as db:
+        folder = db.plan("eu.raw.t", assume=["zip -> city"]).write(tmp_path / "out")
+        db.apply(folder)
+        db.finish(folder)
+    assert site.query("SELECT * FROM eu.raw.t_flat ORDER BY id") == before
+    revert(site, folder)
+    assert site.query("SELECT * FROM eu.raw.t ORDER BY id") == before

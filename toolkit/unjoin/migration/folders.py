@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
 from unjoin.schema import TableName
 from unjoin.schema.tables import NESTING
+from unjoin.scratch import Scratch
 from unjoin.theory.dependencies import Columns
 
 FORMAT = 2
@@ -112,14 +112,11 @@ def write(folder: Path, name: str, plan: object, scripts: Mapping[str, str]) -> 
     if number and all((last / file).is_file() and (last / file).read_bytes() == text for file, text in files.items()):
         return last
     path = folder / f"{number + 1:04}_{name}"
-    draft = path.with_name(f".{path.name}.partial")
-    draft.mkdir(exist_ok=True)
-    try:
+    with Scratch(folder) as scratch:
+        (draft := scratch / path.name).mkdir()
         for file, text in files.items():
             (draft / file).write_bytes(text)
         draft.rename(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return path
 
 

@@ -1,7 +1,7 @@
 """A script that is safe in the duckdb shell, which carries on after an error, and the facts of a schema."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from unjoin.engines.ddl.drift import DETAIL, Facts
 from unjoin.engines.ddl.script import FOR_SHELLS, SIGNATURE, Branch, Effect, Script, Step
@@ -90,9 +90,19 @@ def facts(ddl: TextualDdl, expect: Expect) -> Facts:
 
 
 def _among(ddl: TextualDdl, column: str, tables: Iterable[Table]) -> str:
-    names = (table.name for table in tables)
-    labels = (ddl.literal(f"{name.schemas[-1] if name.schema else 'main'}.{name.name}") for name in names)
+    """Where schemas are nested, their own names do not tell them apart."""
+    names = [table.name for table in tables]
+    if names and any(len(name.schemas) > 1 for name in ddl.engine.catalog.by_name):
+        pairs = (f"({_oid(ddl, name.schemas or ('main',))}, {ddl.literal(name.name)})" for name in names)
+        return f"(schema_oid, {column}) IN ({', '.join(pairs)})"
+    labels = (ddl.literal(f"{name.schema or 'main'}.{name.name}") for name in names)
     return f"schema_name || '.' || {column} IN ({', '.join(labels) or ddl.literal('')})"
+
+
+def _oid(ddl: TextualDdl, path: Sequence[str]) -> str:
+    parent = f"= {_oid(ddl, path[:-1])}" if path[1:] else "IS NULL"
+    is_it = f"schema_name = {ddl.literal(path[-1])} AND parent_schema_oid {parent}"
+    return f"(SELECT oid FROM duckdb_schemas() WHERE database_name = current_database() AND {is_it})"
 
 
 def _listing(fact: str, source: str, condition: str) -> tuple[str, str]:

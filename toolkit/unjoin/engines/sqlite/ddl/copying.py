@@ -16,6 +16,7 @@ from unjoin.errors import UnjoinError
 from unjoin.paths import create_like
 from unjoin.schema import TableName
 from unjoin.sql.operations import Refuse
+from unjoin.text import file_uri
 
 _ORIGINAL = "unjoin original"
 _SETTINGS = ("encoding", "page_size", "auto_vacuum", "user_version", "application_id")
@@ -25,7 +26,7 @@ _UNLOGGED = ("journal_mode = OFF", "synchronous = OFF", "secure_delete = OFF", "
 def write_migrated(ddl: Ddl, path: Path, copy: Copy, in_place: Callable[[], str]) -> str | None:
     """Call this inside the snapshot in which the change was planned."""
     engine = ddl.engine
-    assert engine.path
+    assert isinstance(engine, SqliteEngine)
     draft = path.with_name(f"draft-{path.name}")
     is_logged = engine.scalar("PRAGMA journal_mode") == "wal"
     create_like(path, engine.path)
@@ -36,12 +37,12 @@ def write_migrated(ddl: Ddl, path: Path, copy: Copy, in_place: Callable[[], str]
         _migrate_in_place(ddl, in_place(), draft, None if obstacle else path)
         if obstacle:
             draft.replace(path)
-    elif is_logged:
+    elif is_logged or not engine.attachable_uri:
         # Our snapshot keeps no writer out of a WAL database, and other connections would see later rows.
         engine.copy_to(draft)
-        _build_afresh(ddl, copy, draft, path)
+        _build_afresh(ddl, copy, f"{file_uri(draft.resolve())}?mode=ro", path)
     else:
-        _build_afresh(ddl, copy, engine.path, path)
+        _build_afresh(ddl, copy, engine.attachable_uri, path)
     if is_logged:
         with SqliteEngine(path) as result, result.writing():
             result.execute("PRAGMA journal_mode = WAL")
@@ -65,12 +66,12 @@ def _migrate_in_place(ddl: Ddl, script: str, draft: Path, compact: Path | None) 
             run(theirs, [f"VACUUM INTO {ddl.literal(str(compact.resolve()))}"], "Compacting")
 
 
-def _build_afresh(ddl: Ddl, copy: Copy, original: Path, path: Path) -> None:
+def _build_afresh(ddl: Ddl, copy: Copy, original_uri: str, path: Path) -> None:
     """This spares the big old table a copy, a drop and a vacuum."""
     engine = ddl.engine
     operations = copy({name: sql.table(TableName(name.name, _ORIGINAL)) for name in engine.catalog.by_name}, True)
     settings = [f"{name} = {engine.render(sql.literal(engine.scalar(f'PRAGMA {name}')))}" for name in _SETTINGS]
-    attach = f"ATTACH {ddl.literal(f'{original.resolve().as_uri()}?mode=ro')} AS {ddl.quote(_ORIGINAL)}"
+    attach = f"ATTACH {ddl.literal(original_uri)} AS {ddl.quote(_ORIGINAL)}"
     statements = [
         # Rows that break a CHECK in the original are copied as they are.
         *(f"PRAGMA {setting}" for setting in (*settings, *_UNLOGGED, "ignore_check_constraints = ON")),
