@@ -196,7 +196,9 @@ def test_a_dropped_surrogate_and_dropped_duplicates_are_the_only_losses(site):
 @pytest.mark.parametrize(
     ("arguments", "kept"),
     [
-        ({"options": "STRICT", "name": "ANY"}, ("customers", "STRICT")),
+        pytest.param(
+            {"options": "STRICT", "name": "ANY"}, ("customers", "STRICT"), marks=pytest.mark.needs_sqlite("3.37")
+        ),
         ({"options": "WITHOUT ROWID"}, ("orders", "WITHOUT ROWID")),
         ({"id": "INT PRIMARY KEY", "name": "UNSIGNED BIG INT"}, ("orders", "id INT PRIMARY KEY")),
         ({"id": "INTEGER", "more": "CONSTRAINT k PRIMARY KEY (id DESC) ON CONFLICT REPLACE"}, ("orders", "REPLACE")),

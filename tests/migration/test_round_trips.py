@@ -63,6 +63,7 @@ SQLITE_OBJECTS = [
     "CREATE TRIGGER {n} BEFORE DELETE ON {t} BEGIN SELECT RAISE(ABORT, 'no') WHERE OLD.{c} = 'none'; END",
     "CREATE TABLE {n} (parent REFERENCES {t} ON DELETE CASCADE, CHECK (parent > 0)); INSERT INTO {n} VALUES (2)",
 ]
+SQLITE_OPTIONS = ["STRICT"] * (sqlite3.sqlite_version_info >= (3, 37)) + ["WITHOUT ROWID"]
 CLAUSES = ["", "NOT NULL", "DEFAULT '1'", "CHECK ({} IS NOT NULL)"]
 NAMES = [*awkward.NAMES, "line\r\nbreak", "[*?]", "back\\slash", "\x1b[0m", "100%", "new"]
 
@@ -75,7 +76,7 @@ def schemas(draw, site):
     key = draw(st.sampled_from(["PRIMARY KEY", *["PRIMARY KEY AUTOINCREMENT", "PRIMARY KEY DESC"] * is_sqlite]))
     types = {b: "INTEGER", c: f"TEXT COLLATE {COLLATIONS[site.name]}", d: "INTEGER", e: "TEXT"}
     columns = [f"{name} {kind} {draw(st.sampled_from(CLAUSES)).format(name)}" for name, kind in types.items()]
-    option = draw(st.sampled_from(["", *["STRICT", "WITHOUT ROWID"] * (is_sqlite and "AUTO" not in key)]))
+    option = draw(st.sampled_from(["", *SQLITE_OPTIONS * (is_sqlite and "AUTO" not in key)]))
     values = ", ".join(f"({n}, {n % 4}, '{'aAbb'[n % 4]}', {n % 2}, 'e{n % 2}')" for n in range(1, 9))
     objects = draw(st.lists(st.sampled_from(OBJECTS + SQLITE_OBJECTS * is_sqlite), max_size=5))
     script = [

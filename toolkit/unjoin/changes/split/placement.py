@@ -244,4 +244,4 @@ def _unnumbered(column: Column) -> Column:
     """A copy of a column takes its values from the original, and makes none up."""
     if column.identity in (Identity.ALWAYS, Identity.BY_DEFAULT):
         column = replace(column, default=None)
-    return replace(column, identity=None, not_null_name=None)
+    return replace(column, identity=None)

@@ -32,9 +32,13 @@ DECLARE s pg_class; g record; is_view bool := (SELECT relkind = 'v' FROM pg_clas
   END LOOP; END $$"""
 SHARE_ABOUT = "Gives a table or view the owner of others, their row security, and the privileges that they all grant."
 
-REBIND = """\
+# A view that is redefined through its rule would afterwards be printed differently, from version 16 on.
+_REDEFINITION = """CASE rulename WHEN '_RETURN' THEN format('CREATE OR REPLACE VIEW %s %s AS %s', ev_class::regclass,
+      (SELECT 'WITH (' || array_to_string(reloptions, ', ') || ')' FROM pg_class WHERE oid = ev_class),
+      pg_get_viewdef(ev_class)) ELSE 'CREATE OR REPLACE' || substr(pg_get_ruledef(r.oid), 7) END"""
+REBIND = f"""\
 CREATE OR REPLACE PROCEDURE pg_temp.rebind(old regclass, new regclass, columns name[] = NULL) LANGUAGE plpgsql AS $$
-DECLARE rules text := (SELECT string_agg(DISTINCT 'CREATE OR REPLACE' || substr(pg_get_ruledef(r.oid), 7), '')
+DECLARE rules text := (SELECT string_agg(DISTINCT {_REDEFINITION}, '')
     FROM pg_rewrite r JOIN pg_depend ON (classid, objid, refobjid) = (r.tableoid, r.oid, old)
       LEFT JOIN pg_attribute ON (attrelid, attnum) = (old, refobjsubid)
     WHERE rulename = '_RETURN' AND ev_class NOT IN (old, new) AND (columns IS NULL OR attname = ANY (columns)));
@@ -59,7 +63,7 @@ END $$"""
 
 # A column can be added only at the end. So each from the first that is out of place is added again, and takes over
 # what depends on the old one. DROP COLUMN refuses if anything else does.
-ORDER_COLUMNS = """\
+ORDER_COLUMNS = f"""\
 CREATE OR REPLACE PROCEDURE pg_temp.order_columns(target regclass, wanted name[]) LANGUAGE plpgsql AS $$
 DECLARE
   present name[] := ARRAY(
@@ -105,8 +109,8 @@ BEGIN
       pg_get_statisticsobjdef(oid) || ';' FROM pg_statistic_ext WHERE (tableoid, oid) IN (TABLE dependent)
   )
   SELECT string_agg(undo, '' ORDER BY turn DESC), string_agg(redo, '' ORDER BY turn), concat(
-    (SELECT string_agg('CREATE OR REPLACE' || substr(pg_get_ruledef(oid), 7), '') FROM pg_rewrite
-      WHERE (tableoid, oid) IN (TABLE dependent)),
+    (SELECT string_agg({_REDEFINITION}, '')
+      FROM pg_rewrite r WHERE (tableoid, oid) IN (TABLE dependent)),
     (SELECT string_agg(concat(format('ALTER POLICY %I ON %s', polname, polrelid::regclass),
       ' USING (' || pg_get_expr(polqual, polrelid) || ')',
       ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')', ';'), '')
