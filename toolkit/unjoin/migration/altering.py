@@ -141,11 +141,8 @@ class Altering:
         about = f"{flat.name} has the columns and rows that {name} had, and is read-only."
         yield ops.CreateView(view, move.backward(self.life.ddl, Places(is_assigned=True)), comment=about)
         yield ops.ShareAccess(view.name, (name,))
-        if any(
-            move.source.name.name.lower() in each.sql.lower()
-            for each in self.life.pending.tables.values()
-            if each.type == "view"
-        ):
+        views = (each for each in self.life.pending.tables.values() if each.type == "view")
+        if any(self.life.ddl.mentions(each.sql, name.name) for each in views):
             yield ops.Rebind(name, view.name, lineage.moved if lineage.main else ())
         yield ops.Disown(name, _serial(move))
         computed_first = tuple(sorted(lineage.moved, key=lambda each: not lineage.source.column(each).generated))

@@ -12,14 +12,14 @@ decimal declare default deferrable deferred delete desc describe detach distinct
 exclude exclusive execute exists explain extract fail false fetch filter first float following for foreach foreign found
 freeze from full generated glob grant greatest group grouping groups having if ignore ilike immediate import in index
 indexed initially inner inout insert instead int integer intersect interval into is isnull join json key lambda last
-lateral leading least left like limit localtime localtimestamp loop map match materialized national natural nchar no
-none normalize not nothing notnull null nullif nulls numeric of offset on only or order others out outer over overlaps
-overlay overriding partition pivot pivot_longer pivot_wider placing plan position positional pragma preceding precision
-primary qualify query raise range real recursive references regexp reindex release rename replace restrict returning
-right rollback row rows savepoint select semi session_user set setof show similar smallint some strict struct substring
-summarize symmetric system_user table tablesample temp temporary then ties time timestamp to trailing transaction treat
-trigger trim true try_cast tuple unbounded union unique unpack unpivot update user using vacuum values varchar variadic
-verbose view virtual when where while window with without
+lateral leading least left like limit localtime localtimestamp loop map match materialized national natural nchar new no
+none normalize not nothing notnull null nullif nulls numeric of offset old on only or order others out outer over
+overlaps overlay overriding partition pivot pivot_longer pivot_wider placing plan position positional pragma preceding
+precision primary qualify query raise range real recursive references regexp reindex release rename replace restrict
+returning right rollback row rows savepoint select semi session_user set setof show similar smallint some strict struct
+substring summarize symmetric system_user table tablesample temp temporary then ties time timestamp to trailing
+transaction treat trigger trim true try_cast tuple unbounded union unique unpack unpivot update user using vacuum values
+varchar variadic verbose view virtual when where while window with without
 """
 _KEYWORDS = frozenset(_WORDS.split())
 """Of SQLite, DuckDB, PostgreSQL and PL/pgSQL together, so that a script reads the same on each."""

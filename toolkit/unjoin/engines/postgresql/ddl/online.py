@@ -18,7 +18,7 @@ from unjoin.engines.ddl.script import (
     wrapped,
 )
 from unjoin.engines.postgresql.ddl import dependents, routines
-from unjoin.engines.postgresql.ddl.trial import Keeping, between, dollar_quoted
+from unjoin.engines.postgresql.ddl.trial import WRITTEN, Keeping, between, dollar_quoted
 from unjoin.schema import Identity, TableName, UniqueKey
 from unjoin.sql import operations as ops
 from unjoin.text import printable
@@ -305,14 +305,15 @@ class Online:
             f"SELECT FROM {keeping.name('unproved', name)} WHERE {ddl.line(each)}"
             for name, each in switch.suspects.items()
         )
-        taking = f"WITH written AS (DELETE FROM {ddl.table_name(ddl.work_table)} RETURNING *)"
+        taking = f"WITH {WRITTEN} AS (DELETE FROM {ddl.table_name(ddl.work_table)} RETURNING *)"
         failure = f"'{SIGNATURE}rows written meanwhile do not fit the plan; see unjoin status, and finish again'"
         body = keeping.lines(
             f"{taking} SELECT count(*) INTO unjoin_wrong FROM ({' UNION ALL '.join(found)}) AS offenders; "
             f"IF unjoin_wrong > 0 THEN RAISE {failure}; END IF"
         )
         about = "Proves again for the rows that were written since it was last called."
-        yield keeping.routine("OR REPLACE PROCEDURE pg_temp.recheck()", body, about, "DECLARE unjoin_wrong bigint; ")
+        declarations = "#variable_conflict use_column\nDECLARE unjoin_wrong bigint; "  # a column may be named found
+        yield keeping.routine("OR REPLACE PROCEDURE pg_temp.recheck()", body, about, declarations)
         lock = f"LOCK {', '.join(map(ddl.table_name, switch.locked))}"
         inside = (ops.Run(f"CALL pg_temp.recheck(); {lock}; CALL pg_temp.recheck()"), *switch.operations)
         lines = [

@@ -23,6 +23,7 @@ from unjoin.text import printable
 
 WHOLE = "'(0,0)', '(4294967295,0)'"
 """The stretch of a table that is all of it."""
+WRITTEN = "unjoin_log"
 _IS_DIRECT = "current_setting('unjoin.following', true) IS DISTINCT FROM 'on'"
 _FLAG = "SET LOCAL unjoin.following = {}"
 _DEFINER = "SECURITY DEFINER SET search_path FROM CURRENT"
@@ -51,12 +52,12 @@ def between(first: str, last: str, alias: str) -> exp.Expr:
 
 @dataclass(frozen=True)
 class Log:
-    """The rows that were written while a proof ran, as the query `written` gives them."""
+    """The rows that were written while a proof ran, as the query named `WRITTEN` gives them."""
 
     ddl: Ddl
 
     def _of(self, table: TableName) -> str:
-        return f"FROM written WHERE relation = {self.ddl.literal(self.ddl.table_name(table))}::regclass"
+        return f"FROM {WRITTEN} WHERE relation = {self.ddl.literal(self.ddl.table_name(table))}::regclass"
 
     def places(self, table: TableName) -> exp.Expr:
         return sql.verbatim(f"SELECT place::tid {self._of(table)}")
