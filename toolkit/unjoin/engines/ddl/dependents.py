@@ -46,6 +46,14 @@ class Use:
         return self.level[self.position]
 
     @property
+    def path(self) -> tuple[str, ...]:
+        """The schemas, and perhaps the database, written before the table's name."""
+        start = self.position
+        while keyword_at(self.level, start - 1) == ".":
+            start -= 2
+        return tuple(folded(token.name) for token in self.level[start : self.position : 2])
+
+    @property
     def alias(self) -> Token | None:
         position = self.position + 1 + (keyword_at(self.level, self.position + 1) == "AS")
         token = self.level[position] if position < len(self.level) else None
@@ -55,7 +63,7 @@ class Use:
 
 def uses(level: Tokens, table: str, clause: str = "") -> Iterator[Use]:
     for position, token in enumerate(level):
-        start = position - 2 * (keyword_at(level, position - 1) == ".")
+        start = position - 2 * len(Use(level, position, "").path)
         before = keyword_at(level, start - 1)
         is_source = clause == "FROM" and (start == 0 or before in ("FROM", "JOIN", ","))
         if token.children:
@@ -103,10 +111,15 @@ def _needs_table(statement: Tokens, lineage: Lineage) -> str | None:
     return "indexes" if is_hinted else None
 
 
-def retargeted(statement: Tokens, lineage: Lineage, quote: Callable[[str], str]) -> Iterator[Edit]:
-    """Have a statement read the flat view if it needs a moved column, and write to the table that has the rows."""
+def retargeted(
+    statement: Tokens, lineage: Lineage, quote: Callable[[str], str], is_source: Callable[[Use], bool] | None = None
+) -> Iterator[Edit]:
+    """Have a statement read the flat view if it needs a moved column, and write to the table that has the rows.
+
+    `is_source` tells the table from those of the same name in other schemas.
+    """
     source, main = lineage.source.name.name, lineage.main
-    if not (found := list(uses(statement, source))):
+    if not (found := list(filter(is_source, uses(statement, source)))):
         return
     if lost := named_columns(statement, source, lineage.dropped):
         raise Unmovable(f"uses {listed(lost)}, which would be dropped")

@@ -7,7 +7,7 @@ from unjoin.engines.ddl import dependents, rewriting
 from unjoin.engines.ddl.base import Ddl, Lookup, Tables
 from unjoin.engines.ddl.dependents import Unmovable
 from unjoin.engines.ddl.rewriting import Edit
-from unjoin.engines.lexing import Token
+from unjoin.engines.lexing import Token, folded
 from unjoin.schema import Table, TableName, Trigger
 from unjoin.schema.lineage import Carried, Fate, Lineage, blocking
 from unjoin.sql.operations import Expect
@@ -38,6 +38,10 @@ def write_out(context, setup, begin, body, commit):
 '''
 
 
+def _path(name: TableName) -> tuple[str, ...]:
+    return tuple(map(folded, name.schemas))
+
+
 class TextualDdl(Ddl):
     def carry(self, tables: Tables, lineage: Lineage, lookup: Lookup) -> Iterator[Carried]:
         source = lineage.source
@@ -50,7 +54,7 @@ class TextualDdl(Ddl):
             triggers = []
             for trigger in owner.triggers:
                 if owner.name == source.name or self.mentions(trigger.sql, source.name.name):
-                    edits = self._trigger_edits(trigger, owner.name == source.name, lineage, lookup)
+                    edits = self._trigger_edits(trigger, owner.name, lineage, lookup)
                     text = yield from self._rewritten("trigger", trigger.name, trigger.sql, edits)
                     trigger = replace(trigger, sql=text)
                 triggers.append(trigger)
@@ -68,11 +72,23 @@ class TextualDdl(Ddl):
         return new
 
     def _view_edits(self, view: Table, lineage: Lineage) -> Iterator[Edit]:
-        yield from dependents.retargeted(self.tokens(view.sql)[3:], lineage, self.quote)
+        yield from self._retargeted(self.tokens(view.sql)[3:], view.name, lineage)
 
-    def _trigger_edits(self, trigger: Trigger, is_own: bool, lineage: Lineage, lookup: Lookup) -> Iterator[Edit]:
+    def _retargeted(self, statement: Sequence[Token], owner: TableName, lineage: Lineage) -> Iterator[Edit]:
+        source = lineage.source.name
+        namesakes = [name for name in self.engine.catalog.by_name if folded(name.name) == folded(source.name)]
+        schemas = [_path(name) for name in namesakes if name.schema]
+
+        def is_source(use: dependents.Use) -> bool:
+            """A bare name is looked for in its owner's schema first. Any other path leads to the default schema."""
+            path = use.path or _path(owner)
+            return max((each for each in schemas if path[-len(each) :] == each), key=len, default=()) == _path(source)
+
+        return dependents.retargeted(statement, lineage, self.quote, is_source)
+
+    def _trigger_edits(self, trigger: Trigger, owner: TableName, lineage: Lineage, lookup: Lookup) -> Iterator[Edit]:
         tokens = self.tokens(trigger.sql)
-        if is_own:
+        if owner == lineage.source.name:
             assert lineage.main
             if gone := [name for name in self.pinned(lineage.source, trigger) if name in lineage.moved]:
                 raise Unmovable(f"needs {listed(gone, 6)} to stay in the table where it fires")
@@ -80,7 +96,7 @@ class TextualDdl(Ddl):
                 yield rewriting.renamed_after(tokens, "ON", self.table_name(lineage.main))
             yield from self.row_edits(tokens, lineage, lookup)
         for statement in dependents.statements_of(tokens):
-            yield from dependents.retargeted(statement, lineage, self.quote)
+            yield from self._retargeted(statement, owner, lineage)
 
     def row_edits(self, trigger: Sequence[Token], lineage: Lineage, lookup: Lookup) -> Iterable[Edit]:
         """For the moved columns of a trigger's own row."""
