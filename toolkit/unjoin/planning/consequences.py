@@ -48,7 +48,7 @@ def refused_writes(decomposition: Decomposition) -> Iterator[str]:
                 refused.insert(0, f"a second {facts} for one {_value(part.key)}")
             required.update(() if part.surrogate else part.key)
         if refused:
-            yield f"in {part.name}, {' or '.join(refused)}"
+            yield f"in {source.name if part.role is Role.MAIN else part.name}, {' or '.join(refused)}"
     if nullable := [column.name for column in source.columns if column.name in required and not column.not_null]:
         yield f"in {source.name}, NULL as a key: {', '.join(nullable)}"
     if any(part.references for part in decomposition.parts):
