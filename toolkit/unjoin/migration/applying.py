@@ -11,7 +11,7 @@ from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.engines.ddl.running import Refused, parts_of, run
 from unjoin.engines.ddl.script import DROP_UNUSED, DRY_RUN_ENDS, SECOND_PART
 from unjoin.errors import UnjoinError
-from unjoin.migration.folders import Migration, is_migration
+from unjoin.migration.folders import Migration, beside, is_migration
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
 from unjoin.migration.status import State, breaches, migrations_for, state_of
@@ -98,8 +98,16 @@ def revert(
     ]
     if not begun:
         raise UnjoinError(f"{folder} is not applied to {engine.label}, so there is nothing to revert; check both paths")
+    _require_last(engine, begun[-1][0])
     job = Job(*begun[-1], State.PENDING, flags=(DROP_UNUSED,) * drop_unused)
     return _carry_out(engine, [job], "down", dry_run, backup)
+
+
+def _require_last(engine: Engine, migration: Migration) -> None:
+    for later in reversed(list(beside(migration.path.resolve()))):
+        is_later = later.engine == engine.name and later.name > migration.name and not migration.is_rival_of(later)
+        if is_later and later.builds_on(migration) and state_of(engine, later) != (State.PENDING, False):
+            raise UnjoinError(f"{later.name} builds on {migration.name}; revert that first")
 
 
 def _states(engine: Engine, folder: Path, *, may_rival: bool = False) -> list[tuple[Migration, State, bool]]:

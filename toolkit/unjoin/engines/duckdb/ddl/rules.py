@@ -16,6 +16,7 @@ from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
 from unjoin.engines.duckdb.ddl import checks, copying, hierarchies
 from unjoin.schema import Column, Family, Table, TableName, Trigger
 from unjoin.schema.lineage import Carried, blocking
+from unjoin.schema.tables import WORK_TABLE
 from unjoin.sql import operations as ops
 from unjoin.text import listed, printable
 from unjoin.theory.dependencies import Columns
@@ -58,6 +59,9 @@ class DuckdbDdl(TextualDdl):
     def obstacles(self, tables: Tables, changed: Sequence[TableName]) -> Iterator[Carried]:
         """A table cannot be dropped while it has children, so theirs are built again too."""
         known, rebuilt = self.engine.catalog, list(changed)
+        for name in (name for name in known.by_name if name.name.startswith(WORK_TABLE) and not self.is_copy):
+            # `finish` will give tables other names than this plan would rely on.
+            yield blocking("table", name, "shows that a migration is applied; finish or revert that first")
         for name in rebuilt:
             rebuilt += (child.name for child, _ in known.inbound(name) if child.name not in rebuilt)
         for table in filter(None, map(known.by_name.get, rebuilt)):
