@@ -377,7 +377,7 @@ def test_a_later_migration_splits_a_table_of_an_earlier_one(site, splits):
     first = migrated(site, {"orders": (ORDERS[0], entity("customers", "cust name zip city", "cust"))})
     migrated(site, splits)
     assert rows(site, "orders_flat") == shown
-    with pytest.raises(UnjoinError, match="undo those changes first"):
+    with pytest.raises(UnjoinError, match="builds on 0001_split_orders; revert that first"):
         revert(site, first)
     revert(site, first.parent)
     revert(site, first.parent)

@@ -166,7 +166,7 @@ def test_a_migration_travels_to_an_empty_database_that_was_spelt_otherwise(site,
 def test_a_column_of_another_type_is_named(site, folder):
     other = site.sibling("other")
     create_orders(other, cust="BIGINT")
-    with pytest.raises(UnjoinError, match=r"(?i)lacks the planned (column orders.cust integer|table orders)"):
+    with pytest.raises(UnjoinError, match=r"(?i)lacks the planned column orders.cust integer|a different table orders"):
         apply(other, folder)
 
 

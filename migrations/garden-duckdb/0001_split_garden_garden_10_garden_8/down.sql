@@ -59,10 +59,11 @@ WITH facts (fact, side) AS (VALUES ('view garden', 4), ('view garden_10', 4), ('
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.plant_colour_scent',
         'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
         'main.garden_8_plant_location')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
+      ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
+    FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2)
+  GROUP BY 1) AS f) AS found (problem);
 
 -- garden has no place for an unused row of plant_colour_scent. [not with --drop-unused]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -119,10 +120,10 @@ WITH facts (fact, side) AS (VALUES ('table unjoin_applied_fdc02f', 1)
     AND (schema_name || '.' || table_name IN ('main.unjoin_applied_fdc02f'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (schema_name || '.' || view_name IN ('main.unjoin_applied_fdc02f')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
+      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
+    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -184,10 +185,11 @@ WITH facts (fact, side) AS (VALUES ('view garden', 4), ('view garden_10', 4), ('
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.garden_as_printed',
         'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location',
         'main.garden_8_plant_colour', 'main.garden_8_plant_location')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
+      ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
+    FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2)
+  GROUP BY 1) AS f) AS found (problem);
 
 -- garden has no place for an unused row of plant_colour_scent. [not with --drop-unused]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -305,10 +307,10 @@ WITH facts (fact, side) AS (VALUES ('table garden', 1), ('table garden_10', 1), 
         'main.garden_as_printed', 'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
         'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location',
         'main.unjoin_applied_fdc02f')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
+      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
+    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (

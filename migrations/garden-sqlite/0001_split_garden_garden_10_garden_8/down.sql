@@ -60,11 +60,11 @@ WITH facts (fact, side) AS (VALUES
   UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
     AND "table" COLLATE NOCASE IN ('plant_colour_scent', 'plant_location', 'plant_colour', 'garden_10_plant_location',
       'garden_8_plant_colour', 'garden_8_plant_location'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; undo those changes first'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT substr(fact, 1,
+      instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
+      sum(DISTINCT side) AS sides FROM facts GROUP BY replace(replace(replace(replace(replace(fact, ' ', ''), char(9),
+        ''), char(10), ''), char(13), ''), '"', '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 
 -- garden has no place for an unused row of plant_colour_scent. [not with --drop-unused]
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT
@@ -343,11 +343,11 @@ WITH facts (fact, side) AS (VALUES ('column garden.location TEXT NOT NULL', 1),
   UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
     AND "table" COLLATE NOCASE IN ('plant_colour_scent', 'plant_location', 'plant_colour', 'garden_10_plant_location',
       'garden_8_plant_colour', 'garden_8_plant_location'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; undo those changes first'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT substr(fact, 1,
+      instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
+      sum(DISTINCT side) AS sides FROM facts GROUP BY replace(replace(replace(replace(replace(fact, ' ', ''), char(9),
+        ''), char(10), ''), char(13), ''), '"', '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 SAVEPOINT s; DROP TRIGGER "unjoin garden insert"; SAVEPOINT s; DROP TRIGGER "unjoin garden update";
 SAVEPOINT s; DROP TRIGGER "unjoin garden delete"; SAVEPOINT s; DROP TRIGGER "unjoin garden_10 insert";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_10 update"; SAVEPOINT s; DROP TRIGGER "unjoin garden_10 delete";

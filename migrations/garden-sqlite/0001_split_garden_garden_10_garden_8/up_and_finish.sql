@@ -38,11 +38,12 @@ WITH facts (fact, side) AS (VALUES ('column garden.location TEXT NOT NULL', 1),
       '*[^a-z0-9_]garden_10[^a-z0-9_]*' OR rootpage = 0 AND lower(sql) || ' ' GLOB '*[^a-z0-9_]garden_8[^a-z0-9_]*')
   UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
     AND "table" COLLATE NOCASE IN ('garden', 'garden_10', 'garden_8'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; make the schemas agree, or plan again'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; make the schemas agree, or plan again' FROM
+  (SELECT substr(fact, 1, instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides
+  FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
+      replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS
+    f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 
 -- plant_colour_scent: one row for each plant, colour and scent.
 SAVEPOINT s; CREATE TABLE plant_colour_scent (

@@ -51,10 +51,11 @@ WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders_fl
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
         'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
+      ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
+    FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2)
+  GROUP BY 1) AS f) AS found (problem);
 
 -- orders has no place for an unused row of zips. [not with --drop-unused]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -133,10 +134,10 @@ WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table order_re
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.orders_flat',
         'main.unjoin_applied_17902b')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
+      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
+    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -191,10 +192,11 @@ WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders', 
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.zips',
         'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; undo those changes first' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
+      ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
+    FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2)
+  GROUP BY 1) AS f) AS found (problem);
 
 -- orders has no place for an unused row of zips. [not with --drop-unused]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -286,10 +288,10 @@ WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table orders',
     AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.zips',
         'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
         'main.unjoin_applied_17902b')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
+      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
+    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (

@@ -48,10 +48,11 @@ WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4),
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
         'main.variants')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; make the schemas agree, or plan again' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; make the schemas agree, or plan again' FROM
+  (SELECT split_part(fact, ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
+      sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
+  WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- zips: one row for each zip.
 CREATE TABLE zips (
@@ -160,10 +161,10 @@ WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table order_re
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.variants',
         'main.unjoin_applied_17902b')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    split_part(fact, ' := ', 1), ', and ') || '; see the error above' FROM (SELECT min(fact) AS fact,
-    sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
-WHERE sides IN (1, 2)) AS found (problem);
+SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
+      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
+    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (

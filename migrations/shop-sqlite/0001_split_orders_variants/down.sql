@@ -54,11 +54,11 @@ WITH facts (fact, side) AS (VALUES
       '*[^a-z0-9_]product_sizes[^a-z0-9_]*')
   UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
     AND "table" COLLATE NOCASE IN ('orders_flat', 'zips', 'customers', 'product_colours', 'product_sizes'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; undo those changes first'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT substr(fact, 1,
+      instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
+      sum(DISTINCT side) AS sides FROM facts GROUP BY replace(replace(replace(replace(replace(fact, ' ', ''), char(9),
+        ''), char(10), ''), char(13), ''), '"', '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 
 -- orders has no place for an unused row of zips. [not with --drop-unused]
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT
@@ -270,11 +270,11 @@ WITH facts (fact, side) AS (VALUES
       '*[^a-z0-9_]customers[^a-z0-9_]*')
   UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
     AND "table" COLLATE NOCASE IN ('zips', 'product_colours', 'product_sizes', 'customers'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; undo those changes first'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT substr(fact, 1,
+      instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
+      sum(DISTINCT side) AS sides FROM facts GROUP BY replace(replace(replace(replace(replace(fact, ' ', ''), char(9),
+        ''), char(10), ''), char(13), ''), '"', '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 SAVEPOINT s; DROP TRIGGER "unjoin orders insert"; SAVEPOINT s; DROP TRIGGER "unjoin orders update";
 SAVEPOINT s; DROP TRIGGER "unjoin variants insert"; SAVEPOINT s; DROP TRIGGER "unjoin variants update";
 SAVEPOINT s; DROP TRIGGER "unjoin variants delete"; SAVEPOINT s; DROP TRIGGER "unjoin zips insert";

@@ -15,11 +15,12 @@ WITH facts (fact, side) AS (VALUES ('column orders.order_id INTEGER', 1),
     ('column variants.colour TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1)
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('orders', 'variants', 'shipments'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; make the schemas agree, or plan again'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; make the schemas agree, or plan again' FROM
+  (SELECT substr(fact, 1, instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides
+  FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
+      replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS
+    f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 
 -- This table shows that the migration is applied.
 SAVEPOINT s; CREATE TABLE unjoin_applied_17902b (what TEXT);

@@ -40,11 +40,12 @@ WITH facts (fact, side) AS (VALUES
       '*[^a-z0-9_]variants[^a-z0-9_]*')
   UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
     AND "table" COLLATE NOCASE IN ('variants'))
-SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' ELSE 'has an unplanned ' END ||
-    substr(fact, 1, instr(fact || ' := ', ' := ') - 1), ', and ') || '; make the schemas agree, or plan again'
-FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
-    replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS f
-WHERE sides IN (1, 2);
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; make the schemas agree, or plan again' FROM
+  (SELECT substr(fact, 1, instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides
+  FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
+      replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS
+    f WHERE sides IN (1, 2) GROUP BY 1) AS f;
 
 -- zips: one row for each zip.
 SAVEPOINT s; CREATE TABLE zips (

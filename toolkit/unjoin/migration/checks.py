@@ -15,6 +15,7 @@ from unjoin.sql.operations import Expect, Expected, Refuse
 
 PLAN_AGAIN = "make the schemas agree, or plan again"
 UNDO_FIRST = "undo those changes first"
+UNDO_OR_REVERT = "undo that, or revert and plan again"
 Direct = Callable[[TableName], exp.Expr]
 """That a new table has been written to directly."""
 

@@ -71,7 +71,9 @@ class Schedule:
         if life.ddl.alters:
             return list(self._finish_online())
         rebuilding = Rebuilding(life.applied, life.finished)
-        operations: list[Operation] = [checks.relied_on(life, life.applied, checks.UNDO_FIRST, *rebuilding.expected())]
+        operations: list[Operation] = [
+            checks.relied_on(life, life.applied, checks.UNDO_OR_REVERT, *rebuilding.expected())
+        ]
         if life.ddl.follows:
             operations += headed("The trial ends.", [*self._on_trial(ops.EndTrial(self._trial)), self._unmark()])
             operations += (*self._proofs(Places(), catches_up=True), *checks.rules(life, Guard.NOTHING))
@@ -174,15 +176,24 @@ class Schedule:
 
     # Beside an application
 
-    def _shared(self, table: Table) -> Operation:
-        """Where a policy hides some old rows, a role sees the rows of a new table that its own lead to."""
-        life, ddl = self.life, self.life.ddl
-        users = life.users(table.name)
-        sources = tuple(move.source.name for move in users)
-        is_guarded = any("ROW LEVEL SECURITY" in move.source.options for move in users)
-        can_tell = is_guarded and all(move.follow(ddl).lookup for move in users)
-        uses = (move.is_used(ddl, Places(), table.name, by_old_rows=False) for move in users)
-        return ops.ShareAccess(table.name, sources, sql.any_of(uses) if can_tell else None)
+    def _shared(self, table: TableName, *, has_policy: bool) -> Operation:
+        """With the policy, a role sees the rows of a new table that its own lead to."""
+        users = self.life.users(table)
+        uses = (move.is_used(self.life.ddl, Places(is_assigned=True), table, by_old_rows=False) for move in users)
+        return ops.ShareAccess(table, tuple(m.source.name for m in users), sql.any_of(uses) if has_policy else None)
+
+    def _guarded(self, *, at_finish: bool) -> list[TableName]:
+        """The new tables that get a policy at one step. It must wait for the surrogates that a source gains."""
+        life = self.life
+        return [
+            name
+            for name in life.created
+            if any("ROW LEVEL SECURITY" in move.source.options for move in life.users(name))
+            and any(move.assignments(life.ddl, "NEW") for move in life.users(name)) == at_finish
+        ]
+
+    def _without_policies(self, tables: Iterable[TableName]) -> Iterator[Operation]:
+        return (ops.Run(f"DROP POLICY IF EXISTS visible ON {self.life.ddl.table_name(name)}") for name in tables)
 
     def _begin_trial(self) -> Iterator[Operation]:
         owners = tuple(dict.fromkeys(change.source.name for change in self.life.changes))
@@ -195,8 +206,8 @@ class Schedule:
         tables = [life.applied.tables[name] for name in life.created]
         beginning = list(self._begin_trial())
         for table in tables:
-            beginning += (ops.CreateTable(table), self._shared(table))
-            beginning += (ops.CreateIndex(table, index) for index in table.indexes)
+            beginning += (ops.CreateTable(table), *(ops.CreateIndex(table, index) for index in table.indexes))
+        beginning += (self._shared(name, has_policy=name in self._guarded(at_finish=False)) for name in life.created)
         sources = tuple(dict.fromkeys(change.source.name for change in life.changes))
         about = "Create the new tables, empty, with all that keeps them following the old ones."
         yield Phase((*beginning, *self._on_trial(self._trial)), sources, Done(Sign.BEGUN), comment=about)
@@ -214,11 +225,12 @@ class Schedule:
         life, ddl, altering = self.life, self.life.ddl, self._altering
         places = Places(is_assigned=True)
         steps: list[Operation] = [
-            checks.relied_on(life, life.applied, checks.UNDO_FIRST, *altering.dropped_columns()),
+            checks.relied_on(life, life.applied, checks.UNDO_OR_REVERT, *altering.dropped_columns()),
             *checks.rules(life, Guard.NOTHING, Guard.KEY),
         ]
         steps += altering.prepare()
-        switch = (*self._on_trial(ops.EndTrial(self._trial)), *altering.switch(), ops.Mark("finished"))
+        policies = (self._shared(name, has_policy=True) for name in self._guarded(at_finish=True))
+        switch = (*self._on_trial(ops.EndTrial(self._trial)), *policies, *altering.switch(), ops.Mark("finished"))
         if life.moves:
             suspects = {move.source.name: move.suspects(ddl, places, ddl.written) for move in life.moves}
             steps.append(ops.Switch(suspects, altering.locked, switch))
@@ -242,6 +254,7 @@ class Schedule:
             *guards[1:],
             ops.Unmark(if_exists=True),
             *self._begin_trial(),
+            *self._without_policies(self._guarded(at_finish=True)),
             *altering.restore(),
             *self._on_trial(self._trial, ops.Prove()),
             ops.Mark("applied"),
@@ -265,6 +278,7 @@ class Schedule:
             *checks.nothing_left_behind(life, Places(), only_if=ddl.was_written_directly),
             *altering.undo_gains(),
             *(ops.Drop("INDEX", name, if_exists=True) for name in gained),
+            *self._without_policies(self._guarded(at_finish=False)),
             *(ops.Drop("TABLE", name) for name in reversed(life.created)),
             self._unmark(),
         )

@@ -52,8 +52,8 @@ def differences(facts: Facts, literal: Callable[[str], str], functions: Function
     known = dict.fromkeys(facts.allowed, _ALLOWED) | dict.fromkeys(facts.required, _REQUIRED)
     rows = ", ".join(row(*each) for each in known.items()) or f"('', {_ALLOWED})"
     queries = [*((each, _ALLOWED) for each in facts.sought), *((each, _FOUND) for each in facts.guarded)]
-    verb = f"CASE sides WHEN {_REQUIRED} THEN 'lacks the planned ' ELSE 'has an unplanned ' END"
-    message = functions.joined.format(f"{verb} || {functions.label.format('fact')}")
+    verb = f"WHEN {_REQUIRED} THEN 'lacks the planned ' WHEN {_FOUND} THEN 'has an unplanned ' ELSE 'has a different '"
+    message = functions.joined.format(f"CASE sides {verb} END || fact")
     sides = (
         f"SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY {functions.squeezed.format('fact')}"
     )
@@ -61,7 +61,7 @@ def differences(facts: Facts, literal: Callable[[str], str], functions: Function
         wrapped(f"WITH facts (fact, side) AS (VALUES {rows}", start=8),
         *(wrapped(f"UNION SELECT {item}, {weight} {rest}", 2) for (item, rest), weight in queries),
     ]
-    verdict = (
-        f"SELECT 'the database ' || {message} || {literal(f'; {remedy}')} FROM ({sides}) AS f WHERE sides IN (1, 2)"
-    )
+    labels = f"SELECT {functions.label.format('fact')} AS fact, sum(DISTINCT sides) AS sides FROM ({sides}) AS f"
+    found = f"{labels} WHERE sides IN ({_REQUIRED}, {_FOUND}) GROUP BY 1"
+    verdict = f"SELECT 'the database ' || {message} || {literal(f'; {remedy}')} FROM ({found}) AS f"
     return "\n".join(lines) + f")\n{wrapped(verdict)}"

@@ -18,7 +18,7 @@ from unjoin.theory.dependencies import Columns
 # Whatever depends on some columns, or with none given on the table as a whole, and is not carried with them.
 _DEPENDENTS = """
 WITH lost AS (
-  SELECT d.*, r.rulename, v.relkind, v.oid AS reader, v.relnamespace
+  SELECT d.*, r.rulename, v.relkind, v.oid AS reader, v.relnamespace, v.reloptions
   FROM pg_depend d LEFT JOIN pg_rewrite r ON (classid, objid) = (r.tableoid, r.oid)
     LEFT JOIN pg_class v ON v.oid = ev_class
   WHERE deptype <> 'i' AND (refclassid = 'pg_class'::regclass AND refobjid = {table} AND ({whole} OR refobjsubid IN (
@@ -34,7 +34,11 @@ SELECT DISTINCT o.type, coalesce(CASE WHEN objsubid = 0 THEN o.name END, o.ident
     OR u.refobjid IN (SELECT oid FROM pg_constraint WHERE conrelid = {table})))
     THEN 'needs a real table: it uses a system column, or the primary key in its GROUP BY'
   WHEN pg_get_viewdef(reader) ~ '\\m(TABLESAMPLE|FOR (NO KEY |KEY )?(UPDATE|SHARE))\\M'
-    THEN 'samples or locks rows, which needs a real table' END
+    THEN 'samples or locks rows, which needs a real table'
+  WHEN (SELECT relrowsecurity FROM pg_class WHERE oid = {table}) AND NOT EXISTS (
+    SELECT FROM pg_options_to_table(reloptions)
+    WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
+    THEN 'reads with its owner''s rights, which the flat view over row-level security would not keep' END
 FROM lost, pg_identify_object(CASE rulename WHEN '_RETURN' THEN 'pg_class'::regclass ELSE classid END,
   CASE rulename WHEN '_RETURN' THEN reader ELSE objid END, objsubid) o
 WHERE o.type NOT IN ('index', 'sequence', 'trigger', 'table column', 'default value', 'table constraint', 'table')
@@ -83,6 +87,12 @@ _DEPENDENT = (
     "ON (k.tableoid, k.oid) = (classid, objid), pg_identify_object(classid, objid, 0) o "
     "WHERE deptype = 'a' AND (o.type IN ('index', 'statistics object') OR contype <> 'n')",
 )
+_TRAIT = (
+    "concat(trait, ' on ', relname, '.', attname)",
+    "FROM pg_attribute JOIN pg_class ON oid = attrelid, LATERAL (VALUES ('NOT NULL', attnotnull), "
+    "('default', atthasdef)) t (trait, is_set) WHERE is_set AND attnum > 0",
+)
+_TRIGGERS = f"FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname !~ '^{OWN_TRIGGER}'"
 _TAKE_COLUMN_NAMES = re.compile(r"tsvector_update_trigger_by(id|column)|moddatetime|suppress_redundant_updates_trigger")
 _RETURN = re.compile(r"(?i)\bRETURN\s+(NEW|OLD|COALESCE\s*\(\s*(NEW|OLD)\s*,\s*(NEW|OLD)\s*\))\s*;")
 _WHOLE_ROW = ("NEW", "OLD")
@@ -170,6 +180,9 @@ def facts(ddl: Ddl, expect: Expect) -> Facts:
             required.append(f"column {table.name.name}.{column.name} {column.type}{collation}")
         indexes = (f"index {index.name}" for index in table.indexes if lost.intersection(index.mentions))
         allowed += (*indexes, *(f"constraint {c.name}" for c in table.constraints if lost.intersection(c.columns)))
+        for column in map(table.column, each.lost):
+            traits = {"NOT NULL": column.not_null, "default": column.default or column.generated}
+            allowed += (f"{trait} on {table.name.name}.{column.name}" for trait, is_set in traits.items() if is_set)
     for queries, is_gone in ((sought, False), (guarded, True)):
         if tables := oids(each for each in expect.tables if each.is_gone == is_gone and each.columns):
             columns = "FROM pg_attribute JOIN pg_class ON oid = attrelid WHERE attnum > 0 AND NOT attisdropped"
@@ -180,8 +193,19 @@ def facts(ddl: Ddl, expect: Expect) -> Facts:
             + f" AND attname IN ({', '.join(map(ddl.literal, each.lost))})" * (not each.is_replaced)
             for each in losing
         )
-        guarded.append((_DEPENDENT[0], f"{_DEPENDENT[1]} AND ({' OR '.join(conditions)})"))
-    if tables := oids(each for each in losing if each.is_replaced):
-        triggers = f"FROM pg_trigger WHERE tgrelid IN ({tables}) AND NOT tgisinternal AND tgname !~ '^{OWN_TRIGGER}'"
+        is_lost = " OR ".join(conditions)
+        guarded += ((item, f"{rest} AND ({is_lost})") for item, rest in (_DEPENDENT, _TRAIT))
+    if staying := [each for each in losing if not each.is_replaced]:
+        uses = (f"tgrelid = {oids([each])} AND prosrc ~* {ddl.literal(_field_of_row(each.lost))}" for each in staying)
+        triggers = f"{_TRIGGERS} AND ({' OR '.join(uses)})"
         guarded.append(("'trigger ' || tgname", triggers))
+        # One that did not block the plan has the name only in a comment or a string.
+        allowed += (f"trigger {name}" for (name,) in ddl.engine.query(f"SELECT tgname {triggers} ORDER BY 1"))
+    if tables := oids(each for each in losing if each.is_replaced):
+        guarded.append(("'trigger ' || tgname", f"{_TRIGGERS} AND tgrelid IN ({tables}) AND NOT tgisinternal"))
     return Facts(required, allowed, sought, guarded)
+
+
+def _field_of_row(columns: Columns) -> str:
+    """PostgreSQL drops a column that a trigger's function reads from its row, and every write then fails."""
+    return rf'\m(new|old)\."?({"|".join(map(re.escape, columns))})(?!\w)'

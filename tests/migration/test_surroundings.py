@@ -1,0 +1,154 @@
+"""Migrations among awkward names, other schemas, roles, other migrations and objects that the plan has not seen."""
+
+import uuid
+from dataclasses import replace
+
+import pytest
+
+from tests.migration.support import (
+    ORDERS,
+    apply,
+    create_orders,
+    entity,
+    factor,
+    finish,
+    main,
+    migrated,
+    migrating,
+    on_duckdb,
+    on_sqlite,
+    revert,
+    round_trip,
+    rows,
+    state,
+    why_skipped,
+    written,
+)
+from unjoin import UnjoinError
+
+on_postgresql = pytest.mark.engines("postgresql", reason="it is about PostgreSQL's own features")
+NUMBERED = (ORDERS[0], replace(ORDERS[1], surrogate="cust_id"), replace(ORDERS[2], surrogate="zip_id"))
+
+
+@on_postgresql
+def test_names_may_be_those_of_a_routines_variables(site):
+    site.create("written", {"found": "INTEGER", "old": "INTEGER", "new": "TEXT"}, [(1, 1, "a"), (1, 2, "a")])
+    folder = written(site, {"written": (factor("olds", "found old"), factor("news", "found new"))})
+    apply(site, folder)
+    site.run("INSERT INTO written VALUES (2, 1, 'b')")
+    assert sorted(site.rows("news")) == [(1, "a"), (2, "b")]
+    finish(site, folder)
+    assert sorted(site.rows("written")) == [(1, 1, "a"), (1, 2, "a"), (2, 1, "b")]
+
+
+@on_postgresql
+def test_a_view_follows_a_table_with_a_quote_in_its_name(site):
+    create_orders(site, after='ALTER TABLE orders RENAME TO "a""b"; CREATE VIEW v AS SELECT city FROM "a""b"')
+    before = rows(site, "v")
+    migrated(site, {'a"b': ORDERS})
+    assert rows(site, "v") == before
+
+
+@on_duckdb
+@pytest.mark.parametrize("source", ["orders", "us.orders"])
+def test_a_view_keeps_to_the_table_of_its_own_schema(site, source):
+    create_orders(
+        site,
+        after="""CREATE SCHEMA us; CREATE TABLE us.orders AS SELECT * REPLACE (upper(city) AS city) FROM orders;
+        CREATE VIEW us.own AS SELECT city FROM orders; CREATE VIEW us.theirs AS SELECT city FROM main.orders;
+        CREATE VIEW own AS SELECT city FROM orders; CREATE VIEW theirs AS SELECT city FROM site.us.orders;
+        CREATE VIEW pairs AS SELECT a.city, b.city AS other FROM orders a JOIN us.orders b USING (id)""",
+    )
+    round_trip(site, {source: ORDERS})
+
+
+@pytest.fixture
+def clerk(site):
+    """A role that sees only the orders of one customer."""
+    role = f"clerk_{uuid.uuid4().hex}"
+    create_orders(
+        site,
+        after=f"""CREATE ROLE {role}; GRANT SELECT ON orders TO {role};
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON orders USING (qty = 4)""",
+    )
+
+    def query(text):
+        with site.driver() as driver:
+            driver.execute(f"SET ROLE {role}")
+            return driver.execute(text).fetchall()
+
+    yield query
+    site.run(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+@on_postgresql
+@pytest.mark.parametrize("parts", [ORDERS, NUMBERED], ids=["natural", "surrogate"])
+def test_row_security_reaches_through_every_entity(site, clerk, parts):
+    def sees_only_its_own():
+        assert clerk("SELECT * FROM orders_flat") == [(5, 12, 4, "Cy", "z2", "Kiel")]
+        assert (clerk("SELECT name FROM customers"), clerk("SELECT city FROM towns")) == ([("Cy",)], [("Kiel",)])
+
+    round_trip(site, {"orders": parts}, sees_only_its_own)
+
+
+@on_postgresql
+def test_a_view_that_sees_past_row_security_blocks(site, clerk):
+    site.run("CREATE VIEW counts AS SELECT qty FROM orders; CREATE VIEW cities AS SELECT city FROM orders")
+    assert why_skipped(site).startswith("view cities reads with its owner's rights")
+
+
+@on_postgresql
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("ALTER TABLE orders ALTER city SET NOT NULL", "NOT NULL on orders.city"),
+        ("ALTER TABLE orders ALTER city SET DEFAULT 'Ulm'", "default on orders.city"),
+        (
+            """CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql
+              AS 'BEGIN NEW.city := trim(NEW.city); RETURN NEW; END';
+            CREATE TRIGGER tidy BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION tidy()""",
+            "trigger tidy",
+        ),
+    ],
+    ids=["not null", "default", "trigger"],
+)
+def test_finish_loses_and_breaks_nothing_that_the_plan_has_not_seen(site, change, named):
+    create_orders(site)
+    folder = written(site)
+    site.run(change)
+    before = state(site)
+    with pytest.raises(UnjoinError, match=f"has an unplanned {named};"):
+        apply(site, folder, finish=True)
+    assert state(site) == before
+
+
+@on_sqlite
+def test_a_table_that_differs_is_named_once(site):
+    create_orders(site)
+    folder = migrated(site)
+    site.run("ALTER TABLE orders ADD note TEXT")
+    with pytest.raises(UnjoinError, match="the database has a different table orders; undo"):
+        revert(site, folder)
+
+
+FIRST = (main("sales", "id cust qty", "id", "customers"), entity("customers", "cust name zip city", "cust"))
+SECOND = (main("people", "cust name zip", "cust", "towns"), entity("towns", "zip city", "zip"))
+
+
+@migrating
+def test_a_migration_is_not_reverted_from_under_a_later_one(site):
+    create_orders(site)
+    first = migrated(site, {"orders": FIRST})
+    second = written(site, {"customers": SECOND})
+    apply(site, second)
+    before = state(site)
+    with pytest.raises(UnjoinError, match=f"{second.name} builds on {first.name}; revert that first"):
+        revert(site, first)
+    assert state(site) == before
+
+
+@on_duckdb
+def test_nothing_is_planned_on_names_that_finish_will_change(site):
+    create_orders(site)
+    apply(site, written(site, {"orders": FIRST}))
+    assert "a migration is applied; finish or revert" in why_skipped(site, {"customers": SECOND})
