@@ -22,6 +22,7 @@ from tests.migration.support import (
     rows,
     state,
     why_skipped,
+    writing,
     written,
 )
 from unjoin import UnjoinError
@@ -152,3 +153,22 @@ def test_nothing_is_planned_on_names_that_finish_will_change(site):
     create_orders(site)
     apply(site, written(site, {"orders": FIRST}))
     assert "a migration is applied; finish or revert" in why_skipped(site, {"customers": SECOND})
+
+
+@writing
+def test_two_tables_that_disagree_about_a_shared_entity_are_not_finished(site):
+    columns = {"id": "INTEGER", "customer_id": "INTEGER", "customer_name": "TEXT"}
+    for table in ("orders", "returns"):
+        site.create(table, columns, [(i, i % 10, f"name {i % 10}") for i in range(60)])
+    with site.connect() as db:
+        assumed = [f"{table}: customer_id -> customer_name" for table in ("orders", "returns")]
+        folder = db.plan(assume=assumed, only=["split"]).write(site.folder / "migrations")
+    assert len(apply(site, folder).migrations[0].new_tables) == 1
+    site.run("UPDATE returns SET customer_name = 'X' WHERE customer_id = 0")
+    before = rows(site, "orders"), rows(site, "returns")
+    with pytest.raises(UnjoinError, match="do not fit the plan"):
+        finish(site, folder)
+    assert (rows(site, "orders"), rows(site, "returns")) == before
+    site.run("UPDATE orders SET customer_name = 'X' WHERE customer_id = 0")
+    finish(site, folder)
+    assert rows(site, "returns_flat") == before[1]

@@ -39,11 +39,23 @@ class Schedule:
             return ops.Trial(follows, tuple(reaches), (), comment="Until finish, the new tables follow the old ones.")
         proofs = (
             ops.Proof(
-                m.source.name, m.unproved(ddl, Places()), checks.misfit(m), partial(m.fill, ddl), tuple(m.mend(ddl))
+                m.source.name,
+                m.unproved(ddl, Places()),
+                checks.misfit(m),
+                partial(m.fill, ddl),
+                tuple(m.mend(ddl)),
+                m in self._overtaken,
             )
             for m in life.moves
         )
         return ops.Trial(follows, tuple(reaches), self._altering.locked, tuple(proofs))
+
+    @cached_property
+    def _overtaken(self) -> list[Move]:
+        """The changes whose proof a later one can undo as it catches up, by giving a shared entity its own values."""
+        life = self.life
+        shared = {move.source.name for name in life.created for move in life.users(name)[:-1]}
+        return [move for move in life.moves if move.source.name in shared]
 
     def _on_trial(self, *operations: Operation) -> Sequence[Operation]:
         return operations if self.life.moves and self.life.ddl.follows else ()
@@ -149,6 +161,7 @@ class Schedule:
             yield checks.proof(
                 move, move.unproved(ddl, places), catch_up=(*move.fill(ddl), *move.mend(ddl)) if catches_up else ()
             )
+        yield from (checks.proof(move, move.unproved(ddl, places)) for move in self._overtaken if catches_up)
 
     def _whole(self, goal: Stage) -> Iterator[Operation]:
         """From pending to a stage at which the columns have moved."""

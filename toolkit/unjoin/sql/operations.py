@@ -186,6 +186,8 @@ class Proof:
     """The statements that add what the new tables lack, given a condition for some of the source's rows."""
     mend: tuple[exp.Expr, ...]
     """Those that then correct them."""
+    is_repeated: bool = False
+    """It must hold again once the others have caught up, since they write some of its tables."""
 
 
 @dataclass(frozen=True)

@@ -241,7 +241,7 @@ class Keeping:
     # Proving
 
     def _proofs(self, trial: Trial) -> Iterator[Step]:
-        ddl, proving = self.ddl, list[str]()
+        ddl, proving, again = self.ddl, list[str](), list[str]()
         for proof in trial.proofs:
             source = proof.source
             view, fill = self.name("unproved", source), self.name("fill", source)
@@ -252,14 +252,16 @@ class Keeping:
             yield self.routine(f"PROCEDURE {fill}(tid, tid)", self.lines(*adding))
             refusal = f"RAISE '%', {ddl.literal(SIGNATURE + printable(proof.failure))}"
             # PERFORM can use several processes, and with a count the planner does not gamble on finding a row early.
-            testing = f"PERFORM FROM {view} HAVING count(*) > 0; EXIT WHEN NOT FOUND"
+            found = f"PERFORM FROM {view} HAVING count(*) > 0"
+            testing = f"{found}; EXIT WHEN NOT FOUND"
+            again += self.lines(f"{found}; IF FOUND THEN {refusal}; END IF") * proof.is_repeated
             proving += self.lines(
                 f"FOR unjoin_try IN 1..3 LOOP {testing}; IF unjoin_try = 3 THEN {refusal}; END IF; CALL {fill}({WHOLE})"
             )
             proving += self.lines(*proof.mend, indent=4)
             proving[-1] += " END LOOP;"
         yield self.routine(
-            f"PROCEDURE {self.name('prove')}()", proving, "Prove, and catch up first if a write was missed."
+            f"PROCEDURE {self.name('prove')}()", proving + again, "Prove, and catch up first if a write was missed."
         )
 
     def end(self, trial: Trial) -> Iterator[Step]:
