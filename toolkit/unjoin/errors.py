@@ -35,6 +35,10 @@ class QueryError(UnjoinError):
         """The engine's own words."""
 
 
+class LimitTooLow(MemoryError):
+    """An engine has run out of the share of `memory_limit` that it was given, and the machine may have more."""
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether an error comes of a lack of memory, which may also keep a thread or a library from starting."""
     words = "can't start new thread|failed to map segment|std::bad_alloc|Out of Memory Error|Cannot allocate memory"

@@ -14,7 +14,7 @@ import typer
 from unjoin import progress
 from unjoin.cli import auditing, checking, discovering, migrating, planning, regressing
 from unjoin.cli.help import tidy_help
-from unjoin.errors import UnjoinError, is_out_of_memory, masked
+from unjoin.errors import LimitTooLow, UnjoinError, is_out_of_memory, masked
 from unjoin.scratch import sweep
 from unjoin.text import printable
 
@@ -81,7 +81,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         sys.exit(_PIPE_CLOSED)
     except Exception as error:
         if is_out_of_memory(error):
-            _fail("out of memory; set a lower --memory-limit, or name fewer tables")
+            way = "higher" if isinstance(error, LimitTooLow) else "lower"
+            _fail(f"out of memory; set a {way} --memory-limit, or name fewer tables")
         if not isinstance(error, OSError):
             raise
         subject = os.fsdecode(error.filename or "cannot read or write")

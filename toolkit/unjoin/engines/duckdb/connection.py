@@ -15,7 +15,7 @@ from unjoin import sql
 from unjoin.engines.connection import Connection, Row, Statement
 from unjoin.engines.duckdb.types import datatype
 from unjoin.engines.versions import OLDEST, require_version
-from unjoin.errors import QueryError, UnjoinError, is_out_of_memory
+from unjoin.errors import LimitTooLow, QueryError, UnjoinError, is_out_of_memory
 from unjoin.schema import DataType
 from unjoin.scratch import Scratch
 
@@ -109,7 +109,8 @@ class DuckdbConnection(Connection):
         except duckdb.Error as error:
             # Met in a commit or in the middle of a result, it comes inside an error of another class.
             if isinstance(error, duckdb.OutOfMemoryException) or is_out_of_memory(error):
-                raise MemoryError from error
+                is_ours = self.memory_limit and re.search(r"iB used\)", str(error))
+                raise (LimitTooLow if is_ours else MemoryError) from error
             reason = re.sub(r"^[\w ]*Error: ", "", str(error).partition("\n")[0])
             if reason.startswith("Ambiguous reference to catalog or schema"):
                 reason = "DuckDB cannot tell a schema from a file of the same name; give the file another name"
