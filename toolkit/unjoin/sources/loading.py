@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Family, ForeignKey, Kind, Table, TableName, UniqueKey
-from unjoin.schema.tables import EXCEPTION_COLUMNS
+from unjoin.schema.tables import EXCEPTION_COLUMNS, ROW_NUMBER
 from unjoin.sources import blanks
 from unjoin.sources.cells.spelling import BLANKS, Clues, among, quoted, trimmed
 from unjoin.sources.converting import convert, counts_of, sample, unread_cells
@@ -17,9 +17,11 @@ from unjoin.sources.options import ReadOptions, covers
 from unjoin.sources.raw import Keys, RawColumn, RawTable, Workspace, identifier
 from unjoin.sources.report import ColumnReading, OddCell, TableReading
 from unjoin.text import fresh, listed
-from unjoin.words import words
+from unjoin.words import KEY_WORDS, words
 
 _EXAMPLES = 3
+_ROWS_FOR_A_KEY = 20
+"""Fewer may differ in a column by chance."""
 _AS_DECLARED = {
     Family.INTEGER: "integer",
     Family.DECIMAL: "decimal",
@@ -196,8 +198,9 @@ def _settle(
     """Give the rows their table's name and their columns' names, and move the odd cells to the exceptions."""
     values = {name: f"v{i}" for i, name in names.items()}
     if table.exceptions and not keys.primary_key:
-        keys = replace(keys, primary_key=UniqueKey((fresh("row_number", values),)))
-        values = {fresh("row_number", values): "rowid + 1"} | values
+        own_key = _own_key(engine, staged, table, values)
+        keys = replace(keys, primary_key=UniqueKey((own_key or fresh(ROW_NUMBER, values),)))
+        values = values if own_key else {fresh(ROW_NUMBER, values): "rowid + 1"} | values
     settled = {table.table: keys}
     if table.exceptions and keys.primary_key:
         key = keys.primary_key.columns
@@ -213,6 +216,17 @@ def _settle(
         settled[table.exceptions] = Keys(UniqueKey((*own, EXCEPTION_COLUMNS[0])), foreign_keys=(parent,))
     _rename(engine, staged, table, values)
     return settled
+
+
+def _own_key(engine: Engine, staged: str, table: TableReading, values: Mapping[str, str]) -> str | None:
+    """The first column, if it is an identifier of the rows: one odd cell should not cost a table its key."""
+    first = table.columns[0]
+    is_likely = first.type in ("BIGINT", "VARCHAR") and not KEY_WORDS.isdisjoint(words(first.name)[-1:])
+    if not is_likely or table.rows < _ROWS_FOR_A_KEY:
+        return None
+    return (
+        first.name if engine.scalar(f"SELECT count(DISTINCT {values[first.name]}) = count(*) FROM {staged}") else None
+    )
 
 
 def _rename(engine: Engine, staged: str, table: TableReading, values: Mapping[str, str]) -> None:

@@ -12,6 +12,7 @@ from unjoin.discovery.foreign.sides import Side, Value
 from unjoin.discovery.relation import Relation
 from unjoin.engines.base import Row
 from unjoin.schema import Column, Kind, Table
+from unjoin.schema.tables import ROW_NUMBER
 from unjoin.theory.dependencies import Columns
 
 _AMBIGUOUS = 8
@@ -45,6 +46,8 @@ class Match:
 
 
 def is_referable(column: Column) -> bool:
+    if column.name == ROW_NUMBER:
+        return False
     return column.kind not in (Kind.FLOAT, Kind.BOOLEAN) and (column.kind != Kind.BLOB or is_named_as_key(column))
 
 
@@ -64,7 +67,7 @@ def parent_keys(table: Table, relation: Relation) -> dict[Columns, bool]:
     names = tuple(name for name in relation.names if is_referable(table.column(name)))
     keys = [key for key in table.keys if set(key) <= set(names)]
     unique = [(name,) for name in names if is_unique((name,))]
-    if not table.primary_key:
+    if not table.primary_key or table.primary_key.columns == (ROW_NUMBER,):
         runs = (names[:length] for length in range(1, min(len(names), _WIDEST_UNDECLARED_KEY) + 1))
         keys += [run for run in [next(filter(is_unique, runs), ())] if run]
     found = {key: key == keys[0] for key in keys}
