@@ -2,6 +2,8 @@
 
 import gzip
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -119,3 +121,34 @@ def test_every_public_flat_file_opens(site, data, tmp_path):
         with unjoin.connect(path) as db:
             db.engine.copy_to(tmp_path / f"{number}.{site.name}")
             assert db.reading.tables[0].rows > 200 and not db.reading.tables[0].set_aside
+
+
+@pytest.mark.parametrize(("first", "key"), [("customer_id", "customer_id"), ("customer", "row_number")])
+def test_odd_cells_do_not_change_what_refers_to_what(site, cli, tmp_path, first, key):
+    people = "".join(f"{i},{'unknown' if i == 4 else i * i % 17}\n" for i in range(1, 31))
+    sales = "".join(f"{i * 7 % 30 + 1},{i},{'<10' if i == 9 else i * i % 41}\n" for i in range(1, 91))
+    customers = written(tmp_path, f"{first},age\n{people}", "customers.csv")
+    orders = written(tmp_path, f"{first},order_id,amount\n{sales}", "orders.csv")
+    made = tmp_path / f"made.{site.name}"
+    assert cli("normalize", customers, orders, "-o", made).status == 0
+    with unjoin.connect(made) as db:
+        catalog = db.engine.catalog
+        links = {(t.name.name, k.columns, k.parent.name) for t in catalog.tables for k in t.foreign_keys}
+    assert links == {
+        *[("orders", (first,), "customers")] * (key == first),
+        ("orders_exceptions", ("row_number",), "orders"),
+        ("customers_exceptions", (key,), "customers"),
+    }
+
+
+def test_digits_that_sqlite_rounds_are_kept(cli, tmp_path):
+    source = written(tmp_path, "x,y\n99999999.999999999,0.30000000000000001\n1.5,0.3\n,0.123456789012345601\n")
+    made = tmp_path / "made.sqlite"
+    assert "t_rounding_exceptions" in cli("normalize", source, "-o", made).out
+    with closing(sqlite3.connect(made, isolation_level=None)) as db:
+        kept = "SELECT x, column_name, original_text FROM t JOIN t_rounding_exceptions ON value = x"
+        assert db.execute(kept).fetchall() == [(1e8, "x", "99999999.999999999")]
+        assert [y for (y,) in db.execute("SELECT y FROM t")][:2] == ["0.300000000000000010", 0.3]
+        assert cli("verify", source, made).status == 0
+        db.execute("DELETE FROM t_rounding_exceptions")
+    assert cli("verify", source, made).status == 1

@@ -56,7 +56,9 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
     tables = original.catalog.select(names, doubtful=True)
     if not tables:
         raise UnjoinError(f"{original.label} has no tables to compare; name a view, or check the path")
-    children = (child for table in tables for child, _ in original.catalog.inbound(table.name))
+    children = [child for table in tables for child, _ in original.catalog.inbound(table.name)]
+    rounded = {table.rounded_name for table in tables}
+    children += [table for table in original.catalog.tables if table.name.name in rounded]
     tables += tuple(child for child in children if child.holds_odd_cells and child not in tables)
     original.count_ahead(tables)
     twins = new.catalog.by_name

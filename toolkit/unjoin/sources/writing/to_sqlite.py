@@ -1,6 +1,5 @@
 """A source as a SQLite file: numbers as numbers, and dates as ISO text."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +10,16 @@ from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.engines.sqlite.loading import insert, storable
 from unjoin.paths import create_like
 from unjoin.schema import Catalog, Column, Family, Kind, Table
+from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.raw import identifier
 from unjoin.sources.writing.definitions import definition, indexes
-from unjoin.text import listed
+from unjoin.text import fresh, listed
 
 _AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}
 _BATCH_BYTES, _FEW_ROWS = 2**22, 200
 _TOO_LONG = "SQLite has no number for every digit of {}, so the longest values are text there. DuckDB has."
-_ROUNDED = "SQLite rounds the sixteenth or seventeenth digit of some values in {}. DuckDB does not."
+_ROUNDED = "SQLite rounds the sixteenth or seventeenth digit of some values in {}, so {} keeps them in full."
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,15 @@ class _Stored:
     """Declared so that SQLite changes no value. A column of numbers that no type holds whole has none."""
     value: str
     """DuckDB's SQL for it."""
-    caveat: str = ""
+    is_too_long: bool = False
+    is_rounded: bool = False
 
 
 def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[str]:
     create_like(path, source.path)
     if any(column.datatype.time_zone for table in source.catalog.tables for column in table.columns):
         source.execute("SET TimeZone = 'UTC'")
-    caveats = defaultdict(list)
+    too_long, taken = [], {table.name.name for table in source.catalog.tables}
     with SqliteEngine(path) as copy, copy.transaction():
         for table in source.catalog.tables:
             twin = like.by_name.get(table.name) if like else None
@@ -45,9 +46,37 @@ def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[st
             _fill(source, copy, table, columns)
             for statement in indexes(table):
                 copy.execute(statement)
-            for name, column in zip(table.column_names, columns, strict=True):
-                caveats[column.caveat].append(name)
-    yield from (caveat.format(listed(names, 6)) for caveat, names in caveats.items() if caveat)
+            too_long += [name for name, each in zip(table.column_names, columns, strict=True) if each.is_too_long]
+            if rounded := [column for column, each in zip(table.columns, columns, strict=True) if each.is_rounded]:
+                _keep_digits(source, copy, table, rounded, name := fresh(table.rounded_name, taken))
+                yield _ROUNDED.format(listed((column.name for column in rounded), 6), name)
+    if too_long:
+        yield _TOO_LONG.format(listed(too_long, 6))
+
+
+def _keep_digits(source: DuckdbEngine, copy: SqliteEngine, table: Table, rounded: Sequence[Column], name: str) -> None:
+    """By the value that stands for each, so that it needs no key and is found wherever a split moves the column."""
+    column_name, original_text = EXCEPTION_COLUMNS
+    copy.execute(
+        f"CREATE TABLE {identifier(name)} (value REAL NOT NULL, {column_name} TEXT NOT NULL, "
+        f"{original_text} TEXT NOT NULL, PRIMARY KEY (value, {column_name}))"
+    )
+    for column in rounded:
+        value = f"t.{identifier(column.name)}"
+        query = (
+            f"SELECT DISTINCT {_nearest(value)}, {quoted(column.name)}, rtrim(CAST({value} AS VARCHAR), '0') "
+            f"FROM {source.quoted(table.name)} AS t WHERE NOT {_survives(value, column)} ORDER BY 1"
+        )
+        for columns in _batches(source, query, _BATCH_BYTES // 200):
+            insert(copy, name, columns)
+
+
+def _nearest(value: str) -> str:
+    return f"CAST(CAST({value} AS VARCHAR) AS DOUBLE)"
+
+
+def _survives(value: str, column: Column) -> str:
+    return f"(TRY_CAST(CAST({_nearest(value)} AS VARCHAR) AS {column.type}) IS NOT DISTINCT FROM {value})"
 
 
 def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | None) -> _Stored:
@@ -62,17 +91,20 @@ def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | No
     if column.kind is Kind.INTEGER or (column.kind is Kind.DECIMAL and not scale and theirs != "TEXT"):
         is_narrow = column.kind is Kind.INTEGER and (datatype.bits or 0) + datatype.unsigned <= 64
         fits = is_narrow or always(f"TRY_CAST({value} AS BIGINT) IS NOT NULL")
-        return _Stored("INTEGER", f"CAST({value} AS BIGINT)") if fits else _Stored("", text, _TOO_LONG)
+        return _Stored("INTEGER", f"CAST({value} AS BIGINT)") if fits else _Stored("", text, is_too_long=True)
     if column.kind is Kind.DECIMAL and theirs != "TEXT":
-        near = f"CAST({text} AS DOUBLE)"
+        near = _nearest(value)
         real = "NUMERIC" if theirs == "NUMERIC" else "REAL"
         if (datatype.precision or 0) <= 18 and always(f"abs({value}) < 1e{15 - scale}"):
             return _Stored(real, f"CAST({value} AS DOUBLE)")
-        if always(f"TRY_CAST(CAST({near} AS VARCHAR) AS {column.type}) = {value}"):
+        if always(_survives(value, column)):
             return _Stored(real, near)
         # A program printed these from doubles, and rounded a last digit its own way. As text they would not sort.
         is_measured = always(f"length(trim(replace({text}, '.', ''), '-0')) <= 17 AND abs({value}) < 1e9")
-        return _Stored("REAL", near, _ROUNDED) if is_measured else _Stored("", text, _TOO_LONG)
+        stay_apart = f"SELECT count(DISTINCT {value}) = count(DISTINCT {near}) FROM {source.quoted(table.name)} AS t"
+        if is_measured and source.scalar(stay_apart):
+            return _Stored("REAL", near, is_rounded=True)
+        return _Stored("", text, is_too_long=True)
     if column.kind is Kind.FLOAT:  # REAL would turn NaN into NULL, and -0.0 into 0.0
         is_plain = always(f"NOT isnan({value}) AND NOT ({value} = 0 AND signbit({value}))")
         return _Stored("REAL" if is_plain else "", value)
