@@ -202,8 +202,7 @@ def test_other_ways_with_quotes(tmp_path, text, cell):
     [
         ("utf-8", "UTF-8"),
         ("utf-16", "UTF-16"),
-        ("utf-16-le", "UTF-16"),
-        ("utf-16-be", "UTF-16"),
+        ("utf-8-sig", "UTF-8"),
         ("cp1252", "Windows-1252"),
     ],
 )
@@ -213,6 +212,15 @@ def test_the_encoding_is_found_and_named(tmp_path, encoding, name, rows):
     with unjoin.connect(path) as db:
         assert db.engine.query("SELECT town FROM t WHERE id = 2") == [("Malmö €",)]
         assert db.reading.tables[0].format == f"CSV, {name}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("town", ["Leeds", "Malmö"])
+def test_utf16_without_its_mark_is_given(tmp_path, encoding, town):
+    path = written(tmp_path, f"id,town\n1,{town}\n".encode(encoding))
+    with pytest.raises(unjoin.UnjoinError, match="--encoding"):
+        only(path)
+    assert only(path, encoding=encoding)[1] == [(1, town)]
 
 
 def test_another_encoding_is_given(tmp_path):

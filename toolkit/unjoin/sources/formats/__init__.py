@@ -53,12 +53,12 @@ def suffix_of(name: str) -> str:
 
 
 def read(file: File, workspace: Workspace) -> list[RawTable]:
-    module = importlib.import_module(f"{__name__}.{_format_of(file).module}")
+    module = importlib.import_module(f"{__name__}.{_format_of(file, workspace).module}")
     tables: list[RawTable] = module.read(file, workspace)
     return tables
 
 
-def _format_of(file: File) -> Format:
+def _format_of(file: File, workspace: Workspace) -> Format:
     with file.path.open("rb") as stream:
         head = stream.read(4096).removeprefix(b"\xef\xbb\xbf")
     if found := next((each for each in FORMATS if each.magic and re.match(each.magic, head)), None):
@@ -73,6 +73,8 @@ def _format_of(file: File) -> Format:
         raise UnjoinError(
             f"{file.label} is not a SQLite or DuckDB database, or it is encrypted or truncated; decrypt or restore it"
         )
+    if named and b"\0" in head[:2] and not workspace.options.encoding:
+        raise UnjoinError(f"{file.label} has zero bytes among its text; name its encoding, as in --encoding utf-16-le")
     if (
         candidates := opening[:1]
         if suffix == "txt" and opening and opening[0].module == "json_records"
