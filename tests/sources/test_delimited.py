@@ -278,3 +278,25 @@ def test_two_files_are_compared_whatever_their_names(tmp_path, cli):
 def test_a_very_long_row_is_not_dropped(tmp_path, cell, after):
     path = written(tmp_path, "id,name,n\n" + DATA * 100 + f"3,{cell},7\n" + DATA * after)
     assert reading(path).tables[0].rows == 201 + 2 * after
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "company,revenue,town\nShell,10,London\nTotal,30,\nEni,5,Rome\n",
+        "function,arguments,gives\navg,2,float\nsum,1,\nmax,1,any\n",
+        "title,year\nJaws,1975\nAlien,1979\nEnd of Days,\n",
+        "title,author,year\nJaws,Benchley,1975\nDune,Herbert,1965\nPage 3 Murders,Lal,\n",
+        "id,name,n\n1,Ann,3\n2,Bob,4\nA7,Cy,\n",
+        "id,name,n\n1,Ann,3\nA7,,\n2,Bob,4\n",
+        "id,height,weight,bmi\nA1,refused,absent,withheld\nA2,170,70,24\nA3,180,81,25\n",
+    ],
+)
+def test_rows_that_only_resemble_totals_notes_or_labels_stay(tmp_path, text):
+    [table] = reading(written(tmp_path, text)).tables
+    assert (table.rows, table.set_aside) == (3, ())
+
+
+def test_a_total_among_the_rows_is_set_aside(tmp_path):
+    path = written(tmp_path, "item,n,unit\na,1,kg\nb,2,kg\nTotal,3,\nc,5,kg\nTotal,5,\n")
+    assert [row[0] for row in only(path)[1]] == ["a", "b", "c"]

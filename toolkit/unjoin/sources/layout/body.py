@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from unjoin.errors import UnjoinError
 from unjoin.sources.cells import numbers
 from unjoin.sources.cells.spelling import BLANKS
-from unjoin.sources.layout.heading import RULE, TOTAL, Heading, Row, shape
+from unjoin.sources.layout.heading import CODE, RULE, TOTAL, Heading, Row, shape
 from unjoin.sources.report import SetAside
 from unjoin.text import counted
 
@@ -15,7 +15,8 @@ _LIKE_TOTAL = re.compile(r"(?i)((grand|sub)[- ]?)?totals?\b.{0,40}|.{1,40} (sub)
 """Also a shop or a toothpaste, so only its sums can tell."""
 _NOTE = re.compile(
     r"(?i)(sources?|notes?|quelle|fuente)\s*:|(generated|exported|printed|created|updated|downloaded) (on|by|at|from)\b"
-    r"|[*†©] ?\w|# |copyright |end of |page \d|\(?\d[\d,]* (rows?|records?)\b"
+    r"|[*†©] ?\w|# |copyright |end of (the )?(report|file|data|list|table|export|document|statement|results?)\b"
+    r"|page \d+ ?($|/|of )|\(?\d[\d,]* (rows?|records?)\b"
 )
 _LONGEST_FOOTER = 200
 _MOST_KEPT, _CELL_BYTES = 30 * 10**6, 60
@@ -126,7 +127,7 @@ class Body:
         if len(row.cells) < self._needed and filled[0].startswith("# "):
             return "a comment"
         is_heading = len(filled) == 1 and self._width > 2 and row.trimmed[self._first :][:1] == filled
-        return "a note" if is_heading and self._is_misplaced(row) else None
+        return "a note" if is_heading and self._is_misplaced(row) and not CODE.fullmatch(filled[0]) else None
 
     def _is_misplaced(self, row: Row) -> bool:
         """Whether its first cell has words in a column of numbers or dates."""
@@ -137,7 +138,12 @@ class Body:
         cells, label = row.trimmed, row.filled[0]
         has_gaps = any(i >= len(cells) or not cells[i] for i in self._heading.never_blank)
         if TOTAL.fullmatch(label) and self._width > 1:
-            if has_gaps or self._is_misplaced(row) or label.lower().startswith(("sub", "grand")):
+            if self._is_misplaced(row) or label.lower().startswith(("sub", "grand")):
+                return True
+            if has_gaps and not is_last and self._sums_nothing(cells):
+                self.notes += [] if self._is_total_data else [f'"{label}" in line {row.line} is no sum, so it is data']
+                return False
+            if has_gaps:
                 return True
             is_summed = len(self._kept) == self._count
             return is_last and not self._is_total_data and (not is_summed or self._adds_up(cells, self._kept))
@@ -148,6 +154,16 @@ class Body:
             return True
         is_near = self._count - self._group_start <= _LONGEST_GROUP
         return is_near and not is_unlabelled and self._adds_up(cells, self._kept[self._group_start :])
+
+    def _sums_nothing(self, cells: Sequence[str]) -> bool:
+        """Whether a row has numbers, and none is the sum of those above it. A company may be called Total."""
+        places = [i for i, cell in enumerate(cells[: self._width]) if shape(cell) == "number"]
+        rows = self._kept
+        if not places or not 0 < len(rows) == self._count <= _LONGEST_GROUP:
+            return False
+        if self._group_start or all(cells[i] == rows[-1][i].strip(BLANKS) for i in places):
+            return False  # the table has groups, or the row sums a group of one
+        return not any(_is_sum(cells[i], [row[i] for row in rows], mark) for i in places for mark in ".,")
 
     def _adds_up(self, cells: Sequence[str], rows: Sequence[list[str]]) -> bool:
         """Whether at least half of a row's numbers are the sums of those above them, to the rounding."""
@@ -164,7 +180,8 @@ class Body:
             return after_gap and bool(_NOTE.match(text))
         is_apart = after_gap or len(row.cells) == 1 or bool(above and TOTAL.fullmatch(above.filled[0]))
         is_phrase = " " in text or text.endswith(":") or (after_gap and len(row.cells) < self._needed)
-        return bool(_NOTE.match(text)) or self._is_misplaced(row) or (is_apart and is_phrase)
+        is_misplaced = self._is_misplaced(row) and not CODE.fullmatch(text)
+        return bool(_NOTE.match(text)) or is_misplaced or (is_apart and is_phrase)
 
     def _starts_table(self, row: Row) -> bool:
         """Whether a row after a blank one has names for other columns, with rows of values below them."""

@@ -22,6 +22,8 @@ TOTAL = re.compile(
 )
 RULE = re.compile(r"[-=_+|:~ ]{3,}|`{3}\w*")
 """A line that is drawn, or the fence round a block of code."""
+CODE = re.compile(r"[A-Za-z]{1,4}[-_]?[0-9]+[A-Za-z]?|[0-9]+[A-Za-z]")
+"""An identifier such as A7, which begins a row of data and never a note."""
 _YEAR = re.compile(r"(1[6-9]|2[01])[0-9]{2}")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|[%$€£°].{0,3}|[kmcµ]?[gmls](/\w+)?|usd|eur|gbp|units?|pcs|days?|years?|count|number|date|text"
@@ -237,6 +239,8 @@ def _below_names(row: Row, below: Sequence[Row]) -> str | None:
     over_values = [
         cell for cell, usual in zip(cells, shapes, strict=True) if usual in ("number", "date") and shape(cell)
     ]
+    if CODE.fullmatch(cells[0]) and all(each.cells and CODE.fullmatch(each.trimmed[0]) for each in below[:3]):
+        return None
     if not over_values or any(shape(cell) not in ("", "text") for cell in cells):
         return None
     has_words = any(
