@@ -38,6 +38,7 @@ _ZONE = "(?: ?(?:z|utc|gmt))?(?: ?([-+][01][0-9])(?::?([0-5][0-9]))?)?"
 _AND_TIME = f"(?:(?:t|,? +| at |:){_CLOCK}{_ZONE})?"
 _TIME_PARTS = ("hour", "minute", "second", "fraction", "half", "zone_hour", "zone_minute")
 _PAST_TWELVE = r"\s*((1[3-9]|[23][0-9])[-/.] ?[0-9]{1,2}|[0-9]{1,2}[-/.] ?(1[3-9]|[23][0-9]))[-/.].*"
+_PAST_31 = r"\s*[0-9]{1,2}[-/][0-9]{1,2}[-/](3[2-9]|[4-9][0-9]|00|[0-9]{4}).*"
 _VERSION = re.compile(r"([0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}")
 _SERIAL = r"-?([1-6][0-9]{4}|[1-9][0-9]{0,3})(\.[0-9]+)?"
 """A spreadsheet's count of days, up to 2091."""
@@ -197,6 +198,10 @@ def dates(cells: Cells, clues: Clues) -> Spelling | None:
         if not read or (not is_named_so and any(map(_VERSION.fullmatch, read))):
             return None
     numeric = [text for text, moment in read.items() if moment.form == "numeric"]
+    if not clues.order and order != "mdy" and _may_begin_with_year(numeric):
+        return Verbatim(
+            f'{clues.name} has "{numeric[0]}", where the year may be first; add --date-order ymd or dmy', _PAST_31
+        )
     if order is None:
         is_mixed = all(_votes(cells))
         order = None if is_mixed else "dmy" if all("." in text[:3] for text in numeric) else clues.usual_order
@@ -230,6 +235,13 @@ def is_named_as_date(clues: Clues) -> bool:
         or words[:2] in (("date", "of"), ("date", "de"))
         or (words[-1] == "on" and words[0].endswith("ed"))
     )
+
+
+def _may_begin_with_year(numeric: list[str]) -> bool:
+    """As 24-01-15 and 24-02-20 do: days differ more than years."""
+    if not all(re.fullmatch("[0-9]{2}([-/][0-9]{2}){2}(?![0-9]).*", text) and parse(text, "ymd") for text in numeric):
+        return False
+    return len({text[:2] for text in numeric}) < len({text[6:8] for text in numeric})
 
 
 def _reads_two_ways(text: str) -> bool:

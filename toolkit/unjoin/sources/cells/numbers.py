@@ -9,7 +9,7 @@ from functools import cache, cached_property, lru_cache
 from unjoin.sources.cells.spelling import Cells, Clues, Spelling, fits, let, quoted, trimmed, weight
 from unjoin.sources.cells.texts import Verbatim
 from unjoin.text import listed
-from unjoin.words import KEY_WORDS
+from unjoin.words import KEY_WORDS, plural
 
 _EXOTIC = "".join(map(chr, range(0xFF10, 0xFF1A))) + "\uff0e\uff0c\uff05\uff0d\u2212\u2013\u00a0\u202f\u2009\u2019"
 _ORDINARY = "0123456789.,%---   '"
@@ -24,6 +24,8 @@ _EITHER_WAY = r"[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*"
 """1.234 and 1,234."""
 _ONE_WAY = r".*([.,][0-9]{1,2}([^0-9].*)?|[.,][0-9]{4}.*|[0-9]{4}[.,].*|[.,].*[.,].*)|[^0-9]*0?[.,][0-9].*"
 _PADDED = re.compile(r"0[0-9][0-9.]*|\+[0-9 ]{8,}")
+_NO_POWER = re.compile(r"[0-9]{2,}[Ee][0-9]+")
+"""No program writes a number as 12E3. It is a part's number or a hash."""
 _DOTTED = re.compile(r"[0-9]+([.,][0-9]+){2,}")
 _TOKEN = re.compile(r"(?!TB[ACD]$)[A-Z]{1,3}|(?=.*[0-9])(?=.*[A-Za-z]|[0-9]+[-/][0-9])[A-Za-z0-9][-/.A-Za-z0-9]*")
 _FEWEST_DIGITS = dict.fromkeys(("zip", "zipcode", "postal", "postcode", "postalcode", "plz", "cep"), 3) | dict.fromkeys(
@@ -31,7 +33,10 @@ _FEWEST_DIGITS = dict.fromkeys(("zip", "zipcode", "postal", "postcode", "postalc
 )
 """The last word in the name of a code, with the length below which its cells are counts of such things."""
 _CLOCK_WORDS = frozenset({"month", "day", "hour", "minute", "second", "week"})
-_LONG_CODE = 16
+_LISTS = frozenset((plural(word),) for word in ("id", "key", "code", "ref"))
+_NUMBERED_IN_PARTS = frozenset({"code", "version", "release", "section", "clause", "icd", "icd9"})
+"""In these, 1.10 is not 1.1."""
+_LONG_CODE, _SHORTEST_CARD = 16, 13
 _FINEST_DECIMAL = 6
 """More places than this come from a measurement or a division, and go in a DOUBLE if that keeps them all."""
 
@@ -268,14 +273,19 @@ def _are_codes(cells: Cells, read: dict[str, Number], clues: Clues) -> bool:
         return True
     if any(_DOTTED.fullmatch(text) and not is_number(text) for text in odd):  # versions, addresses, lists
         return True
+    if any(map(_NO_POWER.fullmatch, read)):
+        return True
+    if clues.words[-1:] in _LISTS and any("," in text for text in read):  # 101,102
+        return True
     telling = [word.rstrip("0123456789") for word in clues.words if word not in KEY_WORDS and not word.isdigit()]
     fewest = _FEWEST_DIGITS.get(telling[-1] if telling else "")
     if fewest and all(len(number.digits) >= fewest and not number.unit for number in read.values() if number.amount):
         return True
     if not all(text.isdigit() for text in read):
-        is_named_so = bool(clues.words) and clues.words[-1] in ("code", "version")
+        is_named_so = bool(clues.words) and clues.words[-1] in _NUMBERED_IN_PARTS
         return is_named_so and any(number.places[1] for number in read.values())
-    if min(map(len, read)) >= _LONG_CODE or any(len(text) > 18 and int(text) >= 2**63 for text in read):
+    is_long = min(map(len, read)) >= _SHORTEST_CARD and max(map(len, read)) >= _LONG_CODE
+    if is_long or any(len(text) > 18 and int(text) >= 2**63 for text in read):
         return True
     # No identifier may become NULL, and 12A or X is no more odd than 12.
     return bool(odd and clues.words and clues.words[-1] in KEY_WORDS) or weight(odd, _TOKEN.fullmatch) >= 3
