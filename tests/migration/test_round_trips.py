@@ -21,6 +21,7 @@ from tests.migration.support import (
     migrating,
     on_duckdb,
     on_files,
+    on_sqlite,
     revert,
     rows,
     state,
@@ -216,3 +217,12 @@ def test_nested_schemas_of_one_name_are_told_apart(site, tmp_path):
     assert site.query("SELECT * FROM eu.raw.t_flat ORDER BY id") == before
     revert(site, folder)
     assert site.query("SELECT * FROM eu.raw.t ORDER BY id") == before
+
+
+@on_sqlite
+def test_a_script_can_rely_on_more_columns_than_a_union_has_terms(site, tmp_path):
+    names = [f"c{n}" for n in range(510)]
+    site.create("t", dict.fromkeys(["k", *names], "TEXT"), [[str(n % 2)] * 511 for n in range(4)])
+    with site.connect() as db:
+        db.apply(db.plan(assume=["k -> c0"], only="split").write(tmp_path / "out"), finish=True)
+    assert len(site.rows("t_flat")) == 4

@@ -10,18 +10,19 @@ CREATE TABLE unjoin_applied_fdc02f (what TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('view garden', 4), ('view garden_10', 4), ('view garden_8', 4),
-    ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL', 1),
-    ('column garden_as_printed.colour VARCHAR NOT NULL', 1), ('column garden_as_printed.scent VARCHAR NOT NULL', 1),
-    ('column plant_colour_scent.plant VARCHAR NOT NULL', 1), ('column plant_colour_scent.colour VARCHAR NOT NULL', 1),
-    ('column plant_colour_scent.scent VARCHAR NOT NULL', 1), ('column plant_location.plant VARCHAR NOT NULL', 1),
-    ('column plant_location.location VARCHAR NOT NULL', 1), ('column plant_colour.plant VARCHAR NOT NULL', 1),
-    ('column plant_colour.colour VARCHAR NOT NULL', 1), ('column garden_10_plant_location.plant VARCHAR NOT NULL', 1),
-    ('column garden_10_plant_location.location VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_colour.plant VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_colour.colour VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_location.plant VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_location.location VARCHAR NOT NULL', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('view garden', 4), ('view garden_10', 4),
+      ('view garden_8', 4), ('column garden_as_printed.location VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.plant VARCHAR NOT NULL', 1), ('column garden_as_printed.colour VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.scent VARCHAR NOT NULL', 1), ('column plant_colour_scent.plant VARCHAR NOT NULL', 1),
+      ('column plant_colour_scent.colour VARCHAR NOT NULL', 1), ('column plant_colour_scent.scent VARCHAR NOT NULL',
+        1), ('column plant_location.plant VARCHAR NOT NULL', 1), ('column plant_location.location VARCHAR NOT NULL',
+        1), ('column plant_colour.plant VARCHAR NOT NULL', 1), ('column plant_colour.colour VARCHAR NOT NULL', 1),
+      ('column garden_10_plant_location.plant VARCHAR NOT NULL', 1),
+      ('column garden_10_plant_location.location VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_colour.plant VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_colour.colour VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_location.plant VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_location.location VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
       if(column_default <> 'NULL', 'with a default', NULL)), 4 FROM duckdb_columns() WHERE database_name =
     current_database() AND (schema_name || '.' || table_name IN ('main.garden_as_printed'))
@@ -109,7 +110,7 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('table unjoin_applied_fdc02f', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table unjoin_applied_fdc02f', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN (''))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
@@ -138,18 +139,19 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('view garden', 4), ('view garden_10', 4), ('view garden_8', 4),
-    ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL', 1),
-    ('column garden_as_printed.colour VARCHAR NOT NULL', 1), ('column garden_as_printed.scent VARCHAR NOT NULL', 1),
-    ('column plant_colour_scent.plant VARCHAR NOT NULL', 1), ('column plant_colour_scent.colour VARCHAR NOT NULL', 1),
-    ('column plant_colour_scent.scent VARCHAR NOT NULL', 1), ('column plant_location.plant VARCHAR NOT NULL', 1),
-    ('column plant_location.location VARCHAR NOT NULL', 1), ('column plant_colour.plant VARCHAR NOT NULL', 1),
-    ('column plant_colour.colour VARCHAR NOT NULL', 1), ('column garden_10_plant_location.plant VARCHAR NOT NULL', 1),
-    ('column garden_10_plant_location.location VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_colour.plant VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_colour.colour VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_location.plant VARCHAR NOT NULL', 1),
-    ('column garden_8_plant_location.location VARCHAR NOT NULL', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('view garden', 4), ('view garden_10', 4),
+      ('view garden_8', 4), ('column garden_as_printed.location VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.plant VARCHAR NOT NULL', 1), ('column garden_as_printed.colour VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.scent VARCHAR NOT NULL', 1), ('column plant_colour_scent.plant VARCHAR NOT NULL', 1),
+      ('column plant_colour_scent.colour VARCHAR NOT NULL', 1), ('column plant_colour_scent.scent VARCHAR NOT NULL',
+        1), ('column plant_location.plant VARCHAR NOT NULL', 1), ('column plant_location.location VARCHAR NOT NULL',
+        1), ('column plant_colour.plant VARCHAR NOT NULL', 1), ('column plant_colour.colour VARCHAR NOT NULL', 1),
+      ('column garden_10_plant_location.plant VARCHAR NOT NULL', 1),
+      ('column garden_10_plant_location.location VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_colour.plant VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_colour.colour VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_location.plant VARCHAR NOT NULL', 1),
+      ('column garden_8_plant_location.location VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.plant_colour_scent',
         'main.plant_location', 'main.plant_colour', 'main.garden_10_plant_location', 'main.garden_8_plant_colour',
@@ -288,8 +290,8 @@ DROP TABLE temp.main."unjoin garden_as_printed";
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('table garden', 1), ('table garden_10', 1), ('table garden_8', 1),
-    ('table garden_as_printed', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table garden', 1), ('table garden_10', 1),
+      ('table garden_8', 1), ('table garden_as_printed', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
         'main.garden_as_printed'))

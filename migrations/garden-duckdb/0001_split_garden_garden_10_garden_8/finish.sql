@@ -6,9 +6,9 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('column garden_as_printed.location VARCHAR NOT NULL', 1),
-    ('column garden_as_printed.plant VARCHAR NOT NULL', 1), ('column garden_as_printed.colour VARCHAR NOT NULL', 1),
-    ('column garden_as_printed.scent VARCHAR NOT NULL', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column garden_as_printed.location VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.plant VARCHAR NOT NULL', 1), ('column garden_as_printed.colour VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.scent VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
       if(column_default <> 'NULL', 'with a default', NULL)), 4 FROM duckdb_columns() WHERE database_name =
     current_database() AND (schema_name || '.' || table_name IN ('main.garden_as_printed'))
@@ -31,7 +31,7 @@ DROP TABLE unjoin_applied_fdc02f;
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('', 4)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('', 4)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN (''))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN

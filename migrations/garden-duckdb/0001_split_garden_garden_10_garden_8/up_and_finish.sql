@@ -6,25 +6,26 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES
-    ('table garden := CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT
+WITH facts (fact, side) AS (SELECT * FROM (VALUES
+      ('table garden := CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT
      NULL, scent VARCHAR NOT NULL);',
-      1),
-    ('table garden_10 := CREATE TABLE garden_10("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour
+        1),
+      ('table garden_10 := CREATE TABLE garden_10("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour
      VARCHAR NOT NULL);',
-      1),
-    ('table garden_8 := CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR
+        1),
+      ('table garden_8 := CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR
      NOT NULL);',
-      1),
-    ('table garden_as_printed := CREATE TABLE garden_as_printed("location" VARCHAR NOT NULL, plant VARCHAR NOT
+        1),
+      ('table garden_as_printed := CREATE TABLE garden_as_printed("location" VARCHAR NOT NULL, plant VARCHAR NOT
      NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);',
-      1), ('column garden.location VARCHAR NOT NULL', 1), ('column garden.plant VARCHAR NOT NULL', 1),
-    ('column garden.colour VARCHAR NOT NULL', 1), ('column garden.scent VARCHAR NOT NULL', 1),
-    ('column garden_10.location VARCHAR NOT NULL', 1), ('column garden_10.plant VARCHAR NOT NULL', 1),
-    ('column garden_10.colour VARCHAR NOT NULL', 1), ('column garden_8.location VARCHAR NOT NULL', 1),
-    ('column garden_8.plant VARCHAR NOT NULL', 1), ('column garden_8.colour VARCHAR NOT NULL', 1),
-    ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL', 1),
-    ('column garden_as_printed.colour VARCHAR NOT NULL', 1), ('column garden_as_printed.scent VARCHAR NOT NULL', 1)
+        1), ('column garden.location VARCHAR NOT NULL', 1), ('column garden.plant VARCHAR NOT NULL', 1),
+      ('column garden.colour VARCHAR NOT NULL', 1), ('column garden.scent VARCHAR NOT NULL', 1),
+      ('column garden_10.location VARCHAR NOT NULL', 1), ('column garden_10.plant VARCHAR NOT NULL', 1),
+      ('column garden_10.colour VARCHAR NOT NULL', 1), ('column garden_8.location VARCHAR NOT NULL', 1),
+      ('column garden_8.plant VARCHAR NOT NULL', 1), ('column garden_8.colour VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL',
+        1), ('column garden_as_printed.colour VARCHAR NOT NULL', 1),
+      ('column garden_as_printed.scent VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
         'main.garden_as_printed'))
@@ -159,8 +160,8 @@ CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location, garden_8_plant_
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('table garden_as_printed', 1), ('view garden', 1), ('view garden_10', 1),
-    ('view garden_8', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table garden_as_printed', 1), ('view garden', 1),
+      ('view garden_10', 1), ('view garden_8', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
         'main.garden_8'))

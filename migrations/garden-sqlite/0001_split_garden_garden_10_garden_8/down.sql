@@ -14,40 +14,40 @@ SAVEPOINT s; CREATE TABLE unjoin_applied_fdc02f (what TEXT);
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (VALUES
-    ('view garden := CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant,
+WITH facts (fact, side) AS (SELECT * FROM (VALUES
+      ('view garden := CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant,
      plant_colour_scent.colour, plant_colour_scent.scent FROM plant_location JOIN plant_colour_scent ON
      plant_colour_scent.plant = plant_location.plant',
-      4),
-    ('view garden_10 := CREATE VIEW garden_10 AS SELECT garden_10_plant_location.location,
+        4),
+      ('view garden_10 := CREATE VIEW garden_10 AS SELECT garden_10_plant_location.location,
      garden_10_plant_location.plant, plant_colour.colour FROM garden_10_plant_location JOIN plant_colour ON
      plant_colour.plant = garden_10_plant_location.plant',
-      4),
-    ('view garden_8 := CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location,
+        4),
+      ('view garden_8 := CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location,
      garden_8_plant_location.plant, garden_8_plant_colour.colour FROM garden_8_plant_location JOIN
      garden_8_plant_colour ON garden_8_plant_colour.plant = garden_8_plant_location.plant',
-      4),
-    ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
+        4),
+      ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
      colour TEXT NOT NULL, scent TEXT NOT NULL, PRIMARY KEY (location, plant, colour, scent) )',
-      1),
-    ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
+        1),
+      ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
      scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))',
-      1),
-    ('table plant_location := CREATE TABLE plant_location ( plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
+        1),
+      ('table plant_location := CREATE TABLE plant_location ( plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
      KEY (plant, location))',
-      1),
-    ('table plant_colour := CREATE TABLE plant_colour ( plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
+        1),
+      ('table plant_colour := CREATE TABLE plant_colour ( plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
      (plant, colour))',
-      1),
-    ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
+        1),
+      ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
      NOT NULL, PRIMARY KEY (plant, location))',
-      1),
-    ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
+        1),
+      ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
      NULL, PRIMARY KEY (plant, colour))',
-      1),
-    ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
+        1),
+      ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
      NOT NULL, PRIMARY KEY (plant, location))',
-      1)
+        1)) AS planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
     'unjoin *' AND (tbl_name COLLATE NOCASE IN ('garden_as_printed', 'plant_colour_scent', 'plant_location',
         'plant_colour', 'garden_10_plant_location', 'garden_8_plant_colour', 'garden_8_plant_location') OR rootpage = 0
@@ -302,32 +302,32 @@ SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any tr
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (VALUES ('column garden.location TEXT NOT NULL', 1),
-    ('column garden.plant TEXT NOT NULL', 1), ('column garden.colour TEXT NOT NULL', 1),
-    ('column garden.scent TEXT NOT NULL', 1), ('column garden_10.location TEXT NOT NULL', 1),
-    ('column garden_10.plant TEXT NOT NULL', 1), ('column garden_10.colour TEXT NOT NULL', 1),
-    ('column garden_8.location TEXT NOT NULL', 1), ('column garden_8.plant TEXT NOT NULL', 1),
-    ('column garden_8.colour TEXT NOT NULL', 1), ('column garden_as_printed.location TEXT NOT NULL', 1),
-    ('column garden_as_printed.plant TEXT NOT NULL', 1), ('column garden_as_printed.colour TEXT NOT NULL', 1),
-    ('column garden_as_printed.scent TEXT NOT NULL', 1),
-    ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column garden.location TEXT NOT NULL', 1),
+      ('column garden.plant TEXT NOT NULL', 1), ('column garden.colour TEXT NOT NULL', 1),
+      ('column garden.scent TEXT NOT NULL', 1), ('column garden_10.location TEXT NOT NULL', 1),
+      ('column garden_10.plant TEXT NOT NULL', 1), ('column garden_10.colour TEXT NOT NULL', 1),
+      ('column garden_8.location TEXT NOT NULL', 1), ('column garden_8.plant TEXT NOT NULL', 1),
+      ('column garden_8.colour TEXT NOT NULL', 1), ('column garden_as_printed.location TEXT NOT NULL', 1),
+      ('column garden_as_printed.plant TEXT NOT NULL', 1), ('column garden_as_printed.colour TEXT NOT NULL', 1),
+      ('column garden_as_printed.scent TEXT NOT NULL', 1),
+      ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
      scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))',
-      1),
-    ('table plant_location := CREATE TABLE plant_location ( plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
+        1),
+      ('table plant_location := CREATE TABLE plant_location ( plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
      KEY (plant, location))',
-      1),
-    ('table plant_colour := CREATE TABLE plant_colour ( plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
+        1),
+      ('table plant_colour := CREATE TABLE plant_colour ( plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
      (plant, colour))',
-      1),
-    ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
+        1),
+      ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
      NOT NULL, PRIMARY KEY (plant, location))',
-      1),
-    ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
+        1),
+      ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
      NULL, PRIMARY KEY (plant, colour))',
-      1),
-    ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
+        1),
+      ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
      NOT NULL, PRIMARY KEY (plant, location))',
-      1)
+        1)) AS planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('garden', 'garden_10', 'garden_8',
       'garden_as_printed')

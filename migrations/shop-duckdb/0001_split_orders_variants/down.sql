@@ -9,18 +9,18 @@ CREATE TABLE unjoin_applied_17902b (what TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders_flat', 4), ('view variants', 4),
-    ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL', 1),
-    ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
-    ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
-    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
-    ('column shipments.grams INTEGER', 1), ('column zips.zip VARCHAR NOT NULL', 1),
-    ('column zips.city VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
-    ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
-    ('column customers.zip VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
-    ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
-    ('column product_sizes.size VARCHAR NOT NULL', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders_flat', 4),
+      ('view variants', 4), ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL',
+        1), ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
+      ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
+      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+      ('column shipments.grams INTEGER', 1), ('column zips.zip VARCHAR NOT NULL', 1),
+      ('column zips.city VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
+      ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
+      ('column customers.zip VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
+      ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
+      ('column product_sizes.size VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.zips', 'main.customers',
         'main.product_colours', 'main.product_sizes'))
@@ -120,8 +120,8 @@ LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table order_records', 1),
-    ('table shipments', 1), ('view orders', 1), ('table unjoin_applied_17902b', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table order_records', 1),
+      ('table shipments', 1), ('view orders', 1), ('table unjoin_applied_17902b', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
@@ -152,18 +152,18 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4), ('view orders', 4), ('view variants', 4),
-    ('column zips.zip VARCHAR NOT NULL', 1), ('column zips.city VARCHAR NOT NULL', 1),
-    ('column product_colours.product VARCHAR NOT NULL', 1), ('column product_colours.colour VARCHAR NOT NULL', 1),
-    ('column product_sizes.product VARCHAR NOT NULL', 1), ('column product_sizes.size VARCHAR NOT NULL', 1),
-    ('column customers.customer_id INTEGER NOT NULL', 1), ('column customers.customer_name VARCHAR NOT NULL', 1),
-    ('column customers.email VARCHAR', 1), ('column customers.zip VARCHAR NOT NULL', 1),
-    ('column order_records.order_id INTEGER NOT NULL', 1), ('column order_records.ordered_on DATE NOT NULL', 1),
-    ('column order_records.customer_id INTEGER NOT NULL', 1), ('column order_records.product VARCHAR NOT NULL', 1),
-    ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
-    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
-    ('column shipments.grams INTEGER', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders', 4),
+      ('view variants', 4), ('column zips.zip VARCHAR NOT NULL', 1), ('column zips.city VARCHAR NOT NULL', 1),
+      ('column product_colours.product VARCHAR NOT NULL', 1), ('column product_colours.colour VARCHAR NOT NULL', 1),
+      ('column product_sizes.product VARCHAR NOT NULL', 1), ('column product_sizes.size VARCHAR NOT NULL', 1),
+      ('column customers.customer_id INTEGER NOT NULL', 1), ('column customers.customer_name VARCHAR NOT NULL', 1),
+      ('column customers.email VARCHAR', 1), ('column customers.zip VARCHAR NOT NULL', 1),
+      ('column order_records.order_id INTEGER NOT NULL', 1), ('column order_records.ordered_on DATE NOT NULL', 1),
+      ('column order_records.customer_id INTEGER NOT NULL', 1), ('column order_records.product VARCHAR NOT NULL', 1),
+      ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
+      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+      ('column shipments.grams INTEGER', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.zips', 'main.product_colours', 'main.product_sizes',
         'main.customers', 'main.order_records', 'main.shipments'))
@@ -272,8 +272,8 @@ CREATE INDEX orders_by_date ON orders(ordered_on);
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table orders', 1), ('table shipments', 1),
-    ('table variants', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table orders', 1),
+      ('table shipments', 1), ('table variants', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN

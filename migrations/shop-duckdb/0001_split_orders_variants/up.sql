@@ -6,25 +6,25 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('index orders_by_date', 4),
-    ('table orders := CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4),
+      ('table orders := CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
      INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT
      NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));',
-      1),
-    ('table shipments := CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+        1),
+      ('table shipments := CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
      carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, grams INTEGER);',
-      1),
-    ('table variants := CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product,
+        1),
+      ('table variants := CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product,
      size, colour));',
-      1), ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL', 1),
-    ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name VARCHAR NOT NULL', 1),
-    ('column orders.email VARCHAR', 1), ('column orders.zip VARCHAR NOT NULL', 1),
-    ('column orders.city VARCHAR NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
-    ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
-    ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-    ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
-    ('column shipments.grams INTEGER', 1), ('column variants.product VARCHAR NOT NULL', 1),
-    ('column variants.size VARCHAR NOT NULL', 1), ('column variants.colour VARCHAR NOT NULL', 1)
+        1), ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL', 1),
+      ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name VARCHAR NOT NULL', 1),
+      ('column orders.email VARCHAR', 1), ('column orders.zip VARCHAR NOT NULL', 1),
+      ('column orders.city VARCHAR NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
+      ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
+      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
+      ('column shipments.grams INTEGER', 1), ('column variants.product VARCHAR NOT NULL', 1),
+      ('column variants.size VARCHAR NOT NULL', 1), ('column variants.colour VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
@@ -147,8 +147,8 @@ CREATE TABLE unjoin_applied_17902b (what TEXT);
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (VALUES ('index orders_by_date', 1), ('table order_records', 1),
-    ('table shipments', 1), ('view orders', 1), ('view variants', 1), ('table unjoin_applied_17902b', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table order_records', 1),
+      ('table shipments', 1), ('view orders', 1), ('view variants', 1), ('table unjoin_applied_17902b', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.variants'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN

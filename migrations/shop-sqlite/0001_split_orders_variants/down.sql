@@ -14,37 +14,37 @@ SAVEPOINT s; CREATE TABLE unjoin_applied_17902b (what TEXT);
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (VALUES
-    ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
-    ('index orders_by_customer_id := CREATE INDEX orders_by_customer_id ON orders (customer_id)', 4),
-    ('index shipments_by_order_id := CREATE INDEX shipments_by_order_id ON shipments (order_id)', 4),
-    ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4),
-    ('view orders_flat := CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on,
+WITH facts (fact, side) AS (SELECT * FROM (VALUES
+      ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+      ('index orders_by_customer_id := CREATE INDEX orders_by_customer_id ON orders (customer_id)', 4),
+      ('index shipments_by_order_id := CREATE INDEX shipments_by_order_id ON shipments (order_id)', 4),
+      ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4),
+      ('view orders_flat := CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on,
      orders.customer_id, customers.customer_name, customers.email, customers.zip, zips.city, orders.product,
      orders.quantity, orders.note FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id
      LEFT JOIN zips ON zips.zip = customers.zip',
-      4),
-    ('view variants := CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size,
+        4),
+      ('view variants := CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size,
      product_colours.colour FROM product_sizes JOIN product_colours ON product_colours.product =
      product_sizes.product',
-      4), ('foreign key from orders', 4), ('foreign key from customers', 4),
-    ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+        4), ('foreign key from orders', 4), ('foreign key from customers', 4),
+      ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
      INTEGER NOT NULL, product TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note
      TEXT, FOREIGN KEY (customer_id) REFERENCES customers (customer_id) ON UPDATE CASCADE )',
-      1),
-    ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+        1),
+      ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
      carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER, FOREIGN KEY (order_id) REFERENCES
      orders (order_id) )',
-      1), ('table zips := CREATE TABLE zips ( zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
-    ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
+        1), ('table zips := CREATE TABLE zips ( zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
+      ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
      NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)',
-      1),
-    ('table product_colours := CREATE TABLE product_colours ( product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
+        1),
+      ('table product_colours := CREATE TABLE product_colours ( product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
      KEY (product, colour))',
-      1),
-    ('table product_sizes := CREATE TABLE product_sizes ( product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
+        1),
+      ('table product_sizes := CREATE TABLE product_sizes ( product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
      (product, size))',
-      1)
+        1)) AS planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
     'unjoin *' AND (tbl_name COLLATE NOCASE IN ('orders', 'shipments', 'zips', 'customers', 'product_colours',
         'product_sizes') OR rootpage = 0 AND lower(sql) || ' ' GLOB '*[^a-z0-9_]orders_flat[^a-z0-9_]*' OR rootpage = 0
@@ -243,23 +243,23 @@ SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any tr
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (VALUES
-    ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4), ('foreign key from customers',
-      4), ('column orders.order_id INTEGER', 1), ('column orders.customer_id INTEGER NOT NULL', 1),
-    ('column orders.customer_name TEXT NOT NULL', 1), ('column orders.email TEXT', 1),
-    ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
-    ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
-    ('column variants.colour TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-    ('table zips := CREATE TABLE zips ( zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
-    ('table product_colours := CREATE TABLE product_colours ( product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
+WITH facts (fact, side) AS (SELECT * FROM (VALUES
+      ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4), ('foreign key from customers',
+        4), ('column orders.order_id INTEGER', 1), ('column orders.customer_id INTEGER NOT NULL', 1),
+      ('column orders.customer_name TEXT NOT NULL', 1), ('column orders.email TEXT', 1),
+      ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
+      ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
+      ('column variants.colour TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+      ('table zips := CREATE TABLE zips ( zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
+      ('table product_colours := CREATE TABLE product_colours ( product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
      KEY (product, colour))',
-      1),
-    ('table product_sizes := CREATE TABLE product_sizes ( product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
+        1),
+      ('table product_sizes := CREATE TABLE product_sizes ( product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
      (product, size))',
-      1),
-    ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
+        1),
+      ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
      NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)',
-      1)
+        1)) AS planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('orders', 'variants', 'shipments')
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB

@@ -8,11 +8,11 @@ SAVEPOINT s; INSERT INTO unjoin_checks (version) VALUES ((SELECT * FROM pragma_s
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (VALUES ('column orders.order_id INTEGER', 1),
-    ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name TEXT NOT NULL', 1),
-    ('column orders.email TEXT', 1), ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
-    ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
-    ('column variants.colour TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column orders.order_id INTEGER', 1),
+      ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name TEXT NOT NULL', 1),
+      ('column orders.email TEXT', 1), ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
+      ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
+      ('column variants.colour TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1)) AS planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('orders', 'variants', 'shipments'))
 SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '

@@ -10,27 +10,27 @@ SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any tr
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (VALUES
-    ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
-    ('column orders.order_id INTEGER', 1), ('column orders.ordered_on DATE NOT NULL', 1),
-    ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name TEXT NOT NULL', 1),
-    ('column orders.email TEXT', 1), ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
-    ('column orders.product TEXT NOT NULL', 1), ('column orders.quantity INTEGER NOT NULL', 1),
-    ('column orders.note TEXT', 1), ('column shipments.shipment_id INTEGER', 1),
-    ('column shipments.order_id INTEGER NOT NULL', 1), ('column shipments.carrier_code TEXT NOT NULL', 1),
-    ('column shipments.carrier_name TEXT NOT NULL', 1), ('column shipments.grams INTEGER', 1),
-    ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
-    ('column variants.colour TEXT NOT NULL', 1),
-    ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+WITH facts (fact, side) AS (SELECT * FROM (VALUES
+      ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+      ('column orders.order_id INTEGER', 1), ('column orders.ordered_on DATE NOT NULL', 1),
+      ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name TEXT NOT NULL', 1),
+      ('column orders.email TEXT', 1), ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
+      ('column orders.product TEXT NOT NULL', 1), ('column orders.quantity INTEGER NOT NULL', 1),
+      ('column orders.note TEXT', 1), ('column shipments.shipment_id INTEGER', 1),
+      ('column shipments.order_id INTEGER NOT NULL', 1), ('column shipments.carrier_code TEXT NOT NULL', 1),
+      ('column shipments.carrier_name TEXT NOT NULL', 1), ('column shipments.grams INTEGER', 1),
+      ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
+      ('column variants.colour TEXT NOT NULL', 1),
+      ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
      INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
      TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )',
-      1),
-    ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+        1),
+      ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
      carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )',
-      1),
-    ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
+        1),
+      ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
      PRIMARY KEY (product, size, colour) )',
-      1)
+        1)) AS planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('orders', 'shipments', 'variants')
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB

@@ -58,7 +58,8 @@ def differences(facts: Facts, literal: Callable[[str], str], functions: Function
         f"SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY {functions.squeezed.format('fact')}"
     )
     lines = [
-        wrapped(f"WITH facts (fact, side) AS (VALUES {rows}", start=8),
+        # In a UNION, SQLite would count each row of a bare VALUES against its limit of 500 terms.
+        wrapped(f"WITH facts (fact, side) AS (SELECT * FROM (VALUES {rows}) AS planned", start=8),
         *(wrapped(f"UNION SELECT {item}, {weight} {rest}", 2) for (item, rest), weight in queries),
     ]
     labels = f"SELECT {functions.label.format('fact')} AS fact, sum(DISTINCT sides) AS sides FROM ({sides}) AS f"

@@ -15,12 +15,12 @@ from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.sql.operations import Follow, Reach, Trial
 
 
-def triggers(ddl: Ddl, trial: Trial) -> Iterator[tuple[TableName, Trigger]]:
+def triggers(ddl: Ddl, trial: Trial) -> Iterator[Trigger]:
     for follow in (follow for follow in trial.follows if follow.add):
-        yield from ((follow.source.name, trigger) for trigger in _following(ddl, follow))
+        yield from _following(ddl, follow)
     for reach in {reach.table.name: reach for reach in trial.reaches}.values():
         uses = [other for other in trial.reaches if other.table.name == reach.table.name]
-        yield from ((reach.table.name, trigger) for trigger in _guarding(ddl, reach, uses))
+        yield from _guarding(ddl, reach, uses)
 
 
 def _trigger(ddl: Ddl, table: TableName, event: str, when: str, body: Sequence[str]) -> Trigger:

@@ -33,6 +33,7 @@ class SqliteDdl(TextualDdl):
     integer = DataType(Family.INTEGER, "integer", "INTEGER", bits=64, affinity="INTEGER")
     revision_runner = REVISION_RUNNER.format(checks.RUNNING)
     step_prefix = checks.SAVEPOINT
+    _written: tuple[ops.Trial | None, list[Trigger]] = None, []
 
     def is_complete(self, statement: str) -> bool:
         return sqlite3.complete_statement(statement)
@@ -142,9 +143,9 @@ class SqliteDdl(TextualDdl):
                 step = checks.check(f"SELECT max({self.literal(printable(failure))}) FROM ({self.line(offenders)})")
                 yield replace(step, text=self.text(step.text), comment=waiver(flag) if flag else "")
             case ops.Trial():
-                yield from (Step(each.sql, effect=Effect.SCHEMA) for _, each in following.triggers(self, operation))
+                yield from (Step(each.sql, effect=Effect.SCHEMA) for each in self._triggers(operation))
             case ops.EndTrial(trial):
-                names = (TableName(trigger.name) for _, trigger in following.triggers(self, trial))
+                names = (TableName(trigger.name) for trigger in self._triggers(trial))
                 yield from self.steps(ops.Drop("TRIGGER", name) for name in names)
             case ops.CreateTable(table) if table.type == "virtual":
                 name = self.table_name(table.name)
@@ -156,6 +157,12 @@ class SqliteDdl(TextualDdl):
                 yield from headed("", self.render(ops.Refuse(sql.verbatim("SELECT 1 WHERE changes() <> 1"), failure)))
             case _:
                 yield from super().render(operation)
+
+    def _triggers(self, trial: ops.Trial) -> list[Trigger]:
+        """Four scripts create or drop them, and they take longer to write than all the rest."""
+        if self._written[0] is not trial:
+            self._written = trial, list(following.triggers(self, trial))
+        return self._written[1]
 
     def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
         drops = any(isinstance(o, ops.Drop) and o.kind == "TABLE" for o in operations)
