@@ -16,6 +16,7 @@ from tests.migration.support import (
     migrated,
     migrating,
     on_duckdb,
+    on_files,
     on_sqlite,
     revert,
     round_trip,
@@ -172,3 +173,43 @@ def test_two_tables_that_disagree_about_a_shared_entity_are_not_finished(site):
     site.run("UPDATE orders SET customer_name = 'X' WHERE customer_id = 0")
     finish(site, folder)
     assert rows(site, "returns_flat") == before[1]
+
+
+_WHOLE_ROWS = {
+    "sqlite": ["SELECT main.orders.city FROM main.orders"],
+    "duckdb": [
+        "SELECT main.orders.city FROM main.orders",
+        "SELECT to_json(orders) FROM orders",
+        "SELECT o FROM orders o",
+        "SELECT #4 AS x FROM orders",
+        "SELECT d FROM orders t (a, b, c, d)",
+    ],
+    "postgresql": ["SELECT to_json(orders)::text FROM orders", "SELECT id, to_json(o)::text FROM orders o"],
+}
+
+
+@migrating
+def test_views_that_reach_moved_columns_in_other_ways_answer_as_before(site):
+    views = (f"CREATE VIEW v{number} AS {query};" for number, query in enumerate(_WHOLE_ROWS[site.name]))
+    create_orders(site, after=" ".join(views))
+    round_trip(site)
+
+
+@on_files
+def test_a_query_that_hides_the_tables_name_is_not_taken_for_it(site):
+    create_orders(site, after="CREATE VIEW v AS WITH orders (city) AS (SELECT 'Ulm') SELECT city FROM orders")
+    assert why_skipped(site) == "view v gives the name orders to a query of its own"
+
+
+@on_postgresql
+def test_a_column_that_stores_whole_rows_blocks(site):
+    create_orders(site, after="CREATE TABLE history AS SELECT o AS was FROM orders o")
+    assert "history.was" in why_skipped(site)
+
+
+@on_sqlite
+def test_normalize_takes_a_view_that_names_the_main_schema(site):
+    create_orders(site, after="CREATE VIEW v AS SELECT city FROM main.orders")
+    with site.connect() as db:
+        db.normalize(site.folder / "new.sqlite", assume=["zip -> city"])
+    assert rows(site.sibling("new"), "v") == rows(site, "v")

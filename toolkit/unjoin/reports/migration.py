@@ -27,7 +27,7 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
         now = (
             "The old tables work as before, and unjoin status shows any write that contradicts the plan."
             if outcome.is_followed
-            else "Each old name is now a read-only view."
+            else "The keys are in force, and the name of each table that was split is on a read-only view."
         )
         screen.paragraph(f"{now} When the application is ready for the new tables, run unjoin finish.")
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from unjoin.engines import lexing
 from unjoin.engines.ddl.rewriting import ROW_IDS, Edit, is_name, keyword_at, levels, qualifiers
 from unjoin.engines.lexing import Token, folded
+from unjoin.schema import Table
 from unjoin.schema.lineage import Lineage
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
@@ -95,10 +96,43 @@ def named_columns(statement: Tokens, table: str, columns: Columns) -> Columns:
     return tuple(name for name in columns if folded(name) in names)
 
 
-def _reads_whole_rows(statement: Tokens) -> bool:
+def _reads_whole_rows(statement: Tokens, found: Sequence[Use], source: Table) -> bool:
+    """Or reads columns by their positions."""
     pairs = [(a.keyword, b.keyword) for level in levels(statement) for a, b in itertools.pairwise(level)]
     has_star = any(second == "*" and first in ("SELECT", "DISTINCT", "ALL", ".", ",") for first, second in pairs)
-    return has_star or any({"NATURAL", "COLUMNS"} & set(pair) for pair in pairs)
+    if has_star or any({"NATURAL", "COLUMNS", "PIVOT", "UNPIVOT", "#"} & set(pair) for pair in pairs):
+        return True
+    defining = {each.start for use in found for each in (use.token, use.alias) if each}
+    rows = {folded((use.alias or use.token).name) for use in found} - set(map(folded, source.column_names))
+    for level in levels(statement):
+        for position, token in enumerate(level):
+            before, after = keyword_at(level, position - 1), level[position + 1 : position + 2]
+            renames_columns = before != "INTO" and after and after[0].kind == "group"
+            is_bare = before not in (".", "AS", "OF") and keyword_at(level, position + 1) != "."
+            is_row = is_bare and token.kind in ("word", "quoted") and folded(token.name) in rows
+            if renames_columns if token.start in defining else is_row:
+                return True
+    return False
+
+
+def _is_shadowed(statement: Tokens, table: str) -> bool:
+    """Whether a WITH clause gives the table's name to a query."""
+    for level in levels(statement):
+        words = [token.keyword for token in level]
+        for position in (i for i, token in enumerate(level) if is_name(token, table) and "WITH" in words[:i]):
+            rest = [token for token in level[position + 1 :][:5] if token.keyword not in ("NOT", "MATERIALIZED")]
+            if any(a.keyword == "AS" and b.kind == "group" for a, b in itertools.pairwise(rest[:3])):
+                return True
+    return False
+
+
+def _paths_of_columns(statement: Tokens, use: Use) -> Iterator[Edit]:
+    """Take the schema from each `schema.table.column`, since an alias has none."""
+    for level in levels(statement):
+        for position, token in enumerate(level):
+            is_qualifier = is_name(token, use.token.name) and keyword_at(level, position + 1) == "."
+            if is_qualifier and (path := Use(level, position, "").path):
+                yield level[position - 2 * len(path)].start, token.start, ""
 
 
 def _needs_table(statement: Tokens, lineage: Lineage) -> str | None:
@@ -124,7 +158,7 @@ def retargeted(
     if lost := named_columns(statement, source, lineage.dropped):
         raise Unmovable(f"uses {listed(lost)}, which would be dropped")
     moved, special = named_columns(statement, source, lineage.moved), _needs_table(statement, lineage)
-    is_wide = bool(moved) or not main or _reads_whole_rows(statement)
+    is_wide = bool(moved) or not main or _reads_whole_rows(statement, found, lineage.source)
     if special and is_wide and any(use.verb == "SELECT" for use in found):
         raise Unmovable(f"needs both the {special} of {source} and {listed(moved, 6) or 'its whole rows'}")
     for use in found:
@@ -132,7 +166,10 @@ def retargeted(
             target = main if main and (special or (not is_wide and main.name == source)) else lineage.flat
             alias = "" if use.alias else f" AS {use.token.text}"
             if target.name != source:
+                if not use.path and _is_shadowed(statement, source):
+                    raise Unmovable(f"gives the name {source} to a query of its own")
                 yield use.token.start, use.token.end, quote(target.name) + alias
+                yield from _paths_of_columns(statement, use) if alias else ()
             continue
         has_columns = use.verb != "INSERT" or any(token.kind == "group" for token in use.level[use.position + 1 :][:1])
         if main is None or moved or not has_columns:

@@ -15,7 +15,7 @@ from unjoin.sql.operations import Expect, Expected
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 
-# Whatever depends on some columns, or with none given on the table as a whole, and is not carried with them.
+# Whatever depends on some columns, on whole rows or their type, or on a table that goes, and is not carried along.
 _DEPENDENTS = """
 WITH lost AS (
   SELECT d.*, r.rulename, v.relkind, v.oid AS reader, v.relnamespace, v.reloptions
@@ -23,7 +23,9 @@ WITH lost AS (
     LEFT JOIN pg_class v ON v.oid = ev_class
   WHERE deptype <> 'i' AND (refclassid = 'pg_class'::regclass AND refobjid = {table} AND ({whole} OR refobjsubid IN (
       SELECT attnum FROM pg_attribute WHERE attrelid = {table} AND attname = ANY ({columns})))
-    OR {whole} AND refclassid = 'pg_type'::regclass AND refobjid IN (
+    OR refclassid = 'pg_class'::regclass AND refobjid = {table} AND r.ev_action::text LIKE (
+      SELECT '%:varattno 0 :vartype ' || reltype || ' %' FROM pg_class WHERE oid = {table})
+    OR refclassid = 'pg_type'::regclass AND refobjid IN (
       SELECT unnest(ARRAY[oid, typarray]) FROM pg_type WHERE typrelid = {table}))
 )
 SELECT DISTINCT o.type, coalesce(CASE WHEN objsubid = 0 THEN o.name END, o.identity) COLLATE "C",

@@ -41,7 +41,8 @@ CREATE OR REPLACE PROCEDURE pg_temp.rebind(old regclass, new regclass, columns n
 DECLARE rules text := (SELECT string_agg(DISTINCT {_REDEFINITION}, '')
     FROM pg_rewrite r JOIN pg_depend ON (classid, objid, refobjid) = (r.tableoid, r.oid, old)
       LEFT JOIN pg_attribute ON (attrelid, attnum) = (old, refobjsubid)
-    WHERE rulename = '_RETURN' AND ev_class NOT IN (old, new) AND (columns IS NULL OR attname = ANY (columns)));
+    WHERE rulename = '_RETURN' AND ev_class NOT IN (old, new) AND (columns IS NULL OR attname = ANY (columns)
+      OR ev_action::text ~ (SELECT ':varattno 0 :vartype ' || reltype || ' ' FROM pg_class WHERE oid = old)));
   swap text := (SELECT format('ALTER TABLE %1$s.%2$I RENAME TO "unjoin swap"; ALTER TABLE %1$s.%3$I RENAME TO %2$I;'
     'ALTER TABLE %1$s."unjoin swap" RENAME TO %3$I;', a.relnamespace::regnamespace, a.relname, b.relname)
     FROM pg_class a, pg_class b WHERE (a.oid, b.oid) = (old, new));

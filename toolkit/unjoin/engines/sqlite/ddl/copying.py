@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from unjoin import progress, sql
-from unjoin.engines import Engine
 from unjoin.engines.ddl.base import Copy, Ddl
 from unjoin.engines.ddl.running import run
 from unjoin.engines.sqlite.ddl.tables import cannot_create
@@ -32,7 +31,7 @@ def write_migrated(ddl: Ddl, path: Path, copy: Copy, in_place: Callable[[], str]
     create_like(path, engine.path)
     ordinary = (table for table in engine.catalog.tables if table.type == "table")
     obstacle = next(filter(None, map(cannot_create, ordinary)), None)
-    if obstacle or not _can_build_afresh(engine):
+    if obstacle or not _can_build_afresh(ddl):
         engine.copy_to(draft)
         _migrate_in_place(ddl, in_place(), draft, None if obstacle else path)
         if obstacle:
@@ -49,7 +48,12 @@ def write_migrated(ddl: Ddl, path: Path, copy: Copy, in_place: Callable[[], str]
     return obstacle and f"only its own application can VACUUM it ({obstacle})"
 
 
-def _can_build_afresh(engine: Engine) -> bool:
+def _can_build_afresh(ddl: Ddl) -> bool:
+    engine = ddl.engine
+    # SQLite cannot attach a file in which a view or trigger names the schema main.
+    texts = engine.query("SELECT sql FROM sqlite_master WHERE type IN ('view', 'trigger')")
+    if any(ddl.mentions(text, "main") for (text,) in texts):
+        return False
     has_statistics = engine.scalar("SELECT count(*) FROM sqlite_master WHERE name GLOB 'sqlite_stat*'")
     return not (has_statistics or any(table.type == "virtual" for table in engine.catalog.tables))
 
