@@ -72,9 +72,9 @@ class TextualDdl(Ddl):
         return new
 
     def _view_edits(self, view: Table, lineage: Lineage) -> Iterator[Edit]:
-        yield from self._retargeted(self.tokens(view.sql)[3:], view.name, lineage)
+        yield from self.retargeted(self.tokens(view.sql)[3:], view.name, lineage)
 
-    def _retargeted(self, statement: Sequence[Token], owner: TableName, lineage: Lineage) -> Iterator[Edit]:
+    def retargeted(self, statement: Sequence[Token], owner: TableName, lineage: Lineage) -> Iterator[Edit]:
         source = lineage.source.name
         namesakes = [name for name in self.engine.catalog.by_name if folded(name.name) == folded(source.name)]
         schemas = [_path(name) for name in namesakes if name.schema]
@@ -96,7 +96,7 @@ class TextualDdl(Ddl):
                 yield rewriting.renamed_after(tokens, "ON", self.table_name(lineage.main))
             yield from self.row_edits(tokens, lineage, lookup)
         for statement in dependents.statements_of(tokens):
-            yield from self._retargeted(statement, owner, lineage)
+            yield from self.retargeted(statement, owner, lineage)
 
     def row_edits(self, trigger: Sequence[Token], lineage: Lineage, lookup: Lookup) -> Iterable[Edit]:
         """For the moved columns of a trigger's own row."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -9,17 +10,24 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import lexing
+from unjoin.engines.base import Row
 from unjoin.engines.ddl import drift
-from unjoin.engines.ddl.base import Copy, Steps, Tables
+from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
+from unjoin.engines.ddl.dependents import Unmovable
 from unjoin.engines.ddl.script import Script, Step, waiver
 from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
 from unjoin.engines.duckdb.ddl import checks, copying, hierarchies
 from unjoin.schema import Column, Family, Table, TableName, Trigger
-from unjoin.schema.lineage import Carried, blocking
+from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.schema.tables import WORK_TABLE
 from unjoin.sql import operations as ops
 from unjoin.text import listed, printable
 from unjoin.theory.dependencies import Columns
+
+_MACROS = """
+SELECT schema_name, function_name, macro_definition FROM duckdb_functions()
+WHERE NOT internal AND database_name = current_database() AND macro_definition IS NOT NULL ORDER BY ALL
+"""
 
 
 class DuckdbDdl(TextualDdl):
@@ -50,6 +58,19 @@ class DuckdbDdl(TextualDdl):
         return exp.Join(this=old, method="POSITIONAL") if is_in_order else None
 
     # What a change makes of the catalog
+
+    def carry(self, tables: Tables, lineage: Lineage, lookup: Lookup) -> Iterator[Carried]:
+        yield from super().carry(tables, lineage, lookup)
+        for schema, name, text in self._macros:
+            try:
+                if any(self.retargeted(self.tokens(text), TableName(name, schema), lineage)):
+                    raise Unmovable(f"needs {lineage.source.name} as it is now")
+            except Unmovable as why:
+                yield blocking("macro", name, f"{why}; rewrite or drop it first")
+
+    @cached_property
+    def _macros(self) -> list[Row]:
+        return self.engine.query(_MACROS) if self.engine.is_database else []
 
     def pinned(self, table: Table, trigger: Trigger) -> Columns:
         if re.search(r"(?i)(SELECT |, |\.)\*", trigger.sql):
