@@ -213,3 +213,36 @@ def test_normalize_takes_a_view_that_names_the_main_schema(site):
     with site.connect() as db:
         db.normalize(site.folder / "new.sqlite", assume=["zip -> city"])
     assert rows(site.sibling("new"), "v") == rows(site, "v")
+
+
+@on_duckdb
+def test_a_macro_that_reads_a_moved_column_blocks(site):
+    macros = "CREATE MACRO cities() AS TABLE SELECT city FROM orders; CREATE MACRO n() AS (SELECT sum(qty) FROM orders)"
+    create_orders(site, after=macros)
+    assert why_skipped(site) == "macro cities needs orders as it is now; rewrite or drop it first"
+
+
+@on_postgresql
+def test_revert_puts_columns_in_order_under_a_function_and_names_a_materialized_view(site):
+    if site.query("SELECT current_setting('server_version_num')::int < 140000")[0][0]:
+        pytest.skip("a function's body has dependencies from PostgreSQL 14")
+    total = "CREATE FUNCTION total() RETURNS bigint BEGIN ATOMIC SELECT sum(last) FROM orders; END"
+    create_orders(site, "last INTEGER DEFAULT 2", after=total)
+    before = state(site)
+    folder = migrated(site, {"orders": (main("sales", "id cust qty last", "id", "customers"), *ORDERS[1:])})
+    site.run("CREATE MATERIALIZED VIEW lasts AS SELECT last FROM orders")
+    with pytest.raises(UnjoinError, match=r"materialized view lasts .* drop it, revert, and create it again"):
+        revert(site, folder)
+    site.run("DROP MATERIALIZED VIEW lasts")
+    revert(site, folder)
+    assert (state(site), site.query("SELECT total()")) == (before, [(8,)])
+
+
+@on_postgresql
+def test_a_key_is_not_added_where_a_revert_would_take_away_the_tables_own(site):
+    site.create("customers", {"customer_id": "INTEGER", "name": "TEXT"}, [(i, f"name {i}") for i in range(60)])
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+    site.run("ALTER TABLE customers ALTER customer_id SET NOT NULL")
+    with pytest.raises(UnjoinError, match="has an unplanned NOT NULL on customer_id in customers"):
+        apply(site, folder)

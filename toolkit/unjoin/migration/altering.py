@@ -225,6 +225,12 @@ class Altering:
         yield ops.Rebind(view, name)
         yield ops.Drop("VIEW", view)
 
+    def gained(self) -> Iterator[ops.Expected]:
+        for gain in (gain for gain in self._gains if gain.late.name not in self.life.created):
+            required = (column for column in gain.required if column not in gain.columns)
+            own = (each for each in gain.constraints if not self._is_proved(gain.late.name, each))
+            yield ops.Expected(gain.early, (), gains=(*required, *own))
+
     def dropped_columns(self) -> Iterator[ops.Expected]:
         for lineage in (move.lineage for move in self.life.moves):
             old, is_whole = self.life.applied.tables[lineage.source.name], lineage.main is None

@@ -215,7 +215,8 @@ class Schedule:
 
     def _up_online(self, *, is_proved: bool) -> Iterator[Operation]:
         life, ddl = self.life, self.life.ddl
-        yield checks.relied_on(life, life.pending, checks.PLAN_AGAIN)
+        relied_on = checks.relied_on(life, life.pending, checks.PLAN_AGAIN)
+        yield replace(relied_on, tables=(*relied_on.tables, *self._altering.gained()))
         tables = [life.applied.tables[name] for name in life.created]
         beginning = list(self._begin_trial())
         for table in tables:
@@ -249,7 +250,7 @@ class Schedule:
             steps.append(ops.Switch(suspects, altering.locked, switch))
         else:
             steps.append(Phase(switch, tuple(dict.fromkeys(change.source.name for change in life.changes))))
-        yield ops.Refuse(ddl.is_unapplied(), "this migration is not applied; run up.sql first")
+        yield ops.Refuse(ddl.is_unapplied(), "this migration is not applied, or is finished; see unjoin status")
         yield Phase(tuple(steps), unless=Done(Sign.SWITCHED))
         about = "Check the new foreign keys, which stops no write."
         yield Phase((*altering.validate(), self._unmark()), unless=Done(Sign.ON_TRIAL), comment=about)

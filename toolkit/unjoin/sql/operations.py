@@ -36,6 +36,8 @@ class Expected:
     """The script drops the table or builds it again, so it may have nothing that is not known here."""
     is_gone: bool = False
     """Afterwards no table has its name."""
+    gains: tuple[Column | Constraint, ...] = field(default=(), kw_only=True)
+    """The constraints and NOT NULLs that the migration adds. It must lack them, or a revert would take away its own."""
     leaves_view: bool = False
     """But a view with its columns has."""
 

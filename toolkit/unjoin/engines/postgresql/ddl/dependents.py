@@ -9,9 +9,9 @@ from unjoin.engines.ddl.base import Ddl, Tables
 from unjoin.engines.ddl.drift import Facts
 from unjoin.engines.lexing import Token
 from unjoin.engines.postgresql.engine import PostgresqlEngine
-from unjoin.schema import Identity, Table, TableName, Trigger
+from unjoin.schema import Column, Identity, Table, TableName, Trigger
 from unjoin.schema.lineage import OWN_TRIGGER, Carried, Fate, Lineage, blocking
-from unjoin.sql.operations import Expect, Expected
+from unjoin.sql.operations import Constraint, Expect, Expected
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 
@@ -93,6 +93,11 @@ _TRAIT = (
     "concat(trait, ' on ', relname, '.', attname)",
     "FROM pg_attribute JOIN pg_class ON oid = attrelid, LATERAL (VALUES ('NOT NULL', attnotnull), "
     "('default', atthasdef)) t (trait, is_set) WHERE is_set AND attnum > 0",
+)
+_GAIN = (
+    "concat(what, ' in ', oid::regclass)",
+    "FROM (SELECT attrelid, 'NOT NULL on ' || attname FROM pg_attribute WHERE attnotnull "
+    "UNION ALL SELECT conrelid, 'constraint ' || conname FROM pg_constraint) t (oid, what)",
 )
 _TRIGGERS = f"FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname !~ '^{OWN_TRIGGER}'"
 _TAKE_COLUMN_NAMES = re.compile(r"tsvector_update_trigger_by(id|column)|moddatetime|suppress_redundant_updates_trigger")
@@ -205,7 +210,15 @@ def facts(ddl: Ddl, expect: Expect) -> Facts:
         allowed += (f"trigger {name}" for (name,) in ddl.engine.query(f"SELECT tgname {triggers} ORDER BY 1"))
     if tables := oids(each for each in losing if each.is_replaced):
         guarded.append(("'trigger ' || tgname", f"{_TRIGGERS} AND tgrelid IN ({tables}) AND NOT tgisinternal"))
+    gains = (f"({oids([each])}, {ddl.literal(_described(gain))})" for each in expect.tables for gain in each.gains)
+    if wanted := ", ".join(gains):
+        is_pending = f"to_regclass({ddl.literal(ddl.table_name(ddl.work_table))}) IS NULL"
+        guarded.append((_GAIN[0], f"{_GAIN[1]} WHERE (oid, what) IN ({wanted}) AND {is_pending}"))
     return Facts(required, allowed, sought, guarded)
+
+
+def _described(gain: Column | Constraint) -> str:
+    return f"NOT NULL on {gain.name}" if isinstance(gain, Column) else f"constraint {gain.name}"
 
 
 def _field_of_row(columns: Columns) -> str:

@@ -76,6 +76,11 @@ BEGIN
   moving := wanted[(SELECT min(i) FROM generate_subscripts(wanted, 1) AS i WHERE wanted[i] <> present[i] OR wanted[i]
     IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attgenerated <> '')):];
   numbers := ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = target AND attname = ANY (moving));
+  SELECT min(ev_class::regclass::text) INTO before FROM pg_depend JOIN pg_rewrite r ON (classid, objid) = (r.tableoid,
+    r.oid) JOIN pg_class c ON c.oid = ev_class
+  WHERE refobjid = target AND refobjsubid = ANY (numbers) AND relkind = 'm';
+  IF before IS NOT NULL THEN RAISE 'unjoin: the materialized view % holds the columns of % out of their old order; '
+    'drop it, revert, and create it again', before, target; END IF;
   WITH dependent AS (
     SELECT DISTINCT classid, objid FROM pg_depend
     WHERE refclassid = 'pg_class'::regclass AND refobjid = target AND refobjsubid = ANY (numbers)
@@ -112,6 +117,7 @@ BEGIN
   SELECT string_agg(undo, '' ORDER BY turn DESC), string_agg(redo, '' ORDER BY turn), concat(
     (SELECT string_agg({_REDEFINITION}, '')
       FROM pg_rewrite r WHERE (tableoid, oid) IN (TABLE dependent)),
+    (SELECT string_agg(pg_get_functiondef(objid) || ';', '') FROM dependent WHERE classid = 'pg_proc'::regclass),
     (SELECT string_agg(concat(format('ALTER POLICY %I ON %s', polname, polrelid::regclass),
       ' USING (' || pg_get_expr(polqual, polrelid) || ')',
       ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')', ';'), '')
