@@ -300,3 +300,9 @@ def test_rows_that_only_resemble_totals_notes_or_labels_stay(tmp_path, text):
 def test_a_total_among_the_rows_is_set_aside(tmp_path):
     path = written(tmp_path, "item,n,unit\na,1,kg\nb,2,kg\nTotal,3,\nc,5,kg\nTotal,5,\n")
     assert [row[0] for row in only(path)[1]] == ["a", "b", "c"]
+
+
+def test_the_widest_file_is_read_under_a_low_memory_limit(tmp_path):
+    names = ",".join(f"name_{i}" for i in range(1999))
+    path = written(tmp_path, f"{names}\n" + ",".join(map(str, range(5000, 6999))) + "\n")
+    assert only(path, memory_limit="500MB", header=1)[1] == [tuple(range(5000, 6999))]

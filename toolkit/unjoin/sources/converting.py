@@ -22,6 +22,8 @@ _MOST_UNREAD = 1000
 """Different cells of one column."""
 _MOST_PASSES = 6
 _COUNTED_AT_ONCE = 100
+_COLUMNS_AT_ONCE = 250
+"""DuckDB sets aside 32 kB for each step of each expression."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,10 @@ class Sample:
 
 def sample(engine: Engine, query: str, width: int, judged: Sequence[int]) -> Sample:
     most = _sample_size(len(judged))
-    cells = ", ".join(_shortened(f"c{i}") if i in judged else "NULL" for i in range(width))
-    rows = engine.query(f"SELECT {cells} FROM ({query}) LIMIT {most}") if judged else []
+    cells = [_shortened(f"c{i}") if i in judged else "NULL" for i in range(width)] if judged else []
+    runs = (", ".join(cells[i : i + _COLUMNS_AT_ONCE]) for i in range(0, len(cells), _COLUMNS_AT_ONCE))
+    parts = [engine.query(f"SELECT {run} FROM ({query}) LIMIT {most}") for run in runs]
+    rows = [sum(pieces, ()) for pieces in zip(*parts, strict=True)]
     return Sample(rows, len(rows) < most)
 
 

@@ -23,6 +23,8 @@ from unjoin.sources.report import Reading
 from unjoin.text import listed
 
 _LEAST_TO_COPY = 200 * 10**6
+_TO_COPY_A_COLUMN = 300_000
+"""Bytes that DuckDB sets aside, and cannot spill. It touches few of them unless there are thousands of rows."""
 
 
 class SourceEngine(DuckdbEngine):
@@ -31,7 +33,7 @@ class SourceEngine(DuckdbEngine):
     def __init__(self, source: Source, memory_limit: int | None, options: ReadOptions, like: Catalog | None = None):
         """With `like`, each column of text takes the type of its namesake there."""
         self._source, self._options = source, options
-        self._folder = Scratch()
+        self._folder, self._widest = Scratch(), 0
         (private := self._folder.path / "private").touch(0o600)
         # What is written from it gets the permissions of `path`.
         super().__init__(min(source.files, key=_readers, default=private), memory_limit)
@@ -46,15 +48,19 @@ class SourceEngine(DuckdbEngine):
     @contextmanager
     def _within_room(self) -> Iterator[None]:
         """Copying rows needs less than the least memory that DuckDB gets for a query, and would fill all of that."""
-        if self.memory_limit is None or self.room >= LEAST_MEMORY:
+        if self.memory_limit is None:
             yield
             return
-        self.execute(f"SET memory_limit = '{max(self.room, _LEAST_TO_COPY)}B'")
+        self._make_room()
         try:
-            with self.limited_to(1):
+            with self.limited_to(1) if self.room < LEAST_MEMORY else nullcontext():
                 yield
         finally:
             self._limit_memory(self.driver)
+
+    def _make_room(self) -> None:
+        if self.memory_limit is not None:
+            self.execute(f"SET memory_limit = '{max(self.room, _LEAST_TO_COPY, self._widest * _TO_COPY_A_COLUMN)}B'")
 
     def _load(self, like: Catalog | None) -> None:
         options = self._options.settled()
@@ -64,6 +70,8 @@ class SourceEngine(DuckdbEngine):
                 raws = self._source.read(workspace)
                 require_known(self._options, raws := named(raws, options), options, self.label)
                 taken = {raw.name for raw in raws}
+                self._widest = max((len(raw.columns) for raw in raws), default=0)
+                self._make_room()
                 loaded = [self._loaded(raw, workspace, taken, like) for raw in raws]
                 break
             except Irregular:
