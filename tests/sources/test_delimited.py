@@ -306,3 +306,13 @@ def test_the_widest_file_is_read_under_a_low_memory_limit(tmp_path):
     names = ",".join(f"name_{i}" for i in range(1999))
     path = written(tmp_path, f"{names}\n" + ",".join(map(str, range(5000, 6999))) + "\n")
     assert only(path, memory_limit="500MB", header=1)[1] == [tuple(range(5000, 6999))]
+
+
+def test_an_average_below_the_total_is_set_aside_with_it(tmp_path):
+    assert only(written(tmp_path, "shop,n\na,1\nb,5\nTotal,6\nAverage,3\n"))[1] == [("a", 1), ("b", 5)]
+    assert len(only(written(tmp_path, "grade,n\nGood,1\nPoor,5\nAverage,3\n"))[1]) == 3
+
+
+def test_totals_that_stay_are_remarked_on(tmp_path):
+    [table] = reading(written(tmp_path, "year,sex,n\n2020,F,1\n2020,M,2\n2020,Total,3\n")).tables
+    assert table.rows == 3 and '"Total"' in table.columns[1].how

@@ -76,7 +76,13 @@ def text(cells: Cells, clues: Clues) -> Text:
     lengths = set(map(len, short))
     is_code = 2 * len(short) > len(cells) and (2 in lengths or (len(cells) < 10 and min(lengths) > 1))
     is_code = is_code or (not cells and not _PLACE_WORDS.isdisjoint(clues.words))
-    return Text(_NEVER_TEXT if is_code else (*_NEVER_TEXT, "NA"), _two_spellings(cells))
+    return Text(_NEVER_TEXT if is_code else (*_NEVER_TEXT, "NA"), _total(cells) or _two_spellings(cells))
+
+
+def _total(cells: Cells) -> str:
+    """A remark, and no more: in a table of statistics such rows are data."""
+    label = next((each for each in ("Total", "TOTAL", "Subtotal") if each in cells), None)
+    return f'has "{label}" among its values; if those rows sum others, leave them out of sums' if label else ""
 
 
 def _two_spellings(cells: Cells) -> str:

@@ -18,6 +18,8 @@ _NOTE = re.compile(
     r"|[*†©] ?\w|# |copyright |end of (the )?(report|file|data|list|table|export|document|statement|results?)\b"
     r"|page \d+ ?($|/|of )|\(?\d[\d,]* (rows?|records?)\b"
 )
+_STATISTICS = "average|avg|mean|median|minimum|maximum|count"
+_STATISTIC = re.compile(f"(?i)({_STATISTICS}):?")
 _LONGEST_FOOTER = 200
 _MOST_KEPT, _CELL_BYTES = 30 * 10**6, 60
 """Bytes of rows to sum. In a longer table a total is known by its label alone."""
@@ -101,6 +103,8 @@ class Body:
             if self._starts_footer(row, after_gap, waiting[i - 1][0] if i else None):
                 start = i
         footer, waiting = [row for row, _ in waiting[start:]], waiting[:start]
+        while len(waiting) > 1 and _STATISTIC.fullmatch(waiting[-1][0].filled[0]) and self._has_total(waiting[:-1]):
+            footer.insert(0, waiting.pop()[0])
         last = waiting.pop()[0] if waiting else None
         yield from self._among_data(waiting, len(waiting))
         if last and (what := self._what(last, is_last=True)):
@@ -109,6 +113,9 @@ class Body:
             yield self._take(self._fitted(last))
         for row in footer:
             self._put_aside(row, self._what(row, is_last=True) or "a footer")
+
+    def _has_total(self, waiting: list[tuple[Row, bool]]) -> bool:
+        return any(TOTAL.fullmatch(row.filled[0]) and self._is_total(row, is_last=True) for row, _ in waiting)
 
     def _put_aside(self, row: Row, what: str) -> None:
         self.set_aside.append(row.set_aside(self._origin, what))
@@ -232,8 +239,8 @@ class Body:
         return UnjoinError(f"{self._origin}, line {row.line}, has {fault}")
 
 
-_MARKED = re.compile(r"(?i)tota|^(sum|summe|\w*gesamt\w*|合計):?$|^[-=_+|:~`]{3}")
-"""A first cell that could be that of a total or a rule."""
+_MARKED = re.compile(rf"(?i)tota|^(sum|summe|\w*gesamt\w*|合計|{_STATISTICS}):?$|^[-=_+|:~`]{{3}}")
+"""A first cell that could be that of a total, of a row below one, or of a rule."""
 
 
 def _folded(row: Row) -> tuple[str, ...]:
