@@ -243,3 +243,11 @@ def test_a_new_duckdb_file_has_the_oldest_storage_version(tmp_path):
         assert db.normalize(tmp_path / "new.duckdb").plan.plans
     query = "SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = 'new'"
     assert DuckdbSite(tmp_path, "new").query(query) == [("v1.0.0+",)]
+
+
+def test_formulas_with_no_result_are_reported(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["a", "b"], [1, "=A2*2"], [2, "=A3*2"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert "never computed" in reading(tmp_path / "t.xlsx").notes[0]

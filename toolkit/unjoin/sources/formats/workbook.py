@@ -30,11 +30,13 @@ Ranges = list[tuple[tuple[int, int], tuple[int, int]]]
 MOST_CELLS = 10**8
 """In the rectangle from a sheet's first cell to its last, all of which calamine holds in memory."""
 _CELL_BYTES = 32
+_UNCOMPUTED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
+"""A formula as a program writes it, with no result."""
 _UNNAMED = re.compile(r"(?i)(sheet|tabelle|feuil(le)?|hoja|foglio|blad|planilha|table|data|worksheet) ?1?")
 
 
 def read(file: File, workspace: Workspace) -> list[RawTable]:
-    _require_modest(file, min(MOST_CELLS, workspace.engine.room // _CELL_BYTES))
+    _look_through(file, min(MOST_CELLS, workspace.engine.room // _CELL_BYTES), workspace.notes)
     tables: list[RawTable] = []
     try:
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
@@ -101,15 +103,20 @@ def _text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _require_modest(file: File, most: int) -> None:
-    """One stray cell in a far corner would have calamine ask for more memory than there is, and abort."""
+def _look_through(file: File, most: int, notes: list[str]) -> None:
+    """One stray cell in a far corner would have calamine ask for more memory than there is, and abort.
+
+    It also reads a formula that has no result as an empty cell, unsaid.
+    """
     if not zipfile.is_zipfile(file.path):
         return
+    has_uncomputed = False
     with opened_zip(file) as archive:
         for name in filter(re.compile(r"(?i)xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
             columns, rows = 26, 1
             with archive.open(name) as sheet:
                 while chunk := sheet.read(2**22) + sheet.readline(2**8):
+                    has_uncomputed |= b"</f>" in chunk and bool(_UNCOMPUTED.search(chunk))
                     letters = set(re.findall(rb' r="([A-Z]{2,3})[0-9]+"[^>/]*>', chunk))
                     columns = max([columns, *(sum((c - 64) * 26**i for i, c in enumerate(s[::-1])) for s in letters)])
                     rows = max([rows, *map(int, re.findall(rb' r="[A-Z]+([0-9]{5,9})"[^>/]*>', chunk))])
@@ -118,3 +125,7 @@ def _require_modest(file: File, most: int) -> None:
                     f"{file.label} has a sheet that spans more than {most:,} cells; "
                     "delete the stray cells far from its table, or save it as CSV"
                 )
+    if has_uncomputed:
+        notes.append(
+            f"Formulas in {file.label} that were never computed are NULL; open it and save it to compute them."
+        )
