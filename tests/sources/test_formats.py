@@ -251,3 +251,10 @@ def test_formulas_with_no_result_are_reported(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
     assert "never computed" in reading(tmp_path / "t.xlsx").notes[0]
+
+
+@pytest.mark.parametrize("german", [["1,5", "1.234"], ["1,5"] * 9])
+def test_one_file_does_not_settle_the_decimal_mark_of_another(tmp_path, german):
+    written(tmp_path, "id;price\n" + "".join(f"1;{cell}\n" for cell in german), "a.csv")
+    written(tmp_path, "id,price\n3,1.234\n4,7.125\n", "b.csv")
+    assert "--decimal-mark" in reading(tmp_path).tables[0].columns[1].doubt

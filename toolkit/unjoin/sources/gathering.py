@@ -114,7 +114,7 @@ def _united(tables: Sequence[RawTable], workspace: Workspace) -> RawTable:
         format="; ".join(dict.fromkeys(table.format for table in tables)),
         columns=tuple(columns),
         query=" UNION ALL ".join(queries),
-        separator=max((table.separator for table in tables), key=lambda each: each == ";"),
+        separator="".join(dict.fromkeys(table.separator for table in tables)),
         set_aside=tuple(line for table in tables for line in table.set_aside),
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         stays=stays,

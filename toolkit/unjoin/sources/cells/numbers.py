@@ -245,6 +245,10 @@ def numbers(cells: Cells, clues: Clues) -> Spelling | None:
     if mark is None and (example := next((text for text in read if re.fullmatch(_EITHER_WAY, text)), None)):
         doubt = f'{clues.name} has "{example}", whose mark may be a decimal one or not; add --decimal-mark . or ,'
         return Verbatim(doubt, _ONE_WAY) if 2 * weight(cells, read.get) > sum(cells.values()) else None
+    grouped = (text for text in read if re.fullmatch(_EITHER_WAY, text) and (mark or ".") not in text)
+    if not clues.mark and {";", ","} <= set(clues.separator) and (example := next(grouped, None)):
+        doubt = f'{clues.name} has "{example}", and its files may differ in their decimal marks'
+        return Verbatim(f"{doubt}; name them one by one, or add --decimal-mark . or ,")
     units = Counter[str]()
     for text, number in read.items():
         units[number.unit] += round(cells[text])
@@ -262,7 +266,7 @@ def _customary_mark(cells: Cells, clues: Clues) -> str | None:
     either_way = "".join(text for text in cells if not text.isdigit() and re.fullmatch(_EITHER_WAY, text))
     if not either_way or re.search("(?<!R)[$£¥₹]", either_way):
         return "."
-    if clues.separator == ";" or re.search("€|R[$]", either_way):
+    if ";" in clues.separator or re.search("€|R[$]", either_way):
         return None
     return "." if clues.separator == "," or "," not in either_way else None
 

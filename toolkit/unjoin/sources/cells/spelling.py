@@ -31,6 +31,7 @@ class Clues:
     order: str | None = None
     usual_order: str | None = None
     separator: str = ","
+    """Those of all its files."""
     is_numeric: bool = False
     """Whether the format itself says that its cells are numbers."""
 
