@@ -71,7 +71,7 @@ def clerk(site):
     create_orders(
         site,
         after=f"""CREATE ROLE {role}; GRANT SELECT ON orders TO {role};
-        ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON orders USING (qty = 4)""",
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON orders FOR SELECT USING (qty = 4)""",
     )
 
     def query(text):
@@ -91,6 +91,12 @@ def test_row_security_reaches_through_every_entity(site, clerk, parts):
         assert (clerk("SELECT name FROM customers"), clerk("SELECT city FROM towns")) == ([("Cy",)], [("Kiel",)])
 
     round_trip(site, {"orders": parts}, sees_only_its_own)
+
+
+@on_postgresql
+def test_a_policy_that_would_let_a_role_refer_to_a_hidden_entity_blocks(site, clerk):
+    site.run("CREATE POLICY adding ON orders FOR INSERT WITH CHECK (qty = 4)")
+    assert why_skipped(site).startswith("policy adding lets a role write a row that refers to a hidden entity")
 
 
 @on_postgresql

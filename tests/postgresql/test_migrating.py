@@ -124,7 +124,7 @@ def test_new_code_can_run_beside_old_code(orders, planned):
 def test_under_row_security_a_role_sees_no_more_than_it_did(orders, planned):
     clerk = orders.role()
     orders.run(f"""ALTER TABLE orders ENABLE ROW LEVEL SECURITY; GRANT SELECT ON orders TO {clerk.name};
-        CREATE POLICY own ON orders USING (customer = 1 AND price > 0)""")
+        CREATE POLICY own ON orders FOR SELECT USING (customer = 1 AND price > 0); DROP VIEW rushed CASCADE""")
     folder = planned()
     with orders.connect() as db:
         db.apply(folder, finish=True)

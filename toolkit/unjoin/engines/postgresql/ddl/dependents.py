@@ -68,6 +68,10 @@ SELECT kind, name FROM pg_class c, LATERAL (
     WHERE format('%I.%I', schemaname, tablename) = format('%s.%I', relnamespace::regnamespace, relname) AND {moves}
 ) traits (kind, name) WHERE c.oid = {table} ORDER BY 1, 2
 """
+_WRITE_POLICIES = """
+SELECT polname FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+WHERE polrelid = {table} AND relrowsecurity AND polpermissive AND polcmd IN ('*', 'a', 'w') ORDER BY 1
+"""
 _TRIGGER = """
 SELECT t.tgtype & 1 = 1, t.tgtype & 16 > 0, l.lanname, p.prosrc, encode(t.tgargs, 'escape'),
   ARRAY(SELECT attname::text FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
@@ -125,6 +129,8 @@ def carry(ddl: Ddl, tables: Tables, lineage: Lineage) -> Iterator[Carried]:
         if not why and view and (lost := [column for column in lineage.dropped if ddl.mentions(view.sql, column)]):
             why = f"uses {listed(lost)}, which would be dropped"
         yield blocking(str(kind), name, str(why)) if why else Carried("view", str(name), Fate.KEPT, lineage.flat.name)
+    for (name,) in () if is_whole else _look_up(ddl, _WRITE_POLICIES, source.name):
+        yield blocking("policy", name, "lets a role write a row that refers to a hidden entity, and so read that")
     for column in map(source.column, lineage.moved):
         if column.identity in (Identity.ALWAYS, Identity.BY_DEFAULT) and not is_whole:
             yield blocking("identity column", column.name, "would lose its sequence")
