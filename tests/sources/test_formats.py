@@ -245,6 +245,21 @@ def test_a_new_duckdb_file_has_the_oldest_storage_version(tmp_path):
     assert DuckdbSite(tmp_path, "new").query(query) == [("v1.0.0+",)]
 
 
+def test_dates_before_1900_are_kept(tmp_path):
+    dates, book = (
+        [date(1809, 2, 12), date(1950, 1, 1), date(1564, 4, 23)],
+        openpyxl.Workbook(),
+    )
+    book.active.append(["other"])
+    book.active.append([-5])
+    sheet = book.create_sheet("people")
+    for row in ([], [None, "id", "born", "wakes"], *([None, n, day, time(6)] for n, day in enumerate(dates))):
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with unjoin.connect(tmp_path / "t.xlsx") as db:
+        assert db.engine.query("SELECT born, wakes FROM people") == [(day, time(6)) for day in dates]
+
+
 def test_formulas_with_no_result_are_reported(tmp_path):
     book = openpyxl.Workbook()
     for row in (["a", "b"], [1, "=A2*2"], [2, "=A3*2"]):

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks, a table to a sheet."""
 
 import datetime
+import functools
 import re
 import zipfile
 from collections import defaultdict
@@ -20,6 +21,7 @@ from python_calamine import (
 
 from unjoin.errors import UnjoinError
 from unjoin.sources.cells.dates import clock
+from unjoin.sources.formats.early_dates import column_number, early_dates
 from unjoin.sources.layout import tables_in
 from unjoin.sources.layout.heading import Row
 from unjoin.sources.raw import File, RawTable, Workspace
@@ -68,15 +70,15 @@ def _tables(sheet: CalamineSheet, ranges: Ranges, file: File, workspace: Workspa
         return
     fractional: set[int] = set()
     origin = f"{file.label}, sheet {sheet.name}"
-    for table in tables_in(_rows(sheet, ranges, fractional), sheet.name, origin, "workbook", workspace):
+    for table in tables_in(_rows(sheet, ranges, fractional, file), sheet.name, origin, "workbook", workspace):
         columns = (replace(each, mark="." if i in fractional else None) for i, each in enumerate(table.columns))
         yield replace(table, columns=tuple(columns), separator="\t")
 
 
-def _rows(sheet: CalamineSheet, ranges: Ranges, fractional: set[int]) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, ranges: Ranges, fractional: set[int], file: File) -> Iterator[Row]:
     """Each row as text. The columns with a fraction that the sheet stores as a number are added to `fractional`."""
     left, width = (sheet.start or (0, 0))[1], sheet.width
-    merged = defaultdict(list)
+    early, merged = functools.cache(lambda: early_dates(file, sheet.name)), defaultdict(list)
     for (top, column), (bottom, _) in ranges:
         if bottom > top and 0 <= column - left < width:
             merged[top].append((column - left, bottom))
@@ -84,6 +86,8 @@ def _rows(sheet: CalamineSheet, ranges: Ranges, fractional: set[int]) -> Iterato
     rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for number, values in enumerate(rows):
         values = values[-width:]
+        for i in (i for i, value in enumerate(values) if type(value) is datetime.time):
+            values[i] = early().get((number, left + i), values[i])
         cells = [value if type(value) is str else _text(value) for value in values]
         fractional.update(i for i, value in enumerate(values) if type(value) is float and value % 1)
         spans = [span for span in spans if span[1] >= number]
@@ -118,7 +122,7 @@ def _look_through(file: File, most: int, notes: list[str]) -> None:
                 while chunk := sheet.read(2**22) + sheet.readline(2**8):
                     has_uncomputed |= b"</f>" in chunk and bool(_UNCOMPUTED.search(chunk))
                     letters = set(re.findall(rb' r="([A-Z]{2,3})[0-9]+"[^>/]*>', chunk))
-                    columns = max([columns, *(sum((c - 64) * 26**i for i, c in enumerate(s[::-1])) for s in letters)])
+                    columns = max([columns, *map(column_number, letters)])
                     rows = max([rows, *map(int, re.findall(rb' r="[A-Z]+([0-9]{5,9})"[^>/]*>', chunk))])
             if (columns if columns > 26 else 1) * rows > most:
                 raise UnjoinError(
