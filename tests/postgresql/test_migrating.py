@@ -103,6 +103,24 @@ def test_a_table_may_have_the_name_of_a_built_in_type(site, tmp_path):
     assert len(site.query("SELECT * FROM line_flat")) == 4
 
 
+def test_columns_of_a_domain_that_forbids_null_come_back(orders, planned, dump):
+    orders.run("""CREATE DOMAIN given AS text NOT NULL; ALTER TABLE orders ADD nick given DEFAULT 'n', ADD memo given
+        DEFAULT 'm'; ALTER TABLE orders ALTER memo DROP DEFAULT; UPDATE orders SET nick = 'n' || customer, memo = id""")
+    before, rows, folder = dump(), texts(orders), planned(assume=["customer -> nick"])
+    with orders.connect() as db:
+        db.apply(folder, finish=True)
+        assert orders.query("SELECT nick FROM customers WHERE customer = 1") == [("n1",)]
+        db.revert(folder)
+    assert (dump(), texts(orders)) == (before, rows)
+
+
+def test_a_policy_for_writes_that_the_plan_has_not_seen_stops_it(orders, planned):
+    folder = planned()
+    orders.run("ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON orders USING (customer = 1)")
+    with orders.connect() as db, pytest.raises(UnjoinError, match="unplanned policy own"):
+        db.apply(folder)
+
+
 def test_new_code_can_run_beside_old_code(orders, planned):
     folder = planned()
     with orders.connect() as db, orders.driver() as new:

@@ -30,7 +30,8 @@ def relied_on(life: Life, stage: Stage, remedy: str, *more: Expected) -> Expect:
     tables = ((stage.defined.get(name), own) for name, own in columns.items())
     kept = (Expected(t, tuple(n for n in own if n in t.column_names)) for t, own in tables if t and t.name not in known)
     about = "The schema must be one that this was written for."
-    return Expect((*kept, *more), stage.catalog, remedy, is_first=stage is life.pending, comment=about)
+    split = () if stage is life.finished else tuple(move.source.name for move in life.moves)
+    return Expect((*kept, *more), stage.catalog, remedy, is_first=stage is life.pending, split=split, comment=about)
 
 
 def misfit(move: Move, remedy: str = "see unjoin status") -> str:

@@ -278,7 +278,7 @@ class Schedule:
 
     def _down_online(self) -> Iterator[Operation]:
         life, ddl, altering = self.life, self.life.ddl, self._altering
-        yield checks.relied_on(life, life.applied, checks.UNDO_FIRST, *altering.dropped_tables())
+        yield replace(checks.relied_on(life, life.applied, checks.UNDO_FIRST, *altering.dropped_tables()), split=())
         gained = (
             TableName(index.name, move.source.name.schema)
             for move in life.moves

@@ -54,6 +54,8 @@ class Expect(Operation):
     """It follows the script's work, and asks only that every object is there."""
     is_first: bool = False
     """No earlier script has checked this database, so the refusal names each column that differs."""
+    split: tuple[TableName, ...] = ()
+    """The tables whose values are about to be copied to others."""
 
 
 @dataclass(frozen=True)

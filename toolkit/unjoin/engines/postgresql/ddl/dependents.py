@@ -68,10 +68,11 @@ SELECT kind, name FROM pg_class c, LATERAL (
     WHERE format('%I.%I', schemaname, tablename) = format('%s.%I', relnamespace::regnamespace, relname) AND {moves}
 ) traits (kind, name) WHERE c.oid = {table} ORDER BY 1, 2
 """
-_WRITE_POLICIES = """
-SELECT polname FROM pg_policy JOIN pg_class c ON c.oid = polrelid
-WHERE polrelid = {table} AND relrowsecurity AND polpermissive AND polcmd IN ('*', 'a', 'w') ORDER BY 1
-"""
+_WRITING = (
+    "FROM pg_policy JOIN pg_class c ON c.oid = polrelid "
+    "WHERE relrowsecurity AND polpermissive AND polcmd IN ('*', 'a', 'w') AND polrelid IN ({table})"
+)
+_WRITE_POLICIES = f"SELECT polname {_WRITING} ORDER BY 1"
 _TRIGGER = """
 SELECT t.tgtype & 1 = 1, t.tgtype & 16 > 0, l.lanname, p.prosrc, encode(t.tgargs, 'escape'),
   ARRAY(SELECT attname::text FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
@@ -216,6 +217,8 @@ def facts(ddl: Ddl, expect: Expect) -> Facts:
         allowed += (f"trigger {name}" for (name,) in ddl.engine.query(f"SELECT tgname {triggers} ORDER BY 1"))
     if tables := oids(each for each in losing if each.is_replaced):
         guarded.append(("'trigger ' || tgname", f"{_TRIGGERS} AND tgrelid IN ({tables}) AND NOT tgisinternal"))
+    if tables := oids(each for each in expect.tables if each.table.name in expect.split):
+        guarded.append(("'policy ' || polname", _WRITING.format(table=tables)))
     gains = (f"({oids([each])}, {ddl.literal(_described(gain))})" for each in expect.tables for gain in each.gains)
     if wanted := ", ".join(gains):
         is_pending = f"to_regclass({ddl.literal(ddl.table_name(ddl.work_table))}) IS NULL"

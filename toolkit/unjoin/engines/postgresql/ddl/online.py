@@ -19,7 +19,7 @@ from unjoin.engines.ddl.script import (
 )
 from unjoin.engines.postgresql.ddl import dependents, routines
 from unjoin.engines.postgresql.ddl.trial import WRITTEN, Keeping, between, dollar_quoted
-from unjoin.schema import Identity, TableName, UniqueKey
+from unjoin.schema import Column, Identity, TableName, UniqueKey
 from unjoin.sql import operations as ops
 from unjoin.text import printable
 
@@ -214,13 +214,11 @@ class Online:
         ddl, quote = self.ddl, self.ddl.quote
         match operation:
             case ops.AddColumns(table, columns):
-                # A default would be worked out for every row that is there.
-                bare = (
-                    replace(c, not_null=False, default=None) for c in sorted(columns, key=lambda c: bool(c.generated))
-                )
+                bare = [self._empty(column) for column in sorted(columns, key=lambda c: bool(c.generated))]
                 yield self._alter(table.name, (f"ADD {ddl.column_definition(table, column)}" for column in bare))
-                if defaults := [f"ALTER {quote(c.name)} SET DEFAULT {c.default}" for c in columns if c.default]:
-                    yield self._alter(table.name, defaults)
+                defaults = [f"ALTER {quote(c.name)} DROP DEFAULT" for c in bare if c.default]
+                defaults += (f"ALTER {quote(c.name)} SET DEFAULT {c.default}" for c in columns if c.default)
+                yield from [self._alter(table.name, defaults)] if defaults else ()
                 yield from ddl.comments(table, columns, own=False)
             case ops.DropColumns(table, columns, if_exists):
                 yield self._alter(table, (f"DROP {'IF EXISTS ' * if_exists}{quote(name)}" for name in columns))
@@ -266,6 +264,12 @@ class Online:
                     )
             case _:
                 yield from self.standard(operation)
+
+    def _empty(self, column: Column) -> Column:
+        """A column that can be added with NULL in every row. A domain may forbid that, but not in a missing element."""
+        asking = f"SELECT typtype = 'd' FROM pg_type WHERE oid = {self.ddl.literal(column.type)}::regtype"
+        is_domain = not column.generated and self.ddl.engine.scalar(asking)
+        return replace(column, not_null=False, default=f"(('{{}}'::{column.type}[])[1])" if is_domain else None)
 
     def _refusal(self, check: ops.Refuse) -> Step:
         """With a count the planner does not gamble on finding a row early."""

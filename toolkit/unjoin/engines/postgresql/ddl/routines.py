@@ -124,7 +124,7 @@ BEGIN
       FROM pg_policy WHERE (tableoid, oid) IN (TABLE dependent)))
   INTO before, after, dropping FROM statements;
   WITH columns AS (
-    SELECT a.*, to_jsonb(a) ->> 'attcompression' AS compression, t.typstorage, t.typcollation, s.*,
+    SELECT a.*, to_jsonb(a) ->> 'attcompression' AS compression, t.typstorage, t.typcollation, t.typtype, s.*,
       format('ALTER TABLE %s ALTER %I ', target, attname) AS altering, pg_get_expr(adbin, adrelid) AS expression,
       'unjoin old ' || attnum AS aside, array_position(moving, attname) AS turn
     FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
@@ -135,7 +135,9 @@ BEGIN
     concat(before, string_agg(format('ALTER TABLE %s RENAME %I TO %I;', target, attname, aside), '')),
     string_agg(concat(format('ALTER TABLE %s ADD %I %s', target, attname, format_type(atttypid, atttypmod)),
       ' COLLATE ' || nullif(attcollation, typcollation)::regcollation, CASE WHEN attgenerated <> '' THEN format(
-        ' GENERATED ALWAYS AS (%s) %s', expression, CASE attgenerated WHEN 's' THEN 'STORED' END) END, ';',
+        ' GENERATED ALWAYS AS (%s) %s', expression, CASE attgenerated WHEN 's' THEN 'STORED' END)
+        WHEN typtype = 'd' THEN format(' DEFAULT ((ARRAY[]::%s[])[1]); %s DROP DEFAULT', atttypid::regtype, altering)
+      END, ';',
       CASE WHEN attidentity = '' THEN 'ALTER SEQUENCE ' || seqrelid::regclass
         || format(' OWNED BY %s.%I;', target, attname) END
     ), '' ORDER BY turn),
