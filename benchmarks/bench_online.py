@@ -2,10 +2,10 @@
 
 The table has 1M or 10M orders, and a customer for every twenty. The baseline is the online split that a DBA would
 write, under the same load: create the entity table and its trigger, fill it, add the foreign key NOT VALID, validate
-it, index concurrently, prove by one join, and drop the columns. Start-up and planning are left out. The reader and the
-writer each pause for 1 ms between statements, and the longest wait is that of their slowest statement. The writer
-inserts, updates and deletes, and changes to the new shape before `finish`; under `apply --finish` it only updates and
-deletes. Cases: `1m`, `10m` and `writes`, or `tiny` for a quick trial.
+it, index concurrently, prove by one join, and drop the columns. Start-up and planning are left out, and the table is
+read once beforehand. The reader and the writer each pause for 1 ms between statements, and the longest wait is that of
+their slowest statement. The writer inserts, updates and deletes, and changes to the new shape before `finish`; under
+`apply --finish` it only updates and deletes. Cases: `1m`, `10m` and `writes`, or `tiny` for a quick trial.
 """
 
 import multiprocessing
@@ -157,6 +157,9 @@ def client(url, rows, next_statement, pipe):
 def loaded(url, rows, steps):
     """The time taken, the longest wait, the count of statements and their failures. A step is (shape, action)."""
     context, pipes = multiprocessing.get_context("spawn"), []
+    with connect(url) as connection:  # or the longest wait would be for the disk
+        connection.execute("CREATE EXTENSION pg_prewarm")
+        connection.execute("SELECT pg_prewarm('orders', 'read'), pg_prewarm('orders_pkey', 'read')")
 
     def tell(shape):
         for pipe in pipes:

@@ -139,13 +139,15 @@ class Following(Copies):
         return sql.delete(self.table(factor), sql.all_of([self._is_row(factor, self._stored(factor, OLD)), is_last]))
 
     def fill(self, share: Condition | None) -> Iterator[exp.Expr]:
-        for table in self._followers:
-            rows = self.rows(table, share=share, numbered=False)
-            rows = rows_of(sql.subquery(rows, self.old_alias), None, exp.Star()) if table.surrogates else rows
-            # Where triggers add rows meanwhile, the engine is told to pass over those that a key has already.
-            if not (self.dialect.takes_new_writes and table.part.enforceable and not table.part.surrogate):
-                rows = rows.where(self._is_absent(table, self.old_value, for_one=False), copy=False)
-            yield sql.insert(table.name, self._filled(table), rows)
+        return (sql.insert(table.name, self._filled(table), self._missing(table, share)) for table in self._followers)
+
+    def _missing(self, table: Stored, share: Condition | None) -> exp.Select:
+        is_absent = self._is_absent(table, self.old_value, for_one=False)
+        if share and not table.surrogates:  # most rows of a later batch add nothing, and need not be grouped
+            return self.rows(table, share=lambda alias: sql.all_of([share(alias), is_absent]), numbered=False)
+        rows = self.rows(table, share=share, numbered=False)
+        rows = rows_of(sql.subquery(rows, self.old_alias), None, exp.Star()) if table.surrogates else rows
+        return rows.where(is_absent, copy=False)
 
     def mend(self) -> Iterator[exp.Expr]:
         if self.dialect.takes_new_writes and self.layout.main is None:  # a main table may refer to both of two twins
