@@ -154,8 +154,8 @@ class PostgresqlDdl(Ddl):
 
     def column_definition(self, table: Table, column: Column) -> str:
         text = super().column_definition(table, column)
-        if column.not_null and column.not_null_name not in (None, f"{table.name.name}_{column.name}_not_null"):
-            return f"{text.removesuffix('NOT NULL')}CONSTRAINT {self.quote(column.not_null_name or '')} NOT NULL"
+        if column.not_null and column.not_null_name:  # left to itself, it might number the name
+            return f"{text.removesuffix('NOT NULL')}CONSTRAINT {self.quote(column.not_null_name)} NOT NULL"
         return text
 
     def constraint_clause(self, table: Table, constraint: ops.Constraint) -> str:
