@@ -87,7 +87,11 @@ def clerk(site):
 @pytest.mark.parametrize("parts", [ORDERS, NUMBERED], ids=["natural", "surrogate"])
 def test_row_security_reaches_through_every_entity(site, clerk, parts):
     def sees_only_its_own():
-        assert clerk("SELECT * FROM orders_flat") == [(5, 12, 4, "Cy", "z2", "Kiel")]
+        if site.query("SELECT current_setting('server_version_num')::int >= 150000") == [(True,)]:
+            assert clerk("SELECT * FROM orders_flat") == [(5, 12, 4, "Cy", "z2", "Kiel")]
+        else:  # a view cannot yet run as its reader
+            with pytest.raises(Exception, match="permission denied for view"):
+                clerk("SELECT * FROM orders_flat")
         assert (clerk("SELECT name FROM customers"), clerk("SELECT city FROM towns")) == ([("Cy",)], [("Kiel",)])
 
     round_trip(site, {"orders": parts}, sees_only_its_own)

@@ -62,8 +62,8 @@ SELECT kind, name FROM pg_class c, LATERAL (
   UNION ALL SELECT 'membership of the extension', extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
     WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
   UNION ALL SELECT 'security label', label FROM pg_seclabel WHERE (classoid, objoid) = (c.tableoid, c.oid) AND {moves}
-  UNION ALL SELECT 'subscription', subname FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
-    WHERE srrelid = c.oid AND {moves}
+  UNION ALL SELECT 'subscription', (pg_identify_object('pg_subscription'::regclass, srsubid, 0)).identity
+    FROM pg_subscription_rel WHERE srrelid = c.oid AND {moves}
   UNION ALL SELECT 'publication', pubname FROM pg_publication_tables
     WHERE format('%I.%I', schemaname, tablename) = format('%s.%I', relnamespace::regnamespace, relname) AND {moves}
 ) traits (kind, name) WHERE c.oid = {table} ORDER BY 1, 2
