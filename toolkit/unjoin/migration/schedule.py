@@ -10,10 +10,10 @@ from unjoin import sql
 from unjoin.changes import Move, Places
 from unjoin.changes.base import Condition, Guard, alias_of
 from unjoin.migration import checks
-from unjoin.migration.altering import Altering
+from unjoin.migration.altering import Altering, Difference
 from unjoin.migration.rebuilding import Rebuilding, headed, parents_first
 from unjoin.migration.stages import Life, Stage
-from unjoin.schema import Table, TableName
+from unjoin.schema import Index, Table, TableName
 from unjoin.sql import operations as ops
 from unjoin.sql.operations import Done, Operation, Phase, Sign
 from unjoin.text import listed
@@ -63,8 +63,10 @@ class Schedule:
     def _mark(self) -> Operation:
         return ops.Mark(comment="This table shows that the migration is applied.")
 
-    def _unmark(self) -> Operation:
-        return ops.Unmark()
+    def _trial_indexes(self, move: Move) -> tuple[Index, ...]:
+        """Those that its source gains at `apply`."""
+        name = move.source.name
+        return Difference(self.life.pending.tables[name], self.life.applied.tables[name]).indexes
 
     # The steps
 
@@ -87,10 +89,10 @@ class Schedule:
             checks.relied_on(life, life.applied, checks.UNDO_OR_REVERT, *rebuilding.expected())
         ]
         if life.ddl.follows:
-            operations += headed("The trial ends.", [*self._on_trial(ops.EndTrial(self._trial)), self._unmark()])
+            operations += headed("The trial ends.", [*self._on_trial(ops.EndTrial(self._trial)), ops.Unmark()])
             operations += (*self._proofs(Places(), catches_up=True), *checks.rules(life, Guard.NOTHING))
         else:
-            operations.append(self._unmark())
+            operations.append(ops.Unmark())
         return [*operations, *rebuilding.operations(), rebuilding.result()]
 
     def up_and_finish(self) -> list[Operation]:
@@ -124,7 +126,7 @@ class Schedule:
             checks.relied_on(life, life.applied, checks.UNDO_FIRST, *rebuilding.expected()),
             *(() if life.ddl.follows else checks.nothing_left_behind(life, life.applied.places)),
             *self._on_trial(ops.EndTrial(self._trial)),
-            self._unmark(),
+            ops.Unmark(),
             *rebuilding.operations(),
             rebuilding.result(),
         ]
@@ -228,8 +230,7 @@ class Schedule:
         for move in life.moves:
             name = move.source.name
             yield ops.InBatches(name, comment=f"Fill the new tables from {name}, in batches.")
-            gained = life.applied.tables[name].indexes[len(life.pending.tables[name].indexes) :]
-            yield from (ops.CreateIndex(move.source, index, concurrently=True) for index in gained)
+            yield from (ops.CreateIndex(move.source, index, concurrently=True) for index in self._trial_indexes(move))
         if tables:
             yield ops.Run(f"ANALYZE {', '.join(ddl.table_name(table.name) for table in tables)}")
         yield from self._on_trial(ops.Prove()) if is_proved else ()
@@ -253,7 +254,7 @@ class Schedule:
         yield ops.Refuse(ddl.is_unapplied(), "this migration is not applied, or is finished; see unjoin status")
         yield Phase(tuple(steps), unless=Done(Sign.SWITCHED))
         about = "Check the new foreign keys, which stops no write."
-        yield Phase((*altering.validate(), self._unmark()), unless=Done(Sign.ON_TRIAL), comment=about)
+        yield Phase((*altering.validate(), ops.Unmark()), unless=Done(Sign.ON_TRIAL), comment=about)
 
     def _unfinish_online(self) -> Iterator[Operation]:
         life, altering, stage = self.life, self._altering, self.life.finished
@@ -280,11 +281,7 @@ class Schedule:
         life, ddl, altering = self.life, self.life.ddl, self._altering
         yield replace(checks.relied_on(life, life.applied, checks.UNDO_FIRST, *altering.dropped_tables()), split=())
         gained = (
-            TableName(index.name, move.source.name.schema)
-            for move in life.moves
-            for index in life.applied.tables[move.source.name].indexes[
-                len(life.pending.tables[move.source.name].indexes) :
-            ]
+            TableName(index.name, move.source.name.schema) for move in life.moves for index in self._trial_indexes(move)
         )
         locked = tuple(dict.fromkeys([*(change.source.name for change in life.changes), *life.created]))
         dropping = (
@@ -294,7 +291,7 @@ class Schedule:
             *(ops.Drop("INDEX", name, if_exists=True) for name in gained),
             *self._without_policies(self._guarded(at_finish=False)),
             *(ops.Drop("TABLE", name) for name in reversed(life.created)),
-            self._unmark(),
+            ops.Unmark(),
         )
         yield Phase(dropping, locked, comment="The old tables have every row, so the new ones can go.")
 

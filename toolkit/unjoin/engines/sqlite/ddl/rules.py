@@ -12,7 +12,7 @@ from unjoin import sql
 from unjoin.engines import lexing
 from unjoin.engines.ddl import drift, rewriting
 from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
-from unjoin.engines.ddl.script import Effect, Script, Step, headed, waiver
+from unjoin.engines.ddl.script import Effect, Script, Step, waiver
 from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
 from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger
@@ -154,7 +154,7 @@ class SqliteDdl(TextualDdl):
                 yield Step(f"DELETE FROM {name} WHERE 0")
                 yield Step(f"INSERT INTO {name} ({name}) VALUES ('rebuild')")
                 failure = f"the full-text index {table.name} was not rebuilt; see the error"
-                yield from headed("", self.render(ops.Refuse(sql.verbatim("SELECT 1 WHERE changes() <> 1"), failure)))
+                yield from self.render(ops.Refuse(sql.verbatim("SELECT 1 WHERE changes() <> 1"), failure))
             case _:
                 yield from super().render(operation)
 
