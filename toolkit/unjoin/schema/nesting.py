@@ -1,0 +1,115 @@
+"""How a table below first normal form holds several values in a row. Discovery finds these, and changes undo them.
+
+They hold names and punctuation, and never a value of the data, since migration files are written from them.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from unjoin.schema.types import DataType
+from unjoin.theory.dependencies import Columns
+
+
+class Scalar(StrEnum):
+    """A value inside a text."""
+
+    TEXT = auto()
+    INTEGER = auto()
+    NUMBER = auto()
+    BOOLEAN = auto()
+    JSON = auto()
+    """Anything too irregular to take apart, which stays JSON."""
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    shape: "Shape"
+    is_omitted: bool = False
+    """Where it has no value it is usually left out, and not written as null."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A JSON object or a struct."""
+
+    members: tuple[Member, ...]
+    """In their usual order."""
+
+
+@dataclass(frozen=True)
+class Items:
+    """A list or an array."""
+
+    item: "Shape"
+    is_null_if_empty: bool = False
+    """One with no items is usually NULL, and not empty."""
+
+
+Shape = Scalar | DataType | Record | Items
+"""The leaves are `DataType`s in an engine's own arrays and structs, and `Scalar`s in text."""
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """The usual spelling of a list: `a, b` is (",", ", "), and `['a', 'b']` is (",", ", ", "[", "]", "'")."""
+
+    separator: str
+    joiner: str
+    opening: str = ""
+    closing: str = ""
+    quote: str = ""
+
+
+@dataclass(frozen=True)
+class Json:
+    """The usual spelling of JSON."""
+
+    comma: str = ","
+    colon: str = ":"
+
+
+@dataclass(frozen=True)
+class Nested:
+    """A column whose cells hold lists or objects."""
+
+    column: str
+    shape: Record | Items
+    spelling: Delimited | Json | None
+    """None for the engine's own arrays and structs."""
+
+
+@dataclass(frozen=True)
+class Nest:
+    """One nested column, or several lists of scalars whose items pair up by position."""
+
+    parts: tuple[Nested, ...]
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(part.column for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Slot:
+    label: int | str
+    """Its number, year or month, as the columns' names give it."""
+    columns: tuple[str | None, ...]
+    """One for each of the group's fields. None where this slot lacks the field."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Columns that repeat, as `phone1, phone_type1, phone2, phone_type2` or `1960 ... 2023` do."""
+
+    label: str
+    """The name for the column that tells the slots apart: `position`, `year` or `month`."""
+    fields: Columns
+    """The names for what a slot holds, such as `phone` and `phone_type`, or `value`."""
+    slots: tuple[Slot, ...]
+    is_blank_if_empty: bool = False
+    """The text columns of an empty slot usually hold the empty text, and not NULL."""
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(name for slot in self.slots for name in slot.columns if name is not None)
