@@ -251,7 +251,7 @@ def test_normalize_overwrites_only_when_asked_and_never_its_input(site, cli, tmp
 @on_files
 @pytest.mark.parametrize("stray", [21, 99])
 def test_normalize_writes_nothing_if_either_half_of_the_proof_fails(site, tmp_path, stray, monkeypatch):
-    monkeypatch.setattr("unjoin.migration.schedule._SHARED_FROM", 0)
+    monkeypatch.setattr("unjoin.migration.schedule.copying._SHARED_FROM", 0)
     numbers = "WITH RECURSIVE n(i) AS (SELECT 20 UNION ALL SELECT i + 1 FROM n WHERE i < 99) SELECT i FROM n"
     create_orders(site, after=f"INSERT INTO orders SELECT i, 10, 1, 'Ann', 'z1', 'Bonn' FROM ({numbers})")
     site.run(f"UPDATE orders SET name = 'ANN' WHERE id = {stray}")

@@ -272,6 +272,8 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
           FROM garden_8_plant_location JOIN garden_8_plant_colour ON garden_8_plant_colour.plant =
           garden_8_plant_location.plant) AS t) AS sides GROUP BY location, plant, colour HAVING SUM(sides.surplus) <>
       0)) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
 CREATE TEMPORARY TABLE temp.main."unjoin garden_as_printed" AS SELECT location, plant, colour, scent
 FROM garden_as_printed;
 

@@ -137,6 +137,8 @@ FROM (SELECT SUM(surplus) AS surplus FROM (SELECT location, plant, colour, 1 AS 
         garden_8_plant_colour.colour FROM garden_8_plant_location JOIN garden_8_plant_colour ON
         garden_8_plant_colour.plant = garden_8_plant_location.plant) AS t) AS sides GROUP BY location, plant, colour
   HAVING SUM(sides.surplus) <> 0);
+
+-- Set aside the rows of the tables that are built again.
 SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin garden_as_printed" AS SELECT rowid AS rowid, location, plant,
   colour, scent FROM garden_as_printed;
 

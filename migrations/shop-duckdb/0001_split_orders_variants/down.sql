@@ -94,6 +94,8 @@ INSERT INTO order_records (order_id, ordered_on, customer_id, product, quantity,
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT max('order_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
         FROM order_records) <> (SELECT COUNT(*) FROM orders))) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
 CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
 FROM shipments;
 
@@ -241,6 +243,8 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
           orders.note FROM order_records AS orders LEFT JOIN customers ON customers.customer_id = orders.customer_id
           LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid) AS t) AS sides GROUP BY order_id,
       ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
 CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
 FROM shipments;
 CREATE TEMPORARY TABLE temp.main."unjoin variants" AS SELECT product_sizes.product, product_sizes.size,

@@ -53,6 +53,8 @@ INSERT INTO orders (order_id, ordered_on, customer_id, product, quantity, note) 
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT max('orders was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM orders) <>
       (SELECT COUNT(*) FROM order_records))) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
 CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
 FROM shipments;
 

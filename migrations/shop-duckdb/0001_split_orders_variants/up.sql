@@ -114,6 +114,8 @@ INSERT INTO order_records (order_id, ordered_on, customer_id, product, quantity,
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT max('order_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
         FROM order_records) <> (SELECT COUNT(*) FROM orders))) AS found (problem);
+
+-- Set aside the rows of the tables that are built again.
 CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
 FROM shipments;
 

@@ -13,7 +13,7 @@ from unjoin.engines.ddl.running import Refused
 from unjoin.errors import UnjoinError
 from unjoin.migration.outputs import new_file
 from unjoin.migration.plan import Plan, prepare
-from unjoin.migration.schedule import Schedule
+from unjoin.migration.schedule import Copying, InPlace
 from unjoin.planning.design import Designs
 
 
@@ -53,9 +53,9 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
 
 
 def _write(plan: Plan, path: Path) -> str | None:
-    ddl, schedule = plan.life.ddl, Schedule(plan.life)
+    ddl, copying, in_place = plan.life.ddl, Copying(plan.life), InPlace(plan.life)
     try:
-        return ddl.write_migrated(path, schedule.copy, lambda: ddl.script("", schedule.up_and_finish()).text)
+        return ddl.write_migrated(path, copying.operations, lambda: ddl.script("", [*in_place.up_and_finish()]).text)
     except Refused as error:
         raise UnjoinError(f"nothing was written: {error}") from error
 

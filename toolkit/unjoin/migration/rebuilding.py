@@ -4,7 +4,7 @@ No table is ever renamed: SQLite would read every other definition again, and Du
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
@@ -13,6 +13,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes import Move
 from unjoin.changes.base import alias_of
+from unjoin.engines.ddl.script import headed
 from unjoin.migration.stages import Stage, has_same_definition
 from unjoin.schema import Table, TableName
 from unjoin.sql import operations as ops
@@ -26,13 +27,6 @@ def parents_first(parents: Mapping[TableName, Sequence[TableName]]) -> list[Tabl
         return list(TopologicalSorter(graph).static_order())
     except CycleError:
         return list(parents)
-
-
-def headed(comment: str, operations: Sequence[ops.Operation]) -> list[ops.Operation]:
-    return [
-        replace(each, comment=comment) if not (number or each.comment) else each
-        for number, each in enumerate(operations)
-    ]
 
 
 @dataclass(frozen=True)
@@ -152,9 +146,10 @@ class Rebuilding:
             table = new[name]
             waits = table.name in taken or any(key.parent in replaced for key in self.after.tables[name].foreign_keys)
             first, then = self._steps(name, waits=waits or (not ddl.drops_parents and bool(last)))
-            early += first
+            is_first_aside = bool(then) and not last
+            early += headed("Set aside the rows of the tables that are built again." * is_first_aside, first)
             last += then
-        yield from headed("Set aside the rows of the tables that are built again.", early) if last else early
+        yield from early
         yield from headed("Every row is accounted for, so the old tables can go.", self._drops())
         yield from last
         yield from self.objects()

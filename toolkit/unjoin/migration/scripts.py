@@ -1,14 +1,16 @@
 """A migration's scripts, and what its commands need to know of it besides."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 from unjoin.engines.ddl.script import SECOND_PART, Script
-from unjoin.migration.schedule import Schedule
+from unjoin.migration.schedule import Beside, InPlace, Online
 from unjoin.migration.stages import Life
 from unjoin.schema import Table, TableName
+from unjoin.sql.operations import Operation
 from unjoin.text import listed
 
 UP, FINISH, BOTH, DOWN = "up.sql", "finish.sql", "up_and_finish.sql", "down.sql"
@@ -31,23 +33,24 @@ class Scripts:
 
     @classmethod
     def of(cls, life: Life) -> Self:
-        ddl, schedule = life.ddl, Schedule(life)
+        ddl = life.ddl
         names = f"{listed(dict.fromkeys(change.source.name for change in life.changes), 8)} on {ddl.engine.name}"
+
+        def script(heading: str, operations: Iterable[Operation]) -> Script:
+            return ddl.script(heading, list(operations))
+
         if not ddl.is_transactional:
-            up = ddl.script(
-                f"Builds new tables and a view beside {names}, and only reads those.", list(schedule.beside())
-            )
-            return cls(up, ddl.script("Drops what up.sql built.", list(schedule.not_beside())), facts=_facts(life))
+            up = script(f"Builds new tables and a view beside {names}, and only reads those.", Beside(life).up())
+            return cls(up, script("Drops what up.sql built.", Beside(life).down()), facts=_facts(life))
+        schedule = Online(life) if ddl.alters else InPlace(life)
         works = "The old tables work as before." if ddl.follows else "Each old name is left on a view."
         noise = " If the migration is only applied, a shell reports errors in this part, which then changes nothing."
         return cls(
-            ddl.script(f"Applies the changes to {names}. {works}", schedule.up()),
-            ddl.script(f"{SECOND_PART}of 2 undoes up.sql.", schedule.down()),
-            ddl.script(f"Finishes the changes to {names}.", schedule.finish()),
-            ddl.script(
-                f"Restores {names}. Part 1 of 2 undoes finish.sql.{noise * (not ddl.alters)}", schedule.unfinish()
-            ),
-            ddl.script(f"Does what up.sql and finish.sql do to {names}, with less work.", schedule.up_and_finish()),
+            script(f"Applies the changes to {names}. {works}", schedule.up()),
+            script(f"{SECOND_PART}of 2 undoes up.sql.", schedule.down()),
+            script(f"Finishes the changes to {names}.", schedule.finish()),
+            script(f"Restores {names}. Part 1 of 2 undoes finish.sql.{noise * (not ddl.alters)}", schedule.unfinish()),
+            script(f"Does what up.sql and finish.sql do to {names}, with less work.", schedule.up_and_finish()),
             _facts(life),
         )
 

@@ -6,8 +6,10 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import TypeVar
 
 from unjoin.engines import lexing
+from unjoin.sql.operations import Operation
 from unjoin.text import printable
 
 SIGNATURE = "unjoin: "
@@ -74,6 +76,9 @@ class Script:
         return "\n".join(filter(None, [commented(self.heading), self.directives, listing(steps, spaced=True)])) + "\n"
 
 
+_Commented = TypeVar("_Commented", bound=Step | Branch | Operation)
+
+
 def listing(steps: Iterable[Step | Branch], *, spaced: bool = False) -> str:
     """Short statements share a line where no comment parts them."""
     lines: list[str] = []
@@ -105,8 +110,8 @@ def terminated(statement: str) -> str:
     return statement if statement.endswith(";") else f"{statement};"
 
 
-def headed(comment: str, steps: Iterable[Step | Branch]) -> Iterator[Step | Branch]:
-    """The steps, of which the first has a comment."""
+def headed(comment: str, steps: Iterable[_Commented]) -> Iterator[_Commented]:
+    """The steps or operations, of which the first has a comment."""
     for number, step in enumerate(steps):
         yield replace(step, comment=f"{comment} {step.comment}".strip()) if comment and not number else step
 
