@@ -11,7 +11,9 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.schema import Table, TableName
 from unjoin.text import fresh
+from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns
+from unjoin.theory.requests import DROP_INDEX
 
 _DEFAULT_CONFIG = "unjoin.toml"
 _LONGEST_NAME = 55
@@ -38,6 +40,12 @@ class Remedies:
         elif self.config not in ("", _DEFAULT_CONFIG):
             options += ("--config", self.config)
         return self.command("plan", table, options=options)
+
+    def planned(self, table: Table, *statements: Key | Request) -> str:
+        """The command that plans some changes of one kind, and leaves the table's other flaws."""
+        first = statements[0]
+        kind = "key" if isinstance(first, Key) else "index" if first.kind == DROP_INDEX else first.kind
+        return self.plan(table, "--only", kind, *(word for each in statements for word in ("--assume", str(each))))
 
     def command(self, verb: str, table: Table, *words: str, options: tuple[str, ...] = ()) -> str:
         arguments = [self.engine.label, self.engine.catalog.spelling(table.name), *words]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from unjoin.planning.steering import (
     TARGETS,
     Ignore,
     Keys,
-    Naming,
     OldName,
     Steering,
     TableSteering,
@@ -23,8 +23,9 @@ from unjoin.planning.steering import (
 )
 from unjoin.settings import parsed, settings_text, within
 from unjoin.text import resolve
-from unjoin.theory import Dependency, parse
+from unjoin.theory import Dependency, Request, parse
 from unjoin.theory.dependencies import Columns
+from unjoin.theory.requests import parse_statement
 
 FORMAT = 1
 
@@ -86,8 +87,9 @@ def _keys(value: Any) -> Keys:
     return one_of(_text(value), Keys, "it")
 
 
-def _dependency(value: Any) -> Dependency:
-    return parse(_text(value))
+def _statement(value: Any) -> Dependency | Request:
+    table, statement = parse_statement(_text(value))
+    return statement if table is None else parse(value)  # which refuses the table's name
 
 
 def _columns(value: Any) -> Columns:
@@ -101,15 +103,31 @@ def _together(value: Any) -> tuple[Columns, ...]:
     return groups
 
 
-def _names(value: Any) -> tuple[Naming, ...]:
-    return tuple(Naming(name, _columns(columns)) for name, columns in _mapping(value).items())
+def _names(value: Any) -> tuple[TableSteering, ...]:
+    named = _mapping(value).items()
+    return tuple(TableSteering.naming(None, name, v if isinstance(v, str) else _columns(v)) for name, v in named)
+
+
+def _table(name: str, section: Any) -> TableSteering:
+    settings = _section(section, _TABLE)
+    assumed, rejected = settings.pop("assume", ()), settings.pop("reject", ())
+    named = reduce(TableSteering.then, settings.pop("names", ()), TableSteering(name))
+    return replace(
+        named,
+        **settings,
+        assume=tuple(each for each in assumed if not isinstance(each, Request)),
+        reject=tuple(each for each in rejected if not isinstance(each, Request)),
+        asked=tuple(each for each in assumed if isinstance(each, Request)),
+        declined=tuple(each for each in rejected if isinstance(each, Request)),
+        stored=True,
+    )
 
 
 def _tables(value: Any) -> tuple[TableSteering, ...]:
     tables = []
     for name, section in _mapping(value).items():
         with within(name):
-            tables.append(TableSteering(name, **_section(section, _TABLE), stored=True))
+            tables.append(_table(name, section))
     return tuple(tables)
 
 
@@ -122,8 +140,8 @@ def _ignore(value: Any) -> Ignore:
 
 _SHARED: dict[str, Reader] = {"keys": _keys, "drop_surrogate": _flag, "drop_duplicates": _flag}
 _TABLE = _SHARED | {
-    "assume": _list_of(_dependency),
-    "reject": _list_of(_dependency),
+    "assume": _list_of(_statement),
+    "reject": _list_of(_statement),
     "together": _together,
     "names": _names,
 }
@@ -151,8 +169,8 @@ def record(path: Path, decisions: Sequence[TableSteering], skip: Sequence[str] =
     _extend(document, "skip", skip)
     for each in decisions:
         section = _entry(_entry(document, "tables", tomlkit.table(is_super_table=True)), str(each.table), {})
-        _extend(section, "assume", map(str, each.assume))
-        _extend(section, "reject", map(str, each.reject))
+        _extend(section, "assume", map(str, (*each.assume, *each.asked)))
+        _extend(section, "reject", map(str, (*each.reject, *each.declined)))
         for naming in each.names:
             _entry(section, "names", {})[naming.name] = list(naming.columns)
     with replacing(path) as draft:

@@ -37,10 +37,18 @@ class BrokenAssumption(UnjoinError):
 def spelled(table: Table, decided: TableSteering) -> TableSteering:
     """The decisions with each column named as the table does, or an error with a suggestion."""
     assume, reject = (tuple(resolved(table, each) for each in side) for side in (decided.assume, decided.reject))
-    if both := next((each for each in assume if each in reject), None):
-        raise UnjoinError(f"{both} is both assumed and rejected in {table.name}; keep one of the two")
-    together = tuple(tuple(table.column(name).name for name in columns) for columns in decided.together)
-    return replace(decided, assume=assume, reject=reject, together=together)
+
+    def own(name: str) -> str:
+        return table.column(name).name
+
+    asked, declined = (tuple(each.renamed(own) for each in side) for side in (decided.asked, decided.declined))
+    if both := [each for each in (*assume, *asked) if each in (*reject, *declined)]:
+        raise UnjoinError(f"{both[0]} is both assumed and rejected in {table.name}; keep one of the two")
+    together = tuple(tuple(map(own, columns)) for columns in decided.together)
+    labels = tuple((name, each.renamed(own)) for name, each in decided.labels)
+    return replace(
+        decided, assume=assume, reject=reject, together=together, asked=asked, declined=declined, labels=labels
+    )
 
 
 def require_assumptions(engine: Engine, table: Table, decided: TableSteering) -> None:

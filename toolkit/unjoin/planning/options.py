@@ -7,9 +7,10 @@ from typing import TypedDict
 
 from unjoin.errors import UnjoinError
 from unjoin.planning.config import load_steering
-from unjoin.planning.steering import TARGETS, Keys, Naming, OldName, Steering, TableSteering, column_list, kinds, one_of
+from unjoin.planning.steering import TARGETS, Keys, OldName, Steering, TableSteering, kinds, one_of
 from unjoin.text import listed
-from unjoin.theory import Dependency, Key
+from unjoin.theory import Dependency, Key, Request
+from unjoin.theory.requests import parse_statement
 from unjoin.theory.syntax import parse_scoped
 
 
@@ -58,17 +59,15 @@ def _by_table(options: Options) -> Iterable[TableSteering]:
     merged: dict[str | None, TableSteering] = {}
     for each in _decisions(options):
         earlier = merged.get(each.table, TableSteering())
-        if set(earlier.assume) & set(each.reject):
-            raise UnjoinError(f"{each.reject[0]} is both assumed and rejected; keep one of the two")
+        if both := {*earlier.assume, *earlier.asked} & {*each.reject, *each.declined}:
+            raise UnjoinError(f"{both.pop()} is both assumed and rejected; keep one of the two")
         merged[each.table] = earlier.then(each)
     return merged.values()
 
 
 def _decisions(options: Options) -> Iterator[TableSteering]:
-    for table, dependency in _scoped(options.get("assume", ())):
-        yield TableSteering(table, assume=(dependency,))
-    for table, dependency in _scoped(options.get("reject", ())):
-        yield TableSteering(table, reject=(dependency,))
+    yield from (TableSteering.assuming(*each) for each in _scoped(options.get("assume", ())))
+    yield from (TableSteering.rejecting(*each) for each in _scoped(options.get("reject", ())))
     together = options.get("together", ())
     for columns in [together] if isinstance(together, str) else together:
         table, group = parse_scoped(columns) if isinstance(columns, str) else (None, Key(tuple(columns)))
@@ -79,9 +78,9 @@ def _decisions(options: Options) -> Iterator[TableSteering]:
         table, name = parse_scoped(label)
         if not isinstance(name, Key) or len(name.columns) != 1:
             raise UnjoinError(f"cannot read the table name '{label}'; put it in double quotes")
-        yield TableSteering(table, names=(Naming(name.columns[0], column_list(columns)),))
+        yield TableSteering.naming(table, name.columns[0], columns)
 
 
-def _scoped(given: str | Dependency | Iterable[str | Dependency]) -> Iterator[tuple[str | None, Dependency]]:
+def _scoped(given: str | Dependency | Iterable[str | Dependency]) -> Iterator[tuple[str | None, Dependency | Request]]:
     for each in [given] if isinstance(given, str | Dependency) else given:
-        yield parse_scoped(each) if isinstance(each, str) else (None, each)
+        yield parse_statement(each) if isinstance(each, str) else (None, each)

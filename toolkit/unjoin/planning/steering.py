@@ -1,6 +1,7 @@
 """What the user has decided, from flags or from unjoin.toml. Names are as typed until a table is in hand."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
@@ -9,8 +10,9 @@ from unjoin.changes import KINDS
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.text import listed, resolve
-from unjoin.theory import Dependency, Form
+from unjoin.theory import Dependency, Form, Key, Request
 from unjoin.theory.dependencies import Columns
+from unjoin.theory.requests import parse_statement
 from unjoin.theory.syntax import parse_names
 
 TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH)
@@ -49,8 +51,43 @@ class TableSteering:
     keys: Keys | None = None
     drop_surrogate: bool = False
     drop_duplicates: bool = False
+    asked: tuple[Request, ...] = ()
+    """The changes that are assumed."""
+    declined: tuple[Request, ...] = ()
+    labels: tuple[tuple[str, Request], ...] = ()
+    """The names given to what some changes make. A key is a request of that kind here."""
     stored: bool = field(default=False, compare=False)
     """Whether it may speak of a table that is not in play, as the steering file may."""
+
+    @classmethod
+    def assuming(cls, table: str | None, statement: Dependency | Request) -> "TableSteering":
+        return cls(table, asked=(statement,)) if isinstance(statement, Request) else cls(table, assume=(statement,))
+
+    @classmethod
+    def rejecting(cls, table: str | None, statement: Dependency | Request) -> "TableSteering":
+        return cls(table, declined=(statement,)) if isinstance(statement, Request) else cls(table, reject=(statement,))
+
+    @classmethod
+    def naming(cls, table: str | None, name: str, named: str | Sequence[str]) -> "TableSteering":
+        """`named` is a new table's columns, or a change such as `index(a)`."""
+        if isinstance(named, str) and "(" in named:
+            with suppress(UnjoinError):  # a column's name may have brackets too
+                _, statement = parse_statement(named)
+                if isinstance(statement, Key) and statement.columns != column_list(named):
+                    statement = Request("key", statement.columns)
+                if isinstance(statement, Request):
+                    return cls(table, labels=((name, statement),))
+        return cls(table, names=(Naming(name, column_list(named)),))
+
+    def asks(self, kind: str) -> tuple[Request, ...]:
+        return tuple(each for each in self.asked if each.kind == kind)
+
+    def declines(self, kind: str, columns: Iterable[str]) -> bool:
+        return (kind, set(columns)) in ((each.kind, set(each.columns)) for each in self.declined)
+
+    def name_of(self, kind: str, columns: Iterable[str]) -> str | None:
+        wanted = kind, set(columns)
+        return next((name for name, each in reversed(self.labels) if (each.kind, set(each.columns)) == wanted), None)
 
     def then(self, later: "TableSteering") -> "TableSteering":
         """Both sets of decisions. Where they contradict each other, the later wins."""
@@ -64,6 +101,9 @@ class TableSteering:
             later.keys or self.keys,
             self.drop_surrogate or later.drop_surrogate,
             self.drop_duplicates or later.drop_duplicates,
+            tuple(each for each in self.asked if not later.declines(each.kind, each.columns)) + later.asked,
+            tuple(each for each in self.declined if each not in later.asked) + later.declined,
+            self.labels + later.labels,
         )
 
 
@@ -85,8 +125,8 @@ class Steering:
     drop_surrogate: bool = False
     drop_duplicates: bool = False
     skip: tuple[str, ...] = ()
-    only: tuple[str, ...] = KINDS
-    """The kinds of change that may be planned."""
+    only: tuple[str, ...] = ()
+    """The kinds of change that may be planned. Empty for all."""
     without: tuple[str, ...] = ()
     reuse: tuple[str, ...] = ()
     """Existing tables that may become the only store of another's values."""
@@ -97,6 +137,10 @@ class Steering:
     """The file that some of this came from."""
 
     def allows(self, kind: str) -> bool:
+        return kind in (self.only or KINDS) and kind not in self.without
+
+    def insists(self, kind: str) -> bool:
+        """Whether the kind was asked for by name, so that what the audit only notes is planned too."""
         return kind in self.only and kind not in self.without
 
     def find(self, catalog: Catalog, name: str) -> Table:

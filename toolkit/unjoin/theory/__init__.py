@@ -9,6 +9,7 @@ from unjoin.theory.chase import is_lossless, preserves
 from unjoin.theory.dependencies import FD, MVD, Dependency, Key
 from unjoin.theory.forms import Form, keys, normal_form, violations
 from unjoin.theory.inference import closure, dependency_basis, implies, minimal_cover
+from unjoin.theory.requests import Request
 from unjoin.theory.scheme import Scheme
 from unjoin.theory.syntax import parse
 
@@ -18,6 +19,7 @@ __all__ = [
     "Dependency",
     "Form",
     "Key",
+    "Request",
     "Scheme",
     "closure",
     "dependency_basis",

@@ -40,18 +40,24 @@ def parse(text: str) -> Dependency:
 
 def parse_scoped(text: str) -> tuple[str | None, Dependency]:
     """Read a dependency that may begin with its table: `orders: zip -> city`."""
-    if len(text) > LONGEST:
-        raise UnjoinError(f"a dependency may have at most {LONGEST:,} characters; shorten it")
-    table, body = None, text.strip()
-    first = _TOKEN.match(body)
-    rest = body[first.end() :].lstrip() if first and not first["mark"] else ""
-    if first and rest.startswith(":") and not _KEY.fullmatch(body):
-        table, body = _name(first, text), rest[1:].strip()
+    table, body = scope_of(text)
     if key := _KEY.fullmatch(body):
         tokens = _tokens(key[1], text)
         if all(mark in ("", ",") for mark, _ in tokens):
             return table, Key(_names(tokens, text))
     return table, _dependency(_tokens(body, text), text)
+
+
+def scope_of(text: str) -> tuple[str | None, str]:
+    """The table that a statement begins with, if any, and the rest."""
+    if len(text) > LONGEST:
+        raise UnjoinError(f"a dependency may have at most {LONGEST:,} characters; shorten it")
+    body = text.strip()
+    first = _TOKEN.match(body)
+    rest = body[first.end() :].lstrip() if first and not first["mark"] else ""
+    if first and rest.startswith(":") and not _KEY.fullmatch(body):
+        return _name(first, text), rest[1:].strip()
+    return None, body
 
 
 def parse_names(text: str) -> Columns:
