@@ -72,6 +72,6 @@ def uniqueness(dialect: Dialect, table: Table, columns: Columns, *, is_primary: 
     wrong = exp.Sub(this=sql.count(), expression=spare if is_primary else sql.literal(1))
     shown = (sql.named(term.copy(), name) for term, name in zip(terms, columns, strict=True))
     rows = sql.aliased(wrong, fresh("rows", columns))
-    groups = sql.rows_of(sql.table(table.name, "t"), None if is_primary else is_whole(), *shown, rows)
+    groups = sql.rows_of(sql.source(table, "t"), None if is_primary else is_whole(), *shown, rows)
     offenders = groups.group_by(*terms, copy=False).having(wrong.copy() > 0, copy=False)
     return Rule(table.name, f"key({spell(columns)})", offenders, Guard.KEY)

@@ -48,7 +48,7 @@ class Link(Change):
         has_parent = sql.exists(sql.rows_of(sql.table(self.parent, "parent"), match))
         is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), sql.negated(has_parent)])
         rows = sql.aliased(sql.count(), fresh("rows", self.columns))
-        orphans = sql.rows_of(sql.table(self.source.name, "child"), is_orphan, *values, rows)
+        orphans = sql.rows_of(sql.source(self.source, "child"), is_orphan, *values, rows)
         yield Rule(
             self.source.name,
             f"the link to {self.parent}",

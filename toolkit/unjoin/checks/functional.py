@@ -19,7 +19,7 @@ class FunctionalTest:
         self._variants, self._failing, self._rows = map(grouping.spare, ("variants", "failing", "rows"))
 
     def _variants_query(self) -> exp.Select:
-        source = sql.table(self._grouping.table.name, "t")
+        source = sql.source(self._grouping.table, "t")
         return self._grouping.grouped(source, self.columns, sql.aliased(sql.count(), self._rows))
 
     def _failing_query(self, variants: exp.Expr, *totals: exp.Expr, keep: tuple[str, ...]) -> exp.Select:

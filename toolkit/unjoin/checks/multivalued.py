@@ -32,7 +32,7 @@ class MultivaluedTest:
     def _projections(self, groups: exp.Select | None = None) -> Subqueries:
         """The distinct rows, and each block with the left side and the number of distinct rows that have it."""
         grouping, rows = self._grouping, sql.aliased(sql.count(), self._rows)
-        present = grouping.grouped(sql.table(grouping.table.name, "t"), self.columns, rows)
+        present = grouping.grouped(sql.source(grouping.table, "t"), self.columns, rows)
         if groups:
             # SQLite would run an inner join, or one that it can reduce to that, as a scan of the table for each group.
             sql.left_join(present, sql.subquery(groups, "g"), grouping.same(self._lhs, "g", "t"))

@@ -56,7 +56,7 @@ def _measured(engine: Engine, table: Table, columns: Sequence[Column]) -> Iterat
     def totals(column: Column) -> list[exp.Expr]:
         return [total(this=engine.length(column, sql.column(column.name, "t"))) for total in (exp.Sum, exp.Max)]
 
-    for column, (total, longest) in each_column(engine, sql.table(table.name, "t"), columns, totals):
+    for column, (total, longest) in each_column(engine, sql.source(table, "t"), columns, totals):
         yield column.name, Lengths(int(total or 0), int(longest or 0))
 
 

@@ -41,7 +41,7 @@ class Connection(ABC):
     threads: int | None = None
     """The most threads that read it, if not one for each processor."""
 
-    _counts: dict[TableName, int] | None = None
+    _counts: dict[TableName | exp.Expr, int] | None = None
     """The tables counted in this snapshot; None outside one."""
 
     @property
@@ -166,7 +166,7 @@ class Connection(ABC):
 
     def every_row(self, table: Table, values: str = "*") -> str:
         """As text, since building and writing a tree takes longer than reading a small table."""
-        return f"SELECT {values} FROM {self.quoted(table.name)}"
+        return f"SELECT {values} FROM {self.render(sql.source(table, 't')) if table.query else self.quoted(table.name)}"
 
     @abstractmethod
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
@@ -184,10 +184,10 @@ class Connection(ABC):
 
     def count(self, table: Table) -> int:
         """A table's rows. Counting can take a full scan, so a snapshot does it once."""
-        known = {} if self._counts is None else self._counts
-        if table.name not in known:
-            known[table.name] = int(self.scalar(self.every_row(table, "count(*)")))
-        return known[table.name]
+        known, which = {} if self._counts is None else self._counts, table.query or table.name
+        if which not in known:
+            known[which] = int(self.scalar(self.every_row(table, "count(*)")))
+        return known[which]
 
     def count_ahead(self, tables: Iterable[Table]) -> None:
         """In a snapshot, count many tables to a query: one query each would cost more than small tables do."""

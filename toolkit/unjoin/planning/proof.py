@@ -87,7 +87,7 @@ def confirm(engine: Engine, table: Table, relation: Relation, dependencies: Sequ
 def _distinct_counts(engine: Engine, table: Table, relation: Relation, sets: Sequence[Columns]) -> dict[Columns, int]:
     if proved := relation.proved_counts(sets):
         return proved
-    grouping, source = Grouping(engine, table), sql.table(table.name, "t")
+    grouping, source = Grouping(engine, table), sql.source(table, "t")
     size = _COUNTS_AT_ONCE if relation.rows * len(table.columns) <= _FEW_CELLS else 1
     counts = (n for i in range(0, len(sets), size) for n in grouping.distinct_counts(source, sets[i : i + size]))
     return dict(zip(sets, counts, strict=True))

@@ -96,7 +96,7 @@ class Reuse:
         )
         sample = _present(source, part).limit(_PROBED_ROWS)
         probe = sql.select(*(value.unalias() for value in shown)).from_(sql.subquery(sample, "s"))
-        rows = self._answer(probe.join(sql.table(table.name, "e"), on=self._same(keys)))
+        rows = self._answer(probe.join(sql.source(table, "e"), on=self._same(keys)))
         if not rows:
             return None
         values = [repr(column) for column in zip(*rows, strict=True)]
@@ -119,7 +119,7 @@ class Reuse:
     def _contains(self, source: Table, part: Part, table: Table, pairs: Pairs) -> bool:
         """Whether each of the part's rows is, value for value, in the table."""
         ours = Grouping(self._engine, source).grouped(sql.subquery(_present(source, part), "t"), part.columns)
-        theirs = Grouping(self._engine, table).grouped(sql.table(table.name, "t"), [pair[1].name for pair in pairs])
+        theirs = Grouping(self._engine, table).grouped(sql.source(table, "t"), [pair[1].name for pair in pairs])
         key = next(theirs.name for ours, theirs in pairs if ours.name in part.key)
         lacking = sql.select(sql.count()).from_(sql.subquery(ours, "s")).where(sql.is_null(sql.column(key, "e")))
         lacking = sql.left_join(lacking, sql.subquery(theirs, "e"), self._same(pairs))
@@ -218,7 +218,7 @@ def _nouns(names: Sequence[str]) -> list[str]:
 
 def _present(source: Table, part: Part) -> exp.Select:
     """The source's rows that have this entity."""
-    query = sql.select(*(sql.column(name, "t") for name in part.columns)).from_(sql.table(source.name, "t"))
+    query = sql.select(*(sql.column(name, "t") for name in part.columns)).from_(sql.source(source, "t"))
     return query.where(sql.is_null(sql.column(part.key[0], "t")).not_())
 
 

@@ -18,7 +18,7 @@ def sample_rows(engine: Engine, table: Table, dependency: FD | MVD) -> list[dict
     sides = (dependency.rhs,) if isinstance(dependency, FD) else dependency.blocks
     names = (*dependency.lhs, *(name for side in sides for name in side[:_MOST_COLUMNS]))
     rows = grouping.spare("rows")
-    counted = grouping.grouped(sql.table(table.name, "t"), names, sql.aliased(sql.count(), rows))
+    counted = grouping.grouped(sql.source(table, "t"), names, sql.aliased(sql.count(), rows))
     query = sql.select(*grouping.shown(names, "g"), sql.column(rows, "g")).from_(sql.subquery(counted, "g"))
     order = [*([-sql.column(rows, "g")] if is_functional else []), *grouping.identities(names, "g")]
     found = engine.query(grouping.first(query, order, 4 if is_functional else 8))

@@ -22,6 +22,14 @@ class Scalar(StrEnum):
 
 
 @dataclass(frozen=True)
+class Number:
+    """A number in JSON that is not written as `Scalar.NUMBER` is, with the shortest digits and `20.0` for twenty."""
+
+    places: int | None = None
+    """The digits that always follow its point, as in `19.90`. None for the shortest, with `20` for twenty."""
+
+
+@dataclass(frozen=True)
 class Member:
     name: str
     shape: "Shape"
@@ -46,7 +54,7 @@ class Items:
     """One with no items is usually NULL, and not empty."""
 
 
-Shape = Scalar | DataType | Record | Items
+Shape = Scalar | Number | DataType | Record | Items
 """The leaves are `DataType`s in an engine's own arrays and structs, and `Scalar`s in text."""
 
 

@@ -6,6 +6,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, Self
 
+from sqlglot import exp
+
 from unjoin.documents import HIDDEN
 from unjoin.errors import UnjoinError
 from unjoin.schema.types import DataType, Kind
@@ -187,6 +189,8 @@ class Table:
     """Why its rows cannot be read here, where the catalog already shows it."""
     origin: str = field(default="", metadata=HIDDEN)
     """For a table as a migration would alter it, which has no `sql`: the text that defines it now."""
+    query: exp.Select | None = field(default=None, compare=False, repr=False, metadata=HIDDEN)
+    """For a derived table, which a plan speaks of and the database does not have: what gives its rows."""
 
     @cached_property
     def column_names(self) -> Columns:

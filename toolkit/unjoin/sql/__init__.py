@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin.schema import TableName
+from unjoin.schema import Table, TableName
 
 
 def name(text: str) -> exp.Identifier:
@@ -26,6 +26,11 @@ def table(table_name: TableName | str, alias: str = "") -> exp.Table:
         db=exp.Dot.build(schemas) if len(schemas) > 1 else next(iter(schemas), None),
         alias=exp.TableAlias(this=name(alias)) if alias else None,
     )
+
+
+def source(of: Table, alias: str = "") -> exp.Expr:
+    """Where a table's rows are read, whether it is stored or derived."""
+    return subquery(of.query.copy(), alias or of.name.name) if of.query else located(of.name, alias or of.name.name)
 
 
 def subquery(query: exp.Expr, alias: str) -> exp.Subquery:
@@ -194,7 +199,7 @@ def located(target: TableName | exp.Table, alias: str) -> exp.Table:
 
 
 def update(
-    target: exp.Table, values: Mapping[str, exp.Expr], condition: exp.Expr, source: exp.Expr | None = None
+    target: exp.Expr, values: Mapping[str, exp.Expr], condition: exp.Expr, source: exp.Expr | None = None
 ) -> exp.Update:
     settings = [equal(exp.Column(this=name(text)), value) for text, value in values.items()]
     return exp.Update(
@@ -202,7 +207,7 @@ def update(
     )
 
 
-def delete(target: exp.Table, condition: exp.Expr) -> exp.Delete:
+def delete(target: exp.Expr, condition: exp.Expr) -> exp.Delete:
     return exp.Delete(this=target, where=exp.Where(this=condition))
 
 

@@ -75,7 +75,7 @@ class Dialect(Protocol):
     def has_row_id(self, row_id: exp.Expr, chosen: exp.Expr) -> exp.Expr:
         """That a row is one of those whose ids a query gives, in a form that reads no other row."""
 
-    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> exp.Join | None:
+    def pairing(self, source: Table, key: Columns, old: exp.Expr, alias: str) -> exp.Join | None:
         """A join that puts one row of the source beside each row of a copy of it, whose `key` is never NULL."""
 
     def temporary(self, name: str) -> exp.Table: ...

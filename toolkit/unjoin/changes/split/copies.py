@@ -45,7 +45,9 @@ class Copies(Queries):
         return ordered(query, order)
 
     def _row_id(self) -> exp.Expr | None:
-        return self.dialect.row_id(self.layout.source, self.old_alias)
+        source = self.layout.source
+        row_id = self.dialect.row_id(source, self.old_alias)
+        return None if row_id and source.query and row_id.name not in source.query.named_selects else row_id
 
     def _distinct(self, table: Stored, *items: exp.Expr, among: exp.Expr | None = None) -> exp.Select:
         query = rows_of(self.old(), sql.all_of([among or exp.true(), self.admits(table, self.old_value)]), *items)

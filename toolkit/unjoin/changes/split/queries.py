@@ -40,9 +40,9 @@ class Queries:
         is_beside = name in self.places.old
         return fresh("source", (table.alias for table in self.layout.tables)) if is_beside else alias_of(name)
 
-    def old(self) -> exp.Table:
-        name = self.layout.source.name
-        return sql.located(self.places.old.get(name, name), self.old_alias)
+    def old(self) -> exp.Expr:
+        source, alias = self.layout.source, self.old_alias
+        return sql.located(place, alias) if (place := self.places.old.get(source.name)) else sql.source(source, alias)
 
     def old_value(self, column: str) -> exp.Expr:
         return sql.column(column, self.old_alias)

@@ -44,7 +44,7 @@ class Rules(Proofs):
         columns = tuple(dict.fromkeys((*key, *(table.identifying if alternate else table.part.columns))))
         rows, place, kinds, wrong = (fresh(name, columns) for name in ("rows", "place", "kinds", "to change"))
         value = row(self.old_alias)
-        arms = [rows_of(sql.located(each.name, self.old_alias), None, *map(value, columns)) for each in sources]
+        arms = [rows_of(sql.source(each, self.old_alias), None, *map(value, columns)) for each in sources]
         variants = self.once_each(rows_of(sql.subquery(sql.union_all(arms), self.old_alias)), columns)
         variants.append("expressions", sql.aliased(sql.count(), rows))
 

@@ -42,7 +42,7 @@ def confirmed(engine: Engine, table: Table, name: str, formula: Formula) -> Calc
     counts = [exp.Count(this=_bare(column)), *(sql.count_if(holds) for _, holds, _ in trials)]
     filled = sql.negated(sql.is_null(_bare(column)))
     with suppress(QueryError):  # an overflow, or text that is no number
-        [(rows, *passed)] = engine.query(sql.rows_of(sql.table(table.name), filled, *counts))
+        [(rows, *passed)] = engine.query(sql.rows_of(sql.source(table), filled, *counts))
         for (expression, _, is_exact), count in zip(trials, passed, strict=True):
             if rows and count == rows:
                 return Calculation(expression, rows, is_exact, any(formula.texts) or formula.operator == "line")

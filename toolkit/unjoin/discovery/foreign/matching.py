@@ -44,4 +44,4 @@ def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | N
 
 def _values(engine: Engine, table: Table, columns: Columns, rows: str) -> exp.Select:
     """Each value without a NULL, and its number of rows."""
-    return Grouping(engine, table).known(sql.table(table.name, "t"), columns, columns, {rows: sql.count()})
+    return Grouping(engine, table).known(sql.source(table, "t"), columns, columns, {rows: sql.count()})

@@ -63,7 +63,7 @@ class Store:
     # Queries. In each, the table or what stands in for it is called t.
 
     def source(self) -> exp.Expr:
-        return sql.table(self.table.name, "t")
+        return sql.source(self.table, "t")
 
     def ordered(self, names: Collection[str]) -> Columns:
         return tuple(name for name in self._lengths if name in names)

@@ -169,7 +169,7 @@ class Ddl:
         """The name of a row id that lasts and is none of the columns, which a copy of the table must carry too."""
         return None
 
-    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> exp.Join | None:
+    def pairing(self, source: Table, key: Columns, old: exp.Expr, alias: str) -> exp.Join | None:
         cells = ([self.key_term(source.column(n), sql.column(n, a)) for a in (old.alias_or_name, alias)] for n in key)
         return exp.Join(this=old, on=sql.all_of(sql.equal(*pair) for pair in cells)) if key else None
 

@@ -76,7 +76,7 @@ def _query(engine: DuckdbConnection, table: Table, columns: Sequence[Column], ro
     if is_whole and all(_is_whole_in_arrow(column) for column in columns):
         return engine.every_row(table)
     values = [_flat(column) for column in columns] or [sql.literal(1)]
-    return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.table(table.name, "t"), copy=False)
+    return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.source(table, "t"), copy=False)
 
 
 def _count(engine: DuckdbConnection, table: Table) -> int | None:

@@ -45,6 +45,7 @@ class _Parsed(Dictionary):
 
 
 def read(engine: PostgresqlConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
+    rows = rows or table.query
     source = f"({engine.render(rows)})" if rows else engine.quoted(table.name)
 
     def query(values: Iterable[str]) -> str:

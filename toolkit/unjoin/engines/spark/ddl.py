@@ -34,7 +34,7 @@ class SparkDdl(Ddl):
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         return ()
 
-    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> None:
+    def pairing(self, source: Table, key: Columns, old: exp.Expr, alias: str) -> None:
         """No key is enforced, so none can pair rows."""
 
     def render(self, operation: ops.Operation) -> Steps:

@@ -23,7 +23,7 @@ _JSON_OPTIONS = (
 
 
 def read(engine: SparkConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
-    source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
+    source = sql.subquery(rows, "t") if rows else sql.source(table, "t")
     values: list[exp.Expr] = [sql.aliased(_flat(column), f"c{number}") for number, column in enumerate(columns)]
     query = sql.select(*values or [sql.literal(1)]).from_(source)
     with progress.task(f"Reading {table.name}"), engine.frame(query) as frame:

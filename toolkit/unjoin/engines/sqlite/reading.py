@@ -33,10 +33,10 @@ _BATCH_CELLS = 1 << 13
 def read(engine: SqliteConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
     utf16 = None if engine.encoding == "UTF-8" else engine.encoding
     query: Statement = engine.every_row(table)
-    if rows or utf16 or columns != table.columns:
+    if rows or table.query or utf16 or columns != table.columns:
         values: list[exp.Expr] = [sql.column(column.name, "t") for column in columns]
         values = list(map(_text_as_hex, values)) if utf16 else values
-        source = sql.subquery(rows, "t") if rows else sql.table(table.name, "t")
+        source = sql.subquery(rows, "t") if rows else sql.source(table, "t")
         query = sql.select(*values or [sql.literal(1)]).from_(source, copy=False)
     size = max(128, _BATCH_CELLS // (len(columns) + 1))
     batches = engine.stream(query, size)

@@ -48,7 +48,7 @@ class DuckdbDdl(TextualDdl):
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
         return None if "rowid" in map(str.lower, table.column_names) else sql.column("rowid", alias)
 
-    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> exp.Join | None:
+    def pairing(self, source: Table, key: Columns, old: exp.Expr, alias: str) -> exp.Join | None:
         if by_key := super().pairing(source, key, old, alias):
             # As an inner join it is moved last, and the whole wide join is put in a hash table.
             by_key.set("side", "RIGHT")

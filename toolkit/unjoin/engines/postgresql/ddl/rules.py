@@ -133,7 +133,7 @@ class PostgresqlDdl(Ddl):
             return None
         if column.kind in (Kind.TEXT, Kind.BLOB):
             is_long = sql.call("octet_length", sql.as_text(value)) > LONGEST_KEY
-            if self.engine.query(sql.rows_of(sql.table(source.name, "t"), is_long).limit(1)):
+            if self.engine.query(sql.rows_of(sql.source(source, "t"), is_long).limit(1)):
                 return None
         return self.quote(name) + ' COLLATE "C"' * (is_exact and isinstance(compared, exp.Collate))
 

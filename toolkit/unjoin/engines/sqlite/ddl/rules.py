@@ -56,7 +56,7 @@ class SqliteDdl(TextualDdl):
     def hidden_id(self, old: Table, new: Table) -> str | None:
         return None if any(column.identity in _ROW_IDS for column in new.columns) else tables.row_id_name(old, new)
 
-    def pairing(self, source: Table, key: Columns, old: exp.Table, alias: str) -> exp.Join | None:
+    def pairing(self, source: Table, key: Columns, old: exp.Expr, alias: str) -> exp.Join | None:
         if name := tables.row_id_name(source):
             return exp.Join(this=old, on=sql.equal(sql.column(name, old.alias_or_name), sql.column(name, alias)))
         return super().pairing(source, key, old, alias)
@@ -78,7 +78,7 @@ class SqliteDdl(TextualDdl):
         if (source.name, name, keeps_row_ids) not in self._probes:
             is_typed = sql.call("typeof", key).isin("integer", "null")
             misfit = sql.negated(exp.Is(this=key, expression=row_id) if keeps_row_ids else is_typed)
-            found = self.engine.query(sql.rows_of(sql.table(source.name, "t"), misfit).limit(1, copy=False))
+            found = self.engine.query(sql.rows_of(sql.source(source, "t"), misfit).limit(1, copy=False))
             self._probes[source.name, name, keeps_row_ids] = not found
         return self._probes[source.name, name, keeps_row_ids]
 
