@@ -1,0 +1,86 @@
+"""Lists in text: how a column spells them, and what their items are."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from unjoin.discovery.nested.cells import Cells
+from unjoin.discovery.nested.lists import Cut, is_list
+from unjoin.schema.nesting import Delimited, Items, Nested, Scalar
+
+SEPARATORS = {"|": "bars", ";": "semicolons", "\n": "line breaks", ",": "commas", ":": "colons", "/": "slashes"}
+"""The least likely inside an item come first."""
+_BRACKETS = (("[", "]"), ("{", "}"), ("(", ")"))
+_QUOTES = "'\""
+_USUAL = 0.8
+"""The share of the cells that must have brackets or quotes, or of the lists that must have no others."""
+_LEAST_SHARE = 0.02
+"""Of the distinct values, that hold several items."""
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def list_in(cells: Cells) -> Nested | None:
+    """A column's lists, if its values show that it has them."""
+    for spelling in spellings(cells.sample):
+        cut = cut_by(spelling, cells.sample)
+        is_common = len(cut.several) >= max(2, _LEAST_SHARE * len(cut.cells))
+        if is_common and (_is_literal(spelling, cut) or is_list(cut)):
+            return described(cells, spelling)
+    return None
+
+
+def described(cells: Cells, spelling: Delimited) -> Nested:
+    """A column that is taken to hold lists in this spelling."""
+    items = (item for text in cells.texts for item in items_of(text, spelling))
+    scalar = Scalar.INTEGER if cells.sample and all(map(_INTEGER.fullmatch, items)) else Scalar.TEXT
+    return Nested(cells.name, Items(scalar, cells.is_null_if_empty(spelling.opening + spelling.closing)), spelling)
+
+
+def spellings(texts: Sequence[str]) -> Iterator[Delimited]:
+    """One for each separator that some texts have."""
+    joined = "".join(texts)
+    return (spelling_with(separator, texts) for separator in SEPARATORS if separator in joined)
+
+
+def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
+    r"""How most of the texts write a list with this separator.
+
+    >>> spelling_with(",", ["['a', 'b']", "['c']"])
+    Delimited(separator=',', joiner=', ', opening='[', closing=']', quote="'")
+    """
+    # A longer run of spaces is not looked at, which keeps the search linear.
+    joiners = re.findall(rf"[ \r]{{0,2}}{re.escape(separator)}(?:\r?\n)?[ \t]{{0,8}}", "\0".join(texts))
+    joiner = _commonest(joiners, separator) if separator.strip() or separator == "\n" else separator
+    opening, closing = next((pair for pair in _BRACKETS if _enclose(*pair, texts=texts)), ("", ""))
+    if not opening and separator not in ":/":
+        opening = separator if _enclose(separator, "", texts=texts) else ""
+        closing = next((end for end in (joiner, separator) if _enclose("", end, texts=texts)), "")
+    filled = [text for text in texts if text != opening + closing]
+    quote = next((mark for mark in _QUOTES if _enclose(opening + mark, mark + closing, texts=filled)), "")
+    return Delimited(separator, joiner, opening, closing, quote)
+
+
+def items_of(text: str, spelling: Delimited) -> list[str]:
+    """The items that are not blank."""
+    inner = text.removeprefix(spelling.opening).removesuffix(spelling.closing)
+    pieces = (piece.strip().strip(_QUOTES if spelling.quote else "") for piece in inner.split(spelling.separator))
+    return list(filter(None, pieces))
+
+
+def cut_by(spelling: Delimited, texts: Iterable[str]) -> Cut:
+    return Cut(spelling.separator, [items for text in texts if (items := items_of(text, spelling))])
+
+
+def _is_literal(spelling: Delimited, cut: Cut) -> bool:
+    """Whether the lists are quoted and in square brackets, as a program prints them, with no comma in an item."""
+    if (spelling.opening, spelling.separator) != ("[", ",") or not spelling.quote:
+        return False
+    return not cut.has_fixed_length or len(cut.cells) < 10
+
+
+def _enclose(opening: str, closing: str, *, texts: Sequence[str]) -> bool:
+    return sum(text.startswith(opening) and text.endswith(closing) for text in texts) > _USUAL * len(texts)
+
+
+def _commonest(texts: Iterable[str], default: str) -> str:
+    return next((text for text, _ in Counter(texts).most_common(1)), default)

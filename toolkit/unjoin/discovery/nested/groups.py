@@ -1,0 +1,204 @@
+"""Repeating groups: series of columns that hold the same kind of thing, and those series that repeat together.
+
+The thresholds were fitted on the public tables and databases of the tests.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from unjoin.discovery.columns.texts import pattern_of
+from unjoin.discovery.nested.cells import Cells
+from unjoin.discovery.nested.series import Series, series_among
+from unjoin.errors import UnjoinError
+from unjoin.schema import Kind
+from unjoin.schema.nesting import Group, Slot
+from unjoin.text import fresh, listed
+from unjoin.words import words
+
+_NOT_ITEMS = re.compile(
+    r"^(.?|col|column|field|var|attr|attribute|feature|feat|unnamed|pc|dim|pixel|lat|lon|lng|long|latitude|longitude)$"
+    r"|(address|addr|street|line|level|lvl|tier|admin)$"
+)
+"""Placeholders, coordinates, the lines of an address and the levels of a hierarchy."""
+_CONTACTS = re.compile(r"phone|^tel|mobile|fax|mail")
+"""Two of these are a list even where everyone has both."""
+_LEAST_PERIODS = 3
+_TAPER = 0.9
+"""A list is shorter in some rows: its last slot is filled at most this often, for each time that its first is."""
+_TOGETHER = 0.8
+"""Of the slots in which either of two fields is filled, the least share in which both are."""
+
+Table = Mapping[str, Cells]
+
+
+def groups_in(table: Table) -> Iterator[tuple[Group, str | None]]:
+    """The groups among some columns of a table, each with the reason to leave it as it is, if there is one."""
+    taken: set[str] = set()
+    bundles: list[list[Series]] = []
+    everything = [_with_bare_first(series, table) for series in series_among(table)]
+    for series in everything:
+        if not taken.isdisjoint(series.columns.values()):
+            continue
+        is_sound = _repeats(series, table)
+        if bundle := next((own for own in bundles if _belongs(series, own[0], table, is_sound=is_sound)), None):
+            bundle.append(series)
+        elif is_sound:
+            bundles.append([series])
+        else:
+            continue
+        taken.update(series.columns.values())
+    for bundle in bundles:
+        yield _group(bundle, table), _doubt(bundle, table)
+
+
+def assumed_group(table: Table) -> Group:
+    """The group that all of these columns make. Where their names do not say how, each is a slot under its name."""
+    if len(table) < 2:
+        raise UnjoinError('it takes two columns or more, as in "unpivot(q1, q2, q3)"')
+    bundle = next(_covers(table), None) or [Series("name", "", {name: name for name in table})]
+    if mixed := next((series for series in bundle if not _have_one_type(series, table)), None):
+        types = listed((f"{cells.name} is {cells.column.type}" for cells in _used(mixed, table)), 4)
+        raise UnjoinError(f"one column cannot hold them all, since {types}; give them one type, or name fewer")
+    return _group(bundle, table)
+
+
+def _covers(table: Table) -> Iterator[list[Series]]:
+    """Series of one kind that have all the columns between them."""
+    everything = [_with_bare_first(series, table, is_assumed=True) for series in series_among(table)]
+    for kind in dict.fromkeys(series.kind for series in everything if len(series.columns) > 1):
+        bundle, left = [], set(table)
+        for series in everything:
+            if series.kind == kind and left.issuperset(series.columns.values()):
+                bundle.append(series)
+                left.difference_update(series.columns.values())
+        if not left:
+            yield bundle
+
+
+def _with_bare_first(series: Series, table: Table, *, is_assumed: bool = False) -> Series:
+    """`phone2, phone3` with `phone` in front, if that is the fuller."""
+    if series.kind != "position" or min(series.columns) != 2:
+        return series
+    bare = next((name for name in table if words(name) == series.stem), None)
+    if bare and (is_assumed or _tapers([table[bare], table[series.columns[2]]])):
+        return replace(series, columns={1: bare, **series.columns})
+    return series
+
+
+def _members(series: Series, table: Table) -> list[Cells]:
+    return [table[series.columns[label]] for label in _in_order(list(series.columns))]
+
+
+def _in_order(labels: list[int | str]) -> list[int | str]:
+    return sorted(labels) if all(isinstance(label, int) for label in labels) else labels
+
+
+def _used(series: Series, table: Table) -> list[Cells]:
+    return [cells for cells in _members(series, table) if cells.filled]
+
+
+def _filled(cells: Cells) -> list[bool]:
+    return [value is not None and value != "" for value in cells.by_row]
+
+
+def _tapers(members: Sequence[Cells]) -> bool:
+    return sum(_filled(members[-1])) < _TAPER * sum(_filled(members[0]))
+
+
+def _repeats(series: Series, table: Table) -> bool:
+    if series.is_period:
+        return len(series.columns) >= _LEAST_PERIODS
+    if len(series.columns) < 2 or not series.counts_up or _NOT_ITEMS.search("".join(series.stem)):
+        return False
+    members = _members(series, table)
+    if series.kind == "letter" and any(cells.column.kind is not Kind.TEXT for cells in members):
+        return False  # letters on measurements name different things, as of vitamins
+    return _are_alike(members) and not _are_levels(members)
+
+
+def _are_alike(members: Sequence[Cells]) -> bool:
+    used = [cells for cells in members if cells.filled]
+    if len(used) < 2:
+        return len({cells.column.kind for cells in members}) == 1 or bool(used)
+    first, second = (cells.sample if cells.is_text else [] for cells in used[:2])
+    if not first or not second:
+        return bool(first) == bool(second) or _tapers(members)
+    if _tapers(members) or not set(first).isdisjoint(second):
+        return True
+    ours, theirs = ({(pattern_of(text), len(text)) for text in own[:: len(own) // 200 + 1]} for own in (first, second))
+    return not ours.isdisjoint(theirs)
+
+
+def _are_levels(members: Sequence[Cells]) -> bool:
+    """Whether the second column divides the first more finely, with values of its own, as in a tree of categories."""
+    first, second = members[:2]
+    pairs = [(a, b) for a, b in zip(first.by_row, second.by_row, strict=True) if a is not None and b not in (None, "")]
+    coarse, fine = {a for a, _ in pairs}, {b for _, b in pairs}
+    return (
+        len(coarse) < len(fine) <= len(pairs) / 2 and coarse.isdisjoint(fine) and len(set(pairs)) * _TAPER <= len(fine)
+    )
+
+
+def _belongs(series: Series, leader: Series, table: Table, *, is_sound: bool) -> bool:
+    """Whether a series is one more field of a longer one's slots."""
+    if series.kind != leader.kind or not series.columns.keys() <= leader.columns.keys():
+        return False
+    if series.is_period:
+        return is_sound and _have_one_type(series, table) and _have_one_type(leader, table)
+    if _NOT_ITEMS.search("".join(series.stem)) or len(series.columns) < 2:
+        return False
+    if _alternate(series, leader, list(table)):
+        return True
+    return is_sound and series.columns.keys() == leader.columns.keys() and _are_filled_together(series, leader, table)
+
+
+def _alternate(one: Series, other: Series, names: list[str]) -> bool:
+    """Whether the table has the two series' columns slot by slot."""
+    slots = [sorted(names.index(own.columns[label]) for own in (one, other)) for label in one.columns]
+    return all(earlier[1] < later[0] for earlier, later in pairwise(slots))
+
+
+def _are_filled_together(one: Series, other: Series, table: Table) -> bool:
+    """The first slot says little, since most lists have one item at least."""
+    both = either = 0
+    for ours, theirs in zip(_members(one, table)[1:], _members(other, table)[1:], strict=True):
+        for a, b in zip(_filled(ours), _filled(theirs), strict=True):
+            both, either = both + (a and b), either + (a or b)
+    return both >= _TOGETHER * either
+
+
+def _have_one_type(series: Series, table: Table) -> bool:
+    columns = [cells.column for cells in _used(series, table)]
+    return all(own.kind.numeric for own in columns) or len({(own.type, own.kind, own.collation) for own in columns}) < 2
+
+
+def _doubt(bundle: Sequence[Series], table: Table) -> str | None:
+    leader = bundle[0]
+    if not all(_have_one_type(series, table) for series in bundle):
+        return "their types differ"
+    if all(sum(any(_filled(cells)) for cells in _members(series, table)) < 2 for series in bundle):
+        return "no row uses a second"
+    if len(leader.columns) == 2 and not any(_is_short_list(series, table) for series in bundle):
+        return "they may be two sides of one thing, as the scores of a match are"
+    return None
+
+
+def _is_short_list(series: Series, table: Table) -> bool:
+    return _tapers(_members(series, table)) or bool(_CONTACTS.search("".join(series.stem)))
+
+
+def _group(bundle: Sequence[Series], table: Table) -> Group:
+    names = list(table)
+    bundle = sorted(bundle, key=lambda series: min(map(names.index, series.columns.values())))
+    fields: list[str] = []
+    for series in bundle:
+        fields.append(fresh(series.field if len(series.field) > 1 else "value", fields))
+    longest_first = sorted(bundle, key=lambda series: -len(series.columns))
+    labels = _in_order(list(dict.fromkeys(label for series in longest_first for label in series.columns)))
+    slots = tuple(Slot(label, tuple(series.columns.get(label) for series in bundle)) for label in labels)
+    texts = [cells for series in bundle for cells in _members(series, table) if cells.column.kind is Kind.TEXT]
+    is_blank = sum(cells.by_row.count("") - cells.by_row.count(None) for cells in texts) > 0
+    kind = "position" if bundle[0].kind == "letter" else bundle[0].kind
+    return Group(fresh(kind, fields), tuple(fields), slots, is_blank)

@@ -1,0 +1,187 @@
+"""Telling lists from prose, names, addresses, dates and paths, which have separators too.
+
+The items of a list come from one domain, so the same item turns up first in one cell and later in another, before
+different neighbours. The parts of a name or an address keep to their places. The thresholds were fitted on the public
+tables and databases of the tests, and on the made-up columns of tests/discovery/test_lists.py.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from unjoin.discovery.columns.texts import MOMENT, NUMBER, mostly, pattern_of
+
+_NEARLY_ALL = 0.95
+_LONGEST_ITEM = 6
+"""In words. Text in which more than `_LONG_ITEMS` of the items are longer is prose."""
+_LONG_ITEMS = 0.1
+_FEW_LABELS = 12
+_MIXED_CELLS = 0.7
+_MOSTLY_PAIRS = 0.6
+_SWAPPING_PLACES = 0.35
+_ROAMING = 0.15
+"""The least share of the items after a separator that also begin some cell."""
+_ROAMING_IN_FIXED_LENGTH = 0.7
+_ROAMING_IN_A_CAST = 0.04
+"""A word may recur by chance, as in titles. `_CAST` phrases that do are names from one large stock."""
+_CAST = 10
+_FREE_NEIGHBOURS = 0.3
+"""The least share of recurring items that are seen with different neighbours."""
+_ALIKE = 0.9
+
+_GROUPED_DIGITS = re.compile(r"[^\d,]{0,4}(\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?|[\d.]+,\d+)[^\d,]{0,8}")
+"""A number with thousands separators or a decimal comma, and perhaps a unit."""
+_PATH = re.compile(r"(\w+://|www\.|[.~]{0,2}/|[A-Za-z]:[/\\]).*|\S+/\S+\.[A-Za-z]\w{0,4}", re.DOTALL)
+_FIGURES = re.compile(r"[\dA-Fa-f]{0,4}|[-+]?\d.*")
+_NOT_IN_AN_ITEM = re.compile(r"[<>{}=]")
+
+Cell = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Distinct texts that are not blank, each cut at a separator."""
+
+    separator: str
+    cells: Sequence[Cell]
+
+    @cached_property
+    def several(self) -> list[Cell]:
+        return [cell for cell in self.cells if len(cell) > 1]
+
+    @cached_property
+    def items(self) -> list[str]:
+        """Those of the cells that have several."""
+        return [item for cell in self.several for item in cell]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [self.separator.join(cell) for cell in self.several]
+
+    @cached_property
+    def lengths(self) -> Counter[int]:
+        return Counter(map(len, self.cells))
+
+    @property
+    def has_fixed_length(self) -> bool:
+        return any(length > 1 and count >= _NEARLY_ALL * len(self.cells) for length, count in self.lengths.items())
+
+    @property
+    def joins_parts(self) -> bool:
+        """Whether the separator more often joins the parts of one value than the items of a list."""
+        return self.separator in ":/"
+
+
+def is_list(cut: Cut) -> bool:
+    return (_items_roam(cut) or _items_match(cut)) and not any(test(cut) for test in _OTHER_THINGS)
+
+
+def is_prose(cut: Cut) -> bool:
+    long_items = sum(item.count(" ") >= _LONGEST_ITEM for item in cut.items)
+    sentences = sum(cell[-1].endswith((".", "!", "?")) for cell in cut.several)
+    return long_items > _LONG_ITEMS * len(cut.items) or 2 * sentences > len(cut.several)
+
+
+def _is_code(cut: Cut) -> bool:
+    """Markup, formulas and settings, or text whose separators stand inside brackets."""
+    unbalanced = sum(item.count("(") != item.count(")") or item.count("[") != item.count("]") for item in cut.items)
+    return 2 * sum(map(bool, map(_NOT_IN_AN_ITEM.search, cut.texts))) > len(cut.texts) or 4 * unbalanced > len(
+        cut.items
+    )
+
+
+def _are_numbers(cut: Cut) -> bool:
+    """Amounts with commas in them, and points and boxes."""
+    if cut.separator == "," and sum(map(bool, map(_GROUPED_DIGITS.fullmatch, cut.texts))) > _ALIKE * len(cut.texts):
+        return True
+    return cut.has_fixed_length and all(map(NUMBER.fullmatch, cut.items))
+
+
+def _are_dates_or_ratios(cut: Cut) -> bool:
+    """Times, fractions, sizes and network addresses too."""
+    if cut.joins_parts:
+        return 2 * sum(all(map(_FIGURES.fullmatch, cell[1:])) for cell in cut.several) > len(cut.several)
+    return not mostly(MOMENT.fullmatch, cut.items) and mostly(MOMENT.fullmatch, cut.texts)
+
+
+def _are_paths(cut: Cut) -> bool:
+    """URLs, the names of files, and places in a tree, in which an item always follows the same one."""
+    if not cut.joins_parts:
+        return False
+    return mostly(_PATH.fullmatch, cut.texts) or not _neighbours_vary([cell[::-1] for cell in cut.cells])
+
+
+def _are_addresses(cut: Cut) -> bool:
+    """Most cells mix items that begin with a number and items that do not."""
+    mixed = sum(len({item[0].isdigit() for item in cell}) > 1 for cell in cut.several)
+    return mixed > _MIXED_CELLS * len(cut.several)
+
+
+def _are_labels(cut: Cut) -> bool:
+    """A handful of phrases with qualifiers, or of words such as `N/A`. In so few lists, items would stand alone too."""
+    items = {item for cell in cut.cells for item in cell}
+    if len(cut.cells) > _FEW_LABELS or 2 * cut.lengths[1] > len(items):
+        return False
+    return cut.joins_parts or all(" " in item for item in items)
+
+
+_OTHER_THINGS: tuple[Callable[[Cut], bool], ...] = (
+    is_prose,
+    _is_code,
+    _are_numbers,
+    _are_dates_or_ratios,
+    _are_paths,
+    _are_addresses,
+    _are_labels,
+)
+
+
+def _items_roam(cut: Cut) -> bool:
+    """Whether items that follow others also lead a cell, and an item does not fix the one after it."""
+    leading = {cell[0] for cell in cut.cells}
+    following = [item for cell in cut.several for item in cell[1:] if item != cell[0]]
+    roaming = [item for item in following if item in leading]
+    if not roaming or len(roaming) < _least_roaming(cut, roaming) * len(following):
+        return False
+    return not _pairs_keep_their_places(cut) and _neighbours_vary(cut.cells)
+
+
+def _least_roaming(cut: Cut, roaming: Sequence[str]) -> float:
+    if cut.has_fixed_length or cut.joins_parts:
+        return _ROAMING_IN_FIXED_LENGTH
+    return _ROAMING_IN_A_CAST if len({item for item in roaming if " " in item}) >= _CAST else _ROAMING
+
+
+def _neighbours_vary(cells: Sequence[Cell]) -> bool:
+    """Whether the items that follow others, and recur, come before different ones."""
+    successors: dict[str, list[str | None]] = defaultdict(list)
+    for cell in cells:
+        for item, successor in zip(cell, [*cell[1:], None], strict=True):
+            successors[item].append(successor)
+    following = {item for cell in cells for item in cell[1:]}
+    recurring = [set(successors[item]) for item in following if len(successors[item]) > 1]
+    return sum(len(seen) > 1 for seen in recurring) >= max(1, _FREE_NEIGHBOURS * len(recurring))
+
+
+def _pairs_keep_their_places(cut: Cut) -> bool:
+    """Whether most cells are pairs from two stocks, as surnames and given names are, though some serve as either."""
+    if cut.lengths[2] < _MOSTLY_PAIRS * len(cut.cells):
+        return False
+    firsts, seconds = (Counter(cell[place] for cell in cut.several if len(cell) == 2) for place in (0, 1))
+    recurring = sum(count for count in (firsts + seconds).values() if count > 1)
+    return 2 * (firsts & seconds).total() < _SWAPPING_PLACES * recurring
+
+
+def _items_match(cut: Cut) -> bool:
+    """Whether a varying number of items all look alike, as e-mail addresses do, which need never recur."""
+    if len(cut.lengths) < 2 or cut.joins_parts:
+        return False
+    if sum("@" in item or "://" in item for item in cut.items) >= _NEARLY_ALL * len(cut.items):
+        return True
+    some = cut.items[:: len(cut.items) // 1000 + 1]
+    [(usual, count)] = Counter(map(pattern_of, some)).most_common(1)
+    if count < _ALIKE * len(some) or "9" not in usual:
+        return False
+    return len(cut.lengths) > 2 or not NUMBER.fullmatch(usual)

@@ -1,0 +1,36 @@
+"""An engine's own arrays and structs, whose shape is their type."""
+
+from unjoin.discovery.nested.cells import Cells
+from unjoin.schema import DataType, Family
+from unjoin.schema.nesting import Items, Member, Nested, Record, Shape
+
+_AXES = frozenset({"x", "y", "z", "m", "xmin", "ymin", "zmin", "xmax", "ymax", "zmax"})
+
+
+def native_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
+    """The shape of a column's type, unless it is a vector or a geometry that nobody has asked to take apart."""
+    datatype = cells.column.datatype
+    shape = _opened(datatype) if is_assumed else _shape(datatype)
+    if isinstance(shape, Items):
+        shape = Items(shape.item, cells.is_null_if_empty("[]", "{}"))
+    return Nested(cells.name, shape, None) if isinstance(shape, Items | Record) else None
+
+
+def _shape(datatype: DataType) -> Shape:
+    return datatype if _is_vector(datatype) else _opened(datatype)
+
+
+def _opened(datatype: DataType) -> Shape:
+    if datatype.family is Family.ARRAY and datatype.element:
+        return Items(_shape(datatype.element))
+    if datatype.family is Family.STRUCT and datatype.fields and all(name for name, _ in datatype.fields):
+        return Record(tuple(Member(name, _shape(inner)) for name, inner in datatype.fields))
+    return datatype
+
+
+def _is_vector(datatype: DataType) -> bool:
+    """Floats in arrays of any depth, a point or a box, or arrays of those."""
+    if datatype.element:
+        return datatype.element.family is Family.FLOAT or _is_vector(datatype.element)
+    fields = datatype.fields
+    return len(fields) > 1 and all(name.lower() in _AXES and own.family is Family.FLOAT for name, own in fields)
