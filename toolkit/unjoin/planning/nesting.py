@@ -6,13 +6,28 @@ from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Table
 from unjoin.schema.nesting import Group, Nest
 
+_KINDS = {Nest: "unnest", Group: "unpivot"}
+
 
 def chosen_nests(
     table: Table, relation: Relation, steering: Steering, decided: TableSteering
 ) -> tuple[Nest | Group, ...]:
-    """Those that the data shows and the user has not declined, and those that the user asks for."""
-    return tuple(nest for nest in nests_of(table, relation) if steering.allows(_kind(nest)))
+    """Those that the user has assumed, and those that the data shows. `decided` spells names as the table does.
+
+    To reject one column of a group, or one of several parallel lists, is to reject them all.
+    """
+    allowed = [kind for kind in _KINDS.values() if steering.allows(kind)]
+    if not allowed:
+        return ()
+    asked = [request for request in decided.asked if request.kind in allowed]
+    wanted = {name for request in asked for name in request.columns}
+    return tuple(
+        nest
+        for nest in nests_of(table, relation, assumed=asked)
+        if _KINDS[type(nest)] in allowed and (wanted.intersection(nest.columns) or not is_declined(nest, decided))
+    )
 
 
-def _kind(nest: Nest | Group) -> str:
-    return "unnest" if isinstance(nest, Nest) else "unpivot"
+def is_declined(nest: Nest | Group, decided: TableSteering) -> bool:
+    declined = (request for request in decided.declined if request.kind == _KINDS[type(nest)])
+    return any(set(request.columns).intersection(nest.columns) for request in declined)

@@ -16,6 +16,8 @@ _REQUEST = re.compile(
     (?: \s* (?: -> | → ) (?P<parent> (?: "[^"]*+" | `[^`]*+` | [^"`()] )++ ) (?: \( (?P<theirs> {_NAMES} ) \) )? )?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SEPARATOR = re.compile(r"(?is)(unnest\s*\(.*?),\s*'((?:[^']|'')*+)'\s*\)")
+_ESCAPES = {"'": "''", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +31,15 @@ class Request:
     """A link's, as a user would type it. Empty to leave the choice to the planner."""
     parent_columns: Columns = ()
     """Empty for the parent's primary key."""
+    separator: str = ""
+    """For `unnest`, what stands between the items. Empty to leave that to the data."""
 
     def renamed(self, rename: Callable[[str], str]) -> "Request":
         return self if self.kind == DROP_INDEX else replace(self, columns=tuple(map(rename, self.columns)))
 
     def __str__(self) -> str:
+        if self.separator:
+            return f"{self.kind}({spell(self.columns)}, '{self.separator.translate(str.maketrans(_ESCAPES))}')"
         theirs = f"({spell(self.parent_columns)})" if self.parent_columns else ""
         return f"{self.kind}({spell(self.columns)})" + (f" -> {spell([self.parent])}{theirs}" if self.parent else "")
 
@@ -45,6 +51,8 @@ def parse_statement(text: str) -> tuple[str | None, Dependency | Request]:
     ('orders', Request(kind='link', columns=('buyer',), parent='customers', parent_columns=('id',)))
     """
     table, body = (None, text.strip()) if _REQUEST.fullmatch(text.strip()) else scope_of(text)
+    if (cut := _SEPARATOR.fullmatch(body)) and (found := _REQUEST.fullmatch(cut[1] + ")")):
+        return table, Request("unnest", parse_names(found["columns"]), separator=_separator(cut[2]))
     found = _REQUEST.fullmatch(body)
     if not found or (found["parent"] and found["kind"].lower() != "link"):
         return parse_scoped(text)
@@ -53,3 +61,11 @@ def parse_statement(text: str) -> tuple[str | None, Dependency | Request]:
     if len(parents) > 1 or len(theirs) not in (0, len(columns)):
         raise UnjoinError('a link has one parent, and as many columns at each end; write it like "link(a) -> t(b)"')
     return table, Request(found["kind"].lower(), columns, parents[0], theirs)
+
+
+def _separator(written: str) -> str:
+    if not written:
+        raise UnjoinError("a separator cannot be empty; write it like \"unnest(tags, ';')\"")
+    for character, escape in _ESCAPES.items():
+        written = written.replace(escape, character)
+    return written

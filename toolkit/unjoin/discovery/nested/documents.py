@@ -130,7 +130,7 @@ def holds_json(cells: Cells) -> bool:
     return 2 * sum(isinstance(parsed(text), list | dict) for text in glanced) > len(glanced)
 
 
-def json_in(cells: Cells) -> Nested | None:
+def json_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
     """The shape of a column's documents, unless they have none that is worth taking apart."""
     documents = {text: parsed(text) for text in cells.sample if text != "null"}
     kind = max((list, dict), key=[type(document) for document in documents.values()].count)
@@ -143,6 +143,8 @@ def json_in(cells: Cells) -> Nested | None:
     if root.shape() is not Scalar.JSON and len(cells.texts) > len(cells.sample) + 1:
         _add_the_rest(root, cells.texts.keys(), "[" if kind is list else "{")
     shape = root.shape()
+    if is_assumed and shape is Scalar.JSON and root.item:
+        shape = Items(root.item.shape())
     if isinstance(shape, Items):
         shape = Items(shape.item, cells.is_null_if_empty("[]"))
     return Nested(cells.name, shape, _spelling(fitting)) if isinstance(shape, Items | Record) else None
