@@ -267,3 +267,32 @@ def test_any_cell_is_a_value_or_an_exception(tmp_path, cells):
             assert (row[kind] is None) == (
                 (number, kind) in odd or cell.strip() in ("", "-", "--", "---", ".", "..", "...")
             )
+
+
+IMPOSSIBLE = {
+    "9:30 AM": ["13:00 AM", "0:30 PM", "10:75", "10:00:61"],
+    "2024-01-31 10:00:00": ["2024-01-31 13:00 AM", "2024-01-31 24:00:00", "2024-01-31 10:00+19:00", "2023-02-29 10:00"],
+    "31/01/2024 10:00": ["31/01/2024 24:00", "31/04/2024 10:00", "00/01/2024 10:00", "31/01/2024 23:00 am"],
+    "2024-01-31": ["2024-02-30", "2024-13-01", "0000-01-01", "2024-01-31 0:00 PM", "Mon, 2 Jan 2024", "31 Jun 2024"],
+    "45322": ["60", "0"],
+}
+
+
+@pytest.mark.parametrize("usual", IMPOSSIBLE)
+def test_impossible_times_and_dates_are_odd_cells(tmp_path, usual):
+    cells = [usual] * 60 + IMPOSSIBLE[usual]
+    found = tables(table(tmp_path, {"date": cells}), header=1)
+    assert [row["original_text"] for row in found["t_exceptions"]] == IMPOSSIBLE[usual]
+    assert [row["date"] is None for row in found["t"]] == [cell != usual for cell in cells]
+
+
+@pytest.mark.parametrize("format_", ["%I:%M %p", "%H:%M %p"])
+def test_a_given_format_reads_no_impossible_time(tmp_path, format_):
+    read = values(tmp_path, {"at": ["9:30 AM", "13:00 AM", "24:00 PM", "9:60 AM"]}, types={"at": format_})
+    assert read["at"] == [time(9, 30), None, None, None]
+
+
+def test_a_count_of_days_is_read_or_remarked_on(tmp_path):
+    path = table(tmp_path, {"taken_at": ["45322.5", "45323"], "issued": ["45322", "45323"]})
+    _, taken, issued = reading(path).tables[0].columns
+    assert (taken.type, issued.type) == ("TIMESTAMP", "BIGINT") and "--type" in issued.how

@@ -19,6 +19,7 @@ _TOO_MANY_ODD: dict[Chooser, str] = {
     numbers.numbers: "text, as too many cells are not numbers; --type COLUMN=decimal sets those aside",
     dates.dates: "text, as too many cells are not dates; --type COLUMN=date sets those aside",
 }
+_MAY_BE_DATES = "numbers; if they are a spreadsheet's count of days, add --type COLUMN=date"
 _FEW = 0.1
 """The share of a column's cells that may be odd."""
 _FEW_IF_ALIKE, _ALIKE = 1 / 3, 5
@@ -82,6 +83,8 @@ def _spelling(cells: Cells, clues: Clues, choosers: Sequence[Chooser]) -> Spelli
     for chooser in choosers:
         spelling = chooser(cells, clues)
         if spelling and ((clues.wanted and not clues.is_declared) or _has_few_odd(cells, spelling)):
+            if isinstance(spelling, numbers.Numbers) and dates.may_be_serials(cells, clues):
+                return replace(spelling, remark=_MAY_BE_DATES)
             return spelling
         if spelling and chooser in _TOO_MANY_ODD and 3 * weight(cells, spelling.reads) > sum(cells.values()):
             remark = _TOO_MANY_ODD[chooser]

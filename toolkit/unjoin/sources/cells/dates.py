@@ -20,9 +20,10 @@ _MONTH_NAMES = (
     "ene feb mar abr may jun jul ago sep oct nov dic",
 )
 _MONTHS = {name: number for names in _MONTH_NAMES for number, name in enumerate(names.split(), 1)}
+_DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 # The patterns are for Python and for DuckDB, on text in lower case.
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_WEEKDAY = rf"(?:({'|'.join(_DAYS)})[a-z]*\.?,? )?"
 _SMALL, _YEAR, _NAME, _NTH = "([0-9]{1,2})", "([0-9]{4}|[0-9]{2})", r"([a-zäéû]{3,10})\.?", "(?:st|nd|rd|th|er)?"
 _FORMS = {
     "iso": (f"([0-9]{{4}})[-/.年]{_SMALL}[-/.月]{_SMALL}日?", "ymd"),
@@ -34,14 +35,14 @@ _FORMS = {
 }
 """Each with the order of its three groups, where that is fixed."""
 _CLOCK = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:[.,]([0-9]{1,9}))?)?(?: ?([ap])\.?m\.?)?"
-_ZONE = "(?: ?(?:z|utc|gmt))?(?: ?([-+][01][0-9])(?::?([0-5][0-9]))?)?"
+_ZONE = "(?: ?(?:z|utc|gmt))?(?: ?([-+](?:0[0-9]|1[0-5]))(?::?([0-5][0-9]))?)?"
 _AND_TIME = f"(?:(?:t|,? +| at |:){_CLOCK}{_ZONE})?"
 _TIME_PARTS = ("hour", "minute", "second", "fraction", "half", "zone_hour", "zone_minute")
 _PAST_TWELVE = r"\s*((1[3-9]|[23][0-9])[-/.] ?[0-9]{1,2}|[0-9]{1,2}[-/.] ?(1[3-9]|[23][0-9]))[-/.].*"
 _PAST_31 = r"\s*[0-9]{1,2}[-/][0-9]{1,2}[-/](3[2-9]|[4-9][0-9]|00|[0-9]{4}).*"
 _VERSION = re.compile(r"([0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}")
-_SERIAL = r"-?([1-6][0-9]{4}|[1-9][0-9]{0,3})(\.[0-9]+)?"
-"""A spreadsheet's count of days, up to 2091."""
+_SERIAL = r"(-?[1-6][0-9]{4}|-[1-9][0-9]{0,3}|[1-9][0-9]{2,3}|6[1-9]|[7-9][0-9])(\.[0-9]+)?"
+"""A spreadsheet's count of days, up to 2091. Spreadsheets differ on days 1 to 60: Excel has a 29 February 1900."""
 _DATE_WORDS = frozenset({"date", "dob", "birthday", "birthdate", "datum", "fecha", "datetime"})
 _TIME_WORDS = frozenset({"time", "hour", "start", "end", "at", "open", "opens", "close", "closes", "zeit", "heure"})
 _BIRTH_WORDS = frozenset({"dob", "birth", "born", "birthday", "birthdate"})
@@ -70,18 +71,28 @@ def parse(text: str, order: str) -> Moment | None:
     text = text.lower().replace("\u202f", " ")
     for form, pattern in _compiled().items():
         if found := pattern.fullmatch(text):
-            *_, hour, minute, second, fraction, half, zone_hour, zone_minute = groups = found.groups("")
-            part = dict(zip(_FORMS[form][1] or order, groups, strict=False))
+            weekday, *day_parts, hour, minute, second, fraction, half, zone_hour, zone_minute = found.groups("")
+            part = dict(zip(_FORMS[form][1] or order, day_parts, strict=True))
             try:
                 year = int(part["y"]) + 2000 * (len(part["y"]) <= 2)
-                date(year, _MONTHS.get(part["m"]) or int(part["m"]), int(part["d"]))
+                day = date(year, _MONTHS.get(part["m"]) or int(part["m"]), int(part["d"]))
             except ValueError:
                 return None
-            hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
+            hours = _hours(hour, half)
+            if hours is None or (len(part["y"]) == 4 and weekday not in ("", _DAYS[day.weekday()])):
+                return None
             has_time = bool(hours or (minute + second + fraction + zone_hour + zone_minute).strip("0+-"))
             is_zoned = bool(hour and (zone_hour or text.endswith(("z", "utc", "gmt"))))
             return Moment(form, len(part["y"]) <= 2, has_time, bool(fraction[6:].strip("0")), is_zoned)
     return None
+
+
+def _hours(hour: str, half: str) -> int | None:
+    """None for 13:00 AM and 0:30 PM, which contradict themselves. 13:00 PM and 0:30 AM only say one thing twice."""
+    hours = int(hour or 0)
+    if (half == "a" and hours > 12) or (half == "p" and not hours):
+        return None
+    return hours % 12 + 12 * (half == "p") if half else hours
 
 
 def is_date_or_time(text: str) -> bool:
@@ -117,7 +128,11 @@ def _groups(cell: str, pattern: str, names: tuple[str, ...]) -> str:
     return f"regexp_extract({text}, {quoted(f'^(?:{pattern})$')}, [{', '.join(map(quoted, names))}])"
 
 
-_HOURS = f"CASE part.half WHEN '' THEN {_number('hour')} ELSE {_number('hour')} % 12 + if(part.half = 'p', 12, 0) END"
+_HOURS = (
+    f"CASE WHEN part.half = '' THEN {_number('hour')} "
+    f"WHEN part.half = 'a' AND {_number('hour')} <= 12 THEN {_number('hour')} % 12 "
+    f"WHEN part.half = 'p' AND {_number('hour')} > 0 THEN {_number('hour')} % 12 + 12 END"
+)
 _SECONDS = f"(({_HOURS}) * 3600 + {_number('minute')} * 60 + {_number('second')})"
 _OFFSET = f"({_number('zone_hour')} * 3600 + {_number('zone_minute')} * if(prefix(part.zone_hour, '-'), -60, 60))"
 _NANOSECONDS = "CAST(rpad(part.fraction, 9, '0') AS BIGINT)"
@@ -176,6 +191,8 @@ class Dates(Spelling):
         if _NAME in pattern:
             month = f"{[*_MONTHS.values()]}[list_position([{', '.join(map(quoted, _MONTHS))}], part.m)]"
         day = f"TRY_CAST(nullif({year}, '0000') || '-' || {month} || '-' || part.d AS DATE)"
+        is_its_weekday = "length(part.y) < 4 OR part.weekday IN ('', lower(strftime(day, '%a')))"
+        day = let("day", day, f"CASE WHEN {is_its_weekday} THEN day END")
         seconds = f"(CAST(epoch({day}) AS BIGINT) + {_SECONDS} - {_OFFSET})"
         microseconds = f"{seconds} * 1000000 + {_NANOSECONDS} // 1000"
         value = {
@@ -183,7 +200,8 @@ class Dates(Spelling):
             "TIMESTAMP": f"CASE WHEN {_NANOSECONDS} % 1000 = 0 THEN make_timestamp({microseconds}) END",
             "TIMESTAMP_NS": f"try(make_timestamp_ns({seconds} * 1000000000 + {_NANOSECONDS}))",
         }[self.target]
-        return let("part", _groups(cell, _WEEKDAY + pattern + _AND_TIME, (*(order or self.order), *_TIME_PARTS)), value)
+        parts = ("weekday", *(order or self.order), *_TIME_PARTS)
+        return let("part", _groups(cell, _WEEKDAY + pattern + _AND_TIME, parts), value)
 
 
 def dates(cells: Cells, clues: Clues) -> Spelling | None:
@@ -226,15 +244,26 @@ def _are_serials(cells: Cells) -> bool:
 
 
 def is_named_as_date(clues: Clues) -> bool:
-    """`order_date` and `date_of_sale`, but not `date_id` or `sales_to_date`."""
+    """`order_date`, `date_of_sale` and `paid_at`, but not `date_id` or `sales_to_date`."""
     words = clues.words
     if not words or words[-2:-1] == ("to",):
         return False
     return (
         words[-1] in _DATE_WORDS
         or words[:2] in (("date", "of"), ("date", "de"))
-        or (words[-1] == "on" and words[0].endswith("ed"))
+        or (words[-1] in ("on", "at") and len(words) > 1 and _is_participle(words[-2]))
     )
+
+
+def _is_participle(word: str) -> bool:
+    return word.endswith("ed") or word in ("taken", "seen", "sent", "paid", "sold", "due", "born", "made", "written")
+
+
+def may_be_serials(cells: Cells, clues: Clues) -> bool:
+    """Whether numbers are all recent days as a spreadsheet counts them, under a name like `issued` or `start`."""
+    last = clues.words[-1] if clues.words and not clues.wanted else ""
+    is_named_so = _is_participle(last) or last in _TIME_WORDS or last in ("day", "when", "since", "until", "timestamp")
+    return is_named_so and all(re.fullmatch(r"(2[5-9]|[34][0-9])[0-9]{3}(\.[0-9]+)?", text) for text in cells)
 
 
 def _may_begin_with_year(numeric: list[str]) -> bool:
@@ -275,7 +304,9 @@ def _usual(text: str, order: str, target: str) -> tuple[str, str]:
     if order != "ymd" and (found := re.fullmatch(r"[0-9]{1,2}([-/.])[0-9]{1,2}\1[0-9]{4}( [0-9:]{4,8})?", text)):
         mark, colons = found[1], 0 if target == "DATE" else text.count(":")
         pattern = (
-            f"[0-9]{{1,2}}[{mark}]" * 2 + "[1-9][0-9]{3}" + (" [0-9]{1,2}" + ":[0-5][0-9]" * colons) * bool(colons)
+            f"[0-9]{{1,2}}[{mark}]" * 2
+            + "[1-9][0-9]{3}"
+            + (" (?:[01]?[0-9]|2[0-3])" + ":[0-5][0-9]" * colons) * bool(colons)
         )
         return pattern, f"%{order[0]}{mark}%{order[1]}{mark}%Y" + ("", " %H:%M", " %H:%M:%S")[min(colons, 2)]
     time = "(?:[ T]00:00:00)?" if target == "DATE" else rf"(?:[ T]{_ISO_TIME}(?:\.[0-9]{{1,6}})?(?:Z|\+00(?::00)?)?)?"
@@ -315,7 +346,8 @@ class Times(Spelling):
         return "times of day"
 
     def reads(self, text: str) -> bool:
-        return bool(re.fullmatch(_CLOCK, text.lower().replace("\u202f", " ")))
+        found = re.fullmatch(_CLOCK, text.lower().replace("\u202f", " "))
+        return found is not None and _hours(found[1], found[5]) is not None
 
     def is_plain(self, text: str) -> bool:
         return bool(re.fullmatch(_ISO_TIME, text))
@@ -335,7 +367,7 @@ def times(cells: Cells, clues: Clues) -> Times | None:
     """Not where 25:10 shows them to be durations, nor for a bare 3:16, which may be a verse or a ratio."""
     if clues.wanted:
         return Times()
-    if any(re.fullmatch("[0-9]+(:[0-9]+)+", text) and not Times().reads(text) for text in cells):
+    if any(re.fullmatch("[0-9]+(:[0-5][0-9])+", text) and not Times().reads(text) for text in cells):
         return None
     is_bare = any(re.fullmatch("[0-9]:[0-9]{2}", text) for text in cells)
     return None if is_bare and _TIME_WORDS.isdisjoint(clues.words) else Times()

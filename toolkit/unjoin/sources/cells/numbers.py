@@ -134,6 +134,7 @@ class Numbers(Spelling):
     padded: bool = False
     may_round: bool = False
     features: tuple[str, ...] = field(default=(), compare=False)
+    remark: str = field(default="", compare=False)
 
     @property
     def type(self) -> str:
@@ -145,7 +146,7 @@ class Numbers(Spelling):
             noun = "percentages, as fractions (5% is 0.05)"
         else:
             noun = f"money in {self.unit}" if self.unit else "numbers"
-        return f"{noun}, with {listed(self.features)}" if self.features else noun if self.unit else ""
+        return f"{noun}, with {listed(self.features)}" if self.features else noun if self.unit else self.remark
 
     def reads(self, text: str) -> bool:
         number = parse(text, self.mark, self.padded)

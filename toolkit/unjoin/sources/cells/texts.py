@@ -86,12 +86,14 @@ def _total(cells: Cells) -> str:
 
 
 def _two_spellings(cells: Cells) -> str:
-    """A remark on a column of a few labels, two of which differ only in letter case, width or a full stop."""
+    """A remark on a column of a few labels, two of which differ only in letter case, width or punctuation."""
     labels: dict[str, str] = {}
     for text in cells if len(cells) <= _MOST_LABELS else ():
         whole = unicodedata.normalize("NFC", text)
-        other = labels.setdefault(unicodedata.normalize("NFKC", text).casefold().removesuffix("."), whole)
-        if other != whole and len(text) > 2:
+        other = labels.setdefault(
+            unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").removesuffix("."), whole
+        )
+        if other != whole and len(text) > 1:
             return f'has both "{other}" and "{whole}", which stay different values'
     return ""
 
