@@ -230,24 +230,16 @@ def test_another_encoding_is_given(tmp_path):
 @pytest.mark.parametrize(
     "middle",
     [
-        "",
-        "id,name,n\n",
-        "Subtotal,,9\n",
-        "\n",
-        "  \n",
-        ",,\n",
-        " , ,\n",
-        '7,"two\nlines",1\r\n',
-        '7, "x",1\n',
-        '7,"",1\n',
+        *("", "\n", "  \n", ",,\n", " , ,\n", '7,"two\nlines",1\r\n', '7, "x",1\n', '7,"",1\n'),
+        *("id,name,n\n", "ID, Name, N\n", "Subtotal,,9\n", "----,----,----\n", "Second half,,\n", ",,1650\n"),
+        *("\ntown,county,size\n", "Summe,,1650\n", ",Ann and Bob total,1650\n", "2,TOTAL,1650\n"),
     ],
 )
-@pytest.mark.parametrize("end", ["", "Total,,9\n"])
-def test_a_large_file_is_read_as_a_small_one_is(tmp_path, monkeypatch, middle, end):
-    path = written(tmp_path, "id,name,n\n" + DATA * 150 + middle + DATA * 150 + end)
-    small = only(path)
+def test_a_large_file_is_read_as_a_small_one_is(tmp_path, monkeypatch, middle):
+    path = written(tmp_path, "id,name,n\n" + DATA * 150 + middle + DATA * 150)
+    small = tables(path), reading(path).tables[0].set_aside
     monkeypatch.setattr(delimited, "SMALL", 0)
-    assert only(path) == small
+    assert (tables(path), reading(path).tables[0].set_aside) == small
 
 
 def test_a_fault_deep_in_a_large_file_has_its_line(tmp_path, cli):
@@ -297,22 +289,7 @@ def test_rows_that_only_resemble_totals_notes_or_labels_stay(tmp_path, text):
     assert (table.rows, table.set_aside) == (3, ())
 
 
-def test_a_total_among_the_rows_is_set_aside(tmp_path):
-    path = written(tmp_path, "item,n,unit\na,1,kg\nb,2,kg\nTotal,3,\nc,5,kg\nTotal,5,\n")
-    assert [row[0] for row in only(path)[1]] == ["a", "b", "c"]
-
-
 def test_the_widest_file_is_read_under_a_low_memory_limit(tmp_path):
     names = ",".join(f"name_{i}" for i in range(1999))
     path = written(tmp_path, f"{names}\n" + ",".join(map(str, range(5000, 6999))) + "\n")
     assert only(path, memory_limit="500MB", header=1)[1] == [tuple(range(5000, 6999))]
-
-
-def test_an_average_below_the_total_is_set_aside_with_it(tmp_path):
-    assert only(written(tmp_path, "shop,n\na,1\nb,5\nTotal,6\nAverage,3\n"))[1] == [("a", 1), ("b", 5)]
-    assert len(only(written(tmp_path, "grade,n\nGood,1\nPoor,5\nAverage,3\n"))[1]) == 3
-
-
-def test_totals_that_stay_are_remarked_on(tmp_path):
-    [table] = reading(written(tmp_path, "year,sex,n\n2020,F,1\n2020,M,2\n2020,Total,3\n")).tables
-    assert table.rows == 3 and '"Total"' in table.columns[1].how

@@ -63,6 +63,7 @@ def connect(
     fill_down: str | Sequence[str] = (),
     snake_case: bool = False,
     file_column: str | None = None,
+    keep_totals: bool = False,
     config: str | PathLike[str] | None = None,
 ) -> Database:
     """Open a database, or read a [source](files.md) as one.
@@ -95,6 +96,7 @@ def connect(
         fill_down=(fill_down,) if isinstance(fill_down, str) else tuple(fill_down),
         snake_case=snake_case,
         file_column=file_column,
+        keep_totals=keep_totals,
         config=config,
     )
     return Database(open_source(target, None if memory_limit is None else parse_size(memory_limit), options), options)

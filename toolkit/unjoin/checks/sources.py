@@ -24,13 +24,16 @@ def compare(original: Engine, new: Engine, names: Sequence[str] = (), *, witness
     if result.identical or not database.is_database or not isinstance(source, SourceEngine) or not source.files:
         return result
     with database.snapshot():
-        like = database.catalog
-    with source.read_like(like) as again:
-        ours, theirs = (again, new) if source is original else (original, again)
-        literal = _compare(ours, theirs, names, witnesses, like)
-    if not literal.identical and _distance(literal) >= _distance(result):
+        like, best = database.catalog, result
+    for again in source.readings_like(like):
+        with again:
+            ours, theirs = (again, new) if source is original else (original, again)
+            if (literal := _compare(ours, theirs, names, witnesses, like)).identical:
+                return literal
+        best = min(best, literal, key=_distance)
+    if best is result:
         source.require_settled()
-    return min(result, literal, key=_distance)
+    return best
 
 
 def _distance(result: Verification) -> tuple[int, int]:

@@ -19,7 +19,7 @@ from unjoin.sources.loading import Loaded, load
 from unjoin.sources.naming import named, require_known
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import Irregular, Keys, RawTable, Source, Workspace, identifier
-from unjoin.sources.report import Reading
+from unjoin.sources.report import A_TOTAL, Reading
 from unjoin.text import listed
 
 _LEAST_TO_COPY = 200 * 10**6
@@ -100,9 +100,11 @@ class SourceEngine(DuckdbEngine):
         for name, kind in self.query("SELECT table_name, table_type FROM information_schema.tables"):
             self.execute(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {identifier(name)}")
 
-    def read_like(self, database: Catalog) -> "SourceEngine":
-        """The same source read again, with each cell as it was typed wherever the database has text."""
-        return SourceEngine(self._source, self.memory_limit, self._options, database)
+    def readings_like(self, database: Catalog) -> Iterator["SourceEngine"]:
+        """The source again, with cells as they were typed wherever the database has text; then with its totals."""
+        yield SourceEngine(self._source, self.memory_limit, self._options, database)
+        if any(line.what == A_TOTAL for table in self.reading.tables for line in table.set_aside):
+            yield SourceEngine(self._source, self.memory_limit, replace(self._options, keep_totals=True), database)
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -146,6 +146,17 @@ class Spool:
                 if len(line) > self._longest:
                     self._longest = len(line)
                 file.write(line)
+
+    def rows(self) -> Iterator[list[str]]:
+        with self._path.open("rb") as file:
+            yield from map(json.loads, file)
+
+    def drop(self, positions: Collection[int]) -> None:
+        """Take out some rows, counted from 0."""
+        if positions:
+            with self._path.open("rb") as rows, (kept := self._path.with_suffix(".kept")).open("wb") as file:
+                file.writelines(line for i, line in enumerate(rows) if i not in positions)
+            kept.replace(self._path)
 
     def query(self, width: int, *, empty_is_null: bool) -> str:
         if not self._longest:

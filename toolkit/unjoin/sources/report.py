@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from unjoin.text import counted
 
+A_TOTAL = "a total"
+
 
 @dataclass(frozen=True)
 class OddCell:

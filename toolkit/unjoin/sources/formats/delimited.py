@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from unjoin.errors import UnjoinError
-from unjoin.sources.cells.spelling import among, quoted, trimmed
+from unjoin.sources.cells.spelling import quoted, trimmed
 from unjoin.sources.decoding import as_utf8, undecodable
 from unjoin.sources.layout import tables_in
 from unjoin.sources.layout.body import Body
-from unjoin.sources.layout.heading import HEAD_ROWS, Heading, Row, find_heading, shape, usual_width
+from unjoin.sources.layout.heading import HEAD_ROWS, Heading, find_heading, usual_width
+from unjoin.sources.layout.rows import Row, shape
+from unjoin.sources.layout.screening import may_not_be_data
 from unjoin.sources.raw import LONGEST_ROW, File, RawColumn, RawTable, Workspace, require_narrow
 
 SMALL = 2**19
@@ -26,7 +28,6 @@ SMALL = 2**19
 _SEPARATORS = ",;\t|"
 _HEAD = 2**20
 _TAIL = 2**16
-_TOTALS = ("Total", "TOTAL", "Totals", "Subtotal", "Grand Total")
 
 
 class _BadQuote(UnjoinError):
@@ -165,17 +166,14 @@ def _if_regular(file: File, path: Path, head: str, separator: str, workspace: Wo
     require_narrow(file.label, len(heading.names))
     if not (tail := _last_rows(path, separator)):
         return None
-    body = Body(iter(rows[heading.start :] + tail), heading, file.label)
-    try:
-        is_regular = all(len(cells) == len(heading.names) for cells in body) and next(body.rest, None) is None
-    except UnjoinError:
-        return None
-    if not is_regular or heading.set_aside or body.set_aside or body.notes:
+    rows, keeps_totals = rows[heading.start :] + tail, workspace.options.keep_totals
+    if heading.set_aside or not Body(iter(rows), heading, file.label, keeps_totals=keeps_totals).is_all_data():
         return None
     columns = tuple(map(RawColumn, heading.names))
     # A small buffer is quick to sample, but DuckDB copies rows again to merge buffers that fill no row group.
     buffer = max(2**21, min(2**25, path.stat().st_size // 16, workspace.engine.room // 64))
-    query = _query(workspace.location(path), heading, separator, head, buffer)
+    is_irregular = may_not_be_data(heading, rows, keeps_totals=keeps_totals)
+    query = _query(workspace.location(path), heading, separator, head, buffer, is_irregular)
     return RawTable("", (file.label,), "", columns, query, separator, notes=heading.notes, unchecked=(file.label,))
 
 
@@ -194,7 +192,7 @@ def _last_rows(path: Path, separator: str) -> list[Row]:
     return _some_rows(text, separator, _TAIL)[-HEAD_ROWS:] if 4 * len(text) > min(_TAIL, size) else []
 
 
-def _query(location: str, heading: Heading, separator: str, head: str, buffer: int) -> str:
+def _query(location: str, heading: Heading, separator: str, head: str, buffer: int, is_irregular: str) -> str:
     """With `strict_mode` off DuckDB would take mixed line ends, but also drop surplus cells and merge rows."""
     cells = [f"c{i}" for i in range(len(heading.names))]
     # Left to itself it takes the first line break for the ending, even one inside quotes.
@@ -212,11 +210,9 @@ def _query(location: str, heading: Heading, separator: str, head: str, buffer: i
         "buffer_size": str(buffer),
         "columns": "{" + ", ".join(f"{cell}: 'VARCHAR'" for cell in cells) + "}",
     }
-    names = [(cell, name) for cell, name in zip(cells, heading.names, strict=True) if name][-2:]
-    is_header = " AND ".join(f"{cell} = {quoted(name)}" for cell, name in names) if len(cells) > 1 else ""
     is_filled = f"""{trimmed(f"concat({', '.join(cells)})")} <> ''"""
     return (
         f"FROM read_csv({location}, {', '.join(f'{key} = {value}' for key, value in options.items())}) "
-        f"WHERE CASE WHEN (c0 > 'F' AND {among('c0', _TOTALS)}) OR {is_header or 'false'} THEN error('irregular') "
+        f"WHERE CASE WHEN {is_irregular} THEN error('irregular') "
         f"WHEN c0 >= '!' THEN true ELSE {is_filled} END"
     )

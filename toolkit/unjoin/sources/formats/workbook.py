@@ -23,7 +23,7 @@ from unjoin.errors import UnjoinError
 from unjoin.sources.cells.dates import clock
 from unjoin.sources.formats.early_dates import column_number, early_dates
 from unjoin.sources.layout import tables_in
-from unjoin.sources.layout.heading import Row
+from unjoin.sources.layout.rows import Row
 from unjoin.sources.raw import File, RawTable, Workspace
 from unjoin.sources.unpacking import opened_zip
 

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from unjoin.sources.layout.body import Body
-from unjoin.sources.layout.heading import HEAD_ROWS, Row, find_heading
+from unjoin.sources.layout.heading import HEAD_ROWS, find_heading
+from unjoin.sources.layout.rows import Row
 from unjoin.sources.raw import RawColumn, RawTable, Spool, Workspace, require_narrow
 
 
@@ -18,8 +19,11 @@ def tables_in(rows: Iterator[Row], name: str, origin: str, format_: str, workspa
             return
         heading = find_heading(head, header, origin)
         require_narrow(origin, len(heading.names))
-        body, spool = Body(itertools.chain(head[heading.start :], rows), heading, origin), Spool(workspace, origin)
+        rows = itertools.chain(head[heading.start :], rows)
+        body = Body(rows, heading, origin, keeps_totals=workspace.options.keep_totals)
+        spool = Spool(workspace, origin)
         spool.extend(body)
+        spool.drop(body.settle(spool.rows()))
         yield RawTable(
             name,
             (origin,),

@@ -5,25 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
 
 from unjoin.errors import UnjoinError
-from unjoin.sources.cells.dates import is_date_or_time
-from unjoin.sources.cells.numbers import is_number
-from unjoin.sources.cells.spelling import BLANKS, MISSING
+from unjoin.sources.cells.spelling import BLANKS
+from unjoin.sources.layout.rows import CODE, RULE, VALUES, Row, shape
 from unjoin.sources.report import SetAside
 from unjoin.words import KEY_WORDS, words
 
 HEAD_ROWS = 100
 _LOOK_AHEAD = 30
-TOTAL = re.compile(
-    r"(?i)(grand |overall )?totals?:?|sub[- ]?totals?:?|(sum|summe|gesamt|gesamtsumme|insgesamt|totaal|totale|合計):?"
-)
-RULE = re.compile(r"[-=_+|:~ ]{3,}|`{3}\w*")
-"""A line that is drawn, or the fence round a block of code."""
-CODE = re.compile(r"[A-Za-z]{1,4}[-_]?[0-9]+[A-Za-z]?|[0-9]+[A-Za-z]")
-"""An identifier such as A7, which begins a row of data and never a note."""
 _YEAR = re.compile(r"(1[6-9]|2[01])[0-9]{2}")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|[%$€£°].{0,3}|[kmcµ]?[gmls](/\w+)?|usd|eur|gbp|units?|pcs|days?|years?|count|number|date|text"
@@ -33,26 +23,6 @@ _NAME_WORDS = KEY_WORDS | {
     *("name", "title", "type", "category", "city", "town", "country", "state", "address", "email", "phone", "date"),
     *("description", "status", "value", "label", "question", "item", "product", "customer", "region", "notes", "year"),
 }
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def is_blank(self) -> bool:
-        return not "".join(self.cells).strip(BLANKS)
-
-    @property
-    def trimmed(self) -> list[str]:
-        return [cell.strip(BLANKS) for cell in self.cells]
-
-    @property
-    def filled(self) -> list[str]:
-        return [*filter(None, self.trimmed)]
-
-    def set_aside(self, origin: str, what: str) -> SetAside:
-        return SetAside(origin, self.line, what, ", ".join(self.filled))
 
 
 @dataclass(frozen=True)
@@ -68,13 +38,18 @@ class Heading:
     set_aside: tuple[SetAside, ...]
     notes: tuple[str, ...]
 
+    def holds_values(self, place: int) -> bool:
+        return place < len(self.shapes) and self.shapes[place] in VALUES
 
-@lru_cache(maxsize=2**14)
-def shape(cell: str) -> str:
-    """`number`, `date` or `text`; nothing for a missing value."""
-    if (cell := cell.strip(BLANKS)).casefold() in MISSING:
-        return ""
-    return "number" if is_number(cell) else "date" if is_date_or_time(cell) else "text"
+    @property
+    def named(self) -> Sequence[int]:
+        """The places of the columns, without those that are only a margin."""
+        return [i for i, name in enumerate(self.names) if name] or range(len(self.names))
+
+    @property
+    def first(self) -> int:
+        """The place of the first column that every row of data fills."""
+        return min(self.never_blank, default=self.named[0])
 
 
 def find_heading(head: Sequence[Row], line: int | None, origin: str) -> Heading:
@@ -115,8 +90,10 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 
 def _data_like(rows: Sequence[Row]) -> list[Row]:
-    several = [row for row in rows if len(filled := row.filled) > 1 and not TOTAL.fullmatch(filled[0])]
-    return several or list(rows)
+    """Without those that may be notes or totals, unless that leaves too few."""
+    several = [row for row in rows if len(row.filled) > 1 and row.total_label is None]
+    labelled = [row for row in several if not row.is_bare_numbers]
+    return labelled if 2 * len(labelled) > len(several) else several or list(rows)
 
 
 def _shapes(rows: Sequence[Row], width: int) -> tuple[str, ...]:
@@ -231,14 +208,12 @@ def _is_text_names(cells: Sequence[str], columns: Sequence[Sequence[str]]) -> bo
 
 def _below_names(row: Row, below: Sequence[Row]) -> str | None:
     """What a row between the names and the data is, if it is not data."""
-    if all(map(RULE.fullmatch, row.filled)) and any(len(cell) > 3 for cell in row.filled):
+    if row.is_rule:
         return "a rule"
     cells, shapes = row.trimmed, _shapes(below, len(row.cells))
     if set(row.filled) == {"-"} and "" in cells:  # no unit
         return "units or labels"
-    over_values = [
-        cell for cell, usual in zip(cells, shapes, strict=True) if usual in ("number", "date") and shape(cell)
-    ]
+    over_values = [cell for cell, usual in zip(cells, shapes, strict=True) if usual in VALUES and shape(cell)]
     if CODE.fullmatch(cells[0]) and all(each.cells and CODE.fullmatch(each.trimmed[0]) for each in below[:3]):
         return None
     if not over_values or any(shape(cell) not in ("", "text") for cell in cells):
