@@ -30,7 +30,7 @@ class Checking(Verbs):
             return inspect(self.engine, tables)
 
     def check(self, table: str, dependency: str | Dependency, *, witnesses: int = 5) -> CheckResult:
-        """Test an MVD (`a ->> b`), an FD (`a -> b`) or a key (`key(a, b)`), with some rows that break it."""
+        """Test `a -> b`, `a ->> b`, `join(a, b | b, c | a, c)` or `key(a, b)`, with some rows that break it."""
         from unjoin.checks import check
 
         with self.engine.snapshot():

@@ -10,16 +10,20 @@ from sqlglot import exp
 from unjoin import progress
 from unjoin.checks.functional import FunctionalTest
 from unjoin.checks.grouping import Grouping
+from unjoin.checks.joining import MOST_COUNTED, JoinTest
 from unjoin.checks.multivalued import MultivaluedTest
 from unjoin.documents import fields
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table, TableName
-from unjoin.theory import MVD, Dependency
+from unjoin.text import counted
+from unjoin.theory import JD, MVD, Dependency
 
 MOST_BLOCKS = 50
 """In one MVD. Each is a table in the join, and SQLite joins 64."""
+MOST_PARTS = 16
+"""In one join dependency. Its query doubles with each cycle that it closes."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class CheckResult:
     failing_groups: int = 0
     """Values of the left side, or of the key, for which it fails."""
     missing_rows: int = 0
-    """Rows that an MVD implies and the table lacks."""
+    """Rows that an MVD or a join dependency implies and the table lacks."""
     conflicting_rows: int = 0
     """Rows in the failing groups of an FD or key."""
     rows_to_change: int = 0
@@ -41,9 +45,16 @@ class CheckResult:
     """How many of the table's rows have each witness's values."""
     sql: str = ""
     """A query that lists every witness."""
+    more_missing: bool = False
+    """A join dependency implies more rows than `missing_rows`, at which the counting stopped."""
 
     def to_document(self) -> dict[str, Any]:
         return fields(self) | {"dependency": str(self.dependency)}
+
+    @property
+    def lack(self) -> str:
+        """The missing rows, in words."""
+        return f"{'more than ' * self.more_missing}{counted(self.missing_rows, 'row')} that the table lacks"
 
 
 def resolved(table: Table, dependency: Dependency) -> Dependency:
@@ -55,6 +66,8 @@ def resolved(table: Table, dependency: Dependency) -> Dependency:
             raise UnjoinError(f"an MVD may have at most {MOST_BLOCKS} blocks; test them a few at a time")
         if sum(map(len, blocks)) > len(set().union(*blocks)):
             raise UnjoinError(f"a column stands on both sides of a | in {dependency}; name it once")
+    if isinstance(dependency, JD) and len(dependency.parts) > MOST_PARTS:
+        raise UnjoinError(f"a join dependency may have at most {MOST_PARTS} parts; merge some of them")
     return dependency
 
 
@@ -72,10 +85,15 @@ def check(engine: Engine, table: Table, dependency: Dependency, *, witnesses: in
     """Test a dependency, counting what breaks it and fetching up to `witnesses` examples."""
     dependency = resolved(table, dependency)
     test = _test(engine, table, dependency)
-    missing = conflicting = to_change = 0
+    groups = missing = conflicting = to_change = 0
+    more = False
     rows: Sequence[Row] = ()
     with engine.snapshot(), progress.task(f"Checking {dependency}"):
-        if isinstance(test, MultivaluedTest):
+        if isinstance(test, JoinTest):
+            missing, more = test.count()
+            if missing and witnesses:
+                rows = [(*row, 0) for row in test.witnesses(witnesses, are_many=missing >= MOST_COUNTED)]
+        elif isinstance(test, MultivaluedTest):
             groups, missing = test.count()
             if groups and witnesses:
                 rows = [(*row, 0) for row in test.witnesses(witnesses)]
@@ -86,7 +104,7 @@ def check(engine: Engine, table: Table, dependency: Dependency, *, witnesses: in
     return CheckResult(
         table.name,
         dependency,
-        holds=not groups,
+        holds=not (groups or missing),
         failing_groups=groups,
         missing_rows=missing,
         conflicting_rows=conflicting,
@@ -94,12 +112,15 @@ def check(engine: Engine, table: Table, dependency: Dependency, *, witnesses: in
         witnesses=tuple(MappingProxyType(dict(zip(test.columns, row[:-1], strict=True))) for row in rows),
         witness_counts=tuple(int(row[-1]) for row in rows),
         sql=query_text(engine, table, dependency),
+        more_missing=more,
     )
 
 
-def _test(engine: Engine, table: Table, dependency: Dependency) -> FunctionalTest | MultivaluedTest:
+def _test(engine: Engine, table: Table, dependency: Dependency) -> FunctionalTest | MultivaluedTest | JoinTest:
     table.require_readable()
     grouping = Grouping(engine, table)
+    if isinstance(dependency, JD):
+        return JoinTest(grouping, dependency)
     return (
         MultivaluedTest(grouping, dependency) if isinstance(dependency, MVD) else FunctionalTest(grouping, dependency)
     )

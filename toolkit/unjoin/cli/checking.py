@@ -54,13 +54,15 @@ def check(
     *,
     reader: Reader,
 ) -> None:
-    """Test one MVD, FD or key, and show the rows that break it.
+    """Test one dependency or key, and show the rows that break it.
 
     \b
     DEP is one of:
       a, b -> c     an FD
       a ->> b       an MVD: for each a, b is independent of all other columns
       a ->> b | c   an embedded MVD: for each a, b is independent of c
+      join(a, b | b, c | a, c)
+                    a join dependency: the rows are the join of these parts
       key(a, b)     a key
     A left side may be empty. Put odd names in double quotes.
 

@@ -23,8 +23,8 @@ class BrokenAssumption(UnjoinError):
     def __init__(self, results: tuple[CheckResult, ...]) -> None:
         result = results[0]
         harm = (
-            f"it implies {counted(result.missing_rows, 'row')} that the table lacks"
-            if isinstance(result.dependency, MVD)
+            f"it implies {result.lack}"
+            if result.missing_rows
             else f"{counted(result.conflicting_rows, 'row')} conflict"
         )
         super().__init__(

@@ -6,7 +6,7 @@ from typing import Any
 from unjoin.checks import CheckResult, Comparison, Verification
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, fresh, listed
-from unjoin.theory import MVD, Key
+from unjoin.theory import JD, MVD, Key
 
 
 def show_check(screen: Screen, result: CheckResult) -> None:
@@ -15,8 +15,8 @@ def show_check(screen: Screen, result: CheckResult) -> None:
         return
     screen.paragraph(f"{result.dependency} fails in {result.table}.", style="bold red")
     screen.paragraph(_failure(result))
-    if isinstance(result.dependency, MVD):
-        _examples(screen, "Missing", result.witnesses, result.missing_rows)
+    if isinstance(result.dependency, MVD | JD):
+        _examples(screen, "Missing", result.witnesses, result.missing_rows, "more than " * result.more_missing)
     elif result.witnesses:
         tally = fresh("rows", result.witnesses[0])
         rows = [{**row, tally: count} for row, count in zip(result.witnesses, result.witness_counts, strict=True)]
@@ -27,10 +27,12 @@ def show_check(screen: Screen, result: CheckResult) -> None:
 
 def _failure(result: CheckResult) -> str:
     dependency = result.dependency
+    if isinstance(dependency, JD):
+        return f"The join of its parts has {result.lack}."
     lhs = dependency.columns if isinstance(dependency, Key) else dependency.lhs
     where = f", for {counted(result.failing_groups, 'value')} of {listed(lhs)}" if lhs else ""
     if isinstance(dependency, MVD):
-        return f"It implies {counted(result.missing_rows, 'row')} that the table lacks{where}."
+        return f"It implies {result.lack}{where}."
     return f"{counted(result.conflicting_rows, 'row')} conflict{where}; at least {result.rows_to_change:,} must change."
 
 
@@ -68,8 +70,8 @@ def _changed_columns(comparison: Comparison) -> list[str]:
     return changed if 2 * len(changed) < len(lost[0]) else []
 
 
-def _examples(screen: Screen, title: str, rows: Sequence[Mapping[str, Any]], total: int) -> None:
+def _examples(screen: Screen, title: str, rows: Sequence[Mapping[str, Any]], total: int, bound: str = "") -> None:
     if rows:
         screen.line()
-        screen.paragraph(f"{title}:" if len(rows) == total else f"{title} ({len(rows)} of {total:,}):")
+        screen.paragraph(f"{title}:" if len(rows) == total else f"{title} ({len(rows)} of {bound}{total:,}):")
         screen.rows(rows, indent=2)

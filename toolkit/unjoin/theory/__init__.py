@@ -5,16 +5,17 @@
 ('3nf', True)
 """
 
-from unjoin.theory.chase import is_lossless, preserves
-from unjoin.theory.dependencies import FD, MVD, Dependency, Key
-from unjoin.theory.forms import Form, keys, normal_form, violations
-from unjoin.theory.inference import closure, dependency_basis, implies, minimal_cover
+from unjoin.theory.chase import implies, is_lossless, preserves
+from unjoin.theory.dependencies import FD, JD, MVD, Dependency, Key
+from unjoin.theory.forms import Form, follows_from_keys, keys, normal_form, violations
+from unjoin.theory.inference import closure, dependency_basis, minimal_cover
 from unjoin.theory.requests import Request
 from unjoin.theory.scheme import Scheme
 from unjoin.theory.syntax import parse
 
 __all__ = [
     "FD",
+    "JD",
     "MVD",
     "Dependency",
     "Form",
@@ -23,6 +24,7 @@ __all__ = [
     "Scheme",
     "closure",
     "dependency_basis",
+    "follows_from_keys",
     "implies",
     "is_lossless",
     "keys",

@@ -1,10 +1,11 @@
-"""Whether a decomposition keeps a scheme's rows, and its dependencies."""
+"""What a scheme implies, and whether a decomposition keeps its rows and its dependencies."""
 
 import itertools
 from collections.abc import Iterable
 
-from unjoin.theory.dependencies import FD, MVD
-from unjoin.theory.inference import closure, implies
+from unjoin.theory.dependencies import FD, JD, MVD, Columns, Dependency
+from unjoin.theory.hypergraph import merged
+from unjoin.theory.inference import closure, is_independent
 from unjoin.theory.scheme import Names, Scheme
 
 Tableau = set[tuple[int, ...]]
@@ -20,29 +21,41 @@ def is_lossless(scheme: Scheme, parts: Iterable[Names]) -> bool:
     >>> is_lossless(garden, ["plant, location", "location, colour"])
     False
     """
-    merged = _merged(scheme, [scheme.subset(part) for part in parts])
-    rows = {tuple(0 if name in part else row for name in scheme.columns) for row, part in enumerate(merged, 1)}
-    while all(map(any, rows)):
-        chased = _equate(scheme, rows) or _extend(scheme, rows)
+    subsets = tuple(scheme.ordered(scheme.subset(part)) for part in parts)
+    return _chases(scheme, subsets, scheme.columns)
+
+
+def implies(scheme: Scheme, dependency: str | Dependency) -> bool:
+    """Whether a dependency, embedded or not, holds in every instance of the scheme.
+
+    >>> implies(Scheme.of("a, b, c", ["a ->> b", "c -> b"]), "a -> b")
+    True
+    """
+    dependency = scheme.dependency(dependency)
+    if isinstance(dependency, JD):
+        return _chases(scheme, dependency.parts, dependency.columns)
+    if isinstance(dependency, MVD):
+        return is_independent(scheme, dependency)
+    if isinstance(dependency, FD):
+        return closure(scheme, dependency.lhs).issuperset(dependency.rhs)
+    return closure(scheme, dependency.columns).issuperset(scheme.columns)
+
+
+def _chases(scheme: Scheme, parts: Iterable[Columns], goal: Columns) -> bool:
+    """Whether the chase of the parts' tableau reaches a row that is distinguished in some columns."""
+
+    def is_exact(part: frozenset[str], other: frozenset[str]) -> bool:
+        return is_independent(scheme, MVD(tuple(part & other), (tuple(part - other), tuple(other - part))))
+
+    # Two parts that join without loss are as good as their union, and a tableau grows exponentially with parts.
+    fewer, positions = merged(map(frozenset, parts), is_exact), [scheme.columns.index(name) for name in goal]
+    rows = {tuple(0 if name in part else row for name in scheme.columns) for row, part in enumerate(fewer, 1)}
+    while all(any(row[i] for i in positions) for row in rows):
+        chased = _equate(scheme, rows) or _extend(scheme, rows) or _join(scheme, rows)
         if not chased:
             return False
         rows = chased
     return True
-
-
-def _merged(scheme: Scheme, parts: list[frozenset[str]]) -> list[frozenset[str]]:
-    """Two parts that join without loss are as good as their union, and a tableau grows exponentially with parts."""
-    merged: list[frozenset[str]] = []
-    while parts:
-        part = parts.pop()
-        for other in merged:
-            if implies(scheme, MVD(tuple(part & other), (tuple(part - other), tuple(other - part)))):
-                merged.remove(other)
-                parts.append(part | other)
-                break
-        else:
-            merged.append(part)
-    return merged
 
 
 def _agreeing(scheme: Scheme, rows: Tableau, lhs: Iterable[str]) -> Iterable[tuple[tuple[int, ...], ...]]:
@@ -69,6 +82,19 @@ def _extend(scheme: Scheme, rows: Tableau) -> Tableau | None:
         for side in mvd.blocks
     }
     return None if swapped <= rows else rows | swapped
+
+
+def _join(scheme: Scheme, rows: Tableau) -> Tableau | None:
+    """The tableau with the rows that a join dependency calls for, if it lacks any."""
+    for jd in scheme.jds:
+        joined: list[dict[int, int]] = [{}]
+        for part in jd.parts:
+            positions = [scheme.columns.index(name) for name in part]
+            sides = [dict(cells) for cells in {tuple((i, row[i]) for i in positions) for row in rows}]
+            joined = [row | side for row in joined for side in sides if row | side == side | row]
+        if len(joined) > len(rows):
+            return {tuple(row[i] for i in range(len(scheme.columns))) for row in joined}
+    return None
 
 
 def preserves(scheme: Scheme, parts: Iterable[Names], fd: str | FD) -> bool:

@@ -1,4 +1,4 @@
-"""The three kinds of dependency. `str()` of each gives text that `parse` reads back."""
+"""The four kinds of dependency. `str()` of each gives text that `parse` reads back."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -63,6 +63,37 @@ class MVD:
         return f"{spell(self.lhs)} ->> {' | '.join(map(spell, self.blocks))}".strip()
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class JD:
+    """`join(part | part ...)`: the rows are the natural join of their projections on the parts.
+
+    It speaks only of the columns that it names. The order of the parts, and of their columns, makes no difference.
+    """
+
+    parts: tuple[Columns, ...]
+
+    @property
+    def columns(self) -> Columns:
+        return tuple(dict.fromkeys(name for part in self.parts for name in part))
+
+    @property
+    def lhs(self) -> Columns:
+        """The columns that every part has, as the sides of an MVD have its left side."""
+        return tuple(name for name in self.columns if all(name in part for part in self.parts))
+
+    def renamed(self, rename: Callable[[str], str]) -> "JD":
+        return JD(tuple(_renamed(part, rename) for part in self.parts))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, JD) and {*map(frozenset, self.parts)} == {*map(frozenset, other.parts)}
+
+    def __hash__(self) -> int:
+        return hash(frozenset(map(frozenset, self.parts)))
+
+    def __str__(self) -> str:
+        return f"join({' | '.join(map(spell, self.parts))})"
+
+
 @dataclass(frozen=True, slots=True)
 class Key:
     """`key(columns)`: no two rows agree on these columns."""
@@ -76,7 +107,9 @@ class Key:
         return f"key({spell(self.columns)})"
 
 
-Dependency = FD | MVD | Key
+Dependency = FD | MVD | JD | Key
+Redundancy = FD | MVD | JD
+"""A dependency on which a table can be split."""
 
 
 def _renamed(names: Columns, rename: Callable[[str], str]) -> Columns:

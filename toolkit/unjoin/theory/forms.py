@@ -4,7 +4,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
-from unjoin.theory.dependencies import FD, MVD, Columns
+from unjoin.errors import UnjoinError
+from unjoin.theory.chase import implies
+from unjoin.theory.dependencies import FD, JD, MVD, Columns, Redundancy
+from unjoin.theory.hypergraph import cyclic_core, maximal, merged
 from unjoin.theory.inference import closure, free_blocks, least_determinant
 from unjoin.theory.scheme import Names, Scheme
 
@@ -15,6 +18,7 @@ class Form(StrEnum):
     THIRD = "3nf"
     BOYCE_CODD = "bcnf"
     FOURTH = "4nf"
+    FIFTH = "5nf"
 
 
 def keys(scheme: Scheme, within: Names | None = None) -> tuple[Columns, ...]:
@@ -28,18 +32,33 @@ def keys(scheme: Scheme, within: Names | None = None) -> tuple[Columns, ...]:
 
 
 def normal_form(scheme: Scheme, within: Names | None = None) -> Form:
-    """The highest normal form that the scheme is in, up to the fourth.
+    """The highest normal form that the scheme is in. One that states no join dependency is rated up to the fourth.
 
     >>> normal_form(Scheme.of("street, city, zip", ["street, city -> zip", "zip -> city"])).value
     '3nf'
     """
     ladder, minimal = list(Form), keys(scheme, within)
     broken = (ladder.index(broken_form(each, minimal)) for each in violations(scheme, within))
-    return ladder[min(broken, default=len(ladder)) - 1]
+    return ladder[min(broken, default=len(ladder) - (not scheme.jds)) - 1]
 
 
-def broken_form(violation: FD | MVD, keys: Sequence[Columns]) -> Form:
+def follows_from_keys(scheme: Scheme, jd: str | JD) -> bool:
+    """Whether the keys alone imply a join dependency: its parts can all be joined on superkeys (Fagin 1979).
+
+    >>> follows_from_keys(Scheme.of("a, b, c, d", ["key(a)", "key(b)"]), "join(a, b | a, c | b, d)")
+    True
+    """
+    stated = scheme.dependency(jd)
+    if not isinstance(stated, JD):
+        raise UnjoinError(f'{stated} is no join dependency; write one like "join(a, b | b, c | a, c)"')
+    whole = frozenset(stated.columns)
+    return whole in merged(map(frozenset, stated.parts), lambda one, other: whole <= closure(scheme, one & other))
+
+
+def broken_form(violation: Redundancy, keys: Sequence[Columns]) -> Form:
     """The lowest normal form that forbids a dependency whose left side is no superkey."""
+    if isinstance(violation, JD):
+        return Form.FIFTH if cyclic_core(violation.parts) else Form.FOURTH
     if isinstance(violation, MVD):
         return Form.FOURTH
     if not set(violation.rhs).difference(violation.lhs, *keys):
@@ -47,8 +66,11 @@ def broken_form(violation: FD | MVD, keys: Sequence[Columns]) -> Form:
     return Form.SECOND if any(set(violation.lhs) < set(key) for key in keys) else Form.THIRD
 
 
-def violations(scheme: Scheme, within: Names | None = None) -> Iterator[FD | MVD]:
-    """Dependencies that break 4NF, those on a stated left side first. Some break each form that any does."""
+def violations(scheme: Scheme, within: Names | None = None) -> Iterator[Redundancy]:
+    """Dependencies that break a form, those on a stated left side first. Some break each form up to 4NF that any does.
+
+    The last are the stated join dependencies, cut down to the columns, that hold there and that no keys imply.
+    """
     columns = _columns(scheme, within)
     stated: tuple[FD | MVD, ...] = (*scheme.fds, *scheme.mvds)
     tried = set()
@@ -62,6 +84,10 @@ def violations(scheme: Scheme, within: Names | None = None) -> Iterator[FD | MVD
         if len(blocks) > 1:
             sides = sorted(map(scheme.ordered, blocks), key=lambda side: scheme.columns.index(side[0]))
             yield MVD(scheme.ordered(lhs), tuple(sides))
+    for whole in scheme.jds:
+        jd = JD(tuple(map(scheme.ordered, maximal(map(columns.intersection, whole.parts)))))
+        if jd.parts and not follows_from_keys(scheme, jd) and implies(scheme, jd):
+            yield jd
 
 
 def _suspects(scheme: Scheme, columns: frozenset[str]) -> Iterator[frozenset[str]]:
@@ -73,7 +99,7 @@ def _suspects(scheme: Scheme, columns: frozenset[str]) -> Iterator[frozenset[str
             if name in closure(scheme, antikey - {name}):
                 yield least_determinant(scheme, antikey - {name}, frozenset([name]))
     yield from (key - {name} for key in minimal for name in scheme.ordered(key))
-    if scheme.mvds:
+    if scheme.mvds or scheme.jds:
         # In BCNF, an MVD that breaks 4NF cuts every key in two (Date and Fagin 1992).
         for pair in itertools.combinations(scheme.ordered(minimal[0]), 2):
             lhs = columns.difference(pair)

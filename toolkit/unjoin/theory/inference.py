@@ -1,6 +1,7 @@
-"""What follows from a scheme's FDs and MVDs, in polynomial time (Beeri 1980)."""
+"""What follows from a scheme in polynomial time: its FDs and MVDs (Beeri 1980; Maier, Sagiv and Yannakakis 1981)."""
 
-from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
+from unjoin.theory.dependencies import FD, MVD, Columns
+from unjoin.theory.hypergraph import components
 from unjoin.theory.scheme import Names, Scheme
 
 
@@ -29,6 +30,7 @@ def free_blocks(scheme: Scheme, lhs: frozenset[str]) -> list[frozenset[str]]:
     """The blocks of the dependency basis that `lhs` does not determine.
 
     A dependency acts on each block that its left side avoids: an FD takes its right side out, an MVD cuts it.
+    A join dependency cuts every block into the sets that its parts connect.
     """
     blocks = [frozenset(scheme.columns) - lhs]
     while True:
@@ -38,8 +40,10 @@ def free_blocks(scheme: Scheme, lhs: frozenset[str]) -> list[frozenset[str]]:
         for mvd in scheme.mvds:
             for side in mvd.blocks:
                 blocks = [part for block in blocks for part in _cut(block, mvd.lhs, side)]
+        for jd in scheme.jds:
+            blocks = [part for block in blocks for part in components(jd.parts, block)]
         blocks = list(filter(None, blocks))
-        if blocks == before:
+        if set(blocks) == set(before):
             return blocks
 
 
@@ -47,20 +51,10 @@ def _cut(block: frozenset[str], lhs: Columns, side: Columns) -> tuple[frozenset[
     return (block.intersection(side), block.difference(side)) if block.isdisjoint(lhs) else (block,)
 
 
-def implies(scheme: Scheme, dependency: str | Dependency) -> bool:
-    """Whether an FD, a key or an MVD, embedded or not, holds in every instance of the scheme.
-
-    >>> implies(Scheme.of("a, b, c", ["a ->> b", "c -> b"]), "a -> b")
-    True
-    """
-    dependency = scheme.dependency(dependency)
-    if isinstance(dependency, MVD):
-        sides = dependency.spelled_out(scheme.columns).blocks
-        blocks = free_blocks(scheme, frozenset(dependency.lhs))
-        return all(sum(not block.isdisjoint(side) for side in sides) < 2 for block in blocks)
-    if isinstance(dependency, FD):
-        return closure(scheme, dependency.lhs).issuperset(dependency.rhs)
-    return not free_blocks(scheme, frozenset(dependency.columns))
+def is_independent(scheme: Scheme, mvd: MVD) -> bool:
+    """Whether an MVD, embedded or not, holds in every instance of the scheme."""
+    sides, blocks = mvd.spelled_out(scheme.columns).blocks, free_blocks(scheme, frozenset(mvd.lhs))
+    return all(sum(not block.isdisjoint(side) for side in sides) < 2 for block in blocks)
 
 
 def minimal_cover(scheme: Scheme) -> tuple[FD, ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from unjoin.errors import UnjoinError
 from unjoin.text import resolve
-from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
+from unjoin.theory.dependencies import FD, JD, MVD, Columns, Dependency, Key
 from unjoin.theory.syntax import parse, parse_names
 
 Names = str | Iterable[str]
@@ -34,6 +34,11 @@ class Scheme:
                     f"{each} leaves out some columns, and what follows from an embedded MVD is undecidable; "
                     "put each of the other columns on one side of the |"
                 )
+            if isinstance(each, JD) and len(each.columns) < len(bare.columns):
+                raise UnjoinError(
+                    f"{each} leaves out some columns, and what follows from an embedded join dependency is "
+                    "undecidable; put each of the other columns in a part"
+                )
         return cls(bare.columns, stated)
 
     def dependency(self, dependency: str | Dependency) -> Dependency:
@@ -56,12 +61,16 @@ class Scheme:
     @cached_property
     def fds(self) -> tuple[FD, ...]:
         """The stated FDs, each key as one."""
-        stated = (each for each in self.dependencies if not isinstance(each, MVD))
+        stated = (each for each in self.dependencies if isinstance(each, FD | Key))
         return tuple(FD(each.columns, self.columns) if isinstance(each, Key) else each for each in stated)
 
     @cached_property
     def mvds(self) -> tuple[MVD, ...]:
         return tuple(each for each in self.dependencies if isinstance(each, MVD))
+
+    @cached_property
+    def jds(self) -> tuple[JD, ...]:
+        return tuple(each for each in self.dependencies if isinstance(each, JD))
 
 
 def _listed(names: Names) -> Columns:

@@ -1,9 +1,9 @@
-"""Reads dependencies as people type them: `a, b -> c`, `a ->> b | c`, `key(a, b)`."""
+"""Reads dependencies as people type them: `a, b -> c`, `a ->> b | c`, `join(a, b | b, c | a, c)`, `key(a, b)`."""
 
 import re
 
 from unjoin.errors import UnjoinError
-from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
+from unjoin.theory.dependencies import FD, JD, MVD, Columns, Dependency, Key
 
 LONGEST = 100_000
 """Characters in one dependency."""
@@ -17,17 +17,19 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_KEY = re.compile(r"(?is)key\s*\((.*)\)")
+_CALL = re.compile(r"(?is)(key|join)\s*\((.*)\)")
 _ARROWS = {"→": "->", "↠": "->>"}
 _QUOTING = "with double quotes round odd names"
-_EXAMPLES = f'write it like "a, b -> c", "a ->> b", "a ->> b | c" or "key(a, b)", {_QUOTING}'
+_EXAMPLES = (
+    f'write it like "a, b -> c", "a ->> b", "a ->> b | c", "join(a, b | b, c | a, c)" or "key(a, b)", {_QUOTING}'
+)
 
 Tokens = list[tuple[str, str]]
 """Each is a mark and "", or "" and a name."""
 
 
 def parse(text: str) -> Dependency:
-    """Read an FD, an MVD or a key. Column names with no arrow are a key; a left side may be empty.
+    """Read an FD, an MVD, a join dependency or a key. Names with no arrow are a key; a left side may be empty.
 
     >>> parse('plant ->> location | colour, "scent"')
     MVD(lhs=('plant',), blocks=(('location',), ('colour', 'scent')))
@@ -41,10 +43,10 @@ def parse(text: str) -> Dependency:
 def parse_scoped(text: str) -> tuple[str | None, Dependency]:
     """Read a dependency that may begin with its table: `orders: zip -> city`."""
     table, body = scope_of(text)
-    if key := _KEY.fullmatch(body):
-        tokens = _tokens(key[1], text)
-        if all(mark in ("", ",") for mark, _ in tokens):
-            return table, Key(_names(tokens, text))
+    if call := _CALL.fullmatch(body):
+        tokens, is_key = _tokens(call[2], text), call[1].lower() == "key"
+        if all(mark in ("", ",", "," if is_key else "|") for mark, _ in tokens):
+            return table, Key(_names(tokens, text)) if is_key else _join(tokens, text)
     return table, _dependency(_tokens(body, text), text)
 
 
@@ -55,7 +57,7 @@ def scope_of(text: str) -> tuple[str | None, str]:
     body = text.strip()
     first = _TOKEN.match(body)
     rest = body[first.end() :].lstrip() if first and not first["mark"] else ""
-    if first and rest.startswith(":") and not _KEY.fullmatch(body):
+    if first and rest.startswith(":") and not _CALL.fullmatch(body):
         return _name(first, text), rest[1:].strip()
     return None, body
 
@@ -87,6 +89,13 @@ def _dependency(tokens: Tokens, text: str) -> Dependency:
     if len(set(named)) < len(named):
         raise _malformed(text, "a column stands on both sides of a |")
     return MVD(lhs, blocks) if is_multivalued else FD(lhs, blocks[0])
+
+
+def _join(tokens: Tokens, text: str) -> JD:
+    parts = tuple(_names(part, text) for part in _split(tokens, "|"))
+    if len(parts) < 2 or not all(parts):
+        raise _malformed(text, "a join needs two parts or more, with a | between each two")
+    return JD(parts)
 
 
 def _tokens(body: str, text: str) -> Tokens:
