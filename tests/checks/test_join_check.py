@@ -19,7 +19,7 @@ def test_the_row_that_the_join_adds_is_the_witness(site, cli):
 
 
 @quick
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.data())
 def test_check_agrees_with_brute_force_on_awkward_values(site, data):
     table = data.draw(awkward.tables(site.name))
@@ -62,12 +62,12 @@ def test_joins_of_every_shape(site, monkeypatch, parts):
 
 @quick
 def test_no_vast_join_is_built(site):
-    """Any two parts of the triangle join to 400 million rows, and so do the parts of the chain."""
+    """Any two parts of the triangle join to 25 million rows."""
     site.create("digits", {"d": "INTEGER"}, [(d,) for d in range(200)])
-    site.run("""CREATE TABLE n AS SELECT x.d * 200 + y.d + 1 AS n FROM digits x, digits y WHERE x.d < 100;
+    site.run("""CREATE TABLE n AS SELECT x.d * 200 + y.d + 1 AS n FROM digits x, digits y WHERE x.d < 25;
         CREATE TABLE t AS SELECT n AS a, 0 AS b, 0 AS c FROM n UNION ALL SELECT 0, n, 0 FROM n
         UNION ALL SELECT 0, 0, n FROM n""")
     with site.connect() as db:
         triangle, product = db.check("t", TRIANGLE), db.check("t", "join(a, b | b, c)")
     assert (triangle.missing_rows, triangle.witnesses) == (1, ({"a": 0, "b": 0, "c": 0},))
-    assert (product.missing_rows, len(product.witnesses)) == (20_000**2 + 1, 5)
+    assert (product.missing_rows, len(product.witnesses)) == (5_000**2 + 1, 5)

@@ -23,7 +23,7 @@ class Planning(Verbs):
 
         Where several tables are in play, begin each dependency, group and name with its table: `"orders: zip -> city"`.
 
-        - `form`: `"3nf"`, `"bcnf"` or `"4nf"`, the default.
+        - `form`: `"3nf"`, `"bcnf"`, `"4nf"`, which is the default, or `"5nf"`.
         - `strict`: split on every dependency that holds, coincidences included.
         - `assume`, `reject`: dependencies to split on, or not to. One that the rows break raises `BrokenAssumption`.
         - `together`: groups of columns to keep in one table, such as `["zip, city"]`.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from unjoin.documents import HIDDEN, fields
 from unjoin.schema import Column, Decomposition, Table, TableName
-from unjoin.theory.dependencies import FD, MVD, Columns
+from unjoin.theory.dependencies import Columns, Redundancy
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -47,6 +47,7 @@ class NormalForm(StrEnum):
     THIRD = "3NF"
     BOYCE_CODD = "BCNF"
     FOURTH = "4NF"
+    FIFTH = "5NF"
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,9 @@ class Finding:
     """The other table or the index that it concerns, which tells it from a finding on the same columns."""
     also_in: tuple[TableName, ...] = ()
     """Other tables with the same finding on the same columns."""
-    form: NormalForm = field(default=NormalForm.FOURTH, metadata=HIDDEN)
+    form: NormalForm = field(default=NormalForm.FIFTH, metadata=HIDDEN)
     """The best normal form that a table with this finding can be in."""
-    split: FD | MVD | None = field(default=None, metadata=HIDDEN)
+    split: Redundancy | None = field(default=None, metadata=HIDDEN)
     """Its dependency, if the planner splits on that."""
     is_near_miss: bool = field(default=False, metadata=HIDDEN)
     sql_has_values: bool = field(default=False, metadata=HIDDEN)
@@ -95,6 +96,12 @@ class TableReview:
     """If so, its form may fall once a few rows are corrected."""
     decomposition: Decomposition | None = None
     sample: tuple[Example, ...] = ()
+    breaks_fifth: bool = False
+    """Whether it has a join dependency. Without one it is still rated no higher than the form that plans aim at."""
+
+    @property
+    def is_normalized(self) -> bool:
+        return self.normal_form in (NormalForm.FOURTH, NormalForm.FIFTH)
 
     def to_document(self) -> dict[str, Any]:
         return {

@@ -178,6 +178,7 @@ def _rated(
             normal_form=None if name in unjudged and form is not NormalForm.NONE else form,
             repetition=repetition.get(name, 0.0),
             has_near_misses=name in nearly,
+            breaks_fifth=NormalForm.FOURTH in forms[name],
             decomposition=feasible.get(name),
         )
 

@@ -12,7 +12,7 @@ from unjoin.planning.design import Design
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Decomposition, Role, Table
 from unjoin.text import counted, listed
-from unjoin.theory import FD, MVD, Form
+from unjoin.theory import FD, JD, MVD, Form
 from unjoin.theory.dependencies import spell
 from unjoin.theory.forms import broken_form
 from unjoin.words import words
@@ -32,7 +32,7 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
     if design is None:
         return
     for step in design.splits if isinstance(design, Design) else ():
-        if step.violates is form:
+        if step.violates is form and not isinstance(step.dependency, JD):
             finding = _finding(subject, step.dependency, form, step.before)
             severity = Severity.NOTE if _is_dimension(subject.table) else Severity.WARNING
             yield replace(
@@ -42,7 +42,7 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
     # What blocks one dependency blocks its variants too, so the one that breaks the lowest form stands for all.
     blocked = [(broken_form(aside.dependency, keys), aside) for aside in design.set_aside if _is_flaw(subject, aside)]
     lowest, aside = min(blocked, key=lambda pair: list(Form).index(pair[0]), default=(None, None))
-    if aside and lowest is form:
+    if aside and lowest is form and not isinstance(aside.dependency, JD):
         yield replace(_blocked(_finding(subject, aside.dependency, form, None), aside.reason), severity=Severity.NOTE)
 
 
@@ -77,7 +77,7 @@ def _blocked(finding: Finding, obstacle: str) -> Finding:
 def _is_flaw(subject: Subject, aside: SetAside) -> bool:
     """Whether a dependency that causes no split is plainly real, is not rejected, and is not hidden by a surrogate."""
     dependency = aside.dependency
-    if not aside.blocked or (isinstance(dependency, FD) and len(dependency.lhs) > 1):
+    if not aside.blocked or isinstance(dependency, JD) or (isinstance(dependency, FD) and len(dependency.lhs) > 1):
         return False
     if any({*dependency.columns} <= {*key.columns} for key in subject.table.foreign_keys):
         return False  # a fact about the parent

@@ -5,6 +5,8 @@ columns from whichever part offers it the fewest values, and the others only con
 The join contains the table, so a count decides, and the counting stops once it has gone well past the table's rows.
 """
 
+import functools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 
 from sqlglot import exp
@@ -43,7 +45,7 @@ class JoinTest:
         if shared(self._parts) <= common:  # a product in each group, whose size needs no join
             test = self._independence(common)
             return test.count()[1] if test else 0, False
-        present = self._grouping.distinct(sql.table(self._grouping.table.name, "t"), self.columns)
+        present = self._grouping.distinct(sql.source(self._grouping.table, "t"), self.columns)
         missing = self.joined_rows(present + MOST_COUNTED + 1) - present
         return min(missing, MOST_COUNTED), missing > MOST_COUNTED
 
@@ -51,6 +53,20 @@ class JoinTest:
         """The size of the join, or `most` if that is less."""
         some = sql.subquery(rows_of(self._join()).limit(most, copy=False), "some")
         return int(self._grouping.engine.query(self._complete(rows_of(some, None, sql.count())))[0][0])
+
+    def forced_rows(self) -> tuple[int, float]:
+        """The distinct rows whose every part is in another row too, and the sum of their chances not to come first."""
+        whole, chances = frozenset(self.columns), []
+        query = rows_of(self._projection(whole, "p"))
+        for number, part in enumerate(self._parts):
+            sizes = self._projection(part, f"n{number}", of=whole)
+            sql.left_join(query, sizes, self._grouping.same(self._ordered(part), "p", sizes.alias))
+            size = exp.cast(sql.column(self._rows, sizes.alias), "double")
+            chances.append((size - 1) / size)
+        chance = functools.reduce(operator.mul, chances)
+        query.set("expressions", [sql.count_if(chance > 0), exp.Sum(this=chance)])
+        [(forced, predicted)] = self._grouping.engine.query(self._complete(query))
+        return int(forced), float(predicted or 0)
 
     def query(self) -> exp.Select:
         """Every missing row. Empty where the dependency holds."""
@@ -102,7 +118,7 @@ class JoinTest:
     def _projection(self, names: Names, alias: str, of: Names = frozenset()) -> exp.Table:
         """The distinct values of some columns, each with its rows in the table or, given `of`, in that projection."""
         if (names, of) not in self._projections:
-            source = self._projection(of, "t") if of else sql.table(self._grouping.table.name, "t")
+            source = self._projection(of, "t") if of else sql.source(self._grouping.table, "t")
             groups = self._grouping.grouped(source, self._ordered(names), sql.aliased(sql.count(), self._rows))
             self._projections[names, of] = self._named("sizes" if of else "part", groups)
         return sql.table(self._projections[names, of], alias)

@@ -30,7 +30,9 @@ def config_path(config: Path | None, no_config: bool) -> Path | None:
 
 
 def _options(
-    form: Annotated[str | None, typer.Option(metavar="3nf|bcnf|4nf", help="The form to reach. Default: 4nf.")] = None,
+    form: Annotated[
+        str | None, typer.Option(metavar="3nf|bcnf|4nf|5nf", help="The form to reach. Default: 4nf.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Split on all that holds, coincidences included.")] = False,
     assume: Annotated[
         Texts, typer.Option(metavar="DEP", help='Split on this: "zip -> city", or "orders: zip -> city".')

@@ -25,7 +25,10 @@ class Evidence:
     rows: int
     """The rows that it was judged on."""
     groups: int
-    """The values of the left side that put it to the test: those that repeat or, for an MVD, make a real product."""
+    """The values of the left side that put it to the test: those that repeat or, for an MVD, make a real product.
+
+    For a join dependency, those of its smallest part.
+    """
     supporting_rows: int
     """The rows in those groups."""
     repeated_cells: int

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery import tries
 from unjoin.discovery.counts import Frequencies, Profile, Repeats, Shapes, Violations
 from unjoin.discovery.groups import Groups, labelled, numbered, roomy, shapes_of
 from unjoin.discovery.limits import Limits
@@ -91,6 +92,15 @@ class Relation(Protocol):
 
     def shapes(self, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Shapes:
         """The counts that test an MVD, in the distinct rows of its columns."""
+
+    def joined_rows(self, parts: Sequence[frozenset[int]], most: int) -> int:
+        """The size of the join of some projections, or `most` if that is less or the join costs too much."""
+
+    def forced_rows(self, parts: Sequence[frozenset[int]]) -> tuple[int, float]:
+        """The distinct rows whose every part is in another row too, and a bound on those that earlier rows predict.
+
+        In a random order, a row is the first with its values for a part once in as many times as rows have them.
+        """
 
     def tally(self, columns: Iterable[int], most: int | None = None) -> "Weighted":
         """The distinct rows of some columns, or a sample if they are too many. `most` keeps the commonest, in order."""
@@ -291,6 +301,17 @@ class MemoryRelation(Relation):
     def shapes(self, lhs: Iterable[int], blocks: Iterable[Iterable[int]]) -> Shapes:
         groups = self.groups(lhs)
         return shapes_of(groups, [groups.refined(self.groups(block)) for block in blocks])
+
+    def joined_rows(self, parts: Sequence[frozenset[int]], most: int) -> int:
+        return tries.joined_rows(self.codes, parts, most)
+
+    def forced_rows(self, parts: Sequence[frozenset[int]]) -> tuple[int, float]:
+        whole = self.project(frozenset[int]().union(*parts))
+        chances = np.ones(whole.rows)
+        for part in parts:
+            groups = whole.groups(whole.positions(self.named(part)))
+            chances *= 1 - 1 / groups.sizes[groups.of_row]
+        return int(np.count_nonzero(chances)), float(chances.sum())
 
     def conflicts(self, lhs: Iterable[int], rhs: int) -> "Conflicts":
         return Conflicts(self)

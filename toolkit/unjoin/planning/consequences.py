@@ -8,7 +8,7 @@ from unjoin.planning.parts import is_declared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.text import counted, listed
-from unjoin.theory import FD, MVD, Dependency, Key, Scheme, closure
+from unjoin.theory import FD, Dependency, Key, Scheme, closure
 from unjoin.theory.dependencies import Columns
 
 
@@ -20,7 +20,7 @@ def unenforced(decomposition: Decomposition, accepted: Sequence[Dependency]) -> 
     lost: list[Dependency] = []
     # The narrowest come first: a wide one is often lost only through them.
     for each in sorted(accepted, key=lambda each: len(columns) if isinstance(each, Key) else len(each.columns)):
-        if isinstance(each, MVD) or dropped.intersection(each.columns):
+        if not isinstance(each, FD | Key) or dropped.intersection(each.columns):
             continue
         fd = FD(each.columns, columns) if isinstance(each, Key) else each
         known = Scheme(columns, (*keyed, *lost))

@@ -7,28 +7,30 @@ from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.design import Step
 from unjoin.planning.outline import Guidance, Outline, Piece
 from unjoin.schema import Role, Table
-from unjoin.theory import FD, MVD, Key, Scheme, closure, keys, violations
-from unjoin.theory.dependencies import Columns
+from unjoin.theory import FD, JD, MVD, Key, Scheme, closure, keys, violations
+from unjoin.theory.dependencies import Columns, Redundancy
 from unjoin.theory.forms import broken_form
 
 
 def stated_scheme(table: Table, guidance: Guidance) -> Scheme:
-    """The table's keys and the assumptions. An embedded MVD takes in the columns that its sides determine."""
+    """The table's keys and the assumptions. An embedded MVD or join takes in the columns that its sides determine."""
     stated: tuple[Key | FD, ...] = (*map(Key, table.keys), *(d for d in guidance.assume if isinstance(d, FD)))
     functional = Scheme(table.column_names, stated)
-    mvds = (_widened(functional, each) for each in guidance.assume if isinstance(each, MVD))
+    mvds = (_widened(functional, each) for each in guidance.assume if isinstance(each, MVD | JD))
     try:
         return Scheme.of(table.column_names, (*stated, *mvds))
     except UnjoinError as error:
         raise UnjoinError(f"{table.name} has no rows to go by: {error}") from None
 
 
-def _widened(scheme: Scheme, mvd: MVD) -> MVD:
-    placed, blocks = set(mvd.columns), []
-    for block in mvd.blocks:
-        blocks.append(block + scheme.ordered(closure(scheme, mvd.lhs + block) - placed))
+def _widened(scheme: Scheme, dependency: MVD | JD) -> MVD | JD:
+    placed, blocks = set(dependency.columns), []
+    for block in dependency.parts if isinstance(dependency, JD) else dependency.blocks:
+        blocks.append(block + scheme.ordered(closure(scheme, dependency.lhs + block) - placed))
         placed.update(blocks[-1])
-    return MVD(mvd.lhs, tuple(blocks)) if len(blocks) > 1 else mvd
+    if isinstance(dependency, JD):
+        return JD(tuple(blocks))
+    return MVD(dependency.lhs, tuple(blocks)) if len(blocks) > 1 else dependency
 
 
 def deduce(table: Table, scheme: Scheme, guidance: Guidance) -> tuple[Outline, tuple[Step, ...]]:
@@ -58,22 +60,24 @@ def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
     columns = frozenset(piece.columns)
     stated = {frozenset(fd.lhs) for fd in scheme.fds} | {frozenset(mvd.lhs) for mvd in scheme.mvds}
 
-    def rank(each: FD | MVD) -> tuple[bool, bool, int]:
-        is_stated = frozenset(each.lhs) in stated
-        return not is_stated, isinstance(each, MVD), -len(each.columns) if is_stated else len(each.lhs)
+    def rank(each: Redundancy) -> tuple[bool, bool, int]:
+        is_stated = isinstance(each, JD) or frozenset(each.lhs) in stated
+        return not is_stated, not isinstance(each, FD), -len(each.columns) if is_stated else len(each.lhs)
 
     for violation in sorted(violations(scheme, columns), key=rank):
         for dependency in _allowed(violation, columns, guidance):
             if isinstance(dependency, FD):
                 rest = _piece(scheme, columns.difference(dependency.rhs), piece.role, piece.key)
                 after = [rest, _piece(scheme, frozenset(dependency.columns), Role.ENTITY, dependency.lhs)]
+            elif isinstance(dependency, JD):
+                after = [_piece(scheme, frozenset(part), Role.FACTOR, ()) for part in dependency.parts]
             else:
                 after = [_piece(scheme, frozenset(dependency.lhs + b), Role.FACTOR, ()) for b in dependency.blocks]
             form = broken_form(dependency, (piece.key, *piece.alternate_keys))
             yield Step(dependency, form, None, True, piece, tuple(after))
 
 
-def _allowed(violation: FD | MVD, columns: frozenset[str], guidance: Guidance) -> Iterator[FD | MVD]:
+def _allowed(violation: Redundancy, columns: frozenset[str], guidance: Guidance) -> Iterator[Redundancy]:
     """As much of a violation as keeps together the columns that must stay so."""
     bound = (*guidance.together, *(names for _, names in guidance.pinned))
     groups = [set(group) for group in bound if columns.issuperset(group)]
@@ -83,6 +87,9 @@ def _allowed(violation: FD | MVD, columns: frozenset[str], guidance: Guidance) -
             moving -= held
         if moving:
             yield FD(violation.lhs, tuple(name for name in violation.rhs if name in moving))
+    elif isinstance(violation, JD):
+        if all(any(group.issubset(part) for part in violation.parts) for group in groups):
+            yield violation
     elif guidance.use_mvds:
         # What the left side determines, and may not move out, stays with the first side.
         rest = tuple(sorted(columns.difference(violation.columns)))

@@ -10,7 +10,7 @@ from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.planning.steering import OldName
 from unjoin.schema import Decomposition, Role, Table, TableName
-from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
+from unjoin.theory.dependencies import Columns, Dependency, Redundancy
 from unjoin.theory.forms import Form
 
 
@@ -18,7 +18,7 @@ from unjoin.theory.forms import Form
 class Step:
     """One split, explained."""
 
-    dependency: FD | MVD
+    dependency: Redundancy
     violates: Form
     """The lowest normal form that the dependency breaks."""
     evidence: Evidence | None

@@ -13,7 +13,7 @@ from unjoin.planning.outline import Guidance, Outline
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Role, Table, UniqueKey
 from unjoin.text import counted
-from unjoin.theory import FD, MVD, Dependency, Form, Key
+from unjoin.theory import FD, Dependency, Form, Key
 from unjoin.theory.dependencies import Columns
 
 
@@ -58,13 +58,14 @@ def require_assumptions(engine: Engine, table: Table, decided: TableSteering) ->
 
 
 def guidance_for(engine: Engine, table: Table, steering: Steering, decided: TableSteering) -> Guidance:
-    use_mvds = steering.form is Form.FOURTH
+    use_mvds = steering.form in (Form.FOURTH, Form.FIFTH)
     return Guidance(
-        assume=tuple(d for d in decided.assume if not isinstance(d, Key) and (use_mvds or not isinstance(d, MVD))),
+        assume=tuple(d for d in decided.assume if not isinstance(d, Key) and (use_mvds or isinstance(d, FD))),
         reject=tuple(each for each in decided.reject if not isinstance(each, Key)),
         together=decided.together,
         pinned=tuple(_pinned(engine, table, decided)),
         use_mvds=use_mvds,
+        use_jds=steering.form is Form.FIFTH,
         strict=steering.strict,
         drop_surrogate=decided.drop_surrogate,
         drop_duplicates=decided.drop_duplicates,

@@ -4,21 +4,23 @@ from dataclasses import dataclass
 
 from unjoin.discovery.evidence import Evidence
 from unjoin.schema import Role
-from unjoin.theory.dependencies import FD, MVD, Columns
+from unjoin.theory.dependencies import Columns, Redundancy
 
 
 @dataclass(frozen=True)
 class Guidance:
     """What the user has decided about one table, with its column names resolved."""
 
-    assume: tuple[FD | MVD, ...] = ()
+    assume: tuple[Redundancy, ...] = ()
     """Known to hold in the rows. They split whatever their evidence."""
-    reject: tuple[FD | MVD, ...] = ()
+    reject: tuple[Redundancy, ...] = ()
     together: tuple[Columns, ...] = ()
     """Column sets that some one part must hold whole."""
     pinned: tuple[tuple[str, Columns], ...] = ()
     """More such sets, each with the trigger that needs it."""
     use_mvds: bool = True
+    use_jds: bool = False
+    """Whether to split on the join dependencies that the search finds."""
     strict: bool = False
     drop_surrogate: bool = False
     drop_duplicates: bool = False
@@ -38,7 +40,7 @@ class Piece:
 class Split:
     """One step: the distinct rows of `before` satisfy the dependency, so they are the join of `after`."""
 
-    dependency: FD | MVD
+    dependency: Redundancy
     evidence: Evidence
     before: Piece
     after: tuple[Piece, ...]
@@ -49,7 +51,7 @@ class Split:
 class SetAside:
     """A dependency that holds and causes no split."""
 
-    dependency: FD | MVD
+    dependency: Redundancy
     evidence: Evidence
     reason: str
     """Plain words, with no values from the data."""

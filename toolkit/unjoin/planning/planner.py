@@ -28,8 +28,8 @@ from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.text import listed
-from unjoin.theory import FD, MVD, Dependency, Form, Key, Scheme, is_lossless
-from unjoin.theory.dependencies import Columns
+from unjoin.theory import FD, Dependency, Form, Key, Scheme, is_lossless
+from unjoin.theory.dependencies import Columns, Redundancy
 from unjoin.theory.forms import broken_form
 
 
@@ -149,7 +149,7 @@ class Planner:
         accepted = (*decided.assume, *map(Key, table.keys), *(step.dependency for step in steps))
         if self._steering.form is Form.THIRD and steps:
             keyed = (FD(p.key, p.columns) for p in outline.pieces if p.key)
-            scheme = Scheme(table.column_names, (*(each for each in accepted if not isinstance(each, MVD)), *keyed))
+            scheme = Scheme(table.column_names, (*(each for each in accepted if isinstance(each, FD | Key)), *keyed))
             pieces, steps = preserving(scheme, outline.pieces, steps, relation.count)
             outline = replace(outline, pieces=pieces)
         return with_decided_keys(outline, decided), steps, accepted
@@ -229,7 +229,7 @@ def _without(design: Design, rest: Decomposition, part: Part) -> tuple[Design, N
 
 def _chosen(relation: Relation, table: Table, catalog: Catalog, guidance: Guidance) -> Outline:
     """Assuming a split that would be made anyway changes nothing, so only the other assumptions are pressed."""
-    pressed: tuple[FD | MVD, ...] = ()
+    pressed: tuple[Redundancy, ...] = ()
     while True:
         outline = choose(relation, table, catalog, replace(guidance, assume=pressed))
         followed = {*pressed, *(split.dependency for split in outline.splits)}

@@ -6,17 +6,21 @@ from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.engines import Engine
 from unjoin.schema import Table
-from unjoin.theory import FD, MVD
+from unjoin.theory import FD, JD
+from unjoin.theory.dependencies import Redundancy
 
 _MOST_COLUMNS = 3
 """Of an FD's right side, or of each block of an MVD."""
 
 
-def sample_rows(engine: Engine, table: Table, dependency: FD | MVD) -> list[dict[str, Any]]:
-    """For an FD, the values that repeat most. For an MVD, the first combinations. Each with its number of rows."""
+def sample_rows(engine: Engine, table: Table, dependency: Redundancy) -> list[dict[str, Any]]:
+    """For an FD, the values that repeat most. For the others, the first combinations. Each with its number of rows."""
     grouping, is_functional = Grouping(engine, table), isinstance(dependency, FD)
-    sides = (dependency.rhs,) if isinstance(dependency, FD) else dependency.blocks
-    names = (*dependency.lhs, *(name for side in sides for name in side[:_MOST_COLUMNS]))
+    if isinstance(dependency, JD):
+        names = dependency.columns
+    else:
+        sides = (dependency.rhs,) if isinstance(dependency, FD) else dependency.blocks
+        names = (*dependency.lhs, *(name for side in sides for name in side[:_MOST_COLUMNS]))
     rows = grouping.spare("rows")
     counted = grouping.grouped(sql.source(table, "t"), names, sql.aliased(sql.count(), rows))
     query = sql.select(*grouping.shown(names, "g"), sql.column(rows, "g")).from_(sql.subquery(counted, "g"))

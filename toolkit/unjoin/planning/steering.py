@@ -15,7 +15,7 @@ from unjoin.theory.dependencies import Columns
 from unjoin.theory.requests import parse_statement
 from unjoin.theory.syntax import parse_names
 
-TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH)
+TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH, Form.FIFTH)
 
 Choice = TypeVar("Choice", bound=StrEnum)
 

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from unjoin.audit.findings import Audit, Example, Finding, NormalForm, Severity, TableReview
+from unjoin.audit.findings import Audit, Example, Finding, Severity, TableReview
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
 
@@ -73,7 +73,7 @@ def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
 def _tables(screen: Screen, reviews: Sequence[TableReview], everything: bool) -> None:
     shown = reviews
     if len(reviews) > _MOST_TABLES and not everything:
-        flawed = (review for review in reviews if review.normal_form is not NormalForm.FOURTH)
+        flawed = (review for review in reviews if review.breaks_fifth or not review.is_normalized)
         shown = sorted(flawed, key=lambda review: -review.repetition * review.rows)[:_MOST_TABLES]
     if shown:
         screen.line()
@@ -86,9 +86,11 @@ def _tables(screen: Screen, reviews: Sequence[TableReview], everything: bool) ->
 
 def table_cells(review: TableReview) -> tuple[str, ...]:
     form = review.normal_form or "not judged"
-    if review.has_near_misses and review.normal_form is NormalForm.FOURTH:
+    if review.breaks_fifth and review.is_normalized:
+        form += ", not 5NF"
+    elif review.has_near_misses and review.is_normalized:
         form += ", with near misses"
-    elif not review.rows and review.normal_form is NormalForm.FOURTH:
+    elif not review.rows and review.is_normalized:
         form += ", but no rows"
     return (str(review.table.name), f"{review.rows:,}", form, percent(review.repetition))
 

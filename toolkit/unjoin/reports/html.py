@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 import jinja2
 
-from unjoin.audit.findings import Audit, Example, NormalForm, Severity, TableReview
+from unjoin.audit.findings import Audit, Example, Severity, TableReview
 from unjoin.audit.rules import RULES
 from unjoin.reports import audit as wording
 from unjoin.reports import diagrams, pictures
@@ -55,7 +55,7 @@ def html(audit: Audit) -> str:
         title=PurePath(audit.database).name if audit.path else audit.database,
         severities=list(Severity),
         split=[review for review in audit.tables if review.decomposition],
-        normalized=sum(review.normal_form is NormalForm.FOURTH for review in audit.tables),
+        normalized=sum(review.is_normalized for review in audit.tables),
         repetition=_repetition(audit.tables),
         anchors={str(review.table.name): f"table-{number}" for number, review in enumerate(audit.tables)},
         tallies=tallies,

@@ -16,8 +16,8 @@ from unjoin.reports.terminal import Screen, packed
 from unjoin.schema import Part
 from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import counted, listed
-from unjoin.theory import FD, MVD
-from unjoin.theory.dependencies import Columns
+from unjoin.theory import FD, JD, MVD, Form
+from unjoin.theory.dependencies import Columns, Redundancy
 
 _MOST_SET_ASIDE = 3
 _MOST_COLUMNS = 30
@@ -110,7 +110,10 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
     if not (designs.split or designs.unsplit or plan.skipped):
         screen.line("The database has no tables.")
     elif designs.strict and not plan.skipped and not _is_anything_blocked(plan):
-        screen.paragraph(f"Each table planned here is in {designs.form.upper()} for its present rows.")
+        form, limit = designs.form.upper(), ""
+        if designs.form is Form.FIFTH:  # no search tries every join dependency
+            form, limit = "4NF", ", and the search for join dependencies finds nothing more"
+        screen.paragraph(f"Each table planned here is in {form} for its present rows{limit}.")
 
 
 def _is_anything_blocked(plan: Plan) -> bool:
@@ -207,7 +210,7 @@ def show_step(screen: Screen, step: Step, label: str, indent: int = 0, *, whole:
     screen.paragraph(_evidence(step), indent=indent + hang, style="dim")
 
 
-def _brief(dependency: FD | MVD) -> str:
+def _brief(dependency: Redundancy) -> str:
     """The dependency, with its long sides cut short: the table of parts has every column."""
 
     def cut(names: Columns) -> Columns:
@@ -215,13 +218,17 @@ def _brief(dependency: FD | MVD) -> str:
 
     if isinstance(dependency, FD):
         return str(FD(dependency.lhs, cut(dependency.rhs)))
+    if isinstance(dependency, JD):
+        return str(JD(tuple(map(cut, dependency.parts))))
     return str(MVD(dependency.lhs, tuple(map(cut, dependency.blocks))))
 
 
-def _meaning(dependency: FD | MVD) -> str:
+def _meaning(dependency: Redundancy) -> str:
     lhs = _unit(dependency.lhs) if dependency.lhs else ""
     if isinstance(dependency, FD):
         return f"Repeats facts about each {lhs}" if lhs else "Repeats the same values in every row"
+    if isinstance(dependency, JD):
+        return f"Stores every combination that {listed(map(_unit, dependency.parts))} allow"
     first, *others = map(_unit, dependency.blocks)
     return f"Pairs every {first} with every {listed(others)}" + (f" of the same {lhs}" if lhs else "")
 

@@ -22,6 +22,7 @@ _MODULES = (
     "key_part_dependency",
     "multivalued_dependency",
     "hidden_mvd",
+    "join_dependency",
     "no_primary_key",
     "undeclared_foreign_key",
     "foreign_key_type_mismatch",

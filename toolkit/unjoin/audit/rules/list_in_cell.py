@@ -38,6 +38,6 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
                 _REMEDY,
                 examples=({"column": name, "value": clipped(found.example)},),
                 rows=rows,
-                form=NormalForm.NONE if is_usual else NormalForm.FOURTH,
+                form=NormalForm.NONE if is_usual else NormalForm.FIFTH,
                 severity=Severity.WARNING if is_usual else Severity.NOTE,
             )

@@ -37,6 +37,6 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
             (evidence + ".",),
             "Move them to a child table, with one row for each number.",
             rows=subject.rows,
-            form=NormalForm.FOURTH if group.has_two_sides else NormalForm.NONE,
+            form=NormalForm.FIFTH if group.has_two_sides else NormalForm.NONE,
             severity=Severity.NOTE if group.has_two_sides else Severity.WARNING,
         )

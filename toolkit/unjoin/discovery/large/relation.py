@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
+from unjoin.checks.joining import JoinTest
 from unjoin.checks.multivalued import MultivaluedTest
 from unjoin.discovery.counts import Profile, Repeats, Shapes
 from unjoin.discovery.large.repeats import RepeatsQuery
@@ -20,7 +21,7 @@ from unjoin.discovery.large.witnesses import conflicts, fd_witnesses, mvd_witnes
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.nominees import FEW_REPEATS
 from unjoin.discovery.relation import Conflicts, MemoryRelation, Relation, Sides, Weighted
-from unjoin.theory.dependencies import MVD, Columns
+from unjoin.theory.dependencies import JD, MVD, Columns
 
 _ENOUGH_VALUES = 64
 _TESTED_AT_ONCE = 16
@@ -183,6 +184,12 @@ class SqlRelation(Relation):
             found = np.array(MultivaluedTest(Grouping(store.engine, table), mvd).shapes(), np.intp).T
             self._shapes[asked] = Shapes(found[0], found[1:-1], found[-1])
         return self._shapes[asked]
+
+    def joined_rows(self, parts: Sequence[frozenset[int]], most: int) -> int:
+        return JoinTest(self.store.grouping, JD(tuple(map(self.named, parts)))).joined_rows(most)
+
+    def forced_rows(self, parts: Sequence[frozenset[int]]) -> tuple[int, float]:
+        return JoinTest(self.store.grouping, JD(tuple(map(self.named, parts)))).forced_rows()
 
     def unproved(self, fds: Iterable[Sides], limits: Limits) -> Iterator[Sides]:
         store = self.store

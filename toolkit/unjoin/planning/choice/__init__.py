@@ -8,11 +8,12 @@ from unjoin.discovery.ranked.supported import mvd_of
 from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
+from unjoin.planning.choice.joins import hidden_join
 from unjoin.planning.choice.rules import Rules, rules_for
 from unjoin.planning.outline import Guidance, Outline, Piece, SetAside
 from unjoin.schema import Catalog, Role, Table
 from unjoin.text import listed
-from unjoin.theory.dependencies import FD, MVD
+from unjoin.theory.dependencies import FD, MVD, Redundancy
 
 _MOST_DOUBTED = 5
 
@@ -22,15 +23,16 @@ def choose(relation: Relation, table: Table, catalog: Catalog, guidance: Guidanc
     rules = rules_for(table, catalog, guidance, traits_of(relation, table))
     outline = _outline(relation, rules)
     hidden = _hidden_by_surrogate(relation, rules, outline)
+    hidden = hidden or (None if outline.has_factors else hidden_join(relation, rules))
     surrogates = rules.traits.surrogates
-    wanted = hidden or (not outline.has_factors and any(isinstance(one, MVD) for one in guidance.assume))
+    wanted = hidden or (not outline.has_factors and any(not isinstance(one, FD) for one in guidance.assume))
     if wanted and guidance.drop_surrogate and surrogates and not rules.needs(surrogates):
         kept = [i for i, name in enumerate(relation.names) if name not in surrogates]
         freed = _outline(relation.only(kept), rules.without(surrogates))
         if freed.has_factors:
             return replace(freed, dropped_columns=rules.traits.ordered(surrogates))
         hidden = next(
-            (aside for aside in freed.set_aside if aside.blocked and isinstance(aside.dependency, MVD)), hidden
+            (aside for aside in freed.set_aside if aside.blocked and not isinstance(aside.dependency, FD)), hidden
         )
     return replace(outline, set_aside=(hidden, *outline.set_aside)) if hidden else outline
 
@@ -55,7 +57,7 @@ def _divided(distinct: Relation, rules: Rules) -> Outline:
     return Outline(pieces, tuple(division.splits), tuple(aside[:most]), notes=tuple(division.notes))
 
 
-def _stands(dependency: FD | MVD, pieces: tuple[Piece, ...]) -> bool:
+def _stands(dependency: Redundancy, pieces: tuple[Piece, ...]) -> bool:
     """What was set aside at one step may have been split at a later one."""
     if isinstance(dependency, MVD) and not any(piece.role == Role.FACTOR for piece in pieces):
         return True

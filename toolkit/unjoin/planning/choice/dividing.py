@@ -4,17 +4,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from unjoin.discovery.evidence import Evidence
+from unjoin.discovery.joins import Join, Names
 from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
-from unjoin.planning.choice import entities, factors
+from unjoin.planning.choice import entities, factors, joins
 from unjoin.planning.choice.entities import Entity
 from unjoin.planning.choice.records import records_in
 from unjoin.planning.choice.remainder import Remainder
 from unjoin.planning.choice.rules import Rules
 from unjoin.planning.outline import Piece, SetAside, Split
 from unjoin.schema import Role
-from unjoin.theory.dependencies import FD, MVD
+from unjoin.theory.dependencies import FD, JD, MVD, Columns
+from unjoin.theory.hypergraph import shared
 
 
 @dataclass
@@ -49,6 +51,8 @@ def divide(distinct: Relation, rules: Rules) -> Division:
 def _divided(rest: Remainder) -> Division:
     strict = rest.rules.guidance.strict
     taken = _extracted(rest, entities.constant_entity(rest)) if strict else []
+    if join := joins.assumed_join(rest, early=True):
+        return _assembled(rest, taken, _joined(rest, join, assumed=True))
     # An MVD goes first: after the FDs of both its sides, a link table as long as the product would remain.
     assumed = factors.assumed_product(rest)
     product = assumed or factors.supported_product(rest)
@@ -57,9 +61,13 @@ def _divided(rest: Remainder) -> Division:
         taken += _extracted(rest, entities.supported_entities(rest))
         taken += _extracted(rest, entities.assumed_entities(rest, outermost_only=False))
         product = assumed = factors.assumed_product(rest) if taken else None
+    if not assumed and (join := joins.assumed_join(rest, early=False)):
+        return _assembled(rest, taken, _joined(rest, join, assumed=True))
     if not product and strict:
         taken += _extracted(rest, entities.violating_entities(rest))
         product = factors.violating_product(rest)
+    if not assumed and (join := joins.supported_join(rest, product)):
+        return _assembled(rest, taken, _joined(rest, join, assumed=False))
     if not product:
         piece = _keyed(rest)
         return _assembled(rest, taken, Division(piece, [piece]))
@@ -95,16 +103,29 @@ def _extract(rest: Remainder, entity: Entity) -> _Extraction:
 
 def _factored(rest: Remainder, product: Product, *, assumed: bool) -> Division:
     lhs, blocks = rest.traits.ordered(product.lhs), factors.all_blocks(rest, product)
-    inherited = rest.key if product.lhs <= set(rest.key) <= rest.columns else ()
-    inner = []
-    for block in blocks:
-        relation = rest.projection(product.lhs | block)
-        key = tuple(name for name in inherited if name in relation.names)
-        references = [*rest.references, lhs]
-        inner.append(_divided(Remainder(relation, rest.rules, Role.FACTOR, key, rest.fixed, references, product.lhs)))
-    whole = rest.piece(rest.columns, rest.key if rest.columns.issuperset(rest.key) else ())
     mvd = MVD(lhs, tuple(map(rest.traits.ordered, blocks)))
-    division = Division(whole, splits=[Split(mvd, product.evidence, whole, tuple(i.whole for i in inner), assumed)])
+    return _parted(rest, mvd, product.evidence, [(product.lhs | block, lhs) for block in blocks], assumed=assumed)
+
+
+def _joined(rest: Remainder, join: Join, *, assumed: bool) -> Division:
+    parts = list(map(frozenset, join.dependency.parts))
+    sides = [(part, rest.traits.ordered(part & shared(parts))) for part in parts]
+    return _parted(rest, join.dependency, join.evidence, sides, assumed=assumed)
+
+
+def _parted(
+    rest: Remainder, dependency: MVD | JD, evidence: Evidence, sides: list[tuple[Names, Columns]], *, assumed: bool
+) -> Division:
+    """`sides` has each factor's columns, and those of them on which it joins the others."""
+    inherited = rest.key if {name for _, on in sides for name in on} <= set(rest.key) <= rest.columns else ()
+    inner = []
+    for columns, on in sides:
+        relation = rest.projection(columns)
+        key = tuple(name for name in inherited if name in relation.names)
+        references = [*rest.references, on]
+        inner.append(_divided(Remainder(relation, rest.rules, Role.FACTOR, key, rest.fixed, references, frozenset(on))))
+    whole = rest.piece(rest.columns, rest.key if rest.columns.issuperset(rest.key) else ())
+    division = Division(whole, splits=[Split(dependency, evidence, whole, tuple(i.whole for i in inner), assumed)])
     for factor in inner:
         division.extend(factor)
     return division
