@@ -72,7 +72,7 @@ def test_every_setting_is_read_however_it_was_saved(path, content):
         ("[[audit.ignore]]\nreason = 'x'", "every finding"),
         ("format = 2\nnovelty = 1", "format 2.*upgrade"),
         ("format = '4nf'", "format = 1"),
-        ("form = '5nf'", "3nf, bcnf or 4nf"),
+        ("form = '6nf'", "3nf, bcnf, 4nf or 5nf"),
         ("strict = 'yes'", "strict.*true or false"),
         ("strict = true\nSTRICT = false", "twice"),
         ("[tables.t]\nassume = ['a => b']", "assume.*arrow"),

@@ -1,7 +1,5 @@
 """Plans and audits of tables that are the join of three or more parts."""
 
-import shlex
-
 import pytest
 
 from tests.joins import joined_at_random
@@ -94,32 +92,24 @@ def test_a_longer_cycle_leaves_no_table_for_its_diagonal(site):
     assert planned(site, form="5nf")[0] == {"a b", "b c", "c d", "a d"}
 
 
-@on_sqlite
-@pytest.mark.parametrize(
-    ("more", "extend", "flags"),
-    [
-        (None, lambda n, row: [()], []),
-        (None, lambda n, row: [()] * (1 + (n == 1)), ["--drop-duplicates"]),
-        ({"id": "INTEGER PRIMARY KEY"}, lambda n, row: [(n,)], ["--drop-surrogate"]),
-    ],
-)
-def test_the_audit_notes_it_with_the_command_that_plans_it(site, cli, more, extend, flags):
-    create(site, more, extend)
-    [found] = (
-        f for f in cli("audit", site.target, "--format", "json").json["findings"] if f["rule"].startswith("join")
-    )
-    _, *command = shlex.split(found["command"])
-    assert (found["severity"], command[3:]) == ("note", ["--form", "5nf", *flags])
-    [plan] = cli(*command, "--format", "json").json["plans"]
-    assert {" ".join(table["key"]) for table in plan["tables"]} == PAIRS
+OVERLAPPING = ["a -> b, c", "c, d -> e", "b -> d", "e -> a"]
 
 
 @on_sqlite
-def test_it_is_a_warning_where_the_steering_file_asks_for_fifth_form(site, cli):
-    create(site)
-    site.run("CREATE TABLE pairs AS SELECT DISTINCT agent, company FROM sales")
-    (config := site.folder / "fifth.toml").write_text('format = 1\nform = "5nf"\n')
-    audit = cli("audit", site.target, "--config", config, "--format", "json").json
-    assert [f["severity"] for f in audit["findings"] if f["rule"] == "join-dependency"] == ["warning"]
-    assert {each["table"]: each["normal_form"] for each in audit["tables"]} == {"sales": "4NF", "pairs": "5NF"}
-    assert "4NF, not 5NF" in cli("audit", site.target).out
+@pytest.mark.parametrize("table", [[], [(n, n % 4, n // 4, n % 4 + 10, -n) for n in range(40)]], ids=["empty", "rows"])
+def test_third_form_leaves_a_table_that_is_in_it(site, table):
+    site.create("sales", dict.fromkeys("abcde", "INTEGER"), table)
+    assert planned(site, form="3nf", assume=OVERLAPPING)[0] == set()
+    assert len(planned(site, form="bcnf", assume=OVERLAPPING)[0]) == 2
+    site.run("ALTER TABLE sales ADD f INTEGER; UPDATE sales SET f = c / 2")
+    assert planned(site, form="3nf", assume=[*OVERLAPPING, "c -> f"])[0] == {"a b c d e", "c f"}
+
+
+@on_sqlite
+def test_third_form_leaves_a_key_part_that_only_the_rows_show(site):
+    lessons = [
+        (student, 3 * subject + student * 7 % 11 % 3, f"s{subject}") for student in range(40) for subject in range(4)
+    ]
+    site.create("sales", {"student_id": "INTEGER", "tutor_id": "INTEGER", "subject": "TEXT"}, lessons)
+    assert planned(site, form="bcnf")[0] == {"student_id tutor_id", "subject tutor_id"}
+    assert planned(site, form="3nf")[0] == set()

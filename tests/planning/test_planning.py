@@ -124,7 +124,7 @@ def test_surrogate_keys_on_request(site):
         (["orders", "--name", "variants=zip"], "is taken"),
         (["orders", "--name", "x=city,product"], "no new table holds"),
         (["variants", "--name", "x=product"], "each hold"),
-        (["--form", "5nf"], "3nf, bcnf or 4nf"),
+        (["--form", "6nf"], "3nf, bcnf, 4nf or 5nf"),
         (["--config", "absent.toml"], "check the path"),
     ],
 )

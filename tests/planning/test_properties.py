@@ -74,7 +74,7 @@ def is_in_4nf(rows, columns):
 
 
 @settings(max_examples=40)
-@given(tables(), st.integers(0, 2), st.booleans(), st.sampled_from(["3nf", "bcnf", "4nf"]))
+@given(tables(), st.integers(0, 2), st.booleans(), st.sampled_from(["3nf", "bcnf", "4nf", "5nf"]))
 def test_every_plan_is_lossless(site, rows, repeated, strict, form):
     rows += rows[:repeated]
     parts = designed(site, rows, strict=strict, form=form)
@@ -110,3 +110,4 @@ def test_third_normal_form_preserves_every_fd(site, assumed):
     assert theory.is_lossless(scheme, parts)
     assert all(theory.preserves(scheme, parts, fd) for fd in assumed)
     assert all(theory.normal_form(scheme, part) not in (Form.FIRST, Form.SECOND) for part in parts)
+    assert len(parts) == 1 or theory.normal_form(scheme) in (Form.FIRST, Form.SECOND)

@@ -85,9 +85,8 @@ def _walk(levels: Sequence[Mapping[int, _Level]], nodes: Nodes) -> Iterator[tupl
             shifts = offering.starts[nodes[chosen][batch]] + counts - counts.cumsum()
             offered = np.arange(len(rows)) + shifts.repeat(counts)
             values = offering.keys[offered] % offering.bound
-            found = {
-                n: offered if n == chosen else each.children(nodes[n][rows], values) for n, each in holders.items()
-            }
+            found = {n: level.children(nodes[n][rows], values) for n, level in holders.items() if n != chosen}
+            found[chosen] = offered
             kept = np.flatnonzero(np.minimum.reduce(list(found.values())) >= 0)
             yield 0 if deeper else len(kept), len(rows)
             if deeper and len(kept):
