@@ -61,6 +61,21 @@ BY_HAND_FINISH = [
     "DROP FUNCTION follow CASCADE; ALTER TABLE orders DROP customer_name, DROP town",
 ]
 
+ADDING = "INSERT INTO customers VALUES (NEW.customer_id, NEW.customer_name, NEW.town) ON CONFLICT DO NOTHING"
+BAREST_TRIGGER = {
+    "sqlite": [f"CREATE TRIGGER follow AFTER INSERT ON orders BEGIN {ADDING}; END"],
+    "postgresql": [
+        f"CREATE FUNCTION follow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {ADDING}; RETURN NULL; END $$",
+        "CREATE TRIGGER follow AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION follow()",
+    ],
+}
+"""It only adds a missing customer. It may fail or wait, follows no change, and guards nothing."""
+DROPS = {
+    "sqlite": "SELECT printf('DROP TRIGGER \"%w\"', name) FROM sqlite_master WHERE type = 'trigger'",
+    "postgresql": "SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) FROM pg_trigger "
+    "WHERE NOT tgisinternal",
+}
+
 
 def run(*cases):
     for case in cases or ("1m", "10m", "writes"):
@@ -220,7 +235,10 @@ def under_load(rows):
 
 
 def cost_of_triggers(engine, rows=200_000, rounds=5):
-    """The best of some rounds on a plain table and on an applied one, in turn. Each statement commits by itself."""
+    """The best of some rounds on an applied table and on a plain one, in turn. Each statement commits by itself.
+
+    Two more applied tables show what no trigger could save: one has none, and the other has the barest.
+    """
     customers, single, bulk = rows // ORDERS_A_CUSTOMER, 2000, 50_000
     writes = {
         "insert for a known customer": lambda first: [insert(first + n, n * 7 % customers) for n in range(single)],
@@ -232,19 +250,25 @@ def cost_of_triggers(engine, rows=200_000, rounds=5):
     }
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        targets = [folder / name if engine == "sqlite" else cleanup.enter_context(database()) for name in "ab"]
+        targets = [folder / name if engine == "sqlite" else cleanup.enter_context(database()) for name in "abcd"]
         for target in targets:
             fill(target, rows)
-        with unjoin.connect(targets[0]) as db:
-            db.apply(planned(targets[0], folder / "migrations"))
+        migration = planned(targets[0], folder / "migrations")
+        for target in (targets[0], *targets[2:]):
+            with unjoin.connect(target) as db:
+                db.apply(migration)
         connections, first = [cleanup.enter_context(connect(target)) for target in targets], rows + 1
+        for connection, own in zip(connections[2:], ([], BAREST_TRIGGER[engine]), strict=True):
+            for statement in [*(drop for (drop,) in connection.execute(DROPS[engine]).fetchall()), *own]:
+                connection.execute(statement)
         for case, draw in writes.items():
             times = []
             for _ in range(rounds):
                 statements, first = draw(first), first + bulk
                 times.append([timed(connection, statements, engine) / len(statements) for connection in connections])
-            applied, plain = (min(each) * 1e6 for each in zip(*times, strict=True))
-            yield Result(f"{engine}, {case}", applied, plain, target=1 / 1.5, unit="µs")
+            applied, plain, without, barest = (min(each) * 1e6 for each in zip(*times, strict=True))
+            note = f"{applied / plain:.2f} times; no trigger {without / plain:.2f}, the barest {barest / plain:.2f}"
+            yield Result(f"{engine}, {case}", applied, plain, target=1 / 1.5, unit="µs", note=note)
 
 
 def timed(connection, statements, engine):

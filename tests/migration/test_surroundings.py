@@ -254,5 +254,5 @@ def test_a_key_is_not_added_where_a_revert_would_take_away_the_tables_own(site):
     with site.connect() as db:
         folder = db.plan().write(site.folder / "migrations")
     site.run("ALTER TABLE customers ALTER customer_id SET NOT NULL")
-    with pytest.raises(UnjoinError, match="has an unplanned NOT NULL on customer_id in customers"):
+    with pytest.raises(UnjoinError, match=r"has an unplanned NOT NULL on customers\.customer_id"):
         apply(site, folder)

@@ -91,6 +91,31 @@ def test_the_old_table_is_never_rewritten(orders, planned):
     assert orders.query("SELECT ctid::text, xmin::text FROM orders") == places
 
 
+def test_an_insert_that_follows_a_bulk_insert_reads_one_entity(site, tmp_path):
+    """A session keeps the plan that a trigger's query got at its first call."""
+    adding = "INSERT INTO sales SELECT n, n % 2000, n % 2000 FROM generate_series({}, {}) AS n"
+    site.run(f"CREATE TABLE sales (id int PRIMARY KEY, shop int NOT NULL, town int); {adding.format(1, 4000)}")
+    with site.connect() as db:
+        db.apply(db.plan("sales", assume=["shop -> town"], names={"shops": "shop"}).write(tmp_path / "out"))
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'shops'"
+    with site.driver() as writer, writer.transaction():
+        writer.execute(adding.format(4001, 24000))
+        [(before,)] = writer.execute(read)
+        writer.execute(adding.format(0, 0))
+        assert writer.execute(read).fetchall() == [(before + 1,)]
+
+
+def test_a_dry_run_does_not_complete_a_finish_that_was_stopped(orders, planned, dump):
+    folder = planned()
+    switch, _, _ = (folder / "finish.sql").read_text().rpartition("\n\n")
+    assert orders.shell((folder / "up.sql").read_text() + switch).stderr == ""
+    before = dump()
+    with orders.connect() as db:
+        db.finish(folder, dry_run=True)
+        assert [(each.state, each.interrupted) for each in db.status(folder).migrations] == [("finished", True)]
+    assert dump() == before
+
+
 def test_a_table_may_have_the_name_of_a_built_in_type(site, tmp_path):
     site.run("CREATE TABLE line (id int PRIMARY KEY, box_id int NOT NULL, size text)")
     site.run("INSERT INTO line VALUES (1, 1, 'S')")
@@ -296,6 +321,14 @@ def test_what_uses_no_moved_column_is_left_as_it_is(orders, planned, dump, state
         db.apply(folder, finish=True)
         db.revert(folder)
     assert dump() == before
+
+
+def test_the_sample_shops_scripts_grow_no_longer(site, tmp_path):
+    """The goal is 300 lines, as on the other engines. docs/performance.md says why they have more."""
+    site.load("shop")
+    with site.connect() as db:
+        folder = db.plan().write(tmp_path / "out")
+    assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 355
 
 
 def test_partitions_block(site):

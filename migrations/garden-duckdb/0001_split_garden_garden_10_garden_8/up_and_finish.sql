@@ -68,16 +68,12 @@ INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant, colour, scen
   (SELECT MIN(rowid) FROM garden GROUP BY plant, colour, scent);
 
 -- plant_location: one row for each plant and location.
-CREATE TABLE plant_location (
-  plant VARCHAR NOT NULL, location VARCHAR NOT NULL,
-  PRIMARY KEY (plant, location));
+CREATE TABLE plant_location (plant VARCHAR NOT NULL, location VARCHAR NOT NULL, PRIMARY KEY (plant, location));
 INSERT INTO plant_location (plant, location) SELECT plant, location FROM garden WHERE rowid IN (SELECT MIN(rowid)
   FROM garden GROUP BY plant, location);
 
 -- plant_colour: one row for each plant and colour.
-CREATE TABLE plant_colour (
-  plant VARCHAR NOT NULL, colour VARCHAR NOT NULL,
-  PRIMARY KEY (plant, colour));
+CREATE TABLE plant_colour (plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (plant, colour));
 INSERT INTO plant_colour (plant, colour) SELECT plant, colour FROM garden_10 WHERE rowid IN (SELECT MIN(rowid)
   FROM garden_10 GROUP BY plant, colour);
 
@@ -89,16 +85,12 @@ INSERT INTO garden_10_plant_location (plant, location) SELECT plant, location FR
   (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, location);
 
 -- garden_8_plant_colour: one row for each plant and colour.
-CREATE TABLE garden_8_plant_colour (
-  plant VARCHAR NOT NULL, colour VARCHAR NOT NULL,
-  PRIMARY KEY (plant, colour));
+CREATE TABLE garden_8_plant_colour (plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (plant, colour));
 INSERT INTO garden_8_plant_colour (plant, colour) SELECT plant, colour FROM garden_8 WHERE rowid IN (SELECT MIN(rowid)
   FROM garden_8 GROUP BY plant, colour);
 
 -- garden_8_plant_location: one row for each plant and location.
-CREATE TABLE garden_8_plant_location (
-  plant VARCHAR NOT NULL, location VARCHAR NOT NULL,
-  PRIMARY KEY (plant, location));
+CREATE TABLE garden_8_plant_location (plant VARCHAR NOT NULL, location VARCHAR NOT NULL, PRIMARY KEY (plant, location));
 INSERT INTO garden_8_plant_location (plant, location) SELECT plant, location FROM garden_8 WHERE rowid IN
   (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, location);
 

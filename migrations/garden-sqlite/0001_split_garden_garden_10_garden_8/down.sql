@@ -33,10 +33,10 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES
       ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
      scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))',
         1),
-      ('table plant_location := CREATE TABLE plant_location ( plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
+      ('table plant_location := CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
      KEY (plant, location))',
         1),
-      ('table plant_colour := CREATE TABLE plant_colour ( plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
+      ('table plant_colour := CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
      (plant, colour))',
         1),
       ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
@@ -315,10 +315,10 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column garden.location TEXT 
       ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
      scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))',
         1),
-      ('table plant_location := CREATE TABLE plant_location ( plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
+      ('table plant_location := CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
      KEY (plant, location))',
         1),
-      ('table plant_colour := CREATE TABLE plant_colour ( plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
+      ('table plant_colour := CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
      (plant, colour))',
         1),
       ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT

@@ -54,16 +54,12 @@ SAVEPOINT s; INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant,
 WHERE rowid IN (SELECT MIN(rowid) FROM garden GROUP BY plant, colour, scent);
 
 -- plant_location: one row for each plant and location.
-SAVEPOINT s; CREATE TABLE plant_location (
-  plant TEXT NOT NULL, location TEXT NOT NULL,
-  PRIMARY KEY (plant, location));
+SAVEPOINT s; CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY KEY (plant, location));
 SAVEPOINT s; INSERT INTO plant_location (plant, location) SELECT plant, location FROM garden WHERE rowid IN
   (SELECT MIN(rowid) FROM garden GROUP BY plant, location);
 
 -- plant_colour: one row for each plant and colour.
-SAVEPOINT s; CREATE TABLE plant_colour (
-  plant TEXT NOT NULL, colour TEXT NOT NULL,
-  PRIMARY KEY (plant, colour));
+SAVEPOINT s; CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (plant, colour));
 SAVEPOINT s; INSERT INTO plant_colour (plant, colour) SELECT plant, colour FROM garden_10 WHERE rowid IN
   (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, colour);
 

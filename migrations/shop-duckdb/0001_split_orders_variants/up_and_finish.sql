@@ -56,9 +56,7 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
   WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
 
 -- zips: one row for each zip.
-CREATE TABLE zips (
-  zip VARCHAR NOT NULL, city VARCHAR NOT NULL,
-  PRIMARY KEY (zip));
+CREATE TABLE zips (zip VARCHAR NOT NULL, city VARCHAR NOT NULL, PRIMARY KEY (zip));
 INSERT INTO zips (zip, city) SELECT zip, city FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders GROUP BY zip);
 
 -- customers: one row for each customer_id.
@@ -69,16 +67,12 @@ INSERT INTO customers (customer_id, customer_name, email, zip) SELECT customer_i
 FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders GROUP BY customer_id);
 
 -- product_colours: one row for each product and colour.
-CREATE TABLE product_colours (
-  product VARCHAR NOT NULL, colour VARCHAR NOT NULL,
-  PRIMARY KEY (product, colour));
+CREATE TABLE product_colours (product VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (product, colour));
 INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN (SELECT MIN(rowid)
   FROM variants GROUP BY product, colour);
 
 -- product_sizes: one row for each product and size.
-CREATE TABLE product_sizes (
-  product VARCHAR NOT NULL, size VARCHAR NOT NULL,
-  PRIMARY KEY (product, size));
+CREATE TABLE product_sizes (product VARCHAR NOT NULL, size VARCHAR NOT NULL, PRIMARY KEY (product, size));
 INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN (SELECT MIN(rowid)
   FROM variants GROUP BY product, size);
 

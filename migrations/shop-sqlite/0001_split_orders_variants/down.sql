@@ -35,14 +35,14 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES
       ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
      carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER, FOREIGN KEY (order_id) REFERENCES
      orders (order_id) )',
-        1), ('table zips := CREATE TABLE zips ( zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
+        1), ('table zips := CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
       ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
      NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)',
         1),
-      ('table product_colours := CREATE TABLE product_colours ( product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
+      ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
      KEY (product, colour))',
         1),
-      ('table product_sizes := CREATE TABLE product_sizes ( product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
+      ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
      (product, size))',
         1)) AS planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
@@ -250,11 +250,11 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES
       ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
       ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
       ('column variants.colour TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-      ('table zips := CREATE TABLE zips ( zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
-      ('table product_colours := CREATE TABLE product_colours ( product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
+      ('table zips := CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
+      ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
      KEY (product, colour))',
         1),
-      ('table product_sizes := CREATE TABLE product_sizes ( product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
+      ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
      (product, size))',
         1),
       ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT

@@ -26,9 +26,7 @@ SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned
 SAVEPOINT s; CREATE TABLE unjoin_applied_17902b (what TEXT);
 
 -- zips: one row for each zip.
-SAVEPOINT s; CREATE TABLE zips (
-  zip TEXT NOT NULL, city TEXT NOT NULL,
-  PRIMARY KEY (zip));
+SAVEPOINT s; CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip));
 SAVEPOINT s; INSERT INTO zips (zip, city) SELECT zip, city FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders
   GROUP BY zip);
 
@@ -42,16 +40,12 @@ SAVEPOINT s; INSERT INTO customers (customer_id, customer_name, email, zip) SELE
 SAVEPOINT s; CREATE INDEX customers_by_zip ON customers (zip);
 
 -- product_colours: one row for each product and colour.
-SAVEPOINT s; CREATE TABLE product_colours (
-  product TEXT NOT NULL, colour TEXT NOT NULL,
-  PRIMARY KEY (product, colour));
+SAVEPOINT s; CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (product, colour));
 SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN
   (SELECT MIN(rowid) FROM variants GROUP BY product, colour);
 
 -- product_sizes: one row for each product and size.
-SAVEPOINT s; CREATE TABLE product_sizes (
-  product TEXT NOT NULL, size TEXT NOT NULL,
-  PRIMARY KEY (product, size));
+SAVEPOINT s; CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY (product, size));
 SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN
   (SELECT MIN(rowid) FROM variants GROUP BY product, size);
 

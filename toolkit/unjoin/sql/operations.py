@@ -60,7 +60,7 @@ class Expect(Operation):
 
 @dataclass(frozen=True)
 class Refuse(Operation):
-    """Refuse if a query gives any row."""
+    """Refuse if a query gives any row, or an IS test holds."""
 
     offenders: exp.Expr
     failure: str
@@ -351,10 +351,10 @@ class Sign(Enum):
     """What the schema shows when a phase is done."""
 
     BEGUN = auto()
-    APPLIED = auto()
     ON_TRIAL = auto()
     """Begun, and no column has been dropped."""
     SWITCHED = auto()
+    UNSWITCHED = auto()
     HAS_CONSTRAINT = auto()
     HAS_COLUMN = auto()
 

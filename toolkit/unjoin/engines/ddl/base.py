@@ -13,7 +13,7 @@ from unjoin import sql
 from unjoin.engines import lexing
 from unjoin.engines.base import Engine, Statement
 from unjoin.engines.ddl import rewriting
-from unjoin.engines.ddl.script import Branch, Effect, Script, Step, headed, wrapped
+from unjoin.engines.ddl.script import WIDTH, Branch, Effect, Script, Step, headed, wrapped
 from unjoin.errors import UnjoinError
 from unjoin.schema import Check, Column, DataType, Family, ForeignKey, Identity, Index, Table, TableName, Trigger
 from unjoin.schema.lineage import Carried, Lineage
@@ -274,7 +274,9 @@ class Ddl:
         return self.laid_out(f"CREATE {prefix}TABLE {self.table_name(table.name)}", items)
 
     def laid_out(self, head: str, items: Sequence[str], tail: str = "") -> str:
-        """The columns, and then the constraints."""
+        """The columns, and then the constraints. A small table has one line."""
+        if len(line := f"{head} ({', '.join(filter(None, items))}){tail}") + len(self.step_prefix) < WIDTH:
+            return line
         return f"{head} (\n" + ",\n".join(self.text(item, 2) for item in items if item) + f"){tail}"
 
     def index_definition(self, table: Table, index: Index, name: str = "") -> str:

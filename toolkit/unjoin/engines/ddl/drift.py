@@ -8,6 +8,7 @@ from unjoin.engines.ddl.script import WIDTH, wrapped
 
 DETAIL = " := "
 """What follows this in a fact is compared, and left out of the message."""
+LACKS, UNPLANNED = "lacks the planned ", "has an unplanned "
 _REQUIRED, _FOUND, _ALLOWED = 1, 2, 4
 
 
@@ -52,7 +53,7 @@ def differences(facts: Facts, literal: Callable[[str], str], functions: Function
     known = dict.fromkeys(facts.allowed, _ALLOWED) | dict.fromkeys(facts.required, _REQUIRED)
     rows = ", ".join(row(*each) for each in known.items()) or f"('', {_ALLOWED})"
     queries = [*((each, _ALLOWED) for each in facts.sought), *((each, _FOUND) for each in facts.guarded)]
-    verb = f"WHEN {_REQUIRED} THEN 'lacks the planned ' WHEN {_FOUND} THEN 'has an unplanned ' ELSE 'has a different '"
+    verb = f"WHEN {_REQUIRED} THEN '{LACKS}' WHEN {_FOUND} THEN '{UNPLANNED}' ELSE 'has a different '"
     message = functions.joined.format(f"CASE sides {verb} END || fact")
     sides = (
         f"SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY {functions.squeezed.format('fact')}"

@@ -33,14 +33,13 @@ def run(ddl: Ddl, statements: Sequence[str], description: str, flags: Sequence[s
     """
     stage, left_out = "", (FOR_SHELLS, *map(waiver, flags))
     try:
+        ends = [number for number, each in enumerate(statements, 1) if last and parts_of(each)[0].endswith(last)]
         with progress.task(description, len(statements)) as advance:
-            for comment, statement in _due(ddl, statements):
+            for comment, statement in _due(ddl, statements[: ends[0]] if ends else statements):
                 stage = comment.partition(". ")[0].rstrip(".") or stage
                 if not comment.endswith(left_out):
                     ddl.engine.execute(statement)
                 advance(1)
-                if last and comment.endswith(last):
-                    break
     except QueryError as error:
         _, is_check, failure = error.reason.partition(SIGNATURE)
         if is_check and error.reason.partition(SIGNATURE)[0].endswith("'"):  # SQLite quotes it

@@ -55,7 +55,7 @@ class Online(Schedule):
         yield ops.Refuse(ddl.is_unapplied(), "this migration is not applied, or is finished; see unjoin status")
         yield Phase(tuple(steps), unless=Done(Sign.SWITCHED))
         about = "Check the new foreign keys, which stops no write."
-        yield Phase((*altering.validate(), ops.Unmark()), unless=Done(Sign.ON_TRIAL), comment=about)
+        yield Phase((*altering.validate(), ops.Unmark()), unless=Done(Sign.UNSWITCHED), comment=about)
 
     def up_and_finish(self) -> list[Operation]:
         return [*self.up(is_proved=False), *self.finish()]

@@ -1,17 +1,15 @@
-"""What depends on a table in ways of PostgreSQL's own, and the facts of a schema."""
+"""What depends on a table in ways of PostgreSQL's own."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from unjoin.engines import lexing
 from unjoin.engines.ddl import dependents, rewriting
 from unjoin.engines.ddl.base import Ddl, Tables
-from unjoin.engines.ddl.drift import Facts
 from unjoin.engines.lexing import Token
 from unjoin.engines.postgresql.engine import PostgresqlEngine
-from unjoin.schema import Column, Identity, Table, TableName, Trigger
-from unjoin.schema.lineage import OWN_TRIGGER, Carried, Fate, Lineage, blocking
-from unjoin.sql.operations import Constraint, Expect, Expected
+from unjoin.schema import Identity, Table, TableName, Trigger
+from unjoin.schema.lineage import Carried, Fate, Lineage, blocking
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 
@@ -68,11 +66,10 @@ SELECT kind, name FROM pg_class c, LATERAL (
     WHERE format('%I.%I', schemaname, tablename) = format('%s.%I', relnamespace::regnamespace, relname) AND {moves}
 ) traits (kind, name) WHERE c.oid = {table} ORDER BY 1, 2
 """
-_WRITING = (
-    "FROM pg_policy JOIN pg_class c ON c.oid = polrelid "
-    "WHERE relrowsecurity AND polpermissive AND polcmd IN ('*', 'a', 'w') AND polrelid IN ({table})"
-)
-_WRITE_POLICIES = f"SELECT polname {_WRITING} ORDER BY 1"
+LETS_WRITE = "relrowsecurity AND polpermissive AND polcmd IN ('*', 'a', 'w')"
+_WRITE_POLICIES = f"""
+SELECT polname FROM pg_policy JOIN pg_class c ON c.oid = polrelid WHERE {LETS_WRITE} AND polrelid = {{table}} ORDER BY 1
+"""
 _TRIGGER = """
 SELECT t.tgtype & 1 = 1, t.tgtype & 16 > 0, l.lanname, p.prosrc, encode(t.tgargs, 'escape'),
   ARRAY(SELECT attname::text FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
@@ -84,27 +81,6 @@ _ROUTINES = """
 SELECT oid::regprocedure::text, prosrc FROM pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace
   AND proname NOT LIKE 'unjoin\\_%' AND strpos(lower(prosrc), lower({name})) > 0 ORDER BY 1
 """
-_COLUMN = (
-    "concat('column ', relname, '.', attname, ' ', format_type(atttypid, atttypmod), "
-    "' COLLATE ' || nullif(nullif(attcollation, 0), 100)::regcollation)"
-)
-_DEPENDENT = (
-    "coalesce('constraint ' || conname, o.type || ' ' || o.name)",
-    "FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid) LEFT JOIN pg_constraint k "
-    "ON (k.tableoid, k.oid) = (classid, objid), pg_identify_object(classid, objid, 0) o "
-    "WHERE deptype = 'a' AND (o.type IN ('index', 'statistics object') OR contype <> 'n')",
-)
-_TRAIT = (
-    "concat(trait, ' on ', relname, '.', attname)",
-    "FROM pg_attribute JOIN pg_class ON oid = attrelid, LATERAL (VALUES ('NOT NULL', attnotnull), "
-    "('default', atthasdef)) t (trait, is_set) WHERE is_set AND attnum > 0",
-)
-_GAIN = (
-    "concat(what, ' in ', oid::regclass)",
-    "FROM (SELECT attrelid, 'NOT NULL on ' || attname FROM pg_attribute WHERE attnotnull "
-    "UNION ALL SELECT conrelid, 'constraint ' || conname FROM pg_constraint) t (oid, what)",
-)
-_TRIGGERS = f"FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname !~ '^{OWN_TRIGGER}'"
 _TAKE_COLUMN_NAMES = re.compile(r"tsvector_update_trigger_by(id|column)|moddatetime|suppress_redundant_updates_trigger")
 _RETURN = re.compile(r"(?i)\bRETURN\s+(NEW|OLD|COALESCE\s*\(\s*(NEW|OLD)\s*,\s*(NEW|OLD)\s*\))\s*;")
 _WHOLE_ROW = ("NEW", "OLD")
@@ -178,58 +154,3 @@ def _routines(ddl: Ddl, lineage: Lineage) -> Iterator[Carried]:
                 raise dependents.Unmovable(f"needs {name} as it is now")
         except dependents.Unmovable as why:
             yield blocking("function", routine, f"{why}; rewrite or drop it first")
-
-
-def facts(ddl: Ddl, expect: Expect) -> Facts:
-    """The columns that a script relies on, and the objects that dropping some would take along in silence."""
-
-    def oids(some: Iterable[Expected]) -> str:
-        return ", ".join(f"to_regclass({ddl.literal(ddl.table_name(each.table.name))})" for each in some)
-
-    required, allowed, sought, guarded = list[str](), list[str](), list[tuple[str, str]](), list[tuple[str, str]]()
-    for each in expect.tables:
-        table, lost = each.table, set(each.lost)
-        for column in map(table.column, each.columns):
-            collation = f" COLLATE {column.collation}" * bool(column.collation)
-            required.append(f"column {table.name.name}.{column.name} {column.type}{collation}")
-        indexes = (f"index {index.name}" for index in table.indexes if lost.intersection(index.mentions))
-        allowed += (*indexes, *(f"constraint {c.name}" for c in table.constraints if lost.intersection(c.columns)))
-        for column in map(table.column, each.lost):
-            traits = {"NOT NULL": column.not_null, "default": column.default or column.generated}
-            allowed += (f"{trait} on {table.name.name}.{column.name}" for trait, is_set in traits.items() if is_set)
-    for queries, is_gone in ((sought, False), (guarded, True)):
-        if tables := oids(each for each in expect.tables if each.is_gone == is_gone and each.columns):
-            columns = "FROM pg_attribute JOIN pg_class ON oid = attrelid WHERE attnum > 0 AND NOT attisdropped"
-            queries.append((_COLUMN, f"{columns} AND oid IN ({tables})"))
-    if losing := [each for each in expect.tables if each.lost]:
-        conditions = (
-            f"attrelid = {oids([each])}"
-            + f" AND attname IN ({', '.join(map(ddl.literal, each.lost))})" * (not each.is_replaced)
-            for each in losing
-        )
-        is_lost = " OR ".join(conditions)
-        guarded += ((item, f"{rest} AND ({is_lost})") for item, rest in (_DEPENDENT, _TRAIT))
-    if staying := [each for each in losing if not each.is_replaced]:
-        uses = (f"tgrelid = {oids([each])} AND prosrc ~* {ddl.literal(_field_of_row(each.lost))}" for each in staying)
-        triggers = f"{_TRIGGERS} AND ({' OR '.join(uses)})"
-        guarded.append(("'trigger ' || tgname", triggers))
-        # One that did not block the plan has the name only in a comment or a string.
-        allowed += (f"trigger {name}" for (name,) in ddl.engine.query(f"SELECT tgname {triggers} ORDER BY 1"))
-    if tables := oids(each for each in losing if each.is_replaced):
-        guarded.append(("'trigger ' || tgname", f"{_TRIGGERS} AND tgrelid IN ({tables}) AND NOT tgisinternal"))
-    if tables := oids(each for each in expect.tables if each.table.name in expect.split):
-        guarded.append(("'policy ' || polname", _WRITING.format(table=tables)))
-    gains = (f"({oids([each])}, {ddl.literal(_described(gain))})" for each in expect.tables for gain in each.gains)
-    if wanted := ", ".join(gains):
-        is_pending = f"to_regclass({ddl.literal(ddl.table_name(ddl.work_table))}) IS NULL"
-        guarded.append((_GAIN[0], f"{_GAIN[1]} WHERE (oid, what) IN ({wanted}) AND {is_pending}"))
-    return Facts(required, allowed, sought, guarded)
-
-
-def _described(gain: Column | Constraint) -> str:
-    return f"NOT NULL on {gain.name}" if isinstance(gain, Column) else f"constraint {gain.name}"
-
-
-def _field_of_row(columns: Columns) -> str:
-    """PostgreSQL drops a column that a trigger's function reads from its row, and every write then fails."""
-    return rf'\m(new|old)\."?({"|".join(map(re.escape, columns))})(?!\w)'

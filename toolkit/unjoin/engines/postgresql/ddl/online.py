@@ -3,29 +3,28 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from sqlglot import exp
+
 from unjoin import sql
-from unjoin.engines.ddl import drift
 from unjoin.engines.ddl.base import Ddl, Steps
 from unjoin.engines.ddl.script import (
     DROP_UNUSED,
     DRY_RUN_ENDS,
-    SIGNATURE,
     Branch,
     Script,
     Step,
     listing,
     waiver,
-    wrapped,
 )
-from unjoin.engines.postgresql.ddl import dependents, routines
-from unjoin.engines.postgresql.ddl.trial import WRITTEN, Keeping, between, dollar_quoted
+from unjoin.engines.postgresql.ddl import checks, routines
+from unjoin.engines.postgresql.ddl.trial import LASTING, WRITTEN, Keeping, between, dollar_quoted, pattern
 from unjoin.schema import Column, Identity, TableName, UniqueKey
 from unjoin.sql import operations as ops
-from unjoin.text import printable
 
-SETTINGS = {
-    "search_path": "array_to_string(ARRAY(SELECT quote_ident(unnest(current_schemas(false)))) || text 'pg_temp', ', ')",
-    "lock_timeout": "coalesce(nullif(current_setting('lock_timeout'), '0'), '60s')",
+_SCHEMAS = "ARRAY(SELECT quote_ident(unnest(current_schemas(false)))) || text 'pg_temp'"
+_PATH = f"SELECT set_config('search_path', array_to_string({_SCHEMAS}, ', '), false)"
+_PATIENCE = "SELECT set_config('lock_timeout', '60s', false) WHERE current_setting('lock_timeout') = '0'"
+_FIXED = {
     "statement_timeout": "0",
     "default_transaction_isolation": "'read committed'",
     "row_security": "off",
@@ -34,11 +33,12 @@ SETTINGS = {
     "client_min_messages": "warning",
     "unjoin.following": "on",
 }
+SETTINGS = ("search_path", "lock_timeout", *_FIXED)
 """For the session that runs a script."""
 CAREFUL = "unjoin.careful"
 """Unless this setting is on, a check that a flag can waive passes."""
 REVISION_RUNNER = f'''\
-SETTINGS = {tuple(SETTINGS)}
+SETTINGS = {SETTINGS}
 
 
 def run(setup, begin, body, commit):
@@ -76,7 +76,7 @@ def written_out(steps):
 '''
 _ABOUT = "Run it with psql -f, as the tables' owner. If it stops, run it again."
 _PAGES = 8192
-"""Read by one batch. Before version 14 no scan can begin at a page, so there is only one batch."""
+"""Read by one batch."""
 _REWRITTEN_PAGES = 16
 """Updated by one batch, whose rows the application must wait for."""
 
@@ -85,6 +85,8 @@ _REWRITTEN_PAGES = 16
 class Online:
     ddl: Ddl
     standard: Callable[[ops.Operation], Steps]
+    is_opening: bool
+    """The script creates the work table. Any other finds the routines that were left with it."""
 
     def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
         body = tuple(self.ddl.steps(operations))
@@ -92,13 +94,10 @@ class Online:
         calls += routines.ORDER_COLUMNS * ("CALL pg_temp.order_columns(" in calls)
         used = [text for text in routines.ABOUT if f"CALL {text.split()[4].partition('(')[0]}(" in calls]
         careful = Step(f"SET {CAREFUL} = on", f"Stop rather than lose an unused row. {waiver(DROP_UNUSED)}")
-        computed = ", ".join(
-            f"set_config('{name}', {value}, false)" for name, value in SETTINGS.items() if "(" in value
-        )
-        fixed = (Step(f"SET {name} = {value}", is_brief=True) for name, value in SETTINGS.items() if "(" not in value)
         setup = (
-            Step(self.ddl.text(f"SELECT {computed}")),
-            *fixed,
+            *[Step(self.ddl.text(_PATH))] * ("FROM CURRENT" in calls),
+            Step(_PATIENCE),
+            *(Step(f"SET {name} = {value}", is_brief=True) for name, value in _FIXED.items()),
             *[careful] * (CAREFUL in calls),
             *(Step(text, routines.ABOUT[text]) for text in used),
         )
@@ -114,14 +113,18 @@ class Online:
     def _array(self, items: Iterable[str]) -> str:
         return f"ARRAY[{', '.join(map(self.ddl.literal, items))}]"
 
-    def _block(self, lines: Iterable[str], declarations: str = "") -> Step:
-        return Step("DO " + dollar_quoted(f" {declarations}BEGIN\n" + "\n".join(lines) + " END ", "do"))
+    def _block(self, *statements: str) -> Step:
+        return Step(f"DO {Keeping(self.ddl).body(statements, tag='do')}")
+
+    def _routine(self, job: str) -> str:
+        return f"pg_temp.{job}" if self.is_opening else Keeping(self.ddl).name(job)
 
     def _joined(self, operations: Iterable[ops.Operation]) -> str:
         return dollar_quoted("\n" + listing(self.ddl.steps(operations)) + " ", "sql")
 
     def _briefly(self, tables: Iterable[TableName], statements: str) -> str:
-        return f"CALL pg_temp.briefly({self.ddl.literal(', '.join(map(self.ddl.table_name, tables)))}, {statements})"
+        names = self.ddl.literal(", ".join(map(self.ddl.table_name, tables)))
+        return f"CALL {self._routine('briefly')}({names}, {statements})"
 
     def _is_due(self, done: ops.Done) -> str:
         work = f"to_regclass({self._name(self.ddl.work_table)})"
@@ -130,8 +133,8 @@ class Online:
         name = self.ddl.literal(done.name)
         return {
             ops.Sign.BEGUN: f"{work} IS NULL",
-            ops.Sign.APPLIED: f"{state} IS NULL",
-            ops.Sign.SWITCHED: f"{state} IS DISTINCT FROM 'finished'",
+            ops.Sign.SWITCHED: f"{state} <> 'finished'",
+            ops.Sign.UNSWITCHED: f"{state} = 'finished'",
             ops.Sign.ON_TRIAL: f"{work} IS NULL OR {state} IS NOT DISTINCT FROM 'finished'",
             ops.Sign.HAS_CONSTRAINT: lacks.format("pg_constraint", "con", table, name),
             ops.Sign.HAS_COLUMN: lacks.format("pg_attribute", "att", table, name),
@@ -144,24 +147,16 @@ class Online:
                 steps = [Step(self._briefly(locked, self._joined(operations)))] if locked else ddl.steps(operations)
                 yield from [Branch(self._is_due(unless), tuple(steps))] if unless else steps
             case ops.Expect():
-                query = drift.differences(
-                    dependents.facts(ddl, operation), ddl.literal, drift.TRANSLATING, operation.remedy
-                )
-                verdict = f"BEGIN IF problem IS NOT NULL THEN RAISE '{SIGNATURE}%', problem; END IF; END"
-                yield Step(
-                    f"DO {dollar_quoted(f' DECLARE problem text := ({chr(10)}{query});{chr(10)}{verdict} ', 'do')}",
-                    DRY_RUN_ENDS,
-                )
+                call = f"CALL {self._routine('expect')}({checks.arguments(ddl, operation)})"
+                yield Step(ddl.text(call), DRY_RUN_ENDS)
             case ops.Refuse():
                 yield self._refusal(operation)
             case ops.Mark(""):
-                columns = "what text, relation regclass, place text, images text[]"
-                yield Step(f"CREATE TABLE {ddl.table_name(ddl.work_table)} ({columns})")
-                yield Step(routines.SHARE.format(name=Keeping(ddl).name("share")), routines.SHARE_ABOUT)
+                yield from self._mark()
             case ops.Mark(state):
                 yield Step(f"COMMENT ON TABLE {ddl.table_name(ddl.work_table)} IS '{state}'", is_brief=True)
             case ops.Unmark():
-                yield Step(f"DROP PROCEDURE IF EXISTS {Keeping(ddl).name('share')}", is_brief=True)
+                yield Step(ddl.text(f"DROP PROCEDURE IF EXISTS {', '.join(map(Keeping(ddl).name, LASTING))}"))
                 yield from self.standard(operation)
             case ops.Trial():
                 yield from Keeping(ddl).begin(operation)
@@ -198,9 +193,9 @@ class Online:
                 yield Step(ddl.text(ddl.index_definition(table, index, quote(index.name))))
                 yield from list(self.standard(operation))[1:]
             case ops.Fill(table, rows):
-                columns, query = ddl.column_list(item.alias_or_name for item in rows.expressions), ddl.line(rows)
+                filled, query = ddl.column_list(item.alias_or_name for item in rows.expressions), ddl.line(rows)
                 yield Step(
-                    ddl.text(f"INSERT INTO {ddl.table_name(table.name)} {columns} OVERRIDING SYSTEM VALUE {query}")
+                    ddl.text(f"INSERT INTO {ddl.table_name(table.name)} {filled} OVERRIDING SYSTEM VALUE {query}")
                 )
                 for column in (c for c in table.columns if c.identity in (Identity.ALWAYS, Identity.BY_DEFAULT)):
                     sequence = f"pg_get_serial_sequence({self._name(table.name)}, {ddl.literal(column.name)})"
@@ -259,9 +254,8 @@ class Online:
                 for column in columns:
                     sequence = (column.default or "").removeprefix("nextval(")[:-1]
                     owner = f"{ddl.table_name(table)}.{quote(column.name)}" if is_undone else "NONE"
-                    yield self._block(
-                        [f"  EXECUTE format('ALTER SEQUENCE %s OWNED BY %s', {sequence}, {ddl.literal(owner)});"]
-                    )
+                    owning = f"format('ALTER SEQUENCE %s OWNED BY %s', {sequence}, {ddl.literal(owner)})"
+                    yield self._block(f"EXECUTE {owning}")
             case _:
                 yield from self.standard(operation)
 
@@ -271,36 +265,38 @@ class Online:
         is_domain = not column.generated and self.ddl.engine.scalar(asking)
         return replace(column, not_null=False, default=f"(('{{}}'::{column.type}[])[1])" if is_domain else None)
 
+    def _mark(self) -> Iterator[Step]:
+        keeping, work = Keeping(self.ddl), self.ddl.table_name(self.ddl.work_table)
+        yield Step(f"CREATE TABLE {work} (what text, relation regclass, place text, images text[])")
+        copies = (
+            f"EXECUTE {self.ddl.literal(f'CREATE PROCEDURE {keeping.name(job)}')} || "
+            f"substring(pg_get_functiondef('pg_temp.{job}'::regproc), '[(].*')"
+            for job in ("briefly", "expect")
+        )
+        yield replace(self._block(*copies), comment="Keep the two routines above for finish.sql and down.sql.")
+        yield Step(routines.SHARE.format(name=keeping.name("share")), routines.SHARE_ABOUT)
+
     def _refusal(self, check: ops.Refuse) -> Step:
         """With a count the planner does not gamble on finding a row early."""
-        found = f"PERFORM FROM ({self.ddl.line(check.offenders)}) AS offenders HAVING count(*) > 0"
-        refusal = f"RAISE '%', {self.ddl.literal(SIGNATURE + printable(check.failure))}"
+        refusal, offenders = Keeping(self.ddl).refusal(check.failure), check.offenders
+        if isinstance(offenders, exp.Is):
+            return self._block(f"IF {self.ddl.line(offenders)} THEN", refusal, "END IF")
         is_due = f" AND current_setting('{CAREFUL}', true) = 'on'" * bool(check.waiver)
-        text = f"{found}; IF FOUND{is_due} THEN {refusal}; END IF;"
-        head, _, tail = dollar_quoted(f" BEGIN {text} END ", "do").partition(" ")
-        return Step(f"DO {head} {wrapped(tail, start=len(head) + 4)}")
+        found = f"PERFORM FROM ({self.ddl.line(offenders)}) AS offenders HAVING count(*) > 0"
+        return self._block(found, f"IF FOUND{is_due} THEN {refusal}; END IF")
 
     def _batches(self, batches: ops.InBatches) -> Step:
-        ddl, table, work = self.ddl, self._name(batches.table), self.ddl.table_name(self.ddl.work_table)
-        pages, what, doing = _PAGES, "'filled'", f"CALL {Keeping(ddl).name('fill', batches.table)}(first, last)"
+        ddl, keeping, table = self.ddl, Keeping(self.ddl), self._name(batches.table)
+        pages, statement = _PAGES, f"CALL {keeping.name('fill', batches.table)}(\0, \0)"
         if batches.touched:
             alias, column = batches.table.name, batches.touched
             update = sql.update(
                 sql.table(batches.table), {column: sql.column(column, alias)}, between("\0", "\0", alias)
             )
-            pattern = ddl.literal(ddl.line(update).replace("%", "%%").replace("\0", "%L"))
-            quietly = f"format('CALL pg_temp.quietly(%L, %L)', {table}, format({pattern}, first, last))"
-            pages, what, doing = _REWRITTEN_PAGES, "'assigned'", self._briefly([batches.table], quietly)
-        page = "(first::text::point)[0]"
-        stride = f"CASE WHEN current_setting('server_version_num')::int < 140000 THEN 1 << 30 ELSE {pages} END"
-        done = f"FROM {work} WHERE (what, relation) = ({what}, {table}::regclass)"
-        progress = f"SELECT coalesce(max(place::tid), '(0,0)') {done}"
-        body = (
-            f"DECLARE last tid; first tid := ({progress}); BEGIN WHILE {page} * 8192 < pg_relation_size({table}) "
-            f"LOOP last := format('(%s,0)', ({page} + {stride})::bigint); {doing}; "
-            f"INSERT INTO {work} VALUES ({what}, {table}, last); COMMIT; first := last; END LOOP; END"
-        )
-        return Step(f"DO {dollar_quoted(' ' + wrapped(body, start=8) + ' ', 'do')}")
+            quietly = f"CALL pg_temp.quietly({table}, {dollar_quoted(ddl.line(update), 'u')})"
+            pages, statement = _REWRITTEN_PAGES, self._briefly([batches.table], dollar_quoted(quietly, "q"))
+        arguments = f"{table}, {pages}, {dollar_quoted(pattern(statement, '%L'))}"
+        return Step(ddl.text(f"CALL {keeping.name('batches')}({arguments})"))
 
     def _switch(self, switch: ops.Switch) -> Iterator[Step]:
         """One statement, so that no client can drop a column after a proof has failed."""
@@ -310,10 +306,10 @@ class Online:
             for name, each in switch.suspects.items()
         )
         taking = f"WITH {WRITTEN} AS (DELETE FROM {ddl.table_name(ddl.work_table)} RETURNING *)"
-        failure = f"'{SIGNATURE}rows written meanwhile do not fit the plan; see unjoin status, and finish again'"
-        body = keeping.lines(
-            f"{taking} SELECT count(*) INTO unjoin_wrong FROM ({' UNION ALL '.join(found)}) AS offenders; "
-            f"IF unjoin_wrong > 0 THEN RAISE {failure}; END IF"
+        failure = keeping.refusal("rows written meanwhile do not fit the plan; see unjoin status, and finish again")
+        body = (
+            f"{taking} SELECT count(*) INTO unjoin_wrong FROM ({' UNION ALL '.join(found)}) AS offenders",
+            f"IF unjoin_wrong > 0 THEN {failure}; END IF",
         )
         about = "Proves again for the rows that were written since it was last called."
         declarations = "#variable_conflict use_column\nDECLARE unjoin_wrong bigint; "  # a column may be named found
@@ -321,8 +317,9 @@ class Online:
         lock = f"LOCK {', '.join(map(ddl.table_name, switch.locked))}"
         inside = (ops.Run(f"CALL pg_temp.recheck(); {lock}; CALL pg_temp.recheck()"), *switch.operations)
         lines = [
+            ddl.text(f"{self._briefly(switch.locked, dollar_quoted(keeping.start_logging))}; COMMIT;", 2),
             f"  PERFORM pg_advisory_lock({keeping.lock}); CALL {keeping.name('prove')}(); COMMIT;",
             f"  {self._briefly(switch.locked, self._joined(inside))}; PERFORM pg_advisory_unlock({keeping.lock});",
         ]
         about = "Have every write logged, prove with no lock, and then lock briefly to prove the logged rows and drop."
-        yield replace(self._block(lines), comment=about)
+        yield Step("DO " + dollar_quoted(" BEGIN\n" + "\n".join(lines) + " END ", "do"), about)

@@ -1,4 +1,6 @@
-"""The temporary routines that a script defines for itself. They read the catalog when they run, so a script travels."""
+"""The routines that every migration has alike. They read the catalog when they run, so a script travels."""
+
+from unjoin.engines.postgresql.ddl.checks import EXPECT
 
 # The first lock stops no reader or writer, and waiting for it makes autovacuum give way.
 BRIEFLY = """\
@@ -8,6 +10,28 @@ DECLARE deadline timestamptz := clock_timestamp() + current_setting('lock_timeou
     SET LOCAL lock_timeout = '20ms'; EXECUTE statements; RETURN;
     EXCEPTION WHEN lock_not_available OR deadlock_detected THEN IF clock_timestamp() > deadline THEN RAISE; END IF; END;
     PERFORM pg_sleep(0.05 + random() / 10); END LOOP; END $$"""
+
+# Before version 14 no scan can begin at a page, so there is only one batch.
+IN_BATCHES = """\
+CREATE PROCEDURE {name}(source regclass, pages int, statement text) LANGUAGE plpgsql AS $$
+DECLARE page bigint := (SELECT coalesce(max(place::bigint), 0) FROM {work} WHERE what = statement); BEGIN
+  IF current_setting('server_version_num')::int < 140000 THEN pages := 1 << 30; END IF;
+  WHILE page * 8192 < pg_relation_size(source) LOOP
+    EXECUTE format(statement, format('(%s,0)', page), format('(%s,0)', page + pages)); page := page + pages;
+    INSERT INTO {work} (what, place) VALUES (statement, page); COMMIT; END LOOP; END $$"""
+IN_BATCHES_ABOUT = "Runs a statement on each stretch of a table's pages, and commits. A second run goes on from there."
+
+SECURE = """\
+CREATE PROCEDURE {name}(is_logged bool) LANGUAGE plpgsql AS $$ DECLARE t record; BEGIN
+  FOR t IN SELECT * FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname ~ '^{prefix}'
+    AND pronamespace = {schema} LOOP
+    EXECUTE format('ALTER TABLE %s %s TRIGGER %I', t.tgrelid::regclass,
+      CASE WHEN is_logged OR t.tgname !~ 'log$' THEN 'ENABLE ALWAYS' ELSE 'DISABLE' END, t.tgname);
+    EXECUTE format('ALTER FUNCTION %s OWNER TO %s; REVOKE ALL ON FUNCTION %1$s FROM PUBLIC%3$s', t.tgfoid::regprocedure,
+      (SELECT relowner::regrole FROM pg_class WHERE oid = {owned}::regclass),
+      (SELECT string_agg(', ' || grantee::regrole, '') FROM aclexplode(t.proacl) WHERE grantee NOT IN (0, t.proowner)));
+  END LOOP; END $$"""
+SECURE_ABOUT = "Has the triggers fire in replica mode too, and gives their functions to the tables' owner alone."
 
 # With `only_columns` it adds the privileges on those and no others. An empty list leaves the target to its owner.
 SHARE = """\
@@ -171,6 +195,7 @@ END $$"""
 
 ABOUT = {
     BRIEFLY: "Runs statements that need a strong lock. It waits 20 ms at a time, so the application never queues up.",
+    EXPECT: "Refuses, saying what differs, if a planned column is missing or something unknown would be lost.",
     REBIND: "Has the views that read some columns of one relation read another. The two swap names meanwhile.",
     QUIETLY: "Runs an UPDATE that fires none of the table's own triggers or rules.",
     ORDER_COLUMNS: "Puts a table's columns in order, and keeps all that depends on them.",

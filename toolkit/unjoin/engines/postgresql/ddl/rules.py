@@ -42,6 +42,14 @@ SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype IN ('
 """
 
 
+def _opens(operations: Iterable[ops.Operation]) -> bool:
+    """Whether they create the work table."""
+    return any(
+        _opens(each.operations) if isinstance(each, ops.Phase) else isinstance(each, ops.Mark) and not each.state
+        for each in operations
+    )
+
+
 class PostgresqlDdl(Ddl):
     engine: PostgresqlEngine
     lexicon = re.compile(
@@ -53,6 +61,7 @@ class PostgresqlDdl(Ddl):
     revision_runner = REVISION_RUNNER
     takes_new_writes = True
     integer = DataType(Family.INTEGER, "bigint", "bigint", bits=64)
+    _is_opening = False
 
     # Names
 
@@ -110,7 +119,7 @@ class PostgresqlDdl(Ddl):
 
     def is_unapplied(self) -> exp.Expr:
         work = self.literal(self.table_name(self.work_table))
-        return sql.verbatim(f"SELECT WHERE obj_description(to_regclass({work}), 'pg_class') IS NULL")
+        return sql.is_null(sql.verbatim(f"obj_description(to_regclass({work}), 'pg_class')"))
 
     # What a change makes of the catalog
 
@@ -179,10 +188,11 @@ class PostgresqlDdl(Ddl):
     # Scripts
 
     def render(self, operation: ops.Operation) -> Steps:
-        return Online(self, super().render).render(operation)
+        return Online(self, super().render, self._is_opening).render(operation)
 
     def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
-        return Online(self, super().render).script(heading, operations)
+        self._is_opening = _opens(operations)
+        return Online(self, super().render, self._is_opening).script(heading, operations)
 
     def after_script(self) -> None:
         super().after_script()

@@ -14,7 +14,8 @@ from unjoin import sql
 from unjoin.engines import lexing
 from unjoin.engines.base import Statement
 from unjoin.engines.ddl.base import Ddl
-from unjoin.engines.ddl.script import SIGNATURE, Step
+from unjoin.engines.ddl.script import SIGNATURE, WIDTH, Step
+from unjoin.engines.postgresql.ddl import routines
 from unjoin.schema import TableName
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.schema.tables import WORK_TABLE
@@ -24,8 +25,12 @@ from unjoin.text import printable
 WHOLE = "'(0,0)', '(4294967295,0)'"
 """The stretch of a table that is all of it."""
 WRITTEN = "unjoin_log"
-_IS_DIRECT = "current_setting('unjoin.following', true) IS DISTINCT FROM 'on'"
-_FLAG = "SET LOCAL unjoin.following = {}"
+LASTING = ("share", "briefly", "expect")
+"""The routines that stay for as long as the work table."""
+_FLAG = "current_setting('unjoin.following', true)"
+_IS_DIRECT = f"{_FLAG} IS DISTINCT FROM 'on'"
+_ON, _OFF = (f"SET LOCAL unjoin.following = {value}" for value in ("on", "off"))
+_IMPATIENT = "SET lock_timeout = 5"
 _DEFINER = "SECURITY DEFINER SET search_path FROM CURRENT"
 _ADDED = "unjoin_added"
 _ROW_WRITES = "AFTER INSERT OR UPDATE OR DELETE"
@@ -35,6 +40,11 @@ def dollar_quoted(text: str, tag: str = "") -> str:
     while f"${tag}$" in f"{text}$":
         tag += "x"
     return f"${tag}${text}${tag}$"
+
+
+def pattern(text: str, placeholder: str) -> str:
+    """For `format()`, which is to fill in each NUL."""
+    return text.replace("%", "%%").replace("\0", placeholder)
 
 
 def row_type(ddl: Ddl, table: TableName) -> str:
@@ -91,15 +101,32 @@ class Keeping:
     def oid(self, table: TableName) -> str:
         return self.ddl.literal(self.ddl.table_name(table))
 
-    def lines(self, *statements: Statement, indent: int = 2) -> list[str]:
-        return [self.ddl.text(f"{self.ddl.line(statement)};", indent) for statement in statements]
+    @property
+    def _schema(self) -> str:
+        """One migration may be applied in several."""
+        return f"(SELECT relnamespace FROM pg_class WHERE oid = {self.oid(self.ddl.work_table)}::regclass)"
 
-    def routine(self, head: str, body: Iterable[str], comment: str = "", declarations: str = "") -> Step:
-        text = dollar_quoted(f" {declarations}BEGIN\n" + "\n".join(body) + " END ")
-        return Step(f"{self.ddl.text(f'CREATE {head} LANGUAGE plpgsql AS')} {text}", comment)
+    def body(self, statements: Iterable[Statement], declarations: str = "", tag: str = "") -> str:
+        """PL/pgSQL, indented. A statement shares a line only if it ends there."""
+        lines, depth = [""], 1
+        for text in map(self.ddl.line, statements):
+            opens = text.endswith((" THEN", " LOOP")) and text != "END LOOP"
+            text, depth = text if opens else f"{text};", depth - text.startswith("END")
+            if lines[-1] and not opens and len(lines[-1] + text) < WIDTH - 1:
+                lines[-1] += f" {text}"
+            else:
+                lines += self.ddl.text(text, 2 * depth, lexing.STANDARD).split("\n")
+            depth += opens
+        return dollar_quoted(f" {declarations}BEGIN" + "\n".join(lines) + " END ", tag)
+
+    def refusal(self, failure: str) -> str:
+        return f"RAISE {self.ddl.literal(SIGNATURE + printable(failure).replace('%', '%%'))}"
+
+    def routine(self, head: str, body: Iterable[Statement], comment: str = "", declarations: str = "") -> Step:
+        return Step(f"{self.ddl.text(f'CREATE {head} LANGUAGE plpgsql AS')} {self.body(body, declarations)}", comment)
 
     def _function(
-        self, name: str, options: str, body: Iterable[str], comment: str = "", declarations: str = ""
+        self, name: str, options: str, body: Iterable[Statement], comment: str = "", declarations: str = ""
     ) -> Step:
         return self.routine(f"FUNCTION {name}() RETURNS trigger {options}", body, comment, declarations)
 
@@ -117,51 +144,48 @@ class Keeping:
         if trial.reaches:
             yield self._function(self.name("reach"), "SET search_path FROM CURRENT", self._reach(trial.reaches), about)
         entry = "(TG_OP, TG_RELID, NEW.ctid::text, ARRAY[OLD::text, NEW::text])"
-        logging = self.lines(f"INSERT INTO {self.ddl.table_name(self.ddl.work_table)} VALUES {entry}; RETURN NULL")
+        logging = f"INSERT INTO {self.ddl.table_name(self.ddl.work_table)} VALUES {entry}", "RETURN NULL"
         about = "Log the rows that are added to a new table, and every write while finish.sql holds its advisory lock."
         yield self._function(
             self.name("log"), f"{_DEFINER} SET extra_float_digits = 3 SET datestyle = iso", logging, about
         )
-        yield self._attach(trial)
+        yield from self._attach(trial)
         yield from self._proofs(trial)
 
     def _follow(self, follow: Follow) -> Iterator[Step]:
         ddl, source = self.ddl, follow.source.name
-        function, table, start = self.name("follow", source), ddl.table_name(source), _FLAG.format("on")
-        declarations = ""
+        function, table, options = self.name("follow", source), ddl.table_name(source), f"{_DEFINER} {_IMPATIENT}"
         if follow.remove:
-            parts = {
-                "= 'TRUNCATE'": follow.clear,
-                "IN ('INSERT', 'UPDATE')": follow.add,
-                "IN ('UPDATE', 'DELETE')": follow.remove,
-            }
-            steps = (f"IF TG_OP {event} THEN {'; '.join(map(ddl.line, own))}; END IF" for event, own in parts.items())
-            body = self.lines(f"IF {_IS_DIRECT} THEN {start}; ELSE RETURN NULL; END IF", *steps)
+            declarations, events = "", [("follow", _ROW_WRITES, "", ""), ("clear", "AFTER TRUNCATE", "", "")]
+            body: list[Statement] = [
+                *_when(f"{_FLAG} = 'on'", "RETURN NULL"),
+                _ON,
+                *_when("TG_OP = 'TRUNCATE'", *follow.clear),
+                *_when("TG_OP IN ('INSERT', 'UPDATE')", *follow.add),
+                *_when("TG_OP IN ('UPDATE', 'DELETE')", *follow.remove),
+                _OFF,
+            ]
         else:
-            rows, kind = _ADDED, row_type(ddl, source)
-            declarations = f"DECLARE unjoin_rows {kind}[]; "
-            news = f"SELECT ROW({rows}.*)::{kind} FROM {rows} WHERE {ddl.line(sql.negated(follow.is_held(rows)))}"
-            choosing = f"IF TG_OP = 'INSERT' THEN unjoin_rows := ARRAY({news}); ELSE unjoin_rows[1] := NEW; END IF"
-            body = self.lines(f"{choosing}; FOREACH NEW IN ARRAY unjoin_rows LOOP {start}", *follow.add)
-            body[-1] += " END LOOP;"
-        body.append(f"  {_FLAG.format('off')}; RETURN NULL; EXCEPTION WHEN OTHERS THEN RETURN NULL;")
+            # The plan lasts for the session. As a join, or compiled, that of a bulk insert would slow every later one.
+            kind, is_held = row_type(ddl, source), f"(SELECT {ddl.line(follow.is_held(_ADDED))})"
+            declarations, options = f"DECLARE unjoin_rows {kind}[] := ARRAY[NEW]; ", f"{options} SET jit = off"
+            news = f"unjoin_rows := ARRAY(SELECT ROW({_ADDED}.*)::{kind} FROM {_ADDED} WHERE NOT {is_held})"
+            loop: list[Statement] = ["FOREACH NEW IN ARRAY unjoin_rows LOOP", _ON, *follow.add, _OFF, "END LOOP"]
+            body = [*_when("TG_OP = 'INSERT'", news), *loop]
+            events = [
+                ("insert", "AFTER INSERT", "", f" REFERENCING NEW TABLE {_ADDED}"),  # one call, however many rows
+                ("update", "AFTER UPDATE", ddl.line(follow.is_changed), ""),
+            ]
         about = f"The new tables follow {source}. Rather than fail or delay a write, they catch up at the next proof."
-        yield self._function(function, f"{_DEFINER} SET lock_timeout = 5", body, about, declarations)
-        events = [("follow", _ROW_WRITES, ""), ("clear", "AFTER TRUNCATE", "")]
-        if not follow.remove:
-            each = f" REFERENCING NEW TABLE {_ADDED}"  # one call for a statement, however many its rows
-            yield Step(ddl.text(self._trigger("insert", "AFTER INSERT", table, function, each=each)))
-            events = [("update", "AFTER UPDATE", ddl.line(follow.is_changed))]
-        yield from (Step(ddl.text(self._trigger(name, event, table, function, when))) for name, event, when in events)
+        yield self._function(function, options, [*body, *_unfailing("NULL")], about, declarations)
+        yield from (Step(ddl.text(self._trigger(name, event, table, function, *more))) for name, event, *more in events)
 
     def _new_shape(self, follow: Follow, lookup: exp.Select) -> Iterator[Step]:
         ddl, source = self.ddl, follow.source.name
         targets = ", ".join(f"NEW.{ddl.quote(item.alias_or_name)}" for item in lookup.expressions)
         locks = ", ".join(ddl.line(sql.exists(each.lock(update=False))) for each in follow.sources_of_lookup)
-        body = self.lines(
-            f"FOR unjoin_pass IN 1..2 LOOP {ddl.line(lookup)} INTO {targets}",
-            f"IF NOT FOUND THEN RAISE foreign_key_violation; END IF; PERFORM {locks}; END LOOP; RETURN NEW",
-        )
+        reading, missing = f"{ddl.line(lookup)} INTO {targets}", _when("NOT FOUND", "RAISE foreign_key_violation")
+        body = "FOR unjoin_pass IN 1..2 LOOP", reading, *missing, f"PERFORM {locks}", "END LOOP", "RETURN NEW"
         function, is_new = self.name("shape", source), "current_setting('unjoin.shape', true) = 'new'"
         about = (
             "After SET unjoin.shape = 'new' a write may leave out the moved columns: they are read, locked and reread."
@@ -171,69 +195,53 @@ class Keeping:
             ddl.text(self._trigger("shape", "BEFORE INSERT OR UPDATE", ddl.table_name(source), function, is_new))
         )
 
-    def _reach(self, reaches: Sequence[Reach]) -> Iterator[str]:
-        line = self.ddl.line
-        yield "  <<reaching>> BEGIN EXIT reaching WHEN TG_OP = 'TRUNCATE';"
+    def _reach(self, reaches: Sequence[Reach]) -> Iterator[Statement]:
+        yield "<<reaching>> BEGIN EXIT reaching WHEN TG_OP = 'TRUNCATE'"
         for reach in reaches:
             if reach.delete is None:
                 assert reach.is_unreached
-                body = [*(f"IF TG_OP = 'UPDATE' THEN {line(each)}; END IF" for each in reach.update)]
-                body.append(f"EXIT reaching WHEN TG_OP <> 'INSERT' AND {line(reach.is_unreached)}")
+                refusal = f"EXIT reaching WHEN TG_OP <> 'INSERT' AND {self.ddl.line(reach.is_unreached)}"
+                body = [*_when("TG_OP = 'UPDATE'", *reach.update), refusal]
             else:
-                body = [
-                    _FLAG.format("on"),
-                    *(f"IF TG_OP <> 'INSERT' THEN {line(each)}; END IF" for each in reach.delete),
-                ]
-                body += (f"IF TG_OP <> 'DELETE' THEN {line(each)}; END IF" for each in reach.insert)
-            yield from self.lines(
-                f"IF TG_RELID = {self.oid(reach.table.name)}::regclass THEN {'; '.join(body)}; END IF"
-            )
-        yield f"  {_FLAG.format('off')}; RETURN NULL; END;"
-        yield f"  RAISE restrict_violation USING MESSAGE = '{SIGNATURE}until finish, write this to the old table';"
+                body = [_ON, *_when("TG_OP <> 'INSERT'", *reach.delete), *_when("TG_OP <> 'DELETE'", *reach.insert)]
+            yield from _when(f"TG_RELID = {self.oid(reach.table.name)}::regclass", *body)
+        yield f"{_OFF}; RETURN NULL; END"
+        yield f"RAISE restrict_violation USING MESSAGE = '{SIGNATURE}until finish, write this to the old table'"
 
-    def _attach(self, trial: Trial) -> Step:
+    def _attach(self, trial: Trial) -> Iterator[Step]:
         """The triggers that several tables have alike."""
 
         def on_each(tables: Iterable[TableName], *triggers: tuple[str, str, str, str]) -> list[str]:
             texts = (self._trigger(name, event, "\0", self.name(job), when) for name, event, job, when in triggers)
-            pattern = "; ".join(texts).replace("%", "%%").replace("\0", "%1$s")
+            quoted = dollar_quoted(f" {pattern('; '.join(texts), '%1$s')} ", "f")
             names = ", ".join(map(self.oid, dict.fromkeys(tables)))
-            pattern = dollar_quoted(f" {pattern} ", "f")
-            loop = f"FOREACH t IN ARRAY ARRAY[{names}] LOOP EXECUTE format({pattern}, t); END LOOP;"
-            return [self.ddl.text(loop, 2, lexing.STANDARD)] * bool(names)
+            return [f"FOREACH t IN ARRAY ARRAY[{names}] LOOP", f"EXECUTE format({quoted}, t)", "END LOOP"] * bool(names)
 
         is_finishing = f"NOT pg_try_advisory_xact_lock_shared({self.lock})"
-        direct = ("add", "AFTER INSERT", "log", _IS_DIRECT), ("reach", _ROW_WRITES, "reach", _IS_DIRECT)
+        # A trigger's WHEN is parsed for each statement, so none has an event that it would do nothing for.
+        writes = _ROW_WRITES if any(reach.insert for reach in trial.reaches) else "AFTER UPDATE OR DELETE"
+        direct = ("add", "AFTER INSERT", "log", _IS_DIRECT), ("reach", writes, "reach", _IS_DIRECT)
         body = [
             *on_each(trial.watched, ("log", _ROW_WRITES, "log", is_finishing)),
             *on_each((reach.table.name for reach in trial.reaches), *direct, ("keep", "AFTER TRUNCATE", "reach", "")),
+            f"CALL {self.name('secure')}(is_logged => false)",
         ]
-        return self._secured(body, trial.watched[0])
+        prefix, owned = f"{OWN_TRIGGER}{self._id}", self.oid(trial.watched[0])
+        secure = routines.SECURE.format(name=self.name("secure"), prefix=prefix, schema=self._schema, owned=owned)
+        yield Step(secure, routines.SECURE_ABOUT)
+        yield Step(f"DO {self.body(body, 'DECLARE t text; ')}")
 
-    def _secured(self, body: Sequence[str], owned: TableName) -> Step:
-        """Every trigger fires in replica mode too. Its function runs as the tables' owner, who alone may use it."""
-        statements = (
-            "'ALTER TABLE %s ENABLE ALWAYS TRIGGER %I; ALTER FUNCTION %s OWNER TO %s; "
-            "REVOKE ALL ON FUNCTION %3$s FROM PUBLIC%5$s'"
-        )
-        grantees = "FROM aclexplode(proacl) WHERE grantee NOT IN (0, proowner)"
-        others = f"(SELECT string_agg(', ' || grantee::regrole, '') {grantees})"
-        each = f"format({statements}, tgrelid::regclass, tgname, tgfoid::regprocedure, relowner::regrole, {others})"
-        found = f"pg_trigger JOIN pg_proc p ON p.oid = tgfoid, pg_class c WHERE c.oid = {self.oid(owned)}::regclass"
-        securing = self.lines(
-            f"EXECUTE (SELECT string_agg({each}, ';') FROM {found} AND tgname ~ '^{OWN_TRIGGER}{self._id}')"
-        )
-        return Step("DO " + dollar_quoted("\n".join([" DECLARE t text; BEGIN", *body, *securing]) + " END "))
+    @property
+    def start_logging(self) -> str:
+        return f"CALL {self.name('secure')}(is_logged => true)"
 
     def assign(self, assign: Assign) -> Iterator[Step]:
         ddl, function = self.ddl, self.name("assign", assign.table)
         settings = (f"NEW.{ddl.quote(name)} := {ddl.line(value)}" for name, value in assign.values.items())
         adding = (statement for statement in assign.follow.add if isinstance(statement, exp.Insert))
-        body = self.lines(_FLAG.format("on"), *adding, _FLAG.format("off"), *settings)
-        body.append("  RETURN NEW; EXCEPTION WHEN OTHERS THEN RETURN NEW;")
-        yield self._function(function, f"{_DEFINER} SET lock_timeout = 5", body)
+        yield self._function(function, f"{_DEFINER} {_IMPATIENT}", [_ON, *adding, _OFF, *settings, *_unfailing("NEW")])
         yield Step(ddl.text(self._trigger("set", "BEFORE INSERT OR UPDATE", ddl.table_name(assign.table), function)))
-        yield self._secured((), assign.table)
+        yield Step(self.start_logging)
         yield Step(
             ddl.text(f"CREATE OR REPLACE VIEW {self.name('unproved', assign.table)} AS {ddl.line(assign.unproved)}")
         )
@@ -241,7 +249,7 @@ class Keeping:
     # Proving
 
     def _proofs(self, trial: Trial) -> Iterator[Step]:
-        ddl, proving, again = self.ddl, list[str](), list[str]()
+        ddl, proving, again = self.ddl, list[Statement](), list[Statement]()
         for proof in trial.proofs:
             source = proof.source
             view, fill = self.name("unproved", source), self.name("fill", source)
@@ -249,30 +257,32 @@ class Keeping:
             yield Step(ddl.text(f"CREATE VIEW {view} AS {ddl.line(proof.unproved)}"), about)
             yield Step(f"CALL {self.name('share')}({ddl.literal(view)}, ARRAY[{self.oid(source)}], '{{}}')")
             adding = (f"{ddl.line(each)} ON CONFLICT DO NOTHING" for each in proof.fill(partial(between, "$1", "$2")))
-            yield self.routine(f"PROCEDURE {fill}(tid, tid)", self.lines(*adding))
-            refusal = f"RAISE '%', {ddl.literal(SIGNATURE + printable(proof.failure))}"
+            yield self.routine(f"PROCEDURE {fill}(tid, tid)", adding)
+            refusal = self.refusal(proof.failure)
             # PERFORM can use several processes, and with a count the planner does not gamble on finding a row early.
             found = f"PERFORM FROM {view} HAVING count(*) > 0"
-            testing = f"{found}; EXIT WHEN NOT FOUND"
-            again += self.lines(f"{found}; IF FOUND THEN {refusal}; END IF") * proof.is_repeated
-            proving += self.lines(
-                f"FOR unjoin_try IN 1..3 LOOP {testing}; IF unjoin_try = 3 THEN {refusal}; END IF; CALL {fill}({WHOLE})"
-            )
-            proving += self.lines(*proof.mend, indent=4)
-            proving[-1] += " END LOOP;"
+            again += [found, *_when("FOUND", refusal)] * proof.is_repeated
+            testing = found, "EXIT WHEN NOT FOUND", *_when("unjoin_try = 3", refusal)
+            proving += "FOR unjoin_try IN 1..3 LOOP", *testing, f"CALL {fill}({WHOLE})", *proof.mend, "END LOOP"
         yield self.routine(
             f"PROCEDURE {self.name('prove')}()", proving + again, "Prove, and catch up first if a write was missed."
         )
+        batches = routines.IN_BATCHES.format(name=self.name("batches"), work=ddl.table_name(ddl.work_table))
+        yield Step(batches, routines.IN_BATCHES_ABOUT)
 
     def end(self, trial: Trial) -> Iterator[Step]:
         """Dropping a function drops its triggers."""
         views = ", ".join(self.name("unproved", proof.source) for proof in trial.proofs)
-        schema = f"(SELECT relnamespace FROM pg_class WHERE oid = {self.oid(self.ddl.work_table)}::regclass)"
-        ours = f"proname ~ '^unjoin_{self._id}_(?!share$)' AND pronamespace = {schema}"
-        routines = f"(SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc WHERE {ours})"
+        ours = f"proname ~ '^unjoin_{self._id}_(?!({'|'.join(LASTING)})$)' AND pronamespace = {self._schema}"
+        names = f"(SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc WHERE {ours})"
+        dropping = f"DO $$ BEGIN EXECUTE 'DROP ROUTINE ' || {names} || ' CASCADE'; END $$"
         yield Step(self.ddl.text(f"DROP VIEW {views}"))
-        yield Step(
-            self.ddl.text(
-                f"DO $$ BEGIN EXECUTE 'DROP ROUTINE ' || {routines} || ' CASCADE'; END $$", 0, lexing.STANDARD
-            )
-        )
+        yield Step(self.ddl.text(dropping, 0, lexing.STANDARD))
+
+
+def _when(condition: str, *statements: Statement) -> list[Statement]:
+    return [f"IF {condition} THEN", *statements, "END IF"] if statements else []
+
+
+def _unfailing(row: str) -> tuple[str, str]:
+    return f"RETURN {row}", f"EXCEPTION WHEN OTHERS THEN RETURN {row}"
