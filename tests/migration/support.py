@@ -16,6 +16,9 @@ writing = pytest.mark.engines("sqlite", "postgresql", reason="nothing follows a 
 on_files = pytest.mark.engines("sqlite", "duckdb", reason="it reads, copies or breaks a database file")
 on_sqlite = pytest.mark.engines("sqlite", reason="it is about SQLite's own features")
 on_duckdb = pytest.mark.engines("duckdb", reason="it is about DuckDB's own features")
+each_name = pytest.mark.parametrize(
+    ("old_name", "rows_in", "flat"), [("table", "orders", "orders_flat"), ("view", "sales", "orders")]
+)
 
 TABLES_AND_VIEWS = ("table", "view")
 ROW_IDS = {"sqlite": "rowid", "duckdb": "rowid", "postgresql": "ctid"}

@@ -3,37 +3,26 @@
 import os
 import random
 import resource
-import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
 from functools import partial
 
-import duckdb
 import pytest
 
+from tests.migration.shells import after, carry_on, copy_of, script
 from tests.migration.support import (
-    ROW_IDS,
     apply,
-    create_orders,
     enforcing,
     finish,
-    migrated,
     migrating,
-    on_duckdb,
     on_sqlite,
     revert,
     state,
-    status,
-    written,
 )
 from unjoin import UnjoinError
-from unjoin.engines.ddl import ddl_for
 from unjoin.engines.sqlite import connection as sqlite_connection
 
-CHILD = "CREATE TABLE notes (sale INTEGER REFERENCES orders (id) {}); INSERT INTO notes VALUES (1)"
 STEPS = {
     "up": ((), apply),
     "finish": ((apply,), finish),
@@ -44,39 +33,8 @@ STEPS = {
 JOURNALS = pytest.mark.parametrize("journal", ["delete", "wal"])
 
 
-@pytest.fixture
-def folder(site):
-    is_sqlite = site.name == "sqlite"
-    child = CHILD.format("ON DELETE CASCADE" if is_sqlite else "")
-    key = {"id": "INTEGER PRIMARY KEY AUTOINCREMENT"} if is_sqlite else {}
-    create_orders(site, after=f"CREATE INDEX by_city ON orders (city); {child}", **key)
-    return written(site)
-
-
-def script(site, folder, direction="up"):
-    with site.connect() as db:
-        return list(ddl_for(db.engine).statements((folder / f"{direction}.sql").read_text()))
-
-
-def copy_of(site, stem="copy"):
-    for suffix in ("", "-wal", "-shm", "-journal", ".wal"):
-        site.path.with_name(f"{stem}.{site.name}{suffix}").unlink(missing_ok=True)
-    shutil.copyfile(site.path, site.path.with_stem(stem))
-    return site.sibling(stem)
-
-
-def after(site, folder, verb=apply):
-    copy = copy_of(site)
-    verb(copy, folder)
-    return state(copy)
-
-
-def carry_on(site, statements):
-    """As a shell does."""
-    with site.driver() as driver:
-        for statement in statements:
-            with suppress(sqlite3.Error, duckdb.Error):
-                driver.execute(statement)
+def without_progress(found):
+    return found[0], {name: rows for name, rows in found[1].items() if "unjoin_applied" not in name}
 
 
 @migrating
@@ -96,133 +54,6 @@ def test_the_scripts_run_in_the_engines_shell_and_a_second_run_changes_nothing(s
     apply(site, folder)
     site.shell((folder / "down.sql").read_text())
     assert state(site) == states["down"]
-
-
-def without_progress(found):
-    return found[0], {name: rows for name, rows in found[1].items() if "unjoin_applied" not in name}
-
-
-@migrating
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ("INSERT INTO orders VALUES (9, 10, 1, 'ANN', 'z1', 'Bonn')", "do not fit the plan"),
-        ("INSERT INTO orders VALUES (9, NULL, 1, 'Di', 'z1', 'Bonn')", "do not fit the plan"),
-        ("CREATE INDEX late ON orders (name)", "index late"),
-        ("CREATE VIEW late AS SELECT {row_id} AS place, city FROM orders", "view late"),
-        ("CREATE TABLE Towns (zip TEXT, city TEXT)", "already has towns"),
-    ],
-)
-def test_a_stale_plan_changes_nothing_and_says_why(site, folder, change, words):
-    site.run(change.format(row_id=ROW_IDS[site.name]))
-    before = state(site)
-    with pytest.raises(UnjoinError, match=words):
-        apply(site, folder, finish=True)
-    if status(site, folder).state == "applied":  # PostgreSQL has committed the first step
-        revert(site, folder)
-    assert state(site) == before
-    assert site.shell((folder / "up_and_finish.sql").read_text()).stderr
-    assert site.name == "postgresql" or state(site) == before
-
-
-@migrating
-@pytest.mark.parametrize(
-    "change",
-    [
-        "CREATE INDEX late ON notes (sale)",
-        "CREATE INDEX late ON orders (qty)",
-        "ALTER TABLE notes ADD COLUMN late TEXT",
-        "CREATE TABLE late (sale INTEGER REFERENCES orders (id))",
-        "CREATE VIEW late AS SELECT qty FROM orders",
-    ],
-)
-def test_a_migration_travels_to_a_database_that_has_more(site, folder, change):
-    site.run(change)
-    before = state(site)
-    if site.name == "duckdb" and "VIEW" not in change:  # it builds a table's children again too
-        with pytest.raises(UnjoinError, match=r"late|notes"):
-            apply(site, folder, finish=True)
-    else:
-        apply(site, folder)
-        finish(site, folder)
-        assert any("late" in f"{name} {text}" for _, _, name, text in state(site)[0])
-        revert(site, folder)
-    assert state(site) == before
-
-
-@migrating
-def test_a_migration_travels_to_an_empty_database_that_was_spelt_otherwise(site, folder):
-    other, is_sqlite = site.sibling("other"), site.name == "sqlite"
-    other.run(f"""CREATE TABLE "orders" (
-        "id" INTEGER PRIMARY KEY {"AUTOINCREMENT" * is_sqlite},
-        cust INTEGER, qty INTEGER, name TEXT, zip TEXT, city TEXT);
-        {CHILD.format("ON DELETE CASCADE" * is_sqlite).partition(";")[0]}""")
-    apply(other, folder)
-    finish(other, folder)
-    assert (other.rows("orders_flat"), other.rows("towns"), status(other, folder).state) == ([], [], "finished")
-
-
-@migrating
-def test_a_column_of_another_type_is_named(site, folder):
-    other = site.sibling("other")
-    create_orders(other, cust="BIGINT")
-    with pytest.raises(UnjoinError, match=r"(?i)lacks the planned column orders.cust integer|a different table orders"):
-        apply(other, folder)
-
-
-@migrating
-def test_new_rows_that_fit_and_unrelated_objects_do_not_make_a_plan_stale(site, folder):
-    site.run("INSERT INTO orders VALUES (9, 13, 1, 'Di', 'z1', 'Bonn'); CREATE TABLE orders_2 (towns TEXT)")
-    apply(site, folder, finish=True)
-    site.run("CREATE VIEW later AS SELECT qty FROM orders")
-    revert(site, folder)
-    assert len(site.rows("later")) == 5
-
-
-@migrating
-@pytest.mark.parametrize(
-    "change",
-    [
-        "CREATE INDEX late ON customers (name)",
-        "ALTER TABLE customers ADD COLUMN late TEXT",
-        "CREATE VIEW late AS SELECT 1 FROM towns",
-    ],
-)
-def test_revert_does_not_drop_or_break_what_was_added_to_the_new_tables(site, change):
-    create_orders(site)
-    folder = migrated(site)
-    site.run(change)
-    with pytest.raises(UnjoinError, match=r"late|table customers"):
-        revert(site, folder)
-    assert site.rows("towns")
-
-
-@migrating
-def test_revert_loses_an_unused_entity_only_on_request(site):
-    create_orders(site)
-    folder = migrated(site)
-    site.run("DELETE FROM orders WHERE id = 5")
-    with pytest.raises(UnjoinError, match=r"customers has rows that are in no row of orders.*--drop-unused"):
-        revert(site, folder)
-    revert(site, folder, drop_unused=True)
-    assert len(site.rows("orders")) == 3
-
-
-@on_duckdb
-def test_revert_does_not_drop_a_default_a_not_null_or_a_comment_that_was_added(site):
-    create_orders(site)
-    folder = migrated(site)
-    for change, undo in (
-        ("ALTER TABLE orders ALTER qty SET DEFAULT 1", "ALTER TABLE orders ALTER qty DROP DEFAULT"),
-        ("ALTER TABLE orders ALTER qty SET NOT NULL", "ALTER TABLE orders ALTER qty DROP NOT NULL"),
-        ("COMMENT ON TABLE orders IS 'ours'", "COMMENT ON TABLE orders IS NULL"),
-        ("COMMENT ON COLUMN orders.qty IS 'ours'", "COMMENT ON COLUMN orders.qty IS NULL"),
-    ):
-        site.run(change)
-        with pytest.raises(UnjoinError, match="unplanned"):
-            revert(site, folder)
-        site.run(undo)
-    revert(site, folder)
 
 
 @on_sqlite
