@@ -139,3 +139,18 @@ def test_revert_does_not_drop_a_default_a_not_null_or_a_comment_that_was_added(s
             revert(site, folder)
         site.run(undo)
     revert(site, folder)
+
+
+@migrating
+def test_plan_names_an_unfinished_migration_that_the_new_one_could_not_follow(site, cli, tmp_path):
+    for table in ("orders", "quotes", "notes"):
+        site.create(table, dict.fromkeys(("id", "cust", "zip"), "INTEGER"), [(n, n % 5, n % 5 // 2) for n in range(30)])
+
+    def plan(table, entity):
+        options = "--only", "split", "--assume", "cust -> zip", "--name", f"{entity}=cust", "-o", tmp_path / "out"
+        return " ".join(cli("plan", site.target, table, *options).out.split())
+
+    assert "cannot run after" not in plan("orders", "customers")
+    assert "cannot run after" not in plan("notes", "writers")
+    assert "cannot run after" in plan("quotes", "customers")
+    assert cli("apply", site.target, tmp_path / "out", "--finish").refused("already has customers")

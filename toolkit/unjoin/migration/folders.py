@@ -92,6 +92,17 @@ class Migration:
         pairs = ((ours, theirs) for ours in self.signs for theirs in later.signs if ours.table == theirs.table)
         return self.engine == later.engine and any(clash(*pair) for pair in pairs)
 
+    def spoils(self, later: "Migration", *, rebuilds: bool) -> bool:
+        """Whether the later one, if it was planned before this one was finished, would refuse to follow it."""
+
+        def replaced(migration: Migration) -> set[TableName]:
+            return {*migration.rebuilt, *(sign.table for sign in migration.signs if sign.kind == "split" and rebuilds)}
+
+        moved = {(sign.table, name) for sign in self.signs if sign.kind == "split" for name in sign.subject}
+        needed = {(sign.table, name) for sign in later.signs for name in sign.subject}
+        shared = moved & needed or replaced(self) & replaced(later) or {*self.new_tables} & {*later.new_tables}
+        return self.engine == later.engine and bool(shared)
+
 
 def slug(words: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", words.lower())[:60].strip("_") or "split"

@@ -20,6 +20,7 @@ from unjoin.errors import UnjoinError
 from unjoin.migration import folders, limits
 from unjoin.migration.scripts import Scripts
 from unjoin.migration.stages import Life, Outcome, Stage
+from unjoin.migration.status import is_finished
 from unjoin.planning.changes import constraints_of, split_of, with_view_named
 from unjoin.planning.design import Design, Designs
 from unjoin.planning.steering import OldName
@@ -140,6 +141,14 @@ class Plan:
             return []
         [ours] = folders.read_all(written)
         return [each.path for each in folders.beside(written) if each.is_rival_of(ours)]
+
+    def conflicts(self, written: Path) -> list[Path]:
+        """The unfinished migrations beside it, rivals apart, after which it would refuse to run."""
+        if not folders.is_migration(written):
+            return []
+        [ours], rebuilds = folders.read_all(written), not self.life.ddl.alters
+        others = [e for e in folders.beside(written) if e.spoils(ours, rebuilds=rebuilds) and not e.is_rival_of(ours)]
+        return [each.path for each in others if not is_finished(self.catalog, each)]
 
     def to_document(self) -> dict[str, Any]:
         designs, changed = self.designs, {plan.design.source.name for plan in self.plans}

@@ -83,9 +83,13 @@ def state_of(engine: Engine, migration: Migration) -> tuple[State, bool]:
         return State.APPLIED, False
     if not ddl.is_transactional:
         return State.APPLIED if all(name in catalog.by_name for name in migration.new_tables) else State.PENDING, False
+    return State.FINISHED if is_finished(catalog, migration) else State.PENDING, False
+
+
+def is_finished(catalog: Catalog, migration: Migration) -> bool:
     # A later migration may move the columns of a key, but leaves the signs of a split.
     signs = [sign for sign in migration.signs if sign.kind == "split"] or migration.signs
-    return State.FINISHED if all(_shows(catalog, sign) for sign in signs) else State.PENDING, False
+    return migration.work_table not in catalog.by_name and all(_shows(catalog, sign) for sign in signs)
 
 
 def _shows(catalog: Catalog, sign: Sign) -> bool:

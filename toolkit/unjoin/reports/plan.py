@@ -38,6 +38,9 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
         screen.line((f"Wrote {written}", "green"))
         if rivals := plan.rivals(written):
             screen.line((f"It replaces {listed(rivals)}: remove that before you apply the folder.", "yellow"))
+        if conflicts := plan.conflicts(written):
+            remedy = "remove both and plan their tables together, or finish that and plan again"
+            screen.line((f"It cannot run after {listed(conflicts)}, which is not finished: {remedy}.", "yellow"))
         screen.paragraph(f"{plan.engine.label} has not changed: review the migration, then run unjoin apply.")
     elif plan.plans:
         migrate = "add -o DIR to write the migration, or " if plan.engine.is_database else ""
