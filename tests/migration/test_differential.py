@@ -26,6 +26,12 @@ SHAPES = {
         entity("e", "b d", "b"),
     ),
     "three factors": tuple(factor(f"x_{pair[0]}", pair, enforceable=False) for pair in ("a b", "b c", "c d")),
+    "triangle": (
+        factor("x", "a b", "e", enforceable=False),
+        factor("y", "b c", "e", enforceable=False),
+        factor("z", "a c", enforceable=False),
+        entity("e", "b d", "b"),
+    ),
 }
 VALUES = ("plain", "awkward")
 ISOLATIONS = ("READ COMMITTED", "REPEATABLE READ")

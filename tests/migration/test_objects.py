@@ -339,6 +339,7 @@ SHAPES = {
     "constants": (main("m", "a b c"), entity("e", "d", "", enforceable=False)),
     "no column lost": (main("m", "a b c d", "", "e"), entity("e", "b", "b")),
     "sides with an entity": (factor("x", "a b", "e"), factor("y", "a d"), entity("e", "b c", "b", surrogate="e_id")),
+    "a cycle": (factor("x", "a b c"), factor("y", "b d"), factor("z", "a d", enforceable=False)),
     "sides with no key": (factor("x", "a b c", enforceable=False), factor("y", "a d", enforceable=False)),
 }
 

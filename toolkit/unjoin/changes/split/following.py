@@ -13,6 +13,7 @@ from unjoin import sql
 from unjoin.changes.base import Condition
 from unjoin.changes.split.copies import Copies
 from unjoin.changes.split.layout import Stored
+from unjoin.changes.split.proofs import Proofs
 from unjoin.changes.split.queries import Values, row
 from unjoin.schema import Table
 from unjoin.sql import exists, negated, rows_of
@@ -22,7 +23,7 @@ from unjoin.theory.dependencies import Columns
 OLD, NEW = row("OLD"), row("NEW")
 
 
-class Following(Copies):
+class Following(Copies, Proofs):
     @property
     def _followers(self) -> list[Stored]:
         """Parents first."""
@@ -158,7 +159,9 @@ class Following(Copies):
                 yield self._update(table, self.old_value, source=origin.copy())
             if not table.is_entity:
                 is_used = exists(rows_of(origin, self._is_row(table, self.old_value, for_one=False)))
-                yield sql.delete(self.table(table), sql.all_of([negated(is_used), self._is_joined(table)]))
+                # A row that is in no row of the join may have been written to the factor ahead of its partners.
+                is_joined = self.is_joined(table) if self.dialect.takes_new_writes else exp.true()
+                yield sql.delete(self.table(table), sql.all_of([negated(is_used), is_joined]))
 
     def merge(self) -> Iterator[exp.Expr]:
         for table in (table for table in self._followers if not table.part.enforceable):
@@ -179,14 +182,6 @@ class Following(Copies):
                 else:  # the next fill adds it again
                     yield sql.delete(self.table(other), held.isin(query=spares))
             yield sql.delete(self.table(table), own.isin(query=spares))
-
-    def _is_joined(self, factor: Stored) -> exp.Expr:
-        """A row that joins no other may have been written to the side itself, ahead of its partners."""
-        if not self.dialect.takes_new_writes:
-            return exp.true()
-        other = next(other for other in self.layout.factors if other is not factor)
-        shared = [name for name in self.layout.shared(factor) if other.holds([name])]
-        return exists(rows_of(self.table(other), sql.all_of(self.agree(shared, other, factor))))
 
     def assignments(self, alias: str) -> dict[str, exp.Expr]:
         main = self.layout.main

@@ -137,6 +137,11 @@ class Layout:
     def shared(self, factor: Stored) -> Columns:
         return _shared(self.decomposition, factor.part)
 
+    @cached_property
+    def is_product(self) -> bool:
+        """Whether all the factors join on the same columns, as the sides of one MVD do."""
+        return len({frozenset(self.shared(factor)) for factor in self.factors}) < 2
+
     def owners(self, columns: Columns) -> tuple[Stored, ...]:
         """The tables that hold these columns' values, rather than refer to them. Constraints belong there."""
 

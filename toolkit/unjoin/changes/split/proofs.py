@@ -1,5 +1,6 @@
 """The queries that a split's checks run. They pair or count rows, and never hash or sample them."""
 
+from collections import Counter
 from functools import partial
 
 from sqlglot import exp
@@ -8,6 +9,7 @@ from unjoin import sql
 from unjoin.changes.base import Condition
 from unjoin.changes.split.layout import Stored
 from unjoin.changes.split.queries import Queries, row
+from unjoin.schema import TableName
 from unjoin.sql import count_of, equal, exists, filtered, negated, rows_of
 from unjoin.sql.dialect import Written
 from unjoin.sql.proof import differences
@@ -99,25 +101,41 @@ class Proofs(Queries):
         return written.among(exp.column(_PLACE), sql.union_all(places))
 
     def _in_written_groups(self, written: Written) -> exp.Expr:
-        layout = self.layout
-        holders = [layout.source.name, *(table.name for table in layout.factors)]
-        common = (name for name in layout.shared(layout.factors[0]) if all(f.holds([name]) for f in layout.factors))
-        name = next((name for name in common if self.dialect.is_plain(self.column(name))), None)
-        elsewhere = [*(entity.name for entity in layout.entities), *(() if name else holders)]
+        """A written row of a factor can change only the rows that have its value in a column on which it joins."""
+        layout, holders = self.layout, dict[str | None, list[TableName]]()
+        times = Counter(name for factor in layout.factors for name in layout.shared(factor))
+        plain = [name for name, _ in times.most_common() if self.dialect.is_plain(self.column(name))]
+        holders[next(iter(plain), None)] = [layout.source.name]
+        for factor in layout.factors:
+            holders.setdefault(next((name for name in plain if factor.holds([name])), None), []).append(factor.name)
+        elsewhere = [*(entity.name for entity in layout.entities), *holders.get(None, ())]
         conditions = [exists(written.places(table)) for table in elsewhere]
-        if name:
-            value = exp.Column(this=sql.name(name))
-            conditions.append(written.among(value, sql.union_all([written.values(table, name) for table in holders])))
+        for name in filter(None, holders):
+            value, values = exp.Column(this=sql.name(name)), [written.values(table, name) for table in holders[name]]
+            conditions.append(written.among(value, sql.union_all(values)))
             conditions += [] if self.column(name).not_null else [sql.is_null(value.copy())]
         return sql.any_of(conditions)
+
+    def is_joined(self, factor: Stored) -> exp.Expr:
+        """That a row of a factor is in some row of the join. In a cycle, a partner in each other one is not enough."""
+        layout, others = self.layout, [other for other in self.layout.factors if other is not factor]
+        if layout.is_product:
+            links = (rows_of(self.table(o), sql.all_of(self.agree(layout.shared(o), o, factor))) for o in others)
+            return sql.all_of(map(exists, links))
+        homes = {name: table for table in reversed([factor, *others]) for name in layout.shared(table)}
+        terms = (self.agree([n], o, homes[n]) for o in others for n in layout.shared(o) if homes[n] is not o)
+        query = rows_of(self.table(others[0]), sql.all_of(term for each in terms for term in each))
+        query.set("joins", [exp.Join(this=self.table(other)) for other in others[1:]])
+        return exists(query)
 
     # What going back would lose
 
     def is_used(self, table: Stored, *, by_old_rows: bool) -> exp.Expr:
         if not table.is_entity:
-            others = [(other, self.layout.shared(table)) for other in self.layout.factors if other is not table]
-            links = ((o, self.agree([name for name in shared if o.holds([name])], o, table)) for o, shared in others)
-            return sql.all_of(exists(rows_of(self.table(other), sql.all_of(link))) for other, link in links)
+            if by_old_rows and table.holds(table.identifying):
+                cells = ((self.column(n), self.old_value(n), self.value(n, table)) for n in table.identifying)
+                return exists(rows_of(self.old(), sql.all_of(self.dialect.equality.same(*cell) for cell in cells)))
+            return self.is_joined(table)
         referrer = next(iter(self.layout.referrers(table)), None)
         if by_old_rows:
             return exists(rows_of(self.old(), self.has_key(table, self.old_value)))

@@ -14,7 +14,7 @@ from unjoin.schema import Table, TableName
 from unjoin.sql import negated, rows_of
 from unjoin.sql.proof import differences, surplus_name
 from unjoin.text import fresh
-from unjoin.theory.dependencies import FD, MVD, Columns, spell
+from unjoin.theory.dependencies import FD, JD, MVD, Columns, spell
 
 
 class Rules(Proofs):
@@ -96,6 +96,8 @@ class Rules(Proofs):
         missing = exp.Case(ifs=[exp.If(this=surplus < 0, true=sql.literal("missing"))], default=sql.literal("repeated"))
         verdict = sql.aliased(missing, fresh("is", names)), sql.aliased(exp.Abs(this=surplus), fresh("rows", names))
         offenders = rows_of(sql.subquery(found, "t"), None, *map(row("t"), names), *verdict)
+        if not self.layout.is_product:
+            return self._rule(JD(tuple(factor.part.columns for factor in factors)), offenders)
         lhs = tuple(name for name in names if all(name in factor.part.columns for factor in factors))
         blocks = tuple(tuple(n for n in names if homes[n] is factor and n not in lhs) for factor in factors)
         return self._rule(MVD(lhs, tuple(filter(None, blocks))), offenders)
