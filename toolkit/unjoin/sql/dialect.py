@@ -55,6 +55,9 @@ class Dialect(Protocol):
     def takes_new_writes(self) -> bool:
         """Whether a new table can be written to before the migration is finished."""
 
+    def is_direct(self, table: TableName, alias: str) -> exp.Expr:
+        """That a user, and no trigger, inserted a row of a new table. Only where it `takes_new_writes`."""
+
     def is_plain(self, column: Column) -> bool:
         """Whether `=` tells the column's values apart exactly."""
 

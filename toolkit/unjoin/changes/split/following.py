@@ -153,6 +153,8 @@ class Following(Copies, Proofs):
     def mend(self) -> Iterator[exp.Expr]:
         if self.dialect.takes_new_writes and self.layout.main is None:  # a main table may refer to both of two twins
             yield from self.merge()
+            # A row written to a factor ahead of its partners may since have got them from the old table.
+            yield self._combinations(sql.any_of(self.dialect.is_direct(f.name, f.alias) for f in self.layout.factors))
         for table in self._followers:
             origin = sql.subquery(self.rows(table, numbered=False), self.old_alias) if table.surrogates else self.old()
             if self._rest(table):
@@ -237,7 +239,7 @@ class Following(Copies, Proofs):
 
         is_used, own = exists(rows_of(self.old(), is_reached())), self.writable(table.all_columns)
         if not table.is_entity:
-            add, remove = self._combinations(table), sql.delete(self.old(), is_reached())
+            add, remove = self._combinations(self._is_row(table, NEW)), sql.delete(self.old(), is_reached())
             return Reach(
                 defined,
                 self.layout.source.name,
@@ -261,12 +263,12 @@ class Following(Copies, Proofs):
             is_unreached=is_unreached,
         )
 
-    def _combinations(self, factor: Stored) -> exp.Expr:
-        """Add the old rows that a new row of one side makes with the other sides."""
+    def _combinations(self, is_meant: exp.Expr) -> exp.Expr:
+        """Add the old rows that some rows of the factors make with the other factors."""
         columns = self.writable(self.layout.columns)
         key = [name for side in self.layout.factors for name in side.identifying]
         pairs = ((self.column(name), self.old_value(name), self.value(name)) for name in dict.fromkeys(key))
         is_there = exists(rows_of(self.old(), sql.all_of(self.dialect.finds(*pair) for pair in pairs)))
         rows = self.joined(*map(self.value, columns))
-        is_new = sql.all_of([self._is_row(factor, NEW), negated(is_there)])
+        is_new = sql.all_of([is_meant, negated(is_there)])
         return sql.insert(self.layout.source.name, columns, sql.filtered(rows, is_new))

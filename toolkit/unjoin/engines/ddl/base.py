@@ -182,6 +182,9 @@ class Ddl:
     def was_written_directly(self, table: TableName) -> exp.Expr:
         raise NotImplementedError
 
+    def is_direct(self, table: TableName, alias: str) -> exp.Expr:
+        raise NotImplementedError
+
     def is_unapplied(self) -> exp.Expr:
         raise NotImplementedError
 

@@ -114,8 +114,16 @@ class PostgresqlDdl(Ddl):
         return Log(self)
 
     def was_written_directly(self, table: TableName) -> exp.Expr:
+        return sql.verbatim(f"EXISTS (SELECT {self._direct_inserts(table)})")
+
+    def is_direct(self, table: TableName, alias: str) -> exp.Expr:
+        """A place can be used again, so the values must agree too."""
+        own = f"{self.quote(alias)}.ctid::text, ROW({self.quote(alias)}.*)::text"
+        return sql.verbatim(f"({own}) IN (SELECT place, images[2] {self._direct_inserts(table)})")
+
+    def _direct_inserts(self, table: TableName) -> str:
         entry = f"(what, relation) = ('INSERT', {self.literal(self.table_name(table))}::regclass)"
-        return sql.verbatim(f"EXISTS (SELECT FROM {self.table_name(self.work_table)} WHERE {entry})")
+        return f"FROM {self.table_name(self.work_table)} WHERE {entry}"
 
     def is_unapplied(self) -> exp.Expr:
         work = self.literal(self.table_name(self.work_table))

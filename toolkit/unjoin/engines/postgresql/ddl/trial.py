@@ -143,7 +143,7 @@ class Keeping:
         about = "A write to a new table reaches the old columns too, or is refused."
         if trial.reaches:
             yield self._function(self.name("reach"), "SET search_path FROM CURRENT", self._reach(trial.reaches), about)
-        entry = "(TG_OP, TG_RELID, NEW.ctid::text, ARRAY[OLD::text, NEW::text])"
+        entry = f"(CASE WHEN {_IS_DIRECT} THEN TG_OP END, TG_RELID, NEW.ctid::text, ARRAY[OLD::text, NEW::text])"
         logging = f"INSERT INTO {self.ddl.table_name(self.ddl.work_table)} VALUES {entry}", "RETURN NULL"
         about = "Log the rows that are added to a new table, and every write while finish.sql holds its advisory lock."
         yield self._function(
