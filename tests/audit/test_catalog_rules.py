@@ -1,4 +1,4 @@
-"""The rules that read the catalog. Where a finding offers SQL, running it must clear the finding."""
+"""The rules that read the catalog. Where a finding offers a command, the migration that it plans must clear it."""
 
 import pytest
 
@@ -7,20 +7,20 @@ with_keys = pytest.mark.not_on("spark", reason="Spark has no keys")
 
 
 @with_keys
-def test_no_primary_key(site, found):
+def test_no_primary_key(site, found, mend):
     site.create("people", {"person_id": "INTEGER", "age": "INTEGER"}, [(i, i % 7) for i in range(60)])
     site.run("CREATE TABLE keyed (id INTEGER PRIMARY KEY); CREATE TABLE unused (a INTEGER)")
     people, unused = found("no-primary-key")
     assert (str(people.table), people.columns, people.severity) == ("people", ("person_id",), "warning")
     assert (str(unused.table), unused.severity) == ("unused", "note")
     assert not found("undeclared-key")
-    site.run(people.sql)
+    mend(people)
     with pytest.raises(Exception, match=r"(?i)unique|duplicate"):
         site.run("INSERT INTO people VALUES (1, 1)")
 
 
 @only_sqlite
-def test_nullable_key(site, found):
+def test_nullable_key(site, found, mend):
     site.run("""
         CREATE TABLE holds (code TEXT PRIMARY KEY); INSERT INTO holds VALUES (NULL), ('a');
         CREATE TABLE may (a INT NOT NULL, b INT, PRIMARY KEY (a, b));
@@ -36,6 +36,8 @@ def test_nullable_key(site, found):
         ("may", ("b",), "note"),
     ]
     assert site.query(findings[0].sql) == [(None,)]
+    mend(findings[2])
+    assert [str(finding.table) for finding in found("nullable-key")] == ["holds", "gap"]
 
 
 @only_sqlite
@@ -79,7 +81,7 @@ def test_foreign_key_type_mismatch(site, found):
 
 
 @with_keys
-def test_unindexed_foreign_key(site, found):
+def test_unindexed_foreign_key(site, found, mend):
     site.run("""
         CREATE TABLE parent (id INTEGER PRIMARY KEY);
         CREATE TABLE child (a INTEGER REFERENCES parent (id), b INTEGER REFERENCES parent (id), PRIMARY KEY (a, b));
@@ -87,21 +89,20 @@ def test_unindexed_foreign_key(site, found):
     findings = found("unindexed-foreign-key")
     assert [finding.columns for finding in findings] == ([] if site.name == "duckdb" else [("b",)])
     for finding in findings:
-        site.run(finding.sql)
+        mend(finding)
     assert not found("unindexed-foreign-key")
 
 
 @with_keys
-def test_redundant_index(site, found):
+def test_redundant_index(site, found, mend):
     site.run("""
         CREATE TABLE t (id INTEGER PRIMARY KEY, a INTEGER, b INTEGER, c INTEGER);
         CREATE INDEX on_key ON t (id); CREATE INDEX ab ON t (a, b); CREATE INDEX ab_again ON t ("a", b);
         CREATE INDEX start ON t (a); CREATE INDEX ba ON t (b, a); CREATE UNIQUE INDEX strict_b ON t (b);
     """)
     [finding] = found("redundant-index")
-    dropped = {line.split('"')[1] for line in finding.sql.splitlines()}
+    dropped = {change["name"] for change in mend(finding)}
     assert dropped == {"on_key", "ab_again"} | (set() if site.name == "duckdb" else {"start"})
-    site.run(finding.sql)
     assert not found("redundant-index")
 
 
@@ -137,23 +138,23 @@ def test_inconsistent_type(site, found):
 
 
 @only_sqlite
-def test_proposed_indexes_have_names_of_their_own(site, found):
+def test_proposed_indexes_have_names_of_their_own(site, found, mend):
     site.run("""
         CREATE TABLE parent (id INTEGER PRIMARY KEY);
         CREATE TABLE a (b_c INT REFERENCES parent); CREATE TABLE a_b (c INT REFERENCES parent);
-        CREATE TABLE a_b_c_idx (x INT);
+        CREATE TABLE a_by_b_c (x INT);
     """)
     for finding in found("unindexed-foreign-key"):
-        site.run(finding.sql)
+        mend(finding)
     assert not found("unindexed-foreign-key")
 
 
 @with_keys
-def test_a_link_table_is_its_own_key(site, found):
+def test_a_link_table_is_its_own_key(site, found, mend):
     site.create("t", {"plant": "TEXT", "bed": "TEXT"}, [("rose", "front"), ("rose", "back"), ("iris", "back")])
     assert [finding.columns for finding in found("no-primary-key")] == [("plant", "bed")]
-    site.run(found("no-primary-key")[0].sql)
-    assert all(finding.severity == "note" for finding in found("no-primary-key"))
+    mend(found("no-primary-key")[0])
+    assert not found("no-primary-key")
 
 
 @only_sqlite

@@ -100,12 +100,12 @@ def test_near_dependency(site, found, run):
 
 
 @with_keys
-def test_undeclared_key(site, found):
+def test_undeclared_key(site, found, mend):
     site.run("CREATE TABLE users (id INTEGER PRIMARY KEY, email TEXT NOT NULL, height DOUBLE)")
     site.insert("users", [(i, f"u{i}@example.org", 150 + i / 7) for i in range(200)])
     [finding] = found("undeclared-key")
     assert finding.columns == ("email",)
-    site.run(finding.sql)
+    mend(finding)
     assert not found("undeclared-key")
 
 

@@ -21,14 +21,18 @@ def read(site, name="t"):
 
 def sure_references(site):
     with site.connect() as db:
-        return {str(found) for found in undeclared_among(foreign_keys(db.engine), db.engine.catalog) if found.is_sure}
+        return {
+            str(found)
+            for found in undeclared_among(foreign_keys(db.engine), db.engine.catalog.by_name)
+            if found.is_sure
+        }
 
 
 def test_an_identifier_is_the_primary_key_and_its_alias_a_unique_one(site):
     rows = [(n, f"user{n}@example.org", n % 3) for n in range(1, 26)]
     site.create("t", {"user_id": "INTEGER", "email": "TEXT", "grade": "INTEGER"}, rows)
     assert keys_to_declare(*read(site)) == (
-        LikelyKey(("user_id",), True, Ground.EVIDENCE, 25),
+        LikelyKey(("user_id",), True, Ground.EVIDENCE, 25, is_urgent=True),
         LikelyKey(("email",), False, Ground.EVIDENCE, 25),
     )
 
@@ -37,7 +41,7 @@ def test_a_table_of_pairs_is_its_own_key_unless_a_row_repeats(site):
     rows = [("ann", "chess"), ("ann", "golf"), ("bob", "golf")]
     site.create("t", {"person": "TEXT", "hobby": "TEXT"}, rows)
     site.create("twice", {"person": "TEXT", "hobby": "TEXT"}, rows + rows[:1])
-    assert keys_to_declare(*read(site)) == (LikelyKey(("person", "hobby"), True, Ground.LINK, 3),)
+    assert keys_to_declare(*read(site)) == (LikelyKey(("person", "hobby"), True, Ground.LINK, 3, is_urgent=True),)
     assert keys_to_declare(*read(site, "twice")) == ()
 
 

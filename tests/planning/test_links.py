@@ -1,8 +1,10 @@
 """A foreign key is declared only where nothing else could be meant."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.migration.support import migrating
+from tests.migration.support import migrating, on_sqlite
 
 pytestmark = migrating
 
@@ -29,3 +31,23 @@ def links(site, **statuses):
 )
 def test_small_numbers_fit_any_key(site, statuses, expected):
     assert links(site, **statuses) == expected
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        ("link", {"country": "countries"}),
+        (
+            "fk",
+            {"reporter_user_id": "users", "user_email": "users", "widget_id": "widget"}
+            | {"tip_1_id": "tips", "tip_2_id": "tips"},
+        ),
+    ],
+)
+def test_reported_cases_get_their_foreign_keys(site, case, expected):
+    site.run((Path(__file__).parent / "cases" / f"{case}.sql").read_text())
+    with site.connect() as db:
+        db.normalize(site.sibling("new").path, force=True)
+    keys = 'SELECT "from", "table" FROM sqlite_master, pragma_foreign_key_list(name)'
+    assert dict(site.sibling("new").query(keys)) == expected

@@ -3,6 +3,7 @@
 import difflib
 import itertools
 import os
+import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -34,6 +35,13 @@ def _escape(char: str) -> str:
 def file_uri(path: PurePath) -> str:
     """An absolute path as SQLite's URIs take it. It refuses a host in one, so a UNC path keeps all its slashes."""
     return "file://" + quote_from_bytes(os.fsencode("/" + path.as_posix().removeprefix("/")), "/:")
+
+
+def command_line(verb: str, arguments: Sequence[str], options: Sequence[str] = ()) -> str:
+    """A command of unjoin's, quoted for a shell."""
+    if any(argument.startswith("-") for argument in arguments):
+        return shlex.join(["unjoin", verb, *options, "--", *arguments])
+    return shlex.join(["unjoin", verb, *arguments, *options])
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from unjoin.checks import CheckResult, Verification
     from unjoin.checks.inspection import Inspection
     from unjoin.schema import Table
-    from unjoin.theory import Dependency
+    from unjoin.theory import Dependency, Request
 
 
 def witness_count(witnesses: int) -> int:
@@ -30,28 +30,41 @@ class Checking(Verbs):
             return inspect(self.engine, tables)
 
     def check(self, table: str, dependency: str | Dependency, *, witnesses: int = 5) -> CheckResult:
-        """Test `a -> b`, `a ->> b`, `join(a, b | b, c | a, c)` or `key(a, b)`, with some rows that break it."""
+        """Test `a -> b`, `a ->> b`, `join(a, b | b, c | a, c)`, `key(a, b)` or `link(a) -> t(b)`.
+
+        The result has some of the rows that break it.
+        """
         from unjoin.checks import check
+        from unjoin.checks.references import check_link
+        from unjoin.theory import Request
 
         with self.engine.snapshot():
-            return check(self.engine, *self._subject(table, dependency), witnesses=witness_count(witnesses))
+            found, statement = self._subject(table, dependency)
+            if isinstance(statement, Request):
+                return check_link(self.engine, found, statement, witnesses=witness_count(witnesses))
+            return check(self.engine, found, statement, witnesses=witness_count(witnesses))
 
     def check_sql(self, table: str, dependency: str | Dependency) -> str:
         """The query that lists the rows which break a dependency, without running it."""
         from unjoin.checks.dependency import query_text
+        from unjoin.checks.references import orphans_text
+        from unjoin.theory import Request
 
         with self.engine.snapshot():
-            return query_text(self.engine, *self._subject(table, dependency))
+            found, statement = self._subject(table, dependency)
+            if isinstance(statement, Request):
+                return orphans_text(self.engine, found, statement)
+            return query_text(self.engine, found, statement)
 
-    def _subject(self, table: str, dependency: str | Dependency) -> tuple[Table, Dependency]:
-        from unjoin.theory.syntax import parse_scoped
+    def _subject(self, table: str, dependency: str | Dependency) -> tuple[Table, Dependency | Request]:
+        from unjoin.checks.references import resolved_link
+        from unjoin.theory.requests import Request, parse_statement
 
         found = self.engine.catalog.table(table)
-        if isinstance(dependency, str):
-            scope, dependency = parse_scoped(dependency)
-            if scope is not None and scope.casefold() not in (table.casefold(), str(found.name).casefold()):
-                raise UnjoinError(f'"{scope}:" is not the table {found.name}; put a name with a colon in double quotes')
-        return found, dependency
+        scope, read = parse_statement(dependency) if isinstance(dependency, str) else (None, dependency)
+        if scope is not None and scope.casefold() not in (table.casefold(), str(found.name).casefold()):
+            raise UnjoinError(f'"{scope}:" is not the table {found.name}; put a name with a colon in double quotes')
+        return found, resolved_link(self.engine.catalog, found, read) if isinstance(read, Request) else read
 
     def verify_parts(self, table: str, parts: Sequence[str], *, witnesses: int = 5) -> Verification:
         """Compare a table, row for row, with the natural join of some others."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from unjoin.documents import HIDDEN, fields
 from unjoin.schema import Column, Decomposition, Table, TableName
+from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns, Redundancy
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ class Finding:
     """The best normal form that a table with this finding can be in."""
     split: Redundancy | None = field(default=None, metadata=HIDDEN)
     """Its dependency, if the planner splits on that."""
+    changes: tuple[tuple[TableName, Key | Request], ...] = field(default=(), metadata=HIDDEN)
+    """What to assume of each table, all of one kind, for a plan that mends it. Its `command` is made of these."""
     is_near_miss: bool = field(default=False, metadata=HIDDEN)
     sql_has_values: bool = field(default=False, metadata=HIDDEN)
 

@@ -1,57 +1,62 @@
-"""The commands and statements that findings offer."""
+"""The commands and queries that findings offer. What a kind of change can do is offered as a command to plan it."""
 
-import shlex
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sqlglot import exp
 
 from unjoin import sql
+from unjoin.audit.findings import Finding
 from unjoin.engines import Engine
-from unjoin.schema import Table, TableName
-from unjoin.text import fresh
+from unjoin.schema import Catalog, Table, TableName
+from unjoin.text import command_line
 from unjoin.theory import Key, Request
-from unjoin.theory.dependencies import Columns
-from unjoin.theory.requests import DROP_INDEX
+from unjoin.theory.dependencies import spell
 
 _DEFAULT_CONFIG = "unjoin.toml"
-_LONGEST_NAME = 55
-"""PostgreSQL cuts names at 63 bytes."""
 
 
 @dataclass(frozen=True)
 class Remedies:
-    """Each statement ends in a semicolon, and is None where the engine or the file cannot run it."""
-
     engine: Engine
+    catalog: Catalog
     config: str = ""
     """The steering file, which a plan needs if it is to agree with the audit."""
 
-    @cached_property
-    def _taken(self) -> set[str]:
-        """Tables and indexes share one space of names, which the indexes proposed so far have joined."""
-        tables = self.engine.catalog.tables
-        return {name.casefold() for table in tables for name in (table.name.name, *(i.name for i in table.indexes))}
+    def completed(self, finding: Finding) -> Finding:
+        """With the one command that plans all its changes. A view can have none, nor Spark a key or an index."""
+        changes = [each for each in finding.changes if self._can_change(*each)]
+        return replace(finding, command=self._planned(changes)) if changes else finding
+
+    def _can_change(self, table: TableName, statement: Key | Request) -> bool:
+        has_keys = self.engine.declares_keys or not self.engine.is_database
+        is_ordinary = self.catalog.by_name[table].type == "table" or not self.engine.is_database
+        return is_ordinary and (has_keys or _kind(statement) not in ("key", "link", "index"))
+
+    def planned(self, table: Table, *statements: Key | Request) -> str:
+        """The command that plans some changes of one kind, and leaves the table's flaws of other kinds."""
+        return self._planned([(table.name, each) for each in statements])
+
+    def _planned(self, changes: Sequence[tuple[TableName, Key | Request]]) -> str:
+        tables = list(dict.fromkeys(self.catalog.spelling(table) for table, _ in changes))
+        options = ["--only", _kind(changes[0][1])]
+        for table, statement in changes:
+            options += ("--assume", f"{spell([self.catalog.spelling(table)])}: " * (len(tables) > 1) + str(statement))
+        return self._plan(tables, options)
 
     def plan(self, table: Table, *options: str) -> str:
+        return self._plan([self.catalog.spelling(table.name)], list(options))
+
+    def _plan(self, tables: list[str], options: list[str]) -> str:
         if not self.config and Path(_DEFAULT_CONFIG).exists():
             options += ("--no-config",)
         elif self.config not in ("", _DEFAULT_CONFIG):
             options += ("--config", self.config)
-        return self.command("plan", table, options=options)
+        return command_line("plan", [self.engine.label, *tables], options)
 
-    def planned(self, table: Table, *statements: Key | Request) -> str:
-        """The command that plans some changes of one kind, and leaves the table's other flaws."""
-        first = statements[0]
-        kind = "key" if isinstance(first, Key) else "index" if first.kind == DROP_INDEX else first.kind
-        return self.plan(table, "--only", kind, *(word for each in statements for word in ("--assume", str(each))))
-
-    def command(self, verb: str, table: Table, *words: str, options: tuple[str, ...] = ()) -> str:
-        arguments = [self.engine.label, self.engine.catalog.spelling(table.name), *words]
-        if any(argument.startswith("-") for argument in arguments):
-            return shlex.join(["unjoin", verb, *options, "--", *arguments])
-        return shlex.join(["unjoin", verb, *arguments, *options])
+    def command(self, verb: str, table: Table, *words: str) -> str:
+        return command_line(verb, [self.engine.label, self.catalog.spelling(table.name), *words])
 
     def query(self, query: exp.Expr) -> str:
         text = self.engine.render(query)
@@ -61,46 +66,12 @@ class Remedies:
         """A query of the table, as `t`."""
         return self.query(sql.select(exp.Star()).from_(sql.table(table.name, "t")).where(condition))
 
-    def change(self, table: Table, statement: exp.Expr) -> str | None:
-        if not self.engine.declares_keys or table.type != "table":
-            return None
-        return self.engine.render(statement) + ";"
-
-    def create_index(self, table: Table, columns: Columns, *, unique: bool = False) -> str | None:
-        stem = "_".join((table.name.name, *columns))[:_LONGEST_NAME]
-        name = f"{stem}_{'key' if unique else 'idx'}"
-        if name.casefold() in self._taken:
-            name = fresh(name, self._taken)
-        self._taken.add(name.casefold())
-        index = exp.Index(
-            this=sql.name(name), table=sql.table(table.name), params=exp.IndexParameters(columns=_names(columns))
-        )
-        return self.change(table, exp.Create(this=index, kind="INDEX", unique=unique))
-
-    def drop_index(self, table: Table, index: str) -> str | None:
-        return self.change(table, exp.Drop(tables=[sql.table(TableName(index, table.name.schema))], kind="INDEX"))
-
-    def add_primary_key(self, table: Table, columns: Columns) -> str | None:
-        if not self.engine.alters_keys:
-            return None
-        return self._alter(table, exp.AddConstraint(expressions=[exp.PrimaryKey(expressions=_names(columns))]))
-
-    def add_foreign_key(self, table: Table, columns: Columns, parent: TableName, theirs: Columns) -> str | None:
-        if not self.engine.alters_foreign_keys:
-            return None
-        reference = exp.Reference(this=exp.Schema(this=sql.table(parent), expressions=_names(theirs)))
-        key = exp.ForeignKey(expressions=_names(columns), reference=reference)
-        return self._alter(table, exp.AddConstraint(expressions=[key]))
-
     def set_null(self, table: Table, column: str, texts: list[str]) -> str | None:
+        """None where the engine or the file cannot run it."""
         condition = exp.In(this=sql.column(column, table.name.name), expressions=list(map(sql.literal, texts)))
-        assignment = exp.EQ(this=exp.Column(this=sql.name(column)), expression=exp.Null())
-        update = exp.Update(this=sql.table(table.name), expressions=[assignment], where=exp.Where(this=condition))
-        return self.change(table, update)
-
-    def _alter(self, table: Table, action: exp.Expr) -> str | None:
-        return self.change(table, exp.Alter(this=sql.table(table.name), kind="TABLE", actions=[action]))
+        update = sql.update(sql.table(table.name), {column: exp.Null()}, condition)
+        return self.engine.render(update) + ";" if self.engine.declares_keys and table.type == "table" else None
 
 
-def _names(columns: Columns) -> list[exp.Expr]:
-    return [sql.name(column) for column in columns]
+def _kind(statement: Key | Request) -> str:
+    return "key" if isinstance(statement, Key) else statement.change_kind

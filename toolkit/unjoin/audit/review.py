@@ -43,6 +43,7 @@ def review(
     entries = baseline.read(compare_with) if compare_with else []
     with engine.snapshot():
         audit = _audit(engine, names, steering)
+        remedies = Remedies(engine, engine.catalog, steering.origin)
     audited = {str(each.table.name): each for each in audit.tables}
     skipped = {str(each.table) for each in audit.skipped}
 
@@ -60,7 +61,7 @@ def review(
     unchecked = sum(map(is_unchecked, absent))
     return replace(
         audit,
-        findings=triage.ranked(new),
+        findings=tuple(map(remedies.completed, triage.ranked(new))),
         ignored=len(audit.findings) - len(findings),
         known=len(findings) - len(new),
         fixed=len(absent) - unchecked,
@@ -79,7 +80,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
             advance(1)
     read = [each.table for each in tour.reviews]
     inclusions = tour.references.found()
-    undeclared = undeclared_among(inclusions, engine.catalog)
+    undeclared = undeclared_among(inclusions, engine.catalog.by_name)
     survey = Survey(engine, read, {each.table.name: each.rows for each in tour.reviews}, undeclared, tour.remedies)
     designs = tour.planner.designs()
     plan = prepare(engine, designs) if designs.split else None
@@ -111,7 +112,7 @@ class _Tour:
         self._engine = engine
         decided = steering.by_table(engine.catalog, tables)
         self._rejected = {table.name: spelled(table, decided[table.name]).reject for table in tables}
-        self.remedies = Remedies(engine, steering.origin)
+        self.remedies = Remedies(engine, engine.catalog, steering.origin)
         self.planner = Planner(
             engine,
             [table for table in tables if not table.unreadable],

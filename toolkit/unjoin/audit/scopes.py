@@ -14,14 +14,12 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.planning.design import Design, Unsplit
 from unjoin.schema import Table, TableName
-from unjoin.theory.dependencies import FD, MVD, Columns, Dependency
+from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
 
 EXAMPLES = 4
 """Rows shown with one finding."""
 FEW = 8
 """Rows below which a dependency or a pattern hardly ever shows."""
-LARGE = 1000
-"""Rows from which the speed of a table is worth a warning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ class Subject:
 
     @cached_property
     def keys_to_declare(self) -> tuple[LikelyKey, ...]:
-        return keys_to_declare(self.table, self.relation)
+        return keys_to_declare(self.table, self.relation, [{*k.columns} for k in self.rejected if isinstance(k, Key)])
 
     def is_rejected(self, dependency: FD | MVD) -> bool:
         return any(

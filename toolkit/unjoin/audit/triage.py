@@ -7,7 +7,9 @@ from dataclasses import replace
 from unjoin.audit.findings import Finding
 from unjoin.audit.rules import RULES
 from unjoin.planning.steering import Ignore
+from unjoin.schema import TableName
 from unjoin.text import listed, matches
+from unjoin.theory import Key, Request
 
 _WIDESPREAD = 3
 """Tables with the same finding on the same columns, from which it is taken for one convention."""
@@ -65,6 +67,7 @@ def _across_tables(group: Sequence[Finding]) -> Finding:
         first,
         also_in=tuple(sorted(other.table for other in others)),
         command=_lines(finding.command for finding in group),
+        changes=_changes(group),
         sql=_lines(finding.sql for finding in group),
     )
 
@@ -83,7 +86,6 @@ def _crowd(group: Sequence[Finding]) -> Finding:
 
 
 def _in_one_table(group: Sequence[Finding]) -> Finding:
-    """The first's command stands for all: it only shows how to look further."""
     columns = tuple(dict.fromkeys(column for finding in group for column in finding.columns))
     return replace(
         group[0],
@@ -91,11 +93,17 @@ def _in_one_table(group: Sequence[Finding]) -> Finding:
         message=RULES[group[0].rule].together.format(columns=listed(columns, 4)),
         evidence=tuple(dict.fromkeys(line for finding in group for line in finding.evidence)),
         sql=_lines(finding.sql for finding in group),
+        command=_lines(finding.command for finding in group),
+        changes=_changes(group),
         examples=tuple(example for finding in group for example in finding.examples),
         rows=max(finding.rows for finding in group),
         dependency=None,
         related=None,
     )
+
+
+def _changes(group: Sequence[Finding]) -> tuple[tuple[TableName, Key | Request], ...]:
+    return tuple(dict.fromkeys(change for finding in group for change in finding.changes))
 
 
 def _lines(texts: Iterable[str | None]) -> str | None:

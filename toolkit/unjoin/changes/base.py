@@ -65,6 +65,10 @@ class Change(ABC):
     def relies_on(self) -> Iterable[tuple[TableName, Columns]]:
         """The columns that its queries read in the tables that are there already."""
 
+    def relied_indexes(self) -> Iterable[Index]:
+        """The source's indexes that must be there as they were planned on."""
+        return ()
+
     @abstractmethod
     def rules(self, dialect: Dialect) -> Iterable[Rule]: ...
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.base import Change, Guard, Rule, Tables, altered
 from unjoin.schema import Identity, Table, TableName, UniqueKey
-from unjoin.schema.lineage import Carried
+from unjoin.schema.lineage import Carried, Fate
 from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns, spell
@@ -20,11 +20,28 @@ class Key(Change):
     kind = "key"
     columns: Columns
     is_primary: bool
+    name: str | None = None
+    """The user's choice."""
+    is_referred_to: bool = False
+    """Whether some foreign key has, or is to have, these columns as its target."""
 
     def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
         table = tables[self.source.name]
-        tables[table.name] = keyed(dialect, table, self.source, self.columns, is_primary=self.is_primary)
-        yield from ()
+        if self.is_primary and table.primary_key:
+            columns = (replace(c, not_null=True) if c.name in self.columns else c for c in table.columns)
+            tables[table.name] = altered(table, columns=tuple(columns))
+            return
+        tables[table.name] = keyed(
+            dialect, table, self.source, self.columns, is_primary=self.is_primary, name=self.name
+        )
+        for unique in (each for each in table.uniques if self.is_primary and {*each.columns} == {*self.columns}):
+            is_tied = dialect.alters and self.is_referred_to
+            why = "may be what a foreign key rests on" if is_tied else dialect.use_of_key(self.source, unique)
+            if why:
+                yield Carried("unique constraint", unique.name or f"({spell(unique.columns)})", Fate.KEPT, note=why)
+            else:
+                table = tables[table.name]
+                tables[table.name] = replace(table, uniques=tuple(each for each in table.uniques if each != unique))
 
     def relies_on(self) -> Iterator[tuple[TableName, Columns]]:
         yield self.source.name, self.columns
@@ -33,28 +50,33 @@ class Key(Change):
         yield uniqueness(dialect, self.source, self.columns, is_primary=self.is_primary)
 
     def sign(self) -> dict[str, Any]:
-        return {"subject": self.columns, "tables": []}
+        return {"subject": self.columns, "tables": []} | ({"detail": "primary"} if self.is_primary else {})
 
     def to_document(self) -> dict[str, Any]:
         return {"kind": self.kind, "columns": self.columns, "primary": self.is_primary}
 
     def __str__(self) -> str:
+        if self.is_primary and self.source.primary_key:
+            return f"NOT NULL on the primary key ({spell(self.columns)})"
         return f"{'PRIMARY KEY' if self.is_primary else 'UNIQUE'} ({spell(self.columns)})"
 
 
-def keyed(dialect: Dialect, table: Table, source: Table, columns: Columns, *, is_primary: bool) -> Table:
+def keyed(
+    dialect: Dialect, table: Table, source: Table, columns: Columns, *, is_primary: bool, name: str | None = None
+) -> Table:
     """A table that has some of the source's columns, with one more key."""
+    usual = f"{table.name.name}_pkey" if is_primary else f"{table.name.name}_{'_'.join(columns)}_key"
+    key = UniqueKey(columns, name or dialect.spare_name(usual), is_new=True, is_named=bool(name))
     if not is_primary:
-        key = UniqueKey(columns, dialect.spare_name(f"{table.name.name}_{'_'.join(columns)}_key"), is_new=True)
         return altered(table, uniques=(*table.uniques, key))
-    own = {name: table.column(name) for name in columns}
+    own = {each: table.column(each) for each in columns}
     if len(columns) == 1 and columns[0] in source.column_names:
         is_row_id = dialect.is_row_id(source, columns[0], keeps_row_ids=table.name == source.name)
-        own |= {name: replace(column, identity=Identity.ROWID) for name, column in own.items() if is_row_id}
+        own |= {each: replace(column, identity=Identity.ROWID) for each, column in own.items() if is_row_id}
     return altered(
         table,
         columns=tuple(replace(own[c.name], not_null=True) if c.name in own else c for c in table.columns),
-        primary_key=UniqueKey(columns, dialect.spare_name(f"{table.name.name}_pkey"), is_new=True),
+        primary_key=key,
     )
 
 

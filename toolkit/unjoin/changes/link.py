@@ -1,7 +1,7 @@
 """link: columns whose values are all in another table's key get a foreign key and its index. No value changes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from unjoin import sql
@@ -21,6 +21,12 @@ class Link(Change):
     parent_columns: Columns
     holder: TableName
     """The table that has the columns by then: the source, unless a split has moved them."""
+    old_parent: TableName
+    """What has the parent's keys until the migration is finished: the parent, or the table that it is made from."""
+    name: str | None = None
+    """The user's choice."""
+    like: ForeignKey | None = None
+    """The source's own foreign key, which a table made from it is to have too."""
 
     def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
         table, ours = tables[self.holder], dict(zip(self.parent_columns, self.columns, strict=True))
@@ -30,14 +36,20 @@ class Link(Change):
             yield blocking("table", self.parent, f"has no key on {spell(self.parent_columns)}")
             return
         columns = tuple(ours[name] for name in theirs)
-        name = dialect.spare_name(f"{table.name.name}_{'_'.join(columns)}_fkey")
-        key = ForeignKey(columns, self.parent, theirs, name, is_new=True)
+        name = self.name or dialect.spare_name(f"{table.name.name}_{'_'.join(columns)}_fkey")
+        key = ForeignKey(columns, self.parent, theirs, name, is_new=True, is_named=bool(self.name))
+        if self.like:
+            if any("SET" in action for action in (self.like.on_delete, self.like.on_update)):
+                yield blocking("foreign key", spell(columns), f"would reset part of the key of {table.name}")
+            key = replace(
+                key, on_delete=self.like.on_delete, on_update=self.like.on_update, deferred=self.like.deferred
+            )
         linked = altered(table, foreign_keys=(*table.foreign_keys, key))
         tables[table.name] = indexed(dialect, linked, self.source, [(columns, False)])
 
     def relies_on(self) -> Iterator[tuple[TableName, Columns]]:
         yield self.source.name, self.columns
-        yield self.parent, self.parent_columns
+        yield self.old_parent, self.parent_columns
 
     def rules(self, dialect: Dialect) -> Iterator[Rule]:
         values = [sql.column(name, "child") for name in self.columns]
@@ -45,7 +57,7 @@ class Link(Change):
             sql.equal(sql.column(theirs, "parent"), dialect.equality.unconverted(value.copy()))
             for theirs, value in zip(self.parent_columns, values, strict=True)
         )
-        has_parent = sql.exists(sql.rows_of(sql.table(self.parent, "parent"), match))
+        has_parent = sql.exists(sql.rows_of(sql.table(self.old_parent, "parent"), match))
         is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), sql.negated(has_parent)])
         rows = sql.aliased(sql.count(), fresh("rows", self.columns))
         orphans = sql.rows_of(sql.source(self.source, "child"), is_orphan, *values, rows)
@@ -63,4 +75,5 @@ class Link(Change):
         return {"kind": self.kind} | ends
 
     def __str__(self) -> str:
-        return f"FOREIGN KEY ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self.parent_columns)})"
+        where = f" ON {self.holder}" * (self.holder != self.source.name)
+        return f"FOREIGN KEY{where} ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self.parent_columns)})"

@@ -18,7 +18,7 @@ from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table, TableName
 from unjoin.text import counted
-from unjoin.theory import JD, MVD, Dependency
+from unjoin.theory import JD, MVD, Dependency, Request
 
 MOST_BLOCKS = 50
 """In one MVD. Each is a table in the join, and SQLite joins 64."""
@@ -29,7 +29,7 @@ MOST_PARTS = 16
 @dataclass(frozen=True)
 class CheckResult:
     table: TableName
-    dependency: Dependency
+    dependency: Dependency | Request
     holds: bool
     failing_groups: int = 0
     """Values of the left side, or of the key, for which it fails."""

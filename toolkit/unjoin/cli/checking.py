@@ -54,7 +54,7 @@ def check(
     *,
     reader: Reader,
 ) -> None:
-    """Test one dependency or key, and show the rows that break it.
+    """Test one dependency, key or link, and show the rows that break it.
 
     \b
     DEP is one of:
@@ -64,6 +64,8 @@ def check(
       join(a, b | b, c | a, c)
                     a join dependency: the rows are the join of these parts
       key(a, b)     a key
+      link(a) -> t(b)
+                    a foreign key: each a is some b of the table t
     A left side may be empty. Put odd names in double quotes.
 
     \b

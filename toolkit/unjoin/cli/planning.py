@@ -128,6 +128,6 @@ def _showing_broken_assumptions(db: Database, repair: Path | None, output: Forma
             raise
         table = str(error.results[0].table)
         repair.write_text(
-            db.repair_sql(table, *(each.dependency for each in error.results)), encoding="utf-8", newline="\n"
+            db.repair_sql(table, *(str(each.dependency) for each in error.results)), encoding="utf-8", newline="\n"
         )
         raise UnjoinError(f"the rows of {table} break what is assumed; review {repair}, run it and try again") from None

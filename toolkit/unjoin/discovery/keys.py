@@ -1,7 +1,7 @@
 """The keys that a designer would declare on a table, and has not."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -37,13 +37,21 @@ class LikelyKey:
     """Whether it should be the primary key, or else a unique one."""
     ground: Ground
     rows: int
+    is_urgent: bool = False
+    """Whether the table has no other way to tell its rows apart, so that the audit warns and a plan acts."""
 
 
-def keys_to_declare(table: Table, relation: Relation) -> tuple[LikelyKey, ...]:
+def nullable_in_primary_key(table: Table) -> Columns:
+    """Only SQLite has any. A lone INTEGER that is not marked NOT NULL is its row id, which is never NULL."""
+    key = table.primary_key.columns if table.primary_key else ()
+    return tuple(c.name for c in map(table.column, key) if not c.not_null and not c.identity)
+
+
+def keys_to_declare(table: Table, relation: Relation, rejected: Collection[set[str]] = ()) -> tuple[LikelyKey, ...]:
     """The primary key, if the table has none and one can be found; then the other keys that nothing enforces."""
     traits = traits_of(relation, table)
-    supported = list(dict.fromkeys(filter(None, _supported(table, relation, traits))))
-    primary = None if table.primary_key else _primary(table, relation, traits, supported)
+    supported = [key for key in dict.fromkeys(_supported(table, relation, traits)) if key and {*key} not in rejected]
+    primary = None if table.primary_key else _primary(table, relation, traits, supported, rejected)
     others = (
         LikelyKey(key, False, Ground.EVIDENCE, relation.rows)
         for key in supported
@@ -52,12 +60,21 @@ def keys_to_declare(table: Table, relation: Relation) -> tuple[LikelyKey, ...]:
     return (primary, *others) if primary else tuple(others)
 
 
-def _primary(table: Table, relation: Relation, traits: Traits, supported: list[Columns]) -> LikelyKey | None:
-    declared = [key for key in table.keys if all(table.column(name).not_null for name in key)]
-    key = next(iter(declared + supported), ()) or _link_key(relation, traits)
-    if {*key} in map(set, table.keys) and traits.nullable.isdisjoint(key):
-        return LikelyKey(key, True, Ground.CONSTRAINT, relation.rows)
-    return LikelyKey(key, True, Ground.EVIDENCE if supported else Ground.LINK, relation.rows) if key else None
+def _primary(
+    table: Table, relation: Relation, traits: Traits, supported: list[Columns], rejected: Collection[set[str]]
+) -> LikelyKey | None:
+    """A declared key comes before any other: one that forbids NULL, then one that happens to have none."""
+
+    def allows_null(key: Columns) -> bool:
+        return not all(table.column(name).not_null for name in key)
+
+    rows = relation.rows
+    if declared := [key for key in table.keys if traits.nullable.isdisjoint(key) and {*key} not in rejected]:
+        key = min(declared, key=lambda key: (allows_null(key), len(key), key not in supported))
+        return LikelyKey(key, True, Ground.CONSTRAINT, rows, is_urgent=rows > 1 and all(map(allows_null, table.keys)))
+    key = next(iter(supported), ()) or _link_key(relation, traits)
+    ground = Ground.EVIDENCE if supported else Ground.LINK
+    return LikelyKey(key, True, ground, rows, is_urgent=True) if key and {*key} not in rejected else None
 
 
 def _supported(table: Table, relation: Relation, traits: Traits) -> Iterator[Columns]:

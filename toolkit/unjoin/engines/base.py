@@ -30,9 +30,6 @@ class Engine(Connection):
 
     declares_keys: bool = True
     """Whether its tables can have keys and indexes at all."""
-    alters_keys: ClassVar[bool] = True
-    """Whether ALTER TABLE can add a primary key."""
-    alters_foreign_keys: ClassVar[bool] = True
     has_btrees: bool = True
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
     compresses: ClassVar[bool] = True

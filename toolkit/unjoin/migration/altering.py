@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from unjoin import sql
-from unjoin.changes import Move, Places
+from unjoin.changes import DropIndex, Move, Places
 from unjoin.changes.base import alias_of
 from unjoin.migration.stages import Life
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, UniqueKey
@@ -51,6 +51,17 @@ class Altering:
         return [Difference(early[name], table) for name, table in late.items() if table != early[name]]
 
     @cached_property
+    def _dropped_indexes(self) -> list[DropIndex]:
+        return [change for change in self.life.changes if isinstance(change, DropIndex)]
+
+    @cached_property
+    def _promoted(self) -> list[tuple[Table, UniqueKey]]:
+        """The UNIQUE constraints whose places new primary keys take."""
+        gains = (gain for gain in self._gains if gain.late.primary_key in gain.constraints)
+        lost = ((gain, key) for gain in gains for key in gain.early.uniques if key not in gain.late.uniques)
+        return [(gain.early, key) for gain, key in lost if {*key.columns} == {*gain.late.keys[0]}]
+
+    @cached_property
     def locked(self) -> tuple[TableName, ...]:
         """The sources first, since a write to one goes on to the others."""
         moves = self.life.moves
@@ -84,7 +95,7 @@ class Altering:
             if gain.required:
                 yield from self._constrain(gain.late, self._not_null_check(gain))
             for key in (each for each in gain.constraints if isinstance(each, UniqueKey)):
-                yield from self._key(gain, key)
+                yield from self._key(gain.late, key)
         for gain in self._gains:
             for each in gain.constraints:
                 if not isinstance(each, UniqueKey) and not self._is_proved(gain.late.name, each):
@@ -114,8 +125,8 @@ class Altering:
         if not constraint.clause.endswith(" NOT VALID"):
             yield ops.Validate(table.name, name)
 
-    def _key(self, gain: Difference, key: UniqueKey) -> Iterator[ops.Operation]:
-        table, name = gain.late, key.name or ""
+    def _key(self, table: Table, key: UniqueKey) -> Iterator[ops.Operation]:
+        name = key.name or ""
         index = Index(name, tuple(map(self.life.ddl.quote, key.columns)), key.columns, key.columns, unique=True)
         yield ops.CreateIndex(table, index, concurrently=True)
         adding = (ops.AddConstraint(table, key, is_deferred=True),)
@@ -129,6 +140,7 @@ class Altering:
                 yield ops.DropConstraint(name, self._not_null_check(gain).name or "")
             proved = (each for each in gain.constraints if self._is_proved(name, each))
             yield from (ops.AddConstraint(gain.late, each, is_deferred=True) for each in proved)
+        yield from (ops.DropConstraint(table.name, key.name or "") for table, key in self._promoted)
         for move, view in self.life.finished.flat_views:
             yield from self._drop(move, view)
         for gain in self._gains:
@@ -157,6 +169,9 @@ class Altering:
             name = gain.late.name
             for each in (each for each in gain.constraints if self._is_proved(name, each)):
                 yield ops.Validate(self.life.finished.names.get(name, name), each.name or "")
+        for change in self._dropped_indexes:
+            index = self.life.ddl.table_name(TableName(change.index.name, change.source.name.schema))
+            yield ops.Run(f"DROP INDEX CONCURRENTLY IF EXISTS {index}", comment=f"Drop {change.index.name}.")
 
     # Back
 
@@ -175,6 +190,16 @@ class Altering:
                 yield ops.DropColumns(name, tuple(column.name for column in gain.columns), if_exists=True)
             if optional := tuple(column for column in gain.required if column not in gain.columns):
                 yield ops.SetNotNull(name, optional, is_set=False)
+
+    def reindex(self) -> Iterator[ops.Operation]:
+        """What `restore` would otherwise build under its lock. A table that gets columns back is rewritten anyway."""
+        for change in (each for each in self._dropped_indexes if not self._gets_columns_back(each.source)):
+            yield ops.CreateIndex(change.source, change.index, concurrently=True)
+        for table, key in (each for each in self._promoted if not self._gets_columns_back(each[0])):
+            yield from self._key(table, key)
+
+    def _gets_columns_back(self, table: Table) -> bool:
+        return any(move.source.name == table.name for move, _ in self.life.finished.flat_views)
 
     def restore(self) -> Iterator[ops.Operation]:
         life = self.life

@@ -29,6 +29,8 @@ def relied_on(life: Life, stage: Stage, remedy: str, *more: Expected) -> Expect:
     known = {each.table.name for each in more}
     tables = ((stage.defined.get(name), own) for name, own in columns.items())
     kept = (Expected(t, tuple(n for n in own if n in t.column_names)) for t, own in tables if t and t.name not in known)
+    indexes = ((change.source, tuple(change.relied_indexes())) for change in life.changes if stage is life.pending)
+    more += tuple(Expected(table, (), indexes=own) for table, own in indexes if own)
     about = "The schema must be one that this was written for."
     split = () if stage is life.finished else tuple(move.source.name for move in life.moves)
     return Expect((*kept, *more), stage.catalog, remedy, is_first=stage is life.pending, split=split, comment=about)

@@ -31,6 +31,8 @@ class Sign:
     tables: tuple[TableName, ...] = ()
     columns: Columns = ()
     """All that the table had at planning."""
+    detail: str = ""
+    """`primary` for such a key, and `dropped` for an index that goes, whose name is then the subject."""
 
 
 @dataclass(frozen=True)
@@ -192,7 +194,8 @@ def _migration(folder: Path) -> Migration:
     def sign(each: Any) -> Sign:
         source = table(each, "table")
         tables = tuple(TableName(name, source.schema) for name in texts(each, "tables"))
-        return Sign(get(each, "kind", str), source, texts(each, "subject"), tables, texts(each, "columns"))
+        detail = get({"detail": ""} | each, "detail", str)
+        return Sign(get(each, "kind", str), source, texts(each, "subject"), tables, texts(each, "columns"), detail)
 
     try:
         document = json.loads(_read(path))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from unjoin.changes import Change, Key, Link, Move
+from unjoin.changes import Change, DropIndex, Key, Link, Move
 from unjoin.engines.ddl import Ddl
 from unjoin.text import listed
 from unjoin.theory.dependencies import spell
@@ -17,6 +17,8 @@ def refused(change: Change) -> Iterator[str]:
 
 
 def of(ddl: Ddl, change: Change) -> Iterator[str]:
+    if isinstance(change, DropIndex) and ddl.keeps_row_ids:
+        yield "A query that names a dropped index, with INDEXED BY, fails."
     if not isinstance(change, Move) or not change.lineage.moved:
         return
     lineage, name = change.lineage, change.source.name

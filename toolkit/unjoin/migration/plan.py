@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from unjoin.changes import Change, Key, Link, Move, Split
+from unjoin.changes import Change, Key, Link, Move
 from unjoin.changes.split.layout import Layout, lay_out
-from unjoin.documents import dumps
+from unjoin.checks import CheckResult
+from unjoin.documents import HIDDEN, dumps
 from unjoin.engines import Engine, open_engine
 from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import UnjoinError
@@ -21,8 +23,9 @@ from unjoin.migration import folders, limits
 from unjoin.migration.scripts import Scripts
 from unjoin.migration.stages import Life, Outcome, Stage
 from unjoin.migration.status import is_finished
-from unjoin.planning.changes import constraints_of, split_of, with_view_named
-from unjoin.planning.design import Design, Designs
+from unjoin.planning.changes import split_of, with_view_named
+from unjoin.planning.declaring import Declaring
+from unjoin.planning.design import Design, Designs, Unmade, Unsplit
 from unjoin.planning.steering import OldName
 from unjoin.schema import Catalog, Decomposition, Part, Role, TableName
 from unjoin.schema.lineage import Carried, Lineage
@@ -76,6 +79,7 @@ class Skipped:
     reason: str
     objects: tuple[Carried, ...] = ()
     change: str | None = None
+    orphans: CheckResult | None = field(default=None, metadata=HIDDEN)
 
 
 @dataclass(frozen=True)
@@ -181,14 +185,17 @@ def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
             made.append((split, outcome))
             stage = outcome.stage
     skipped = [Skipped(each.table, each.reason, blocked.get(each.table, ())) for each in designs.skipped]
-    splits = {change.source.name: change for change, _ in made if isinstance(change, Split)}
-    for change in (each for each in constraints_of(ddl, designs, splits) if each.source.name not in blocked):
-        outcome = stage.after(change)
-        if outcome.obstacles:
+    declaring = Declaring(ddl, designs, stage.moves, stage.tables)
+    for change in chain(designs.unmade, declaring.changes()):
+        if isinstance(change, Unmade):
+            skipped.append(Skipped(change.table, change.reason, (), change.change, change.orphans))
+        elif change.source.name in blocked:
+            continue
+        elif (outcome := stage.after(change)).obstacles:
             skipped.append(Skipped(change.source.name, _reason(outcome), outcome.fates, str(change)))
         else:
             made.append((change, outcome))
-            stage = outcome.stage
+            stage, declaring.tables = outcome.stage, outcome.stage.tables
     life = _life(tuple(change for change, _ in made), pending, stage)
     plans = tuple(_table_plans(ddl, designs, made))
     if plans:
@@ -216,7 +223,8 @@ def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Outcome]])
         changes = tuple(change for change, _ in own)
         design = split.get(name)
         if design is None:
-            source, unsplit = changes[0].source, whole[name]
+            source = changes[0].source
+            unsplit = whole.get(name) or Unsplit(name, ddl.engine.count(source))
             new = (change.columns for change in changes if isinstance(change, Key) and change.is_primary)
             part = Part(name.name, source.column_names, next(new, next(iter(source.keys), ())), Role.MAIN, unsplit.rows)
             design = Design(Decomposition(source, (part,)), unsplit.rows, (), unsplit.set_aside, notes=unsplit.notes)

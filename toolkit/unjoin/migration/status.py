@@ -11,7 +11,7 @@ from unjoin.engines import Engine
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration.folders import Migration, Sign, read_all
-from unjoin.schema import Catalog
+from unjoin.schema import Catalog, Table
 
 _SHOWN = 10
 
@@ -99,8 +99,19 @@ def _shows(catalog: Catalog, sign: Sign) -> bool:
     has_left = table.type != "table" or not set(sign.subject) <= set(table.column_names)
     if sign.kind == "split":
         return all(name in catalog.by_name for name in sign.tables) and (has_left or not sign.subject)
+    if sign.detail == "dropped":
+        return all(index.name not in sign.subject for index in table.indexes)
+    return table.type == "view" or (_was_split(catalog, sign) if has_left else _declares(table, sign))
+
+
+def _declares(table: Table, sign: Sign) -> bool:
+    if sign.kind == "index":
+        return table.has_index_on(sign.subject)
+    if sign.detail == "primary":
+        is_required = all(table.column(name).not_null for name in sign.subject)
+        return is_required and table.primary_key is not None and {*table.primary_key.columns} == {*sign.subject}
     declared = table.keys if sign.kind == "key" else [key.columns for key in table.foreign_keys]
-    return set(sign.subject) in map(set, declared) or (table.type == "view" or (has_left and _was_split(catalog, sign)))
+    return set(sign.subject) in map(set, declared)
 
 
 def _was_split(catalog: Catalog, sign: Sign) -> bool:

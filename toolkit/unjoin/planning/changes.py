@@ -1,9 +1,8 @@
 """From designs to the changes that carry them out, with the names that each leaves."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from unjoin.changes import Change, Key, Link, Split
+from unjoin.changes import Split
 from unjoin.changes.split.layout import Layout, lay_out
 from unjoin.engines.ddl import Ddl
 from unjoin.planning.design import Design, Designs
@@ -40,16 +39,3 @@ def _sharers(layout: Layout, designs: Designs) -> dict[TableName, tuple[Table, .
     return {
         table.name: tuple(designs.borrowers[table.name]) for table in layout.built if table.name in designs.borrowers
     }
-
-
-def constraints_of(ddl: Ddl, designs: Designs, splits: dict[TableName, Split]) -> Iterator[Change]:
-    """The keys first, since a foreign key may need one. Each foreign key goes where its columns have gone."""
-    tables = ddl.engine.catalog.by_name
-    for whole in designs.unsplit:
-        yield from (Key(tables[whole.table], key.columns, key.is_primary) for key in whole.new_keys)
-    for link in designs.links:
-        holders = [link.table]
-        if split := splits.get(link.table):
-            own = (table for table in split.layout.tables if table.holds(link.columns) and not table.is_foreign)
-            holders = [table.name for table in own][:1]
-        yield from (Link(tables[link.table], link.columns, link.parent, link.parent_columns, each) for each in holders)

@@ -1,46 +1,195 @@
-"""The keys and foreign keys that a plan adds to tables, from the facts that the audit's warnings rest on."""
+"""The keys and foreign keys that a plan should add, from the facts that the audit's findings rest on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 
-from unjoin.discovery.foreign.undeclared import UndeclaredForeignKey
-from unjoin.discovery.keys import Ground, keys_to_declare
+from unjoin.checks.references import check_link, link_to, resolved_link
+from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
+from unjoin.discovery.foreign.undeclared import undeclared_among
+from unjoin.discovery.keys import Ground, keys_to_declare, nullable_in_primary_key
+from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
-from unjoin.planning.design import NewKey
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.planning.design import Design, Designs, NewKey, NewLink, Unmade
 from unjoin.planning.parts import is_declared
-from unjoin.planning.reuse import is_a_copy
-from unjoin.planning.steering import TableSteering
-from unjoin.schema import Kind, Table
-from unjoin.theory import Key
+from unjoin.planning.steering import Steering, TableSteering
+from unjoin.schema import Role, Table, TableName, UniqueKey
+from unjoin.text import counted, listed
+from unjoin.theory import Key, Request
+from unjoin.theory.dependencies import Columns
 
-_FEW_NUMBERS = 10
-"""So few are in any key that counts from 1. Then the name must be the parent's, or every parent must be used."""
-_NAMES_ITS_PARENT = 0.85
-
-
-def new_keys(table: Table, relation: Relation, decided: TableSteering) -> Iterator[NewKey]:
-    """Those that the user assumes, or else a primary key that has evidence. The engine's `=` must agree with each."""
-    assumed = [
-        each.columns for each in decided.assume if isinstance(each, Key) and not is_declared(table, each.columns)
-    ]
-    rejected = [set(each.columns) for each in decided.reject if isinstance(each, Key)]
-    likely = () if table.primary_key or assumed or relation.rows < 2 else keys_to_declare(table, relation)
-    found = (key.columns for key in likely if key.is_primary and key.ground is not Ground.CONSTRAINT)
-    has_primary = table.primary_key is not None
-    for columns in (*assumed, *(key for key in found if set(key) not in rejected)):
-        positions = relation.positions(columns)
-        if relation.is_exact(positions):
-            is_primary = not has_primary and not any(relation.profiles[i].has_nulls for i in positions)
-            has_primary |= is_primary
-            yield NewKey(columns, is_primary)
+_SHOWN_ORPHANS = 3
 
 
-def can_declare(engine: Engine, key: UndeclaredForeignKey) -> bool:
-    """Whether it is sure, holds in every row, and joins columns that the engine can compare. A backup is left free."""
-    child, parent = (engine.catalog.by_name[name] for name in (key.table, key.parent))
-    pairs = zip(map(child.column, key.columns), map(parent.column, key.parent_columns), strict=True)
-    is_comparable = all(engine.can_refer(ours, theirs) for ours, theirs in pairs)
-    is_lasting = parent.type == "table" and not is_a_copy(parent) and not is_a_copy(child)
-    is_numbered = all(child.column(name).kind is Kind.INTEGER for name in key.columns)
-    may_be_chance = key.has_rival or (is_numbered and key.values < _FEW_NUMBERS and key.score < _NAMES_ITS_PARENT)
-    return key.is_sure and not (key.is_guarded or key.orphan_rows or may_be_chance) and is_lasting and is_comparable
+def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insists: bool) -> Iterator[NewKey]:
+    """Those that the user assumes or the audit warns of and, if the user `insists`, those that it only notes.
+
+    The primary key is a declared key before an assumed one, and that before one which only has evidence.
+    """
+    assumed = [each.columns for each in decided.assume if isinstance(each, Key)]
+    rejected = [{*each.columns} for each in decided.reject if isinstance(each, Key)]
+    is_thorough = insists and not assumed
+    likely = keys_to_declare(table, relation, rejected) if is_thorough or not table.primary_key else ()
+    wanted = [*assumed, *(key.columns for key in likely if is_thorough or key.is_urgent)]
+    if table.primary_key:
+        primary = table.primary_key.columns
+        is_asked = {*primary} in map(set, assumed) or (is_thorough and {*primary} not in rejected)
+        if is_asked and nullable_in_primary_key(table) and _can_be_primary(relation, primary):
+            yield NewKey(primary, is_primary=True)
+    else:
+        promoted = [key.columns for key in likely if key.ground is Ground.CONSTRAINT and wanted]
+        found = [key.columns for key in likely if key.is_primary and key.columns in wanted]
+        choices = (*(key for key in assumed if is_declared(table, key)), *promoted, *assumed, *found)
+        fit = (key for key in choices if _can_be_primary(relation, key) and _can_be_key(table, relation, key))
+        if primary := next(fit, ()):
+            yield NewKey(primary, is_primary=True)
+    for key in dict.fromkeys(wanted if is_thorough else assumed):
+        if {*key} != {*primary} and not is_declared(table, key) and _can_be_key(table, relation, key):
+            yield NewKey(key, is_primary=False)
+
+
+def _can_be_key(table: Table, relation: Relation, key: Columns) -> bool:
+    """The engine's `=` must tell apart all the values that differ."""
+    return is_declared(table, key) or relation.is_exact(relation.positions(key))
+
+
+def _can_be_primary(relation: Relation, key: Columns) -> bool:
+    return not any(relation.profiles[position].has_nulls for position in relation.positions(key))
+
+
+class Constraints:
+    """`add` each table with its rows. It then has the designs `completed` with what concerns several tables."""
+
+    def __init__(self, engine: Engine, steering: Steering, decided: Mapping[TableName, TableSteering]) -> None:
+        self._engine, self._steering, self._decided = engine, steering, decided
+        self._search = ReferenceSearch(engine) if self._allows("link") else None
+        self._keys: dict[TableName, tuple[NewKey, ...]] = {}
+        self._unmade: list[Unmade] = []
+
+    def _allows(self, kind: str) -> bool:
+        """A file is normalized into a database, which can have keys."""
+        return self._steering.allows(kind) and (self._engine.declares_keys or not self._engine.is_database)
+
+    def add(self, table: Table, relation: Relation, *, is_split: bool) -> None:
+        decided = self._decided[table.name]
+        if self._search:
+            self._search.add(table, relation)
+        if is_split and table.keys and self._allows("key"):  # a split finds the undeclared ones itself
+            keys = new_keys(table, relation, decided, insists=self._steering.insists("key"))
+            self._keys[table.name] = tuple(key for key in keys if is_declared(table, key.columns))
+        for key in (each for each in decided.assume if isinstance(each, Key) and not is_split):
+            if self._allows("key") and not _can_be_key(table, relation, key.columns):
+                why = "it has values that differ and that the engine calls equal, or cannot index"
+                self._unmade.append(Unmade(table.name, str(key), why))
+
+    def completed(self, designs: Designs) -> Designs:
+        """Of two links from the same columns the later prevails, and what is assumed comes last."""
+        wanted = [*self._found(designs), *designs.links, *self._asked()] if self._search else []
+        links = {(link.table, frozenset(link.columns)): link for link in wanted}.values()
+        sound = tuple(link for link in links if self._is_wanted(link) and self._holds(link))
+        inherited = tuple(link for design in designs.split for link in self._inherited(design)) if self._search else ()
+        kinds = tuple(kind for kind in ("key", "link", "index") if self._allows(kind))
+        for name, decided in self._decided.items():
+            refused = (each for each in decided.asked if each.change_kind in {"link", "index"}.difference(kinds))
+            why = "this engine has none" if not self._engine.declares_keys else "that kind of change is left out"
+            self._unmade += (Unmade(name, str(each), why) for each in refused)
+        return replace(
+            designs,
+            links=(*sound, *inherited),
+            keys=self._keys,
+            unmade=tuple(self._unmade),
+            decided=self._decided,
+            kinds=kinds,
+            insisted=tuple(filter(self._steering.insists, kinds)),
+        )
+
+    def _found(self, designs: Designs) -> Iterator[NewLink]:
+        for each in undeclared_among(self._inclusions, self._engine.catalog.by_name):
+            is_thorough = self._steering.insists("link") and not self._decided[each.table].asks("link")
+            if each.is_sure and (is_thorough or not each.is_guarded):
+                yield NewLink(each.table, each.columns, each.parent, each.parent_columns)
+        yield from self._to_new_tables(designs)
+
+    @cached_property
+    def _inclusions(self) -> tuple[Inclusion, ...]:
+        return self._search.found() if self._search else ()
+
+    def _asked(self) -> Iterator[NewLink]:
+        for name, decided in self._decided.items():
+            yield from (self._assumed(self._engine.catalog.by_name[name], each) for each in decided.asks("link"))
+
+    def _assumed(self, table: Table, link: Request) -> NewLink:
+        catalog = self._engine.catalog
+        if not link.parent:
+            for each in self._inclusions:
+                if (each.table, {*each.columns}) == (table.name, {*link.columns}):
+                    return NewLink(table.name, each.columns, each.parent, each.parent_columns)
+            raise UnjoinError(f'no parent was found for {link} in {table.name}; write "{link} -> parent(column)"')
+        link = resolved_link(catalog, table, link)
+        return NewLink(table.name, link.columns, catalog.table(link.parent).name, link.parent_columns)
+
+    def _to_new_tables(self, designs: Designs) -> Iterator[NewLink]:
+        """From the columns that refer to nothing yet, to the entities that the plan takes out of other tables."""
+        assert self._search
+        tables, sources = dict(self._engine.catalog.by_name), dict[TableName, TableName]()
+        settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
+        entities = []
+        for design in designs.split:
+            source = design.source
+            for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
+                settled.add((source.name, frozenset(part.key)))
+                if not part.existing and not part.surrogate and part.enforceable:
+                    name, columns = TableName(part.name, source.name.schema), tuple(map(source.column, part.columns))
+                    tables[name], sources[name] = Table(name, columns, primary_key=UniqueKey(part.key)), source.name
+                    entities.append((source, tables[name]))
+        for each in undeclared_among(self._search.found_in(entities, settled), tables):
+            if each.is_sure and not each.orphan_rows and not each.is_guarded:
+                source_name = sources[each.parent]
+                yield NewLink(each.table, each.columns, source_name, each.parent_columns, entity=each.parent)
+
+    def _inherited(self, design: Design) -> Iterator[NewLink]:
+        """The declared foreign keys whose columns an entity has as part of its own key."""
+        source, tables = design.source, self._engine.catalog.by_name
+        keys = [{*part.key} for part in design.decomposition.parts if part.role is Role.ENTITY and not part.existing]
+        for key in (key for key in source.foreign_keys if any({*key.columns} <= each for each in keys)):
+            parent = tables.get(key.parent)
+            link = NewLink(source.name, key.columns, key.parent, key.parent_columns, like=key)
+            is_sound = parent and not key.period and is_declared(parent, key.parent_columns)
+            if is_sound and self._is_wanted(link) and not self._obstacle(link):
+                yield link
+
+    def _is_wanted(self, link: NewLink) -> bool:
+        return not self._decided[link.table].declines("link", link.columns)
+
+    def _holds(self, link: NewLink) -> bool:
+        """Take note of why not, and of the key that its parent must gain."""
+        parent = self._engine.catalog.by_name[link.parent]
+        if unmade := self._obstacle(link):
+            self._unmade.append(unmade)
+        elif not link.entity and not is_declared(parent, link.parent_columns):
+            relation, columns = relation_of(self._engine, parent, link.parent_columns), link.parent_columns
+            decided = self._decided.get(parent.name, TableSteering())
+            is_allowed = "key" not in self._steering.without and Key(columns) not in decided.reject
+            if is_allowed and relation.count(columns) == relation.rows and _can_be_key(parent, relation, columns):
+                key = NewKey(columns, _can_be_primary(relation, columns) and not parent.keys)
+                self._keys[parent.name] = (*self._keys.get(parent.name, ()), key)
+        return not unmade
+
+    def _obstacle(self, link: NewLink) -> Unmade | None:
+        engine = self._engine
+        table, parent = engine.catalog.by_name[link.table], engine.catalog.by_name[link.parent]
+        request = link_to(engine.catalog, link.columns, parent, link.parent_columns)
+        if parent.type != "table":
+            return Unmade(table.name, str(request), f"{parent.name} is not an ordinary table")
+        for ours, theirs in zip(map(table.column, link.columns), map(parent.column, link.parent_columns), strict=True):
+            if not link.like and not engine.can_refer(ours, theirs):
+                why = f"{ours.name} is {ours.type or 'untyped'} and {theirs.name} is {theirs.type or 'untyped'}"
+                return Unmade(table.name, str(request), f"{why}; give them one type first")
+        try:
+            result = check_link(engine, table, request, witnesses=_SHOWN_ORPHANS)
+        except QueryError:
+            return Unmade(table.name, str(request), f"the engine cannot compare {listed(link.columns)} here")
+        why = f"{counted(result.conflicting_rows, 'row has', 'rows have')} no parent"
+        return None if result.holds else Unmade(table.name, str(request), why, result)

@@ -1,15 +1,17 @@
-"""What the planner hands on: each table's decomposition, and the reasons for it. No values from the data."""
+"""What the planner hands on: each table's decomposition, and the reasons for it. Its JSON has no data in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from unjoin.checks import CheckResult
 from unjoin.discovery.evidence import Evidence
 from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
-from unjoin.planning.steering import OldName
-from unjoin.schema import Decomposition, Role, Table, TableName
+from unjoin.planning.steering import OldName, TableSteering
+from unjoin.schema import Decomposition, ForeignKey, Role, Table, TableName
 from unjoin.theory.dependencies import Columns, Dependency, Redundancy
 from unjoin.theory.forms import Form
 
@@ -95,6 +97,20 @@ class NewLink:
     columns: Columns
     parent: TableName
     parent_columns: Columns
+    entity: TableName | None = None
+    """The table that it will refer to, where the plan takes that out of `parent`."""
+    like: ForeignKey | None = None
+    """The declared foreign key that it repeats, for the tables that the plan makes."""
+
+
+@dataclass(frozen=True)
+class Unmade:
+    """A change that is called for, and cannot be made."""
+
+    table: TableName
+    change: str
+    reason: str
+    orphans: CheckResult | None = None
 
 
 @dataclass(frozen=True)
@@ -136,6 +152,13 @@ class Designs:
     links: tuple[NewLink, ...] = ()
     old_name: OldName | None = None
     """The user's choice."""
+    keys: Mapping[TableName, tuple[NewKey, ...]] = field(default_factory=dict)
+    """Those that a table which is split, or that a link refers to, gains besides."""
+    unmade: tuple[Unmade, ...] = ()
+    decided: Mapping[TableName, TableSteering] = field(default_factory=dict)
+    kinds: tuple[str, ...] = ()
+    """Those of `key`, `link` and `index` that may be planned."""
+    insisted: tuple[str, ...] = ()
 
     @cached_property
     def borrowers(self) -> dict[TableName, list[Table]]:

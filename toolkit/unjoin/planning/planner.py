@@ -6,15 +6,13 @@ from functools import cached_property
 
 from unjoin import progress
 from unjoin.checks.dependency import query_text
-from unjoin.discovery.foreign.inclusion import ReferenceSearch
-from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning import consequences
 from unjoin.planning.choice import choose
-from unjoin.planning.constraints import can_declare, new_keys
+from unjoin.planning.constraints import Constraints, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
 from unjoin.planning.design import Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
 from unjoin.planning.guidance import guidance_for, require_assumptions, spelled, with_assumed_keys, with_decided_keys
@@ -40,15 +38,12 @@ def design_tables(engine: Engine, names: Sequence[str], steering: Steering, *, p
         for table in tables if names else ():
             _require_plannable(table)
         planner = Planner(engine, tables, steering, named=bool(names), prove=prove)
-        search = ReferenceSearch(engine) if planner.may_declare("link") else None
         engine.count_ahead(planner.tables)
         with progress.task("Planning", len(planner.tables)) as advance:
             for table in planner.tables:
-                planner.read(table, search)
+                planner.read(table)
                 advance(1)
-        found = undeclared_among(search.found(), engine.catalog) if search else ()
-        links = (NewLink(k.table, k.columns, k.parent, k.parent_columns) for k in found if can_declare(engine, k))
-        return planner.designs(tuple(links))
+        return planner.constraints.completed(planner.designs())
 
 
 def _require_plannable(table: Table) -> None:
@@ -73,6 +68,7 @@ class Planner:
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
         self._reused = {steering.find(engine.catalog, name).name for name in steering.reuse}
         self._reuse = Reuse(engine, self._reused, prove=prove)
+        self.constraints = Constraints(engine, steering, self._decided)
         self._unsplit: list[Unsplit] = []
         self._drafts: list[Design] = []
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
@@ -81,7 +77,7 @@ class Planner:
         """A file is normalized into a database, which can have keys."""
         return self._steering.allows(kind) and (self._engine.declares_keys or not self._engine.is_database)
 
-    def read(self, table: Table, search: ReferenceSearch | None = None) -> None:
+    def read(self, table: Table) -> None:
         """Design a table from its rows. Planning reads them nowhere else."""
         reason = table.unreadable
         if reason is None:
@@ -92,8 +88,8 @@ class Planner:
                     raise
                 reason = error.reason
             else:
-                if self.add(table, relation) and search:
-                    search.add(table, relation)
+                if design := self.add(table, relation):
+                    self.constraints.add(table, relation, is_split=isinstance(design, Design))
                 return
         self._skipped.append(Skipped(table.name, f"it cannot be read here ({reason})"))
 
@@ -130,7 +126,8 @@ class Planner:
         return self._drafts[-1]
 
     def _whole(self, table: Table, relation: Relation, whole: Unsplit) -> Unsplit:
-        keys = new_keys(table, relation, self._decided[table.name]) if self.may_declare("key") else ()
+        insists = self._steering.insists("key")
+        keys = new_keys(table, relation, self._decided[table.name], insists=insists) if self.may_declare("key") else ()
         self._unsplit.append(replace(whole, new_keys=tuple(keys)))
         return self._unsplit[-1]
 
@@ -167,9 +164,10 @@ class Planner:
             )
         return tuple(named)
 
-    def designs(self, links: tuple[NewLink, ...] = ()) -> Designs:
+    def designs(self) -> Designs:
         """An existing table becomes the only store of another's values only if the user has asked."""
         split, unsplit, skipped, known = [], list(self._unsplit), list(self._skipped), self._engine.catalog.by_name
+        links: tuple[NewLink, ...] = ()
         for design in self.named:
             source, parts = design.source, design.decomposition.parts
             homes = [p.name for p in parts if p.existing and p.existing.table in known.keys() - self._reused]

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
+from unjoin.discovery.foreign.references import is_a_copy
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
@@ -19,10 +20,6 @@ from unjoin.words import KEY_WORDS, singular, words
 _PROBED_ROWS = 50
 _MOST_DIGESTED = 2_000
 """Rows. Small entities often agree in columns and size, and a query for each pair would take quadratic time."""
-
-_COPY_WORDS = frozenset(
-    {"backup", "bak", "bkp", "copy", "old", "archive", "archived", "snapshot", "tmp", "temp", "staging"}
-)
 
 Pairs = Sequence[tuple[Column, Column]]
 """Columns of the source, each with its counterpart."""
@@ -152,11 +149,6 @@ class Reuse:
                 return _replaced(decomposition, replace(part, existing=existing), offered.name)
         earlier.append((source, part))
         return decomposition
-
-
-def is_a_copy(table: Table) -> bool:
-    """Whether its name says that it may be emptied or dropped one day."""
-    return len(own := words(table.name.name)) > 1 and not _COPY_WORDS.isdisjoint(own)
 
 
 def left_in_place(decomposition: Decomposition, part: Part) -> Decomposition | None:

@@ -61,13 +61,14 @@ def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
     for rows in example_tables(finding.examples[:most]):
         screen.rows(rows, indent=4)
     screen.paragraph(f"Fix: {finding.remedy}", indent=2)
-    for code, ending in ((finding.command, "\n"), (finding.sql, ";\n")):
-        if code:
-            pieces = code.split(ending)
-            shown = pieces[: most // 2] if most and len(pieces) > most // 2 + 1 else pieces
-            screen.code(ending.join(shown) + ending.strip() * (shown is not pieces), indent=4)
-            if shown is not pieces:
-                screen.line((f"... and {len(pieces) - len(shown):,} more", "dim"), indent=4)
+    if finding.command:
+        screen.command(finding.command, indent=4)
+    if finding.sql:
+        pieces = finding.sql.split(";\n")
+        shown = pieces[: most // 2] if most and len(pieces) > most // 2 + 1 else pieces
+        screen.code(";\n".join(shown) + ";" * (shown is not pieces), indent=4)
+        if shown is not pieces:
+            screen.line((f"... and {len(pieces) - len(shown):,} more", "dim"), indent=4)
 
 
 def _tables(screen: Screen, reviews: Sequence[TableReview], everything: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from unjoin.checks import CheckResult, Comparison, Verification
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, fresh, listed
-from unjoin.theory import JD, MVD, Key
+from unjoin.theory import JD, MVD, Key, Request
 
 
 def show_check(screen: Screen, result: CheckResult) -> None:
@@ -29,6 +29,9 @@ def _failure(result: CheckResult) -> str:
     dependency = result.dependency
     if isinstance(dependency, JD):
         return f"The join of its parts has {result.lack}."
+    if isinstance(dependency, Request):
+        lost = counted(result.conflicting_rows, "row has", "rows have")
+        return f"{lost} no parent: {dependency.parent} lacks {counted(result.failing_groups, 'value')}."
     lhs = dependency.columns if isinstance(dependency, Key) else dependency.lhs
     where = f", for {counted(result.failing_groups, 'value')} of {listed(lhs)}" if lhs else ""
     if isinstance(dependency, MVD):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from unjoin.changes import Move
+from unjoin.changes import DropIndex, Move
 from unjoin.changes.split.layout import Layout, Stored
 from unjoin.checks import CheckResult
 from unjoin.migration import Normalized, Plan, TablePlan
@@ -15,7 +15,7 @@ from unjoin.reports.checks import show_check
 from unjoin.reports.terminal import Screen, packed
 from unjoin.schema import Part
 from unjoin.schema.lineage import Carried, Fate
-from unjoin.text import counted, listed
+from unjoin.text import command_line, counted, fresh, listed
 from unjoin.theory import FD, JD, MVD, Form
 from unjoin.theory.dependencies import Columns, Redundancy
 
@@ -108,6 +108,8 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
     for skipped in plan.skipped:
         outcome = f"does not get {skipped.change}" if skipped.change else "is left as it is"
         screen.paragraph(f"{skipped.table} {outcome}: {skipped.reason}.", hang=2, style="yellow")
+        if skipped.orphans:
+            _show_orphans(screen, plan, skipped.orphans)
     if quiet := [each.table for each in unsplit if each not in explained]:
         screen.paragraph(f"Nothing to split in {listed(quiet, 12)}.")
     if not (designs.split or designs.unsplit or plan.skipped):
@@ -117,6 +119,14 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
         if designs.form is Form.FIFTH:  # no search tries every join dependency
             form, limit = "4NF", ", and the search for join dependencies finds nothing more"
         screen.paragraph(f"Each table planned here is in {form} for its present rows{limit}.")
+
+
+def _show_orphans(screen: Screen, plan: Plan, found: CheckResult) -> None:
+    tally = fresh("rows", found.witnesses[0])
+    screen.rows([{**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)], indent=4)
+    screen.paragraph("They stay as they are. Give them parents and plan again; this lists them:", indent=2)
+    arguments = [plan.engine.label, plan.catalog.spelling(found.table), str(found.dependency)]
+    screen.command(command_line("check", arguments, ["--rows", str(min(found.failing_groups, 10_000))]), indent=4)
 
 
 def _is_anything_blocked(plan: Plan) -> bool:
@@ -164,7 +174,8 @@ def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -
     if plan.lineage:
         screen.line()
         show_parts(screen, plan.layout, plan.name_of)
-    _section(screen, "Declared", (str(change) for change in plan.changes if not isinstance(change, Move)))
+    _section(screen, "Declared", (str(c) for c in plan.changes if not isinstance(c, Move | DropIndex)))
+    _section(screen, "Dropped", (str(change) for change in plan.changes if isinstance(change, DropIndex)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
     _section(screen, "Notes", plan.design.notes)
     _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))

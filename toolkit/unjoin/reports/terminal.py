@@ -41,6 +41,10 @@ def _could_mislead(text: str) -> bool:
     return text.lstrip("+-").replace(".", "", 1).isdigit()
 
 
+_SHELL_LINE = re.compile(r"""(?:'[^']*'|"[^"]*"|.)+""")
+_UP_TO_OPTION = re.compile(r"""(?:'[^']*'|"[^"]*"|(?! --).)+""")
+
+
 class Screen:
     """Lines, paragraphs and tables that fit the terminal's width, or 80 columns when piped."""
 
@@ -77,6 +81,12 @@ class Screen:
         """SQL or shell text, line by line."""
         for line in text.split("\n"):
             self.line((line.expandtabs(4), "cyan"), indent=indent)
+
+    def command(self, text: str, *, indent: int = 0) -> None:
+        """Lines for a shell, each continued before an option where it is too long."""
+        for line in _SHELL_LINE.findall(text):
+            pieces = packed(map(str.strip, _UP_TO_OPTION.findall(line)), self.width - indent - 4)
+            self.code(" \\\n  ".join(pieces), indent=indent)
 
     def table(
         self, headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = (), indent: int = 0

@@ -108,8 +108,9 @@ class UniqueKey:
     clause: str = field(default="", compare=False, metadata=HIDDEN)
     """As written, where the engine keeps it and it stands apart from the columns' definitions."""
     is_new: bool = field(default=False, metadata=HIDDEN)
-    """A migration adds it, and has made up its name."""
+    """A migration adds it, and has made up its name unless it `is_named` by the user."""
     comment: str | None = field(default=None, compare=False, metadata=HIDDEN)
+    is_named: bool = field(default=False, compare=False, metadata=HIDDEN)
 
 
 @dataclass(frozen=True)
@@ -127,8 +128,9 @@ class ForeignKey:
     clause: str = field(default="", compare=False, metadata=HIDDEN)
     """As written, on an engine that alters tables in place."""
     is_new: bool = field(default=False, metadata=HIDDEN)
-    """A migration adds it, and has made up its name."""
+    """A migration adds it, and has made up its name unless it `is_named` by the user."""
     comment: str | None = field(default=None, compare=False, metadata=HIDDEN)
+    is_named: bool = field(default=False, compare=False, metadata=HIDDEN)
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,8 @@ class Index:
     where: str | None = None
     sql: str = ""
     comment: str | None = field(default=None, compare=False, metadata=HIDDEN)
+    is_valid: bool = field(default=True, metadata=HIDDEN)
+    """False for what a failed concurrent build leaves, which no query can use."""
 
 
 @dataclass(frozen=True)
@@ -207,6 +211,11 @@ class Table:
     @property
     def constraints(self) -> tuple[UniqueKey | Check | ForeignKey, ...]:
         return (*filter(None, [self.primary_key]), *self.uniques, *self.checks, *self.foreign_keys)
+
+    def has_index_on(self, columns: Columns) -> bool:
+        """Whether a key, or an index of all the rows, begins with these columns in this order."""
+        whole = (index.columns for index in self.indexes if index.is_valid and not index.where)
+        return any(each[: len(columns)] == columns for each in (*self.keys, *whole))
 
     @property
     def holds_odd_cells(self) -> bool:

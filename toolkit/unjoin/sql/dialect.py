@@ -5,7 +5,7 @@ from typing import Protocol
 
 from sqlglot import exp
 
-from unjoin.schema import Column, Table, TableName
+from unjoin.schema import Column, Table, TableName, UniqueKey
 from unjoin.theory.dependencies import Columns
 
 Pair = tuple[Column, exp.Expr, exp.Expr]
@@ -95,6 +95,16 @@ class Dialect(Protocol):
 
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         """For an index that finds rows by some of the source's columns, or by surrogates. Empty if none would help."""
+
+    def use_of_index(self, table: Table, name: str) -> str | None:
+        """Why an index cannot be dropped though another could do its work."""
+
+    def use_of_key(self, table: Table, key: UniqueKey) -> str | None:
+        """Why a UNIQUE constraint must stay beside a primary key on the same columns."""
+
+    @property
+    def alters(self) -> bool:
+        """Whether tables are altered in place, so that a foreign key stays tied to the index that it was made with."""
 
     def spare_name(self, wanted: str) -> str:
         """A name for a new index, constraint or view."""

@@ -40,6 +40,8 @@ class Expected:
     """The constraints and NOT NULLs that the migration adds. It must lack them, or a revert would take away its own."""
     leaves_view: bool = False
     """But a view with its columns has."""
+    indexes: tuple[Index, ...] = field(default=(), kw_only=True)
+    """Those that must be as they are here."""
 
 
 @dataclass(frozen=True)

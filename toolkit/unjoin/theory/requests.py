@@ -34,6 +34,10 @@ class Request:
     separator: str = ""
     """For `unnest`, what stands between the items. Empty to leave that to the data."""
 
+    @property
+    def change_kind(self) -> str:
+        return "index" if self.kind == DROP_INDEX else self.kind
+
     def renamed(self, rename: Callable[[str], str]) -> "Request":
         return self if self.kind == DROP_INDEX else replace(self, columns=tuple(map(rename, self.columns)))
 

@@ -2,7 +2,7 @@
 
 Nothing stops a row from being stored twice, and no statement, ORM or replica can address exactly one row. Where the
 rows suggest a key, the finding names it. It is only a note for a table of one row or none, or with a unique key
-that has no NULLs. Files, views and engines without keys are not reported.
+that forbids NULL. Files, views and engines without keys are not reported.
 
 Declare the natural key, or add a surrogate.
 """
@@ -14,34 +14,34 @@ from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
 from unjoin.discovery.keys import Ground
 from unjoin.text import counted
+from unjoin.theory import Key
 from unjoin.theory.dependencies import spell
 
 
 @rule(Subject, Severity.WARNING, explains=("undeclared-key",), whole_table=True)
 def no_primary_key(subject: Subject) -> Iterator[Finding]:
-    table, remedies = subject.table, subject.remedies
+    table = subject.table
     if table.primary_key or not subject.can_declare_keys:
         return
     found = next((key for key in subject.keys_to_declare if key.is_primary), None)
-    key, statement = found.columns if found else (), None
-    is_guarded = found is not None and found.ground is Ground.CONSTRAINT
-    if is_guarded:
-        evidence = f"The unique key ({spell(key)}) already does the job."
-        remedy, statement = "Make it the primary key.", remedies.add_primary_key(table, key)
+    key = found.columns if found else ()
+    if found and found.ground is Ground.CONSTRAINT:
+        evidence = f"The unique key ({spell(key)}) " + ("allows NULL." if found.is_urgent else "already does the job.")
+        remedy = "Make it the primary key."
     elif key:
         evidence = f"({spell(key)}) is unique in all {counted(subject.rows, 'row')}, but nothing keeps it so."
         remedy = "Declare it, if it is meant to be the key."
-        statement = remedies.add_primary_key(table, key) or remedies.create_index(table, key, unique=True)
     else:
         evidence = "Its rows suggest no natural key." if subject.rows else "It has no rows yet."
         remedy = "Declare the columns that identify a row, or add a surrogate."
+    is_urgent = found.is_urgent if found else subject.rows > 1
     yield Finding(
         table.name,
         key,
         "there is no primary key",
         (evidence,),
         remedy,
-        sql=statement,
+        changes=((table.name, Key(key)),) if key else (),
         rows=subject.rows,
-        severity=Severity.NOTE if is_guarded or subject.rows <= 1 else Severity.WARNING,
+        severity=Severity.WARNING if is_urgent else Severity.NOTE,
     )

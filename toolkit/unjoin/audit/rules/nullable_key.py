@@ -13,6 +13,7 @@ from unjoin import sql
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
+from unjoin.discovery.keys import nullable_in_primary_key
 from unjoin.text import counted
 from unjoin.theory import Key
 from unjoin.theory.dependencies import Columns, spell
@@ -29,8 +30,7 @@ def nullable_key(subject: Subject) -> Iterator[Finding]:
     for key in table.keys:
         nullable = tuple(name for name in key if not table.column(name).not_null)
         if table.primary_key and key == table.primary_key.columns:
-            # A lone INTEGER primary key that is not marked NOT NULL is SQLite's row id, which is never NULL.
-            if nullable and (len(key) > 1 or table.column(key[0]).type.upper() != "INTEGER"):
+            if nullable_in_primary_key(table):
                 yield _primary(subject, nullable)
         elif len(nullable) < len(key) and (repeats := subject.repeats(key)):
             yield Finding(
@@ -55,6 +55,7 @@ def _primary(subject: Subject, nullable: Columns) -> Finding:
             f"the primary key allows NULL in {spell(nullable)}",
             ("No row has one yet, but nothing stops it.",),
             "Declare the key's columns NOT NULL.",
+            changes=((table.name, Key(table.keys[0])),),
             severity=Severity.NOTE,
         )
     condition = sql.any_of(sql.is_null(sql.column(values.name, "t")) for values in holding)

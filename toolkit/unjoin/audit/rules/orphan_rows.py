@@ -10,11 +10,12 @@ Restore the parents, or repoint or delete the children. The finding's query list
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
-from unjoin.audit.references import orphans, sound_keys, unmatched
+from unjoin.audit.references import sound_keys
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import Survey
+from unjoin.audit.scopes import EXAMPLES, Survey
+from unjoin.checks.references import check_link, link_to, orphans
 from unjoin.errors import QueryError
-from unjoin.text import counted
+from unjoin.text import counted, fresh
 from unjoin.theory.dependencies import spell
 
 
@@ -23,8 +24,9 @@ def orphan_rows(survey: Survey) -> Iterator[Finding]:
     for table, key, parent in sound_keys(survey):
         if not survey.rows[table.name]:
             continue
+        link = link_to(survey.engine.catalog, key.columns, parent, key.parent_columns)
         try:
-            found = orphans(survey.engine, table, key.columns, parent, key.parent_columns)
+            found = check_link(survey.engine, table, link, witnesses=EXAMPLES)
         except QueryError:
             yield Finding(
                 table.name,
@@ -32,20 +34,21 @@ def orphan_rows(survey: Survey) -> Iterator[Finding]:
                 f"{spell(key.columns)} could not be checked against {parent.name}",
                 ("The engine refused the query, as it does where an application defines the key's collation.",),
                 "Run this query from the application.",
-                sql=survey.remedies.query(unmatched(survey.engine, table, key.columns, parent, key.parent_columns)),
+                sql=survey.remedies.query(orphans(survey.engine, table, link)),
                 related=str(parent.name),
                 severity=Severity.NOTE,
             )
             continue
-        if found:
+        if not found.holds:
+            rows, values, tally = found.conflicting_rows, found.failing_groups, fresh("rows", table.column_names)
             yield Finding(
                 table.name,
                 key.columns,
-                f"{spell(key.columns)} has no match in {parent.name} in {counted(found.rows, 'row')}",
-                (f"The foreign key is declared, yet {parent.name} lacks {counted(found.values, 'value')} in use.",),
+                f"{spell(key.columns)} has no match in {parent.name} in {counted(rows, 'row')}",
+                (f"The foreign key is declared, yet {parent.name} lacks {counted(values, 'value')} in use.",),
                 "Restore the parents, or repoint or delete these rows.",
-                sql=survey.remedies.query(found.query),
-                examples=found.examples,
-                rows=found.rows,
+                sql=survey.remedies.query(orphans(survey.engine, table, link)),
+                examples=tuple({**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)),
+                rows=rows,
                 related=str(parent.name),
             )

@@ -2,17 +2,18 @@
 
 Their names point at that table's key, or their values fit it too well for chance. Nothing stops a parent from being
 deleted from under them. Where a few rows have already lost their parent, the finding says so and lists them. A weak
-match is only a note, and so is a reference that a trigger enforces. Eight or more to one parent share a finding.
+match is only a note, and so are one that fits two parents, one with a backup table, and a reference that a trigger
+enforces. Eight or more to one parent share a finding.
 
-Declare the foreign key. SQLite and DuckDB can do that only by rebuilding the table.
+Declare the foreign key. A plan does, with an index, once no row lacks its parent.
 """
 
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
-from unjoin.audit.references import unmatched
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Survey
+from unjoin.checks.references import link_to, orphans
 from unjoin.text import counted
 from unjoin.theory.dependencies import spell
 
@@ -29,7 +30,7 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
         table, parent = tables[found.table], tables[found.parent]
         target = f"{found.parent} ({spell(found.parent_columns)})"
         remedy = f"Declare FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}."
-        statement = survey.remedies.add_foreign_key(table, found.columns, found.parent, found.parent_columns)
+        link, listing = link_to(survey.engine.catalog, found.columns, parent, found.parent_columns), None
         evidence = f"Its values ({found.values:,} different) are all in {found.parent}, but nothing keeps it so."
         if found.is_guarded:
             evidence = f"Its values are all in {found.parent}, and a trigger seems to keep it so."
@@ -37,16 +38,15 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
             lost = counted(found.orphan_rows, "row has", "rows have")
             evidence = f"{counted(found.values, 'value')} match, but {lost} no parent."
             remedy = f"Repoint or delete these rows. {remedy}"
-            statement = survey.remedies.query(
-                unmatched(survey.engine, table, found.columns, parent, found.parent_columns)
-            )
+            listing = survey.remedies.query(orphans(survey.engine, table, link))
         yield Finding(
             found.table,
             found.columns,
             f"{spell(found.columns)} refers to {target} with no foreign key",
             (evidence,),
             remedy,
-            sql=statement,
+            sql=listing,
+            changes=((table.name, link),),
             examples=found.orphans[:EXAMPLES],
             rows=found.orphan_rows,
             related=str(found.parent),

@@ -14,11 +14,13 @@ from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
 from unjoin.discovery.keys import Ground
 from unjoin.text import listed
+from unjoin.theory import Key
 from unjoin.theory.dependencies import spell
 
 
 @rule(Subject, Severity.NOTE, least_rows=FEW)
 def undeclared_key(subject: Subject) -> Iterator[Finding]:
+    primary = [found.columns for found in subject.keys_to_declare if found.is_primary]
     for found in subject.keys_to_declare:
         if found.ground is Ground.EVIDENCE:
             key = found.columns
@@ -28,6 +30,6 @@ def undeclared_key(subject: Subject) -> Iterator[Finding]:
                 f"{listed(key)} {'looks' if len(key) == 1 else 'together look'} like an undeclared key",
                 (f"No two of the {subject.rows:,} rows agree in ({spell(key)}).",),
                 "Declare it, if it is meant to stay unique.",
-                sql=subject.remedies.create_index(subject.table, key, unique=True),
+                changes=tuple((subject.table.name, Key(each)) for each in dict.fromkeys([*primary, key])),
                 rows=subject.rows,
             )

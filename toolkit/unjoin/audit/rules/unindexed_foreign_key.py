@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.references import sound_keys
 from unjoin.audit.rule import rule
-from unjoin.audit.scopes import LARGE, Survey
-from unjoin.schema import Table
+from unjoin.audit.scopes import Survey
+from unjoin.discovery.indexes import LARGE, is_indexed
 from unjoin.text import counted
-from unjoin.theory.dependencies import Columns, spell
+from unjoin.theory import Request
+from unjoin.theory.dependencies import spell
 
 
 @rule(Survey, Severity.WARNING, together="the foreign keys on {columns} have no index")
@@ -22,7 +23,7 @@ def unindexed_foreign_key(survey: Survey) -> Iterator[Finding]:
     if not survey.engine.has_btrees:
         return
     for table, key, parent in sound_keys(survey):
-        if not _is_indexed(table, key.columns):
+        if not is_indexed(table, key):
             rows = survey.rows[table.name]
             yield Finding(
                 table.name,
@@ -30,12 +31,7 @@ def unindexed_foreign_key(survey: Survey) -> Iterator[Finding]:
                 f"the foreign key on {spell(key.columns)} has no index",
                 (f"Deleting a row of {parent.name} reads all of {table.name} ({counted(rows, 'row')}).",),
                 "Index it.",
-                sql=survey.remedies.create_index(table, key.columns),
+                changes=((table.name, Request("index", key.columns)),),
                 rows=rows,
                 severity=Severity.WARNING if rows >= LARGE else Severity.NOTE,
             )
-
-
-def _is_indexed(table: Table, columns: Columns) -> bool:
-    usable = (index.columns for index in table.indexes if not index.where or {*index.mentions} <= {*index.columns})
-    return any(indexed and indexed[0] in columns for indexed in (*table.keys, *usable))

@@ -105,6 +105,26 @@ class ReferenceSearch:
                 advance(1)
             return _chosen(list(_tested(self._engine, leads(self._children, self._keys))))
 
+    def found_in(
+        self, entities: Sequence[tuple[Table, Table]], settled: Collection[tuple[TableName, frozenset[str]]]
+    ) -> tuple[Inclusion, ...]:
+        """The references to tables that are yet to be made, each from the table before it, but for `settled` ones."""
+        readers = {child.table.name: child.read for child in self._children}
+        keys = []
+        for source, entity in entities if len(readers) > 1 else ():
+            columns, read = entity.keys[0], readers.get(source.name)
+            if read and all(map(is_referable, map(source.column, columns))):
+                side = Side.of(entity, read(columns), columns, read)
+                keys.append(replace(side, rows=side.count, is_primary=True, origin=source))
+        own = {(key.table.name, key.origin.name) for key in keys if key.origin}
+        candidates = (
+            lead
+            for lead in (leads(self._children, keys) if keys else ())
+            if (lead.child.table.name, frozenset(lead.child.columns)) not in settled
+            and (lead.key.table.name, lead.child.table.name) not in own
+        )
+        return _chosen(list(_tested(self._engine, candidates)))
+
     def _columns(self, table: Table, relation: Relation) -> list[Side]:
         """Take note of a table's keys, and return a side for each column that might refer to some key."""
         self._added.add(table.name)

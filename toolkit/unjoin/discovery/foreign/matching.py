@@ -15,8 +15,8 @@ from unjoin.theory.dependencies import Columns
 
 def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | None:
     """None where the engine cannot compare the two ends."""
-    grouping = Grouping(engine, child.table)
-    rows, marker = grouping.spare("rows"), Grouping(engine, key.table).spare("rows")
+    grouping, parent = Grouping(engine, child.table), key.origin or key.table
+    rows, marker = grouping.spare("rows"), Grouping(engine, parent).spare("rows")
     conditions = []
     for ours, theirs in zip(map(child.table.column, child.columns), map(key.table.column, key.columns), strict=True):
         left, right = sql.column(ours.name, "c"), sql.column(theirs.name, "k")
@@ -28,7 +28,7 @@ def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | N
         else:
             return None
     joined = sql.select().from_(sql.subquery(_values(engine, child.table, child.columns, rows), "c"))
-    sql.left_join(joined, sql.subquery(_values(engine, key.table, key.columns, marker), "k"), sql.all_of(conditions))
+    sql.left_join(joined, sql.subquery(_values(engine, parent, key.columns, marker), "k"), sql.all_of(conditions))
     is_absent = sql.is_null(sql.column(marker, "k"))
     lacking, orphaned = joined.where(is_absent), exp.case().when(is_absent, sql.column(rows, "c"))
     totals = total(rows, "c"), exp.Count(this=orphaned), exp.Sum(this=orphaned.copy())

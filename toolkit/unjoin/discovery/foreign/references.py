@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 
+from unjoin.schema import Table
 from unjoin.theory.dependencies import Columns
 from unjoin.words import KEY_WORDS, Words, singular, words
 
@@ -15,6 +16,9 @@ _ROLES = frozenset(
     | {"sender", "recipient", "manager", "mgr", "supervisor", "clerk", "salesperson", "by"}
 )
 _PEOPLE = frozenset({"employee", "staff", "user", "person", "people", "member", "worker", "emp"})
+_COPY_WORDS = frozenset(
+    {"backup", "bak", "bkp", "copy", "old", "archive", "archived", "snapshot", "tmp", "temp", "staging"}
+)
 
 
 @functools.lru_cache(maxsize=65536)
@@ -96,6 +100,11 @@ def is_role(column: Words) -> bool:
     """Whether the name is that of a part which a person plays."""
     named = [word for word in column if word not in KEY_WORDS]
     return bool(named) and (named[-1] in _ROLES or named[0] == "assigned")
+
+
+def is_a_copy(table: Table) -> bool:
+    """Whether its name says that it may be emptied or dropped one day."""
+    return len(own := words(table.name.name)) > 1 and not _COPY_WORDS.isdisjoint(own)
 
 
 def holds_people(table: Words) -> bool:

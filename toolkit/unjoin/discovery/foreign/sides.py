@@ -37,6 +37,8 @@ class Side:
     """The least and greatest value of a single column of integers."""
     is_primary: bool = False
     """Whether it is the key by which the table is known: the primary key, or else the first."""
+    origin: Table | None = None
+    """For a table that is yet to be made, the one that has its values."""
 
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":

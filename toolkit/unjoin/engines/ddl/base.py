@@ -15,7 +15,19 @@ from unjoin.engines.base import Engine, Statement
 from unjoin.engines.ddl import rewriting
 from unjoin.engines.ddl.script import WIDTH, Branch, Effect, Script, Step, headed, wrapped
 from unjoin.errors import UnjoinError
-from unjoin.schema import Check, Column, DataType, Family, ForeignKey, Identity, Index, Table, TableName, Trigger
+from unjoin.schema import (
+    Check,
+    Column,
+    DataType,
+    Family,
+    ForeignKey,
+    Identity,
+    Index,
+    Table,
+    TableName,
+    Trigger,
+    UniqueKey,
+)
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.sql import operations as ops
 from unjoin.sql.dialect import Equality, Pair, Written
@@ -199,6 +211,12 @@ class Ddl:
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         return tuple(map(self.quote, columns)) if self.engine.has_btrees else ()
 
+    def use_of_index(self, table: Table, name: str) -> str | None:
+        return None
+
+    def use_of_key(self, table: Table, key: UniqueKey) -> str | None:
+        return self.use_of_index(table, key.name) if key.name else None
+
     def renamed(self, table: Table, names: Mapping[TableName, TableName]) -> Table:
         """A table that has, or refers to a table that has, another name."""
         keys = tuple(replace(key, parent=names.get(key.parent, key.parent)) for key in table.foreign_keys)
@@ -251,7 +269,10 @@ class Ddl:
             kind = "PRIMARY KEY" if constraint is table.primary_key else "UNIQUE"
             clause = f"{kind} {self.column_list(constraint.columns)}"
         is_named = constraint.name and (
-            self.is_named(table, constraint) or isinstance(constraint, Check) or not constraint.is_new
+            self.is_named(table, constraint)
+            or isinstance(constraint, Check)
+            or constraint.is_named
+            or not constraint.is_new
         )
         return f"CONSTRAINT {self.quote(constraint.name or '')} {clause}" if is_named else clause
 

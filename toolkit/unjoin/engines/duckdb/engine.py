@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 
 class DuckdbEngine(DuckdbConnection, Engine):
-    alters_foreign_keys = False
     has_btrees = False
 
     def copy_to(self, path: Path) -> None:

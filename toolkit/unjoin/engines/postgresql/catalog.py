@@ -87,7 +87,7 @@ SELECT i.indrelid, c.relname, i.indisunique AND i.indisvalid, pg_get_expr(i.indp
   ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = i.indrelid AND attnum > 0 ORDER BY attnum),
   ARRAY(SELECT refobjsubid FROM pg_depend
         WHERE classid = 'pg_class'::regclass AND objid = i.indexrelid AND refobjid = i.indrelid),
-  obj_description(i.indexrelid, 'pg_class')
+  obj_description(i.indexrelid, 'pg_class'), i.indisvalid
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 WHERE i.indrelid IN ({})
   AND i.indexrelid NOT IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u', 'x'))
@@ -214,6 +214,7 @@ def _index(
     names: list[str],
     used: list[int],
     comment: str | None,
+    is_valid: bool,
 ) -> Index:
     return Index(
         name,
@@ -224,4 +225,5 @@ def _index(
         where=where,
         sql=text,
         comment=comment,
+        is_valid=is_valid,
     )

@@ -29,8 +29,6 @@ _PAGES_AT_ONCE = 4096
 
 
 class SqliteEngine(SqliteConnection, Engine):
-    alters_keys = False
-    alters_foreign_keys = False
     having_needs_group = True  # before version 3.39
     compresses = False
 

@@ -39,7 +39,10 @@ class Copying:
             parents[move.source.name] += (makers.get(name, name) for name in move.used)
         for name in parents_first(parents):
             operations += self._copied(name, moves.get(name), places)
-        operations += (each for each in rebuilding.objects() if not isinstance(each, ops.CreateIndex))
+        indexed = {goal.defined[name].name for name in rebuilding.built}
+        operations += (
+            o for o in rebuilding.objects() if not (isinstance(o, ops.CreateIndex) and o.table.name in indexed)
+        )
         for move in life.moves:
             shares = self._shares(move)
             operations += (checks.proof(move, move.unproved(ddl, places, share), "plan again") for share in shares)

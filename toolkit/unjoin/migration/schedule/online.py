@@ -79,7 +79,9 @@ class Online(Schedule):
             ops.Mark("applied"),
         )
         about = "Bring the columns back. This rewrites their tables, and locks them meanwhile."
-        yield Phase((guards[0], Phase(restoring, locked, comment=about)), unless=Done(Sign.ON_TRIAL))
+        yield Phase(
+            (guards[0], *altering.reindex(), Phase(restoring, locked, comment=about)), unless=Done(Sign.ON_TRIAL)
+        )
 
     def down(self) -> Iterator[Operation]:
         life, ddl, altering = self.life, self.life.ddl, self._altering

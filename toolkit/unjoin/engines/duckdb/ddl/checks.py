@@ -78,6 +78,10 @@ def facts(ddl: TextualDdl, expect: Expect) -> Facts:
     others = [each for each in others if each.table.type == "table"]
     required += (fact for each in others for fact in _columns(each))
     sought: list[tuple[str, str]] = []
+    if indexed := [each for each in expect.tables if each.indexes]:
+        required += (f"definition of {index.name}{DETAIL}{index.sql}" for each in indexed for index in each.indexes)
+        fact = f"'definition of ' || index_name || '{DETAIL}' || sql"
+        sought.append(_listing(fact, "duckdb_indexes()", _among(ddl, "table_name", (e.table for e in indexed))))
     for queries, is_replaced in ((sought, False), (guarded, True)):
         if tables := [each.table for each in others if each.is_replaced == is_replaced]:
             queries.append(_listing(_COLUMN, "duckdb_columns()", _among(ddl, "table_name", tables)))

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from unjoin import sql
 from unjoin.engines.ddl.base import Ddl
 from unjoin.engines.ddl.drift import LACKS, UNPLANNED
 from unjoin.engines.ddl.script import SIGNATURE
 from unjoin.engines.postgresql.ddl.dependents import LETS_WRITE
+from unjoin.schema import TableName
 from unjoin.schema.lineage import OWN_TRIGGER
-from unjoin.sql.operations import Expect, Expected
+from unjoin.sql.operations import Expect, Expected, Refuse
 
 # PostgreSQL drops a column that a trigger's function reads from its row, and every write then fails.
 _FIELD = r'\m(new|old)\."?', r"(?!\w)"
@@ -66,6 +68,16 @@ def arguments(ddl: Ddl, expect: Expect) -> str:
         work = ddl.literal(ddl.table_name(ddl.work_table))
         named[-1] = f"gains => CASE WHEN to_regclass({work}) IS NULL THEN {array(optional['gains'])} END"
     return ", ".join([array(name for name, _ in tables), array(planned), ddl.literal(expect.remedy), *named])
+
+
+def indexes(ddl: Ddl, expect: Expect) -> Iterator[Refuse]:
+    """That the indexes which a script relies on are there, whole, and as they were planned on."""
+    for table, index in ((each.table, index) for each in expect.tables for index in each.indexes):
+        oid = f"to_regclass({ddl.literal(ddl.table_name(TableName(index.name, table.name.schema)))})"
+        found = "(indisunique AND indisvalid, indisvalid, substring(pg_get_indexdef(indexrelid) FROM ' USING (.*)'))"
+        planned = f"({index.unique}, {index.is_valid}, {ddl.literal(index.sql.partition(' USING ')[2])})"
+        lacking = f"SELECT WHERE NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = {oid} AND {found} = {planned})"
+        yield Refuse(sql.verbatim(lacking), f"the database {LACKS}index {index.name}; {expect.remedy}")
 
 
 def _known(ddl: Ddl, expected: Expected) -> Iterator[str]:

@@ -147,6 +147,7 @@ class Online:
                 steps = [Step(self._briefly(locked, self._joined(operations)))] if locked else ddl.steps(operations)
                 yield from [Branch(self._is_due(unless), tuple(steps))] if unless else steps
             case ops.Expect():
+                yield from ddl.steps(checks.indexes(ddl, operation))
                 call = f"CALL {self._routine('expect')}({checks.arguments(ddl, operation)})"
                 yield Step(ddl.text(call), DRY_RUN_ENDS)
             case ops.Refuse():

@@ -40,6 +40,16 @@ FROM pg_namespace n JOIN (
 _KEYS = """
 SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE contype IN ('p', 'u') AND conrelid = {}::regclass
 """
+_INDEX_USES = """
+SELECT use FROM pg_index, LATERAL (
+  SELECT 'is what the foreign key ' || conname || ' rests on' FROM pg_constraint
+    WHERE (contype, conindid) = ('f', indexrelid)
+  UNION ALL SELECT 'is the replica identity' WHERE indisreplident
+  UNION ALL SELECT 'is what the table is clustered on' WHERE indisclustered
+  UNION ALL SELECT 'is deferrable, or has options' WHERE NOT indimmediate
+    OR indisunique AND pg_get_indexdef(indexrelid) ~ '\\) (INCLUDE|NULLS NOT|WITH) '
+) uses (use) WHERE indexrelid = to_regclass({}) ORDER BY 1
+"""
 
 
 def _opens(operations: Iterable[ops.Operation]) -> bool:
@@ -153,6 +163,11 @@ class PostgresqlDdl(Ddl):
             if self.engine.query(sql.rows_of(sql.source(source, "t"), is_long).limit(1)):
                 return None
         return self.quote(name) + ' COLLATE "C"' * (is_exact and isinstance(compared, exp.Collate))
+
+    def use_of_index(self, table: Table, name: str) -> str | None:
+        index = self.literal(self.table_name(TableName(name, table.name.schema)))
+        [uses] = self.engine.look_up(_INDEX_USES.format(index))
+        return str(uses[0][0]) if uses else None
 
     def carry(self, tables: Tables, lineage: Lineage, lookup: Lookup) -> Iterable[Carried]:
         return dependents.carry(self, tables, lineage)

@@ -113,6 +113,9 @@ def facts(ddl: TextualDdl, expect: Expect) -> Facts:
         sought.append(
             (fact, f"FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN {names(staying)}")
         )
+    if indexed := [each for each in expect.tables if each.indexes]:
+        required += (_fact("index", index.name, index.sql) for each in indexed for index in each.indexes)
+        sought.append((f"'index ' || name || '{DETAIL}' || sql", "FROM sqlite_master WHERE sql NOT NULL"))
     replaced = [each for each in expect.tables if each.is_replaced]
     conditions = [f"tbl_name COLLATE NOCASE IN {names(replaced)}"] * bool(replaced)
     conditions += (_uses(ddl, each) for each in expect.tables if each.lost or each.is_gone)

@@ -1,5 +1,6 @@
 """Where SQLite's DDL departs from the standard."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,7 +16,7 @@ from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
 from unjoin.engines.ddl.script import Effect, Script, Step, waiver
 from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
-from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger
+from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.sql import operations as ops
 from unjoin.sql.dialect import Pair
@@ -84,6 +85,19 @@ class SqliteDdl(TextualDdl):
 
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         return tuple(self.quote(name) + " COLLATE BINARY" * is_exact for name in columns)
+
+    def use_of_index(self, table: Table, name: str) -> str | None:
+        for owner in self.engine.catalog.tables:
+            texts = [("view", owner.name.name, owner.sql)] * (owner.type == "view")
+            for kind, user, text in (*texts, *(("trigger", each.name, each.sql) for each in owner.triggers)):
+                if "INDEXED" in text.upper() and self.mentions(text, name):
+                    return f"is named by the {kind} {user}"
+        return None
+
+    def use_of_key(self, table: Table, key: UniqueKey) -> str | None:
+        written = key.clause or table.column(key.columns[0]).definition
+        is_special = re.search(r"(?i)\bON\s+CONFLICT\b", written) or re.search(r"(?i)\bCOLLATE\b", key.clause)
+        return "has a collation, or a way with conflicts, of its own" if is_special else None
 
     def renamed(self, table: Table, names: Mapping[TableName, TableName]) -> Table:
         table = super().renamed(table, names)

@@ -76,6 +76,7 @@ def _column(ddl: Ddl, table: Table, column: Column, written: str) -> str:
         text += " NOT NULL"
     if _is_inline(table) and table.primary_key and table.primary_key.columns == (column.name,):
         # DESC keeps an INTEGER key from becoming the row id, which would refuse other values or renumber rows.
+        text += f" CONSTRAINT {ddl.quote(table.primary_key.name or '')}" * table.primary_key.is_named
         text += " PRIMARY KEY" if column.identity is Identity.ROWID else " PRIMARY KEY DESC"
     return text
 
@@ -108,16 +109,27 @@ def _altered(ddl: Ddl, table: Table) -> str:
         if item[0].keyword in _CONSTRAINTS:
             pieces, added = [*pieces, *added], []
             own = next(token for token in item if token.kind == "group").children
-            if not lexing.mentioned(own, written - columns.keys(), dots_qualify=True):
+            is_unique = "UNIQUE" in (token.keyword for token in item)
+            is_promoted = is_unique and _is_promoted(table, lexing.mentioned(own, table.column_names))
+            if not is_promoted and not lexing.mentioned(own, written - columns.keys(), dots_qualify=True):
                 pieces.append((ddl.unqualified(lexing.span(item), table), gap))
         elif column := columns.get(folded(item[0].name)):
-            pieces.append((_column(ddl, table, column, ddl.unqualified(lexing.span(item), table)), gap))
+            own_text = lexing.span(item)
+            if _is_promoted(table, [column.name]):
+                own_text = " ".join(lexing.span(tokens) for word, tokens in _clauses_of(item) if word != "UNIQUE")
+            pieces.append((_column(ddl, table, column, ddl.unqualified(own_text, table)), gap))
     new = [each for each in table.constraints if not isinstance(each, Check) and each.is_new]
     pieces += [*added, *((clause, "\n  ") for clause in _clauses(ddl, table, new))]
     gaps = [f"{gap.rstrip()}\n  " if "\n" in gap else gap or " " for _, gap in pieces]
     lines = "".join(f"{piece},{gap}" for (piece, _), gap in zip(pieces[:-1], gaps, strict=False))
     opening, closing_ = text[body.start : items[0][0].start], gaps[-1].rstrip(" ")
     return f"CREATE TABLE {ddl.table_name(table.name)} {opening}{lines}{pieces[-1][0]}{closing_}{text[body.end - 1 :]}"
+
+
+def _is_promoted(table: Table, unique: Sequence[str]) -> bool:
+    """Whether a new primary key has taken the place of any UNIQUE constraint on some columns."""
+    key = table.primary_key
+    return bool(key and key.is_new and {*key.columns} == {*unique} not in ({*each.columns} for each in table.uniques))
 
 
 def _items(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:

@@ -1,0 +1,70 @@
+"""Whether every row has its parent, by the engine's own `=`, as a foreign key would judge it."""
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.checks.dependency import CheckResult
+from unjoin.checks.grouping import Grouping
+from unjoin.engines import Engine
+from unjoin.errors import UnjoinError
+from unjoin.schema import Catalog, Table
+from unjoin.theory import Request
+from unjoin.theory.dependencies import Columns
+
+
+def link_to(catalog: Catalog, columns: Columns, parent: Table, theirs: Columns) -> Request:
+    return Request("link", columns, catalog.spelling(parent.name), theirs)
+
+
+def resolved_link(catalog: Catalog, table: Table, link: Request) -> Request:
+    """With both ends spelled out as the catalog does, or raise with a suggestion."""
+    if link.kind != "link" or not link.parent:
+        raise UnjoinError(f'{link} is no link to a parent; write it like "link(a) -> parent(b)"')
+    parent = catalog.table(link.parent)
+    theirs = link.parent_columns or (parent.primary_key.columns if parent.primary_key else ())
+    if len(theirs) != len(link.columns):
+        raise UnjoinError(f'{parent.name} has no primary key that fits {link}; name its columns, as in "parent(b)"')
+    ours = tuple(table.column(name).name for name in link.columns)
+    return link_to(catalog, ours, parent, tuple(parent.column(name).name for name in theirs))
+
+
+def orphans(engine: Engine, table: Table, link: Request) -> exp.Select:
+    """The rows that match no parent. One with a NULL in the columns refers to nothing."""
+    matches = (
+        exp.EQ(this=sql.column(their, "p"), expression=engine.unconverted(sql.column(our, "c")))
+        for our, their in zip(link.columns, link.parent_columns, strict=True)
+    )
+    conditions = [exp.Not(this=sql.is_null(sql.column(name, "c"))) for name in link.columns]
+    rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.table(table.name, "c"), copy=False)
+    sql.left_join(rows, sql.table(engine.catalog.table(link.parent).name, "p"), sql.all_of(matches))
+    return rows.where(sql.all_of([*conditions, sql.is_null(sql.column(link.parent_columns[0], "p"))]), copy=False)
+
+
+def orphans_text(engine: Engine, table: Table, link: Request) -> str:
+    return engine.render(orphans(engine, table, link), pretty=True, copy=False) + ";"
+
+
+def check_link(engine: Engine, table: Table, link: Request, *, witnesses: int = 5) -> CheckResult:
+    """The witnesses are the values that the parent lacks, the commonest first."""
+    query, columns = orphans(engine, table, link), link.columns
+    text = orphans_text(engine, table, link)
+    if not engine.query(query.limit(1)):
+        return CheckResult(table.name, link, holds=True, sql=text)
+    grouping = Grouping(engine, table)
+    rows = grouping.spare("rows")
+    groups = sql.subquery(grouping.grouped(sql.subquery(query, "o"), columns, sql.aliased(sql.count(), rows)), "g")
+    [(values, count)] = engine.query(sql.select(sql.count(), sql.total(rows, "g")).from_(groups))
+    shown = sql.select(*grouping.shown(columns, "g"), sql.column(rows, "g")).from_(groups)
+    order = [-sql.column(rows, "g"), *grouping.identities(columns, "g")]
+    first = engine.query(grouping.first(shown, order, witnesses)) if witnesses else []
+    return CheckResult(
+        table.name,
+        link,
+        holds=False,
+        failing_groups=int(values),
+        conflicting_rows=int(count),
+        rows_to_change=int(count),
+        witnesses=tuple(dict(zip(columns, row[:-1], strict=True)) for row in first),
+        witness_counts=tuple(int(row[-1]) for row in first),
+        sql=text,
+    )

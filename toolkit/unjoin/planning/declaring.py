@@ -1,0 +1,157 @@
+"""The changes that move no value, each made for the catalog that the changes before it leave."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from unjoin.changes import AddIndex, Change, DropIndex, Key, Link, Move, Tables
+from unjoin.discovery.indexes import LARGE, is_indexed, redundant_indexes
+from unjoin.engines.ddl import Ddl
+from unjoin.errors import UnjoinError
+from unjoin.planning.design import Designs, NewKey, NewLink, Unmade
+from unjoin.planning.parts import is_declared
+from unjoin.planning.steering import TableSteering
+from unjoin.schema import Index, Table, TableName
+from unjoin.text import listed, resolve
+from unjoin.theory import Request
+from unjoin.theory.dependencies import Columns
+from unjoin.theory.requests import DROP_INDEX
+
+
+@dataclass
+class Declaring:
+    ddl: Ddl
+    designs: Designs
+    moves: Sequence[Move]
+    tables: Tables
+    """The catalog as it is by now. The caller sets it after making each change, before it asks for the next."""
+    _named: set[tuple[TableName, str]] = field(default_factory=set)
+
+    def changes(self) -> Iterator[Change | Unmade]:
+        """Keys first, since a foreign key may need one, and indexes last, since either may bring one."""
+        designs = self.designs
+        for name, keys in (*((each.table, each.new_keys) for each in designs.unsplit), *designs.keys.items()):
+            for key in keys:
+                yield from self._key(self._source(name), key)
+        for link in designs.links:
+            yield from self._links(link)
+        rows = {each.table: each.rows for each in designs.unsplit} | {d.source.name: d.rows for d in designs.split}
+        for name, count in rows.items() if "index" in designs.kinds else ():
+            yield from self._indexes(self._source(name), count)
+        yield from self._unused_names()
+
+    def _source(self, name: TableName) -> Table:
+        return self.ddl.engine.catalog.by_name[name]
+
+    def _decided(self, source: Table) -> TableSteering:
+        return self.designs.decided.get(source.name, TableSteering())
+
+    def _heirs(self, source: Table) -> list[Table]:
+        """What is left of a table, and then the tables that are made of it."""
+        created = (name for move in self.moves if move.source.name == source.name for name in reversed(move.created))
+        return list(filter(None, map(self.tables.get, (source.name, *created))))
+
+    def _holders(self, source: Table, columns: Columns) -> list[Table]:
+        return [table for table in self._heirs(source) if {*columns} <= {*table.column_names}]
+
+    def _name(self, source: Table, kind: str, columns: Columns) -> str | None:
+        name = self._decided(source).name_of(kind, columns)
+        if name is None or (source.name, name) in self._named:
+            return None
+        if self.ddl.spare_name(name) != name:
+            raise UnjoinError(f'{Request(kind, columns)} cannot be called "{name}", which is taken or too long')
+        self._named.add((source.name, name))
+        return name
+
+    def _unused_names(self) -> Iterator[Unmade]:
+        for table, decided in self.designs.decided.items():
+            for name, each in decided.labels:
+                is_pending = name.casefold() not in self.ddl.engine.catalog.object_names
+                if each.kind in self.designs.kinds and (table, name) not in self._named and is_pending:
+                    yield Unmade(table, f"the name {name}", f"the plan adds no {each}")
+
+    # Keys
+
+    def _key(self, source: Table, key: NewKey) -> Iterator[Key]:
+        table, columns = self.tables.get(source.name), key.columns
+        if table is None or not {*columns} <= {*table.column_names}:
+            return
+        is_primary = key.is_primary and (not table.primary_key or table.primary_key.columns == columns)
+        is_nullable = not all(table.column(name).not_null for name in columns)
+        if (is_primary and (is_nullable or not table.primary_key)) or not is_declared(table, columns):
+            name = self._name(source, "key", columns)
+            yield Key(source, columns, is_primary, name, is_referred_to=self._is_referred_to(source.name, columns))
+
+    def _is_referred_to(self, parent: TableName, columns: Columns) -> bool:
+        declared = [key.parent_columns for _, key in self.ddl.engine.catalog.inbound(parent)]
+        planned = [link.parent_columns for link in self.designs.links if link.parent == parent]
+        return {*columns} in map(set, declared + planned)
+
+    # Foreign keys
+
+    def _links(self, link: NewLink) -> Iterator[Link]:
+        """One for each table that has the columns, unless they reach the parent through another foreign key."""
+        source, parent = self._source(link.table), link.entity or link.parent
+        if link.entity and link.entity not in self.tables:
+            return
+        for table in self._holders(source, link.columns):
+            covering = (key for key in table.foreign_keys if {*link.columns} <= {*key.columns})
+            heirs = {each.name for each in self._heirs(source)} - {table.name}
+            if not any(key.parent in heirs or {*key.columns} == {*link.columns} for key in covering):
+                name = self._name(source, "link", link.columns)
+                yield Link(source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like)
+
+    # Indexes
+
+    def _indexes(self, source: Table, rows: int) -> Iterator[Change | Unmade]:
+        decided, has_btrees = self._decided(source), self.ddl.engine.has_btrees
+        added, dropped = decided.asks("index"), decided.asks(DROP_INDEX)
+        for each in added:
+            holders = self._holders(source, each.columns)
+            if not holders:
+                yield Unmade(source.name, str(each), "its columns go to different tables")
+            elif not holders[0].has_index_on(each.columns):
+                yield self._index(source, holders[0], each.columns)
+        for name in (name for each in dropped for name in each.columns):
+            yield from self._dropped(source, name)
+        if rows < LARGE and ("index" not in self.designs.insisted or added or dropped):
+            return
+        for position, heir in enumerate(self._heirs(source)):
+            for key in sorted(heir.foreign_keys, key=lambda key: -len(key.columns)) if has_btrees else ():
+                is_missing = key.parent in self.tables and not is_indexed(self.tables[heir.name], key)
+                if is_missing and not key.is_new and not key.period and not decided.declines("index", key.columns):
+                    yield self._index(source, heir, key.columns)
+            yield from self._redundant(source, self._heirs(source)[position], decided)
+
+    def _index(self, source: Table, holder: Table, columns: Columns) -> AddIndex | Unmade:
+        ddl = self.ddl
+        if ddl.engine.has_btrees and len(ddl.index_terms(source, columns, is_exact=False)) < len(columns):
+            return Unmade(source.name, str(Request("index", columns)), "it has values too long for an index")
+        name = self._name(source, "index", columns) or ddl.spare_name(f"{holder.name.name}_by_{'_'.join(columns)}")
+        return AddIndex(source, Index(name, tuple(map(ddl.quote, columns)), columns, columns), holder.name)
+
+    def _redundant(self, source: Table, heir: Table, decided: TableSteering) -> Iterator[DropIndex]:
+        kept = {name.casefold() for each in decided.declined if each.kind == DROP_INDEX for name in each.columns}
+        for found in redundant_indexes(heir, has_btrees=self.ddl.engine.has_btrees):
+            index = found.index
+            if index.sql and index.name.casefold() not in kept and not self._may_gain_children(source, index):
+                yield DropIndex(source, index, heir.name, f"which {found.relation}", found.covering_index)
+
+    def _may_gain_children(self, source: Table, index: Index) -> bool:
+        """PostgreSQL ties a foreign key to the oldest unique index that suits it."""
+        return self.ddl.alters and index.unique and self._is_referred_to(source.name, index.mentions)
+
+    def _dropped(self, source: Table, typed: str) -> Iterator[DropIndex | Unmade]:
+        """One that is gone already needs no change, so that unjoin.toml can go on naming it."""
+        homes: Mapping[str, tuple[Table, Index]] = {i.name: (t, i) for t in self._heirs(source) for i in t.indexes}
+        try:
+            heir, index = homes[resolve(typed, list(homes), "index", str(source.name))]
+        except UnjoinError:
+            others = f"; it has {listed(homes, 8)}" * bool(homes)
+            yield Unmade(source.name, str(Request(DROP_INDEX, (typed,))), f"it has no such index{others}")
+            return
+        covers = redundant_indexes(heir, has_btrees=self.ddl.engine.has_btrees)
+        found = next((each for each in covers if each.index == index), None)
+        if index.unique and (not found or self._may_gain_children(source, index)):
+            yield Unmade(source.name, str(Request(DROP_INDEX, (index.name,))), "it is needed to keep its rows unique")
+        else:
+            yield DropIndex(source, index, heir.name, "as you asked", found.covering_index if found else None)
