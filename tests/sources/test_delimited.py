@@ -289,7 +289,12 @@ def test_rows_that_only_resemble_totals_notes_or_labels_stay(tmp_path, text):
     assert (table.rows, table.set_aside) == (3, ())
 
 
-def test_the_widest_file_is_read_under_a_low_memory_limit(tmp_path):
-    names = ",".join(f"name_{i}" for i in range(1999))
-    path = written(tmp_path, f"{names}\n" + ",".join(map(str, range(5000, 6999))) + "\n")
-    assert only(path, memory_limit="500MB", header=1)[1] == [tuple(range(5000, 6999))]
+def test_a_wide_file_is_read_in_slices_under_a_low_memory_limit(tmp_path):
+    rows = [[1000 * row + i for i in range(700)] for row in range(1, 5)]
+    rows[2][600] = "<5"
+    lines = [[f"name_{i}" for i in range(700)], *rows]
+    path = written(tmp_path, "".join(",".join(map(str, line)) + "\n" for line in lines))
+    found = tables(path, memory_limit="500MB", header=1)
+    rows[2][600] = None
+    assert [[*row.values()][1:] for row in found["t"]] == rows
+    assert found["t_exceptions"] == [{"row_number": 3, "column_name": "name_600", "original_text": "<5"}]

@@ -5,7 +5,7 @@ those. So every row has a say, and a cell that the last choice does not read is 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from unjoin.engines import Engine
@@ -14,6 +14,7 @@ from unjoin.sources.cells.choosing import choose
 from unjoin.sources.cells.spelling import among, fits
 from unjoin.sources.cells.texts import Text, Verbatim
 from unjoin.sources.evidence import Evidence
+from unjoin.sources.raw import COLUMNS_AT_ONCE, Workspace, identifier
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 100_000
 _LONGEST_JUDGED = 200
@@ -22,8 +23,7 @@ _MOST_UNREAD = 1000
 """Different cells of one column."""
 _MOST_PASSES = 6
 _COUNTED_AT_ONCE = 100
-_COLUMNS_AT_ONCE = 250
-"""DuckDB sets aside 32 kB for each step of each expression."""
+"""DuckDB takes quadratic time to plan a query's aggregates."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ class Sample:
     is_whole: bool
 
 
-def sample(engine: Engine, query: str, width: int, judged: Sequence[int]) -> Sample:
+def _slices(width: int, size: int = COLUMNS_AT_ONCE) -> list[range]:
+    return [range(i, min(i + size, width)) for i in range(0, width, size)]
+
+
+def _sample(engine: Engine, query: str, width: int, judged: Collection[int]) -> Sample:
     most = _sample_size(len(judged))
-    cells = [_shortened(f"c{i}") if i in judged else "NULL" for i in range(width)] if judged else []
-    runs = (", ".join(cells[i : i + _COLUMNS_AT_ONCE]) for i in range(0, len(cells), _COLUMNS_AT_ONCE))
+    runs = (", ".join(_shortened(f"c{i}") if i in judged else "NULL" for i in some) for some in _slices(width))
     parts = [engine.query(f"SELECT {run} FROM ({query}) LIMIT {most}") for run in runs]
     rows = [sum(pieces, ()) for pieces in zip(*parts, strict=True)]
     return Sample(rows, len(rows) < most)
@@ -50,11 +53,13 @@ def _shortened(cell: str) -> str:
     return f"left({cell}, {_LONGEST_JUDGED})"
 
 
-def convert(engine: Engine, query: str, width: int, columns: Mapping[int, Evidence], first: Sample, table: str) -> None:
+def convert(workspace: Workspace, query: str, width: int, columns: Mapping[int, Evidence], table: str) -> Sample:
     """Create `table`, with the values as `v0`, `v1`... and the list `unread`, which has a place for each of `columns`.
 
     The list is NULL for a row in which every cell was read, or is known to be missing.
     """
+    engine = workspace.engine
+    first = _sample(engine, query, width, columns)
     for i, column in columns.items():
         column.add(row[i] for row in first.rows)
     _choose(columns)
@@ -64,19 +69,20 @@ def convert(engine: Engine, query: str, width: int, columns: Mapping[int, Eviden
     for passes in range(1, _MOST_PASSES + 1):
         # The search for common subexpressions takes quadratic time in the columns, and finds none inside a CASE.
         engine.execute(f"DROP TABLE IF EXISTS {table}; SET disabled_optimizers = 'common_subexpressions'")
-        engine.execute(f"CREATE TABLE {table} AS {_pass(query, width, columns, values)}")
+        _create(workspace, query, width, columns, values, table)
         engine.execute("RESET disabled_optimizers")
         _take_in_unread(engine, table, columns)
         is_news = any(column.has_odd_cells for column in columns.values())
         if passes == 1 and not first.is_whole:
             is_news |= _look_further(engine, table, columns)
         if not is_news or passes == _MOST_PASSES:
-            return
+            break
         types = [column.spelling.type for column in columns.values()]
         _choose(columns)
         before, values = values, {i: column.value(f"c{i}") for i, column in columns.items()}
         if values == before and types == [column.spelling.type for column in columns.values()]:
-            return
+            break
+    return first
 
 
 def _choose(columns: Mapping[int, Evidence]) -> None:
@@ -97,25 +103,42 @@ def _seek_witnesses(engine: Engine, query: str, columns: Mapping[int, Evidence])
             _choose(columns)
 
 
-def _pass(query: str, width: int, columns: Mapping[int, Evidence], values: Mapping[int, str]) -> str:
+def _create(
+    workspace: Workspace, query: str, width: int, columns: Mapping[int, Evidence], values: Mapping[int, str], table: str
+) -> None:
+    """A wide table is converted a slice of its columns at a time, and then put together."""
+    slices = _slices(width)
+    passes = [_pass(query, some, columns, values) for some in slices]
+    if len(passes) == 1:
+        workspace.engine.execute(f"CREATE TABLE {table} AS {passes[0]}")
+        return
+    parts = [identifier(workspace.fresh_name()) for _ in passes]
+    for part, each in zip(parts, passes, strict=True):
+        workspace.engine.execute(f"CREATE TABLE {part} AS {each}")
+    lists, sizes = [f"{part}.unread" for part in parts], (sum(i in columns for i in some) for some in slices)
+    filled = (f"coalesce({each}, list_resize([], {size}))" for each, size in zip(lists, sizes, strict=True))
+    unread = f"CASE WHEN coalesce({', '.join(lists)}) IS NOT NULL THEN list_concat({', '.join(filled)}) END"
+    whole = f"SELECT * EXCLUDE (unread), {unread} AS unread FROM {' POSITIONAL JOIN '.join(parts)}"
+    workspace.engine.execute("; ".join([f"CREATE TABLE {table} AS {whole}", *(f"DROP TABLE {part}" for part in parts)]))
+
+
+def _pass(query: str, places: range, columns: Mapping[int, Evidence], values: Mapping[int, str]) -> str:
+    columns = {i: columns[i] for i in places if i in columns}
     tests = {}
     for i, column in columns.items():
         if not isinstance(column.spelling, Verbatim):
             tests[i] = f"v{i} IS NULL AND c{i} IS NOT NULL AND NOT {among(f'c{i}', column.missing)}"
     cells = ", ".join(f"CASE WHEN {tests[i]} THEN c{i} END" if i in tests else "NULL" for i in columns)
-    unread = f"CASE WHEN {_any([*tests.values()])} THEN CAST([{cells}] AS VARCHAR[]) END"
-    inner = ", ".join(f"{values.get(i, f'c{i}')} AS v{i}" for i in range(width))
-    outer = ", ".join(f"v{i}" for i in range(width))
+    unread = f"CASE WHEN {_any(tests.values())} THEN CAST([{cells}] AS VARCHAR[]) END"
+    inner = ", ".join(f"{values.get(i, f'c{i}')} AS v{i}" for i in places)
+    outer = ", ".join(f"v{i}" for i in places)
     types = {i: column.spelling.type for i, column in columns.items() if column.spelling.is_cast_first}
     casts = "".join(f", TRY_CAST(c{i} AS {type_}) AS c{i}_cast" for i, type_ in types.items())
     return f"SELECT {outer}, {unread} AS unread FROM (SELECT *, {inner} FROM (SELECT *{casts} FROM ({query})))"
 
 
-def _any(conditions: Sequence[str]) -> str:
-    """Nested, since DuckDB limits the depth of an expression."""
-    if len(conditions) <= 64:
-        return " OR ".join(f"({each})" for each in conditions) or "false"
-    return _any([_any(conditions[i : i + 64]) for i in range(0, len(conditions), 64)])
+def _any(conditions: Iterable[str]) -> str:
+    return " OR ".join(f"({each})" for each in conditions) or "false"
 
 
 def unread_cells(table: str) -> str:
@@ -144,7 +167,8 @@ def _look_further(engine: Engine, table: str, columns: Mapping[int, Evidence]) -
     for i, count in zip(places, counts, strict=True):
         if count:
             by_stride[1 << (count // most).bit_length()].append(i)
-    for stride, some in by_stride.items():
+    runs = ((stride, each[s.start : s.stop]) for stride, each in by_stride.items() for s in _slices(len(each)))
+    for stride, some in runs:
         cells, is_filled = ", ".join(_shortened(f"v{i}") for i in some), _any([f"v{i} IS NOT NULL" for i in some])
         spread = engine.query(f"SELECT {cells} FROM {table} WHERE hash(rowid) & {stride - 1} = 0 AND ({is_filled})")
         for i, column in zip(some, zip(*spread, strict=True), strict=False):
@@ -153,7 +177,6 @@ def _look_further(engine: Engine, table: str, columns: Mapping[int, Evidence]) -
 
 
 def counts_of(engine: Engine, table: str, values: Sequence[str]) -> list[int]:
-    """A hundred to a query: DuckDB takes quadratic time to plan a query's aggregates."""
-    runs = (values[i : i + _COUNTED_AT_ONCE] for i in range(0, len(values), _COUNTED_AT_ONCE))
-    queries = (f"SELECT {', '.join(f'count({value})' for value in run)} FROM {table}" for run in runs)
+    runs = (", ".join(f"count({values[i]})" for i in some) for some in _slices(len(values), _COUNTED_AT_ONCE))
+    queries = (f"SELECT {run} FROM {table}" for run in runs)
     return [count for query in queries for count in engine.query(query)[0]]

@@ -15,6 +15,7 @@ from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.scratch import Scratch
 from unjoin.sources import writing
+from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.loading import Loaded, load
 from unjoin.sources.naming import named, require_known
 from unjoin.sources.options import ReadOptions
@@ -24,7 +25,10 @@ from unjoin.text import listed
 
 _LEAST_TO_COPY = 200 * 10**6
 _TO_COPY_A_COLUMN = 300_000
-"""Bytes that DuckDB sets aside, and cannot spill. It touches few of them unless there are thousands of rows."""
+"""Bytes that DuckDB holds while it fills a table, and cannot spill: a block for each column."""
+_SMALL_BLOCKS = "BLOCK_SIZE 16384, ROW_GROUP_SIZE 8192"
+"""For a table too wide for that. Only a file can have them."""
+_LEAST_IN_SMALL_BLOCKS = 270 * 10**6
 
 
 class SourceEngine(DuckdbEngine):
@@ -33,7 +37,7 @@ class SourceEngine(DuckdbEngine):
     def __init__(self, source: Source, memory_limit: int | None, options: ReadOptions, like: Catalog | None = None):
         """With `like`, each column of text takes the type of its namesake there."""
         self._source, self._options = source, options
-        self._folder, self._widest = Scratch(), 0
+        self._folder, self._has_small_blocks = Scratch(), False
         (private := self._folder.path / "private").touch(0o600)
         # What is written from it gets the permissions of `path`.
         super().__init__(min(source.files, key=_readers, default=private), memory_limit)
@@ -60,7 +64,19 @@ class SourceEngine(DuckdbEngine):
 
     def _make_room(self) -> None:
         if self.memory_limit is not None:
-            self.execute(f"SET memory_limit = '{max(self.room, _LEAST_TO_COPY, self._widest * _TO_COPY_A_COLUMN)}B'")
+            room = max(int(0.7 * self.room), _LEAST_IN_SMALL_BLOCKS) if self._has_small_blocks else self._room_to_copy
+            self.execute(f"SET memory_limit = '{room}B'")
+
+    @property
+    def _room_to_copy(self) -> int:
+        return max(self.room, _LEAST_TO_COPY)
+
+    def _make_room_for(self, width: int) -> None:
+        if self.memory_limit and width * _TO_COPY_A_COLUMN > self._room_to_copy and not self._has_small_blocks:
+            location = quoted(str(self._folder.path / "wide.duckdb"))
+            self.execute(f'ATTACH {location} AS "unjoin wide" ({_SMALL_BLOCKS}); USE "unjoin wide"')
+            self._has_small_blocks = True
+            self._make_room()
 
     def _load(self, like: Catalog | None) -> None:
         options = self._options.settled()
@@ -70,8 +86,7 @@ class SourceEngine(DuckdbEngine):
                 raws = self._source.read(workspace)
                 require_known(self._options, raws := named(raws, options), options, self.label)
                 taken = {raw.name for raw in raws}
-                self._widest = max((len(raw.columns) for raw in raws), default=0)
-                self._make_room()
+                self._make_room_for(max((len(raw.columns) for raw in raws), default=0))
                 loaded = [self._loaded(raw, workspace, taken, like) for raw in raws]
                 break
             except Irregular:
@@ -143,7 +158,7 @@ class SourceEngine(DuckdbEngine):
         self.require_settled()
         # The index of a key cannot spill.
         with nullcontext() if any(table.keys for table in self.catalog.tables) else self._within_room():
-            notes = writing.write(self, path)
+            notes = writing.write(self, path, storage=_SMALL_BLOCKS if self._has_small_blocks else "")
         self.reading = replace(self.reading, notes=tuple(dict.fromkeys([*self.reading.notes, *notes])))
 
 

@@ -10,7 +10,7 @@ from unjoin.schema import Family, ForeignKey, Kind, Table, TableName, UniqueKey
 from unjoin.schema.tables import EXCEPTION_COLUMNS, ROW_NUMBER
 from unjoin.sources import blanks
 from unjoin.sources.cells.spelling import BLANKS, Clues, among, quoted, trimmed
-from unjoin.sources.converting import convert, counts_of, sample, unread_cells
+from unjoin.sources.converting import convert, counts_of, unread_cells
 from unjoin.sources.evidence import Evidence
 from unjoin.sources.naming import column_names
 from unjoin.sources.options import ReadOptions, covers
@@ -62,8 +62,7 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
         return Loaded(TableReading(raw.name, raw.origins, raw.format, rows, typed), {}, frozenset())
     staged = identifier(workspace.fresh_name())
     with workspace.trusting(raw.unchecked):
-        first = sample(engine, query, width, list(columns))
-        convert(engine, query, width, columns, first, staged)
+        first = convert(workspace, query, width, columns, staged)
     readings = _readings(engine, staged, raw, names, columns)
     notes = [*raw.notes, *([f"Filled down {listed((names[i] for i in filled), 6)}"] if filled else [])]
     keys = _holding(engine, staged, raw.keys or Keys(), names, notes)

@@ -18,6 +18,8 @@ from unjoin.sources.report import SetAside
 MOST_COLUMNS = 2000
 LONGEST_ROW = 2**24
 """In characters."""
+COLUMNS_AT_ONCE = 250
+"""A wider table is read in slices, since DuckDB sets aside 32 kB for each step of each column's expression."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,10 @@ class Source:
 
 
 class Spool:
-    """Rows that Python has read, kept in a scratch file for DuckDB. Short rows end in NULLs."""
+    """Rows that Python has read, kept in a scratch file for DuckDB. Short rows end in NULLs.
+
+    Each line is an object of slices, so that a query for some columns need not hold the others.
+    """
 
     def __init__(self, workspace: Workspace, origin: str) -> None:
         self._path, self._origin, self._longest = workspace.scratch(), origin, 0
@@ -139,8 +144,9 @@ class Spool:
         encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
         with self._path.open("ab") as file:
             for row in rows:
+                slices = {i: row[i : i + COLUMNS_AT_ONCE] for i in range(0, len(row), COLUMNS_AT_ONCE)}
                 try:
-                    line = (encode(row) + "\n").encode()
+                    line = (encode(slices) + "\n").encode()
                 except UnicodeEncodeError:
                     raise UnjoinError(f"{self._origin} has text that is not valid Unicode; mend that value") from None
                 if len(line) > self._longest:
@@ -149,7 +155,7 @@ class Spool:
 
     def rows(self) -> Iterator[list[str]]:
         with self._path.open("rb") as file:
-            yield from map(json.loads, file)
+            yield from ([*itertools.chain(*json.loads(line).values())] for line in file)
 
     def drop(self, positions: Collection[int]) -> None:
         """Take out some rows, counted from 0."""
@@ -161,12 +167,13 @@ class Spool:
     def query(self, width: int, *, empty_is_null: bool) -> str:
         if not self._longest:
             return f"SELECT {', '.join(f'CAST(NULL AS VARCHAR) AS c{i}' for i in range(width))} WHERE false"
-        cell = "nullif(cells[{}], '')" if empty_is_null else "cells[{}]"
+        cell = """nullif("{}"[{}], '')""" if empty_is_null else '"{}"[{}]'
+        cells = (f"{cell.format(i - i % COLUMNS_AT_ONCE, i % COLUMNS_AT_ONCE + 1)} AS c{i}" for i in range(width))
+        slices = ", ".join(f"'{i}': 'VARCHAR[]'" for i in range(0, width, COLUMNS_AT_ONCE))
         return (
-            f"SELECT {', '.join(f'{cell.format(i + 1)} AS c{i}' for i in range(width))} "
-            f"FROM read_json({self._location}, format = 'newline_delimited', records = false,"
-            " hive_partitioning = false,"
-            f" columns = {{cells: 'VARCHAR[]'}}, maximum_object_size = {max(self._longest + 16, 2**20)})"
+            f"SELECT {', '.join(cells)} FROM read_json({self._location}, format = 'newline_delimited', records = true, "
+            f"hive_partitioning = false, columns = {{{slices}}}, "
+            f"maximum_object_size = {max(self._longest + 16, 2**20)})"
         )
 
 

@@ -21,13 +21,15 @@ from unjoin.sources.layout.body import Body
 from unjoin.sources.layout.heading import HEAD_ROWS, Heading, find_heading, usual_width
 from unjoin.sources.layout.rows import Row, shape
 from unjoin.sources.layout.screening import may_not_be_data
-from unjoin.sources.raw import LONGEST_ROW, File, RawColumn, RawTable, Workspace, require_narrow
+from unjoin.sources.raw import LONGEST_ROW, File, RawColumn, RawTable, Workspace
 
 SMALL = 2**19
 """Bytes up to which every file goes row by row."""
 _SEPARATORS = ",;\t|"
 _HEAD = 2**20
 _TAIL = 2**16
+_WIDEST = 600
+"""Columns. Going row by row through a wider file takes less memory than DuckDB does, and no more time."""
 
 
 class _BadQuote(UnjoinError):
@@ -163,8 +165,7 @@ def _if_regular(file: File, path: Path, head: str, separator: str, workspace: Wo
     if not rows or rows[0].is_blank or (workspace.options.header or 0) > 1:
         return None
     heading = find_heading(rows, workspace.options.header, file.label)
-    require_narrow(file.label, len(heading.names))
-    if not (tail := _last_rows(path, separator)):
+    if len(heading.names) > _WIDEST or not (tail := _last_rows(path, separator)):
         return None
     rows, keeps_totals = rows[heading.start :] + tail, workspace.options.keep_totals
     if heading.set_aside or not Body(iter(rows), heading, file.label, keeps_totals=keeps_totals).is_all_data():

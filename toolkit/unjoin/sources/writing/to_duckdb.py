@@ -26,7 +26,7 @@ _STORAGE_SINCE = {
 _MOST_LEVELS = 200
 
 
-def write(source: DuckdbEngine, path: Path) -> Iterator[str]:
+def write(source: DuckdbEngine, path: Path, storage: str) -> Iterator[str]:
     catalog = source.catalog
     kinds = {inner.name for table in catalog.tables for column in table.columns for inner in column.datatype.walk()}
     needed = [_OLDEST_STORAGE, *(_STORAGE_SINCE[name] for name in kinds if name in _STORAGE_SINCE)]
@@ -34,7 +34,8 @@ def write(source: DuckdbEngine, path: Path) -> Iterator[str]:
     home = identifier(source.scalar("SELECT current_database()"))
     left_out: list[str] = []
     tables = _parents_first([_declarable(source, table, left_out) for table in catalog.tables], left_out)
-    with source.attached(sql.literal(str(path.resolve())), f"(STORAGE_VERSION '{version}')") as alias:
+    options = ", ".join(filter(None, (f"STORAGE_VERSION '{version}'", storage)))
+    with source.attached(sql.literal(str(path.resolve())), f"({options})") as alias:
         copy_permissions(source.path, path, extra=stat.S_IWUSR)
         source.execute(f"USE {identifier(alias)}")
         try:
