@@ -12,7 +12,7 @@ from pytest import approx
 from threadpoolctl import threadpool_limits
 
 import unjoin
-from unjoin.regression import reader, streaming
+from unjoin.regression.reading import reader, streaming
 
 COLUMNS = {"a": "DOUBLE", "b": "DOUBLE", "colour": "TEXT", "shop": "INTEGER", "w": "DOUBLE", "y": "DOUBLE"}
 in_process = pytest.mark.engines("sqlite", reason="this is the arithmetic, which no engine changes")

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from unjoin import UnjoinError
-from unjoin.regression import storage
+from unjoin.regression.keeping import storage
 
 pytestmark = pytest.mark.not_on("spark", reason="models are not kept on Spark")
 same_everywhere = pytest.mark.not_on("duckdb", reason="nothing here is its own, and each opening of its file is slow")

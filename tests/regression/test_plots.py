@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from unjoin.regression.plots import sketch
+from unjoin.regression.scoring.plots import sketch
 
 
 def test_lines_and_residuals_are_where_the_model_puts_them(points):

@@ -13,8 +13,8 @@ from unjoin.errors import UnjoinError
 
 if TYPE_CHECKING:
     from unjoin.engines import Engine
-    from unjoin.regression.design import Design
     from unjoin.regression.results import Cost, Evaluation, Model, Predictions
+    from unjoin.regression.terms.design import Design
 
 Names = str | Sequence[str]
 
@@ -65,7 +65,8 @@ class Regression:
 
         Without `features`, every other column is one.
         """
-        from unjoin.regression import fitting, storage
+        from unjoin.regression import fitting
+        from unjoin.regression.keeping import storage
         from unjoin.regression.specification import Descent, Procedure, choose_method
 
         descent = Descent(learning_rate, iterations, scale)
@@ -94,7 +95,7 @@ class Regression:
         limit: int = 1000,
     ) -> Cost:
         """The cost J of some coefficients, intercept first. With `rows`, also the working for up to `limit` rows."""
-        from unjoin.regression.cost import cost
+        from unjoin.regression.scoring.cost import cost
 
         with self._engine.snapshot():
             design = self._design(source, target, features, categorical, weight, (), logistic, intercept, l2)
@@ -111,7 +112,7 @@ class Regression:
         **options: Any,
     ) -> str:
         """The query that `cost` runs or, with `rows`, the one for its working. The options are `cost`'s."""
-        from unjoin.regression.cost import cost_query, given, rows_query
+        from unjoin.regression.scoring.cost import cost_query, given, rows_query
 
         with self._engine.snapshot():
             design = self._design(source, target, features, **options)
@@ -127,7 +128,7 @@ class Regression:
         limit: int | None = None,
     ) -> Predictions:
         """Predict for one row of `values`, or for the rows of a source: by default the model's own."""
-        from unjoin.regression.prediction import predict_table, predict_values
+        from unjoin.regression.scoring.prediction import predict_table, predict_values
 
         if values and source is not None:
             raise UnjoinError("give either a table or values to predict for, not both")
@@ -138,8 +139,8 @@ class Regression:
 
     def predict_sql(self, model: str | Model, source: str | None = None) -> str:
         """The query that gives a source's rows with their predictions."""
-        from unjoin.regression.model_sql import predictions
-        from unjoin.regression.prediction import design_on
+        from unjoin.regression.scoring.model_sql import predictions
+        from unjoin.regression.scoring.prediction import design_on
 
         with self._engine.snapshot():
             found = self._model(model)
@@ -148,7 +149,7 @@ class Regression:
 
     def evaluate(self, model: str | Model, source: str | None = None) -> Evaluation:
         """Measure a model on the rows of a source: by default its own, as they are now."""
-        from unjoin.regression.prediction import evaluate
+        from unjoin.regression.scoring.prediction import evaluate
 
         with self._engine.snapshot():
             return evaluate(self._engine, self._model(model), source)
@@ -163,7 +164,7 @@ class Regression:
         thetas: Sequence[Sequence[float]] = (),
     ) -> Path:
         """Draw a model as PNG or SVG. `kind` is line, residuals, cost, sigmoid or boundary; `thetas` adds lines."""
-        from unjoin.regression.plots import sketch
+        from unjoin.regression.scoring.plots import sketch
         from unjoin.reports.regression_plots import draw, require_drawable
 
         require_drawable(Path(path))
@@ -174,19 +175,19 @@ class Regression:
 
     def list(self) -> tuple[Model, ...]:
         """The kept models."""
-        from unjoin.regression.storage import load_all
+        from unjoin.regression.keeping.storage import load_all
 
         with self._engine.snapshot():
             return load_all(self._engine)
 
     def drop(self, name: str) -> str:
         """Remove a kept model with its view and macro, and return its name."""
-        from unjoin.regression.storage import drop
+        from unjoin.regression.keeping.storage import drop
 
         return drop(self._engine, name)
 
     def _model(self, model: str | Model) -> Model:
-        from unjoin.regression.storage import load
+        from unjoin.regression.keeping.storage import load
 
         return load(self._engine, model) if isinstance(model, str) else model
 
@@ -202,8 +203,8 @@ class Regression:
         intercept: bool = True,
         l2: float = 0.0,
     ) -> Design:
-        from unjoin.regression.binding import bind
         from unjoin.regression.specification import Specification
+        from unjoin.regression.terms.binding import bind
 
         features, categorical, by = ((v,) if isinstance(v, str) else tuple(v) for v in (features, categorical, by))
         return bind(

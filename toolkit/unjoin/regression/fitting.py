@@ -9,17 +9,18 @@ import numpy as np
 
 from unjoin import progress
 from unjoin.engines.analytics import Array
-from unjoin.regression import inference, linear
-from unjoin.regression.descent import descend
-from unjoin.regression.design import GROUP_SEPARATOR, Design
-from unjoin.regression.logistic import maximum_likelihood
-from unjoin.regression.problem import Problem
-from unjoin.regression.qr import Factors, collinearity_notes, factor
-from unjoin.regression.reader import Reader
+from unjoin.regression.inference.quality import linear_quality, logistic_quality, measure, with_f_test, with_tests
+from unjoin.regression.reading.reader import Reader
+from unjoin.regression.reading.samples import Sample, arithmetic
 from unjoin.regression.results import Estimate, Fit, Levels, Model, NoFit, Skipped
-from unjoin.regression.samples import Sample, arithmetic
+from unjoin.regression.solving import linear
+from unjoin.regression.solving.descent import descend
+from unjoin.regression.solving.logistic import maximum_likelihood
+from unjoin.regression.solving.problem import Problem
+from unjoin.regression.solving.qr import Factors, collinearity_notes, factor
 from unjoin.regression.specification import Descent, Method, Procedure
-from unjoin.regression.terms import Coding, find_levels, given_fit, terms_of
+from unjoin.regression.terms.coding import Coding, find_levels, given_fit, terms_of
+from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
 from unjoin.text import counted
 
 _REACHED = 1e-6
@@ -88,14 +89,14 @@ def _linear(problem: Problem, confidence: float) -> tuple[Fit, Factors]:
     solution = linear.least_squares(problem, factors)
     variation = linear.variation(problem, factors)
     estimates = _estimates(problem, solution.coefficients)
-    quality = inference.linear_quality(solution.loss, variation, factors.weight)
+    quality = linear_quality(solution.loss, variation, factors.weight)
     freedom = problem.sample.rows - len(problem.terms)
     notes: tuple[str, ...] = ()
     if not problem.l2 and freedom:
         errors = solution.errors * math.sqrt(solution.loss / freedom)
-        estimates = inference.with_tests(estimates, errors, freedom, confidence)
+        estimates = with_tests(estimates, errors, freedom, confidence)
         slopes = len(problem.terms) - problem.intercept
-        quality = inference.with_f_test(quality, solution.loss, variation, slopes, freedom)
+        quality = with_f_test(quality, solution.loss, variation, slopes, freedom)
     elif not problem.l2:
         notes = ("Too few rows for standard errors: with one row a coefficient, any data would fit exactly.",)
     cost = _cost(problem, solution.loss / 2, factors.weight, solution.coefficients)
@@ -106,8 +107,8 @@ def _logistic(problem: Problem, confidence: float) -> tuple[Fit, Factors]:
     solution, factors = maximum_likelihood(problem)
     estimates = _estimates(problem, solution.coefficients)
     if not problem.l2:
-        estimates = inference.with_tests(estimates, solution.errors, math.inf, confidence)
-    quality = inference.logistic_quality(problem.sample, solution.coefficients, solution.loss)
+        estimates = with_tests(estimates, solution.errors, math.inf, confidence)
+    quality = logistic_quality(problem.sample, solution.coefficients, solution.loss)
     return Fit(estimates, problem.sample.rows, solution.history[-1], quality, solution.history), factors
 
 
@@ -136,9 +137,7 @@ def _measured(problem: Problem, coefficients: Array) -> Fit:
     estimates, sample = _estimates(problem, coefficients), problem.sample
     if not sample.rows:
         return Fit(estimates, 0, None)
-    loss, weight, quality = inference.measure(
-        sample, coefficients, logistic=problem.logistic, centred=problem.intercept
-    )
+    loss, weight, quality = measure(sample, coefficients, logistic=problem.logistic, centred=problem.intercept)
     return Fit(estimates, sample.rows, _cost(problem, loss, weight, coefficients), quality)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unjoin.errors import UnjoinError, import_extra
-from unjoin.regression.plots import Series, Sketch
+from unjoin.regression.scoring.plots import Series, Sketch
 from unjoin.text import printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.problem import Problem
+from unjoin.regression.reading.samples import Batch
 from unjoin.regression.results import NoFit
-from unjoin.regression.samples import Batch
+from unjoin.regression.solving.problem import Problem
 from unjoin.text import counted, listed
 
 _WELL_CONDITIONED = 1e-5

@@ -12,12 +12,12 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import Array, Columns, batch_rows, double, present, real, when
 from unjoin.errors import UnjoinError
-from unjoin.regression.design import Design
-from unjoin.regression.pushdown import Pushed
-from unjoin.regression.rows import cell, named, over
-from unjoin.regression.samples import Sample
-from unjoin.regression.streaming import Held, Streamed
-from unjoin.regression.terms import Line
+from unjoin.regression.reading.pushdown import Pushed
+from unjoin.regression.reading.samples import Sample
+from unjoin.regression.reading.streaming import Held, Streamed
+from unjoin.regression.terms.coding import Line
+from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.rows import cell, named, over
 
 _HELD_CELLS = 8_000_000
 """A larger group is read by a scan of its own."""

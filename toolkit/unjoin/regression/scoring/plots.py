@@ -11,15 +11,15 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.analytics import Array, double, present, real
 from unjoin.errors import UnjoinError
-from unjoin.regression import model_sql
-from unjoin.regression.binding import rebind
-from unjoin.regression.coercion import casts_to_number
-from unjoin.regression.design import GROUP_SEPARATOR, Design
-from unjoin.regression.prediction import design_on
 from unjoin.regression.results import Fit, Model
-from unjoin.regression.rows import cell, named, over
-from unjoin.regression.sources import SOURCE, query_source
-from unjoin.regression.terms import given_fit
+from unjoin.regression.scoring import model_sql
+from unjoin.regression.scoring.prediction import design_on
+from unjoin.regression.terms.binding import rebind
+from unjoin.regression.terms.coding import given_fit
+from unjoin.regression.terms.coercion import casts_to_number
+from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
+from unjoin.regression.terms.rows import cell, named, over
+from unjoin.regression.terms.sources import SOURCE, query_source
 from unjoin.schema import Column, Kind
 from unjoin.text import listed
 

@@ -11,10 +11,10 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.analytics import case, present, real, when
 from unjoin.errors import UnjoinError
-from unjoin.regression.expressions import Expression
-from unjoin.regression.rows import cell, named, over
-from unjoin.regression.sources import SOURCE, Source
 from unjoin.regression.specification import Specification
+from unjoin.regression.terms.expressions import Expression
+from unjoin.regression.terms.rows import cell, named, over
+from unjoin.regression.terms.sources import SOURCE, Source
 from unjoin.schema import Column
 from unjoin.text import listed
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from unjoin.engines.analytics import Array
+from unjoin.regression.reading.samples import Sample
 from unjoin.regression.results import NoFit, Term
-from unjoin.regression.samples import Sample
 from unjoin.text import listed
 
 

@@ -7,11 +7,11 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import case, double, real, when
-from unjoin.regression.design import GROUP_SEPARATOR, Design
 from unjoin.regression.results import Fit
-from unjoin.regression.rows import cell, named, over
-from unjoin.regression.sources import SOURCE
-from unjoin.regression.terms import looked_up
+from unjoin.regression.terms.coding import looked_up
+from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
+from unjoin.regression.terms.rows import cell, log1p, named, over
+from unjoin.regression.terms.sources import SOURCE
 from unjoin.text import fresh
 
 _LONGEST_SUM = 32
@@ -41,11 +41,6 @@ def _linear_form(design: Design, fit: Fit) -> exp.Expr:
 
 def _sum(parts: Sequence[exp.Expr]) -> exp.Expr:
     return reduce(lambda left, right: exp.Add(this=left, expression=right), parts)
-
-
-def log1p(value: exp.Expr) -> exp.Expr:
-    """ln(1 + value), exact for tiny values too. Not every engine has it by name."""
-    return 2 * sql.call("atanh", exp.Div(this=value, expression=exp.Paren(this=2 + value), typed=True))
 
 
 def _decay(value: exp.Expr) -> exp.Expr:

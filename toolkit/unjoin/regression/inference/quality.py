@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.distributions import f_tail, t_quantile, t_tails
-from unjoin.regression.logistic import losses
+from unjoin.regression.inference.distributions import f_tail, t_quantile, t_tails
+from unjoin.regression.reading.samples import Batch, Sample
 from unjoin.regression.results import Confusion, Estimate, LinearQuality, LogisticQuality, Quality
-from unjoin.regression.samples import Batch, Sample
+from unjoin.regression.solving.logistic import losses
 
 _CELLS = 2**17
 

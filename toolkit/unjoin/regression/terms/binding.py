@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.regression import variables
-from unjoin.regression.design import MOST_TERMS, Design, Variable
-from unjoin.regression.sources import Source, find_source
 from unjoin.regression.specification import Specification
+from unjoin.regression.terms import variables
+from unjoin.regression.terms.design import MOST_TERMS, Design, Variable
+from unjoin.regression.terms.sources import Source, find_source
 from unjoin.text import listed
 
 

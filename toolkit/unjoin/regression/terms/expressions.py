@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.errors import UnjoinError
-from unjoin.regression.coercion import guard_operands, sorted_as_text
-from unjoin.regression.sources import SOURCE, Source, parse
+from unjoin.regression.terms.coercion import guard_operands, sorted_as_text
+from unjoin.regression.terms.sources import SOURCE, Source, parse
 from unjoin.schema import Column
 
 _POLYNOMIAL = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Paren)

@@ -10,15 +10,16 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.analytics import double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression import inference, model_sql
-from unjoin.regression.binding import rebind
-from unjoin.regression.design import Design
-from unjoin.regression.reader import Reader
+from unjoin.regression.inference.quality import measure
+from unjoin.regression.reading.reader import Reader
+from unjoin.regression.reading.samples import arithmetic
 from unjoin.regression.results import Evaluation, Model, Predictions
-from unjoin.regression.samples import arithmetic
-from unjoin.regression.sources import Source, find_source, query_source
-from unjoin.regression.terms import Line
-from unjoin.regression.variables import TRUTHS
+from unjoin.regression.scoring import model_sql
+from unjoin.regression.terms.binding import rebind
+from unjoin.regression.terms.coding import Line
+from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.sources import Source, find_source, query_source
+from unjoin.regression.terms.variables import TRUTHS
 from unjoin.schema import Column, Kind
 from unjoin.text import listed, resolve
 
@@ -109,7 +110,7 @@ def evaluate(engine: Engine, model: Model, table: str | None) -> Evaluation:
     with arithmetic(), reader.whole([Line(0)]) as sample:
         if not sample.rows:
             raise UnjoinError(f"no row of {design.source.table.name} has both a prediction and a target; name another")
-        loss, weight, quality = inference.measure(
+        loss, weight, quality = measure(
             sample, np.ones(1), logistic=specification.logistic, centred=specification.intercept
         )
     left_out = engine.scalar(design.source.select(sql.count())) - sample.rows

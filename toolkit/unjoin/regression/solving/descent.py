@@ -9,10 +9,10 @@ import numpy as np
 
 from unjoin import progress
 from unjoin.engines.analytics import Array
-from unjoin.regression.logistic import loss_and_slope
-from unjoin.regression.problem import Problem
-from unjoin.regression.qr import Factors
 from unjoin.regression.results import NoFit
+from unjoin.regression.solving.logistic import loss_and_slope
+from unjoin.regression.solving.problem import Problem
+from unjoin.regression.solving.qr import Factors
 from unjoin.regression.specification import Descent
 
 Loss = Callable[[Array], tuple[float, Array]]

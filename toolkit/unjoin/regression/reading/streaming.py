@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.samples import Batch, Sample, Scores, Summands
+from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands
 
 Result = TypeVar("Result")
 

@@ -7,11 +7,11 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import real, when
-from unjoin.regression import model_sql
-from unjoin.regression.design import Design
 from unjoin.regression.results import Cost, Fit
-from unjoin.regression.rows import cell, named, over
-from unjoin.regression.terms import find_levels, given_fit, terms_of
+from unjoin.regression.scoring import model_sql
+from unjoin.regression.terms.coding import find_levels, given_fit, terms_of
+from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.rows import cell, named, over
 from unjoin.text import fresh
 
 _SCORE, _TARGET, _WEIGHT = map(cell, ("score", "target", "weight"))

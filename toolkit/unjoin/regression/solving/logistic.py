@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.problem import Problem, Solution
-from unjoin.regression.qr import Factors, factor
+from unjoin.regression.reading.samples import Batch
 from unjoin.regression.results import NoFit
-from unjoin.regression.samples import Batch
+from unjoin.regression.solving.problem import Problem, Solution
+from unjoin.regression.solving.qr import Factors, factor
 
 _MOST_STEPS = 200
 _SETTLED = 1e-7

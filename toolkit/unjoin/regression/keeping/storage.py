@@ -11,11 +11,11 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.analytics import real
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.regression import model_sql
-from unjoin.regression.design import Design
-from unjoin.regression.records import FORMAT, LAYOUT, MODELS, Record, from_records, to_records, view_of
+from unjoin.regression.keeping.records import FORMAT, LAYOUT, MODELS, Record, from_records, to_records, view_of
 from unjoin.regression.results import Model
-from unjoin.regression.sources import mentions
+from unjoin.regression.scoring import model_sql
+from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.sources import mentions
 from unjoin.schema import Table
 from unjoin.text import resolve
 

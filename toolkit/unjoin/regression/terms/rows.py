@@ -21,3 +21,8 @@ def over(inner: exp.Expr, *items: exp.Expr) -> exp.Select:
 def cell(name: str) -> exp.Column:
     """The inner query's value of that name."""
     return sql.column(name, _ALIAS)
+
+
+def log1p(value: exp.Expr) -> exp.Expr:
+    """ln(1 + value), exact for tiny values too. Not every engine has it by name."""
+    return 2 * sql.call("atanh", exp.Div(this=value, expression=exp.Paren(this=2 + value), typed=True))

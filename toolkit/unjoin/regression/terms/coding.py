@@ -9,9 +9,9 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import case, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.design import MOST_TERMS, Design
 from unjoin.regression.results import Estimate, Fit, Levels, Term
-from unjoin.regression.rows import cell
+from unjoin.regression.terms.design import MOST_TERMS, Design
+from unjoin.regression.terms.rows import cell
 from unjoin.text import counted, fresh, listed
 
 MOST_GROUPS = 50_000

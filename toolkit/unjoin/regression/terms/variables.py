@@ -8,11 +8,11 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import case, double, present, real, when
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.regression.design import LARGEST, MOST_TERMS, NUMBER, Rule, Variable, cite
-from unjoin.regression.expressions import Expression, column_expression, read_expression
-from unjoin.regression.rows import cell, over
-from unjoin.regression.sources import Source
 from unjoin.regression.specification import Specification
+from unjoin.regression.terms.design import LARGEST, MOST_TERMS, NUMBER, Rule, Variable, cite
+from unjoin.regression.terms.expressions import Expression, column_expression, read_expression
+from unjoin.regression.terms.rows import cell, over
+from unjoin.regression.terms.sources import Source
 from unjoin.schema import Column, Kind
 
 TRUTHS = {"true": 1, "t": 1, "yes": 1, "false": 0, "f": 0, "no": 0}

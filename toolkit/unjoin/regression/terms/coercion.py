@@ -5,7 +5,7 @@ An engine that `coerces_text` reads 'n/a' as 0 in arithmetic, and puts '9' above
 
 from sqlglot import exp
 
-from unjoin.regression.sources import SOURCE, Source
+from unjoin.regression.terms.sources import SOURCE, Source
 from unjoin.schema import Column, Kind
 
 _FUNCTIONS = (exp.Abs, exp.Round, exp.Ln, exp.Log, exp.Exp, exp.Sqrt)

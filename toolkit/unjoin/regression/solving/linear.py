@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.problem import Problem, Solution
-from unjoin.regression.qr import Factors
-from unjoin.regression.samples import Batch
+from unjoin.regression.reading.samples import Batch
+from unjoin.regression.solving.problem import Problem, Solution
+from unjoin.regression.solving.qr import Factors
 
 _NEARLY_PERFECT = 1e-6
 """A share of the target's variation below which the residuals' sum is lost in the difference of large sums."""

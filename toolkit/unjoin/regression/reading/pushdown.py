@@ -13,9 +13,8 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.analytics import Array, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.model_sql import log1p
-from unjoin.regression.rows import cell, named, over
-from unjoin.regression.samples import Batch, Sample, Scores, Summands
+from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands
+from unjoin.regression.terms.rows import cell, log1p, named, over
 
 _DEEPEST = 16
 _MOST_LINES = 200

@@ -1,0 +1,1 @@
+"""How sure each coefficient is, and how well a model fits."""

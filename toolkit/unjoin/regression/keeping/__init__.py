@@ -1,0 +1,1 @@
+"""Models kept in the database."""

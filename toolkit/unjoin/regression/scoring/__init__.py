@@ -1,0 +1,1 @@
+"""A model applied to rows: predictions, costs and plots."""

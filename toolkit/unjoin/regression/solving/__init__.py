@@ -1,0 +1,1 @@
+"""The coefficients that fit a sample best."""
