@@ -79,6 +79,16 @@ def test_a_designed_join_is_recovered_with_evidence(shape):
     assert found.is_supported and set(map(frozenset, parts)) == set(map(frozenset, shape.split()))
 
 
+def test_a_sample_nominates_the_parts_of_a_long_table():
+    generator = np.random.default_rng(0)
+    ab, bc, cd, ad = (generator.random((40, 40)) < 0.35 for _ in range(4))
+    rows = np.argwhere(ab[:, :, None, None] & bc[:, :, None] & cd & ad[:, None, None])
+    found = searched(rows)
+    assert len(rows) > 30_000 and found.is_supported
+    assert str(found.dependency) == "join(c0, c1 | c0, c3 | c1, c2 | c2, c3)"
+    assert searched(np.delete(rows, np.flatnonzero(rows[:, 0] == 1)[0], axis=0)) is None
+
+
 def test_random_tables_satisfy_many_by_chance_and_none_has_evidence():
     generator = np.random.default_rng(0)
     shapes = itertools.product((3, 4, 5), (2, 3, 5, 12), (6, 12, 25, 60), range(4))

@@ -22,8 +22,8 @@ from unjoin.theory import JD, MVD, Dependency, Request
 
 MOST_BLOCKS = 50
 """In one MVD. Each is a table in the join, and SQLite joins 64."""
-MOST_PARTS = 16
-"""In one join dependency. Its query doubles with each cycle that it closes."""
+MOST_PARTS = 20
+"""In one join dependency. The search finds no more, and the query doubles with each cycle that it closes."""
 
 
 @dataclass(frozen=True)

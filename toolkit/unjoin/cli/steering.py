@@ -60,10 +60,11 @@ def _options(
         ),
     ] = None,
     drop_surrogate: Annotated[
-        bool, typer.Option("--drop-surrogate", help="Loses data: drop an id column that hides an MVD.")
+        bool, typer.Option("--drop-surrogate", help="Loses data: drop an id column that hides an MVD or a join.")
     ] = False,
     drop_duplicates: Annotated[
-        bool, typer.Option("--drop-duplicates", help="Loses data: drop duplicate rows that prevent an MVD split.")
+        bool,
+        typer.Option("--drop-duplicates", help="Loses data: drop duplicate rows that prevent an MVD or join split."),
     ] = False,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,

@@ -21,7 +21,7 @@ from unjoin.theory.hypergraph import components, cyclic_core, maximal, shared
 MOST_COLUMNS = 6
 """Not counting those that one other column determines. A search tests each set of them at most once."""
 _LEAST_SHARE = 0.1
-_BOX_ROWS = 1 << 14
+_BOX_ROWS = 1 << 13
 _SPARSEST = 4
 """The join of all the parts but one is counted up to so many times the table's rows."""
 
@@ -87,10 +87,20 @@ def _once_each(parts: list[Names], joining: Names, among: Names) -> list[Names]:
 
 def _finest(relation: Relation, columns: Names) -> list[Names]:
     """Parts whose join is the table, none of which can be split. Nothing if no parts that repeat will do."""
-    parts, box = _repeating(relation, columns), _box(relation, columns)
+    start, box = _repeating(relation, columns), _box(relation, columns)
+    if box.rows == relation.rows or len(columns) == 3:
+        return _refined(start, [box] if box is relation else [box, relation])
+    # With more columns the tests are many, so the box alone nominates. A sparse one satisfies anything.
+    parts = _refined(start, [box])
+    is_tested = cyclic_core(parts) and box.forced_rows([frozenset(box.positions(part)) for part in parts])[0]
+    return parts if is_tested and holds(relation, parts) else []
+
+
+def _refined(parts: list[Names], relations: Sequence[Relation]) -> list[Names]:
+    """Split each part, the widest first, wherever the join stays exact in all the relations."""
 
     def is_exact(tried: Sequence[Names]) -> bool:
-        return frozenset[str]().union(*tried) == columns and holds(box, tried) and holds(relation, tried)
+        return all(holds(relation, tried) for relation in relations)
 
     if not is_exact(parts):
         return []
