@@ -1,4 +1,4 @@
-"""`apply --finish` of a split into three tables of pairs, with its checks and its proof, on 1M rows that are their join.
+"""`apply --finish` of a split into three tables of pairs, with its checks and its proof, on their join of 1M rows.
 
 The baseline is a hand-written split in one transaction, with the same keys and view. It is timed without any
 verification, and again with the count that shows the join to be the table. Cases: `sqlite` and `duckdb`.

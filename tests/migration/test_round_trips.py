@@ -5,14 +5,16 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from migrations.build import MIGRATIONS, write_migrations
 from tests import awkward
+from tests.joins import join_of
 from tests.migration.support import (
     COLLATIONS,
     answers_alike,
@@ -27,6 +29,7 @@ from tests.migration.support import (
     state,
 )
 from tests.sites import FIXTURES, SqliteSite
+from unjoin.theory import JD
 
 EXAMPLES = {"sqlite": 14, "duckdb": 3, "postgresql": 6}
 TABLE_AND_VIEWS = ("table", "view")
@@ -48,6 +51,27 @@ def test_normalize_gives_identical_rows_whatever_the_values(site):
 
     compare()
     assert splits
+
+
+@on_files
+def test_normalize_gives_identical_rows_on_any_assumed_join(site):
+    @settings(max_examples=EXAMPLES[site.name])
+    @given(awkward.tables(site.name), st.data(), st.sampled_from(["natural", "surrogate"]), st.booleans())
+    def compare(table, data, keys, strict):
+        names = tuple(table.columns)
+        ring = [tuple(dict.fromkeys(pair)) for pair in zip(names, names[1:] + names[:1], strict=True)]
+        others = st.lists(st.lists(st.sampled_from(names), min_size=1, max_size=3, unique=True).map(tuple), max_size=1)
+        jd = JD((*ring[data.draw(st.sampled_from([0, 0, 1])) :], *data.draw(others), names[:1]))
+        joined = sorted(join_of(table.rows, names, jd.parts))
+        assume(len(joined) < 200)
+        site.clear()
+        replace(table, rows=joined).create(site, "t")
+        new = site.sibling("new")
+        with site.connect() as db:
+            db.normalize(new.path, form="5nf", assume=[jd], strict=strict, force=True, keys=keys)
+        assert rows(new, "t") == rows(site, "t")
+
+    compare()
 
 
 # {t} is the table; {a} to {e} are its columns, in which a is the key, b -> c, d and d -> e.
