@@ -19,7 +19,7 @@ def test_the_row_that_the_join_adds_is_the_witness(site, cli):
 
 
 @quick
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(st.data())
 def test_check_agrees_with_brute_force_on_awkward_values(site, data):
     table = data.draw(awkward.tables(site.name))

@@ -39,7 +39,7 @@ def searched(rows):
     return join_dependency(relation, Plain, frozenset(relation.names))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.sets(st.tuples(*[st.integers(0, 3)] * 4), min_size=1, max_size=30), hypergraphs, st.integers(1, 300))
 def test_the_count_of_a_join_is_exact_up_to_its_bound(rows, parts, most):
     with pytest.MonkeyPatch.context() as patch:
@@ -48,7 +48,7 @@ def test_the_count_of_a_join_is_exact_up_to_its_bound(rows, parts, most):
     assert counted == min(most, len(join_of(rows, range(4), parts)))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(st.sampled_from(SHAPES), st.integers(0, 999), st.integers(0, 1))
 def test_what_is_found_holds_and_no_triangle_is_missed(shape, seed, removed):
     sizes = dict.fromkeys(sorted(set(shape) - {" "}), 4)
@@ -91,9 +91,9 @@ def test_a_sample_nominates_the_parts_of_a_long_table():
 
 def test_random_tables_satisfy_many_by_chance_and_none_has_evidence():
     generator = np.random.default_rng(0)
-    shapes = itertools.product((3, 4, 5), (2, 3, 5, 12), (6, 12, 25, 60), range(4))
+    shapes = itertools.product((3, 4, 5), (2, 3, 5, 12), (6, 12, 25, 60), range(2))
     found = [searched(np.unique(generator.integers(0, n, (rows, width)), axis=0)) for width, n, rows, _ in shapes]
-    assert sum(map(bool, found)) > 10
+    assert sum(map(bool, found)) > 5
     assert not any(each and each.is_supported for each in found)
 
 

@@ -53,7 +53,7 @@ def test_normalize_gives_identical_rows_whatever_the_values(site):
     assert splits
 
 
-@on_files
+@on_sqlite
 def test_normalize_gives_identical_rows_on_any_assumed_join(site):
     @settings(max_examples=EXAMPLES[site.name])
     @given(awkward.tables(site.name), st.data(), st.sampled_from(["natural", "surrogate"]), st.booleans())

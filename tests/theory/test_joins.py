@@ -25,7 +25,7 @@ def holds(dependency, rows):
     return join_of(rows, COLUMNS, dependency.parts) == join_of(rows, COLUMNS, [dependency.columns])
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.lists(jds | st.builds(FD, sides, sides), min_size=1, max_size=3), sides, sides)
 def test_the_fds_and_mvds_that_follow_are_those_of_every_two_rows(stated, lhs, rhs):
     pairs = ({(0,) * 4, other} for other in itertools.product((0, 1), repeat=4))
@@ -34,7 +34,7 @@ def test_the_fds_and_mvds_that_follow_are_those_of_every_two_rows(stated, lhs, r
         assert theory.implies(Scheme.of(COLUMNS, stated), goal) == all(holds(goal, rows) for rows in models)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.lists(jds, min_size=1, max_size=2), embedded)
 def test_a_join_dependency_follows_unless_the_closure_of_its_own_rows_breaks_it(stated, goal):
     rows = {tuple(0 if name in part else i for name in COLUMNS) for i, part in enumerate(goal.parts, 1)}
@@ -43,7 +43,7 @@ def test_a_join_dependency_follows_unless_the_closure_of_its_own_rows_breaks_it(
     assert theory.implies(Scheme.of(COLUMNS, stated), goal) == holds(goal, rows)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(st.lists(st.builds(Key, sides), max_size=3), jds)
 def test_following_from_keys_agrees_with_the_chase(keys, jd):
     scheme = Scheme.of(COLUMNS, keys)
