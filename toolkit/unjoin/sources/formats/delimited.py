@@ -173,6 +173,7 @@ def _if_regular(file: File, path: Path, head: str, separator: str, workspace: Wo
     columns = tuple(map(RawColumn, heading.names))
     # A small buffer is quick to sample, but DuckDB copies rows again to merge buffers that fill no row group.
     buffer = max(2**21, min(2**25, path.stat().st_size // 16, workspace.engine.room // 64))
+    buffer -= buffer % 2**21  # with a buffer of an odd size, its parallel reader gives up on some regular files
     is_irregular = may_not_be_data(heading, rows, keeps_totals=keeps_totals)
     query = _query(workspace.location(path), heading, separator, head, buffer, is_irregular)
     return RawTable("", (file.label,), "", columns, query, separator, notes=heading.notes, unchecked=(file.label,))

@@ -23,7 +23,7 @@ def may_not_be_data(heading: Heading, rows: Sequence[Row], *, keeps_totals: bool
     if not keeps_totals:
         is_label = fits(trimmed("cell"), LIKE_TOTAL.pattern)
         is_marked += f" OR list_bool_or(list_transform([{', '.join(cells)}], lambda cell: {is_label}))"
-    has_words = " OR ".join(f"{cell} NOT BETWEEN '-0' AND ':' OR contains({cell}, ' ')" for cell in digits) or "false"
+    has_words = " OR ".join(map(_has_words, digits)) or "false"
     cases = [
         f"WHEN {has_words} THEN ({_is_wordy(digits)}) OR {_if(_has_hint(cells), is_marked)}",
         f"WHEN {_has_hint(others)} THEN {is_marked}",
@@ -45,6 +45,12 @@ def may_not_be_data(heading: Heading, rows: Sequence[Row], *, keeps_totals: bool
 def _are_digits(rows: Sequence[Row], place: int) -> bool:
     cells = (row.cells[place] for row in rows if place < len(row.cells))
     return all(cell.casefold() in MISSING or ("-0" <= cell <= ":" and " " not in cell) for cell in cells)
+
+
+def _has_words(cell: str) -> str:
+    """The shortest label that begins with a digit is like `5 Total`. A length is quicker to test than a search."""
+    has_space = _if(f"strlen({cell}) > 6", f"contains({cell}, ' ')")
+    return f"{cell} > ':' OR {cell} < '-0' OR {has_space}"
 
 
 def _if(quick: str, slow: str) -> str:
