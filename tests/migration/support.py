@@ -9,7 +9,7 @@ import pytest
 from unjoin.migration import prepare
 from unjoin.planning.design import Design, Designs
 from unjoin.planning.steering import OldName
-from unjoin.schema import Decomposition, Part, Role
+from unjoin.schema import Decomposition, Part, Role, Shared
 
 migrating = pytest.mark.not_on("spark", reason="unjoin only reads there")
 writing = pytest.mark.engines("sqlite", "postgresql", reason="nothing follows a table on the others")
@@ -35,6 +35,12 @@ def main(name, columns, key="", refers="", **options):
 
 def entity(name, columns, key, refers="", **options):
     return _part(Role.ENTITY, name, columns, key, refers, options)
+
+
+def role(name, columns, table, **options):
+    """An entity whose key is its first column. Its table calls the columns k and v, and the surrogate n."""
+    names = dict(zip(columns.split(), "kv", strict=False)) | {options.get("surrogate", ""): "n"}
+    return entity(name, columns, columns[0], shared=Shared(table, (), names, 1), **options)
 
 
 def factor(name, columns, refers="", **options):

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from tests.migration.stages import SEEDS, command, following, on_postgresql, sampled, status
-from tests.migration.support import entity, factor, main, rows, state, written
+from tests.migration.support import entity, factor, main, role, rows, state, written
 from tests.migration.twins import COLUMNS, MEDDLERS, NO_MEDDLER, Twins, has_natural_key, project
 from unjoin import UnjoinError
 
@@ -20,6 +20,19 @@ SHAPES = {
     ),
     "spread key": (main("m", "a b", "", "e"), entity("e", "b c", "b"), entity("f", "a c d", "a c", enforceable=False)),
     "constant": (main("m", "a b c", "", "e"), entity("e", "d", "", surrogate="e_id", enforceable=False)),
+    "roles": (main("m", "a c", "", "e f"), role("e", "a b", "g"), role("f", "c d", "g")),
+    "roles by number": (
+        main("m", "a c", "", "e f"),
+        *(
+            role(name, own, "g", surrogate=f"{name}_id", enforceable=False)
+            for name, own in (("e", "a b"), ("f", "c d"))
+        ),
+    ),
+    "lookups": (
+        main("m", "a b c d", "", "e f h"),
+        entity("h", "b", "b", surrogate="h_id", optional=True),
+        *(role(name, own, "g", surrogate=f"{name}_id", optional=True) for name, own in ("ec", "fd")),
+    ),
     "factors": (
         factor("x", "a b", "e", enforceable=False),
         factor("y", "a c", enforceable=False),
@@ -64,15 +77,17 @@ def applied(site, request):
 def assert_followed(twins):
     """Each new table that has the old columns themselves holds what the old rows say."""
 
-    def read(*arguments):
+    def read(*arguments, **options):
         """No trigger on SQLite can see the sign of a zero, so `finish` catches up with that."""
-        return [{name: value.replace("-0.0", "0.0") for name, value in row.items()} for row in twins.rows(*arguments)]
+        found = twins.rows(*arguments, **options)
+        return [{name: value.replace("-0.0", "0.0") for name, value in row.items()} for row in found]
 
     old_rows = read()
     for part in twins.parts:
         if part.name != "m" and not part.surrogate:
             keyed = [row for row in old_rows if not has_natural_key(part) or row[part.key[0]] != "NULL"]
-            assert project(keyed, part.columns) <= project(read(part.name, part.columns), part.columns)
+            held = read(part.table, part.columns, spelling=part.spelling)
+            assert project(keyed, part.columns) <= project(held, part.columns)
 
 
 def assert_judged_alike(twins, folder):

@@ -100,7 +100,13 @@ class Twins:
         keys = {column for part in self.entities if has_natural_key(part) for column in part.key}
         pools = POOLS[self.site.name] if is_awkward else PLAIN
         self.types, self.pools, self.literals, self.equal = {}, {}, {}, {}
+        firsts = {}
         for column in COLUMNS:
+            slot = next((part.spelling(column) for part in self.entities if column in part.columns), column)
+            if (first := firsts.setdefault(slot, column)) != column:
+                for known in (self.types, self.pools, self.literals, self.equal):
+                    known[column] = known.get(first)
+                continue
             declared = self.random.choice(
                 [each for each in pools if column not in keys or each not in WITHOUT_EQUALITY]
             )
@@ -143,7 +149,13 @@ class Twins:
     # The judge
 
     def breaks_entities(self, rows):
-        return any(breaks_entity(rows, part, self.equal) for part in self.entities)
+        return any(breaks_entity(self._in_all_roles(rows, part), part, self.equal) for part in self.entities)
+
+    def _in_all_roles(self, rows, part):
+        roles = (other for other in self.entities if other.table == part.table)
+        return [
+            dict(zip(part.columns, values, strict=True)) for role in roles for values in project(rows, role.columns)
+        ]
 
     def breaks(self, rows):
         return self.breaks_entities(rows) or bool(self.factors and breaks_factors(rows, self.factors))
@@ -156,8 +168,8 @@ class Twins:
                 kept.append(row)
         return kept
 
-    def rows(self, table="t", columns=COLUMNS, connection=None):
-        found = self.read(connection or self.connections[0], f"SELECT {', '.join(columns)} FROM {table}")
+    def rows(self, table="t", columns=COLUMNS, connection=None, spelling=str):
+        found = self.read(connection or self.connections[0], f"SELECT {', '.join(map(spelling, columns))} FROM {table}")
         return [{name: self.literals[name][value] for name, value in zip(columns, row, strict=True)} for row in found]
 
     def mend(self):

@@ -6,7 +6,7 @@ BEGIN;
 CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- This table shows that the migration is applied.
-CREATE TABLE unjoin_applied_fdc02f (what TEXT);
+CREATE TABLE unjoin_applied_c1ae47 (what TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -110,7 +110,7 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table unjoin_applied_fdc02f', 1)) AS planned
+WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table unjoin_applied_c1ae47', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN (''))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
@@ -118,9 +118,9 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table unjoin_applied_fdc02f'
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
       (''))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.unjoin_applied_fdc02f'))
+    AND (schema_name || '.' || table_name IN ('main.unjoin_applied_c1ae47'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.unjoin_applied_fdc02f')))
+    AND (schema_name || '.' || view_name IN ('main.unjoin_applied_c1ae47')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
@@ -234,7 +234,7 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
     max('garden_8_plant_location has rows that are in no row of garden_8, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM garden_8_plant_location WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_colour
         WHERE plant = garden_8_plant_location.plant))) AS found (problem);
-DROP TABLE unjoin_applied_fdc02f; DROP VIEW garden; DROP VIEW garden_10; DROP VIEW garden_8;
+DROP TABLE unjoin_applied_c1ae47; DROP VIEW garden; DROP VIEW garden_10; DROP VIEW garden_8;
 
 -- garden, as it is from now on.
 CREATE TABLE garden("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);
@@ -305,12 +305,12 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table garden', 1), ('table g
     AND (schema_name || '.' || table_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
         'main.garden_as_printed', 'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
         'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location',
-        'main.unjoin_applied_fdc02f'))
+        'main.unjoin_applied_c1ae47'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (schema_name || '.' || view_name IN ('main.garden', 'main.garden_10', 'main.garden_8',
         'main.garden_as_printed', 'main.plant_colour_scent', 'main.plant_location', 'main.plant_colour',
         'main.garden_10_plant_location', 'main.garden_8_plant_colour', 'main.garden_8_plant_location',
-        'main.unjoin_applied_fdc02f')))
+        'main.unjoin_applied_c1ae47')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts

@@ -27,7 +27,7 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
   (SELECT split_part(fact, ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
       sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
   WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
-DROP TABLE unjoin_applied_fdc02f;
+DROP TABLE unjoin_applied_c1ae47;
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -39,9 +39,9 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('', 4)) AS planned
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
       (''))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.unjoin_applied_fdc02f'))
+    AND (schema_name || '.' || table_name IN ('main.unjoin_applied_c1ae47'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.unjoin_applied_fdc02f')))
+    AND (schema_name || '.' || view_name IN ('main.unjoin_applied_c1ae47')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts

@@ -151,12 +151,12 @@ CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location, garden_8_plant_
   garden_8_plant_location.plant;
 
 -- This table shows that the migration is applied.
-CREATE TABLE unjoin_applied_fdc02f (what TEXT);
+CREATE TABLE unjoin_applied_c1ae47 (what TEXT);
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table garden_as_printed', 1), ('view garden', 1),
-      ('view garden_10', 1), ('view garden_8', 1), ('table unjoin_applied_fdc02f', 1)) AS planned
+      ('view garden_10', 1), ('view garden_8', 1), ('table unjoin_applied_c1ae47', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
         'main.garden_8'))
@@ -166,10 +166,10 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('table garden_as_printed', 1)
       ('main.garden_as_printed', 'main.garden', 'main.garden_10', 'main.garden_8'))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
-        'main.garden_8', 'main.unjoin_applied_fdc02f'))
+        'main.garden_8', 'main.unjoin_applied_c1ae47'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (schema_name || '.' || view_name IN ('main.garden_as_printed', 'main.garden', 'main.garden_10',
-        'main.garden_8', 'main.unjoin_applied_fdc02f')))
+        'main.garden_8', 'main.unjoin_applied_c1ae47')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts

@@ -10,7 +10,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- This table shows that the migration is applied.
-SAVEPOINT s; CREATE TABLE unjoin_applied_fdc02f (what TEXT);
+SAVEPOINT s; CREATE TABLE unjoin_applied_c1ae47 (what TEXT);
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem)
@@ -164,14 +164,14 @@ SAVEPOINT s; CREATE INDEX garden_8_by_plant_colour ON garden_8 (plant, colour);
 
 -- Until finish, the new tables follow the old ones.
 SAVEPOINT s; CREATE TRIGGER "unjoin garden insert" AFTER INSERT ON garden BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour_scent (plant, colour, scent) SELECT NEW.plant, NEW.colour, NEW.scent WHERE NOT
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
   INSERT INTO plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
-      FROM plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM unjoin_applied_fdc02f; END;
+      FROM plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN NOT ((OLD.location, OLD.plant,
       OLD.colour, OLD.scent) IS (NEW.location, NEW.plant, NEW.colour, NEW.scent)) BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour_scent (plant, colour, scent) SELECT NEW.plant, NEW.colour, NEW.scent WHERE NOT
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
   INSERT INTO plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
@@ -180,24 +180,24 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN N
       WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour_scent WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent
     AND NOT EXISTS(SELECT 1 FROM garden WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent); DELETE
-    FROM unjoin_applied_fdc02f; END;
+    FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden delete" AFTER DELETE ON garden BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   DELETE FROM plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1 FROM garden
       WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour_scent WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent
     AND NOT EXISTS(SELECT 1 FROM garden WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent); DELETE
-    FROM unjoin_applied_fdc02f; END;
+    FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 insert" AFTER INSERT ON garden_10 BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1 FROM plant_colour
       WHERE plant = NEW.plant AND colour = NEW.colour);
   INSERT INTO garden_10_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM garden_10_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
-    unjoin_applied_fdc02f; END;
+    unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 WHEN NOT ((OLD.location, OLD.plant,
       OLD.colour) IS (NEW.location, NEW.plant, NEW.colour)) BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1 FROM plant_colour
       WHERE plant = NEW.plant AND colour = NEW.colour);
   INSERT INTO garden_10_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
@@ -205,23 +205,23 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 
   DELETE FROM garden_10_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_10 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1 FROM garden_10
-      WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_fdc02f; END;
+      WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 delete" AFTER DELETE ON garden_10 BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   DELETE FROM garden_10_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_10 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1 FROM garden_10
-      WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_fdc02f; END;
+      WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 insert" AFTER INSERT ON garden_8 BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO garden_8_plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_colour WHERE plant = NEW.plant AND colour = NEW.colour);
   INSERT INTO garden_8_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
-    unjoin_applied_fdc02f; END;
+    unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WHEN NOT ((OLD.location, OLD.plant,
       OLD.colour) IS (NEW.location, NEW.plant, NEW.colour)) BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO garden_8_plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_colour WHERE plant = NEW.plant AND colour = NEW.colour);
   INSERT INTO garden_8_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
@@ -229,62 +229,62 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WH
   DELETE FROM garden_8_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_8 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM garden_8_plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1
-      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_fdc02f; END;
+      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 delete" AFTER DELETE ON garden_8 BEGIN
-  INSERT INTO unjoin_applied_fdc02f VALUES ('following');
+  INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   DELETE FROM garden_8_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_8 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM garden_8_plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1
-      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_fdc02f; END;
+      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour_scent insert" BEFORE INSERT ON plant_colour_scent
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour_scent update" BEFORE UPDATE OF plant, colour, scent
-  ON plant_colour_scent WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+  ON plant_colour_scent WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour_scent delete" BEFORE DELETE ON plant_colour_scent
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_location insert" BEFORE INSERT ON plant_location WHEN NOT EXISTS (SELECT 1
-  FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden'); END;
+  FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_location update" BEFORE UPDATE OF plant, location ON plant_location
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_location delete" BEFORE DELETE ON plant_location WHEN NOT EXISTS (SELECT 1
-  FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden'); END;
+  FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour insert" BEFORE INSERT ON plant_colour WHEN NOT EXISTS (SELECT 1
-  FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden_10'); END;
+  FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden_10'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour update" BEFORE UPDATE OF plant, colour ON plant_colour
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_10'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour delete" BEFORE DELETE ON plant_colour WHEN NOT EXISTS (SELECT 1
-  FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden_10'); END;
+  FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to garden_10'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10_plant_location insert" BEFORE INSERT ON garden_10_plant_location
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_10'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10_plant_location update" BEFORE UPDATE OF plant, location
-  ON garden_10_plant_location WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+  ON garden_10_plant_location WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_10'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10_plant_location delete" BEFORE DELETE ON garden_10_plant_location
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_10'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8_plant_colour insert" BEFORE INSERT ON garden_8_plant_colour
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_8'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8_plant_colour update" BEFORE UPDATE OF plant, colour ON
-  garden_8_plant_colour WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+  garden_8_plant_colour WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_8'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8_plant_colour delete" BEFORE DELETE ON garden_8_plant_colour
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_8'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8_plant_location insert" BEFORE INSERT ON garden_8_plant_location
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_8'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8_plant_location update" BEFORE UPDATE OF plant, location
-  ON garden_8_plant_location WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+  ON garden_8_plant_location WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_8'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8_plant_location delete" BEFORE DELETE ON garden_8_plant_location
-WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_fdc02f) BEGIN SELECT RAISE(ABORT,
+WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden_8'); END;
 
 -- Roll everything back unless every step has run. [for shells]
@@ -368,7 +368,7 @@ SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_colour update";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_colour delete";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location insert";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location update";
-SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location delete"; SAVEPOINT s; DROP TABLE unjoin_applied_fdc02f;
+SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location delete"; SAVEPOINT s; DROP TABLE unjoin_applied_c1ae47;
 
 -- Every row is accounted for, so the old tables can go.
 SAVEPOINT s; DROP TABLE garden_8_plant_location; SAVEPOINT s; DROP TABLE garden_8_plant_colour;

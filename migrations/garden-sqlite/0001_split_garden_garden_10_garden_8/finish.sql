@@ -62,7 +62,7 @@ SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_colour update";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_colour delete";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location insert";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location update";
-SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location delete"; SAVEPOINT s; DROP TABLE unjoin_applied_fdc02f;
+SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location delete"; SAVEPOINT s; DROP TABLE unjoin_applied_c1ae47;
 
 -- Prove that the new tables give back garden, value for value, after catching up on any write that was missed.
 SAVEPOINT s; INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant, colour, scent FROM garden

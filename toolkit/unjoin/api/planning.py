@@ -27,6 +27,7 @@ class Planning(Verbs):
         - `strict`: split on every dependency that holds, coincidences included.
         - `assume`, `reject`: dependencies to split on, or not to. One that the rows break raises `BrokenAssumption`.
         - `together`: groups of columns to keep in one table, such as `["zip, city"]`.
+        - `lookup`: columns whose values move to a table of their own, to be referred to by number.
         - `names`: new tables' names, each with columns that single it out, such as `{"Where": "location"}`.
         - `keys`: `"natural"`, the default, or `"surrogate"`.
         - `skip`: tables to leave alone.

@@ -114,7 +114,7 @@ class TableReview:
             "normal_form": self.normal_form,
             "repetition": round(self.repetition, 4),
             "near_misses": self.has_near_misses,
-            "parts": [part.name for part in self.decomposition.parts] if self.decomposition else [],
+            "parts": [part.table for part in self.decomposition.by_table] if self.decomposition else [],
         }
 
 

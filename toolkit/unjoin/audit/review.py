@@ -88,6 +88,8 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     feasible = {
         each.source.name: each.decomposition for each in tour.planner.named if each.source.name not in obstacles
     }
+    sharing = (each.decomposition for each in designs.split if any(part.shared for part in each.decomposition.parts))
+    feasible |= {each.source.name: each for each in sharing if each.source.name in feasible}
     links = tuple(_links(read, inclusions))
     findings = [
         settled(found, feasible.get(found.table), obstacles.get(found.table), links) if found.split else found

@@ -53,7 +53,9 @@ def settled(
     if obstacle:
         return _blocked(finding, obstacle)
     parts = decomposition.parts if decomposition else ()
-    homes = (part.existing for part in parts if part.existing and {*finding.columns} <= {*part.columns})
+    homes = (
+        part.existing for part in parts if part.existing and not part.shared and {*finding.columns} <= {*part.columns}
+    )
     if home := next(homes, None):
         reusing = finding.command and finding.command.replace(
             " plan ", f" plan --reuse {shlex.quote(str(home.table))} ", 1

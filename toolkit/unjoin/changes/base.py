@@ -110,6 +110,10 @@ class Move(Change):
     def forward(self, dialect: Dialect, places: Places, table: TableName) -> exp.Select:
         """The rows of a new table or, given the source's name, of what is left of the source."""
 
+    def additions(self, dialect: Dialect, places: Places, table: TableName) -> Iterable[exp.Expr]:
+        """Statements that give one of the `used` tables the rows that the `forward` of its maker leaves out."""
+        return ()
+
     @abstractmethod
     def copies(self, dialect: Dialect, places: Places, tables: Tables) -> Iterator[Operation]:
         """`forward` for all those tables, by the fastest way, where the source is in another database."""

@@ -92,7 +92,7 @@ class _Interview:
     def _name_parts(self, design: Design) -> None:
         table = str(design.source.name)
         show_parts(self.screen, lay_out(design.decomposition, self._engine.catalog))
-        for part in design.decomposition.parts:
+        for part in design.decomposition.by_table:
             while not part.existing and (name := _ask(f"Name for {part.name} (Enter keeps it): ")):
                 if name == part.name:
                     break

@@ -39,6 +39,9 @@ def _options(
     ] = None,
     reject: Annotated[Texts, typer.Option(metavar="DEP", help="Do not split on this.")] = None,
     together: Annotated[Texts, typer.Option(metavar="A,B", help="Keep these columns in one table.")] = None,
+    lookup: Annotated[
+        Texts, typer.Option(metavar="COLUMN", help="Move this column's values to a table, and refer to them by number.")
+    ] = None,
     name: Annotated[
         Texts, typer.Option(metavar="NAME=A,B", help="Name the new table with these columns; or NAME=OLD.")
     ] = None,
@@ -75,6 +78,7 @@ def _options(
         "assume": assume or (),
         "reject": reject or (),
         "together": together or (),
+        "lookup": lookup or (),
         "names": _names(name or []),
         "keys": keys,
         "skip": skip or (),

@@ -108,18 +108,19 @@ def folded(name: str) -> str:
 
 def mentioned(tokens: Sequence[Token], names: Iterable[str], *, dots_qualify: bool = False) -> tuple[str, ...]:
     """Which of some column names an expression uses. Where `dots_qualify`, no name before a dot is a column's."""
-    used = set(_identifiers(tokens, dots_qualify))
+    used = {folded(token.name) for token in identifiers(tokens, dots_qualify=dots_qualify)}
     return tuple(name for name in names if folded(name) in used)
 
 
-def _identifiers(tokens: Sequence[Token], dots_qualify: bool) -> Iterator[str]:
+def identifiers(tokens: Sequence[Token], *, dots_qualify: bool = False) -> Iterator[Token]:
+    """The tokens of an expression that may name columns."""
     for before, token, following in zip([None, *tokens], tokens, [*tokens[1:], None], strict=False):
         if token.keyword == "AS":  # the rest is the type of a CAST
             return
         is_qualifier = dots_qualify and following is not None and following.keyword == "."
         if _is_name(before, token, following) and not is_qualifier:
-            yield folded(token.name)
-        yield from _identifiers(token.children, dots_qualify)
+            yield token
+        yield from identifiers(token.children, dots_qualify=dots_qualify)
 
 
 def _is_name(before: Token | None, token: Token, following: Token | None) -> bool:

@@ -49,23 +49,23 @@ class TablePlan:
     def name_of(self, part: Part) -> str:
         lineage = self.lineage
         is_main = part.role is Role.MAIN
-        return lineage.main.name if is_main and lineage and lineage.main else part.name
+        return lineage.main.name if is_main and lineage and lineage.main else part.table
 
     def to_document(self) -> dict[str, Any]:
         source, links = self.design.source.name, [change for change in self.changes if isinstance(change, Link)]
         tables = [
             {
                 "name": self.name_of(table.part),
-                "columns": table.part.columns,
+                "columns": part.columns,
                 "key": table.part.key,
                 "role": table.part.role,
-                "rows": table.part.rows,
-                "references": [*table.part.references, *(each.parent for each in links if each.holder == table.name)],
-                "surrogate": table.part.surrogate,
-                "stored_columns": table.all_columns,
+                "rows": part.rows,
+                "references": [*part.references, *(each.parent for each in links if each.holder == table.name)],
+                "surrogate": part.surrogate and part.spelling(part.surrogate),
+                "stored_columns": table.spelled(table.all_columns) if part.shared else table.all_columns,
                 "existing": not table.is_built,
             }
-            for table in self.layout.tables
+            for table, part in self.layout.wholes
         ]
         own = {"source": source, "schema": ".".join(source.schemas), "changes": self.changes, "tables": tables}
         return own | self.design.explanation() | {"objects": self.objects, "limits": self.limits}
@@ -170,7 +170,7 @@ class Plan:
 def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
     """Make each change in turn to the catalog. One that has an obstacle is left out, and the others go ahead."""
     ddl = ddl_for(engine, is_copy=is_copy)
-    ddl.reserve(part.name for design in designs.split for part in design.decomposition.parts)
+    ddl.reserve(part.table for design in designs.split for part in design.decomposition.parts)
     pending = stage = Stage(ddl, dict(engine.catalog.by_name))
     made: list[tuple[Change, Outcome]] = []
     blocked: dict[TableName, tuple[Carried, ...]] = {}

@@ -7,13 +7,13 @@ from unjoin.changes.split.layout import Layout, lay_out
 from unjoin.engines.ddl import Ddl
 from unjoin.planning.design import Design, Designs
 from unjoin.planning.steering import OldName
-from unjoin.schema import Table, TableName
+from unjoin.schema import Part, Table, TableName
 
 
 def split_of(ddl: Ddl, design: Design, designs: Designs, old_name: OldName) -> Split:
     """`old_name` applies unless the user has chosen, or has given the main table a name."""
     layout, name = lay_out(design.decomposition, ddl.engine.catalog), design.source.name
-    ddl.reserve(part.name for part in design.decomposition.parts)
+    ddl.reserve(part.table for part in design.decomposition.parts)
     is_named = layout.main is not None and layout.main.part.name in design.chosen
     keeps_name = not layout.moved or (designs.old_name or (OldName.VIEW if is_named else old_name)) is OldName.TABLE
     split = with_view_named(Split(design.source, layout, None, name, _sharers(layout, designs)))
@@ -35,7 +35,7 @@ def _beside(ddl: Ddl, name: TableName, ending: str) -> TableName:
     return TableName(ddl.spare_name(f"{stem}_{ending}"), name.schema)
 
 
-def _sharers(layout: Layout, designs: Designs) -> dict[TableName, tuple[Table, ...]]:
+def _sharers(layout: Layout, designs: Designs) -> dict[TableName, tuple[tuple[Table, Part], ...]]:
     return {
         table.name: tuple(designs.borrowers[table.name]) for table in layout.built if table.name in designs.borrowers
     }

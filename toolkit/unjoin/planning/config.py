@@ -111,6 +111,7 @@ def _names(value: Any) -> tuple[TableSteering, ...]:
 def _table(name: str, section: Any) -> TableSteering:
     settings = _section(section, _TABLE)
     assumed, rejected = settings.pop("assume", ()), settings.pop("reject", ())
+    lookups = settings.pop("lookup", ())
     named = reduce(TableSteering.then, settings.pop("names", ()), TableSteering(name))
     return replace(
         named,
@@ -119,6 +120,7 @@ def _table(name: str, section: Any) -> TableSteering:
         reject=tuple(each for each in rejected if not isinstance(each, Request)),
         asked=tuple(each for each in assumed if isinstance(each, Request)),
         declined=tuple(each for each in rejected if isinstance(each, Request)),
+        lookups=lookups,
         stored=True,
     )
 
@@ -143,6 +145,7 @@ _TABLE = _SHARED | {
     "assume": _list_of(_statement),
     "reject": _list_of(_statement),
     "together": _together,
+    "lookup": _list_of(_text),
     "names": _names,
 }
 _TOP = _SHARED | {

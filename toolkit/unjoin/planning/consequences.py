@@ -37,18 +37,19 @@ def _enforced_keys(source: Table, part: Part) -> list[Columns]:
 def refused_writes(decomposition: Decomposition) -> Iterator[str]:
     """For each part with a new key, the rows that the source would have taken."""
     source, required = decomposition.source, set[str]()
-    for part in (part for part in decomposition.parts if not part.existing):
-        refused = [f"a repeated {_value(key)}" for key in part.uniques]
+    for part in (part for part in decomposition.parts if not part.existing or part.shared):
+        refused = [f"a repeated {_value(tuple(map(part.spelling, key)))}" for key in part.uniques]
         if part.key and part.enforceable and not is_declared(source, part.key):
-            rest = [name for name in part.columns if name not in part.key]
+            rest = [part.spelling(name) for name in part.columns if name not in part.key]
+            key = _value(tuple(map(part.spelling, part.key)))
             if part.role is Role.MAIN or not rest:
-                refused.insert(0, f"a repeated {_value(part.key)}")
+                refused.insert(0, f"a repeated {key}")
             else:
                 facts = rest[0] if len(rest) == 1 else "set of values"
-                refused.insert(0, f"a second {facts} for one {_value(part.key)}")
+                refused.insert(0, f"a second {facts} for one {key}")
             required.update(() if part.surrogate else part.key)
-        if refused:
-            yield f"in {source.name if part.role is Role.MAIN else part.name}, {' or '.join(refused)}"
+        if refused and not part.existing and part in decomposition.by_table:
+            yield f"in {source.name if part.role is Role.MAIN else part.table}, {' or '.join(refused)}"
     if nullable := [column.name for column in source.columns if column.name in required and not column.not_null]:
         yield f"in {source.name}, NULL as a key: {', '.join(nullable)}"
     if any(part.references for part in decomposition.parts):
@@ -74,7 +75,7 @@ def steering_notes(steering: Steering, decided: TableSteering, outline: Outline,
         duplicates = relation.rows - relation.distinct(range(len(relation.names)))
         if duplicates:
             yield f"It keeps {counted(duplicates, 'duplicate row')}, so its normal form is that of its distinct rows."
-    if len(outline.pieces) == 1:
+    if len(outline.pieces) == 1 and not decided.lookups:
         if decided.assume and not any(each.blocked for each in outline.set_aside):
             yield f"Nothing that is assumed calls for a split to reach {steering.form.upper()}."
         if decided.names:
@@ -82,9 +83,13 @@ def steering_notes(steering: Steering, decided: TableSteering, outline: Outline,
 
 
 def key_notes(decomposition: Decomposition) -> Iterator[str]:
-    for part in decomposition.parts:
-        if part.existing:
-            yield f"{part.name} holds these values already, so no second copy of it is made."
+    for part in decomposition.by_table:
+        if part.existing and part.shared:
+            yield f"{part.table} is made for another table too, and has the rows of both."
+        elif part.existing:
+            yield f"{part.table} holds these values already, so no second copy of it is made."
         elif part.key and not part.enforceable:
-            outcome = f"gets the surrogate key {part.surrogate}" if part.surrogate else "gets no primary key"
-            yield f"{part.name} {outcome}: {_value(part.key)} has NULLs, or values that no key tells apart."
+            outcome = (
+                f"gets the surrogate key {part.spelling(part.surrogate)}" if part.surrogate else "gets no primary key"
+            )
+            yield f"{part.table} {outcome}: {_value(part.key)} has NULLs, or values that no key tells apart."

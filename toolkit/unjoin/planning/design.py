@@ -11,7 +11,7 @@ from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.planning.steering import OldName, TableSteering
-from unjoin.schema import Decomposition, ForeignKey, Role, Table, TableName
+from unjoin.schema import Decomposition, ForeignKey, Part, Role, Table, TableName
 from unjoin.theory.dependencies import Columns, Dependency, Redundancy
 from unjoin.theory.forms import Form
 
@@ -161,12 +161,13 @@ class Designs:
     insisted: tuple[str, ...] = ()
 
     @cached_property
-    def borrowers(self) -> dict[TableName, list[Table]]:
-        """For each table that some designs refer to and do not build, their sources."""
-        found: dict[TableName, list[Table]] = {}
+    def borrowers(self) -> dict[TableName, list[tuple[Table, Part]]]:
+        """For each table that some designs refer to and do not build, their sources and parts."""
+        found: dict[TableName, list[tuple[Table, Part]]] = {}
         for design in self.split:
-            for existing in filter(None, (part.existing for part in design.decomposition.parts)):
-                found.setdefault(existing.table, []).append(design.source)
+            for part in design.decomposition.parts:
+                if part.existing:
+                    found.setdefault(part.existing.table, []).append((design.source, part))
         return found
 
     def require_named(self) -> None:
@@ -180,7 +181,7 @@ class Designs:
     def without(self, table: TableName, reason: str) -> "Designs":
         """Skip a table after all. An entity that others were to share with it is built by the first of them."""
         dropped = next(design for design in self.split if design.source.name == table)
-        unbuilt = {TableName(part.name, table.schema) for part in dropped.decomposition.parts if not part.existing}
+        unbuilt = {TableName(part.table, table.schema) for part in dropped.decomposition.parts if not part.existing}
         kept = []
         for design in self.split:
             if design is not dropped:

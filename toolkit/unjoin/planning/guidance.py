@@ -45,6 +45,7 @@ def spelled(table: Table, decided: TableSteering) -> TableSteering:
     if both := [each for each in (*assume, *asked) if each in (*reject, *declined)]:
         raise UnjoinError(f"{both[0]} is both assumed and rejected in {table.name}; keep one of the two")
     together = tuple(tuple(map(own, columns)) for columns in decided.together)
+    decided = replace(decided, lookups=tuple(dict.fromkeys(map(own, decided.lookups))))
     labels = tuple((name, each.renamed(own)) for name, each in decided.labels)
     return replace(
         decided, assume=assume, reject=reject, together=together, asked=asked, declined=declined, labels=labels

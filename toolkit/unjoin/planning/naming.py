@@ -63,7 +63,7 @@ class Namer:
         chosen = {_meant(decomposition, names, naming).name: naming.name for naming in namings}
         for name in chosen.values():
             self._claim(name, taken)
-        return _with_surrogates(renamed(decomposition, names | chosen)), frozenset(chosen.values())
+        return with_surrogates(renamed(decomposition, names | chosen)), frozenset(chosen.values())
 
     def _taken_in(self, schema: str) -> set[str]:
         if schema not in self._taken:
@@ -208,7 +208,7 @@ def renamed(decomposition: Decomposition, names: Mapping[str, str]) -> Decomposi
     return replace(decomposition, parts=tuple(parts))
 
 
-def _with_surrogates(decomposition: Decomposition) -> Decomposition:
+def with_surrogates(decomposition: Decomposition) -> Decomposition:
     """Call each surrogate after its table, as the source would call a column."""
     columns = decomposition.source.column_names
     case, taken, parts = case_of(columns), {name.casefold() for name in columns}, []

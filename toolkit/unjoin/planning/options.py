@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     assume: str | Dependency | Iterable[str | Dependency]
     reject: str | Dependency | Iterable[str | Dependency]
     together: str | Iterable[str | Sequence[str]]
+    lookup: str | Iterable[str]
     names: Mapping[str, str | Sequence[str]]
     keys: str | None
     skip: str | Iterable[str]
@@ -74,6 +75,14 @@ def _decisions(options: Options) -> Iterator[TableSteering]:
         if not isinstance(group, Key) or len(group.columns) < 2:
             raise UnjoinError(f'cannot keep "{columns}" together; list two columns or more, as in "zip, city"')
         yield TableSteering(table, together=(group.columns,))
+    lookups = options.get("lookup", ())
+    for text in [lookups] if isinstance(lookups, str) else lookups:
+        table, listing = parse_scoped(text)
+        if not isinstance(listing, Key):
+            raise UnjoinError(
+                f'cannot make a lookup of "{text}"; name a column, as in "country" or "airports: country"'
+            )
+        yield TableSteering(table, lookups=listing.columns)
     for label, columns in options.get("names", {}).items():
         table, name = parse_scoped(label)
         if not isinstance(name, Key) or len(name.columns) != 1:

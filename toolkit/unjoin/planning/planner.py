@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 from unjoin import progress
 from unjoin.checks.dependency import query_text
@@ -16,12 +16,15 @@ from unjoin.planning.constraints import Constraints, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
 from unjoin.planning.design import Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
 from unjoin.planning.guidance import guidance_for, require_assumptions, spelled, with_assumed_keys, with_decided_keys
-from unjoin.planning.naming import Namer
+from unjoin.planning.lookups import lookup_notes, with_lookup
+from unjoin.planning.mirrors import mirrored
 from unjoin.planning.outline import Guidance, Outline, Split
 from unjoin.planning.parts import draw_parts, is_declared
 from unjoin.planning.preservation import preserving
 from unjoin.planning.proof import confirm, premises
 from unjoin.planning.reuse import Reuse, left_in_place
+from unjoin.planning.roles import Roles
+from unjoin.planning.sharing import Wishes, shared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.schema.lineage import OWN_TRIGGER
@@ -67,8 +70,8 @@ class Planner:
         self._decided = {table.name: spelled(table, decided[table.name]) for table in self.tables}
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
         self._reused = {steering.find(engine.catalog, name).name for name in steering.reuse}
-        self._reuse = Reuse(engine, self._reused, prove=prove)
         self.constraints = Constraints(engine, steering, self._decided)
+        self._roles = Roles(engine, prove)
         self._unsplit: list[Unsplit] = []
         self._drafts: list[Design] = []
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
@@ -107,12 +110,13 @@ class Planner:
         notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
         if relation.caveat:
             notes += (f"The table {relation.caveat}.",)
-        if len(outline.pieces) == 1:
+        if len(outline.pieces) == 1 and not decided.lookups:
             whole = Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes)
             return self._whole(table, relation, whole)
         parts = draw_parts(table, relation, outline.pieces, decided.keys)
         if parts[0].role is Role.MAIN and not self._steering.allows("key"):
             parts = (replace(parts[0], key=next(iter(table.keys), ()), uniques=()), *parts[1:])
+        parts = reduce(partial(with_lookup, table, relation), decided.lookups, parts)
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:
@@ -122,7 +126,7 @@ class Planner:
             Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
         )
         self._accepted[table.name] = accepted
-        self._reuse.meet(decomposition, relation)
+        self._roles.meet(decomposition, relation)
         return self._drafts[-1]
 
     def _whole(self, table: Table, relation: Relation, whole: Unsplit) -> Unsplit:
@@ -138,6 +142,8 @@ class Planner:
         guidance = guidance_for(self._engine, table, self._steering, decided)
         if relation.rows:
             outline = _chosen(relation, table, self._engine.catalog, guidance)
+            if twins := mirrored(table, relation, outline, guidance):
+                outline = _chosen(relation, table, self._engine.catalog, guidance, twins)
             steps = tuple(_explained(split, relation) for split in outline.splits)
         else:
             scheme = stated_scheme(table, guidance)
@@ -152,15 +158,18 @@ class Planner:
         return with_decided_keys(outline, decided), steps, accepted
 
     @cached_property
+    def _wishes(self) -> Wishes:
+        return Wishes.of(self._engine, self._drafts, [self._decided[draft.source.name] for draft in self._drafts])
+
+    @cached_property
     def named(self) -> tuple[Design, ...]:
         """The splits with their names, each referring to any table that has one of its entities already."""
-        decided = [self._decided[draft.source.name] for draft in self._drafts]
-        namer, named = Namer(self._engine, [naming.name for each in decided for naming in each.names]), []
-        for draft, each in zip(self._drafts, decided, strict=True):
-            decomposition, chosen = namer.named(draft.decomposition, each.names)
+        reuse, named = Reuse(self._engine, self._reused, self._wishes.early), []
+        for draft in self._drafts:
+            decomposition, chosen = self._wishes.namer.named(draft.decomposition, self._wishes.early[draft.source.name])
             steps = tuple(step.without_absent(draft.decomposition) for step in draft.splits)
             named.append(
-                replace(draft, decomposition=self._reuse.applied(decomposition, chosen), splits=steps, chosen=chosen)
+                replace(draft, decomposition=reuse.applied(decomposition, chosen), splits=steps, chosen=chosen)
             )
         return tuple(named)
 
@@ -184,11 +193,12 @@ class Planner:
             else:
                 main, *others_parts = design.decomposition.parts
                 if others_parts:
-                    split.append(self._finished(design))
+                    split.append(design)
                     continue
                 is_new = main.key and main.enforceable and not source.primary_key and not is_declared(source, main.key)
                 keys = (NewKey(main.key, True),) if is_new and self.may_declare("key") else ()
                 unsplit.append(Unsplit(source.name, design.rows, main.key, design.set_aside, design.notes, keys))
+        split = list(map(self._finished, shared(split, self._roles, self._wishes)))
         steering = self._steering
         settings = self._named, steering.form, steering.strict, steering.origin
         return Designs(tuple(split), tuple(unsplit), tuple(skipped), *settings, links, steering.old_name)
@@ -204,7 +214,7 @@ class Planner:
             draft,
             unenforced=tuple(Claim(d, query_text(engine, source, d)) for d in unenforced),
             refuses=tuple(consequences.refused_writes(decomposition)) if gets_keys else (),
-            notes=(*consequences.key_notes(decomposition), *draft.notes),
+            notes=(*consequences.key_notes(decomposition), *lookup_notes(decomposition), *draft.notes),
         )
 
 
@@ -225,14 +235,20 @@ def _without(design: Design, rest: Decomposition, part: Part) -> tuple[Design, N
     return design, NewLink(design.source.name, part.key, home, tuple(theirs[name] for name in part.key))
 
 
-def _chosen(relation: Relation, table: Table, catalog: Catalog, guidance: Guidance) -> Outline:
+def _chosen(
+    relation: Relation, table: Table, catalog: Catalog, guidance: Guidance, twins: tuple[FD, ...] = ()
+) -> Outline:
     """Assuming a split that would be made anyway changes nothing, so only the other assumptions are pressed."""
     pressed: tuple[Redundancy, ...] = ()
     while True:
-        outline = choose(relation, table, catalog, replace(guidance, assume=pressed))
+        outline = choose(relation, table, catalog, replace(guidance, assume=(*pressed, *twins)))
         followed = {*pressed, *(split.dependency for split in outline.splits)}
         if followed.issuperset(guidance.assume):
-            splits = (replace(s, assumed=s.assumed or s.dependency in guidance.assume) for s in outline.splits)
+            own = (
+                replace(s, assumed=False) if any(s.dependency.lhs == fd.lhs for fd in twins) else s
+                for s in outline.splits
+            )
+            splits = (replace(s, assumed=s.assumed or s.dependency in guidance.assume) for s in own)
             return replace(outline, splits=tuple(splits))
         pressed += tuple(each for each in guidance.assume if each not in followed)
 

@@ -1,4 +1,4 @@
-"""Entities that need no new table: the database has them already, or an earlier table of the plan gives them."""
+"""Entities that need no new table, since the database has them already."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,6 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.foreign.references import is_a_copy
-from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import QueryError
@@ -18,8 +17,6 @@ from unjoin.theory.dependencies import Columns
 from unjoin.words import KEY_WORDS, singular, words
 
 _PROBED_ROWS = 50
-_MOST_DIGESTED = 2_000
-"""Rows. Small entities often agree in columns and size, and a query for each pair would take quadratic time."""
 
 Pairs = Sequence[tuple[Column, Column]]
 """Columns of the source, each with its counterpart."""
@@ -28,22 +25,14 @@ Pairs = Sequence[tuple[Column, Column]]
 class Reuse:
     """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
 
-    def __init__(self, engine: Engine, asked: Collection[TableName], *, prove: bool) -> None:
-        """Without `prove`, two small entities with one digest are taken to be the same."""
-        self._engine, self._prove = engine, prove
+    def __init__(self, engine: Engine, asked: Collection[TableName], splitting: Collection[TableName]) -> None:
+        """No table that the plan is `splitting` can serve."""
+        self._engine, self._splitting = engine, splitting
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
-        self._extracted: dict[object, list[tuple[Table, Part]]] = {}
-        self._digests: dict[TableName, dict[Columns, int]] = {}
-        """Of the small entities of each table that the plan splits."""
         for table in (table for table in engine.catalog.select() if table.name in asked or not is_a_copy(table)):
             for key in (constraint.columns for constraint in (table.primary_key, *table.uniques) if constraint):
                 for noun in _nouns((table.name.name, *key)):
                     self._by_noun.setdefault(noun, {})[table.name, key] = None
-
-    def meet(self, decomposition: Decomposition, relation: Relation) -> None:
-        """Take note of a table that is to be split, while its rows are at hand."""
-        small = (part for part in decomposition.parts if _is_reusable(part) and part.rows <= _MOST_DIGESTED)
-        self._digests[decomposition.source.name] = {part.columns: _digest(relation, part) for part in small}
 
     def applied(self, decomposition: Decomposition, chosen: Collection[str]) -> Decomposition:
         """Refer to what exists. An entity that the user has named is built all the same."""
@@ -51,20 +40,19 @@ class Reuse:
         for name in reversed(open_to_it):
             if any(part.name == name for part in decomposition.parts):
                 decomposition = self._from_catalog(decomposition, decomposition.part(name))
-        for part in reversed(decomposition.parts):
-            if _is_reusable(part) and not part.existing and not _is_constrained(decomposition.source, part):
-                decomposition = self._from_plan(decomposition, decomposition.part(part.name), part.name in open_to_it)
         return decomposition
 
     def _from_catalog(self, decomposition: Decomposition, part: Part) -> Decomposition:
         """An existing table must hold the entity and all that is new below it, or the two could drift apart."""
         source, whole = decomposition.source, _with_descendants(decomposition, part)
         used = {other.name for other in decomposition.parts}
+        new = {other.name for other in decomposition.parts if not other.existing}
         for table, key in () if _is_constrained(source, whole) else self._nominees(source, part):
-            pairs = None if table.name.name in used else self._paired(source, whole, table, key)
+            pairs = None if table.name.name in new else self._paired(source, whole, table, key)
             if pairs and self._contains(source, whole, table, pairs):
                 found = replace(whole, existing=Existing(table.name, tuple(theirs.name for _, theirs in pairs)))
-                return _pruned(_replaced(decomposition, found, table.name.name), decomposition)
+                name = part.name if table.name.name in used else table.name.name  # a second role keeps its own
+                return _pruned(_replaced(decomposition, found, name), decomposition)
         return decomposition
 
     def _nominees(self, source: Table, part: Part) -> Iterator[tuple[Table, Columns]]:
@@ -77,7 +65,7 @@ class Reuse:
             found |= self._by_noun.get(noun, {})
         for name, key in found:
             table = self._engine.catalog.by_name.get(name)
-            is_usable = table and table.type == "table" and not table.unreadable and name not in self._digests
+            is_usable = table and table.type == "table" and not table.unreadable and name not in self._splitting
             is_whole = table and len(key) == len(part.key) and {*key} <= {*table.column_names}
             if table and is_usable and is_whole and name.schema == source.name.schema:
                 yield table, key
@@ -129,27 +117,6 @@ class Reuse:
         except QueryError:
             return []
 
-    def _from_plan(self, decomposition: Decomposition, part: Part, may_share: bool) -> Decomposition:
-        """Share an entity with an earlier table that has the same columns and rows, or offer it to later ones."""
-        source, key = decomposition.source, sorted(part.key)
-        columns = [source.column(name) for name in sorted(part.columns)]
-        shape = (
-            source.name.schema,
-            *(replace(c, definition="") for c in columns),
-            tuple(key),
-            part.rows,
-            frozenset(part.references),
-        )
-        digest = self._digests[source.name].get(part.columns)
-        earlier = self._extracted.setdefault((shape, digest), [])
-        for other, offered in earlier if may_share else ():
-            pairs = [(column, other.column(column.name)) for column in columns]
-            if (digest is not None and not self._prove) or self._contains(source, part, other, pairs):
-                existing = Existing(TableName(offered.name, source.name.schema), part.columns)
-                return _replaced(decomposition, replace(part, existing=existing), offered.name)
-        earlier.append((source, part))
-        return decomposition
-
 
 def left_in_place(decomposition: Decomposition, part: Part) -> Decomposition | None:
     """Without an entity that an existing table holds: what referred to it keeps its columns. None if nothing can."""
@@ -174,14 +141,6 @@ def left_in_place(decomposition: Decomposition, part: Part) -> Decomposition | N
         return replace(other, columns=tuple(columns), references=references, existing=existing)
 
     return replace(decomposition, parts=tuple(map(without, others)))
-
-
-def _digest(whole: Relation, part: Part) -> int:
-    relation = whole.covering(whole.positions(part.columns)).held
-    rows = relation.groups(relation.positions(part.key)).first_rows
-    positions = relation.positions(sorted(part.columns))
-    values = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in positions]
-    return hash(frozenset(repr(row) for row in zip(*values, strict=True) if any(v is not None for v in row)))
 
 
 def _is_reusable(part: Part) -> bool:

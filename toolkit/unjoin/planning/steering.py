@@ -56,6 +56,8 @@ class TableSteering:
     declined: tuple[Request, ...] = ()
     labels: tuple[tuple[str, Request], ...] = ()
     """The names given to what some changes make. A key is a request of that kind here."""
+    lookups: Columns = ()
+    """The columns whose values are to have a table of their own."""
     stored: bool = field(default=False, compare=False)
     """Whether it may speak of a table that is not in play, as the steering file may."""
 
@@ -104,6 +106,7 @@ class TableSteering:
             tuple(each for each in self.asked if not later.declines(each.kind, each.columns)) + later.asked,
             tuple(each for each in self.declined if each not in later.asked) + later.declined,
             self.labels + later.labels,
+            self.lookups + later.lookups,
         )
 
 

@@ -1,7 +1,7 @@
 """Tables and the references between them, as boxes and arrows that any format can draw."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unjoin.audit.findings import Audit, TableReview, type_name
 from unjoin.schema import Decomposition, Part, Role, Table
@@ -74,15 +74,31 @@ def before(review: TableReview) -> Diagram:
 
 
 def after(decomposition: Decomposition, *, keys_only: bool = False) -> Diagram:
-    boxes = []
+    boxes: list[Box] = []
     arrows = []
     first = decomposition.parts[0]
     for number, part in enumerate(decomposition.parts):
         name = _part_name(decomposition, part)
         fields = _part_fields(decomposition, part, number)
-        boxes.append(_box(name, part.rows, fields, 0 if keys_only else MOST_FIELDS, part=number, is_changed=True))
+        if any(box.name == name for box in boxes):
+            continue
+        if part.shared:
+            fields = [replace(field, name=part.spelling(field.name)) for field in fields]
+        boxes.append(
+            _box(
+                name,
+                decomposition.whole(part).rows,
+                fields,
+                0 if keys_only else MOST_FIELDS,
+                part=number,
+                is_changed=True,
+            )
+        )
         for parent in map(decomposition.part, part.references):
-            arrows.append(Arrow(name, parent.surrogate or parent.key[0], _part_name(decomposition, parent)))
+            column = parent.surrogate or parent.key[0]
+            arrows.append(
+                Arrow(name, part.spelling(column) if part.shared else column, _part_name(decomposition, parent))
+            )
         if part.role is Role.FACTOR and part is not first:
             shared = next((column for column in part.columns if column in first.columns), "")
             arrows.append(Arrow(_part_name(decomposition, first), shared, name, is_join=True))
@@ -101,8 +117,8 @@ def overview(audit: Audit, *, planned: bool) -> Diagram:
             boxes = {box.name: box for box in parts.boxes} | boxes
             arrows += parts.arrows
             homes[table.name] = {None: parts.boxes[0].name} | {
-                column: box.name
-                for box, part in zip(parts.boxes, review.decomposition.parts, strict=True)
+                column: _part_name(review.decomposition, part)
+                for part in review.decomposition.parts
                 for column in part.columns
             }
         else:
@@ -155,7 +171,7 @@ def _part_fields(decomposition: Decomposition, part: Part, number: int) -> list[
 
 def _part_name(decomposition: Decomposition, part: Part) -> str:
     schema = decomposition.source.name.schema
-    return str(part.existing.table) if part.existing else f"{schema}.{part.name}" if schema else part.name
+    return str(part.existing.table) if part.existing else f"{schema}.{part.table}" if schema else part.table
 
 
 def _referring(table: Table) -> set[str]:

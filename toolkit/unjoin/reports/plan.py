@@ -164,7 +164,7 @@ def _reader(plan: TablePlan) -> object:
 
 def _show_heading(screen: Screen, plan: TablePlan) -> None:
     design, lineage = plan.design, plan.lineage
-    made = counted(sum(not part.existing for part in design.decomposition.parts), "table")
+    made = counted(sum(not part.existing for part in design.decomposition.by_table), "table")
     outcome = f"becomes {made}{' and a view' * bool(lineage.moved)}" if lineage else "keeps its columns"
     screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) {outcome}")
     screen.line()
@@ -259,12 +259,10 @@ def _evidence(step: Step) -> str:
 
 def show_parts(screen: Screen, layout: Layout, name_of: Callable[[Part], str] = lambda part: part.name) -> None:
     rows = []
-    for table in layout.tables:
+    for table, part in layout.wholes:
         key, others = _contents(table)
-        refers = f"(refers to {listed(table.part.references)})" if table.part.references else ""
-        rows.append(
-            (name_of(table.part), f"{table.part.rows:,}" if table.is_built else "exists", key, others or refers)
-        )
+        refers = f"(refers to {listed(part.references)})" if part.references else ""
+        rows.append((name_of(part), f"{part.rows:,}" if table.is_built else "exists", key, others or refers))
         if others and refers:
             rows.append(("", "", "", refers))
     screen.table(["table", "rows", "key", "other columns"], rows, right=[1], indent=2)
@@ -275,8 +273,6 @@ def _contents(table: Stored) -> tuple[str, str]:
     part = table.part
     key = table.primary_key or (part.key if part.enforceable else ())
     others = [name for name in table.all_columns if name not in key]
-    if part.existing:
-        theirs = dict(zip(part.columns, part.existing.columns, strict=True))
-        key, others = tuple(theirs[name] for name in key), [theirs.get(name, name) for name in others]
+    key, others = table.spelled(key), list(table.spelled(others))
     text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
     return ", ".join(key) or "none", text

@@ -1,6 +1,6 @@
 """Immutable descriptions of tables, as they are and as a plan would have them."""
 
-from unjoin.schema.decomposition import Decomposition, Existing, Part, Role
+from unjoin.schema.decomposition import Decomposition, Existing, Part, Role, Shared
 from unjoin.schema.tables import (
     Catalog,
     Check,
@@ -29,6 +29,7 @@ __all__ = [
     "Kind",
     "Part",
     "Role",
+    "Shared",
     "Table",
     "TableName",
     "Trigger",

@@ -1,6 +1,6 @@
 """What a query that knows no engine must ask of one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from sqlglot import exp
@@ -105,6 +105,9 @@ class Dialect(Protocol):
     @property
     def alters(self) -> bool:
         """Whether tables are altered in place, so that a foreign key stays tied to the index that it was made with."""
+
+    def respelled(self, text: str, names: Mapping[str, str]) -> str:
+        """An expression from the catalog, with other names for some columns."""
 
     def spare_name(self, wanted: str) -> str:
         """A name for a new index, constraint or view."""

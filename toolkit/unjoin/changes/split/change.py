@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from unjoin import sql
 from unjoin.changes.base import Condition, Move, Places, Rule, Tables, indexed
 from unjoin.changes.split import placement, queries
 from unjoin.changes.split.copies import Copies
@@ -15,7 +16,7 @@ from unjoin.changes.split.layout import Layout
 from unjoin.changes.split.proofs import Proofs
 from unjoin.changes.split.queries import Queries
 from unjoin.changes.split.rules import Rules
-from unjoin.schema import Table, TableName
+from unjoin.schema import Part, Table, TableName
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.sql.dialect import Dialect, Written
 from unjoin.sql.operations import Follow, Operation, Reach
@@ -29,8 +30,8 @@ class Split(Move):
     main: TableName | None
     """What the main table is to be called."""
     flat: TableName
-    sharers: Mapping[TableName, tuple[Table, ...]] = field(default_factory=dict)
-    """For an entity that it builds, the other sources that use it."""
+    sharers: Mapping[TableName, tuple[tuple[Table, Part], ...]] = field(default_factory=dict)
+    """For an entity that it builds, the parts of other sources that use it."""
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -44,14 +45,15 @@ class Split(Move):
 
     @property
     def used(self) -> tuple[TableName, ...]:
-        return tuple(table.name for table in reversed(self.layout.tables) if table is not self.layout.main)
+        return tuple(table.name for table in self.layout.used)
 
     def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
         return placement.place(dialect, self.layout, tables, self.main)
 
     def on_trial(self, table: Table) -> Table:
         ours = {each.name for each in self.layout.tables if not each.is_foreign}
-        key = set(self.layout.table(table.name).identifying)
+        stored = self.layout.table(table.name)
+        key = set(stored.spelled(stored.identifying))
         return replace(
             table,
             uniques=tuple(each for each in table.uniques if set(each.columns) == key),
@@ -80,7 +82,10 @@ class Split(Move):
         return Rules(dialect, self.layout).all(self.sharers)
 
     def forward(self, dialect: Dialect, places: Places, table: TableName) -> exp.Select:
-        return Copies(dialect, self.layout, places).rows(self.layout.table(table))
+        return Copies(dialect, self.layout, places).forward(self.layout.table(table))
+
+    def additions(self, dialect: Dialect, places: Places, table: TableName) -> Iterator[exp.Expr]:
+        return Copies(dialect, self.layout, places).additions(table)
 
     def copies(self, dialect: Dialect, places: Places, tables: Tables) -> Iterator[Operation]:
         return Copies(dialect, self.layout, places).staged(tables)
@@ -116,7 +121,8 @@ class Split(Move):
         return Following(dialect, self.layout).reach(table)
 
     def is_used(self, dialect: Dialect, places: Places, table: TableName, *, by_old_rows: bool) -> exp.Expr:
-        return Proofs(dialect, self.layout, places).is_used(self.layout.table(table), by_old_rows=by_old_rows)
+        proofs = Proofs(dialect, self.layout, places)
+        return sql.any_of(proofs.is_used(role.alone, by_old_rows=by_old_rows) for role in self.layout.roles(table))
 
     def disagreement(self, dialect: Dialect, places: Places) -> exp.Select | None:
         return Proofs(dialect, self.layout, places).disagreement()

@@ -1,6 +1,6 @@
 """The queries that copy rows from the source to the new tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sqlglot import exp
 
@@ -8,11 +8,14 @@ from unjoin import sql
 from unjoin.changes.base import Condition, Tables
 from unjoin.changes.split.layout import Stored
 from unjoin.changes.split.queries import Queries
+from unjoin.schema import TableName
 from unjoin.sql import ordered, rows_of
-from unjoin.sql.operations import CreateTemporary, Drop, Fill, Operation
+from unjoin.sql.operations import CreateTemporary, Drop, Fill, Operation, Run
 from unjoin.theory.dependencies import Columns
 
 _ID = "id"
+Choice = Callable[[Stored], exp.Expr | None]
+"""The ids of the source's rows that stand for a table's, if they are known."""
 
 
 class Copies(Queries):
@@ -38,11 +41,35 @@ class Copies(Queries):
         if table.part.surrogate and numbered:
             items.append(sql.aliased(sql.numbering([term.copy() for term in order]), table.part.surrogate))
         items += map(self.old_value, self.writable(table.columns))
-        items += (sql.column(entity.handle[0], entity.alias) for entity in lookups)
+        items += (sql.named(self.value(entity.handle[0], entity), entity.handle[0]) for entity in lookups)
         for entity in lookups:
             sql.left_join(query, self.table(entity), self.has_key(entity, self.old_value))
         query.set("expressions", items)
         return ordered(query, order)
+
+    def forward(self, table: Stored, chosen: exp.Expr | None = None) -> exp.Select:
+        """The rows of one role, under its table's names."""
+        rows = self.rows(table, chosen=chosen)
+        named = [sql.named(item.unalias(), table.spelling(item.alias_or_name)) for item in rows.expressions]
+        rows.set("expressions", named)
+        return rows
+
+    def additions(self, name: TableName, choose: Choice = lambda role: None) -> Iterator[exp.Expr]:
+        """The keys that a shared table still lacks, from each role but the one that `forward` has filled it from."""
+        roles = self.layout.roles(name)
+        return (self._addition(role, choose(role)) for role in roles[roles[0].is_built :] if role.part.shared)
+
+    def _addition(self, role: Stored, chosen: exp.Expr | None) -> exp.Expr:
+        is_absent = sql.negated(sql.exists(rows_of(self.table(role), self.has_key(role, self.old_value))))
+        if chosen or not self._row_id():
+            rows = self.rows(role, chosen=chosen).where(is_absent, copy=False)
+        else:  # most rows add nothing, and need not be grouped
+            rows = self.rows(role, share=lambda alias: is_absent)
+        if role.part.surrogate:
+            last = rows_of(self.table(role), None, exp.Max(this=self.value(role.part.surrogate, role)))
+            before = exp.Coalesce(this=exp.Subquery(this=last), expressions=[sql.literal(0)])
+            rows.expressions[0].set("this", exp.Add(this=before, expression=rows.expressions[0].this))
+        return sql.insert(role.name, role.spelled(item.alias_or_name for item in rows.expressions), rows)
 
     def _row_id(self) -> exp.Expr | None:
         source = self.layout.source
@@ -69,15 +96,20 @@ class Copies(Queries):
     def staged(self, tables: Tables) -> Iterator[Operation]:
         """Every table's rows. An entity chooses among the rows chosen for a wider one, which are kept for a while."""
         layout, main = self.layout, self.layout.main
-        wider = [self._wider(table) for table in layout.built] if self._row_id() else []
+        wider = [self._wider(table) for table in layout.tables if table.is_built] if self._row_id() else []
         stages = [entity for entity in layout.entities if any(entity is other for other in wider)]
         if main and self._fills_main_first():
             yield Fill(tables[main.name], self.rows(main), layout.source)
         for entity in stages:
             yield CreateTemporary(self._stage(entity), self._choice(entity))
-        for table in layout.built:
-            chosen = self._kept(table) if table in stages else self._choice(table) if self._row_id() else None
-            yield Fill(tables[table.name], self.rows(table, chosen=chosen))
+
+        def choose(table: Stored) -> exp.Select | None:
+            return self._kept(table) if table in stages else self._choice(table) if self._row_id() else None
+
+        for table in layout.used:
+            if table.is_built:
+                yield Fill(tables[table.name], self.forward(table, choose(table)))
+            yield from map(Run, self.additions(table.name, choose))
         yield from (Drop("TABLE", self._stage(entity)) for entity in stages)
         if main and not self._fills_main_first():
             yield Fill(tables[main.name], self.rows(main), layout.source)

@@ -5,6 +5,7 @@ values that some old row has. No statement here can break a constraint of a tabl
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
@@ -28,7 +29,7 @@ class Following(Copies, Proofs):
     def _followers(self) -> list[Stored]:
         """Parents first."""
         layout = self.layout
-        return [table for table in reversed(layout.tables) if table is not layout.main and not table.is_foreign]
+        return [role.alone for table in layout.used if not table.is_foreign for role in layout.roles(table.name)]
 
     def _key(self, table: Stored) -> Columns:
         """The stored columns that tell its rows apart: a surrogate may stand for some of the source's."""
@@ -49,13 +50,13 @@ class Following(Copies, Proofs):
             if name not in entities:
                 return values(name)
             entity = entities[name]
-            first = exp.Min(this=sql.column(name, entity.alias))
+            first = exp.Min(this=self.value(name, entity))
             return exp.Subquery(this=rows_of(self.table(entity), self.has_key(entity, values, for_one=True), first))
 
         return value
 
     def _is_row(self, table: Stored, stored: Values, *, for_one: bool = True) -> exp.Expr:
-        ours = row(table.alias)
+        ours = self.own(table)
         if table.part.enforceable:
             return sql.all_of(self.key_match(name, ours(name), stored(name)) for name in self._key(table))
         same = self.dialect.finds if for_one else self.dialect.equality.same
@@ -70,15 +71,18 @@ class Following(Copies, Proofs):
         return tuple(name for name in self._filled(table) if name not in fixed)
 
     def _update(self, table: Stored, stored: Values, *conditions: exp.Expr, source: exp.Expr | None = None) -> exp.Expr:
-        differs = negated(self._alike(self._rest(table), row(table.alias), stored))
+        differs = negated(self._alike(self._rest(table), self.own(table), stored))
         found = sql.all_of([self._is_row(table, stored, for_one=source is None), *conditions, differs])
-        return sql.update(self.table(table), {name: stored(name) for name in self._rest(table)}, found, source)
+        return sql.update(self.table(table), {table.spelling(n): stored(n) for n in self._rest(table)}, found, source)
+
+    def _insert(self, table: Stored, rows: exp.Expr) -> exp.Expr:
+        return sql.insert(table.name, table.spelled(self._filled(table)), rows)
 
     def _is_absent(self, table: Stored, stored: Values, *, for_one: bool = True) -> exp.Expr:
         found = [self._is_row(table, stored, for_one=for_one)]
         key = self._key(table)
         if not table.part.enforceable and table.uniques and not all(self.dialect.is_plain(self.column(n)) for n in key):
-            found.append(sql.all_of(self.key_match(name, row(table.alias)(name), stored(name)) for name in key))
+            found.append(sql.all_of(self.key_match(name, self.value(name, table), stored(name)) for name in key))
         return sql.all_of(negated(exists(rows_of(self.table(table), each))) for each in found)
 
     def _has_parents(self, table: Stored) -> Iterator[exp.Expr]:
@@ -105,7 +109,7 @@ class Following(Copies, Proofs):
                 add.append(self._update(table, stored, *(each.copy() for each in parents)))
             is_wanted = sql.all_of([self.admits(table, NEW), *parents, self._is_absent(table, stored)])
             values = sql.filtered(sql.select(*map(stored, self._filled(table))), is_wanted)
-            add.append(sql.insert(table.name, self._filled(table), values))
+            add.append(self._insert(table, values))
         followed = [n for n in layout.columns if any(n in table.part.columns for table in self._followers)]
         return Follow(
             layout.source,
@@ -123,7 +127,7 @@ class Following(Copies, Proofs):
     def _is_held(self, alias: str) -> exp.Expr:
         def has(table: Stored) -> exp.Expr:
             stored = self._stored(table, row(alias))
-            same = [self._alike(self._rest(table), row(table.alias), stored)] if self._rest(table) else []
+            same = [self._alike(self._rest(table), self.own(table), stored)] if self._rest(table) else []
             return exists(rows_of(self.table(table), sql.all_of([self._is_row(table, stored), *same])))
 
         return sql.all_of(map(has, self._followers))
@@ -140,7 +144,7 @@ class Following(Copies, Proofs):
         return sql.delete(self.table(factor), sql.all_of([self._is_row(factor, self._stored(factor, OLD)), is_last]))
 
     def fill(self, share: Condition | None) -> Iterator[exp.Expr]:
-        return (sql.insert(table.name, self._filled(table), self._missing(table, share)) for table in self._followers)
+        return (self._insert(table, self._missing(table, share)) for table in self._followers)
 
     def _missing(self, table: Stored, share: Condition | None) -> exp.Select:
         is_absent = self._is_absent(table, self.old_value, for_one=False)
@@ -166,8 +170,9 @@ class Following(Copies, Proofs):
                 yield sql.delete(self.table(table), sql.all_of([negated(is_used), is_joined]))
 
     def merge(self) -> Iterator[exp.Expr]:
-        for table in (table for table in self._followers if not table.part.enforceable):
-            surrogate, values = table.part.surrogate, row(table.alias)
+        layout = self.layout
+        for table in (table.alone for table in layout.used if not table.is_foreign and not table.part.enforceable):
+            surrogate, values = table.part.surrogate, self.own(table)
             own = values(surrogate) if surrogate else self.dialect.row_id(self.layout.source, table.alias)
             assert own
             terms = self.dialect.equality.identities([(self.column(name), values(name)) for name in self._key(table)])
@@ -175,12 +180,12 @@ class Following(Copies, Proofs):
             twins = rows_of(self.table(table), None, sql.aliased(own.copy(), "own"), sql.aliased(first, "first"))
             source, spare, kept = sql.subquery(twins, "twins"), sql.column("own", "twins"), sql.column("first", "twins")
             spares = rows_of(source, spare.neq(kept), spare.copy())
-            for other in (other for other in self._followers if surrogate and surrogate in other.surrogates):
-                assert surrogate
-                held = row(other.alias)(surrogate)
+            handles = {role.part.surrogate for role in layout.roles(table.name)}
+            for other, name in ((o, name) for o in self._followers for name in o.surrogates if name in handles):
+                held = self.value(name, other)
                 if other.is_entity:
                     is_astray = sql.all_of([sql.equal(held, spare.copy()), spare.neq(kept)])
-                    yield sql.update(self.table(other), {surrogate: kept.copy()}, is_astray, source.copy())
+                    yield sql.update(self.table(other), {held.name: kept.copy()}, is_astray, source.copy())
                 else:  # the next fill adds it again
                     yield sql.delete(self.table(other), held.isin(query=spares))
             yield sql.delete(self.table(table), own.isin(query=spares))
@@ -225,11 +230,24 @@ class Following(Copies, Proofs):
         return value
 
     def reach(self, defined: Table) -> Reach:
-        table = self.layout.table(defined.name)
-        before, now = self.natural(table, OLD), self.natural(table, NEW)
+        first, *others = (self._reach(defined, role) for role in self.layout.roles(defined.name))
+        if not others:
+            return first
+        return replace(
+            first,
+            is_used=sql.any_of(each.is_used for each in (first, *others)),
+            update=tuple(statement for each in (first, *others) for statement in each.update),
+            is_unreached=sql.any_of(each.is_unreached for each in (first, *others) if each.is_unreached),
+        )
+
+    def _reach(self, defined: Table, table: Stored) -> Reach:
+        def was(name: str) -> exp.Expr:
+            return OLD(table.spelling(name))
+
+        before, now = self.natural(table, was), self.natural(table, lambda name: NEW(table.spelling(name)))
         leading = None
         if table.handle and self.layout.main and self.layout.main not in self.layout.referrers(table):
-            key = OLD(table.handle[0])
+            key = was(table.handle[0])
             leading = self.leading_to(
                 table, lambda value: sql.equal(value, key), lambda value, keys: value.isin(query=keys)
             )
@@ -237,7 +255,7 @@ class Following(Copies, Proofs):
         def is_reached(*more: exp.Expr) -> exp.Expr:
             return sql.all_of([self._old_rows(table, before), leading.copy() if leading else exp.true(), *more])
 
-        is_used, own = exists(rows_of(self.old(), is_reached())), self.writable(table.all_columns)
+        is_used, own = exists(rows_of(self.old(), is_reached())), table.spelled(self.writable(table.all_columns))
         if not table.is_entity:
             add, remove = self._combinations(self._is_row(table, NEW)), sql.delete(self.old(), is_reached())
             return Reach(

@@ -1,7 +1,7 @@
 """Where each of the source's columns is stored, once surrogates stand in for some natural keys."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from unjoin.changes.base import alias_of
@@ -11,7 +11,7 @@ from unjoin.theory.dependencies import Columns
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """A part as a table."""
+    """A part as a table. Its columns go by the source's names, and `spelling` gives the table's own."""
 
     part: Part
     name: TableName
@@ -25,10 +25,17 @@ class Stored:
     uniques: tuple[Columns, ...]
     is_foreign: bool
     """The database had it already, so the view only reads it."""
+    is_role: bool = False
+    """Other parts of the source have the same table, so a query calls this one by the part's name."""
 
     @property
     def alias(self) -> str:
-        return alias_of(self.name)
+        return alias_of(TableName(self.part.name) if self.is_role else self.name)
+
+    @property
+    def alone(self) -> "Stored":
+        """As a statement on this one table calls it. In a trigger, SQLite lets the written table have no alias."""
+        return replace(self, is_role=False) if self.is_role else self
 
     @property
     def identifying(self) -> Columns:
@@ -54,9 +61,10 @@ class Stored:
         return (*filter(None, [self.part.surrogate]), *self.columns, *self.surrogates)
 
     def spelling(self, column: str) -> str:
-        """Its own name for one of the source's columns."""
-        existing = self.part.existing
-        return existing.columns[self.part.columns.index(column)] if existing else column
+        return self.part.spelling(column)
+
+    def spelled(self, columns: Iterable[str]) -> Columns:
+        return tuple(map(self.spelling, columns))
 
     def holds(self, columns: Iterable[str]) -> bool:
         return self._held.issuperset(columns)
@@ -96,14 +104,40 @@ class Layout:
     @cached_property
     def built(self) -> tuple[Stored, ...]:
         """The tables to create, each before those that refer to it. The main table is the source itself."""
-        return tuple(table for table in reversed(self.tables) if table.is_built and table is not self.main)
+        return tuple(table for table in self.used if table.is_built)
+
+    @cached_property
+    def used(self) -> tuple[Stored, ...]:
+        """Each table but the main one, in its first role, before those that refer to it."""
+
+        def parents_first(name: TableName) -> Iterator[TableName]:
+            for entity in reversed(self.references(self.table(name))):
+                yield from () if entity.name in names else parents_first(entity.name)
+            yield name
+
+        names: dict[TableName, None] = {}
+        for table in (table for table in reversed(self.tables) if table is not self.main):
+            names |= dict.fromkeys(parents_first(table.name))
+        return tuple(map(self.table, names))
+
+    @property
+    def wholes(self) -> Iterator[tuple[Stored, Part]]:
+        """Each table once, with the part that describes it in all its roles."""
+        return ((t, self.decomposition.whole(t.part)) for t in self.tables if t is self.table(t.name))
+
+    def roles(self, name: TableName) -> tuple[Stored, ...]:
+        """The parts that have a table. The first defines it."""
+        found = [table for table in self.tables if table.name == name]
+        if len(found) > 1:
+            found.sort(key=lambda role: self.decomposition.roles(name.name).index(role.part))
+        return tuple(found)
 
     @cached_property
     def moved(self) -> Columns:
         return tuple(name for name in self.source.column_names if not (self.main and self.main.holds([name])))
 
     def table(self, name: TableName) -> Stored:
-        return next(table for table in self.tables if table.name == name)
+        return self.roles(name)[0]
 
     @cached_property
     def lookup_columns(self) -> frozenset[str]:
@@ -174,7 +208,7 @@ def _stored(decomposition: Decomposition, part: Part, catalog: Catalog) -> Store
     if part.surrogate or keeps_declared_key:
         uniques = (*filter(None, [key]), *uniques)
         key = (part.surrogate,) if part.surrogate else ()
-    name = part.existing.table if part.existing else TableName(part.name, source.name.schema)
+    name = part.existing.table if part.existing else TableName(part.table, source.name.schema)
     return Stored(
         part,
         source.name if part.role is Role.MAIN else name,
@@ -183,6 +217,7 @@ def _stored(decomposition: Decomposition, part: Part, catalog: Catalog) -> Store
         primary_key=key,
         uniques=uniques,
         is_foreign=part.existing is not None and name in catalog.by_name,
+        is_role=part.role is Role.ENTITY and sum(other.table == part.table for other in decomposition.parts) > 1,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from unjoin.changes.base import Tables, altered, indexed
 from unjoin.changes.key import keyed
 from unjoin.changes.split.layout import Layout, Stored
+from unjoin.changes.split.respelling import respelled
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, UniqueKey
 from unjoin.schema.lineage import Carried, Fate, blocking
 from unjoin.sql.dialect import Dialect
@@ -204,7 +205,12 @@ class _Placing:
             lookups.append((self.layout.shared(stored) if self.layout.factors else (), True))
         elif not stored.part.enforceable:
             lookups.append((stored.part.key, True))
-        return indexed(dialect, table, source, lookups)
+        table = indexed(dialect, table, source, lookups)
+        if not stored.part.shared:
+            return table
+        roles = self.layout.roles(stored.name)[1:]
+        indexes = [(role, item) for role, item in self.items if role in roles and isinstance(item, Index)]
+        return respelled(dialect, table, stored, indexes)
 
     def _columns(self, stored: Stored) -> Iterator[Column]:
         if stored.part.surrogate:
@@ -212,11 +218,18 @@ class _Placing:
         if stored is self.layout.main:
             yield from (column for column in self.source.columns if stored.holds([column.name]))
         else:
-            yield from map(_unnumbered, map(self.source.column, stored.columns))
+            columns = map(_unnumbered, map(self.source.column, stored.columns))
+            yield from map(_as_label, columns) if stored.part.is_lookup and stored.part.optional else columns
         for entity in self.layout.references(stored):
             if entity.part.surrogate:
                 column = self.dialect.surrogate(entity.part.surrogate)
-                yield replace(column, identity=None, default=None, not_null=not entity.part.optional)
+                yield replace(column, identity=None, default=None, not_null=self._is_bound(stored, entity))
+
+    def _is_bound(self, stored: Stored, entity: Stored) -> bool:
+        """Whether each row of a table must refer to an entity."""
+        if shared := stored.part.shared:
+            return any(c.not_null for c in shared.columns if c.name in stored.spelled(entity.part.key))
+        return not entity.part.optional or any(self.source.column(name).not_null for name in entity.part.key)
 
     def _links(self, stored: Stored, own: list[Item], tables: Tables) -> Iterator[ForeignKey]:
         """A foreign key to each entity that it refers to. A delete that cascades into one goes on to its rows."""
@@ -224,20 +237,26 @@ class _Placing:
         for entity in self.layout.references(stored):
             beyond = (key for table, key in self.items if table in self.layout.reach(entity))
             is_cascaded = any(isinstance(key, ForeignKey) and key.on_delete == "CASCADE" for key in beyond)
-            ours = {name if entity.part.surrogate else entity.spelling(name): name for name in entity.handle}
+            ours = {entity.spelling(name): name for name in entity.handle}
             parent = tables[entity.name].keys if entity.name in tables else ()
             theirs = next((key for key in parent if set(key) == set(ours)), tuple(ours))
             columns = tuple(ours[name] for name in theirs)
+            label = "_".join(stored.spelled(columns)) if entity.is_role else entity.name.name
             if (frozenset(columns), entity.name) not in declared:
                 yield ForeignKey(
                     columns,
                     entity.name,
                     theirs,
-                    self.dialect.spare_name(f"{stored.name.name}_{entity.name.name}_fkey"),
+                    self.dialect.spare_name(f"{stored.name.name}_{label}_fkey"),
                     on_delete="CASCADE" if is_cascaded else "NO ACTION",
                     on_update="CASCADE" if self.dialect.cascades and not entity.part.surrogate else "NO ACTION",
                     is_new=True,
                 )
+
+
+def _as_label(column: Column) -> Column:
+    """NULL has no row in a lookup."""
+    return replace(column, not_null=True)
 
 
 def _unnumbered(column: Column) -> Column:

@@ -155,6 +155,6 @@ class Proofs(Queries):
                     same = self.dialect.alike([(self.column(name, table), self.value(name, table), self.value(name))])
                     copies.append(sql.all_of([is_present.copy(), negated(same)]))
             if table.part.surrogate:
-                ours = sql.column(table.part.surrogate, table.alias)
-                copies += (sql.column(table.part.surrogate, other.alias).neq(ours) for other in referrers[1:])
+                ours = self.value(table.part.surrogate, table)
+                copies += (self.value(table.part.surrogate, other).neq(ours) for other in referrers[1:])
         return filtered(self.joined(), sql.any_of(copies)) if copies else None

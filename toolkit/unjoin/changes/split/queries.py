@@ -101,12 +101,16 @@ class Queries:
 
     def value(self, column: str, table: Stored | None = None) -> exp.Expr:
         table = table or self.layout.home(column)
-        return sql.column(table.spelling(column) if column in table.part.columns else column, table.alias)
+        return sql.column(table.spelling(column), table.alias)
+
+    def own(self, table: Stored) -> Values:
+        """The row of one of the tables."""
+        return lambda name: self.value(name, table)
 
     def refers(self, referrer: Stored, entity: Stored, values: Values | None = None, *, one: bool = False) -> exp.Expr:
         values = values or (lambda name: self.value(name, referrer))
         if surrogate := entity.part.surrogate:
-            return equal(sql.column(surrogate, entity.alias), values(surrogate))
+            return equal(self.value(surrogate, entity), values(surrogate))
         return self.has_key(entity, values, for_one=one)
 
     def agree(self, columns: Iterable[str], left: Stored, right: Stored) -> Iterator[exp.Expr]:

@@ -10,15 +10,18 @@ from unjoin.changes.key import uniqueness
 from unjoin.changes.split.layout import Stored
 from unjoin.changes.split.proofs import Proofs
 from unjoin.changes.split.queries import row
-from unjoin.schema import Table, TableName
+from unjoin.schema import Part, Table, TableName
 from unjoin.sql import negated, rows_of
 from unjoin.sql.proof import differences, surplus_name
 from unjoin.text import fresh
 from unjoin.theory.dependencies import FD, JD, MVD, Columns, spell
 
+Use = tuple[Table, Part]
+"""A source, and a part of it."""
+
 
 class Rules(Proofs):
-    def all(self, sharers: Mapping[TableName, Sequence[Table]]) -> Iterator[Rule]:
+    def all(self, sharers: Mapping[TableName, Sequence[Use]]) -> Iterator[Rule]:
         layout, source = self.layout, self.layout.source
         if main := layout.main:
             natural = main.part.key if main.primary_key else ()
@@ -27,10 +30,11 @@ class Rules(Proofs):
             if not natural and main.uniques != main.part.uniques:
                 yield uniqueness(self.dialect, source, main.part.key, is_primary=False)
         for table in layout.built:
-            sources = (source, *sharers.get(table.name, ()))
-            yield self._one_row_each(table, sources)
+            uses = (*((source, role.part) for role in layout.roles(table.name)), *sharers.get(table.name, ()))
+            for held in dict.fromkeys(frozenset(map(part.spelling, part.columns)) for _, part in uses):
+                yield self._one_row_each(table, uses, [n for n in table.part.columns if table.spelling(n) in held])
             for key in (key for key in table.part.uniques if set(key) != set(table.identifying)):
-                yield self._one_row_each(table, sources, key)
+                yield self._one_row_each(table, uses, table.identifying, key)
         yield from map(self._contained, (table for table in layout.entities if table.is_foreign))
         if layout.factors:
             yield self._independent()
@@ -38,13 +42,21 @@ class Rules(Proofs):
     def _rule(self, says: object, offenders: exp.Select) -> Rule:
         return Rule(self.layout.source.name, str(says), offenders, Guard.PROOF)
 
-    def _one_row_each(self, table: Stored, sources: Sequence[Table], alternate: Columns = ()) -> Rule:
+    def _arms(self, table: Stored, uses: Sequence[Use], columns: Columns) -> Iterator[exp.Select]:
+        """Some of a table's columns, from each part that has them all."""
+        for source, part in uses:
+            theirs = {part.spelling(name): name for name in part.columns}
+            if theirs.keys() >= set(table.spelled(columns)):
+                items = (sql.named(self.old_value(theirs[table.spelling(name)]), name) for name in columns)
+                yield rows_of(sql.source(source, self.old_alias), None, *items)
+
+    def _one_row_each(self, table: Stored, uses: Sequence[Use], held: Sequence[str], alternate: Columns = ()) -> Rule:
         """Each set of values that a key has, where it has several or is no key. The most common one may stay."""
         key = alternate or table.identifying
-        columns = tuple(dict.fromkeys((*key, *(table.identifying if alternate else table.part.columns))))
+        columns = tuple(dict.fromkeys((*key, *held)))
         rows, place, kinds, wrong = (fresh(name, columns) for name in ("rows", "place", "kinds", "to change"))
         value = row(self.old_alias)
-        arms = [rows_of(sql.source(each, self.old_alias), None, *map(value, columns)) for each in sources]
+        arms = list(self._arms(table, uses, columns))
         variants = self.once_each(rows_of(sql.subquery(sql.union_all(arms), self.old_alias)), columns)
         variants.append("expressions", sql.aliased(sql.count(), rows))
 
@@ -67,6 +79,8 @@ class Rules(Proofs):
         offenders = rows_of(ranked, is_odd, *map(value, (*columns, rows)), sql.aliased(count, wrong))
         rest = columns[len(key) :]
         says = FD(key, rest) if rest else f"{spell(key)} can be the key of {table.name}"
+        if rest and table.part.shared:
+            says = f"{FD(table.spelled(key), table.spelled(rest))} in every use of {table.name}"
         return self._rule(says, sql.ordered(offenders, [*(term.copy() for term in ties)]))
 
     def _contained(self, table: Stored) -> Rule:

@@ -231,6 +231,10 @@ class Ddl:
         """The columns that must stay in the table for `carry` to succeed with one of its triggers."""
         return ()
 
+    def granted_apart(self, table: Table) -> Columns:
+        """The columns that have privileges of their own, which pass only to a column of the same name."""
+        return ()
+
     def obstacles(self, tables: Tables, changed: Sequence[TableName]) -> Iterable[Carried]:
         """Why some tables of the database cannot become what they are in a catalog."""
         return ()
@@ -291,6 +295,11 @@ class Ddl:
         """An expression without a table's name before its columns, so that it reads the same in any table."""
         found = rewriting.qualifiers_of(self.tokens(text), table.column_names)
         return rewriting.edited(text, ((name.start, dot.end, "") for name, dot in found))
+
+    def respelled(self, text: str, names: Mapping[str, str]) -> str:
+        new = {lexing.folded(old): self.quote(name) for old, name in names.items() if old != name}
+        found = ((token, new.get(lexing.folded(token.name))) for token in lexing.identifiers(self.tokens(text)))
+        return rewriting.edited(text, ((token.start, token.end, name) for token, name in found if name))
 
     def definition(self, table: Table, prefix: str = "") -> str:
         columns = [self.column_definition(table, column) for column in table.columns]

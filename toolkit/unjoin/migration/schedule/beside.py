@@ -22,9 +22,11 @@ class Beside:
         ddl, stage = self.life.ddl, self.life.finished
         for move, view in stage.flat_views:
             places = self._places(move)
-            for name in (*move.created, *[move.source.name] * bool(move.lineage.main)):
-                table = stage.defined[name]
-                yield ops.Fill(table, move.forward(ddl, places, name), comment=described(table))
+            for name in (*move.used, *[move.source.name] * bool(move.lineage.main)):
+                if name in (*move.created, move.source.name):
+                    table = stage.defined[name]
+                    yield ops.Fill(table, move.forward(ddl, places, name), comment=described(table))
+                yield from map(ops.Run, move.additions(ddl, places, name) if name in move.used else ())
             yield checks.proof(move, move.unproved(ddl, places), "drop the new tables and plan again")
             yield ops.CreateView(
                 view, move.backward(ddl, places), comment=f"A view with the rows of {move.source.name}."

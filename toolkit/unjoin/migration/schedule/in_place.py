@@ -85,10 +85,13 @@ class InPlace(Schedule):
     def _new_tables(self, stage: Stage) -> Iterator[Operation]:
         life, ddl, tables = self.life, self.life.ddl, self._with_new_tables(stage).tables
         for move in life.moves:
-            for table in map(tables.__getitem__, move.created):
-                yield ops.CreateTable(table, comment=described(table))
-                yield ops.Fill(table, move.forward(ddl, Places(), table.name))
-                yield from (ops.CreateIndex(table, index) for index in table.indexes)
+            for name in move.used:
+                if name in move.created:
+                    table = tables[name]
+                    yield ops.CreateTable(table, comment=described(table))
+                    yield ops.Fill(table, move.forward(ddl, Places(), name))
+                    yield from (ops.CreateIndex(table, index) for index in table.indexes)
+                yield from map(ops.Run, move.additions(ddl, Places(), name))
         yield from self._proofs(Places())
 
     def _proofs(self, places: Places, *, catches_up: bool = False) -> Iterator[ops.Refuse]:

@@ -175,6 +175,10 @@ class PostgresqlDdl(Ddl):
     def pinned(self, table: Table, trigger: Trigger) -> Columns:
         return dependents.pinned(self, table, trigger)
 
+    def granted_apart(self, table: Table) -> Columns:
+        query = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass({}) AND cardinality(attacl) > 0"
+        return tuple(name for (name,) in self.engine.query(query.format(self.literal(self.table_name(table.name)))))
+
     def obstacles(self, tables: Tables, changed: Sequence[TableName]) -> Iterator[Carried]:
         for name in (name for name in changed if name in self.engine.catalog.by_name):
             yield from dependents.obstacles(self, name, moves=False)

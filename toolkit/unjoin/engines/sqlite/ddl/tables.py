@@ -71,7 +71,7 @@ def _is_inline(table: Table) -> bool:
 
 
 def _column(ddl: Ddl, table: Table, column: Column, written: str) -> str:
-    text = _without_returns(ddl, written) or f"{ddl.quote(column.name)} {column.type}"
+    text = _without_returns(ddl, written) or _without_returns(ddl, ddl.column_definition(table, column))
     if column.not_null and "NOT" not in dict(_clauses_of(ddl.tokens(text))):
         text += " NOT NULL"
     if _is_inline(table) and table.primary_key and table.primary_key.columns == (column.name,):

@@ -1,0 +1,58 @@
+"""An entity that is found in one role is evidence for the same in another, whose own rows may be too few to show it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from unjoin.discovery.relation import Relation
+from unjoin.discovery.sameness import Fingerprints, is_convincing, is_one_type, terms
+from unjoin.planning.outline import Guidance, Outline, Piece
+from unjoin.schema import Role, Table
+from unjoin.theory import FD
+
+
+def mirrored(table: Table, relation: Relation, outline: Outline, guidance: Guidance) -> tuple[FD, ...]:
+    """The FDs that would divide every role alike. Empty if the outline does so already."""
+    entities = [piece for piece in outline.pieces if piece.role is Role.ENTITY and piece.key and piece.rows]
+    drawn = {frozenset(piece.key): set(piece.columns) for piece in entities}
+    decided = {frozenset(each.lhs) for each in (*guidance.assume, *guidance.reject) if isinstance(each, FD)}
+    found: list[FD] = []
+    for piece in sorted(entities, key=lambda piece: -len(piece.columns)):
+        if any(set(piece.key) <= set(fd.columns) and set(piece.columns) <= set(fd.columns) for fd in found):
+            continue
+        for pairs in _namesakes(table, piece):
+            key = tuple(name for name, own in pairs.items() if own in piece.key)
+            fd = FD(key, tuple(name for name in pairs if name not in key))
+            is_new = frozenset(key) not in decided and not drawn.get(frozenset(key), set()).issuperset(pairs)
+            if is_new and fd not in found and _agrees(relation, piece, fd, pairs):
+                found.append(fd)
+    return tuple(found)
+
+
+def _namesakes(table: Table, piece: Piece) -> Iterator[dict[str, str]]:
+    """For each other role that has the piece's key and more: its columns, each with the piece's own."""
+    words = {name: Counter(terms(name)) for name in table.column_names}
+    by_words = {frozenset(own.items()): name for name, own in words.items()}
+    for lead in piece.key:
+        for other in (name for name in table.column_names if name not in piece.columns):
+            ours, theirs = words[lead] - words[other], words[other] - words[lead]
+            pairs = {
+                twin: name
+                for name in piece.columns
+                if ours <= words[name]
+                and (twin := by_words.get(frozenset((words[name] - ours + theirs).items())))
+                and twin not in piece.columns
+                and is_one_type(table.column(name), table.column(twin))
+            }
+            pairs |= {name: name for name in piece.key if not ours <= words[name]}
+            if set(piece.key) < set(pairs.values()):
+                yield pairs
+
+
+def _agrees(relation: Relation, piece: Piece, fd: FD, pairs: dict[str, str]) -> bool:
+    if len(relation.determined(relation.positions(fd.lhs), relation.positions(fd.rhs))) < len(fd.rhs):
+        return False
+    ours = Fingerprints.of(relation, piece.key, piece.columns)
+    theirs = Fingerprints.of(relation, fd.lhs, fd.columns)
+    both, conflicts = ours.beside(piece.key, theirs, pairs)
+    shared, values = len(ours.keys) + len(theirs.keys) - len(both.keys), max(relation.count([n]) for n in fd.rhs)
+    return not conflicts and is_convincing(shared, min(len(ours.keys), len(theirs.keys)), values)

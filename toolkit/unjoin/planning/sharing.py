@@ -1,0 +1,235 @@
+"""Gives each group of parts that are one entity a table, whose name and columns speak of no role."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+
+from unjoin.discovery.sameness import role_words, stem, terms
+from unjoin.engines import Engine
+from unjoin.planning.design import Design
+from unjoin.planning.naming import Namer, renamed, with_surrogates
+from unjoin.planning.parts import UNNAMED
+from unjoin.planning.roles import Group, Member, Place, Roles
+from unjoin.planning.steering import Naming, TableSteering
+from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
+from unjoin.text import fresh, listed
+from unjoin.words import KEY_WORDS, Words, case_of, singular
+
+_NOUNS = {
+    "team": "home away host guest visitor",
+    "place": "origin dest destination from to start end departure arrival dep arr pickup dropoff source target",
+    "address": "billing shipping bill ship delivery mailing",
+    "party": "buyer seller sender recipient receiver payer payee",
+    "competitor": "winner loser",
+}
+"""What fills some roles, for columns that name only the role."""
+_SHORTEST_GLUED = 4
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The user's names, sorted by when they can be given."""
+
+    namer: Namer
+    early: Mapping[TableName, tuple[Naming, ...]]
+    """Each is of one part."""
+    late: tuple[tuple[Table, Naming], ...]
+    """Each renames a table that no part is called after, so it must be a shared one."""
+    lookups: Mapping[tuple[TableName, str], str]
+
+    @classmethod
+    def of(cls, engine: Engine, drafts: Sequence[Design], decided: Sequence[TableSteering]) -> "Wishes":
+        early: dict[TableName, tuple[Naming, ...]] = {}
+        late: list[tuple[Table, Naming]] = []
+        lookups: dict[tuple[TableName, str], str] = {}
+        wanted = [naming.name for each in decided for naming in each.names]
+        namer = Namer(engine, wanted) if wanted else None  # a rehearsal, for the names that would be proposed
+        for draft, each in zip(drafts, decided, strict=True):
+            source, parts = draft.source, namer.named(draft.decomposition, ())[0].parts if namer else ()
+            known = {name.casefold() for name in (*source.column_names, source.name.name, *(p.name for p in parts))}
+            own = {part.key[0].casefold(): part.key[0] for part in parts if part.is_lookup}
+            early[source.name] = ()
+            for naming in each.names:
+                if len(naming.columns) == 1 and naming.columns[0].casefold() not in known:
+                    late.append((source, naming))
+                elif own.keys() >= set(map(str.casefold, naming.columns)):
+                    is_first = naming.name not in lookups.values()
+                    lookups |= {(source.name, own[name.casefold()]): naming.name for name in naming.columns}
+                    early[source.name] += (Naming(naming.name, naming.columns[:1]),) * is_first
+                else:
+                    early[source.name] += (naming,)
+        return cls(Namer(engine, wanted), early, tuple(late), lookups)
+
+    def name_of(self, design: Design, part: Part) -> str | None:
+        asked = self.lookups.get((design.source.name, part.key[0])) if part.is_lookup else None
+        return asked or (part.name if part.name in design.chosen else None)
+
+
+def shared(designs: Sequence[Design], roles: Roles, wishes: Wishes) -> list[Design]:
+    """The designs in the order to build them. Of those that have an entity, the first builds its table."""
+    given = ((d, p, wishes.name_of(d, p)) for d in designs for p in d.decomposition.parts)
+    names, decompositions = {(d.source.name, p.name): n for d, p, n in given if n}, [d.decomposition for d in designs]
+    by_source, late = {design.source.name: design for design in designs}, list(wishes.late)
+    try:
+        order = _order(by_source, groups := roles.groups(decompositions, names))
+    except CycleError:  # each of two sources has more of one entity than the other
+        order = _order(by_source, groups := roles.groups(decompositions, names, narrow=False))
+    parts: dict[Place, Part] = {}
+    for group in groups:
+        table = _Table.of(group, wishes.namer, late)
+        builder = min((member.source.name for member in group.members), key=order.__getitem__)
+        uniques = roles.uniques(group)
+        for member in group.members:
+            source = member.source.name
+            taken = [p.surrogate for p in by_source[source].decomposition.parts if p.name != member.part.name]
+            taken += (part.surrogate for place, part in parts.items() if place[0] == source)
+            part = table.part(member, [name for name in taken if name], is_built=source == builder)
+            parts[member.place] = replace(part, uniques=tuple(filter(None, map(member.columns, uniques))))
+    for source_table, naming in late:
+        source_table.column(naming.columns[0])  # which says that there is no such thing
+    for group in groups:
+        parts |= _with_references(group, parts, by_source)
+    return [_rewritten(by_source[name], parts, roles.notes.get(name, ())) for name in order]
+
+
+def _order(sources: Iterable[TableName], groups: Sequence[Group]) -> dict[TableName, int]:
+    """A source with more of an entity's columns goes first, so that its rows need no second visit."""
+    before: dict[TableName, list[TableName]] = {name: [] for name in sources}
+    for members in (group.members for group in groups):
+        for member in members:
+            wider = (other.source.name for other in members if len(other.slots) > len(member.slots))
+            before[member.source.name] += (name for name in wider if name != member.source.name)
+    return {name: position for position, name in enumerate(TopologicalSorter(before).static_order())}
+
+
+@dataclass(frozen=True)
+class _Table:
+    group: Group
+    name: str
+    columns: Mapping[str, Column]
+    """By slot."""
+    surrogate: str | None
+
+    @classmethod
+    def of(cls, group: Group, namer: Namer, late: list[tuple[Table, Naming]]) -> "_Table":
+        """A member that speaks of no role lends its name. A name in `late` that is used is taken out."""
+        model, names = _column_names(group)
+        columns = {slot: _column(group, slot, name) for slot, name in names.items()}
+        has_surrogate = not group.is_enforceable or any(m.part.surrogate for m in group.members)
+        key, source = tuple(names[slot] for slot in group.first.key), group.members[0].source
+        part = Part(
+            "0", tuple(names.values()), key, Role.ENTITY, group.rows, surrogate=UNNAMED if has_surrogate else None
+        )
+        alone = Decomposition(Table(source.name, tuple(columns.values())), (part,))
+        name = group.name or (_plainest(group) if model else namer.named(alone, ())[0].parts[0].name)
+        if wish := next((each for each in late if each[1].columns == (name,)), None):
+            late.remove(wish)
+            name = namer.named(alone, [Naming(wish[1].name, key)])[0].parts[0].name
+        return cls(group, name, columns, with_surrogates(renamed(alone, {"0": name})).parts[0].surrogate)
+
+    def part(self, member: Member, taken: Sequence[str], *, is_built: bool) -> Part:
+        group, source, part = self.group, member.source, member.part
+        names = {name: self.columns[slot].name for name, slot in member.slots.items()}
+        existing = Existing(TableName(self.name, source.name.schema), tuple(names[name] for name in part.columns))
+        if self.surrogate:
+            role = _role(group, member) if _has_roles(group, member) else ()
+            wanted = _written(source, (*role, *terms(self.surrogate))) if role else self.surrogate
+            surrogate = part.surrogate if part.is_lookup and part.name != self.name and part.surrogate else wanted
+            optional = any(other.part.optional for other in group.members)
+            part = replace(part, surrogate=fresh(surrogate, (*source.column_names, *taken)), optional=optional)
+            names[part.surrogate or ""] = self.surrogate
+        return replace(
+            part,
+            enforceable=group.is_enforceable,
+            existing=None if is_built else existing,
+            shared=Shared(self.name, tuple(self.columns.values()), names, group.rows),
+        )
+
+
+def _has_roles(group: Group, member: Member) -> bool:
+    return sum(other.source is member.source for other in group.members) > 1
+
+
+def _plainest(group: Group) -> str:
+    """`customers`, where a later source's part has had to be `order_customers`."""
+    return min((member.part.name for member in group.members), key=lambda name: len(terms(name)))
+
+
+def _role(group: Group, member: Member) -> Words:
+    return role_words(member.part.columns, *(other.part.columns for other in group.members if other is not member))
+
+
+def _column_names(group: Group) -> tuple[Member | None, dict[str, str]]:
+    """The table's name for each slot, and the member whose names those are, if any."""
+    first = group.members[0]
+    widest = [member for member in group.members if len(member.slots) == len(first.slots)]
+    model = min(widest, key=lambda member: len(_role(group, member)))
+    role, own = _role(group, model), {slot: name for name, slot in model.slots.items()}
+    if not role or not any(_has_roles(group, member) for member in group.members):
+        return model, {slot: own[slot] for slot in first.slots}
+    names: dict[str, str] = {}
+    for slot in first.slots:
+        name = stem(own[slot], role)
+        if not name or (first.part.key == (slot,) and KEY_WORDS.issuperset(name)):
+            name = (*_noun(group), *name)
+        names[slot] = fresh(_written(model.source, name), names.values())
+    return None, names
+
+
+def _noun(group: Group) -> Words:
+    """What the members are, where their keys say only what role they have."""
+    if group.name:
+        return (*terms(group.name)[:-1], *map(singular, terms(group.name)[-1:])) or ("value",)
+    roles = list(dict.fromkeys(" ".join(_role(group, member)) for member in group.members))
+    endings = (roles[0][start:] for start in range(len(roles[0]) + 1))
+    ending = next(each for each in endings if all(role.endswith(each) for role in roles))  # hometeam, awayteam
+    known = (noun for noun, own in _NOUNS.items() if set(" ".join(roles).split()) <= set(own.split()))
+    return terms(next(known, ending if len(ending) >= _SHORTEST_GLUED else " or ".join(roles[:2])))
+
+
+def _written(source: Table, name: Words) -> str:
+    text = case_of(source.column_names).write(name)
+    is_shouted = text.endswith("Id") and any(column.endswith("ID") for column in source.column_names)
+    return f"{text[:-2]}ID" if is_shouted else text
+
+
+def _column(group: Group, slot: str, name: str) -> Column:
+    """It allows what any member's does. A default belongs to a role, and not to the entity."""
+    own = [member.source.column(found[0]) for member in group.members if (found := member.columns([slot]))]
+    is_required = len(own) == len(group.members) and all(column.not_null for column in own)
+    comment = own[0].comment if all(column.comment == own[0].comment for column in own) else None
+    return replace(own[0], name=name, not_null=is_required, default=None, comment=comment, identity=None)
+
+
+def _with_references(
+    group: Group, parts: Mapping[Place, Part], designs: Mapping[TableName, Design]
+) -> Iterator[tuple[Place, Part]]:
+    """The members, with one name in their table for each surrogate that they refer by."""
+    names: dict[frozenset[str], str] = {}
+    for member in group.members:
+        part, source = parts[member.place], member.source
+        assert part.shared
+        decomposition, more = designs[source.name].decomposition, {}
+        parents = [parts.get((source.name, name), decomposition.part(name)) for name in part.references]
+        for parent in parents:
+            if parent.surrogate:
+                is_twice = sum(other.table == parent.table for other in parents) > 1
+                own = _written(source, stem(parent.surrogate, _role(group, member)))
+                wanted = own if is_twice else parent.spelling(parent.surrogate)
+                spare = fresh(wanted, (*part.shared.names.values(), *names.values()))
+                more[parent.surrogate] = names.setdefault(frozenset(member.slots[n] for n in parent.key), spare)
+        yield member.place, replace(part, shared=replace(part.shared, names={**part.shared.names, **more}))
+
+
+def _rewritten(design: Design, parts: Mapping[Place, Part], notes: Sequence[str]) -> Design:
+    """A part that has no other role beside it goes by its table's name."""
+    source, old = design.source.name, design.decomposition
+    new = replace(old, parts=tuple(parts.get((source, part.name), part) for part in old.parts))
+    tables = {part.table: new.roles(part.table) for part in new.parts if part.shared}
+    said = (
+        f"{name} is one table for {listed(', '.join(role.key) for role in roles)}, which agree on every key they share."
+        for name, roles in tables.items()
+        if len(roles) > 1 and not roles[0].is_lookup
+    )
+    alone = {roles[0].name: name for name, roles in tables.items() if len(roles) == 1}
+    return replace(design, decomposition=renamed(new, alone), notes=(*said, *notes, *design.notes))
