@@ -19,7 +19,8 @@ def chosen_nests(
     allowed = [kind for kind in _KINDS.values() if steering.allows(kind)]
     if not allowed:
         return ()
-    asked = [request for request in decided.asked if request.kind in allowed]
+    # A derived table has only some of the columns that the decisions speak of.
+    asked = [each for each in decided.asked if each.kind in allowed and set(each.columns) <= set(table.column_names)]
     wanted = {name for request in asked for name in request.columns}
     return tuple(
         nest

@@ -1,6 +1,8 @@
 """A column's cells as text: a sample to judge by, and all of them to describe what was found."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import TypeVar
 
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.relation import Relation
@@ -9,6 +11,15 @@ from unjoin.schema import Column, Family, Kind
 
 MOST_CELLS = 3000
 """The distinct values by which a column is judged."""
+_MOST_CHARACTERS = 1 << 20
+_LEAST_CELLS = 50
+
+Value = TypeVar("Value")
+
+
+def evenly(values: Sequence[Value], most: int) -> Sequence[Value]:
+    """At most so many of some values, from all through them."""
+    return values[:: (len(values) - 1) // most + 1 or 1]
 
 
 class Cells(Values):
@@ -30,11 +41,12 @@ class Cells(Values):
         return self.column.kind in (Kind.TEXT, Kind.ANY) and datatype.family is not Family.ENUM
 
     @cached_property
-    def sample(self) -> list[str]:
-        """Some distinct texts that are not blank, sorted."""
+    def sample(self) -> Sequence[str]:
+        """Some distinct texts that are not blank, sorted. They are fewer where they are long."""
         known = self.relation.profiles[self.position].some
         values = known.values(spread(len(known), MOST_CELLS))
-        return sorted(value for value in values if type(value) is str and value.strip())
+        texts = sorted(value for value in values if type(value) is str and value.strip())
+        return evenly(texts, max(_LEAST_CELLS, len(texts) * _MOST_CHARACTERS // (sum(map(len, texts)) or 1)))
 
     @cached_property
     def by_row(self) -> list[object]:
@@ -43,6 +55,11 @@ class Cells(Values):
         codes = held.codes[self.position][spread(held.rows, MOST_CELLS)]
         return held.columns[self.position].dictionary.values(codes)
 
+    @cached_property
+    def is_filled(self) -> list[bool]:
+        """For the same rows."""
+        return [value is not None and value != "" for value in self.by_row]
+
     def is_null_if_empty(self, *empty: str) -> bool:
         """Whether NULL is commoner than these spellings of a list with no items."""
-        return self.nulls > sum(self.texts.get(text, 0) for text in empty)
+        return self.nulls > 0 and self.nulls > sum(self.texts.get(text, 0) for text in set(empty))

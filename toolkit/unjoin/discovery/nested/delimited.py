@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from unjoin.discovery.nested.cells import Cells
-from unjoin.discovery.nested.lists import Cut, is_list
+from unjoin.discovery.columns.texts import mostly
+from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.lists import Cut, is_list, is_prose
 from unjoin.schema.nesting import Delimited, Items, Nested, Scalar
 
 SEPARATORS = {"|": "bars", ";": "semicolons", "\n": "line breaks", ",": "commas", ":": "colons", "/": "slashes"}
@@ -13,19 +14,27 @@ SEPARATORS = {"|": "bars", ";": "semicolons", "\n": "line breaks", ",": "commas"
 _BRACKETS = (("[", "]"), ("{", "}"), ("(", ")"))
 _QUOTES = "'\""
 _USUAL = 0.8
-"""The share of the cells that must have brackets or quotes, or of the lists that must have no others."""
+"""The share of the cells that must have brackets or quotes for those to be the column's."""
 _LEAST_SHARE = 0.02
 """Of the distinct values, that hold several items."""
+_GLANCE = 100
+_QUOTED = re.compile(r"""\s*('[^']*'|"[^"]*")\s*""")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def list_in(cells: Cells) -> Nested | None:
     """A column's lists, if its values show that it has them."""
     for spelling in spellings(cells.sample):
-        cut = cut_by(spelling, cells.sample)
-        is_common = len(cut.several) >= max(2, _LEAST_SHARE * len(cut.cells))
-        if is_common and (_is_literal(spelling, cut) or is_list(cut)):
-            return described(cells, spelling)
+        having = [text for text in cells.sample if spelling.separator in text]
+        if len(having) < _LEAST_SHARE * len(cells.sample):
+            continue
+        if spelling.quote:
+            if _is_literal(spelling, having):
+                return described(cells, spelling)
+        elif not is_prose(cut_by(spelling, evenly(having, _GLANCE))):
+            cut = cut_by(spelling, cells.sample)
+            if len(cut.several) >= max(2, _LEAST_SHARE * len(cut.cells)) and is_list(cut, cells.name):
+                return described(cells, spelling)
     return None
 
 
@@ -33,7 +42,7 @@ def described(cells: Cells, spelling: Delimited) -> Nested:
     """A column that is taken to hold lists in this spelling."""
     items = (item for text in cells.texts for item in items_of(text, spelling))
     scalar = Scalar.INTEGER if cells.sample and all(map(_INTEGER.fullmatch, items)) else Scalar.TEXT
-    return Nested(cells.name, Items(scalar, cells.is_null_if_empty(spelling.opening + spelling.closing)), spelling)
+    return Nested(cells.name, Items(scalar, cells.is_null_if_empty("", spelling.opening + spelling.closing)), spelling)
 
 
 def spellings(texts: Sequence[str]) -> Iterator[Delimited]:
@@ -48,8 +57,10 @@ def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
     >>> spelling_with(",", ["['a', 'b']", "['c']"])
     Delimited(separator=',', joiner=', ', opening='[', closing=']', quote="'")
     """
+    having = evenly([text for text in texts if separator in text], _GLANCE)
+    texts = evenly(texts, _GLANCE)
     # A longer run of spaces is not looked at, which keeps the search linear.
-    joiners = re.findall(rf"[ \r]{{0,2}}{re.escape(separator)}(?:\r?\n)?[ \t]{{0,8}}", "\0".join(texts))
+    joiners = re.findall(rf"[ \r]{{0,2}}{re.escape(separator)}(?:\r?\n)?[ \t]{{0,8}}", "\0".join(having))
     joiner = _commonest(joiners, separator) if separator.strip() or separator == "\n" else separator
     opening, closing = next((pair for pair in _BRACKETS if _enclose(*pair, texts=texts)), ("", ""))
     if not opening and separator not in ":/":
@@ -63,19 +74,18 @@ def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
 def items_of(text: str, spelling: Delimited) -> list[str]:
     """The items that are not blank."""
     inner = text.removeprefix(spelling.opening).removesuffix(spelling.closing)
-    pieces = (piece.strip().strip(_QUOTES if spelling.quote else "") for piece in inner.split(spelling.separator))
-    return list(filter(None, pieces))
+    pieces = map(str.strip, inner.split(spelling.separator))
+    return list(filter(None, (piece.strip(_QUOTES) for piece in pieces) if spelling.quote else pieces))
 
 
 def cut_by(spelling: Delimited, texts: Iterable[str]) -> Cut:
-    return Cut(spelling.separator, [items for text in texts if (items := items_of(text, spelling))])
+    return Cut(spelling.separator, [items for text in texts if (items := items_of(text.lower(), spelling))])
 
 
-def _is_literal(spelling: Delimited, cut: Cut) -> bool:
-    """Whether the lists are quoted and in square brackets, as a program prints them, with no comma in an item."""
-    if (spelling.opening, spelling.separator) != ("[", ",") or not spelling.quote:
-        return False
-    return not cut.has_fixed_length or len(cut.cells) < 10
+def _is_literal(spelling: Delimited, texts: Sequence[str]) -> bool:
+    """Whether each item is quoted, as a program prints a list, so that hardly any has the separator inside it."""
+    inner = (text.removeprefix(spelling.opening).removesuffix(spelling.closing) for text in evenly(texts, _GLANCE))
+    return mostly(lambda text: all(map(_QUOTED.fullmatch, text.split(spelling.separator))), list(inner))
 
 
 def _enclose(opening: str, closing: str, *, texts: Sequence[str]) -> bool:

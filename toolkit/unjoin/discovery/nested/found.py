@@ -1,20 +1,25 @@
 """Everything in a table that is below first normal form, with the doubt about each that keeps it out of a plan."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
-from unjoin.discovery.nested.cells import Cells
+from unjoin.discovery.nested.cells import Cells, evenly
 from unjoin.discovery.nested.delimited import list_in
-from unjoin.discovery.nested.documents import holds_json, json_in
+from unjoin.discovery.nested.documents import holds_json, json_in, parsed
 from unjoin.discovery.nested.groups import groups_in
+from unjoin.discovery.nested.lists import is_named_as_list
 from unjoin.discovery.nested.native import native_in
 from unjoin.discovery.nested.parallel import lengths_of, paired
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
-from unjoin.schema.nesting import Delimited, Group, Nest, Nested
+from unjoin.schema.nesting import Delimited, Group, Json, Nest, Nested, Record
 
 _USUAL = 0.05
 """Of the rows with a list in text, the least share that have several items."""
+_GLANCE = 100
+_KEYED = "a declared key needs it"
 
 
 @dataclass(frozen=True)
@@ -24,18 +29,32 @@ class Found:
     """Why a plan leaves it as it is unless asked."""
 
 
-def found_in(table: Table, relation: Relation, *, apart_from: Collection[str] = ()) -> list[Found]:
-    """In the order of their columns. No column is in two."""
-    columns = (column for column in table.columns if column.name in relation.names and not column.generated)
-    free = {column.name: Cells(column, relation) for column in columns if column.name not in apart_from}
-    groups = [Found(group, doubt) for group, doubt in groups_in(free)]
-    nests = list(_nests({name: cells for name, cells in free.items() if name not in _columns(groups, sure=True)}))
-    found = [*nests, *(each for each in groups if _columns(nests).isdisjoint(each.nest.columns))]
-    found = [Found(each.nest, each.doubt or _is_needed(each.nest, table)) for each in found]
-    return sorted(found, key=lambda each: min(free[name].position for name in each.nest.columns))
+_known: WeakKeyDictionary[Relation, tuple[tuple[Table, frozenset[str]], Sequence[Found]]] = WeakKeyDictionary()
 
 
-def nested_in(cells: Cells) -> Nested | None:
+def found_in(table: Table, relation: Relation, *, apart_from: Iterable[str] = ()) -> Sequence[Found]:
+    """In the order of their columns. No column is in two. The audit and its planner share one search."""
+    asked = table, frozenset(apart_from)
+    if relation not in _known or _known[relation][0] != asked:
+        columns = (column for column in table.columns if column.name in relation.names and not column.generated)
+        free = {column.name: Cells(column, relation) for column in columns if column.name not in asked[1]}
+        _known[relation] = asked, _search(free, {name for key in table.keys for name in key})
+    return _known[relation][1]
+
+
+def _search(table: Mapping[str, Cells], keyed: set[str]) -> Sequence[Found]:
+    groups = [Found(group, doubt) for group, doubt in groups_in(table)]
+    grouped = {name for each in groups if not each.doubt for name in each.nest.columns}
+    parts = [part for name, cells in table.items() if name not in grouped and (part := _nested_in(cells))]
+    nests = paired(parts, {name: cells for name, cells in table.items() if name not in grouped})
+    found = [Found(nest, _doubt(nest.parts[0], table[nest.columns[0]])) for nest in nests]
+    nested = {name for each in found for name in each.nest.columns}
+    found += (each for each in groups if nested.isdisjoint(each.nest.columns))
+    found = [each if keyed.isdisjoint(each.nest.columns) else Found(each.nest, _KEYED) for each in found]
+    return sorted(found, key=lambda each: min(table[name].position for name in each.nest.columns))
+
+
+def _nested_in(cells: Cells) -> Nested | None:
     if cells.is_native:
         return native_in(cells)
     if not cells.is_text:
@@ -43,23 +62,19 @@ def nested_in(cells: Cells) -> Nested | None:
     return json_in(cells) if holds_json(cells) else list_in(cells)
 
 
-def _columns(found: Collection[Found], *, sure: bool = False) -> set[str]:
-    return {name for each in found if not (sure and each.doubt) for name in each.nest.columns}
-
-
-def _nests(table: Mapping[str, Cells]) -> Iterator[Found]:
-    for nest in paired([part for cells in table.values() if (part := nested_in(cells))], table):
-        yield Found(nest, _is_rare(nest.parts[0], table[nest.columns[0]]))
-
-
-def _is_rare(part: Nested, cells: Cells) -> str | None:
-    if isinstance(part.spelling, Delimited):
+def _doubt(part: Nested, cells: Cells) -> str | None:
+    if isinstance(part.spelling, Delimited) and not part.spelling.quote and not is_named_as_list(cells.name):
         lengths = list(filter(None, lengths_of(part.spelling, cells)))
         if sum(length > 1 for length in lengths) < _USUAL * len(lengths):
             return "few rows have more than one item"
+    if isinstance(part.spelling, Json):
+        if 2 * sum("\n" in text.strip() for text in cells.sample) > len(cells.sample):
+            return "most of the JSON is laid out on several lines, so each cell would be kept as an exception too"
+        if isinstance(part.shape, Record) and not _share_a_member(cells):
+            return "the objects have no member in common, and may be settings"
     return None
 
 
-def _is_needed(nest: Nest | Group, table: Table) -> str | None:
-    keyed = {name for key in table.keys for name in key}
-    return "a key is declared on it" if keyed.intersection(nest.columns) else None
+def _share_a_member(cells: Cells) -> bool:
+    objects = [own for text in evenly(cells.sample, _GLANCE) if isinstance(own := parsed(text), dict) and own]
+    return any(2 * count > len(objects) for count in Counter(name for own in objects for name in own).values())

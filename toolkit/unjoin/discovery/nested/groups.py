@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from unjoin.discovery.columns.texts import pattern_of
-from unjoin.discovery.nested.cells import Cells
+from unjoin.discovery.nested.cells import Cells, evenly
 from unjoin.discovery.nested.series import Series, series_among
 from unjoin.errors import UnjoinError
 from unjoin.schema import Kind
@@ -22,7 +22,7 @@ _NOT_ITEMS = re.compile(
     r"|(address|addr|street|line|level|lvl|tier|admin)$"
 )
 """Placeholders, coordinates, the lines of an address and the levels of a hierarchy."""
-_CONTACTS = re.compile(r"phone|^tel|mobile|fax|mail")
+_CONTACTS = re.compile(r"phone|^tel$|mobile|fax|mail$")
 """Two of these are a list even where everyone has both."""
 _LEAST_PERIODS = 3
 _TAPER = 0.9
@@ -82,7 +82,7 @@ def _with_bare_first(series: Series, table: Table, *, is_assumed: bool = False) 
     if series.kind != "position" or min(series.columns) != 2:
         return series
     bare = next((name for name in table if words(name) == series.stem), None)
-    if bare and (is_assumed or _tapers([table[bare], table[series.columns[2]]])):
+    if bare and (is_assumed or _tapers([table[bare], _members(series, table)[-1]])):
         return replace(series, columns={1: bare, **series.columns})
     return series
 
@@ -99,12 +99,11 @@ def _used(series: Series, table: Table) -> list[Cells]:
     return [cells for cells in _members(series, table) if cells.filled]
 
 
-def _filled(cells: Cells) -> list[bool]:
-    return [value is not None and value != "" for value in cells.by_row]
-
-
 def _tapers(members: Sequence[Cells]) -> bool:
-    return sum(_filled(members[-1])) < _TAPER * sum(_filled(members[0]))
+    """Whether the last column is emptier than the first, and is seldom filled without it."""
+    first, last = members[0].is_filled, members[-1].is_filled
+    both = sum(a and b for a, b in zip(first, last, strict=True))
+    return _TAPER * sum(last) <= both < _TAPER * sum(first)
 
 
 def _repeats(series: Series, table: Table) -> bool:
@@ -127,7 +126,7 @@ def _are_alike(members: Sequence[Cells]) -> bool:
         return bool(first) == bool(second) or _tapers(members)
     if _tapers(members) or not set(first).isdisjoint(second):
         return True
-    ours, theirs = ({(pattern_of(text), len(text)) for text in own[:: len(own) // 200 + 1]} for own in (first, second))
+    ours, theirs = ({(pattern_of(text), len(text)) for text in evenly(own, 200)} for own in (first, second))
     return not ours.isdisjoint(theirs)
 
 
@@ -164,13 +163,16 @@ def _are_filled_together(one: Series, other: Series, table: Table) -> bool:
     """The first slot says little, since most lists have one item at least."""
     both = either = 0
     for ours, theirs in zip(_members(one, table)[1:], _members(other, table)[1:], strict=True):
-        for a, b in zip(_filled(ours), _filled(theirs), strict=True):
+        for a, b in zip(ours.is_filled, theirs.is_filled, strict=True):
             both, either = both + (a and b), either + (a or b)
     return both >= _TOGETHER * either
 
 
 def _have_one_type(series: Series, table: Table) -> bool:
+    """Or are all numbers. Integers go with text too, which spells them exactly."""
     columns = [cells.column for cells in _used(series, table)]
+    if any(own.kind is Kind.TEXT for own in columns):
+        columns = [own for own in columns if own.kind is not Kind.INTEGER]
     return all(own.kind.numeric for own in columns) or len({(own.type, own.kind, own.collation) for own in columns}) < 2
 
 
@@ -178,9 +180,11 @@ def _doubt(bundle: Sequence[Series], table: Table) -> str | None:
     leader = bundle[0]
     if not all(_have_one_type(series, table) for series in bundle):
         return "their types differ"
-    if all(sum(any(_filled(cells)) for cells in _members(series, table)) < 2 for series in bundle):
-        return "no row uses a second"
-    if len(leader.columns) == 2 and not any(_is_short_list(series, table) for series in bundle):
+    used = max(sum(any(cells.is_filled) for cells in _members(series, table)) for series in bundle)
+    is_pair = len(leader.columns) == 2
+    if used < (2 if is_pair else 1):
+        return "they are hardly used"
+    if is_pair and 2 * sum(_is_short_list(series, table) for series in bundle) < len(bundle):
         return "they may be two sides of one thing, as the scores of a match are"
     return None
 
@@ -194,7 +198,7 @@ def _group(bundle: Sequence[Series], table: Table) -> Group:
     bundle = sorted(bundle, key=lambda series: min(map(names.index, series.columns.values())))
     fields: list[str] = []
     for series in bundle:
-        fields.append(fresh(series.field if len(series.field) > 1 else "value", fields))
+        fields.append(fresh(series.field if len(series.field) > (len(bundle) == 1) else "value", fields))
     longest_first = sorted(bundle, key=lambda series: -len(series.columns))
     labels = _in_order(list(dict.fromkeys(label for series in longest_first for label in series.columns)))
     slots = tuple(Slot(label, tuple(series.columns.get(label) for series in bundle)) for label in labels)

@@ -2,7 +2,7 @@
 
 The items of a list come from one domain, so the same item turns up first in one cell and later in another, before
 different neighbours. The parts of a name or an address keep to their places. The thresholds were fitted on the public
-tables and databases of the tests, and on the made-up columns of tests/discovery/test_lists.py.
+tables and databases of the tests, and on the made-up columns of tests/discovery/test_nested.py.
 """
 
 import re
@@ -12,11 +12,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from unjoin.discovery.columns.texts import MOMENT, NUMBER, mostly, pattern_of
+from unjoin.discovery.nested.cells import evenly
+from unjoin.words import singular, words
 
 _NEARLY_ALL = 0.95
 _LONGEST_ITEM = 6
 """In words. Text in which more than `_LONG_ITEMS` of the items are longer is prose."""
 _LONG_ITEMS = 0.1
+_LONGEST_UNIT = 4
+"""In letters."""
 _FEW_LABELS = 12
 _MIXED_CELLS = 0.7
 _MOSTLY_PAIRS = 0.6
@@ -29,20 +33,27 @@ _ROAMING_IN_A_CAST = 0.04
 _CAST = 10
 _FREE_NEIGHBOURS = 0.3
 """The least share of recurring items that are seen with different neighbours."""
+_FEW_RECURRING = 3
 _ALIKE = 0.9
+_SINGLES = 0.1
+"""The least share of cells with one item, where only their separator speaks for lists."""
 
 _GROUPED_DIGITS = re.compile(r"[^\d,]{0,4}(\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?|[\d.]+,\d+)[^\d,]{0,8}")
 """A number with thousands separators or a decimal comma, and perhaps a unit."""
 _PATH = re.compile(r"(\w+://|www\.|[.~]{0,2}/|[A-Za-z]:[/\\]).*|\S+/\S+\.[A-Za-z]\w{0,4}", re.DOTALL)
 _FIGURES = re.compile(r"[\dA-Fa-f]{0,4}|[-+]?\d.*")
 _NOT_IN_AN_ITEM = re.compile(r"[<>{}=]")
+_HOUSE_OR_POSTCODE = re.compile(r"(?!(19|20)\d\d$)\d.*")
+_LAST_OF_A_PHRASE = re.compile(r"(and|or|&) |.* (and|or) ")
+_FREE_TEXT = re.compile(r"(note|comment|remark|detail|instruction|direction|observation|coordinate|dimension|hour)s")
+"""Plurals that name one piece of text."""
 
 Cell = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Distinct texts that are not blank, each cut at a separator."""
+    """Distinct texts that are not blank, each cut at a separator and in lower case."""
 
     separator: str
     cells: Sequence[Cell]
@@ -69,27 +80,49 @@ class Cut:
         return any(length > 1 and count >= _NEARLY_ALL * len(self.cells) for length, count in self.lengths.items())
 
     @property
+    def is_mostly_pairs(self) -> bool:
+        return self.lengths[2] >= _MOSTLY_PAIRS * len(self.several)
+
+    @cached_property
+    def is_tree(self) -> bool:
+        """Whether an item fixes the one after it, as a town does its country, or the one before it, as in a path."""
+        both_ways = (_free_neighbours(self.cells), _free_neighbours([cell[::-1] for cell in self.cells]))
+        return any(len(free) >= _FEW_RECURRING and not _are_enough(free) for free in both_ways)
+
+    @property
     def joins_parts(self) -> bool:
         """Whether the separator more often joins the parts of one value than the items of a list."""
         return self.separator in ":/"
 
 
-def is_list(cut: Cut) -> bool:
-    return (_items_roam(cut) or _items_match(cut)) and not any(test(cut) for test in _OTHER_THINGS)
+def is_list(cut: Cut, name: str) -> bool:
+    has_evidence = _items_roam(cut) or _items_match(cut) or _looks_the_part(cut, name)
+    return has_evidence and not any(test(cut) for test in _OTHER_THINGS)
+
+
+def is_named_as_list(name: str) -> bool:
+    """
+    >>> [is_named_as_list(name) for name in ("Tags", "skill_list", "address", "notes")]
+    [True, True, False, False]
+    """
+    last = "".join(words(name)[-1:])
+    return last == "list" or (singular(last) != last and not _FREE_TEXT.fullmatch(last))
 
 
 def is_prose(cut: Cut) -> bool:
+    """Long items, sentences, or phrases such as `a, b and c`."""
     long_items = sum(item.count(" ") >= _LONGEST_ITEM for item in cut.items)
     sentences = sum(cell[-1].endswith((".", "!", "?")) for cell in cut.several)
-    return long_items > _LONG_ITEMS * len(cut.items) or 2 * sentences > len(cut.several)
+    joined = Counter(item is cell[-1] for cell in cut.several for item in cell if _LAST_OF_A_PHRASE.match(item))
+    phrases = joined[True] - joined[False]
+    return long_items > _LONG_ITEMS * len(cut.items) or 2 * max(sentences, phrases) > len(cut.several)
 
 
 def _is_code(cut: Cut) -> bool:
     """Markup, formulas and settings, or text whose separators stand inside brackets."""
+    marked = sum(bool(_NOT_IN_AN_ITEM.search(text)) for text in cut.texts)
     unbalanced = sum(item.count("(") != item.count(")") or item.count("[") != item.count("]") for item in cut.items)
-    return 2 * sum(map(bool, map(_NOT_IN_AN_ITEM.search, cut.texts))) > len(cut.texts) or 4 * unbalanced > len(
-        cut.items
-    )
+    return 2 * marked > len(cut.texts) or 4 * unbalanced > len(cut.items)
 
 
 def _are_numbers(cut: Cut) -> bool:
@@ -100,27 +133,27 @@ def _are_numbers(cut: Cut) -> bool:
 
 
 def _are_dates_or_ratios(cut: Cut) -> bool:
-    """Times, fractions, sizes and network addresses too."""
-    if cut.joins_parts:
-        return 2 * sum(all(map(_FIGURES.fullmatch, cell[1:])) for cell in cut.several) > len(cut.several)
-    return not mostly(MOMENT.fullmatch, cut.items) and mostly(MOMENT.fullmatch, cut.texts)
+    """Times, fractions, units, pairs of currencies and network addresses too."""
+    if not cut.joins_parts:
+        return not mostly(MOMENT.fullmatch, cut.items) and mostly(MOMENT.fullmatch, cut.texts)
+    figures = sum(all(map(_FIGURES.fullmatch, cell[1:])) for cell in cut.several)
+    are_units = cut.is_mostly_pairs and mostly(lambda item: len(item) <= _LONGEST_UNIT, cut.items)
+    return 2 * figures > len(cut.several) or cut.has_fixed_length or are_units or "n/a" in cut.texts
 
 
 def _are_paths(cut: Cut) -> bool:
-    """URLs, the names of files, and places in a tree, in which an item always follows the same one."""
-    if not cut.joins_parts:
-        return False
-    return mostly(_PATH.fullmatch, cut.texts) or not _neighbours_vary([cell[::-1] for cell in cut.cells])
+    """URLs, the names of files, and places in a tree."""
+    return cut.joins_parts and (mostly(_PATH.fullmatch, cut.texts) or cut.is_tree)
 
 
 def _are_addresses(cut: Cut) -> bool:
-    """Most cells mix items that begin with a number and items that do not."""
-    mixed = sum(len({item[0].isdigit() for item in cell}) > 1 for cell in cut.several)
-    return mixed > _MIXED_CELLS * len(cut.several)
+    """Most cells have a house number or a postcode, and also an item that begins with a letter."""
+    numbered = (cell for cell in cut.several if any(map(_HOUSE_OR_POSTCODE.fullmatch, cell)))
+    return sum(any(item[0].isalpha() for item in cell) for cell in numbered) > _MIXED_CELLS * len(cut.several)
 
 
 def _are_labels(cut: Cut) -> bool:
-    """A handful of phrases with qualifiers, or of words such as `N/A`. In so few lists, items would stand alone too."""
+    """A handful of phrases with qualifiers, or of words like `and/or`. Of so few lists, most items stand alone too."""
     items = {item for cell in cut.cells for item in cell}
     if len(cut.cells) > _FEW_LABELS or 2 * cut.lengths[1] > len(items):
         return False
@@ -145,24 +178,27 @@ def _items_roam(cut: Cut) -> bool:
     roaming = [item for item in following if item in leading]
     if not roaming or len(roaming) < _least_roaming(cut, roaming) * len(following):
         return False
-    return not _pairs_keep_their_places(cut) and _neighbours_vary(cut.cells)
+    return not _pairs_keep_their_places(cut) and _are_enough(_free_neighbours(cut.cells))
 
 
 def _least_roaming(cut: Cut, roaming: Sequence[str]) -> float:
-    if cut.has_fixed_length or cut.joins_parts:
+    if cut.has_fixed_length or (cut.joins_parts and cut.is_mostly_pairs):
         return _ROAMING_IN_FIXED_LENGTH
     return _ROAMING_IN_A_CAST if len({item for item in roaming if " " in item}) >= _CAST else _ROAMING
 
 
-def _neighbours_vary(cells: Sequence[Cell]) -> bool:
-    """Whether the items that follow others, and recur, come before different ones."""
+def _free_neighbours(cells: Sequence[Cell]) -> list[bool]:
+    """For each item that follows others and recurs, whether it comes before different ones."""
     successors: dict[str, list[str | None]] = defaultdict(list)
     for cell in cells:
         for item, successor in zip(cell, [*cell[1:], None], strict=True):
             successors[item].append(successor)
     following = {item for cell in cells for item in cell[1:]}
-    recurring = [set(successors[item]) for item in following if len(successors[item]) > 1]
-    return sum(len(seen) > 1 for seen in recurring) >= max(1, _FREE_NEIGHBOURS * len(recurring))
+    return [len(set(successors[item])) > 1 for item in following if len(successors[item]) > 1]
+
+
+def _are_enough(free: Sequence[bool]) -> bool:
+    return sum(free) >= max(1, _FREE_NEIGHBOURS * len(free))
 
 
 def _pairs_keep_their_places(cut: Cut) -> bool:
@@ -180,8 +216,23 @@ def _items_match(cut: Cut) -> bool:
         return False
     if sum("@" in item or "://" in item for item in cut.items) >= _NEARLY_ALL * len(cut.items):
         return True
-    some = cut.items[:: len(cut.items) // 1000 + 1]
+    some = evenly(cut.items, 1000)
     [(usual, count)] = Counter(map(pattern_of, some)).most_common(1)
     if count < _ALIKE * len(some) or "9" not in usual:
         return False
     return len(cut.lengths) > 2 or not NUMBER.fullmatch(usual)
+
+
+def _looks_the_part(cut: Cut, name: str) -> bool:
+    """Whether the column's name or its separator speaks for lists of varying length, and nothing against.
+
+    This finds the lists whose items seldom recur, and those in small tables.
+    """
+    if len(cut.lengths) < 2 or cut.has_fixed_length:
+        return False
+    if cut.separator in "|;":
+        has_singles = cut.lengths[1] >= _SINGLES * len(cut.cells)
+        is_likely = is_named_as_list(name) or (has_singles and not cut.is_mostly_pairs)
+    else:
+        is_likely = is_named_as_list(name) and (not cut.is_mostly_pairs or len(cut.cells) <= _FEW_LABELS)
+    return is_likely and not cut.is_tree

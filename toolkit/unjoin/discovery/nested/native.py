@@ -1,19 +1,34 @@
 """An engine's own arrays and structs, whose shape is their type."""
 
+import re
+
 from unjoin.discovery.nested.cells import Cells
 from unjoin.schema import DataType, Family
 from unjoin.schema.nesting import Items, Member, Nested, Record, Shape
 
+_QUOTED = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|(?<=[\[ ])'[^'\\]*(?:\\.[^'\\]*)*'""")
 _AXES = frozenset({"x", "y", "z", "m", "xmin", "ymin", "zmin", "xmax", "ymax", "zmax"})
 
 
 def native_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
     """The shape of a column's type, unless it is a vector or a geometry that nobody has asked to take apart."""
     datatype = cells.column.datatype
-    shape = _opened(datatype) if is_assumed else _shape(datatype)
+    if any(text.startswith("{{") for text in cells.sample) and datatype.element:
+        return None  # PostgreSQL's types do not say how many dimensions an array has
+    shape = _opened(datatype) if is_assumed or _are_floats_of_any_number(cells) else _shape(datatype)
     if isinstance(shape, Items):
         shape = Items(shape.item, cells.is_null_if_empty("[]", "{}"))
     return Nested(cells.name, shape, None) if isinstance(shape, Items | Record) else None
+
+
+def native_length(text: str) -> int:
+    """The number of items in an array of plain values, from the text that its engine writes."""
+    return 0 if text in ("[]", "{}") else _QUOTED.sub("", text).count(",") + 1
+
+
+def _are_floats_of_any_number(cells: Cells) -> bool:
+    element = cells.column.datatype.element
+    return bool(element and element.family is Family.FLOAT) and len(set(map(native_length, cells.sample)) - {0}) > 1
 
 
 def _shape(datatype: DataType) -> Shape:

@@ -1,19 +1,19 @@
 """Lists whose items pair up by position, as those of `skus` and `quantities` do."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from unjoin.discovery.nested.cells import Cells
-from unjoin.discovery.nested.delimited import cut_by, described, items_of, spellings
+from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, items_of, spelling_with
 from unjoin.discovery.nested.documents import holds_json, parsed
 from unjoin.discovery.nested.lists import is_prose
+from unjoin.discovery.nested.native import native_length
 from unjoin.schema.nesting import Delimited, Items, Json, Nest, Nested, Record
 
 _NEARLY_ALL = 0.95
 """Of the rows in which either list has several items, the share in which both must have as many."""
+_GLANCE = 50
 _LEAST_ROWS = 3
 """With another number of items than the usual."""
-_QUOTED = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|(?<=[\[ ])'[^'\\]*(?:\\.[^'\\]*)*'""")
 
 Lengths = Sequence[int]
 
@@ -28,13 +28,14 @@ def paired(found: Sequence[Nested], table: Mapping[str, Cells]) -> Iterator[Nest
     if not lists:
         return
     lengths = {name: lengths_of(part.spelling, table[name]) for name, part in lists.items()}
-    unknown = {name: cells for name, cells in table.items() if all(name != part.column for part in found)}
+    known = {part.column for part in found}
+    unknown = {name: cells for name, cells in table.items() if cells.is_text and name not in known}
     while lists:
         leader = lists.pop(next(iter(lists)))
         own = lengths[leader.column]
         parts = [leader, *(lists.pop(name) for name in list(lists) if _agree(own, lengths[name]))]
         for name, cells in list(unknown.items()):
-            if spelling := _parallel_spelling(cells, own, leader):
+            if spelling := _parallel_spelling(cells, own):
                 parts.append(described(unknown.pop(name), spelling))
         yield Nest(tuple(sorted(parts, key=lambda part: table[part.column].position)))
 
@@ -45,25 +46,29 @@ def is_flat_list(part: Nested) -> bool:
 
 def lengths_of(spelling: Delimited | Json | None, cells: Cells) -> Lengths:
     """The number of items in each of some rows."""
-    known = {value: length_of(value, spelling) for value in set(cells.by_row)}
+    known = {value: _length_of(value, spelling) for value in set(cells.by_row)}
     return [known[value] for value in cells.by_row]
 
 
-def length_of(value: object, spelling: Delimited | Json | None) -> int:
+def _length_of(value: object, spelling: Delimited | Json | None) -> int:
     if not isinstance(value, str):
         return int(value is not None)
     if isinstance(spelling, Delimited):
         return len(items_of(value, spelling))
     if isinstance(spelling, Json):
         return len(items) if isinstance(items := parsed(value), list) else 0
-    return 0 if value in ("[]", "{}") else _QUOTED.sub("", value).count(",") + 1
+    return native_length(value)
 
 
-def _parallel_spelling(cells: Cells, lengths: Lengths, leader: Nested) -> Delimited | None:
-    if not cells.is_text or not isinstance(leader.spelling, Delimited) or holds_json(cells):
-        return None
-    fitting = (own for own in spellings(cells.sample) if _agree(lengths, lengths_of(own, cells)))
-    return next((own for own in fitting if not is_prose(cut_by(own, cells.sample))), None)
+def _parallel_spelling(cells: Cells, lengths: Lengths) -> Delimited | None:
+    glanced = evenly([value for value, length in zip(cells.by_row, lengths, strict=True) if length > 1], _GLANCE)
+    shared = [mark for mark in SEPARATORS if 2 * sum(mark in str(value) for value in glanced) > len(glanced)]
+    for spelling in (spelling_with(mark, cells.sample) for mark in shared):
+        if not is_prose(cut_by(spelling, evenly(cells.sample, _GLANCE))) and _agree(
+            lengths, lengths_of(spelling, cells)
+        ):
+            return None if holds_json(cells) else spelling
+    return None
 
 
 def _agree(ours: Lengths, theirs: Lengths) -> bool:

@@ -2,16 +2,25 @@
 
 import functools
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from unjoin.words import Words, words
 
 _MONTHS = "(jan|febr)uary|jan|feb|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?|oct(ober)?|(sept|nov|dec)(ember)?"
-_MONTH = rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{_MONTHS})(?![a-z])"
+_WORD = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+"""Where one begins."""
+_MONTH = rf"{_WORD}(?i:{_MONTHS})(?![a-z])"
 _YEAR = r"(?:1[789]|2[01])\d\d"
 _GAP = r"[-_/. ]"
+_UNITS = {
+    "year": "year|yr",
+    "quarter": "quarter|qtr",
+    "month": "month",
+    "week": "week|wk",
+    "day": "day",
+    "hour": "hour",
+}
 _MARKS = (
     ("date", rf"{_YEAR}{_GAP}\d\d?{_GAP}\d\d?|\d\d?[-/.]\d\d?[-/.](?:{_YEAR}|\d\d)"),
     ("quarter", rf"{_YEAR}{_GAP}?[Qq][1-4]|(?<![A-Za-z])[Qq][1-4]{_GAP}?{_YEAR}"),
@@ -19,6 +28,8 @@ _MARKS = (
     ("month", rf"{_MONTH}(?:{_GAP}?(?:{_YEAR}|\d\d))?"),
     ("year", rf"{_YEAR}[-/_](?:{_YEAR}|\d\d)"),
     ("year", rf"(?:(?<![A-Za-z])(?i:yr?|fy|cy|x|f|year){_GAP}?)?(?P<number>{_YEAR})(?: \[YR\d+\])?"),
+    ("quarter", rf"{_WORD}[Qq](?P<number>[1-4])"),
+    *((unit, rf"{_WORD}(?i:{spelled}){_GAP}?(?P<number>\d{{1,4}})") for unit, spelled in _UNITS.items()),
     ("position", r"#?(?P<number>\d{1,9})(?:(?:st|nd|rd|th)(?![a-z]))?"),
     ("letter", r"(?:(?<=[\W_])[A-Za-z]|(?<=[a-z])[A-Z])$"),
 )
@@ -54,12 +65,19 @@ class Series:
 def series_among(names: Iterable[str]) -> list[Series]:
     """Every series, of one column or more, the longest first. A column may be in several."""
     found: dict[tuple[str, Words], Series] = {}
-    clashes: dict[tuple[str, Words], bool] = defaultdict(bool)
+    clashing = set()
     for name in names:
         for kind, field, label in _readings(name):
             series = found.setdefault((kind, words(field)), Series(kind, field, {}))
-            clashes[kind, series.stem] |= series.columns.setdefault(label, name) != name
-    return sorted((own for key, own in found.items() if not clashes[key]), key=lambda own: -len(own.columns))
+            if series.columns.setdefault(label, name) != name:
+                clashing.add((kind, series.stem))
+    sound = (series for key, series in found.items() if key not in clashing and not _are_questions(series))
+    return sorted(sound, key=lambda series: -len(series.columns))
+
+
+def _are_questions(series: Series) -> bool:
+    """`q1` is a quarter only beside the other three, and with a word for what they measure."""
+    return series.kind == "quarter" and 1 in series.columns and (len(series.columns) < 4 or not series.field)
 
 
 @functools.lru_cache(maxsize=4096)
