@@ -1,69 +1,34 @@
 """The rules that read values."""
 
-import json
+import itertools
 import random
 
 import pytest
 
-from unjoin.discovery.lists import listing
-
-TAGS = ["red", "green", "blue", "dark grey", "white", "black", "teal"]
-GIVEN = ["Ann", "Bo", "Cy", "Dee", "Eli", "Fay", "Gus", "James"]
-FAMILY = ["Lee", "Chan", "Okoro", "Silva", "Novak", "Haddad", "James"]
-HALVES = ["first half", "second half"]
-PLACES = ["Austin, Texas, USA", "Texas, USA", "USA", "Paris, France", "France", "Lyon, France", "Reno, Nevada, USA"]
-
-
-def cells(make):
-    chance = random.Random(0)
-    return {make(chance) for _ in range(200)}
-
-
-LISTS = {
-    "commas": lambda r: ", ".join(r.sample(TAGS, r.randint(1, 4))),
-    "sorted": lambda r: ",".join(sorted(r.sample(TAGS, r.randint(1, 3)))),
-    "pairs": lambda r: "|".join(r.sample(TAGS, 2)),
-    "sorted pairs": lambda r: ", ".join(sorted(r.sample(TAGS, r.choice([1, 2, 2, 2, 2])))),
-    "ids": lambda r: ",".join(map(str, r.sample(range(1, 40), r.randint(1, 5)))),
-    "e-mails": lambda r: "; ".join(f"u{r.getrandbits(30)}@example.org" for _ in range(r.randint(1, 2))),
-    "phones": lambda r: ", ".join(f"555-{r.randint(1000, 9999)}" for _ in range(r.randint(1, 2))),
-    "people": lambda r: "; ".join(f"{r.choice(FAMILY)}, {r.choice(GIVEN)}" for _ in range(r.randint(1, 3))),
-    "JSON": lambda r: json.dumps(r.sample(TAGS, r.randint(0, 3))),
-    "Python": lambda r: repr(r.sample(TAGS, r.randint(1, 3))),
-}
-NOT_LISTS = {
-    "names": lambda r: f"{r.choice(FAMILY)}, {r.choice(GIVEN)}",
-    "suffixes": lambda r: f"{r.choice(GIVEN)} {r.choice(FAMILY)}{r.choice(['', '', ', Jr', ', PhD'])}",
-    "companies": lambda r: f"{r.choice(FAMILY)} {r.choice(TAGS)}{r.choice(['', ', Inc', ', LLC'])}",
-    "addresses": lambda r: f"{r.randint(1, 99)} {r.choice(FAMILY)} St, {r.choice(['', 'Apt 4, '])}{r.choice(PLACES)}",
-    "places": lambda r: r.choice(PLACES),
-    "prose": lambda r: f"It was {r.choice(TAGS)}, {r.choice(TAGS)}, and far too large for the room that we had",
-    "thousands": lambda r: f"${r.randint(1, 10 ** r.randint(1, 9)):,}",
-    "decimals": lambda r: r.choice([f"{r.randint(0, 20)},{r.randint(0, 20)}", str(r.randint(0, 20))]),
-    "points": lambda r: f"{r.randint(0, 9)}, {r.randint(0, 9)}",
-    "dates": lambda r: f"{r.choice(['May', 'June'])} {r.randint(1, 28)}, {r.randint(1990, 2020)}",
-    "objects": lambda r: json.dumps(dict.fromkeys(r.sample(TAGS, r.randint(1, 3)), 1)),
-    "names with suffixes": lambda r: f"{r.choice(FAMILY)}, {r.choice(GIVEN)}{r.choice(['', '', '', ', Jr'])}",
-    "qualifiers": lambda r: f"{r.choice(['', 'extra time, '])}{r.choice(HALVES)}{r.choice(['', ', added time'])}",
-    "boxes": lambda r: json.dumps([r.randrange(99) for _ in range(4)]),
-    "lines": lambda r: json.dumps([[r.random(), r.random()] for _ in range(r.randint(2, 5))]),
-    "vectors": lambda r: json.dumps([r.random() for _ in range(3)]),
-}
-
-
-@pytest.mark.parametrize("kind", LISTS | NOT_LISTS)
-def test_lists_are_told_from_other_text(kind):
-    assert bool(listing(cells((LISTS | NOT_LISTS)[kind]))) == (kind in LISTS)
-
 
 def test_list_in_cell(site):
-    tags = sorted(cells(LISTS["commas"]))[:40]
+    tags = [", ".join(own) for n in (1, 2, 3) for own in itertools.permutations(["red", "green", "blue", "teal"], n)]
     site.create("t", {"id": "INTEGER", "tags": "TEXT", "more": "TEXT"}, zip(range(40), tags, tags[::-1], strict=True))
     with site.connect() as db:
         audit = db.audit()
     [finding] = [finding for finding in audit.findings if finding.rule == "list-in-cell"]
     assert (finding.columns, finding.rows) == (("tags", "more"), sum("," in cell for cell in tags))
     assert audit.tables[0].normal_form == "below 1NF"
+
+
+@pytest.mark.not_on("spark", reason="it would only be slower")
+def test_json_and_parallel_lists_are_reported_unless_rejected(site):
+    rows = [
+        (f'{{"name":"n{n}","age":{n}}}', *(";".join([f"{mark}{n}"] * (n % 3 + 1)) for mark in "sq")) for n in range(9)
+    ]
+    site.create("t", dict.fromkeys(["owner", "skus", "size"], "TEXT"), rows)
+    (site.folder / "decided.toml").write_text('[tables.t]\nreject = ["unnest(OWNER)"]')
+    with site.connect() as db:
+        audits = db.audit(), db.audit(config=site.folder / "decided.toml")
+    everything, lists = (next(f for f in audit.findings if f.rule == "list-in-cell") for audit in audits)
+    assert (everything.columns, everything.severity) == (("owner", "skus", "size"), "warning")
+    assert everything.evidence[0] == "owner: each value is a JSON object of up to 2 members."
+    assert (lists.message, lists.rows) == ("skus and size hold parallel lists", 6)
 
 
 def test_repeating_group(site, found):

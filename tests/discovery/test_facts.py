@@ -2,13 +2,10 @@
 
 import pytest
 
-from unjoin.discovery.columns.values import Values
 from unjoin.discovery.foreign.inclusion import foreign_keys
 from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.keys import Ground, LikelyKey, keys_to_declare
-from unjoin.discovery.lists import ListColumn, list_in
 from unjoin.discovery.loading import relation_of
-from unjoin.discovery.repeating import RepeatingGroup, repeating_groups
 
 with_constraints = pytest.mark.not_on("spark", reason="it has no constraints")
 
@@ -67,13 +64,3 @@ def test_a_column_named_as_a_table_refers_to_its_unique_name(site):
     site.create("countries", {"id": "INTEGER PRIMARY KEY", "name": "TEXT UNIQUE"}, list(enumerate(names, 1)))
     site.create("airports", {"id": "INTEGER PRIMARY KEY", "country": "TEXT"}, [(n, names[n % 4]) for n in range(30)])
     assert sure_references(site) == {"airports(country) -> countries(name)"}
-
-
-def test_lists_and_repeating_groups_say_what_a_change_needs(site):
-    tags = ["red;blue", "blue;green;red", "green", "red;blue", "red;green", None]
-    rows = [(own, f"555 010{n}", f"555 020{n}" if n % 2 else None) for n, own in enumerate(tags)]
-    site.create("t", dict.fromkeys(["tags", "phone1", "phone2"], "TEXT"), rows)
-    table, relation = read(site)
-    columns = [Values(column, relation) for column in table.columns]
-    assert list(map(list_in, columns)) == [ListColumn("tags", ";", 3, 4, 5, "red;blue"), None, None]
-    assert list(repeating_groups(columns)) == [RepeatingGroup((1, 2), (("phone1", "phone2"),), 3, False)]

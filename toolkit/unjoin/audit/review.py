@@ -113,8 +113,8 @@ class _Tour:
     def __init__(self, engine: Engine, tables: Sequence[Table], steering: Steering) -> None:
         self._engine = engine
         decided = steering.by_table(engine.catalog, tables)
-        self._rejected = {table.name: spelled(table, decided[table.name]).reject for table in tables}
         self.remedies = Remedies(engine, engine.catalog, steering.origin)
+        self._decided = {table.name: spelled(table, decided[table.name]) for table in tables}
         self.planner = Planner(
             engine,
             [table for table in tables if not table.unreadable],
@@ -140,7 +140,8 @@ class _Tour:
             self.caveats[relation.caveat].append(table.name)
         design = self.planner.add(table, relation)
         self.references.add(table, relation)
-        self.findings += _findings(Subject(table, relation, design, self._rejected[table.name], self.remedies))
+        decided = self._decided[table.name]
+        self.findings += _findings(Subject(table, relation, design, decided.reject, self.remedies, decided.declined))
         lhs = design.splits[0].dependency.lhs if isinstance(design, Design) else None
         self.reviews.append(TableReview(table, relation.rows, None, sample=table_sample(relation, lhs)))
 

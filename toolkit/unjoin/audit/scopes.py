@@ -10,10 +10,12 @@ from unjoin.discovery.columns.traits import Traits, traits_of
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.foreign.undeclared import UndeclaredForeignKey
 from unjoin.discovery.keys import LikelyKey, keys_to_declare
+from unjoin.discovery.nested.found import Found, found_in, is_among
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.planning.design import Design, Unsplit
 from unjoin.schema import Table, TableName
+from unjoin.theory import Request
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
 
 EXAMPLES = 4
@@ -31,6 +33,8 @@ class Subject:
     rejected: Sequence[Dependency]
     """What the user has said is not part of the design."""
     remedies: Remedies
+    declined: Sequence[Request] = ()
+    """The changes that the user has rejected."""
 
     @property
     def rows(self) -> int:
@@ -43,6 +47,10 @@ class Subject:
     @cached_property
     def stand_ins(self) -> Mapping[str, list[str]]:
         return stand_ins(self.values.values())
+
+    @cached_property
+    def nests(self) -> Sequence[Found]:
+        return [found for found in found_in(self.table, self.relation) if not is_among(found.nest, self.declined)]
 
     @property
     def traits(self) -> Traits:

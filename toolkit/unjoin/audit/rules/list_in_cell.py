@@ -1,43 +1,72 @@
 """A column that holds several values in one cell.
 
-Delimited text and JSON arrays break first normal form: an item cannot be indexed, constrained or joined, and a search
-for one needs pattern matching. Text counts as a list when its items recur in different positions, or all look alike.
-Prose, `Surname, Given` names, addresses, and numbers with separators do neither, and vectors and geometry are single
-values. A column of a native list type is only a note, and so is one with lists in under 5% of its rows.
+Delimited text, JSON, arrays and structs break first normal form: an item cannot be indexed, constrained or joined, and
+a search for one must look inside every cell. Prose, `Surname, Given` names, addresses, dates and paths are no lists,
+and vectors, geometry and maps are single values. It is a warning where a plan would take the column apart, and a note
+where there is [a doubt](discovery.md#lists-json-and-repeating-groups).
 
-Move the items to a child table, one to a row.
+Move the items to a child table, one to a row, and make columns of an object's members.
 """
 
 from collections.abc import Iterator
 
-from unjoin.audit.findings import Finding, NormalForm, Severity, type_name
+from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
-from unjoin.discovery.lists import list_in
+from unjoin.discovery.columns.values import Values, commonest
+from unjoin.discovery.nested.delimited import SEPARATORS
+from unjoin.discovery.nested.parallel import length_of
+from unjoin.schema.nesting import Delimited, Nest, Nested, Record
+from unjoin.text import counted, listed
 
-_REMEDY = "Move the items to a child table, one to a row."
-_USUAL = 0.05
 
-
-@rule(Subject, Severity.WARNING, together="{columns} hold lists", least_rows=2)
+@rule(Subject, Severity.WARNING, together="{columns} hold several values in a cell", least_rows=2)
 def list_in_cell(subject: Subject) -> Iterator[Finding]:
-    for name, values in subject.values.items():
-        if values.column.type.endswith("[]") or values.column.type.upper().startswith("ARRAY"):
-            evidence = f"{name} is of the type {type_name(values.column)}, whose items no key can refer to."
-            yield Finding(
-                subject.table.name, (name,), f"{name} holds lists", (evidence,), _REMEDY, severity=Severity.NOTE
-            )
-        elif found := list_in(values):
-            rows, is_usual = found.rows, found.rows >= _USUAL * found.counted
-            yield Finding(
-                subject.table.name,
-                (name,),
-                f"{name} holds lists",
-                (f"{name}: {rows:,} of {found.counted:,} values have up to {found.longest} items, {found.spelling}.",),
-                _REMEDY,
-                examples=({"column": name, "value": clipped(found.example)},),
-                rows=rows,
-                form=NormalForm.NONE if is_usual else NormalForm.FIFTH,
-                severity=Severity.WARNING if is_usual else Severity.NOTE,
-            )
+    for found in subject.nests:
+        if not isinstance(nest := found.nest, Nest):
+            continue
+        evidence, rows, examples = zip(*(_seen(part, subject.values[part.column]) for part in nest.parts), strict=True)
+        message, remedy = _wording(nest)
+        yield Finding(
+            subject.table.name,
+            nest.columns,
+            f"{listed(nest.columns, 4)} {message}",
+            evidence + ((f"A plan leaves {listed(nest.columns, 4)}, since {found.doubt}.",) if found.doubt else ()),
+            remedy,
+            examples=tuple(
+                {"column": name, "value": clipped(text)}
+                for name, texts in zip(nest.columns, examples, strict=True)
+                for text in texts
+            ),
+            rows=max(rows),
+            changes=() if found.doubt else ((subject.table.name, found.request),),
+            form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,
+            severity=Severity.NOTE if found.doubt else Severity.WARNING,
+        )
+
+
+def _wording(nest: Nest) -> tuple[str, str]:
+    if len(nest.parts) > 1:
+        return "hold parallel lists", "Move the items to one child table, with a row for each position."
+    if isinstance(nest.parts[0].shape, Record):
+        return "holds objects", "Make columns of their members."
+    return "holds lists", "Move the items to a child table, one to a row."
+
+
+def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
+    """A sentence, the rows that hold several values, and the commonest cell of those."""
+    spelling = part.spelling
+    if isinstance(part.shape, Record):
+        members = counted(len(part.shape.members), "member")
+        sentence = f"{part.column}: each value is {'a JSON object' if spelling else 'a struct'} of up to {members}."
+        return sentence, values.filled, commonest(values.texts, 1)
+    lengths = {text: length for text in values.texts if (length := length_of(text, spelling)) > 1}
+    rows = values.rows_with(lengths)
+    how = "in JSON" if spelling else "in an array"
+    if isinstance(spelling, Delimited):
+        how = f"between {SEPARATORS[spelling.separator]}"
+    if not lengths:
+        return f"{part.column}: the values are lists {how}, though none has two items.", 0, []
+    sentence = f"{part.column}: {rows:,} of {values.counted:,} values have up to {max(lengths.values())} items, {how}."
+    return sentence, rows, commonest({text: values.texts[text] for text in lengths}, 1)

@@ -1,9 +1,10 @@
 """Numbered columns that hold the same kind of thing, such as `phone1` and `phone2`.
 
 They are a list laid sideways: there is a fixed most, each query must name every column, and one more needs a change of
-schema. Columns count when they are numbered from 0 or 1, or by consecutive letters, years or months, and their values
-are alike. Address lines, levels of a hierarchy, coordinates, and names that are only a letter and a number do not. A
-pair of numbers that are never NULL, such as the two sides of a match, is only a note.
+schema. Columns count when they are numbered from 0 or 1, lettered, or named by periods such as years, and their values
+are alike. Address lines, levels of a hierarchy, coordinates, and names that are only a letter and a number do not. It
+is a warning where a plan would turn the columns into rows, and a note where there is
+[a doubt](discovery.md#lists-json-and-repeating-groups), as of the two sides of a match.
 
 Move them to a child table, with one row for each number.
 """
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
-from unjoin.discovery.repeating import repeating_groups
+from unjoin.schema.nesting import Group
 from unjoin.text import counted, listed
 
 
@@ -24,19 +25,23 @@ from unjoin.text import counted, listed
     least_rows=FEW,
 )
 def repeating_group(subject: Subject) -> Iterator[Finding]:
-    for group in repeating_groups(subject.values.values()):
-        names = {name for own in group.series for name in own}
-        spans = (f"{own[0]}{' to ' if len(own) > 2 else '/'}{own[-1]}" for own in group.series)
-        evidence = f"There is room for {len(group.numbers)} and no more"
-        if group.null_cells:
-            evidence += f", and {group.null_cells:,} of the {counted(len(names) * subject.rows, 'cell')} are NULL"
+    for found in subject.nests:
+        if not isinstance(group := found.nest, Group):
+            continue
+        series = [list(filter(None, own)) for own in zip(*(slot.columns for slot in group.slots), strict=True)]
+        spans = (f"{own[0]}{' to ' if len(own) > 2 else '/'}{own[-1]}" for own in series)
+        names = set(group.columns)
+        evidence = f"There is room for {len(group.slots)} and no more"
+        if nulls := sum(subject.values[name].nulls for name in names):
+            evidence += f", and {nulls:,} of the {counted(len(names) * subject.rows, 'cell')} are NULL"
         yield Finding(
             subject.table.name,
             tuple(name for name in subject.table.column_names if name in names),
-            f"{listed(spans, 3)} are {'repeating groups' if group.series[1:] else 'a repeating group'}",
-            (evidence + ".",),
-            "Move them to a child table, with one row for each number.",
+            f"{listed(spans, 3)} are {'repeating groups' if series[1:] else 'a repeating group'}",
+            (evidence + ".", *([f"A plan leaves them, since {found.doubt}."] if found.doubt else [])),
+            f"Move them to a child table, with one row for each {group.label}.",
             rows=subject.rows,
-            form=NormalForm.FIFTH if group.has_two_sides else NormalForm.NONE,
-            severity=Severity.NOTE if group.has_two_sides else Severity.WARNING,
+            changes=() if found.doubt else ((subject.table.name, found.request),),
+            form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,
+            severity=Severity.NOTE if found.doubt else Severity.WARNING,
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from unjoin.discovery.nested.cells import Cells
 from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, list_in, spelling_with, spellings
 from unjoin.discovery.nested.documents import holds_json, json_in
+from unjoin.discovery.nested.found import found_in
 from unjoin.discovery.nested.groups import assumed_group
 from unjoin.discovery.nested.native import native_in
 from unjoin.discovery.nested.parallel import is_flat_list, lengths_of
@@ -18,6 +19,10 @@ from unjoin.theory import Request
 
 def as_requested(table: Table, relation: Relation, request: Request) -> Nest | Group:
     """The answer to an `unnest` or an `unpivot`, or an error that says why there is none."""
+    for found in () if request.separator else found_in(table, relation):
+        is_same = (found.request.kind, set(found.request.columns)) == (request.kind, set(request.columns))
+        if is_same and not found.doubt:
+            return found.nest
     named = [Cells(table.column(name), relation) for name in request.columns]
     try:
         if generated := next((cells for cells in named if cells.column.generated), None):

@@ -73,19 +73,24 @@ def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
 
 def items_of(text: str, spelling: Delimited) -> list[str]:
     """The items that are not blank."""
-    inner = text.removeprefix(spelling.opening).removesuffix(spelling.closing)
-    pieces = map(str.strip, inner.split(spelling.separator))
+    pieces = map(str.strip, _inner(text, spelling).split(spelling.separator))
     return list(filter(None, (piece.strip(_QUOTES) for piece in pieces) if spelling.quote else pieces))
 
 
 def cut_by(spelling: Delimited, texts: Iterable[str]) -> Cut:
-    return Cut(spelling.separator, [items for text in texts if (items := items_of(text.lower(), spelling))])
+    cells = {text: items for text in texts if (items := items_of(text.lower(), spelling))}
+    several = [_inner(text, spelling) for text, items in cells.items() if len(items) > 1]
+    return Cut(spelling.separator, list(cells.values()), several)
+
+
+def _inner(text: str, spelling: Delimited) -> str:
+    return text.removeprefix(spelling.opening).removesuffix(spelling.closing)
 
 
 def _is_literal(spelling: Delimited, texts: Sequence[str]) -> bool:
     """Whether each item is quoted, as a program prints a list, so that hardly any has the separator inside it."""
-    inner = (text.removeprefix(spelling.opening).removesuffix(spelling.closing) for text in evenly(texts, _GLANCE))
-    return mostly(lambda text: all(map(_QUOTED.fullmatch, text.split(spelling.separator))), list(inner))
+    inner = [_inner(text, spelling) for text in evenly(texts, _GLANCE)]
+    return mostly(lambda text: all(map(_QUOTED.fullmatch, text.split(spelling.separator))), inner)
 
 
 def _enclose(opening: str, closing: str, *, texts: Sequence[str]) -> bool:

@@ -15,6 +15,7 @@ from unjoin.discovery.nested.parallel import lengths_of, paired
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
 from unjoin.schema.nesting import Delimited, Group, Json, Nest, Nested, Record
+from unjoin.theory import Request
 
 _USUAL = 0.05
 """Of the rows with a list in text, the least share that have several items."""
@@ -28,12 +29,28 @@ class Found:
     doubt: str | None
     """Why a plan leaves it as it is unless asked."""
 
+    @property
+    def request(self) -> Request:
+        return request_for(self.nest)
+
+
+def request_for(nest: Nest | Group) -> Request:
+    return Request("unnest" if isinstance(nest, Nest) else "unpivot", nest.columns)
+
+
+def is_among(nest: Nest | Group, requests: Iterable[Request]) -> bool:
+    """Whether a request of its kind names any of its columns."""
+    own = request_for(nest)
+    return any(each.kind == own.kind and not set(each.columns).isdisjoint(own.columns) for each in requests)
+
 
 _known: WeakKeyDictionary[Relation, tuple[tuple[Table, frozenset[str]], Sequence[Found]]] = WeakKeyDictionary()
 
 
 def found_in(table: Table, relation: Relation, *, apart_from: Iterable[str] = ()) -> Sequence[Found]:
     """In the order of their columns. No column is in two. The audit and its planner share one search."""
+    if table.holds_odd_cells:  # they are kept as they were on purpose
+        return ()
     asked = table, frozenset(apart_from)
     if relation not in _known or _known[relation][0] != asked:
         columns = (column for column in table.columns if column.name in relation.names and not column.generated)

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
+
 from unjoin.discovery.columns.texts import pattern_of
 from unjoin.discovery.nested.cells import Cells, evenly
 from unjoin.discovery.nested.series import Series, series_among
@@ -18,22 +20,24 @@ from unjoin.text import fresh, listed
 from unjoin.words import words
 
 _NOT_ITEMS = re.compile(
-    r"^(.?|col|column|field|var|attr|attribute|feature|feat|unnamed|pc|dim|pixel|lat|lon|lng|long|latitude|longitude)$"
+    r"^(.?|col|column|field|var|attr|attribute|feature|feat|unnamed|pc|dim|lag|pixel|lat|lon|lng|long|latitude|longitude)$"
     r"|(address|addr|street|line|level|lvl|tier|admin)$"
 )
-"""Placeholders, coordinates, the lines of an address and the levels of a hierarchy."""
+"""Placeholders, lags, coordinates, the lines of an address and the levels of a hierarchy."""
 _CONTACTS = re.compile(r"phone|^tel$|mobile|fax|mail$")
 """Two of these are a list even where everyone has both."""
 _LEAST_PERIODS = 3
+_FEW_ROWS = 20
+"""In fewer, any column may have two values, or a narrow range."""
 _TAPER = 0.9
 """A list is shorter in some rows: its last slot is filled at most this often, for each time that its first is."""
 _TOGETHER = 0.8
 """Of the slots in which either of two fields is filled, the least share in which both are."""
 
-Table = Mapping[str, Cells]
+ByName = Mapping[str, Cells]
 
 
-def groups_in(table: Table) -> Iterator[tuple[Group, str | None]]:
+def groups_in(table: ByName) -> Iterator[tuple[Group, str | None]]:
     """The groups among some columns of a table, each with the reason to leave it as it is, if there is one."""
     taken: set[str] = set()
     bundles: list[list[Series]] = []
@@ -53,7 +57,7 @@ def groups_in(table: Table) -> Iterator[tuple[Group, str | None]]:
         yield _group(bundle, table), _doubt(bundle, table)
 
 
-def assumed_group(table: Table) -> Group:
+def assumed_group(table: ByName) -> Group:
     """The group that all of these columns make. Where their names do not say how, each is a slot under its name."""
     if len(table) < 2:
         raise UnjoinError('it takes two columns or more, as in "unpivot(q1, q2, q3)"')
@@ -64,7 +68,7 @@ def assumed_group(table: Table) -> Group:
     return _group(bundle, table)
 
 
-def _covers(table: Table) -> Iterator[list[Series]]:
+def _covers(table: ByName) -> Iterator[list[Series]]:
     """Series of one kind that have all the columns between them."""
     everything = [_with_bare_first(series, table, is_assumed=True) for series in series_among(table)]
     for kind in dict.fromkeys(series.kind for series in everything if len(series.columns) > 1):
@@ -77,7 +81,7 @@ def _covers(table: Table) -> Iterator[list[Series]]:
             yield bundle
 
 
-def _with_bare_first(series: Series, table: Table, *, is_assumed: bool = False) -> Series:
+def _with_bare_first(series: Series, table: ByName, *, is_assumed: bool = False) -> Series:
     """`phone2, phone3` with `phone` in front, if that is the fuller."""
     if series.kind != "position" or min(series.columns) != 2:
         return series
@@ -87,7 +91,7 @@ def _with_bare_first(series: Series, table: Table, *, is_assumed: bool = False) 
     return series
 
 
-def _members(series: Series, table: Table) -> list[Cells]:
+def _members(series: Series, table: ByName) -> list[Cells]:
     return [table[series.columns[label]] for label in _in_order(list(series.columns))]
 
 
@@ -95,7 +99,7 @@ def _in_order(labels: list[int | str]) -> list[int | str]:
     return sorted(labels) if all(isinstance(label, int) for label in labels) else labels
 
 
-def _used(series: Series, table: Table) -> list[Cells]:
+def _used(series: Series, table: ByName) -> list[Cells]:
     return [cells for cells in _members(series, table) if cells.filled]
 
 
@@ -106,7 +110,7 @@ def _tapers(members: Sequence[Cells]) -> bool:
     return _TAPER * sum(last) <= both < _TAPER * sum(first)
 
 
-def _repeats(series: Series, table: Table) -> bool:
+def _repeats(series: Series, table: ByName) -> bool:
     if series.is_period:
         return len(series.columns) >= _LEAST_PERIODS
     if len(series.columns) < 2 or not series.counts_up or _NOT_ITEMS.search("".join(series.stem)):
@@ -140,7 +144,7 @@ def _are_levels(members: Sequence[Cells]) -> bool:
     )
 
 
-def _belongs(series: Series, leader: Series, table: Table, *, is_sound: bool) -> bool:
+def _belongs(series: Series, leader: Series, table: ByName, *, is_sound: bool) -> bool:
     """Whether a series is one more field of a longer one's slots."""
     if series.kind != leader.kind or not series.columns.keys() <= leader.columns.keys():
         return False
@@ -159,7 +163,7 @@ def _alternate(one: Series, other: Series, names: list[str]) -> bool:
     return all(earlier[1] < later[0] for earlier, later in pairwise(slots))
 
 
-def _are_filled_together(one: Series, other: Series, table: Table) -> bool:
+def _are_filled_together(one: Series, other: Series, table: ByName) -> bool:
     """The first slot says little, since most lists have one item at least."""
     both = either = 0
     for ours, theirs in zip(_members(one, table)[1:], _members(other, table)[1:], strict=True):
@@ -168,7 +172,7 @@ def _are_filled_together(one: Series, other: Series, table: Table) -> bool:
     return both >= _TOGETHER * either
 
 
-def _have_one_type(series: Series, table: Table) -> bool:
+def _have_one_type(series: Series, table: ByName) -> bool:
     """Or are all numbers. Integers go with text too, which spells them exactly."""
     columns = [cells.column for cells in _used(series, table)]
     if any(own.kind is Kind.TEXT for own in columns):
@@ -176,8 +180,9 @@ def _have_one_type(series: Series, table: Table) -> bool:
     return all(own.kind.numeric for own in columns) or len({(own.type, own.kind, own.collation) for own in columns}) < 2
 
 
-def _doubt(bundle: Sequence[Series], table: Table) -> str | None:
+def _doubt(bundle: Sequence[Series], table: ByName) -> str | None:
     leader = bundle[0]
+    members = _members(leader, table)
     if not all(_have_one_type(series, table) for series in bundle):
         return "their types differ"
     used = max(sum(any(cells.is_filled) for cells in _members(series, table)) for series in bundle)
@@ -186,14 +191,27 @@ def _doubt(bundle: Sequence[Series], table: Table) -> str | None:
         return "they are hardly used"
     if is_pair and 2 * sum(_is_short_list(series, table) for series in bundle) < len(bundle):
         return "they may be two sides of one thing, as the scores of a match are"
+    if not leader.is_period and len(members[0].by_row) >= _FEW_ROWS and not _tapers(members):
+        if all(cells.distinct <= 2 for series in bundle for cells in _members(series, table)):
+            return "they are flags, each of which may mean something else"
+        if len(bundle) == 1 and not _share_a_scale(members):
+            return "their numbers are on different scales"
     return None
 
 
-def _is_short_list(series: Series, table: Table) -> bool:
+def _share_a_scale(members: Sequence[Cells]) -> bool:
+    """Whether the ranges of neighbouring columns overlap, as they do where the numbers measure one thing."""
+    numbers = (cells.relation.profiles[cells.position].numbers() for cells in members if cells.column.kind.numeric)
+    ranges = [(known.min(), known.max()) for own in numbers if len(known := own[~np.isnan(own)])]
+    overlaps = [low <= other_high and other_low <= high for (low, high), (other_low, other_high) in pairwise(ranges)]
+    return sum(overlaps) >= _TOGETHER * len(overlaps)
+
+
+def _is_short_list(series: Series, table: ByName) -> bool:
     return _tapers(_members(series, table)) or bool(_CONTACTS.search("".join(series.stem)))
 
 
-def _group(bundle: Sequence[Series], table: Table) -> Group:
+def _group(bundle: Sequence[Series], table: ByName) -> Group:
     names = list(table)
     bundle = sorted(bundle, key=lambda series: min(map(names.index, series.columns.values())))
     fields: list[str] = []

@@ -57,6 +57,8 @@ class Cut:
 
     separator: str
     cells: Sequence[Cell]
+    texts: Sequence[str]
+    """The cells of several items, as they are written inside any brackets."""
 
     @cached_property
     def several(self) -> list[Cell]:
@@ -66,10 +68,6 @@ class Cut:
     def items(self) -> list[str]:
         """Those of the cells that have several."""
         return [item for cell in self.several for item in cell]
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return [self.separator.join(cell) for cell in self.several]
 
     @cached_property
     def lengths(self) -> Counter[int]:
@@ -138,7 +136,7 @@ def _are_dates_or_ratios(cut: Cut) -> bool:
         return not mostly(MOMENT.fullmatch, cut.items) and mostly(MOMENT.fullmatch, cut.texts)
     figures = sum(all(map(_FIGURES.fullmatch, cell[1:])) for cell in cut.several)
     are_units = cut.is_mostly_pairs and mostly(lambda item: len(item) <= _LONGEST_UNIT, cut.items)
-    return 2 * figures > len(cut.several) or cut.has_fixed_length or are_units or "n/a" in cut.texts
+    return 2 * figures > len(cut.several) or cut.has_fixed_length or are_units or ["n", "a"] in cut.several
 
 
 def _are_paths(cut: Cut) -> bool:

@@ -7,6 +7,7 @@ from unjoin.schema import DataType, Family
 from unjoin.schema.nesting import Items, Member, Nested, Record, Shape
 
 _QUOTED = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|(?<=[\[ ])'[^'\\]*(?:\\.[^'\\]*)*'""")
+_INNERMOST = re.compile(r"[\[{][^\[\]{}]*[\]}]")
 _AXES = frozenset({"x", "y", "z", "m", "xmin", "ymin", "zmin", "xmax", "ymax", "zmax"})
 
 
@@ -22,8 +23,11 @@ def native_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
 
 
 def native_length(text: str) -> int:
-    """The number of items in an array of plain values, from the text that its engine writes."""
-    return 0 if text in ("[]", "{}") else _QUOTED.sub("", text).count(",") + 1
+    """The number of items in an array, from the text that its engine writes."""
+    inner, nested = _QUOTED.sub("q", text)[1:-1], 1
+    while nested:
+        inner, nested = _INNERMOST.subn("n", inner)
+    return inner.count(",") + 1 if inner else 0
 
 
 def _are_floats_of_any_number(cells: Cells) -> bool:

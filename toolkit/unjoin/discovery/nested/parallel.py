@@ -46,11 +46,12 @@ def is_flat_list(part: Nested) -> bool:
 
 def lengths_of(spelling: Delimited | Json | None, cells: Cells) -> Lengths:
     """The number of items in each of some rows."""
-    known = {value: _length_of(value, spelling) for value in set(cells.by_row)}
+    known = {value: length_of(value, spelling) for value in set(cells.by_row)}
     return [known[value] for value in cells.by_row]
 
 
-def _length_of(value: object, spelling: Delimited | Json | None) -> int:
+def length_of(value: object, spelling: Delimited | Json | None) -> int:
+    """The number of items in one cell."""
     if not isinstance(value, str):
         return int(value is not None)
     if isinstance(spelling, Delimited):

@@ -1,0 +1,127 @@
+"""The shape and spelling of JSON."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.discovery.nests import in_columns
+from unjoin.discovery.nested.misfits import misfits
+from unjoin.discovery.nested.places import DEEPEST
+from unjoin.schema.nesting import Items, Json, Member, Number, Record, Scalar
+
+
+def part_of(documents, **options):
+    texts = [each if isinstance(each, str | None) else json.dumps(each, **options) for each in documents]
+    return next((nest.parts[0] for nest in in_columns({"c": texts})), None)
+
+
+def member(values):
+    return part_of([{"id": n, "m": value} for n, value in enumerate(values)]).shape.members[1].shape
+
+
+def test_members_have_their_order_their_types_and_their_way_of_being_empty():
+    documents = [
+        {"id": 1, "nick": "a", "paid": True, "note": None, "lines": []},
+        {"id": 2, "phone": "b", "paid": False, "note": None, "lines": [{"sku": "x"}]},
+        {"id": 3, "nick": "c", "phone": "d", "paid": True, "note": "e", "lines": []},
+    ]
+    part = part_of(documents, separators=(",", ": "))
+    assert part.spelling == Json(",", ": ")
+    assert part.shape.members == (
+        Member("id", Scalar.INTEGER),
+        Member("nick", Scalar.TEXT, is_omitted=True),
+        Member("phone", Scalar.TEXT, is_omitted=True),
+        Member("paid", Scalar.BOOLEAN),
+        Member("note", Scalar.TEXT),
+        Member("lines", Items(Record((Member("sku", Scalar.TEXT),)))),
+    )
+
+
+@pytest.mark.parametrize(
+    ("numbers", "shape"),
+    [(["20.0", "1.25"], Scalar.NUMBER), (["20", "1.25"], Number()), (["19.90", "1.25", "3.00"], Number(2))],
+)
+def test_numbers_keep_their_spelling(numbers, shape):
+    assert part_of([f'{{"price":{number}}}' for number in numbers]).shape.members[0].shape == shape
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, "one"],
+        [2**63],
+        [{"2024-01-01": 1}, {"2024-01-01": 2}],
+        [{"ann@example.org": "x"}],
+        [{"Ann": 1}, {"Bo": 2}, {"Ann": 3, "Cy": 4}, {"Cy": 1}],
+        [{"u1": 1, "u2": 2, "u3": 3}],
+        [{"kind": "score", name * 2: 1} for name in "abcdefghijkl"],
+        [[0.5, 1.5], [2.5, 3]],
+        [[[1, 2], [3, 4]], [[5, 6]]],
+        [{"type": "Point", "coordinates": [1, 2]}],
+        [[], []],
+    ],
+    ids=str,
+)
+def test_what_is_mixed_or_a_map_or_a_vector_stays_json(values):
+    assert member(values) is Scalar.JSON
+    assert part_of([[value] for value in values]) is None
+
+
+def test_one_late_document_adds_its_members_in_their_place():
+    documents = [{"id": n, "who": {"name": "a"}, "total": n} for n in range(20_000)]
+    documents[17_001] = {"id": 1, "gift": True, "who": {"id": 1, "name": "a"}, "total": 0.5}
+    _, gift, who, total = part_of(documents).shape.members
+    assert gift == Member("gift", Scalar.BOOLEAN, is_omitted=True)
+    assert ([each.name for each in who.shape.members], total.shape) == (["id", "name"], Number())
+
+
+def test_depth_is_limited_and_broken_cells_are_passed_over():
+    deep = '{"id":1,"in":' * 40 + "1" + "}" * 40
+    shape, depth = part_of([deep.replace("1", str(n)) for n in range(30)] + ["[" * 100_000, "{oops"]).shape, 0
+    while isinstance(shape, Record):
+        shape, depth = shape.members[1].shape, depth + 1
+    assert (shape, depth) == (Scalar.JSON, DEEPEST)
+
+
+def test_laid_out_json_and_settings_are_left():
+    assert part_of([{"id": 1, "name": "a"}], indent=2) is None
+    assert part_of([{"wide": True}, {"size": 3}]) is None
+
+
+KEYS = ["a", "b c", "é"]
+LEAVES = {Scalar.TEXT: str, Scalar.INTEGER: int, Scalar.BOOLEAN: bool}
+shapes = st.recursive(
+    st.sampled_from([*LEAVES, Scalar.JSON]),
+    lambda inner: (
+        st.builds(Items, inner)
+        | st.dictionaries(st.sampled_from(KEYS), inner, min_size=1).map(
+            lambda own: Record(tuple(Member(*each) for each in own.items()))
+        )
+    ),
+    max_leaves=4,
+)
+values = st.recursive(
+    st.sampled_from([None, True, -12, 1.5, "", 'a"]\\', "é"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=2),
+    max_leaves=3,
+).filter(lambda value: json.dumps(value).count("[") + json.dumps(value).count("{") <= 6)
+
+
+def fits(value, shape):
+    if value is None or shape is Scalar.JSON:
+        return True
+    if isinstance(shape, Items):
+        return isinstance(value, list) and all(fits(item, shape.item) for item in value)
+    if isinstance(shape, Record):
+        own = {each.name: each.shape for each in shape.members}
+        return isinstance(value, dict) and all(key in own and fits(value[key], own[key]) for key in value)
+    return type(value) is LEAVES[shape]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(shapes, st.lists(values, max_size=8), st.booleans())
+def test_the_pattern_agrees_with_a_parser(shape, documents, is_ascii):
+    texts = [json.dumps(each, ensure_ascii=is_ascii) for each in documents]
+    assert list(misfits(texts, shape)) == [text for text in texts if not fits(json.loads(text), shape)]

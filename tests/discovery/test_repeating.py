@@ -1,0 +1,133 @@
+"""Repeating groups, and the steering of all that is nested."""
+
+import json
+import random
+
+import pytest
+
+import unjoin
+from tests.discovery.nests import held, in_columns
+from unjoin.discovery.loading import relation_of
+from unjoin.discovery.nested import nests_of
+from unjoin.planning.nesting import chosen_nests
+from unjoin.planning.options import steering_from
+from unjoin.planning.steering import Steering
+from unjoin.schema.nesting import Group, Slot
+
+ROWS = range(40)
+
+
+def numbers(*names):
+    chance = random.Random(0)
+    return {name: [chance.randint(0, 99) for _ in ROWS] for name in names}
+
+
+def tapering(*names, empty=None):
+    return {name: [f"v{row}" if row % 2**place == 0 else empty for row in ROWS] for place, name in enumerate(names)}
+
+
+@pytest.mark.parametrize(
+    ("names", "label", "field", "labels"),
+    [
+        (["1960", "1961", "1962"], "year", "value", [1960, 1961, 1962]),
+        (["1960 [YR1960]", "1961 [YR1961]", "1962 [YR1962]"], "year", "value", [1960, 1961, 1962]),
+        (["pop_2020", "pop_2010", "pop_2000"], "year", "pop", [2000, 2010, 2020]),
+        (["X1990", "X1991", "X1992"], "year", "value", [1990, 1991, 1992]),
+        (["Sales (2020)", "Sales (2021)", "Sales (2022)"], "year", "Sales", [2020, 2021, 2022]),
+        (["jan", "feb", "mar"], "month", "value", ["jan", "feb", "mar"]),
+        (["AprilRain", "MayRain", "JuneRain"], "month", "Rain", ["April", "May", "June"]),
+        (["2019-12", "2020-01", "2020-02"], "month", "value", ["2019-12", "2020-01", "2020-02"]),
+        (["1/22/20", "1/23/20", "1/24/20"], "date", "value", ["1/22/20", "1/23/20", "1/24/20"]),
+        (["sales_q1", "sales_q2", "sales_q3", "sales_q4"], "quarter", "sales", [1, 2, 3, 4]),
+        (["wk1", "wk2", "wk3"], "week", "value", [1, 2, 3]),
+        (["exam_1_mark", "exam_2_mark", "exam_3_mark"], "position", "exam_mark", [1, 2, 3]),
+    ],
+)
+def test_the_names_give_the_label_and_the_field(names, label, field, labels):
+    [group] = in_columns(numbers("id", *names))
+    assert (group.label, group.fields, [slot.label for slot in group.slots]) == (label, (field,), labels)
+    assert sorted(group.columns) == sorted(names)
+
+
+def test_fields_that_repeat_together_are_one_group_though_a_slot_lacks_one():
+    columns = tapering("phone", "phone2", "phone3", empty="") | tapering("kind1", "kind2", empty="")
+    in_order = {name: columns[name] for name in ["phone", "kind1", "phone2", "kind2", "phone3"]}
+    slots = Slot(1, ("phone", "kind1")), Slot(2, ("phone2", "kind2")), Slot(3, ("phone3", None))
+    assert in_columns(in_order) == (Group("position", ("phone", "kind"), slots, is_blank_if_empty=True),)
+
+
+def test_series_that_are_filled_apart_are_two_groups():
+    pets = {name: values[::-1] for name, values in tapering("pet1", "pet2").items()}
+    assert [group.fields for group in in_columns(tapering("car1", "car2") | pets)] == [("car",), ("pet",)]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        numbers("score1", "score2", "team1", "team2"),
+        tapering("address1", "address2", "address3"),
+        numbers("q1", "q2", "q3", "q4"),
+        numbers("pm10", "pm25", "co2", "sales_2020", "sales_2021"),
+        {f"kind{n}": [int(row % 3 == n - 1) for row in ROWS] for n in (1, 2, 3)},
+        {f"reading{n}": [row + 100**n for row in ROWS] for n in (1, 2, 3)},
+        {f"category{n}": ["c" * n + str(row % 2**n) if row >= 5 * n else None for row in ROWS] for n in (1, 2, 3)},
+        numbers("2020", "2021") | {"2022": [0.5] * 40, "2023": ["high"] * 40},
+    ],
+    ids=lambda columns: next(iter(columns)),
+)
+def test_other_numbered_columns_stay(columns):
+    assert in_columns(columns) == ()
+
+
+def test_integers_go_with_text_and_an_empty_column_with_anything():
+    [group] = in_columns(numbers("2020") | {"2021": ["open"] * 40, "2022": [None] * 40})
+    assert group.columns == ("2020", "2021", "2022")
+
+
+@pytest.mark.parametrize(
+    ("statement", "label", "fields", "labels"),
+    [
+        ("unpivot(q1, q2, q3)", "position", ("value",), [1, 2, 3]),
+        ("unpivot(team1, team2, score1, score2)", "position", ("team", "score"), [1, 2]),
+        ("unpivot(north, south)", "name", ("value",), ["north", "south"]),
+    ],
+)
+def test_an_assumed_group_needs_no_evidence(statement, label, fields, labels):
+    columns = numbers("q1", "q2", "q3", "team1", "team2", "score1", "score2", "north", "south")
+    [group] = in_columns(columns, statement)
+    assert (group.label, group.fields, [slot.label for slot in group.slots]) == (label, fields, labels)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, ["tags", "car1"]),
+        ({"reject": "unpivot(car2)"}, ["tags"]),
+        ({"reject": "unnest(tags)", "assume": "unpivot(q1, q2)"}, ["car1", "q1"]),
+        ({"reject": "unnest(car1)"}, ["tags", "car1"]),
+        ({"without": "unnest", "assume": "unnest(tags)"}, ["car1"]),
+    ],
+)
+def test_steering_chooses_among_the_nests(options, expected, monkeypatch):
+    monkeypatch.setattr(Steering, "allows", lambda _, kind: kind != options.get("without"))
+    tags = {"tags": [json.dumps(["a"] * (row % 3)) for row in ROWS]}
+    steering = steering_from({key: value for key, value in options.items() if key != "without"})
+    table, relation = held(tags | tapering("car1", "car2") | numbers("q1", "q2"))
+    decided = next(iter(steering.tables), unjoin.planning.steering.TableSteering())
+    assert [nest.columns[0] for nest in chosen_nests(table, relation, steering, decided)] == expected
+
+
+@pytest.mark.parametrize("name", ["mines.csv.gz", "pdo_wine.csv.gz", "shopify_products.csv.gz", "tenth_circuit.csv.gz"])
+def test_the_children_of_real_files_are_found(data, name):
+    children = json.loads((data / "flat/designs.json").read_text())[name]["children"]
+    with unjoin.connect(data / "flat" / name) as db:
+        table = db.engine.catalog.tables[0]
+        found = [set(nest.columns) for nest in nests_of(table, relation_of(db.engine, table))]
+    assert all(set(child) in found for child in children)
+
+
+@pytest.mark.parametrize("name", ["databases/northwind", "databases/world", "designed/gravity", "designed/gtfs"])
+def test_sound_databases_have_none(data, name):
+    with unjoin.connect(data / f"{name}.sqlite") as db:
+        tables = [table for table in db.engine.catalog.tables if table.type == "table"]
+        assert not [nest for table in tables for nest in nests_of(table, relation_of(db.engine, table))]
