@@ -56,9 +56,9 @@ class Cells(Values):
         return held.columns[self.position].dictionary.values(codes)
 
     @cached_property
-    def is_filled(self) -> list[bool]:
-        """For the same rows."""
-        return [value is not None and value != "" for value in self.by_row]
+    def filled_rows(self) -> int:
+        """A bit for each of the same rows, set where the value is neither NULL nor the empty text."""
+        return int("0" + "".join("0" if value in (None, "") else "1" for value in self.by_row), 2)
 
     def is_null_if_empty(self, *empty: str) -> bool:
         """Whether NULL is commoner than these spellings of a list with no items."""

@@ -81,8 +81,8 @@ def _nested_in(cells: Cells) -> Nested | None:
 
 def _doubt(part: Nested, cells: Cells) -> str | None:
     if isinstance(part.spelling, Delimited) and not part.spelling.quote and not is_named_as_list(cells.name):
-        lengths = list(filter(None, lengths_of(part.spelling, cells)))
-        if sum(length > 1 for length in lengths) < _USUAL * len(lengths):
+        lengths = lengths_of(part.spelling, cells)
+        if (lengths > 1).sum() < _USUAL * (lengths > 0).sum():
             return "few rows have more than one item"
     if isinstance(part.spelling, Json):
         if 2 * sum("\n" in text.strip() for text in cells.sample) > len(cells.sample):

@@ -42,7 +42,7 @@ def groups_in(table: ByName) -> Iterator[tuple[Group, str | None]]:
     taken: set[str] = set()
     bundles: list[list[Series]] = []
     everything = [_with_bare_first(series, table) for series in series_among(table)]
-    for series in everything:
+    for series in sorted(everything, key=lambda series: -len(series.columns)):
         if not taken.isdisjoint(series.columns.values()):
             continue
         is_sound = _repeats(series, table)
@@ -105,9 +105,8 @@ def _used(series: Series, table: ByName) -> list[Cells]:
 
 def _tapers(members: Sequence[Cells]) -> bool:
     """Whether the last column is emptier than the first, and is seldom filled without it."""
-    first, last = members[0].is_filled, members[-1].is_filled
-    both = sum(a and b for a, b in zip(first, last, strict=True))
-    return _TAPER * sum(last) <= both < _TAPER * sum(first)
+    first, last = members[0].filled_rows, members[-1].filled_rows
+    return _TAPER * last.bit_count() <= (first & last).bit_count() < _TAPER * first.bit_count()
 
 
 def _repeats(series: Series, table: ByName) -> bool:
@@ -152,14 +151,14 @@ def _belongs(series: Series, leader: Series, table: ByName, *, is_sound: bool) -
         return is_sound and _have_one_type(series, table) and _have_one_type(leader, table)
     if _NOT_ITEMS.search("".join(series.stem)) or len(series.columns) < 2:
         return False
-    if _alternate(series, leader, list(table)):
+    if _alternate(series, leader, table):
         return True
     return is_sound and series.columns.keys() == leader.columns.keys() and _are_filled_together(series, leader, table)
 
 
-def _alternate(one: Series, other: Series, names: list[str]) -> bool:
+def _alternate(one: Series, other: Series, table: ByName) -> bool:
     """Whether the table has the two series' columns slot by slot."""
-    slots = [sorted(names.index(own.columns[label]) for own in (one, other)) for label in one.columns]
+    slots = [sorted(table[own.columns[label]].position for own in (one, other)) for label in one.columns]
     return all(earlier[1] < later[0] for earlier, later in pairwise(slots))
 
 
@@ -167,8 +166,8 @@ def _are_filled_together(one: Series, other: Series, table: ByName) -> bool:
     """The first slot says little, since most lists have one item at least."""
     both = either = 0
     for ours, theirs in zip(_members(one, table)[1:], _members(other, table)[1:], strict=True):
-        for a, b in zip(ours.is_filled, theirs.is_filled, strict=True):
-            both, either = both + (a and b), either + (a or b)
+        both += (ours.filled_rows & theirs.filled_rows).bit_count()
+        either += (ours.filled_rows | theirs.filled_rows).bit_count()
     return both >= _TOGETHER * either
 
 
@@ -185,7 +184,7 @@ def _doubt(bundle: Sequence[Series], table: ByName) -> str | None:
     members = _members(leader, table)
     if not all(_have_one_type(series, table) for series in bundle):
         return "their types differ"
-    used = max(sum(any(cells.is_filled) for cells in _members(series, table)) for series in bundle)
+    used = max(sum(bool(cells.filled_rows) for cells in _members(series, table)) for series in bundle)
     is_pair = len(leader.columns) == 2
     if used < (2 if is_pair else 1):
         return "they are hardly used"
@@ -212,8 +211,7 @@ def _is_short_list(series: Series, table: ByName) -> bool:
 
 
 def _group(bundle: Sequence[Series], table: ByName) -> Group:
-    names = list(table)
-    bundle = sorted(bundle, key=lambda series: min(map(names.index, series.columns.values())))
+    bundle = sorted(bundle, key=lambda series: min(cells.position for cells in _members(series, table)))
     fields: list[str] = []
     for series in bundle:
         fields.append(fresh(series.field if len(series.field) > (len(bundle) == 1) else "value", fields))

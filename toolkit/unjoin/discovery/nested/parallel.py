@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from unjoin.discovery.nested.cells import Cells, evenly
 from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, items_of, spelling_with
 from unjoin.discovery.nested.documents import holds_json, parsed
@@ -15,7 +18,7 @@ _GLANCE = 50
 _LEAST_ROWS = 3
 """With another number of items than the usual."""
 
-Lengths = Sequence[int]
+Lengths = NDArray[np.intp]
 
 
 def paired(found: Sequence[Nested], table: Mapping[str, Cells]) -> Iterator[Nest]:
@@ -47,7 +50,7 @@ def is_flat_list(part: Nested) -> bool:
 def lengths_of(spelling: Delimited | Json | None, cells: Cells) -> Lengths:
     """The number of items in each of some rows."""
     known = {value: length_of(value, spelling) for value in set(cells.by_row)}
-    return [known[value] for value in cells.by_row]
+    return np.array([known[value] for value in cells.by_row], np.intp)
 
 
 def length_of(value: object, spelling: Delimited | Json | None) -> int:
@@ -73,9 +76,8 @@ def _parallel_spelling(cells: Cells, lengths: Lengths) -> Delimited | None:
 
 
 def _agree(ours: Lengths, theirs: Lengths) -> bool:
-    pairs = [(a, b) for a, b in zip(ours, theirs, strict=True) if a or b]
-    several = [a == b for a, b in pairs if max(a, b) > 1]
-    shared = [a for a, b in pairs if a == b]
-    unusual = len(shared) - max(map(shared.count, set(shared)), default=0)
-    is_usual = sum(several) >= _NEARLY_ALL * len(several) and len(shared) >= _NEARLY_ALL * len(pairs)
-    return is_usual and unusual >= _LEAST_ROWS
+    longer, same = np.maximum(ours, theirs), ours == theirs
+    if any(np.count_nonzero(same & rows) < _NEARLY_ALL * np.count_nonzero(rows) for rows in (longer > 0, longer > 1)):
+        return False
+    shared = ours[same & (ours > 0)]
+    return bool(len(shared) - np.bincount(shared).max(initial=0) >= _LEAST_ROWS)
