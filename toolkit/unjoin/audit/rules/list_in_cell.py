@@ -27,13 +27,12 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
         if not isinstance(nest := found.nest, Nest):
             continue
         evidence, rows, examples = zip(*(_seen(part, subject.values[part.column]) for part in nest.parts), strict=True)
-        message, remedy = _wording(nest)
         yield Finding(
             subject.table.name,
             nest.columns,
-            f"{listed(nest.columns, 4)} {message}",
+            f"{listed(nest.columns, 4)} {_wording(nest)}",
             evidence + ((f"A plan leaves {listed(nest.columns, 4)}, since {found.doubt}.",) if found.doubt else ()),
-            remedy,
+            "Move a list's items to a child table, one to a row, and make columns of an object's members.",
             examples=tuple(
                 {"column": name, "value": clipped(text)}
                 for name, texts in zip(nest.columns, examples, strict=True)
@@ -46,12 +45,10 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _wording(nest: Nest) -> tuple[str, str]:
+def _wording(nest: Nest) -> str:
     if len(nest.parts) > 1:
-        return "hold parallel lists", "Move the items to one child table, with a row for each position."
-    if isinstance(nest.parts[0].shape, Record):
-        return "holds objects", "Make columns of their members."
-    return "holds lists", "Move the items to a child table, one to a row."
+        return "hold parallel lists"
+    return "holds objects" if isinstance(nest.parts[0].shape, Record) else "holds lists"
 
 
 def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
