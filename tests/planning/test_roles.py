@@ -192,6 +192,29 @@ def test_an_existing_table_serves_both_roles_only_on_request(site):
     assert round_trip(site, reuse="teams").plans[0].layout.main.columns == ("id", "home_team_id", "away_team_id")
 
 
+@on_sqlite
+def test_another_table_gains_a_foreign_key_to_the_shared_one(site):
+    fixtures(site, home=range(12), guests=range(12))
+    site.create("fines", {"id": "INTEGER", "home_team_id": "INTEGER"}, [(n, n % 12) for n in range(60)])
+
+    def check():
+        assert site.query('SELECT "table", "to" FROM pragma_foreign_key_list(\'fines\')') == [("teams", "team_id")]
+
+    round_trip(site, check)
+
+
+@on_sqlite
+def test_an_assumed_mvd_whose_rows_are_the_children_gives_them_a_parent(site):
+    rows = [(1, "Ada", "Elm Row", "Ely"), (1, "Ada", "Oak Way", "Rye"), (2, "Ben", "Ash Lane", "Wick")]
+    site.create("homes", {"user_id": "INTEGER", "name": "TEXT", "street": "TEXT", "town": "TEXT"}, rows)
+
+    def check():
+        assert site.rows("users") == [(1, "Ada"), (2, "Ben")]
+        support.refused(site, "INSERT INTO homes VALUES (3, 'Fir Close', 'Ely')")
+
+    round_trip(site, check, assume="user_id ->> street, town")
+
+
 @pytest.mark.engines("postgresql", reason="the others refuse a direct write")
 def test_a_direct_write_reaches_every_role(site):
     fixtures(site)

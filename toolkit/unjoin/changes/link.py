@@ -27,9 +27,15 @@ class Link(Change):
     """The user's choice."""
     like: ForeignKey | None = None
     """The source's own foreign key, which a table made from it is to have too."""
+    new_parent_columns: Columns = ()
+    """The parent's names for `parent_columns`, where they are not those of `old_parent`."""
+
+    @property
+    def _referred_to(self) -> Columns:
+        return self.new_parent_columns or self.parent_columns
 
     def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
-        table, ours = tables[self.holder], dict(zip(self.parent_columns, self.columns, strict=True))
+        table, ours = tables[self.holder], dict(zip(self._referred_to, self.columns, strict=True))
         keys = tables[self.parent].keys if self.parent in tables else ()
         theirs = next((key for key in keys if set(key) == set(ours)), None)
         if theirs is None:
@@ -71,9 +77,9 @@ class Link(Change):
         return {"subject": self.columns, "tables": []}
 
     def to_document(self) -> dict[str, Any]:
-        ends = {"columns": self.columns, "parent": self.parent, "parent_columns": self.parent_columns}
+        ends = {"columns": self.columns, "parent": self.parent, "parent_columns": self._referred_to}
         return {"kind": self.kind} | ends
 
     def __str__(self) -> str:
         where = f" ON {self.holder}" * (self.holder != self.source.name)
-        return f"FOREIGN KEY{where} ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self.parent_columns)})"
+        return f"FOREIGN KEY{where} ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self._referred_to)})"

@@ -15,7 +15,7 @@ from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning.design import Design, Designs, NewKey, NewLink, Unmade
 from unjoin.planning.parts import is_declared
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.schema import Role, Table, TableName, UniqueKey
+from unjoin.schema import Part, Role, Table, TableName, UniqueKey
 from unjoin.text import counted, listed
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns
@@ -133,21 +133,30 @@ class Constraints:
     def _to_new_tables(self, designs: Designs) -> Iterator[NewLink]:
         """From the columns that refer to nothing yet, to the entities that the plan takes out of other tables."""
         assert self._search
-        tables, sources = dict(self._engine.catalog.by_name), dict[TableName, TableName]()
+        tables, sources = dict(self._engine.catalog.by_name), dict[TableName, tuple[TableName, Part]]()
         settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
         entities = []
         for design in designs.split:
             source = design.source
             for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
                 settled.add((source.name, frozenset(part.key)))
-                if not part.existing and not part.surrogate and part.enforceable:
-                    name, columns = TableName(part.name, source.name.schema), tuple(map(source.column, part.columns))
-                    tables[name], sources[name] = Table(name, columns, primary_key=UniqueKey(part.key)), source.name
+                if (
+                    not part.existing
+                    and not part.surrogate
+                    and part.enforceable
+                    and part in design.decomposition.by_table
+                ):
+                    name, columns = TableName(part.table, source.name.schema), tuple(map(source.column, part.columns))
+                    tables[name], sources[name] = (
+                        Table(name, columns, primary_key=UniqueKey(part.key)),
+                        (source.name, part),
+                    )
                     entities.append((source, tables[name]))
         for each in undeclared_among(self._search.found_in(entities, settled), tables):
             if each.is_sure and not each.orphan_rows and not each.is_guarded:
-                source_name = sources[each.parent]
-                yield NewLink(each.table, each.columns, source_name, each.parent_columns, entity=each.parent)
+                source_name, part = sources[each.parent]
+                own = tuple(map(part.spelling, each.parent_columns))
+                yield NewLink(each.table, each.columns, source_name, each.parent_columns, each.parent, own)
 
     def _inherited(self, design: Design) -> Iterator[NewLink]:
         """The declared foreign keys whose columns an entity has as part of its own key."""

@@ -1,7 +1,7 @@
 """The changes that move no value, each made for the catalog that the changes before it leave."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from unjoin.changes import AddIndex, Change, DropIndex, Key, Link, Move, Tables
 from unjoin.discovery.indexes import LARGE, is_indexed, redundant_indexes
@@ -98,7 +98,8 @@ class Declaring:
             heirs = {each.name for each in self._heirs(source)} - {table.name}
             if not any(key.parent in heirs or {*key.columns} == {*link.columns} for key in covering):
                 name = self._name(source, "link", link.columns)
-                yield Link(source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like)
+                own = Link(source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like)
+                yield replace(own, new_parent_columns=link.entity_columns)
 
     # Indexes
 

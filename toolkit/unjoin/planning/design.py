@@ -99,6 +99,8 @@ class NewLink:
     parent_columns: Columns
     entity: TableName | None = None
     """The table that it will refer to, where the plan takes that out of `parent`."""
+    entity_columns: Columns = ()
+    """That table's names for `parent_columns`."""
     like: ForeignKey | None = None
     """The declared foreign key that it repeats, for the tables that the plan makes."""
 

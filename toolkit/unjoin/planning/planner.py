@@ -11,6 +11,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning import consequences
+from unjoin.planning.children import with_children
 from unjoin.planning.choice import choose
 from unjoin.planning.constraints import Constraints, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
@@ -104,6 +105,7 @@ class Planner:
             self._skipped.append(Skipped(table.name, "a migration of it is applied; finish or revert that first"))
             return None
         require_assumptions(self._engine, table, decided)
+        decided = self._decided[table.name] = with_children(table, relation, self._steering, decided)
         if not self._steering.allows("split"):
             return self._whole(table, relation, Unsplit(table.name, relation.rows, next(iter(table.keys), ())))
         outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)

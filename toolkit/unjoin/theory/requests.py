@@ -33,6 +33,8 @@ class Request:
     """Empty for the parent's primary key."""
     separator: str = ""
     """For `unnest`, what stands between the items. Empty to leave that to the data."""
+    is_one_slot: bool = False
+    """For `unpivot`: the columns are the fields of one child row, and not a row each. An assumed MVD asks for this."""
 
     @property
     def change_kind(self) -> str:

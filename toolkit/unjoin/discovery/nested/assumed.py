@@ -12,13 +12,15 @@ from unjoin.discovery.nested.parallel import is_flat_list, lengths_of
 from unjoin.discovery.relation import Relation
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table
-from unjoin.schema.nesting import Group, Nest, Nested
+from unjoin.schema.nesting import Group, Nest, Nested, Slot
 from unjoin.text import listed
 from unjoin.theory import Request
 
 
 def as_requested(table: Table, relation: Relation, request: Request) -> Nest | Group:
     """The answer to an `unnest` or an `unpivot`, or an error that says why there is none."""
+    if request.is_one_slot:
+        return Group("position", request.columns, (Slot(1, request.columns),))
     for found in () if request.separator else found_in(table, relation):
         is_same = (found.request.kind, set(found.request.columns)) == (request.kind, set(request.columns))
         if is_same and not found.doubt:
