@@ -193,3 +193,36 @@ def test_writers_of_different_rows_neither_wait_for_each_other_nor_fail(site, ap
     twins.compare_tables()
     assert_judged_alike(twins, folder)
     assert_finishes_and_reverts(twins, folder)
+
+
+def taken(site, statement):
+    """What an application sees of a write."""
+    with site.driver() as driver:
+        return sorted(driver.execute(f"{statement} RETURNING *").fetchall(), key=repr)
+
+
+@following
+@seeded
+def test_a_table_that_is_to_gain_keys_and_indexes_takes_every_write_until_it_does(site, seed):
+    """The oracle is the same table under other names, which nothing is planned for."""
+    random = Random(seed)
+    for name in ("t", "twin"):
+        site.create(name, dict.fromkeys("abc", "INTEGER"), [(n, n % 5, n % 3) for n in range(30)])
+        site.run(f"CREATE INDEX {name}_1 ON {name} (c); CREATE INDEX {name}_2 ON {name} (c)")
+    site.create("p", {"id": "INTEGER PRIMARY KEY"}, zip(range(5)))
+    with site.connect() as db:
+        assumed = ["key(a)", "link(b) -> p", "index(c, b)", "drop_index(t_2)"]
+        folder = db.plan("t", only="key, link, index", assume=assumed).write(site.folder / "migrations")
+    command(site, "apply", folder)
+    for _ in range(30):
+        a, b = (random.choice([*range(most), "NULL"]) for most in (40, 7))
+        writes = f"INSERT INTO {{}} VALUES ({a}, {b}, 1)", f"UPDATE {{}} SET b = {b} WHERE a = {a}"
+        write = random.choice([*writes, f"DELETE FROM {{}} WHERE a = {a}"])
+        assert taken(site, write.format("t")) == taken(site, write.format("twin"))
+    now = site.rows("twin")
+    repeats = len(now) - len({a for a, _, _ in now} - {None})
+    assert status(site, folder).contradictions == repeats + sum(b not in (*range(5), None) for _, b, _ in now) > 0
+    with pytest.raises(UnjoinError):
+        command(site, "finish", folder)
+    command(site, "revert", folder)
+    assert rows(site, "t") == rows(site, "twin")
