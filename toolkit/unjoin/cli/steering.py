@@ -50,7 +50,7 @@ def _options(
     ] = None,
     skip: Annotated[Texts, typer.Option(metavar="TABLE", help="Leave this table alone.")] = None,
     only: Annotated[
-        Texts, typer.Option(metavar="KIND,...", help="Plan only these kinds of change: split, key, link.")
+        Texts, typer.Option(metavar="KIND,...", help="Plan only these kinds of change: split, key, link, index.")
     ] = None,
     without: Annotated[Texts, typer.Option(metavar="KIND,...", help="Plan no change of these kinds.")] = None,
     reuse: Annotated[
