@@ -55,7 +55,7 @@ BY_CUSTOMER = "CREATE INDEX by_customer ON sales (customer_id);"
 CASES = {
     "key": Case(
         f"CREATE TABLE sales ({sales(key='')}); {SALES}",
-        {"only": "key"},
+        {"only": "key", "assume": "key(sale_id)"},
         {"sqlite": rebuilt(sales()), None: "ALTER TABLE sales ADD PRIMARY KEY (sale_id);"},
     ),
     "link": Case(
