@@ -17,6 +17,9 @@ from unjoin.discovery.columns.values import Values, commonest
 from unjoin.schema import Kind
 from unjoin.text import counted
 
+_RARE = 0.01
+"""Of the rows. A round figure: so few blanks in a column of text hardly change a count."""
+
 
 @rule(
     Subject,
@@ -33,7 +36,7 @@ def null_stand_in(subject: Subject) -> Iterator[Finding]:
         evidence = f"{name} has {'blank text' if only_blanks else 'a stand-in'} in {counted(rows, 'row')}"
         if values.nulls:
             evidence += f" and NULL in {values.nulls:,}"
-        is_rare = rows < 0.01 * subject.rows and (only_blanks or values.distinct == values.filled)
+        is_rare = rows < _RARE * subject.rows and (only_blanks or values.distinct == values.filled)
         is_harmless = (is_rare or (only_blanks and not values.nulls)) and not _is_typed(values)
         can_be_null = not values.column.not_null and not any(name in key for key in subject.table.keys[:1])
         yield Finding(
@@ -56,4 +59,4 @@ def null_stand_in(subject: Subject) -> Iterator[Finding]:
 
 
 def _is_typed(values: Values) -> bool:
-    return values.column.kind.numeric or values.column.kind is Kind.TEMPORAL or bool(values.number_rows)
+    return values.column.kind.numeric or values.column.kind is Kind.TEMPORAL or 2 * values.number_rows > values.filled

@@ -1,9 +1,9 @@
 """Columns that refer to another table, with no foreign key to say so.
 
 Their names point at that table's key, or their values fit it too well for chance. Nothing stops a parent from being
-deleted from under them. Where a few rows have already lost their parent, the finding says so and lists them. A weak
-match is only a note, and so are one that fits two parents, one with a backup table, and a reference that a trigger
-enforces. Eight or more to one parent share a finding.
+deleted from under them. Where a few rows have already lost their parent, the finding says so and lists them. It is
+only a note where a trigger enforces the reference, or where there is [a doubt](discovery.md#foreign-keys) that the
+parent is the right one. Eight or more to one parent share a finding.
 
 Declare the foreign key. A plan does, with an index, once no row lacks its parent.
 """
@@ -43,7 +43,7 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
             found.table,
             found.columns,
             f"{spell(found.columns)} refers to {target} with no foreign key",
-            (evidence,),
+            (evidence, *([f"A plan does not declare it, since {found.doubt}."] if found.doubt else [])),
             remedy,
             sql=listing,
             changes=((table.name, link),),

@@ -13,20 +13,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unjoin import progress
+from unjoin.discovery.foreign.candidates import Candidate, chosen
+from unjoin.discovery.foreign.doubts import Doubts
 from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
 from unjoin.discovery.foreign.matching import matched
+from unjoin.discovery.foreign.reasons import Reason
 from unjoin.discovery.foreign.sides import Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
-from unjoin.documents import HIDDEN
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Table, TableName
 from unjoin.theory.dependencies import Columns, spell
 
-_LEAST_SCORE = 0.5
-_RIVALRY = 0.02
 _WITNESSES = 5
 _KEPT_CELLS = 4_000_000
 _CELL_BYTES = 400
@@ -52,8 +52,8 @@ class Inclusion:
     orphan_rows: int
     """The rows whose value the parent lacks. The dependency is exact only where this is 0."""
     orphans: tuple[Mapping[str, Any], ...]
-    has_rival: bool = field(default=False, kw_only=True, metadata=HIDDEN)
-    """Whether an unrelated parent fits about as well."""
+    doubt: str | None = field(default=None, kw_only=True)
+    """Why it may be the wrong foreign key to declare. A plan declares only those that have none."""
 
     def __str__(self) -> str:
         return f"{self.table}({spell(self.columns)}) -> {self.parent}({spell(self.parent_columns)})"
@@ -103,7 +103,7 @@ class ReferenceSearch:
                 if relation := _readable(self._engine, table, wanted):
                     self._columns(table, relation)
                 advance(1)
-            return _chosen(list(_tested(self._engine, leads(self._children, self._keys))))
+            return _inclusions(self._engine, leads(self._children, self._keys))
 
     def found_in(
         self, entities: Sequence[tuple[Table, Table]], settled: Collection[tuple[TableName, frozenset[str]]]
@@ -123,7 +123,7 @@ class ReferenceSearch:
             if (lead.child.table.name, frozenset(lead.child.columns)) not in settled
             and (lead.key.table.name, lead.child.table.name) not in own
         )
-        return _chosen(list(_tested(self._engine, candidates)))
+        return _inclusions(self._engine, candidates)
 
     def _columns(self, table: Table, relation: Relation) -> list[Side]:
         """Take note of a table's keys, and return a side for each column that might refer to some key."""
@@ -156,16 +156,24 @@ def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation
         return None
 
 
-def _tested(engine: Engine, candidates: Iterable[Lead]) -> Iterator[Inclusion]:
+def _inclusions(engine: Engine, proposed: Iterable[Lead]) -> tuple[Inclusion, ...]:
+    doubts = Doubts(engine.catalog.select())
+    found = (_described(each, doubts) for each in chosen([each for each in _tested(engine, proposed) if each.scores]))
+    return tuple(sorted(found, key=lambda each: (-each.score, str(each))))
+
+
+def _tested(engine: Engine, proposed: Iterable[Lead]) -> Iterator[Candidate]:
     """Test the leads one parent at a time, so that only one key's values are Python objects at once."""
-    by_key: dict[Side, list[Lead]] = defaultdict(list)
-    for lead in candidates:
-        if 0 < lead.child.count <= lead.key.count * (1 + lead.tolerance) + 1:
-            by_key[lead.key].append(lead)
-    for key, own in by_key.items():
+    by_key: dict[Side, dict[Side, dict[Reason, int]]] = defaultdict(lambda: defaultdict(dict))
+    for lead in proposed:
+        if 0 < lead.child.count <= lead.key.count * (1 + lead.reason.value.tolerance) + 1:
+            own = by_key[lead.key][lead.child]
+            own[lead.reason] = min(lead.steps, own.get(lead.reason, lead.steps))
+    for key, children in by_key.items():
         present = set(key.values()[0])
-        matches = {child: _match(engine, child, key, present) for child in dict.fromkeys(lead.child for lead in own)}
-        yield from filter(None, (_judged(lead, match) for lead in own if (match := matches[lead.child])))
+        for child, reasons in children.items():
+            if match := _match(engine, child, key, present):
+                yield Candidate(child, key, match, reasons)
 
 
 def _match(engine: Engine, child: Side, key: Side, present: set[Value]) -> Match | None:
@@ -182,58 +190,19 @@ def _match(engine: Engine, child: Side, key: Side, present: set[Value]) -> Match
     return matched(engine, child, key, _WITNESSES)
 
 
-def _judged(lead: Lead, match: Match) -> Inclusion | None:
-    child, key = lead.child, lead.key
-    found, orphan_rows = child.count - match.absent, match.orphan_rows
-    if min(orphan_rows / match.rows, match.absent / child.count) > lead.tolerance or found < 2 * match.absent:
-        return None
-    coverage = found / key.count
-    is_declared_key = key.is_primary or key.columns in key.table.keys
-    doubts = 0.05 * bool(orphan_rows) + 0.1 * (not key.is_primary) + 0.1 * (not is_declared_key)
-    score = lead.strength + 0.05 * coverage - doubts
-    if coverage < lead.least_coverage or score < _LEAST_SCORE:
-        return None
-    pairs = set(zip(child.columns, key.columns, strict=True))
-    declared = any(
-        known.parent == key.table.name and set(zip(known.columns, known.parent_columns, strict=False)) == pairs
-        for known in child.table.foreign_keys
-    )
+def _described(found: Candidate, doubts: Doubts) -> Inclusion:
+    child, key, match = found.child, found.key, found.match
     return Inclusion(
         child.table.name,
         child.columns,
         key.table.name,
         key.columns,
-        score=round(min(score, 1), 3),
-        reasons=(lead.reason,),
-        declared=declared,
-        values=found,
-        coverage=coverage,
-        orphan_rows=orphan_rows,
+        score=found.score,
+        reasons=tuple(dict.fromkeys(reason.value.wording for reason in found.scores)),
+        declared=found.is_declared,
+        values=found.values,
+        coverage=found.coverage,
+        orphan_rows=match.orphan_rows,
         orphans=tuple(dict(zip(child.columns, orphan, strict=True)) for orphan in match.orphans),
+        doubt=None if found.is_declared else doubts.about(found),
     )
-
-
-def _chosen(inclusions: Sequence[Inclusion]) -> tuple[Inclusion, ...]:
-    """Keep one parent for each column, one direction for each pair, and nothing that a composite key implies."""
-    referring = {(found.table, found.columns) for found in inclusions}
-
-    def preference(found: Inclusion) -> tuple[bool, float, str]:
-        second_hand = (found.parent, found.parent_columns) in referring
-        return not found.declared, 0.05 * second_hand - found.score, str(found)
-
-    best: dict[tuple[TableName, frozenset[str]], Inclusion] = {}
-    for found in sorted(inclusions, key=preference):
-        reverse = best.get((found.parent, frozenset(found.parent_columns)))
-        if not (reverse and (reverse.parent, reverse.parent_columns) == (found.table, found.columns)):
-            first = best.setdefault(place := (found.table, frozenset(found.columns)), found)
-            if found.parent != first.parent and preference(found)[1] - preference(first)[1] < _RIVALRY:
-                best[place] = replace(first, has_rival=True)
-    implied = set()
-    for found in best.values():
-        for column, parent_column in zip(found.columns, found.parent_columns, strict=True):
-            direct = best.get((found.table, frozenset([column])))
-            onward = best.get((found.parent, frozenset([parent_column])))
-            if len(found.columns) > 1 and direct and onward and direct.parent == onward.parent and not direct.declared:
-                implied.add(str(direct))
-    kept = (found for found in best.values() if str(found) not in implied)
-    return tuple(sorted(kept, key=lambda found: (-found.score, str(found))))

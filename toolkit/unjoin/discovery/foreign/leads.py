@@ -4,10 +4,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
 from unjoin.discovery.foreign import references
+from unjoin.discovery.foreign.reasons import Reason
 from unjoin.discovery.foreign.sides import Side, Value
 from unjoin.discovery.relation import Relation
 from unjoin.engines.base import Row
@@ -19,17 +21,18 @@ _AMBIGUOUS = 8
 """A name or value that more keys than this share points to none of them."""
 _WIDEST_UNDECLARED_KEY = 4
 _COINCIDENCE = 0.003
+"""The chance of a fit that is still put down to chance, fitted with the scores in `reasons`."""
+_FEWEST_RARE, _FEWEST_SPANNING = 3, 20
+"""The values that it takes to propose a parent with no help from the names."""
 
 
 @dataclass(frozen=True)
 class Lead:
     child: Side
     key: Side
-    strength: float
-    reason: str
-    least_coverage: float = 0
-    tolerance: float = 0
-    """The share of orphans that would not refute it."""
+    reason: Reason
+    steps: int = 0
+    """The words by which the names differ."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     children = [child for child in children if child.count]
     others = [child for child in children if (child.table.name, child.columns) not in identities]
     yield from _by_name(children, single, {id(child) for child in others})
+    yield from _by_own_name(others, primary)
     yield from _by_hint(others, primary)
     yield from _by_rare_values(children, primary)
     yield from _by_span(others, primary)
@@ -89,29 +93,45 @@ def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
 
 
 def _by_name(children: Sequence[Side], keys: Sequence[Side], ordinary: set[int]) -> Iterator[Lead]:
-    index: dict[str, dict[float, list[Side]]] = defaultdict(lambda: defaultdict(list))
+    index: dict[str, dict[Reason, list[Side]]] = defaultdict(lambda: defaultdict(list))
     for key in keys:
         declared = key.is_primary or key.columns in key.table.keys
-        for ending, strength in references.names_for(key.entity, key.words).items():
-            if declared or strength >= 0.95:
-                index[ending][strength].append(key)
+        for ending, reason in references.names_for(key.entity, key.words).items():
+            if declared or reason is Reason.NAMES_PARENT:
+                index[ending][reason].append(key)
     for child in children:
-        for dropped, ending in references.endings(child.words):
-            for strength, named in index.get(ending, {}).items():
-                for key in named if len(named) <= _AMBIGUOUS else ():
+        is_count = child.span is not None and references.is_plural(child.columns[0])
+        for steps, ending in references.endings(child.words):
+            for reason, named in index.get(ending, {}).items():
+                for key in (
+                    named if len(named) <= _AMBIGUOUS and not (is_count and reason is Reason.NAMES_TABLE) else ()
+                ):
                     if key.table is child.table and (key.columns == child.columns or not key.is_primary):
                         continue
-                    if id(child) in ordinary or _extends(child, key, strength):
-                        yield Lead(child, key, strength - 0.03 * dropped, "the names match", tolerance=0.1)
+                    if id(child) in ordinary or _extends(child, key, reason):
+                        yield Lead(child, key, reason, steps)
 
 
-def _extends(child: Side, key: Side, strength: float) -> bool:
+def _by_own_name(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
+    """Tables that are named after the column and its own table, however many others end in the same word."""
+    called: dict[str, list[Side]] = defaultdict(list)
+    for key in (key for key in keys if references.is_identifier(key.words)):
+        called["".join(key.entity)].append(key)
+    for child in children:
+        own = references.stem(child.words)
+        for name in takewhile(own.__ne__, references.meanings(child.entity, child.words)):
+            named = [key for key in called.get(name, ())[:_AMBIGUOUS] if key.table is not child.table]
+            yield from (Lead(child, key, Reason.NAMES_OWN_PARENT) for key in named)
+
+
+def _extends(child: Side, key: Side, reason: Reason) -> bool:
     """Whether a table's own key may refer to another's: not if it is named after its own table."""
     if _is_copy(child.table, key.table):
         return False
     if references.stem(child.words) == "".join(key.entity) != "".join(child.entity):
         return True
-    return not _is_own_name(child) and key.is_primary and (strength > 0.8 or child.count < key.count)
+    names_table = reason not in (Reason.NAMES_KEY, Reason.NAMES_END_OF_TABLE)
+    return not _is_own_name(child) and key.is_primary and (names_table or child.count < key.count)
 
 
 def _is_copy(table: Table, other: Table) -> bool:
@@ -138,14 +158,18 @@ def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
         if references.is_amount(name):
             continue
         if own and (references.is_superior(name) or references.is_identifier(name)) and _is_hierarchy(child, own):
-            yield Lead(child, own, 0.8 if references.is_superior(name) else 0.55, "the rows form a hierarchy")
+            yield Lead(child, own, Reason.NAMES_SUPERIOR if references.is_superior(name) else Reason.HIERARCHY)
         if references.is_role(name):
-            yield from (Lead(child, key, 0.6, "it names a person's role") for key in people if key is not own)
+            yield from (Lead(child, key, Reason.ROLE) for key in people if key is not own)
         for word in name:
             named = [key for key in shortened.get(word, [])[: _AMBIGUOUS + 1] if key is not own]
             for key in named if len(named) <= _AMBIGUOUS else ():
                 sure = references.stem(name) == word and references.is_identifier(name)
-                yield Lead(child, key, 0.7 if sure else 0.6, "the names are alike", least_coverage=0 if sure else 0.9)
+                sure = sure and not references.is_part(key.entity, word)
+                yield Lead(child, key, Reason.SHORTENS_TABLE if sure else Reason.HINTS_AT_TABLE)
+        for inside in sorted(references.insides(name)):
+            named = [key for key in shortened.get(inside, []) if "".join(key.entity) == inside and key is not own]
+            yield from (Lead(child, key, Reason.CONTAINS_TABLE) for key in named[:_AMBIGUOUS])
 
 
 def _is_hierarchy(child: Side, key: Side) -> bool:
@@ -173,11 +197,12 @@ def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[
     """Text, and integers that are not just 1, 2, 3..., are not in a key by accident."""
     probes: dict[Value, list[Side]] = defaultdict(list)
     for child in children:
-        if child.count >= 3 and child.table.column(child.columns[0]).kind not in (Kind.TEMPORAL, Kind.DECIMAL):
+        is_enough = child.count >= _FEWEST_RARE or child.has_tokens
+        if is_enough and child.table.column(child.columns[0]).kind not in (Kind.TEMPORAL, Kind.DECIMAL):
             probes[child.glimpse[0]].append(child)
     holders: dict[Value, list[Side]] = defaultdict(list)
     for key in keys:
-        if key.density < 0.5 or key.is_offset:
+        if not key.is_numbered or key.is_offset:
             for value in probes.keys() & key.values()[0]:
                 holders[value].append(key)
     for value, held in holders.items():
@@ -187,20 +212,20 @@ def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[
                 unlikely = offset or key.density**child.count < _COINCIDENCE**2
                 identity = child.count == child.rows and _is_own_name(child)
                 if unlikely and not identity and child.table is not key.table and not _is_copy(child.table, key.table):
-                    yield Lead(child, key, 0.65, "such values do not match by accident", least_coverage=0.01)
+                    yield Lead(child, key, Reason.RARE_VALUES)
 
 
 def _by_span(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     """Many integers that reach almost exactly as far as one key does."""
     ends = sorted((key.span[1], number) for number, key in enumerate(keys) if key.span)
     for child in children:
-        if not child.span or child.count < 20 or references.is_amount(child.words):
+        if not child.span or child.count < _FEWEST_SPANNING or references.is_amount(child.words):
             continue
         reach = child.span[1]
         place = bisect_left(ends, (reach, 0))
         near = [keys[number] for end, number in ends[place : place + 2] if end - reach + 1 <= _COINCIDENCE * end]
         if len(near) == 1 and near[0].table is not child.table and child.count < child.rows:
-            yield Lead(child, near[0], 0.55, "the values span the key's range")
+            yield Lead(child, near[0], Reason.SPAN)
 
 
 def _composite(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
@@ -223,4 +248,4 @@ def _composite(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]
                 columns = tuple(side.columns[0] for side in found)
                 if len(set(columns)) == len(names) and (table, frozenset(columns)) not in own_keys:
                     child = Side.of(found[0].table, found[0].read(columns), columns, found[0].read)
-                    yield Lead(child, key, 0.9, "the names match", tolerance=0.02)
+                    yield Lead(child, key, Reason.NAMES_EVERY_COLUMN)

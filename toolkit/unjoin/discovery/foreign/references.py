@@ -1,8 +1,10 @@
 """What the names of a column and of a key say about whether one refers to the other."""
 
 import functools
+import re
 from collections.abc import Iterator
 
+from unjoin.discovery.foreign.reasons import Reason
 from unjoin.schema import Table
 from unjoin.theory.dependencies import Columns
 from unjoin.words import KEY_WORDS, Words, singular, words
@@ -16,6 +18,13 @@ _ROLES = frozenset(
     | {"sender", "recipient", "manager", "mgr", "supervisor", "clerk", "salesperson", "by"}
 )
 _PEOPLE = frozenset({"employee", "staff", "user", "person", "people", "member", "worker", "emp"})
+_ANYTHING = frozenset({"obj", "object", "entity", "target", "record", "resource", "subject", "source", "related"})
+_WHOLES = frozenset({"header", "head", "hdr", "master", "main", "info", "data", "list", "table", "tbl", "dim"})
+_KINDS = frozenset({"type", "kind", "class", "table", "model"})
+_GLUED_KEY = re.compile(r"(id|key|code|nr|no|num|number|nummer|numero)$")
+_SHORTEST_FORM = 3
+_SHORTEST_INSIDE = 5
+"""Letters. Shorter names turn up inside unrelated words: `port` in `report_id`."""
 _COPY_WORDS = frozenset(
     {"backup", "bak", "bkp", "copy", "old", "archive", "archived", "snapshot", "tmp", "temp", "staging"}
 )
@@ -40,20 +49,31 @@ def table_words(name: str) -> Words:
     return found[1:] if len(found) > 1 and found[0] in _TABLE_PREFIXES else found
 
 
-def names_for(table: Words, key: Words) -> dict[str, float]:
-    """The endings that a column referring to this key would have, each with how surely it points here."""
+def names_for(table: Words, key: Words) -> dict[str, Reason]:
+    """The endings that a column referring to this key would have, each with how it points here."""
     entity, own = "".join(table), "".join(key)
     endings = {}
     if own not in _PLAIN_WORDS:
-        endings[own] = 0.8
+        endings[own] = Reason.NAMES_KEY
     if len(table) > 1 and own in KEY_WORDS:  # an application's prefix, as in auth_user
-        endings |= {"".join(table[start:]) + own: 0.75 for start in range(1, len(table))}
+        endings |= {"".join(table[start:]) + own: Reason.NAMES_END_OF_TABLE for start in range(1, len(table))}
     if is_identifier(key) or own in ("name", entity):
-        endings |= {entity + suffix: 0.85 for suffix in ("", "id", "fk", "key", "code")}
-    if stem(key) in ("", entity):
-        endings[entity + "id"] = 0.9
-    endings[own if own.startswith(entity) else entity + own] = 0.95
+        endings[entity] = Reason.NAMES_TABLE
+        endings |= {entity + suffix: Reason.NAMES_PARENT_LOOSELY for suffix in ("id", "fk", "key", "code")}
+    endings[own if own.startswith(entity) else entity + own] = Reason.NAMES_PARENT
     return endings
+
+
+def meanings(table: Words, column: Words) -> Iterator[str]:
+    """The names of the tables that a column may mean, the most particular first.
+
+    >>> list(meanings(("shop", "order"), ("payment", "type", "id")))
+    ['shoporderpaymenttype', 'shoppaymenttype', 'orderpaymenttype', 'paymenttype', 'type']
+    """
+    named = tuple(word for word in column if word not in KEY_WORDS)
+    if named and is_identifier(column):
+        yield from ("".join(prefix + named) for prefix in dict.fromkeys([table, table[:1], table[-1:]]))
+        yield from ("".join(named[start:]) for start in range(len(named)))
 
 
 def endings(column: Words) -> Iterator[tuple[int, str]]:
@@ -88,7 +108,41 @@ def is_amount(column: Words) -> bool:
 def abbreviations(table: Words) -> set[str]:
     """Shortened forms of a table's name: `ship` for `shippers`."""
     entity = "".join(table)
-    return {entity[:length] for length in range(3, len(entity) + 1)}
+    return {entity[:length] for length in range(_SHORTEST_FORM, len(entity) + 1)}
+
+
+def shortens(short: str, name: str) -> bool:
+    """Whether one is the other with some letters left out, but not the first.
+
+    >>> shortens("dept", "department"), shortens("status", "orderstatus")
+    (True, False)
+    """
+    letters = iter(name)
+    return bool(short) and short[0] == name[:1] and all(letter in letters for letter in short)
+
+
+def is_part(table: Words, whole: str) -> bool:
+    """Whether a table is named for something that belongs to another: `order_line`, but not `order_header`."""
+    return len(table) > 1 and table[0] == whole and table[-1] not in _WHOLES
+
+
+def insides(column: Words) -> set[str]:
+    """The names of tables that an identifier may have inside it, where its words are run together."""
+    word = _GLUED_KEY.sub("", column[-1]) if column and _GLUED_KEY.search(column[-1]) else ""
+    ends = (len(word), len(word) - word.endswith("s"))
+    return {word[start:end] for end in ends for start in range(end - _SHORTEST_INSIDE + 1)}
+
+
+def is_plural(column: str) -> bool:
+    """Whether it is named as a count is: `comments`, in a table of posts."""
+    return words(column)[-1:] != singular_words(column)[-1:]
+
+
+def is_polymorphic(column: Words, table: Table) -> bool:
+    """Whether it is named for no table, or another column says which is meant: `owner_type`, beside `owner_id`."""
+    named = tuple(word for word in column if word not in KEY_WORDS)
+    kinds = (own[:-1] for own in column_words(table.column_names).values() if _KINDS.intersection(own[-1:]))
+    return is_identifier(column) and bool(named) and (named in kinds or _ANYTHING.issuperset(named))
 
 
 def is_superior(column: Words) -> bool:

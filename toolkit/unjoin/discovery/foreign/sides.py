@@ -1,5 +1,6 @@
 """The ends of possible foreign keys, summarised so that a table's rows need not stay in memory."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,9 @@ from unjoin.theory.dependencies import Columns
 from unjoin.words import Words
 
 _GLIMPSE = 3
+_DENSE = 0.5
+_OFFSET = 10_000
+_TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
 
 Value = Any
 """A tuple, for several columns."""
@@ -70,9 +74,19 @@ class Side:
         return self.count / (span[1] - span[0] + 1) if span else 0
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether most numbers in its range are among its values."""
+        return self.density >= _DENSE
+
+    @property
+    def has_tokens(self) -> bool:
+        """Whether its values are UUIDs or hashes, of which not even one is in another table by chance."""
+        return all(isinstance(value, str) and _TOKEN.fullmatch(value) for value in self.glimpse)
+
+    @property
     def is_offset(self) -> bool:
         """Whether its numbering starts far above counts, years and the like."""
-        return self.span is not None and self.span[0] > 10_000
+        return self.span is not None and self.span[0] > _OFFSET
 
     @cached_property
     def words(self) -> Words:

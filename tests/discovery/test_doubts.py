@@ -1,0 +1,98 @@
+"""References whose values fit, and whose parent is or is not the right one."""
+
+import pytest
+
+import unjoin
+
+pytestmark = pytest.mark.engines("sqlite", reason="the judgement is the same on every engine")
+
+
+def counting(size, key="id"):
+    return {f"{key} INTEGER PRIMARY KEY": range(1, size + 1)}
+
+
+def using(column, values, rows=60):
+    return counting(rows) | {f"{column} INTEGER": [1 + n % values for n in range(rows)]}
+
+
+def judged(site, tables):
+    for name, columns in tables.items():
+        site.run(f"CREATE TABLE {name} ({', '.join(columns)}, about_{name} TEXT)")
+        site.insert(name, [(*row, None) for row in zip(*columns.values(), strict=True)])
+    with unjoin.connect(site.target) as db:
+        return {str(found): found.doubt for found in db.foreign_keys()}
+
+
+TOKENS = [f"{n * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128:032x}" for n in range(1, 31)]
+TREE = [n // 3 or None for n in range(1, 31)]
+
+SURE = {
+    "orders(status_id) -> order_status(id)": {
+        "order_status": counting(6),
+        "user_status": counting(3),
+        "orders": using("status_id", 3),
+    },
+    "blog_post(category_id) -> blog_category(id)": {
+        "blog_category": counting(8),
+        "shop_category": counting(8),
+        "blog_post": using("category_id", 5),
+    },
+    "staff(dept_no) -> departments(dept_no)": {"departments": counting(9, "dept_no"), "staff": using("dept_no", 5)},
+    "book_tags(book) -> books(id)": {"books": counting(50), "book_tags": using("book", 4)},
+    "trips(homestationid) -> stations(id)": {"stations": counting(20), "trips": using("homestationid", 19)},
+    "lines(order_id) -> order_header(id)": {"order_header": counting(20), "lines": using("order_id", 19)},
+    "staff(manager_id) -> staff(id)": {"staff": counting(30) | {"manager_id INTEGER": TREE}},
+    "prices(currency) -> commodities(guid)": {
+        "commodities": {"guid TEXT PRIMARY KEY": TOKENS},
+        "prices": counting(5) | {"currency TEXT": TOKENS[:1] * 5},
+    },
+}
+
+DOUBTFUL = {
+    "points to product_types": {
+        "types": counting(12),
+        "product_types": counting(0),
+        "goods": using("product_type_id", 12),
+    },
+    "points to employees": {"employees": counting(0), "departments": counting(30) | {"manager_id INTEGER": TREE}},
+    "small numbers": {"ratings": counting(500), "films": using("rating", 5)},
+    "counts from the same start": {"categories": counting(200), "goods": using("tax_category_id", 12)},
+    "numbering its own rows": {"roads": counting(50, "objectid"), "parks": counting(30, "objectid")},
+    "other tables in other rows": {
+        "files": {"guid TEXT PRIMARY KEY": TOKENS},
+        "notes": counting(9) | {"owner_id TEXT": TOKENS[:9], "owner_type TEXT": ["file"] * 9},
+    },
+    "names do not say so": {"order_line": counting(20), "refunds": using("order_id", 19)},
+    "fits as well": {"sale_kinds": counting(4), "room_kinds": counting(4), "events": using("kind_id", 4)},
+}
+
+
+@pytest.mark.parametrize("reference", SURE)
+def test_a_reference_that_can_mean_one_thing(site, reference):
+    assert judged(site, SURE[reference]) == {reference: None}
+
+
+@pytest.mark.parametrize("doubt", DOUBTFUL)
+def test_a_doubt_is_a_note_and_no_change(site, doubt):
+    [found] = judged(site, DOUBTFUL[doubt]).values()
+    assert doubt in found
+    with site.connect() as db:
+        [finding] = (each for each in db.audit().findings if each.rule == "undeclared-foreign-key")
+        assert (finding.severity, finding.evidence[-1]) == ("note", f"A plan does not declare it, since {found}.")
+        assert not db.plan(only=["link"]).plans
+
+
+def test_a_count_is_no_reference(site):
+    assert judged(site, {"comments": counting(90), "posts": using("comments", 40)}) == {}
+
+
+def test_a_pair_of_references_need_not_be_in_a_link_table(site):
+    pairs = {"customer_id INTEGER": [1 + n // 3 for n in range(36)], "shop_id INTEGER": [1 + n % 4 for n in range(36)]}
+    orders = counting(72) | {column: values * 2 for column, values in pairs.items()}
+    found = judged(site, {"customers": counting(12), "shops": counting(4), "cards": pairs, "orders": orders})
+    assert "the same things" in found.pop("orders(customer_id, shop_id) -> cards(customer_id, shop_id)")
+    assert found == {
+        f"{table}({parent}_id) -> {parent}s(id)": None
+        for table in ("cards", "orders")
+        for parent in ("customer", "shop")
+    }

@@ -1,0 +1,101 @@
+"""A column and a key whose values match, with all that speaks for the match."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from unjoin.discovery.foreign import reasons
+from unjoin.discovery.foreign.leads import Match
+from unjoin.discovery.foreign.reasons import Reason
+from unjoin.discovery.foreign.sides import Side
+from unjoin.schema import TableName
+
+Place = tuple[TableName, frozenset[str]]
+
+
+@dataclass(eq=False)
+class Candidate:
+    child: Side
+    key: Side
+    match: Match
+    leads: Mapping[Reason, int]
+    """Each reason that was put forward, with the words by which the names differ."""
+    rival: TableName | None = field(default=None, init=False)
+    """An unrelated parent that fits about as well."""
+    is_pairing: bool = field(default=False, init=False)
+    """Whether each column of both ends refers to the same third table, so that the two may only be its children."""
+
+    @property
+    def values(self) -> int:
+        """The child's that the key has."""
+        return self.child.count - self.match.absent
+
+    @property
+    def coverage(self) -> float:
+        return self.values / self.key.count
+
+    @cached_property
+    def scores(self) -> Mapping[Reason, float]:
+        """The reasons that the values bear out, the best first."""
+        key, match = self.key, self.match
+        orphaned = min(match.orphan_rows / match.rows, match.absent / self.child.count)
+        flaws = reasons.ORPHANS * bool(match.absent) + reasons.LESSER_KEY * (not key.is_primary)
+        flaws += reasons.LESSER_KEY * (not key.is_primary and key.columns not in key.table.keys)
+        scores = {
+            reason: reason.value.score - reasons.ROLE_STEP * steps + reasons.COVERAGE * self.coverage - flaws
+            for reason, steps in self.leads.items()
+            if orphaned <= reason.value.tolerance and self.coverage >= reason.value.least_coverage
+        }
+        kept = (reason for reason in Reason if scores.get(reason, 0) >= reasons.LEAST_SCORE)
+        is_mostly_found = self.values >= 2 * match.absent
+        return {reason: scores[reason] for reason in sorted(kept, key=lambda r: -scores[r]) if is_mostly_found}
+
+    @property
+    def score(self) -> float:
+        return round(min(max(self.scores.values()), 1), 3)
+
+    @property
+    def is_declared(self) -> bool:
+        pairs = set(zip(self.child.columns, self.key.columns, strict=True))
+        return any(
+            known.parent == self.key.table.name and set(zip(known.columns, known.parent_columns, strict=False)) == pairs
+            for known in self.child.table.foreign_keys
+        )
+
+
+def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Keep one parent for each column, one direction for each pair, and nothing that a composite key implies."""
+    parents: dict[Place, set[Place]] = {}
+    for each in candidates:
+        parents.setdefault(_place(each.child), set()).add(_place(each.key))
+
+    def rank(each: Candidate) -> float:
+        return reasons.SECOND_HAND * (_place(each.key) in parents) - each.score
+
+    best: dict[Place, Candidate] = {}
+    for each in sorted(candidates, key=lambda c: (not c.is_declared, rank(c), *_spelled(c.child), *_spelled(c.key))):
+        reverse = best.get(_place(each.key))
+        if reverse and _place(reverse.key) == _place(each.child):
+            if not reverse.is_declared and rank(each) - rank(reverse) < reasons.RIVALRY:
+                reverse.rival = reverse.child.table.name
+            continue
+        first = best.setdefault(_place(each.child), each)
+        if each.key.table is not first.key.table and rank(each) - rank(first) < reasons.RIVALRY:
+            first.rival = first.rival or each.key.table.name
+    implied: set[Candidate] = set()
+    for each in (each for each in best.values() if len(each.child.columns) > 1):
+        onward = [best.get((each.key.table.name, frozenset([column]))) for column in each.key.columns]
+        direct = [best.get((each.child.table.name, frozenset([column]))) for column in each.child.columns]
+        pairs = zip(direct, onward, strict=True)
+        shared = [ours for ours, theirs in pairs if ours and theirs and ours.key.table is theirs.key.table]
+        each.is_pairing = len(shared) == len(direct) and not each.is_declared
+        implied.update(ours for ours in shared if not ours.is_declared and not each.is_pairing)
+    return [each for each in best.values() if each not in implied]
+
+
+def _place(side: Side) -> Place:
+    return side.table.name, frozenset(side.columns)
+
+
+def _spelled(side: Side) -> tuple[str, ...]:
+    return str(side.table.name), " ".join(side.columns)

@@ -1,0 +1,147 @@
+"""Why a reference whose values match may still be the wrong one to declare.
+
+Only one that passes every test is a warning in an audit and a change in a plan. A missed foreign key costs the user one
+`--assume`, and a wrong one refuses good writes, so the tests lean towards doubt.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from unjoin.discovery.foreign import references
+from unjoin.discovery.foreign.candidates import Candidate
+from unjoin.discovery.foreign.reasons import Reason
+from unjoin.schema import Table
+
+# These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
+_SEVERAL = 10
+"""Fewer numbers than this are in any key that counts from 1."""
+_NEARLY_ALL = 0.9
+"""Of a key's values. Another table's numbers would stop short of its end, or run past it."""
+_LOW_END, _UNLIKELY = 0.25, 0.01
+"""Values huddle if they are all in this first part of a key's range, and a fair draw would be so this seldom."""
+
+_EXPLICIT = frozenset({Reason.NAMES_PARENT, Reason.NAMES_OWN_PARENT, Reason.NAMES_PARENT_LOOSELY})
+_HINTS = frozenset({Reason.HINTS_AT_TABLE, Reason.ROLE, Reason.HIERARCHY, Reason.SPAN})
+
+
+class Doubts:
+    """Judges the references among some tables."""
+
+    def __init__(self, tables: Iterable[Table]) -> None:
+        self._called: dict[str, list[Table]] = defaultdict(list)
+        self._people: list[Table] = []
+        for table in tables:
+            entity = references.table_words(table.name.name)
+            if not table.primary_key or len(table.primary_key.columns) == 1:
+                self._called["".join(entity)].append(table)
+            self._people += [table] * references.holds_people(entity)
+
+    def about(self, found: Candidate) -> str | None:
+        """The first doubt, as a clause that can follow "since"."""
+        case = _Case(found, self._better_named(found))
+        names = {"table": found.child.table.name, "parent": found.key.table.name, "rival": found.rival}
+        names["better"] = case.better_named.name if case.better_named else None
+        return next((wording.format(**names) for test, wording in _TESTS if test(case)), None)
+
+    def _better_named(self, found: Candidate) -> Table | None:
+        """A table that the column's name fits better than the parent's. It may be empty, or lack the values."""
+        child, parent = found.child, found.key.table
+        if len(child.columns) > 1:
+            return None
+        if Reason.NAMES_SUPERIOR in found.scores and references.is_role(child.words):
+            return None if references.holds_people(child.entity) else next(iter(self._people), None)
+        for name in references.meanings(child.entity, child.words):
+            if name == "".join(found.key.entity):
+                break
+            for table in self._called.get(name, ()):
+                if table.name != child.table.name and table.name.schema == parent.name.schema:
+                    return table
+        return None
+
+
+@dataclass(frozen=True)
+class _Case:
+    found: Candidate
+    better_named: Table | None
+
+    @property
+    def is_explicit(self) -> bool:
+        """Whether the column's whole name says which table is meant."""
+        found = self.found
+        is_link = {*found.key.entity} < {*found.child.entity}  # as `book` in `book_authors`
+        reasons = _EXPLICIT.union([Reason.NAMES_TABLE] * is_link)
+        return any(found.leads[reason] == 0 for reason in reasons.intersection(found.scores))
+
+    def has_a_copy(self) -> bool:
+        return references.is_a_copy(self.found.key.table) or references.is_a_copy(self.found.child.table)
+
+    def lacks_a_key(self) -> bool:
+        key = self.found.key
+        return bool(key.table.keys) and {*key.columns} not in map(set, key.table.keys)
+
+    def are_siblings(self) -> bool:
+        """Two tables of facts about the same things often share a key, and neither is the other's parent."""
+        child, key = self.found.child, self.found.key
+        ours, theirs = (
+            {each.parent for each in side.table.foreign_keys if {*each.columns} < {*side.columns}}
+            for side in (child, key)
+        )
+        return self.found.is_pairing or bool(ours & theirs) or (not key.table.keys and len(child.columns) > 2)
+
+    def is_hinted(self) -> bool:
+        """Rare values are more than a hint as UUIDs, under an identifier's name, or where they use up the key."""
+        found = self.found
+        is_named = references.is_identifier(found.child.words) and not found.key.is_numbered
+        is_telling = is_named or found.child.has_tokens or found.coverage >= _NEARLY_ALL
+        return _HINTS.union([Reason.RARE_VALUES] * (not is_telling)).issuperset(found.scores)
+
+    def has_a_rival(self) -> bool:
+        return self.found.rival not in (None, self.found.child.table.name)
+
+    def may_be_reversed(self) -> bool:
+        return self.found.rival == self.found.child.table.name
+
+    def is_misnamed(self) -> bool:
+        return self.better_named is not None
+
+    def is_polymorphic(self) -> bool:
+        child = self.found.child
+        return not self.is_explicit and references.is_polymorphic(child.words, child.table)
+
+    def both_count_their_rows(self) -> bool:
+        child, key = self.found.child, self.found.key
+        is_counter = child.count == child.rows and child.density == key.density == 1
+        is_named = not _EXPLICIT.isdisjoint(self.found.scores)
+        return is_counter and not is_named and child.span is not None and child.table is not key.table
+
+    def fits_by_chance(self) -> bool:
+        """Few numbers, or those at the low end of a key, are in it whatever they mean."""
+        found, ours, theirs = self.found, self.found.child.span, self.found.key.span
+        if not (ours and theirs and found.key.is_numbered) or self.is_explicit or found.coverage >= _NEARLY_ALL:
+            return False
+        if Reason.NAMES_SUPERIOR in found.scores:  # the first rows are the likeliest to have others under them
+            return False
+        reach = (ours[1] - theirs[0] + 1) / (theirs[1] - theirs[0] + 1)
+        is_huddled = reach <= _LOW_END and reach**found.values < _UNLIKELY
+        is_named = not _EXPLICIT.isdisjoint(found.scores) or (Reason.NAMES_KEY in found.scores and self._is_own_key)
+        return is_huddled or (found.values < _SEVERAL and not is_named)
+
+    @property
+    def _is_own_key(self) -> bool:
+        """Whether the key has its table's name for short, as `dept_no` has in `departments`."""
+        return references.shortens(references.stem(self.found.key.words), "".join(self.found.key.entity))
+
+
+_TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
+    (_Case.has_a_copy, "one of the tables is named as a copy, which may be emptied or dropped"),
+    (_Case.lacks_a_key, "these columns are no declared key of {parent}"),
+    (_Case.are_siblings, "the two tables may only describe the same things"),
+    (_Case.is_hinted, "the names do not say so, and the values could fit by chance"),
+    (_Case.has_a_rival, "{rival} fits as well"),
+    (_Case.may_be_reversed, "{parent} could as well refer to {table}"),
+    (_Case.is_misnamed, "its name points to {better}"),
+    (_Case.is_polymorphic, "it may refer to other tables in other rows"),
+    (_Case.both_count_their_rows, "each table may only be numbering its own rows"),
+    (_Case.fits_by_chance, "such small numbers fit any key that counts from the same start"),
+)
