@@ -34,6 +34,8 @@ class Piece:
     rows: int
     alternate_keys: tuple[Columns, ...] = ()
     """Other keys with evidence enough to enforce."""
+    is_numbered: bool = False
+    """An entity whose key is no fit thing to refer by: long text, or a name with coordinates."""
 
 
 @dataclass(frozen=True)

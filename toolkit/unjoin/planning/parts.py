@@ -53,7 +53,8 @@ def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: 
         if piece.role is Role.ENTITY:
             is_referred_to = any(position in targets for targets in references)
             part = _entity(part, relation, _reach(ordered[position:]) if is_referred_to else None)
-            if is_referred_to and (not part.enforceable or (keys is Keys.SURROGATE and not _is_id(table, piece.key))):
+            is_asked = keys is Keys.SURROGATE and not _is_id(table, piece.key)
+            if is_referred_to and (not part.enforceable or piece.is_numbered or is_asked):
                 part = replace(part, surrogate=UNNAMED)
         else:
             is_sound = _is_exact(relation, piece.key) and not _has_nulls(relation, piece.key)

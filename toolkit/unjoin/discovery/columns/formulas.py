@@ -255,17 +255,19 @@ def _spells(template: Sequence[str | int], texts: Mapping[int, Sequence[str]], c
     )
 
 
-def is_monotone(relation: MemoryRelation, column: int, sources: Sequence[int], rows: NDArray[np.int32]) -> bool:
-    """Whether, in some rows, a number only rises or only falls with each source, as a square, ratio or band does."""
-    cells = np.array([_numbers(relation, own)[rows] for own in (column, *sources)])
+def is_monotone(
+    relation: MemoryRelation, column: int, source: int, fixed: Sequence[int], rows: NDArray[np.int32]
+) -> bool:
+    """Whether a number only rises or only falls with another, as a square, ratio or band does.
+
+    It is judged on some rows, each against those that agree with it in the `fixed` columns.
+    """
+    numbers = [_numbers(relation, own)[rows] for own in (column, source)]
+    cells = np.array([*numbers, *(relation.codes[own][rows] for own in fixed)])
     cells = cells[:, np.isfinite(cells).all(axis=0)]
-    for source in range(1, len(cells)):
-        others = [other for other in range(1, len(cells)) if other != source]
-        steps = np.diff(cells[:, np.lexsort(cells[[source, *others]])])
-        along = steps[0, ~steps[others].any(axis=0)]
-        if (along > 0).any() == (along < 0).any():
-            return False
-    return True
+    steps = np.diff(cells[:, np.lexsort(cells[1:])])
+    along = steps[0, ~steps[2:].any(axis=0)]
+    return bool((along > 0).any() != (along < 0).any())
 
 
 def is_truncation(relation: MemoryRelation, column: int, source: int, rows: NDArray[np.int32]) -> bool:

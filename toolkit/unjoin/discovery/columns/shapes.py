@@ -4,11 +4,13 @@ import functools
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unjoin.discovery.columns.texts import DIGIT, MOMENT, PLACEHOLDERS, mostly
 from unjoin.discovery.counts import Profile
@@ -19,22 +21,35 @@ from unjoin.words import KEY_WORDS, Words, words
 _SAMPLED_VALUES = 64
 _SORTED_VALUES = 4096
 _PROSE_LENGTH = 60
+_ITEM_LENGTH = 30
+"""Longer stretches between commas are clauses, not items."""
+_MANY_VALUES = 20
 
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 _FRACTION = re.compile(r"[-+]?[$€£]?(\d{0,3}(,\d{3})*|\d+)[.,]\d+([eE][-+]?\d+)?%?")
-_QUANTITY = re.compile(f"{_INTEGER.pattern}|{_FRACTION.pattern}")
+_BOUND = re.compile(r"[<>≤≥]=? ?(\d[\d.,]*%?|[A-Z]{2,4})")
+"""As `<0.5`, or `<LOQ` for a reading below the limit of its method."""
+_QUANTITY = re.compile(f"{_INTEGER.pattern}|{_FRACTION.pattern}|{_BOUND.pattern}")
 _TOKEN = re.compile(r"[^ ]+")
-_CONTACT = re.compile(r"\S+@\S+\.\w+|(https?://|www\.)\S+|[+(]?\d+([-. )(]+\d+){2,}|[+(]\d[-. )(\d]{7,}")
+_EMAIL = re.compile(r"\S+@\S+\.\w+")
+_CONTACT = re.compile(r"(https?://|www\.)\S+|[+(]?\d+([-. )(]+\d+){2,}|[+(]\d[-. )(\d]{7,}")
 _SEPARATOR = re.compile(r"[,;|]")
 
 _WHEN = frozenset({"timestamp", "ts", "epoch", "time", "date", "at", "created", "updated", "modified"})
+_NUMBERS = frozenset({"no", "nr", "num", "number"})
+"""These also end the names of amounts, as in `total_number`."""
 _TRUTHS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n"}
-_IDENTIFYING = re.compile(r"sku?|isbn|.*(key|code)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id")
+_IDENTIFYING = re.compile(
+    r"sku?|isbn|cd|identifier|.*(key|code)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id"
+)
 """With the words run together, as in `custkey` and `orderid`, but not `valid`, `paid` or `fluid`."""
 _MEASURING = re.compile(
     r"(price|cost|amount|amt|total|sum|count|quantity|qty|rate|score|weight|height|length|width|duration|age|salary"
-    r"|discount|tax|percent|pct|distance|delay|time|hour|minute|second)s?"
+    r"|discount|tax|percent|pct|distance|delay|time|hour|minute|second|rank|ranking|rating|percentile|percentage|ratio"
+    r"|avg|average|mean|median|max|min|point|vote|sold|sales|revenue|profit|income|budget|balance|population|size"
+    r"|volume|speed|temperature)s?|(total|avg).{3,}|.{3,}(total|price|amount|score|votes|(?<!ac)count)"
 )
+_COORDINATES = ({"lat", "latitude"}, {"lon", "lng", "long", "longitude"})
 
 
 class Shape(IntEnum):
@@ -47,14 +62,17 @@ class Shape(IntEnum):
     CODE = 2
     """Single words, of one length or in capitals."""
     NUMBER = 3
-    LABEL = 4
-    CONTACT = 5
-    """Telephone numbers, email and web addresses, which change while the thing stays."""
-    MOMENT = 6
-    FLAG = 7
-    PROSE = 8
-    """Long text, lists, blobs and nested values."""
-    MEASUREMENT = 9
+    EMAIL = 4
+    LABEL = 5
+    CONTACT = 6
+    """Telephone numbers and web addresses, which change while the thing stays."""
+    MOMENT = 7
+    FLAG = 8
+    PROSE = 9
+    """Long text."""
+    NESTED = 10
+    """Lists, blobs and nested values."""
+    MEASUREMENT = 11
 
 
 NUMERIC = frozenset({Shape.COUNTER, Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMENT})
@@ -63,6 +81,8 @@ NUMERIC = frozenset({Shape.COUNTER, Shape.SERIAL, Shape.NUMBER, Shape.MEASUREMEN
 @functools.lru_cache(maxsize=4096)
 def named_identifier(name: str) -> bool:
     own = words(name)
+    if len(own) > 1 and own[-1] in _NUMBERS and _MEASURING.fullmatch(own[-2]):
+        return False
     return bool(own) and (_identifies(own[-1]) or own[0] == "id")
 
 
@@ -70,6 +90,21 @@ def named_identifier(name: str) -> bool:
 def stem(name: str) -> Words:
     """What an identifier's name says that it identifies: customer, for `customer_id`."""
     return tuple(word for word in words(name) if not _identifies(word))
+
+
+def is_name(name: str) -> bool:
+    """Whether a column says that it holds what a thing is called."""
+    return any(word.endswith(("name", "title")) for word in words(name))
+
+
+def coordinates(names: Sequence[str]) -> tuple[str, ...]:
+    """The first latitude and the first longitude among some columns, or nothing.
+
+    >>> coordinates(["well", "Surface Longitude", "Surface Latitude"])
+    ('Surface Latitude', 'Surface Longitude')
+    """
+    found = [next((name for name in names if axis.intersection(words(name))), "") for axis in _COORDINATES]
+    return tuple(found) if all(found) else ()
 
 
 def _identifies(word: str) -> bool:
@@ -125,16 +160,18 @@ def _spelled(value: Any) -> str:
 
 def _shape_of_texts(texts: list[str], column: Profile) -> Shape:
     if not texts:
-        return Shape.PROSE
+        return Shape.NESTED
     if len(texts) <= 2 and all(text.casefold() in _TRUTHS for text in texts):
         return Shape.FLAG
     if mostly(DIGIT.search, texts):
         if all(map(_INTEGER.fullmatch, texts)):
             return _shape_of_integers(list(map(int, texts)), column)
-        if mostly(_QUANTITY.fullmatch, texts) and any(map(_FRACTION.fullmatch, texts)):
+        if mostly(_QUANTITY.fullmatch, texts) and any(_FRACTION.fullmatch(t) or _BOUND.fullmatch(t) for t in texts):
             return Shape.MEASUREMENT
         if mostly(MOMENT.fullmatch, texts):
             return Shape.MOMENT
+    if mostly(_EMAIL.fullmatch, texts):
+        return Shape.EMAIL
     if mostly(_CONTACT.fullmatch, texts):
         return Shape.CONTACT
     if mostly(_TOKEN.fullmatch, texts):
@@ -143,7 +180,10 @@ def _shape_of_texts(texts: list[str], column: Profile) -> Shape:
             return Shape.CODE
     items = [len(_SEPARATOR.split(text)) for text in texts] if _SEPARATOR.search("".join(texts)) else []
     is_list = len(set(items)) > 1 and 4 * sum(count > 2 for count in items) >= len(texts)
-    return Shape.PROSE if is_list or sum(map(len, texts)) > _PROSE_LENGTH * len(texts) else Shape.LABEL
+    length = sum(map(len, texts))
+    if is_list and length < _ITEM_LENGTH * sum(items):
+        return Shape.NESTED
+    return Shape.PROSE if is_list or length > _PROSE_LENGTH * len(texts) else Shape.LABEL
 
 
 def _shape_of_integers(sampled: list[int], column: Profile) -> Shape:
@@ -160,4 +200,12 @@ def _shape_of_integers(sampled: list[int], column: Profile) -> Shape:
         return Shape.COUNTER
     # A few numbers lie close together by chance.
     steps = span / (math.gcd(*sampled) or 1)
-    return Shape.SERIAL if steps <= (5 if distinct >= 20 else 1.5) * distinct else Shape.NUMBER
+    if steps <= (5 if distinct >= _MANY_VALUES else 1.5) * distinct:
+        return Shape.SERIAL
+    return Shape.MEASUREMENT if distinct >= _MANY_VALUES and _has_long_tail(numbers) else Shape.NUMBER
+
+
+def _has_long_tail(numbers: NDArray[np.float64]) -> bool:
+    """Counts and totals crowd at the low end and thin out over several powers of ten. Codes are spread evenly."""
+    low, middle, high, top = np.quantile(numbers, [0.1, 0.5, 0.75, 0.95])
+    return bool(top > 10 * low and (top - high) > (high - middle) and (top - middle) > 3 * (middle - low))

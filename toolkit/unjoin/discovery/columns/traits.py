@@ -1,18 +1,21 @@
 """What each column is, apart from its dependencies: constant, copied, computed, a measurement, an identifier."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, pairwise
 from weakref import WeakKeyDictionary
 
 from unjoin.discovery.columns import formulas
 from unjoin.discovery.columns.formulas import Formula
-from unjoin.discovery.columns.shapes import NUMERIC, Shape, named_identifier, shape_of
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, coordinates, is_name, named_identifier, shape_of, stem
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
 from unjoin.schema import Table
+from unjoin.words import words
 
 _SAMPLED_ROWS = 128
+_SPARSE = 0.9
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Traits:
     """NULL in every row."""
     nullable: frozenset[str]
     """NULL in some row."""
+    sparse: frozenset[str]
+    """One value beside NULL, or NULL in nearly every row. Rows that agree in such a column prove nothing."""
     copies: Mapping[str, str]
     """Each column that is identical to an earlier one in every row, and that one."""
     lookalikes: tuple[tuple[str, str], ...]
@@ -64,6 +69,35 @@ class Traits:
         """Whether the catalog or the column's name says so."""
         return name in self.declared or named_identifier(name)
 
+    def is_named_for(self, name: str, key: str) -> bool:
+        """As `customer_name` is for `customer_id`."""
+        subject = stem(key)
+        return bool(subject) and words(name)[: len(subject)] == subject
+
+    def after(self, name: str) -> str | None:
+        """The next column of the table."""
+        return next(islice(self.shapes, self.position[name] + 1, None), None)
+
+    def adjoins(self, name: str, columns: Collection[str]) -> bool:
+        """Whether only constants stand between a column and one of some others. Files keep an entity's together."""
+        loud = [each for each in self.shapes if each not in self.constant and each not in self.empty]
+        return any(name in pair and not {*pair}.isdisjoint(columns) for pair in pairwise(loud))
+
+    def place(self, names: frozenset[str]) -> frozenset[str]:
+        """The two coordinates, if the columns are a name with its coordinates. Together those identify a place."""
+        own = names.intersection(self._coordinates)
+        is_place = len(own) == 2 and len(names) == 3 and self.shapes[min(names - own)] in (Shape.LABEL, Shape.CODE)
+        return own if is_place else frozenset()
+
+    def places(self, among: frozenset[str]) -> list[frozenset[str]]:
+        """The names with coordinates among some columns. A name must say that it is one."""
+        named = (frozenset([name, *self._coordinates]) for name in self.ordered(among) if is_name(name))
+        return [names for names in named if names <= among and self.place(names)]
+
+    @cached_property
+    def _coordinates(self) -> tuple[str, ...]:
+        return coordinates(list(self.shapes))
+
     def unfit_for_key(self, name: str, *, alone: bool = True) -> str | None:
         """Why a column cannot identify an entity, alone or with others."""
         shape = self.shapes[name]
@@ -73,7 +107,7 @@ class Traits:
             return "is computed from other columns"
         if shape == Shape.MEASUREMENT:
             return "is a measurement, not an identifier"
-        if shape == Shape.PROSE:
+        if shape in (Shape.PROSE, Shape.NESTED):
             return "is long text or a list, not an identifier"
         if shape == Shape.FLAG and not named_identifier(name):
             return "is a flag, not an identifier"
@@ -137,6 +171,11 @@ def _traits(relation: Relation, table: Table) -> Traits:
         constant=single - nullable,
         empty=single & nullable,
         nullable=nullable,
+        sparse=frozenset(
+            name
+            for i, name in enumerate(names)
+            if name in nullable and (relation.counts[i] == 2 or relation.null_rows([i]) > _SPARSE * relation.rows)
+        ),
         copies={name: copies[name] for name in names if name in copies},
         lookalikes=tuple((names[first], names[later]) for first, later, _ in alike),
         computed={names[column]: formula for column, formula in computed},

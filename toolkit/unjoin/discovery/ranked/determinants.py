@@ -5,133 +5,32 @@ nominated columns it determines.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
 
 from unjoin.discovery.columns.formulas import is_monotone, is_truncation
-from unjoin.discovery.columns.shapes import NUMERIC, Shape, stem
+from unjoin.discovery.columns.shapes import NUMERIC, Shape
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, Evidence, repeats_evidence, surprises
+from unjoin.discovery.evidence import MARGIN, TELLING, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.near.conflicts import Tally
+from unjoin.discovery.ranked.judgement import Determinant, Names
 from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
-from unjoin.text import listed
-from unjoin.words import words
 
-Names = frozenset[str]
+NEARLY_AS_MANY = 0.8
+"""Two columns, of which one determines the other and that has this share of its values, name the same things."""
 
-_ROW_COST = 1.5
-"""The bits of repetition that each row of a new table must save."""
-_LABEL_ROW_COST = 3.0
-"""The same where its key is free text."""
 _COLUMN_BITS = 4.0
 """The surprise that a column needs to join an entity that is believed already."""
-_PASSING = (Shape.MEASUREMENT, Shape.MOMENT, Shape.FLAG)
-"""What is true of a moment, such as the price at which something sold."""
 _FEW_COLUMNS = 3
+"""Only so few columns can all be calculations."""
 _COMPARED_VALUES = 1024
-
-
-@dataclass(frozen=True)
-class Determinant:
-    """A left side that repeats, and what it determines in every row."""
-
-    lhs: Names
-    determined: Names
-    dependents: Names
-    """The determined columns that it has evidence for."""
-    equivalents: Names
-    """The determined columns that determine it in turn."""
-    calculated: Names
-    """The determined columns that only spell the start of it, or rise or fall with it."""
-    count: int
-    """Its distinct values."""
-    repeats: Evidence
-    """With one cell for each repeated row, and no surprise."""
-    parts: tuple[tuple[int, Mapping[str, float]], ...]
-    """For the empty set and each left side one column shorter: its distinct values, and each column's surprise."""
-    needed: tuple[float, float]
-    """The surprise that rules out chance, against the empty set and against a shorter left side."""
-    rival: str | None
-    """A determined column that is a likelier key, and has nearly as many values."""
-    traits: Traits
-
-    @property
-    def evidence(self) -> Evidence:
-        return self.evidence_for(self.dependents)
-
-    def evidence_for(self, names: Names) -> Evidence:
-        surprise = min(max((bits.get(name, 0.0) for name in names), default=0.0) for _, bits in self.parts)
-        return replace(self.repeats, repeated_cells=self.repeats.repeated_cells * len(names), surprise=surprise)
-
-    def only(self, names: Iterable[str]) -> "Determinant":
-        kept = self.dependents.intersection(names)
-        return self if kept == self.dependents else replace(self, dependents=kept)
-
-    @cached_property
-    def doubt(self) -> str | None:
-        """Why the dependents should not be taken for an entity's attributes."""
-        traits = self.traits
-        for name in traits.ordered(self.lhs):
-            if unfit := traits.unfit_for_key(name, alone=len(self.lhs) == 1):
-                return f"{name} {unfit}"
-        if self.rival:
-            return f"{self.rival} looks like the key, but a few rows keep it from determining {listed(self.lhs)}"
-        if not self._telling:
-            return "the right side is only a copy or a calculation"
-        if not self.is_significant:
-            return "too few rows repeat to rule out coincidence"
-        if self._named_alike:
-            return None
-        if all(traits.shapes[name] == Shape.FLAG for name in self._telling):
-            return "a flag alone makes no entity"
-        if self.lhs in traits.foreign_keys and all(traits.shapes[name] in _PASSING for name in self._telling):
-            return "the left side has a table already, and amounts or dates kept apart from it are the row's own"
-        only_refers = all(map(traits.is_identifier, self._telling)) and not traits.referring.isdisjoint(self._telling)
-        if only_refers and not all(map(traits.is_identifier, self.lhs)):
-            return "it would only put a table in the way of a foreign key"
-        labelled = any(
-            traits.shapes[n] in (Shape.LABEL, Shape.CONTACT) and not traits.is_identifier(n) for n in self.lhs
-        )
-        cost = _LABEL_ROW_COST if labelled else _ROW_COST
-        if any(sum(bits[name] for name in self._telling) < cost * (self.count - count) for count, bits in self.parts):
-            return "it repeats too little to be worth a table"
-        return None
-
-    @property
-    def is_significant(self) -> bool:
-        """Whether chance is ruled out, for the left side as a whole and for each column's place in it."""
-        for count, bits in self.parts:
-            # Each column that is one to one with the left side would be a coincidence of its own.
-            together = sum(bits[name] for name in self._telling if name in self.equivalents)
-            surprise = max([together, *(bits[name] for name in self._telling)])
-            if surprise < (1 if self._named_alike and self.repeats.share >= 0.25 else self.needed[count > 0]):
-                return False
-        return True
-
-    @cached_property
-    def _telling(self) -> list[str]:
-        """The dependents that count. A copy or a calculation adds nothing to what its sources say."""
-        known = set(self.lhs)
-        telling = []
-        for name in self.traits.ordered(self.dependents):
-            if self.traits.twins[name].isdisjoint(known) and not self._computes(name):
-                telling.append(name)
-            known.add(name)
-        return telling
-
-    def _computes(self, name: str) -> bool:
-        formulas = ({target, *formula.inputs} for target, formula in self.traits.computed.items())
-        return name in self.calculated or any(columns - self.lhs == {name} for columns in formulas)
-
-    @cached_property
-    def _named_alike(self) -> bool:
-        """`customer_id -> customer_name` is believed on little evidence, and worth a table however little it saves."""
-        key, *others = self.lhs
-        subject = stem(key) if not others and self.traits.is_identifier(key) else ()
-        return bool(subject) and any(words(name)[: len(subject)] == subject for name in self._telling)
 
 
 class Determinants:
@@ -183,6 +82,9 @@ class Determinants:
         for name in sorted(ranked, key=lambda name: -self._counts[self._position[name]]):
             if is_new(lhs := frozenset([name])):
                 consider(lhs)
+        for place in self._traits.places(among - inner):
+            if is_new(place):
+                consider(place)
         outside = among - inner
         usable = [self._position[n] for n in ranked if n in outside and not self._traits.unfit_for_key(n, alone=False)]
         for side in self._sample.composites(usable, self._positions(outside)):
@@ -226,17 +128,17 @@ class Determinants:
             return None
         # Only all the columns of a foreign key identify anything, so none of them is a fact about another.
         known = lhs.union(*(key for key in self._traits.foreign_keys if key & lhs))
-        for name in lhs if len(lhs) > 1 else ():
+        for name in lhs if len(lhs) > 1 and not self._traits.place(lhs) else ():
             if part := self.judge(frozenset([name])):
                 known |= part.determined
         groups, most = sample.groups(left), math.prod(counts)
         right = [c for name, c in self._position.items() if 1 < self._counts[c] <= most and name not in known]
         if sample.is_whole or groups.count <= sample.relation.rows - FEW_REPEATS:
             right = sample.determined(groups, right)
-        elif any(map(self._traits.unfit_for_key, lhs)):
+        elif any(map(self._traits.unfit_for_key, lhs - self._traits.place(lhs))):
             return None
         if right and not sample.is_whole:
-            if len(left) > 1 and not sample.is_promising(left, groups, right):
+            if len(left) > 1 and not self._traits.place(lhs) and not sample.is_promising(left, groups, right):
                 return None
             right = relation.determined(left, right)
         return right
@@ -247,14 +149,16 @@ class Determinants:
         repeats = relation.repeats(left, right)
         names = relation.named(right)
         parts = tuple((count, dict(zip(names, bits, strict=True))) for count, bits in surprises(repeats))
-        bits = parts[0][1]
+        # The coordinates of a place are one with its name, and need not each earn a place in the key.
+        parts, bits = parts[:1] if traits.place(lhs) else parts, parts[0][1]
         enough = min(_COLUMN_BITS, max(bits.values()) / 2)
         width = math.log2(len(relation.names))
         beyond = MARGIN / 2 if all(map(traits.is_identifier, lhs)) else len(lhs) * width + MARGIN
-        return Determinant(
+        dependents = frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts))
+        one = Determinant(
             lhs=lhs,
             determined=frozenset(names),
-            dependents=frozenset(n for n in names if bits[n] >= enough and all(own[n] for _, own in parts)),
+            dependents=dependents,
             equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == relation.distinct(left)),
             calculated=self._calculated(lhs, right),
             count=repeats.groups,
@@ -262,36 +166,76 @@ class Determinants:
             parts=parts,
             needed=(width + beyond, width + MARGIN / 2),
             rival=rival_key(relation, traits, lhs, names),
+            has_lines=len(lhs) == 1 and len(dependents) > _FEW_COLUMNS and self._has_lines(left),
             traits=traits,
+        )
+        if relation.rows < TELLING and replace(one, dependents=one.determined).is_named:
+            beside = frozenset(self._beside(min(lhs), one.determined))
+            return replace(one, dependents=beside | {name for name in dependents if bits[name] >= one.needed[0]})
+        return one
+
+    def _beside(self, key: str, determined: Names) -> Iterator[str]:
+        """Where rows are few, an identifier's attributes are those named for it, and those that follow it directly."""
+        traits = self._traits
+        following = list(traits.shapes)[traits.position[key] + 1 :]
+        yield from takewhile(lambda name: name in determined and not traits.is_identifier(name), following)
+        yield from (name for name in determined if traits.is_named_for(name, key))
+
+    def _has_lines(self, left: list[int]) -> bool:
+        """Whether some counter tells the rows of each group apart, and starts again in each."""
+        relation, groups = self._relation, self._relation.distinct(left)
+        counters = (c for name, c in self._position.items() if self._traits.shapes[name] is Shape.COUNTER)
+        return any(
+            relation.distinct([column, *left]) == relation.rows and relation.tally([column], 1)[1][0] == groups
+            for column in counters
+            if self._counts[column] < groups
         )
 
     def _calculated(self, lhs: Names, right: list[int]) -> Names:
-        """Only a few columns can all be calculations, and an identifier is no quantity to calculate with."""
-        held, traits, left = self._relation.held, self._traits, self._positions(lhs)
-        if len(right) > _FEW_COLUMNS or any(map(traits.is_identifier, lhs)):
-            return frozenset()
+        """A formula counts whether its inputs are in the left side, or in the entities that parts of that identify."""
+        relation, traits = self._relation, self._traits
+        given = lhs.union(*(part.determined for n in lhs if len(lhs) > 1 and (part := self.judge(frozenset([n])))))
+        unknowns = ({target, *formula.inputs} - given for target, formula in traits.computed.items())
+        solved = frozenset(min(names) for names in unknowns if len(names) == 1)
+        if len(right) > _FEW_COLUMNS or all(map(traits.is_identifier, lhs)):
+            return solved
+        held, left = relation.held, self._positions(lhs)
         groups = held.groups(left)
         rows = groups.first_rows[spread(groups.count, _COMPARED_VALUES)]
+        if len(left) > 1:  # rows that differ in only one column must meet
+            rows = groups.first_rows[np.lexsort(held.codes[np.ix_(left, groups.first_rows)])[: 4 * _COMPARED_VALUES]]
+        shapes = {column: traits.shapes[held.names[column]] for column in (*left, *right)}
+        amounts = {c for c, shape in shapes.items() if shape in NUMERIC and not traits.is_identifier(held.names[c])}
 
         def is_calculated(column: int) -> bool:
-            if all(traits.shapes[name] in NUMERIC for name in held.named([column, *left])):
-                return not traits.is_identifier(held.names[column]) and is_monotone(held, column, left, rows)
-            is_coarser = len(left) == 1 and 2 < self._counts[column] < self._counts[left[0]]
-            return is_coarser and is_truncation(held, column, left[0], rows)
+            if column not in amounts or amounts.isdisjoint(left):
+                is_coarser = len(left) == 1 and 2 < self._counts[column] < self._counts[left[0]]
+                return is_coarser and is_truncation(held, column, left[0], rows)
+            if len(left) == 1:  # things that are numbered in the order of their groups are no quantity
+                is_numbering = shapes[column] is shapes[left[0]] is Shape.COUNTER
+                return not is_numbering and is_monotone(held, column, left[0], [], rows)
+            rises = (is_monotone(held, column, c, [o for o in left if o != c], rows) for c in amounts & {*left})
+            return any(rises)
 
-        return frozenset(held.named(filter(is_calculated, right)))
+        return solved.union(held.named(filter(is_calculated, right)))
 
     def _positions(self, names: Iterable[str]) -> list[int]:
         return sorted(self._position[name] for name in names if name in self._position)
 
 
 def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[str]) -> str | None:
-    """A likelier key that is nearly one to one with a left side, as a code is with a sometimes misspelt name."""
+    """A likelier key that only a few outvoted rows keep from being one to one with a left side, as with a misspelt name."""
     if len(lhs) != 1 or traits.is_identifier(key := min(lhs)):
         return None
-    ours = relation.count([key])
+    [column], ours = relation.positions(lhs), relation.count(lhs)
     for name in others:
         theirs = relation.count([name])
-        if ours != theirs and min(ours, theirs) >= 0.8 * max(ours, theirs) and traits.outranks(name, key):
-            return name
+        is_near = ours != theirs and min(ours, theirs) >= NEARLY_AS_MANY * max(ours, theirs)
+        if is_near and traits.outranks(name, key):
+            if theirs > ours:
+                return name
+            if traits.shapes[name] <= Shape.EMAIL or traits.is_identifier(name):
+                tally = Tally(relation, relation.positions([name]), column)
+                if tally.rows and tally.is_outvoted:
+                    return name
     return None

@@ -3,12 +3,12 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from unjoin.discovery.columns.shapes import Shape, stem
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, collision_chance, uniqueness_surprise
-from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.evidence import MARGIN, TELLING, collision_chance, uniqueness_surprise
+from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import Columns
 from unjoin.words import words
@@ -40,7 +40,22 @@ def supported_key(
         if _identifies_rows(name, traits, relation.rows, first=name in leading):
             return (name,)
     repeating = [name for name in usable if name not in unique][:_KEY_COLUMNS]
+    codes = [name for name in unique if traits.shapes[name] is Shape.CODE and relation.rows >= TELLING]
+    # Beside a column that numbers the rows, a code that nothing names as an identifier may be a hash or a token.
+    if code := next((name for name in codes if traits.is_identifier(name) or not traits.surrogates), None):
+        return (code,)
     return next(_composite_keys(relation, traits, repeating, references), ())
+
+
+def link_key(relation: Relation, traits: Traits, among: Names, references: Sequence[Columns]) -> Columns:
+    """The key of a table too small for evidence that links entities: their keys and, if those repeat, its dates."""
+    linked = frozenset[str]().union(*references) & among
+    if relation.rows >= TELLING or len(references) < 2:
+        return ()
+    for key in linked, linked | {name for name in among if traits.shapes[name] is Shape.MOMENT}:
+        if traits.nullable.isdisjoint(key) and relation.count(key) == relation.rows:
+            return traits.ordered(key)
+    return ()
 
 
 def _identifies_rows(name: str, traits: Traits, rows: int, *, first: bool) -> bool:

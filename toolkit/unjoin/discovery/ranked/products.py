@@ -12,12 +12,16 @@ from unjoin.discovery.basis import dependency_basis
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, Evidence, mvd_evidence, same_groups
-from unjoin.discovery.ranked.determinants import Names, rival_key
+from unjoin.discovery.ranked.determinants import rival_key
+from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.ranked.nominees import best_key, narrowed
 from unjoin.discovery.ranked.rectangles import rectangles
 from unjoin.discovery.relation import Relation
 
 _LEAST_SHARE = 0.1
+"""Of the rows, that must lie in real products."""
+_MOST_LEFT_SIDES = 48
+"""Of one column. In a table of many flags, nearly every column is common to every rectangle."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Produ
     believed: list[Product] = []
     tried: list[int] = []
     for column in sorted(votes, key=lambda column: (-votes[column], rank[column])):
+        if len(tried) == _MOST_LEFT_SIDES:
+            break
         within = all(any(relation.names[column] in block for block in outer.blocks) for outer in believed)
         if within and 5 * votes[column] >= len(shared) and not any(same_groups(relation, [column], [c]) for c in tried):
             tried.append(column)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.ranked.determinants import Determinant, Determinants
+from unjoin.discovery.ranked.determinants import Determinants
+from unjoin.discovery.ranked.judgement import Determinant
 from unjoin.discovery.ranked.products import Product, products
 from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.theory.dependencies import FD, MVD

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.evidence import Evidence
 from unjoin.discovery.joins import Join, Names
-from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
+from unjoin.discovery.ranked.identifiers import alternate_keys, link_key, supported_key
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
 from unjoin.planning.choice import entities, factors, joins
@@ -137,11 +138,17 @@ def _keyed(rest: Remainder) -> Piece:
     key = rest.key if rest.columns.issuperset(rest.key) else ()
     if not key and not (rest.role == Role.MAIN and rest.rules.duplicates):
         key = supported_key(relation, traits, rest.columns, frozenset().union(*rest.references), rest.shared)
+    if not key and rest.role == Role.MAIN and not rest.rules.duplicates:
+        key = link_key(relation, traits, rest.columns, rest.references)
     if not key and rest.role != Role.MAIN and (relation.rows > 1 or rest.role == Role.FACTOR):
         key = traits.ordered(rest.columns - traits.constant - traits.empty or rest.columns)
     piece = rest.piece(rest.columns, key)
     if rest.role == Role.ENTITY:
-        return replace(piece, alternate_keys=alternate_keys(relation, traits, key, rest.columns))
+        is_long = any(traits.shapes[name] is Shape.PROSE and name not in traits.declared for name in key)
+        is_numbered = is_long or bool(traits.place(frozenset(key)))
+        return replace(
+            piece, alternate_keys=alternate_keys(relation, traits, key, rest.columns), is_numbered=is_numbered
+        )
     return piece
 
 

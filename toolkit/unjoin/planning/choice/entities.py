@@ -9,7 +9,7 @@ from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.complete.fds import minimal_fds
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.ranked.determinants import Determinant, Names
+from unjoin.discovery.ranked.judgement import Determinant, Names
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.ranked.supported import fd_of
 from unjoin.discovery.relation import Relation

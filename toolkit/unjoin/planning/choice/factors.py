@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from unjoin.discovery.complete.cover import mvd_cover
 from unjoin.discovery.evidence import mvd_evidence
-from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.ranked.products import Product, products
 from unjoin.discovery.ranked.supported import mvd_of
 from unjoin.planning.choice.remainder import DUPLICATES, REJECTED, Remainder

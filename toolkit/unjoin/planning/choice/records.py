@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from unjoin.discovery.columns.shapes import Shape, stem
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.ranked.judgement import Names
 from unjoin.schema import Catalog, Table
 from unjoin.words import words
 

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence, fd_evidence
-from unjoin.discovery.ranked.determinants import Determinants, Names
+from unjoin.discovery.ranked.determinants import Determinants
+from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.rules import Bond, Rules
 from unjoin.planning.outline import Piece, SetAside

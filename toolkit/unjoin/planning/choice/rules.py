@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import same_groups
-from unjoin.discovery.ranked.determinants import Names
+from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.records import recorded_from_parents
