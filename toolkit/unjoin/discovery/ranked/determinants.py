@@ -224,7 +224,7 @@ class Determinants:
 
 
 def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[str]) -> str | None:
-    """A likelier key that only a few outvoted rows keep from being one to one with a left side, as with a misspelt name."""
+    """A likelier key that only a few outvoted rows, such as misspelt ones, keep from matching a left side."""
     if len(lhs) != 1 or traits.is_identifier(key := min(lhs)):
         return None
     [column], ours = relation.positions(lhs), relation.count(lhs)

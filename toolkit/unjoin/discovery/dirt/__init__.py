@@ -1,0 +1,1 @@
+"""Odd cells: those that keep a dependency from holding, and look like mistakes rather than facts."""

@@ -1,0 +1,274 @@
+"""Finds a table's odd cells. A sample nominates the dependencies that nearly hold, and all the rows vote.
+
+The likeliest keys go first, and each is judged with the cells before it mended. So by the turn of a customer's name,
+the customer's number has already explained it, and two customers who share it are no mistake.
+"""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unjoin.discovery.columns.shapes import Shape
+from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.dirt.causes import MOST_ODD, Case, misspelt_keys
+from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
+from unjoin.discovery.dirt.votes import Mask, Vote, has_respellings
+from unjoin.discovery.evidence import collision_chance
+from unjoin.discovery.groups import Groups
+from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY, Determinants
+from unjoin.discovery.ranked.judgement import is_heavily_repeated
+from unjoin.discovery.ranked.nominees import Sample, Side
+from unjoin.discovery.relation import MemoryRelation
+
+_PAIRS = 256
+_FEWEST_REPEATS = 5
+_NEARLY_ALL = 0.9
+_MOST_COMPOSITES = 24
+
+
+def dirt_in(relation: MemoryRelation, traits: Traits, spared: frozenset[str] = frozenset()) -> Dirt:
+    """The odd cells of a whole table, but for those in the `spared` columns."""
+    search = _Search(relation, traits, spared)
+    if relation.rows > _FEWEST_REPEATS:
+        search.run()
+    return Dirt(tuple(search.found), search.mending.finished())
+
+
+class _Search:
+    def __init__(self, relation: MemoryRelation, traits: Traits, spared: frozenset[str]) -> None:
+        self.raw, self.traits, self.mending = relation, traits, Mending(relation)
+        self.found: list[OddCells] = []
+        self.varying = [c for c, count in enumerate(relation.counts) if 1 < count <= relation.rows - _FEWEST_REPEATS]
+        self.targets = [c for c in self.varying if relation.names[c] not in spared]
+        self._has_nulls = [relation.columns[column].null >= 0 for column in self.varying]
+        self.closures: dict[Side, set[int]] = {}
+        """What each left side that has been tried determines, once mended."""
+        self.near = functools.cache(self._near)
+        self.is_misspelt = functools.cache(self._has_respellings)
+
+    @functools.cached_property
+    def _sample(self) -> MemoryRelation:
+        return self.raw.sample()
+
+    @functools.cached_property
+    def _spread(self) -> NDArray[np.float64]:
+        """The chance that two rows differ, in each column that varies."""
+        return 1 - np.array([collision_chance(self.raw, column) for column in self.varying])
+
+    def _has_respellings(self, column: int) -> bool:
+        is_text = self.traits.shapes[self.raw.names[column]] is not Shape.MEASUREMENT
+        return is_text and has_respellings(self.raw, column)
+
+    def run(self) -> None:
+        raw, traits = self.raw, self.traits
+        keys = [column for column in self.varying if self._could_identify(column)]
+        keys.sort(key=lambda column: (traits.rank(raw.names[column])[:-1], -raw.counts[column]))
+        for key in keys:
+            self._fill(key)
+        for key in keys:
+            if self.near((key,)) and not self._is_explained(key):
+                self._respell(key)
+                self._settle((key,))
+        for place in traits.places(frozenset(raw.names)):
+            self._settle(tuple(sorted(raw.positions(place))))
+        for side in self._composites()[:_MOST_COMPOSITES]:
+            self._settle(side)
+
+    def _could_identify(self, column: int) -> bool:
+        name = self.raw.names[column]
+        if self.traits.shapes[name] is Shape.PROSE:
+            return is_heavily_repeated(self.raw.counts[column], self.raw.rows)
+        return not self.traits.unfit_for_key(name) and name not in self.traits.sparse
+
+    def _near(self, lhs: Side) -> list[int]:
+        """The columns in which rows of a group seldom differ. Each sampled row is paired with the next of its group."""
+        sample = self._sample
+        groups = sample.groups(lhs)
+        rows = np.argsort(groups.of_row, kind="stable")
+        ordered = groups.of_row[rows]
+        paired = np.flatnonzero((ordered[1:] == ordered[:-1]) & sample.known(lhs, groups)[ordered[1:]])
+        if len(paired) < _FEWEST_REPEATS:
+            return []
+        paired = paired[:: len(paired) // _PAIRS + 1]
+        differs = sample.codes.take(rows[paired], axis=1) != sample.codes.take(rows[paired + 1], axis=1)
+        differing = differs.sum(axis=1)[self.varying]
+        spread, pairs = self._spread, len(paired)
+        # A pair differs if either row is odd. Typos in a nearly constant column make up most of its spread.
+        is_clear = differing <= np.maximum(np.where(self._has_nulls, 2 * MOST_ODD, MOST_ODD / 2) * spread * pairs, 2)
+        is_few = differing <= np.minimum(2 * MOST_ODD * pairs, 2 * spread * pairs + 4)
+        near = zip(self.varying, is_clear & (differing < spread * pairs / 2), is_few, strict=True)
+        return [c for c, clear, few in near if c not in lhs and (clear or (few and self.is_misspelt(c)))]
+
+    def _is_explained(self, column: int) -> bool:
+        """Whether a key that has been tried names the same things: just the same, or nearly and with a better claim."""
+        relation, names = self.mending.relation, self.raw.names
+        for (key, *others), closure in self.closures.items():
+            if column in closure and not others:
+                ours, theirs = relation.distinct([column]), relation.distinct([key])
+                if ours == theirs or (
+                    ours >= NEARLY_AS_MANY * theirs and self.traits.outranks(names[key], names[column])
+                ):
+                    return True
+        return False
+
+    def _record(self, vote: Vote, variants: Mask, cause: Cause) -> None:
+        rows, usual, relation = vote.rows_of(variants), vote.usual_codes(variants), vote.relation
+        is_tied = np.isin(rows, vote.rows_of(variants & vote.is_tied))
+        self.found.append(OddCells(relation.names[vote.column], relation.named(vote.by), cause, rows, usual, is_tied))
+        self.mending.write(vote.column, rows, usual)
+
+    def _fill(self, key: int) -> None:
+        """Columns that are filled on the first row of a group alone. One of them must be text that nearly all have."""
+        raw, shapes = self.raw, self.traits.shapes
+        most = raw.counts[key]
+        heads = [c for c, filled in self._filled.items() if filled <= most and c != key]
+        anchors = [c for c in heads if self._filled[c] >= _NEARLY_ALL * most and raw.counts[c] > 2]
+        anchors = [c for c in anchors if shapes[raw.names[c]] not in (Shape.MEASUREMENT, Shape.FLAG)]
+        if not anchors or raw.columns[key].null >= 0:
+            return
+        groups = raw.groups([key])
+        later = np.flatnonzero(groups.leaders != np.arange(raw.rows))
+        heads = [c for c in heads if (raw.codes[c][later] == raw.columns[c].null).all()]
+        is_repeated = groups.sizes > 1
+        firsts = groups.first_rows[is_repeated]
+        shown = (np.mean(raw.codes[c][firsts] != raw.columns[c].null) for c in anchors if c in heads)
+        if len(firsts) < 2 or max(shown, default=0) < _NEARLY_ALL:
+            return
+        for column in heads:
+            vote = Vote(self.mending.relation, [key], column)
+            if len(vote.rows):
+                self._record(vote, vote.is_odd, Cause.FILLED_ONCE)
+
+    @functools.cached_property
+    def _filled(self) -> dict[int, int]:
+        """The rows that are not NULL, of each column that some are."""
+        raw = self.raw
+        return {c: raw.rows - raw.null_rows([c]) for c in self.targets if raw.columns[c].null >= 0}
+
+    def _respell(self, key: int) -> None:
+        """Each witness is asked of the rows as they are stored, which is all that a migration can do."""
+        raw, names = self.raw, self.raw.names
+        if key not in self.targets or self.mending.changes(key) or self.traits.shapes[names[key]] > Shape.LABEL:
+            return
+        if self.traits.twins[names[key]] and not self.traits.is_identifier(names[key]):
+            return
+        if not (self.is_misspelt(key) or 0 < raw.counts[key] - self._repeated(key) < self._repeated(key)):
+            return
+        attributes = self.near((key,))
+        twins = [c for c in attributes if 2 * self._repeated(c) > self._repeated(key) and key in self.near((c,))]
+        twins = [c for c in twins if not self.traits.outranks(names[c], names[key]) and (c,) not in self.closures]
+        decided = np.zeros(raw.rows, np.bool_)
+        for witness in [*((c,) for c in twins), *[tuple(attributes)] * (bool(twins) and len(attributes) > 1)]:
+            vote = Vote(raw, witness, key)
+            typed = misspelt_keys(vote, attributes) if 0 < vote.least_odd <= MOST_ODD * vote.repeats else None
+            if typed is not None and not decided[vote.rows_of(typed)].all():
+                decided[vote.rows_of(typed)] = True
+                self._record(vote, typed, Cause.MISSPELT_KEY)
+
+    def _repeated(self, column: int) -> int:
+        """The values that several rows have, which few typos are."""
+        return int(np.count_nonzero(self.raw.groups([column]).sizes > 1))
+
+    def _settle(self, lhs: Side) -> None:
+        """Typos go first, since the columns that they leave exact may be the evidence for the rest."""
+        names, nominees = self.raw.names, self.near(lhs)
+        known = set[int]().union(
+            *(self.closures.get((c,), ()) for c in lhs if len(lhs) > 1 and not self._is_place(lhs))
+        )
+        nominees = [column for column in nominees if column not in known]
+        closure = self.closures[lhs] = {*lhs, *known, *self.mending.relation.determined(lhs, nominees)}
+        is_filled_once = any(each.cause is Cause.FILLED_ONCE and each.by == self.raw.named(lhs) for each in self.found)
+        pending = [column for column in nominees if column not in closure and column in self.targets]
+        pending = [c for c in pending if not self._is_likelier(c, lhs) and names[c] not in self.traits.computed]
+        for is_second_turn in False, True:
+            pending = [column for column in pending if column not in closure]
+            if is_second_turn and (is_filled_once or not pending or not self._has_entity(lhs)):
+                return
+            for column in pending:
+                others = [other for other in pending if other != column and other not in closure]
+                if cause := self._cause(lhs, column, closure if is_second_turn else (), others):
+                    vote = Vote(self.mending.relation, lhs, column)
+                    if not self._undoes(vote):
+                        self._record(vote, vote.is_odd, cause)
+                        closure.add(column)
+
+    def _undoes(self, vote: Vote) -> bool:
+        """Whether taking the usual values would break a dependency on a likelier key."""
+        codes = vote.relation.codes[vote.column].copy()
+        codes[vote.rows_of(vote.is_odd)] = vote.usual_codes(vote.is_odd)
+        owners = (lhs for lhs, closure in self.closures.items() if vote.column in closure and vote.column not in lhs)
+        return any((codes != codes[vote.relation.groups(lhs).leaders]).any() for lhs in owners)
+
+    def _is_place(self, lhs: Side) -> bool:
+        return bool(self.traits.place(frozenset(self.raw.named(lhs))))
+
+    def _is_likelier(self, column: int, lhs: Side) -> bool:
+        """Whether a column is the finer key, so that the conflicts are namesakes."""
+        traits, names = self.traits, self.raw.names
+        return len(lhs) == 1 and traits.outranks(names[column], names[lhs[0]]) and lhs[0] in self.near((column,))
+
+    def _cause(self, lhs: Side, column: int, entity: Iterable[int], others: list[int]) -> Cause | None:
+        """Where a finer entity has both sides, each of its rows has one vote: 40 sales to a customer are one fact."""
+        relation = self.mending.relation
+        outer = [
+            side
+            for side, closure in self.closures.items()
+            if side != lhs and column not in side and {*lhs, column} <= closure
+        ]
+        weights = None
+        if outer:
+            groups = relation.groups(min(outer, key=relation.distinct))
+            relation, weights = relation.take(groups.first_rows), groups.sizes
+        vote = Vote(relation, lhs, column)
+        if vote.repeats < _FEWEST_REPEATS or vote.least_odd > max(1, MOST_ODD * vote.repeats):
+            return None
+        exact = {c for c in self.closures[lhs] if not self.mending.changes(c)} if outer else set()
+        if not self.traits.twins[relation.names[column]].isdisjoint(relation.named(exact)):
+            return None  # a copy that has gone its own way is a record of the past
+        is_mistyped = any(each.column == relation.names[column] and each.cause is Cause.MISSPELT for each in self.found)
+        return Case(vote, self.traits, relation.named(entity), others, weights, is_mistyped).cause
+
+    def _has_entity(self, lhs: Side) -> bool:
+        relation, traits = self.mending.relation, self.traits
+        names = frozenset(relation.named(lhs))
+        if traits.place(names):
+            return True
+        columns = sorted(self.closures[lhs])
+        one = Determinants(relation.only(columns), traits).judge(names) if len(columns) > len(lhs) else None
+        if not one or replace(one, rival=None).doubt:
+            return False
+        # Two towns may share a name and a country. Only an attribute that few others have shows a thing to be the same.
+        is_name = any(traits.shapes[name] > Shape.EMAIL and not traits.is_identifier(name) for name in names)
+        return not is_name or any(2 * relation.count([name]) >= one.count for name in one.telling)
+
+    def _composites(self) -> list[Side]:
+        """Those among the columns that no single key has explained, if one of these seems to have typos."""
+        raw, traits = self.raw, self.traits
+        inner = {c for (key, *others), closure in self.closures.items() if not others for c in closure - {key}}
+        outside = [column for column in self.varying if column not in inner]
+        keys = {key for (key, *others), closure in self.closures.items() if not others and len(closure) > 1}
+        ranked = sorted({*outside, *keys}, key=lambda c: traits.rank(raw.names[c]))
+        usable = [column for column in ranked if not traits.unfit_for_key(raw.names[column], alone=False)]
+        repeated = (c for c in outside if c in self.targets and raw.counts[c] <= _NEARLY_ALL * raw.rows)
+        if len(usable) < 2 or not any(map(self.is_misspelt, repeated)):
+            return []
+        sides = _Lenient(self.mending.relation).composites(usable, sorted({*outside, *usable}))
+        sides.sort(key=lambda side: (len(side), sorted(map(usable.index, side))))
+        return [tuple(sorted(side)) for side in sides]
+
+
+class _Lenient(Sample):
+    """A sample in which a few odd rows refute nothing."""
+
+    def determined(self, groups: Groups, columns: Sequence[int]) -> list[int]:
+        leaders, codes = groups.leaders, self.relation.codes
+        rows = np.flatnonzero(leaders != np.arange(len(leaders)))
+        rows = rows[:: len(rows) // _PAIRS + 1]
+        if len(rows) < _FEWEST_REPEATS or not columns:
+            return []
+        own = np.array(columns, np.intp)
+        differing = (codes[own[:, None], rows] != codes[own[:, None], leaders[rows]]).mean(axis=1)
+        return list(own[differing <= MOST_ODD / 2].tolist())
