@@ -125,7 +125,7 @@ class Case:
         """Whether most rows with a wrong value differ in another column too, as a second address does."""
         vote = self.vote
         ours, usual = (vote.first_rows[each] for each in (self._wrong, vote.usual[self._wrong]))
-        differs = vote.relation.codes[np.ix_(self.others, ours)] != vote.relation.codes[np.ix_(self.others, usual)]
+        differs = (vote.relation.codes[:, ours] != vote.relation.codes[:, usual])[list(self.others)]
         return bool(2 * differs.any(axis=0).sum() > len(ours)) and not self._is_its_name
 
     @property
@@ -207,11 +207,11 @@ def misspelt_keys(vote: Vote, attributes: list[int]) -> Mask | None:
         vote.values[meant[0]], str
     ):
         return None
-    ours, theirs = (relation.codes[np.ix_(attributes, vote.first_rows[each])] for each in (typed, meant))
+    ours, theirs = (relation.codes[:, vote.first_rows[each]][attributes] for each in (typed, meant))
     if (2 * (ours != theirs).sum(axis=0) > len(attributes)).any():
         return None
 
-    def pattern(variant: int) -> str:
+    def pattern(variant: np.intp) -> str:
         return pattern_of(str(vote.values[variant]))
 
     rare = np.count_nonzero(relation.groups([vote.column]).sizes <= vote.sizes[typed].max())

@@ -56,7 +56,7 @@ class _Search:
     @functools.cached_property
     def _spread(self) -> NDArray[np.float64]:
         """The chance that two rows differ, in each column that varies."""
-        return 1 - np.array([collision_chance(self.raw, column) for column in self.varying])
+        return np.array([1 - collision_chance(self.raw, column) for column in self.varying])
 
     def _has_respellings(self, column: int) -> bool:
         is_text = self.traits.shapes[self.raw.names[column]] is not Shape.MEASUREMENT

@@ -95,7 +95,7 @@ class Vote:
         loses = np.where(is_keyless, self.code != columns[self.column].null, self.is_blank)
         order = np.lexsort((place, -self._overall[self.code], -self.sizes, loses, self.group))
         winners = order[np.diff(self.group[order], prepend=-1) > 0]
-        return winners[np.searchsorted(self.group[winners], self.group)]
+        return np.asarray(winners[np.searchsorted(self.group[winners], self.group)])
 
     @cached_property
     def is_odd(self) -> Mask:
@@ -141,7 +141,7 @@ class Vote:
 
     def usual_codes(self, variants: Mask) -> NDArray[np.int32]:
         """For each of the rows of some variants, the usual value."""
-        return self.code[self.usual[self.variant_of[variants[self.variant_of]]]]
+        return np.asarray(self.code[self.usual[self.variant_of[variants[self.variant_of]]]])
 
     @cached_property
     def repeats(self) -> int:

@@ -98,13 +98,13 @@ class Tally:
         supported = len(self._agreeing) > 1 and self._agreeing.sum() >= max(LEAST_AGREEING, 4 * self.rows)
         if not (supported and self.rows and (self.error <= MOST_ERROR or self.rows == 1)):
             return False
-        if self.rows == 1 and self.mu >= _LEAST_MU_OF_ONE_ROW and self._strays(most=1) and self.is_outvoted:
+        if self.rows == 1 and self.mu >= _LEAST_MU_OF_ONE_ROW and self._strays(most=1) and self._is_outvoted:
             return True
         return self.mu >= _LEAST_MU or (self.mu >= _LEAST_MU_WITH_TYPOS and self.rows >= 5 and self._are_typos())
 
     @property
     def suspicious(self) -> bool:
-        if not self.is_outvoted:
+        if not self._is_outvoted:
             return False
         if any(
             shape_of(self.relation.profiles[column], Kind.ANY) in (Shape.PROSE, Shape.NESTED) for column in self.lhs
@@ -113,7 +113,7 @@ class Tally:
         return self.mu >= 0.99 or self._are_typos() or (self.mu >= 0.975 and self._strays(most=self.rows) >= 0.9)
 
     @property
-    def is_outvoted(self) -> bool:
+    def _is_outvoted(self) -> bool:
         """Whether the usual value has a clear majority in some conflict."""
         return bool(self._in_conflict[1].min() <= 1 / 3)
 

@@ -17,7 +17,6 @@ from unjoin.discovery.columns.shapes import NUMERIC, Shape
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, TELLING, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.near.conflicts import Tally
 from unjoin.discovery.ranked.judgement import Determinant, Names
 from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample
 from unjoin.discovery.relation import Relation
@@ -203,7 +202,7 @@ class Determinants:
         groups = held.groups(left)
         rows = groups.first_rows[spread(groups.count, _COMPARED_VALUES)]
         if len(left) > 1:  # rows that differ in only one column must meet
-            rows = groups.first_rows[np.lexsort(held.codes[np.ix_(left, groups.first_rows)])[: 4 * _COMPARED_VALUES]]
+            rows = groups.first_rows[np.lexsort(held.only(left).codes[:, groups.first_rows])[: 4 * _COMPARED_VALUES]]
         shapes = {column: traits.shapes[held.names[column]] for column in (*left, *right)}
         amounts = {c for c, shape in shapes.items() if shape in NUMERIC and not traits.is_identifier(held.names[c])}
 
@@ -227,15 +226,22 @@ def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[s
     """A likelier key that only a few outvoted rows, such as misspelt ones, keep from matching a left side."""
     if len(lhs) != 1 or traits.is_identifier(key := min(lhs)):
         return None
-    [column], ours = relation.positions(lhs), relation.count(lhs)
+    ours = relation.count(lhs)
     for name in others:
         theirs = relation.count([name])
         is_near = ours != theirs and min(ours, theirs) >= NEARLY_AS_MANY * max(ours, theirs)
         if is_near and traits.outranks(name, key):
             if theirs > ours:
                 return name
-            if traits.shapes[name] <= Shape.EMAIL or traits.is_identifier(name):
-                tally = Tally(relation, relation.positions([name]), column)
-                if tally.rows and tally.is_outvoted:
-                    return name
+            is_code = traits.shapes[name] <= Shape.EMAIL or traits.is_identifier(name)
+            if is_code and _has_clear_majority(relation, name, key):
+                return name
     return None
+
+
+def _has_clear_majority(relation: Relation, key: str, name: str) -> bool:
+    """Whether, for some key with several values of a column, one of them has two thirds of the rows."""
+    pairs, sizes = relation.tally(relation.positions([key, name]))
+    groups = pairs.groups(pairs.positions([key])).of_row
+    rows = np.bincount(groups, sizes)[groups]
+    return bool(((sizes < rows) & (3 * sizes >= 2 * rows)).any())
