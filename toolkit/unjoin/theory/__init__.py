@@ -5,9 +5,10 @@
 ('3nf', True)
 """
 
+from unjoin.theory.analysis import Analysis, analyze
 from unjoin.theory.chase import implies, is_lossless, preserves
 from unjoin.theory.dependencies import FD, JD, MVD, Dependency, Key
-from unjoin.theory.forms import Form, follows_from_keys, keys, normal_form, violations
+from unjoin.theory.forms import Form, follows_from_keys, keys, normal_form, projection, violations
 from unjoin.theory.inference import closure, dependency_basis, minimal_cover
 from unjoin.theory.requests import Request
 from unjoin.theory.scheme import Scheme
@@ -17,11 +18,13 @@ __all__ = [
     "FD",
     "JD",
     "MVD",
+    "Analysis",
     "Dependency",
     "Form",
     "Key",
     "Request",
     "Scheme",
+    "analyze",
     "closure",
     "dependency_basis",
     "follows_from_keys",
@@ -32,5 +35,6 @@ __all__ = [
     "normal_form",
     "parse",
     "preserves",
+    "projection",
     "violations",
 ]

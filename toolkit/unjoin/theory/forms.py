@@ -8,7 +8,7 @@ from unjoin.errors import UnjoinError
 from unjoin.theory.chase import implies
 from unjoin.theory.dependencies import FD, JD, MVD, Columns, Redundancy
 from unjoin.theory.hypergraph import cyclic_core, maximal, merged
-from unjoin.theory.inference import closure, free_blocks, least_determinant
+from unjoin.theory.inference import closure, free_blocks, least_determinant, minimal_cover
 from unjoin.theory.scheme import Names, Scheme
 
 
@@ -29,6 +29,23 @@ def keys(scheme: Scheme, within: Names | None = None) -> tuple[Columns, ...]:
     """
     found = map(scheme.ordered, _keys_and_antikeys(scheme, _columns(scheme, within))[0])
     return tuple(sorted(found, key=lambda key: (len(key), [scheme.columns.index(name) for name in key])))
+
+
+def projection(scheme: Scheme, within: Names | None = None) -> tuple[FD, ...]:
+    """A minimal cover of the FDs that hold in some columns, those that take an MVD to derive included.
+
+    >>> [str(fd) for fd in projection(Scheme.of("a, b, c", ["a -> b", "b -> c"]), "a, c")]
+    ['a -> c']
+    """
+    columns = _columns(scheme, within)
+    found = [FD(fd.lhs, scheme.ordered(columns.intersection(fd.rhs))) for fd in scheme.fds if columns >= set(fd.lhs)]
+    if scheme.mvds or scheme.jds or len(columns) < len(scheme.columns):
+        for name in scheme.ordered(columns & {name for fd in scheme.fds for name in fd.rhs}):
+            sides = _keys_and_antikeys(scheme, columns - {name}, frozenset([name]))[0]
+            found += (FD(scheme.ordered(lhs), (name,)) for lhs in sides)
+    # A cover keeps the last of the FDs that can stand in for each other, and those should be the stated ones.
+    singles = dict.fromkeys(FD(fd.lhs, (name,)) for fd in found for name in fd.rhs)
+    return minimal_cover(Scheme(scheme.ordered(columns), tuple(reversed(singles))))[::-1]
 
 
 def normal_form(scheme: Scheme, within: Names | None = None) -> Form:
@@ -109,14 +126,25 @@ def _suspects(scheme: Scheme, columns: frozenset[str]) -> Iterator[frozenset[str
             yield lhs
 
 
-def _keys_and_antikeys(scheme: Scheme, columns: frozenset[str]) -> tuple[list[frozenset[str]], list[frozenset[str]]]:
-    """The minimal keys, and the largest column sets that hold none. One that is a superkey holds a new key."""
-    found, antikeys, pending = [], list[frozenset[str]](), [columns]
+def _keys_and_antikeys(
+    scheme: Scheme, columns: frozenset[str], goal: frozenset[str] | None = None
+) -> tuple[list[frozenset[str]], list[frozenset[str]]]:
+    """The minimal keys, and the largest column sets that hold none. One that is a superkey holds a new key.
+
+    Given a `goal`, a key is whatever determines that.
+    """
+    goal = columns if goal is None else goal
+    found, antikeys, pending = list[frozenset[str]](), list[frozenset[str]](), [columns]
     while pending:
-        if not columns <= closure(scheme, pending[-1]):
+        if scheme.most_sets and len(found) + len(antikeys) + len(pending) > scheme.most_sets:
+            raise UnjoinError(
+                f"the search for keys has more than {scheme.most_sets:,} sets of attributes to keep; "
+                "of attributes that determine each other, leave out all but one"
+            )
+        if not goal <= closure(scheme, pending[-1]):
             antikeys.append(pending.pop())
             continue
-        key = least_determinant(scheme, pending[-1], columns)
+        key = least_determinant(scheme, pending[-1], goal)
         found.append(key)
         smaller = dict.fromkeys(each - {name} for each in pending if key <= each for name in scheme.ordered(key))
         pending = [each for each in pending if not key <= each]

@@ -1,5 +1,7 @@
 """What follows from a scheme in polynomial time: its FDs and MVDs (Beeri 1980; Maier, Sagiv and Yannakakis 1981)."""
 
+from dataclasses import dataclass
+
 from unjoin.theory.dependencies import FD, MVD, Columns
 from unjoin.theory.hypergraph import components
 from unjoin.theory.scheme import Names, Scheme
@@ -63,18 +65,43 @@ def minimal_cover(scheme: Scheme) -> tuple[FD, ...]:
     >>> [str(fd) for fd in minimal_cover(Scheme.of("a, b, c", ["a -> b, c", "a, b -> c", "b -> c"]))]
     ['a -> b', 'b -> c']
     """
+    return cover_of(scheme).fds
+
+
+@dataclass(frozen=True)
+class Cover:
+    """A minimal cover, and how it came about. Each FD of the working has one column on its right."""
+
+    fds: tuple[FD, ...]
+    single: tuple[FD, ...]
+    reduced: tuple[tuple[FD, FD], ...]
+    """Those with a column to spare on the left, each with what is left of it."""
+    redundant: tuple[FD, ...]
+    """Those that follow from the others."""
+
+
+def cover_of(scheme: Scheme) -> Cover:
     functional = Scheme(scheme.columns, scheme.fds)
+    single = (FD(fd.lhs, (name,)) for fd in scheme.fds for name in scheme.ordered(set(fd.rhs).difference(fd.lhs)))
+    least = {
+        fd: FD(scheme.ordered(least_determinant(functional, frozenset(fd.lhs), frozenset(fd.rhs))), fd.rhs)
+        for fd in single
+    }
     cover: dict[Columns, frozenset[str]] = {}
-    for fd in scheme.fds:
-        for name in scheme.ordered(set(fd.rhs).difference(fd.lhs)):
-            lhs = scheme.ordered(least_determinant(functional, frozenset(fd.lhs), frozenset([name])))
-            cover[lhs] = cover.get(lhs, frozenset()) | {name}
-    for lhs in list(cover):
-        for name in scheme.ordered(cover[lhs]):
-            fewer = cover | {lhs: cover[lhs] - {name}}
-            if name in closure(Scheme(scheme.columns, tuple(FD(x, tuple(y)) for x, y in fewer.items())), lhs):
-                cover = fewer
-    return tuple(FD(lhs, scheme.ordered(rhs)) for lhs, rhs in cover.items() if rhs)
+    for fd in least.values():
+        cover[fd.lhs] = cover.get(fd.lhs, frozenset()).union(fd.rhs)
+    redundant = []
+    for fd in dict.fromkeys(least.values()):
+        fewer = cover | {fd.lhs: cover[fd.lhs].difference(fd.rhs)}
+        if fd.rhs[0] in closure(Scheme(scheme.columns, tuple(FD(x, tuple(y)) for x, y in fewer.items())), fd.lhs):
+            cover = fewer
+            redundant.append(fd)
+    return Cover(
+        tuple(FD(lhs, scheme.ordered(rhs)) for lhs, rhs in cover.items() if rhs),
+        tuple(least),
+        tuple((fd, shorter) for fd, shorter in least.items() if len(shorter.lhs) < len(fd.lhs)),
+        tuple(redundant),
+    )
 
 
 def least_determinant(scheme: Scheme, lhs: frozenset[str], rhs: frozenset[str]) -> frozenset[str]:

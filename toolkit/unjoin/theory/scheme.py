@@ -1,7 +1,7 @@
 """A relation scheme: columns, and the dependencies that every instance must satisfy."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from unjoin.errors import UnjoinError
@@ -19,6 +19,8 @@ class Scheme:
 
     columns: Columns
     dependencies: tuple[Dependency, ...] = ()
+    most_sets: int | None = field(default=None, compare=False, repr=False)
+    """A search for keys, which can take exponential time, is refused once it has so many column sets in hand."""
 
     @classmethod
     def of(cls, columns: Names, dependencies: Iterable[str | Dependency] = ()) -> "Scheme":
