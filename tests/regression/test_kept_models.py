@@ -25,7 +25,7 @@ def test_the_view_follows_new_rows_in_the_plain_shell(points):
     assert kept.fit.history == approx(fitted.fit.history) and kept.fit.quality == fitted.fit.quality
     points.insert("points", [(6, 7)])
     printed = points.shell("SELECT * FROM m_predictions WHERE x = 6;").stdout
-    assert list(map(float, printed.split("|"))) == approx([6, 7, 6.662162162, 7 - 6.662162162])
+    assert list(map(float, printed.split("|")[:4])) == approx([6, 7, 6.662162162, 7 - 6.662162162])
     assert points.query("SELECT term FROM unjoin_coefficients ORDER BY position") == [("intercept",), ("x",)]
     if points.name == "duckdb":
         assert float(points.shell("SELECT m_predict(6);").stdout) == approx(6.662162162)
@@ -47,7 +47,7 @@ def test_each_group_and_level_has_its_own_prediction(site, cli):
     site.create("t", {"g": "INTEGER", "tag": "TEXT", "x": "INTEGER", "y": "INTEGER"}, rows)
     assert "40 groups" in cli("regress", "fit", site.target, "t", "--target=y", "--by=g", "--name=a'b; c").out
     site.insert("t", [(99, "a", 1, 0), (1, "it's", 1, 0)])
-    residuals = [row[-1] for row in site.rows("a'b; c_predictions")]
+    residuals = [row[5] for row in site.rows("a'b; c_predictions")]
     assert residuals.count(None) == 2 and [r for r in residuals if r is not None] == approx([0] * len(rows), abs=1e-9)
     predict = ("regress", "predict", site.target, "a'b; c", "--value=x=10.5", "--value=g=37")
     assert cli(*predict, "--value=tag=A", "--format=json").json["rows"][0]["prediction"] == approx(37 * 10.5 + 2)
@@ -161,9 +161,9 @@ def test_a_failure_keeps_nothing(points, monkeypatch):
 @same_everywhere
 def test_a_newer_format_is_refused(points, cli):
     cli("regress", "fit", points.target, "points", "--target=y", "--name=m")
-    points.run("UPDATE unjoin_models SET format = 2")
+    points.run("UPDATE unjoin_models SET format = 3")
     for verb in ("predict", "drop"):
-        assert cli("regress", verb, points.target, "m").refused("format 2", "upgrade")
+        assert cli("regress", verb, points.target, "m").refused("format 3", "upgrade")
 
 
 @pytest.mark.engines("sqlite", "duckdb", reason="normalize copies a file")

@@ -22,13 +22,15 @@ Names = str | Sequence[str]
 class Regressing(Verbs):
     @property
     def regress(self) -> Regression:
-        """Linear and logistic regression: `fit`, `cost`, `predict`, `evaluate`, `plot`, `list` and `drop`."""
+        """Linear and logistic regression: `fit`, `cost`, `predict`, `evaluate`, `plot`, `show`, `list` and `drop`."""
         return Regression(self)
 
 
 @checked
 class Regression:
     """A source is a table, a view or a SELECT. A variable is a column or a SQL expression.
+
+    In the target's place may stand a formula, such as `"log(price) ~ area * town | year"`.
 
     A model is the name of a kept one, or what `fit` returned.
     """
@@ -43,7 +45,7 @@ class Regression:
     def fit(
         self,
         source: str,
-        target: str,
+        target: str | None = None,
         features: Names = (),
         *,
         logistic: bool = False,
@@ -57,24 +59,37 @@ class Regression:
         iterations: int | None = None,
         scale: bool = True,
         theta: Sequence[float] | None = None,
+        errors: str = "classical",
+        cluster: Names = (),
+        holdout: float | None = None,
+        folds: int | None = None,
+        seed: int = 0,
         confidence: float = 0.95,
         name: str | None = None,
         replace: bool = False,
     ) -> Model:
         """Fit a model, or take the coefficients `theta`. With a `name`, keep it in the database.
 
-        Without `features`, every other column is one.
+        Without `features`, every other column is one. A formula alone will do, if it shows which table is meant.
+        `errors` is classical, hc0, hc1, hc2 or hc3, and `cluster` names one column or two.
         """
         from unjoin.regression import fitting
         from unjoin.regression.keeping import storage
-        from unjoin.regression.specification import Descent, Procedure, choose_method
+        from unjoin.regression.specification import Descent, Procedure, choose_method, is_formula
 
+        if target is None:
+            if not is_formula(source):
+                raise UnjoinError(
+                    f'nothing says what to predict from {source}; add a formula like "y ~ x", or --target'
+                )
+            source, target = "", source
+        more = {"errors": errors.lower(), "cluster": _names(cluster), "holdout": holdout, "folds": folds, "seed": seed}
         descent = Descent(learning_rate, iterations, scale)
         if name is not None:
             with self._engine.writing():  # so that a long fit does not end in a refusal
                 storage.require_free(self._engine, name, replacing=replace)
         with self._engine.snapshot():
-            design = self._design(source, target, features, categorical, weight, by, logistic, intercept, l2)
+            design = self._design(source, target, features, categorical, weight, by, logistic, intercept, l2, **more)
             chosen = choose_method(design.specification, method, descent, given=theta is not None)
             model = fitting.fit(design, Procedure(chosen, descent, confidence, theta))
         return model if name is None else storage.keep(design, model, name, replacing=replace)
@@ -163,7 +178,7 @@ class Regression:
         source: str | None = None,
         thetas: Sequence[Sequence[float]] = (),
     ) -> Path:
-        """Draw a model as PNG or SVG. `kind` is line, residuals, cost, sigmoid or boundary; `thetas` adds lines."""
+        """Draw a model as PNG or SVG: line, residuals, qq, cost, sigmoid, boundary or roc. `thetas` adds lines."""
         from unjoin.regression.scoring.plots import sketch
         from unjoin.reports.regression_plots import draw, require_drawable
 
@@ -172,6 +187,11 @@ class Regression:
             drawing = sketch(self._engine, self._model(model), kind, source, thetas)
         draw(drawing, Path(path))
         return Path(path)
+
+    def show(self, name: str) -> Model:
+        """A kept model, as it was fitted."""
+        with self._engine.snapshot():
+            return self._model(name)
 
     def list(self) -> tuple[Model, ...]:
         """The kept models."""
@@ -202,11 +222,15 @@ class Regression:
         logistic: bool = False,
         intercept: bool = True,
         l2: float = 0.0,
+        **more: Any,
     ) -> Design:
         from unjoin.regression.specification import Specification
         from unjoin.regression.terms.binding import bind
 
-        features, categorical, by = ((v,) if isinstance(v, str) else tuple(v) for v in (features, categorical, by))
-        return bind(
-            self._engine, Specification(source, target, features, categorical, weight, by, logistic, intercept, l2)
-        )
+        features, categorical, by = map(_names, (features, categorical, by))
+        asked = Specification(source, target, features, categorical, weight, by, logistic, intercept, l2, **more)
+        return bind(self._engine, asked)
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

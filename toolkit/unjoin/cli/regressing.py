@@ -19,13 +19,17 @@ _SHOWN_PREDICTIONS = 50
 
 
 Method = Literal["normal-equation", "newton", "gradient-descent"]
-PlotKind = Literal["line", "residuals", "cost", "sigmoid", "boundary"]
+PlotKind = Literal["line", "residuals", "qq", "cost", "sigmoid", "boundary", "roc"]
+Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
 Source = Annotated[str, typer.Argument(metavar="TABLE", help="A table, a view, or a SELECT in quotes.")]
+Formula = Annotated[str | None, typer.Argument(metavar="FORMULA", help='Such as "y ~ log(x) * town | firm + year".')]
 OtherSource = Annotated[
     str | None, typer.Argument(metavar="TABLE", help="A table, a view or a SELECT. Default: the model's own.")
 ]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The name of a kept model.")]
-Target = Annotated[str, typer.Option(metavar="EXPR", help="The column or SQL expression to predict.")]
+Target = Annotated[
+    str | None, typer.Option(metavar="EXPR", help="The column or SQL expression to predict, without a formula.")
+]
 Features = Annotated[
     list[str] | None,
     typer.Option(
@@ -49,7 +53,7 @@ def _regress() -> None:
 
     \b
     Example:
-      unjoin regress fit homes.db sales --target price --name value
+      unjoin regress fit homes.db sales "price ~ area + town" --name value
       unjoin regress predict homes.db value --value area=1250
     """
 
@@ -59,7 +63,8 @@ def _regress() -> None:
 def fit(
     database: DatabaseArgument,
     source: Source,
-    target: Target,
+    formula: Formula = None,
+    target: Target = None,
     features: Features = None,
     categorical: Categorical = None,
     weight: Weight = None,
@@ -78,6 +83,20 @@ def fit(
     theta: Annotated[
         str | None, typer.Option(metavar="A,B", help="Take these coefficients instead of fitting.")
     ] = None,
+    errors: Annotated[
+        Errors,
+        typer.Option(case_sensitive=False, help="The standard errors: hc0 to hc3 are robust to unequal variances."),
+    ] = "classical",
+    cluster: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Cluster the standard errors; give it twice for two ways."),
+    ] = None,
+    holdout: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Leave this share of the rows out of the fit, and test on them."),
+    ] = None,
+    folds: Annotated[int | None, typer.Option(metavar="K", help="Cross-validate in so many folds.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the rows of the holdout and the folds.")] = 0,
     confidence: Annotated[float, typer.Option(metavar="SHARE", help="The confidence of the intervals.")] = 0.95,
     name: Annotated[str | None, typer.Option(metavar="M", help="Keep the model, with a view M_predictions.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a kept model of that name.")] = False,
@@ -89,10 +108,12 @@ def fit(
     """Fit a model; with --name, keep it in the database.
 
     Text features are dummy-coded. Rows with a NULL in any variable are left out and counted.
+    TABLE may be left out before a formula that shows which is meant.
 
     \b
     Example:
-      unjoin regress fit homes.db sales --target price --feature area
+      unjoin regress fit homes.db "log(price) ~ area * town" --errors hc3
+      unjoin regress fit homes.db "price ~ agents.fee | year" --cluster town
       unjoin regress fit homes.db sales --target "days < 30" --logistic \\
           --feature "ln(price)" --feature town --name quick_sale
     """
@@ -105,7 +126,7 @@ def fit(
     with reader.connect(database) as db:
         model = db.regress.fit(
             source,
-            target,
+            _aim(formula, target),
             features or (),
             logistic=logistic,
             intercept=not no_intercept,
@@ -118,6 +139,11 @@ def fit(
             iterations=iterations,
             scale=scale,
             theta=None if theta is None else _numbers(theta),
+            errors=errors,
+            cluster=cluster or (),
+            holdout=holdout,
+            folds=folds,
+            seed=seed,
             confidence=confidence,
             name=name,
             replace=replace,
@@ -132,8 +158,9 @@ def fit(
 def cost(
     database: DatabaseArgument,
     source: Source,
-    target: Target,
     theta: Annotated[str, typer.Option(metavar="A,B", help="The coefficients, intercept first.")],
+    formula: Formula = None,
+    target: Target = None,
     features: Features = None,
     categorical: Categorical = None,
     weight: Weight = None,
@@ -157,6 +184,8 @@ def cost(
     """
     from unjoin.reports.regression import show_cost
 
+    if not (target := _aim(formula, target)):
+        raise UnjoinError(f'nothing says what to predict from {source}; add a formula like "y ~ x", or --target')
     with reader.connect(database) as db:
         verb = db.regress.cost_sql if sql else partial(db.regress.cost, limit=limit)
         result = verb(
@@ -253,6 +282,21 @@ def plot(
     finish({"path": written}, output, lambda screen, _: screen.line(f"Wrote {written}"))
 
 
+@regress.command()
+def show(database: DatabaseArgument, model: ModelName, output: FormatOption = Format.TEXT) -> None:
+    """Show a kept model, as it was fitted.
+
+    \b
+    Example:
+      unjoin regress show homes.db value
+    """
+    from unjoin.reports.regression import show_model
+
+    with connect(database) as db:
+        found = db.regress.show(model)
+    finish(found, output, show_model)
+
+
 @regress.command("list")
 def list_models(database: DatabaseArgument, output: FormatOption = Format.TEXT) -> None:
     """List the kept models.
@@ -279,6 +323,14 @@ def drop(database: DatabaseArgument, model: ModelName, output: FormatOption = Fo
     with connect(database) as db:
         name = db.regress.drop(model)
     finish({"dropped": name}, output, lambda screen, _: screen.line(f"Dropped {name}"))
+
+
+def _aim(formula: str | None, target: str | None) -> str | None:
+    if formula is not None and target is not None:
+        raise UnjoinError("a formula names the target itself; leave out --target")
+    if formula is not None and "~" not in formula:
+        raise UnjoinError(f'"{formula}" is not a formula; write one like "y ~ x + z", in quotes')
+    return formula or target
 
 
 def _numbers(text: str) -> list[float]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -26,11 +27,16 @@ _BATCH_CELLS = 120_000
 _TYPE_NAME = re.compile(r"[A-Za-z_ ]+(\(\d+\))?[A-Za-z ]*")
 
 
-def real(value: float) -> exp.Expr:
+def real_text(value: float) -> str:
     """A literal that every engine reads back as the same double: without an exponent, some read a DECIMAL."""
-    size = abs(float(value))
-    text = str(int(size)) if size.is_integer() and size < 2**31 else repr(size) + ("" if "e" in repr(size) else "e0")
-    literal = exp.Literal(this=text, is_string=False)
+    value = float(value)
+    return (
+        str(int(value)) if value.is_integer() and abs(value) < 2**31 else repr(value) + "e0" * ("e" not in repr(value))
+    )
+
+
+def real(value: float) -> exp.Expr:
+    literal = exp.Literal(this=real_text(abs(value)), is_string=False)
     return exp.Neg(this=literal) if value < 0 else literal
 
 
@@ -68,6 +74,27 @@ def batch_rows(width: int) -> int:
     return 1 << (min(16_384, max(1024, _BATCH_CELLS // width)).bit_length() - 1)
 
 
+class Codebook:
+    """Numbers the values of a column from 0, in the order in which they are met. It may serve several queries."""
+
+    def __init__(self) -> None:
+        self._codes: dict[object, float] = defaultdict(count().__next__, {None: np.nan})
+        self._values: list[object] = []
+
+    def encode(self, values: Any) -> Array:
+        return np.fromiter(map(self._codes.__getitem__, values), np.float64, len(values))
+
+    def labels(self, codes: Any) -> list[str]:
+        """Some codes' values, as text."""
+        if len(self._values) != len(self._codes):
+            self._values = list(self._codes)
+        return [str(self._values[code + 1]) for code in codes.tolist()]
+
+
+Codebooks = Mapping[int, Codebook]
+"""For the columns of a query that are not doubles, by their places."""
+
+
 class Analytics(ABC):
     streams: bool = True
     """Whether rows may leave the engine. Otherwise it makes every sum itself."""
@@ -99,6 +126,19 @@ class Analytics(ABC):
         """What a query's one column holds, where no declared type says."""
         return self.describe(values)[0].kind
 
+    def gives_integers(self, values: exp.Select) -> bool:
+        """Whether a query's one column is computed in whole numbers, in any row."""
+        return self.describe(values)[0].kind is Kind.INTEGER
+
+    def days(self, value: exp.Expr) -> exp.Expr:
+        """A date or a time as the days since 1970 began."""
+        seconds = exp.Extract(this=exp.var("EPOCH"), expression=cast(value, "TIMESTAMP"))
+        return exp.Paren(this=exp.Div(this=double(seconds), expression=real(86400), typed=True))
+
+    def square_root(self, value: exp.Expr) -> exp.Expr:
+        """Of a positive value, in a form that any client can run."""
+        return sql.call("sqrt", value)
+
     def label(self, value: exp.Expr) -> exp.Expr:
         """The value as text that compares and sorts byte by byte."""
         return sql.as_text(value)
@@ -123,15 +163,21 @@ class Analytics(ABC):
             raise UnjoinError(f"a value cannot be typed for {column.name}; put the rows in a table and name that")
         return cast(sql.literal(text), column.type)
 
-    def batches(self, query: exp.Select) -> Generator[Columns]:
-        """Run a query of doubles, and give its rows in batches, column by column. NULL becomes NaN."""
-        with self.repeatable(query):
-            yield from self._batches(query)
+    def codebook(self) -> Codebook:
+        return Codebook()
 
-    def _batches(self, query: exp.Select) -> Iterator[Columns]:
+    def batches(self, query: exp.Select, codebooks: Codebooks) -> Generator[Columns]:
+        """Run a query, and give its rows in batches of doubles, column by column. NULL becomes NaN."""
+        with self.repeatable(query):
+            yield from self._batches(query, codebooks)
+
+    def _batches(self, query: exp.Select, codebooks: Codebooks) -> Iterator[Columns]:
         width = len(query.expressions)
         rows = batch_rows(width)
         cells = chain.from_iterable(chain.from_iterable(self.engine.stream(query, self.fetched_rows or rows)))
+        while codebooks and (mixed := list(islice(cells, width * rows))):
+            columns = (mixed[place::width] for place in range(width))
+            yield [codebooks[i].encode(c) if i in codebooks else np.array(c, np.float64) for i, c in enumerate(columns)]
         while len(batch := np.fromiter(islice(cells, width * rows), np.float64)):
             yield batch.reshape(-1, width).T
 

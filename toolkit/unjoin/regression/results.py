@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
@@ -17,13 +17,31 @@ class NoFit(UnjoinError):
     """These rows have no honest answer: they are too few, collinear, separated or constant."""
 
 
+class Part(NamedTuple):
+    """A feature's value or, given a level, whether it has that level."""
+
+    feature: str
+    level: str | None = None
+
+    def __str__(self) -> str:
+        return self.feature if self.level is None else f"{self.feature}[{self.level}]"
+
+
 @dataclass(frozen=True)
 class Term:
-    """One column of the design matrix: the intercept, a feature, or one level of a feature."""
+    """One column of the design matrix: the product of its parts. The intercept has none."""
 
     name: str
-    feature: str | None = None
-    level: str | None = None
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def feature(self) -> str | None:
+        return ":".join(part.feature for part in self.parts) if self.parts else None
+
+    @property
+    def level(self) -> str | None:
+        levels = [part.level for part in self.parts if part.level is not None]
+        return ":".join(levels) if levels else None
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,11 @@ class LinearQuality:
     residual_standard_error: float | None = None
     f_statistic: float | None = None
     f_p_value: float | None = None
+    within_r_squared: float | None = None
+    """Of the variation that the fixed effects leave."""
+    log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
 
 
 @dataclass(frozen=True)
@@ -72,9 +95,32 @@ class LogisticQuality:
     auc: float | None
     auc_margin: float = 0.0
     """The most by which `auc` can be off. Only very many rows are ranked approximately."""
+    aic: float | None = None
+    bic: float | None = None
 
 
 Quality = LinearQuality | LogisticQuality
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How well a fit predicts rows that it did not see."""
+
+    rows: int
+    rows_left_out: int
+    """Those with a level of a fixed effect that the fit did not see."""
+    cost: float
+    quality: Quality
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A new row with terms x and weight w is within reach * deviation * sqrt(1 / w + |root x|²) of its prediction."""
+
+    reach: float
+    deviation: float
+    root: tuple[tuple[float, ...], ...]
+    """An upper triangle, each row from its diagonal."""
 
 
 @dataclass(frozen=True)
@@ -93,13 +139,21 @@ class Fit:
     notes: tuple[str, ...] = ()
     group: tuple[str, ...] = ()
     levels: Levels = field(default_factory=dict)
+    effects: Mapping[str, Mapping[str, float]] = field(default_factory=dict, metadata=HIDDEN, repr=False)
+    """What each level of each absorbed variable adds to a prediction."""
+    clusters: Mapping[str, int] = field(default_factory=dict)
+    """How many there are, each way."""
+    spread: Spread | None = field(default=None, metadata=HIDDEN, repr=False)
+    held_out: Trial | None = None
+    cross_validation: tuple[Trial, ...] = ()
 
     @property
     def coefficients(self) -> dict[str, float]:
         return {estimate.term.name: estimate.coefficient for estimate in self.estimates}
 
     def to_document(self) -> dict[str, Any]:
-        return {"coefficients": self.coefficients, "cost": self.cost, **fields(self)}
+        absorbed = {name: len(levels) for name, levels in self.effects.items()}
+        return {"coefficients": self.coefficients, "cost": self.cost, **fields(self), "absorbed": absorbed}
 
 
 @dataclass(frozen=True)
@@ -184,3 +238,5 @@ class Predictions:
     """False if a limit cut the rows short."""
     essentials: tuple[str, ...] = field(metadata=HIDDEN)
     """The columns that tell most: the source's key or first column, the model's inputs, and what it adds."""
+    added: tuple[str, ...] = field(metadata=HIDDEN)
+    """The columns that the model adds, the prediction first."""

@@ -1,14 +1,30 @@
 """What a user asks for, before it meets a database."""
 
 import math
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
+from unjoin.documents import HIDDEN
 from unjoin.errors import UnjoinError
 from unjoin.text import listed
 
 MOST_ITERATIONS = 1_000_000
+MOST_FOLDS = 100
+MOST_INTERVAL_TERMS = 100
+"""The SQL of a prediction interval grows as the square of the terms."""
+ERRORS = ("classical", "hc0", "hc1", "hc2", "hc3")
+
+Product = tuple[str, ...]
+"""The features that one term of a formula multiplies."""
+
+_FORMULA = re.compile(r"""(?s)(?>`[^`]*`|'[^']*'|"[^"]*"|[^~])+(?<!!)~(?!\s*['*~])""")
+
+
+def is_formula(text: str) -> bool:
+    """Whether it has a `~` that is neither quoted nor one of SQL's operators."""
+    return bool(_FORMULA.match(text))
 
 
 class Method(StrEnum):
@@ -30,8 +46,47 @@ class Specification:
     logistic: bool = False
     intercept: bool = True
     l2: float = 0.0
+    formula: str | None = None
+    """If there is one, the target and the features are in its notation, and otherwise they are SQL."""
+    interactions: tuple[Product, ...] = field(default=(), metadata=HIDDEN)
+    """The formula's terms, main effects included."""
+    references: tuple[tuple[str, str], ...] = field(default=(), metadata=HIDDEN)
+    """Each feature whose reference level was chosen, with that level."""
+    constants: tuple[tuple[str, tuple[float, ...]], ...] = field(default=(), metadata=HIDDEN)
+    """What each call of poly, scale or center measured on the rows of the fit."""
+    absorbed: tuple[Product, ...] = field(default=(), metadata=HIDDEN)
+    errors: str = "classical"
+    cluster: tuple[str, ...] = ()
+    holdout: float | None = None
+    folds: int | None = None
+    seed: int = 0
+
+    @property
+    def products(self) -> tuple[Product, ...]:
+        return self.interactions or tuple((feature,) for feature in self.features)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the model can shift every prediction alike."""
+        return self.intercept or bool(self.absorbed)
+
+    @property
+    def is_validated(self) -> bool:
+        return bool(self.holdout or self.folds)
 
     def __post_init__(self) -> None:
+        if self.errors not in (*ERRORS, *["cluster"] * bool(self.cluster)):
+            raise UnjoinError(f"there are no {self.errors} errors; choose from {listed(ERRORS)}, or give --cluster")
+        if self.cluster and self.errors not in ("classical", "cluster"):
+            raise UnjoinError("clustered errors are robust already; give --cluster or --errors, not both")
+        if self.l2 and (self.cluster or self.errors != "classical"):
+            raise UnjoinError("a penalised fit has no standard errors; leave out --l2, or --errors and --cluster")
+        if self.holdout is not None and not 0 < self.holdout < 1:
+            raise UnjoinError(f"cannot hold out {self.holdout} of the rows; give a share, such as 0.2")
+        if self.folds is not None and not 2 <= self.folds <= MOST_FOLDS:
+            raise UnjoinError(f"cannot make {self.folds} folds; give between 2 and {MOST_FOLDS}")
+        if not 0 <= self.seed < 2**32:
+            raise UnjoinError(f"the seed cannot be {self.seed}; give a whole number from 0 to {2**32 - 1:,}")
         if not 0 <= self.l2 < math.inf:
             raise UnjoinError(f"the penalty cannot be {self.l2}; give --l2 a number that is 0 or more")
 
@@ -71,6 +126,12 @@ def choose_method(specification: Specification, asked: str | None, descent: Desc
     default = Method.NEWTON if specification.logistic else Method.NORMAL_EQUATION
     if given and (asked or specification.by):
         raise UnjoinError("--theta gives one model, so nothing is fitted; leave out --method and --by")
+    if given and (specification.is_validated or specification.errors != "classical"):
+        raise UnjoinError(
+            "--theta gives one model, so nothing is fitted; leave out --errors, --cluster, --holdout and --folds"
+        )
+    if specification.absorbed and (given or asked == Method.GRADIENT_DESCENT):
+        raise UnjoinError("fixed effects are absorbed only by an exact fit; leave out --theta and --method")
     if asked not in (None, default, Method.GRADIENT_DESCENT):
         kind = "logistic" if specification.logistic else "linear"
         raise UnjoinError(f"{kind} regression has no method {asked}; it has {listed([default, 'gradient-descent'])}")

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import sqlglot
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Analytics, cast, double, everything, present, when
+from unjoin.engines.analytics import Analytics, cast, double, everything, present, real, when
 from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.schema import Column, Kind
 
 _GLANCE = 1000
+_JULIAN_1970 = 2440587.5
+_HERON = """(
+WITH RECURSIVE heron(square, root) AS (
+    SELECT square, (1 + square) / 2 FROM (SELECT ? AS square)
+    UNION ALL SELECT square, (root + square / root) / 2 FROM heron WHERE (root + square / root) / 2 < root
+) SELECT min(root) FROM heron)"""
 
 
 class SqliteAnalytics(Analytics):
@@ -39,6 +46,20 @@ class SqliteAnalytics(Analytics):
         if 2 * types.count(str) > len(types):
             return Kind.TEXT
         return Kind.DECIMAL if int in types else Kind.FLOAT
+
+    def gives_integers(self, values: exp.Select) -> bool:
+        is_integer = sql.call("typeof", sql.column(values.named_selects[0], "t")).eq(sql.literal("integer"))
+        return bool(self.engine.query(everything(values).where(is_integer).limit(1)))
+
+    def days(self, value: exp.Expr) -> exp.Expr:
+        is_text = sql.call("typeof", value).eq(sql.literal("text"))  # or a number would be read as a Julian day
+        return when(is_text, sql.call("julianday", value) - real(_JULIAN_1970))
+
+    def square_root(self, value: exp.Expr) -> exp.Expr:
+        """By Heron's method, since a client built without the math functions could not read a view that has sqrt."""
+        root = sqlglot.parse_one(_HERON, self.engine.dialect)
+        next(root.find_all(exp.Placeholder)).replace(value)
+        return root
 
     def label(self, value: exp.Expr) -> exp.Expr:
         return exp.Collate(this=sql.as_text(value), expression=exp.var("BINARY"))

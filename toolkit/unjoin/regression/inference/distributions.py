@@ -31,7 +31,7 @@ def t_quantile(share: float, freedom: float) -> float:
     return normal + (normal**3 + normal) / (4 * freedom)
 
 
-def f_tail(statistic: float, slopes: int, freedom: int) -> float:
+def f_tail(statistic: float, slopes: int, freedom: float) -> float:
     if freedom >= _NEARLY_NORMAL and statistic * slopes > 2000 + 4 * slopes:
         return 0.0  # less than the least double
     from scipy.special import fdtrc

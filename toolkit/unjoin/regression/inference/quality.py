@@ -3,15 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.inference.distributions import f_tail, t_quantile, t_tails
+from unjoin.regression.inference.distributions import t_quantile, t_tails
 from unjoin.regression.reading.samples import Batch, Sample
 from unjoin.regression.results import Confusion, Estimate, LinearQuality, LogisticQuality, Quality
 from unjoin.regression.solving.logistic import losses
+
+Measured = TypeVar("Measured", LinearQuality, LogisticQuality)
 
 _CELLS = 2**17
 
@@ -28,6 +30,8 @@ def with_tests(estimates: Sequence[Estimate], errors: Array, freedom: float, con
             lower=estimate.coefficient - reach * error,
             upper=estimate.coefficient + reach * error,
         )
+        if math.isfinite(error)
+        else estimate
         for estimate, error in zip(estimates, errors.tolist(), strict=True)
     )
 
@@ -36,14 +40,10 @@ def linear_quality(loss: float, variation: float, weight: float) -> LinearQualit
     return LinearQuality(math.sqrt(loss / weight), 1 - loss / variation if variation > 0 else None)
 
 
-def with_f_test(quality: LinearQuality, loss: float, variation: float, slopes: int, freedom: int) -> LinearQuality:
-    variance = loss / freedom
-    adjusted = 1 - variance / (variation / (freedom + slopes))
-    quality = replace(quality, adjusted_r_squared=adjusted, residual_standard_error=math.sqrt(variance))
-    if not slopes or not loss:
-        return quality
-    statistic = max(0.0, variation - loss) / slopes / variance
-    return replace(quality, f_statistic=statistic, f_p_value=f_tail(statistic, slopes, freedom))
+def with_criteria(quality: Measured, log_likelihood: float, coefficients: int, rows: int) -> Measured:
+    """Add Akaike's and Schwarz's. As in statsmodels, the variance does not count as a coefficient."""
+    aic, bic = (price * coefficients - 2 * log_likelihood for price in (2, math.log(rows)))
+    return replace(quality, log_likelihood=log_likelihood, aic=aic, bic=bic)
 
 
 def logistic_quality(sample: Sample, coefficients: Array, loss: float) -> LogisticQuality:

@@ -14,19 +14,35 @@ from unjoin.regression.results import (
     LinearQuality,
     LogisticQuality,
     Model,
+    Part,
     Quality,
     Skipped,
+    Spread,
     Term,
+    Trial,
 )
 from unjoin.regression.specification import Method, Specification
 from unjoin.schema import Column, Kind
 from unjoin.schema.tables import MODEL_TABLES
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no formulas, errors but the classical, intervals or trials, and is read as it stands."""
 MODELS, COEFFICIENTS, HISTORY = MODEL_TABLES
 
 _FIGURES = ("r_squared", "rmse", "f_statistic", "log_likelihood", "accuracy", "auc")
 _ESTIMATES = ("coefficient", "standard_error", "statistic", "p_value", "lower", "upper", "odds_ratio")
+_DETAILS = (
+    "group",
+    "levels",
+    "quality",
+    "converged",
+    "learning_rate",
+    "notes",
+    "clusters",
+    "spread",
+    "held_out",
+    "cross_validation",
+)
 _KEY = {"model": "TEXT", "fit": "BIGINT", "group_name": "TEXT"}
 LAYOUT = {
     MODELS: _KEY
@@ -53,16 +69,15 @@ def to_records(model: Model) -> dict[str, list[Record]]:
     specification = model.specification
     records: dict[str, list[Record]] = {table: [] for table in LAYOUT}
     shared = {
-        "specification": specification,
+        "specification": asdict(specification),
         "inputs": [[column.name, column.type, column.kind] for column in model.inputs],
         "confidence": model.confidence,
         "macro": model.macro,
     }
     for number, fit in enumerate(model.fits):
         key = {"model": model.name, "fit": number, "group_name": ", ".join(fit.group) if fit.group else None}
-        details = {
-            name: getattr(fit, name) for name in ("group", "levels", "quality", "converged", "learning_rate", "notes")
-        }
+        details = {name: getattr(fit, name) for name in _DETAILS}
+        details |= {"parts": [estimate.term.parts for estimate in fit.estimates]}
         records[MODELS].append(
             key
             | {name: getattr(fit.quality, name, None) for name in _FIGURES}
@@ -84,6 +99,11 @@ def to_records(model: Model) -> dict[str, list[Record]]:
             key | asdict(e) | {"position": i, "term": e.term.name, "feature": e.term.feature, "level": e.term.level}
             for i, e in enumerate(fit.estimates)
         ]
+        effects = ((name, *effect) for name, found in fit.effects.items() for effect in found.items())
+        records[COEFFICIENTS] += [
+            key | {"position": i, "term": str(Part(name, level)), "feature": name, "level": level, "coefficient": value}
+            for i, (name, level, value) in enumerate(effects, len(fit.estimates))
+        ]
         records[HISTORY] += [key | {"iteration": i, "cost": cost} for i, cost in enumerate(fit.history)]
     return records
 
@@ -93,7 +113,7 @@ def from_records(records: Mapping[str, Sequence[Record]]) -> Model:
     estimates, history = _by_fit(records[COEFFICIENTS]), _by_fit(records[HISTORY])
     first = records[MODELS][0]
     definition = json.loads(first["definition"])
-    asked: Record = {k: tuple(v) if isinstance(v, list) else v for k, v in definition["specification"].items()}
+    asked: Record = {name: _frozen(value) for name, value in definition["specification"].items()}
     return Model(
         Specification(**asked),
         Method(first["method"]),
@@ -108,6 +128,10 @@ def from_records(records: Mapping[str, Sequence[Record]]) -> Model:
     )
 
 
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
 def _by_fit(records: Iterable[Record]) -> dict[int, list[Record]]:
     return {number: list(found) for number, found in itertools.groupby(records, lambda record: record["fit"])}
 
@@ -116,12 +140,19 @@ def _fit(row: Record, estimates: Sequence[Record], history: Sequence[Record]) ->
     details = json.loads(row["definition"])
     if [estimate["position"] for estimate in estimates] != list(range(len(estimates))):
         raise ValueError("a coefficient is missing")
+    parts = details.get("parts") or [[(e["feature"], e["level"])] * (e["feature"] is not None) for e in estimates]
+    terms = (
+        Term(e["term"], tuple(Part(*part) for part in mine))
+        for e, mine in zip(estimates[: len(parts)], parts, strict=True)
+    )
+    effects: dict[str, dict[str, float]] = {}
+    for effect in estimates[len(parts) :]:
+        effects.setdefault(effect["feature"], {})[effect["level"]] = float(effect["coefficient"])
+    spread, held_out = details.get("spread"), details.get("held_out")
     return Fit(
         tuple(
-            Estimate(
-                Term(e["term"], e["feature"], e["level"]), float(e["coefficient"]), *(e[n] for n in _ESTIMATES[1:])
-            )
-            for e in estimates
+            Estimate(term, float(e["coefficient"]), *(e[name] for name in _ESTIMATES[1:]))
+            for term, e in zip(terms, estimates, strict=False)
         ),
         row["rows_used"],
         row["cost"],
@@ -132,7 +163,16 @@ def _fit(row: Record, estimates: Sequence[Record], history: Sequence[Record]) ->
         tuple(details["notes"]),
         tuple(details["group"]),
         {feature: tuple(levels) for feature, levels in details["levels"].items()},
+        effects,
+        details.get("clusters", {}),
+        spread and Spread(**{name: _frozen(value) for name, value in spread.items()}),
+        held_out and _trial(held_out),
+        tuple(map(_trial, details.get("cross_validation", ()))),
     )
+
+
+def _trial(stored: Record) -> Trial:
+    return Trial(**dict[str, Any](stored, quality=_quality(stored["quality"])))
 
 
 def _quality(stored: Mapping[str, Any] | None) -> Quality | None:

@@ -1,6 +1,5 @@
 """Models kept in the database: their rows, a view for each model and, where the engine has them, a macro."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,12 +8,12 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import Engine
-from unjoin.engines.analytics import real
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression.keeping.records import FORMAT, LAYOUT, MODELS, Record, from_records, to_records, view_of
 from unjoin.regression.results import Model
 from unjoin.regression.scoring import model_sql
 from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.rows import listed_rows
 from unjoin.regression.terms.sources import mentions
 from unjoin.schema import Table
 from unjoin.text import resolve
@@ -39,7 +38,7 @@ def keep(design: Design, model: Model, name: str, *, replacing: bool) -> Model:
     """Store a model whole, or not at all."""
     engine = design.engine
     view, macro = view_of(name), _macro_of(name)
-    query = model_sql.predictions(design, model.fits)
+    query = model_sql.predictions(model_sql.with_effects(design, model.fits, name), model.fits)
     if any(table.name.casefold() == view.casefold() for table in query.find_all(exp.Table)):
         raise UnjoinError(f"{view} cannot be its own source; choose another name")
     with engine.transaction():
@@ -54,8 +53,10 @@ def keep(design: Design, model: Model, name: str, *, replacing: bool) -> Model:
         engine.execute(sql.create_as("VIEW", sql.table(view), query))
         is_row_by_row = not any(v.expression.tree.find(exp.Window, exp.Select) for v in (*design.features, *design.by))
         parameters = [column.name for column in design.inputs]
-        has_macro = is_row_by_row and engine.analytics.create_macro(
-            macro, parameters, model_sql.hypothesis(design, model.fits)
+        has_macro = (
+            is_row_by_row
+            and not design.absorbed
+            and engine.analytics.create_macro(macro, parameters, model_sql.hypothesis(design, model.fits))
         )
         model = replace(model, name=name, view=view, macro=macro if has_macro else None)
         for table, records in to_records(model).items():
@@ -71,6 +72,7 @@ def drop(engine: Engine, name: str) -> str:
             raise UnjoinError(f"{view_of(name)} is read by the view {readers[0]}; drop that first")
     with engine.transaction():
         _remove(engine, name)
+        engine.forget_catalog()
         if not names(engine) and not _views_reading(engine, list(LAYOUT)):
             for table in LAYOUT:
                 engine.execute(exp.Drop(kind="TABLE", exists=True, tables=[sql.table(table)]))
@@ -89,8 +91,8 @@ def names(engine: Engine) -> list[str]:
     if (models := _find(engine, MODELS)) and {"model", "format"} <= set(models.column_names):
         columns = (sql.column(name, "t") for name in ("model", "format"))
         found = engine.query(sql.select(*columns).distinct().from_(sql.table(MODELS, "t")))
-    if newer := [version for _, version in found if version != FORMAT]:
-        raise UnjoinError(f"{MODELS} has format {newer[0]}, and this unjoin reads format {FORMAT}; upgrade unjoin")
+    if newer := [version for _, version in found if version not in range(1, FORMAT + 1)]:
+        raise UnjoinError(f"{MODELS} has format {newer[0]}, and this unjoin reads up to {FORMAT}; upgrade unjoin")
     for table in present:
         if not set(LAYOUT[table.name.name.lower()]) <= set(table.column_names):
             raise UnjoinError(f"{table.name} lacks the columns of unjoin's model tables; rename it")
@@ -126,17 +128,8 @@ def _remove(engine: Engine, name: str) -> None:
 def _insert(engine: Engine, table: str, records: Sequence[Record]) -> None:
     into = exp.Schema(this=sql.table(table), expressions=[*map(sql.name, LAYOUT[table])])
     for start in range(0, len(records), _ROWS_AN_INSERT):
-        rows = [
-            exp.Tuple(expressions=[_literal(record[column]) for column in LAYOUT[table]])
-            for record in records[start : start + _ROWS_AN_INSERT]
-        ]
-        engine.execute(exp.Insert(this=into, expression=exp.Values(expressions=rows)))
-
-
-def _literal(value: str | int | float | None) -> exp.Expr:
-    if isinstance(value, float):
-        return real(value) if math.isfinite(value) else exp.Null()
-    return sql.literal(value)
+        rows = ([*map(record.get, LAYOUT[table])] for record in records[start : start + _ROWS_AN_INSERT])
+        engine.execute(exp.Insert(this=into, expression=listed_rows(engine, rows)))
 
 
 def _load(engine: Engine, name: str) -> Model:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.analytics import Array, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands
+from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands, Transform
 from unjoin.regression.terms.rows import cell, log1p, named, over
 
 _DEEPEST = 16
@@ -57,6 +58,7 @@ class Symbol:
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
     __abs__, __floor__ = _function("abs"), _function("floor")
     exp, log1p, sqrt = _function("exp"), _function("log1p"), _function("sqrt")
+    log = _function("ln")
 
     def __neg__(self) -> Any:
         return self * -1
@@ -71,7 +73,13 @@ class Pushed(Sample):
         if len(query.expressions) > _MOST_LINES:
             raise UnjoinError(f"{engine.name} sums each pair of terms in one query; use at most {_MOST_LINES} terms")
         self._engine, self._query, self._intercept, self._weighted = engine, query, intercept, weighted
+        self._transform: Transform = lambda batch: batch
         self.rows = engine.scalar(over(query, sql.count()))
+
+    def derive(self, transform: Transform) -> Sample:
+        derived = copy(self)
+        derived._transform = lambda batch: transform(self._transform(batch))
+        return derived
 
     def sums(self, summands: Summands) -> list[Any]:
         known, batch = self._symbols()
@@ -96,7 +104,7 @@ class Pushed(Sample):
     def _symbols(self) -> tuple[dict[object, Symbol], Batch]:
         known: dict[object, Symbol] = {}
         lines = [*[1.0] * self._intercept, *(Symbol(known, name) for name in self._query.named_selects)]
-        return known, Batch(np.array(lines, dtype=object)[:, None], self._weighted)
+        return known, self._transform(Batch(np.array(lines, dtype=object)[:, None], self._weighted))
 
     def _staged(self, known: dict[object, Symbol], wanted: Sequence[Any]) -> tuple[list[exp.Expr], exp.Expr]:
         """The formulas, and the source that they read: subqueries name what is used twice, so no text is repeated."""

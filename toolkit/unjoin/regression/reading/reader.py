@@ -4,25 +4,55 @@ import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Array, Columns, batch_rows, double, present, real, when
+from unjoin.engines.analytics import Array, Codebook, Columns, batch_rows, double, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.pushdown import Pushed
 from unjoin.regression.reading.samples import Sample
-from unjoin.regression.reading.streaming import Held, Streamed
-from unjoin.regression.terms.coding import Line
-from unjoin.regression.terms.design import Design
+from unjoin.regression.reading.streaming import Held, Layout, Streamed
+from unjoin.regression.terms.coding import Line, Value
+from unjoin.regression.terms.design import Design, Variable
 from unjoin.regression.terms.rows import cell, named, over
+from unjoin.schema import Kind
 
 _HELD_CELLS = 8_000_000
 """A larger group is read by a scan of its own."""
 _UNSTEADY = "the source gave other rows when it was read again; copy them to a table first"
 _LABEL = cell("label")
+
+
+@dataclass(frozen=True)
+class Key:
+    """A value that leaves the engine as a code: by a codebook, unless it is a small whole number already."""
+
+    value: exp.Expr
+    codebook: Codebook | None
+    known: Any = None
+    """For a foreign key, whether each code has a complete parent. Rows with any other are left out."""
+
+    @classmethod
+    def of(cls, design: Design, variable: Variable) -> "Key":
+        value = variable.expression.tree if variable.kind is Kind.INTEGER else variable.value
+        return cls(value, design.engine.analytics.codebook())
+
+    def admits(self, codes: Array) -> Any:
+        """Which rows have a complete parent, or None if all do."""
+        is_inside = codes.min() >= 0 and codes.max() < len(self.known)
+        if is_inside and self._is_whole:
+            return None
+        inside = (codes >= 0) & (codes < len(self.known))
+        return inside & self.known[np.where(inside, codes, 0).astype(np.intp)]
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        return bool(self.known.all())
 
 
 @dataclass
@@ -32,27 +62,37 @@ class Reader:
     design: Design
     values: Sequence[exp.Expr]
     intercept: bool
+    keys: Sequence[Key] = ()
     rows_left_out: int = 0
+
+    @property
+    def streams(self) -> bool:
+        """Keys and folds need the rows themselves, even from an engine that would rather sum them."""
+        return self.design.engine.analytics.streams or bool(self.keys) or self.design.specification.is_validated
 
     @contextmanager
     def whole(self, lines: Sequence[Line]) -> Iterator[Sample]:
         """All the rows. Clean ones are read once: the query that counts and checks runs only if one is not."""
-        design = self.design
-        streams = design.engine.analytics.streams
-        if not streams or design.by or any(variable.expression.operands for variable in design.variables):
-            self.rows_left_out = design.rows_left_out
-            query = self._complete()
-        else:
-            query = design.source.select(*self._outputs)
-        with self._sample(query, lines) as sample:
+        with self._sample(self._query(), lines) as sample:
             yield sample
+
+    def columns(self) -> Iterator[Columns]:
+        """The values, the outcome and the keys of the complete rows."""
+        return self._usable(self._query())
+
+    def _query(self) -> exp.Select:
+        design = self.design
+        if not self.streams or design.by or any(variable.expression.operands for variable in design.variables):
+            self.rows_left_out = design.rows_left_out
+            return self._complete()
+        return design.source.select(*self._outputs)
 
     def groups(self, lines: Mapping[str, Sequence[Line]]) -> Generator[tuple[str, Sample]]:
         """Each group's label and rows. The small groups share one sorted scan."""
         design = self.design
         self.rows_left_out = design.rows_left_out
         apart = list(lines)
-        if design.engine.analytics.streams:
+        if self.streams:
             counts = design.complete(label=design.group).select(_LABEL, sql.count())
             sizes: dict[str, int] = dict(design.engine.query(counts.group_by(_LABEL).order_by(_LABEL)))
             if sizes.keys() != lines.keys():
@@ -62,17 +102,26 @@ class Reader:
             if apart:
                 query = query.where(_LABEL.isin(*map(sql.literal, apart)).not_())
             small = ((name, size) for name, size in sizes.items() if name not in apart)
-            with closing(design.engine.analytics.batches(query)) as batches:
+            with closing(design.engine.analytics.batches(query, self._codebooks)) as batches:
                 for name, parts in itertools.groupby(_cut(batches, small), itemgetter(0)):
                     held = list(self._batches((columns for _, columns in parts), lines[name]))
-                    yield name, Held(held, weighted=bool(design.weight))
+                    yield name, Held(held, self._layout)
         for name in apart:
             with self._sample(self._complete().where(_LABEL.eq(sql.literal(name))), lines[name]) as sample:
                 yield name, sample
 
     @property
     def _outputs(self) -> list[exp.Expr]:
-        return [*self.values, *self.design.outcome.values()]
+        return [*self.values, *self.design.outcome.values(), *(key.value for key in self.keys)]
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(bool(self.design.weight), len(self.keys))
+
+    @property
+    def _codebooks(self) -> dict[int, Codebook]:
+        places = enumerate(self.keys, len(self._outputs) - len(self.keys))
+        return {place: key.codebook for place, key in places if key.codebook}
 
     def _complete(self) -> exp.Select:
         outputs = {f"v{i}": output for i, output in enumerate(self._outputs)}
@@ -82,30 +131,30 @@ class Reader:
     @contextmanager
     def _sample(self, query: exp.Select, lines: Sequence[Line]) -> Iterator[Sample]:
         design, weighted = self.design, bool(self.design.weight)
-        if design.engine.analytics.streams:
-            streamed = Streamed(
-                lambda: self._batches(self._usable(query), lines), weighted=weighted, keep=design.specification.logistic
-            )
+        if self.streams:
+            asked = design.specification
+            keep = asked.logistic or asked.is_validated or bool(asked.absorbed) or asked.errors != "classical"
+            streamed = Streamed(lambda: self._batches(self._usable(query), lines), self._layout, keep=keep)
             with closing(streamed):
                 yield streamed
             return
         columns = [cell(name) for name in query.named_selects]
-        values = {
-            f"v{i}": columns[place] if code is None else double(when(columns[place].eq(code), real(1), real(0)))
-            for i, (place, code) in enumerate(self._with_outcome(lines))
-        }
+        values = {f"v{i}": product(columns, line) for i, line in enumerate(self._with_outcome(lines))}
         expanded = over(query, *named(values)).where(sql.all_of(map(present, columns)))
         yield Pushed(design.engine, expanded, intercept=self.intercept, weighted=weighted)
 
     def _with_outcome(self, lines: Sequence[Line]) -> list[Line]:
-        return [*lines, *map(Line, range(len(self.values), len(self._outputs)))]
+        return [*lines, *((Value(place),) for place in range(len(self.values), len(self._outputs)))]
 
     def _usable(self, query: exp.Select) -> Iterator[Columns]:
         is_clean = True
-        for columns in self.design.engine.analytics.batches(query):
+        for columns in self.design.engine.analytics.batches(query, self._codebooks):
             if not np.isfinite(sum(column.sum() for column in columns)):
                 usable = np.isfinite(columns).all(axis=0)
                 columns, is_clean = [column[usable] for column in columns], False
+            for place, key in enumerate(self.keys, len(columns) - len(self.keys)):
+                if key.known is not None and len(columns[0]) and (found := key.admits(columns[place])) is not None:
+                    columns = [column[found] for column in columns]
             yield columns
         if not is_clean:
             self.rows_left_out = self.design.rows_left_out
@@ -120,15 +169,28 @@ class Reader:
             while count := min(size - filled, len(columns[0]) - start):
                 block = cells[:, filled : filled + count]
                 block[0] = 1
-                for line, (place, code) in zip(block[self.intercept :], lines, strict=True):
-                    values = columns[place][start : start + count]
-                    line[:] = values if code is None else values == code
+                fill(block[self.intercept :], lines, [column[start : start + count] for column in columns])
                 start, filled = start + count, filled + count
                 if filled == size:
                     yield cells
                     cells, filled = np.empty(cells.shape), 0
         if filled:
             yield cells[:, :filled].copy()
+
+
+def fill(block: Array, lines: Sequence[Line], columns: Columns) -> None:
+    for cells, line in zip(block, lines, strict=True):
+        first, *others = (columns[place] if code is None else columns[place] == code for place, code in line)
+        cells[:] = first
+        for values in others:
+            cells *= values
+
+
+def product(columns: Sequence[exp.Expr], line: Line) -> exp.Expr:
+    values = (
+        columns[at] if code is None else double(when(columns[at].eq(code), real(1), real(0))) for at, code in line
+    )
+    return reduce(lambda left, right: exp.Mul(this=left, expression=right), values)
 
 
 def _cut(batches: Iterable[Columns], sizes: Iterator[tuple[str, int]]) -> Iterator[tuple[str, Columns]]:

@@ -6,12 +6,12 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from unjoin.engines.analytics import Array
-from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands
+from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands, Transform
 
 Result = TypeVar("Result")
 
@@ -19,36 +19,92 @@ _HEAD_CELLS = 1_500_000
 _THREADS = 2
 
 
+class Layout(NamedTuple):
+    """What follows the target in an array of cells."""
+
+    weighted: bool
+    keys: int = 0
+
+    def batches(self, arrays: Iterable[Array]) -> Iterator[Batch]:
+        start = 0
+        for cells in arrays:
+            end = len(cells) - self.keys
+            yield Batch(cells[:end], self.weighted, cells[end:], start)
+            start += cells.shape[1]
+
+
 class Held(Sample):
     """Batches in memory."""
 
     exactly_ranked = 1_000_000
 
-    def __init__(self, batches: list[Array], *, weighted: bool) -> None:
-        self._head, self._weighted = batches, weighted
+    def __init__(self, batches: list[Array], layout: Layout) -> None:
+        self._head, self.layout = batches, layout
         self.rows = sum(cells.shape[1] for cells in batches)
 
     def sums(self, summands: Summands) -> list[Any]:
         totals: list[Any] = []
-        for part in self._map(summands):
+        for part in self.each(summands):
             totals = [total + more for total, more in zip(totals, part, strict=True)] if totals else list(part)
         return totals
 
     def centre(self) -> Array:
-        return Sample.centre(Held(self._head[:1], weighted=self._weighted))
+        return Sample.centre(self.first())
+
+    def first(self) -> "Held":
+        """The first batch alone."""
+        return Held(self._head[:1], self.layout)
 
     def tally(self, keys: Scores, cells: int | None) -> tuple[Array, Array]:
-        return _tallied(self._map(lambda b: (keys(b), b.y.copy(), b.weigh(np.ones(len(b.y))))), cells)
+        return _tallied(self.each(lambda b: (keys(b), b.y.copy(), b.weigh(np.ones(len(b.y))))), cells)
 
-    def _map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
-        return (function(Batch(cells, self._weighted)) for cells in self._head)
+    def each(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        """One pass: what a function makes of each batch, in the order of the rows."""
+        return map(function, self.layout.batches(self._head))
+
+    def derive(self, transform: Transform) -> "Held":
+        return Derived(self, transform, self.rows)
+
+    def count(self) -> int:
+        return sum(self.each(lambda batch: len(batch.y)))
+
+
+class Derived(Held):
+    """Another sample's batches, each changed on its way."""
+
+    def __init__(self, origin: Held, transform: Transform, rows: int) -> None:
+        self.origin, self.transform, self.rows, self.layout = origin, transform, rows, origin.layout
+
+    def each(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+        return self.origin.each(lambda batch: function(self.transform(batch)))
+
+    def centre(self) -> Array:
+        return Sample.centre(self)
+
+
+class Totals:
+    """The sums of some lines for each code, however many codes turn up."""
+
+    def __init__(self, lines: int) -> None:
+        self._sums, self._size = np.zeros((lines, 0)), 0
+
+    def add(self, codes: Any, lines: Array) -> None:
+        self._size = max(self._size, int(codes.max(initial=-1)) + 1)
+        if self._size > self._sums.shape[1]:
+            self._sums = np.pad(self._sums, [(0, 0), (0, self._size + self._size // 2 - self._sums.shape[1])])
+        for sums, line in zip(self._sums, lines, strict=True):
+            np.add.at(sums, codes, line)
+
+    @property
+    def sums(self) -> Array:
+        return self._sums[:, : self._size]
 
 
 class Streamed(Held):
     """Batches from the engine. Those that are wanted again are kept: the first in memory, the rest in a file."""
 
-    def __init__(self, read: Callable[[], Iterator[Array]], *, weighted: bool, keep: bool) -> None:
-        super().__init__([], weighted=weighted)
+    def __init__(self, read: Callable[[], Iterator[Array]], layout: Layout, *, keep: bool) -> None:
+        super().__init__([], layout)
         self._read, self._keep = read, keep
         self._unread: Iterator[Array] | None = read()
         self._leading = self._head  # what a pass has in memory: nothing after a second scan, whose order may differ
@@ -68,11 +124,11 @@ class Streamed(Held):
         getattr(self._unread, "close", lambda: None)()
 
     def head(self) -> Sample | None:
-        return None if self._spooled == [] else Held(self._head, weighted=self._weighted)
+        return None if self._spooled == [] else Held(self._head, self.layout)
 
-    def _map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
+    def each(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         """Results come in the order of the rows, so that no sum depends on the threads."""
-        batches = (Batch(cells, self._weighted) for cells in self._batches())
+        batches = self.layout.batches(self._batches())
         if not self._spooled:  # the rows are few, or the engine has the other processors busy
             yield from map(function, batches)
             return

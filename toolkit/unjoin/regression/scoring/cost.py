@@ -7,9 +7,10 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import real, when
+from unjoin.errors import UnjoinError
 from unjoin.regression.results import Cost, Fit
 from unjoin.regression.scoring import model_sql
-from unjoin.regression.terms.coding import find_levels, given_fit, terms_of
+from unjoin.regression.terms.coding import find_levels, given_fit, terms_of, with_references
 from unjoin.regression.terms.design import Design
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.text import fresh
@@ -18,7 +19,9 @@ _SCORE, _TARGET, _WEIGHT = map(cell, ("score", "target", "weight"))
 
 
 def given(design: Design, theta: Sequence[float]) -> Fit:
-    levels = find_levels(design)[""]
+    if design.absorbed:
+        raise UnjoinError("given coefficients have no fixed effects; leave out the | and what follows it")
+    levels = with_references(design.specification, find_levels(design))[""]
     return given_fit(terms_of(design, levels), theta, levels)
 
 

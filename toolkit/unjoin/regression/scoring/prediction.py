@@ -16,7 +16,7 @@ from unjoin.regression.reading.samples import arithmetic
 from unjoin.regression.results import Evaluation, Model, Predictions
 from unjoin.regression.scoring import model_sql
 from unjoin.regression.terms.binding import rebind
-from unjoin.regression.terms.coding import Line
+from unjoin.regression.terms.coding import Value
 from unjoin.regression.terms.design import Design
 from unjoin.regression.terms.sources import Source, find_source, query_source
 from unjoin.regression.terms.variables import TRUTHS
@@ -27,7 +27,7 @@ from unjoin.text import listed, resolve
 def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool) -> Design:
     """The model's variables in another source or, given none, in its own."""
     source = find_source(engine, model.specification.source if table is None else table)
-    return rebind(model.specification, source, labelled=labelled)
+    return model_sql.with_effects(rebind(model.specification, source, labelled=labelled), model.fits)
 
 
 def predict_table(engine: Engine, model: Model, table: str | None, limit: int | None) -> Predictions:
@@ -36,8 +36,9 @@ def predict_table(engine: Engine, model: Model, table: str | None, limit: int | 
 
 def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -> Predictions:
     design = rebind(model.specification, _typed_row(engine, model, values), labelled=False)
+    design = model_sql.with_effects(design, model.fits)
     predictions = _predict(design, model, None)
-    if predictions.rows[0][predictions.essentials[-1]] is None:
+    if predictions.rows[0][predictions.added[0]] is None:
         raise _unpredictable(design, model)
     return predictions
 
@@ -50,16 +51,21 @@ def _predict(design: Design, model: Model, limit: int | None) -> Predictions:
     names, table = query.named_selects, design.source.table
     rows = tuple(dict(zip(names, row, strict=True)) for row in found[:limit])
     key = table.keys[0] if table.keys else names[:1]
-    essentials = (*key, *(column.name for column in design.inputs), *names[len(table.columns) :])
-    return Predictions(rows, len(rows) == len(found), tuple(dict.fromkeys(essentials)))
+    added = tuple(names[len(design.source.columns) :])
+    essentials = (*key, *(column.name for column in design.inputs), *added)
+    return Predictions(rows, len(rows) == len(found), tuple(dict.fromkeys(essentials)), added)
 
 
 def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> Source:
-    needed = [column.name for column in model.inputs]
-    given = {resolve(name, needed, "input", "the model"): value for name, value in values.items()}
+    needed, weight = [column.name for column in model.inputs], model.specification.weight
+    columns = {weight: Column(weight, "", Kind.FLOAT)} if weight else {}  # only the interval needs it
+    columns |= {column.name: column for column in model.inputs}
+    given = {resolve(name, list(columns), "input", "the model"): value for name, value in values.items()}
     if missing := [name for name in needed if given.get(name) is None]:
         raise UnjoinError(f"the model also needs {listed(missing, 12)}; add --value {missing[0]}=...")
-    cells = (sql.aliased(_typed(engine, column, str(given[column.name])), column.name) for column in model.inputs)
+    cells = (
+        sql.aliased(_typed(engine, columns[name], str(given[name])), name) for name in dict.fromkeys([*needed, *given])
+    )
     return query_source(engine, sql.select(*cells))
 
 
@@ -84,7 +90,7 @@ def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
 
 
 def _unpredictable(design: Design, model: Model) -> UnjoinError:
-    variables = (*design.by, *design.features)
+    variables = (*design.by, *design.features, *design.absorbed)
     [row] = design.engine.query(design.source.select(*(variable.value for variable in variables)))
     group = tuple(row[: len(design.by)])
     fit = next((fit for fit in model.fits if fit.group == group), None)
@@ -95,8 +101,8 @@ def _unpredictable(design: Design, model: Model) -> UnjoinError:
         known = listed(["/".join(fit.group) for fit in model.fits], 8)
         return UnjoinError(f"the model has no group {'/'.join(map(str, group))}; choose from {known}")
     for variable, value in zip(variables, row, strict=True):
-        if variable.name in fit.levels and value not in fit.levels[variable.name]:
-            known = listed(fit.levels[variable.name], 8)
+        if (levels := fit.levels.get(variable.name) or fit.effects.get(variable.name)) and value not in levels:
+            known = listed(levels, 8)
             return UnjoinError(f"the model has never seen {variable.name}={value}; choose from {known}")
     missing = [variable.name for variable, value in zip(variables, row, strict=True) if value is None]
     return UnjoinError(f"{listed(missing) or 'the prediction'} is undefined for these values; give others")
@@ -107,11 +113,11 @@ def evaluate(engine: Engine, model: Model, table: str | None) -> Evaluation:
     design = design_on(engine, model, table, labelled=True)
     specification = model.specification
     reader = Reader(design, [model_sql.score(design, model.fits)], intercept=False)
-    with arithmetic(), reader.whole([Line(0)]) as sample:
+    with arithmetic(), reader.whole([(Value(0),)]) as sample:
         if not sample.rows:
             raise UnjoinError(f"no row of {design.source.table.name} has both a prediction and a target; name another")
         loss, weight, quality = measure(
-            sample, np.ones(1), logistic=specification.logistic, centred=specification.intercept
+            sample, np.ones(1), logistic=specification.logistic, centred=specification.has_constant
         )
     left_out = engine.scalar(design.source.select(sql.count())) - sample.rows
     return Evaluation(

@@ -34,7 +34,10 @@ def least_squares(problem: Problem, factors: Factors) -> Solution:
     coefficients[0] += factors.centre[-1]
     if not factors.well_conditioned or loss < _NEARLY_PERFECT * squares:
         coefficients, loss = _refined(problem, factors, coefficients)
-    return Solution(coefficients, loss, np.linalg.norm(factors.uncentring @ factors.inverse, axis=1))
+        centred = coefficients.copy()
+        if problem.intercept:
+            centred[0] = (moments[0] - factors.sums[0, 1:-1] @ centred[1:]) / factors.weight
+    return Solution(coefficients, loss, centred, factors.inverse)
 
 
 def _refined(problem: Problem, factors: Factors, coefficients: Array) -> tuple[Array, float]:

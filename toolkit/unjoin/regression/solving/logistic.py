@@ -16,6 +16,7 @@ from unjoin.regression.solving.qr import Factors, factor
 _MOST_STEPS = 200
 _SETTLED = 1e-7
 """A change in the scores after which the next, being about its square, is lost in rounding."""
+_EXACT = 1e-9
 _FLAT = 1e-9
 _STEADY_STEPS = 3
 
@@ -82,9 +83,10 @@ def _newton(problem: Problem, factors: Factors, basis: Array, point: _Point) -> 
         step = root @ (root.T @ point.slope)
         change = float(np.linalg.norm(spread @ step))
         if change < _SETTLED * max(1.0, float(np.linalg.norm(spread @ point.position))):
-            uncentring = factors.uncentring @ basis
-            errors = np.linalg.norm(uncentring @ root, axis=1)
-            return Solution(uncentring @ (point.position + step), point.loss, errors, tuple(history))
+            centred = basis @ (point.position + step)
+            if change > _EXACT:  # the standard errors need the curvature at the very end
+                root = _inverse_root(_visit(problem, factors, basis, point.position + step).curvature)
+            return Solution(factors.uncentring @ centred, point.loss, centred, basis @ root, tuple(history))
         # Towards an infinite coefficient the steps keep their length while the gain vanishes.
         is_flat = step @ point.slope < _FLAT * point.weight * min(change**2, 100 / problem.sample.rows)
         steady, last = steady + 1 if change > 0.7 * last else 0, change

@@ -9,6 +9,7 @@ import numpy as np
 from unjoin.engines.analytics import Array
 from unjoin.regression.reading.samples import Sample
 from unjoin.regression.results import NoFit, Term
+from unjoin.regression.solving.absorbing import Absorption
 from unjoin.text import listed
 
 
@@ -19,10 +20,19 @@ class Problem:
     target: str
     l2: float
     logistic: bool
+    absorption: Absorption | None = None
+    """The fixed effects that have been taken out of the sample."""
+    sizes: Array | None = None
+    """With those, each term's length as far as rounding goes."""
 
     @property
     def intercept(self) -> bool:
         return self.terms[0].feature is None
+
+    @property
+    def freedom(self) -> int:
+        """The rows, less the coefficients."""
+        return self.sample.rows - len(self.terms) - (self.absorption.rank if self.absorption else 0)
 
     @cached_property
     def penalty(self) -> Array:
@@ -50,6 +60,8 @@ class Solution:
     coefficients: Array
     loss: float
     """The weighted sum of squared errors, or of log losses."""
-    errors: Array
-    """The standard errors: for least squares, those at unit variance."""
+    centred: Array
+    """The coefficients of the centred terms."""
+    root: Array
+    """Times its transpose, the inverse of the cost's curvature in those."""
     history: tuple[float, ...] = ()

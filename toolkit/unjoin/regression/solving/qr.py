@@ -24,7 +24,11 @@ _ROUNDING = 1e-14
 _NEARLY_COLLINEAR = 1e3
 _MOST_PASSES = 6
 _LARGEST_SUM = 1e250
-_FEW_LINES, _SHORT_PIECE = 20, 2048
+_ALIASED = 1e-10
+
+
+class Collinear(NoFit):
+    """A term is constant, or a combination of others."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Factors:
     weight: float
     triangle: Array
     well_conditioned: bool
+    log_weight: float
 
     @cached_property
     def inverse(self) -> Array:
@@ -60,10 +65,8 @@ class Factors:
 
 
 def factor(problem: Problem) -> Factors:
-    sample = problem.sample
-    centre = sample.centre() if problem.intercept else np.zeros(len(problem.terms) + 1)
-    centre[0] = 0
-    sums, weight = sample.sums(lambda batch: (_products(batch, batch.xy - centre[:, None]), batch.weight))
+    sample, centre = problem.sample, _centre(problem)
+    sums, weight, log_weight = sample.products(centre)
     _require_squarable(problem, np.diag(sums), centre)
     if sample.rows < len(problem.terms) and not problem.l2:
         raise NoFit(
@@ -71,13 +74,13 @@ def factor(problem: Problem) -> Factors:
             f"({listed([term.name for term in problem.terms], 8)}); add rows, drop features, or give an --l2 penalty"
         )
     products, triangle = sums[:-1, :-1] + np.diag(problem.penalty), np.eye(len(problem.terms))
-    sizes = np.sqrt(np.diag(sums)[:-1] + weight * centre[:-1] ** 2 * (not problem.l2))
+    sizes = _sizes(problem, sums, weight, centre)
     for passes in range(_MOST_PASSES):
         more, is_orthogonal = _cholesky(products)
         triangle = more @ triangle
         _require_full_rank(problem, triangle, np.diag(products) == 0, sizes, centre)
         if is_orthogonal:
-            return Factors(centre, sums, weight, triangle, well_conditioned=not passes)
+            return Factors(centre, sums, weight, triangle, not passes, float(log_weight))
         inverse = np.linalg.inv(triangle)
         [products] = sample.sums(partial(_rotated_products, centre=centre[:-1], inverse=inverse))
         products = products + inverse.T @ (problem.penalty[:, None] * inverse)
@@ -95,17 +98,35 @@ def _require_squarable(problem: Problem, squares: Array, centre: Array) -> None:
             raise NoFit(f"{name} is too small to square; multiply it up")
 
 
-def _products(batch: Batch, lines: Array) -> Any:
-    """Each line times each, weighted. BLAS does a few lines twice as fast in short, unshared pieces."""
-    weighed = batch.weigh(lines)
-    if len(lines) > _FEW_LINES:
-        return weighed @ lines.T
-    pieces = (slice(start, start + _SHORT_PIECE) for start in range(0, lines.shape[1], _SHORT_PIECE))
-    return sum(weighed[:, piece].copy() @ lines[:, piece].T for piece in pieces)
+def _sizes(problem: Problem, sums: Array, weight: float, centre: Array) -> Array:
+    if problem.sizes is not None and not problem.l2:
+        return problem.sizes
+    return np.asarray(np.sqrt(np.diag(sums)[:-1] + weight * centre[:-1] ** 2 * (not problem.l2)))
+
+
+def aliased(problem: Problem) -> list[int]:
+    """The terms that the earlier ones span, such as a combination of levels that no row has."""
+    centre = _centre(problem)
+    sums, weight, _ = problem.sample.products(centre)
+    least = np.maximum(_ALIASED * np.diag(sums)[:-1], (_ROUNDING * _sizes(problem, sums, weight, centre)) ** 2)
+    triangle, found = np.zeros((len(least), len(least))), []
+    for index in range(len(least)):
+        rest = sums[index, index:-1] - triangle[:index, index] @ triangle[:index, index:]
+        if rest[0] > least[index]:
+            triangle[index, index:] = rest / np.sqrt(rest[0])
+        else:
+            found.append(index)
+    return found
+
+
+def _centre(problem: Problem) -> Array:
+    centre = problem.sample.centre() if problem.intercept else np.zeros(len(problem.terms) + 1)
+    centre[0] = 0
+    return centre
 
 
 def _rotated_products(batch: Batch, centre: Array, inverse: Array) -> list[Any]:
-    return [_products(batch, inverse.T @ (batch.x - centre[:, None]))]
+    return [batch.products(inverse.T @ (batch.x - centre[:, None]))]
 
 
 def _cholesky(products: Array) -> tuple[Array, bool]:
@@ -132,9 +153,11 @@ def _collinear(problem: Problem, triangle: Array, index: int, sizes: Array, cent
     least = max(1e-6 * shares.max(initial=0), 10 * _ROUNDING * sizes[index])
     involved = (term.feature for term, share in zip(problem.terms, shares, strict=False) if share > least)
     others = [feature for feature in dict.fromkeys(involved) if feature not in (None, problem.terms[index].feature)]
+    if problem.absorption:
+        others.append(f"the fixed effects of {listed(problem.absorption.names)}")
     if not others:
-        return NoFit(f"{name} is constant ({centre[index]:g}), so it has no effect to measure; leave it out")
-    return NoFit(
+        return Collinear(f"{name} is constant ({centre[index]:g}), so it has no effect to measure; leave it out")
+    return Collinear(
         f"{name} is collinear with {listed(others, 8)}, so their effects cannot be told apart; "
         "leave one of them out, or give a penalty with --l2"
     )

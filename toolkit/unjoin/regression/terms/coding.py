@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, product
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -9,21 +10,28 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import case, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.results import Estimate, Fit, Levels, Term
+from unjoin.regression.results import Estimate, Fit, Levels, Part, Term
+from unjoin.regression.specification import Product, Specification
 from unjoin.regression.terms.design import MOST_TERMS, Design
 from unjoin.regression.terms.rows import cell
+from unjoin.regression.terms.variables import in_backticks
 from unjoin.text import counted, fresh, listed
 
 MOST_GROUPS = 50_000
 
 _FAN = 32
+_MOST_CROSSED = 8
 
 
-class Line(NamedTuple):
-    """A line of the design matrix: the value at some place or, given a code, whether the value is that code."""
+class Value(NamedTuple):
+    """The value that the engine gives at some place or, given a code, whether it is that code."""
 
     place: int
     code: int | None = None
+
+
+Line = tuple[Value, ...]
+"""A line of the design matrix: the product of some values."""
 
 
 def find_levels(design: Design) -> dict[str, Levels]:
@@ -41,7 +49,7 @@ def find_levels(design: Design) -> dict[str, Levels]:
         if len(pairs := _distinct(design, MOST_TERMS, level=feature.value)) > MOST_TERMS:
             raise UnjoinError(
                 f"{feature.name} has more than {MOST_TERMS:,} values, too many to dummy-code; "
-                "leave it out by naming the features with --feature, or merge its values"
+                f'absorb it with a formula like "y ~ x | {in_backticks(feature.name)}", or leave it out'
             )
         if design.by:
             pairs = _distinct(design, MOST_TERMS * MOST_GROUPS, **group, level=feature.value)
@@ -68,22 +76,70 @@ def _natural_order(label: str) -> tuple[bool, float, str]:
     return not is_number, float(label) if is_number else 0.0, label
 
 
+def with_references(specification: Specification, levels: Mapping[str, Levels]) -> Mapping[str, Levels]:
+    """Put each chosen reference level first. A group that lacks it keeps its own first level."""
+    ordered = {label: dict(found) for label, found in levels.items()}
+    for name, reference in specification.references:
+        known = sorted({level for found in levels.values() for level in found.get(name, ())}, key=_natural_order)
+        chosen = reference if reference in known else {"true": "1", "false": "0"}.get(reference)
+        if known and chosen not in known:
+            raise UnjoinError(
+                f"{name} is never {reference} in a complete row; choose a reference from {listed(known, 12)}"
+            )
+        for found in ordered.values():
+            if chosen in found.get(name, ()):
+                found[name] = tuple(sorted(found[name], key=lambda level: level != chosen))
+    return ordered
+
+
 def terms_of(design: Design, levels: Levels) -> tuple[Term, ...]:
-    """The intercept, then the features in order. A first level has no dummy, unless it stands in for the intercept."""
-    spanned = design.specification.intercept
-    names = design.specification.features
-    terms = [Term(fresh("intercept", names))] if spanned else []
-    for feature in design.features:
-        if not feature.categorical:
-            terms.append(Term(feature.name, feature.name))
-        else:
-            coded = levels.get(feature.name, ())[int(spanned) :]
-            terms += [Term(f"{feature.name}[{level}]", feature.name, level) for level in coded]
-            spanned = True
-    if len(terms) > MOST_TERMS:
-        widest = max(levels, key=lambda name: len(levels[name]))
-        raise UnjoinError(f"the model has {len(terms):,} terms and at most {MOST_TERMS:,} fit; leave out {widest}")
+    """The intercept, then each product's dummies, less those that earlier terms or the fixed effects span."""
+    specification = design.specification
+    terms = [Term(fresh("intercept", specification.features))] if specification.intercept else []
+    spanned = {frozenset(part) for effect in specification.absorbed for part in _subsets(effect)}
+    spanned = {part for part in spanned if part <= set(specification.categorical)}
+    spanned |= {frozenset()} if specification.intercept else set()
+    for features in specification.products:
+        categories = [name for name in features if name in specification.categorical]
+        for coding in _codings(categories, frozenset(features).difference(categories), spanned):
+            choices = [
+                [Part(name, level) for level in levels.get(name, ())[not coding[name] :]]
+                if name in coding
+                else [Part(name)]
+                for name in features
+                if name in coding or name not in categories
+            ]
+            if (count := len(terms) + math.prod(map(len, choices))) > MOST_TERMS:
+                raise UnjoinError(
+                    f"with {':'.join(features)} the model has {count:,} terms, and at most {MOST_TERMS:,} fit; "
+                    "leave out a category, or absorb it after a | in a formula"
+                )
+            crossed = (parts[::-1] for parts in product(*reversed(choices)))  # the first varies fastest, as in R
+            terms += [Term(":".join(map(str, parts)), parts) for parts in crossed]
     return tuple(terms)
+
+
+def _codings(categories: Sequence[str], numbers: frozenset[str], spanned: set[frozenset[str]]) -> list[dict[str, bool]]:
+    """Which categories to cross, and whether each keeps its first level, so as to add just what is not yet spanned.
+
+    Crossing some categories without their first levels spans one piece for each subset. Two pieces that differ by one
+    category merge into one in which it keeps its first level. This is the coding of statsmodels' formulas.
+    """
+    pieces = [dict.fromkeys(subset, False) for subset in _subsets(categories) if numbers.union(subset) not in spanned]
+    spanned.update(numbers.union(piece) for piece in pieces)
+    while pair := next(
+        ((a, b) for a, b in combinations(pieces, 2) if len(b) == len(a) + 1 and a.items() <= b.items()), None
+    ):
+        shorter, longer = pair
+        pieces.remove(shorter)
+        longer |= dict.fromkeys(longer.keys() - shorter.keys(), True)
+    return pieces
+
+
+def _subsets(names: Sequence[str]) -> list[Product]:
+    if len(names) > _MOST_CROSSED:
+        raise UnjoinError(f"{':'.join(names)} crosses too many categories; cross at most {_MOST_CROSSED}")
+    return [subset for size in range(len(names) + 1) for subset in combinations(names, size)]
 
 
 def given_fit(terms: Sequence[Term], theta: Sequence[float], levels: Levels) -> Fit:
@@ -116,9 +172,12 @@ class Coding:
     def lines(self, terms: Sequence[Term]) -> list[Line]:
         """How to make each term but the intercept."""
         return [
-            Line(self._places[term.feature], None if term.level is None else self._codes[term.feature][term.level])
+            tuple(
+                Value(self._places[name], None if level is None else self._codes[name][level])
+                for name, level in term.parts
+            )
             for term in terms
-            if term.feature is not None
+            if term.parts
         ]
 
 

@@ -12,10 +12,10 @@ from unjoin.engines import Engine
 from unjoin.engines.analytics import case, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.specification import Specification
-from unjoin.regression.terms.expressions import Expression
+from unjoin.regression.terms.expressions import Expression, Rule
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.regression.terms.sources import SOURCE, Source
-from unjoin.schema import Column
+from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
 GROUP_SEPARATOR = "\x1f"
@@ -26,23 +26,14 @@ NUMBER = re.compile(r" *[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)? *")
 _SHOWN_COLUMNS = 8
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A way in which a value can be wrong."""
-
-    subject: str
-    value: exp.Expr
-    broken: exp.Expr
-    complaint: str
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
     expression: Expression
     value: exp.Expr
     """A double or, if categorical, a label. NULL where it is missing or breaks a rule."""
     categorical: bool = False
     rules: tuple[Rule, ...] = ()
+    kind: Kind = Kind.ANY
 
     @property
     def name(self) -> str:
@@ -63,6 +54,9 @@ class Design:
     by: tuple[Variable, ...]
     target: Variable | None
     weight: Variable | None
+    absorbed: tuple[Variable, ...] = ()
+    clusters: tuple[Variable, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def engine(self) -> Engine:
@@ -79,20 +73,25 @@ class Design:
 
     @property
     def variables(self) -> list[Variable]:
-        return [*self.features, *self.by, *filter(None, [self.target, self.weight])]
+        return [*self.features, *self.by, *self.keys, *filter(None, [self.target, self.weight])]
+
+    @property
+    def keys(self) -> list[Variable]:
+        """The variables that tell rows apart by any number of levels: the absorbed ones first, and none twice."""
+        return list({variable.name: variable for variable in (*self.absorbed, *self.clusters)}.values())
+
+    @property
+    def predictors(self) -> tuple[Variable, ...]:
+        return (*self.features, *self.by, *self.absorbed)
 
     @property
     def inputs(self) -> tuple[Column, ...]:
-        return tuple(dict.fromkeys(c for variable in (*self.features, *self.by) for c in variable.expression.inputs))
+        return tuple(dict.fromkeys(c for variable in self.predictors for c in variable.expression.inputs))
 
     @property
     def group(self) -> exp.Expr:
         """One label for all the grouping variables."""
-        if len(self.by) == 1:
-            return self.by[0].value.copy()
-        separator = exp.Chr(expressions=[sql.literal(ord(GROUP_SEPARATOR))])
-        labels = [part for variable in self.by for part in (separator.copy(), variable.value.copy())]
-        return self.engine.analytics.label(reduce(lambda a, b: exp.DPipe(this=a, expression=b), labels[1:]))
+        return joint_label(self.engine, self.by)
 
     def complete(self, **values: exp.Expr) -> exp.Select:
         """Some named values of the rows in which no variable is missing. The caller adds the select list."""
@@ -123,7 +122,8 @@ class Design:
 
     def _first_offence(self, rules: Sequence[Rule], rows: int) -> UnjoinError:
         table = self.source.table
-        shown = [*map(table.column, table.keys[0] if table.keys else ()), *table.columns]
+        inputs = (c for v in self.variables if v.expression.rules for c in v.expression.inputs)
+        shown = [*map(table.column, table.keys[0] if table.keys else ()), *inputs, *self.source.columns]
         shown = list(dict.fromkeys(shown))[:_SHOWN_COLUMNS]
         which = case((rule.broken, real(i)) for i, rule in enumerate(rules))
         what = case((rule.broken, sql.as_text(rule.value)) for rule in rules)
@@ -133,8 +133,16 @@ class Design:
         cited = ", ".join(f"{column.name}={cite(held)}" for column, held in zip(shown, row, strict=True))
         others = f" (one of {rows:,} such rows)" if rows > 1 else ""
         rule = rules[int(index)]
-        shown_value = value if NUMBER.fullmatch(value) else cite(value)
+        shown_value = "undefined" if value is None else value if NUMBER.fullmatch(value) else cite(value)
         return UnjoinError(f"{rule.subject} is {shown_value} in the row ({cited}){others}, {rule.complaint}")
+
+
+def joint_label(engine: Engine, variables: Sequence[Variable]) -> exp.Expr:
+    if len(variables) == 1:
+        return variables[0].value.copy()
+    separator = exp.Chr(expressions=[sql.literal(ord(GROUP_SEPARATOR))])
+    labels = [part for variable in variables for part in (separator.copy(), variable.value.copy())]
+    return engine.analytics.label(reduce(lambda a, b: exp.DPipe(this=a, expression=b), labels[1:]))
 
 
 def cite(value: object) -> str:

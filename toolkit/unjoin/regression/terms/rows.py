@@ -1,10 +1,14 @@
 """Queries in layers: an inner one names some values of each row, and an outer one reads them by those names."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from sqlglot import exp
 
 from unjoin import sql
+from unjoin.engines import Engine
+from unjoin.engines.analytics import real_text
 
 _ALIAS = "row"
 
@@ -21,6 +25,18 @@ def over(inner: exp.Expr, *items: exp.Expr) -> exp.Select:
 def cell(name: str) -> exp.Column:
     """The inner query's value of that name."""
     return sql.column(name, _ALIAS)
+
+
+def listed_rows(engine: Engine, rows: Iterable[Sequence[str | float | None]]) -> exp.Values:
+    """VALUES, written out at once: a tree of very many literals is slow to build and to copy."""
+
+    @lru_cache(maxsize=1024, typed=True)
+    def literal(value: str | float | None) -> str:
+        if isinstance(value, str):
+            return engine.render(sql.literal(value), copy=False)
+        return real_text(value) if value is not None and math.isfinite(value) else "NULL"
+
+    return exp.Values(expressions=[sql.verbatim(", ".join(f"({', '.join(map(literal, row))})" for row in rows))])
 
 
 def log1p(value: exp.Expr) -> exp.Expr:

@@ -1,6 +1,7 @@
 """Where the rows come from: a table, a view, or a user's own SELECT that cannot write."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import sqlglot
@@ -10,7 +11,9 @@ from sqlglot.errors import SqlglotError
 from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
+from unjoin.regression.terms.paths import Reached, Route, Step, find_column
 from unjoin.schema import Column, Kind, Table, TableName
+from unjoin.text import fresh
 
 SOURCE = "source"
 """The source's alias in every query."""
@@ -27,20 +30,76 @@ class Source:
     """Its name and columns."""
     relation: exp.Expr
     """What follows FROM."""
+    reached: dict[str, Reached] = field(default_factory=dict)
+    """The columns of other tables that have been asked for, by the names that they have here."""
+    joins: tuple[exp.Join, ...] = ()
     _settled: dict[str, Column] = field(default_factory=dict)
 
     def select(self, *items: exp.Expr) -> exp.Select:
-        return sql.select(*items).from_(self.relation.copy(), copy=False)
+        relation = _joined(self.table, self.reached) if self.reached else self.relation.copy()
+        return exp.Select(expressions=list(items), from_=exp.From(this=relation), joins=[j.copy() for j in self.joins])
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*self.table.columns, *(replace(each.column, name=name) for name, each in self.reached.items()))
+
+    def beyond(self, step: Step, key: str) -> "Source":
+        """The parent that a step leads to, with its key and, under their names here, the columns reached through it."""
+        reached = {
+            name: Reached(each.route[1:], each.column) for name, each in self.reached.items() if each.route[0] == step
+        }
+        reached[key] = Reached((), step.table.column(step.far_columns[0]))
+        columns = tuple(replace(each.column, name=name) for name, each in reached.items())
+        return Source(self.engine, Table(step.name, columns), _joined(step.table, reached, is_whole=False))
+
+    def holder(self, column: Column | None) -> "Source":
+        """The smallest source that has all of a column's values."""
+        if column is None or column.name not in self.reached:
+            return replace(self, reached={}) if column else self
+        return self.beyond(self.reached[column.name].route[0], fresh("key", self.reached))
 
     def kind(self, value: exp.Expr) -> Kind:
         return self.engine.analytics.settled(self.select(sql.aliased(value, "value")))
 
     def column(self, name: str) -> Column:
         """The column that a user means. If it has no declared type, its kind is that of its values."""
-        column = self.table.column(name)
+        column = self.find(name) or self.table.column(name)
         if column.kind is Kind.ANY and column.name not in self._settled:
             self._settled[column.name] = replace(column, kind=self.kind(sql.column(column.name, SOURCE)))
         return self._settled.get(column.name, column)
+
+    def find(self, name: str) -> Column | None:
+        """Its own column of that name, or else one that its foreign keys lead to."""
+        if name.casefold() in map(str.casefold, self.table.column_names):
+            return self.table.column(name)
+        name = next((known for known in self.reached if known.casefold() == name.casefold()), name)
+        catalog, (qualifier, _, last) = self.engine.catalog, name.rpartition(".")
+        if found := self.reached.get(name) or find_column(catalog, self.table, name):
+            found.route[-1].table.require_readable()
+            self.reached[name] = found
+            return replace(found.column, name=name)
+        named = [table for table in catalog.tables if table.name.name.casefold() == qualifier.casefold()]
+        if named and (self.table in named or isinstance(self.relation, exp.Subquery)):
+            return self.table.column(last)
+        if named and self.table.type == "view":
+            return self._shown(named[0], last)
+        if named:
+            raise UnjoinError(
+                f"no declared foreign key leads from {self.table.name} to {named[0].name}; "
+                "declare one, or join them in a SELECT"
+            )
+        return None
+
+    def _shown(self, table: Table, name: str) -> Column:
+        """A flat view's column for one of its tables', if no other of them could have given it."""
+        column, tables = table.column(name), [t for t in self.engine.catalog.tables if t.type == "table"]
+        owners = [t for t in tables if mentions(self.table, t.name.name) and column.name in t.column_names]
+        if owners != [table]:
+            raise UnjoinError(
+                f"cannot tell which column of the view {self.table.name} is {table.name}.{column.name}; "
+                "write it as the view names it, or fit on a table"
+            )
+        return self.table.column(name)
 
     def identifiers(self) -> list[str]:
         """Its one-column primary key. A view, such as a migration leaves, has those of its tables that stay unique."""
@@ -55,6 +114,22 @@ class Source:
         counts = (exp.Count(this=exp.Distinct(expressions=[sql.column(name, SOURCE)])) for name in names)
         [(rows, *distinct)] = self.engine.query(self.select(sql.count(), *counts))
         return [name for name, count in zip(names, distinct, strict=True) if count == rows]
+
+
+def _joined(table: Table, reached: Mapping[str, Reached], *, is_whole: bool = True) -> exp.Expr:
+    """A table with its parents' columns, looked up by LEFT JOIN on unique keys: no row is lost or doubled."""
+    aliases: dict[Route, str] = {(): "t0"}
+    query = sql.rows_of(sql.table(table.name, "t0"))
+    for route in (each.route[: end + 1] for each in reached.values() for end in range(len(each.route))):
+        if route not in aliases:
+            step, near, far = route[-1], aliases[route[:-1]], aliases.setdefault(route, f"t{len(aliases)}")
+            pairs = zip(step.far_columns, step.columns, strict=True)
+            on = sql.all_of(sql.equal(sql.column(theirs, far), sql.column(ours, near)) for theirs, ours in pairs)
+            sql.left_join(query, sql.table(step.name, far), on)
+    own = [sql.column(name, "t0") for name in table.column_names if is_whole]
+    more = (sql.aliased(sql.column(each.column.name, aliases[each.route]), name) for name, each in reached.items())
+    query.set("expressions", [*own, *more])
+    return sql.subquery(query, SOURCE)
 
 
 def mentions(view: Table, name: str) -> bool:

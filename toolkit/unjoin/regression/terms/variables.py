@@ -1,6 +1,7 @@
 """How an expression becomes a number or a category, and what is said when it cannot."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -9,8 +10,8 @@ from unjoin import sql
 from unjoin.engines.analytics import case, double, present, real, when
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression.specification import Specification
-from unjoin.regression.terms.design import LARGEST, MOST_TERMS, NUMBER, Rule, Variable, cite
-from unjoin.regression.terms.expressions import Expression, column_expression, read_expression
+from unjoin.regression.terms.design import LARGEST, MOST_TERMS, NUMBER, Variable, cite, joint_label
+from unjoin.regression.terms.expressions import Expression, Rule, column_expression, read_expression
 from unjoin.regression.terms.rows import cell, over
 from unjoin.regression.terms.sources import Source
 from unjoin.schema import Column, Kind
@@ -27,51 +28,67 @@ def read(source: Source, text: str) -> Expression:
     return expression
 
 
-def feature(source: Source, expression: Expression) -> Variable:
+def feature(source: Source, expression: Expression, *, in_formula: bool) -> Variable:
     """Text is dummy-coded, unless it is mostly numbers: each price would get a dummy."""
     kind = _kind(source, expression)
     if kind is not Kind.TEXT:
-        return numeric(source, expression, kind)
+        return numeric(source, expression, kind, in_formula=in_formula)
     if not (found := _numbers_in_text(source, expression)):
         return category(source, expression)
     example, cast = found
-    remedy = f"cast it with --feature {_argument(cast)}"
+    name = in_backticks(expression.name)
+    remedy = f"write I({name})" if in_formula else f"cast it with --feature {_argument(cast)}"
     if not NUMBER.fullmatch(example):
-        remedy = "strip all but the digits and a decimal point with replace(), then cast it"
+        remedy = (
+            f"strip all but the digits and a decimal point with replace(), then cast it{' in a SELECT' * in_formula}"
+        )
     raise UnjoinError(
         f"{expression.name} is text, but holds mostly numbers, such as {cite(example)}; {remedy}, "
-        "or mark it --categorical"
+        + (f"or C({name}) for a category" if in_formula else "or mark it --categorical")
     )
 
 
 def category(source: Source, expression: Expression) -> Variable:
-    level = source.engine.analytics.level(expression.tree, _kind(source, expression))
-    return Variable(expression, level, categorical=True, rules=_operand_rules(source, expression))
+    kind = _kind(source, expression)
+    level = source.engine.analytics.level(expression.tree, kind)
+    return Variable(expression, level, categorical=True, rules=_operand_rules(source, expression), kind=kind)
 
 
-def numeric(source: Source, expression: Expression, kind: Kind | None = None, *, binary: bool = False) -> Variable:
+def combination(source: Source, parts: Sequence[Variable]) -> Variable:
+    """A category for each combination of some categories' levels."""
+    if len(parts) == 1:
+        return parts[0]
+    label, inputs = joint_label(source.engine, parts), tuple(c for part in parts for c in part.expression.inputs)
+    expression = Expression(":".join(part.name for part in parts), label, inputs)
+    return Variable(expression, label, categorical=True, rules=tuple(rule for part in parts for rule in part.rules))
+
+
+def numeric(
+    source: Source, expression: Expression, kind: Kind | None = None, *, binary: bool = False, in_formula: bool = False
+) -> Variable:
     kind = kind or _kind(source, expression)
     name, tree, analytics = expression.name, expression.tree, source.engine.analytics
     if not kind.numeric and kind not in (Kind.BOOLEAN, Kind.TEXT):
-        raise _not_numeric(source, expression, kind)
-    value = analytics.number(tree, kind)
+        raise _not_numeric(source, expression, kind, in_formula=in_formula)
+    value = tree if expression.is_double else analytics.number(tree, kind)
     if (binary and kind is Kind.TEXT) or (kind is Kind.BOOLEAN and analytics.coerces_text):
         words = ((sql.literal(word), double(real(truth))) for word, truth in TRUTHS.items())
         value = exp.Coalesce(this=value, expressions=[case(words, of=exp.Lower(this=sql.as_text(tree)))])
     finite = Rule(name, tree, exp.Abs(this=value) >= real(LARGEST), "which cannot be summed; filter it out")
-    rules = (*_operand_rules(source, expression), _text_rule(name, tree, value), finite)
-    return Variable(expression, value, rules=rules)
+    is_text = () if expression.is_double else (_text_rule(name, tree, value),)
+    return Variable(expression, value, rules=(*_operand_rules(source, expression), *is_text, finite))
 
 
-def target(source: Source, specification: Specification) -> Variable:
-    expression = read(source, specification.target)
-    variable = numeric(source, expression, binary=specification.logistic)
+def target(source: Source, expression: Expression, specification: Specification) -> Variable:
+    variable = numeric(source, expression, binary=specification.logistic, in_formula=bool(specification.formula))
     if not specification.logistic:
         return variable
     binary = variable.value.isin(0, 1)
     wrong = sql.all_of([present(expression.tree), sql.is_null(when(binary, real(1)))])
-    condition = _argument(f"{_spelt(source, expression)} = ...")
-    complaint = f"but a logistic target is 0 or 1; give a condition, such as --target {condition}"
+    condition = "--target " + _argument(f"{_spelt(source, expression)} = ...")
+    if specification.formula:
+        condition = f"{in_backticks(expression.name) if expression.column else expression.name} == ... ~"
+    complaint = f"but a logistic target is 0 or 1; give a condition, such as {condition}"
     return _restricted(variable, binary, Rule(expression.name, expression.tree, wrong, complaint))
 
 
@@ -89,7 +106,7 @@ def _restricted(variable: Variable, allowed: exp.Expr, rule: Rule) -> Variable:
 
 def _operand_rules(source: Source, expression: Expression) -> tuple[Rule, ...]:
     operand = source.engine.analytics.operand
-    return tuple(
+    return expression.rules + tuple(
         _text_rule(part.name if isinstance(part, exp.Column) else f"a part of {expression.name}", part, operand(part))
         for part in expression.operands
     )
@@ -103,6 +120,8 @@ def _text_rule(subject: str, value: exp.Expr, number: exp.Expr) -> Rule:
 def _kind(source: Source, expression: Expression) -> Kind:
     if expression.column:
         return expression.column.kind
+    if expression.is_double:
+        return Kind.FLOAT
     try:
         return source.kind(expression.tree)
     except QueryError as error:
@@ -120,7 +139,7 @@ def _cast_remedy(source: Source, columns: tuple[Column, ...]) -> str | None:
 def _numbers_in_text(source: Source, expression: Expression) -> tuple[str, str] | None:
     """If some text is mostly numbers, however they are dressed: one of them, and SQL that casts the plain ones."""
     engine, text = source.engine, cell("text")
-    texts = source.select(sql.aliased(engine.analytics.label(expression.tree), "text"))
+    texts = source.holder(expression.column).select(sql.aliased(engine.analytics.label(expression.tree), "text"))
     commonest = over(texts, text, sql.count()).where(present(text)).group_by(text).order_by(sql.count().desc(), text)
     counts: dict[str, int] = dict(engine.query(commonest.limit(MOST_TERMS + 1)))
     numbers = [value for value in counts if _DRESSED_NUMBER.fullmatch(value)]
@@ -133,7 +152,12 @@ def _numbers_in_text(source: Source, expression: Expression) -> tuple[str, str] 
     return example, engine.analytics.cast_example.format(cleaned)
 
 
-def _not_numeric(source: Source, expression: Expression, kind: Kind) -> UnjoinError:
+def _not_numeric(source: Source, expression: Expression, kind: Kind, *, in_formula: bool) -> UnjoinError:
+    if in_formula:
+        name = in_backticks(expression.name)
+        if kind is Kind.TEMPORAL:
+            return UnjoinError(f"{expression.name} holds dates or times; write days({name}), year({name}) or C({name})")
+        return UnjoinError(f"{expression.name} holds neither numbers nor text; write C({name}), or leave it out")
     held, remedy = "neither numbers nor text", "make a number of it with an expression"
     if kind is Kind.TEMPORAL:
         value, note = _spelt(source, expression), ""
@@ -144,6 +168,11 @@ def _not_numeric(source: Source, expression: Expression, kind: Kind) -> UnjoinEr
     return UnjoinError(
         f"{expression.name} holds {held}; {remedy}, mark it --categorical, or name other features with --feature"
     )
+
+
+def in_backticks(name: str) -> str:
+    """A column's name as a formula has it."""
+    return name if all(map(str.isidentifier, name.split("."))) else f"`{name}`"
 
 
 def _spelt(source: Source, expression: Expression) -> str:
