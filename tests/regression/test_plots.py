@@ -44,3 +44,27 @@ def test_text_that_is_cast_to_numbers_is_an_axis(site):
         with db.engine.snapshot():
             points, line = sketch(db.engine, model, None, None, ()).series
     assert sorted(points.x) == [1, 2.5, 10] and line.y == approx(1 + 2 * line.x, rel=1e-6)
+
+
+@pytest.mark.not_on("spark", reason="the other plots show that its queries run there")
+def test_each_level_has_its_line(site):
+    rows = [(kind, x, slope * x + x * x) for slope, kind in enumerate("abc") for x in range(1, 6)]
+    site.create("t", {"kind": "TEXT", "x": "INTEGER", "y": "INTEGER"}, rows)
+    with site.connect() as db:
+        lines = sketch(db.engine, db.regress.fit("t", "y ~ poly(x, 2) * kind"), None, None, ()).series[1::2]
+    assert [line.label for line in lines] == ["kind is a", "kind is b", "kind is c"]
+    assert all(line.y == approx(slope * line.x + line.x**2) for slope, line in enumerate(lines))
+
+
+@pytest.mark.engines("sqlite", reason="they are drawn from the same rows as the other plots")
+def test_roc_and_qq(classes):
+    from scipy import stats
+
+    with classes.connect() as db:
+        model = db.regress.fit("classes", "y ~ x2", logistic=True)
+        curve, _ = sketch(db.engine, model, "roc", None, ()).series
+        points, _ = sketch(db.engine, db.regress.fit("classes", "x1 ~ 1"), "qq", None, ()).series
+    assert [*zip(curve.x, curve.y, strict=True)][:4] == [(0, 0), (0, 0.2), (0, 0.8), (0.2, 0.8)]
+    assert np.trapezoid(curve.y, curve.x) == approx(model.fit.quality.auc)
+    assert points.y == approx(stats.zscore([1, 1, 2, 2, 3, 3, 4, 5, 5, 5]))
+    assert points.x == approx(stats.norm.ppf(np.arange(0.05, 1, 0.1)))

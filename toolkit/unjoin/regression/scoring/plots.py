@@ -1,7 +1,9 @@
 """What each plot shows, as numbers. Drawing them is the reports' job."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -14,27 +16,31 @@ from unjoin.errors import UnjoinError
 from unjoin.regression.results import Fit, Model
 from unjoin.regression.scoring import model_sql
 from unjoin.regression.scoring.prediction import design_on
+from unjoin.regression.specification import Method
 from unjoin.regression.terms.binding import rebind
 from unjoin.regression.terms.coding import given_fit
 from unjoin.regression.terms.coercion import casts_to_number
-from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
+from unjoin.regression.terms.design import GROUP_SEPARATOR, Design, Variable, joint_label
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.regression.terms.sources import SOURCE, query_source
 from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
 _NEEDS = {
-    "line": "a linear model whose features come from one numeric column",
+    "line": "a linear model whose numeric features come from one column, without fixed effects",
     "residuals": "a linear model",
+    "qq": "a linear model",
+    "roc": "a logistic model",
     "cost": "a model fitted in steps, by gradient descent or Newton's method",
     "sigmoid": "a logistic model",
-    "boundary": "a logistic model whose features come from two numeric columns, without --by",
+    "boundary": "a logistic model whose features come from two numeric columns, without categories or --by",
 }
 _MOST_POINTS = 20_000
 _MOST_GROUPS = 8
 _CURVE_STEPS = 200
 _GRID_STEPS = 100
 _MARGIN = 0.08
+_LONGEST_EQUATION = 52
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,9 @@ class _Points:
     axes: Array
     scores: Array
     targets: Array
-    groups: list[str]
+    weights: Array
+    labels: list[str]
+    """Each row's group and levels."""
     caption: str
 
 
@@ -76,65 +84,76 @@ def sketch(
     if kind == "cost" and model.fits[0].history and not thetas:
         return _cost(model)
     design = design_on(engine, model, source, labelled=True)
-    possible = _possible(model, len(_axes(design)))
+    possible = _possible(design, model)
     kind = kind or possible[0]
     if kind not in possible:
         raise UnjoinError(f"a {kind} plot needs {_NEEDS[kind]}; this one has {listed(possible)}")
-    if thetas and (kind not in ("line", "boundary") or model.specification.by):
-        raise UnjoinError("--theta adds a line to a line or boundary plot of one model; leave it out")
+    if thetas and (kind not in ("line", "boundary") or _categories(design)):
+        raise UnjoinError(
+            "--theta adds a line to a line or boundary plot of one model without categories; leave it out"
+        )
     design.require_valid()
-    if kind in ("residuals", "sigmoid"):
-        return (_residuals if kind == "residuals" else _sigmoid)(model, _points(design, model, ()))
+    if plain := {"residuals": _residuals, "qq": _qq, "sigmoid": _sigmoid, "roc": _roc}.get(kind):
+        return plain(model, _points(design, model, (), by_residual=kind == "qq"))
     terms = [estimate.term for estimate in model.fits[0].estimates]
-    fits = [*model.fits[:_MOST_GROUPS], *(given_fit(terms, theta, {}) for theta in thetas)]
+    fits = [*model.fits, *(given_fit(terms, theta, {}) for theta in thetas)]
     return (_line if kind == "line" else _boundary)(design, model, _points(design, model, _axes(design)), fits)
 
 
+def _categories(design: Design) -> list[Variable]:
+    return [*design.by, *(feature for feature in design.features if feature.categorical)]
+
+
 def _axes(design: Design) -> tuple[Column, ...]:
-    """The columns that the features are made from, if all hold numbers."""
+    """The columns that the numeric features are made from, if all hold numbers."""
     columns: dict[Column, None] = {}
-    for feature in design.features:
-        expression = feature.expression
+    for expression in (feature.expression for feature in design.features if not feature.categorical):
         tree = expression.tree.unnest()
-        is_cast = casts_to_number(tree) and isinstance(tree.this, exp.Column)
+        is_cast = (casts_to_number(tree) and isinstance(tree.this, exp.Column)) or expression.is_double
         numeric = (column.kind.numeric or (is_cast and column.kind is Kind.TEXT) for column in expression.inputs)
-        if feature.categorical or not (expression.operands or all(numeric)):
+        if design.absorbed or not (expression.operands or all(numeric)):
             return ()
         columns |= dict.fromkeys(expression.inputs)
     return tuple(columns)
 
 
-def _possible(model: Model, axes: int) -> list[str]:
+def _possible(design: Design, model: Model) -> list[str]:
+    axes = len(_axes(design))
     if model.specification.logistic:
-        kinds = ["boundary", "sigmoid"] if axes == 2 and not model.specification.by else ["sigmoid"]
+        kinds = [*["boundary"] * (axes == 2 and not _categories(design)), "sigmoid", "roc"]
     else:
-        kinds = ["line", "residuals"] if axes == 1 else ["residuals"]
+        kinds = [*["line"] * (axes == 1), "residuals", "qq"]
     return [*kinds, "cost"] if model.fits[0].history else kinds
 
 
-def _points(design: Design, model: Model, axes: Sequence[Column]) -> _Points:
+def _points(design: Design, model: Model, axes: Sequence[Column], *, by_residual: bool = False) -> _Points:
     engine, analytics = design.engine, design.engine.analytics
     values = {f"a{i}": analytics.number(sql.column(c.name, SOURCE), c.kind) for i, c in enumerate(axes)}
     values |= {"score": model_sql.score(design, model.fits), "target": design.outcome["target"]}
-    rows = design.complete(**values, label=design.group if design.by else sql.literal(""))
+    values["weight"] = design.outcome.get("weight", real(1))
+    categories = _categories(design) if axes else []
+    rows = design.complete(**values, label=joint_label(engine, categories) if categories else sql.literal(""))
     rows = rows.where(sql.all_of(present(cell(name)) for name in values))
     if not (total := engine.scalar(rows.select(sql.count()))):
         raise UnjoinError(f"{design.source.table.name} has no complete row with numbers to plot; name another table")
     shown = {name: cell(name) for name in (*values, "label")}
     query = rows.select(*named(shown))
     if total > _MOST_POINTS:
-        place = exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=[cell("score")]), over="OVER")
-        is_chosen = (cell("place") % -(-total // _MOST_POINTS)).eq(0)
+        place = sql.numbering([cell("target") - cell("score") if by_residual else cell("score")])
+        is_chosen = (cell("place") % (step := -(-total // _MOST_POINTS))).eq(step // 2)
         query = over(query.select(sql.aliased(place, "place")), *shown.values()).where(is_chosen)
     with analytics.repeatable(query):
         found = engine.query(query)
     numbers = np.array([row[:-1] for row in found], dtype=np.float64).T
     caption = f" ({len(found):,} of {total:,} rows)" if len(found) < total else ""
-    return _Points(numbers[:-2], numbers[-2], numbers[-1], [row[-1] for row in found], caption)
+    return _Points(numbers[:-3], numbers[-3], numbers[-2], numbers[-1], [row[-1] for row in found], caption)
 
 
-def _scores_on_grid(design: Design, fits: Sequence[Fit], ticks: Sequence[Array]) -> Array:
-    """Each fit's score at every combination of ticks. The engine works it out, since features are its SQL."""
+def _scores_on_grid(design: Design, curves: Sequence[tuple[Fit, Sequence[str]]], ticks: Sequence[Array]) -> Array:
+    """The score of each fit, at its levels, for each combination of ticks.
+
+    The engine works it out, since features are its SQL.
+    """
     grid = exp.Select()
     for i, (column, values) in enumerate(zip(_axes(design), ticks, strict=True)):
         rows = [exp.Tuple(expressions=[double(real(value))]) for value in values]
@@ -146,33 +165,51 @@ def _scores_on_grid(design: Design, fits: Sequence[Fit], ticks: Sequence[Array])
         grid = grid.join(axis, join_type="cross") if i else grid.from_(axis)
         grid = grid.select(sql.aliased(sql.column("tick", axis.name), column.name))
     source = query_source(design.engine, grid)
-    gridded = rebind(replace(design.specification, by=()), source, labelled=False)
+    specification, categories = design.specification, [f for f in design.features if f.categorical]
+    numeric = tuple(name for name in specification.features if name not in specification.categorical)
+    gridded = rebind(replace(specification, features=numeric, by=()), source, labelled=False)
+    scores = []
+    for fit, levels in curves:
+        fixed = (replace(each, value=sql.literal(level)) for each, level in zip(categories, levels, strict=True))
+        scores.append(model_sql.score(replace(gridded, features=(*gridded.features, *fixed)), [fit]))
     order = [sql.column(column.name, SOURCE) for column in reversed(_axes(design))]
-    found = design.engine.query(source.select(*(model_sql.score(gridded, [fit]) for fit in fits)).order_by(*order))
-    return np.array(found, dtype=np.float64).T
+    return np.array(design.engine.query(source.select(*scores).order_by(*order)), dtype=np.float64).T
 
 
 def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
-    [x] = points.axes
-    ticks = np.linspace(x.min(), x.max(), _CURVE_STEPS)
-    curves = _scores_on_grid(design, fits, [ticks])
-    series = [] if design.by else [Series("points", x, points.targets)]
-    for number, (fit, curve) in enumerate(zip(fits, curves, strict=True)):
-        if design.by:
-            mine = np.array(points.groups) == GROUP_SEPARATOR.join(fit.group)
-            series.append(Series("points", x[mine], points.targets[mine], colour=number))
-        series.append(Series("line", ticks, curve, ", ".join(fit.group) or _formula(fit), number))
-    axis, target = _axes(design)[0].name, model.specification.target
-    return Sketch(f"{target} against {axis}{points.caption}{_groups_shown(model)}", axis, target, tuple(series))
+    [x], axis, target = points.axes, _axes(design)[0].name, model.specification.target
+    ticks, title = np.linspace(x.min(), x.max(), _CURVE_STEPS), f"{target} against {axis}{points.caption}"
+    if not (names := [each.name for each in _categories(design)]):
+        series = [Series("points", x, points.targets)]
+        curves = _scores_on_grid(design, [(fit, ()) for fit in fits], [ticks])
+        for number, (fit, curve) in enumerate(zip(fits, curves, strict=True)):
+            series.append(Series("line", ticks, curve, _legend(model, fit, "line", f"{target} = {{}}"), number))
+        return Sketch(title, axis, target, tuple(series))
+    counts, groups, ways = Counter(points.labels), {fit.group: fit for fit in fits}, len(design.by)
+    labels = sorted(label for label, _ in counts.most_common(_MOST_GROUPS))
+    levels = [label.split(GROUP_SEPARATOR, len(names) - 1) for label in labels]
+    curves = _scores_on_grid(design, [(groups[tuple(each[:ways])], each[ways:]) for each in levels], [ticks])
+    series, everyones = [], np.array(points.labels)
+    for number, (label, each, curve) in enumerate(zip(labels, levels, curves, strict=True)):
+        mine = everyones == label
+        words = ", ".join(f"{name} is {level}" for name, level in zip(names, each, strict=True))
+        near = slice(max(0, int(ticks.searchsorted(x[mine].min())) - 1), int(ticks.searchsorted(x[mine].max())) + 1)
+        series += [Series("points", x[mine], points.targets[mine], colour=number)]
+        series += [Series("line", ticks[near], curve[near], words, number)]
+    shown = f", the {len(labels)} largest of {len(counts):,} groups" if len(counts) > len(labels) else ""
+    return Sketch(title + shown, axis, target, tuple(series))
 
 
 def _boundary(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
     x, y = points.axes
     ticks = [_ticks_around(values) for values in points.axes]
     series = _classes(model, points, x, y)
-    for number, (fit, heights) in enumerate(zip(fits, _scores_on_grid(design, fits, ticks), strict=True)):
+    grids = _scores_on_grid(design, [(fit, ()) for fit in fits], ticks)
+    for number, (fit, heights) in enumerate(zip(fits, grids, strict=True)):
         grid = heights.reshape(_GRID_STEPS, _GRID_STEPS)
-        series.append(Series("contour", ticks[0], ticks[1], f"{_formula(fit)} = 0", number + 2, grid))
+        series.append(
+            Series("contour", ticks[0], ticks[1], _legend(model, fit, "boundary", "{} = 0"), number + 2, grid)
+        )
     names = [column.name for column in _axes(design)]
     return Sketch(
         f"Decision boundary for {model.specification.target}{points.caption}", names[0], names[1], tuple(series)
@@ -188,9 +225,12 @@ def _ticks_around(values: Array) -> Array:
 
 def _classes(model: Model, points: _Points, x: Array, y: Array) -> list[Series]:
     target = model.specification.target
-    series = [Series("points", x[points.targets == c], y[points.targets == c], f"{target} = {c}", c) for c in (0, 1)]
+    series = [
+        Series("points", x[points.targets == c], y[points.targets == c], f"{target} is {truth}", c)
+        for c, truth in enumerate(("false", "true"))
+    ]
     wrong = (points.scores >= 0) != (points.targets == 1)
-    return [*series, Series("rings", x[wrong], y[wrong], f"wrong side ({wrong.sum():,})")]
+    return [*series, Series("rings", x[wrong], y[wrong], f"predicted wrongly ({wrong.sum():,})")]
 
 
 def _sigmoid(model: Model, points: _Points) -> Sketch:
@@ -199,7 +239,7 @@ def _sigmoid(model: Model, points: _Points) -> Sketch:
     series = [
         Series("guide", ticks[[0, -1]], np.full(2, 0.5)),
         Series("guide", np.zeros(2), np.arange(2.0)),
-        Series("line", ticks, (1 + np.tanh(ticks / 2)) / 2, "h = 1 / (1 + exp(-score))", 2),
+        Series("line", ticks, (1 + np.tanh(ticks / 2)) / 2, "predicted probability", 2),
         *_classes(model, points, scores, points.targets),
     ]
     return Sketch(f"Probability of {model.specification.target}{points.caption}", "score", "probability", tuple(series))
@@ -212,9 +252,41 @@ def _residuals(model: Model, points: _Points) -> Sketch:
     return Sketch(f"Residuals of {target}{points.caption}", "prediction", "residual (actual - prediction)", series)
 
 
+def _qq(model: Model, points: _Points) -> Sketch:
+    residuals = np.sort((points.targets - points.scores) * np.sqrt(points.weights))
+    residuals /= np.sqrt(np.mean(residuals**2)) or 1
+    normal = np.array([NormalDist().inv_cdf((place + 0.5) / len(residuals)) for place in range(len(residuals))])
+    series = (
+        Series("points", normal, residuals, "residuals, in order of size", 0),
+        Series("guide", normal[[0, -1]], normal[[0, -1]], "where normal residuals would lie"),
+    )
+    title = f"Residuals of {model.specification.target} against the normal distribution{points.caption}"
+    return Sketch(title, "quantile of the normal distribution", "residual, in standard deviations", series)
+
+
+def _roc(model: Model, points: _Points) -> Sketch:
+    _, ranks = np.unique(-points.scores, return_inverse=True)
+    false, true = (np.append(0, np.bincount(ranks, points.weights * (points.targets == c)).cumsum()) for c in (0, 1))
+    if not false[-1] or not true[-1]:
+        raise UnjoinError("a roc plot needs rows of both classes; name another table")
+    false, true = false / false[-1], true / true[-1]
+    series = (
+        Series("line", false, true, f"the model (area under the curve {np.trapezoid(true, false):.3f})", 0),
+        Series("guide", np.arange(2.0), np.arange(2.0), "guessing"),
+    )
+    title = f"ROC curve for {model.specification.target}{points.caption}"
+    return Sketch(title, "false positive rate", "true positive rate", series)
+
+
 def _cost(model: Model) -> Sketch:
     series = tuple(
-        Series("line", np.arange(float(len(fit.history))), np.array(fit.history), ", ".join(fit.group), number)
+        Series(
+            "line",
+            np.arange(float(len(fit.history))),
+            np.array(fit.history),
+            model.specification.group_name(fit.group),
+            number,
+        )
         for number, fit in enumerate(model.fits[:_MOST_GROUPS])
     )
     return Sketch(f"Cost by iteration{_groups_shown(model)}", "iteration", "cost J", series, whole_x=True)
@@ -224,6 +296,9 @@ def _groups_shown(model: Model) -> str:
     return f", first {_MOST_GROUPS} of {len(model.fits):,} groups" if len(model.fits) > _MOST_GROUPS else ""
 
 
-def _formula(fit: Fit) -> str:
+def _legend(model: Model, fit: Fit, noun: str, equation: str) -> str:
+    """Whose line it is and, if that is short, its equation."""
+    is_fitted = fit is model.fits[0] and model.method is not Method.GIVEN
     parts = [f"{e.coefficient:.4g} {e.term.name if e.term.feature else ''}".rstrip() for e in fit.estimates]
-    return " + ".join([*parts[:3], "..."] if len(parts) > 4 else parts).replace("+ -", "- ")
+    text = equation.replace("{}", " + ".join(parts).replace("+ -", "- "))
+    return f"{'fitted' if is_fitted else 'given'} {noun}" + (f": {text}" if len(text) <= _LONGEST_EQUATION else "")
