@@ -297,6 +297,7 @@ class Online:
             quietly = f"CALL pg_temp.quietly({table}, {dollar_quoted(ddl.line(update), 'u')})"
             pages, statement = _REWRITTEN_PAGES, self._briefly([batches.table], dollar_quoted(quietly, "q"))
         arguments = f"{table}, {pages}, {dollar_quoted(pattern(statement, '%L'))}"
+        arguments += f", pg_relation_size({table})" * bool(batches.touched)
         return Step(ddl.text(f"CALL {keeping.name('batches')}({arguments})"))
 
     def _switch(self, switch: ops.Switch) -> Iterator[Step]:

@@ -12,11 +12,12 @@ DECLARE deadline timestamptz := clock_timestamp() + current_setting('lock_timeou
     PERFORM pg_sleep(0.05 + random() / 10); END LOOP; END $$"""
 
 # Before version 14 no scan can begin at a page, so there is only one batch.
+# An UPDATE moves rows to new pages, so it gives the size at which to stop, or it would follow them for ever.
 IN_BATCHES = """\
-CREATE PROCEDURE {name}(source regclass, pages int, statement text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE {name}(source regclass, pages int, statement text, size bigint = NULL) LANGUAGE plpgsql AS $$
 DECLARE page bigint := (SELECT coalesce(max(place::bigint), 0) FROM {work} WHERE what = statement); BEGIN
   IF current_setting('server_version_num')::int < 140000 THEN pages := 1 << 30; END IF;
-  WHILE page * 8192 < pg_relation_size(source) LOOP
+  WHILE page * 8192 < coalesce(size, pg_relation_size(source)) LOOP
     EXECUTE format(statement, format('(%s,0)', page), format('(%s,0)', page + pages)); page := page + pages;
     INSERT INTO {work} (what, place) VALUES (statement, page); COMMIT; END LOOP; END $$"""
 IN_BATCHES_ABOUT = "Runs a statement on each stretch of a table's pages, and commits. A second run goes on from there."
