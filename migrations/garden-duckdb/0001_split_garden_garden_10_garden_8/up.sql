@@ -64,35 +64,29 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
 CREATE TABLE plant_colour_scent (
   plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL,
   PRIMARY KEY (plant, colour, scent));
-INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant, colour, scent FROM garden WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden GROUP BY plant, colour, scent);
+INSERT INTO plant_colour_scent (plant, colour, scent) SELECT DISTINCT plant, colour, scent FROM garden;
 
 -- plant_location: one row for each plant and location.
 CREATE TABLE plant_location (plant VARCHAR NOT NULL, location VARCHAR NOT NULL, PRIMARY KEY (plant, location));
-INSERT INTO plant_location (plant, location) SELECT plant, location FROM garden WHERE rowid IN (SELECT MIN(rowid)
-  FROM garden GROUP BY plant, location);
+INSERT INTO plant_location (plant, location) SELECT DISTINCT plant, location FROM garden;
 
 -- plant_colour: one row for each plant and colour.
 CREATE TABLE plant_colour (plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (plant, colour));
-INSERT INTO plant_colour (plant, colour) SELECT plant, colour FROM garden_10 WHERE rowid IN (SELECT MIN(rowid)
-  FROM garden_10 GROUP BY plant, colour);
+INSERT INTO plant_colour (plant, colour) SELECT DISTINCT plant, colour FROM garden_10;
 
 -- garden_10_plant_location: one row for each plant and location.
 CREATE TABLE garden_10_plant_location (
   plant VARCHAR NOT NULL, location VARCHAR NOT NULL,
   PRIMARY KEY (plant, location));
-INSERT INTO garden_10_plant_location (plant, location) SELECT plant, location FROM garden_10 WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, location);
+INSERT INTO garden_10_plant_location (plant, location) SELECT DISTINCT plant, location FROM garden_10;
 
 -- garden_8_plant_colour: one row for each plant and colour.
 CREATE TABLE garden_8_plant_colour (plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (plant, colour));
-INSERT INTO garden_8_plant_colour (plant, colour) SELECT plant, colour FROM garden_8 WHERE rowid IN (SELECT MIN(rowid)
-  FROM garden_8 GROUP BY plant, colour);
+INSERT INTO garden_8_plant_colour (plant, colour) SELECT DISTINCT plant, colour FROM garden_8;
 
 -- garden_8_plant_location: one row for each plant and location.
 CREATE TABLE garden_8_plant_location (plant VARCHAR NOT NULL, location VARCHAR NOT NULL, PRIMARY KEY (plant, location));
-INSERT INTO garden_8_plant_location (plant, location) SELECT plant, location FROM garden_8 WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, location);
+INSERT INTO garden_8_plant_location (plant, location) SELECT DISTINCT plant, location FROM garden_8;
 
 -- Prove that the new tables give back garden, value for value.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (

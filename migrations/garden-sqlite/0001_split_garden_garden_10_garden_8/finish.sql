@@ -65,12 +65,11 @@ SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location update";
 SAVEPOINT s; DROP TRIGGER "unjoin garden_8_plant_location delete"; SAVEPOINT s; DROP TABLE unjoin_applied_c1ae47;
 
 -- Prove that the new tables give back garden, value for value, after catching up on any write that was missed.
-SAVEPOINT s; INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant, colour, scent FROM garden
-WHERE rowid IN (SELECT MIN(rowid) FROM garden GROUP BY plant, colour, scent) AND NOT EXISTS(SELECT 1
-  FROM plant_colour_scent WHERE plant = garden.plant AND colour = garden.colour AND scent = garden.scent);
-SAVEPOINT s; INSERT INTO plant_location (plant, location) SELECT plant, location FROM garden WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden GROUP BY plant, location) AND NOT EXISTS(SELECT 1 FROM plant_location
-  WHERE plant = garden.plant AND location = garden.location);
+SAVEPOINT s; INSERT INTO plant_colour_scent (plant, colour, scent) SELECT DISTINCT plant, colour, scent FROM garden
+WHERE NOT EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = garden.plant AND colour = garden.colour
+    AND scent = garden.scent);
+SAVEPOINT s; INSERT INTO plant_location (plant, location) SELECT DISTINCT plant, location FROM garden
+WHERE NOT EXISTS(SELECT 1 FROM plant_location WHERE plant = garden.plant AND location = garden.location);
 SAVEPOINT s; DELETE FROM plant_colour_scent WHERE NOT EXISTS(SELECT 1 FROM garden WHERE plant_colour_scent.plant =
     plant AND plant_colour_scent.colour = colour AND plant_colour_scent.scent = scent);
 SAVEPOINT s; DELETE FROM plant_location WHERE NOT EXISTS(SELECT 1 FROM garden WHERE plant_location.plant = plant
@@ -82,12 +81,11 @@ FROM (SELECT SUM(surplus) AS surplus FROM (SELECT location, plant, colour, scent
   GROUP BY location, plant, colour, scent HAVING SUM(sides.surplus) <> 0);
 
 -- Prove that the new tables give back garden_10, value for value, after catching up on any write that was missed.
-SAVEPOINT s; INSERT INTO plant_colour (plant, colour) SELECT plant, colour FROM garden_10 WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, colour) AND NOT EXISTS(SELECT 1 FROM plant_colour
-  WHERE plant = garden_10.plant AND colour = garden_10.colour);
-SAVEPOINT s; INSERT INTO garden_10_plant_location (plant, location) SELECT plant, location FROM garden_10
-WHERE rowid IN (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, location) AND NOT EXISTS(SELECT 1
-  FROM garden_10_plant_location WHERE plant = garden_10.plant AND location = garden_10.location);
+SAVEPOINT s; INSERT INTO plant_colour (plant, colour) SELECT DISTINCT plant, colour FROM garden_10
+WHERE NOT EXISTS(SELECT 1 FROM plant_colour WHERE plant = garden_10.plant AND colour = garden_10.colour);
+SAVEPOINT s; INSERT INTO garden_10_plant_location (plant, location) SELECT DISTINCT plant, location FROM garden_10
+WHERE NOT EXISTS(SELECT 1 FROM garden_10_plant_location WHERE plant = garden_10.plant AND location =
+    garden_10.location);
 SAVEPOINT s; DELETE FROM plant_colour WHERE NOT EXISTS(SELECT 1 FROM garden_10 WHERE plant_colour.plant = plant
     AND plant_colour.colour = colour);
 SAVEPOINT s; DELETE FROM garden_10_plant_location WHERE NOT EXISTS(SELECT 1 FROM garden_10 WHERE
@@ -99,12 +97,10 @@ FROM (SELECT SUM(surplus) AS surplus FROM (SELECT location, plant, colour, 1 AS 
   GROUP BY location, plant, colour HAVING SUM(sides.surplus) <> 0);
 
 -- Prove that the new tables give back garden_8, value for value, after catching up on any write that was missed.
-SAVEPOINT s; INSERT INTO garden_8_plant_colour (plant, colour) SELECT plant, colour FROM garden_8 WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, colour) AND NOT EXISTS(SELECT 1 FROM garden_8_plant_colour
-  WHERE plant = garden_8.plant AND colour = garden_8.colour);
-SAVEPOINT s; INSERT INTO garden_8_plant_location (plant, location) SELECT plant, location FROM garden_8
-WHERE rowid IN (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, location) AND NOT EXISTS(SELECT 1
-  FROM garden_8_plant_location WHERE plant = garden_8.plant AND location = garden_8.location);
+SAVEPOINT s; INSERT INTO garden_8_plant_colour (plant, colour) SELECT DISTINCT plant, colour FROM garden_8
+WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_colour WHERE plant = garden_8.plant AND colour = garden_8.colour);
+SAVEPOINT s; INSERT INTO garden_8_plant_location (plant, location) SELECT DISTINCT plant, location FROM garden_8
+WHERE NOT EXISTS(SELECT 1 FROM garden_8_plant_location WHERE plant = garden_8.plant AND location = garden_8.location);
 SAVEPOINT s; DELETE FROM garden_8_plant_colour WHERE NOT EXISTS(SELECT 1 FROM garden_8 WHERE
     garden_8_plant_colour.plant = plant AND garden_8_plant_colour.colour = colour);
 SAVEPOINT s; DELETE FROM garden_8_plant_location WHERE NOT EXISTS(SELECT 1 FROM garden_8 WHERE

@@ -50,39 +50,33 @@ SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned
 SAVEPOINT s; CREATE TABLE plant_colour_scent (
   plant TEXT NOT NULL, colour TEXT NOT NULL, scent TEXT NOT NULL,
   PRIMARY KEY (plant, colour, scent));
-SAVEPOINT s; INSERT INTO plant_colour_scent (plant, colour, scent) SELECT plant, colour, scent FROM garden
-WHERE rowid IN (SELECT MIN(rowid) FROM garden GROUP BY plant, colour, scent);
+SAVEPOINT s; INSERT INTO plant_colour_scent (plant, colour, scent) SELECT DISTINCT plant, colour, scent FROM garden;
 
 -- plant_location: one row for each plant and location.
 SAVEPOINT s; CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY KEY (plant, location));
-SAVEPOINT s; INSERT INTO plant_location (plant, location) SELECT plant, location FROM garden WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden GROUP BY plant, location);
+SAVEPOINT s; INSERT INTO plant_location (plant, location) SELECT DISTINCT plant, location FROM garden;
 
 -- plant_colour: one row for each plant and colour.
 SAVEPOINT s; CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (plant, colour));
-SAVEPOINT s; INSERT INTO plant_colour (plant, colour) SELECT plant, colour FROM garden_10 WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, colour);
+SAVEPOINT s; INSERT INTO plant_colour (plant, colour) SELECT DISTINCT plant, colour FROM garden_10;
 
 -- garden_10_plant_location: one row for each plant and location.
 SAVEPOINT s; CREATE TABLE garden_10_plant_location (
   plant TEXT NOT NULL, location TEXT NOT NULL,
   PRIMARY KEY (plant, location));
-SAVEPOINT s; INSERT INTO garden_10_plant_location (plant, location) SELECT plant, location FROM garden_10
-WHERE rowid IN (SELECT MIN(rowid) FROM garden_10 GROUP BY plant, location);
+SAVEPOINT s; INSERT INTO garden_10_plant_location (plant, location) SELECT DISTINCT plant, location FROM garden_10;
 
 -- garden_8_plant_colour: one row for each plant and colour.
 SAVEPOINT s; CREATE TABLE garden_8_plant_colour (
   plant TEXT NOT NULL, colour TEXT NOT NULL,
   PRIMARY KEY (plant, colour));
-SAVEPOINT s; INSERT INTO garden_8_plant_colour (plant, colour) SELECT plant, colour FROM garden_8 WHERE rowid IN
-  (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, colour);
+SAVEPOINT s; INSERT INTO garden_8_plant_colour (plant, colour) SELECT DISTINCT plant, colour FROM garden_8;
 
 -- garden_8_plant_location: one row for each plant and location.
 SAVEPOINT s; CREATE TABLE garden_8_plant_location (
   plant TEXT NOT NULL, location TEXT NOT NULL,
   PRIMARY KEY (plant, location));
-SAVEPOINT s; INSERT INTO garden_8_plant_location (plant, location) SELECT plant, location FROM garden_8
-WHERE rowid IN (SELECT MIN(rowid) FROM garden_8 GROUP BY plant, location);
+SAVEPOINT s; INSERT INTO garden_8_plant_location (plant, location) SELECT DISTINCT plant, location FROM garden_8;
 
 -- Prove that the new tables give back garden, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of garden do not fit the plan; see unjoin status')

@@ -67,13 +67,11 @@ FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders GROUP BY customer_id);
 
 -- product_colours: one row for each product and colour.
 CREATE TABLE product_colours (product VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (product, colour));
-INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN (SELECT MIN(rowid)
-  FROM variants GROUP BY product, colour);
+INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants;
 
 -- product_sizes: one row for each product and size.
 CREATE TABLE product_sizes (product VARCHAR NOT NULL, size VARCHAR NOT NULL, PRIMARY KEY (product, size));
-INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN (SELECT MIN(rowid)
-  FROM variants GROUP BY product, size);
+INSERT INTO product_sizes (product, size) SELECT DISTINCT product, size FROM variants;
 
 -- Prove that the new tables give back orders, value for value.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (

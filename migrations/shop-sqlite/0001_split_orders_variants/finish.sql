@@ -65,12 +65,10 @@ FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders
         customers.customer_name, customers.email, customers.zip, zips.zip, zips.city)));
 
 -- Prove that the new tables give back variants, value for value, after catching up on any write that was missed.
-SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN
-  (SELECT MIN(rowid) FROM variants GROUP BY product, colour) AND NOT EXISTS(SELECT 1 FROM product_colours
-  WHERE product = variants.product AND colour = variants.colour);
-SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN
-  (SELECT MIN(rowid) FROM variants GROUP BY product, size) AND NOT EXISTS(SELECT 1 FROM product_sizes
-  WHERE product = variants.product AND size = variants.size);
+SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants
+WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product = variants.product AND colour = variants.colour);
+SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT DISTINCT product, size FROM variants
+WHERE NOT EXISTS(SELECT 1 FROM product_sizes WHERE product = variants.product AND size = variants.size);
 SAVEPOINT s; DELETE FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM variants WHERE product_colours.product =
     product AND product_colours.colour = colour);
 SAVEPOINT s; DELETE FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM variants WHERE product_sizes.product = product

@@ -41,13 +41,11 @@ SAVEPOINT s; CREATE INDEX customers_by_zip ON customers (zip);
 
 -- product_colours: one row for each product and colour.
 SAVEPOINT s; CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (product, colour));
-SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT product, colour FROM variants WHERE rowid IN
-  (SELECT MIN(rowid) FROM variants GROUP BY product, colour);
+SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants;
 
 -- product_sizes: one row for each product and size.
 SAVEPOINT s; CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY (product, size));
-SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT product, size FROM variants WHERE rowid IN
-  (SELECT MIN(rowid) FROM variants GROUP BY product, size);
+SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT DISTINCT product, size FROM variants;
 
 -- Prove that the new tables give back orders, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of orders do not fit the plan; see unjoin status')

@@ -31,6 +31,9 @@ class Copies(Queries):
         lookups = [entity for entity in self.layout.references(table) if entity.part.surrogate]
         if table is self.layout.main:
             query, order = rows_of(self.old()), [row_id] if row_id and lookups else []
+        elif not (chosen or self.places.old) and self._is_all_key(table):
+            is_wanted = sql.all_of([within, self.admits(table, self.old_value)])
+            query, order = rows_of(self.old(), is_wanted).distinct(copy=False), []
         elif row_id:
             chosen = chosen or self._distinct(table, exp.Min(this=self._row_id()), among=within)
             query = rows_of(self.old(), self.dialect.has_row_id(row_id, chosen))
@@ -46,6 +49,11 @@ class Copies(Queries):
             sql.left_join(query, self.table(entity), self.has_key(entity, self.old_value))
         query.set("expressions", items)
         return ordered(query, order)
+
+    def _is_all_key(self, table: Stored) -> bool:
+        """Then DISTINCT gives its rows, which SQLite does without sorting the source."""
+        is_key = table.part.enforceable and {*table.identifying} == {*self.writable(table.all_columns)}
+        return is_key and all(self.dialect.is_plain(self.column(name)) for name in table.identifying)
 
     def forward(self, table: Stored, chosen: exp.Expr | None = None) -> exp.Select:
         """The rows of one role, under its table's names."""
