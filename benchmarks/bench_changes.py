@@ -34,12 +34,20 @@ class Case:
     """For `plan`."""
     by_hand: dict
     """The statements for each engine. Those under None serve the others."""
+    check: str = ""
+    """A query by which a careful person would test the result. It is timed as a second baseline."""
 
 
 def rebuilt(columns, values="*", after=""):
     """What SQLite and DuckDB need in the place of most ALTER TABLEs."""
     return f"""CREATE TABLE new_sales ({columns}); INSERT INTO new_sales SELECT {values} FROM sales;
         DROP TABLE sales; ALTER TABLE new_sales RENAME TO sales; {after}"""
+
+
+def recreated(columns, values="*"):
+    """On DuckDB a table that is renamed loses its tie to its parent."""
+    return f"""CREATE TEMP TABLE kept AS SELECT {values} FROM sales; DROP TABLE sales;
+        CREATE TABLE sales ({columns}); INSERT INTO sales FROM kept;"""
 
 
 def sales(customer="INTEGER", key=" PRIMARY KEY"):
@@ -52,6 +60,43 @@ SALES = "INSERT INTO sales SELECT n, 1 + n * 131 % 19997, n % 9, 'note ' || (n %
 REFERRING = "INTEGER REFERENCES customers (id)"
 BY_CUSTOMER = "CREATE INDEX by_customer ON sales (customer_id);"
 
+TEAM = "{0}, 'team ' || {0}, 'city ' || {0} % 300"
+MATCHES = f"""CREATE TABLE sales (sale_id INTEGER PRIMARY KEY, home_team_id INTEGER, home_team_name TEXT,
+    home_team_city TEXT, away_team_id INTEGER, away_team_name TEXT, away_team_city TEXT, quantity INTEGER);
+    INSERT INTO sales SELECT n, {TEAM.format("(n * 131 % 1999)")}, {TEAM.format("(n * 17 % 1993)")}, n % 9
+    FROM {{numbers}};"""
+TEAMS = """CREATE TABLE teams (team_id INTEGER PRIMARY KEY, team_name TEXT, team_city TEXT);
+    INSERT INTO teams SELECT home_team_id, home_team_name, home_team_city FROM sales
+    UNION SELECT away_team_id, away_team_name, away_team_city FROM sales;"""
+ROLES = "sale_id INTEGER PRIMARY KEY, home_team_id INTEGER {0}, away_team_id INTEGER {0}, quantity INTEGER"
+KEPT = "sale_id, home_team_id, away_team_id, quantity"
+BY_TEAM = "CREATE INDEX by_home ON sales (home_team_id); CREATE INDEX by_away ON sales (away_team_id);"
+
+NOTES = """CREATE TABLE notes (note_id INTEGER PRIMARY KEY, note TEXT NOT NULL UNIQUE);
+    INSERT INTO notes SELECT row_number() OVER (), note FROM (SELECT DISTINCT note FROM sales) AS t;"""
+NOTED = sales().replace("note TEXT", "note_id INTEGER REFERENCES notes (note_id)")
+NUMBERED = "sale_id, customer_id, quantity, (SELECT note_id FROM notes WHERE notes.note = sales.note)"
+BY_NOTE = "CREATE INDEX by_note ON sales (note_id);"
+
+PAIRS = {"ac": ("agent", "company"), "ap": ("agent", "product"), "cp": ("company", "product")}
+JOINED = "ac JOIN ap USING (agent) JOIN cp USING (company, product)"
+SIDE = 3 * round((64 * ROWS) ** (1 / 3) / 3) + 1
+"""A quarter of all pairs are there, and so one triple in 64. Neither it nor the next number is a multiple of 3."""
+SIDES = ", ".join(
+    f"{name} AS (SELECT x AS {one}, y AS {other} FROM pairs WHERE z = {z})"
+    for z, (name, (one, other)) in enumerate(PAIRS.items())
+)
+AGENTS = f"""CREATE TABLE sales (agent INTEGER, company INTEGER, product INTEGER);
+    CREATE TABLE pairs AS SELECT n % {SIDE} AS x, n % {SIDE + 1} AS y, n % 3 AS z
+    FROM {{numbers}} WHERE n <= {3 * SIDE * (SIDE + 1)} AND n % 7919 * (n % 7907) % 1009 % 4 = 0;
+    INSERT INTO sales WITH {SIDES} SELECT agent, company, product FROM {JOINED}; DROP TABLE pairs;"""
+TWICE = "SELECT 1 FROM sales GROUP BY agent, company, product HAVING count(*) > 1"
+FACTORS = "".join(
+    f"""CREATE TABLE {name} ({one} INTEGER, {other} INTEGER, PRIMARY KEY ({one}, {other}));
+    INSERT INTO {name} SELECT DISTINCT {one}, {other} FROM sales;"""
+    for name, (one, other) in PAIRS.items()
+)
+
 CASES = {
     "key": Case(
         f"CREATE TABLE sales ({sales(key='')}); {SALES}",
@@ -63,9 +108,7 @@ CASES = {
         {"only": "link"},
         {
             "sqlite": rebuilt(sales(REFERRING), after=BY_CUSTOMER + "PRAGMA foreign_key_check;"),
-            # A table that is renamed loses its tie to its parent.
-            "duckdb": f"""CREATE TEMP TABLE kept AS FROM sales; DROP TABLE sales;
-                CREATE TABLE sales ({sales(REFERRING)}); INSERT INTO sales FROM kept;""",
+            "duckdb": recreated(sales(REFERRING)),
             None: f"ALTER TABLE sales ADD FOREIGN KEY (customer_id) REFERENCES customers; {BY_CUSTOMER}",
         },
     ),
@@ -73,6 +116,34 @@ CASES = {
         f"CREATE TABLE sales ({sales()}); {SALES}",
         {"only": "index", "assume": "index(customer_id)"},
         {None: BY_CUSTOMER},
+    ),
+    "roles": Case(
+        MATCHES,
+        {"only": "split", "assume": [f"{s}_team_id -> {s}_team_name, {s}_team_city" for s in ("home", "away")]},
+        {
+            "sqlite": TEAMS + rebuilt(ROLES.format("REFERENCES teams"), KEPT, BY_TEAM),
+            "duckdb": TEAMS + recreated(ROLES.format("REFERENCES teams"), KEPT),
+            None: f"""{TEAMS} ALTER TABLE sales DROP home_team_name, DROP home_team_city, DROP away_team_name,
+                DROP away_team_city, ADD FOREIGN KEY (home_team_id) REFERENCES teams,
+                ADD FOREIGN KEY (away_team_id) REFERENCES teams; {BY_TEAM}""",
+        },
+    ),
+    "lookup": Case(
+        f"CREATE TABLE sales ({sales()}); {SALES}",
+        {"only": "split", "lookup": "note"},
+        {
+            "sqlite": NOTES + rebuilt(NOTED, NUMBERED, BY_NOTE),
+            "duckdb": NOTES + recreated(NOTED, NUMBERED),
+            None: f"""{NOTES} ALTER TABLE sales ADD note_id INTEGER;
+                UPDATE sales SET note_id = notes.note_id FROM notes WHERE notes.note = sales.note;
+                ALTER TABLE sales DROP note, ADD FOREIGN KEY (note_id) REFERENCES notes; {BY_NOTE}""",
+        },
+    ),
+    "join": Case(
+        AGENTS,
+        {"form": "5nf", "assume": "join(agent, company | company, product | agent, product)"},
+        {None: f"{FACTORS} {{check}} DROP TABLE sales; CREATE VIEW sales AS SELECT * FROM {JOINED};"},
+        f"SELECT (SELECT count(*) FROM {JOINED}), (SELECT count(*) FROM sales), (SELECT count(*) FROM ({TWICE}) AS t);",
     ),
 }
 
@@ -124,8 +195,9 @@ def measure(kind, engine):
         with unjoin.connect(target) as db:
             db.apply(migration, finish=True)
 
-    def by_hand(target):
-        execute(engine, target, f"BEGIN; {case.by_hand.get(engine) or case.by_hand[None]} COMMIT;")
+    def by_hand(target, check=""):
+        statements = case.by_hand.get(engine) or case.by_hand[None]
+        execute(engine, target, f"BEGIN; {statements.replace('{check}', check)} COMMIT;")
 
     def timed(action):
         times = []
@@ -142,7 +214,11 @@ def measure(kind, engine):
             execute(engine, original, "VACUUM ANALYZE")
         with unjoin.connect(original) as db:
             migration = db.plan(**case.options).write(Path(folder, "migrations"))
-        return Result(f"{kind}, {engine}", timed(applied), timed(by_hand), target=0.5)
+        ours = timed(applied)
+        yield Result(f"{kind}, {engine}", ours, timed(by_hand), target=0.5)
+        if case.check:
+            checked = timed(lambda target: by_hand(target, case.check))
+            yield Result(f"{kind}, {engine}", ours, checked, note="the baseline counts the rows of the join too")
 
 
 def run(*cases):
@@ -150,4 +226,5 @@ def run(*cases):
     for case in cases or CASES:
         words = case.split("-")
         for kind in [word for word in words if word not in ENGINES] or CASES:
-            yield from (measure(kind, engine) for engine in [word for word in words if word in ENGINES] or available)
+            for engine in [word for word in words if word in ENGINES] or available:
+                yield from measure(kind, engine)
