@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import unjoin
 from tests import awkward
 from tests.migration import support
 from tests.migration.support import TABLES_AND_VIEWS, answers_alike, migrating, on_files, on_sqlite, state
@@ -248,6 +249,37 @@ def test_a_lookup_from_the_command_line_or_the_steering_file(site, cli, tmp_path
     assert new.query("SELECT count(*), count(country) FROM countries") == [(3, 3)]
     assert new.query("SELECT id FROM person_records WHERE country_id IS NULL") == [(4,), (8,)]
     assert sorted(new.rows("people")) == COUNTRIES
+
+
+@migrating
+def test_an_index_on_a_lookup_and_another_column_takes_the_number(site):
+    site.create("people", {"id": "INTEGER PRIMARY KEY", "country": "TEXT", "born_in": "TEXT"}, COUNTRIES)
+    site.run("CREATE INDEX by_both ON people (country, born_in)")
+
+    def check():
+        [definition] = (text for _, _, name, text in support.schema(site) if name == "by_both")
+        assert "(country_id, born_in)" in definition
+
+    round_trip(site, check, lookup="country")
+
+
+@pytest.mark.engines("postgresql", reason="the others build the table again")
+def test_each_row_is_given_its_number_once(site):
+    """A row that is updated moves to a later page, where a later batch must not find it."""
+    site.run("""CREATE TABLE people (id int PRIMARY KEY, country text, bio text) WITH (autovacuum_enabled = off);
+        INSERT INTO people SELECT n, 'land ' || n % 5, repeat('x', 1500) FROM generate_series(1, 400) AS n""")
+    with site.connect() as db:
+        db.apply(db.plan(lookup="country", only="split").write(site.folder / "migrations"), finish=True)
+    assert site.query("SELECT pg_relation_size('people') / 8192 <= 2 * 80, count(country_id) FROM people") == [
+        (True, 400)
+    ]
+
+
+def test_the_world_cups_goals_have_one_table_of_teams(data):
+    with unjoin.connect(data / "tables" / "worldcup_goals.csv.gz") as db:
+        tables = {table["name"]: table for table in db.plan().plans[0].to_document()["tables"]}
+    assert (tables["teams"]["stored_columns"], tables["teams"]["rows"]) == (("team_id", "team_name", "team_code"), 86)
+    assert {"team_id", "player_team_id"} < {*tables["teams"]["columns"]}
 
 
 @on_files

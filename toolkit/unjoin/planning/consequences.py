@@ -88,7 +88,7 @@ def key_notes(decomposition: Decomposition) -> Iterator[str]:
             yield f"{part.table} is made for another table too, and has the rows of both."
         elif part.existing:
             yield f"{part.table} holds these values already, so no second copy of it is made."
-        elif part.key and not part.enforceable:
+        elif part.key and not part.enforceable and not part.is_lookup:
             outcome = (
                 f"gets the surrogate key {part.spelling(part.surrogate)}" if part.surrogate else "gets no primary key"
             )

@@ -106,6 +106,8 @@ class Dialect(Protocol):
     def alters(self) -> bool:
         """Whether tables are altered in place, so that a foreign key stays tied to the index that it was made with."""
 
+    def quote(self, name: str) -> str: ...
+
     def respelled(self, text: str, names: Mapping[str, str]) -> str:
         """An expression from the catalog, with other names for some columns."""
 

@@ -161,7 +161,11 @@ class _Placing:
         shares: dict[Stored, list[tuple[str, str]]] = {}
         for column, term in zip(index.columns, index.terms, strict=True):
             assert column is not None
-            shares.setdefault(self.layout.home(column), []).append((column, term))
+            home = self.layout.home(column)
+            if home.part.is_lookup:  # its number serves the same searches, beside the index's other columns
+                home, column = self.layout.referrers(home)[0], home.handle[0]
+                term = self.dialect.quote(column)
+            shares.setdefault(home, []).append((column, term))
         for number, (table, share) in enumerate(shares.items()):
             columns, terms = zip(*share, strict=True)
             name = self.dialect.spare_name(f"{index.name}_{self._name(table)}") if number else index.name
