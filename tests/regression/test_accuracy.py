@@ -232,12 +232,32 @@ def test_any_scale_gives_the_same_tests_or_a_refusal(site):
                 db.regress.fit("t", target, feature)
 
 
+@pytest.mark.engines("sqlite", reason="its tables are read by ranges of rowids")
+def test_ranges_with_gaps_nulls_and_numbers_as_text(site, monkeypatch):
+    monkeypatch.setattr("unjoin.engines.sqlite.analytics.batch_rows", lambda width: 2)
+    x, y = np.arange(40) % 7, np.sin(np.arange(40))
+    ids = [-(2**63), *(i**3 for i in range(-19, 19)), 2**63 - 1]
+    site.run("CREATE TABLE t (id INTEGER PRIMARY KEY, rowid, y REAL); CREATE INDEX covering ON t (y, rowid)")
+    rows = [(ids[i], f"{x[i]}.0" if i == 20 else int(x[i]), float(y[i])) for i in range(40)]
+    site.insert("t", [*rows, (2, None, 1.0), (3, 1, None)])
+    with site.connect() as db:
+        model = db.regress.fit("t", "y ~ rowid")
+        held = [
+            db.regress.fit(source, "y ~ rowid", holdout=0.3).cost for source in ("t", "SELECT * FROM t ORDER BY id")
+        ]
+        assert (model.rows, model.rows_left_out, held[0]) == approx((40, 2, held[1]))
+        assert list(model.coefficients.values()) == approx(np.polyfit(x, y, 1)[::-1])
+        site.run("UPDATE t SET y = 9e999 WHERE id = 1")
+        with pytest.raises(unjoin.UnjoinError, match="cannot be summed"):
+            db.regress.fit("t", "y ~ rowid")
+
+
 @on_duckdb
-def test_a_million_rows_need_no_t_distribution(site):
+def test_many_rows_need_no_t_distribution(site):
     from scipy import stats
 
-    site.run("CREATE TABLE t AS SELECT i % 7 AS x, i % 3 AS z, sin(i) + 0.002 * x + z AS y FROM range(1100000) r(i)")
+    site.run("CREATE TABLE t AS SELECT i % 7 AS x, i % 3 AS z, sin(i) + 0.02 * x + z AS y FROM range(100003) r(i)")
     with site.connect() as db:
         slope = db.regress.fit("t", "y").fit.estimates[1]
-    assert slope.p_value == approx(2 * stats.t.sf(slope.statistic, 1_099_997), rel=1e-9, abs=0)
-    assert (slope.upper - slope.coefficient) / slope.standard_error == approx(stats.t.ppf(0.975, 1_099_997), rel=1e-10)
+    assert slope.p_value == approx(2 * stats.t.sf(slope.statistic, 100_000), rel=1e-9, abs=0)
+    assert (slope.upper - slope.coefficient) / slope.standard_error == approx(stats.t.ppf(0.975, 100_000), rel=1e-10)

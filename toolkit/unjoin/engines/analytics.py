@@ -167,7 +167,7 @@ class Analytics(ABC):
         return Codebook()
 
     def batches(self, query: exp.Select, codebooks: Codebooks) -> Generator[Columns]:
-        """Run a query, and give its rows in batches of doubles, column by column. NULL becomes NaN."""
+        """Run a query, and give its rows in batches of doubles, column by column. NULL becomes NaN or infinity."""
         with self.repeatable(query):
             yield from self._batches(query, codebooks)
 

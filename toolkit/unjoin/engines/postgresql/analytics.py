@@ -13,7 +13,9 @@ from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.schema import Column, Kind
 
 _NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$"
-_ONE_ORDER = "SELECT set_config('max_parallel_workers_per_gather', '0', true)"
+_ONE_ORDER = (
+    "SELECT set_config('max_parallel_workers_per_gather', '0', true), set_config('synchronize_seqscans', 'off', true)"
+)
 
 
 class PostgresqlAnalytics(Analytics):
@@ -49,7 +51,7 @@ class PostgresqlAnalytics(Analytics):
 
     @contextmanager
     def repeatable(self, query: exp.Select) -> Iterator[None]:
-        """Until the snapshot ends, no scan has workers."""
+        """Until the snapshot ends, no scan has workers, or starts where another has got to."""
         self.engine.query(_ONE_ORDER)
         yield
 

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import sqlglot
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Analytics, cast, double, everything, present, real, when
+from unjoin.engines.analytics import (
+    Analytics,
+    Codebooks,
+    Columns,
+    batch_rows,
+    cast,
+    double,
+    everything,
+    present,
+    real,
+    when,
+)
+from unjoin.engines.sqlite import packing
 from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.schema import Column, Kind
 
@@ -74,6 +86,23 @@ class SqliteAnalytics(Analytics):
     def typed(self, column: Column, text: str) -> exp.Expr:
         value = sql.literal(text)
         return when(_is_number(value), cast(value, "NUMERIC"), value)
+
+    def _batches(self, query: exp.Select, codebooks: Codebooks) -> Iterator[Columns]:
+        if (rowid := packing.scanned_rowid(self.engine, query)) is None or codebooks:
+            yield from super()._batches(query if rowid is None else query.order_by(rowid), codebooks)
+            return
+        width = len(query.expressions)
+        packer = packing.packer(self.engine, query, [*map(self._unchecked, query.expressions)])
+        for condition in packing.ranges(self.engine, query, rowid, 4 * batch_rows(width)):
+            if (cells := packing.unpacked(self.engine, packer, condition)) is None:
+                yield from super()._batches(query.where(condition).order_by(rowid), codebooks)
+            else:
+                yield cells.reshape(-1, width).T
+
+    def _unchecked(self, value: exp.Expr) -> exp.Expr:
+        """A column without the check that it holds a number, which packing makes itself."""
+        column = value.find(exp.Column)
+        return column if column and value == self.number(column.copy(), Kind.ANY) else value
 
 
 def _is_number(value: exp.Expr) -> exp.Expr:

@@ -44,7 +44,7 @@ def read(engine: SqliteConnection, table: Table, columns: Sequence[Column], rows
     expected = engine.count(table) if sum(map(len, first)) == size and table.type == "table" and not rows else None
     with progress.task(f"Reading {table.name}", expected) as advance:
         is_long = expected and (expected - _SETUP_ROWS) * len(columns) >= _WORTH_RANGES
-        if expected and is_long and not utf16 and (rowid := _rowid(table)):
+        if expected and is_long and not utf16 and (rowid := rowid_name(table)):
             return _read_ranges(engine, table, columns, rowid, expected, advance)
         coders, total = [CellCoder(column, utf16) for column in columns], 0
         for batch in chain(first, batches):
@@ -88,7 +88,7 @@ def _finish(columns: Sequence[Column], coders: Sequence[Coder], rows: int, crew:
     return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
 
 
-def _rowid(table: Table) -> str | None:
+def rowid_name(table: Table) -> str | None:
     """A name for the table's rowid, if it can be read by ranges."""
     if "WITHOUT ROWID" in table.options:
         return None

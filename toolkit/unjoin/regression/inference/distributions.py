@@ -6,7 +6,7 @@ Importing SciPy would add a tenth to the time of a linear fit of ten million row
 import math
 from statistics import NormalDist
 
-_NEARLY_NORMAL = 1_000_000
+_NEARLY_NORMAL = 100_000
 """Degrees of freedom past which the expansions about the normal distribution are exact to 8 digits or more."""
 
 
@@ -16,10 +16,11 @@ def t_tails(statistic: float, freedom: float) -> float:
         from scipy.special import stdtr
 
         return 2 * float(stdtr(freedom, -abs(statistic)))
-    square = statistic * statistic
-    if freedom < math.inf:
-        square = (freedom - 0.5) * math.log1p(square / freedom)
-    return math.erfc(math.sqrt(square / 2))
+    normal = abs(statistic)
+    if freedom < math.inf:  # Hill's transformation (1970), to its first correction
+        normal = math.sqrt((freedom - 0.5) * math.log1p(statistic * statistic / freedom))
+        normal += normal * (normal * normal + 3) / (48 * (freedom - 0.5) ** 2)
+    return math.erfc(normal / math.sqrt(2))
 
 
 def t_quantile(share: float, freedom: float) -> float:
@@ -28,7 +29,11 @@ def t_quantile(share: float, freedom: float) -> float:
 
         return float(stdtrit(freedom, share))
     normal = NormalDist().inv_cdf(share)
-    return normal + (normal**3 + normal) / (4 * freedom)
+    return (
+        normal
+        + (normal**3 + normal) / (4 * freedom)
+        + (5 * normal**5 + 16 * normal**3 + 3 * normal) / (96 * freedom**2)
+    )
 
 
 def f_tail(statistic: float, slopes: int, freedom: float) -> float:
