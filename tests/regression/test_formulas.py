@@ -64,6 +64,8 @@ def test_each_function_has_one_meaning(site):
         "I(-n %% 4 + n // 2 + n^-1 + n**0.5)": 4 + 1 / 7 + 7**0.5,
         "I(log(n) + log10(n) + log2(n) + log1p(n))": np.log(56) + np.log10(7) + np.log2(7),
         "I(exp(-n) + np.sqrt(n) + ceil(n / 2) + abs(sin(n)))": np.exp(-7) + 7**0.5 + 4 + np.sin(7),
+        "I(2 * n %% 4 + (2 * n) %% 4 + 3 * n %/% 2 %% 2)": 6 + 2 + 3,
+        "I(log(n, base=49) + pmin(n, 2) + np.maximum(n, 2) + ifelse(class == 'b', 5, ceiling(n / 3)))": 12.5,
         "I(n > 1 & class %in% c('a)', 'B') | n == 0)": 1,
         "I(days(`the day`) + year(`the day`) * month(`the day`))": 398 + 1971 * 2,
     }
@@ -90,6 +92,7 @@ def test_what_is_no_formula_is_refused_and_never_run(site, tmp_path):
         "y ~ (x + age + w + year + won)^30": "too many interactions",
         "y ~ C(town, ref='Hull')": "choose a reference from Bath, Leeds and York",
         "y ~ poly(won, 2)": "more than 2 different values",
+        "y ~ pmin(x)": r"like pmin\(x, y\)",
         "y ~ agee": 'did you mean "age"',
         "y ~ log(town)": "which is not a number",
     }

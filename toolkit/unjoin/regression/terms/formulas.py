@@ -47,6 +47,8 @@ class Syntax:
         words = [self._word(token) for token in _TOKEN.findall(text)]
         try:
             self.tree = ast.parse(" ".join(words), mode="eval").body
+            if re.search(r"%/?%", text):
+                _bind_remainders(self.tree)
             self.spelling(self.tree)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise UnjoinError(
@@ -71,6 +73,15 @@ class Syntax:
     def string(self, node: ast.AST) -> str | None:
         token = self._tokens[node.id] if isinstance(node, ast.Name) else " "
         return re.sub(r"(?s)\\(.)", r"\1", token[1:-1]) if token[0] in "'\"" else None
+
+
+def _bind_remainders(tree: ast.AST) -> None:
+    """R reads `a * b %% c` as `a * (b %% c)`, where Python's `%` would take the product."""
+    for node in reversed(list(ast.walk(tree))):
+        match node:
+            case ast.BinOp(ast.BinOp(a, ast.Mult() | ast.Div() as sign, b) as left, ast.Mod() | ast.FloorDiv()):
+                if left.col_offset == node.col_offset:  # or it is in brackets
+                    node.left, node.op, node.right = a, sign, ast.BinOp(b, node.op, node.right)
 
 
 def parse_formula(text: str, others: Callable[[str], Sequence[str]]) -> Formula:

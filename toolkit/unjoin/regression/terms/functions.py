@@ -1,6 +1,6 @@
 """A formula's variables as SQL that means the same on every engine.
 
-Numbers are doubles, and a test is 1 or 0. A NULL in any input gives NULL. So does a value outside a function's domain,
+Numbers are doubles, and a test is 1 or 0. A NULL operand gives NULL. So does a value outside a function's domain,
 where one engine would fail and another carry on, and a rule then refuses that row.
 """
 
@@ -10,6 +10,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from inspect import signature
 from itertools import chain
 from typing import Any
 
@@ -93,9 +94,9 @@ _OPERATORS: dict[type, Callable[[exp.Expr, exp.Expr], exp.Expr]] = {
     ast.Or: lambda a, b: _truth(_plus(exp.Abs(this=a), exp.Abs(this=b)).neq(0)),
 }
 _TESTS = {ast.Eq: exp.EQ, ast.NotEq: exp.NEQ, ast.Lt: exp.LT, ast.LtE: exp.LTE, ast.Gt: exp.GT, ast.GtE: exp.GTE}
-_FUNCTIONS: dict[str, Callable[[exp.Expr], exp.Expr]] = {
+_FUNCTIONS: dict[str, Callable[..., exp.Expr]] = {
     "I": lambda x: x,
-    "log": _ln,
+    "log": lambda x, base=None: _divided(_ln(x), _ln(base)) if base else _ln(x),
     "log2": lambda x: _divided(_ln(x), _number(math.log(2))),
     "log10": lambda x: when(x > 0, sql.call("log10", x)),
     "log1p": lambda x: when(exp.Abs(this=x) < real(0.5), log1p(x), _ln(_plus(_number(1), x))),
@@ -106,6 +107,14 @@ _FUNCTIONS: dict[str, Callable[[exp.Expr], exp.Expr]] = {
     "ceil": lambda x: double(sql.call("ceil", x)),
     "sin": lambda x: sql.call("sin", x),
     "cos": lambda x: sql.call("cos", x),
+    "power": _power,
+    "pmin": lambda x, y: case([(x <= y, x), (x > y, y)]),
+    "pmax": lambda x, y: case([(x >= y, x), (x < y, y)]),
+    "ifelse": lambda test, yes, no: case([(test.neq(0), yes), (test.eq(0), no)]),
+}
+_SYNONYMS = {
+    **dict.fromkeys(("as.numeric", "as.double"), "I"),
+    **{"ln": "log", "ceiling": "ceil", "pow": "power", "minimum": "pmin", "maximum": "pmax", "where": "ifelse"},
 }
 _DATE_PARTS = {"year": (1, 4), "month": (6, 2)}
 """Where each stands in the text of a date."""
@@ -198,14 +207,23 @@ class _Reading:
                 return reduce(_times, map(self._test, [left, *rights], tests, rights))
             case ast.Subscript(call, ast.Constant(int() as degree)) if self.called(call) == "poly":
                 return self._degree(call, degree)
-            case ast.Call(_, [argument], []):
-                return self._call(node, argument)
+            case ast.Call(_, arguments, keywords) if name := self.called(node):
+                if name in _FUNCTIONS:
+                    return self._function(node, name, arguments, keywords)
+                if len(arguments) == 1 and not keywords:
+                    return self._call(node, name, arguments[0])
         raise self._unknown(node)
 
-    def _call(self, node: ast.AST, argument: ast.AST) -> exp.Expr:
-        name = self.called(node) or ""
-        if name in _FUNCTIONS:
-            return _FUNCTIONS[name](self.number(argument))
+    def _function(self, node: ast.AST, name: str, arguments: Sequence[ast.AST], keywords: Any) -> exp.Expr:
+        options = {self.syntax.name(each.arg) or "": self.number(each.value) for each in keywords}
+        try:
+            bound = signature(_FUNCTIONS[name]).bind(*map(self.number, arguments), **options)
+        except TypeError:
+            usage = f"{name}({', '.join(signature(_FUNCTIONS[name]).parameters)})"
+            raise UnjoinError(f"{self.syntax.spelling(node)} has the wrong arguments; write it like {usage}") from None
+        return _FUNCTIONS[name](*bound.args)
+
+    def _call(self, node: ast.AST, name: str, argument: ast.AST) -> exp.Expr:
         if name in _SCALES:
             value = self.number(argument)
             rows, mean, squares = self._recurrence(node, value, 1)[:3]
@@ -312,7 +330,8 @@ class _Reading:
 
     def called(self, node: ast.AST) -> str | None:
         name = self.syntax.name(node.func) if isinstance(node, ast.Call) else None
-        return name and name.removeprefix("np.").removeprefix("numpy.")
+        name = name and name.removeprefix("np.").removeprefix("numpy.")
+        return _SYNONYMS.get(name or "", name)
 
     def column_name(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Call) and self.called(node) == "Q" and len(node.args) == 1:
