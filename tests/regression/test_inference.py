@@ -1,5 +1,7 @@
 """Robust and clustered errors, fixed effects and validation, against statsmodels with dummies."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+import unjoin
 from tests.regression.frames import close, figures, least_squares, panel, store
 from unjoin import UnjoinError
 from unjoin.regression.reading import reader, streaming
@@ -97,6 +100,47 @@ def test_fixed_effects_are_dummies(site, seed):
     )
 
 
+def test_a_panel_has_the_clustered_errors_of_pyfixest():
+    """The figures are those of pyfixest 0.60, which is too slow to import. By default it drops singletons."""
+    formula = "y ~ x1 + x2 | firm + month"
+    expected = {
+        "firm": [0.037335174180028886, 0.046658017766901316],
+        "month": [0.025190999100037477, 0.021851071242999023],
+        "firm + month": [0.03337003468805423, 0.03990383111629635],
+    }
+    singletons = "SELECT * FROM panel UNION ALL VALUES ('a', 0, 1, 2, 3), ('b', 1, 4, 5, 6), ('b', 9, 7, 8, 9)"
+    with unjoin.connect(Path(__file__).with_name("panel.csv")) as db:
+        for ways, errors in expected.items():
+            for source in ("panel", singletons):
+                fit = db.regress.fit(source, formula, cluster=ways).fit
+                assert figures(fit, "coefficient") == close([1.9664630478627778, -0.9488992018467443])
+                assert figures(fit, "standard_error") == close(errors)
+    assert fit.clusters == {"firm": 1200, "month": 3} and "does not count 3 rows" in fit.notes[-1]
+
+
+@settings(max_examples=1)
+@given(st.integers(1, 10**6))
+def test_fixed_effects_of_a_logistic_model_are_dummies(site, seed):
+    from statsmodels.formula.api import glm
+    from statsmodels.genmod.families import Binomial
+
+    frame = panel(seed, 300)
+    frame.loc[frame.firm == "f3", "won"] = 1
+    mixed = store(site, frame).query("firm != 'f3'")
+    expected = glm("won ~ C(firm) + C(year) + x + age", mixed, family=Binomial(), var_weights=mixed.w).fit(tol=1e-14)
+    options = {"target": "won ~ x + age | firm + year", "logistic": True, "weight": "w"}
+    with site.connect() as db:
+        model = db.regress.fit("t", **options)
+        assert db.regress.evaluate(model).cost == approx(model.cost)
+        sandwich = db.regress.fit("t", **options, errors="hc3").fit
+    assert_same_tests(model.fit, expected)
+    assert model.rows == len(mixed) and f"{300 - len(mixed)} rows whose firm or year has only" in model.fit.notes[0]
+    assert model.fit.quality.aic == close(-2 * mixed.w @ np.log(1 - abs(expected.resid_response)) + 2 * 18)
+    working = mixed.assign(z=expected.predict(which="linear") + expected.resid_working)
+    working = least_squares("z ~ C(firm) + C(year) + x + age", working, mixed.w * expected.mu * (1 - expected.mu))
+    assert figures(sandwich, "standard_error") == close(robust(working, "hc3").bse[-2:])
+
+
 @in_process
 @pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
 @pytest.mark.parametrize(
@@ -153,7 +197,10 @@ def test_what_cannot_be_estimated_is_refused(site):
         ),
         ("collinear with x and the fixed effects", "y ~ x + I(x + year / 3) | firm + year", {}),
         ("leave nothing of year", "year ~ x | year", {}),
-        (r"add C\(firm\)", "won ~ x | firm", {"logistic": True}),
+        ("leave nothing of year > 2003", "year > 2003 ~ x | year", {"logistic": True}),
+        ("separated, wholly or partly", "age > 40 ~ age | firm", {"logistic": True}),
+        ("separated, wholly or partly", "won ~ x + I(won & age > 60) | firm", {"logistic": True}),
+        ("collinear with the fixed effects", "won ~ x + I(year / 3) | year", {"logistic": True}),
         ("one way or two", "y ~ x", {"cluster": "firm + year + town"}),
         ("not both", "y ~ x", {"cluster": "firm", "errors": "hc1"}),
         ("give a share", "y ~ x", {"holdout": 20}),

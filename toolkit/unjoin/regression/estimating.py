@@ -10,15 +10,16 @@ from unjoin.engines.analytics import Array
 from unjoin.regression.inference.covariance import Covariance, covariance
 from unjoin.regression.inference.distributions import f_tail, t_quantile
 from unjoin.regression.inference.quality import linear_quality, logistic_quality, measure, with_criteria, with_tests
-from unjoin.regression.reading.samples import Batch, Sample
+from unjoin.regression.reading.samples import Sample
 from unjoin.regression.reading.streaming import Held
 from unjoin.regression.results import Estimate, Fit, NoFit, Spread, Term
 from unjoin.regression.solving import linear
-from unjoin.regression.solving.absorbing import Absorption
+from unjoin.regression.solving.absorbing import Predictor
 from unjoin.regression.solving.descent import descend
 from unjoin.regression.solving.logistic import maximum_likelihood
 from unjoin.regression.solving.problem import Problem, Solution
 from unjoin.regression.solving.qr import Collinear, Factors, aliased, collinearity_notes, factor
+from unjoin.regression.solving.reweighting import Solved, reweighted, with_both_classes
 from unjoin.regression.specification import MOST_INTERVAL_TERMS, Descent, Method, Procedure
 from unjoin.regression.terms.design import Design
 from unjoin.text import counted, listed
@@ -31,50 +32,44 @@ _FEW_CLUSTERS = 30
 @dataclass(frozen=True)
 class Fitted:
     fit: Fit
-    coefficients: Array
-    """One for each line of the sample: 0 for a term that was left out."""
-    effects: Sequence[Array] = ()
-    """For each absorbed variable, by code."""
-
-    def scores(self, batch: Batch) -> Array:
-        """NaN for a level that has no effect."""
-        total = self.coefficients @ batch.x
-        for effects, codes in zip(self.effects, batch.keys.astype(np.intp), strict=False):
-            total = total + np.where(codes < len(effects), effects.take(codes, mode="clip"), np.nan)
-        return np.asarray(total)
+    predictor: Predictor
+    """Its coefficient is 0 for a term that was left out."""
 
 
 def estimate(design: Design, sample: Sample, terms: Sequence[Term], procedure: Procedure, *, is_part: bool) -> Fitted:
     """A dummy that others span is left out if it is an interaction or, where the sample `is_part` of the rows, any."""
-    specification = design.specification
-    problem = Problem(sample, terms, specification.target, specification.l2, specification.logistic)
-    if design.absorbed:
+    specification, names, notes = design.specification, [variable.name for variable in design.absorbed], []
+    if names and specification.logistic:
         assert isinstance(sample, Held)
-        absorption = Absorption(sample, [variable.name for variable in design.absorbed])
-        problem = replace(problem, sample=absorption.sample, absorption=absorption, sizes=absorption.sizes[:-1])
+        whole, sample = sample, with_both_classes(sample, names, specification.target)
+        if certain := whole.rows - sample.rows:
+            is_part = True
+            notes.append(
+                f"Left out: {counted(certain, 'row')} whose {listed(names, last='or')} has only one class, "
+                "and so an infinite effect."
+            )
+    problem = Problem(sample, terms, specification.target, specification.l2, specification.logistic)
     kept = list(range(len(terms)))
     try:
-        fit = _fit(design, problem, procedure)
+        fitted = _fit(design, problem, procedure)
     except Collinear:
         spare = {i for i, term in enumerate(terms) if term.level is not None and (is_part or len(term.parts) > 1)}
-        if not (spare := spare and spare.intersection(aliased(problem))) or len(spare) == len(terms):
+        if not (spare := spare and spare.intersection(aliased(problem.absorbing(names)))) or len(spare) == len(terms):
             raise
         kept = [index for index in kept if index not in spare]
-        fewer = problem.sample.derive(lambda batch: batch.with_terms(batch.x[kept]))
-        sizes = None if problem.sizes is None else problem.sizes[kept]
-        fit = _fit(design, replace(problem, sample=fewer, terms=[terms[i] for i in kept], sizes=sizes), procedure)
-        names = listed([terms[index].name for index in sorted(spare)], 6)
-        fit = replace(fit, notes=(f"Left out, since no row tells them from the other terms: {names}.", *fit.notes))
+        fewer = sample.derive(lambda batch: batch.with_terms(batch.x[kept]))
+        fitted = _fit(design, replace(problem, sample=fewer, terms=[terms[i] for i in kept]), procedure)
+        spanned = listed([terms[index].name for index in sorted(spare)], 6)
+        notes.append(f"Left out, since no row tells them from the other terms: {spanned}.")
     coefficients = np.zeros(len(terms))
-    coefficients[kept] = [each.coefficient for each in fit.estimates]
-    return Fitted(fit, coefficients, problem.absorption.effects(coefficients) if problem.absorption else ())
+    coefficients[kept] = list(fitted.fit.coefficients.values())
+    fit = replace(fitted.fit, notes=(*notes, *fitted.fit.notes))
+    return Fitted(fit, Predictor(coefficients, fitted.predictor.effects))
 
 
-def _fit(design: Design, problem: Problem, procedure: Procedure) -> Fit:
-    if problem.logistic:
-        solution, factors = maximum_likelihood(problem)
-    else:
-        solution = _least_squares(problem, factors := factor(problem))
+def _fit(design: Design, problem: Problem, procedure: Procedure) -> Fitted:
+    sample = problem.sample
+    problem, factors, solution, predictor = _solve(problem, [variable.name for variable in design.absorbed])
     rows, estimates = problem.sample.rows, _estimates(problem, solution.coefficients)
     notes, found = collinearity_notes(problem, factors), None
     if problem.l2:
@@ -88,14 +83,27 @@ def _fit(design: Design, problem: Problem, procedure: Procedure) -> Fit:
         estimates = with_tests(estimates, found.errors, found.freedom, procedure.confidence)
         notes += _cluster_notes(found)
     if problem.logistic:
-        quality = logistic_quality(problem.sample, solution.coefficients, solution.loss)
-        quality = with_criteria(quality, -solution.loss, len(estimates), rows) if found else quality
+        scored = sample.derive(predictor.scored) if design.absorbed else sample
+        quality = logistic_quality(scored, np.ones(1) if design.absorbed else solution.coefficients, solution.loss)
+        quality = with_criteria(quality, -solution.loss, rows - problem.freedom, rows) if found else quality
         fit = Fit(estimates, rows, solution.history[-1], quality, solution.history)
     else:
         fit = _linear(Fit(estimates, rows, None), problem, factors, solution, found, procedure.confidence)
     if procedure.method is Method.GRADIENT_DESCENT:
         fit = _descended(problem, factors, fit, procedure.descent)
-    return replace(fit, notes=notes + fit.notes, clusters=found.clusters if found else {})
+    return Fitted(replace(fit, notes=notes + fit.notes, clusters=found.clusters if found else {}), predictor)
+
+
+def _solve(problem: Problem, absorbed: Sequence[str]) -> Solved:
+    if problem.logistic and absorbed:
+        return reweighted(problem, absorbed)
+    if problem.logistic:
+        solution, factors = maximum_likelihood(problem)
+    else:
+        problem = problem.absorbing(absorbed)
+        solution = _least_squares(problem, factors := factor(problem))
+    effects = problem.absorption.effects(solution.coefficients) if problem.absorption else ()
+    return Solved(problem, factors, solution, Predictor(solution.coefficients, effects))
 
 
 def _least_squares(problem: Problem, factors: Factors) -> Solution:
@@ -113,6 +121,8 @@ def _cluster_notes(found: Covariance) -> tuple[str, ...]:
         for name, count in found.clusters.items()
         if count < _FEW_CLUSTERS
     ]
+    if found.singletons:
+        notes.append(f"Clustering does not count {counted(found.singletons, 'row')} that the effects fit exactly.")
     if np.isnan(found.errors).any():
         notes.append("Clustering two ways gives some terms a negative variance, so they have no standard error.")
     return tuple(notes)

@@ -91,7 +91,7 @@ class _Fitting:
         else:
             fitted = fit_to(sample)
         effects = {}
-        for variable, key, values in zip(design.absorbed, self.keys, fitted.effects, strict=False):
+        for variable, key, values in zip(design.absorbed, self.keys, fitted.predictor.effects, strict=False):
             assert key.codebook
             codes = np.flatnonzero(np.isfinite(values))
             effects[variable.name] = dict(zip(key.codebook.labels(codes), values[codes].tolist(), strict=True))

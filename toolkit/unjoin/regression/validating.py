@@ -12,7 +12,6 @@ import numpy as np
 from unjoin import progress
 from unjoin.regression.estimating import Fitted
 from unjoin.regression.inference.quality import measure
-from unjoin.regression.reading.samples import Batch
 from unjoin.regression.reading.streaming import Derived, Held
 from unjoin.regression.results import NoFit, Trial
 from unjoin.regression.specification import Specification
@@ -58,12 +57,8 @@ def _subset(sample: Held, chosen: Any) -> Held:
 
 
 def _trial(sample: Held, fitted: Fitted, specification: Specification) -> Trial:
-    def scored(batch: Batch) -> Batch:
-        scores = fitted.scores(batch)
-        return batch.with_terms(scores[None]).where(np.isfinite(scores))
-
-    known = sample.derive(scored)
-    known.rows = known.count() if fitted.effects else sample.rows
+    known = sample.derive(fitted.predictor.scored)
+    known.rows = known.count() if fitted.predictor.effects else sample.rows
     if not known.rows:
         raise NoFit("no row that was set aside has a level of the fixed effects that the fit saw; absorb fewer")
     loss, weight, quality = measure(

@@ -4,7 +4,7 @@ It is worked for terms rotated so that the cost's curvature is the identity, whe
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from unjoin.engines.analytics import Array
 from unjoin.regression.reading.samples import Batch
 from unjoin.regression.reading.streaming import Held, Totals
 from unjoin.regression.results import NoFit
+from unjoin.regression.solving.absorbing import Absorption
 from unjoin.regression.solving.logistic import losses
 from unjoin.regression.solving.problem import Problem, Solution
 from unjoin.regression.solving.qr import Factors
@@ -28,6 +29,8 @@ class Covariance:
     freedom: float
     """Of its t tests. Infinite for z tests."""
     clusters: Mapping[str, int] = field(default_factory=dict)
+    singletons: int = 0
+    """The rows that clustering did not count."""
 
     @property
     def errors(self) -> Array:
@@ -63,24 +66,38 @@ def covariance(
         [meat] = problem.sample.sums(lambda batch: [_squared(scores(batch))])
         return Covariance(meat * (rows / problem.freedom if errors == "hc1" else 1), bread, freedom)
     meats, counts = _clustered(problem, scores, list(clusters.values()))
+    coefficients = len(problem.terms)
+    if problem.absorption:
+        rows, effects, counts = _as_fixest_counts(problem.absorption, list(clusters.values()))
+        coefficients += effects
     if (fewest := min(counts)) < 2:
         raise NoFit(f"{list(clusters)[counts.index(fewest)]} makes only one cluster; cluster by something else")
-    coefficients = rows - problem.freedom
-    if absorption := problem.absorption:  # as fixest does: effects within a cluster cost nothing, and the fewest count
-        counts_used = [fewest] * len(counts)
-        free = [
-            n
-            for way, n in enumerate(absorption.levels)
-            if not any(way == key or absorption.is_nested(way, key) for key in clusters.values())
-        ]
-        coefficients = min(coefficients, len(problem.terms) + 1 + sum(free) - len(free))
-    else:
-        counts_used = counts
+    counts_used = [fewest] * len(meats) if problem.absorption else counts
     meat = np.sum([each * count / (count - 1) for each, count in zip(meats, counts_used, strict=True)], axis=0)
-    meat = meat * (rows - 1) / (rows - coefficients)
-    return Covariance(
-        meat, bread, freedom if problem.logistic else fewest - 1, dict(zip(clusters, counts, strict=False))
-    )
+    meat = meat * (rows - 1) / max(rows - coefficients, 1)
+    freedom = freedom if problem.logistic else fewest - 1
+    return Covariance(meat, bread, freedom, dict(zip(clusters, counts, strict=False)), problem.sample.rows - rows)
+
+
+def _as_fixest_counts(absorption: Absorption, places: Sequence[int]) -> tuple[int, int, list[int]]:
+    """The rows, the coefficients of the effects, and the clusters each way.
+
+    A row that its own effect fits exactly tells nothing (Correia, 2015), and an effect within a cluster costs nothing.
+    """
+    codes = absorption.without_singletons()
+
+    def is_nested(way: int, place: int) -> bool:
+        homes = np.empty(len(absorption.weights[way]), np.int32)
+        homes[codes[way]] = codes[place]
+        return bool((homes[codes[way]] == codes[place]).all())
+
+    def levels(place: int) -> int:
+        seen = np.zeros(codes[place].max(initial=0) + 1, bool)
+        seen[codes[place]] = True
+        return int(seen.sum())
+
+    free = [w for w in range(len(absorption.names)) if w not in places and not any(is_nested(w, p) for p in places)]
+    return codes.shape[1], 1 + sum(levels(way) - 1 for way in free), [*map(levels, places)]
 
 
 def _scores(problem: Problem, factors: Factors, solution: Solution, errors: str) -> _Scores:
@@ -89,7 +106,7 @@ def _scores(problem: Problem, factors: Factors, solution: Solution, errors: str)
     def scores(batch: Batch) -> Array:
         lines = batch.x - factors.centre[:-1, None] if problem.intercept else batch.x
         fitted, rotated = solution.centred @ lines, solution.root.T @ lines
-        if problem.logistic:
+        if problem.logistic and not problem.absorption:  # with fixed effects, the sample is a reweighted linear one
             chance = np.exp(-losses(fitted))
             residuals, variances = batch.y - chance, chance * (1 - chance)
         else:

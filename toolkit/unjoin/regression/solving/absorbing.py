@@ -5,8 +5,9 @@ without the rows: those of the largest variable are eliminated, and conjugate gr
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,30 @@ _NOISE = 1e5
 _EXACTLY_RANKED = 500
 _MOST_DENSE, _MOST_DENSE_CELLS = 2_000, 30_000_000
 _GLANCE = 50
+
+
+@dataclass(frozen=True)
+class Predictor:
+    coefficients: Array
+    """One for each line of the sample."""
+    effects: Sequence[Array] = ()
+    """For each absorbed variable, by code."""
+
+    def scores(self, batch: Batch) -> Array:
+        """NaN for a level that has no effect."""
+        total = self.coefficients @ batch.x
+        for effects, codes in zip(self.effects, batch.keys.astype(np.intp), strict=False):
+            total = total + np.where(codes < len(effects), effects.take(codes, mode="clip"), np.nan)
+        return np.asarray(total)
+
+    def scored(self, batch: Batch) -> Batch:
+        """The rows that have a score, with it as their one term."""
+        scores = self.scores(batch)
+        return batch.with_terms(scores[None]).where(np.isfinite(scores))
+
+    def halfway(self, other: "Predictor") -> "Predictor":
+        effects = zip_longest(self.effects, other.effects, fillvalue=0)
+        return Predictor((self.coefficients + other.coefficients) / 2, [np.add(*pair) / 2 for pair in effects])
 
 
 class Absorption:
@@ -44,20 +69,20 @@ class Absorption:
         self.sample = sample.derive(self._demeaned)
 
     def _read(self, sample: Held) -> tuple[list[Array], Array]:
-        def summands(batch: Batch) -> tuple[Any, Array, Array]:
+        def summands(batch: Batch) -> tuple[Any, Array, Array, bool]:
             lines = np.ones((len(self._centre) + 1, len(batch.y)))
             np.subtract(batch.xy, self._centre[:, None], out=lines[:-1])
             weighed = batch.weigh(lines)
-            return batch.keys.astype(np.intp), weighed, np.einsum("ij,ij->i", weighed[:-1], lines[:-1])
+            return batch.keys.astype(np.intp), weighed, np.einsum("ij,ij->i", weighed[:-1], lines[:-1]), batch.weighted
 
         totals, squares = [Totals(len(self._centre) + 1) for _ in self.names], np.zeros(len(self._centre))
         codes, weights = [], []
-        for keys, weighed, more in sample.each(summands):
+        for keys, weighed, more, is_weighted in sample.each(summands):
             for total, line in zip(totals, keys, strict=False):
                 total.add(line, weighed)
             squares += more
             codes.append(keys.astype(np.int32))
-            weights += [weighed[-1].copy()] * sample.layout.weighted
+            weights += [weighed[-1].copy()] * is_weighted
         self.codes = np.concatenate(codes, axis=1)
         """Each row's, for every key."""
         self._row_weights = np.concatenate(weights) if weights else None
@@ -147,11 +172,14 @@ class Absorption:
                 break
         return count
 
-    def is_nested(self, way: int, key: int) -> bool:
-        """Whether each level of an absorbed variable lies within one code of a key."""
-        homes = np.empty(len(self.weights[way]), np.int32)
-        homes[self.codes[way]] = self.codes[key]
-        return bool((homes[self.codes[way]] == self.codes[key]).all())
+    def without_singletons(self) -> Any:
+        """The codes of the rows that share each of their levels with another such row."""
+        codes, counts = self.codes, self.weights if self._row_weights is None else None
+        while True:
+            counts = counts or [np.bincount(line) for line in codes[: len(self.names)]]
+            if not (alone := [(count == 1)[line] for count, line in zip(counts, codes, strict=False) if 1 in count]):
+                return codes
+            codes, counts = codes[:, ~np.logical_or.reduce(alone)], None
 
     @cached_property
     def _root(self) -> Array:

@@ -1,13 +1,14 @@
 """What every method of fitting is given, and what it finds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from unjoin.engines.analytics import Array
 from unjoin.regression.reading.samples import Sample
+from unjoin.regression.reading.streaming import Held
 from unjoin.regression.results import NoFit, Term
 from unjoin.regression.solving.absorbing import Absorption
 from unjoin.text import listed
@@ -24,6 +25,14 @@ class Problem:
     """The fixed effects that have been taken out of the sample."""
     sizes: Array | None = None
     """With those, each term's length as far as rounding goes."""
+
+    def absorbing(self, names: Sequence[str]) -> "Problem":
+        """With the fixed effects of the sample's first keys taken out, one for each name."""
+        if not names:
+            return self
+        assert isinstance(self.sample, Held)
+        absorption = Absorption(self.sample, names)
+        return replace(self, sample=absorption.sample, absorption=absorption, sizes=absorption.sizes[:-1])
 
     @property
     def intercept(self) -> bool:

@@ -82,11 +82,6 @@ def _with_formula(design: Design) -> Design:
 
     formula = parse_formula(specification.target, lambda target: _other_columns(design, read(target)))
     _require_few(len(formula.terms))
-    if formula.absorbed and specification.logistic:
-        dummies = f"C({variables.in_backticks(formula.absorbed[0][0])})"
-        raise UnjoinError(
-            f"only a linear model can absorb fixed effects; add {dummies} to the terms, or leave out --logistic"
-        )
     factors = {text: read_factor(source, text) for term in formula.terms for text in term}
     numbers = {factor.texts[0].casefold() for factor in factors.values() if not factor.is_category}
     features: dict[str, Variable] = {}
