@@ -18,7 +18,7 @@ from unjoin.engines.analytics import Array, cast, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.reader import Key, Reader, fill
 from unjoin.regression.reading.samples import Batch
-from unjoin.regression.reading.streaming import Derived, Held, Totals
+from unjoin.regression.reading.streaming import Derived, Held, Totals, threaded
 from unjoin.regression.results import Levels, Term
 from unjoin.regression.terms.coding import Coding, find_levels
 from unjoin.regression.terms.design import Design, Variable
@@ -196,7 +196,7 @@ class _Joined(Derived):
             return codes, weighed, [batch.products(lines), batch.weight, batch.log_weight, *crossed]
 
         totals, summed = [Totals(1 + len(own)) for _ in tables], [0.0] * (3 + len(pairs))
-        for codes, weighed, parts in self.origin.each(summands):
+        for codes, weighed, parts in threaded(summands, self.origin.each(lambda batch: batch)):
             for total, line in zip(totals, codes, strict=True):
                 total.add(line, weighed)
             summed = [total + more for total, more in zip(summed, parts, strict=True)]
@@ -221,7 +221,7 @@ def _crossed(tables: Sequence[Array], pairs: Sequence[tuple[int, int]], codes: A
     """The products of one parent's terms with another's, in pieces that stay in the processor's cache."""
     sums = [np.zeros((tables[first].shape[1], tables[second].shape[1])) for first, second in pairs]
     for piece in (slice(start, start + _PIECE) for start in range(0, codes.shape[1] if pairs else 0, _PIECE)):
-        found = [table.take(line[piece], axis=0) for table, line in zip(tables, codes, strict=True)]
+        found = [table.take(line[piece], axis=0, mode="clip") for table, line in zip(tables, codes, strict=True)]
         for total, (first, second) in zip(sums, pairs, strict=True):
             total += (found[first].T if weights is None else found[first].T * weights[piece]) @ found[second]
     return sums

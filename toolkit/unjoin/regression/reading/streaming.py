@@ -127,18 +127,9 @@ class Streamed(Held):
         return None if self._spooled == [] else Held(self._head, self.layout)
 
     def each(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
-        """Results come in the order of the rows, so that no sum depends on the threads."""
         batches = self.layout.batches(self._batches())
-        if not self._spooled:  # the rows are few, or the engine has the other processors busy
-            yield from map(function, batches)
-            return
-        pending: deque[Future[Result]] = deque()
-        with ThreadPoolExecutor(_THREADS, initializer=lambda: np.seterr(all="ignore")) as pool:
-            for batch in batches:
-                pending.append(pool.submit(function, batch))
-                if len(pending) > 2 * _THREADS:
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
+        # Before any are spooled, the rows are few, or the engine has the other processors busy.
+        return threaded(function, batches) if self._spooled else map(function, batches)
 
     def _batches(self) -> Iterator[Array]:
         if self._spooled is not None:
@@ -167,6 +158,17 @@ class Streamed(Held):
             self._spooled = shapes
         else:
             self._spool.seek(0)
+
+
+def threaded(function: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
+    """Results come in the order of the rows, so that no sum depends on the threads."""
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(_THREADS, initializer=lambda: np.seterr(all="ignore")) as pool:
+        for batch in batches:
+            pending.append(pool.submit(function, batch))
+            if len(pending) > 2 * _THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _tallied(parts: Iterable[tuple[Array, Array, Array]], cells: int | None) -> tuple[Array, Array]:
