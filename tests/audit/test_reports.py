@@ -1,10 +1,7 @@
 """The formats. Each must keep names and values as text, and with --redact hold no value at all."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from importlib.resources import files
@@ -101,37 +98,8 @@ def test_page_needs_nothing_but_itself(shop):
     page = Page(render(shop, "html"))
     assert "CREATE VIEW" in render(shop, "html")
     assert not page.values("src")
-    assert set(page.values("href")) - {"data:,"} <= {f"#{name}" for name in page.values("id")}
-
-
-PROBE = """<script>
-const overflowing = all(".box").filter((box) => all("text", box).some((text) => {
-  const extent = text.getBBox();
-  return extent.x + extent.width > box.querySelector(".body").width.baseVal.value;
-}));
-const visible = (selector) => all(selector).filter((element) => element.checkVisibility()).length;
-const seen = {overflowing: overflowing.length, before: visible("#schema .box"), repeats: visible("#design .repeats")};
-document.getElementById("planned").click();
-seen.after = visible("#schema .box");
-filter.value = "variants warning";
-filter.dispatchEvent(new Event("input"));
-seen.filtered = visible(".finding");
-seen.sideways = document.documentElement.scrollWidth > innerWidth;
-document.body.textContent = JSON.stringify(seen);
-</script>"""
-
-
-def test_page_works_in_a_browser(shop, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not installed")
-    page = tmp_path / "report.html"
-    page.write_text(render(shop, "html").replace("</body>", PROBE + "</body>"), encoding="utf-8")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
-    dom = subprocess.run([*command, page.as_uri()], capture_output=True, text=True, check=True, timeout=120).stdout
-    seen = json.loads(re.search(r"<body>(\{.*?\})", dom)[1])
-    assert seen.pop("repeats") > 0
-    assert seen == {"overflowing": 0, "before": 3, "after": 6, "filtered": 1, "sideways": False}
+    targets = {href.partition("?")[0] for href in page.values("href")} - {"data:,"}
+    assert targets <= {f"#{name}" for name in page.values("id")}
 
 
 def test_names_and_values_stay_text(tmp_path):
@@ -213,3 +181,15 @@ def test_explain_prints_the_manual(cli):
 def test_every_rule_has_a_test():
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*_rules.py"))
     assert [name for name in RULES if f'"{name}"' not in tests] == []
+
+
+def test_findings_show_their_rows_with_keys(site):
+    names = ["Parcel Express", "Northern Freight", "Quick Post", "City Bikes", "Air Mail", "Rail Cargo"]
+    rows = [(n, f"C{n % 6}", names[n % 6], "N/A" if n in (7, 9) else f"n{n * n}") for n in range(90)]
+    columns = {"id": "INTEGER", "code": "TEXT", "carrier": "TEXT", "note": "TEXT"}
+    site.create("parcels", columns, [*rows, (90, "C0", "Parcel Expres", "late")])
+    with site.connect() as db:
+        found = {finding.rule: finding.offenders for finding in db.audit().findings}
+    [typo], [missing] = found["near-dependency"], found["null-stand-in"]
+    assert (typo.key, typo.rows) == (("id",), ({"id": 90, "code": "C0", "carrier": "Parcel Expres"},))
+    assert sorted(row["id"] for row in missing.rows) == [7, 9]

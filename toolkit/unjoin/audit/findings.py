@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from unjoin.migration import Plan
+    from unjoin.migration.proposal import Proposal
 
 Example = Mapping[str, Any]
 
@@ -52,6 +53,17 @@ class NormalForm(StrEnum):
 
 
 @dataclass(frozen=True)
+class Offenders:
+    """Some of the rows that a finding concerns."""
+
+    key: Columns
+    """Empty where the table has none. Its first few columns are then shown."""
+    wrong: Columns
+    """The columns whose cells are at fault."""
+    rows: tuple[Example, ...]
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str = field(default="", kw_only=True)
     severity: Severity = field(default=Severity.ERROR, kw_only=True)
@@ -74,6 +86,7 @@ class Finding:
     """The other table or the index that it concerns, which tells it from a finding on the same columns."""
     also_in: tuple[TableName, ...] = ()
     """Other tables with the same finding on the same columns."""
+    offenders: tuple[Offenders, ...] = ()
     form: NormalForm = field(default=NormalForm.FIFTH, metadata=HIDDEN)
     """The best normal form that a table with this finding can be in."""
     split: Redundancy | None = field(default=None, metadata=HIDDEN)
@@ -84,7 +97,7 @@ class Finding:
     sql_has_values: bool = field(default=False, metadata=HIDDEN)
 
     def redacted(self) -> Finding:
-        return replace(self, examples=(), sql=None if self.sql_has_values else self.sql)
+        return replace(self, examples=(), offenders=(), sql=None if self.sql_has_values else self.sql)
 
 
 @dataclass(frozen=True)
@@ -161,6 +174,11 @@ class Audit:
     plan: Plan | None = field(default=None, metadata=HIDDEN)
     """The migration to the tables' decompositions, where there is one."""
     path: Path | None = field(default=None, metadata=HIDDEN)
+    proposal: Proposal | None = field(default=None, metadata=HIDDEN)
+    """The tables that the plan leaves, which hold no values."""
+    is_database: bool = field(default=True, metadata=HIDDEN)
+    arguments: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    """What a command is given to work on the same tables."""
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity is severity for finding in self.findings)

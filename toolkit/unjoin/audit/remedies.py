@@ -53,10 +53,10 @@ class Remedies:
             options += ("--no-config",)
         elif self.config not in ("", _DEFAULT_CONFIG):
             options += ("--config", self.config)
-        return command_line("plan", [self.engine.label, *tables], options)
+        return command_line("plan", [*self.engine.arguments, *tables], options)
 
     def command(self, verb: str, table: Table, *words: str) -> str:
-        return command_line(verb, [self.engine.label, self.catalog.spelling(table.name), *words])
+        return command_line(verb, [*self.engine.arguments, self.catalog.spelling(table.name), *words])
 
     def query(self, query: exp.Expr) -> str:
         text = self.engine.render(query)

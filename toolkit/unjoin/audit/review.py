@@ -20,6 +20,7 @@ from unjoin.discovery.near.fds import MOST_COLUMN_PAIRS
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.migration import prepare
+from unjoin.migration.proposal import Proposal
 from unjoin.planning.design import Design, Designs
 from unjoin.planning.guidance import spelled
 from unjoin.planning.planner import Planner
@@ -102,7 +103,10 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
         tuple(sorted([*tour.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
         tuple(_unsearched(read, tour.caveats)),
         links=links,
-        plan=plan if plan and plan.plans and engine.is_database else None,
+        plan=plan if plan and plan.plans else None,
+        proposal=Proposal.of(plan) if plan and plan.plans else None,
+        is_database=engine.is_database,
+        arguments=(*engine.arguments, *names),
         path=engine.path if engine.files else None,
     )
 

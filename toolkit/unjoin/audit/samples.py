@@ -16,7 +16,7 @@ _SAMPLE_ROWS = 6
 
 def table_sample(relation: Relation, repeating: Columns | None) -> tuple[Example, ...]:
     """The first rows or, better, some that agree in the columns which lead to repetition."""
-    rows = () if repeating is None else _grouped_rows(relation, repeating)
+    rows = () if repeating is None else grouped_rows(relation, repeating)
     return rows_at(relation, rows or range(min(relation.held.rows, _SAMPLE_ROWS)), relation.names)
 
 
@@ -41,7 +41,7 @@ def most_repeated(relation: Relation, columns: Columns, most: int) -> tuple[Exam
     return tuple({**example, tally: int(size)} for example, size in zip(examples, sizes, strict=False))
 
 
-def _grouped_rows(relation: Relation, by: Columns) -> Sequence[int]:
+def grouped_rows(relation: Relation, by: Columns) -> Sequence[int]:
     """The first rows of the first groups that have several."""
     groups = relation.held.groups(relation.positions(by))
     rows: list[int] = []

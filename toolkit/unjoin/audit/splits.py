@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Example, Finding, Link, NormalForm, Severity
 from unjoin.audit.samples import corners, most_repeated, rows_at
 from unjoin.audit.scopes import EXAMPLES, Subject
@@ -92,6 +93,7 @@ def _is_flaw(subject: Subject, aside: SetAside) -> bool:
 def _finding(subject: Subject, dependency: FD | MVD, form: Form, within: Piece | None) -> Finding:
     if isinstance(dependency, FD):
         finding = _functional(subject.table, subject.relation, dependency, within)
+        finding = replace(finding, offenders=offenders.repeating(subject, dependency.lhs, dependency.rhs))
     else:
         finding = _multivalued(subject.table, subject.relation, dependency)
     return replace(finding, dependency=str(dependency), form=_BELOW[form])

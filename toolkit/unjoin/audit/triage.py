@@ -96,6 +96,7 @@ def _in_one_table(group: Sequence[Finding]) -> Finding:
         command=_lines(finding.command for finding in group),
         changes=_changes(group),
         examples=tuple(example for finding in group for example in finding.examples),
+        offenders=tuple(each for finding in group for each in finding.offenders),
         rows=max(finding.rows for finding in group),
         dependency=None,
         related=None,

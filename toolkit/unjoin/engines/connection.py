@@ -45,6 +45,11 @@ class Connection(ABC):
     """The tables counted in this snapshot; None outside one."""
 
     @property
+    def arguments(self) -> tuple[str, ...]:
+        """What a command is given to open it."""
+        return (self.label,)
+
+    @property
     def files(self) -> tuple[Path, ...]:
         """The user's files that it reads: none for a server, or for tables in Python."""
         return (self.path,) if self.path else ()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from unjoin.audit.findings import Audit, Example, Finding, Severity, TableReview
+from unjoin.reports import diagrams
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
 
@@ -60,6 +61,9 @@ def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
     _paragraphs(screen, finding.evidence, most)
     for rows in example_tables(finding.examples[:most]):
         screen.rows(rows, indent=4)
+    for each in finding.offenders if most is None else ():
+        screen.paragraph("In these rows, for example:", indent=2)
+        screen.rows(each.rows, indent=4)
     screen.paragraph(f"Fix: {finding.remedy}", indent=2)
     if finding.command:
         screen.command(finding.command, indent=4)
@@ -132,3 +136,19 @@ def caveats(audit: Audit) -> list[str]:
     for skipped in audit.skipped:
         by_reason.setdefault(skipped.reason, []).append(str(skipped.table))
     return [*(f"Skipped {listed(names)}: {reason}" for reason, names in by_reason.items()), *audit.unsearched]
+
+
+def designs(audit: Audit) -> Iterator[tuple[TableReview, diagrams.Box, diagrams.Diagram]]:
+    """Each table that the plan divides, before and after."""
+    proposal = audit.proposal
+    for review in audit.tables:
+        if proposal and proposal.divides(name := review.table.name):
+            yield review, diagrams.before(proposal, review.table, review.rows), diagrams.after(proposal, name)
+
+
+def schemas(audit: Audit) -> tuple[diagrams.Diagram, diagrams.Diagram | None]:
+    """The audited tables as they are, and as the plan would leave them."""
+    tables, rows = [each.table for each in audit.tables], {each.table.name: each.rows for each in audit.tables}
+    guesses, proposal = [link for link in audit.links if not link.declared], audit.proposal
+    now = diagrams.schema(tables, rows, guesses, proposal)
+    return now, diagrams.proposed_schema(tables, rows, guesses, proposal) if proposal else None

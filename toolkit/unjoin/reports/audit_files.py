@@ -38,9 +38,9 @@ def render(audit: Audit, output: str) -> str:
 
             return sarif(audit)
         case "html":
-            from unjoin.reports.html import html
+            from unjoin.reports.audit_page import audit_page
 
-            return html(audit)
+            return audit_page(audit)
         case "text":
             from unjoin.reports.audit import show_audit
             from unjoin.reports.terminal import Screen

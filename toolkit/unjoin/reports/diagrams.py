@@ -1,13 +1,14 @@
 """Tables and the references between them, as boxes and arrows that any format can draw."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from unjoin.audit.findings import Audit, TableReview, type_name
-from unjoin.schema import Decomposition, Part, Role, Table
+from unjoin.audit.findings import Link, type_name
+from unjoin.migration.proposal import Proposal
+from unjoin.schema import Role, Table, TableName
 
-MOST_FIELDS = 24
-"""In one box. Keys and references are shown first, and the rest are counted."""
+_CHANGED, _NEW = 1, 2
+"""Tints in the diagram of a whole schema."""
 
 
 @dataclass(frozen=True)
@@ -15,20 +16,29 @@ class Field:
     name: str
     type: str
     is_key: bool = False
-    refers: bool = False
-    part: int = 0
-    """Which part of its table's decomposition stores it."""
+    parent: str = ""
+    """The table that it refers to."""
+    tint: int = 0
+    goes_to: str = ""
+    """The new table that takes it."""
+
+    @property
+    def marks(self) -> str:
+        return " ".join(["PK"] * self.is_key + ["FK"] * bool(self.parent))
 
 
 @dataclass(frozen=True)
 class Box:
     name: str
-    rows: int
+    rows: int | None
     fields: tuple[Field, ...]
+    tint: int = 0
     hidden: int = 0
     """Columns left out."""
-    part: int = 0
-    is_changed: bool = False
+
+    @property
+    def tints(self) -> dict[str, int]:
+        return {field.name: field.tint for field in self.fields}
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,26 @@ class Diagram:
     boxes: tuple[Box, ...]
     arrows: tuple[Arrow, ...] = ()
 
+    @property
+    def links(self) -> list[tuple[str, str, bool]]:
+        return [(arrow.child, arrow.parent, arrow.is_declared) for arrow in self.arrows]
+
+    @property
+    def has_guesses(self) -> bool:
+        return not all(arrow.is_declared for arrow in self.arrows)
+
+    def keys_only(self) -> "Diagram":
+        def cut(box: Box) -> Box:
+            kept = tuple(field for field in box.fields if field.marks)
+            return replace(box, fields=kept, hidden=len(box.fields) - len(kept))
+
+        return replace(self, boxes=tuple(map(cut, self.boxes)))
+
+    def names_only(self) -> "Diagram":
+        """With one arrow for all the references from one table to another."""
+        arrows = {(each.child, each.parent): each for each in sorted(self.arrows, key=lambda each: each.is_declared)}
+        return Diagram(tuple(replace(box, rows=None, fields=()) for box in self.boxes), tuple(arrows.values()))
+
     def components(self) -> list["Diagram"]:
         """The groups of boxes that arrows connect, largest first."""
         groups = {box.name: frozenset([box.name]) for box in self.boxes}
@@ -61,125 +91,106 @@ class Diagram:
         ]
 
 
-def owners(decomposition: Decomposition) -> dict[str, int]:
-    """The part to which each column belongs: the last that has it, but the first of an MVD's factors."""
-    found: dict[str, int] = {}
-    for number, part in enumerate(decomposition.parts):
-        found |= {name: number for name in part.columns if part.role is Role.ENTITY or name not in found}
-    return found
+def before(proposal: Proposal, source: Table, rows: int) -> Box:
+    """An old table, each column in the colour of the table that it goes to."""
+    made, tints = proposal.made[source.name], _tints(proposal, source.name)
+    homes = {name: table.table for name, table in proposal.homes(source.name).items()}
+    staying = proposal.tables[source.name].column_names if made[0].role is Role.MAIN else ()
+
+    def placed(field: Field) -> Field:
+        home = homes.get(field.name)
+        leaves = home is not None and home != source.name and field.name not in staying
+        return replace(field, tint=tints[home], goes_to=proposal.name_of(home) * leaves) if home else field
+
+    box = _box(source, rows, _declared(source))
+    return replace(box, fields=tuple(map(placed, box.fields)))
 
 
-def before(review: TableReview) -> Diagram:
-    return Diagram((_table_box(review, MOST_FIELDS),))
+def after(proposal: Proposal, source: TableName) -> Diagram:
+    """The tables that one old table becomes. A reference has the colour of its parent."""
+    tints = {proposal.name_of(name): tint for name, tint in _tints(proposal, source).items()}
+    boxes, arrows = [], list(_joins(proposal, source))
+    for planned in proposal.made[source]:
+        table = proposal.tables[planned.table]
+        links = _declared(table)
+        box = _box(table, planned.rows, links)
+        tint = tints[box.name]
+        fields = tuple(replace(field, tint=tints.get(field.parent, tint)) for field in box.fields)
+        boxes.append(replace(box, tint=tint, fields=fields))
+        arrows += _arrows(links)
+    return _connected(boxes, arrows)
 
 
-def after(decomposition: Decomposition, *, keys_only: bool = False) -> Diagram:
-    boxes: list[Box] = []
-    arrows = []
-    first = decomposition.parts[0]
-    for number, part in enumerate(decomposition.parts):
-        name = _part_name(decomposition, part)
-        fields = _part_fields(decomposition, part, number)
-        if any(box.name == name for box in boxes):
-            continue
-        if part.shared:
-            fields = [replace(field, name=part.spelling(field.name)) for field in fields]
-        boxes.append(
-            _box(
-                name,
-                decomposition.whole(part).rows,
-                fields,
-                0 if keys_only else MOST_FIELDS,
-                part=number,
-                is_changed=True,
-            )
-        )
-        for parent in map(decomposition.part, part.references):
-            column = parent.surrogate or parent.key[0]
-            arrows.append(
-                Arrow(name, part.spelling(column) if part.shared else column, _part_name(decomposition, parent))
-            )
-        if part.role is Role.FACTOR and part is not first:
-            shared = next((column for column in part.columns if column in first.columns), "")
-            arrows.append(Arrow(_part_name(decomposition, first), shared, name, is_join=True))
-    return Diagram(tuple(boxes), tuple(arrows))
+def schema(
+    tables: Iterable[Table], rows: Mapping[TableName, int], guesses: Sequence[Link], proposal: Proposal | None
+) -> Diagram:
+    """Some tables as they are. `guesses` are the foreign keys that are likely and not declared."""
+    return _schema(tables, rows, guesses, lambda table: _CHANGED * bool(proposal and table.name in proposal.made))
 
 
-def overview(audit: Audit, *, planned: bool) -> Diagram:
-    """The keys and references of every table, as they are or as the plan would leave them."""
-    boxes: dict[str, Box] = {}
-    arrows: list[Arrow] = []
-    homes = {}
-    for review in audit.tables:
-        table = review.table
-        if planned and review.decomposition:
-            parts = after(review.decomposition, keys_only=True)
-            boxes = {box.name: box for box in parts.boxes} | boxes
-            arrows += parts.arrows
-            homes[table.name] = {None: parts.boxes[0].name} | {
-                column: _part_name(review.decomposition, part)
-                for part in review.decomposition.parts
-                for column in part.columns
-            }
-        else:
-            linked = (name for link in audit.links if link.table == table.name for name in link.columns)
-            boxes[str(table.name)] = _table_box(review, 0, linked)
-            homes[table.name] = {None: str(table.name)}
-    for link in audit.links:
-        if link.table in homes and link.parent in homes:
-            child = homes[link.table].get(link.columns[0]) or homes[link.table][None]
-            arrows.append(Arrow(child, link.columns[0], homes[link.parent][None], link.declared))
-    distinct = {(arrow.child, arrow.column, arrow.parent): arrow for arrow in reversed(arrows)}
-    return Diagram(
-        tuple(boxes[name] for name in sorted(boxes)),
-        tuple(
-            distinct[key] for key in sorted(distinct) if key[0] != key[2] or not planned or distinct[key].is_declared
-        ),
-    )
+def proposed_schema(
+    tables: Iterable[Table], rows: Mapping[TableName, int], guesses: Sequence[Link], proposal: Proposal
+) -> Diagram:
+    """The same tables as a plan would leave them, and those that it adds."""
+    old = [table.name for table in tables]
+    made = {table.table: table for own in reversed(list(proposal.made.values())) for table in own}
+    after = {name: proposal.tables[name] for name in (*old, *made) if name in made or name not in proposal.made}
+    tints = {after[name].name: _CHANGED if name in proposal.made else _NEW * (name not in old) for name in made}
+    counts = {name: table.rows for name, table in made.items()} | dict(rows)
+    sizes = {table.name: counts[name] for name, table in after.items() if name in counts}
+
+    def heir(source: TableName, columns: Sequence[str]) -> TableName | None:
+        names = [table.table for table in proposal.made.get(source, ())] or [source]
+        return next((after[n].name for n in names if n in after and {*columns} <= {*after[n].column_names}), None)
+
+    ends = ((link, heir(link.table, link.columns), heir(link.parent, ())) for link in guesses)
+    moved = [replace(link, table=child, parent=parent) for link, child, parent in ends if child and parent]
+    drawn = _schema(after.values(), sizes, moved, lambda table: tints.get(table.name, 0))
+    joins = (join for name in proposal.made for join in _joins(proposal, name))
+    return _connected(drawn.boxes, [*drawn.arrows, *joins])
 
 
-def _table_box(review: TableReview, most: int, linked: Iterable[str] = ()) -> Box:
-    table = review.table
+def _schema(
+    tables: Iterable[Table], rows: Mapping[TableName, int], guesses: Sequence[Link], tint: Callable[[Table], int]
+) -> Diagram:
+    boxes, arrows = [], list[Arrow]()
+    for table in sorted(tables, key=lambda table: str(table.name)):
+        links = _declared(table)
+        referring = {frozenset(link.columns) for link in links}
+        links += (link for link in guesses if link.table == table.name and frozenset(link.columns) not in referring)
+        boxes.append(replace(_box(table, rows.get(table.name), links), tint=tint(table)))
+        arrows += _arrows(links)
+    return _connected(boxes, arrows)
+
+
+def _tints(proposal: Proposal, source: TableName) -> dict[TableName, int]:
+    made = proposal.made[source]
+    return {table.table: number for number, table in enumerate(made, made[0].role is not Role.MAIN)}
+
+
+def _joins(proposal: Proposal, source: TableName) -> Iterable[Arrow]:
+    factors = [table for table in proposal.made[source] if table.role is Role.FACTOR]
+    for other in factors[1:]:
+        shared = next((name for name in other.stored_columns if name in factors[0].stored_columns), "")
+        yield Arrow(proposal.name_of(factors[0].table), shared, proposal.name_of(other.table), is_join=True)
+
+
+def _declared(table: Table) -> list[Link]:
+    return [Link(table.name, key.columns, key.parent) for key in table.foreign_keys]
+
+
+def _arrows(links: Iterable[Link]) -> Iterable[Arrow]:
+    return (Arrow(str(link.table), link.columns[0], str(link.parent), link.declared) for link in links)
+
+
+def _box(table: Table, rows: int | None, links: Sequence[Link]) -> Box:
     key = table.primary_key.columns if table.primary_key else ()
-    referring = _referring(table) | {*linked}
-    parts = owners(review.decomposition) if review.decomposition else {}
-    fields = [
-        Field(column.name, type_name(column), column.name in key, column.name in referring, parts.get(column.name, 0))
-        for column in table.columns
-    ]
-    return _box(str(table.name), review.rows, fields, most, is_changed=bool(parts))
+    parents = {name: str(link.parent) for link in reversed(links) for name in link.columns}
+    fields = (Field(c.name, type_name(c), c.name in key, parents.get(c.name, "")) for c in table.columns)
+    return Box(str(table.name), rows, tuple(fields))
 
 
-def _part_fields(decomposition: Decomposition, part: Part, number: int) -> list[Field]:
-    source, parts = decomposition.source, owners(decomposition)
-    parents = [decomposition.part(name) for name in part.references]
-    referring = _referring(source).union(*(parent.key for parent in parents))
-    replaced = {name for parent in parents if parent.surrogate for name in parent.key}
-    key = () if part.surrogate else part.key
-    fields = [Field(part.surrogate, "INTEGER", is_key=True, part=number)] if part.surrogate else []
-    fields += (
-        Field(name, type_name(source.column(name)), name in key, name in referring, parts[name])
-        for name in part.columns
-        if name not in replaced
-    )
-    return fields + [
-        Field(parent.surrogate, "INTEGER", {*parent.key} <= {*key}, True, decomposition.parts.index(parent))
-        for parent in parents
-        if parent.surrogate
-    ]
-
-
-def _part_name(decomposition: Decomposition, part: Part) -> str:
-    schema = decomposition.source.name.schema
-    return str(part.existing.table) if part.existing else f"{schema}.{part.table}" if schema else part.table
-
-
-def _referring(table: Table) -> set[str]:
-    return {name for key in table.foreign_keys for name in key.columns}
-
-
-def _box(name: str, rows: int, fields: list[Field], most: int, *, part: int = 0, is_changed: bool) -> Box:
-    by_interest = sorted(fields, key=lambda field: (not field.is_key, not field.refers, not field.part))
-    keys = sum(field.is_key or field.refers for field in fields)
-    kept = set(by_interest[: min(max(most, keys), MOST_FIELDS)])
-    return Box(name, rows, tuple(field for field in fields if field in kept), len(fields) - len(kept), part, is_changed)
+def _connected(boxes: Sequence[Box], arrows: Iterable[Arrow]) -> Diagram:
+    """Without the arrows that lead out of it."""
+    names = {box.name for box in boxes}
+    return Diagram(tuple(boxes), tuple(dict.fromkeys(each for each in arrows if {each.child, each.parent} <= names)))

@@ -5,7 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from unjoin.audit.findings import Audit, Finding
 from unjoin.reports import diagrams
-from unjoin.reports.audit import TABLE_HEADERS, caveats, example_tables, extent, places, table_cells, verdict
+from unjoin.reports.audit import (
+    TABLE_HEADERS,
+    caveats,
+    designs,
+    example_tables,
+    extent,
+    places,
+    schemas,
+    table_cells,
+    verdict,
+)
 from unjoin.reports.terminal import show_value
 from unjoin.text import fresh, printable
 
@@ -28,18 +38,17 @@ def _blocks(audit: Audit) -> Iterator[str]:
     yield "## Tables"
     yield _table(TABLE_HEADERS, map(table_cells, audit.tables), right=(1, 3))
     if audit.links and len(audit.tables) <= _MOST_BOXES:
-        yield _mermaid(diagrams.overview(audit, planned=False))
-    for review in audit.tables:
-        if review.decomposition:
-            yield f"## Proposed design of {_text(str(review.table.name))}"
-            yield _mermaid(diagrams.after(review.decomposition))
+        yield _mermaid(schemas(audit)[0].keys_only())
+    for review, _, after in designs(audit):
+        yield f"## Proposed design of {_text(str(review.table.name))}"
+        yield _mermaid(after)
 
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield f"### {_text(places(finding))}: {_text(finding.message)}"
     yield f"**{finding.severity}** `{finding.rule}`"
     yield "\n".join(f"- {_text(sentence)}" for sentence in finding.evidence)
-    for rows in example_tables(finding.examples):
+    for rows in (*example_tables(finding.examples), *(each.rows for each in finding.offenders)):
         yield _table(list(rows[0]), ([*map(show_value, row.values())] for row in rows))
     yield f"**Fix:** {_text(finding.remedy)}"
     if finding.command:
@@ -69,7 +78,7 @@ def _mermaid(diagram: diagrams.Diagram) -> str:
     for box in diagram.boxes:
         lines.append(f'  {nodes[box.name]}["{_quotable(box.name)}"] {{')
         for field in box.fields:
-            marks = ", ".join(mark for mark, applies in (("PK", field.is_key), ("FK", field.refers)) if applies)
+            marks = ", ".join(mark for mark, applies in (("PK", field.is_key), ("FK", field.parent)) if applies)
             name = _word(field.name)
             comment = f'"{_quotable(field.name)}"' if name != field.name else ""
             lines.append("    " + " ".join(filter(None, [_word(field.type.partition("(")[0]), name, marks, comment])))

@@ -115,12 +115,12 @@ class Screen:
             headers, *cells = (
                 [str(number or "#")] * is_numbered + [row[i] for i in band] for number, row in enumerate(grid)
             )
-            numeric = [all(_is_number(row[names[i]]) for row in rows) for i in band]
+            numeric = [all(is_number(row[names[i]]) for row in rows) for i in band]
             right = [i for i, is_right in enumerate([True] * is_numbered + numeric) if is_right]
             self.table(headers, cells, right=right, indent=indent)
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return value is None or isinstance(value, int | float | Decimal)
 
 

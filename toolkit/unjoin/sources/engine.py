@@ -122,6 +122,10 @@ class SourceEngine(DuckdbEngine):
             yield SourceEngine(self._source, self.memory_limit, replace(self._options, keep_totals=True), database)
 
     @property
+    def arguments(self) -> tuple[str, ...]:
+        return self._source.arguments or super().arguments
+
+    @property
     def files(self) -> tuple[Path, ...]:
         return self._source.files
 

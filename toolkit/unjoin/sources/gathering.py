@@ -30,7 +30,7 @@ def gathered(names: Sequence[str]) -> Source:
             workspace.notes.append(f"Passed over {listed(found.passed_over, 8)}.")
         return _gather([member for file in found.files for member in unpacked(file, workspace)], workspace)
 
-    return Source(listed(names, 3), read, tuple(file.path for file in found.files))
+    return Source(listed(names, 3), read, tuple(file.path for file in found.files), tuple(names))
 
 
 def _gather(files: Sequence[File], workspace: Workspace) -> list[RawTable]:

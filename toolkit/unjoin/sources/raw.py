@@ -127,6 +127,8 @@ class Source:
     label: str
     read: Callable[[Workspace], Sequence[RawTable]]
     files: tuple[Path, ...] = ()
+    arguments: tuple[str, ...] = ()
+    """What a command is given to read it, where that is not its label."""
 
 
 class Spool:

@@ -10,6 +10,7 @@ Make it a generated column, or calculate it in a view.
 from collections.abc import Iterator
 
 from unjoin import sql
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
@@ -34,5 +35,6 @@ def computed_column(subject: Subject) -> Iterator[Finding]:
             "Make it a generated column, or calculate it in a view.",
             sql=subject.remedies.query(sql.rows_of(sql.table(table.name), None, sql.aliased(found.expression, name))),
             sql_has_values=found.has_values,
+            offenders=offenders.leading(subject, (*formula.inputs, name), (name,)),
             rows=subject.rows,
         )

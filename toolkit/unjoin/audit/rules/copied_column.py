@@ -8,6 +8,7 @@ Drop the copy, unless the two are meant to differ one day.
 
 from collections.abc import Iterator
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
@@ -24,5 +25,6 @@ def copied_column(subject: Subject) -> Iterator[Finding]:
                 f"{copy} is a copy of {original}",
                 (f"{copy} equals {original} in all {subject.rows:,} rows.",),
                 "Drop the copy, unless it records the past or is meant to differ one day.",
+                offenders=offenders.leading(subject, (original, copy), (copy,)),
                 rows=subject.rows,
             )

@@ -10,6 +10,7 @@ Move the items to a child table, one to a row, and make columns of an object's m
 
 from collections.abc import Iterator
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
@@ -38,6 +39,7 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
                 for name, texts in zip(nest.columns, examples, strict=True)
                 for text in texts
             ),
+            offenders=offenders.having(subject, ({nest.columns[0]: text} for text in examples[0]), nest.columns),
             rows=max(rows),
             changes=() if found.doubt else ((subject.table.name, found.request),),
             form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,

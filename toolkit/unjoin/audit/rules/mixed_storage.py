@@ -13,6 +13,7 @@ from typing import Any
 from sqlglot import exp
 
 from unjoin import sql
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
@@ -44,6 +45,9 @@ def mixed_storage(subject: Subject) -> Iterator[Finding]:
                 {"column": name, "value": clipped(value), "rows": classes[noun][value]}
                 for noun in order[1:]
                 for value in commonest(classes[noun], 3)
+            ),
+            offenders=offenders.having(
+                subject, ({name: value} for noun in order[1:] for value in commonest(classes[noun], 3)), (name,)
             ),
             rows=sum(rows.values()) - rows[order[0]],
             severity=Severity.NOTE if _may_be_meant(subject.table, values.column) else Severity.WARNING,

@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.samples import clipped
@@ -49,6 +50,9 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
             "Correct the odd rows; then the planner can store each fact once.",
             command=subject.remedies.command("check", subject.table, str(dependency)),
             examples=tuple(row for near in misses[: EXAMPLES // 2] for row in _examples(near, len(misses) == 1)),
+            offenders=tuple(
+                each for near in misses for each in offenders.having(subject, _odd_cells(near), (near.rhs,), shown=lhs)
+            ),
             rows=max(near.rows for near in misses),
             dependency=str(dependency),
             is_near_miss=severity is Severity.WARNING,
@@ -100,3 +104,7 @@ def _examples(near: NearFD, is_alone: bool) -> Iterator[Example]:
     for conflict in near.conflicts[: EXAMPLES // 2 if is_alone else 1]:
         for value, rows in ((conflict.usual, conflict.usual_rows), conflict.others[0]):
             yield {**conflict.lhs, near.rhs: clipped(value), tally: rows}
+
+
+def _odd_cells(near: NearFD) -> Iterator[Example]:
+    return ({**conflict.lhs, near.rhs: odd} for conflict in near.conflicts for odd, _ in conflict.others)

@@ -10,6 +10,7 @@ Store NULL.
 
 from collections.abc import Iterator
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
@@ -53,6 +54,7 @@ def null_stand_in(subject: Subject) -> Iterator[Finding]:
                 {"column": name, "value": text, "rows": values.texts[text]}
                 for text in commonest({text: values.texts[text] for text in texts}, 3)
             ),
+            offenders=offenders.having(subject, ({name: text} for text in texts), (name,)),
             rows=rows,
             severity=Severity.NOTE if is_harmless else Severity.WARNING,
         )

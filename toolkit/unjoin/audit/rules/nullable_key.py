@@ -10,6 +10,7 @@ Fill in the missing values and declare the columns NOT NULL.
 from collections.abc import Iterator
 
 from unjoin import sql
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
@@ -40,6 +41,7 @@ def nullable_key(subject: Subject) -> Iterator[Finding]:
                 (f"The key is repeated by {counted(repeats, 'row')}.",),
                 f"Merge the repeats, then declare {spell(nullable)} NOT NULL.",
                 command=subject.remedies.command("check", table, str(Key(key))),
+                offenders=offenders.repeating(subject, key, ()),
                 rows=repeats,
                 severity=Severity.WARNING,
             )
@@ -66,5 +68,6 @@ def _primary(subject: Subject, nullable: Columns) -> Finding:
         tuple(f"{values.name} is NULL in {counted(values.nulls, 'row')}." for values in holding),
         "Give these rows a key, then declare its columns NOT NULL.",
         sql=subject.remedies.rows_where(table, condition),
+        offenders=offenders.having(subject, ({each.name: None} for each in holding), tuple(v.name for v in holding)),
         rows=max(values.nulls for values in holding),
     )

@@ -9,6 +9,7 @@ Restore the parents, or repoint or delete the children. The finding's query list
 
 from collections.abc import Iterator
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.references import sound_keys
 from unjoin.audit.rule import rule
@@ -49,6 +50,7 @@ def orphan_rows(survey: Survey) -> Iterator[Finding]:
                 "Restore the parents, or repoint or delete these rows.",
                 sql=survey.remedies.query(orphans(survey.engine, table, link)),
                 examples=tuple({**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)),
+                offenders=offenders.selected(survey.engine, table, orphans(survey.engine, table, link), key.columns),
                 rows=rows,
                 related=str(parent.name),
             )

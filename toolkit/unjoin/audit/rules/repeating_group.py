@@ -11,6 +11,7 @@ Move them to a child table, with one row for each number.
 
 from collections.abc import Iterator
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
@@ -40,6 +41,7 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
             f"{listed(spans, 3)} are {'repeating groups' if series[1:] else 'a repeating group'}",
             (evidence + ".", *([f"A plan leaves them, since {found.doubt}."] if found.doubt else [])),
             f"Move them to a child table, with one row for each {group.label}.",
+            offenders=offenders.leading(subject, group.columns),
             rows=subject.rows,
             changes=() if found.doubt else ((subject.table.name, found.request),),
             form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,

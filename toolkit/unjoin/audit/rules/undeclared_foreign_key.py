@@ -10,6 +10,7 @@ Declare the foreign key. A plan does, with an index, once no row lacks its paren
 
 from collections.abc import Iterator
 
+from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Survey
@@ -48,6 +49,9 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
             sql=listing,
             changes=((table.name, link),),
             examples=found.orphans[:EXAMPLES],
+            offenders=offenders.selected(survey.engine, table, orphans(survey.engine, table, link), found.columns)
+            if listing
+            else (),
             rows=found.orphan_rows,
             related=str(found.parent),
             severity=Severity.WARNING if found.is_sure and not found.is_guarded else Severity.NOTE,

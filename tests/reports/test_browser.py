@@ -1,0 +1,180 @@
+"""The pages in headless Chromium. All the tests share one browser."""
+
+import io
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+import unjoin
+from tests.audit.test_reports import HOSTILE
+from tests.sites import FIXTURES, quote
+from unjoin.reports.audit_files import render
+from unjoin.reports.audit_page import anchor_of
+
+WIDE, NARROW = 1280, 390
+MEASURES = [f"reading_{a}{b}" for a in "abcdefg" for b in "klmnopqrst"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("Chromium is not installed")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+        running = playwright.chromium.launch(executable_path=program, chromium_sandbox=not is_root)
+        yield running.new_context(offline=True)
+        running.close()
+
+
+@pytest.fixture
+def load(browser, tmp_path):
+    """Open a page afresh. No script may fail, and nothing else may be fetched."""
+    faults = []
+
+    def opened(html, fragment="", width=WIDE):
+        (path := tmp_path / "page.html").write_text(html, encoding="utf-8")
+        page = browser.new_page()
+        page.set_default_timeout(20_000)
+        page.set_viewport_size({"width": width, "height": 800})
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or faults.append(request.url))
+        page.goto(path.as_uri() + fragment)
+        return page
+
+    yield opened
+    for page in browser.pages:
+        page.close()
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def estate(tmp_path_factory):
+    """The shop, 36 linked tables that each have an empty column, and a table of 70 more columns."""
+    path = shutil.copy(FIXTURES / "shop.sqlite", tmp_path_factory.mktemp("estate") / "estate.sqlite")
+    with closing(sqlite3.connect(path)) as db, db:
+        for n in range(36):
+            parent = f"REFERENCES ledger_{n // 3}" * bool(n)
+            db.execute(f"CREATE TABLE ledger_{n} (id INTEGER PRIMARY KEY, up INTEGER {parent}, spare_{n} TEXT)")
+            db.executemany(f"INSERT INTO ledger_{n} VALUES (?, ?, NULL)", [(i, i * i % 60) for i in range(60)])
+        db.execute(f"CREATE TABLE stations (id INTEGER PRIMARY KEY, {', '.join(MEASURES)})")
+    with unjoin.connect(path) as db:
+        audit = db.audit()
+        return audit, render(audit, "html")
+
+
+def visible(page, selector):
+    return page.locator(f"{selector} >> visible=true").count()
+
+
+def is_in_view(page, selector):
+    return page.eval_on_selector(selector, "e => e.checkVisibility() && e.getBoundingClientRect().top < innerHeight")
+
+
+def printed(page):
+    pages = pytest.importorskip("pypdf").PdfReader(io.BytesIO(page.pdf())).pages
+    return "".join("".join(each.extract_text() for each in pages).split())
+
+
+def test_a_link_opens_its_finding_inside_a_folded_group(estate, load):
+    audit, html = estate
+    last = [finding for finding in audit.findings if finding.rule == "empty-column"][-1]
+    own = f'[id="{anchor_of(last)}"]'
+    assert not visible(load(html), own)
+    assert is_in_view(load(html, f"#{anchor_of(last)}"), f"{own} .inside")
+    grown = replace(last, columns=(*last.columns, "another"))
+    assert is_in_view(load(html, f"#{anchor_of(grown)}"), f"{own} .inside")
+    assert visible(load(html, "#empty-column.gone.0"), "#gone")
+
+
+def test_a_link_is_the_same_in_another_audit(estate):
+    with unjoin.connect(FIXTURES / "shop.sqlite") as db:
+        [finding] = (each for each in db.audit("shipments").findings if each.rule == "near-dependency")
+    assert f'id="{anchor_of(finding)}"' in estate[1]
+
+
+def test_filters_are_exact_and_counted(estate, load):
+    audit, html = estate
+    page = load(html)
+    page.click(".figures .warning")
+    page.wait_for_selector("#filtered")
+    assert visible(page, ".finding") == audit.count(audit.findings[0].severity)
+    assert "orders (2)" in page.locator("[name=table] option").all_text_contents()
+    page.select_option("[name=severity]", "")
+    page.select_option("[name=table]", "ledger_1")  # and not ledger_10
+    expected = sum("ledger_1" in map(str, (each.table, *each.also_in)) for each in audit.findings)
+    assert visible(page, ".finding") == expected > 0
+    assert visible(load(html, "#" + page.url.partition("#")[2]), ".finding") == expected
+    assert visible(load(html, "#findings?rule=transitive-dependency&text=email"), ".finding") == 1
+    assert visible(load(html, "#findings?table=dropped"), ".finding") == 0
+
+
+def test_forty_tables_can_be_read_zoomed_and_focused(estate, load):
+    page = load(estate[1], "#schema")
+    stage, svg = page.locator(".now .stage"), page.locator(".now .diagram")
+    page.wait_for_selector(".now .stage.sized")
+    width = svg.bounding_box()["width"]
+    assert visible(page, ".now .box") == 40
+    assert 0.85 * float(svg.get_attribute("width")) <= width <= stage.bounding_box()["width"]
+    spills = "(b) => b.querySelector('.name').getBBox().width > b.querySelector('.body').getBBox().width - 10"
+    assert not page.eval_on_selector_all(".now .box", f"boxes => boxes.filter({spills}).length")
+
+    for _ in range(5):
+        page.click(".now [data-do=in]")
+    assert svg.bounding_box()["width"] > 2.5 * width
+    left, frame = stage.evaluate("e => e.scrollLeft"), stage.bounding_box()
+    page.mouse.move(frame["x"] + 300, frame["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(frame["x"] + 400, frame["y"] + 100)
+    page.mouse.up()
+    assert stage.evaluate("e => e.scrollLeft") == pytest.approx(left - 100, abs=2)
+    page.click(".now [data-do=fit]")
+    assert svg.bounding_box()["width"] == pytest.approx(width, abs=1)
+
+    page.click(".now .box[data-table=ledger_1]")
+    assert page.locator(".now .near .cap b").all_text_contents() == [f"ledger_{n}" for n in (3, 4, 5, 1, 0)]
+    assert page.locator(".now .near .arrow").count() == 4
+    page.select_option(".now select", "stations")
+    assert visible(page, ".now .near li") == 71
+
+
+def test_nothing_spills_at_390_pixels(estate, load):
+    page = load(estate[1], width=NARROW)
+    page.evaluate("all('details').forEach(each => each.open = true)")
+    spilling = "e => e.checkVisibility() && !e.closest('.scroll, nav') && e.getBoundingClientRect().right > innerWidth"
+    assert page.eval_on_selector_all("body *", f"each => each.filter({spilling}).map(e => e.outerHTML)") == []
+    assert visible(page, "#design-orders .sheets .sheet") == 3
+    assert visible(page, ".now .near .sheet") > 1
+
+
+def test_it_prints_whole_and_says_when_it_is_filtered(load):
+    with unjoin.connect(FIXTURES / "shop.sqlite") as db:
+        audit = db.audit()
+        html = render(audit, "html")
+    whole = printed(load(html))
+    for text in (*(each.remedy for each in audit.findings), "leave at door", audit.plan.down.splitlines()[-1]):
+        assert "".join(text.split()) in whole
+    assert "Filteredby" not in whole
+    filtered = printed(load(html, "#findings?table=variants"))
+    assert f"Filteredbytablevariants:1of{len(audit.findings)}findingsareshown." in filtered
+
+
+def test_names_stay_text_and_scripts_download_byte_for_byte(load, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "odd.sqlite")) as db, db:
+        db.execute(f"CREATE TABLE {quote(HOSTILE)} (id INTEGER PRIMARY KEY, zip TEXT, {quote('city' + HOSTILE)} TEXT)")
+        rows = [(i, f"Z{i % 8}", f"{i % 8 // 2}{HOSTILE}") for i in range(80)]
+        db.executemany(f"INSERT INTO {quote(HOSTILE)} VALUES (?, ?, ?)", rows)
+    with unjoin.connect(path) as db:
+        audit = db.audit()
+        page = load(render(audit, "html"))
+    page.click(".design .box")
+    page.select_option("[name=table]", index=1)
+    assert visible(page, ".finding") == len(audit.findings)
+    assert "<img src=x" in page.text_content(".design .chosen .cap")
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    with page.expect_download() as download:
+        page.click("[data-file='up.sql']")
+    assert download.value.path().read_bytes() == audit.plan.up.encode()
