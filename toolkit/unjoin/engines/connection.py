@@ -36,6 +36,8 @@ class Connection(ABC):
     """The file, for an engine that keeps a database in one."""
     is_database: ClassVar[bool] = True
     """False for a source such as a CSV file, which no script can migrate: `copy_to` makes a database of it."""
+    is_loaded: bool = False
+    """Whether it is a database that has just been made of such a source."""
     memory_limit: int | None = None
     """In bytes, for the whole process, if the user has set one."""
     threads: int | None = None

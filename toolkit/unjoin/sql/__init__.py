@@ -191,7 +191,7 @@ def not_null(value: exp.Expr) -> exp.Expr:
     return exp.Is(this=value, expression=verbatim("NOT NULL"))
 
 
-def located(target: TableName | exp.Table, alias: str) -> exp.Table:
+def located(target: TableName | exp.Expr, alias: str) -> exp.Expr:
     """A table, with an alias only if it needs one."""
     found = table(target) if isinstance(target, TableName) else target.copy()
     found.set("alias", exp.TableAlias(this=name(alias)) if found.name != alias else None)
@@ -213,3 +213,24 @@ def delete(target: exp.Expr, condition: exp.Expr) -> exp.Delete:
 
 def numbering(terms: Sequence[exp.Expr] = ()) -> exp.Expr:
     return exp.Window(this=exp.RowNumber(), order=exp.Order(expressions=list(terms) or [literal(1)]), over="OVER")
+
+
+def items(values: Mapping[str, exp.Expr]) -> list[exp.Expr]:
+    """A select list."""
+    return [named(value, text) for text, value in values.items()]
+
+
+def case(condition: exp.Expr, value: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
+    return exp.Case(ifs=[exp.If(this=condition, true=value)], default=otherwise)
+
+
+def concatenated(texts: Sequence[exp.Expr]) -> exp.Expr:
+    """NULL if any of them is."""
+    chain = _chain(exp.DPipe, texts)
+    assert chain
+    return chain
+
+
+def is_set(value: exp.Expr) -> exp.Expr:
+    """Unlike IS NOT NULL on PostgreSQL, it holds for a composite value that has some NULLs."""
+    return exp.Not(this=exp.Paren(this=is_null(value)))

@@ -1,11 +1,12 @@
 """What a query that knows no engine must ask of one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from sqlglot import exp
 
 from unjoin.schema import Column, Table, TableName, UniqueKey
+from unjoin.sql.cells import Cells
 from unjoin.theory.dependencies import Columns
 
 Pair = tuple[Column, exp.Expr, exp.Expr]
@@ -34,6 +35,9 @@ class Written(Protocol):
     def places(self, table: TableName) -> exp.Expr:
         """A query for the row ids of those that a table has now."""
 
+    def is_altered(self, table: TableName) -> exp.Expr:
+        """That a row of a table was updated or deleted."""
+
     def values(self, table: TableName, column: str) -> exp.Expr:
         """A query for the values, old and new, that they had in a column."""
 
@@ -46,6 +50,9 @@ class Dialect(Protocol):
 
     @property
     def equality(self) -> Equality: ...
+
+    @property
+    def cells(self) -> Cells: ...
 
     @property
     def cascades(self) -> bool:
@@ -89,6 +96,12 @@ class Dialect(Protocol):
 
     def surrogate(self, name: str) -> Column:
         """An integer column that numbers itself."""
+
+    def row_number(self, table: Table, row: Callable[[str], exp.Expr]) -> exp.Expr | None:
+        """A row's value in a surrogate that its table is to gain. NULL where only `next_number` can give it one."""
+
+    def next_number(self, table: TableName, current: exp.Expr) -> exp.Expr:
+        """What a row gets for its value in such a surrogate, while its table is altered in place."""
 
     def is_row_id(self, source: Table, name: str, *, keeps_row_ids: bool) -> bool:
         """Whether a column, as the whole primary key of a table made from the source, is to be its row id."""

@@ -160,6 +160,8 @@ class Reach:
     """None where a row that is used cannot be deleted."""
     is_unreached: exp.Expr | None = None
     """That an old row still differs from NEW, as it does when the key has changed or a trigger has vetoed a write."""
+    is_closed: bool = False
+    """Every direct write to it is refused."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,8 @@ class Follow(Operation):
     """The moved columns of the row NEW, found by those that stay. No row if it refers to an entity that is missing."""
     sources_of_lookup: tuple[exp.Select, ...] = ()
     """Each row of a new table that the row NEW has its values from."""
+    to_entities: int | None = None
+    """How many of `add` write the tables that the row refers to, if the later ones write tables that refer to it."""
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,11 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.schema import Column, Kind
-from unjoin.sql.dialect import Equality
+from unjoin.sql.dialect import Dialect, Equality, Pair
 from unjoin.text import fresh
+
+_MOST_AGGREGATED = 900
+"""Columns. SQLite lets the aggregates of a query read 2,000, and each is read on both sides."""
 
 
 def surplus_name(columns: Sequence[Column]) -> str:
@@ -38,3 +41,15 @@ def differences(
     groups = sql.rows_of(both, None, *kept, sql.aliased(sql.total(surplus, "sides"), surplus))
     groups.set("group", exp.Group(expressions=equality.identities(cells)))
     return groups.having(sql.total(surplus, "sides").neq(0), copy=False)
+
+
+def unpaired(dialect: Dialect, joined: exp.Select, pairs: Sequence[Pair], counts: Sequence[exp.Expr]) -> exp.Select:
+    """A row, unless a join of old rows to new has as many as each of `counts`, all with identical values in `pairs`."""
+    is_alike = dialect.alike(pairs)
+    if len(pairs) > _MOST_AGGREGATED:  # the LIMIT keeps the subquery from being merged back
+        joined.set("expressions", [sql.aliased(is_alike, "is_alike")])
+        joined, is_alike = sql.rows_of(sql.subquery(joined.limit(2**62, copy=False), "t")), sql.column("is_alike", "t")
+    joined.set("expressions", [sql.aliased(sql.count(), "rows"), sql.aliased(sql.count_if(is_alike), "matches")])
+    totals = (*counts, sql.column("matches", "pairs"))
+    is_whole = sql.all_of(sql.equal(sql.column("rows", "pairs"), total) for total in totals)
+    return sql.rows_of(sql.subquery(joined, "pairs"), sql.negated(is_whole))

@@ -30,6 +30,7 @@ from unjoin.schema import (
 )
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.sql import operations as ops
+from unjoin.sql.cells import Cells
 from unjoin.sql.dialect import Equality, Pair, Written
 from unjoin.sql.keywords import needs_quotes
 from unjoin.sql.plain import plain
@@ -147,6 +148,10 @@ class Ddl:
     def equality(self) -> Equality:
         return self.engine
 
+    @property
+    def cells(self) -> Cells:
+        raise NotImplementedError
+
     def is_plain(self, column: Column) -> bool:
         value = sql.column(column.name, "t")
         return self.engine.identity(replace(column, identity=Identity.ROWID), value) == [value]
@@ -204,6 +209,13 @@ class Ddl:
 
     def surrogate(self, name: str) -> Column:
         return Column.of(name, self.integer, not_null=True)
+
+    def row_number(self, table: Table, row: Callable[[str], exp.Expr]) -> exp.Expr | None:
+        row_id = self.row_id(table, "")
+        return None if row_id is None else row(row_id.name) if self.keeps_row_ids else row(row_id.name) + 1
+
+    def next_number(self, table: TableName, current: exp.Expr) -> exp.Expr:
+        raise NotImplementedError
 
     def is_row_id(self, source: Table, name: str, *, keeps_row_ids: bool) -> bool:
         return False

@@ -15,6 +15,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.connection import Connection, Row, Statement
 from unjoin.engines.sqlite.functions import add_functions
+from unjoin.engines.sqlite.shallow import shallow
 from unjoin.engines.sqlite.types import datatype
 from unjoin.engines.versions import OLDEST, require_version
 from unjoin.errors import QueryError, UnjoinError
@@ -241,6 +242,11 @@ class SqliteConnection(Connection):
 
     def datatype(self, declared: str) -> DataType:
         return datatype(declared)
+
+    def render(self, statement: Statement, *, pretty: bool = False, copy: bool = True) -> str:
+        if isinstance(statement, str):
+            return statement
+        return super().render(shallow(statement.copy() if copy else statement), pretty=pretty, copy=False)
 
     def stream(self, query: Statement, size: int = 4096) -> Iterator[list[Row]]:
         with self.translating():

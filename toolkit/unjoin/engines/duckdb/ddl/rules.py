@@ -17,6 +17,7 @@ from unjoin.engines.ddl.dependents import Unmovable
 from unjoin.engines.ddl.script import Script, Step, waiver
 from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
 from unjoin.engines.duckdb.ddl import checks, copying, hierarchies
+from unjoin.engines.duckdb.ddl.cells import DuckdbCells
 from unjoin.schema import Column, Family, Table, TableName, Trigger
 from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.schema.tables import WORK_TABLE
@@ -40,6 +41,10 @@ class DuckdbDdl(TextualDdl):
         return exp.Table(this=sql.name(name), db=sql.name("main"), catalog=exp.Identifier(this="temp"))
 
     # Rows
+
+    @property
+    def cells(self) -> DuckdbCells:
+        return DuckdbCells()
 
     def key_term(self, column: Column, value: exp.Expr) -> exp.Expr:
         """A key ignores its column's collation: under NOCASE it accepts both 'a' and 'A', and `=` would find both."""

@@ -19,6 +19,7 @@ from unjoin.engines.ddl.script import (
 from unjoin.engines.postgresql.ddl import checks, routines
 from unjoin.engines.postgresql.ddl.trial import LASTING, WRITTEN, Keeping, between, dollar_quoted, pattern
 from unjoin.schema import Column, Identity, TableName, UniqueKey
+from unjoin.schema.tables import IDENTITIES
 from unjoin.sql import operations as ops
 
 _SCHEMAS = "ARRAY(SELECT quote_ident(unnest(current_schemas(false)))) || text 'pg_temp'"
@@ -209,6 +210,12 @@ class Online:
     def _alteration(self, operation: ops.Operation) -> Steps:
         ddl, quote = self.ddl, self.ddl.quote
         match operation:
+            case ops.AddColumns(table, columns) if numbered := [c for c in columns if c.default in IDENTITIES]:
+                if others := tuple(column for column in columns if column not in numbered):
+                    yield from self._alteration(ops.AddColumns(table, others))
+                for name, column in ((quote(column.name), column) for column in numbered):
+                    yield self._alter(table.name, [f"ADD {name} {column.type} NOT NULL DEFAULT 0"])
+                    yield self._alter(table.name, [f"ALTER {name} DROP DEFAULT", f"ALTER {name} ADD {column.default}"])
             case ops.AddColumns(table, columns):
                 bare = [self._empty(column) for column in sorted(columns, key=lambda c: bool(c.generated))]
                 yield self._alter(table.name, (f"ADD {ddl.column_definition(table, column)}" for column in bare))

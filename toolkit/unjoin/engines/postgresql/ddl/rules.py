@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from unjoin.engines import lexing
 from unjoin.engines.ddl.base import Ddl, Lookup, Steps, Tables
 from unjoin.engines.ddl.script import Script
 from unjoin.engines.postgresql.ddl import dependents
+from unjoin.engines.postgresql.ddl.cells import PostgresqlCells
 from unjoin.engines.postgresql.ddl.online import CAREFUL, REVISION_RUNNER, SETTINGS, Online
 from unjoin.engines.postgresql.ddl.trial import Keeping, Log
 from unjoin.engines.postgresql.engine import PostgresqlEngine
@@ -100,6 +101,10 @@ class PostgresqlDdl(Ddl):
 
     # Rows
 
+    @property
+    def cells(self) -> PostgresqlCells:
+        return PostgresqlCells(self.engine.datatype)
+
     def is_plain(self, column: Column) -> bool:
         return equals_exactly(column)
 
@@ -143,6 +148,14 @@ class PostgresqlDdl(Ddl):
 
     def surrogate(self, name: str) -> Column:
         return replace(super().surrogate(name), identity=Identity.BY_DEFAULT, default=IDENTITIES[1])
+
+    def row_number(self, table: Table, row: Callable[[str], exp.Expr]) -> exp.Expr:
+        return exp.Cast(this=exp.Null(), to=sql.declared_type(self.integer.text))
+
+    def next_number(self, table: TableName, current: exp.Expr) -> exp.Expr:
+        """The column is added with a 0 in each old row, which rewrites none."""
+        sequence = sql.call("pg_get_serial_sequence", sql.literal(self.table_name(table)), sql.literal(current.name))
+        return sql.case(current.eq(0), sql.call("nextval", sequence), current)
 
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         terms = (

@@ -72,6 +72,9 @@ class Log:
     def places(self, table: TableName) -> exp.Expr:
         return sql.verbatim(f"SELECT place::tid {self._of(table)}")
 
+    def is_altered(self, table: TableName) -> exp.Expr:
+        return sql.verbatim(f"EXISTS (SELECT {self._of(table)} AND what <> 'INSERT')")
+
     def values(self, table: TableName, column: str) -> exp.Expr:
         return sql.verbatim(
             f"SELECT (unnest(images)::{row_type(self.ddl, table)}).{self.ddl.quote(column)} {self._of(table)}"
@@ -159,6 +162,7 @@ class Keeping:
             declarations, events = "", [("follow", _ROW_WRITES, "", ""), ("clear", "AFTER TRUNCATE", "", "")]
             body: list[Statement] = [
                 *_when(f"{_FLAG} = 'on'", "RETURN NULL"),
+                *_when(f"TG_OP = 'UPDATE' AND NOT ({ddl.line(follow.is_changed)})", "RETURN NULL"),
                 _ON,
                 *_when("TG_OP = 'TRUNCATE'", *follow.clear),
                 *_when("TG_OP IN ('INSERT', 'UPDATE')", *follow.add),
@@ -198,7 +202,10 @@ class Keeping:
     def _reach(self, reaches: Sequence[Reach]) -> Iterator[Statement]:
         yield "<<reaching>> BEGIN EXIT reaching WHEN TG_OP = 'TRUNCATE'"
         for reach in reaches:
-            if reach.delete is None:
+            body: list[Statement]
+            if reach.is_closed:
+                body = ["EXIT reaching"]
+            elif reach.delete is None:
                 assert reach.is_unreached
                 refusal = f"EXIT reaching WHEN TG_OP <> 'INSERT' AND {self.ddl.line(reach.is_unreached)}"
                 body = [*_when("TG_OP = 'UPDATE'", *reach.update), refusal]
@@ -238,7 +245,7 @@ class Keeping:
     def assign(self, assign: Assign) -> Iterator[Step]:
         ddl, function = self.ddl, self.name("assign", assign.table)
         settings = (f"NEW.{ddl.quote(name)} := {ddl.line(value)}" for name, value in assign.values.items())
-        adding = (statement for statement in assign.follow.add if isinstance(statement, exp.Insert))
+        adding = [each for each in assign.follow.add[: assign.follow.to_entities] if isinstance(each, exp.Insert)]
         yield self._function(function, f"{_DEFINER} {_IMPATIENT}", [_ON, *adding, _OFF, *settings, *_unfailing("NEW")])
         yield Step(ddl.text(self._trigger("set", "BEFORE INSERT OR UPDATE", ddl.table_name(assign.table), function)))
         yield Step(self.start_logging)

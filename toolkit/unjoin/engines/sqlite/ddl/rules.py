@@ -16,6 +16,7 @@ from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
 from unjoin.engines.ddl.script import Effect, Script, Step, waiver
 from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
+from unjoin.engines.sqlite.ddl.cells import SqliteCells
 from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.sql import operations as ops
@@ -43,6 +44,10 @@ class SqliteDdl(TextualDdl):
         return sql.table(TableName(name, "temp"))
 
     # Rows
+
+    @property
+    def cells(self) -> SqliteCells:
+        return SqliteCells()
 
     def alike(self, pairs: Sequence[Pair]) -> exp.Expr:
         return super().alike(pairs) if self.is_copy else self.as_rows(pairs, exp.Is)

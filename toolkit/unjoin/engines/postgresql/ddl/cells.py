@@ -1,0 +1,84 @@
+"""PostgreSQL's functions for lists, JSON and composite types."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.schema import Column, DataType, Family
+from unjoin.schema.nesting import Number, Scalar, Shape
+from unjoin.sql.cells import Cells, Named, Spread, is_json
+from unjoin.text import fresh
+
+_TYPES: dict[object, str] = {
+    Scalar.TEXT: "text",
+    Scalar.INTEGER: "bigint",
+    Scalar.NUMBER: "numeric",
+    Scalar.BOOLEAN: "boolean",
+}
+_SPELLINGS = {
+    "bigint": "^-?[0-9]{1,18}$",
+    "numeric": "^-?[0-9]{1,255}([.][0-9]{1,255})?([eE][+-]?[0-9]{1,3})?$",
+    "boolean": "^(true|false)$",
+}
+"""What a cast is sure to take. Before version 16 nothing can try one."""
+_HEADER = 4
+"""The bytes that a string's type modifier counts beside its length."""
+
+
+def _matches(text: exp.Expr, pattern: str) -> exp.Expr:
+    return exp.RegexpLike(this=text.copy(), expression=sql.literal(pattern))
+
+
+@dataclass(frozen=True)
+class PostgresqlCells(Cells):
+    datatype: Callable[[str], DataType]
+
+    def type_of(self, shape: Shape) -> DataType:
+        return self.datatype("numeric" if isinstance(shape, Number) else _TYPES.get(shape, "json"))
+
+    def cast(self, value: exp.Expr, column: Column) -> exp.Expr:
+        own = column.datatype
+        if own.family in (Family.CHAR, Family.VARCHAR) and own.length:  # a cast would cut a longer text short
+            function = "pg_catalog.bpchar" if own.family is Family.CHAR else "pg_catalog.varchar"
+            value = sql.call(function, value, sql.literal(own.length + _HEADER), exp.false())
+        value = super().cast(value, column)
+        return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
+
+    def trimmed(self, text: exp.Expr) -> exp.Expr:
+        return sql.call("btrim", *super().trimmed(text).expressions)
+
+    def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
+        if (name := self.type_of(shape).text) not in _SPELLINGS:
+            return text
+        return sql.case(_matches(text, _SPELLINGS[name]), exp.Cast(this=text, to=sql.declared_type(name)))
+
+    def document(self, value: exp.Expr, column: Column) -> exp.Expr:
+        document = value if column.type == "json" else exp.Cast(this=value.copy(), to=sql.declared_type("json"))
+        is_text = column.datatype.family is not Family.JSON
+        return sql.case(_matches(value, "^[[:space:]]*[[{].*[]}][[:space:]]*$"), document) if is_text else document
+
+    def member(self, document: exp.Expr, path: Sequence[str], shape: Shape) -> exp.Expr:
+        if is_json(shape):
+            text = sql.as_text(sql.call("json_extract_path", document, *map(self.text, path)))
+            return exp.Cast(this=sql.call("nullif", text, sql.literal("null")), to=sql.declared_type("json"))
+        return self.parsed(sql.call("json_extract_path_text", document, *map(self.text, path)), shape)
+
+    def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:
+        items = sql.call("json_array_elements" if is_json(shape) else "json_array_elements_text", document.copy())
+        is_array = sql.equal(sql.call("json_typeof", document), sql.literal("array"))
+        return sql.case(is_array, sql.call("ARRAY", sql.select(items)))
+
+    def stacked(self, source: exp.Expr, kept: Named, columns: Mapping[str, Sequence[exp.Expr]]) -> Spread:
+        """An array cannot hold arrays of different lengths."""
+        alias = fresh("slots", [source.alias_or_name])
+        rows = exp.Values(expressions=[exp.Tuple(expressions=list(row)) for row in zip(*columns.values(), strict=True)])
+        names = exp.TableAlias(this=sql.name(alias), columns=list(map(sql.name, columns)))
+        query = sql.rows_of(source)
+        query.set("joins", [exp.Join(this=exp.Lateral(this=exp.Paren(this=rows), alias=names))])
+        return Spread(query, {**kept, **{name: sql.column(name, alias) for name in columns}})
+
+    def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:
+        found = exp.Filter(this=sql.call("array_agg", sql.as_text(value)), expression=exp.Where(this=condition))
+        return exp.Bracket(this=exp.Paren(this=found), expressions=[sql.verbatim("1")])

@@ -1,0 +1,160 @@
+"""SQLite's JSON functions, which also serve as its lists. Only those of version 3.35 are used."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.engines.sqlite.types import datatype
+from unjoin.schema import Column, DataType, Family
+from unjoin.schema.nesting import Items, Number, Record, Scalar, Shape
+from unjoin.sql import call, case, literal
+from unjoin.sql.cells import Cells, Named, Shapes, Spread, is_json
+from unjoin.text import fresh
+
+_TYPES: dict[object, str] = {Scalar.TEXT: "TEXT", Scalar.INTEGER: "INTEGER", Scalar.BOOLEAN: "BOOLEAN"}
+_JSON_TYPES: dict[object, tuple[str, ...]] = {
+    Scalar.TEXT: ("text",),
+    Scalar.INTEGER: ("integer",),
+    Scalar.BOOLEAN: ("true", "false"),
+    Record: ("object",),
+    Items: ("array",),
+}
+_NEVER_ESCAPED = re.compile(r"[ !#-/:-@\[\]-`{-~]+")
+"""Punctuation that json_quote leaves as it is, and that is in none of its escapes."""
+_PRIVATE_CHARACTER = 0xE000
+
+
+def _as(value: exp.Expr, declared: str) -> exp.Expr:
+    return exp.Cast(this=value, to=sql.declared_type(declared))
+
+
+def _is_text(value: exp.Expr) -> exp.Expr:
+    return sql.equal(call("typeof", value.copy()), literal("text"))
+
+
+class SqliteCells(Cells):
+    orders_aggregates = False
+    character = "char"
+
+    def type_of(self, shape: Shape) -> DataType:
+        if is_json(shape):
+            return replace(datatype("TEXT"), family=Family.JSON)
+        return datatype(_TYPES.get(shape, "REAL"))
+
+    def cast(self, value: exp.Expr, column: Column) -> exp.Expr:
+        """It gives a view's column the affinity and the collation by which the table's was compared."""
+        affinity = column.datatype.affinity
+        return _collated(_as(value, affinity) if affinity in ("TEXT", "INTEGER", "REAL") else value, column)
+
+    def converted(self, value: exp.Expr, column: Column, known: Column | None = None) -> exp.Expr:
+        """A column can hold values of any type, which a cast would change."""
+        affinity = column.datatype.affinity or "BLOB"
+        if affinity != "BLOB" and not (known and known.datatype.affinity == affinity):
+            cast = _as(value.copy(), affinity)
+            value = case(sql.equal(cast.copy(), value.copy()), cast, value) if affinity != "TEXT" else cast
+        return _collated(value, column)
+
+    def pieces(self, text: exp.Expr, separator: str) -> exp.Expr:
+        marked, mark = text.copy(), self.text(separator)
+        if not _NEVER_ESCAPED.fullmatch(separator):
+            private = call("char", literal(_PRIVATE_CHARACTER))
+            marked, mark = call("replace", marked, mark, private.copy()), private
+        strings = call("replace", call("json_quote", marked), mark, literal('","'))
+        return case(_is_text(text), sql.concatenated([literal("["), strings, literal("]")]))
+
+    def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
+        if shape is Scalar.TEXT:
+            return text
+        number = _as(text.copy(), self.type_of(shape).text)
+        return case(sql.equal(_as(self.written(number.copy(), shape), "TEXT"), text), number)
+
+    def document(self, value: exp.Expr, column: Column) -> exp.Expr:
+        if column.datatype.family is Family.JSON:
+            return value
+        return case(sql.all_of([_is_text(value), call("json_valid", value.copy())]), value)
+
+    def member(self, document: exp.Expr, path: Sequence[str], shape: Shape) -> exp.Expr:
+        if any(re.search(r'["\\\0-\x1f]', name) for name in path):  # no path can spell it in every version
+            return exp.Null()
+        at = literal("$" + "".join(f'."{name}"' for name in path))
+        return _typed(call("json_type", document.copy(), at.copy()), call("json_extract", document, at), shape)
+
+    def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:
+        return case(sql.equal(call("json_type", document.copy()), literal("array")), document)
+
+    def written(self, value: exp.Expr, shape: Shape) -> exp.Expr:
+        if shape is Scalar.TEXT:
+            return call("nullif", call("json_quote", value), literal("null"))
+        if shape is Scalar.BOOLEAN:
+            words = [exp.If(this=literal(1), true=literal("true")), exp.If(this=literal(0), true=literal("false"))]
+            return exp.Case(this=value, ifs=words)
+        if isinstance(shape, Number) and shape.places is not None:
+            return case(sql.not_null(value.copy()), call("printf", literal(f"%.{shape.places}f"), value))
+        if shape is not Scalar.NUMBER and shape != Number():
+            return value
+        spellings = [call("printf", literal(f"%!.{digits}g"), value.copy()) for digits in (15, 16, 17)]
+        spellings[:0] = [_as(value.copy(), "INTEGER")] if shape == Number() else []
+        return exp.Case(this=value, ifs=[exp.If(this=_as(each.copy(), "REAL"), true=each) for each in spellings])
+
+    def exploded(self, source: exp.Expr, kept: Named, position: str, lists: Named, json: Shapes) -> Spread:
+        alias, (name, first), *others = fresh("item", [source.alias_or_name]), *lists.items()
+        kind, value, index = (sql.column(each, alias) for each in ("type", "value", "key"))
+        values = {position: exp.Paren(this=index + 1), name: _typed(kind, value, json[name]) if name in json else value}
+        for name, other in others:
+            at = sql.concatenated([literal("$["), index.copy(), literal("]")])
+            item = call("json_extract", other.copy(), at.copy())
+            values[name] = _typed(call("json_type", other, at), item, json[name]) if name in json else item
+        return Spread(_joined(source, sql.aliased(call("json_each", first), alias)), {**kept, **values})
+
+    def stacked(self, source: exp.Expr, kept: Named, columns: Mapping[str, Sequence[exp.Expr]]) -> Spread:
+        alias, (name, labels), *others = fresh("slots", [source.alias_or_name]), *columns.items()
+        rows = ", ".join(f"({label.sql('sqlite')})" for label in labels)
+        slots = sql.subquery(sql.verbatim(f"VALUES {rows}"), alias)
+        values: dict[str, exp.Expr] = {name: sql.column("column1", alias)}
+        for field, own in others:
+            arms = [exp.If(this=label.copy(), true=value) for label, value in zip(labels, own, strict=True)]
+            values[field] = exp.Case(this=values[name].copy(), ifs=arms)
+        return Spread(_joined(source, slots), {**kept, **values})
+
+    def concatenation(self, text: exp.Expr, joiner: str, position: exp.Expr) -> exp.Expr:
+        return call("group_concat", text, self.text(joiner))
+
+    def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:
+        return exp.Max(this=case(condition, value))
+
+    def kept(self, value: exp.Expr) -> exp.Expr:
+        return value
+
+    @property
+    def kept_type(self) -> DataType:
+        return datatype("")
+
+    def preferred(self, found: exp.Select, usual: exp.Expr, column: Column) -> exp.Expr:
+        """Unlike CASE, a subquery has the affinity of its last arm."""
+        first = sql.union_all([found, sql.select(usual.this if isinstance(usual, exp.Collate) else usual)])
+        return _collated(exp.Subquery(this=first), column)
+
+
+def _collated(value: exp.Expr, column: Column) -> exp.Expr:
+    return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
+
+
+def _joined(source: exp.Expr, other: exp.Expr) -> exp.Select:
+    """CROSS JOIN keeps the source in the outer loop."""
+    query = sql.rows_of(source)
+    query.set("joins", [exp.Join(this=other, kind="CROSS")])
+    return query
+
+
+def _typed(kind: exp.Expr, value: exp.Expr, shape: Shape) -> exp.Expr:
+    """A part of a document, given SQLite's word for its JSON type."""
+    if shape is Scalar.JSON:
+        words = exp.If(this=kind.isin("true", "false"), true=kind.copy())
+        whole = exp.If(this=kind.isin("object", "array"), true=value.copy())
+        return exp.Case(ifs=[words, whole], default=call("nullif", call("json_quote", value), literal("null")))
+    if kinds := _JSON_TYPES.get(shape if isinstance(shape, Scalar) else type(shape)):
+        return case(kind.isin(*kinds), value)
+    return case(kind.isin("integer", "real"), _as(value, "REAL"))
