@@ -4,8 +4,24 @@ from unjoin.changes.base import Change, Move, Places, Rule, Tables
 from unjoin.changes.index import AddIndex, DropIndex
 from unjoin.changes.key import Key
 from unjoin.changes.link import Link
+from unjoin.changes.reshape import Reshape
 from unjoin.changes.split import Split
+from unjoin.changes.unnest import Unnest
+from unjoin.changes.unpivot import Unpivot
 
-KINDS = tuple(kind.kind for kind in (Split, Key, Link, AddIndex))
+KINDS = (Split.kind, Unnest.kind, Unpivot.kind, Key.kind, Link.kind, AddIndex.kind)
 
-__all__ = ["KINDS", "AddIndex", "Change", "DropIndex", "Key", "Link", "Move", "Places", "Rule", "Split", "Tables"]
+__all__ = [
+    "KINDS",
+    "AddIndex",
+    "Change",
+    "DropIndex",
+    "Key",
+    "Link",
+    "Move",
+    "Places",
+    "Reshape",
+    "Rule",
+    "Split",
+    "Tables",
+]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
+from unjoin.changes.steps import Step
 from unjoin.schema import Index, Table, TableName
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.sql.dialect import Dialect, Written
@@ -27,7 +28,7 @@ class Places:
 
     old: Mapping[TableName, exp.Table] = field(default_factory=dict)
     """The tables as they were, where they stand beside what is left of them."""
-    new: Mapping[TableName, exp.Table] = field(default_factory=dict)
+    new: Mapping[TableName, exp.Table | exp.Subquery] = field(default_factory=dict)
     is_assigned: bool = False
     """The old tables have been given their new columns."""
 
@@ -65,6 +66,11 @@ class Change(ABC):
     def relies_on(self) -> Iterable[tuple[TableName, Columns]]:
         """The columns that its queries read in the tables that are there already."""
 
+    @property
+    def parts(self) -> "tuple[Change | Step, ...]":
+        """What it is made of, each of one kind."""
+        return (self,)
+
     def relied_indexes(self) -> Iterable[Index]:
         """The source's indexes that must be there as they were planned on."""
         return ()
@@ -97,6 +103,20 @@ class Move(Change):
     @abstractmethod
     def used(self) -> tuple[TableName, ...]:
         """Those, and the tables of others that `backward` reads."""
+
+    @property
+    def children(self) -> tuple[TableName, ...]:
+        """Those of the new tables whose rows each belong to one old row."""
+        return ()
+
+    @abstractmethod
+    def named(self, main: TableName | None, flat: TableName) -> "Move":
+        """The same change, with other names for what is left of the source and for its view."""
+
+    @property
+    @abstractmethod
+    def spare_name(self) -> TableName | None:
+        """What the main table is called where the view has the old name."""
 
     @abstractmethod
     def on_trial(self, table: Table) -> Table:

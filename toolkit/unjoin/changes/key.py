@@ -1,4 +1,4 @@
-"""key: a unique set of columns becomes the primary key, or a UNIQUE constraint. No value changes."""
+"""key: a unique set of columns becomes the primary key or a UNIQUE constraint, or a surrogate numbers the rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,8 +8,10 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.changes.base import Change, Guard, Rule, Tables, altered
-from unjoin.schema import Identity, Table, TableName, UniqueKey
+from unjoin.changes.steps import Conversion, Values
+from unjoin.schema import Column, Identity, Table, TableName, UniqueKey
 from unjoin.schema.lineage import Carried, Fate
+from unjoin.sql.cells import Named
 from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns, spell
@@ -59,6 +61,43 @@ class Key(Change):
         if self.is_primary and self.source.primary_key:
             return f"NOT NULL on the primary key ({spell(self.columns)})"
         return f"{'PRIMARY KEY' if self.is_primary else 'UNIQUE'} ({spell(self.columns)})"
+
+
+@dataclass(frozen=True)
+class Surrogate(Conversion):
+    """Rows that have no key are numbered, which also keeps those that repeat."""
+
+    kind = "key"
+    source: Table
+    column: Column
+    is_first: bool = False
+    """Where no program reads the columns by their positions, it goes before the others."""
+
+    @property
+    def is_exact(self) -> bool:
+        return True
+
+    @property
+    def consumed(self) -> tuple[Column, ...]:
+        return ()
+
+    @property
+    def produced(self) -> tuple[Column, ...]:
+        return (self.column,)
+
+    def forward(self, dialect: Dialect, row: Values) -> Named:
+        number = dialect.row_number(self.source, row)
+        assert number
+        return {self.column.name: number}
+
+    def backward(self, dialect: Dialect, row: Values) -> Named:
+        return {}
+
+    def to_document(self) -> dict[str, Any]:
+        return {"kind": self.kind, "columns": (), "primary": True, "surrogate": self.column.name}
+
+    def __str__(self) -> str:
+        return f"PRIMARY KEY ({spell([self.column.name])}), a new column that numbers the rows"
 
 
 def keyed(

@@ -6,7 +6,7 @@ from typing import Any
 
 from unjoin import sql
 from unjoin.changes.base import Change, Rule, Tables, altered, indexed
-from unjoin.schema import ForeignKey, TableName
+from unjoin.schema import ForeignKey, Table, TableName
 from unjoin.schema.lineage import Carried, blocking
 from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
@@ -29,6 +29,8 @@ class Link(Change):
     """The source's own foreign key, which a table made from it is to have too."""
     new_parent_columns: Columns = ()
     """The parent's names for `parent_columns`, where they are not those of `old_parent`."""
+    rows: Table | None = None
+    """The derived table that has the columns, where they come out of the source's cells."""
 
     @property
     def _referred_to(self) -> Columns:
@@ -51,10 +53,10 @@ class Link(Change):
                 key, on_delete=self.like.on_delete, on_update=self.like.on_update, deferred=self.like.deferred
             )
         linked = altered(table, foreign_keys=(*table.foreign_keys, key))
-        tables[table.name] = indexed(dialect, linked, self.source, [(columns, False)])
+        tables[table.name] = indexed(dialect, linked, self.rows or self.source, [(columns, False)])
 
     def relies_on(self) -> Iterator[tuple[TableName, Columns]]:
-        yield self.source.name, self.columns
+        yield self.source.name, () if self.rows else self.columns
         yield self.old_parent, self.parent_columns
 
     def rules(self, dialect: Dialect) -> Iterator[Rule]:
@@ -66,7 +68,7 @@ class Link(Change):
         has_parent = sql.exists(sql.rows_of(sql.table(self.old_parent, "parent"), match))
         is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), sql.negated(has_parent)])
         rows = sql.aliased(sql.count(), fresh("rows", self.columns))
-        orphans = sql.rows_of(sql.source(self.source, "child"), is_orphan, *values, rows)
+        orphans = sql.rows_of(sql.source(self.rows or self.source, "child"), is_orphan, *values, rows)
         yield Rule(
             self.source.name,
             f"the link to {self.parent}",

@@ -212,6 +212,9 @@ class Table:
     def constraints(self) -> tuple[UniqueKey | Check | ForeignKey, ...]:
         return (*filter(None, [self.primary_key]), *self.uniques, *self.checks, *self.foreign_keys)
 
+    def has(self, columns: Iterable[str]) -> bool:
+        return all(name in self._by_name for name in columns)
+
     def has_index_on(self, columns: Columns) -> bool:
         """Whether a key, or an index of all the rows, begins with these columns in this order."""
         whole = (index.columns for index in self.indexes if index.is_valid and not index.where)

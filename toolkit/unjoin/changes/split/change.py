@@ -47,6 +47,13 @@ class Split(Move):
     def used(self) -> tuple[TableName, ...]:
         return tuple(table.name for table in self.layout.used)
 
+    @property
+    def spare_name(self) -> TableName | None:
+        return TableName(main.part.name, self.source.name.schema) if (main := self.layout.main) else None
+
+    def named(self, main: TableName | None, flat: TableName) -> "Split":
+        return replace(self, main=main, flat=flat)
+
     def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
         return placement.place(dialect, self.layout, tables, self.main)
 

@@ -200,7 +200,7 @@ class _Placing:
             indexes=tuple(item for item in own if isinstance(item, Index)),
         )
         if stored.primary_key:
-            table = keyed(dialect, table, source, stored.primary_key, is_primary=True)
+            table = keyed(dialect, table, self.layout.source, stored.primary_key, is_primary=True)
         for columns in dict.fromkeys([*stored.uniques, *(key.columns for key in keys if not is_main)]):
             if set(columns) not in map(set, table.keys):
                 table = keyed(dialect, table, source, columns, is_primary=False)
@@ -209,7 +209,7 @@ class _Placing:
             lookups.append((self.layout.shared(stored) if self.layout.factors else (), True))
         elif not stored.part.enforceable:
             lookups.append((stored.part.key, True))
-        table = indexed(dialect, table, source, lookups)
+        table = indexed(dialect, table, self.layout.source, lookups)
         if not stored.part.shared:
             return table
         roles = self.layout.roles(stored.name)[1:]

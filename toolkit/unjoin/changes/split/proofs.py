@@ -10,14 +10,12 @@ from unjoin.changes.base import Condition
 from unjoin.changes.split.layout import Stored
 from unjoin.changes.split.queries import Queries, row
 from unjoin.schema import TableName
-from unjoin.sql import count_of, equal, exists, filtered, negated, rows_of
+from unjoin.sql import count_of, exists, filtered, negated, rows_of
 from unjoin.sql.dialect import Written
-from unjoin.sql.proof import differences
+from unjoin.sql.proof import differences, unpaired
 from unjoin.theory.dependencies import Columns
 
-_PLACE = "place"
-_MOST_AGGREGATED = 900
-"""Columns. SQLite lets the aggregates of a query read 2,000, and each is read on both sides."""
+PLACE = "place"
 
 
 class Proofs(Queries):
@@ -36,7 +34,7 @@ class Proofs(Queries):
     def _looked_up(self) -> exp.Select:
         """The main table is the source itself, so each row is compared with the entities that it leads to."""
         place = self.dialect.row_id(self.layout.source, self.old_alias) if self.dialect.takes_new_writes else None
-        items = [sql.aliased(place, _PLACE)] if place else []
+        items = [sql.aliased(place, PLACE)] if place else []
         return filtered(
             self.joined(*items, has_surrogates=self.places.is_assigned), negated(self._is_kept(self.layout.entities))
         )
@@ -55,16 +53,8 @@ class Proofs(Queries):
         pairs = [
             (self.column(name, home(name)), self.old_value(name), self.value(name)) for name in self.layout.columns
         ]
-        is_alike = self.dialect.alike(pairs)
-        totals = filtered(self.joined(beside=beside), within(main.alias))
-        if len(pairs) > _MOST_AGGREGATED:  # the LIMIT keeps the subquery from being merged back
-            totals.set("expressions", [sql.aliased(is_alike, "is_alike")])
-            totals, is_alike = rows_of(sql.subquery(totals.limit(2**62, copy=False), "t")), sql.column("is_alike", "t")
-        totals.set("expressions", [sql.aliased(sql.count(), "rows"), sql.aliased(sql.count_if(is_alike), "matches")])
         counts = [count_of(self.old(), within(self.old_alias)), count_of(self.table(main), within(main.alias))]
-        counts.append(sql.column("matches", "pairs"))
-        is_whole = sql.all_of(equal(sql.column("rows", "pairs"), count) for count in counts)
-        return rows_of(sql.subquery(totals, "pairs"), negated(is_whole))
+        return unpaired(self.dialect, filtered(self.joined(beside=beside), within(main.alias)), pairs, counts)
 
     def _counted(self) -> exp.Select:
         """Each distinct row occurs as often on both sides or, where duplicates are dropped, once in the join."""
@@ -98,7 +88,7 @@ class Proofs(Queries):
             keys = written.values(entity.name, self.value(entity.handle[0], entity).name) if entity.handle else None
             condition = keys and self.leading_to(entity, partial(written.among, query=keys), written.among)
             places.append(rows_of(self.old(), condition or exists(written.places(entity.name)), place.copy()))
-        return written.among(exp.column(_PLACE), sql.union_all(places))
+        return written.among(exp.column(PLACE), sql.union_all(places))
 
     def _in_written_groups(self, written: Written) -> exp.Expr:
         """A written row of a factor can change only the rows that have its value in a column on which it joins."""

@@ -96,7 +96,7 @@ class Queries:
 
     # The join
 
-    def table(self, table: Stored) -> exp.Table:
+    def table(self, table: Stored) -> exp.Expr:
         return sql.located(self.places.new.get(table.name, table.name), table.alias)
 
     def value(self, column: str, table: Stored | None = None) -> exp.Expr:

@@ -1,0 +1,138 @@
+"""The proof of a reshaped table, and the rules that its old rows must keep."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.changes.base import Condition, Guard, Places, Rule, alias_of
+from unjoin.changes.key import uniqueness
+from unjoin.changes.reshape.exceptions import COLUMN, Exceptions, odd_cells
+from unjoin.changes.reshape.following import owned
+from unjoin.changes.reshape.levels import Level, original, rows_at
+from unjoin.changes.reshape.rebuilding import Rebuilt, is_unlike, rebuilt, round_trip
+from unjoin.changes.split.proofs import PLACE
+from unjoin.changes.split.queries import row
+from unjoin.changes.steps import Values
+from unjoin.sql import exists, rows_of
+from unjoin.sql.dialect import Dialect, Written
+from unjoin.sql.proof import differences, unpaired
+from unjoin.text import fresh
+from unjoin.theory.dependencies import Columns, spell
+
+
+@dataclass(frozen=True)
+class Checks:
+    dialect: Dialect
+    level: Level
+    exceptions: Exceptions | None
+
+    @property
+    def alias(self) -> str:
+        return alias_of(self.level.source.name)
+
+    def cells(self, found: Rebuilt) -> Values:
+        """An old row, with its exceptions."""
+        return self.exceptions.preferred(self.dialect, self.level, found) if self.exceptions else found.cell
+
+    def backward(self, places: Places) -> exp.Select:
+        found = rebuilt(self.dialect, self.level, replace(places, is_assigned=True))
+        cell = self.cells(found)
+        return found.selecting(*(sql.named(cell(name), name) for name in self.level.source.column_names))
+
+    def looked_up(self, places: Places, moved: Columns) -> exp.Select:
+        """The main table is the source itself, so each row is compared with what it leads to."""
+        dialect, level = self.dialect, self.level
+        found = rebuilt(dialect, level, places, None if places.is_assigned else level.wide(dialect).query)
+        is_odd = is_unlike(dialect, level, self.cells(found), moved)
+        place = dialect.row_id(level.source, self.alias) if dialect.takes_new_writes else None
+        wrong = sql.filtered(found.selecting(*[sql.aliased(place, PLACE)] if place else ()), is_odd)
+        if not place:
+            return wrong
+        # Only beside an application can a write have been missed since the tables were filled.
+        tables = (each for each in owned(dialect, level, self.exceptions) if not each.is_shared)
+        orphans = (rows_of(each.stored, each.is_orphan(dialect, level), exp.Null()) for each in tables)
+        return rows_of(sql.subquery(sql.union_all([wrong, *orphans]), "t"), None, exp.Star())
+
+    def paired(self, places: Places, share: Condition | None) -> exp.Select:
+        """The old table stands beside what is left of it."""
+        dialect, source = self.dialect, self.level.source
+        level = self.level.over(dialect, rows_at(dialect, source, places.old[source.name]))
+        joined = (table.alias for table in level.split.layout.tables)
+        alias = fresh("source", (*joined, *(alias_of(child.name) for child in level.children)))
+        old = sql.source(level.wide(dialect), alias)
+        olds = {name: sql.column(original(source, level.conversions, name), alias) for name in source.column_names}
+        if not (beside := dialect.pairing(level.split.source, level.key, old.copy(), self.alias)):
+            return differences(
+                dialect.equality, source.columns, rows_of(old, None, *olds.values()), self.backward(places)
+            )
+        found = rebuilt(dialect, self.level, replace(places, is_assigned=True))
+        cell, within = self.cells(found), share or (lambda alias: exp.true())
+        pairs = [(column, olds[column.name], cell(column.name)) for column in source.columns]
+        found.query.set("joins", [beside, *found.query.args.get("joins", [])])
+        main = sql.located(places.new.get(source.name, source.name), self.alias)
+        counts = (sql.count_of(each, within(each.alias_or_name)) for each in (old, main))
+        return unpaired(dialect, sql.filtered(found.query, within(self.alias)), pairs, list(counts))
+
+    def suspects(self, places: Places, written: Written) -> exp.Expr:
+        """A child's rows are written only with their old row, but they and its entities may serve others too."""
+        level, alias = self.level, self.alias
+        place = self.dialect.row_id(level.source, alias)
+        assert place
+        conditions: list[exp.Expr] = []
+        for child in level.children:
+            below = list(child.level.walk())
+            conditions += (written.is_altered(table.name) for each in below for table in each.split.layout.entities)
+            for each in below if level.is_shared(child) else ():
+                owners, name = written.values(each.source.name, each.source.column_names[0]), child.owner[0]
+                is_at_hand = level.split.layout.tables[0].holds([name])
+                conditions.append(written.among(row(alias)(name), owners) if is_at_hand else exists(owners))
+        arms = [rows_of(sql.located(level.source.name, alias), each, place.copy()) for each in conditions]
+        own = level.split_over(None).suspects(self.dialect, places, written)
+        return sql.any_of([own, written.among(exp.column(PLACE), sql.union_all(arms))]) if arms else own
+
+    def rules(self) -> Iterator[Rule]:
+        dialect, level = self.dialect, self.level
+        name, narrow = level.source.name, level.split.source
+        is_sure = set(level.key) in map(set, level.source.keys) and all(narrow.column(n).not_null for n in level.key)
+        if level.key and not level.surrogate and not is_sure:
+            yield uniqueness(dialect, narrow, level.key, is_primary=True)
+        for each in level.walk():
+            yield from (replace(rule, table=name) for rule in each.split.rules(dialect))
+        if self.exceptions or not level.doubtful:
+            return
+        says = f"the usual form of {spell(level.doubtful)}"
+        yield Rule(name, says, irregular(dialect, level), Guard.PROOF)
+
+    def overruled(self, places: Places) -> exp.Select | None:
+        """The child rows that have changed although an exception stands for their cell, which hides the change."""
+        dialect, level, exceptions = self.dialect, self.level, self.exceptions
+        if not exceptions or not level.children:
+            return None
+        arms = []
+        for child in (child for child in level.children if not level.is_shared(child)):
+            names = map(dialect.cells.text, level.origins(child.extraction.columns))
+            is_named = exp.In(this=exceptions.value(COLUMN), expressions=list(names))
+            found = rebuilt(dialect, level, replace(places, is_assigned=True))
+            cell, has_one = self.cells(found), exists(exceptions.of_row(dialect, level, found.wide, is_named.copy()))
+            values = {name: cell(name) for name in level.source.column_names}
+            values |= {name: found.wide(name) for name in level.key}
+            flat = sql.filtered(found.selecting(*sql.items(values)), has_one)
+            unnumbered = tuple(conversion for conversion in level.conversions if conversion.consumed)
+            alone = replace(level, conversions=unnumbered, children=(child,))
+            source = replace(level.source, columns=(*level.source.columns, *filter(None, [level.surrogate])))
+            for each in owned(dialect, replace(alone, source=source).over(dialect, flat), None):
+                among = exists(exceptions.of_row(dialect, level, each.owner_value, is_named.copy()))
+                arms.append(rows_of(sql.subquery(each.stale(dialect, among), "t")))
+        return rows_of(sql.subquery(sql.union_all(arms), "t")) if arms else None
+
+
+def irregular(dialect: Dialect, level: Level) -> exp.Select:
+    """The cells that would not come back if they were taken apart: each row's key, the column, the value, and a 1."""
+    found = round_trip(dialect, level)
+    column, cell, is_odd = odd_cells(dialect, level, found, level.doubtful)
+    shown = [name for name in level.key if name in level.source.column_names]
+    items = {name: found.wide(name) for name in shown}
+    items |= {fresh("column", shown): column, fresh("value", shown): cell, fresh("rows", shown): sql.literal(1)}
+    return sql.filtered(found.selecting(*sql.items(items)), is_odd)

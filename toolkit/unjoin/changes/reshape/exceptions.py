@@ -1,0 +1,89 @@
+"""The table of exceptions: each cell that the other new tables do not give back, as it was, with its row's key.
+
+The flat view prefers it. To delete one of its rows is to accept what the other tables say.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.changes.base import alias_of
+from unjoin.changes.reshape.levels import Level, reference
+from unjoin.changes.reshape.rebuilding import Rebuilt, is_unlike, old_cell
+from unjoin.changes.steps import Values
+from unjoin.schema import Column, Table, TableName, UniqueKey
+from unjoin.schema.nesting import Scalar
+from unjoin.schema.tables import EXCEPTION_COLUMNS
+from unjoin.sql.dialect import Dialect
+from unjoin.text import fresh
+from unjoin.theory.dependencies import Columns
+
+COLUMN, ORIGINAL = EXCEPTION_COLUMNS
+
+
+@dataclass(frozen=True)
+class Exceptions:
+    name: TableName
+    columns: Columns
+    """The source's columns that it may have cells of."""
+    key: Columns
+    """The wide table's."""
+
+    @property
+    def reference(self) -> Columns:
+        return tuple(fresh(name, EXCEPTION_COLUMNS) for name in self.key)
+
+    def table(self, dialect: Dialect, wide: Table) -> Table:
+        cells, keys = dialect.cells, map(reference, map(wide.column, self.key), self.reference)
+        own = Column.of(COLUMN, cells.type_of(Scalar.TEXT), not_null=True), Column.of(ORIGINAL, cells.kept_type)
+        return Table(self.name, (*keys, *own), primary_key=UniqueKey((*self.reference, COLUMN), is_new=True))
+
+    def rows(self, dialect: Dialect, level: Level, found: Rebuilt) -> exp.Select:
+        """Given a query that reads the wide table."""
+        keys = [sql.named(found.wide(theirs), ours) for ours, theirs in zip(self.reference, self.key, strict=True)]
+        name, cell, is_odd = odd_cells(dialect, level, found, self.columns)
+        has_key = (sql.not_null(found.wide(each)) for each in self.key if not level.split.source.column(each).not_null)
+        query = found.selecting(*keys, sql.aliased(name, COLUMN), sql.aliased(cell, ORIGINAL))
+        return sql.filtered(query, sql.all_of([*has_key, is_odd]))
+
+    def of_row(self, dialect: Dialect, level: Level, wide: Values, *conditions: exp.Expr) -> exp.Select:
+        alias, term, column = alias_of(self.name), dialect.key_term, level.split.source.column
+        pairs = ((column(theirs), ours, wide(theirs)) for ours, theirs in zip(self.reference, self.key, strict=True))
+        is_own = (sql.equal(term(c, sql.column(ours, alias)), term(c, theirs)) for c, ours, theirs in pairs)
+        return sql.rows_of(sql.located(self.name, alias), sql.all_of([*is_own, *conditions]), self.value(ORIGINAL))
+
+    def value(self, column: str) -> exp.Expr:
+        return sql.column(column, alias_of(self.name))
+
+    def preferred(self, dialect: Dialect, level: Level, found: Rebuilt) -> Values:
+        def cell(name: str) -> exp.Expr:
+            if name not in self.columns:
+                return found.cell(name)
+            kept = self.of_row(dialect, level, found.wide, sql.equal(self.value(COLUMN), dialect.cells.text(name)))
+            return dialect.cells.preferred(kept, found.cell(name), level.source.column(name))
+
+        return cell
+
+
+def odd_cells(
+    dialect: Dialect, level: Level, found: Rebuilt, columns: Sequence[str]
+) -> tuple[exp.Expr, exp.Expr, exp.Expr]:
+    """Make a query's rows cells, and give a cell's column, its old value, and the condition that it is odd."""
+    cells = dialect.cells
+    tests = [is_unlike(dialect, level, found.cell, [name]) for name in columns]
+    olds = [cells.kept(old_cell(level, name)) for name in columns]
+    if len(columns) == 1:
+        return cells.text(columns[0]), olds[0], tests[0]
+    joined = (alias_of(each.source.name) for each in level.walk())
+    alias = fresh("cells", [*joined, *(table.alias for table in level.split.layout.tables)])
+    numbers = ", ".join(f"({number})" for number in range(2, len(columns) + 1))
+    places = sql.subquery(sql.verbatim(f"SELECT 1 AS place UNION ALL VALUES {numbers}"), alias)
+    place = sql.column("place", alias)
+
+    def chosen(values: Sequence[exp.Expr]) -> exp.Expr:
+        return exp.Case(this=place.copy(), ifs=[exp.If(this=sql.literal(i), true=v) for i, v in enumerate(values, 1)])
+
+    found.query.append("joins", exp.Join(this=places, kind="CROSS"))
+    return chosen(list(map(cells.text, columns))), chosen(olds), chosen(tests)

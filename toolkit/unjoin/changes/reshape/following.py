@@ -1,0 +1,165 @@
+"""How the children and the exceptions follow the old rows. They hold nothing of their own, so they are written anew."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.changes.base import Places, alias_of
+from unjoin.changes.reshape.exceptions import Exceptions
+from unjoin.changes.reshape.levels import Level, converted
+from unjoin.changes.reshape.rebuilding import rebuilt
+from unjoin.changes.split import Split
+from unjoin.changes.split.queries import row
+from unjoin.changes.steps import Values
+from unjoin.schema import Table
+from unjoin.sql import exists, negated, rows_of
+from unjoin.sql.dialect import Dialect
+from unjoin.sql.operations import Follow
+from unjoin.sql.proof import differences, surplus_name
+from unjoin.theory.dependencies import Columns
+
+
+@dataclass(frozen=True)
+class Owned:
+    """A new table whose rows each belong to one old row, or to one entity."""
+
+    table: Table
+    """Its columns and its key, which begins with `owner`."""
+    rows: exp.Select
+    owner: Columns
+    """Of the first level's wide table."""
+    is_shared: bool
+    split: Split | None = None
+    """That whose main table it is."""
+
+    @property
+    def alias(self) -> str:
+        return alias_of(self.table.name)
+
+    @property
+    def stored(self) -> exp.Expr:
+        return sql.located(self.table.name, self.alias)
+
+    @property
+    def reference(self) -> Columns:
+        return self.table.keys[0][: len(self.owner)]
+
+    def owner_value(self, column: str) -> exp.Expr:
+        return row(self.alias)(self.reference[self.owner.index(column)])
+
+    def is_of(self, dialect: Dialect, level: Level, wide: Values) -> exp.Expr:
+        """That a stored row belongs to a row of the wide table."""
+        term, column = dialect.key_term, level.split.source.column
+        pairs = ((column(name), self.owner_value(name), wide(name)) for name in self.owner)
+        return sql.all_of(sql.equal(term(c, ours), term(c, theirs)) for c, ours, theirs in pairs)
+
+    def is_orphan(self, dialect: Dialect, level: Level) -> exp.Expr:
+        alias = alias_of(level.source.name)
+        owners = rows_of(sql.source(level.wide(dialect), alias), self.is_of(dialect, level, row(alias)))
+        return negated(exists(owners))
+
+    def insert(self, *, is_empty: bool = False) -> exp.Expr:
+        """Add the rows that it lacks."""
+        if is_empty:
+            return sql.insert(self.table.name, self.rows.named_selects, self.rows.copy())
+        alias = f"new {self.alias}"[:60]
+        same = sql.all_of(sql.equal(row(self.alias)(name), row(alias)(name)) for name in self.table.keys[0])
+        lacking = rows_of(
+            sql.subquery(self.rows.copy(), alias), negated(exists(rows_of(self.stored, same))), exp.Star()
+        )
+        return sql.insert(self.table.name, self.rows.named_selects, lacking)
+
+    def stale(self, dialect: Dialect, among: exp.Expr | None = None) -> exp.Select:
+        """The keys of the stored rows, or of some, that are not as they should be."""
+        names = self.rows.named_selects
+        columns = list(map(self.table.column, names))
+        ours = rows_of(self.stored, among, *map(row(self.alias), names))
+        theirs = rows_of(sql.subquery(self.rows.copy(), "t"), None, *map(row("t"), names))
+        found = sql.subquery(differences(dialect.equality, columns, ours, theirs, shown=True), "t")
+        return rows_of(found, row("t")(surplus_name(columns)) > 0, *map(row("t"), self.table.keys[0]))
+
+    def delete_stale(self, dialect: Dialect, among: exp.Expr | None = None) -> exp.Expr:
+        key = exp.Tuple(expressions=list(map(row(self.alias), self.table.keys[0])))
+        is_stale = exp.In(this=key, query=exp.Subquery(this=self.stale(dialect, among)))
+        return sql.delete(self.stored, sql.all_of([among.copy() if among else exp.true(), is_stale]))
+
+
+def owned(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iterator[Owned]:
+    """In the order in which they are filled."""
+    for child in level.children:
+        for each in child.level.walk():
+            split, name = each.split, each.source.name
+            surrogates = map(dialect.surrogate, split.layout.tables[0].surrogates)
+            columns = (*split.source.columns, *(replace(column, identity=None) for column in surrogates))
+            rows = split.forward(dialect, Places(), name)
+            yield Owned(replace(split.source, columns=columns), rows, child.owner, level.is_shared(child), split)
+    if exceptions:
+        wide = level.wide(dialect)
+        rows = exceptions.rows(dialect, level, rebuilt(dialect, level, Places(), wide.query))
+        yield Owned(exceptions.table(dialect, wide), rows, level.key, is_shared=False)
+
+
+def fill(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iterator[exp.Expr]:
+    for each in owned(dialect, level, exceptions):
+        yield from each.split.fill(dialect) if each.split else ()
+        yield each.insert()
+
+
+def mend(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iterator[exp.Expr]:
+    for each in owned(dialect, level, exceptions):
+        yield from each.split.mend(dialect) if each.split else ()
+        yield from (each.delete_stale(dialect), each.insert())
+
+
+def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Follow:
+    source, first = level.source, level.split.follow(dialect)
+    new, old = (converted(dialect, level.conversions, row(alias)) for alias in ("NEW", "OLD"))
+    watched = _watched(level)
+    row_id = dialect.row_id(source, "")
+    is_numbered = level.surrogate is not None
+    names = (*([row_id.name] if row_id and is_numbered else []), *source.column_names)
+    one = level.over(dialect, sql.select(*(sql.aliased(row("NEW")(name), name) for name in names)), is_one_row=True)
+    add, remove, clear = [in_wide(dialect, level, statement) for statement in first.add], [], []
+    for each in owned(dialect, one, exceptions):
+        add += (*each.split.fill(dialect), *each.split.mend(dialect)) if each.split else ()
+        if each.is_shared:  # most writes leave an entity as it is, and need not lock its rows
+            add += (each.delete_stale(dialect, each.is_of(dialect, level, new)), each.insert())
+            continue
+        add += (sql.delete(each.stored, each.is_of(dialect, level, new)), each.insert(is_empty=True))
+        is_left = sql.all_of([each.is_of(dialect, level, old), each.is_orphan(dialect, level)])
+        remove.append(sql.delete(each.stored, is_left))
+        clear.append(exp.Delete(this=sql.table(each.table.name)))
+    changes = [negated(dialect.alike([(source.column(n), row("OLD")(n), row("NEW")(n)) for n in watched]))]
+    changes += [row("OLD")(row_id.name).neq(row("NEW")(row_id.name))] if row_id and is_numbered and remove else []
+    is_alone = len(add) == len(first.add)
+    return Follow(
+        source,
+        is_changed=sql.any_of(changes),
+        is_held=lambda alias: in_wide(dialect, level, first.is_held(alias), alias) if is_alone else exp.false(),
+        add=tuple(add),
+        remove=tuple(remove),
+        clear=tuple(clear),
+        lookup=None if level.conversions else first.lookup,
+        sources_of_lookup=first.sources_of_lookup,
+        to_entities=len(first.add),
+    )
+
+
+def _watched(level: Level) -> Columns:
+    """The source's columns that the new tables hold or refer by."""
+    parts = level.split.layout.decomposition.parts[1:]
+    names = level.origins([*level.key, *(name for part in parts for name in part.columns), *level.rebuilt])
+    return tuple(name for name in names if not level.source.column(name).generated)
+
+
+def in_wide(dialect: Dialect, level: Level, tree: exp.Expr, alias: str = "NEW") -> exp.Expr:
+    """Have a tree that reads a row of the wide table read the source's row of the same alias."""
+    made = {column.name for conversion in level.conversions for column in conversion.produced}
+    value = converted(dialect, level.conversions, row(alias))
+
+    def replaced(node: exp.Expr) -> exp.Expr:
+        return value(node.name) if isinstance(node, exp.Column) and node.table == alias and node.name in made else node
+
+    return tree.transform(replaced) if made else tree

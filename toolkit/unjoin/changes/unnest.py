@@ -1,0 +1,208 @@
+"""unnest: the items of a list become child rows with their positions, and the members of an object become columns."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.changes.steps import ChildRows, Conversion, Extraction, Values
+from unjoin.schema import Column, DataType
+from unjoin.schema.nesting import Delimited, Items, Json, Nested, Record, Scalar, Shape
+from unjoin.sql import call, literal
+from unjoin.sql.cells import Cells, Named, Spread
+from unjoin.sql.dialect import Dialect
+from unjoin.text import listed
+from unjoin.theory.dependencies import Columns, spell
+
+Path = Columns
+"""The names that lead from an object to a member of it, or of an object in it."""
+
+
+def leaves(record: Record, above: Path = ()) -> Iterator[tuple[Path, Shape]]:
+    """The members at any depth that are no objects."""
+    for member in record.members:
+        path = (*above, member.name)
+        yield from leaves(member.shape, path) if isinstance(member.shape, Record) else [(path, member.shape)]
+
+
+def type_at(datatype: DataType, path: Path) -> DataType:
+    return type_at(dict(datatype.fields)[path[0]], path[1:]) if path else datatype
+
+
+@dataclass(frozen=True)
+class Flatten(Conversion):
+    """An object is NULL where all its members are, lists apart."""
+
+    kind = "unnest"
+    column: Column
+    record: Record
+    spelling: Json | None
+    """None for a struct."""
+    members: Mapping[Path, Column]
+    """One for each of its `leaves`."""
+
+    @property
+    def consumed(self) -> tuple[Column, ...]:
+        return (self.column,)
+
+    @property
+    def produced(self) -> tuple[Column, ...]:
+        return tuple(self.members.values())
+
+    @property
+    def meaning(self) -> str:
+        members = listed((column.name for column in self.produced), 8)
+        return f"Holds an object in each cell (breaks 1NF). Its members become {members}"
+
+    def forward(self, dialect: Dialect, row: Values) -> Named:
+        cells, values = dialect.cells, {}
+        for path, shape in leaves(self.record):
+            value = row(self.column.name)
+            if self.spelling:
+                value = cells.member(cells.document(value, self.column), path, shape)
+            for name in () if self.spelling else path:
+                value = cells.field(value, name)
+            values[self.members[path].name] = value
+        return values
+
+    def backward(self, dialect: Dialect, row: Values) -> Named:
+        return {self.column.name: dialect.cells.cast(self._built(dialect.cells, row, self.record, ()), self.column)}
+
+    def _built(self, cells: Cells, row: Values, record: Record, above: Path) -> exp.Expr:
+        def value(name: str, shape: Shape) -> exp.Expr:
+            if isinstance(shape, Record):
+                return self._built(cells, row, shape, (*above, name))
+            stored = row(self.members[(*above, name)].name)
+            return cells.written(stored, shape) if self.spelling else stored
+
+        values = [value(member.name, member.shape) for member in record.members]
+        if self.spelling:
+            whole = _object(cells, record, values, self.spelling)
+        else:
+            whole = cells.cast(call("ROW", *values), Column.of("", type_at(self.column.datatype, above)))
+        scalars = (path for path, shape in leaves(record, above) if not isinstance(shape, Items))
+        present = [sql.is_set(row(self.members[path].name)) for path in scalars]
+        return sql.case(sql.any_of(present), whole) if present else whole
+
+    def __str__(self) -> str:
+        return f"unnest({spell(self.columns)})"
+
+
+def _object(cells: Cells, record: Record, values: Sequence[exp.Expr], spelling: Json) -> exp.Expr:
+    """Where the first member can be left out, each has a comma before it, and the first comma is cut off."""
+    may_lack_first, texts = record.members[0].is_omitted, list[exp.Expr]()
+    for member, value in zip(record.members, values, strict=True):
+        comma = spelling.comma * (bool(texts) or may_lack_first)
+        name = cells.text(comma + json.dumps(member.name, ensure_ascii=False) + spelling.colon)
+        if member.is_omitted:
+            texts.append(call("coalesce", sql.concatenated([name, value]), literal("")))
+        else:
+            texts += (name, call("coalesce", value, literal("null")))
+    if may_lack_first:
+        texts = [call("substr", sql.concatenated(texts), literal(len(spelling.comma) + 1))]
+    return sql.concatenated([literal("{"), *texts, literal("}")])
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One list, and the column of the child table that has its items."""
+
+    column: Column
+    nested: Nested
+    item: Column
+
+    @property
+    def shape(self) -> Items:
+        assert isinstance(self.nested.shape, Items)
+        return self.nested.shape
+
+
+@dataclass(frozen=True)
+class Unnest(Extraction):
+    """Parallel lists go to one child, which has a row for each item of the first."""
+
+    kind = "unnest"
+    position: Column
+    lists: tuple[Listed, ...]
+
+    @property
+    def consumed(self) -> tuple[Column, ...]:
+        return tuple(each.column for each in self.lists)
+
+    @property
+    def produced(self) -> tuple[Column, ...]:
+        return (self.position, *(each.item for each in self.lists))
+
+    @property
+    def meaning(self) -> str:
+        spelling = self.lists[0].nested.spelling
+        parted = f", separated by {json.dumps(spelling.separator)}" if isinstance(spelling, Delimited) else ""
+        return f"Holds several {'paired ' * bool(self.lists[1:])}items in a cell{parted} (breaks 1NF)"
+
+    def forward(self, dialect: Dialect, source: exp.Expr, row: Values, kept: Named) -> Spread:
+        cells, position = dialect.cells, self.position.name
+        lists = {each.item.name: _listing(cells, each, row(each.column.name)) for each in self.lists}
+        shapes = {each.item.name: each.shape.item for each in self.lists if isinstance(each.nested.spelling, Json)}
+        spread = cells.exploded(source, kept, position, lists, shapes)
+        values = dict(spread.values)
+        delimited = [each for each in self.lists if isinstance(each.nested.spelling, Delimited)]
+        for each in delimited:
+            text = call("nullif", cells.trimmed(values[each.item.name]), literal(""))
+            values[each.item.name] = cells.parsed(text, each.shape.item)
+        conditions = [sql.not_null(values[position].copy())] if self.lists[1:] else []
+        if len(delimited) == len(self.lists):
+            conditions.append(sql.any_of(sql.not_null(values[each.item.name].copy()) for each in delimited))
+        return Spread(sql.filtered(spread.query, sql.all_of(conditions)), values)
+
+    def backward(self, dialect: Dialect, children: ChildRows) -> Named:
+        cells = dialect.cells
+        return {each.column.name: cells.cast(self._built(cells, each, children), each.column) for each in self.lists}
+
+    def _built(self, cells: Cells, each: Listed, children: ChildRows) -> exp.Expr:
+        item, position = children.value(each.item.name), children.value(self.position.name)
+        match each.nested.spelling:
+            case None:
+                whole, empty = children.aggregated(cells.collection(item, position)), cells.empty_array(each.column)
+                return whole if each.shape.is_null_if_empty else call("coalesce", whole, empty)
+            case Json(comma):
+                text, spelling = cells.written(item, each.shape.item), Delimited(comma, comma, "[", "]")
+                text = call("coalesce", text, literal("null"))
+            case Delimited() as spelling:
+                text = item if each.shape.item is Scalar.TEXT else sql.as_text(cells.written(item, each.shape.item))
+                text = call("coalesce", text, literal("")) if self.lists[1:] else text
+        opening, joiner, closing = _punctuation(spelling)
+        joined = children.aggregated(cells.concatenation(text, joiner, position))
+        whole = sql.concatenated(
+            [*[cells.text(opening)] * bool(opening), joined, *[cells.text(closing)] * bool(closing)]
+        )
+        empty = cells.text(spelling.opening + spelling.closing)
+        return whole if each.shape.is_null_if_empty else call("coalesce", whole, empty)
+
+    def __str__(self) -> str:
+        return f"unnest({spell(self.columns)})"
+
+
+def _punctuation(spelling: Delimited) -> tuple[str, str, str]:
+    """What stands before the first item, between two, and after the last."""
+    quote = spelling.quote
+    return spelling.opening + quote, quote + spelling.joiner + quote, quote + spelling.closing
+
+
+def _listing(cells: Cells, each: Listed, value: exp.Expr) -> exp.Expr:
+    """A cell as one of the engine's lists."""
+    match each.nested.spelling:
+        case None:
+            return value
+        case Json():
+            return cells.json_items(cells.document(value, each.column), each.shape.item)
+        case Delimited() as spelling:
+            opening, joiner, closing = _punctuation(spelling)
+            if opening or closing:
+                length = call("length", value.copy()) - len(opening + closing)
+                value = sql.case(length > 0, call("substr", value, literal(len(opening) + 1), length.copy()))
+            if spelling.quote == "'":  # Python puts an item that has an apostrophe in the other quotes
+                for before, after in ("\"'", "'\"", '""'):
+                    value = call("replace", value, cells.text(before + spelling.joiner + after), cells.text(joiner))
+            return cells.pieces(value, joiner if spelling.quote else spelling.separator)
