@@ -11,7 +11,6 @@ from unjoin.discovery.loading import relation_of
 from unjoin.discovery.nested import nests_of
 from unjoin.planning.nesting import chosen_nests
 from unjoin.planning.options import steering_from
-from unjoin.planning.steering import Steering
 from unjoin.schema.nesting import Group, Slot
 
 ROWS = range(40)
@@ -108,10 +107,9 @@ def test_an_assumed_group_needs_no_evidence(statement, label, fields, labels):
         ({"without": "unnest", "assume": "unnest(tags)"}, ["car1"]),
     ],
 )
-def test_steering_chooses_among_the_nests(options, expected, monkeypatch):
-    monkeypatch.setattr(Steering, "allows", lambda _, kind: kind != options.get("without"))
+def test_steering_chooses_among_the_nests(options, expected):
     tags = {"tags": [json.dumps(["a"] * (row % 3)) for row in ROWS]}
-    steering = steering_from({key: value for key, value in options.items() if key != "without"})
+    steering = steering_from(options)
     table, relation = held(tags | tapering("car1", "car2") | numbers("q1", "q2"))
     decided = next(iter(steering.tables), unjoin.planning.steering.TableSteering())
     assert [nest.columns[0] for nest in chosen_nests(table, relation, steering, decided)] == expected

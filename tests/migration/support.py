@@ -175,9 +175,13 @@ def schema(site):
         return _schema(site, driver)
 
 
-def rows(site, table):
+def rows(site, table, columns=()):
+    """Some columns, or all."""
+    source = (
+        f"(SELECT {', '.join(map(site.quote, columns))} FROM {site.quote(table)})" if columns else site.quote(table)
+    )
     with site.driver() as driver:
-        return _rows(site, driver, site.quote(table))
+        return _rows(site, driver, source)
 
 
 def state(site, kinds=("table",)):
@@ -195,8 +199,12 @@ def answers_alike(before, now):
 
 
 def round_trip(site, splits=None, when_finished=lambda: None, **options):
+    every_way(site, written(site, splits, **options), when_finished)
+
+
+def every_way(site, folder, when_finished=lambda: None):
     """Take every way through a migration's life. The old rows are there throughout, and at the end all is as it was."""
-    before, folder = state(site, TABLES_AND_VIEWS), written(site, splits, **options)
+    before = state(site, TABLES_AND_VIEWS)
     for steps in ([apply], [apply, finish], [partial(apply, finish=True)]):
         for step in steps:
             step(site, folder)

@@ -47,7 +47,7 @@ def test_normalize_gives_identical_rows_whatever_the_values(site):
         new = site.sibling("new")
         with site.connect() as db:
             splits.extend(db.normalize(new.path, strict=True, force=True, keys=keys).plan.plans)
-        assert rows(new, "it's; --\n t") == rows(site, "it's; --\n t")
+        assert rows(new, "it's; --\n t", table.columns) == rows(site, "it's; --\n t", table.columns)
 
     compare()
     assert splits
@@ -69,7 +69,7 @@ def test_normalize_gives_identical_rows_on_any_assumed_join(site):
         new = site.sibling("new")
         with site.connect() as db:
             db.normalize(new.path, form="5nf", assume=[jd], strict=strict, force=True, keys=keys)
-        assert rows(new, "t") == rows(site, "t")
+        assert rows(new, "t", names) == rows(site, "t", names)
 
     compare()
 

@@ -153,7 +153,7 @@ def test_duplicates_go_only_on_request(site, cli):
     site.load("garden")
     site.run("INSERT INTO garden SELECT * FROM garden WHERE location = 'right'")
     assert "--drop-duplicates" in cli("plan", site.target, "garden").out
-    assert designs(site, "garden") == []
+    assert designs(site, "garden", without="key") == []
     assert "2 rows" in designs(site, "garden", drop_duplicates=True)[0].losses[0]
     assert sorted(normalized(site, "garden", drop_duplicates=True).rows("garden")) == sorted(set(site.rows("garden")))
 
@@ -186,7 +186,7 @@ def test_design_without_data(site):
 def test_third_normal_form_keeps_both_determinants_of_a_column(site):
     rows = [(a, b, a % 2) for a in range(6) for b in range(6) if a % 2 == b % 2 and a != b]
     site.create("t", dict.fromkeys("abc", "INTEGER"), rows)
-    options = {"assume": ["a -> c", "b -> c"], "form": "3nf"}
+    options = {"assume": ["a -> c", "b -> c"], "form": "3nf", "without": "key"}
     assert sorted(map(sorted, layout(site, **options).values())) == [["a", "b"], ["a", "c"], ["b", "c"]]
     assert designs(site, **options)[0].unenforced == ()
     assert sorted(normalized(site, **options).rows("t")) == sorted(rows)
@@ -308,7 +308,7 @@ def test_strict_names_the_duplicates_in_its_way(site, cli):
 def test_keys_can_be_assumed_and_rejected(site):
     sales(site, "flat")
     assert parts(site)["sale"].key == ("sale_id",)
-    assert parts(site, reject="key(sale_id)")["flat_record"].key == ()
+    assert parts(site, reject="key(sale_id)")["flat_record"].key == ("id",)
     assert parts(site, assume="key(sale_id, customer_id)")["sale_customer"].key == ("sale_id", "customer_id")
 
 

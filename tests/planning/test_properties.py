@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -42,7 +43,8 @@ def designed(site, rows, **options):
     site.create("t", dict.fromkeys(COLUMNS, "INTEGER"), rows)
     with site.connect() as db:
         designs = design_tables(db.engine, (), steering_from(options))
-    return designs.split[0].decomposition.parts if designs.split else ()
+    parts = designs.split[0].decomposition.parts if designs.split else ()
+    return [replace(part, columns=tuple(name for name in part.columns if name in COLUMNS)) for part in parts]
 
 
 def rebuilt(rows, parts):

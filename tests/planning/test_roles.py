@@ -190,7 +190,7 @@ def test_an_existing_table_serves_both_roles_only_on_request(site):
     with site.connect() as db:
         [plan] = db.plan("fixtures").plans
     assert (plan.lineage, [change.kind for change in plan.changes].count("link")) == (None, 2)
-    assert round_trip(site, reuse="teams").plans[0].layout.main.columns == ("id", "home_team_id", "away_team_id")
+    assert round_trip(site, reuse="teams").plans[0].tables[0].stored_columns == ("id", "home_team_id", "away_team_id")
 
 
 @on_sqlite
@@ -211,7 +211,7 @@ def test_an_assumed_mvd_whose_rows_are_the_children_gives_them_a_parent(site):
 
     def check():
         assert site.rows("users") == [(1, "Ada"), (2, "Ben")]
-        support.refused(site, "INSERT INTO homes VALUES (3, 'Fir Close', 'Ely')")
+        support.refused(site, "INSERT INTO homes (user_id, street, town) VALUES (3, 'Fir Close', 'Ely')")
 
     round_trip(site, check, assume="user_id ->> street, town")
 

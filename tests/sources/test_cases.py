@@ -85,7 +85,7 @@ def test_an_ambiguous_column_is_named_and_nothing_is_written(site, cli, tmp_path
 def test_everything_can_stay_as_typed(site, cli, tmp_path):
     source = written(tmp_path, "a,b,c\n1.50, x ,NA\n007,$5,01/02/2024\n")
     normalized(site, cli, source, "--type", "*=text")
-    assert site.rows("t") == [("1.50", " x ", "NA"), ("007", "$5", "01/02/2024")]
+    assert site.query("SELECT a, b, c FROM t") == [("1.50", " x ", "NA"), ("007", "$5", "01/02/2024")]
     assert cli("verify", source, site.target).status == 0
 
 
@@ -113,7 +113,7 @@ def test_a_fit_on_a_file_leaves_out_its_odd_cells(cli, tmp_path):
 def test_no_digit_is_lost(site, cli, tmp_path):
     long = ["12345678901234567890.12", "0.1234567890123456789012", "9007199254740993", "0.30000000000000004"]
     normalized(site, cli, written(tmp_path, f"a,b,c,d\n1,1,1,1\n{','.join(long)}\n"))
-    assert [str(value) for value in site.rows("t")[1]] == long
+    assert [str(value) for value in site.rows("t")[1][:4]] == long
 
 
 def test_every_public_flat_file_opens(site, data, tmp_path):

@@ -22,7 +22,7 @@ from unjoin.errors import QueryError
 from unjoin.migration import prepare
 from unjoin.migration.proposal import Proposal
 from unjoin.planning.design import Design, Designs
-from unjoin.planning.guidance import spelled
+from unjoin.planning.pending import Pending
 from unjoin.planning.planner import Planner
 from unjoin.planning.steering import Steering
 from unjoin.schema import Decomposition, Table, TableName
@@ -118,7 +118,7 @@ class _Tour:
         self._engine = engine
         decided = steering.by_table(engine.catalog, tables)
         self.remedies = Remedies(engine, engine.catalog, steering.origin)
-        self._decided = {table.name: spelled(table, decided[table.name]) for table in tables}
+        self._decided = {table.name: Pending(decided[table.name]).take(table) for table in tables}
         self.planner = Planner(
             engine,
             [table for table in tables if not table.unreadable],
@@ -146,7 +146,7 @@ class _Tour:
         self.references.add(table, relation)
         decided = self._decided[table.name]
         self.findings += _findings(Subject(table, relation, design, decided.reject, self.remedies, decided.declined))
-        lhs = design.splits[0].dependency.lhs if isinstance(design, Design) else None
+        lhs = design.splits[0].dependency.lhs if isinstance(design, Design) and design.splits else None
         self.reviews.append(TableReview(table, relation.rows, None, sample=table_sample(relation, lhs)))
 
 

@@ -14,7 +14,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.schema import Column, Table, TableName
+from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.sql import rows_of, total
 from unjoin.sql.proof import differences, surplus_name
 from unjoin.text import listed
@@ -76,10 +76,15 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
 
 
 def _twin(table: Table, twins: Mapping[TableName, Table]) -> Table | None:
-    """What has the table's name or, if a migration has moved columns out of that, its flat view."""
+    """What has the table's name, less a surrogate key that it has gained, or else its flat view."""
     twin, name = twins.get(table.name), table.name
     if twin is None or twin.column_names == table.column_names:
         return twin
+    if not table.primary_key and (key := twin.primary_key) and len(key.columns) == 1:
+        rest = tuple(column for column in twin.columns if column.name not in key.columns)
+        is_numbered = twin.column(key.columns[0]).kind is Kind.INTEGER
+        if is_numbered and tuple(column.name for column in rest) == table.column_names:
+            return replace(twin, columns=rest, primary_key=None)
 
     def is_its_view(view: Table) -> bool:
         stem = re.fullmatch(r"(?s)(.+)_flat(_\d+)?", view.name.name)

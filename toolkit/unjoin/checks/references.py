@@ -35,7 +35,7 @@ def orphans(engine: Engine, table: Table, link: Request) -> exp.Select:
         for our, their in zip(link.columns, link.parent_columns, strict=True)
     )
     conditions = [exp.Not(this=sql.is_null(sql.column(name, "c"))) for name in link.columns]
-    rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.table(table.name, "c"), copy=False)
+    rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.source(table, "c"), copy=False)
     sql.left_join(rows, sql.table(engine.catalog.table(link.parent).name, "p"), sql.all_of(matches))
     return rows.where(sql.all_of([*conditions, sql.is_null(sql.column(link.parent_columns[0], "p"))]), copy=False)
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import typer
 
 from unjoin.api import Database
-from unjoin.changes.split.layout import lay_out
 from unjoin.cli.steering import CONFIG
 from unjoin.errors import UnjoinError
 from unjoin.planning import Design, Steering, design_tables
 from unjoin.planning.config import record
+from unjoin.planning.listing import planned_tables
 from unjoin.planning.naming import naming_of
 from unjoin.planning.options import Options, steering_from
 from unjoin.planning.samples import sample_rows
 from unjoin.planning.steering import TableSteering
-from unjoin.reports.plan import show_parts, show_step
+from unjoin.reports.plan import show_step, show_tables
 from unjoin.reports.terminal import Screen
 from unjoin.text import printable
 from unjoin.theory import Dependency
@@ -91,7 +91,7 @@ class _Interview:
 
     def _name_parts(self, design: Design) -> None:
         table = str(design.source.name)
-        show_parts(self.screen, lay_out(design.decomposition, self._engine.catalog))
+        show_tables(self.screen, planned_tables(design, self._engine.catalog))
         for part in design.decomposition.by_table:
             while not part.existing and (name := _ask(f"Name for {part.name} (Enter keeps it): ")):
                 if name == part.name:

@@ -78,7 +78,12 @@ class Altering:
     def _is_proved(self, table: TableName, constraint: ops.Constraint) -> bool:
         """Whether it is a foreign key that the proof shows to hold."""
         users = self.life.users(constraint.parent) if isinstance(constraint, ForeignKey) and constraint.is_new else ()
-        return any(table in (move.source.name, *move.created) for move in users)
+        is_child = (
+            isinstance(constraint, ForeignKey)
+            and constraint.is_new
+            and any(constraint.parent == move.source.name and table in move.children for move in self.life.moves)
+        )
+        return is_child or any(table in (move.source.name, *move.created) for move in users)
 
     def _not_null_check(self, gain: Difference) -> Check:
         expression = " AND ".join(f"{self.life.ddl.quote(column.name)} IS NOT NULL" for column in gain.required)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from unjoin.changes import Change, DropIndex, Key, Link, Move
+from unjoin.changes import Change, DropIndex, Key, Link, Move, Reshape
 from unjoin.engines.ddl import Ddl
 from unjoin.text import listed
 from unjoin.theory.dependencies import spell
@@ -19,6 +19,9 @@ def refused(change: Change) -> Iterator[str]:
 def of(ddl: Ddl, change: Change) -> Iterator[str]:
     if isinstance(change, DropIndex) and ddl.keeps_row_ids:
         yield "A query that names a dropped index, with INDEXED BY, fails."
+    if isinstance(change, Reshape) and (number := change.level.surrogate) and not ddl.is_copy:
+        duty = "name its columns" if number.identity else "give it a value"
+        yield f"Since {change.source.name} has the new column {number.name}, an INSERT must {duty}."
     if not isinstance(change, Move) or not change.lineage.moved:
         return
     lineage, name = change.lineage, change.source.name
@@ -38,5 +41,7 @@ def of(ddl: Ddl, change: Change) -> Iterator[str]:
         yield f"No new table has the rowids of {name}, so a revert after finish numbers the rows afresh."
     if ddl.alters and (surrogates := change.assignments(ddl, "NEW")):
         yield f"{name} gets {listed(surrogates)} only at finish, which updates every row; no new code can run before."
+    if ddl.takes_new_writes and change.children:
+        yield f"Until finish, {listed(change.children, 4)} cannot be written to: write the cells of {name}."
     if "ROW LEVEL SECURITY" in change.source.options:
         yield f"Under the policies of {name}, a role reads the new tables' rows that its own lead to, and writes none."

@@ -68,5 +68,5 @@ def _as_database(engine: Engine, beside: Path) -> Iterator[Engine]:
     loaded = beside.with_name(f"loaded-{beside.name}")
     engine.copy_to(loaded)
     with open_engine(loaded, engine.memory_limit) as database:
-        database.label = engine.label
+        database.label, database.is_loaded = engine.label, True
         yield database

@@ -12,10 +12,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from unjoin.changes import Change, Key, Link, Move
-from unjoin.changes.split.layout import Layout, lay_out
+from unjoin.changes import KINDS, Change, Key, Link, Move, Reshape
+from unjoin.changes.steps import Step
 from unjoin.checks import CheckResult
-from unjoin.documents import HIDDEN, dumps
+from unjoin.documents import HIDDEN, dumps, fields
 from unjoin.engines import Engine, open_engine
 from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import UnjoinError
@@ -23,9 +23,10 @@ from unjoin.migration import folders, limits
 from unjoin.migration.scripts import Scripts
 from unjoin.migration.stages import Life, Outcome, Stage
 from unjoin.migration.status import is_finished
-from unjoin.planning.changes import split_of, with_view_named
+from unjoin.planning.changes import move_of, with_view_named
 from unjoin.planning.declaring import Declaring
 from unjoin.planning.design import Design, Designs, Unmade, Unsplit
+from unjoin.planning.listing import PlannedTable, planned_tables
 from unjoin.planning.steering import OldName
 from unjoin.schema import Catalog, Decomposition, Part, Role, TableName
 from unjoin.schema.lineage import Carried, Lineage
@@ -36,7 +37,7 @@ from unjoin.schema.tables import WORK_TABLE
 class TablePlan:
     design: Design
     """For a table that is not split, one main part."""
-    layout: Layout
+    tables: tuple[PlannedTable, ...]
     changes: tuple[Change, ...]
     objects: tuple[Carried, ...]
     limits: tuple[str, ...]
@@ -46,28 +47,15 @@ class TablePlan:
     def lineage(self) -> Lineage | None:
         return next((change.lineage for change in self.changes if isinstance(change, Move)), None)
 
-    def name_of(self, part: Part) -> str:
-        lineage = self.lineage
-        is_main = part.role is Role.MAIN
-        return lineage.main.name if is_main and lineage and lineage.main else part.table
+    @property
+    def parts(self) -> tuple[Change | Step, ...]:
+        """The changes, each of one kind."""
+        return tuple(each for change in self.changes for each in change.parts)
 
     def to_document(self) -> dict[str, Any]:
-        source, links = self.design.source.name, [change for change in self.changes if isinstance(change, Link)]
-        tables = [
-            {
-                "name": self.name_of(table.part),
-                "columns": part.columns,
-                "key": table.part.key,
-                "role": table.part.role,
-                "rows": part.rows,
-                "references": [*part.references, *(each.parent for each in links if each.holder == table.name)],
-                "surrogate": part.surrogate and part.spelling(part.surrogate),
-                "stored_columns": table.spelled(table.all_columns) if part.shared else table.all_columns,
-                "existing": not table.is_built,
-            }
-            for table, part in self.layout.wholes
-        ]
-        own = {"source": source, "schema": ".".join(source.schemas), "changes": self.changes, "tables": tables}
+        source = self.design.source.name
+        own = {"source": source, "schema": ".".join(source.schemas), "changes": self.parts}
+        own |= {"tables": list(map(fields, self.tables))}
         return own | self.design.explanation() | {"objects": self.objects, "limits": self.limits}
 
 
@@ -135,8 +123,9 @@ class Plan:
 
     @property
     def _title(self) -> str:
-        kind = self.life.changes[0].kind if self.life.changes else ""
-        sources = list(dict.fromkeys(change.source.name.name for change in self.life.changes if change.kind == kind))
+        kinds = {plan.design.source.name.name: {each.kind for each in plan.parts} for plan in self.plans}
+        kind = next((kind for kind in KINDS if any(kind in own for own in kinds.values())), "")
+        sources = [name for name, own in kinds.items() if kind in own]
         return f"{kind} {' '.join(sources) if len(sources) < 4 else f'{len(sources)} tables'}"
 
     def rivals(self, written: Path) -> list[Path]:
@@ -170,13 +159,13 @@ class Plan:
 def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
     """Make each change in turn to the catalog. One that has an obstacle is left out, and the others go ahead."""
     ddl = ddl_for(engine, is_copy=is_copy)
-    ddl.reserve(part.table for design in designs.split for part in design.decomposition.parts)
+    ddl.reserve(part.table for root in designs.split for each in root.walk() for part in each.decomposition.parts)
     pending = stage = Stage(ddl, dict(engine.catalog.by_name))
     made: list[tuple[Change, Outcome]] = []
     blocked: dict[TableName, tuple[Carried, ...]] = {}
     while len(made) < len(designs.split):
         design = designs.split[len(made)]
-        split = split_of(ddl, design, designs, OldName.VIEW if is_copy else OldName.TABLE)
+        split = move_of(ddl, design, designs, OldName.VIEW if is_copy else OldName.TABLE)
         outcome = stage.after(split)
         if outcome.obstacles:  # skipping it may hand its entities to a later design
             blocked[design.source.name] = outcome.fates
@@ -228,15 +217,25 @@ def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Outcome]])
             new = (change.columns for change in changes if isinstance(change, Key) and change.is_primary)
             part = Part(name.name, source.column_names, next(new, next(iter(source.keys), ())), Role.MAIN, unsplit.rows)
             design = Design(Decomposition(source, (part,)), unsplit.rows, (), unsplit.set_aside, notes=unsplit.notes)
-        refusals = (*design.refuses, *(sentence for change in changes for sentence in limits.refused(change)))
+        refusals = [sentence for each in design.walk() for sentence in each.refuses]
+        refusals += (sentence for change in changes for sentence in limits.refused(change))
         sentences = (*(s for change in changes for s in limits.of(ddl, change)), *(s for _, o in own for s in o.limits))
         yield TablePlan(
             replace(design, refuses=tuple(dict.fromkeys(refusals))),
-            lay_out(design.decomposition, ddl.engine.catalog),
+            tuple(_tables(ddl, design, changes)),
             changes,
             tuple(fate for _, outcome in own for fate in outcome.fates),
             tuple(dict.fromkeys(sentences)),
         )
+
+
+def _tables(ddl: Ddl, design: Design, changes: tuple[Change, ...]) -> Iterator[PlannedTable]:
+    move = next((change for change in changes if isinstance(change, Move)), None)
+    main, exceptions = move and move.lineage.main, move.exceptions if isinstance(move, Reshape) else None
+    links = [change for change in changes if isinstance(change, Link)]
+    for table in planned_tables(design, ddl.engine.catalog, main.name if main else None, exceptions):
+        parents = (link.parent for link in links if link.holder == table.table)
+        yield replace(table, references=(*table.references, *parents))
 
 
 def _still_open(engine: Engine) -> AbstractContextManager[Engine]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from unjoin.changes import AddIndex, Change, DropIndex, Move, Places, Split, Tables
+from unjoin.changes import AddIndex, Change, DropIndex, Move, Places, Tables
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Table, TableName
 from unjoin.schema.lineage import Carried, Fate, blocking
@@ -49,13 +49,11 @@ class Stage:
         views = (replace(v, sql=ddl.view_definition(v.name, m.backward(ddl, self.places))) for m, v in self.flat_views)
         return {table.name: table for table in (*self.defined.values(), *views)}
 
-    def with_views_named(
-        self, rename: Callable[[Split], Split], pending: "Stage", changes: Sequence[Change]
-    ) -> "Stage":
+    def with_views_named(self, rename: Callable[[Move], Move], pending: "Stage", changes: Sequence[Change]) -> "Stage":
         """The same tables, with the views and triggers that they need if each old name is on its view."""
         stage = pending
         for change in changes:
-            stage = stage.after(rename(change)).stage if isinstance(change, Split) else stage
+            stage = stage.after(rename(change)).stage if isinstance(change, Move) else stage
         own = {
             name: replace(t, triggers=stage.tables[name].triggers)
             for name, t in self.tables.items()

@@ -67,6 +67,7 @@ class Constraints:
         self._search = ReferenceSearch(engine) if self._allows("link") else None
         self._keys: dict[TableName, tuple[NewKey, ...]] = {}
         self._unmade: list[Unmade] = []
+        self._derived: dict[TableName, Table] = {}
 
     def _allows(self, kind: str) -> bool:
         """A file is normalized into a database, which can have keys."""
@@ -83,6 +84,16 @@ class Constraints:
             if self._allows("key") and not _can_be_key(table, relation, key.columns):
                 why = "it has values that differ and that the engine calls equal, or cannot index"
                 self._unmade.append(Unmade(table.name, str(key), why))
+
+    def add_derived(self, table: Table, relation: Relation, new: Columns) -> None:
+        """What is left of a table whose cells are taken apart, or a child of it. The `new` columns may refer too."""
+        self._derived[table.name] = table
+        if self._search and new:
+            self._search.add_derived(table, relation.only(relation.positions(new)))
+
+    def _holder(self, link: NewLink) -> Table:
+        stored = self._engine.catalog.by_name.get(link.table)
+        return stored if stored and stored.has(link.columns) else self._derived[link.table]
 
     def completed(self, designs: Designs) -> Designs:
         """Of two links from the same columns the later prevails, and what is assumed comes last."""
@@ -106,9 +117,10 @@ class Constraints:
         )
 
     def _found(self, designs: Designs) -> Iterator[NewLink]:
-        for each in undeclared_among(self._inclusions, self._engine.catalog.by_name):
+        for each in undeclared_among(self._inclusions, {**self._derived, **self._engine.catalog.by_name}):
             is_thorough = self._steering.insists("link") and not self._decided[each.table].asks("link")
-            if each.is_sure and (is_thorough or not each.is_guarded):
+            is_own = each.parent == each.table and not self._engine.catalog.by_name[each.table].has(each.columns)
+            if each.is_sure and (is_thorough or not each.is_guarded) and not is_own:
                 yield NewLink(each.table, each.columns, each.parent, each.parent_columns)
         yield from self._to_new_tables(designs)
 
@@ -118,7 +130,8 @@ class Constraints:
 
     def _asked(self) -> Iterator[NewLink]:
         for name, decided in self._decided.items():
-            yield from (self._assumed(self._engine.catalog.by_name[name], each) for each in decided.asks("link"))
+            table = self._derived.get(name) or self._engine.catalog.by_name[name]
+            yield from (self._assumed(table, each) for each in decided.asks("link"))
 
     def _assumed(self, table: Table, link: Request) -> NewLink:
         catalog = self._engine.catalog
@@ -133,7 +146,7 @@ class Constraints:
     def _to_new_tables(self, designs: Designs) -> Iterator[NewLink]:
         """From the columns that refer to nothing yet, to the entities that the plan takes out of other tables."""
         assert self._search
-        tables, sources = dict(self._engine.catalog.by_name), dict[TableName, tuple[TableName, Part]]()
+        tables, sources = {**self._derived, **self._engine.catalog.by_name}, dict[TableName, tuple[TableName, Part]]()
         settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
         entities = []
         for design in designs.split:
@@ -141,7 +154,8 @@ class Constraints:
             for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
                 settled.add((source.name, frozenset(part.key)))
                 if (
-                    not part.existing
+                    self._engine.catalog.by_name[source.name].has(part.key)
+                    and not part.existing
                     and not part.surrogate
                     and part.enforceable
                     and part in design.decomposition.by_table
@@ -188,7 +202,7 @@ class Constraints:
 
     def _obstacle(self, link: NewLink) -> Unmade | None:
         engine = self._engine
-        table, parent = engine.catalog.by_name[link.table], engine.catalog.by_name[link.parent]
+        table, parent = self._holder(link), engine.catalog.by_name[link.parent]
         request = link_to(engine.catalog, link.columns, parent, link.parent_columns)
         if parent.type != "table":
             return Unmade(table.name, str(request), f"{parent.name} is not an ordinary table")
@@ -201,4 +215,4 @@ class Constraints:
         except QueryError:
             return Unmade(table.name, str(request), f"the engine cannot compare {listed(link.columns)} here")
         why = f"{counted(result.conflicting_rows, 'row has', 'rows have')} no parent"
-        return None if result.holds else Unmade(table.name, str(request), why, result)
+        return None if result.holds else Unmade(table.name, str(request), why, None if table.query else result)

@@ -51,7 +51,7 @@ class Declaring:
         return list(filter(None, map(self.tables.get, (source.name, *created))))
 
     def _holders(self, source: Table, columns: Columns) -> list[Table]:
-        return [table for table in self._heirs(source) if {*columns} <= {*table.column_names}]
+        return [table for table in self._heirs(source) if table.has(columns)]
 
     def _name(self, source: Table, kind: str, columns: Columns) -> str | None:
         name = self._decided(source).name_of(kind, columns)
@@ -73,7 +73,7 @@ class Declaring:
 
     def _key(self, source: Table, key: NewKey) -> Iterator[Key]:
         table, columns = self.tables.get(source.name), key.columns
-        if table is None or not {*columns} <= {*table.column_names}:
+        if table is None or not table.has(columns):
             return
         is_primary = key.is_primary and (not table.primary_key or table.primary_key.columns == columns)
         is_nullable = not all(table.column(name).not_null for name in columns)
@@ -90,16 +90,20 @@ class Declaring:
 
     def _links(self, link: NewLink) -> Iterator[Link]:
         """One for each table that has the columns, unless they reach the parent through another foreign key."""
-        source, parent = self._source(link.table), link.entity or link.parent
-        if link.entity and link.entity not in self.tables:
+        design, root = self.designs.levels.get(link.table, (None, None))
+        source = root.table if root else self.ddl.engine.catalog.by_name.get(link.table)
+        if source is None or (link.entity and link.entity not in self.tables):
             return
-        for table in self._holders(source, link.columns):
+        parent, is_stored = link.entity or link.parent, source.name == link.table and source.has(link.columns)
+        rows = design.source if design and not is_stored else None
+        level = {link.table.name, *(part.table for part in (design.decomposition.parts if design else ()))}
+        for table in (each for each in self._holders(source, link.columns) if each.name.name in level):
             covering = (key for key in table.foreign_keys if {*link.columns} <= {*key.columns})
             heirs = {each.name for each in self._heirs(source)} - {table.name}
             if not any(key.parent in heirs or {*key.columns} == {*link.columns} for key in covering):
                 name = self._name(source, "link", link.columns)
                 own = Link(source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like)
-                yield replace(own, new_parent_columns=link.entity_columns)
+                yield replace(own, new_parent_columns=link.entity_columns, rows=rows)
 
     # Indexes
 

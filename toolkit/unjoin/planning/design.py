@@ -1,10 +1,11 @@
 """What the planner hands on: each table's decomposition, and the reasons for it. Its JSON has no data in it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from unjoin.changes.steps import Conversion, Extraction
 from unjoin.checks import CheckResult
 from unjoin.discovery.evidence import Evidence
 from unjoin.documents import HIDDEN, fields
@@ -54,8 +55,29 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """A child table, and what becomes of it in turn."""
+
+    extraction: Extraction
+    owner: Columns
+    """The columns that say whose its rows are."""
+    design: "Design"
+
+
+@dataclass(frozen=True)
+class Reshaping:
+    """How a table's cells are taken apart before what is left of it is split."""
+
+    source: Table
+    conversions: tuple[Conversion, ...] = ()
+    key: Columns = ()
+    """That by which other tables refer to a row."""
+    branches: tuple[Branch, ...] = ()
+
+
+@dataclass(frozen=True)
 class Design:
-    """A table that is split."""
+    """A table that is split, or whose cells are taken apart, or whose rows are numbered."""
 
     decomposition: Decomposition
     rows: int
@@ -72,14 +94,46 @@ class Design:
     notes: tuple[str, ...] = ()
     chosen: frozenset[str] = field(default=frozenset(), metadata=HIDDEN)
     """The names that the user gave."""
+    reshaping: Reshaping | None = field(default=None, metadata=HIDDEN)
+    odd: Mapping[str, int] = field(default_factory=dict, metadata=HIDDEN)
+    """For each column, the cells that are not what their entity has."""
+    irregular: Mapping[str, int] = field(default_factory=dict, metadata=HIDDEN)
+    """For each of the table's own columns, the cells that do not come back once they are taken apart."""
 
     @property
     def source(self) -> Table:
+        """What is split: the table itself, or what a reshaping leaves of it."""
         return self.decomposition.source
+
+    @property
+    def table(self) -> Table:
+        """As the database has it."""
+        return self.reshaping.source if self.reshaping else self.source
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:
+        return self.reshaping.branches if self.reshaping else ()
+
+    def walk(self) -> Iterator["Design"]:
+        """Itself and its children's, parents first."""
+        yield self
+        for branch in self.branches:
+            yield from branch.design.walk()
+
+    def mapped(self, change: Callable[["Design"], "Design"]) -> "Design":
+        """With a change to each design, parents first."""
+        design = change(self)
+        if not design.reshaping:
+            return design
+        branches = tuple(replace(each, design=each.design.mapped(change)) for each in design.branches)
+        return replace(design, reshaping=replace(design.reshaping, branches=branches))
 
     def explanation(self) -> dict[str, Any]:
         """The reasons, as fields of this table's entry in a plan's JSON."""
         return {name: value for name, value in fields(self).items() if name != "decomposition"} | {
+            "splits": [step for each in self.walk() for step in each.splits],
+            "notes": [note for each in self.walk() for note in each.notes],
+            "odd_cells": {**self.odd, **self.irregular},
             "relies_on": [str(dependency) for dependency in self.relies_on],
             "set_aside": _set_aside(self.set_aside),
         }
@@ -163,10 +217,15 @@ class Designs:
     insisted: tuple[str, ...] = ()
 
     @cached_property
+    def levels(self) -> dict[TableName, tuple[Design, Design]]:
+        """Each design by its name, a child's included, with that of the stored table that it comes from."""
+        return {each.source.name: (each, root) for root in self.split for each in root.walk()}
+
+    @cached_property
     def borrowers(self) -> dict[TableName, list[tuple[Table, Part]]]:
         """For each table that some designs refer to and do not build, their sources and parts."""
         found: dict[TableName, list[tuple[Table, Part]]] = {}
-        for design in self.split:
+        for design in (each for root in self.split for each in root.walk()):
             for part in design.decomposition.parts:
                 if part.existing:
                     found.setdefault(part.existing.table, []).append((design.source, part))
@@ -183,18 +242,18 @@ class Designs:
     def without(self, table: TableName, reason: str) -> "Designs":
         """Skip a table after all. An entity that others were to share with it is built by the first of them."""
         dropped = next(design for design in self.split if design.source.name == table)
-        unbuilt = {TableName(part.table, table.schema) for part in dropped.decomposition.parts if not part.existing}
-        kept = []
-        for design in self.split:
-            if design is not dropped:
-                parts = design.decomposition.parts
-                adopted = {part.existing.table for part in parts if part.existing} & unbuilt
-                parts = tuple(
-                    replace(p, existing=None) if p.existing and p.existing.table in adopted else p for p in parts
-                )
-                kept.append(replace(design, decomposition=replace(design.decomposition, parts=parts)))
-                unbuilt -= adopted
-        return replace(self, split=tuple(kept), skipped=(*self.skipped, Skipped(table, reason)))
+        own = (part for each in dropped.walk() for part in each.decomposition.parts)
+        unbuilt = {TableName(part.table, table.schema) for part in own if not part.existing}
+
+        def adopting(design: Design) -> Design:
+            parts = design.decomposition.parts
+            adopted = {part.existing.table for part in parts if part.existing} & unbuilt
+            parts = tuple(replace(p, existing=None) if p.existing and p.existing.table in adopted else p for p in parts)
+            unbuilt.difference_update(adopted)
+            return replace(design, decomposition=replace(design.decomposition, parts=parts))
+
+        kept = tuple(design.mapped(adopting) for design in self.split if design is not dropped)
+        return replace(self, split=kept, skipped=(*self.skipped, Skipped(table, reason)))
 
 
 def _set_aside(found: tuple[SetAside, ...]) -> list[dict[str, Any]]:

@@ -3,14 +3,14 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from unjoin.engines import Engine
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Naming
-from unjoin.schema import Catalog, Decomposition, Part, Role, Table
+from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.text import listed
 from unjoin.words import KEY_WORDS, Style, Words, case_of, plural, singular, words
 
@@ -39,22 +39,29 @@ _TRIGGER_ROWS = ("old", "new")
 class Namer:
     """Hands out the names of one plan."""
 
-    def __init__(self, engine: Engine, wanted: Sequence[str]) -> None:
+    def __init__(self, engine: Engine, wanted: Sequence[str], children: Iterable[TableName] = ()) -> None:
+        """The `children` have their names already."""
         self._engine, self._ddl = engine, ddl_for(engine)
         names = [table.name.name for table in engine.catalog.tables if table.type == "table" and not table.internal]
         self._style, self._is_convention = Style.of(names), len(names) > 1
         self._wanted = {name.casefold() for name in wanted}
         self._taken: dict[str, set[str]] = {}
+        self._children = set(children)
+        for child in self._children:
+            self._taken_in(child.schema).add(child.name.casefold())
 
     def named(self, decomposition: Decomposition, namings: Sequence[Naming]) -> tuple[Decomposition, frozenset[str]]:
         """The decomposition with its real names, and those among them that the user chose."""
         source, taken = decomposition.source, self._taken_in(decomposition.source.name.schema)
-        subjects = {part.name: _subject(decomposition, part) for part in decomposition.parts}
+        subjects = {part.name: subject_of(decomposition, part) for part in decomposition.parts}
         style, names = self._style, {}
         if not self._is_convention and any(map(_is_reserved, subjects.values())):
             style = replace(style, is_plural=True)  # `orders` has to be, and the others follow it
         # Entities go first: they have the best claim to the plain nouns.
         for part in sorted(decomposition.parts, key=lambda part: part.role is not Role.ENTITY):
+            if part.role is Role.MAIN and source.name in self._children:
+                names[part.name] = source.name.name
+                continue
             options = _options(style, source, part, subjects[part.name])
             names[part.name] = next(
                 n for n in options if n.casefold() not in taken and n.casefold() not in self._wanted
@@ -64,6 +71,20 @@ class Namer:
         for name in chosen.values():
             self._claim(name, taken)
         return with_surrogates(renamed(decomposition, names | chosen)), frozenset(chosen.values())
+
+    def child(self, schema: str, owner: Words, what: Words) -> str:
+        """`order_tags`, for the tags of an order."""
+        own = _one(owner)[-2:] or ("row",)
+        subject = (*own, *(what[len(own) :] if what[: len(own)] == own else what[what[:1] == own[-1:] :]))
+        style = self._style if self._is_convention else replace(self._style, is_plural=True)
+        stem = style.write(subject if subject != own else (*own, "item"))
+        stem = f"table_{stem}" if stem.lower().startswith(_SQLITES_OWN) else stem
+        taken = self._taken_in(schema)
+        return next(n for n in _numbered(stem) if n.casefold() not in taken and n.casefold() not in self._wanted)
+
+    def claimed(self, schema: str, name: str) -> TableName:
+        self._claim(name, self._taken_in(schema))
+        return TableName(name, schema)
 
     def _taken_in(self, schema: str) -> set[str]:
         if schema not in self._taken:
@@ -96,6 +117,10 @@ def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterato
         yield _clipped(style.write((*one, "record")))
         by_key = style.case.write((*own, "by", *words(" ".join(part.key))[:_MOST_WORDS]))
         stem = style.write((*one, "line")) if part.role is Role.MAIN else by_key
+    yield from _numbered(stem)
+
+
+def _numbered(stem: str) -> Iterator[str]:
     yield _clipped(stem)
     for number in itertools.count(2):
         yield f"{_clipped(stem, room=len(str(number)) + 1)}_{number}"
@@ -113,7 +138,7 @@ def _clipped(name: str, room: int = 0) -> str:
     return name.encode(errors="replace")[: _LONGEST - room].decode(errors="ignore")
 
 
-def _subject(decomposition: Decomposition, part: Part) -> Words:
+def subject_of(decomposition: Decomposition, part: Part) -> Words:
     """What one row of a part is. Its key says so best; failing that, its other columns or the source's name."""
     if part.role is Role.MAIN:
         return _keyed(part) or _main_subject(decomposition, part)
@@ -122,7 +147,7 @@ def _subject(decomposition: Decomposition, part: Part) -> Words:
     prefix = _prefix(part)
     if prefix != _one(prefix) and not KEY_WORDS.intersection(words(" ".join(part.key))):
         return _one(prefix)  # a join has put a table's name in front, and the key is named after a role
-    return _keyed(part) or prefix or _labelled(part) or _one(_topic(decomposition.source))
+    return _keyed(part) or prefix or _labelled(part) or _one(topic_of(decomposition.source))
 
 
 def _keyed(part: Part) -> Words:
@@ -137,7 +162,7 @@ def _keyed(part: Part) -> Words:
 
 def _main_subject(decomposition: Decomposition, part: Part) -> Words:
     """For rows with no key, or one such as `id` that names nothing."""
-    source, topic = decomposition.source, _topic(decomposition.source)
+    source, topic = decomposition.source, topic_of(decomposition.source)
     parents = [decomposition.part(name) for name in part.references]
     borrowed = {name for parent in parents for name in parent.key}
     identifiers = (name for name in part.columns if name not in borrowed and KEY_WORDS.intersection(words(name)[-1:]))
@@ -149,7 +174,7 @@ def _main_subject(decomposition: Decomposition, part: Part) -> Words:
     return _one(topic)
 
 
-def _topic(source: Table) -> Words:
+def topic_of(source: Table) -> Words:
     """`orders`, for raw_orders_2024."""
     return tuple(word for word in words(source.name.name) if not _PACKAGING.fullmatch(word))
 

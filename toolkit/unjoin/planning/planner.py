@@ -16,13 +16,16 @@ from unjoin.planning.choice import choose
 from unjoin.planning.constraints import Constraints, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
 from unjoin.planning.design import Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
-from unjoin.planning.guidance import guidance_for, require_assumptions, spelled, with_assumed_keys, with_decided_keys
+from unjoin.planning.guidance import guidance_for, require_assumptions, with_assumed_keys, with_decided_keys
 from unjoin.planning.lookups import lookup_notes, with_lookup
 from unjoin.planning.mirrors import mirrored
-from unjoin.planning.outline import Guidance, Outline, Split
+from unjoin.planning.naming import Namer
+from unjoin.planning.outline import Guidance, Outline, Piece, Split
 from unjoin.planning.parts import draw_parts, is_declared
+from unjoin.planning.pending import Pending
 from unjoin.planning.preservation import preserving
 from unjoin.planning.proof import confirm, premises
+from unjoin.planning.reshaping import Reshaper
 from unjoin.planning.reuse import Reuse, left_in_place
 from unjoin.planning.roles import Roles
 from unjoin.planning.sharing import Wishes, shared
@@ -67,14 +70,16 @@ class Planner:
         self._named = tuple(table.name for table in tables) if named else ()
         skip = {steering.find(engine.catalog, name).name for name in steering.skip}.difference(self._named)
         self.tables = tuple(table for table in tables if table.name not in skip)
-        decided = steering.by_table(engine.catalog, self.tables)
-        self._decided = {table.name: spelled(table, decided[table.name]) for table in self.tables}
+        self._typed = steering.by_table(engine.catalog, self.tables)
+        self._decided = {table.name: Pending(self._typed[table.name]).take(table) for table in self.tables}
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
         self._reused = {steering.find(engine.catalog, name).name for name in steering.reuse}
         self.constraints = Constraints(engine, steering, self._decided)
         self._roles = Roles(engine, prove)
         self._unsplit: list[Unsplit] = []
+        self._wholes: dict[TableName, Unsplit] = {}
         self._drafts: list[Design] = []
+        """Each child's stands by itself too, after its parent's."""
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
 
     def may_declare(self, kind: str) -> bool:
@@ -99,22 +104,43 @@ class Planner:
 
     def add(self, table: Table, relation: Relation) -> Design | Unsplit | None:
         """Design a table from rows already read. Its parts get their names in `designs`. None if steering skips it."""
-        if (decided := self._decided.get(table.name)) is None:
+        if (typed := self._typed.get(table.name)) is None:
             return None
         if any(trigger.name.startswith(OWN_TRIGGER) for trigger in table.triggers):
             self._skipped.append(Skipped(table.name, "a migration of it is applied; finish or revert that first"))
             return None
+        typed = with_children(table, relation, self._steering, typed)
+        drafted = Reshaper(self._engine, self._steering, self._namer, self._draft, table, relation, typed).designs()
+        design, decided = drafted[0].design, drafted[0].decided
+        self._decided[table.name] = decided
+        if not design.reshaping and not design.decomposition.parts[1:]:
+            self._unsplit.append(replace(self._wholes[table.name], notes=design.notes))
+            return self._unsplit[-1]
+        for each in drafted:
+            self._drafts.append(each.design)
+            self._decided[each.design.source.name] = each.decided
+            self._roles.meet(each.design.decomposition, each.relation)
+            self.constraints.add_derived(each.design.source, each.relation, each.new_columns)
+        return design
+
+    def _namer(self) -> Namer:
+        wanted = [naming.name for decided in self._typed.values() for naming in decided.names]
+        return Namer(self._engine, wanted, (b.design.source.name for draft in self._drafts for b in draft.branches))
+
+    def _draft(self, table: Table, relation: Relation, decided: TableSteering) -> Design:
+        """Split a table, stored or derived. One that calls for no split has just its main part."""
         require_assumptions(self._engine, table, decided)
-        decided = self._decided[table.name] = with_children(table, relation, self._steering, decided)
-        if not self._steering.allows("split"):
-            return self._whole(table, relation, Unsplit(table.name, relation.rows, next(iter(table.keys), ())))
-        outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
-        notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
-        if relation.caveat:
-            notes += (f"The table {relation.caveat}.",)
-        if len(outline.pieces) == 1 and not decided.lookups:
-            whole = Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes)
-            return self._whole(table, relation, whole)
+        self._accepted[table.name] = ()
+        whole = Piece(table.column_names, next(iter(table.keys), ()), Role.MAIN, relation.rows)
+        outline, steps, notes = Outline((whole,), (), ()), tuple[Step, ...](), tuple[str, ...]()
+        if self._steering.allows("split"):
+            outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
+            self._accepted[table.name] = accepted
+            notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
+            notes += (f"The table {relation.caveat}.",) * bool(relation.caveat)
+        if len(outline.pieces) == 1 and not (decided.lookups and self._steering.allows("split")):
+            unsplit = Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes)
+            return self._whole(table, relation, decided, unsplit)
         parts = draw_parts(table, relation, outline.pieces, decided.keys)
         if parts[0].role is Role.MAIN and not self._steering.allows("key"):
             parts = (replace(parts[0], key=next(iter(table.keys), ()), uniques=()), *parts[1:])
@@ -124,18 +150,16 @@ class Planner:
         if self._prove and relation.rows:
             confirm(self._engine, table, relation, [each for each in relies_on if each not in decided.assume])
         losses = tuple(consequences.losses(decomposition, relation))
-        self._drafts.append(
-            Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
-        )
-        self._accepted[table.name] = accepted
-        self._roles.meet(decomposition, relation)
-        return self._drafts[-1]
+        return Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
 
-    def _whole(self, table: Table, relation: Relation, whole: Unsplit) -> Unsplit:
+    def _whole(self, table: Table, relation: Relation, decided: TableSteering, whole: Unsplit) -> Design:
         insists = self._steering.insists("key")
-        keys = new_keys(table, relation, self._decided[table.name], insists=insists) if self.may_declare("key") else ()
-        self._unsplit.append(replace(whole, new_keys=tuple(keys)))
-        return self._unsplit[-1]
+        keys = tuple(new_keys(table, relation, decided, insists=insists)) if self.may_declare("key") else ()
+        self._wholes[table.name] = replace(whole, new_keys=keys)
+        key = next((each.columns for each in keys if each.is_primary), next(iter(table.keys), ()))
+        uniques = tuple(each.columns for each in keys if not each.is_primary)
+        main = Part("0", table.column_names, key, Role.MAIN, whole.rows, uniques=uniques)
+        return Design(Decomposition(table, (main,)), whole.rows, (), whole.set_aside, notes=whole.notes)
 
     def _outline(
         self, table: Table, relation: Relation, decided: TableSteering
@@ -194,13 +218,17 @@ class Planner:
                 links = (*others, *[link] * (self.may_declare("link") and not is_declared_link))
             else:
                 main, *others_parts = design.decomposition.parts
-                if others_parts:
+                if others_parts or design.reshaping:
                     split.append(design)
                     continue
                 is_new = main.key and main.enforceable and not source.primary_key and not is_declared(source, main.key)
                 keys = (NewKey(main.key, True),) if is_new and self.may_declare("key") else ()
                 unsplit.append(Unsplit(source.name, design.rows, main.key, design.set_aside, design.notes, keys))
-        split = list(map(self._finished, shared(split, self._roles, self._wishes)))
+        left = {each.table for each in skipped}
+        left |= {own.source.name for design in self.named if design.source.name in left for own in design.walk()}
+        split = [design for design in split if design.source.name not in left]
+        finished = {each.source.name: self._finished(each) for each in shared(split, self._roles, self._wishes)}
+        split = [d.mapped(lambda each: finished[each.source.name]) for name, d in finished.items() if name in known]
         steering = self._steering
         settings = self._named, steering.form, steering.strict, steering.origin
         return Designs(tuple(split), tuple(unsplit), tuple(skipped), *settings, links, steering.old_name)

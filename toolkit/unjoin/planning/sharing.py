@@ -1,6 +1,6 @@
 """Gives each group of parts that are one entity a table, whose name and columns speak of no role."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -43,7 +43,8 @@ class Wishes:
         late: list[tuple[Table, Naming]] = []
         lookups: dict[tuple[TableName, str], str] = {}
         wanted = [naming.name for each in decided for naming in each.names]
-        namer = Namer(engine, wanted) if wanted else None  # a rehearsal, for the names that would be proposed
+        children = [branch.design.source.name for draft in drafts for branch in draft.branches]
+        namer = Namer(engine, wanted, children) if wanted else None  # a rehearsal, for the proposed names
         for draft, each in zip(drafts, decided, strict=True):
             source, parts = draft.source, namer.named(draft.decomposition, ())[0].parts if namer else ()
             known = {name.casefold() for name in (*source.column_names, source.name.name, *(p.name for p in parts))}
@@ -58,7 +59,7 @@ class Wishes:
                     early[source.name] += (Naming(naming.name, naming.columns[:1]),) * is_first
                 else:
                     early[source.name] += (naming,)
-        return cls(Namer(engine, wanted), early, tuple(late), lookups)
+        return cls(Namer(engine, wanted, children), early, tuple(late), lookups)
 
     def name_of(self, design: Design, part: Part) -> str | None:
         asked = self.lookups.get((design.source.name, part.key[0])) if part.is_lookup else None
@@ -92,14 +93,24 @@ def shared(designs: Sequence[Design], roles: Roles, wishes: Wishes) -> list[Desi
     return [_rewritten(by_source[name], parts, roles.notes.get(name, ())) for name in order]
 
 
-def _order(sources: Iterable[TableName], groups: Sequence[Group]) -> dict[TableName, int]:
-    """A source with more of an entity's columns goes first, so that its rows need no second visit."""
-    before: dict[TableName, list[TableName]] = {name: [] for name in sources}
+def _order(designs: Mapping[TableName, Design], groups: Sequence[Group]) -> dict[TableName, int]:
+    """A source with more of an entity's columns goes first, so that its rows need no second visit.
+
+    A table's children follow it at once, since one change makes them all.
+    """
+    families: dict[TableName, list[TableName]] = {}
+    for name, design in designs.items():
+        families.setdefault(name, family := [each.source.name for each in design.walk()])
+        families |= {child: family for child in family if child not in families}
+    before: dict[TableName, list[TableName]] = {families[name][0]: [] for name in designs}
     for members in (group.members for group in groups):
         for member in members:
-            wider = (other.source.name for other in members if len(other.slots) > len(member.slots))
-            before[member.source.name] += (name for name in wider if name != member.source.name)
-    return {name: position for position, name in enumerate(TopologicalSorter(before).static_order())}
+            family = families[member.source.name]
+            for wider in (other.source.name for other in members if len(other.slots) > len(member.slots)):
+                if wider not in family[: family.index(member.source.name) + 1]:
+                    before[family[0]].append(families[wider][0])
+    ordered = (name for head in TopologicalSorter(before).static_order() for name in families[head])
+    return {name: position for position, name in enumerate(ordered)}
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
 """The results of plan and normalize."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rich.filesize import decimal
 
 from unjoin.changes import DropIndex, Move
-from unjoin.changes.split.layout import Layout, Stored
+from unjoin.changes.key import Surrogate
+from unjoin.changes.steps import Step as CellStep
 from unjoin.checks import CheckResult
 from unjoin.migration import Normalized, Plan, TablePlan
-from unjoin.planning.design import Step, Unsplit
+from unjoin.planning.design import Design, Step, Unsplit
+from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports.checks import show_check
 from unjoin.reports.terminal import Screen, packed
-from unjoin.schema import Part
 from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import command_line, counted, fresh, listed
 from unjoin.theory import FD, JD, MVD, Form
@@ -137,8 +138,12 @@ def _is_anything_blocked(plan: Plan) -> bool:
 def _show_in_full(screen: Screen, plan: TablePlan) -> None:
     design = plan.design
     _show_heading(screen, plan)
-    for number, step in enumerate(design.splits, 1):
-        show_step(screen, step, f"{number}.", indent=2)
+    for number, step in enumerate(_steps(design), 1):
+        if isinstance(step, Step):
+            show_step(screen, step, f"{number}.", indent=2)
+        else:
+            screen.paragraph(f"{number}. {step[0]}", indent=2, hang=3, style="cyan")
+            screen.paragraph(step[1], indent=5)
     _show_outcome(screen, plan, with_coincidences=True)
     _section(screen, "Carried over", _fates(plan.objects))
     if design.unenforced:
@@ -151,10 +156,28 @@ def _show_in_full(screen: Screen, plan: TablePlan) -> None:
 
 def _show_in_brief(screen: Screen, plan: TablePlan) -> None:
     _show_heading(screen, plan)
-    for number, step in enumerate(plan.design.splits, 1):
-        screen.paragraph(f"{number}. {_brief(step.dependency)}", indent=2, hang=3, style="cyan")
+    for number, step in enumerate(_steps(plan.design), 1):
+        label = _brief(step.dependency) if isinstance(step, Step) else step[0]
+        screen.paragraph(f"{number}. {label}", indent=2, hang=3, style="cyan")
     _show_outcome(screen, plan, with_coincidences=False)
     _section(screen, _UNENFORCED, (str(claim.dependency) for claim in plan.design.unenforced), "yellow")
+
+
+def _steps(design: Design) -> Iterator[Step | tuple[CellStep, str]]:
+    """The splits, and the steps that take cells apart, each with what it does."""
+    for each in design.walk():
+        conversions = each.reshaping.conversions if each.reshaping else ()
+        yield from ((step, f"{step.meaning}.") for step in conversions if step.consumed)
+        yield from each.splits
+        for branch in each.branches:
+            rows = f"{counted(branch.design.rows, 'row')} of {branch.design.source.name.name}"
+            yield branch.extraction, f"{branch.extraction.meaning}. They become {rows}."
+
+
+def _odd_cells(plan: TablePlan) -> Iterator[str]:
+    design = plan.design
+    yield from (f"{name}: {counted(n, 'cell')} unlike the usual value" for name, n in design.odd.items())
+    yield from (f"{name}: {counted(n, 'cell')} in another form" for name, n in design.irregular.items())
 
 
 def _reader(plan: TablePlan) -> object:
@@ -162,22 +185,32 @@ def _reader(plan: TablePlan) -> object:
     return plan.lineage.flat if plan.lineage and plan.lineage.moved else plan.design.source.name
 
 
+def _is_divided(plan: TablePlan) -> bool:
+    return bool(plan.lineage and (plan.lineage.moved or plan.tables[1:]))
+
+
 def _show_heading(screen: Screen, plan: TablePlan) -> None:
     design, lineage = plan.design, plan.lineage
-    made = counted(sum(not part.existing for part in design.decomposition.by_table), "table")
-    outcome = f"becomes {made}{' and a view' * bool(lineage.moved)}" if lineage else "keeps its columns"
+    made = counted(sum(not table.existing for table in plan.tables), "table")
+    outcome = (
+        f"becomes {made}{' and a view' * bool(lineage.moved)}" if lineage and _is_divided(plan) else "keeps its columns"
+    )
     screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) {outcome}")
     screen.line()
 
 
 def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -> None:
-    if plan.lineage:
+    if _is_divided(plan):
         screen.line()
-        show_parts(screen, plan.layout, plan.name_of)
-    _section(screen, "Declared", (str(c) for c in plan.changes if not isinstance(c, Move | DropIndex)))
+        show_tables(screen, plan.tables)
+    declared = (c for c in plan.parts if isinstance(c, Surrogate) or not isinstance(c, Move | DropIndex | CellStep))
+    _section(screen, "Declared", map(str, declared))
+    for table in (table for table in plan.tables if table.role == "exceptions"):
+        title = f"Kept as they were in {table.name}; deleting a row there accepts what the other tables say"
+        _section(screen, title, _odd_cells(plan), "yellow")
     _section(screen, "Dropped", (str(change) for change in plan.changes if isinstance(change, DropIndex)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
-    _section(screen, "Notes", plan.design.notes)
+    _section(screen, "Notes", (note for each in plan.design.walk() for note in each.notes))
     _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))
 
 
@@ -257,22 +290,15 @@ def _evidence(step: Step) -> str:
     return f"{'Assumed, and it holds' if step.assumed else 'Evidence'}: {step.evidence}."
 
 
-def show_parts(screen: Screen, layout: Layout, name_of: Callable[[Part], str] = lambda part: part.name) -> None:
+def show_tables(screen: Screen, tables: Iterable[PlannedTable]) -> None:
     rows = []
-    for table, part in layout.wholes:
-        key, others = _contents(table)
-        refers = f"(refers to {listed(part.references)})" if part.references else ""
-        rows.append((name_of(part), f"{part.rows:,}" if table.is_built else "exists", key, others or refers))
-        if others and refers:
+    for table in tables:
+        others = [name for name in table.stored_columns if name not in table.stored_key]
+        text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
+        refers = f"(refers to {listed(table.references)})" if table.references else ""
+        size = "exists" if table.existing else f"{table.rows:,}"
+        rows.append((table.name, size, ", ".join(table.stored_key) or "none", text or refers))
+        if text and refers:
             rows.append(("", "", "", refers))
     screen.table(["table", "rows", "key", "other columns"], rows, right=[1], indent=2)
     screen.line()
-
-
-def _contents(table: Stored) -> tuple[str, str]:
-    part = table.part
-    key = table.primary_key or (part.key if part.enforceable else ())
-    others = [name for name in table.all_columns if name not in key]
-    key, others = table.spelled(key), list(table.spelled(others))
-    text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
-    return ", ".join(key) or "none", text

@@ -121,7 +121,7 @@ def shape_of(column: Profile, kind: Kind) -> Shape:
     if types == {int} and len(sampled) > 3:
         integers = [value for value in sampled if value is not None]
         shape = Shape.MOMENT if _is_unix_time(column.name, integers) else _shape_of_integers(integers, column)
-    elif types <= {float, Decimal} and any(math.isfinite(value) and value % 1 for value in filter(None, sampled)):
+    elif types <= {float, Decimal} and any(math.isfinite(each) and each != int(each) for each in filter(None, sampled)):
         shape = Shape.MEASUREMENT
     else:
         spelled = filter(None, sampled) if types == {str} else map(_spelled, sampled)

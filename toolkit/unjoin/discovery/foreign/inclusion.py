@@ -95,6 +95,12 @@ class ReferenceSearch:
     def add(self, table: Table, relation: Relation) -> None:
         self._children += self._columns(table, relation)
 
+    def add_derived(self, table: Table, relation: Relation) -> None:
+        """One that is yet to be made, and that nothing can refer to."""
+        names = [name for name in relation.names if relation.rows and is_referable(table.column(name))]
+        read = self._reader(table, relation, [name for name in names if is_named_as_key(table.column(name))])
+        self._children += (Side.of(table, relation, (name,), read) for name in names)
+
     def found(self, limits: Limits | None = None) -> tuple[Inclusion, ...]:
         others = [table for table in self._engine.catalog.select() if table.name not in self._added]
         with progress.task("Looking for foreign keys", len(others)) as advance:
@@ -109,7 +115,7 @@ class ReferenceSearch:
         self, entities: Sequence[tuple[Table, Table]], settled: Collection[tuple[TableName, frozenset[str]]]
     ) -> tuple[Inclusion, ...]:
         """The references to tables that are yet to be made, each from the table before it, but for `settled` ones."""
-        readers = {child.table.name: child.read for child in self._children}
+        readers = {child.table.name: child.read for child in self._children if not child.table.query}
         keys = []
         for source, entity in entities if len(readers) > 1 else ():
             columns, read = entity.keys[0], readers.get(source.name)

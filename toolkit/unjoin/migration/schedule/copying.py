@@ -51,7 +51,8 @@ class Copying:
     def _copied(self, name: TableName, move: Move | None, places: Places) -> Iterator[Operation]:
         ddl, goal, old, alias = self.life.ddl, self.life.finished, self.life.pending.tables[name], alias_of(name)
         names = [each for each in (*(move.created if move else ()), name) if each in goal.defined]
-        yield from (ops.CreateTable(goal.defined[each]) for each in names)
+        parents = {each: [key.parent for key in goal.tables[each].foreign_keys] for each in names}
+        yield from (ops.CreateTable(goal.defined[each]) for each in parents_first(parents))
         if move:
             fills = move.copies(ddl, places, goal.defined)
         else:

@@ -1,0 +1,235 @@
+"""Lists, objects, groups and surrogate keys, alone and together: exact round trips, and writes meanwhile."""
+
+import json
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.migration.nests import KEYS, NestedTable, ingredients_for
+from tests.migration.stages import SEEDS, following
+from tests.migration.support import (
+    apply,
+    every_way,
+    finish,
+    migrating,
+    on_files,
+    revert,
+    rows,
+    state,
+    status,
+)
+from unjoin import UnjoinError
+
+EXAMPLES = {"sqlite": 12, "duckdb": 3, "postgresql": 3}
+
+
+def written(site, table, **options):
+    with site.connect() as db:
+        plan = db.plan("t", assume=table.assumptions, **options)
+        [own] = plan.plans
+        assert not plan.skipped
+        assert {name for each in table.parts for name in each.columns} <= {*own.lineage.moved}, own.design.notes
+        return plan.write(site.folder / "migrations")
+
+
+def tables(site, keys=tuple(KEYS)):
+    names = st.lists(st.sampled_from(ingredients_for(site.name)), min_size=1, max_size=4, unique=True)
+    return st.builds(NestedTable, names.map(tuple), st.sampled_from(keys))
+
+
+@migrating
+def test_any_composition_of_changes_comes_back_exactly(site):
+    """On PostgreSQL a table without a key first gets one, in a migration of its own."""
+    keys = ("declared", "natural") if site.name == "postgresql" else tuple(KEYS)
+
+    @settings(max_examples=EXAMPLES[site.name] * SEEDS)
+    @given(tables(site, keys), st.integers(0, 99), st.sampled_from([0.7, 0]), st.sampled_from(["table", "view"]))
+    def compare(table, seed, oddness, old_name):
+        site.clear()
+        site.folder = site.folder / "next"
+        site.run(table.script(site, Random(seed), oddness))
+        folder = written(site, table, old_name=old_name)
+        assert oddness or "t_exceptions" not in (folder / "up.sql").read_text()
+        every_way(site, folder)
+
+    compare()
+
+
+@migrating
+def test_each_kind_of_nest_keeps_its_awkward_cells(site):
+    table = NestedTable(tuple(ingredients_for(site.name)))
+    site.run(table.script(site, Random(1), 1))
+    before, folder = rows(site, "t"), written(site, table)
+    apply(site, folder, finish=True)
+    assert rows(site, "t_flat") == before
+    assert site.query("SELECT 1 FROM t_exceptions WHERE order_id > 20")
+    revert(site, folder)
+    assert rows(site, "t") == before
+
+
+@on_files
+def test_normalize_gives_identical_rows_for_any_composition(site):
+    @settings(max_examples=EXAMPLES[site.name] * SEEDS)
+    @given(tables(site), st.integers(0, 99))
+    def compare(table, seed):
+        site.clear()
+        site.run(table.script(site, Random(seed), 0.7))
+        new = site.sibling("new")
+        with site.connect() as db:
+            assert db.normalize(new.path, assume=table.assumptions, force=True).plan.plans
+        assert rows(new, "t") == rows(site, "t")
+
+    compare()
+
+
+@migrating
+def test_lists_may_be_nested_to_any_depth(site):
+    def tree(depth, n):
+        return {"n": n, **({f"level{depth}": [tree(depth - 1, n + i) for i in range(n % 2 + 1)]} if depth else {})}
+
+    site.create("t", {"id": "INTEGER PRIMARY KEY", "doc": "TEXT"}, [(n, json.dumps(tree(5, n))) for n in range(12)])
+    before = rows(site, "t")
+    apply(site, folder := planned(site, assume="unnest(doc)", without="split"), finish=True)
+    assert rows(site, "t_flat") == before
+    assert [table["role"] for table in json.loads((folder / "plan.json").read_text())["plans"][0]["tables"]] == [
+        "main",
+        *["child"] * 5,
+    ]
+    revert(site, folder)
+    assert rows(site, "t") == before
+
+
+def statements(table, random, oddness):
+    number, part = random.randint(1, 40), random.choice(table.parts)
+    row, quoted = table.row(random, number, oddness), [f'"{name}"' for name in part.columns]
+    cells = zip(quoted, part.cells(random, random.random() < oddness), strict=True)
+    sets = ", ".join(f"{name} = {value}" for name, value in cells)
+    yield f"INSERT INTO t VALUES {row}, {table.row(random, number + 40, oddness)}"
+    yield f"UPDATE t SET {sets} WHERE order_id % 7 = {number % 7}"
+    yield f"DELETE FROM t WHERE order_id = {number}"
+    yield f"UPDATE t SET order_id = order_id + 100 WHERE order_id = {number}"
+    if table.key == "declared":
+        excluded = ", ".join(f"{name} = excluded.{name}" for name in quoted)
+        yield f"INSERT INTO t VALUES {row} ON CONFLICT (order_id) DO UPDATE SET {excluded}"
+
+
+def outcome(connection, statement):
+    try:
+        cursor = connection.execute(f"{statement} RETURNING order_id")
+        return sorted(cursor.fetchall()), cursor.rowcount
+    except connection.Error as error:
+        return type(error)
+
+
+@following
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize(
+    "ingredients",
+    [("list", "object"), ("objects", "years"), ("paired lists", "group", "object with a list", "quoted list")],
+    ids="+".join,
+)
+def test_no_statement_tells_a_reshaped_table_from_its_twin(site, ingredients, seed):
+    random, twin = Random(seed), site.sibling("twin")
+    is_keyless = site.name == "sqlite" and ("list" in ingredients) == bool(seed % 2 == 0)
+    table = NestedTable((*ingredients, *["array"] * (site.name != "sqlite")), "none" if is_keyless else "declared")
+    script = table.script(site, random, 1)
+    site.run(script)
+    twin.run(script)
+    folder = written(site, table, without="link")
+    apply(site, folder)
+    with site.driver() as ours, twin.driver() as theirs:
+        for _ in range(40):
+            choices = list(statements(table, random, 0.3))
+            choices += [choices[0].replace("INSERT", "INSERT OR REPLACE")] * (site.name == "sqlite")
+            statement = random.choice(choices)
+            assert outcome(ours, statement) == outcome(theirs, statement), statement
+    assert rows(site, "t") == rows(twin, "t")
+    assert not status(site, folder).contradictions
+    finish(site, folder)
+    assert rows(site, "t_flat") == rows(twin, "t")
+    revert(site, folder, drop_unused=True)
+    assert state(site) == state(twin)
+
+
+def create_posts(site):
+    values = ", ".join(f"({n}, 'post {n}', '{'a, b' if n % 2 else 'c, a, a'}')" for n in range(1, 31))
+    site.run(f"CREATE TABLE posts (id INTEGER PRIMARY KEY, title TEXT, tags TEXT); INSERT INTO posts VALUES {values}")
+
+
+def planned(site, **options):
+    with site.connect() as db:
+        return db.plan(**options).write(site.folder / "migrations")
+
+
+def tags_of(site, number):
+    joined = "post_tags JOIN tags USING (tag_id)"
+    return [tag for (tag,) in site.query(f"SELECT tag FROM {joined} WHERE post_id = {number} ORDER BY position")]
+
+
+@following
+def test_the_children_follow_each_write_and_refuse_their_own(site):
+    create_posts(site)
+    apply(site, planned(site))
+    assert tags_of(site, 2) == ["c", "a", "a"]
+    site.run("INSERT INTO posts VALUES (40, '', 'x, a'); UPDATE posts SET tags = 'b' WHERE id = 2")
+    site.run("DELETE FROM posts WHERE id = 1; UPDATE posts SET id = 50 WHERE id = 3")
+    assert [tags_of(site, n) for n in (40, 2, 1, 3, 50)] == [["x", "a"], ["b"], [], [], ["a", "b"]]
+    with pytest.raises(Exception, match="until finish"):
+        site.run("DELETE FROM post_tags")
+    assert tags_of(site, 2) == ["b"]
+
+
+@following
+def test_a_cell_in_another_form_stops_finish_where_no_table_of_exceptions_would_keep_it(site):
+    create_posts(site)
+    apply(site, folder := planned(site))
+    site.run("UPDATE posts SET tags = 'a,b' WHERE id = 4")
+    [breach] = status(site, folder).breaches
+    assert breach.examples == ({"id": 4, "column": "tags", "value": "a,b", "rows": 1},)
+    with pytest.raises(UnjoinError):
+        finish(site, folder)
+    site.run("UPDATE posts SET tags = 'a, b' WHERE id = 4")
+    finish(site, folder)
+    assert tags_of(site, 4) == ["a", "b"]
+
+
+@migrating
+def test_rows_written_after_finish_are_in_the_view_and_survive_a_revert(site):
+    create_posts(site)
+    site.run("UPDATE posts SET tags = 'a,b' WHERE id = 4")
+    apply(site, folder := planned(site), finish=True)
+    site.run("INSERT INTO post_tags SELECT 1, 7, tag_id FROM tags WHERE tag = 'c'; DELETE FROM posts_exceptions")
+    query = "SELECT tags FROM {} WHERE id IN (1, 4) ORDER BY id"
+    assert site.query(query.format("posts_flat")) == [("a, b, c",), ("a, b",)]
+    revert(site, folder)
+    assert site.query(query.format("posts")) == [("a, b, c",), ("a, b",)]
+
+
+@migrating
+def test_revert_refuses_to_lose_a_child_row_that_an_exception_hides(site):
+    create_posts(site)
+    site.run("UPDATE posts SET tags = 'a,b' WHERE id = 4")
+    apply(site, folder := planned(site), finish=True)
+    site.run("INSERT INTO post_tags SELECT 4, 3, tag_id FROM tags WHERE tag = 'c'")
+    with pytest.raises(UnjoinError, match="disagree"):
+        revert(site, folder)
+
+
+@migrating
+def test_a_surrogate_keeps_rows_that_repeat(site):
+    site.run("CREATE TABLE visits (day INTEGER, note TEXT); INSERT INTO visits VALUES (1, 'a'), (1, 'a'), (2, NULL)")
+    before = state(site)
+    apply(site, folder := planned(site))
+    finish(site, folder)
+    assert status(site, folder).state == "finished"
+    site.run(f"INSERT INTO visits {'VALUES (3, NULL, 4)' if site.name == 'duckdb' else '(day) VALUES (3)'}")
+    found = site.query("SELECT day, note, id FROM visits ORDER BY day")
+    assert [row[:2] for row in found] == [(1, "a"), (1, "a"), (2, None), (3, None)]
+    assert len({row[2] for row in found} - {None}) == 4
+    with site.connect() as db:
+        assert not db.plan().plans
+    site.run("DELETE FROM visits WHERE day = 3")
+    revert(site, folder)
+    assert state(site) == before

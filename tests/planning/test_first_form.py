@@ -1,0 +1,162 @@
+"""Lists, objects and repeating groups become the tables that a designer would draw."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+import unjoin
+from tests.migration.support import apply, finish, migrating, on_files, on_sqlite, status
+from unjoin import UnjoinError
+
+CASES = Path(__file__).parent / "cases"
+
+
+def normalized(source, target, **options):
+    with unjoin.connect(source) as db:
+        return db.normalize(target.path, force=True, **options).plan
+
+
+def tables(plan, role):
+    return [table for each in plan.plans for table in each.to_document()["tables"] if table["role"] == role]
+
+
+def assert_nothing_is_left(site):
+    with site.connect() as db:
+        assert not db.plan().plans
+        assert [each.rule for each in db.audit().findings if each.severity != "note"] == []
+
+
+@on_files
+def test_foods_behind_colons_get_a_table_and_a_link_table(site):
+    plan = normalized(CASES / "vendors.csv", site)
+    [child], [foods] = tables(plan, "child"), tables(plan, "entity")
+    assert (child["columns"], child["key"]) == (("permit", "food_items"), ("permit", "position"))
+    assert child["references"] == (tables(plan, "main")[0]["name"], foods["name"])
+    found = site.query(f"SELECT permit, food_item FROM {child['name']} JOIN {foods['name']} USING (food_item_id)")
+    assert sorted(found) == sorted((p, f.strip()) for p, _, foods in site.rows("vendors") for f in foods.split(":"))
+    assert_nothing_is_left(site)
+
+
+@on_files
+def test_empty_slots_make_no_rows(site):
+    normalized(CASES / "phones.csv", site)
+    found = site.query("SELECT customer_id, position, phone, phone_type FROM customer_phones ORDER BY 1, 2")
+    assert found[:3] == [(1, 1, "555-0101", "cell"), (1, 2, "555-0102", "home"), (2, 1, "555-0111", "home")]
+    assert len(found) == 6
+    assert_nothing_is_left(site)
+
+
+@on_files
+def test_an_object_may_be_an_entity_and_a_list_of_objects_a_child(site):
+    plan = normalized(CASES / "books.sql", site)
+    [users], [reviews] = tables(plan, "entity"), tables(plan, "child")
+    assert (users["columns"], users["rows"]) == (("created_by",), 4)
+    assert reviews["stored_columns"] == ("book_id", "position", "stars", "by")
+    assert_nothing_is_left(site)
+
+
+def write_orders(folder):
+    def order(n):
+        lines = [{"product_id": 100 + (n * k) % 23, "qty": 1 + (n + k) % 4} for k in range(1, 2 + n % 3)]
+        return {"order_id": n, "customer": {"id": n % 9, "name": f"Name {n % 9}"}, "lines": lines}
+
+    (folder / "orders.jsonl").write_text("".join(json.dumps(order(n)) + "\n" for n in range(1, 91)))
+    (folder / "products.csv").write_text("product_id,title\n" + "".join(f"{100 + n},Title {n}\n" for n in range(23)))
+    tickets = "".join(f"{n},{n % 12},Name {n % 12}\n" for n in range(1, 73))
+    (folder / "tickets.csv").write_text(f"ticket_id,customer_id,customer_name\n{tickets}")
+
+
+@on_files
+def test_an_object_shares_its_table_with_another_source_and_an_item_refers_to_a_third(site, tmp_path):
+    (folder := tmp_path / "exports").mkdir()
+    write_orders(folder)
+    plan = normalized(folder, site)
+    assert {(table["name"], table["rows"]) for table in tables(plan, "entity")} == {("customers", 12)}
+    assert "products" in map(str, tables(plan, "child")[0]["references"])
+    assert_nothing_is_left(site)
+
+
+@on_files
+def test_rows_from_a_file_get_a_key_even_if_they_repeat(site, tmp_path, cli):
+    (source := tmp_path / "visits.csv").write_text("day,note\n1,a\n1,a\n2,b\n")
+    [main] = tables(normalized(source, site), "main")
+    assert (main["name"], main["surrogate"]) == ("visits", "id")
+    assert site.query("SELECT * FROM visits ORDER BY id") == [(1, "a", 1), (1, "a", 2), (2, "b", 3)]
+    assert cli("verify", source, site.target).status == 0
+    site.run("DELETE FROM visits WHERE id = 2")
+    assert cli("verify", source, site.target).status == 1
+
+
+def tags(n):
+    return "; ".join(word for bit, word in enumerate(["red", "new", "tall", "kind", "shy"]) if (n + 1) >> bit & 1)
+
+
+def create_people(site, key="INTEGER PRIMARY KEY"):
+    people = [(n, f"555-01{n:02}", f"555-02{n:02}" if n % 3 else None, tags(n)) for n in range(30)]
+    site.create("people", {"id": key, "phone1": "TEXT", "phone2": "TEXT", "tags": "TEXT"}, people)
+
+
+def kinds(site, **options):
+    with site.connect() as db:
+        plans = db.plan(**options).plans
+    return [each.kind for plan in plans for each in plan.parts]
+
+
+@on_sqlite
+def test_each_change_can_be_chosen_rejected_and_named(site):
+    create_people(site)
+    assert kinds(site) == ["unpivot", "unnest", "split"]
+    assert kinds(site, only="unnest") == ["unnest"]
+    assert kinds(site, without="unnest") == kinds(site, reject="unnest(tags)") == ["unpivot"]
+    (config := site.folder / "unjoin.toml").write_text(
+        '[tables.people]\nreject = ["unnest(tags)"]\n[tables.people.names]\nnumbers = "unpivot(phone1, phone2)"\n'
+    )
+    with site.connect() as db:
+        assert [table["name"] for table in tables(db.plan(config=config), "child")] == ["numbers"]
+        with pytest.raises(UnjoinError, match="phone3"):
+            db.plan(assume="unnest(phone3)")
+
+
+@on_sqlite
+def test_each_finding_gives_the_command_that_mends_it(site, cli):
+    create_people(site)
+    with site.connect() as db:
+        commands = {each.rule: each.command for each in db.audit().findings}
+    for rule, kind in (("list-in-cell", "unnest"), ("repeating-group", "unpivot")):
+        [plan] = cli(*shlex.split(commands[rule])[1:], "--format", "json").json["plans"]
+        assert [change["kind"] for change in plan["changes"]][:1] == [kind]
+
+
+@migrating
+def test_a_column_that_an_index_needs_stays_and_the_rest_goes_ahead(site):
+    create_people(site)
+    site.run("CREATE INDEX by_tags ON people (tags)")
+    with site.connect() as db:
+        [plan] = db.plan().plans
+    assert [each.kind for each in plan.parts] == ["unpivot"]
+    assert "first drop index by_tags" in " ".join(plan.design.notes)
+
+
+@pytest.mark.engines("postgresql", reason="elsewhere row ids can stand for the key from the start")
+def test_a_table_without_a_key_gets_one_before_its_children(site):
+    create_people(site, key="INTEGER")
+    site.run("INSERT INTO people SELECT * FROM people WHERE id < 3")
+    before = site.query("SELECT * FROM people ORDER BY id")
+    for expected in (["key"], ["unpivot", "unnest", "split"]):
+        assert kinds(site) == expected
+        with site.connect() as db:
+            folder = db.plan().write(site.folder / "migrations")
+        apply(site, folder)
+        finish(site, folder)
+        assert status(site, folder).state == "finished"
+    assert site.query("SELECT id, phone1, phone2, tags FROM people_flat ORDER BY id") == before
+
+
+@pytest.mark.engines("spark", reason="the others can run every kind")
+def test_spark_says_what_it_cannot_do(site):
+    create_people(site, key="INTEGER")
+    with site.connect() as db:
+        [whole] = db.plan().designs.unsplit
+    assert "on Spark only a split can be written" in " ".join(whole.notes)

@@ -1,0 +1,259 @@
+"""Designs a table together with its children: its cells are taken apart, and what is left of each table is split."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from unjoin import sql
+from unjoin.changes.reshape.checks import irregular
+from unjoin.changes.reshape.levels import extracted, usual, widened, without
+from unjoin.changes.reshape.placement import dependents
+from unjoin.changes.steps import Extraction
+from unjoin.changes.unnest import Unnest
+from unjoin.discovery.loading import relation_of
+from unjoin.discovery.relation import Relation
+from unjoin.engines import Engine
+from unjoin.engines.ddl import Ddl, ddl_for
+from unjoin.errors import QueryError
+from unjoin.planning.changes import level_of
+from unjoin.planning.design import Branch, Design, Reshaping
+from unjoin.planning.naming import Namer, subject_of, topic_of
+from unjoin.planning.nesting import chosen_nests
+from unjoin.planning.pending import Pending
+from unjoin.planning.row_keys import with_row_key
+from unjoin.planning.steering import Steering, TableSteering
+from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items, one_of
+from unjoin.schema import Kind, Part, Role, Table, TableName
+from unjoin.schema.nesting import Group, Items, Nest
+from unjoin.text import listed
+from unjoin.theory.dependencies import Columns
+from unjoin.words import KEY_WORDS, Case, Words, case_of, words
+
+_MOST_IRREGULAR = 0.5
+"""Of a column's cells. Beyond that the table of exceptions would be the real store."""
+_MOST_DISTINCT_ITEMS = 0.8
+"""Of a list's items. With fewer repeats than this leaves, a table of the items saves nothing."""
+_FEW_ITEMS = 20
+_MOST_ODD_LISTS = 0.05
+"""Of a column's different lists, that may disagree with their entity's usual one."""
+
+Nests = Sequence[Nest | Group]
+
+
+@dataclass(frozen=True)
+class Drafted:
+    design: Design
+    relation: Relation
+    """The rows of what is split, but for a surrogate."""
+    decided: TableSteering
+
+    @property
+    def new_columns(self) -> Columns:
+        """Those that come out of cells, but for a child's key."""
+        table = self.design.table
+        old = table.keys[0] if table.query else table.column_names
+        return tuple(name for name in self.relation.names if name not in old)
+
+
+Draft = Callable[[Table, Relation, TableSteering], Design]
+"""Splits one table, or leaves it as one main part."""
+
+
+@dataclass
+class Reshaper:
+    """For one table of the database."""
+
+    engine: Engine
+    steering: Steering
+    new_namer: Callable[[], Namer]
+    draft: Draft
+    table: Table
+    relation: Relation
+    decided: TableSteering
+    """As the user typed it."""
+    _pending: Pending = field(init=False)
+    _namer: Namer | None = None
+    _notes: list[str] = field(default_factory=list)
+    _drafted: list[Drafted] = field(default_factory=list)
+
+    @cached_property
+    def _ddl(self) -> Ddl:
+        return ddl_for(self.engine)
+
+    @cached_property
+    def _case(self) -> Case:
+        return case_of(self.table.column_names)
+
+    def designs(self) -> list[Drafted]:
+        """The table's, and then its children's. What cannot be taken apart stays as it is, with a note."""
+        nests = list(self._possible())
+        while True:
+            self._pending, self._drafted, self._namer = Pending(self.decided), [], None
+            try:
+                design, left = self._attempt(nests)
+            except QueryError:
+                if not nests:
+                    raise
+                left = self._leave(nests, f"{self.engine.name} cannot read some of the values")
+            if not left:
+                break
+            nests = [nest for nest in nests if nest not in left]
+        self._pending.require_taken(self.table, self.relation, {name for nest in nests for name in nest.columns})
+        designs = list(replace(design, notes=(*design.notes, *self._notes)).walk())
+        names = self._pending.names([each.source for each in designs])
+        drafted = zip(designs, self._drafted, names, strict=True)
+        return [Drafted(each, own.relation, replace(own.decided, names=named)) for each, own, named in drafted]
+
+    def _leave(self, nests: Nests, reason: str) -> Nests:
+        names = [name for nest in nests for name in nest.columns]
+        if names:
+            self._notes.append(f"{listed(names, 6)} {'stay whole' if names[1:] else 'stays whole'}: {reason}.")
+        return nests
+
+    def _possible(self) -> Iterator[Nest | Group]:
+        table, ddl = self.table, self._ddl
+        for nest in self._nests(table, self.relation, Pending(self.decided).take(table)):
+            triggers = (t for t in table.triggers if any(ddl.mentions(t.sql, name) for name in nest.columns))
+            users = [*dependents(table, nest.columns), *(("trigger", trigger.name) for trigger in triggers)]
+            if not ddl.is_transactional:
+                self._leave([nest], "on Spark only a split can be written; normalize a Parquet copy instead")
+            elif users:
+                self._leave([nest], f"first drop {listed(' '.join(each) for each in users)}")
+            else:
+                yield nest
+
+    def _nests(self, table: Table, relation: Relation, decided: TableSteering) -> Iterator[Nest | Group]:
+        """A column that the user's other decisions speak of stays as it is, unless one of them takes it apart."""
+        held = {name for each in decided.assume for name in each.columns}.union(*decided.together, decided.lookups)
+        held -= {name for each in decided.asked for name in each.columns}
+        return (nest for nest in chosen_nests(table, relation, self.steering, decided) if held.isdisjoint(nest.columns))
+
+    def _attempt(self, nests: Nests) -> tuple[Design, Nests]:
+        """The design, unless some of the nests turn out to be in the way."""
+        unfolding, relation = self._unfolded(Unfolding(self._ddl, self.table, self._case), self.relation, nests)
+        design = self._split(unfolding, relation)
+        if design.decomposition.parts[0].role is not Role.MAIN:
+            return design, self._leave(nests, "the table is divided first, so plan again afterwards")
+        may_add = self.steering.allows("key") and (self.engine.declares_keys or not self.engine.is_database)
+        design, why_not = with_row_key(self._ddl, design, self._drafted[0].relation, self._case, may_add=may_add)
+        if why_not and nests:
+            return design, self._leave(nests, why_not)
+        design = self._with_children(design, unfolding, relation)
+        odd = self._odd_cells(design)
+        asked = {name.casefold() for each in self.decided.asked for name in each.columns}
+        messy = {
+            name for name in odd if name.casefold() not in asked and odd[name] > _MOST_IRREGULAR * self._cells(name)
+        }
+        left = [nest for nest in nests if messy.intersection(nest.columns)]
+        return replace(design, irregular=odd), self._leave(left, "most of the cells are too irregular to rebuild")
+
+    def _cells(self, column: str) -> int:
+        return self.relation.rows - self.relation.null_rows(self.relation.positions([column]))
+
+    def _odd_cells(self, design: Design) -> dict[str, int]:
+        if not design.reshaping or not (level := level_of(self._ddl, design)).doubtful:
+            return {}
+        found = irregular(self._ddl, level)
+        column = sql.column(found.named_selects[-3], "t")
+        counts = sql.rows_of(sql.subquery(found, "t"), None, column, sql.count()).group_by(column.copy(), copy=False)
+        odd: dict[str, int] = dict(self.engine.query(counts))
+        return {name: odd[name] for name in level.doubtful if name in odd}
+
+    def _unfolded(self, unfolding: Unfolding, relation: Relation | None, nests: Nests) -> tuple[Unfolding, Relation]:
+        """With the rows of its wide table. A column that is made here may hold a list in turn."""
+        for nest in nests:
+            unfolding.add(nest, is_item=relation is None)
+        if relation and not unfolding.conversions:
+            return unfolding, relation
+        seen, relation = set(relation.names if relation else ()), relation_of(self.engine, unfolding.wide)
+        narrow = unfolding.narrow
+        seen.update(*narrow.keys)
+        if new := without(narrow, seen).columns:
+            table = replace(narrow, columns=new, primary_key=None)
+            rows = relation.only(relation.positions(table.column_names))
+            found = self._nests(table, rows, Pending(self._pending.left).take(table))
+            unfolding.lists += (
+                nest for nest in found if isinstance(nest, Group) or isinstance(nest.parts[0].shape, Items)
+            )
+        return unfolding, relation
+
+    def _split(self, unfolding: Unfolding, relation: Relation, items: Columns = ()) -> Design:
+        """Those of `items` that repeat get a table of their own."""
+        narrow = unfolding.narrow
+        decided = self._pending.take(narrow)
+        for table in (unfolding.source, unfolding.wide):  # the decisions that took their cells apart
+            self._pending.take(table)
+        if unfolding.lists:
+            relation = relation.only(relation.positions(narrow.column_names))
+        kept = (name for name in items if name in narrow.column_names and _repeats(narrow, relation, name))
+        lookups = tuple(kept) if self.steering.allows("split") else ()
+        decided = replace(decided, lookups=tuple(dict.fromkeys([*decided.lookups, *lookups])))
+        design = self.draft(narrow, relation, decided)
+        self._drafted.append(Drafted(design, relation, decided))
+        if not unfolding.conversions and not unfolding.lists and not unfolding.source.query:
+            return design
+        return replace(design, reshaping=Reshaping(unfolding.source, tuple(unfolding.conversions)))
+
+    def _with_children(self, design: Design, unfolding: Unfolding, relation: Relation) -> Design:
+        if not unfolding.lists:
+            return design
+        assert design.reshaping
+        reshaping, branches = design.reshaping, []
+        wide = widened(self._ddl, reshaping.source, reshaping.conversions)
+        for nest in unfolding.lists:
+            entity = None if reshaping.source.query else _owner(design, relation, nest.columns)
+            owner = entity.key if entity else reshaping.key
+            part = entity or design.decomposition.parts[0]
+            noun = topic_of(wide) if reshaping.source.query else subject_of(design.decomposition, part)
+            names = ColumnNames.beside(self._case, ())
+            reference = {names.copy_of(name, noun): name for name in owner}
+            extraction = unfolding.extraction(nest, relation, names)
+            parents = usual(self._ddl, wide, extraction, owner) if entity else wide
+            rows = replace(extracted(self._ddl, parents, extraction, reference), name=self._name(noun, extraction))
+            branches.append(Branch(extraction, owner, self._child(rows, extraction)))
+        return replace(design, reshaping=replace(reshaping, branches=tuple(branches)))
+
+    def _child(self, rows: Table, extraction: Extraction) -> Design:
+        unfolding, relation = self._unfolded(Unfolding(self._ddl, rows, self._case), None, nested_items(extraction))
+        items = tuple(each.item.name for each in extraction.lists) if isinstance(extraction, Unnest) else ()
+        design = self._split(unfolding, relation, items)
+        assert design.reshaping
+        design = replace(design, reshaping=replace(design.reshaping, key=rows.keys[0]))
+        return self._with_children(design, unfolding, relation)
+
+    def _name(self, owner: Words, extraction: Extraction) -> TableName:
+        label, first, *_ = (one_of(column.name) for column in extraction.produced)
+        what = label if first == ("value",) else first
+        schema = self.table.name.schema
+        namer = self._namer = self._namer or self.new_namer()
+        proposed = namer.child(schema, owner, what)
+        wanted = self._pending.name_of(extraction.kind, extraction.columns, proposed)
+        return namer.claimed(schema, wanted or proposed)
+
+
+def _repeats(table: Table, relation: Relation, item: str) -> bool:
+    """Whether a list's items are worth a table of their own."""
+    position = relation.positions([item])
+    is_reference = KEY_WORDS.intersection(words(item)[-1:])
+    is_fit = table.column(item).kind is Kind.TEXT and relation.is_exact(position) and not is_reference
+    return (
+        is_fit and relation.rows >= _FEW_ITEMS and relation.distinct(position) <= _MOST_DISTINCT_ITEMS * relation.rows
+    )
+
+
+def _owner(design: Design, relation: Relation, columns: Columns) -> Part | None:
+    """The smallest entity that some cells belong to, if they do not belong to the row."""
+    decomposition = design.decomposition
+
+    def is_owner(part: Part) -> bool:
+        has_key = part.enforceable and not any(
+            decomposition.part(name).surrogate
+            for name in part.references
+            if {*decomposition.part(name).key} & {*part.key}
+        )
+        odd = relation.count((*part.key, *columns)) - relation.count(part.key)
+        return has_key and not part.optional and odd <= _MOST_ODD_LISTS * relation.count(columns)
+
+    entities = (part for part in decomposition.parts if part.role is Role.ENTITY and part.key)
+    owners = filter(is_owner, entities) if relation.count(columns) > 1 else ()
+    return min(owners, key=lambda part: part.rows, default=None)

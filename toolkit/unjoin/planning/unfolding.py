@@ -1,0 +1,142 @@
+"""From the lists, objects and repeating groups of a table to the steps that undo them, with their columns' names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from unjoin.changes.reshape.levels import widened, without
+from unjoin.changes.steps import Conversion, Extraction
+from unjoin.changes.unnest import Flatten, Listed, Unnest, leaves, type_at
+from unjoin.changes.unpivot import Unpivot
+from unjoin.discovery.relation import Relation
+from unjoin.engines.ddl import Ddl
+from unjoin.schema import Column, DataType, Family, Kind, Table
+from unjoin.schema.nesting import Group, Items, Json, Nest, Nested, Record, Scalar, Shape
+from unjoin.words import KEY_WORDS, Case, Words, singular, words
+
+_LONGEST = 58
+"""Bytes in a column's name, which leaves room for a number within PostgreSQL's 63."""
+_LABELS = ("position", "year", "month", "name", "row")
+_INTEGER_DIGITS = 19
+_MOST_DIGITS = 38
+
+
+@dataclass
+class ColumnNames:
+    """Hands out the names of one table's new columns."""
+
+    case: Case
+    taken: set[str]
+
+    @classmethod
+    def beside(cls, case: Case, names: Iterable[str]) -> "ColumnNames":
+        return cls(case, {*map(str.casefold, names), "rowid", "ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"})
+
+    def claim(self, *options: Words) -> str:
+        """The first that is free, or else the last with a number."""
+        written = [self.case.write(each or ("value",)).encode()[:_LONGEST].decode(errors="ignore") for each in options]
+        written += (f"{written[-1]}_{number}" for number in range(2, len(self.taken) + 3))
+        name = next(name for name in written if name.casefold() not in self.taken)
+        self.taken.add(name.casefold())
+        return name
+
+    def copy_of(self, name: str, owner: Words) -> str:
+        """For a column that refers to another. A name such as `id` needs its table's before it."""
+        if KEY_WORDS.union(_LABELS).issuperset(words(name)):
+            return self.claim((*owner[-2:], *words(name)))
+        self.taken.add(name.casefold())
+        return name
+
+
+def one_of(name: str) -> Words:
+    """`food item`, for food_items."""
+    own = words(name)
+    return (*own[:-1], *map(singular, own[-1:]))
+
+
+@dataclass
+class Unfolding:
+    """The steps for one table. Objects are flattened at once, since their members may be lists."""
+
+    ddl: Ddl
+    source: Table
+    case: Case
+    conversions: list[Conversion] = field(default_factory=list)
+    lists: list[Nest | Group] = field(default_factory=list)
+    """What is to become child tables."""
+
+    @property
+    def wide(self) -> Table:
+        return widened(self.ddl, self.source, self.conversions)
+
+    @property
+    def narrow(self) -> Table:
+        """What is left to split."""
+        return without(self.wide, {name for nest in self.lists for name in nest.columns})
+
+    def add(self, nest: Nest | Group, *, is_item: bool = False) -> None:
+        """The members of an item need not be named after it, since the table is."""
+        if isinstance(nest, Group) or not isinstance(record := nest.parts[0].shape, Record):
+            self.lists.append(nest)
+            return
+        wide, spelling = self.wide, nest.parts[0].spelling
+        column, names = (
+            wide.column(nest.columns[0]),
+            ColumnNames.beside(self.case, (*self.source.column_names, *wide.column_names)),
+        )
+        members, stem = {}, one_of(column.name) if is_item else words(column.name)
+        for path, shape in leaves(record):
+            own = tuple(word for name in path for word in words(name))
+            full = own if own[: len(stem)] == stem else (*stem, *own)
+            datatype = self._type(shape, type_at(column.datatype, path) if spelling is None else None)
+            members[path] = Column.of(names.claim(*[own] * (is_item and own != ("id",)), full), datatype)
+            if isinstance(shape, Items):
+                self.lists.append(Nest((Nested(members[path].name, shape, spelling),)))
+        assert spelling is None or isinstance(spelling, Json)
+        self.conversions.append(Flatten(column, record, spelling, members))
+
+    def _type(self, shape: Shape, native: DataType | None) -> DataType:
+        return native or self.ddl.cells.type_of(shape)
+
+    def extraction(self, nest: Nest | Group, relation: Relation, names: ColumnNames) -> Extraction:
+        wide, cells = self.wide, self.ddl.cells
+        if isinstance(nest, Group):
+            is_numbered = all(isinstance(slot.label, int) for slot in nest.slots)
+            kind = cells.type_of(Scalar.INTEGER if is_numbered else Scalar.TEXT)
+            label, fields = Column.of(names.claim(words(nest.label)), kind, not_null=True), []
+            for place, name in enumerate(nest.fields):
+                own = [wide.column(each) for slot in nest.slots if (each := slot.columns[place])]
+                filled = [c for c in own if relation.null_rows(relation.positions([c.name])) < relation.rows]
+                fields.append(Column.of(names.claim(words(name)), self._widest(filled or own)))
+            return Unpivot(wide, nest, label, tuple(fields))
+        position, lists = Column.of(names.claim(("position",)), cells.type_of(Scalar.INTEGER), not_null=True), []
+        for part in nest.parts:
+            assert isinstance(part.shape, Items)
+            column = wide.column(part.column)
+            datatype = self._type(part.shape.item, column.datatype.element if part.spelling is None else None)
+            lists.append(Listed(column, part, Column.of(names.claim(one_of(part.column)), datatype)))
+        return Unnest(position, tuple(lists))
+
+    def _widest(self, columns: Sequence[Column]) -> DataType:
+        """A type that holds the values of them all."""
+        types = [column.datatype for column in columns]
+        if len({column.type for column in columns}) == 1:
+            return types[0]
+        if not all(column.kind.numeric for column in columns):
+            return self.ddl.cells.type_of(Scalar.TEXT)
+        if all(column.kind is Kind.INTEGER for column in columns):
+            return max(types, key=lambda each: each.bits or 0)
+        decimals = [each for each in types if each.family is Family.DECIMAL]
+        if any(each.family is Family.FLOAT for each in types) or any(each.precision is None for each in decimals):
+            return self.ddl.cells.type_of(Scalar.NUMBER)
+        scale = max(each.scale or 0 for each in decimals)
+        whole = max((each.precision or _INTEGER_DIGITS) - (each.scale or 0) for each in types)
+        return self.ddl.engine.datatype(
+            f"{decimals[0].text.partition('(')[0]}({min(whole + scale, _MOST_DIGITS)},{scale})"
+        )
+
+
+def nested_items(extraction: Extraction) -> list[Nest]:
+    """The items of a child that are objects or lists themselves."""
+    lists = extraction.lists if isinstance(extraction, Unnest) else ()
+    shapes = ((each, each.shape.item) for each in lists)
+    return [Nest((Nested(e.item.name, s, e.nested.spelling),)) for e, s in shapes if isinstance(s, Record | Items)]
