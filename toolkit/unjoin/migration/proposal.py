@@ -5,17 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from unjoin.migration.plan import Plan
+from unjoin.planning.listing import PlannedTable
 from unjoin.schema import Role, Table, TableName
-from unjoin.theory.dependencies import Columns
-
-
-@dataclass(frozen=True)
-class PlannedTable:
-    table: TableName
-    role: Role | str
-    columns: Columns
-    stored_columns: Columns
-    rows: int
 
 
 @dataclass(frozen=True)
@@ -27,14 +18,7 @@ class Proposal:
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
-        made = {
-            each.design.source.name: tuple(
-                PlannedTable(table.name, part.role, part.columns, table.all_columns, part.rows)
-                for table, part in each.layout.wholes
-            )
-            for each in plan.plans
-        }
-        return cls(plan.life.finished.defined, made)
+        return cls(plan.life.finished.defined, {each.design.source.name: each.tables for each in plan.plans})
 
     def name_of(self, table: TableName) -> str:
         return str(self.tables[table].name)
