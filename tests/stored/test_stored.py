@@ -34,6 +34,19 @@ def test_a_steering_file(cli):
     assert "variants" not in {finding["table"] for finding in audit["findings"]}
 
 
+@pytest.mark.parametrize("sample", ["models.sqlite", "models.duckdb", "expressions.sqlite"])
+def test_models_predict_and_evaluate_as_they_did(sample, tmp_path, cli):
+    """Among the expressions is a division of whole numbers, which a new fit refuses."""
+    expected = json.loads((SAMPLES / "evaluations.json").read_bytes())[sample]
+    with unjoin.connect(path := shutil.copy(SAMPLES / sample, tmp_path)) as db:
+        for name, figures in expected.items():
+            rows, evaluation = db.regress.predict(name, limit=4).rows, db.regress.evaluate(name)
+            predictions = [row.get("probability", row["prediction"]) for row in rows]
+            assert predictions == pytest.approx(figures.pop("predictions"))
+            assert {figure: getattr(evaluation, figure) for figure in figures} == pytest.approx(figures)
+    assert f"Kept as {name}" in cli("regress", "show", path, name).out
+
+
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 def test_model_tables(engine, tmp_path):
     expected = json.loads((SAMPLES / "models.json").read_bytes())
