@@ -33,7 +33,7 @@ def test_pictures_are_written(classes, cli, tmp_path):
     ]:
         assert cli(*plot, tmp_path / name, "--kind", kind).status == 0
         assert mark in (tmp_path / name).read_bytes()
-    assert cli(*plot, tmp_path / "d.png", "--kind=line").refused("needs a linear model")
+    assert cli(*plot, tmp_path / "d.png", "--kind=line").refused("come from one column")
     assert cli(*plot, tmp_path / "d.gif").refused("*.png")
 
 
@@ -63,8 +63,10 @@ def test_roc_and_qq(classes):
     with classes.connect() as db:
         model = db.regress.fit("classes", "y ~ x2", logistic=True)
         curve, _ = sketch(db.engine, model, "roc", None, ()).series
+        _, line = sketch(db.engine, model, "line", None, ()).series
         points, _ = sketch(db.engine, db.regress.fit("classes", "x1 ~ 1"), "qq", None, ()).series
     assert [*zip(curve.x, curve.y, strict=True)][:4] == [(0, 0), (0, 0.2), (0, 0.8), (0.2, 0.8)]
     assert np.trapezoid(curve.y, curve.x) == approx(model.fit.quality.auc)
+    assert line.y == approx(stats.logistic.cdf(np.polyval([*model.coefficients.values()][::-1], line.x)))
     assert points.y == approx(stats.zscore([1, 1, 2, 2, 3, 3, 4, 5, 5, 5]))
     assert points.x == approx(stats.norm.ppf(np.arange(0.05, 1, 0.1)))

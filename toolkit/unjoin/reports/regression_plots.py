@@ -32,6 +32,7 @@ def require_drawable(path: Path) -> None:
 
 def draw(sketch: Sketch, path: Path) -> None:
     import matplotlib
+    from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
     picture = io.BytesIO()
@@ -48,7 +49,9 @@ def draw(sketch: Sketch, path: Path) -> None:
         if labelled := [pair for pair in drawn if pair[1]]:
             handles, labels = zip(*labelled, strict=True)
             columns = max(1, min(4, 90 // (max(map(len, labels)) + 8)))
-            figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+            legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+            for marker in (handle for handle in legend.legend_handles if isinstance(handle, PathCollection)):
+                marker.set(sizes=[36], alpha=0.9)  # a crowd's points are too faint to tell apart alone
         figure.savefig(picture, format=path.suffix[1:].lower(), metadata={"Date": None})
     path.write_bytes(picture.getvalue())
 

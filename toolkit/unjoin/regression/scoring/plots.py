@@ -18,7 +18,7 @@ from unjoin.regression.scoring import model_sql
 from unjoin.regression.scoring.prediction import design_on
 from unjoin.regression.specification import Method
 from unjoin.regression.terms.binding import rebind
-from unjoin.regression.terms.coding import given_fit
+from unjoin.regression.terms.coding import given_fit, natural_order
 from unjoin.regression.terms.coercion import casts_to_number
 from unjoin.regression.terms.design import GROUP_SEPARATOR, Design, Variable, joint_label
 from unjoin.regression.terms.rows import cell, named, over
@@ -27,7 +27,7 @@ from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
 _NEEDS = {
-    "line": "a linear model whose numeric features come from one column, without fixed effects",
+    "line": "a model whose numeric features come from one column, without fixed effects",
     "residuals": "a linear model",
     "qq": "a linear model",
     "roc": "a logistic model",
@@ -109,8 +109,11 @@ def _axes(design: Design) -> tuple[Column, ...]:
     columns: dict[Column, None] = {}
     for expression in (feature.expression for feature in design.features if not feature.categorical):
         tree = expression.tree.unnest()
-        is_cast = (casts_to_number(tree) and isinstance(tree.this, exp.Column)) or expression.is_double
-        numeric = (column.kind.numeric or (is_cast and column.kind is Kind.TEXT) for column in expression.inputs)
+        is_cast = casts_to_number(tree) and isinstance(tree.this, exp.Column)
+        checked = {rule.subject for rule in expression.rules}  # those that a formula reads as numbers
+        numeric = (
+            c.kind.numeric or (c.kind is Kind.TEXT and (is_cast or c.name in checked)) for c in expression.inputs
+        )
         if design.absorbed or not (expression.operands or all(numeric)):
             return ()
         columns |= dict.fromkeys(expression.inputs)
@@ -120,7 +123,7 @@ def _axes(design: Design) -> tuple[Column, ...]:
 def _possible(design: Design, model: Model) -> list[str]:
     axes = len(_axes(design))
     if model.specification.logistic:
-        kinds = [*["boundary"] * (axes == 2 and not _categories(design)), "sigmoid", "roc"]
+        kinds = [*["boundary"] * (axes == 2 and not _categories(design)), "sigmoid", "roc", *["line"] * (axes == 1)]
     else:
         kinds = [*["line"] * (axes == 1), "residuals", "qq"]
     return [*kinds, "cost"] if model.fits[0].history else kinds
@@ -179,16 +182,23 @@ def _scores_on_grid(design: Design, curves: Sequence[tuple[Fit, Sequence[str]]],
 def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
     [x], axis, target = points.axes, _axes(design)[0].name, model.specification.target
     ticks, title = np.linspace(x.min(), x.max(), _CURVE_STEPS), f"{target} against {axis}{points.caption}"
+    is_logistic = model.specification.logistic
+    y_label, equation = (f"probability of {target}", "log odds = {}") if is_logistic else (target, f"{target} = {{}}")
+
+    def heights(curves: Sequence[tuple[Fit, Sequence[str]]]) -> Array:
+        scores = _scores_on_grid(design, curves, [ticks])
+        return _chances(scores) if is_logistic else scores
+
     if not (names := [each.name for each in _categories(design)]):
         series = [Series("points", x, points.targets)]
-        curves = _scores_on_grid(design, [(fit, ()) for fit in fits], [ticks])
+        curves = heights([(fit, ()) for fit in fits])
         for number, (fit, curve) in enumerate(zip(fits, curves, strict=True)):
-            series.append(Series("line", ticks, curve, _legend(model, fit, "line", f"{target} = {{}}"), number))
-        return Sketch(title, axis, target, tuple(series))
+            series.append(Series("line", ticks, curve, _legend(model, fit, "line", equation), number))
+        return Sketch(title, axis, y_label, tuple(series))
     counts, groups, ways = Counter(points.labels), {fit.group: fit for fit in fits}, len(design.by)
-    labels = sorted(label for label, _ in counts.most_common(_MOST_GROUPS))
+    labels = sorted((label for label, _ in counts.most_common(_MOST_GROUPS)), key=natural_order)
     levels = [label.split(GROUP_SEPARATOR, len(names) - 1) for label in labels]
-    curves = _scores_on_grid(design, [(groups[tuple(each[:ways])], each[ways:]) for each in levels], [ticks])
+    curves = heights([(groups[tuple(each[:ways])], each[ways:]) for each in levels])
     series, everyones = [], np.array(points.labels)
     for number, (label, each, curve) in enumerate(zip(labels, levels, curves, strict=True)):
         mine = everyones == label
@@ -197,7 +207,7 @@ def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) ->
         series += [Series("points", x[mine], points.targets[mine], colour=number)]
         series += [Series("line", ticks[near], curve[near], words, number)]
     shown = f", the {len(labels)} largest of {len(counts):,} groups" if len(counts) > len(labels) else ""
-    return Sketch(title + shown, axis, target, tuple(series))
+    return Sketch(title + shown, axis, y_label, tuple(series))
 
 
 def _boundary(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
@@ -239,10 +249,16 @@ def _sigmoid(model: Model, points: _Points) -> Sketch:
     series = [
         Series("guide", ticks[[0, -1]], np.full(2, 0.5)),
         Series("guide", np.zeros(2), np.arange(2.0)),
-        Series("line", ticks, (1 + np.tanh(ticks / 2)) / 2, "predicted probability", 2),
+        Series("line", ticks, _chances(ticks), "predicted probability", 2),
         *_classes(model, points, scores, points.targets),
     ]
-    return Sketch(f"Probability of {model.specification.target}{points.caption}", "score", "probability", tuple(series))
+    return Sketch(
+        f"Probability of {model.specification.target}{points.caption}", "score (log odds)", "probability", tuple(series)
+    )
+
+
+def _chances(scores: Array) -> Array:
+    return np.asarray((1 + np.tanh(scores / 2)) / 2)
 
 
 def _residuals(model: Model, points: _Points) -> Sketch:

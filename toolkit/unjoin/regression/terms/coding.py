@@ -49,15 +49,15 @@ def find_levels(design: Design) -> dict[str, Levels]:
         if len(pairs := _distinct(design, MOST_TERMS, level=feature.value)) > MOST_TERMS:
             raise UnjoinError(
                 f"{feature.name} has more than {MOST_TERMS:,} values, too many to dummy-code; "
-                f'absorb it with a formula like "y ~ x | {in_backticks(feature.name)}", or leave it out'
+                f"absorb it with a formula like 'y ~ x | {in_backticks(feature.name)}', or leave it out"
             )
         if design.by:
             pairs = _distinct(design, MOST_TERMS * MOST_GROUPS, **group, level=feature.value)
         for *label, level in pairs:
             found["".join(label)].setdefault(feature.name, []).append(level)
     return {
-        label: {name: tuple(sorted(values, key=_natural_order)) for name, values in found[label].items()}
-        for label in sorted(found, key=_natural_order)
+        label: {name: tuple(sorted(values, key=natural_order)) for name, values in found[label].items()}
+        for label in sorted(found, key=natural_order)
     }
 
 
@@ -70,7 +70,7 @@ def _distinct(design: Design, most: int, **values: exp.Expr) -> list[tuple[str, 
     return found
 
 
-def _natural_order(label: str) -> tuple[bool, float, str]:
+def natural_order(label: str) -> tuple[bool, float, str]:
     """Numbers by size, then text."""
     is_number = label.removeprefix("-").replace(".", "", 1).isdecimal()
     return not is_number, float(label) if is_number else 0.0, label
@@ -80,7 +80,7 @@ def with_references(specification: Specification, levels: Mapping[str, Levels]) 
     """Put each chosen reference level first. A group that lacks it keeps its own first level."""
     ordered = {label: dict(found) for label, found in levels.items()}
     for name, reference in specification.references:
-        known = sorted({level for found in levels.values() for level in found.get(name, ())}, key=_natural_order)
+        known = sorted({level for found in levels.values() for level in found.get(name, ())}, key=natural_order)
         chosen = reference if reference in known else {"true": "1", "false": "0"}.get(reference)
         if known and chosen not in known:
             raise UnjoinError(
