@@ -73,7 +73,7 @@ def test_the_sums_are_those_of_the_flat_view_without_its_join(site, seed):
         assert_as_on_flat(db, "quantity ~ products.price | customer_id")
         assert tables == {"customers", "products"}
         assert_as_on_flat(db, "quantity ~ customers.age * products.price | customers.segment")
-        assert_as_on_flat(db, "quantity > 0 ~ age + tax", logistic=True)
+        assert_as_on_flat(db, "customers.age > 40.5 ~ quantity + tax", logistic=True)
 
 
 def test_a_kept_model_follows_the_keys(site):
@@ -81,10 +81,26 @@ def test_a_kept_model_follows_the_keys(site):
     with site.connect() as db:
         model = db.regress.fit("sales", "quantity", ["customers.age", "2 * products.price"], name="m")
         assert db.regress.evaluate("m", "flat").cost == approx(model.cost)
-        [row] = db.regress.predict("m", values={"customers.age": 1, "products.price": 0.5}).rows
+        [row] = db.regress.predict("m", values={"customers.age": 1, "price": 0.5}).rows
     assert row["prediction"] == approx(sum(model.coefficients.values()))
     [(rows, squares)] = site.query("SELECT count(*), avg(residual * residual) FROM m_predictions")
     assert (rows, squares / 2) == approx((model.rows + model.rows_left_out, model.cost))
+
+
+@pytest.mark.engines("sqlite", reason="only the catalog has a part in this")
+def test_a_key_is_one_column_at_both_its_ends(site):
+    site.run(
+        "CREATE TABLE towns (town TEXT PRIMARY KEY, size REAL); INSERT INTO towns VALUES ('a', 1), ('b', 2);"
+        "CREATE TABLE shops (shop INTEGER PRIMARY KEY, town TEXT REFERENCES towns, size REAL);"
+        "INSERT INTO shops VALUES (1, 'a', 5), (2, 'b', 9);"
+        "CREATE TABLE sales (shop INTEGER REFERENCES shops, y REAL); INSERT INTO sales VALUES (1, 1), (2, 4);"
+        "CREATE VIEW flat AS SELECT y, town, shops.size FROM sales JOIN shops USING (shop) JOIN towns USING (town)"
+    )
+    with site.connect() as db:
+        assert db.regress.fit("sales", "y ~ town").coefficients == approx({"intercept": 1, "town[b]": 3})
+        assert db.regress.fit("y ~ 0 + towns.size + town - town").coefficients == approx({"towns.size": 1.8})
+        with pytest.raises(UnjoinError, match=r"which column of the view flat is towns\.size"):
+            db.regress.fit("flat", "y ~ towns.size")
 
 
 def test_a_path_that_is_ambiguous_or_multiplies_rows_is_refused(site):
@@ -104,6 +120,9 @@ def test_a_path_that_is_ambiguous_or_multiplies_rows_is_refused(site):
         for formula, message in refusals.items():
             with pytest.raises(UnjoinError, match=message):
                 db.regress.fit(formula)
+        with pytest.raises(UnjoinError, match='no table "port"; did you mean "ports"'):
+            db.regress.fit("trips", "origin", "2 * port.days")
+        assert db.regress.cost("days ~ 0 + origin.size + goal.size", theta=[2, 3]).cost == 0
         assert list(db.regress.fit("days ~ origin.size + goal.size").coefficients.values()) == approx([0, 2, 3])
 
 

@@ -80,6 +80,7 @@ def test_each_function_has_one_meaning(site):
 @in_process
 def test_what_is_no_formula_is_refused_and_never_run(site, tmp_path):
     store(site, panel(1, 30))
+    site.run('ALTER TABLE t RENAME kind TO "home-town"')
     refusals = {
         f"y ~ open('{tmp_path / 'made'}', 'w')": "cannot compute open",
         f"{{__import__('os').mkdir('{tmp_path / 'made'}')}} ~ x": "cannot read",
@@ -93,6 +94,9 @@ def test_what_is_no_formula_is_refused_and_never_run(site, tmp_path):
         "y ~ C(town, ref='Hull')": "choose a reference from Bath, Leeds and York",
         "y ~ poly(won, 2)": "more than 2 different values",
         "y ~ pmin(x)": r"like pmin\(x, y\)",
+        "y ~ x + (1 | firm)": "no random effects",
+        "y ~ 1 | firm": "add a feature before",
+        "y ~ x + Home-Town": "write `home-town` in backticks",
         "y ~ agee": 'did you mean "age"',
         "y ~ log(town)": "which is not a number",
     }

@@ -164,6 +164,7 @@ def test_kept_effects_predict_in_plain_sql(site):
         assert [fit.effects["firm"] for fit in db.regress.show("m").fits] == [
             approx(f.effects["firm"]) for f in fitted.fits
         ]
+        assert "no prediction intervals: absorbed effects" in db.regress.predict("m", limit=1).note
         with pytest.raises(UnjoinError, match="never seen firm=new"):
             db.regress.predict("m", values={"x": 1, "firm": "new", "year": 2001, "kind": "flat"})
     parts = (least_squares("y ~ firm + C(year) + x", rows).fit().fittedvalues for _, rows in frame.groupby("kind"))

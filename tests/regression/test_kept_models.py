@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import pytest
 from pytest import approx
 
+from tests.regression.frames import close, least_squares, panel, store
 from unjoin import UnjoinError
 from unjoin.regression.keeping import storage
 
@@ -57,6 +59,16 @@ def test_each_group_and_level_has_its_own_prediction(site, cli):
             with pytest.raises(UnjoinError, match=message):
                 db.regress.predict(kept, values={"x": 1, "g": 37} | values)
         assert db.regress.evaluate(kept).rows_left_out == 2
+
+
+def test_each_group_has_its_own_intervals(site):
+    frame = store(site, panel(2).query("kind != 'flat' or town != 'York'"))
+    with site.connect() as db:
+        db.regress.fit("y ~ x * town", by="kind", name="m")
+    for kind, rows in frame.sort_values("x").groupby("kind"):
+        expected = least_squares("y ~ x * town", rows).fit().get_prediction().conf_int(obs=True)
+        query = f"SELECT prediction_lower, prediction_upper FROM m_predictions WHERE kind = '{kind}' ORDER BY x"
+        assert np.array(site.query(query)) == close(expected)
 
 
 @same_everywhere

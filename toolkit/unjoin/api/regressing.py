@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -75,14 +76,8 @@ class Regression:
         """
         from unjoin.regression import fitting
         from unjoin.regression.keeping import storage
-        from unjoin.regression.specification import Descent, Procedure, choose_method, is_formula
+        from unjoin.regression.specification import Descent, Procedure, choose_method
 
-        if target is None:
-            if not is_formula(source):
-                raise UnjoinError(
-                    f'nothing says what to predict from {source}; add a formula like "y ~ x", or --target'
-                )
-            source, target = "", source
         more = {"errors": errors.lower(), "cluster": _names(cluster), "holdout": holdout, "folds": folds, "seed": seed}
         descent = Descent(learning_rate, iterations, scale)
         if name is not None:
@@ -97,7 +92,7 @@ class Regression:
     def cost(
         self,
         source: str,
-        target: str,
+        target: str | None = None,
         features: Names = (),
         *,
         theta: Sequence[float],
@@ -119,7 +114,7 @@ class Regression:
     def cost_sql(
         self,
         source: str,
-        target: str,
+        target: str | None = None,
         features: Names = (),
         *,
         theta: Sequence[float],
@@ -190,8 +185,10 @@ class Regression:
 
     def show(self, name: str) -> Model:
         """A kept model, as it was fitted."""
+        from unjoin.regression.keeping.storage import load
+
         with self._engine.snapshot():
-            return self._model(name)
+            return load(self._engine, name)
 
     def list(self) -> tuple[Model, ...]:
         """The kept models."""
@@ -209,12 +206,12 @@ class Regression:
     def _model(self, model: str | Model) -> Model:
         from unjoin.regression.keeping.storage import load
 
-        return load(self._engine, model) if isinstance(model, str) else model
+        return dataclasses.replace(load(self._engine, model), in_tables=True) if isinstance(model, str) else model
 
     def _design(
         self,
         source: str,
-        target: str,
+        target: str | None,
         features: Names,
         categorical: Names = (),
         weight: str | None = None,
@@ -224,9 +221,13 @@ class Regression:
         l2: float = 0.0,
         **more: Any,
     ) -> Design:
-        from unjoin.regression.specification import Specification
+        from unjoin.regression.specification import Specification, is_formula
         from unjoin.regression.terms.binding import bind
 
+        if target is None and not is_formula(source):
+            raise UnjoinError(f'nothing says what to predict from {source}; add a formula like "y ~ x", or --target')
+        if target is None:
+            source, target = "", source
         features, categorical, by = map(_names, (features, categorical, by))
         asked = Specification(source, target, features, categorical, weight, by, logistic, intercept, l2, **more)
         return bind(self._engine, asked)

@@ -184,13 +184,11 @@ def cost(
     """
     from unjoin.reports.regression import show_cost
 
-    if not (target := _aim(formula, target)):
-        raise UnjoinError(f'nothing says what to predict from {source}; add a formula like "y ~ x", or --target')
     with reader.connect(database) as db:
         verb = db.regress.cost_sql if sql else partial(db.regress.cost, limit=limit)
         result = verb(
             source,
-            target,
+            _aim(formula, target),
             features or (),
             theta=_numbers(theta),
             logistic=logistic,

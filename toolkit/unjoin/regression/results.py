@@ -180,6 +180,8 @@ class Model:
     name: str | None = None
     view: str | None = None
     macro: str | None = None
+    in_tables: bool = field(default=False, metadata=HIDDEN, repr=False)
+    """Whether it was read in this snapshot, so that queries can look its effects up in the model tables."""
 
     @property
     def fit(self) -> Fit:
@@ -240,3 +242,5 @@ class Predictions:
     """The columns that tell most: the source's key or first column, the model's inputs, and what it adds."""
     added: tuple[str, ...] = field(metadata=HIDDEN)
     """The columns that the model adds, the prediction first."""
+    note: str | None = None
+    """Why a linear model gives no prediction intervals."""

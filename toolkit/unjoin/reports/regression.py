@@ -193,11 +193,15 @@ def show_predictions(screen: Screen, predictions: Predictions) -> None:
         screen.paragraph("No rows.")
         return
     names = predictions.essentials if len(rows[0]) > _MOST_COLUMNS else tuple(rows[0])
-    screen.rows(_rounded([{name: row[name] for name in names} for row in rows], predictions.added))
+    screen.rows(
+        _rounded([{name: row[name] for name in names} for row in rows], predictions.added, predictions.added[1:])
+    )
     if hidden := len(rows[0]) - len(names):
         screen.paragraph(f"Not shown: {counted(hidden, 'other column')}; --format json has them all.")
     if blank := sum(row[predictions.added[0]] is None for row in rows):
         screen.paragraph(f"No prediction for {counted(blank, 'row')}: a value is missing, or the fit never saw it.")
+    if predictions.note:
+        screen.paragraph(predictions.note)
     if not predictions.complete:
         screen.paragraph("... and more; raise --limit, or print the query with --sql.")
 
@@ -234,14 +238,16 @@ def _rows(used: int, left_out: int, reason: str = "missing values", *, weighted:
     return counted(used, "row") + (f" ({left_out:,} more left out for {reason})" if left_out else "")
 
 
-def _rounded(rows: Sequence[Mapping[str, Any]], computed: Sequence[str]) -> list[dict[str, Any]]:
-    return [{**row, **{name: _short(row[name]) for name in computed}} for row in rows]
+def _rounded(
+    rows: Sequence[Mapping[str, Any]], computed: Sequence[str], rough: Sequence[str] = ()
+) -> list[dict[str, Any]]:
+    return [{**row, **{name: _short(row[name], 6 if name in rough else 10) for name in computed}} for row in rows]
 
 
-def _short(value: Any) -> Any:
+def _short(value: Any, digits: int) -> Any:
     if not isinstance(value, float):
         return value
-    value = float(f"{value:.10g}")
+    value = float(f"{value:.{digits}g}")
     return int(value) if value.is_integer() and abs(value) < 1e15 else value
 
 

@@ -1,6 +1,6 @@
 """A model as plain SQL, which any client of the database can run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -9,7 +9,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import case, double, real, when
 from unjoin.regression.results import Fit, Levels, Part
-from unjoin.regression.specification import MOST_INTERVAL_TERMS
+from unjoin.regression.specification import MOST_INTERVAL_TERMS, Specification
 from unjoin.regression.terms.coding import looked_up
 from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
 from unjoin.regression.terms.rows import cell, listed_rows, log1p, named, over
@@ -28,15 +28,11 @@ def with_effects(design: Design, fits: Sequence[Fit], kept: str | None = None) -
     for way, variable in enumerate(design.absorbed):
         alias = f"effect{way}"
         effects = _kept_effects(kept, variable.name) if kept else _listed_effects(design, alias, variable.name, fits)
-        # The concatenation has no affinity, which would keep SQLite from indexing the effects.
-        on = [
-            sql.equal(
-                sql.column("level", alias), exp.DPipe(this=exp.Paren(this=variable.value), expression=sql.literal(""))
-            )
-        ]
-        on += [sql.equal(sql.column("fit", alias), _by_group(design, fits, [*map(real, range(len(fits)))]))] * bool(
-            design.by
-        )
+        # A label's affinity would keep SQLite from indexing the effects, and a concatenation has none.
+        level = exp.DPipe(this=exp.Paren(this=variable.value), expression=sql.literal(""))
+        on = [sql.equal(sql.column("level", alias), level)]
+        if design.by:
+            on.append(sql.equal(sql.column("fit", alias), _by_group(design, fits, [*map(real, range(len(fits)))])))
         joins.append(exp.Join(this=sql.subquery(effects, alias), on=sql.all_of(on), side="LEFT"))
     return replace(design, source=replace(design.source, joins=tuple(joins)))
 
@@ -111,36 +107,53 @@ def _product(parts: Sequence[exp.Expr]) -> exp.Expr:
     return reduce(lambda left, right: exp.Mul(this=left, expression=right), parts)
 
 
-def has_intervals(fits: Sequence[Fit]) -> bool:
-    return any(fit.spread for fit in fits) and sum(len(fit.estimates) ** 2 for fit in fits) <= MOST_INTERVAL_TERMS**2
+def why_no_intervals(specification: Specification, fits: Sequence[Fit], *, has_weight: bool) -> str | None:
+    """What keeps a linear model from giving prediction intervals, if anything does."""
+    is_large = sum(len(fit.estimates) ** 2 for fit in fits) > MOST_INTERVAL_TERMS**2
+    reasons = {
+        "absorbed effects have no standard errors; write them as C() terms": bool(specification.absorbed),
+        f"their SQL is limited to that of one fit of {MOST_INTERVAL_TERMS} terms; use fewer terms or groups": is_large,
+        "the model has no standard errors": not any(fit.estimates[0].standard_error for fit in fits),
+        "the model was kept without them; fit it again": not any(fit.spread for fit in fits),
+        f"they need each row's weight, {specification.weight}": bool(specification.weight) and not has_weight,
+    }
+    reason = next((reason for reason, holds in reasons.items() if holds and not specification.logistic), None)
+    return reason and f"There are no prediction intervals: {reason}."
 
 
-def _margin(design: Design, fits: Sequence[Fit], prefix: str) -> tuple[dict[str, exp.Expr], exp.Expr]:
-    """Some values of the source under names with that prefix, and half the prediction interval in terms of them."""
-    names = {feature.name: f"{prefix}{place}" for place, feature in enumerate(design.features)}
-    values = {names[feature.name]: feature.value for feature in design.features}
-    values |= {f"{prefix}group": design.group} if design.by else {}
-    noise = real(1)
-    if design.weight:
-        values[f"{prefix}weight"] = design.weight.value
-        noise = exp.Div(this=real(1), expression=cell(f"{prefix}weight"), typed=True)
+def _with_margin(design: Design, fits: Sequence[Fit], rows: exp.Select, name: str) -> exp.Select:
+    """Some rows of the source, and half the prediction interval under that name, with which no other begins.
+
+    One layer names the terms and the next their rotations, so that no text is repeated.
+    """
+    passed, values = rows.named_selects, {feature.name: feature.value for feature in design.features}
+    places, group, weight = range(max(len(fit.estimates) for fit in fits)), f"{name}group", f"{name}weight"
+    shared = {group: design.group} if design.by else {}
+    shared |= {weight: design.weight.value} if design.weight else {}
 
     def part(of: Part) -> exp.Expr:
-        value = cell(names[of.feature])
+        value = values[of.feature]
         return value if of.level is None else when(sql.equal(value, sql.literal(of.level)), real(1), real(0))
 
-    def margin(fit: Fit) -> exp.Expr:
-        if not fit.spread:
-            return exp.Null()
-        squares = []
-        for place, row in enumerate(fit.spread.root):
-            pairs = zip(row, fit.estimates[place:], strict=True)
-            line = exp.Paren(this=_sum([_product([real(size), *map(part, each.term.parts)]) for size, each in pairs]))
-            squares.append(_product([line, line]))
-        root = design.engine.analytics.square_root(double(_sum([noise, *squares])))
-        return _product([real(fit.spread.reach * fit.spread.deviation), root])
+    def term(fit: Fit, place: int) -> exp.Expr:
+        return double(_product([*map(part, fit.estimates[place].term.parts)] or [real(1)]))
 
-    return values, _by_group(design, fits, [*map(margin, fits)], cell(f"{prefix}group"))
+    def rotation(fit: Fit, place: int) -> exp.Expr:
+        sizes = enumerate(fit.spread.root[place] if fit.spread else [0.0], place)
+        return _sum([_product([real(size), cell(f"{name}{at}")]) for at, size in sizes])
+
+    def layer(line: Callable[[Fit, int], exp.Expr], label: exp.Expr | None) -> list[exp.Expr]:
+        lines = ([line(fit, place) if place < len(fit.estimates) else real(0) for fit in fits] for place in places)
+        return named({f"{name}{place}": _by_group(design, fits, each, label) for place, each in enumerate(lines)})
+
+    rows = rows.select(*named(shared), *layer(term, None), copy=False)
+    rows = over(rows, *map(cell, [*passed, *shared]), *layer(rotation, cell(group)))
+    noise = exp.Div(this=real(1), expression=cell(weight), typed=True) if design.weight else real(1)
+    squares = (_product([cell(f"{name}{place}"), cell(f"{name}{place}")]) for place in places)
+    reaches = [real(fit.spread.reach * fit.spread.deviation) if fit.spread else exp.Null() for fit in fits]
+    root = design.engine.analytics.square_root(double(_sum([noise, *squares])))
+    margin = _product([_by_group(design, fits, reaches, cell(group)), root])
+    return over(rows, *map(cell, passed), sql.aliased(margin, name))
 
 
 def _decay(value: exp.Expr) -> exp.Expr:
@@ -176,10 +189,10 @@ def predictions(design: Design, fits: Sequence[Fit], *, portable: bool = False) 
         inner[actual] = design.target.value
         added["residual"] = cell(actual) - value
     rows = design.source.select(*named(inner))
-    if has_intervals(fits) and bool(design.weight) == bool(design.specification.weight):
+    specification = design.specification
+    if not specification.logistic and not why_no_intervals(specification, fits, has_weight=bool(design.weight)):
         prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names))
-        values, margin = _margin(design, fits, prefix)
-        rows = over(rows.select(*named(values), copy=False), *map(cell, inner), sql.aliased(margin, prefix))
+        rows = _with_margin(design, fits, rows, prefix)
         added |= {"prediction_lower": value - cell(prefix), "prediction_upper": value + cell(prefix)}
     shown = {c.name: design.engine.portable(c, cell(c.name)) if portable else cell(c.name) for c in columns}
     shown |= {fresh(name, names): computed for name, computed in added.items()}

@@ -1,7 +1,7 @@
 """A fitted model on other rows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from sqlglot import exp
@@ -15,6 +15,7 @@ from unjoin.regression.reading.reader import Reader
 from unjoin.regression.reading.samples import arithmetic
 from unjoin.regression.results import Evaluation, Model, Predictions
 from unjoin.regression.scoring import model_sql
+from unjoin.regression.specification import Method
 from unjoin.regression.terms.binding import rebind
 from unjoin.regression.terms.coding import Value
 from unjoin.regression.terms.design import Design
@@ -27,7 +28,12 @@ from unjoin.text import listed, resolve
 def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool) -> Design:
     """The model's variables in another source or, given none, in its own."""
     source = find_source(engine, model.specification.source if table is None else table)
-    return model_sql.with_effects(rebind(model.specification, source, labelled=labelled), model.fits)
+    return _bound(model, source, labelled=labelled)
+
+
+def _bound(model: Model, source: Source, *, labelled: bool) -> Design:
+    design = rebind(model.specification, source, labelled=labelled)
+    return model_sql.with_effects(design, model.fits, model.name if model.in_tables else None)
 
 
 def predict_table(engine: Engine, model: Model, table: str | None, limit: int | None) -> Predictions:
@@ -35,8 +41,7 @@ def predict_table(engine: Engine, model: Model, table: str | None, limit: int | 
 
 
 def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -> Predictions:
-    design = rebind(model.specification, _typed_row(engine, model, values), labelled=False)
-    design = model_sql.with_effects(design, model.fits)
+    design = _bound(model, _typed_row(engine, model, values), labelled=False)
     predictions = _predict(design, model, None)
     if predictions.rows[0][predictions.added[0]] is None:
         raise _unpredictable(design, model)
@@ -53,20 +58,28 @@ def _predict(design: Design, model: Model, limit: int | None) -> Predictions:
     key = table.keys[0] if table.keys else names[:1]
     added = tuple(names[len(design.source.columns) :])
     essentials = (*key, *(column.name for column in design.inputs), *added)
-    return Predictions(rows, len(rows) == len(found), tuple(dict.fromkeys(essentials)), added)
+    remark = model_sql.why_no_intervals(model.specification, model.fits, has_weight=bool(design.weight))
+    remark = None if model.method is Method.GIVEN else remark
+    return Predictions(rows, len(rows) == len(found), tuple(dict.fromkeys(essentials)), added, remark)
 
 
 def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> Source:
     needed, weight = [column.name for column in model.inputs], model.specification.weight
     columns = {weight: Column(weight, "", Kind.FLOAT)} if weight else {}  # only the interval needs it
     columns |= {column.name: column for column in model.inputs}
-    given = {resolve(name, list(columns), "input", "the model"): value for name, value in values.items()}
+    given = {_input(name, list(columns)): value for name, value in values.items()}
     if missing := [name for name in needed if given.get(name) is None]:
         raise UnjoinError(f"the model also needs {listed(missing, 12)}; add --value {missing[0]}=...")
     cells = (
         sql.aliased(_typed(engine, columns[name], str(given[name])), name) for name in dict.fromkeys([*needed, *given])
     )
     return query_source(engine, sql.select(*cells))
+
+
+def _input(name: str, inputs: Sequence[str]) -> str:
+    """`segment` will do for `customers.segment`, unless another input has that name too."""
+    endings = [each for each in inputs if f".{each}".casefold().endswith(f".{name}".casefold())]
+    return endings[0] if len(endings) == 1 else resolve(name, inputs, "input", "the model")
 
 
 def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:

@@ -155,6 +155,10 @@ def _collinear(problem: Problem, triangle: Array, index: int, sizes: Array, cent
     others = [feature for feature in dict.fromkeys(involved) if feature not in (None, problem.terms[index].feature)]
     if problem.absorption:
         others.append(f"the fixed effects of {listed(problem.absorption.names)}")
+        return Collinear(
+            f"{name} is collinear with {listed(others, 8)}, so it has no effect of its own; "
+            "leave it out, or absorb fewer"
+        )
     if not others:
         return Collinear(f"{name} is constant ({centre[index]:g}), so it has no effect to measure; leave it out")
     return Collinear(

@@ -14,7 +14,7 @@ from unjoin.regression.specification import Specification, is_formula
 from unjoin.regression.terms import variables
 from unjoin.regression.terms.design import MOST_TERMS, Design, Variable
 from unjoin.regression.terms.expressions import Expression, column_expression, require_exact_division, surprises
-from unjoin.regression.terms.formulas import parse_formula
+from unjoin.regression.terms.formulas import parse_formula, require_backticks
 from unjoin.regression.terms.functions import Constants, read_factor, read_variable
 from unjoin.regression.terms.sources import Source, find_source
 from unjoin.text import listed
@@ -36,7 +36,12 @@ def bind(engine: Engine, specification: Specification) -> Design:
     )
     design = Design(specification, source, (), by, None, weight, clusters=clusters)
     has_formula = is_formula(specification.target) and specification.target not in source.table.column_names
-    design = (_with_formula if has_formula else _with_features)(design)
+    try:
+        design = (_with_formula if has_formula else _with_features)(design)
+    except UnjoinError:
+        if has_formula:
+            require_backticks(specification.target, source.table.column_names)
+        raise
     names = tuple(feature.name for feature in design.features)
     assert design.target
     _require_sensible(names, design.target.name, design.specification)
@@ -144,20 +149,27 @@ def rebind(specification: Specification, source: Source, *, labelled: bool) -> D
 
 
 def _home(engine: Engine, formula: str) -> str:
-    """The table that a formula is about: the one with its target or, of several, the one with most of its columns."""
+    """The table that a formula is about: the one with its target or, of several, the one with most of its columns.
+
+    A formula that names other tables is about a table, whose keys it follows, and not about a view.
+    """
     left, _, right = formula.partition("~")
     target, others = (
         {name.replace("`", "").casefold() for name in re.findall(r"(?:`[^`]*`|[\w.])+", side)} for side in (left, right)
     )
-    ranks = {}
+    names = {table.name.name.casefold() for table in engine.catalog.select()}
+    ranks, follows_keys = {}, any(name.partition(".")[0] in names for name in others if "." in name)
     for table in engine.catalog.tables:
         own = {spelling.casefold() for name in table.column_names for spelling in (name, f"{table.name.name}.{name}")}
         if not table.internal and own & target:
             ranks[engine.catalog.spelling(table.name)] = (
+                follows_keys and table.type == "table",
                 len(own & others),
                 table.type == "table",
                 -table.name.name.endswith("_predictions"),
             )
+    if not ranks:
+        require_backticks(left, [name for table in engine.catalog.select() for name in table.column_names])
     best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
     best = best or [engine.catalog.spelling(table.name) for table in engine.catalog.select()]
     if len(best) != 1:
@@ -197,5 +209,7 @@ def _require_sensible(features: Sequence[str], target: str, specification: Speci
         raise UnjoinError(f"{target} is both the target and a feature; leave it out of the features")
     if repeated := sorted({name for name in features if features.count(name) > 1}):
         raise UnjoinError(f"{listed(repeated)} is given twice, so it is collinear with itself; give each feature once")
+    if not features and specification.absorbed:
+        raise UnjoinError("fixed effects alone leave no coefficient to estimate; add a feature before the |")
     if not features and not specification.intercept:
         raise UnjoinError("the model has neither a feature nor an intercept; add a feature")

@@ -77,8 +77,7 @@ def _is_member(source: Source, node: exp.Column) -> bool:
 
 
 def _column_of(source: Source, node: exp.Column) -> Column:
-    path = ".".join(part.name for part in node.parts)
-    return source.column(path if source.find(path) else node.name)
+    return source.column(".".join(part.name for part in node.parts))
 
 
 def require_exact_division(source: Source, expression: Expression) -> None:

@@ -7,7 +7,7 @@ of the user's, and nothing that it could evaluate.
 import ast
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -98,6 +98,8 @@ def parse_formula(text: str, others: Callable[[str], Sequence[str]]) -> Formula:
         return names.setdefault(variable, f"v{len(names)}")
 
     right, _, absorbed = " ".join(_skeleton(tokens[tokens.index("~") + 1 :], hidden)).partition(" | ")
+    if absorbed and right.count("(") > right.count(")"):
+        raise UnjoinError("there are no random effects, such as (1 | firm); absorb fixed ones, like y ~ x | firm")
     if "|" in absorbed or "." in absorbed.split():
         raise UnjoinError("a formula has one list of fixed effects; write it like y ~ x | firm + year")
     if "." in right.split():
@@ -109,6 +111,17 @@ def parse_formula(text: str, others: Callable[[str], Sequence[str]]) -> Formula:
         for part in (right, absorbed.replace("^", ":") or "1")  # as fixest has it, firm^year is their combinations
     )
     return Formula(target, tuple(filter(None, terms)), () in terms, tuple(filter(None, effects)))
+
+
+def require_backticks(text: str, columns: Iterable[str]) -> None:
+    """Refuse a formula in which a column's name stands bare, although it would be read as several words."""
+    bare = re.sub(rf"(?s)`[^`]*`|{_STRING}", "`", text)
+    for name in sorted(columns, key=len, reverse=True):
+        if len(_TOKEN.findall(name)) > 1 and re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", bare):
+            raise UnjoinError(
+                f"a formula reads {name} as several words; write `{name}` in backticks, "
+                "and in a shell put the formula in single quotes"
+            )
 
 
 def _skeleton(tokens: Sequence[str], hidden: Callable[[str], str]) -> Iterator[str]:

@@ -45,6 +45,7 @@ def find_column(catalog: Catalog, table: Table, text: str) -> Reached | None:
         return None
     found = list(dict.fromkeys(_matches(catalog, table, (), text)))
     single = [each for each in found if all(step.is_to_one for step in each.route)]
+    single = [each for each in single if not (each.route and any(_repeats(each, other) for other in single))]
     if len(single) == 1:
         return single[0]
     if single:
@@ -60,6 +61,13 @@ def find_column(catalog: Catalog, table: Table, text: str) -> Reached | None:
     return None
 
 
+def _repeats(far: Reached, near: Reached) -> bool:
+    """Whether one is only the key by which the other's table leads on."""
+    step = far.route[-1]
+    pairs = zip(step.columns, step.far_columns, strict=True)
+    return far.route[:-1] == near.route and (near.column.name, far.column.name) in pairs
+
+
 def _matches(catalog: Catalog, table: Table, route: Route, text: str) -> Iterator[Reached]:
     if own := [Reached(route, column) for column in table.columns if _same(column.name, text)]:
         yield next((each for each in own if each.column.name == text), own[0])
@@ -72,7 +80,7 @@ def _matches(catalog: Catalog, table: Table, route: Route, text: str) -> Iterato
     ]
     for way, rest in named:
         yield from _matches(catalog, way[-1].table, route + way, rest)
-    if named and not route and "." not in named[0][1]:
+    if named and not route and is_plain(named[0][1]):
         named[0][0][-1].table.column(named[0][1])  # if it is misspelt, this suggests another
     for way in () if named or route else routes:
         yield from (Reached(way, column) for column in way[-1].table.columns if _same(column.name, text))
@@ -129,6 +137,11 @@ def _spelling(catalog: Catalog, table: Table, reached: Reached) -> str:
         words.append(own[0] if own else step.name.name)
         table = step.table
     return ".".join(word if word.isidentifier() else f"`{word}`" for word in (*words, reached.column.name))
+
+
+def is_plain(name: str) -> bool:
+    """Whether it can only be meant as a column's name, and not as arithmetic."""
+    return name.replace(" ", "_").isidentifier()
 
 
 def _same(name: str, typed: str) -> bool:

@@ -11,7 +11,7 @@ from sqlglot.errors import SqlglotError
 from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.regression.terms.paths import Reached, Route, Step, find_column
+from unjoin.regression.terms.paths import Reached, Route, Step, find_column, is_plain
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.text import fresh
 
@@ -63,7 +63,10 @@ class Source:
 
     def column(self, name: str) -> Column:
         """The column that a user means. If it has no declared type, its kind is that of its values."""
-        column = self.find(name) or self.table.column(name)
+        qualifier, _, last = name.rpartition(".")
+        if not (column := self.find(name)) and qualifier and "." not in qualifier and self.find(last):
+            self.engine.catalog.table(qualifier)  # if it is the table that is misspelt, this suggests another
+        column = column or self.table.column(name)
         if column.kind is Kind.ANY and column.name not in self._settled:
             self._settled[column.name] = replace(column, kind=self.kind(sql.column(column.name, SOURCE)))
         return self._settled.get(column.name, column)
@@ -78,17 +81,18 @@ class Source:
             found.route[-1].table.require_readable()
             self.reached[name] = found
             return replace(found.column, name=name)
-        named = [table for table in catalog.tables if table.name.name.casefold() == qualifier.casefold()]
-        if named and (self.table in named or isinstance(self.relation, exp.Subquery)):
-            return self.table.column(last)
-        if named and self.table.type == "view":
-            return self._shown(named[0], last)
-        if named:
-            raise UnjoinError(
-                f"no declared foreign key leads from {self.table.name} to {named[0].name}; "
-                "declare one, or join them in a SELECT"
-            )
-        return None
+        is_own = qualifier.rpartition(".")[2].casefold() == self.table.name.name.casefold()
+        if qualifier and (is_own or isinstance(self.relation, exp.Subquery)):
+            return self.find(last)
+        named = next((table for table in catalog.tables if table.name.name.casefold() == qualifier.casefold()), None)
+        if not named or not (is_plain(last) or last in named.column_names):
+            return None
+        if self.table.type == "view":
+            return self._shown(named, last)
+        raise UnjoinError(
+            f"no declared foreign key leads from {self.table.name} to {named.name}; "
+            "declare one, or join them in a SELECT"
+        )
 
     def _shown(self, table: Table, name: str) -> Column:
         """A flat view's column for one of its tables', if no other of them could have given it."""

@@ -164,7 +164,7 @@ def _not_numeric(source: Source, expression: Expression, kind: Kind, *, in_formu
         if expression.column and expression.column.type == "VARCHAR":  # a CSV file's, in an order of its own
             value, note = f"strptime({value}, 'ORDER')", " (ORDER is the file's, such as %m/%d/%Y or %d/%m/%Y)"
         days = source.engine.analytics.days_example.format(value)
-        held, remedy = "dates or times", f"count days with {_argument(days)}{note}"
+        held, remedy = "dates or times", f"count days with {_argument(days)}{note} or with a formula's days()"
     return UnjoinError(
         f"{expression.name} holds {held}; {remedy}, mark it --categorical, or name other features with --feature"
     )
