@@ -13,13 +13,14 @@ from unjoin.api.discovering import Discovering
 from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing
+from unjoin.api.repairing import Repairing
 
 if TYPE_CHECKING:
     from unjoin.checks import Verification
 
 
 @checked
-class Database(Checking, Discovering, Planning, Migrating, Auditing, Regressing):
+class Database(Checking, Discovering, Planning, Migrating, Auditing, Repairing, Regressing):
     """An open database. Only `apply`, `finish`, `revert` and keeping or dropping a model write to it."""
 
     def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:

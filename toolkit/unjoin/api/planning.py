@@ -64,7 +64,7 @@ class Planning(Verbs):
 
     def repair_sql(self, table: str, *dependencies: str | Dependency) -> str:
         """A script, not run, that gives each group breaking an FD its most common value and lists what is left."""
-        from unjoin.planning.repair import repair_script
+        from unjoin.planning.majorities import repair_script
         from unjoin.theory import parse
 
         if not self.engine.is_database:

@@ -13,7 +13,7 @@ _PIECE = 2**20
 
 def as_utf8(file: File, workspace: Workspace) -> tuple[Path, str]:
     """The file or a copy of it in UTF-8, and the name of its encoding."""
-    encoding = workspace.options.encoding or _detected(file)
+    encoding = encoding_of(file, workspace)
     name = _NAMES.get(encoding.replace("-", "_"), encoding)
     if name == "UTF-8":
         return file.path, name
@@ -24,6 +24,10 @@ def as_utf8(file: File, workspace: Workspace) -> tuple[Path, str]:
     except UnicodeError:
         raise undecodable(file, name) from None
     return copy, name
+
+
+def encoding_of(file: File, workspace: Workspace) -> str:
+    return workspace.options.encoding or _detected(file)
 
 
 def undecodable(file: File, encoding: str) -> UnjoinError:

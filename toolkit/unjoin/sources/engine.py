@@ -17,7 +17,7 @@ from unjoin.scratch import Scratch
 from unjoin.sources import writing
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.loading import Loaded, load
-from unjoin.sources.naming import named, require_known
+from unjoin.sources.naming import column_names, named, require_known
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import Irregular, Keys, RawTable, Source, Workspace, identifier
 from unjoin.sources.report import A_TOTAL, Reading
@@ -79,7 +79,7 @@ class SourceEngine(DuckdbEngine):
             self._make_room()
 
     def _load(self, like: Catalog | None) -> None:
-        options = self._options.settled()
+        self.options = options = self._options.settled()
         workspace = Workspace(self, self._folder.path, options, keeps_blanks=options.keeps_text or like is not None)
         while True:
             try:
@@ -92,6 +92,8 @@ class SourceEngine(DuckdbEngine):
             except Irregular:
                 self._empty(workspace)
         self._keys: Mapping[str, Keys] = {name: keys for each in loaded for name, keys in each.keys.items()}
+        self.headers = {raw.name: column_names(raw, options) for raw in raws}
+        """Each table's columns as its file has them, the empty ones that were left out included."""
         self._not_null = {each.reading.table: each.not_null for each in loaded}
         self.name = listed(dict.fromkeys(raw.format.partition(",")[0] for raw in raws))
         self.declares_keys = self.has_btrees = any(raw.keys is not None for raw in raws)

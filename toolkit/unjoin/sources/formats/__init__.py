@@ -45,7 +45,7 @@ _OTHERS = {
     rb"(?i:\s*<(\?xml|!doctype|html|table))": ("XML or HTML", "open it in a spreadsheet, and save it as .xlsx or CSV"),
     rb"version https://git-lfs": ("a Git LFS pointer", "fetch the file itself with git lfs pull"),
 }
-_DATABASE_SUFFIXES = ("db", "db3", "sqlite", "sqlite3", "duckdb", "ddb")
+DATABASE_SUFFIXES = ("db", "db3", "sqlite", "sqlite3", "duckdb", "ddb")
 
 
 def suffix_of(name: str) -> str:
@@ -53,12 +53,12 @@ def suffix_of(name: str) -> str:
 
 
 def read(file: File, workspace: Workspace) -> list[RawTable]:
-    module = importlib.import_module(f"{__name__}.{_format_of(file, workspace).module}")
+    module = importlib.import_module(f"{__name__}.{format_of(file, workspace).module}")
     tables: list[RawTable] = module.read(file, workspace)
     return tables
 
 
-def _format_of(file: File, workspace: Workspace) -> Format:
+def format_of(file: File, workspace: Workspace) -> Format:
     with file.path.open("rb") as stream:
         head = stream.read(4096).removeprefix(b"\xef\xbb\xbf")
     if found := next((each for each in FORMATS if each.magic and re.match(each.magic, head)), None):
@@ -69,7 +69,7 @@ def _format_of(file: File, workspace: Workspace) -> Format:
     suffix = suffix_of(file.name)
     named = [each for each in FORMATS if not each.magic and suffix in each.suffixes.split()]
     opening = [each for each in FORMATS if each.opening and re.match(each.opening, head)]
-    if suffix in _DATABASE_SUFFIXES and not (opening and head.isascii()):
+    if suffix in DATABASE_SUFFIXES and not (opening and head.isascii()):
         raise UnjoinError(
             f"{file.label} is not a SQLite or DuckDB database, or it is encrypted or truncated; decrypt or restore it"
         )

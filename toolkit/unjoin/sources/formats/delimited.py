@@ -26,7 +26,7 @@ from unjoin.sources.raw import LONGEST_ROW, File, RawColumn, RawTable, Workspace
 SMALL = 2**19
 """Bytes up to which every file goes row by row."""
 _SEPARATORS = ",;\t|"
-_HEAD = 2**20
+HEAD = 2**20
 _TAIL = 2**16
 _WIDEST = 600
 """Columns. Going row by row through a wider file takes less memory than DuckDB does, and no more time."""
@@ -41,14 +41,14 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
         return [table]
     path, encoding = as_utf8(file, workspace)
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
-        head = text.read(_HEAD)
-    with _long_cells():
-        separator = workspace.options.separator or _separator(head)
+        head = text.read(HEAD)
+    with long_cells():
+        separator = workspace.options.separator or separator_of(head)
         format_ = _format(separator, encoding)
         if file.label not in workspace.irregular and (table := _if_regular(file, path, head, separator, workspace)):
             return [replace(table, format=format_)]
         faults = []
-        for dialect in _dialects(head, separator, workspace):
+        for dialect in dialects(head, separator, workspace):
             try:
                 with path.open(encoding="utf-8-sig", newline="") as text:
                     rows = _rows(_lines(text, file), dialect, file.label)
@@ -71,17 +71,17 @@ def _format(separator: str, encoding: str) -> str:
 def _if_plain(file: File, workspace: Workspace) -> RawTable | None:
     """A regular file that begins in ASCII needs no scan for its encoding: DuckDB fails on what is not UTF-8."""
     with file.path.open("rb") as stream:
-        head = stream.read(_HEAD)
+        head = stream.read(HEAD)
     if file.label in workspace.irregular or workspace.options.encoding or not head.isascii() or b"\0" in head:
         return None
-    with _long_cells():
-        separator = workspace.options.separator or _separator(head.decode())
+    with long_cells():
+        separator = workspace.options.separator or separator_of(head.decode())
         table = _if_regular(file, file.path, head.decode(), separator, workspace)
     return table and replace(table, format=_format(separator, "UTF-8"))
 
 
 @contextmanager
-def _long_cells() -> Iterator[None]:
+def long_cells() -> Iterator[None]:
     before = csv.field_size_limit(LONGEST_ROW)
     try:
         yield
@@ -89,7 +89,7 @@ def _long_cells() -> Iterator[None]:
         csv.field_size_limit(before)
 
 
-def _dialects(head: str, separator: str, workspace: Workspace) -> Iterator[dict[str, Any]]:
+def dialects(head: str, separator: str, workspace: Workspace) -> Iterator[dict[str, Any]]:
     """The standard one, then those that a quote which it cannot read suggests."""
     skips_space = not workspace.keeps_blanks or separator == " " or f'{separator} "' in head.partition("\n")[0]
     standard = {"delimiter": separator, "strict": True, "skipinitialspace": skips_space}
@@ -128,7 +128,7 @@ def _some_rows(text: str, separator: str, most: int) -> list[Row]:
     return rows
 
 
-def _separator(head: str) -> str:
+def separator_of(head: str) -> str:
     if told := re.match(r'(?i)"?sep=([^\r\n"])"?[\r\n]', head):
         return told[1]
     best = max(_SEPARATORS, key=lambda separator: _regularity(head, separator))

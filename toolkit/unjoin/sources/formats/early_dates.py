@@ -11,7 +11,7 @@ from unjoin.sources.unpacking import opened_zip
 _NEGATIVE = re.compile(
     rb'<c r="([A-Z]+)([0-9]+)"[^>]* s="[^>]*>(?:<f[^>]*>[^<]*</f>)?<v>(-[0-9]{1,6}(?:\.[0-9]+)?)</v>'
 )
-_BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 
 
 def column_number(letters: bytes) -> int:
@@ -19,19 +19,24 @@ def column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))
 
 
+def sheet_path(archive: zipfile.ZipFile, sheet: str) -> str:
+    book, links = (ElementTree.fromstring(archive.read(name)) for name in (BOOK, _LINKS))
+    [ours] = (each for each in book.iterfind("{*}sheets/{*}sheet") if each.get("name") == sheet)
+    link = next(value for name, value in ours.items() if name.endswith("}id"))
+    [target] = (each.attrib["Target"] for each in links if each.get("Id") == link)
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
 def early_dates(file: File, sheet: str) -> dict[tuple[int, int], datetime.date]:
     """What each formatted negative number would be as a date, by its row and column from 0."""
     if not zipfile.is_zipfile(file.path):
         return {}
     with opened_zip(file) as archive:
-        if _BOOK not in archive.namelist():
+        if BOOK not in archive.namelist():
             return {}
-        book, links = (ElementTree.fromstring(archive.read(name)) for name in (_BOOK, _LINKS))
-        [ours] = (each for each in book.iterfind("{*}sheets/{*}sheet") if each.get("name") == sheet)
-        link = next(value for name, value in ours.items() if name.endswith("}id"))
-        [target] = (each.attrib["Target"] for each in links if each.get("Id") == link)
+        book = ElementTree.fromstring(archive.read(BOOK))
         cells, rest = [], b""
-        with archive.open(target[1:] if target.startswith("/") else f"xl/{target}") as stream:
+        with archive.open(sheet_path(archive, sheet)) as stream:
             while chunk := stream.read(2**22):
                 whole, _, rest = (rest + chunk).rpartition(b"</c>")
                 cells += _NEGATIVE.findall(whole)

@@ -21,7 +21,7 @@ _PARSED_SIZE = 10
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class _Number(str):
+class Number(str):
     """As it was written."""
 
 
@@ -30,28 +30,23 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
     largest = min(LARGEST_VALUE, workspace.engine.room // _PARSED_SIZE)
     try:
         with path.open(encoding="utf-8-sig") as text:
-            values = _Values(text, file.label, largest)
-            head = list(itertools.islice(rest := iter(values), 2))
-            if not head:
-                raise UnjoinError(f"{file.label} has no records; export it again")
-            parts: dict[str, Iterable[Any]] = {"": itertools.chain(head, rest)}
-            if len(head) == 1 and not values.in_array and not file.name.lower().endswith(("jsonl", "ndjson")):
-                parts = _parts(head[0], file, workspace)
-            return [_table(name, _keyed(records), file, encoding, workspace) for name, records in parts.items()]
+            values = Values(text, file.label, largest)
+            parts = parts_of(iter(values), values, file, workspace)
+            return [_table(name, keyed(records), file, encoding, workspace) for name, records in parts.items()]
     except UnicodeDecodeError:
         raise undecodable(file, encoding) from None
     except RecursionError:
         raise UnjoinError(f"{file.label} is nested more than {DEEPEST} deep; flatten it first") from None
 
 
-class _Values:
+class Values:
     """The elements of an array, or values that follow one another."""
 
     def __init__(self, text: TextIO, origin: str, largest: int) -> None:
         self._text, self._origin, self._largest = text, origin, largest
         self._buffer, self._place, self._lines = "", 0, 0
         self._decoder = json.JSONDecoder(
-            parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=self._object, strict=False
+            parse_float=Number, parse_int=Number, parse_constant=Number, object_pairs_hook=self._object, strict=False
         )
         self.in_array = False
 
@@ -97,7 +92,7 @@ class _Values:
                 if not is_cut or not self._read_on():
                     raise self._fault(error.msg, error.pos) from None
             else:
-                if not isinstance(value, _Number) or end < len(self._buffer) - 2 or not self._read_on():
+                if not isinstance(value, Number) or end < len(self._buffer) - 2 or not self._read_on():
                     self._place = end
                     return value
 
@@ -112,6 +107,15 @@ class _Values:
         return UnjoinError(
             f"{self._origin}, line {line}, is not valid JSON ({reason.removesuffix(' at')}); mend it there"
         )
+
+
+def parts_of(rest: Iterator[Any], values: Values, file: File, workspace: Workspace) -> dict[str, Iterable[Any]]:
+    """The records of each table, by name. `rest` gives the `values`."""
+    if not (head := list(itertools.islice(rest, 2))):
+        raise UnjoinError(f"{file.label} has no records; export it again")
+    if len(head) == 1 and not values.in_array and not file.name.lower().endswith(("jsonl", "ndjson")):
+        return _parts(head[0], file, workspace)
+    return {"": itertools.chain(head, rest)}
 
 
 def _parts(document: Any, file: File, workspace: Workspace) -> dict[str, Iterable[Any]]:
@@ -145,7 +149,7 @@ def _arrays(document: dict[str, Any], depth: int) -> Iterator[tuple[str, list[An
             yield from _arrays(value, 1)
 
 
-def _keyed(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
+def keyed(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
     """Arrays as objects, under the names in the first if it has only strings."""
     names: list[str] = []
     for number, record in enumerate(records):
@@ -153,11 +157,15 @@ def _keyed(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
             yield record
         elif not isinstance(record, list):
             yield {"value": record}
-        elif not number and all(type(each) is str for each in record) and len(set(record)) == len(record):
+        elif not number and all(map(_is_string, record)) and len(set(record)) == len(record):
             names = record
         else:
             names += [f"column_{i + 1}" for i in range(len(names), len(record))]
             yield dict(zip(names, record, strict=False))
+
+
+def _is_string(value: Any) -> bool:
+    return isinstance(value, str) and not isinstance(value, Number)
 
 
 def _table(name: str, records: Iterable[dict[str, Any]], file: File, encoding: str, workspace: Workspace) -> RawTable:
@@ -186,8 +194,8 @@ def _table(name: str, records: Iterable[dict[str, Any]], file: File, encoding: s
         RawColumn(
             key,
             declared="JSON" if seen and seen <= {dict, list} else "text" if seen & {dict, list} else None,
-            mark="." if _Number in seen else None,
-            is_numeric=seen == {_Number},
+            mark="." if Number in seen else None,
+            is_numeric=seen == {Number},
         )
         for key, seen in zip(places, kinds, strict=True)
     )
@@ -201,4 +209,4 @@ def _written(value: Any, depth: int) -> str:
         return "{" + ",".join(f"{_encode(key)}:{_written(each, depth + 1)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(_written(each, depth + 1) for each in value) + "]"
-    return value if isinstance(value, _Number) else _encode(value)
+    return value if isinstance(value, Number) else _encode(value)

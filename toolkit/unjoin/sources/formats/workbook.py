@@ -44,7 +44,7 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             for each in workbook.sheets_metadata:
                 if each.typ == SheetTypeEnum.WorkSheet:
-                    tables += _tables(*_sheet(workbook, each.name), file, workspace)
+                    tables += _tables(*sheet_of(workbook, each.name), file, workspace)
     except PasswordError:
         raise UnjoinError(f"{file.label} is a workbook with a password; save a copy without one") from None
     except BaseException as error:
@@ -56,7 +56,7 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
     return [replace(each, name="") if _UNNAMED.fullmatch(each.name) else each for each in tables]
 
 
-def _sheet(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, Ranges]:
+def sheet_of(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, Ranges]:
     """With its merged cells, which calamine does not know in OpenDocument."""
     try:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
@@ -70,12 +70,12 @@ def _tables(sheet: CalamineSheet, ranges: Ranges, file: File, workspace: Workspa
         return
     fractional: set[int] = set()
     origin = f"{file.label}, sheet {sheet.name}"
-    for table in tables_in(_rows(sheet, ranges, fractional, file), sheet.name, origin, "workbook", workspace):
+    for table in tables_in(rows_of(sheet, ranges, fractional, file), sheet.name, origin, "workbook", workspace):
         columns = (replace(each, mark="." if i in fractional else None) for i, each in enumerate(table.columns))
         yield replace(table, columns=tuple(columns), separator="\t")
 
 
-def _rows(sheet: CalamineSheet, ranges: Ranges, fractional: set[int], file: File) -> Iterator[Row]:
+def rows_of(sheet: CalamineSheet, ranges: Ranges, fractional: set[int], file: File) -> Iterator[Row]:
     """Each row as text. The columns with a fraction that the sheet stores as a number are added to `fractional`."""
     left, width = (sheet.start or (0, 0))[1], sheet.width
     early, merged = functools.cache(lambda: early_dates(file, sheet.name)), defaultdict(list)
