@@ -66,7 +66,7 @@ def _edited(line: str, edits: Mapping[int, str], dialect: Mapping[str, Any]) -> 
     escaped = r"\\.|" * ("escapechar" in dialect)
     quoted = rf'"(?:{escaped}""|[^"])*+"|' * ("quoting" not in dialect)
     cell = re.compile(rf"{' *' * dialect['skipinitialspace']}({quoted}(?:{escaped}[^{separator}\r\n])*)", re.DOTALL)
-    pieces, start, kept = [], 0, 0
+    pieces, start, kept = list[str](), 0, 0
     for place in range(max(edits) + 1):
         found = cell.match(line, start)
         assert found  # a cell may be empty
@@ -81,6 +81,6 @@ def _written(value: str, was_quoted: bool, dialect: Mapping[str, Any]) -> str:
     if "quoting" in dialect:
         return value
     text = io.StringIO()
-    quoting = csv.QUOTE_ALL if was_quoted else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_ALL if was_quoted else csv.QUOTE_MINIMAL
     csv.writer(text, **dialect, quoting=quoting, doublequote="escapechar" not in dialect).writerow([value])
     return text.getvalue().removesuffix("\r\n")
