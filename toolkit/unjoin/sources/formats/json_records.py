@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 from unjoin.errors import UnjoinError
 from unjoin.sources.decoding import as_utf8, undecodable
+from unjoin.sources.formats.json_lines import if_regular
 from unjoin.sources.raw import File, RawColumn, RawTable, Spool, Workspace, require_narrow
 from unjoin.text import listed
 
@@ -25,8 +26,16 @@ class Number(str):
     """As it was written."""
 
 
+_TYPES: dict[str, type] = {"OBJECT": dict, "ARRAY": list, "VARCHAR": str, "BOOLEAN": bool}
+_TYPES |= dict.fromkeys(("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE"), Number)
+
+
 def read(file: File, workspace: Workspace) -> list[RawTable]:
     path, encoding = as_utf8(file, workspace)
+    if regular := if_regular(path, workspace, DEEPEST):
+        kinds, query = regular
+        columns = tuple(_column(key, {_TYPES[kind] for kind in seen}) for key, seen in kinds.items())
+        return [RawTable("", (file.label,), f"JSON, {encoding}", columns, query)]
     largest = min(LARGEST_VALUE, workspace.engine.room // _PARSED_SIZE)
     try:
         with path.open(encoding="utf-8-sig") as text:
@@ -190,16 +199,17 @@ def _table(name: str, records: Iterable[dict[str, Any]], file: File, encoding: s
     spool.extend(rows())
     if not places:
         raise UnjoinError(f"{file.label} has no records with fields; export it again")
-    columns = tuple(
-        RawColumn(
-            key,
-            declared="JSON" if seen and seen <= {dict, list} else "text" if seen & {dict, list} else None,
-            mark="." if Number in seen else None,
-            is_numeric=seen == {Number},
-        )
-        for key, seen in zip(places, kinds, strict=True)
-    )
+    columns = tuple(map(_column, places, kinds))
     return RawTable(name, (file.label,), f"JSON, {encoding}", columns, spool.query(len(columns), empty_is_null=False))
+
+
+def _column(key: str, seen: set[type]) -> RawColumn:
+    return RawColumn(
+        key,
+        declared="JSON" if seen and seen <= {dict, list} else "text" if seen & {dict, list} else None,
+        mark="." if Number in seen else None,
+        is_numeric=seen == {Number},
+    )
 
 
 def _written(value: Any, depth: int) -> str:
