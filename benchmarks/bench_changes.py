@@ -97,7 +97,38 @@ FACTORS = "".join(
     for name, (one, other) in PAIRS.items()
 )
 
+BARE = "sale_id INTEGER PRIMARY KEY, quantity INTEGER"
+TAGGED = f"""CREATE TABLE sales ({BARE}, tags TEXT); INSERT INTO sales SELECT n, n % 9, 'tag ' || (n % 101)
+    || CASE WHEN n % 3 > 0 THEN ', tag ' || (n % 103) ELSE '' END
+    || CASE WHEN n % 3 > 1 THEN ', tag ' || (n % 107) ELSE '' END FROM {{numbers}};"""
+TAGS = {
+    "sqlite": """SELECT sale_id, key + 1, value FROM sales, json_each('["' || replace(tags, ', ', '","') || '"]')""",
+    "duckdb": """SELECT sale_id, generate_subscripts(own, 1), unnest(own)
+        FROM (SELECT sale_id, string_split(tags, ', ') AS own FROM sales)""",
+    "postgresql": "SELECT sale_id, n, tag FROM sales, unnest(string_to_array(tags, ', ')) WITH ORDINALITY t (tag, n)",
+}
+PHONED = f"""CREATE TABLE sales ({BARE}, phone1 TEXT, phone2 TEXT, phone3 TEXT); INSERT INTO sales SELECT n, n % 9,
+    '555-' || n, CASE WHEN n % 3 > 0 THEN '556-' || n END, CASE WHEN n % 3 > 1 THEN '557-' || n END FROM {{numbers}};"""
+PHONES = " UNION ALL ".join(f"SELECT sale_id, {n}, phone{n} FROM sales WHERE phone{n} IS NOT NULL" for n in (1, 2, 3))
+
+
+def with_child(rows, columns):
+    """Move some columns of sales to a child table, given each engine's query for its rows."""
+    child = "CREATE TABLE items (sale_id INTEGER {}, position INTEGER, item TEXT, PRIMARY KEY (sale_id, position));"
+    linked, drops = child.format("REFERENCES sales"), "".join(f"ALTER TABLE sales DROP {name};" for name in columns)
+    return {
+        "sqlite": f"{linked} INSERT INTO items {rows['sqlite']}; {rebuilt(BARE, 'sale_id, quantity')}",
+        "duckdb": f"CREATE TEMP TABLE own AS {rows['duckdb']}; {drops} {linked} INSERT INTO items FROM own;",
+        "postgresql": f"""{child.format("")} INSERT INTO items {rows["postgresql"]}; {drops}
+            ALTER TABLE items ADD FOREIGN KEY (sale_id) REFERENCES sales;""",
+    }
+
+
 CASES = {
+    "unnest": Case(TAGGED, {"only": "unnest"}, with_child(TAGS, ["tags"])),
+    "unpivot": Case(
+        PHONED, {"only": "unpivot"}, with_child(dict.fromkeys(ENGINES, PHONES), ["phone1", "phone2", "phone3"])
+    ),
     "key": Case(
         f"CREATE TABLE sales ({sales(key='')}); {SALES}",
         {"only": "key", "assume": "key(sale_id)"},

@@ -61,10 +61,13 @@ class ChildRows(Protocol):
     """Those of one parent, in order."""
 
     def value(self, column: str) -> exp.Expr:
-        """In each of them, for the arguments of the other two."""
+        """In each of them, for the arguments of the others."""
 
     def aggregated(self, aggregate: exp.Expr) -> exp.Expr:
         """NULL where there are none."""
+
+    def joined(self, text: exp.Expr, joiner: str) -> exp.Expr:
+        """A text of each, one after another. NULL where there are none."""
 
     def picked(self, column: str, label: exp.Expr) -> exp.Expr:
         """A column of the one with some label."""

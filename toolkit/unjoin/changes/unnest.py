@@ -173,7 +173,7 @@ class Unnest(Extraction):
                 text = item if each.shape.item is Scalar.TEXT else sql.as_text(cells.written(item, each.shape.item))
                 text = call("coalesce", text, literal("")) if self.lists[1:] else text
         opening, joiner, closing = _punctuation(spelling)
-        joined = children.aggregated(cells.concatenation(text, joiner, position))
+        joined = children.joined(text, joiner)
         whole = sql.concatenated(
             [*[cells.text(opening)] * bool(opening), joined, *[cells.text(closing)] * bool(closing)]
         )

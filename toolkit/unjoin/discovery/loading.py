@@ -42,7 +42,7 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
 def _most_text(engine: Engine, table: Table, cells: int) -> float:
     """A bound, which takes no query, on the bytes in some cells of varying length."""
     most = math.inf if engine.memory_limit and cells else cells * _LONGEST_UNMEASURED
-    is_stored = table.type == "table" and not any(column.generated for column in table.columns)
+    is_stored = (table.type == "table" or table.query) and not any(column.generated for column in table.columns)
     if not engine.files or not is_stored or (engine.compresses and engine.memory_limit):
         return most
     files = (Path(f"{file.resolve()}{log}") for file in engine.files for log in ("", "-wal", ".wal"))

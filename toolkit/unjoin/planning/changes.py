@@ -46,7 +46,10 @@ def _reshape(ddl: Ddl, design: Design, designs: Designs) -> Reshape:
         return Reshape(level.source, level)
     kept = {*level.doubtful, *level.origins(list(design.odd))}
     columns = tuple(name for name in level.source.column_names if name in kept)
-    return Reshape(level.source, level, Exceptions(_beside(ddl, level.source.name, "exceptions"), columns, level.key))
+    name = level.source.name
+    is_second = f"{name.name}_exceptions".casefold() in ddl.engine.catalog.object_names
+    exceptions = _beside(ddl, name, "more_exceptions" if is_second else "exceptions")
+    return Reshape(level.source, level, Exceptions(exceptions, columns, level.key))
 
 
 def _beside(ddl: Ddl, name: TableName, ending: str) -> TableName:

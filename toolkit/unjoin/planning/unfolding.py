@@ -10,7 +10,7 @@ from unjoin.changes.unpivot import Unpivot
 from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Column, DataType, Family, Kind, Table
-from unjoin.schema.nesting import Group, Items, Json, Nest, Nested, Record, Scalar, Shape
+from unjoin.schema.nesting import Delimited, Group, Items, Json, Nest, Nested, Record, Scalar, Shape
 from unjoin.words import KEY_WORDS, Case, Words, singular, words
 
 _LONGEST = 58
@@ -106,14 +106,18 @@ class Unfolding:
             for place, name in enumerate(nest.fields):
                 own = [wide.column(each) for slot in nest.slots if (each := slot.columns[place])]
                 filled = [c for c in own if relation.null_rows(relation.positions([c.name])) < relation.rows]
-                fields.append(Column.of(names.claim(words(name)), self._widest(filled or own)))
+                fields.append(
+                    Column.of(names.claim(words(name)), self._widest(filled or own), not_null=not nest.fields[1:])
+                )
             return Unpivot(wide, nest, label, tuple(fields))
         position, lists = Column.of(names.claim(("position",)), cells.type_of(Scalar.INTEGER), not_null=True), []
         for part in nest.parts:
             assert isinstance(part.shape, Items)
             column = wide.column(part.column)
             datatype = self._type(part.shape.item, column.datatype.element if part.spelling is None else None)
-            lists.append(Listed(column, part, Column.of(names.claim(one_of(part.column)), datatype)))
+            is_never_null = isinstance(part.spelling, Delimited) and not nest.parts[1:]
+            item = Column.of(names.claim(one_of(part.column)), datatype, not_null=is_never_null)
+            lists.append(Listed(column, part, item))
         return Unnest(position, tuple(lists))
 
     def _widest(self, columns: Sequence[Column]) -> DataType:

@@ -5,7 +5,7 @@ Nothing here fails on a value of the wrong kind: that gives NULL, so its cell is
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -31,8 +31,6 @@ class Spread:
 class Cells(ABC):
     groups_children: ClassVar[bool] = False
     """Whether child rows are read faster by grouping them all than by looking up those of each parent."""
-    orders_aggregates: ClassVar[bool] = True
-    """If not, an aggregate meets the rows in the order of the subquery that gives them."""
     character: ClassVar[str] = "chr"
 
     @abstractmethod
@@ -113,6 +111,12 @@ class Cells(ABC):
     def concatenation(self, text: exp.Expr, joiner: str, position: exp.Expr) -> exp.Expr:
         """An aggregate, of rows that come in the order of their positions."""
         return sql.call("string_agg", text, exp.Order(this=self.text(joiner), expressions=[position]))
+
+    def joined_in_groups(
+        self, aggregated: Callable[[exp.Expr], exp.Expr], text: exp.Expr, joiner: str, position: exp.Expr
+    ) -> exp.Expr:
+        """The same under a GROUP BY, whose rows come in any order. `aggregated` gives the value of an aggregate."""
+        return aggregated(self.concatenation(text, joiner, position))
 
     @abstractmethod
     def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:

@@ -196,7 +196,9 @@ def extracted(dialect: Dialect, wide: Table, extraction: Extraction, owner: Mapp
     spread = extraction.forward(dialect, sql.source(wide, alias), row(alias), kept)
     columns = (*(reference(wide.column(theirs), ours) for ours, theirs in owner.items()), *extraction.produced)
     query = spread.query.select(*(sql.named(spread.values[c.name], c.name) for c in columns), append=False, copy=False)
-    nullable = (ours for ours, theirs in owner.items() if not wide.column(theirs).not_null)
+    nullable = (
+        ours for ours, theirs in owner.items() if not (wide.column(theirs).not_null or wide.column(theirs).identity)
+    )
     if conditions := [sql.not_null(spread.values[name].copy()) for name in nullable]:
         query.where(*conditions, copy=False)
     key = UniqueKey(tuple(column.name for column in columns[: len(owner) + 1]), is_new=True)

@@ -143,6 +143,9 @@ class _LookedUp(_Children):
         rows = sql.ordered(rows, [self.selected(self.label)])
         return exp.Subquery(this=sql.rows_of(sql.subquery(rows, self.alias), None, aggregate))
 
+    def joined(self, text: exp.Expr, joiner: str) -> exp.Expr:
+        return self.aggregated(self.dialect.cells.concatenation(text, joiner, self.value(self.label)))
+
     def picked(self, column: str, label: exp.Expr) -> exp.Expr:
         rows = self._own().where(sql.equal(self.selected(self.label), label), copy=False)
         return exp.Subquery(this=rows.select(self.selected(column), append=False, copy=False))
@@ -156,8 +159,6 @@ class _Grouped(_Children):
 
     def __post_init__(self) -> None:
         keys = self.child.reference
-        if not self.dialect.cells.orders_aggregates:
-            sql.ordered(self.rows, [self.selected(name) for name in (*keys, self.label)])
         self.groups = sql.rows_of(sql.subquery(self.rows, self.alias), None, *map(self.value, keys))
         self.groups.group_by(*map(self.value, keys), copy=False)
         sql.left_join(self.parent, sql.subquery(self.groups, self.alias), self.is_owned(self.value))
@@ -166,6 +167,9 @@ class _Grouped(_Children):
         name = f"cell {len(self.groups.expressions)}"
         self.groups.append("expressions", sql.aliased(aggregate, name))
         return self.value(name)
+
+    def joined(self, text: exp.Expr, joiner: str) -> exp.Expr:
+        return self.dialect.cells.joined_in_groups(self.aggregated, text, joiner, self.value(self.label))
 
     def picked(self, column: str, label: exp.Expr) -> exp.Expr:
         return self.aggregated(self.dialect.cells.only(self.value(column), sql.equal(self.value(self.label), label)))

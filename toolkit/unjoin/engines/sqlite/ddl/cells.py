@@ -1,7 +1,7 @@
 """SQLite's JSON functions, which also serve as its lists. Only those of version 3.35 are used."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -36,7 +36,6 @@ def _is_text(value: exp.Expr) -> exp.Expr:
 
 
 class SqliteCells(Cells):
-    orders_aggregates = False
     character = "char"
 
     def type_of(self, shape: Shape) -> DataType:
@@ -121,6 +120,16 @@ class SqliteCells(Cells):
 
     def concatenation(self, text: exp.Expr, joiner: str, position: exp.Expr) -> exp.Expr:
         return call("group_concat", text, self.text(joiner))
+
+    def joined_in_groups(
+        self, aggregated: Callable[[exp.Expr], exp.Expr], text: exp.Expr, joiner: str, position: exp.Expr
+    ) -> exp.Expr:
+        """A sort on several threads shuffles the rows of a group, so each group is packed and then sorted alone."""
+        packed = aggregated(call("json_group_object", _as(position, "TEXT"), sql.concatenated([literal(""), text])))
+        item, place = sql.column("value", "packed"), _as(sql.column("key", "packed"), "INTEGER")
+        items = sql.ordered(sql.rows_of(sql.aliased(call("json_each", packed), "packed"), None, item), [place])
+        whole = self.concatenation(item.copy(), joiner, place)
+        return exp.Subquery(this=sql.rows_of(sql.subquery(items, "packed"), None, whole))
 
     def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:
         return exp.Max(this=case(condition, value))
