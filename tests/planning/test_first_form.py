@@ -1,5 +1,6 @@
 """Lists, objects and repeating groups become the tables that a designer would draw."""
 
+import io
 import json
 import shlex
 from pathlib import Path
@@ -160,3 +161,52 @@ def test_spark_says_what_it_cannot_do(site):
     with site.connect() as db:
         [whole] = db.plan().designs.unsplit
     assert "on Spark only a split can be written" in " ".join(whole.notes)
+
+
+@on_sqlite
+def test_children_bring_the_key_that_they_need_unless_keys_are_left_out(site):
+    create_people(site, key="INTEGER")
+    with site.connect() as db:
+        assert tables(db.plan(only="unnest"), "main")[0]["key"] == ("id",)
+    assert kinds(site, without="key") == []
+
+
+@on_sqlite
+def test_the_surrogate_that_a_finding_offers_can_be_named_or_rejected(site, cli):
+    site.create("visits", {"day": "INTEGER", "note": "TEXT"}, [(1, "a"), (1, "a"), (2, "b")])
+    with site.connect() as db:
+        [finding] = (each for each in db.audit().findings if each.severity == "warning")
+        assert tables(db.plan(names={"visit_id": "key(id)"}), "main")[0]["surrogate"] == "visit_id"
+        assert not db.plan(reject="key(id)").plans
+        with pytest.raises(UnjoinError, match="taken"):
+            db.plan(names={"Day": "key(id)"})
+    [plan] = cli(*shlex.split(finding.command)[1:], "--format", "json").json["plans"]
+    assert plan["changes"] == [{"kind": "key", "columns": [], "primary": True, "surrogate": "id"}]
+
+
+@on_sqlite
+def test_an_interview_asks_about_cells_and_names_children(site, cli, monkeypatch, tmp_path):
+    create_people(site)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\nn\n\nnumbers\n"))
+    first = cli("plan", site.target, "--interactive", "--format", "json")
+    assert [table["name"] for table in first.json["plans"][0]["tables"]] == ["people", "numbers"]
+    assert "555-0100" in first.err
+    assert cli("plan", site.target, "--format", "json").out == first.out
+
+
+@pytest.mark.engines("postgresql", reason="it alone has roles")
+def test_a_role_sees_only_the_items_of_the_rows_that_it_may_see(site):
+    create_people(site)
+    site.run("UPDATE people SET tags = 'secret;odd' WHERE id = 29")
+    clerk = site.role().name
+    site.run(f"GRANT SELECT ON people TO {clerk}; ALTER TABLE people ENABLE ROW LEVEL SECURITY")
+    site.run("CREATE POLICY own ON people FOR SELECT USING (id = 2)")
+    with site.connect() as db:
+        plan = db.plan()
+        folder, names = plan.write(site.folder / "migrations"), [table.name for table in plan.plans[0].tables[1:]]
+    for step in (apply, finish):
+        step(site, folder)
+        with site.driver() as connection:
+            connection.execute(f"SET ROLE {clerk}")
+            assert [connection.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in names] == [2, 2, 2, 0]

@@ -38,6 +38,10 @@ class Remedies:
         """The command that plans some changes of one kind, and leaves the table's flaws of other kinds."""
         return self._planned([(table.name, each) for each in statements])
 
+    def surrogate(self, table: Table) -> str | None:
+        """The command that numbers the rows of a table which has no natural key."""
+        return self.plan(table, "--only", "key") if self._can_change(table.name, Key(table.column_names)) else None
+
     def _planned(self, changes: Sequence[tuple[TableName, Key | Request]]) -> str:
         tables = list(dict.fromkeys(self.catalog.spelling(table) for table, _ in changes))
         options = ["--only", _kind(changes[0][1])]

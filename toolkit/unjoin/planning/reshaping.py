@@ -20,7 +20,7 @@ from unjoin.planning.design import Branch, Design, Reshaping
 from unjoin.planning.naming import Namer, subject_of, topic_of
 from unjoin.planning.nesting import chosen_nests
 from unjoin.planning.pending import Pending
-from unjoin.planning.row_keys import with_row_key
+from unjoin.planning.row_keys import RowKeys
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items, one_of
 from unjoin.schema import Kind, Part, Role, Table, TableName
@@ -134,8 +134,8 @@ class Reshaper:
         design = self._split(unfolding, relation)
         if design.decomposition.parts[0].role is not Role.MAIN:
             return design, self._leave(nests, "the table is divided first, so plan again afterwards")
-        may_add = self.steering.allows("key") and (self.engine.declares_keys or not self.engine.is_database)
-        design, why_not = with_row_key(self._ddl, design, self._drafted[0].relation, self._case, may_add=may_add)
+        keys = RowKeys(self._ddl, self.steering, self._pending, self._case)
+        design, why_not = keys.keyed(design, self._drafted[0].relation, self._drafted[0].decided)
         if why_not and nests:
             return design, self._leave(nests, why_not)
         design = self._with_children(design, unfolding, relation)

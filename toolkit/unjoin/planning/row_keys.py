@@ -1,54 +1,81 @@
 """The key by which a table's children and exceptions refer to its rows, and the surrogate for rows that have none."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from unjoin.changes.key import Surrogate
 from unjoin.changes.reshape.levels import widened
 from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
+from unjoin.errors import UnjoinError
+from unjoin.planning.constraints import new_keys
 from unjoin.planning.design import Design, Reshaping
 from unjoin.planning.naming import topic_of
+from unjoin.planning.pending import Pending
+from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.unfolding import ColumnNames
 from unjoin.schema import Table, UniqueKey
+from unjoin.theory import Key
 from unjoin.theory.dependencies import Columns
 from unjoin.words import Case
 
 
-def with_row_key(ddl: Ddl, design: Design, relation: Relation, case: Case, *, may_add: bool) -> tuple[Design, str]:
-    """The design with a primary key where it can have one, and why nothing can refer to its rows, if nothing can."""
-    source, engine = design.source, ddl.engine
-    is_needed = bool(design.reshaping or design.odd)
-    if key := _natural_key(design, relation, may_add=may_add):
-        return _keyed(design, key) if is_needed else design, ""
-    if source.primary_key:
-        return design, "its primary key has NULLs; mend those first"
-    if not may_add:
-        return design, "its rows have no key, and the plan may add none"
-    if not ddl.row_number(source, lambda name: ddl.cells.text(name)):
-        return design, "its rows have no key, and a column hides their row ids; add a key first"
-    is_new = engine.is_loaded or not engine.is_database
-    if not is_needed and not (is_new or (relation.rows > 1 and not _would_widen(ddl, design))):
-        return design, ""
-    reshaping = design.reshaping or Reshaping(source)
-    names = ColumnNames.beside(case, (*reshaping.source.column_names, *source.column_names))
-    name = names.claim(("id",), (*topic_of(source)[-1:], "id"), ("row", "id"))
-    number = Surrogate(source, ddl.surrogate(name), is_new and (is_needed or bool(design.decomposition.parts[1:])))
-    reshaping = replace(reshaping, conversions=(*reshaping.conversions, number))
-    wide = widened(ddl, reshaping.source, reshaping.conversions)
-    columns = tuple(column for column in wide.columns if column.name in (name, *source.column_names))
-    main, *others = design.decomposition.parts
-    main = replace(main, columns=tuple(c.name for c in columns if c.name in (name, *main.columns)))
-    source = replace(source, columns=columns, query=wide.query, type=wide.type)
-    design = replace(design, decomposition=replace(design.decomposition, source=source, parts=(main, *others)))
-    # An application must not see the column before finish, and until then nothing could refer to it.
-    why_not = "its rows get a key first; plan again once this migration is finished" * ddl.alters
-    return _keyed(replace(design, reshaping=reshaping), (name,)), why_not
+@dataclass(frozen=True)
+class RowKeys:
+    ddl: Ddl
+    steering: Steering
+    pending: Pending
+    case: Case
+
+    def keyed(self, design: Design, relation: Relation, decided: TableSteering) -> tuple[Design, str]:
+        """The design with a primary key where it can have one, and why nothing can refer to its rows, if so."""
+        source, engine, steering = design.source, self.ddl.engine, self.steering
+        is_needed, is_new = bool(design.reshaping or design.odd), engine.is_loaded or not engine.is_database
+        is_allowed = steering.allows("key") or (is_needed and "key" not in steering.without)
+        may_add = is_allowed and (engine.declares_keys or is_new)
+        found = [*source.keys]
+        if may_add and (main := design.decomposition.parts[0]).enforceable:
+            found.append(main.key)
+        if may_add and not steering.allows("key"):
+            found += (key.columns for key in new_keys(source, relation, decided, insists=False) if key.is_primary)
+        if key := next((key for key in found if key and not _has_nulls(relation, key)), None):
+            return _keyed(design, key) if is_needed else design, ""
+        if source.primary_key:
+            return design, "its primary key has NULLs; mend those first"
+        if not may_add:
+            return design, "its rows have no key, and the plan may add none"
+        if not self.ddl.row_number(source, self.ddl.cells.text):
+            return design, "its rows have no key, and a column hides their row ids; add a key first"
+        if not (is_needed or is_new or relation.rows > 1 or steering.insists("key")):
+            return design, ""
+        if not (is_needed or is_new) and _would_widen(self.ddl, design):
+            note = "It has no key, and gets no surrogate, since a view or trigger that reads it might change."
+            return replace(design, notes=(*design.notes, note)), ""
+        return self._numbered(design, is_first=is_new and (is_needed or bool(design.decomposition.parts[1:])))
+
+    def _numbered(self, design: Design, *, is_first: bool) -> tuple[Design, str]:
+        ddl, source, reshaping = self.ddl, design.source, design.reshaping or Reshaping(design.source)
+        names = ColumnNames.beside(self.case, (*reshaping.source.column_names, *source.column_names))
+        name = names.claim(("id",), (*topic_of(source)[-1:], "id"), ("row", "id"))
+        decided = self.pending.take(Table(source.name, (ddl.surrogate(name),)))
+        if Key((name,)) in decided.reject:
+            return design, f"its rows have no key, and {Key((name,))} is rejected"
+        if (wanted := decided.name_of("key", [name])) and not names.is_free(name := wanted):
+            raise UnjoinError(f'the key of {source.name} cannot be called "{name}", which is taken or too long')
+        number = Surrogate(source, ddl.surrogate(name), is_first)
+        reshaping = replace(reshaping, conversions=(*reshaping.conversions, number))
+        wide = widened(ddl, reshaping.source, reshaping.conversions)
+        columns = tuple(column for column in wide.columns if column.name in (name, *source.column_names))
+        main, *others = design.decomposition.parts
+        main = replace(main, columns=tuple(c.name for c in columns if c.name in (name, *main.columns)))
+        source = replace(source, columns=columns, query=wide.query, type=wide.type)
+        design = replace(design, decomposition=replace(design.decomposition, source=source, parts=(main, *others)))
+        # An application must not see the column before finish, and until then nothing could refer to it.
+        why_not = "its rows get a key first; plan again once this migration is finished" * ddl.alters
+        return _keyed(replace(design, reshaping=reshaping), (name,)), why_not
 
 
-def _natural_key(design: Design, relation: Relation, *, may_add: bool) -> Columns:
-    source, main = design.source, design.decomposition.parts[0]
-    keys = (*source.keys, *[main.key] * (may_add and main.enforceable))
-    return next((key for key in keys if key and not any(relation.null_rows([c]) for c in relation.positions(key))), ())
+def _has_nulls(relation: Relation, key: Columns) -> bool:
+    return any(relation.null_rows([column]) for column in relation.positions(key))
 
 
 def _keyed(design: Design, key: Columns) -> Design:

@@ -39,6 +39,9 @@ class ColumnNames:
         self.taken.add(name.casefold())
         return name
 
+    def is_free(self, name: str) -> bool:
+        return 0 < len(name.strip().encode(errors="replace")) <= _LONGEST and name.casefold() not in self.taken
+
     def copy_of(self, name: str, owner: Words) -> str:
         """For a column that refers to another. A name such as `id` needs its table's before it."""
         if KEY_WORDS.union(_LABELS).issuperset(words(name)):

@@ -21,13 +21,14 @@ def duplicate_rows(subject: Subject) -> Iterator[Finding]:
     table = subject.table
     if not (repeats := subject.repeats(table.column_names)):
         return
+    every_column = Key(table.column_names)
     yield Finding(
         table.name,
         table.column_names,
         f"{counted(repeats, 'row is a copy', 'rows are copies')} of another",
         (f"Only {subject.rows - repeats:,} of its {subject.rows:,} rows are different, and no key prevents it.",),
-        "Remove the copies and declare a key, or add a column that tells them apart.",
-        command=subject.remedies.command("check", table, str(Key(table.column_names))),
+        "Add a surrogate that tells them apart, or remove the copies and declare a key.",
+        command=subject.remedies.surrogate(table) or subject.remedies.command("check", table, str(every_column)),
         examples=most_repeated(subject.relation, table.column_names, EXAMPLES // 2),
         rows=repeats,
         form=NormalForm.NONE,

@@ -33,7 +33,7 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
         remedy = "Declare it, if it is meant to be the key."
     else:
         evidence = "Its rows suggest no natural key." if subject.rows else "It has no rows yet."
-        remedy = "Declare the columns that identify a row, or add a surrogate."
+        remedy = "Add a surrogate, or declare the columns that identify a row."
     is_urgent = found.is_urgent if found else subject.rows > 1
     yield Finding(
         table.name,
@@ -42,6 +42,7 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
         (evidence,),
         remedy,
         changes=((table.name, Key(key)),) if key else (),
+        command=None if key else subject.remedies.surrogate(table),
         rows=subject.rows,
         severity=Severity.WARNING if is_urgent else Severity.NOTE,
     )
