@@ -7,6 +7,9 @@ from sqlglot import exp
 
 from unjoin.schema import Table, TableName
 
+IS_DERIVED = "is derived"
+"""Marks a subquery from which any column can be left out."""
+
 
 def name(text: str) -> exp.Identifier:
     return exp.Identifier(this=text, quoted=True)
@@ -30,7 +33,11 @@ def table(table_name: TableName | str, alias: str = "") -> exp.Table:
 
 def source(of: Table, alias: str = "") -> exp.Expr:
     """Where a table's rows are read, whether it is stored or derived."""
-    return subquery(of.query.copy(), alias or of.name.name) if of.query else located(of.name, alias or of.name.name)
+    if not of.query:
+        return located(of.name, alias or of.name.name)
+    rows = subquery(of.query.copy(), alias or of.name.name)
+    rows.meta[IS_DERIVED] = True
+    return rows
 
 
 def subquery(query: exp.Expr, alias: str) -> exp.Subquery:

@@ -18,6 +18,7 @@ from unjoin.changes.steps import Conversion, Extraction, Step, Values
 from unjoin.schema import Column, Table, TableName, UniqueKey
 from unjoin.sql.cells import Named
 from unjoin.sql.dialect import Dialect
+from unjoin.sql.pruning import pruned
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 
@@ -201,6 +202,7 @@ def extracted(dialect: Dialect, wide: Table, extraction: Extraction, owner: Mapp
     )
     if conditions := [sql.not_null(spread.values[name].copy()) for name in nullable]:
         query.where(*conditions, copy=False)
+    pruned(query)
     key = UniqueKey(tuple(column.name for column in columns[: len(owner) + 1]), is_new=True)
     return Table(wide.name, columns, "view", primary_key=key, query=query)
 

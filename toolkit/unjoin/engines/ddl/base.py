@@ -34,6 +34,7 @@ from unjoin.sql.cells import Cells
 from unjoin.sql.dialect import Equality, Pair, Written
 from unjoin.sql.keywords import needs_quotes
 from unjoin.sql.plain import plain
+from unjoin.sql.pruning import pruned
 from unjoin.theory.dependencies import Columns
 
 Tables = dict[TableName, Table]
@@ -89,7 +90,9 @@ class Ddl:
 
     def line(self, statement: Statement) -> str:
         """On one line, with quotes only where a name needs them."""
-        return statement if isinstance(statement, str) else self.engine.render(plain(statement.copy()), copy=False)
+        if isinstance(statement, str):
+            return statement
+        return self.engine.render(plain(pruned(statement.copy())), copy=False)
 
     def text(self, statement: Statement, indent: int = 0, lexicon: re.Pattern[str] | None = None) -> str:
         return wrapped(self.line(statement), indent, 0 if indent else len(self.step_prefix), lexicon or self.lexicon)

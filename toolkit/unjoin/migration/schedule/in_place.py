@@ -117,7 +117,8 @@ class InPlace(Schedule):
         doomed = set(Rebuilding(life.pending, goal).replaced)
         moves = {name: move for move in life.moves for name in move.created}
         early = {n: t if is_free(t) else moves[n].on_trial(t) for n, t in goal.tables.items() if n in ours}
-        for name in (name for move in life.moves for name in move.children if not life.ddl.drops_parents):
+        parents = {key.parent for name in ours for key in goal.tables[name].foreign_keys}
+        for name in () if life.ddl.drops_parents else {name for m in life.moves for name in m.children} - parents:
             early[name] = replace(early[name], primary_key=None)  # it is built again, and hash joins need no index
         middle = self._with_new_tables(Stage(life.ddl, early))
         rebuilding = Rebuilding(middle, goal)
