@@ -33,7 +33,10 @@ def test_a_formula_means_what_it_does_in_statsmodels(site, seed):
     frame = store(site, panel(seed))
     formula = "y ~ log(x) * C(town, Treatment('York')) + poly(age, 2) + I(year / 7):kind"
     with site.connect() as db:
-        assert_same_model(db.regress.fit("t", formula).fit, formula, frame)
+        assert_same_model((model := db.regress.fit("t", formula)).fit, formula, frame)
+        found = sorted(row["prediction_upper"] for row in db.regress.predict(model).rows)
+    expected = least_squares("y ~ np.log(x) * town + age + I(age**2) + year:kind", frame).fit()
+    assert found == close(np.sort(expected.get_prediction().conf_int(obs=True)[:, 1]))
 
 
 @in_process

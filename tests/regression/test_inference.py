@@ -41,7 +41,7 @@ def test_every_kind_of_error_of_a_linear_model(site, seed):
     frame = store(site, panel(seed))
     model = least_squares("y ~ x + age", frame, frame.w)
     with site.connect() as db:
-        for kind in ROBUST[3:] if site.name == "spark" else ROBUST:
+        for kind in ROBUST:
             assert_same_tests(db.regress.fit("t", "y ~ x + age", weight="w", errors=kind).fit, robust(model, kind))
         for ways in (["firm", "year"], ["firm"]):
             fit = db.regress.fit("t", "y ~ x + age", weight="w", cluster=ways).fit
@@ -63,7 +63,7 @@ def test_every_kind_of_error_of_a_logistic_model(site, seed):
     variances = plain.predict() * (1 - plain.predict())
     working = least_squares("z ~ x", frame.assign(z=plain.fittedvalues + plain.resid_response / variances), variances)
     with site.connect() as db:
-        for kind in ROBUST[3:] if site.name == "spark" else ROBUST:
+        for kind in ROBUST:
             fit = db.regress.fit("t", "won ~ x", logistic=True, errors=kind).fit
             assert figures(fit, "standard_error") == close(robust(working, kind).bse)
         fit = db.regress.fit("t", "won ~ x", logistic=True, cluster="firm").fit
@@ -89,7 +89,7 @@ def test_fixed_effects_are_dummies(site, seed):
         for ways, coefficients in [(["firm"], 2 + 6), (["firm", "year"], 2 + 1)]:
             found = figures(db.regress.fit("t", formula, weight="w", cluster=ways).fit, "standard_error")
             assert found == approx(clustered_as_in_fixest(expected, frame, ways, coefficients), rel=1e-7, nan_ok=True)
-        for kind in () if site.name == "spark" else ROBUST:
+        for kind in ROBUST:
             assert_same_tests(db.regress.fit("t", formula, weight="w", errors=kind).fit, robust(model, kind))
         fitted = db.regress.fit("t", formula, weight="w")
         assert db.regress.evaluate(fitted).cost == approx(fitted.cost)
@@ -212,7 +212,6 @@ def test_what_cannot_be_estimated_is_refused(site):
                 db.regress.fit(formula, **options)
 
 
-@pytest.mark.not_on("spark", reason="it keeps no order of rows to compare with")
 def test_the_holdout_and_the_folds_are_unseen_rows(site):
     frame = store(site, panel(6, 100))
     parts = np.array([-1] * 20 + [0, 1, 2, 3] * 20)

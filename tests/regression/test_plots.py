@@ -46,7 +46,6 @@ def test_text_that_is_cast_to_numbers_is_an_axis(site):
     assert sorted(points.x) == [1, 2.5, 10] and line.y == approx(1 + 2 * line.x, rel=1e-6)
 
 
-@pytest.mark.not_on("spark", reason="the other plots show that its queries run there")
 def test_each_level_has_its_line(site):
     rows = [(kind, x, slope * x + x * x) for slope, kind in enumerate("abc") for x in range(1, 6)]
     site.create("t", {"kind": "TEXT", "x": "INTEGER", "y": "INTEGER"}, rows)
