@@ -18,7 +18,7 @@ from unjoin.engines.analytics import Array, cast, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.reader import Key, Reader, fill
 from unjoin.regression.reading.samples import Batch
-from unjoin.regression.reading.streaming import Derived, Held, Totals, threaded
+from unjoin.regression.reading.streaming import Derived, Held, Totals
 from unjoin.regression.results import Levels, Term
 from unjoin.regression.terms.coding import Coding, find_levels
 from unjoin.regression.terms.design import Design, Variable
@@ -89,7 +89,7 @@ class Star:
             order += mine
         with self._reader.whole(self._coding.lines(own(self._reader.design))) as facts:
             assert isinstance(facts, Held)
-            yield _Joined(facts, tables, [*map(order.index, terms)])
+            yield _Joined(facts, tables, [*map(order.index, terms)], intercept=self._reader.intercept)
 
     def rows_left_out(self, used: int) -> int:
         return self._design.engine.count(self._design.source.table) - used
@@ -162,9 +162,9 @@ def _read_parent(design: Design, step: Step, features: tuple[Variable, ...], par
 class _Joined(Derived):
     """The facts with their parents' terms. Only a pass that needs whole rows looks them up."""
 
-    def __init__(self, facts: Held, tables: Sequence[Array], order: Sequence[int]) -> None:
+    def __init__(self, facts: Held, tables: Sequence[Array], order: Sequence[int], *, intercept: bool) -> None:
         super().__init__(facts, self._looked_up, facts.rows)
-        self._tables, self._order = tables, list(order)
+        self._tables, self._order, self._intercept = tables, list(order), intercept
 
     def _codes(self, batch: Batch) -> Any:
         return batch.keys[-len(self._tables) :].astype(np.intp)
@@ -191,12 +191,12 @@ class _Joined(Derived):
 
         def summands(batch: Batch) -> tuple[Any, Array, list[Any]]:
             lines, codes = batch.xy - centre[own, None], self._codes(batch)
-            weighed = batch.weigh(np.concatenate([np.ones((1, len(batch.y))), lines]))
+            weighed = batch.weigh(lines if self._intercept else np.concatenate([np.ones((1, len(batch.y))), lines]))
             crossed = _crossed(tables, pairs, codes, weighed[0] if batch.weighted else None)
             return codes, weighed, [batch.products(lines), batch.weight, batch.log_weight, *crossed]
 
-        totals, summed = [Totals(1 + len(own)) for _ in tables], [0.0] * (3 + len(pairs))
-        for codes, weighed, parts in threaded(summands, self.origin.each(lambda batch: batch)):
+        totals, summed = [Totals(len(own) + (not self._intercept)) for _ in tables], [0.0] * (3 + len(pairs))
+        for codes, weighed, parts in self.origin.each(summands):
             for total, line in zip(totals, codes, strict=True):
                 total.add(line, weighed)
             summed = [total + more for total, more in zip(summed, parts, strict=True)]
@@ -211,7 +211,7 @@ class _Joined(Derived):
         for table, block, total in zip(tables, blocks, totals, strict=True):
             used = table[: total.sums.shape[1]]
             put(block, block, (used.T * total.sums[0]) @ used)
-            put(own, block, total.sums[1:] @ used)
+            put(own, block, total.sums[-len(own) :] @ used)
         for (first, second), crossed in zip(pairs, summed[3:], strict=True):
             put(blocks[first], blocks[second], crossed)
         return [sums, *summed[1:3]]
