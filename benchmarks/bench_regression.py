@@ -1,4 +1,4 @@
-"""A model of 10 features fitted to 10M rows, against fetching the rows into pandas and fitting with scikit-learn.
+"""A model of 10 features, against fetching the rows into pandas and fitting with scikit-learn.
 
 Both sides are whole processes, imports included, and the best of up to three runs. unjoin runs `regress fit`, which
 also gives standard errors, p-values and, for a logistic model, the confusion matrix and AUC; the baseline gives only
@@ -15,14 +15,16 @@ import json
 import math
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import duckdb
 
-from benchmarks.harness import CACHE, Result, cached, process, unjoin
+from benchmarks.harness import CACHE, Result, best_of, cached, process, unjoin
 from benchmarks.inputs import from_query
+from unjoin import connect
 
-ROWS = 10_000_000
+ROWS = {"duckdb": 10_000_000, "sqlite": 1_000_000}
+FACTS = 10_000_000
 FEATURES = [f"x{i}" for i in range(10)]
 TARGETS = {"linear": "amount", "logistic": "outcome"}
 SPEED_UPS = {("duckdb", "linear"): 4, ("duckdb", "logistic"): 2, ("sqlite", "linear"): 3}
@@ -122,7 +124,7 @@ def star():
             database.execute(f"CREATE TABLE sales ({keys}, quantity DOUBLE)")
             picks = ", ".join(f"hash(i * 16 + {n}) % {rows} AS k{n}" for n, rows in enumerate(PARENTS.values(), 11))
             quantity = f"hash(k11::BIGINT * 16) / 2 ** 64 + {uniform(15)}"
-            database.execute(f"INSERT INTO sales SELECT {picks}, {quantity} FROM range({ROWS}) t(i)")
+            database.execute(f"INSERT INTO sales SELECT {picks}, {quantity} FROM range({FACTS}) t(i)")
             joins = " ".join(f"LEFT JOIN {name} ON {name}.id = {name}_id" for name in PARENTS)
             shown = ", ".join(f"{name}.* EXCLUDE (id)" for name in PARENTS)
             database.execute(f"CREATE VIEW flat AS SELECT quantity, {shown} FROM sales {joins}")
@@ -158,19 +160,22 @@ def across_keys():
     through = ("regress", "fit", star(), "sales", "quantity ~ " + " + ".join(map(".".join, features)))
     flat = ("regress", "fit", star(), "flat", "quantity ~ " + " + ".join(column for _, column in features))
     ours, theirs = best(lambda: unjoin(*through)), best(lambda: unjoin(*flat))
-    case = f"star, {ROWS:,} facts"
+    case = f"star, {FACTS:,} facts"
     yield Result(f"{case}: time", ours[0], theirs[0], 5, note=agreement(figures(*through), figures(*flat)))
     yield Result(f"{case}: memory", ours[1], theirs[1], unit="MB")
+    with connect(star()) as db:
+        ours, theirs = (best_of(partial(db.regress.fit, *command[-2:]), patience=8) for command in (through, flat))
+    yield Result(f"{case}: the call alone", ours, theirs, 5, note="in a process that has its imports")
 
 
 def run(*cases):
     """A case is `effects`, `star`, an engine, a kind of model or a number of rows."""
     others = {"effects": fixed_effects, "star": across_keys}
     if not cases or set(cases) - others.keys():
-        rows = next((int(case) for case in cases if case.isdecimal()), ROWS)
+        rows = next((int(case) for case in cases if case.isdecimal()), None)
         for engine in [name for name in _FETCH if name in cases] or _FETCH:
             for kind in [name for name in TARGETS if name in cases] or TARGETS:
-                yield from compare(engine, kind, rows)
+                yield from compare(engine, kind, rows or ROWS[engine])
     for name, case in others.items():
         if not cases or name in cases:
             yield from case()
