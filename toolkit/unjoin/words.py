@@ -6,15 +6,25 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pluralizer import Pluralizer
 
 Words = tuple[str, ...]
 
 KEY_WORDS = frozenset({"id", "key", "code", "no", "nr", "num", "number", "pk", "fk", "uuid", "guid", "ref"})
 """Words that mark a column as an identifier and do not say of what."""
 
-_BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_IRREGULAR = {"person": "people", "child": "children", "man": "men", "woman": "women", "movie": "movies"}
-_UNCOUNTED = frozenset({"data", "staff", "series", "species", "news", "info", "media", "equipment", "sales"})
+PREPOSITIONS = frozenset({"at", "by", "for", "from", "in", "of", "on", "to", "under", "with"})
+
+_BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!id\b)[a-z]{2})|(?<=[A-Z]{2})(?=id\b)")
+_UNCOUNTED = ("data", "metadata", "info", "species", "cast", "crew", "fips")
+_IRREGULAR = {"sku": "skus", "schema": "schemas", "specimen": "specimens", "virus": "viruses", "cache": "caches"}
+_IRREGULAR |= {"axis": "axes", "lens": "lenses", "niche": "niches", "taxi": "taxis", "index": "indexes"}
+"""Words of databases, for which the library's rules are wrong."""
+_INFLECTED = re.compile(r"(?=.*[aeiouy])[a-z]{3,}|id")
+"""Anything else is an abbreviation, or not English."""
 
 
 @functools.lru_cache(maxsize=65536)
@@ -26,26 +36,50 @@ def words(name: str) -> Words:
     return tuple(word.lower() for word in _BOUNDARY.split(name) if word)
 
 
+@functools.cache
+def _inflector() -> "Pluralizer":
+    from pluralizer import Pluralizer
+
+    inflector = Pluralizer()  # type: ignore[no-untyped-call]
+    for word in _UNCOUNTED:
+        inflector.add_uncountable_rule(word)
+    for one, many in _IRREGULAR.items():
+        inflector.add_irregular_rule(one, many)
+    return inflector
+
+
 @functools.lru_cache(maxsize=65536)
 def singular(word: str) -> str:
-    if irregular := next((one for one, many in _IRREGULAR.items() if many == word), None):
-        return irregular
-    if word in _UNCOUNTED or len(word) < 4:
-        return word
-    for ending, replacement in ((r"(?<=[^aeiou])ies$", "y"), (r"(ss|sh|ch|x|tus)es$", r"\1"), (r"(?<![sui])s$", "")):
-        if re.search(ending, word):
-            return re.sub(ending, replacement, word)
-    return word
+    """
+    >>> [singular(word) for word in ("companies", "statuses", "people", "basis", "gps")]
+    ['company', 'status', 'person', 'basis', 'gps']
+    """
+    is_inflected = len(word) > 3 and _INFLECTED.fullmatch(word) and not word.endswith("sis")
+    return _inflector().singular(word) if is_inflected else word
 
 
 def plural(word: str) -> str:
-    if word in _IRREGULAR:
-        return _IRREGULAR[word]
-    if word in _UNCOUNTED or singular(word) != word or not re.fullmatch("[a-z]{2,}", word):
-        return word
-    if re.search("[^aeiou]y$", word):
-        return word[:-1] + "ies"
-    return word + ("es" if re.search("(s|sh|ch|x|z)$", word) else "s")
+    """
+    >>> [plural(word) for word in ("shelf", "analysis", "orders", "tx", "by")]
+    ['shelves', 'analyses', 'orders', 'tx', 'by']
+    """
+    is_inflected = _INFLECTED.fullmatch(word) and word not in PREPOSITIONS and singular(word) == word
+    return _inflector().plural(word) if is_inflected else word
+
+
+def one_of(name: Words) -> Words:
+    """`food item`, for `food items`."""
+    return (*name[:-1], *map(singular, name[-1:]))
+
+
+def shortens(short: str, name: str) -> bool:
+    """Whether one is the other with some letters left out, but not the first.
+
+    >>> shortens("dept", "department"), shortens("status", "orderstatus")
+    (True, False)
+    """
+    letters = iter(name)
+    return bool(short) and short[0] == name[:1] and all(letter in letters for letter in short)
 
 
 class Case(Enum):

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -10,27 +9,14 @@ from unjoin.engines import Engine
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Naming
+from unjoin.planning.subjects import MOST_WORDS, subject_of, topic_of
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
+from unjoin.sql.keywords import is_keyword
 from unjoin.text import listed
-from unjoin.words import KEY_WORDS, Style, Words, case_of, plural, singular, words
+from unjoin.words import Style, Words, case_of, one_of, singular, words
 
-_MOST_WORDS = 4
 _LONGEST = 63
 """Bytes in a name that we make up: PostgreSQL's limit, the lowest of any engine."""
-_RESERVED = frozenset(
-    {"case", "check", "column", "default", "end", "from", "group", "index", "order", "table", "to", "user", "where"}
-    | {"transaction", "constraint", "grant", "limit", "select", "union", "window"}
-)
-"""Nouns that would need quotes in every query."""
-_EMPTY_WORDS = frozenset({"name", "row", "rowid", "index", "idx"})
-_COMPOUNDS = (("postal", "code"), ("post", "code"), ("phone", "number"))
-"""Their last word is part of the noun."""
-_GLUED_ENDING = re.compile(r"(?<=.{4})(key|number)$")
-_LABELS = frozenset({"name", "title", "label"})
-_PACKAGING = re.compile(
-    r"v?\d+|flat|wide|joined|merged|denormali[sz]ed|raw|clean|export|extract|dump|report|data|all|full|tbl|stg|staging"
-)
-"""Words in a table's name that say how it was made, and not what it holds."""
 _SQLITES_OWN = "sqlite_"
 _TRIGGER_ROWS = ("old", "new")
 """A table of such a name would hide the row in a trigger that uses it."""
@@ -44,6 +30,8 @@ class Namer:
         self._engine, self._ddl = engine, ddl_for(engine)
         names = [table.name.name for table in engine.catalog.tables if table.type == "table" and not table.internal]
         self._style, self._is_convention = Style.of(names), len(names) > 1
+        if not engine.is_database and not self._is_convention:  # a file's name says nothing of how tables are named
+            self._style = replace(self._style, is_plural=True)
         self._wanted = {name.casefold() for name in wanted}
         self._taken: dict[str, set[str]] = {}
         self._children = set(children)
@@ -53,9 +41,9 @@ class Namer:
     def named(self, decomposition: Decomposition, namings: Sequence[Naming]) -> tuple[Decomposition, frozenset[str]]:
         """The decomposition with its real names, and those among them that the user chose."""
         source, taken = decomposition.source, self._taken_in(decomposition.source.name.schema)
-        subjects = {part.name: subject_of(decomposition, part) for part in decomposition.parts}
+        subjects = {part.name: self._subject(decomposition, part) for part in decomposition.parts}
         style, names = self._style, {}
-        if not self._is_convention and any(map(_is_reserved, subjects.values())):
+        if not self._is_convention and any(_is_reserved("_".join(subject)) for subject in subjects.values()):
             style = replace(style, is_plural=True)  # `orders` has to be, and the others follow it
         # Entities go first: they have the best claim to the plain nouns.
         for part in sorted(decomposition.parts, key=lambda part: part.role is not Role.ENTITY):
@@ -72,9 +60,16 @@ class Namer:
             self._claim(name, taken)
         return with_surrogates(renamed(decomposition, names | chosen)), frozenset(chosen.values())
 
+    def _subject(self, decomposition: Decomposition, part: Part) -> Words:
+        """A file's main table is named for the file: `orders` for orders_2024, and `shop_records` for shop_2024."""
+        topic = topic_of(decomposition.source)
+        if part.role is Role.MAIN and topic and not self._engine.is_database:
+            return one_of(topic) if topic != one_of(topic) else ()
+        return subject_of(decomposition, part)
+
     def child(self, schema: str, owner: Words, what: Words) -> str:
         """`order_tags`, for the tags of an order."""
-        own = _one(owner)[-2:] or ("row",)
+        own = one_of(owner)[-2:] or ("row",)
         subject = (*own, *(what[len(own) :] if what[: len(own)] == own else what[what[:1] == own[-1:] :]))
         style = self._style if self._is_convention else replace(self._style, is_plural=True)
         stem = style.write(subject if subject != own else (*own, "item"))
@@ -108,14 +103,17 @@ def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterato
     own = words(source.name.name) or ("table",)
     if own[0] == "sqlite":
         own = ("table", *own)
-    one = _one(own)
-    if subject and _one(subject) != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
-        yield _clipped(style.write((plural(subject[0]),) if _is_reserved(subject) else subject))
+    one, topic = one_of(own), one_of(topic_of(source))
+    if subject and subject != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
+        written = (style.write(subject), replace(style, is_plural=True).write(subject))
+        yield from [_clipped(name) for name in written if not _is_reserved(name)][:1]
+    if part.role is Role.MAIN and subject in ((), topic) and topic and topic[0][0].isalpha() and topic[0] != "sqlite":
+        one = topic
     if news := tuple(word for word in subject if singular(word) not in one):
         stem = style.write(one + news)
     else:
         yield _clipped(style.write((*one, "record")))
-        by_key = style.case.write((*own, "by", *words(" ".join(part.key))[:_MOST_WORDS]))
+        by_key = style.case.write((*own, "by", *words(" ".join(part.key))[:MOST_WORDS]))
         stem = style.write((*one, "line")) if part.role is Role.MAIN else by_key
     yield from _numbered(stem)
 
@@ -126,80 +124,13 @@ def _numbered(stem: str) -> Iterator[str]:
         yield f"{_clipped(stem, room=len(str(number)) + 1)}_{number}"
 
 
-def _one(name: Words) -> Words:
-    return (*name[:-1], *map(singular, name[-1:]))
-
-
-def _is_reserved(subject: Words) -> bool:
-    return " ".join(subject) in _RESERVED
+def _is_reserved(name: str) -> bool:
+    """Whether it would need quotes in every query, however it were capitalized."""
+    return is_keyword(name.casefold())
 
 
 def _clipped(name: str, room: int = 0) -> str:
     return name.encode(errors="replace")[: _LONGEST - room].decode(errors="ignore")
-
-
-def subject_of(decomposition: Decomposition, part: Part) -> Words:
-    """What one row of a part is. Its key says so best; failing that, its other columns or the source's name."""
-    if part.role is Role.MAIN:
-        return _keyed(part) or _main_subject(decomposition, part)
-    if not part.key or (part.role is Role.FACTOR and part.rows == 1):
-        return ("constant",)
-    prefix = _prefix(part)
-    if prefix != _one(prefix) and not KEY_WORDS.intersection(words(" ".join(part.key))):
-        return _one(prefix)  # a join has put a table's name in front, and the key is named after a role
-    return _keyed(part) or prefix or _labelled(part) or _one(topic_of(decomposition.source))
-
-
-def _keyed(part: Part) -> Words:
-    """`customer` for customer_id, `order_line` for (order_id, line_no)."""
-    nouns = [_noun(name) for name in part.key]
-    subject = tuple(dict.fromkeys(word for noun in nouns for word in noun))
-    if len(subject) <= _MOST_WORDS:
-        return subject
-    ends = tuple(dict.fromkeys(word for noun in nouns for word in noun[-1:]))
-    return () if part.role is Role.MAIN and len(ends) > 2 else ends[: _MOST_WORDS - 1]
-
-
-def _main_subject(decomposition: Decomposition, part: Part) -> Words:
-    """For rows with no key, or one such as `id` that names nothing."""
-    source, topic = decomposition.source, topic_of(decomposition.source)
-    parents = [decomposition.part(name) for name in part.references]
-    borrowed = {name for parent in parents for name in parent.key}
-    identifiers = (name for name in part.columns if name not in borrowed and KEY_WORDS.intersection(words(name)[-1:]))
-    if topic and _one(topic)[-1:] in map(_noun, identifiers):
-        return _one(topic)[-1:]
-    is_export = not source.primary_key and not (topic and plural(topic[-1]) == topic[-1])
-    if is_export and len(nouns := [noun for parent in parents if (noun := _keyed(parent))]) == 2 == len(parents):
-        return tuple(dict.fromkeys(nouns[0] + nouns[1]))
-    return _one(topic)
-
-
-def topic_of(source: Table) -> Words:
-    """`orders`, for raw_orders_2024."""
-    return tuple(word for word in words(source.name.name) if not _PACKAGING.fullmatch(word))
-
-
-def _prefix(part: Part) -> Words:
-    """The word that begins most of the other columns."""
-    others = [words(name)[:-1][:1] for name in part.columns if name not in part.key]
-    return next((first for first, times in Counter(others).most_common(1) if 2 * times > len(others)), ())
-
-
-def _labelled(part: Part) -> Words:
-    """`city`, where the first column that holds a name is `city_name`."""
-    labels = (name for name in map(words, part.columns) if _LABELS.intersection(name[-1:]))
-    return next(labels, ())[:-1][:_MOST_WORDS]
-
-
-def _noun(column: str) -> Words:
-    """The thing that a column identifies: `Customer_CustomerId` and `c_customerkey` both give `customer`."""
-    name = words(column)
-    if len(name) > 1 and len(name[0]) == 1 and len(name[1]) > 2:
-        name = name[1:]
-    while name and name[-1] in KEY_WORDS | _EMPTY_WORDS and name[-2:] not in _COMPOUNDS:
-        name = name[:-1]
-    name = (*name[:-1], *(_GLUED_ENDING.sub("", word) for word in name[-1:]))
-    return tuple({singular(word): word for word in name}.values())
 
 
 def _meant(decomposition: Decomposition, proposed: Mapping[str, str], naming: Naming) -> Part:
@@ -241,7 +172,7 @@ def with_surrogates(decomposition: Decomposition) -> Decomposition:
         if part.surrogate is not None:
             noun = words(_clipped(part.name, room=16)) or ("row",)
             endings = itertools.chain([("id",), ("key",)], (("key", str(n)) for n in itertools.count(2)))
-            options = (case.write((*_one(noun), *ending)) for ending in endings)
+            options = (case.write((*one_of(noun), *ending)) for ending in endings)
             if any(name.endswith("ID") for name in columns):
                 options = (re.sub("Id$", "ID", name) for name in options)
             surrogate = next(name for name in options if name.casefold() not in taken)

@@ -17,17 +17,18 @@ from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import QueryError
 from unjoin.planning.changes import level_of
 from unjoin.planning.design import Branch, Design, Reshaping
-from unjoin.planning.naming import Namer, subject_of, topic_of
+from unjoin.planning.naming import Namer
 from unjoin.planning.nesting import chosen_nests
 from unjoin.planning.pending import Pending
 from unjoin.planning.row_keys import RowKeys
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items, one_of
+from unjoin.planning.subjects import subject_of, topic_of
+from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
 from unjoin.schema.nesting import Group, Items, Nest
 from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
-from unjoin.words import KEY_WORDS, Case, Words, case_of, words
+from unjoin.words import KEY_WORDS, Case, Words, case_of, one_of, words
 
 _MOST_IRREGULAR = 0.5
 """Of a column's cells. Beyond that the table of exceptions would be the real store."""
@@ -222,8 +223,9 @@ class Reshaper:
         return self._with_children(design, unfolding, relation)
 
     def _name(self, owner: Words, extraction: Extraction) -> TableName:
-        label, first, *_ = (one_of(column.name) for column in extraction.produced)
-        what = label if first == ("value",) else first
+        label, first, *others = (one_of(words(column.name)) for column in extraction.produced)
+        is_shared = others and all(other[:1] == first[:1] for other in others)  # option_name and option_value
+        what = label if first == ("value",) else first[:1] if is_shared else first
         schema = self.table.name.schema
         namer = self._namer = self._namer or self.new_namer()
         proposed = namer.child(schema, owner, what)

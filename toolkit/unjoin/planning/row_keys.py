@@ -9,9 +9,9 @@ from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
 from unjoin.planning.constraints import new_keys
 from unjoin.planning.design import Design, Reshaping
-from unjoin.planning.naming import topic_of
 from unjoin.planning.pending import Pending
 from unjoin.planning.steering import Steering, TableSteering
+from unjoin.planning.subjects import topic_of
 from unjoin.planning.unfolding import ColumnNames
 from unjoin.schema import Table, UniqueKey
 from unjoin.theory import Key

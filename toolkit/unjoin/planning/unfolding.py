@@ -11,7 +11,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Column, DataType, Family, Kind, Table
 from unjoin.schema.nesting import Delimited, Group, Items, Json, Nest, Nested, Record, Scalar, Shape
-from unjoin.words import KEY_WORDS, Case, Words, singular, words
+from unjoin.words import KEY_WORDS, Case, Words, one_of, words
 
 _LONGEST = 58
 """Bytes in a column's name, which leaves room for a number within PostgreSQL's 63."""
@@ -50,12 +50,6 @@ class ColumnNames:
         return name
 
 
-def one_of(name: str) -> Words:
-    """`food item`, for food_items."""
-    own = words(name)
-    return (*own[:-1], *map(singular, own[-1:]))
-
-
 @dataclass
 class Unfolding:
     """The steps for one table. Objects are flattened at once, since their members may be lists."""
@@ -86,7 +80,7 @@ class Unfolding:
             wide.column(nest.columns[0]),
             ColumnNames.beside(self.case, (*self.source.column_names, *wide.column_names)),
         )
-        members, stem = {}, one_of(column.name) if is_item else words(column.name)
+        members, stem = {}, one_of(words(column.name)) if is_item else words(column.name)
         for path, shape in leaves(record):
             own = tuple(word for name in path for word in words(name))
             full = own if own[: len(stem)] == stem else (*stem, *own)
@@ -119,7 +113,7 @@ class Unfolding:
             column = wide.column(part.column)
             datatype = self._type(part.shape.item, column.datatype.element if part.spelling is None else None)
             is_never_null = isinstance(part.spelling, Delimited) and not nest.parts[1:]
-            item = Column.of(names.claim(one_of(part.column)), datatype, not_null=is_never_null)
+            item = Column.of(names.claim(one_of(words(part.column))), datatype, not_null=is_never_null)
             lists.append(Listed(column, part, item))
         return Unnest(position, tuple(lists))
 

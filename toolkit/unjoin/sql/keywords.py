@@ -26,5 +26,9 @@ _KEYWORDS = frozenset(_WORDS.split())
 _FAMILIES = ("json_", "xml", "merge_", "graph_", "tg_")
 
 
+def is_keyword(name: str) -> bool:
+    return name in _KEYWORDS
+
+
 def needs_quotes(name: str) -> bool:
-    return not _PLAIN.fullmatch(name) or name in _KEYWORDS or name.startswith(_FAMILIES)
+    return not _PLAIN.fullmatch(name) or is_keyword(name) or name.startswith(_FAMILIES)

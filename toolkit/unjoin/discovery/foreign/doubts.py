@@ -12,6 +12,7 @@ from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
 from unjoin.schema import Table
+from unjoin.words import shortens
 
 # These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
 _SEVERAL = 10
@@ -130,7 +131,7 @@ class _Case:
     @property
     def _is_own_key(self) -> bool:
         """Whether the key has its table's name for short, as `dept_no` has in `departments`."""
-        return references.shortens(references.stem(self.found.key.words), "".join(self.found.key.entity))
+        return shortens(references.stem(self.found.key.words), "".join(self.found.key.entity))
 
 
 _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (

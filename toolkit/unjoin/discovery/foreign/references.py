@@ -111,16 +111,6 @@ def abbreviations(table: Words) -> set[str]:
     return {entity[:length] for length in range(_SHORTEST_FORM, len(entity) + 1)}
 
 
-def shortens(short: str, name: str) -> bool:
-    """Whether one is the other with some letters left out, but not the first.
-
-    >>> shortens("dept", "department"), shortens("status", "orderstatus")
-    (True, False)
-    """
-    letters = iter(name)
-    return bool(short) and short[0] == name[:1] and all(letter in letters for letter in short)
-
-
 def is_part(table: Words, whole: str) -> bool:
     """Whether a table is named for something that belongs to another: `order_line`, but not `order_header`."""
     return len(table) > 1 and table[0] == whole and table[-1] not in _WHOLES

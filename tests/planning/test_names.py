@@ -1,0 +1,75 @@
+"""What the new tables of a data file are called."""
+
+import csv
+import subprocess
+import sys
+
+import pytest
+
+import unjoin
+from unjoin.words import plural, singular, words
+
+
+def planned(folder, file, columns, **options):
+    """The names for a file in which the first of some columns determines the others, with the main table first."""
+    with (path := folder / f"{file}.csv").open("w", newline="") as text:
+        rows = ([n, *(f"k{n % 6}v{place}" for place in range(len(columns)))] for n in range(1, 31))
+        csv.writer(text).writerows([["unique_id", *columns], *rows])
+    key, *others = (f'"{name}"' for name in columns)
+    with unjoin.connect(path) as db:
+        [plan] = db.plan(assume=[f"{key} -> {', '.join(others)}"], old_name="view", **options).plans
+    return [str(table.name) for table in plan.tables]
+
+
+@pytest.mark.parametrize(
+    ("columns", "name"),
+    [
+        (["customer_email", "phone"], "customers"),
+        (["OBJECTID", "school_name"], "schools"),
+        (["ISO3", "Country / Territory", "Region"], "countries"),
+        (["st", "state"], "states"),
+        (["state_fips", "capital"], "states"),
+        (["party_detailed", "wing"], "parties"),
+        (["tx_guid", "memo"], "transactions"),
+        (["created_by", "desk"], "creators"),
+        (["listed_in", "shelf"], "listed_in_values"),
+        (["code_du_departement", "academie"], "departements"),
+        (["PDOid", "Country"], "pdos"),
+        (["orderid", "note"], "orders"),
+        (["fluid", "density"], "fluids"),
+        (["sku", "name"], "products"),
+        (["Text", "Category"], "poll_texts"),
+        (["group_id", "motto"], "poll_groups"),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_an_entity_is_named_for_what_it_is(tmp_path, columns, name):
+    assert planned(tmp_path, "polls", columns) == ["poll_records", name]
+
+
+@pytest.mark.parametrize(
+    ("file", "name"), [("orders_2024", "orders"), ("shop_export", "shop_records"), ("superstore", "superstore_records")]
+)
+def test_the_main_table_is_named_for_the_file(tmp_path, file, name):
+    assert planned(tmp_path, file, ["customer_id", "city"]) == [name, "customers"]
+
+
+@pytest.mark.parametrize(
+    ("one", "many"),
+    [("shelf", "shelves"), ("analysis", "analyses"), ("hero", "heroes"), ("sku", "skus"), ("species", "species")],
+)
+def test_plurals(one, many):
+    assert (plural(one), plural(many), singular(many), singular(one)) == (many, many, one, one)
+
+
+def test_an_acronym_is_one_word():
+    assert [words(name) for name in ("PDOid", "HTTPServer", "UserID")] == [
+        ("pdo", "id"),
+        ("http", "server"),
+        ("user", "id"),
+    ]
+
+
+def test_starting_imports_no_inflector():
+    code = "import sys, unjoin.cli, unjoin.words; sys.exit('pluralizer' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

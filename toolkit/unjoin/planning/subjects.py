@@ -1,0 +1,182 @@
+"""What one row of a new table is, in words, as far as the names of its columns and of its source can tell."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from unjoin.discovery.columns.shapes import named_identifier
+from unjoin.schema import Decomposition, Part, Role, Table
+from unjoin.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
+
+MOST_WORDS = 4
+
+_PACKAGING = re.compile(
+    r"v?\d+|flat|wide|joined|merged|denormali[sz]ed|raw|clean(ed)?|dirty|export|extract|dump|report|data(set)?|all|full"
+    r"|tbl|stg|staging|final|copy|sheet\d*|table\d*|untitled"
+)
+"""Words in a table's name that say how it was made, and not what it holds."""
+_ASPECT = re.compile(
+    r"name|title|label|row|rowid|index|idx|cd|abbr|abbrev|abbreviation|fips|iso\d?|alpha\d?|email|url|slug|handle"
+    r"|desc|description|detailed|short|long|full|\d+"
+)
+"""Words that say how a thing is identified or described, and not which thing."""
+_GENERIC = re.compile(
+    r"unique|object|record|entity|entry|global|serial|seq|sequence|primary|internal|external|unnamed|level|column|field"
+    r"|value|text|data|info|sku|isbn|vin|[fgou]id|geo|ogc|[a-z]|col\d*|[a-z]\d+"
+)
+"""Words that could be said of any row."""
+_COMPOUNDS = (("postal", "code"), ("post", "code"), ("zip", "code"), ("phone", "number"), ("job", "title"))
+"""Their last word is part of the noun."""
+_GLUED_ENDING = re.compile(r"(?<=.{4})(key|number|(?<!post)code|name)$|(?<=.{3})id$")
+_OF = frozenset({"of", "de", "du", "des", "la", "le", "l", "d", "del", "der", "di", "da", "do", "van"})
+_LABELS = frozenset({"name", "title", "label"})
+_PERIODS = frozenset({"year", "quarter", "month", "week", "day", "date", "season", "period"})
+_GROUPS = frozenset({"cast", "crew"})
+_SHORT = 4
+"""Letters in the longest word that may be short for another."""
+_ABBREVIATIONS = {
+    **{"acct": "account", "addr": "address", "cust": "customer", "dept": "department", "emp": "employee"},
+    **{"mgr": "manager", "org": "organization", "prod": "product", "proj": "project", "supp": "supplier"},
+    **{"tx": "transaction", "txn": "transaction", "usr": "user"},
+}
+_IDENTIFIED = {"sku": "product", "isbn": "book", "vin": "vehicle", "email": "contact"}
+_AGENTS = {"written": "writer", "sold": "seller", "made": "maker", "sent": "sender", "paid": "payer"}
+
+
+def subject_of(decomposition: Decomposition, part: Part) -> Words:
+    """In the singular. It is empty where nothing says more than the source's name does."""
+    if part.role is Role.MAIN:
+        return _main(decomposition, part)
+    if not part.key or (part.role is Role.FACTOR and part.rows == 1):
+        return ("constant",)
+    source = decomposition.source
+    subject = next(filter(None, (clue(source, part) for clue in _CLUES)), ())
+    if subject[-1:] and subject[-1] in PREPOSITIONS:
+        return (*subject, "value")
+    return (*subject, "member") if part.is_lookup and _GROUPS.intersection(subject[-1:]) else subject
+
+
+def topic_of(source: Table) -> Words:
+    """`orders`, for raw_orders_2024."""
+    return tuple(word for word in words(source.name.name) if not _PACKAGING.fullmatch(word))
+
+
+def _main(decomposition: Decomposition, part: Part) -> Words:
+    """An identifier says most. A key such as `permit` or `(year, state)` says less than a name such as `vendors`."""
+    topic = topic_of(decomposition.source)
+    is_identified = all(map(named_identifier, part.key)) or (topic == one_of(topic) and len(part.key) <= 2)
+    if is_identified and (keyed := _keyed(decomposition.source, part)):
+        return keyed
+    parents = [decomposition.part(name) for name in part.references]
+    borrowed = {name for parent in parents for name in parent.key}
+    identifiers = (name for name in part.columns if name not in borrowed and KEY_WORDS.intersection(words(name)[-1:]))
+    if topic and one_of(topic)[-1:] in map(_noun, identifiers):
+        return one_of(topic)[-1:]
+    nouns = [_keyed(decomposition.source, parent) for parent in parents]
+    if not topic and len(nouns) == 2 and all(nouns):
+        return _joined(nouns)
+    return one_of(topic) or _keyed(decomposition.source, part)
+
+
+# What an entity is. Each clue gives nothing where it does not apply.
+
+
+def _joined_table(source: Table, part: Part) -> Words:
+    """A join has put a table's name in front of its columns, and the key is named after a role."""
+    prefix = _prefix(source, part)
+    is_joined = prefix != one_of(prefix) and not KEY_WORDS.intersection(words(" ".join(part.key)))
+    return one_of(prefix) if is_joined else ()
+
+
+def _keyed(source: Table, part: Part) -> Words:
+    """`customer` for customer_id, `order_line` for (order_id, line_no), `state_year` for (year, st)."""
+    nouns = [_spelt_out(noun, source, part) for name in part.key if not _is_generic(noun := _noun(name))]
+    nouns.sort(key=_PERIODS.issuperset)
+    if len(subject := _joined(nouns)) <= MOST_WORDS:
+        return one_of(subject)
+    ends = _joined(noun[-1:] for noun in nouns)
+    return () if part.role is Role.MAIN and len(ends) > 2 else one_of(ends[: MOST_WORDS - 1])
+
+
+def _prefix(source: Table, part: Part) -> Words:
+    """The word that begins most of the other columns."""
+    others = [words(name)[:-1][:1] for name in part.columns if name not in part.key]
+    found = next((first for first, times in Counter(others).most_common(1) if 2 * times > len(others)), ())
+    return () if _is_generic(found) else found
+
+
+def _labelled(source: Table, part: Part) -> Words:
+    """`city`, where the first column that holds a name is `city_name`."""
+    labels = (name for name in map(words, part.columns) if _LABELS.intersection(name[-1:]))
+    noun = next(labels, ())[:-1][:MOST_WORDS]
+    return ("person",) if noun in (("first",), ("last",), ("given",), ("family",), ("full",)) else noun
+
+
+def _standard(source: Table, part: Part) -> Words:
+    """A standard code stands for the column that spells it out: `country`, for (ISO3, Country / Territory)."""
+    is_coded = any(re.search("iso|fips|code|abbr|alpha", name.casefold()) for name in part.key)
+    first = next((name for name in part.columns if name not in part.key), "")
+    noun = _noun(re.split(r"[/(,]", first)[0])
+    return one_of(noun[:MOST_WORDS]) if is_coded and not _is_generic(noun) else ()
+
+
+def _identified(source: Table, part: Part) -> Words:
+    """Some keys belong to one kind of thing. A slug in a table of `products` is a product's."""
+    key, topic = words(part.key[0])[-1:], topic_of(source)
+    if key in (("slug",), ("handle",)) and topic != one_of(topic):
+        return one_of(topic)[-1:]
+    return tuple(_IDENTIFIED[word] for word in key if word in _IDENTIFIED)
+
+
+def _aspect(source: Table, part: Part) -> Words:
+    """`poll_text`, where the key is all that there is to go by."""
+    own = tuple(word for word in words(part.key[0]) if word not in KEY_WORDS)
+    return (*one_of(topic_of(source))[-1:], *one_of(own[:2])) if own else one_of(topic_of(source))
+
+
+_CLUES = (_joined_table, _keyed, _prefix, _labelled, _standard, _identified, _aspect)
+
+
+def _joined(nouns: Iterable[Words]) -> Words:
+    return tuple(dict.fromkeys(word for noun in nouns for word in noun))
+
+
+def _is_generic(noun: Words) -> bool:
+    return all(map(_GENERIC.fullmatch, noun))
+
+
+def _noun(column: str) -> Words:
+    """The thing that a column identifies.
+
+    >>> [_noun(name) for name in ("Customer_CustomerId", "c_customerkey", "code_du_pays", "approved_by", "iso3")]
+    [('customer',), ('customer',), ('pays',), ('approver',), ()]
+    """
+    name = words(column)
+    if len(name) > 1 and len(name[0]) == 1 and len(name[1]) > 2:
+        name = name[1:]
+    if len(name) > 1 and name[0] in KEY_WORDS | _LABELS:
+        name = name[1 + max((place for place, word in enumerate(name[:-1]) if word in _OF), default=0) :]
+    while name and (name[-1] in KEY_WORDS or _ASPECT.fullmatch(name[-1])) and name[-2:] not in _COMPOUNDS:
+        name = name[:-1]
+    if name[-1:] == ("by",) and len(name) > 1:
+        return (_agent(name[-2]),)
+    if name and name[-2:] not in _COMPOUNDS and (named_identifier(name[-1]) or not name[-1].endswith("id")):
+        name = (*name[:-1], _GLUED_ENDING.sub("", name[-1]))
+    return tuple({singular(word): word for word in name}.values())
+
+
+def _agent(participle: str) -> str:
+    """Who does a thing: `creator`, for `created`."""
+    if not participle.endswith("ed"):
+        return _AGENTS.get(participle, "person")
+    return re.sub("(?<!upd)(at|ct|dit)er$", r"\1or", participle.removesuffix("d") + "r")
+
+
+def _spelt_out(noun: Words, source: Table, part: Part) -> Words:
+    """A short word gives way to the column that has it in full: `st` to `state`."""
+    if len(noun) > 1 or len(noun[0]) > _SHORT:
+        return noun
+    others = (_noun(name) for name in part.columns if name not in part.key and part.role is not Role.MAIN)
+    longer = (own for own in others if len(own) == 1 and len(own[0]) > len(noun[0]) + 1 and shortens(noun[0], own[0]))
+    is_word = len(noun[0]) > 2 and re.search("[aeiouy]", noun[0])
+    return next((own for own in longer if not is_word), (_ABBREVIATIONS.get(noun[0], noun[0]),))
