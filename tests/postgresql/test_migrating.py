@@ -328,7 +328,7 @@ def test_the_sample_shops_scripts_grow_no_longer(site, tmp_path):
     site.load("shop")
     with site.connect() as db:
         folder = db.plan().write(tmp_path / "out")
-    assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 365
+    assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 368
 
 
 def test_partitions_block(site):

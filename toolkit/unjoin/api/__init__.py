@@ -10,6 +10,7 @@ from unjoin.api.arguments import checked, with_checks
 from unjoin.api.auditing import Auditing
 from unjoin.api.checking import Checking, witness_count
 from unjoin.api.discovering import Discovering
+from unjoin.api.exporting import Exporting
 from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @checked
-class Database(Checking, Discovering, Planning, Migrating, Auditing, Repairing, Regressing):
+class Database(Checking, Discovering, Planning, Migrating, Exporting, Auditing, Repairing, Regressing):
     """An open database. Only `apply`, `finish`, `revert` and keeping or dropping a model write to it."""
 
     def verify(self, new: str | PathLike[str] | Database, *tables: str, witnesses: int = 5) -> Verification:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import TYPE_CHECKING
 
 from unjoin.api.base import Verbs
@@ -11,6 +12,7 @@ from unjoin.errors import UnjoinError
 if TYPE_CHECKING:
     from unjoin.checks import CheckResult, Verification
     from unjoin.checks.inspection import Inspection
+    from unjoin.planning.assumptions import Assumptions
     from unjoin.schema import Table
     from unjoin.theory import Dependency, Request
 
@@ -43,6 +45,17 @@ class Checking(Verbs):
             if isinstance(statement, Request):
                 return check_link(self.engine, found, statement, witnesses=witness_count(witnesses))
             return check(self.engine, found, statement, witnesses=witness_count(witnesses))
+
+    def check_assumed(self, config: str | PathLike[str], *tables: str, witnesses: int = 5) -> Assumptions:
+        """Test every dependency, key and link that an unjoin.toml assumes of some tables, or of all.
+
+        Once a migration has moved the columns of one, it is tested on the flat view.
+        """
+        from unjoin.planning.assumptions import check_assumed
+        from unjoin.planning.config import load_steering
+
+        with self.engine.snapshot():
+            return check_assumed(self.engine, load_steering(config), tables, witness_count(witnesses))
 
     def check_sql(self, table: str, dependency: str | Dependency) -> str:
         """The query that lists the rows which break a dependency, without running it."""

@@ -11,14 +11,15 @@ from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
 
 if TYPE_CHECKING:
-    from unjoin.migration import Normalized, Plan
+    from unjoin.exports.styles import StyledPlan
+    from unjoin.migration import Normalized
     from unjoin.planning import Steering
     from unjoin.planning.options import Options
     from unjoin.theory import Dependency
 
 
 class Planning(Verbs):
-    def plan(self, *tables: str, **options: Unpack[Options]) -> Plan:
+    def plan(self, *tables: str, app: str | PathLike[str] | None = None, **options: Unpack[Options]) -> StyledPlan:
         """Design some tables, or all, and prepare the migration. SQL confirms each split; nothing is written.
 
         Where several tables are in play, begin each dependency, group and name with its table: `"orders: zip -> city"`.
@@ -38,13 +39,21 @@ class Planning(Verbs):
           here, and the view for `normalize`.
         - `drop_surrogate`, `drop_duplicates`: allow the two steps that lose data.
         - `config`: the path of an unjoin.toml. None is read unless it is given here.
+
+        `app` is the folder of a Django app. The default is then that app's tables, with surrogate keys.
+
+        The result's `write(folder)` writes the migration, in the `style` `"sql"`, `"alembic"` or `"django"`.
         """
+        from unjoin.exports.django.project import App
+        from unjoin.exports.styles import StyledPlan
         from unjoin.migration import prepare
         from unjoin.planning import design_tables
 
-        steering = _steering(options)
+        steering, django = _steering(options), App.at(Path(app)) if app else None
         with self.engine.snapshot():
-            return prepare(self.engine, design_tables(self.engine, tables, steering))
+            if django:
+                steering = django.steered(steering, self.engine.catalog, is_keyed=bool(options.get("keys")))
+            return StyledPlan.of(prepare(self.engine, design_tables(self.engine, tables, steering)), django)
 
     def normalize(
         self, output: str | PathLike[str], *tables: str, force: bool = False, **options: Unpack[Options]

@@ -72,7 +72,7 @@ def review(
 
 def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     """Every finding that is a cause, one column to a finding wherever it can be."""
-    tables = engine.catalog.select(names)
+    tables = engine.catalog.own(names)
     tour = _Tour(engine, tables, steering)
     engine.count_ahead(tables)
     with progress.task("Auditing", len(tables)) as advance:

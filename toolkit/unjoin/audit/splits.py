@@ -107,6 +107,7 @@ def _functional(table: Table, relation: Relation, dependency: FD, within: Piece 
     if lhs:
         message = f"{listed(lhs)} {'determine' if lhs[1:] else 'determines'} {listed(rhs, 5)}"
         evidence = f"What belongs to {facts} of {spell(lhs)} is stored {rows:,} times, once {holder}."
+        evidence = evidence if rows else f"What belongs to each value of {spell(lhs)} will be stored again {holder}."
     else:
         message, evidence = f"every row has the same {listed(rhs, 5)}", f"It is stored {rows:,} times, once {holder}."
     return Finding(

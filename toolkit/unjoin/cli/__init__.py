@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from unjoin import progress
-from unjoin.cli import auditing, checking, discovering, migrating, planning, regressing, repairing, theory
+from unjoin.cli import auditing, checking, discovering, exporting, migrating, planning, regressing, repairing, theory
 from unjoin.cli.help import tidy_help
 from unjoin.errors import LimitTooLow, UnjoinError, is_out_of_memory, masked
 from unjoin.scratch import sweep
@@ -25,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (auditing, repairing, planning, migrating, checking, discovering, theory, regressing):
+for module in (auditing, repairing, planning, migrating, exporting, checking, discovering, theory, regressing):
     app.add_typer(module.commands)
 tidy_help(app)
 

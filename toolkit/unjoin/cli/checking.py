@@ -8,7 +8,6 @@ from unjoin.cli.common import (
     DatabaseArgument,
     Format,
     FormatOption,
-    TableArgument,
     TablesArgument,
     finish,
     finish_with_sql,
@@ -46,8 +45,8 @@ def inspect(
 @reading
 def check(
     database: DatabaseArgument,
-    table: TableArgument,
-    dependency: Annotated[str, typer.Argument(metavar="DEP", help="The dependency, in quotes.")],
+    table: Annotated[str | None, typer.Argument(metavar="TABLE", help="A table or view.")] = None,
+    dependency: Annotated[str | None, typer.Argument(metavar="DEP", help="The dependency, in quotes.")] = None,
     sql: Annotated[bool, typer.Option("--sql", help="Print the query instead of running it.")] = False,
     witnesses: WitnessesOption = 5,
     output: FormatOption = Format.TEXT,
@@ -55,6 +54,8 @@ def check(
     reader: Reader,
 ) -> None:
     """Test one dependency, key or link, and show the rows that break it.
+
+    With no DEP, test all that unjoin.toml assumes of TABLE, or of every table.
 
     \b
     DEP is one of:
@@ -71,9 +72,17 @@ def check(
     \b
     Example:
       unjoin check garden.db garden "plant ->> location"
+      unjoin check shop.db
     """
-    from unjoin.reports.checks import show_check
+    from unjoin.reports.checks import show_assumptions, show_check
 
+    if table is None or dependency is None:
+        if sql or reader.config is None:
+            cause = "--sql prints one query" if sql else "there is no unjoin.toml to take assumptions from"
+            raise UnjoinError(f"{cause}; name a table and a dependency, and see unjoin check --help")
+        with reader.connect(database) as db:
+            results = db.check_assumed(reader.config, *filter(None, [table]), witnesses=witnesses)
+        finish(results, output, show_assumptions, ok=results.holds)
     with reader.connect(database) as db:
         if sql:
             finish_with_sql(db.check_sql(table, dependency), output)

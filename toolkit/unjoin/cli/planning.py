@@ -70,7 +70,7 @@ def plan(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the migration to DIR/NNNN_name/.")
     ] = None,
     style: Annotated[
-        str, typer.Option(metavar="sql|alembic", help="With alembic, write a revision into the project at DIR.")
+        str, typer.Option(metavar="sql|alembic|django", help="Write two migrations of the project or app at DIR.")
     ] = "sql",
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="The migration's name.")] = None,
     interactive: Annotated[
@@ -90,11 +90,14 @@ def plan(
     \b
     Example:
       unjoin plan shop.db -o migrations
+      unjoin plan db.sqlite3 --style django -o shop
       unjoin plan shop.db --reject "orders: zip -> city"
       unjoin plan garden.db garden --name Where=location --name Flowers=colour
     """
+    from unjoin.exports.styles import style_of
     from unjoin.reports.plan import show_plan
 
+    style = style_of(style)
     if not folder and (style != "sql" or title):
         raise UnjoinError("--style and --title describe the files to write; add -o DIR")
     sources, tables = reader.sources(database, tables)
@@ -103,7 +106,7 @@ def plan(
             from unjoin.cli.interview import interview
 
             tables, options = interview(db, tables, options)
-        result = db.plan(*tables, **options)
+        result = db.plan(*tables, app=folder if style == "django" else None, **options)
         result.designs.require_named()
         written = result.write(folder, name=title, style=style) if folder and result.plans else None
     reader.finish(result, output, lambda screen, plan: show_plan(screen, plan, written))

@@ -12,6 +12,7 @@ from unjoin.engines.ddl.running import Refused, parts_of, run
 from unjoin.engines.ddl.script import DROP_UNUSED, DRY_RUN_ENDS, SECOND_PART
 from unjoin.errors import UnjoinError
 from unjoin.migration.folders import Migration, beside, is_migration
+from unjoin.migration.homes import Home
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
 from unjoin.migration.status import State, breaches, migrations_for, state_of
@@ -29,6 +30,8 @@ class Ran:
     seconds: float
     state: State
     """What it is now."""
+    moved: tuple[Home, ...] = ()
+    """If that is applied, the columns that `finish` will drop."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,9 @@ def _require_last(engine: Engine, migration: Migration) -> None:
 
 def _states(engine: Engine, folder: Path, *, may_rival: bool = False) -> list[tuple[Migration, State, bool]]:
     migrations = migrations_for(engine, folder)
+    if host := migrations[-1].host:
+        commands = "apply it with `{}`, finish it with `{}` and revert it with `{}`".format(*host.commands)
+        raise UnjoinError(f"{host.tool} keeps the record of {migrations[-1].name}; {commands}")
     if not ddl_for(engine).is_transactional:
         raise UnjoinError(
             f"unjoin only reads {engine.label}, where a failed script cannot be undone; "
@@ -155,9 +161,8 @@ def _carry_out(
                     raise
                 earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
                 raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
-            done.append(
-                Ran(migration.name, migration.sources, migration.new_tables, time.perf_counter() - start, job.goal)
-            )
+            seconds, moved = time.perf_counter() - start, migration.homes * (job.goal is State.APPLIED)
+            done.append(Ran(migration.name, migration.sources, migration.new_tables, seconds, job.goal, moved))
         return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 
 

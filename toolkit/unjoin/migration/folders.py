@@ -10,6 +10,7 @@ from typing import Any
 
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
+from unjoin.migration.homes import Home
 from unjoin.schema import TableName
 from unjoin.schema.tables import NESTING
 from unjoin.scratch import Scratch
@@ -17,6 +18,8 @@ from unjoin.theory.dependencies import Columns
 
 FORMAT = 2
 LARGEST_FILE = 256 * 2**20
+HOSTED = ".plan.json"
+"""Ends the name of the plan of a migration that Alembic or Django runs."""
 _NUMBERED = re.compile(r"([0-9]{4,9})_.*", re.DOTALL)
 
 
@@ -44,6 +47,19 @@ class StoredRule:
 
 
 @dataclass(frozen=True)
+class Host:
+    """The tool whose history has a migration. The migration's path is then that of its plan, beside its files."""
+
+    tool: str
+    files: Columns
+    """The one for `apply`, and the one for `finish`."""
+    commands: Columns
+    """Those that apply, finish and revert it."""
+    models: Any = None
+    """The changes to a Django app's models."""
+
+
+@dataclass(frozen=True)
 class Migration:
     """What the commands need to know of a folder. One of format 1 is finished as soon as it is applied."""
 
@@ -59,10 +75,14 @@ class Migration:
     """The tables that are built again under their own names, each with the indexes and triggers that are known."""
     digest: str = ""
     """Of up.sql and finish.sql as they were written."""
+    homes: tuple[Home, ...] = ()
+    target: Any = None
+    """The tables that it leaves, for `unjoin.migration.target` to read."""
+    host: Host | None = None
 
     @property
     def name(self) -> str:
-        return self.path.resolve().name
+        return self.path.resolve().name.removesuffix(HOSTED)
 
     @property
     def sources(self) -> tuple[TableName, ...]:
@@ -138,7 +158,9 @@ def is_migration(path: Path) -> bool:
 
 
 def read_all(folder: Path) -> list[Migration]:
-    """The migration in a folder, or those below it in order."""
+    """The migration in a folder, or those below it in order, or else those of an Alembic project or a Django app."""
+    if not (folder.is_dir() and (is_migration(folder) or _numbered(folder))) and (found := hosted(folder)):
+        return found
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "does not exist"
         raise UnjoinError(f"{folder} {problem}; name a folder that plan -o wrote, such as migrations/0001_split_orders")
@@ -146,6 +168,18 @@ def read_all(folder: Path) -> list[Migration]:
     if not paths:
         raise UnjoinError(f"{folder} holds no migration; write one with plan -o")
     return [_migration(path) for path in paths]
+
+
+def hosted(place: Path) -> list[Migration]:
+    """Those in or a little below a folder or the one that has alembic.ini, or the one that has some file."""
+    if not place.is_dir() and not (place.is_file() and place.suffix in (".py", ".json", ".ini", ".toml")):
+        return []
+    folder = place if place.is_dir() else place.parent
+    paths = (path for depth in range(4) for path in folder.glob(f"{'*/' * depth}[0-9]*{HOSTED}"))
+    found = [_migration(path) for path in sorted(paths, key=lambda path: path.name)]
+    kept = [each for each in found if each.host and each.path.with_name(each.host.files[0]).exists()]
+    is_one = place.is_file() and place.suffix in (".py", ".json")
+    return [each for each in kept if each.host and (not is_one or place.name in (each.path.name, *each.host.files))]
 
 
 def beside(written: Path) -> Iterator[Migration]:
@@ -167,7 +201,7 @@ def _read(path: Path) -> str:
 
 
 def _migration(folder: Path) -> Migration:
-    path = folder / "plan.json"
+    path = folder if folder.name.endswith(HOSTED) and folder.is_file() else folder / "plan.json"
 
     def get(value: Any, name: str, kind: type) -> Any:
         if not isinstance(value, dict) or type(value.get(name)) is not kind:
@@ -197,6 +231,18 @@ def _migration(folder: Path) -> Migration:
         detail = get({"detail": ""} | each, "detail", str)
         return Sign(get(each, "kind", str), source, texts(each, "subject"), tables, texts(each, "columns"), detail)
 
+    def home(each: Any) -> Home:
+        source, column, holder, condition, attribute = (
+            get(each, name, str) for name in ("source", "column", "table", "condition", "attribute")
+        )
+        return Home(source, column, holder, texts(each, "columns"), texts(each, "joins"), condition, attribute)
+
+    def host(each: Any) -> Host:
+        files, commands = texts(each, "files"), texts(each, "commands")
+        if (len(files), len(commands)) != (2, 3) or not all(Path(file).name == file != "" for file in files):
+            get(None, "host", dict)
+        return Host(get(each, "tool", str), files, commands, each.get("models"))
+
     try:
         document = json.loads(_read(path))
     except (ValueError, RecursionError) as error:
@@ -218,4 +264,9 @@ def _migration(folder: Path) -> Migration:
     )
     rebuilt = {table(each, "table"): texts(each, "objects") for each in get(own, "rebuilt", list)}
     uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
-    return Migration(folder, version, engine, signs, table(own, "work_table"), tuple(rules), uses, rebuilt, digest)
+    return Migration(
+        *(folder, version, engine, signs, table(own, "work_table"), tuple(rules), uses, rebuilt, digest),
+        homes=tuple(map(home, get({"moved": []} | own, "moved", list))),
+        target=own.get("target"),
+        host=host(own["host"]) if "host" in own else None,
+    )

@@ -87,13 +87,13 @@ class Plan:
             raise UnjoinError(f"no table of {engine.label} changes, so there is no migration to write")
         if not engine.is_database:
             raise UnjoinError(f"no script can migrate the data file {engine.label}; make a database with normalize -o")
-        with self._reopened() as current:
+        with self.reopened() as current:
             if current.catalog.tables != self.catalog.tables:
                 raise UnjoinError(f"the schema of {engine.label} has changed since this plan was made; plan again")
             return Scripts.of(self.life)
 
     @contextmanager
-    def _reopened(self) -> Iterator[Engine]:
+    def reopened(self) -> Iterator[Engine]:
         ddl = self.life.ddl
         with _still_open(self.engine) as ddl.engine, ddl.engine.snapshot():
             yield ddl.engine
@@ -110,16 +110,14 @@ class Plan:
     def down(self) -> str:
         return self.scripts.files["down.sql"]
 
-    def write(self, folder: str | PathLike[str], *, name: str | None = None, style: str = "sql") -> Path:
-        """Write `folder/NNNN_name/` or, with `style="alembic"`, two revisions of the Alembic project in `folder`."""
-        slug = folders.slug(name or self._title)
-        if style == "alembic":
-            from unjoin.migration.alembic import write_revisions
+    def write(self, folder: str | PathLike[str], *, name: str | None = None) -> Path:
+        """Write `folder/NNNN_name/`."""
+        return folders.write(
+            Path(folder), self.slug(name), self.to_document() | self.scripts.manifest, self.scripts.files
+        )
 
-            return write_revisions(Path(folder), slug, self.scripts, self.life)
-        if style != "sql":
-            raise UnjoinError(f'there is no migration style "{style}"; choose sql or alembic')
-        return folders.write(Path(folder), slug, self.to_document() | self.scripts.manifest, self.scripts.files)
+    def slug(self, name: str | None) -> str:
+        return folders.slug(name or self._title)
 
     @property
     def _title(self) -> str:

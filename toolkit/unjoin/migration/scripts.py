@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any, Self
 
 from unjoin.engines.ddl.script import SECOND_PART, Script
-from unjoin.migration.schedule import Beside, InPlace, Online
+from unjoin.migration import target
+from unjoin.migration.homes import homes_of
+from unjoin.migration.schedule import Beside, schedule_of
 from unjoin.migration.stages import Life
-from unjoin.schema import Table, TableName
+from unjoin.schema import Table
 from unjoin.sql.operations import Operation
 from unjoin.text import listed
 
@@ -42,7 +44,7 @@ class Scripts:
         if not ddl.is_transactional:
             up = script(f"Builds new tables and a view beside {names}, and only reads those.", Beside(life).up())
             return cls(up, script("Drops what up.sql built.", Beside(life).down()), facts=_facts(life))
-        schedule = Online(life) if ddl.alters else InPlace(life)
+        schedule = schedule_of(life)
         works = "The old tables work as before." if ddl.follows else "Each old name is left on a view."
         noise = " If the migration is only applied, a shell reports errors in this part, which then changes nothing."
         return cls(
@@ -73,11 +75,12 @@ def _facts(life: Life) -> dict[str, Any]:
     rebuilt = (name for name, table in life.finished.defined.items() if table.name == name and table.origin)
     objects = {name: _objects([stage.tables[name] for stage in stages if name in stage.tables]) for name in rebuilt}
     signs = (
-        {"kind": each.kind, "table": _path(each.source.name), "columns": each.source.column_names} | each.sign()
+        {"kind": each.kind, "table": target.path_of(each.source.name), "columns": each.source.column_names}
+        | each.sign()
         for each in life.changes
     )
     return {
-        "work_table": _path(ddl.work_table),
+        "work_table": target.path_of(ddl.work_table),
         "signs": list(signs),
         "uses": sorted({str(name) for change in life.changes for name, _ in change.relies_on()}),
         "rules": [
@@ -89,14 +92,12 @@ def _facts(life: Life) -> dict[str, Any]:
             }
             for rule in rules
         ],
-        "rebuilt": [{"table": _path(name), "objects": own} for name, own in objects.items() if not ddl.alters],
+        "rebuilt": [{"table": target.path_of(name), "objects": own} for name, own in objects.items() if not ddl.alters],
+        "moved": homes_of(life),
+        "target": target.stored(life),
     }
 
 
 def _objects(versions: list[Table]) -> list[str]:
     indexes = {index.name for table in versions for index in table.indexes}
     return sorted(indexes.union(trigger.name for table in versions for trigger in table.triggers))
-
-
-def _path(name: TableName) -> list[str]:
-    return [*name.schemas, name.name]

@@ -11,6 +11,7 @@ from unjoin.engines import Engine
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration.folders import Migration, Sign, read_all
+from unjoin.migration.homes import Home
 from unjoin.schema import Catalog, Table
 
 _SHOWN = 10
@@ -40,6 +41,10 @@ class MigrationStatus:
     interrupted: bool = False
     """`apply`, if it is pending, or else `finish` stopped part of the way. Running it again completes it."""
     breaches: tuple[Breach, ...] = ()
+    moved: tuple[Home, ...] = ()
+    """While it is applied, the columns that `finish` will drop."""
+    commands: tuple[str, ...] = ()
+    """Where Alembic or Django runs it, the commands that apply, finish and revert it."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,9 @@ def status(engine: Engine, folder: Path) -> Status:
             state, interrupted = state_of(engine, migration)
             has_moved = state is State.FINISHED or (state is State.APPLIED and not ddl_for(engine).follows)
             broken = () if has_moved else tuple(breaches(engine, migration))
-            found.append(MigrationStatus(migration.name, state, sum(b.rows for b in broken), interrupted, broken))
+            rows, moved = sum(each.rows for each in broken), migration.homes * (state is State.APPLIED)
+            commands = migration.host.commands if migration.host else ()
+            found.append(MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands))
     return Status(engine.label, tuple(found))
 
 

@@ -41,7 +41,9 @@ from unjoin.theory.forms import broken_form
 def design_tables(engine: Engine, names: Sequence[str], steering: Steering, *, prove: bool = True) -> Designs:
     """Design the tables named, or all. With `prove`, SQL confirms what each design relies on."""
     with engine.snapshot():
-        tables = engine.catalog.select(names)
+        tables = engine.catalog.own(names)
+        if steering.scope is not None and not names:
+            tables = tuple(table for table in tables if table.name in steering.scope)
         for table in tables if names else ():
             _require_plannable(table)
         planner = Planner(engine, tables, steering, named=bool(names), prove=prove)

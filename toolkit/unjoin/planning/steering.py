@@ -136,6 +136,8 @@ class Steering:
     old_name: OldName | None = None
     tables: tuple[TableSteering, ...] = ()
     ignores: tuple[Ignore, ...] = ()
+    scope: frozenset[TableName] | None = None
+    """The tables that are planned where none is named, if not all."""
     origin: str = ""
     """The file that some of this came from."""
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unjoin.checks import CheckResult, Comparison, Verification
+from unjoin.planning.assumptions import Assumptions
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, fresh, listed
 from unjoin.theory import JD, MVD, Key, Request
@@ -23,6 +24,17 @@ def show_check(screen: Screen, result: CheckResult) -> None:
         screen.line()
         screen.line("In conflict:" if sum(result.witness_counts) == result.conflicting_rows else "For example:")
         screen.rows(rows, indent=2)
+
+
+def show_assumptions(screen: Screen, assumptions: Assumptions) -> None:
+    for result in sorted(assumptions.results, key=lambda each: not each.holds):
+        if not result.holds:
+            screen.line()
+        show_check(screen, result)
+    failed, total = sum(not each.holds for each in assumptions.results), len(assumptions.results)
+    screen.line()
+    verdict = f"{failed} of {counted(total, 'assumption')} {'fails' if failed == 1 else 'fail'}"
+    screen.paragraph(f"In {assumptions.config}, {verdict if failed else 'every assumption holds'}.", style="bold")
 
 
 def _failure(result: CheckResult) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from unjoin.audit.findings import Audit, Finding
+from unjoin.exports.mermaid import Attribute, Line, er_diagram
 from unjoin.reports import diagrams
 from unjoin.reports.audit import (
     TABLE_HEADERS,
@@ -17,7 +18,7 @@ from unjoin.reports.audit import (
     verdict,
 )
 from unjoin.reports.terminal import show_value
-from unjoin.text import fresh, printable
+from unjoin.text import printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+>=]")
 _MOST_BOXES = 60
@@ -73,27 +74,11 @@ def _fenced(language: str, code: str) -> str:
 
 
 def _mermaid(diagram: diagrams.Diagram) -> str:
-    nodes = {box.name: f"t{number}" for number, box in enumerate(diagram.boxes)}
-    lines = ["erDiagram"]
-    for box in diagram.boxes:
-        lines.append(f'  {nodes[box.name]}["{_quotable(box.name)}"] {{')
-        for field in box.fields:
-            marks = ", ".join(mark for mark, applies in (("PK", field.is_key), ("FK", field.parent)) if applies)
-            name = _word(field.name)
-            comment = f'"{_quotable(field.name)}"' if name != field.name else ""
-            lines.append("    " + " ".join(filter(None, [_word(field.type.partition("(")[0]), name, marks, comment])))
-        lines.append("  }")
-    for arrow in diagram.arrows:
-        line = ("--" if arrow.is_declared else "..") + ("o{" if arrow.is_join else "||")
-        lines.append(f'  {nodes[arrow.child]} }}o{line} {nodes[arrow.parent]} : "{_quotable(arrow.column)}"')
-    return _fenced("mermaid", "\n".join(lines))
+    def line(arrow: diagrams.Arrow) -> Line:
+        ends = "}o" + ("--" if arrow.is_declared else "..") + ("o{" if arrow.is_join else "||")
+        return Line(arrow.child, ends, arrow.parent, arrow.column)
 
-
-def _word(text: str) -> str:
-    """Mermaid's attributes are bare words, so a name that is not one is repeated in a comment."""
-    word = re.sub(r"\W", "_", text, flags=re.ASCII)
-    return fresh(word, ["PK", "FK", "UK"]) if re.match("[A-Za-z_]", word) else f"_{word}"
-
-
-def _quotable(text: str) -> str:
-    return re.sub(r"[^\w .,/?()-]|(?<=direction) ", lambda match: f"#{ord(match[0])};", printable(text)) or " "
+    boxes = {
+        box.name: [Attribute(f.name, f.type, f.is_key, bool(f.parent)) for f in box.fields] for box in diagram.boxes
+    }
+    return _fenced("mermaid", er_diagram(boxes, map(line, diagram.arrows)))

@@ -4,6 +4,7 @@ from rich.filesize import decimal
 
 from unjoin.migration import Outcome, State, Status
 from unjoin.migration.applying import Ran
+from unjoin.reports.homes import show_homes
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
 
@@ -30,6 +31,7 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
             else "The keys are in force, and the name of each table that was split is on a read-only view."
         )
         screen.paragraph(f"{now} When the application is ready for the new tables, run unjoin finish.")
+        show_homes(screen, [home for ran in outcome.migrations for home in ran.moved])
 
 
 def _show_ran(screen: Screen, outcome: Outcome, ran: Ran) -> None:
@@ -55,10 +57,9 @@ def show_status(screen: Screen, status: Status) -> None:
     for each in status.migrations:
         if each.interrupted:
             screen.line()
-            command = "apply" if each.state is State.PENDING else "finish"
-            screen.paragraph(
-                f"{each.name} stopped part of the way: run unjoin {command} again, or revert.", style="yellow"
-            )
+            command = (each.commands or ("unjoin apply", "unjoin finish"))[each.state is not State.PENDING]
+            remedy = f"run {command} again{'' if each.commands else ', or revert'}"
+            screen.paragraph(f"{each.name} stopped part of the way: {remedy}.", style="yellow")
         for breach in each.breaches:
             screen.line()
             screen.heading(f"In {breach.table}, {counted(breach.rows, 'row')} must change for {breach.rule}")
@@ -68,3 +69,5 @@ def show_status(screen: Screen, status: Status) -> None:
         screen.paragraph(
             "Mend those rows in the old table. If they are right, the plan is wrong: revert, and --reject it."
         )
+    else:
+        show_homes(screen, [home for each in status.migrations for home in each.moved])

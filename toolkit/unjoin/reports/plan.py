@@ -9,11 +9,12 @@ from unjoin.changes import DropIndex, Move
 from unjoin.changes.key import Surrogate
 from unjoin.changes.steps import Step as CellStep
 from unjoin.checks import CheckResult
-from unjoin.migration import Normalized, Plan, TablePlan
+from unjoin.migration import Normalized, Plan, TablePlan, folders
 from unjoin.planning.design import Design, Step, Unsplit
 from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports.checks import show_check
+from unjoin.reports.homes import show_homes, show_hosted
 from unjoin.reports.terminal import Screen, packed
 from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import command_line, counted, fresh, listed
@@ -35,7 +36,12 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
     if plan.engine.is_database:
         _section(screen, "Once it is finished", _limits(plan), indent=0)
     _show_unchanged(screen, plan)
-    if written:
+    if written and written.is_file():
+        show_hosted(screen, written, plan.engine.label)
+    elif written:
+        if homes := folders.read_all(written)[0].homes:
+            show_homes(screen, homes, is_first=True)
+            screen.line()
         screen.line((f"Wrote {written}", "green"))
         if rivals := plan.rivals(written):
             screen.line((f"It replaces {listed(rivals)}: remove that before you apply the folder.", "yellow"))

@@ -303,6 +303,21 @@ class Catalog:
         users = (t for t in self.tables if t.type == "table" and (not t.internal or (doubtful and t.may_be_users)))
         return tuple(named.values() or users)
 
+    def flat_view(self, name: TableName) -> Table | None:
+        """The view with a table's old shape, under the name that a migration gives it where that is free."""
+        view = self.by_name.get(TableName(f"{name.name}_flat", name.schema))
+        return view if view and view.type == "view" else None
+
+    def is_frameworks(self, name: TableName) -> bool:
+        """Whether Django or Alembic keeps a table for itself. Outside Django, `auth_` is anyone's prefix."""
+        is_djangos = name.name.startswith("auth_") and TableName("django_migrations", name.schema) in self.by_name
+        return is_djangos or name.name.startswith("django_") or name.name == "alembic_version"
+
+    def own(self, names: Iterable[str] = ()) -> tuple[Table, ...]:
+        """The tables whose design is in question: those named or, given no names, all but a framework's."""
+        names = tuple(names)
+        return tuple(table for table in self.select(names) if names or not self.is_frameworks(table.name))
+
     def inbound(self, name: TableName) -> tuple[tuple[Table, ForeignKey], ...]:
         """The foreign keys that point at a table, its own included, each with the table that declares it."""
         return tuple(self._inbound.get(name, ()))

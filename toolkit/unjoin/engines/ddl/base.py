@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -63,14 +64,29 @@ class Ddl:
     drops_parents: ClassVar[bool] = True
     """Whether a table can be dropped while others refer to it."""
     integer: ClassVar[DataType] = DataType(Family.INTEGER, "bigint", "BIGINT", bits=64)
-    revision_runner: ClassVar[str]
-    """The Python function `run`, with which an Alembic revision runs a script's stretches by `execute`."""
+    settings: ClassVar[tuple[str, ...]] = ()
+    """Those that a script may change for its session."""
     step_prefix: ClassVar[str] = ""
     """What the engine's scripts put before each statement, for the sake of its shell."""
 
     def __init__(self, engine: Engine, *, is_copy: bool = False) -> None:
         self.engine, self.is_copy = engine, is_copy
         self.work_table = TableName("")
+        self.is_hosted = False
+
+    @contextmanager
+    def hosted(self) -> Iterator[None]:
+        """Write scripts for another tool's history, where that tool may have worded the tables."""
+        self.is_hosted = True
+        try:
+            yield
+        finally:
+            self.is_hosted = False
+
+    @property
+    def cleanup(self) -> str:
+        """A statement that frees what a script has left in its session, settings apart, however it ended."""
+        raise NotImplementedError
 
     # Text
 
@@ -361,7 +377,9 @@ class Ddl:
 
     def steps(self, operations: Iterable[ops.Operation]) -> Iterator[Step | Branch]:
         for operation in operations:
-            yield from headed(operation.comment, self.render(operation))
+            for step in headed(operation.comment, self.render(operation)):
+                is_part = isinstance(operation, ops.Phase) and step.operation
+                yield step if is_part else replace(step, operation=operation)
 
     def render(self, operation: ops.Operation) -> Steps:
         """An engine adds the operations that only it has."""

@@ -4,7 +4,7 @@ import itertools
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TypeVar
 
@@ -40,6 +40,10 @@ class Step:
     effect: Effect = Effect.ROWS
     is_brief: bool = False
     """It may share a line with others of its kind."""
+    operation: Operation | None = field(default=None, compare=False)
+    """What it is a rendering of, alone or with its neighbours."""
+    inner: tuple["Step | Branch", ...] = field(default=(), compare=False)
+    """The steps whose listing its text holds, for a routine to run."""
 
     def __str__(self) -> str:
         return f"{commented(self.comment)}\n{terminated(self.text)}" if self.comment else terminated(self.text)
@@ -52,6 +56,7 @@ class Branch:
     condition: str
     steps: tuple["Step | Branch", ...]
     comment: str = ""
+    operation: Operation | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         head = wrapped(f"SELECT {self.condition} AS due \\gset\0\\if\0:due").replace("\0", " ")

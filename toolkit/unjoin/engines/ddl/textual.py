@@ -13,30 +13,6 @@ from unjoin.schema.lineage import Carried, Fate, Lineage, blocking
 from unjoin.sql.operations import Expect
 from unjoin.text import listed
 
-REVISION_RUNNER = '''\
-def run(setup, begin, body, commit):
-    context = op.get_context()
-    if context.as_sql:
-        write_out(context, setup, begin, body, commit)
-        return
-{}
-
-
-def write_out(context, setup, begin, body, commit):
-    """Alembic's record of the revision goes before the last check, which takes it back too if a step has failed."""
-    callbacks, is_wrapped = context.on_version_apply_callbacks, context.impl.transactional_ddl
-    last = max(position for position, statement in enumerate(body) if "[for shells]" in statement)
-
-    def finish(**step):
-        context.on_version_apply_callbacks = callbacks
-        for statement in (*body[last:], *([] if is_wrapped else commit)):
-            context.impl.static_output(statement)
-
-    for statement in (*setup, *([] if is_wrapped else begin), *body[:last]):
-        context.impl.static_output(statement)
-    context.on_version_apply_callbacks = (*callbacks, finish)
-'''
-
 
 def _path(name: TableName) -> tuple[str, ...]:
     return tuple(map(folded, name.schemas))

@@ -15,7 +15,7 @@ from unjoin.engines.ddl import drift
 from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
 from unjoin.engines.ddl.dependents import Unmovable
 from unjoin.engines.ddl.script import Script, Step, waiver
-from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
+from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.duckdb.ddl import checks, copying, hierarchies
 from unjoin.engines.duckdb.ddl.cells import DuckdbCells
 from unjoin.schema import Column, Family, Table, TableName, Trigger
@@ -35,7 +35,6 @@ class DuckdbDdl(TextualDdl):
     follows = False
     cascades = False
     drops_parents = False
-    revision_runner = REVISION_RUNNER.format("    for statement in body:\n        execute(statement)")
 
     def temporary(self, name: str) -> exp.Table:
         return exp.Table(this=sql.name(name), db=sql.name("main"), catalog=exp.Identifier(this="temp"))

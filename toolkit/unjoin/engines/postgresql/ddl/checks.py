@@ -16,6 +16,9 @@ from unjoin.sql.operations import Expect, Expected, Refuse
 _FIELD = r'\m(new|old)\."?', r"(?!\w)"
 _BEFORE, _AFTER = (each.replace("\\", "\\\\") for each in _FIELD)
 _TRIGGERS = f"pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname !~ '^{OWN_TRIGGER}'"
+# So it does one that the function reads from the table: bare, or after the table's name or alias.
+_READ = '[^[:alnum:]_.]"?((%s|%s)"?[.]"?)?%s[[:>:]]'
+_WORD = "regexp_replace({}, '[^[:alnum:]_]', '.', 'g')"
 
 # `lost` has the columns that a script drops, or their whole tables, and `known` what is planned to go with them. A
 # table that is `gone` may have no other columns, one that is `split` no policy for writes, and none its `gains` yet.
@@ -36,6 +39,10 @@ DECLARE problem text := (WITH a AS (
     UNION SELECT 'trigger ' || tgname, t = ANY (lost) AND NOT tgisinternal OR is_lost
       AND prosrc ~* (E'{_BEFORE}' || regexp_replace(attname, E'\\W', E'\\\\\\&', 'g') || E'{_AFTER}')
       FROM a, {_TRIGGERS} AND tgrelid = a.oid
+    UNION SELECT 'trigger ' || tgname, t || '.' || attname = ANY (lost) AND prosrc ~* format('{_READ}', r,
+      coalesce(substring(prosrc, '(?i)' || r || '"? +(?:as +)?([[:alnum:]_]+)'), r),
+      {_WORD.format("attname")}) FROM a, {_WORD.format("relname")} r,
+      {_TRIGGERS} AND prosrc ~* ('[[:<:]]' || r || '[[:>:]]')
     UNION SELECT 'policy ' || polname, t = ANY (split) FROM a JOIN pg_policy ON polrelid = attrelid
       WHERE {LETS_WRITE})
   SELECT string_agg(DISTINCT coalesce('{LACKS}' || p, '{UNPLANNED}' || fact), ', and ')
@@ -90,5 +97,6 @@ def _known(ddl: Ddl, expected: Expected) -> Iterator[str]:
     if not expected.is_replaced:  # one that did not block the plan has the name only in a comment or a string
         field = ddl.literal(f"({'|'.join(map(re.escape, expected.lost))})".join(_FIELD))
         uses = f"tgrelid = to_regclass({ddl.literal(ddl.table_name(table.name))}) AND prosrc ~* {field}"
+        uses = f"({uses} OR strpos(lower(prosrc), lower({ddl.literal(table.name.name)})) > 0)"
         found = ddl.engine.query(f"SELECT tgname FROM {_TRIGGERS} AND {uses} ORDER BY 1")
         yield from (f"trigger {name}" for (name,) in found)

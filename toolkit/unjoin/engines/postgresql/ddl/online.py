@@ -38,43 +38,6 @@ SETTINGS = ("search_path", "lock_timeout", *_FIXED)
 """For the session that runs a script."""
 CAREFUL = "unjoin.careful"
 """Unless this setting is on, a check that a flag can waive passes."""
-REVISION_RUNNER = f'''\
-SETTINGS = {SETTINGS}
-
-
-def run(setup, begin, body, commit):
-    """It commits as it goes, so that no lock is held for long, and leaves each setting as it found it."""
-    context = op.get_context()
-    with context.autocommit_block():
-        if context.as_sql:
-            resets = (f"RESET {{name}};" for name in SETTINGS)
-            lines = ["\\\\set ON_ERROR_STOP on", *written_out((*setup, *body)), *resets]
-            context.impl.static_output("\\n".join(lines))
-            return
-        asking = "SELECT quote_literal(coalesce(current_setting('{{}}', true), ''))"
-        before = [execute(asking.format(name)).scalar() for name in SETTINGS]
-        try:
-            run_each((*setup, *body))
-        finally:
-            for name, value in zip(SETTINGS, before, strict=True):
-                execute(f"SELECT set_config('{{name}}', {{value}}, false)")
-
-
-def run_each(steps):
-    for step in steps:
-        if isinstance(step, str):
-            execute(step)
-        elif execute(step[0]).scalar():
-            run_each(step[1])
-
-
-def written_out(steps):
-    for step in steps:
-        if isinstance(step, str):
-            yield step
-        else:
-            yield from [step[0] + r" \\gset \\if :due", *written_out(step[1]), r"\\endif"]
-'''
 _ABOUT = "Run it with psql -f, as the tables' owner. If it stops, run it again."
 _PAGES = 8192
 """Read by one batch."""
@@ -120,8 +83,8 @@ class Online:
     def _routine(self, job: str) -> str:
         return f"pg_temp.{job}" if self.is_opening else Keeping(self.ddl).name(job)
 
-    def _joined(self, operations: Iterable[ops.Operation]) -> str:
-        return dollar_quoted("\n" + listing(self.ddl.steps(operations)) + " ", "sql")
+    def _joined(self, steps: Steps) -> str:
+        return dollar_quoted("\n" + listing(steps) + " ", "sql")
 
     def _briefly(self, tables: Iterable[TableName], statements: str) -> str:
         names = self.ddl.literal(", ".join(map(self.ddl.table_name, tables)))
@@ -145,8 +108,10 @@ class Online:
         ddl, quote = self.ddl, self.ddl.quote
         match operation:
             case ops.Phase(operations, locked, unless):
-                steps = [Step(self._briefly(locked, self._joined(operations)))] if locked else ddl.steps(operations)
-                yield from [Branch(self._is_due(unless), tuple(steps))] if unless else steps
+                steps = tuple(ddl.steps(operations))
+                if locked:
+                    steps = (Step(self._briefly(locked, self._joined(steps)), operation=operation, inner=steps),)
+                yield from [Branch(self._is_due(unless), steps)] if unless else steps
             case ops.Expect():
                 yield from ddl.steps(checks.indexes(ddl, operation))
                 call = f"CALL {self._routine('expect')}({checks.arguments(ddl, operation)})"
@@ -324,11 +289,12 @@ class Online:
         declarations = "#variable_conflict use_column\nDECLARE unjoin_wrong bigint; "  # a column may be named found
         yield keeping.routine("OR REPLACE PROCEDURE pg_temp.recheck()", body, about, declarations)
         lock = f"LOCK {', '.join(map(ddl.table_name, switch.locked))}"
-        inside = (ops.Run(f"CALL pg_temp.recheck(); {lock}; CALL pg_temp.recheck()"), *switch.operations)
+        rechecking = ops.Run(f"CALL pg_temp.recheck(); {lock}; CALL pg_temp.recheck()")
+        inside = tuple(ddl.steps([rechecking, *switch.operations]))
         lines = [
             ddl.text(f"{self._briefly(switch.locked, dollar_quoted(keeping.start_logging))}; COMMIT;", 2),
             f"  PERFORM pg_advisory_lock({keeping.lock}); CALL {keeping.name('prove')}(); COMMIT;",
             f"  {self._briefly(switch.locked, self._joined(inside))}; PERFORM pg_advisory_unlock({keeping.lock});",
         ]
         about = "Have every write logged, prove with no lock, and then lock briefly to prove the logged rows and drop."
-        yield Step("DO " + dollar_quoted(" BEGIN\n" + "\n".join(lines) + " END ", "do"), about)
+        yield Step("DO " + dollar_quoted(" BEGIN\n" + "\n".join(lines) + " END ", "do"), about, inner=inside)

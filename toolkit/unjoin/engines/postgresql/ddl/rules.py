@@ -16,7 +16,7 @@ from unjoin.engines.ddl.base import Ddl, Lookup, Steps, Tables
 from unjoin.engines.ddl.script import Script
 from unjoin.engines.postgresql.ddl import dependents
 from unjoin.engines.postgresql.ddl.cells import PostgresqlCells
-from unjoin.engines.postgresql.ddl.online import CAREFUL, REVISION_RUNNER, SETTINGS, Online
+from unjoin.engines.postgresql.ddl.online import CAREFUL, SETTINGS, Online
 from unjoin.engines.postgresql.ddl.trial import Keeping, Log
 from unjoin.engines.postgresql.engine import PostgresqlEngine
 from unjoin.engines.postgresql.identity import LONGEST_KEY, equals_exactly, is_compared_as_text
@@ -69,7 +69,7 @@ class PostgresqlDdl(Ddl):
     )
     longest_name = 63
     alters = True
-    revision_runner = REVISION_RUNNER
+    settings = (*SETTINGS, CAREFUL)
     takes_new_writes = True
     integer = DataType(Family.INTEGER, "bigint", "bigint", bits=64)
     _is_opening = False
@@ -234,11 +234,14 @@ class PostgresqlDdl(Ddl):
         self._is_opening = _opens(operations)
         return Online(self, super().render, self._is_opening).script(heading, operations)
 
+    @property
+    def cleanup(self) -> str:
+        return f"SELECT pg_advisory_unlock({Keeping(self).lock})"
+
     def after_script(self) -> None:
         super().after_script()
         with suppress(UnjoinError):  # a lost connection has no settings
-            resets = (f"RESET {name}" for name in (*SETTINGS, CAREFUL))
-            self.engine.execute("; ".join([f"SELECT pg_advisory_unlock({Keeping(self).lock})", *resets]))
+            self.engine.execute("; ".join([self.cleanup, *(f"RESET {name}" for name in self.settings)]))
 
     def size(self) -> int:
         return int(self.engine.scalar("SELECT pg_database_size(current_database())"))

@@ -9,6 +9,7 @@ from unjoin.engines.ddl.drift import DETAIL, Facts, Functions
 from unjoin.engines.ddl.rewriting import levels
 from unjoin.engines.ddl.script import FOR_SHELLS, SIGNATURE, Branch, Effect, Script, Step
 from unjoin.engines.ddl.textual import TextualDdl
+from unjoin.engines.sqlite.ddl import structure
 from unjoin.engines.sqlite.ddl.tables import definition
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.sql.operations import Expect, Expected
@@ -22,32 +23,6 @@ FUNCTIONS = Functions(
     f"substr({{0}}, 1, instr({{0}} || '{DETAIL}', '{DETAIL}') - 1)",
     """replace(replace(replace(replace(replace({}, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')""",
 )
-RUNNING = """\
-    def end(statement):
-        try:
-            return execute(statement) is not None
-        except Exception as error:
-            if "no transaction is active" not in str(error):
-                raise
-            return False
-
-    enforced = execute("PRAGMA foreign_keys").scalar()
-    was_open = end("COMMIT")  # the setup has no effect inside a transaction
-    try:
-        for statement in (*setup, *begin, *body):
-            execute(f"\\n{statement}".replace("\\nSAVEPOINT s; ", "\\n", 1))  # only a shell needs those
-        # Left open, the transaction also takes in Alembic's record of the revision. But foreign keys
-        # can be turned on again only after it ends.
-        if execute("PRAGMA foreign_keys").scalar() == enforced:
-            return
-        end("COMMIT")
-    except BaseException:
-        end("ROLLBACK")
-        execute(f"PRAGMA foreign_keys = {enforced}")
-        execute("BEGIN" if was_open else "SELECT 1")
-        raise
-    execute(f"PRAGMA foreign_keys = {enforced}")
-    execute("BEGIN" if was_open else "SELECT 1")"""
 
 
 def check(problem: str) -> Step:
@@ -119,14 +94,18 @@ def facts(ddl: TextualDdl, expect: Expect) -> Facts:
     replaced = [each for each in expect.tables if each.is_replaced]
     conditions = [f"tbl_name COLLATE NOCASE IN {names(replaced)}"] * bool(replaced)
     conditions += (_uses(ddl, each) for each in expect.tables if each.lost or each.is_gone)
+    worded = [each.table for each in replaced if ddl.is_hosted and each.table.type == "table"]
+    guarded += structure.found(ddl, worded, FUNCTIONS.squeezed) if worded else ()
     for table in (each.table for each in replaced):
-        required.append(_fact(table.type, table.name.name, table.sql or definition(ddl, table)))
+        text = table.sql or definition(ddl, table)
+        required += structure.required(table, text) if table in worded else [_fact(table.type, table.name.name, text)]
         required += (_fact("trigger", trigger.name, trigger.sql) for trigger in table.triggers)
         allowed += (_fact("index", index.name, ddl.index_definition(table, index)) for index in table.indexes)
     allowed += (_fact(kind, name.name, text) for kind, name, text in ddl.users(expect))
     if conditions:
         condition = ddl.line(sql.any_of(map(sql.verbatim, conditions)))
         objects = f"FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB '{OWN_TRIGGER}*' AND ({condition})"
+        objects += " AND (type <> 'table' OR rootpage = 0)" * bool(worded)
         guarded.append((f"type || ' ' || name || '{DETAIL}' || sql", objects))
     if gone := [each for each in expect.tables if each.is_gone]:
         keys = "FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0"

@@ -14,7 +14,7 @@ from unjoin.engines import lexing
 from unjoin.engines.ddl import drift, rewriting
 from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
 from unjoin.engines.ddl.script import Effect, Script, Step, waiver
-from unjoin.engines.ddl.textual import REVISION_RUNNER, TextualDdl
+from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
 from unjoin.engines.sqlite.ddl.cells import SqliteCells
 from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger, UniqueKey
@@ -33,9 +33,13 @@ class SqliteDdl(TextualDdl):
     lexicon = lexing.SQLITE
     keeps_row_ids = True
     integer = DataType(Family.INTEGER, "integer", "INTEGER", bits=64, affinity="INTEGER")
-    revision_runner = REVISION_RUNNER.format(checks.RUNNING)
+    settings = ("foreign_keys", "cache_size", "legacy_alter_table")
     step_prefix = checks.SAVEPOINT
     _written: tuple[ops.Trial | None, list[Trigger]] = None, []
+
+    @property
+    def cleanup(self) -> str:
+        return f"DROP TABLE IF EXISTS temp.{checks.CHECKS}"
 
     def is_complete(self, statement: str) -> bool:
         return sqlite3.complete_statement(statement)

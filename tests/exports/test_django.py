@@ -1,0 +1,100 @@
+"""A migration in a real Django project."""
+
+from tests.exports.projects import Django, assert_passes_ruff, python
+from tests.migration.stages import following
+from tests.migration.support import on_sqlite
+
+PACKAGE = {
+    "shop/models/__init__.py": "from shop.models.stock import Warehouse\nfrom shop.models.sales import Sale\n",
+    "shop/models/stock.py": """\
+from django.db import models
+
+
+class Warehouse(models.Model):
+    name = models.TextField()
+""",
+    "shop/models/sales.py": """\
+from django.conf import settings
+from django.core.validators import MinLengthValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class Placed(models.Model):
+    city = models.CharField(_("town"), max_length=20)
+
+    class Meta:
+        abstract = True
+        ordering = ("city",)
+
+
+class Sale(Placed):
+    KINDS = (("a", "A"), ("b", "B"))
+    AT_LEAST = MinLengthValidator(1)
+
+    zip = models.CharField(max_length=5, db_column="postcode")
+    kind = models.CharField(max_length=1, choices=KINDS, validators=[AT_LEAST])
+    tax = models.PositiveIntegerField()
+    agent = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.CASCADE)
+    warehouse_id = models.BigIntegerField()
+    code = models.TextField()
+""",
+}
+SALES = """
+from django.contrib.auth.models import User
+from shop.models import Sale, Warehouse
+agent, store = User.objects.create(username="ann"), Warehouse.objects.create(name="north")
+for number, (zip, city) in enumerate([("1", "Ulm"), ("2", "Bonn"), ("1", "Ulm")]):
+    Sale.objects.create(zip=zip, city=city, kind="a", tax=7, agent=agent, warehouse_id=store.pk, code=number)
+"""
+AFTERWARDS = """
+from django.contrib.auth.models import User
+from shop.models.sales import Area, Sale, SaleFlat
+assert [sale.area.city for sale in Sale.objects.all()] == ["Bonn", "Ulm", "Ulm"]
+sale = Sale.objects.get(code="0")
+assert (sale.warehouse.name, sale.warehouse_id, sale.area.get_kind_display()) == ("north", 1, "A")
+assert (sale.area.agent.username, SaleFlat.objects.get(pk=sale.pk).zip) == ("ann", "1")
+User.objects.all().delete()
+assert not Sale.objects.exists() and not Area.objects.exists()
+"""
+STEERING = (
+    *("--assume", "postcode -> city, kind, tax, agent_id", "--assume", "key(code)", "--name", "areas=city"),
+    *("--assume", "link(warehouse_id) -> shop_warehouse", "--style", "django"),
+)
+
+
+@following
+def test_fields_follow_their_columns_out_of_any_kind_of_model(site, cli):
+    project = Django(site, PACKAGE, migrates=False)
+    project.run("makemigrations shop", "migrate", then=SALES)
+    planned = cli("plan", site.target, "shop_sale", *STEERING, "-o", project.app)
+    assert "sale.area.city" in planned.out
+    assert cli("plan", site.target, "shop_sale", *STEERING, "-o", project.app).refused("is not finished", "0003_finish")
+    assert cli("models", site.target, project.app, "-o", project.app).status == 0
+    edited = (sales := project.app / "models" / "sales.py").read_text()
+    assert cli("models", site.target, project.app).out == edited
+    assert_passes_ruff(sales, *project.app.glob("migrations/000[23]*.py"))
+
+    written = [python(site.folder, "manage.py", "sqlmigrate", "shop", number) for number in ("0002", "0003")]
+    assert not site.shell("".join(written)).stderr
+    sales.write_text(edited.replace("    code =", "    later = models.IntegerField(default=0)\n    code =", 1))
+    later = ("migrate shop 0003 --fake", "makemigrations shop", "migrate")
+    assert project.run(*later, then=AFTERWARDS).count("\n    + ") == 1
+    assert len([*project.app.glob("migrations/0004_sale_later.py")]) == 1
+
+
+@on_sqlite
+def test_a_project_that_is_not_ready_is_refused(site, cli, tmp_path_factory):
+    def plan(folder, *tables):
+        return cli("plan", site.target, *tables, "--style", "django", "-o", folder)
+
+    assert plan(tmp_path_factory.mktemp("nowhere")).refused("no manage.py")
+    project = Django(site, PACKAGE)
+    site.create("stray", {"a": "INTEGER"}, [(1,), (1,)])
+    assert plan(project.app, "stray").refused("no model has the table stray")
+    stock = project.app / "models" / "stock.py"
+    stock.write_text(stock.read_text() + "    size = models.IntegerField(null=True)\n")
+    assert cli("plan", site.target, "shop_sale", *STEERING, "-o", project.app).refused("differ from its migrations")
+    stock.write_text("import nothing_of_the_kind")
+    assert plan(project.app).refused("cannot be loaded", "nothing_of_the_kind")
+    assert [path.name for path in project.app.glob("migrations/0*")] == ["0001_initial.py"]

@@ -1,0 +1,51 @@
+"""A migration as two of a Django app's own: apply, and then finish, which carries the state operations."""
+
+import re
+
+from unjoin.errors import UnjoinError
+from unjoin.exports.django.edits import Edits
+from unjoin.exports.django.project import App, ask
+from unjoin.exports.hosting import Draft, about
+from unjoin.exports.listing import Listing
+from unjoin.exports.metadata import dialect_of
+from unjoin.migration.folders import Host
+from unjoin.migration.schedule import schedule_of
+from unjoin.migration.stages import Life
+
+
+def migrations(app: App, name: str, life: Life) -> Draft:
+    ddl, schedule, edits = life.ddl, schedule_of(life), Edits(app, life)
+    if not ddl.follows:
+        raise UnjoinError(f"Django cannot migrate {ddl.engine.name}; leave out --style")
+    app.require_current(ddl.engine)
+    state = ask(app.given, edits=edits.document)
+    numbers = (re.match(r"[0-9]+", path.name) for path in app.history.glob("*.py"))
+    number = max((int(each[0]) for each in numbers if each), default=0)
+    first, second = f"{number + 1:04}_apply_{name}", f"{number + 2:04}_finish_{name}"
+    others = [(label, leaf) for label in sorted(edits.others) for leaf in app.leaves.get(label, ())]
+    steps = (
+        ("apply", first, schedule.up(), schedule.down(), [(app.label, app.last), *others]),
+        ("finish", second, schedule.finish(), schedule.unfinish(), [(app.label, first), *state["dependencies"]]),
+    )
+    files = {}
+    for verb, file, forward, backward, dependencies in steps:
+        operations = state["operations"] * (verb == "finish")
+        listing = Listing(ddl, opening="Script({}) as script", owner="script.")
+        files[f"{file}.py"] = listing.module(
+            "django",
+            about=about(verb, name, life, edits.homes),
+            imports=[*state["imports"], "from django.conf import settings", "from django.db import models"]
+            * bool(operations),
+            up=listing.body(ddl.script("", list(forward))),
+            down=listing.body(ddl.script("", list(backward))),
+            dependencies=list(dict.fromkeys(_dependency(*each) for each in dependencies)),
+            operations=operations,
+            has_views=verb == "finish" and bool(life.finished.flat_views) and not ddl.alters,
+            vendor=dialect_of(ddl.engine.dialect).name,
+        )
+    commands = tuple(f"python manage.py migrate {app.label} {each}" for each in (first, second, app.last))
+    return Draft(app.history, files, Host("Django", tuple(files), commands, edits.document), edits.homes)
+
+
+def _dependency(label: str, name: str) -> str:
+    return f"migrations.swappable_dependency(settings.{name})" if label == "__setting__" else repr((label, name))

@@ -1,0 +1,174 @@
+"""Where each moved column's values are in the end, and the joins that lead there.
+
+They are read from the query that gives the old rows back, which every kind of change has.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sqlglot import exp
+
+from unjoin.changes import Move
+from unjoin.documents import HIDDEN
+from unjoin.engines.ddl import Ddl
+from unjoin.migration.stages import Life, Stage
+from unjoin.schema import Table, TableName
+from unjoin.schema.tables import NESTING
+from unjoin.text import fresh
+from unjoin.theory.dependencies import Columns
+
+
+@dataclass(frozen=True)
+class Hop:
+    """From one table to the next."""
+
+    table: TableName
+    pairs: tuple[tuple[str, str], ...]
+    """Each column of the table before, with the one that it equals here."""
+
+
+@dataclass(frozen=True)
+class Home:
+    source: str
+    column: str
+    table: str
+    """Under its alias in `joins`. Empty for a column that is dropped on request."""
+    columns: Columns
+    joins: tuple[str, ...] = ()
+    condition: str = ""
+    """What picks the column's row among several."""
+    attribute: str = ""
+    """How a model reaches it, where the migration was written for models."""
+    labels: Mapping[str, object] = field(default_factory=dict, compare=False, metadata=HIDDEN)
+    """The values that `condition` asks for."""
+    path: tuple[Hop, ...] = field(default=(), compare=False, metadata=HIDDEN)
+    """From the table that the old rows begin with, which is its first."""
+
+    @property
+    def place(self) -> str:
+        columns = ", ".join(f"{self.table}.{column}" for column in self.columns) or "dropped, as you asked"
+        return f"{columns} where {self.condition}" if self.condition else columns
+
+
+def homes_of(life: Life) -> tuple[Home, ...]:
+    if not life.ddl.is_transactional:
+        return ()
+    return tuple(home for move, _ in life.finished.flat_views for home in _Query(life.finished, move).homes())
+
+
+@dataclass(frozen=True)
+class _Query:
+    stage: Stage
+    move: Move
+
+    @cached_property
+    def _rows(self) -> exp.Select:
+        return self.move.backward(self.stage.ddl, self.stage.places).copy()
+
+    @cached_property
+    def _paths(self) -> dict[int, list[tuple[exp.Table, tuple[tuple[str, str], ...]]]]:
+        """For each table in the query, by its node's id, the shortest way to it."""
+        first = next(self._rows.args["from_"].find_all(exp.Table, bfs=False))
+        equal = [pair for one, other in _equalities(self._rows) for pair in ((one, other), (other, one))]
+        paths, queue = {id(first): [(first, tuple[tuple[str, str], ...]())]}, [first]
+        for here in queue:
+            onward = [(ours, node, theirs) for (own, ours), (node, theirs) in equal if own is here]
+            for node in (node for _, node, _ in onward if id(node) not in paths):
+                pairs = tuple(dict.fromkeys((ours, theirs) for ours, each, theirs in onward if each is node))
+                paths[id(node)] = [*paths[id(here)], (node, pairs)]
+                queue.append(node)
+        return paths
+
+    def _table(self, node: exp.Table) -> Table:
+        *schemas, name = (part.name for part in node.parts)
+        return self.stage.catalog[TableName(name, NESTING.join(schemas))]
+
+    def homes(self) -> Iterator[Home]:
+        lineage, items = self.move.lineage, {item.alias_or_name: item for item in self._rows.expressions}
+        for name in lineage.moved:
+            cells = (
+                [each for each in _values(items[name]) if not self._table(each[0]).holds_odd_cells]
+                if name in items
+                else []
+            )
+            yield self._home(name, items[name], cells) if cells else Home(str(lineage.source.name), name, "", ())
+
+    def _home(self, name: str, item: exp.Expr, cells: list[tuple[exp.Table, str]]) -> Home:
+        ddl = self.stage.ddl
+        node = max((node for node, _ in cells), key=lambda each: len(self._paths.get(id(each), ())))
+        path = self._paths.get(id(node), [(node, ())])
+        hops = tuple(Hop(self._table(each).name, pairs) for each, pairs in path)
+        aliases: list[str] = []
+        for (each, _), hop in zip(path, hops, strict=True):
+            aliases.append(fresh(each.alias_or_name if self._has_roles(hop.table) else hop.table.name, aliases))
+        labels = {
+            (alias, column): test.expression
+            for test in item.find_all(exp.EQ)
+            if isinstance(test.expression, exp.Literal)
+            for found, column in _values(test.this)
+            for alias, (each, _) in zip(aliases, path, strict=True)
+            if found is each
+        }
+        return Home(
+            str(self.move.source.name),
+            name,
+            aliases[-1],
+            tuple(dict.fromkeys(column for each, column in cells if each is node)),
+            tuple(_join(ddl, *each) for each in zip(hops[1:], aliases, aliases[1:], strict=False)),
+            " AND ".join(f"{ddl.quote(a)}.{ddl.quote(c)} = {ddl.line(label)}" for (a, c), label in labels.items()),
+            labels={column: label.to_py() for (_, column), label in labels.items()},
+            path=hops,
+        )
+
+    def _has_roles(self, name: TableName) -> bool:
+        return len({node.alias_or_name for node in self._rows.find_all(exp.Table) if node.name == name.name}) > 1
+
+
+def _join(ddl: Ddl, hop: Hop, before: str, alias: str) -> str:
+    quote = ddl.quote
+    on = " AND ".join(f"{quote(alias)}.{quote(theirs)} = {quote(before)}.{quote(ours)}" for ours, theirs in hop.pairs)
+    return f"LEFT JOIN {ddl.table_name(hop.table)}{f' AS {quote(alias)}' * (alias != hop.table.name)} ON {on}"
+
+
+def _equalities(query: exp.Select) -> Iterator[tuple[tuple[exp.Table, str], tuple[exp.Table, str]]]:
+    for test in query.find_all(exp.EQ, exp.Is, exp.NullSafeEQ):
+        sides = (side.expressions if isinstance(side, exp.Tuple) else [side] for side in (test.this, test.expression))
+        for terms in zip(*sides, strict=False):
+            ours, theirs = (list(_values(term)) for term in terms)
+            if ours and theirs and ours[0][0] is not theirs[0][0]:
+                yield ours[0], theirs[0]
+
+
+def _only_chooses(node: exp.Expr) -> bool:
+    is_test = isinstance(node.parent, exp.If) and node.arg_key == "this"
+    is_test = is_test or (isinstance(node.parent, exp.Order) and node.arg_key == "expressions")
+    return (
+        is_test
+        or node.arg_key in ("from_", "joins", "where", "group", "order")
+        or isinstance(node, exp.Where | exp.Ordered)
+    )
+
+
+def _values(value: exp.Expr) -> Iterator[tuple[exp.Table, str]]:
+    """The stored columns that a value is made of, each with its table's node."""
+    for node in value.walk(bfs=False, prune=lambda each: each is not value and _only_chooses(each)):
+        if isinstance(node, exp.Column) and (node is value or not _only_chooses(node)):
+            source = _source(node)
+            if isinstance(source, exp.Table):
+                yield from [(source, node.name)] if source.name else ()
+            elif source and isinstance(inner := source.this, exp.Select):
+                yield from (
+                    cell for item in inner.expressions if item.alias_or_name == node.name for cell in _values(item)
+                )
+
+
+def _source(column: exp.Column) -> exp.Expr | None:
+    query = column.find_ancestor(exp.Select)
+    while query:
+        clauses = filter(None, [query.args.get("from_"), *(query.args.get("joins") or ())])
+        if found := next((each.this for each in clauses if each.this.alias_or_name == column.table), None):
+            assert isinstance(found, exp.Expr)
+            return found
+        query = query.find_ancestor(exp.Select)
+    return None

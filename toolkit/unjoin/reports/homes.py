@@ -1,0 +1,55 @@
+"""What an application's code must change before `finish`."""
+
+import os
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from unjoin.migration import folders
+from unjoin.migration.homes import Home
+from unjoin.reports.terminal import Screen
+from unjoin.text import command_line
+
+
+def show_homes(screen: Screen, homes: Sequence[Home], *, is_first: bool = False) -> None:
+    """`is_first` where a blank line stands before it already."""
+    for number, (source, own) in enumerate(groupby(homes, lambda home: home.source)):
+        if number or not is_first:
+            screen.line()
+        screen.heading(f"Before finish, change the code that uses these columns of {source}")
+        by_joins: dict[tuple[str, ...], list[Home]] = {}
+        for home in own:
+            by_joins.setdefault(home.joins, []).append(home)
+        width = max(len(home.column) for group in by_joins.values() for home in group)
+        for joins, group in sorted(by_joins.items(), key=lambda each: bool(each[0])):
+            screen.line()
+            for join in joins:
+                screen.code(join, indent=2)
+            for home in group:
+                screen.line(f"{home.column:<{width}}  {home.place}", indent=4)
+                if home.attribute:
+                    screen.line((f"{'':<{width}}  {home.attribute}", "dim"), indent=4)
+
+
+def show_hosted(screen: Screen, written: Path, database: str) -> None:
+    """The files that `plan` has added to a project, and the commands that come next."""
+    [migration] = folders.hosted(written)
+    host = migration.host
+    assert host
+    for file in (*host.files, migration.path.name):
+        screen.line((f"Wrote {written.with_name(file)}", "green"))
+    show_homes(screen, migration.homes)
+    edited = {written.parent / edit["file"] for edit in host.models or ()}
+    target = os.path.normpath(os.path.commonpath(edited)) if edited else "models.py"
+    arguments = [database, str(written.parent)]
+    steps = [
+        ("Build the new tables. The old models go on working.", host.commands[0]),
+        ("See whether any write contradicts the plan.", command_line("status", arguments)),
+        ("Write the new models, and change your code to use them.", command_line("models", arguments, ["-o", target])),
+        ("Drop the moved columns.", host.commands[1]),
+    ]
+    screen.line()
+    screen.paragraph(f"{database} has not changed. Review the migrations, and then:")
+    for number, (sentence, command) in enumerate(steps, 1):
+        screen.paragraph(f"{number}. {sentence}", indent=2, hang=3)
+        screen.command(command, indent=5)
