@@ -3,8 +3,11 @@
 import itertools
 import random
 import shlex
+from pathlib import Path
 
 import pytest
+
+import unjoin
 
 with_keys = pytest.mark.not_on("spark", reason="Spark has no keys")
 
@@ -92,11 +95,21 @@ def test_missing_combination(site, found, run):
 
 
 @with_keys
-def test_near_dependency(site, found, run):
+def test_near_dependency(site, found, run, monkeypatch):
     site.load("shop")
     [finding] = found("near-dependency")
     assert finding.dependency == "carrier_code -> carrier_name"
-    assert finding.rows == run(finding).json["rows_to_change"] == finding.examples[1]["rows"] == 1
+    assert finding.rows == finding.examples[1]["rows"] == 1
+    monkeypatch.chdir(site.folder)
+    site.run(Path(run(finding).json["output"]).read_text())
+    assert not found("near-dependency")
+
+
+def test_a_customer_with_two_addresses():
+    with unjoin.connect(Path(__file__).parent / "cases" / "dirty_orders.csv") as db:
+        [finding] = (each for each in db.audit().findings if each.rule == "near-dependency")
+    assert (finding.severity, finding.dependency) == ("warning", "customer_id -> customer_address")
+    assert [tuple(row.values()) for row in finding.examples] == [(3, "84 Ash Row", 9), (3, "77 New Street", 3)]
 
 
 @with_keys

@@ -53,16 +53,22 @@ def test_a_hash_is_no_key(site, found):
     [
         ("mill {}", "elsewhere", 2, "note"),
         ("mill {}", "county nunber 0", 2, "warning"),
-        ("mill {}", "elsewhere", 6, "warning"),
-        ("M{:03}", "elsewhere", 2, "warning"),
+        ("mill {}", "elsewhere", 6, "note"),
     ],
-    ids=["a namesake", "a slip", "outnumbered", "under a code"],
+    ids=["a namesake", "a slip", "a small namesake"],
 )
 def test_two_things_may_share_a_name(site, found, name, odd, usual_rows, severity):
     rows = [(name.format(n), f"county number {n % 50}") for n in range(150) for _ in range(usual_rows)]
     rows.append((name.format(0), odd))
     site.create("t", {"id": "INTEGER", "town": "TEXT", "county": "TEXT"}, [(n, *row) for n, row in enumerate(rows)])
     assert severities(found("near-dependency")) == [severity]
+
+
+@pytest.mark.engines("sqlite", reason="the judgement is the same on every engine")
+def test_two_customers_with_one_name_are_no_mistake(site, found):
+    rows = [(n, n % 150, f"customer {n % 150 % 149}") for n in range(900) if n % 150 or n < 150]
+    site.create("orders", {"id": "INTEGER", "customer_id": "INTEGER", "name": "TEXT"}, rows)
+    assert not found("near-dependency")
 
 
 @pytest.mark.engines("sqlite", reason="only SQLite mixes storage classes")

@@ -62,6 +62,13 @@ class Remedies:
     def command(self, verb: str, table: Table, *words: str) -> str:
         return command_line(verb, [*self.engine.arguments, self.catalog.spelling(table.name), *words])
 
+    def repair(self, table: Table) -> str | None:
+        """None for a view, which no script can change."""
+        arguments = [*self.engine.arguments, self.catalog.spelling(table.name)]
+        if not self.engine.is_database:
+            return command_line("repair", arguments)
+        return command_line("repair", arguments, ["-o", "repair.sql"]) if table.type == "table" else None
+
     def query(self, query: exp.Expr) -> str:
         text = self.engine.render(query)
         return (text if len(text) < 76 else self.engine.render(query, pretty=True)) + ";"
