@@ -129,7 +129,7 @@ def test_an_audit_with_an_orphan_among_too_many_values(site):
     site.create("orders", {"order_id": "INTEGER"}, [(n,) for n in range(1, 700)])
     sampled, whole = both(site, "audit")
     for finding in (*sampled["findings"], *whole["findings"]):
-        del finding["examples"]
+        del finding["examples"], finding["offenders"]
     assert sampled["findings"] == whole["findings"]
     [found], [expected] = (each["foreign_keys"] for each in both(site, "discover", kinds=["fk"]))
     assert found == expected

@@ -35,6 +35,17 @@ def test_an_engine_without_transactions_gets_a_table_beside_the_old(site, monkey
     ]
 
 
+@pytest.mark.engines("duckdb", "postgresql", reason="they have these types")
+def test_keys_and_values_of_other_types(site):
+    def typed(rows):
+        return [[row[0], f"{int(row[1][1:]):08}-0000-4000-8000-00000000000a", *row[2:]] for row in rows]
+
+    site.run("CREATE TYPE stage AS ENUM ('delivered', 'cancelled', 'returned', 'caxcelled', 'rexurned', 'dexivered')")
+    types = {"customer_id": "UUID", "customer_name": "VARCHAR(40)", "phone": "NUMERIC(12, 0)", "status": "stage"}
+    site.create("orders", TYPES | types, typed(orders.dirty()))
+    assert [[row[0], str(row[1]), *row[2:]] for row in repaired(site)] == typed(orders.clean())
+
+
 def test_values_stay_text(site):
     def awkward(rows):
         return [[*row[:2], f"{row[2]}'); --\r\n\\ ${{x}} %s", *row[3:]] for row in rows]
