@@ -18,6 +18,9 @@ from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.mvds import NearMVD, near_mvds, near_mvds_behind
 from unjoin.text import counted
 
+_REPEATS = 0.25
+"""Of the rows. In a product of two lists each column repeats in about half or more, and this leaves room for gaps."""
+
 
 @rule(Subject, Severity.WARNING, least_rows=FEW)
 def missing_combination(subject: Subject) -> Iterator[Finding]:
@@ -44,6 +47,6 @@ def _closest(subject: Subject) -> Sequence[NearMVD]:
     surrogates = subject.traits.ordered(subject.traits.surrogates)
     if not surrogates:
         return near_mvds(subject.relation)[:1]
-    if any(4 * subject.repeats((name,)) < subject.rows for name in subject.values if name not in surrogates):
+    if any(subject.repeats((name,)) < _REPEATS * subject.rows for name in subject.values if name not in surrogates):
         return ()  # the usual table: some column hardly repeats, so there is no product
     return [near for near in near_mvds_behind(subject.relation, surrogates, Limits()) if near.lhs][:1]

@@ -47,7 +47,7 @@ class Candidate:
             if orphaned <= reason.value.tolerance and self.coverage >= reason.value.least_coverage
         }
         kept = (reason for reason in Reason if scores.get(reason, 0) >= reasons.LEAST_SCORE)
-        is_mostly_found = self.values >= 2 * match.absent
+        is_mostly_found = match.absent <= reasons.MOST_ABSENT * self.child.count
         return {reason: scores[reason] for reason in sorted(kept, key=lambda r: -scores[r]) if is_mostly_found}
 
     @property

@@ -17,7 +17,7 @@ from unjoin.discovery.foreign.candidates import Candidate, chosen
 from unjoin.discovery.foreign.doubts import Doubts
 from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
 from unjoin.discovery.foreign.matching import matched
-from unjoin.discovery.foreign.reasons import Reason
+from unjoin.discovery.foreign.reasons import MOST_ABSENT, Reason
 from unjoin.discovery.foreign.sides import Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
@@ -187,7 +187,7 @@ def _match(engine: Engine, child: Side, key: Side, present: set[Value]) -> Match
     if len(present) == key.count:
         values, rows = child.values()
         absent = [] if present.issuperset(values) else [i for i, value in enumerate(values) if value not in present]
-        if 3 * len(absent) > child.count:
+        if len(absent) > MOST_ABSENT * child.count:
             return None
         if len(values) == child.count:
             lacking = (values[i] if len(child.columns) > 1 else (values[i],) for i in absent)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 LEAST_SCORE = 0.5
+MOST_ABSENT = 1 / 3
+"""Of a column's values, however few rows they have."""
 ROLE_STEP = 0.03
 """Off the score, for each word that the column's name has beyond the parent's: one in `original_language_id`."""
 COVERAGE = 0.05

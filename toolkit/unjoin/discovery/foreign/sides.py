@@ -18,6 +18,7 @@ from unjoin.words import Words
 _GLIMPSE = 3
 _DENSE = 0.5
 _OFFSET = 10_000
+"""Above any year, and most counts."""
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
 
 Value = Any
