@@ -36,7 +36,8 @@ with unjoin.connect("fixtures/garden.sqlite") as db:
     db.plan("garden").write("migrations")
 ```
 
-Results are frozen dataclasses. `unjoin.documents.document(result)` gives the JSON form that the command line prints.
+Results are frozen dataclasses. `unjoin.documents.document(result)` gives the JSON form that the command line prints,
+and [Notebooks](notebooks.md) describes their displays and tables.
 Every failure that you can act on, an argument of the wrong type included, raises `unjoin.UnjoinError`; a file that
 cannot be written raises `OSError`. [`unjoin.theory`](theory.md) needs no database.
 """

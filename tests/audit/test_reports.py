@@ -13,7 +13,7 @@ import pytest
 import unjoin
 from tests.sites import FIXTURES, DuckdbSite, SqliteSite, quote
 from unjoin.audit.rules import RULES
-from unjoin.reports.audit_files import render
+from unjoin.reports.files import render
 from unjoin.reports.sarif import uri_of
 
 SHOP = FIXTURES / "shop.sqlite"

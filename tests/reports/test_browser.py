@@ -12,8 +12,8 @@ import pytest
 import unjoin
 from tests.audit.test_reports import HOSTILE
 from tests.sites import FIXTURES, quote
-from unjoin.reports.audit_files import render
 from unjoin.reports.audit_page import anchor_of
+from unjoin.reports.files import render
 
 WIDE, NARROW = 1280, 390
 MEASURES = [f"reading_{a}{b}" for a in "abcdefg" for b in "klmnopqrst"]

@@ -1,9 +1,10 @@
 """Files that unjoin writes: no more readable than their source, and whole or absent."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from unjoin.scratch import Scratch
@@ -35,3 +36,23 @@ def copy_permissions(model: Path, path: Path, extra: int = 0) -> None:
         except PermissionError:
             mode &= ~stat.S_IRWXG
     path.chmod(mode)
+
+
+def descriptor_of(path: Path) -> int | None:
+    """One by which this process has a file open. To open and close it again would drop the process's locks on it."""
+    wanted = path.stat()
+    for entry in Path("/dev/fd").glob("*"):
+        with suppress(OSError):  # the listing's own has closed, and some are not for reading
+            if os.path.samestat(os.fstat(held := int(entry.name)), wanted) and os.pread(held, 1, 0):
+                return held
+    return None
+
+
+def copy_held(source: Path, copy: Path) -> None:
+    """Copy a file, and keep this process's locks on it."""
+    if (held := descriptor_of(source)) is None:
+        shutil.copyfile(source, copy)
+        return
+    with copy.open("wb") as file:
+        while block := os.pread(held, 1 << 22, file.tell()):
+            file.write(block)

@@ -11,13 +11,17 @@ from unjoin.api.auditing import Auditing
 from unjoin.api.checking import Checking, witness_count
 from unjoin.api.discovering import Discovering
 from unjoin.api.exporting import Exporting
+from unjoin.api.displays import connect_displays
 from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing
 from unjoin.api.repairing import Repairing
+from unjoin.text import printable
 
 if TYPE_CHECKING:
     from unjoin.checks import Verification
+
+connect_displays()
 
 
 @checked
@@ -42,6 +46,9 @@ class Database(Checking, Discovering, Planning, Migrating, Exporting, Auditing, 
         if self._engine is not None:
             self._engine.close()
         self._engine = None
+
+    def __repr__(self) -> str:
+        return printable(f"<Database: {f'{self._engine.label} ({self._engine.name})' if self._engine else 'closed'}>")
 
     def __enter__(self) -> Self:
         return self

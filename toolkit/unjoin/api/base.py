@@ -31,3 +31,7 @@ class Verbs:
         if self._engine is None:
             raise UnjoinError("the database is closed; use it inside its with block, or connect again")
         return self._engine
+
+    def _named(self, table: str | None) -> str:
+        """Inside a snapshot."""
+        return self.engine.catalog.spelling(self.engine.catalog.only_table().name) if table is None else table

@@ -31,10 +31,10 @@ class Checking(Verbs):
         with self.engine.snapshot():
             return inspect(self.engine, tables)
 
-    def check(self, table: str, dependency: str | Dependency, *, witnesses: int = 5) -> CheckResult:
+    def check(self, table: str, dependency: str | Dependency | None = None, *, witnesses: int = 5) -> CheckResult:
         """Test `a -> b`, `a ->> b`, `join(a, b | b, c | a, c)`, `key(a, b)` or `link(a) -> t(b)`.
 
-        The result has some of the rows that break it.
+        The result has some of the rows that break it. Where there is one table, the dependency alone will do.
         """
         from unjoin.checks import check
         from unjoin.checks.references import check_link
@@ -57,7 +57,7 @@ class Checking(Verbs):
         with self.engine.snapshot():
             return check_assumed(self.engine, load_steering(config), tables, witness_count(witnesses))
 
-    def check_sql(self, table: str, dependency: str | Dependency) -> str:
+    def check_sql(self, table: str, dependency: str | Dependency | None = None) -> str:
         """The query that lists the rows which break a dependency, without running it."""
         from unjoin.checks.dependency import query_text
         from unjoin.checks.references import orphans_text
@@ -69,10 +69,14 @@ class Checking(Verbs):
                 return orphans_text(self.engine, found, statement)
             return query_text(self.engine, found, statement)
 
-    def _subject(self, table: str, dependency: str | Dependency) -> tuple[Table, Dependency | Request]:
+    def _subject(self, table: str, dependency: str | Dependency | None) -> tuple[Table, Dependency | Request]:
         from unjoin.checks.references import resolved_link
         from unjoin.theory.requests import Request, parse_statement
 
+        if dependency is None:
+            if any(table.casefold() == str(each.name).casefold() for each in self.engine.catalog.tables):
+                raise UnjoinError(f'nothing says what to check in {table}; add a dependency, such as "a -> b"')
+            table, dependency = self._named(parse_statement(table)[0]), table
         found = self.engine.catalog.table(table)
         scope, read = parse_statement(dependency) if isinstance(dependency, str) else (None, dependency)
         if scope is not None and scope.casefold() not in (table.casefold(), str(found.name).casefold()):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from unjoin.api.base import Verbs
+from unjoin.results import Results
 
 if TYPE_CHECKING:
     from unjoin.discovery import Discovery
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 class Discovering(Verbs):
     def discover(
         self,
-        table: str,
+        table: str | None = None,
         *,
         kinds: str | Iterable[str] = (),
         complete: bool = False,
@@ -29,7 +30,7 @@ class Discovering(Verbs):
 
         `kinds` is any of "fd", "key", "mvd" and "fk", by default the first three. `include` and `exclude` are column
         names or patterns with `*`. If `max_lhs` or `time_limit` (in seconds) cuts the search short, `unsearched` says
-        what it left.
+        what it left. Where there is one table, it need not be named.
         """
         from unjoin.discovery import discover
         from unjoin.discovery.limits import Limits
@@ -38,7 +39,7 @@ class Discovering(Verbs):
         with self.engine.snapshot(), self.engine.limited_to(threads):
             return discover(
                 self.engine,
-                table,
+                self._named(table),
                 kinds=_several(kinds),
                 complete=complete,
                 limits=limits,
@@ -46,12 +47,12 @@ class Discovering(Verbs):
                 exclude=_several(exclude),
             )
 
-    def foreign_keys(self, *tables: str) -> tuple[Inclusion, ...]:
+    def foreign_keys(self, *tables: str) -> Results[Inclusion]:
         """The likely foreign keys from some tables, or all, best first. Declared ones are marked, not left out."""
         from unjoin.discovery.foreign.inclusion import foreign_keys
 
         with self.engine.snapshot():
-            return foreign_keys(self.engine, self.engine.catalog.select(tables))
+            return Results(foreign_keys(self.engine, self.engine.catalog.select(tables)))
 
 
 def _several(names: str | Iterable[str]) -> Iterable[str]:

@@ -77,7 +77,8 @@ class Planning(Verbs):
         from unjoin.theory import parse
 
         if not self.engine.is_database:
-            raise UnjoinError(f"no script can change {self.engine.label}; correct the rows in the file itself")
+            place = "in the file itself" if self.engine.files else "where they come from"
+            raise UnjoinError(f"no script can change {self.engine.label}; correct the rows {place}")
         with self.engine.snapshot():
             parsed = [parse(each) if isinstance(each, str) else each for each in dependencies]
             return repair_script(self.engine, self.engine.catalog.table(table), parsed)

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 from unjoin.api.arguments import checked
 from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
+from unjoin.results import Results
 
 if TYPE_CHECKING:
     from unjoin.engines import Engine
     from unjoin.regression.results import Cost, Evaluation, Model, Predictions
     from unjoin.regression.terms.design import Design
+    from unjoin.reports.regression_plots import Plot
 
 Names = str | Sequence[str]
 
@@ -45,7 +47,7 @@ class Regression:
 
     def fit(
         self,
-        source: str,
+        source: str = "",
         target: str | None = None,
         features: Names = (),
         *,
@@ -167,21 +169,23 @@ class Regression:
     def plot(
         self,
         model: str | Model,
-        path: str | PathLike[str],
+        path: str | PathLike[str] | None = None,
         *,
         kind: str | None = None,
         source: str | None = None,
         thetas: Sequence[Sequence[float]] = (),
-    ) -> Path:
-        """Draw a model as PNG or SVG: line, residuals, qq, cost, sigmoid, boundary or roc. `thetas` adds lines."""
+    ) -> Path | Plot:
+        """Draw a model as PNG or SVG: line, residuals, qq, cost, sigmoid, boundary or roc. `thetas` adds lines.
+
+        With no `path` it returns a `Plot`, which a notebook shows. That has Matplotlib's `figure`, and `save(path)`.
+        """
         from unjoin.regression.scoring.plots import sketch
         from unjoin.reports.regression_plots import draw, require_drawable
 
-        require_drawable(Path(path))
+        require_drawable(None if path is None else Path(path))
         with self._engine.snapshot():
-            drawing = sketch(self._engine, self._model(model), kind, source, thetas)
-        draw(drawing, Path(path))
-        return Path(path)
+            drawn = draw(sketch(self._engine, self._model(model), kind, source, thetas))
+        return drawn if path is None else drawn.save(path)
 
     def show(self, name: str) -> Model:
         """A kept model, as it was fitted."""
@@ -190,12 +194,12 @@ class Regression:
         with self._engine.snapshot():
             return load(self._engine, name)
 
-    def list(self) -> tuple[Model, ...]:
+    def list(self) -> Results[Model]:
         """The kept models."""
         from unjoin.regression.keeping.storage import load_all
 
         with self._engine.snapshot():
-            return load_all(self._engine)
+            return Results(load_all(self._engine))
 
     def drop(self, name: str) -> str:
         """Remove a kept model with its view and macro, and return its name."""
@@ -225,7 +229,8 @@ class Regression:
         from unjoin.regression.terms.binding import bind
 
         if target is None and not is_formula(source):
-            raise UnjoinError(f'nothing says what to predict from {source}; add a formula like "y ~ x", or --target')
+            where = f" from {source}" * bool(source)
+            raise UnjoinError(f'nothing says what to predict{where}; add a formula like "y ~ x", or --target')
         if target is None:
             source, target = "", source
         features, categorical, by = map(_names, (features, categorical, by))

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from unjoin.documents import HIDDEN, fields
+from unjoin.results import Report
 from unjoin.schema import Column, Decomposition, Table, TableName
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns, Redundancy
@@ -152,8 +153,8 @@ class Link:
     declared: bool = True
 
 
-@dataclass(frozen=True)
-class Audit:
+@dataclass(frozen=True, repr=False)
+class Audit(Report):
     database: str
     findings: tuple[Finding, ...]
     """Worst first."""

@@ -12,6 +12,7 @@ from unjoin.schema.nesting import Group
 from unjoin.sql.cells import Named, Spread
 from unjoin.sql.dialect import Dialect
 from unjoin.text import listed
+from unjoin.theory.dependencies import spell
 
 
 @dataclass(frozen=True)
@@ -77,4 +78,4 @@ class Unpivot(Extraction):
         return self.group.is_blank_if_empty and field.kind is Kind.TEXT
 
     def __str__(self) -> str:
-        return f"unpivot({listed(self.columns, 6)})"
+        return f"unpivot({spell(self.columns)})"

@@ -14,6 +14,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
+from unjoin.results import Result
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.sql import rows_of, total
 from unjoin.sql.proof import differences, surplus_name
@@ -36,8 +37,8 @@ class Comparison:
     """A difference in the table's shape, which makes its rows incomparable."""
 
 
-@dataclass(frozen=True)
-class Verification:
+@dataclass(frozen=True, repr=False)
+class Verification(Result):
     identical: bool
     tables: tuple[Comparison, ...]
 

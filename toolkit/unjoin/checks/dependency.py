@@ -16,6 +16,7 @@ from unjoin.documents import fields
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
+from unjoin.results import Result
 from unjoin.schema import Table, TableName
 from unjoin.text import counted
 from unjoin.theory import JD, MVD, Dependency, Request
@@ -26,8 +27,8 @@ MOST_PARTS = 20
 """In one join dependency. The search finds no more, and the query doubles with each cycle that it closes."""
 
 
-@dataclass(frozen=True)
-class CheckResult:
+@dataclass(frozen=True, repr=False)
+class CheckResult(Result):
     table: TableName
     dependency: Dependency | Request
     holds: bool

@@ -7,6 +7,7 @@ from typing import Any
 from unjoin.documents import fields
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
+from unjoin.results import Result
 from unjoin.schema import Table, TableName
 
 
@@ -21,8 +22,8 @@ class InspectedTable:
         return fields(self.table) | {"rows": self.rows, "referenced_by": self.referenced_by}
 
 
-@dataclass(frozen=True)
-class Inspection:
+@dataclass(frozen=True, repr=False)
+class Inspection(Result):
     database: str
     engine: str
     tables: tuple[InspectedTable, ...]

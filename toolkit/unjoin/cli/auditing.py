@@ -78,7 +78,7 @@ def audit(
         raise UnjoinError("name a database to audit, or a rule to --explain; see unjoin audit --help")
     if baseline and write_baseline:
         raise UnjoinError("--baseline reads a baseline and --write-baseline replaces one; give only one of them")
-    from unjoin.reports.audit_files import check_destination, format_of
+    from unjoin.reports.files import check_destination, format_of
 
     report = report or Report(format_of(output))
     if report is Report.HTML:
@@ -95,7 +95,7 @@ def audit(
 
 def _deliver(result: "Audit", report: Report, output: Path | None, everything: bool) -> None:
     from unjoin.reports.audit import show_audit, verdict
-    from unjoin.reports.audit_files import render, save
+    from unjoin.reports.files import render, save
     from unjoin.reports.terminal import Screen
 
     if output:

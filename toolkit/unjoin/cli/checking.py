@@ -45,7 +45,7 @@ def inspect(
 @reading
 def check(
     database: DatabaseArgument,
-    table: Annotated[str | None, typer.Argument(metavar="TABLE", help="A table or view.")] = None,
+    table: Annotated[str | None, typer.Argument(metavar="TABLE", help="A table or view. Not needed if there is one.")] = None,
     dependency: Annotated[str | None, typer.Argument(metavar="DEP", help="The dependency, in quotes.")] = None,
     sql: Annotated[bool, typer.Option("--sql", help="Print the query instead of running it.")] = False,
     witnesses: WitnessesOption = 5,

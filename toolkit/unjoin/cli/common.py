@@ -22,7 +22,6 @@ class Format(StrEnum):
 
 DATABASE = "A SQLite or DuckDB file, a database URL, or a data file, folder or glob."
 DatabaseArgument = Annotated[str, typer.Argument(metavar="DB", help=DATABASE)]
-TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="A table or view.")]
 TablesArgument = Annotated[
     list[str] | None, typer.Argument(metavar="TABLE", help="The tables to work on. Default: all.")
 ]

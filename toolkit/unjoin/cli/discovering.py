@@ -6,11 +6,9 @@ from typing import Annotated
 
 import typer
 
-from unjoin.api import Database
 from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, finish
 from unjoin.cli.reading import Reader, reading
 from unjoin.errors import UnjoinError
-from unjoin.text import listed
 
 commands = typer.Typer()
 
@@ -75,7 +73,7 @@ def discover(
                 )
             finish({"foreign_keys": db.foreign_keys()}, output, report.show_foreign_keys)
         result = db.discover(
-            _only_table(db) if table is None else table,
+            table,
             kinds=kinds or (),
             complete=complete,
             max_lhs=max_lhs,
@@ -88,13 +86,3 @@ def discover(
         sys.stdout.writelines(report.json_text(result))
     else:
         finish(result, output, lambda screen, found: report.show_discovery(screen, found, everything=everything))
-
-
-def _only_table(db: Database) -> str:
-    with db.engine.snapshot():
-        names = [str(table.name) for table in db.engine.catalog.select()]
-    if not names:
-        raise UnjoinError(f"{db.engine.label} has no tables; check the path")
-    if len(names) > 1:
-        raise UnjoinError(f"{db.engine.label} has several tables; name one of {listed(names, 12)}")
-    return names[0]

@@ -94,12 +94,12 @@ class _Interview:
             yield from ((step.dependency, partial(self._show_split, each.source, step)) for step in own)
 
     def _show_cells(self, table: Table, cells: CellStep) -> None:
-        self.screen.paragraph(f"{table.name}: {cells}", hang=2, style="cyan")
+        self.screen.listing(f"{table.name}: {cells}", hang=2, style="cyan")
         self.screen.paragraph(f"{cells.meaning}.", indent=2)
         self.screen.rows(sample_rows(self._engine, table, FD((), cells.columns)), indent=2)
 
     def _show_split(self, table: Table, step: Step) -> None:
-        show_step(self.screen, step, f"{table.name}:", whole=True)
+        show_step(self.screen, step, f"{table.name}:")
         self.screen.rows(sample_rows(self._engine, table, step.dependency), indent=2)
 
     def _designed(self, table: str, *proposed: TableSteering) -> tuple[Design, ...]:

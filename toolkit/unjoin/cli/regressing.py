@@ -21,7 +21,14 @@ _SHOWN_PREDICTIONS = 50
 Method = Literal["normal-equation", "newton", "gradient-descent"]
 PlotKind = Literal["line", "residuals", "qq", "cost", "sigmoid", "boundary", "roc"]
 Errors = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
-Source = Annotated[str, typer.Argument(metavar="TABLE", help="A table, a view, or a SELECT in quotes.")]
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="TABLE",
+        help="A table, a view, or a SELECT in quotes. Not needed if there is one table.",
+        show_default=False,
+    ),
+]
 Formula = Annotated[str | None, typer.Argument(metavar="FORMULA", help='Such as "y ~ log(x) * town | firm + year".')]
 OtherSource = Annotated[
     str | None, typer.Argument(metavar="TABLE", help="A table, a view or a SELECT. Default: the model's own.")
@@ -62,7 +69,7 @@ def _regress() -> None:
 @reading
 def fit(
     database: DatabaseArgument,
-    source: Source,
+    source: Source = "",
     formula: Formula = None,
     target: Target = None,
     features: Features = None,
@@ -157,8 +164,8 @@ def fit(
 @reading
 def cost(
     database: DatabaseArgument,
-    source: Source,
     theta: Annotated[str, typer.Option(metavar="A,B", help="The coefficients, intercept first.")],
+    source: Source = "",
     formula: Formula = None,
     target: Target = None,
     features: Features = None,

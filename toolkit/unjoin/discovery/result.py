@@ -11,12 +11,13 @@ from unjoin.discovery.near.conflicts import NearFD
 from unjoin.discovery.near.mvds import NearMVD
 from unjoin.discovery.ranked.hidden import HiddenMVD
 from unjoin.documents import fields
+from unjoin.results import Result
 from unjoin.schema import TableName
 from unjoin.theory.dependencies import FD, MVD, Columns, Dependency, Key
 
 
-@dataclass(frozen=True)
-class Discovery:
+@dataclass(frozen=True, repr=False)
+class Discovery(Result):
     """The dependencies of one table. The kinds that were not asked for are empty."""
 
     table: TableName

@@ -9,6 +9,7 @@ from typing import Any
 
 from unjoin.engines.base import Engine
 from unjoin.errors import UnjoinError
+from unjoin.paths import descriptor_of
 
 __all__ = ["Engine", "find_engine", "open_engine", "scheme_of"]
 
@@ -72,6 +73,8 @@ def _find_file(path: Path, memory_limit: int | None) -> Engine | None:
         raise UnjoinError(f"{path} cannot be read; check its permissions")
     if not path.stat().st_size:
         raise UnjoinError(f"{path} is empty (0 bytes); name a file that holds tables")
+    if (held := descriptor_of(path)) is not None and _DUCKDB_HEADER.match(os.pread(held, 16, 0)):
+        return _load("duckdb.engine.DuckdbEngine")(path, memory_limit)
     # SQLite reads the header first: closing the file ourselves would drop the locks that this process holds on it.
     database = SqliteEngine(path, memory_limit)
     if database.is_sqlite():

@@ -38,6 +38,8 @@ class Connection(ABC):
     """False for a source such as a CSV file, which no script can migrate: `copy_to` makes a database of it."""
     is_loaded: bool = False
     """Whether it is a database that has just been made of such a source."""
+    is_shared: bool = False
+    """Whether the program's own connection holds the file, which no other database can then attach."""
     memory_limit: int | None = None
     """In bytes, for the whole process, if the user has set one."""
     threads: int | None = None

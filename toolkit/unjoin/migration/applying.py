@@ -16,6 +16,7 @@ from unjoin.migration.homes import Home
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
 from unjoin.migration.status import State, breaches, migrations_for, state_of
+from unjoin.results import Result
 from unjoin.schema import TableName
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.scratch import Scratch
@@ -34,8 +35,8 @@ class Ran:
     """If that is applied, the columns that `finish` will drop."""
 
 
-@dataclass(frozen=True)
-class Outcome:
+@dataclass(frozen=True, repr=False)
+class Outcome(Result):
     database: str
     direction: str
     """`up`, `finish` or `down`."""

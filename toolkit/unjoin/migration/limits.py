@@ -32,7 +32,8 @@ def of(ddl: Ddl, change: Change) -> Iterator[str]:
     if lineage.flat == name:
         yield f"A read-only view replaces {name}: write to the new tables."
     else:
-        yield f"{name} loses {listed(lineage.moved, 8)}; the read-only view {lineage.flat} has its old shape."
+        lost = f"{len(lineage.moved)} columns" if lineage.moved[9:] else listed(lineage.moved)
+        yield f"{name} loses {lost}; the read-only view {lineage.flat} has its old shape."
     if ddl.is_copy:
         return
     if not ddl.follows and lineage.flat != name:

@@ -15,10 +15,11 @@ from unjoin.migration.outputs import new_file
 from unjoin.migration.plan import Plan, prepare
 from unjoin.migration.schedule import Copying, InPlace
 from unjoin.planning.design import Designs
+from unjoin.results import Result
 
 
-@dataclass(frozen=True)
-class Normalized:
+@dataclass(frozen=True, repr=False)
+class Normalized(Result):
     plan: Plan
     output: Path
     rows_verified: int
@@ -62,7 +63,7 @@ def _write(plan: Plan, path: Path) -> str | None:
 
 @contextmanager
 def _as_database(engine: Engine, beside: Path) -> Iterator[Engine]:
-    if engine.is_database:
+    if engine.is_database and not engine.is_shared:
         yield engine
         return
     loaded = beside.with_name(f"loaded-{beside.name}")

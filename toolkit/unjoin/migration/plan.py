@@ -28,6 +28,7 @@ from unjoin.planning.declaring import Declaring
 from unjoin.planning.design import Design, Designs, Unmade, Unsplit
 from unjoin.planning.listing import PlannedTable, planned_tables
 from unjoin.planning.steering import OldName
+from unjoin.results import Report
 from unjoin.schema import Catalog, Decomposition, Part, Role, TableName
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.schema.tables import WORK_TABLE
@@ -70,8 +71,8 @@ class Skipped:
     orphans: CheckResult | None = field(default=None, metadata=HIDDEN)
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, repr=False)
+class Plan(Report):
     designs: Designs
     plans: tuple[TablePlan, ...]
     skipped: tuple[Skipped, ...]
@@ -86,7 +87,7 @@ class Plan:
         if not self.plans:
             raise UnjoinError(f"no table of {engine.label} changes, so there is no migration to write")
         if not engine.is_database:
-            raise UnjoinError(f"no script can migrate the data file {engine.label}; make a database with normalize -o")
+            raise UnjoinError(f"no script can migrate {engine.label}; make a database with normalize -o")
         with self.reopened() as current:
             if current.catalog.tables != self.catalog.tables:
                 raise UnjoinError(f"the schema of {engine.label} has changed since this plan was made; plan again")

@@ -12,6 +12,7 @@ from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration.folders import Migration, Sign, read_all
 from unjoin.migration.homes import Home
+from unjoin.results import Result
 from unjoin.schema import Catalog, Table
 
 _SHOWN = 10
@@ -47,15 +48,16 @@ class MigrationStatus:
     """Where Alembic or Django runs it, the commands that apply, finish and revert it."""
 
 
-@dataclass(frozen=True)
-class Status:
+@dataclass(frozen=True, repr=False)
+class Status(Result):
     database: str
     migrations: tuple[MigrationStatus, ...]
 
 
 def migrations_for(engine: Engine, folder: Path) -> list[Migration]:
     if not engine.is_database:
-        raise UnjoinError(f"{engine.label} is a data file, which is only read; make a database of it with normalize -o")
+        what = "a data file, which is only read" if engine.files else "only read"
+        raise UnjoinError(f"{engine.label} is {what}; make a database of it with normalize -o")
     migrations = read_all(folder)
     for migration in migrations:
         if migration.engine != engine.name:

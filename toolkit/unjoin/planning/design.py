@@ -11,7 +11,7 @@ from unjoin.discovery.evidence import Evidence
 from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
-from unjoin.planning.steering import OldName, TableSteering
+from unjoin.planning.steering import OldName, Steering, TableSteering
 from unjoin.schema import Decomposition, ForeignKey, Part, Role, Table, TableName
 from unjoin.theory.dependencies import Columns, Dependency, Redundancy
 from unjoin.theory.forms import Form
@@ -215,6 +215,8 @@ class Designs:
     kinds: tuple[str, ...] = ()
     """Those of `key`, `link` and `index` that may be planned."""
     insisted: tuple[str, ...] = ()
+    steering: Steering = field(default_factory=Steering)
+    """All that the user has decided, from which the same designs would come again."""
 
     @cached_property
     def levels(self) -> dict[TableName, tuple[Design, Design]]:

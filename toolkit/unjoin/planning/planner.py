@@ -232,8 +232,8 @@ class Planner:
         finished = {each.source.name: self._finished(each) for each in shared(split, self._roles, self._wishes)}
         split = [d.mapped(lambda each: finished[each.source.name]) for name, d in finished.items() if name in known]
         steering = self._steering
-        settings = self._named, steering.form, steering.strict, steering.origin
-        return Designs(tuple(split), tuple(unsplit), tuple(skipped), *settings, links, steering.old_name)
+        settings = self._named, steering.form, steering.strict, steering.origin, links, steering.old_name
+        return Designs(tuple(split), tuple(unsplit), tuple(skipped), *settings, steering=steering)
 
     def _finished(self, draft: Design) -> Design:
         decomposition = draft.decomposition

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
 from unjoin.regression.specification import Method, Specification
+from unjoin.results import Result
 from unjoin.schema import Column
 
 Levels = Mapping[str, tuple[str, ...]]
@@ -165,8 +166,8 @@ class Skipped:
     reason: str
 
 
-@dataclass(frozen=True)
-class Model:
+@dataclass(frozen=True, repr=False)
+class Model(Result):
     """One fit or, with `by`, one for each group."""
 
     specification: Specification
@@ -207,8 +208,8 @@ class Model:
         return {**fitted, **fields(self.specification), **shown}
 
 
-@dataclass(frozen=True)
-class Cost:
+@dataclass(frozen=True, repr=False)
+class Cost(Result):
     coefficients: Mapping[str, float]
     cost: float
     """J, the penalty included."""
@@ -222,8 +223,8 @@ class Cost:
     specification: Specification = field(metadata=HIDDEN)
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Result):
     source: str
     rows: int
     rows_left_out: int
@@ -233,8 +234,8 @@ class Evaluation:
     weight: str | None
 
 
-@dataclass(frozen=True)
-class Predictions:
+@dataclass(frozen=True, repr=False)
+class Predictions(Result):
     rows: tuple[Mapping[str, Any], ...]
     complete: bool
     """False if a limit cut the rows short."""

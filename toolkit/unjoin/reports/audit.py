@@ -40,7 +40,7 @@ def show_audit(screen: Screen, audit: Audit, *, everything: bool = False) -> Non
     screen.line()
     screen.paragraph(verdict(audit), style=_STYLES[audit.findings[0].severity] if audit.findings else "bold green")
     if audit.findings and not everything:
-        screen.paragraph("--all shows every finding in full; --explain RULE describes a rule.", style="dim")
+        screen.hint("--all shows every finding in full; --explain RULE describes a rule.")
 
 
 def _title(screen: Screen, finding: Finding) -> None:
@@ -58,6 +58,8 @@ def _paragraphs(screen: Screen, texts: Sequence[str], most: int | None) -> None:
 def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
     _title(screen, finding)
     screen.paragraph(f"{places(finding)}: {finding.message}", indent=2, hang=2, style="bold")
+    if finding.dependency and not all(name in finding.message for name in finding.columns):
+        screen.listing(finding.dependency, indent=2, hang=2, style="cyan")
     _paragraphs(screen, finding.evidence, most)
     for rows in example_tables(finding.examples[:most]):
         screen.rows(rows, indent=4)

@@ -111,7 +111,7 @@ def _show_ranking(screen: Screen, found: Discovery, everything: bool) -> None:
         screen.paragraph(f"No {listed(_NAMES[kind] for kind in found.kinds).replace(' and ', ' or ')} has evidence.")
     if not everything and found.kinds != ("fk",):
         screen.line()
-        screen.paragraph("--all prints the whole ranking; --complete, every dependency that holds.", style="dim")
+        screen.hint("--all prints the whole ranking; --complete, every dependency that holds.")
 
 
 def _first_width(section: _Section, width: int) -> int:
@@ -122,7 +122,13 @@ def _first_width(section: _Section, width: int) -> int:
 def _lines(row: Sequence[str], width: int, most: int | None = _LINES_A_ROW) -> list[Sequence[str]]:
     """A row whose first cell wraps with a hanging indent."""
     first, *more = textwrap.wrap(
-        printable(row[0]), width, subsequent_indent="    ", max_lines=most, placeholder=" ...", break_on_hyphens=False
+        printable(row[0]),
+        width,
+        subsequent_indent="    ",
+        max_lines=most,
+        placeholder=" ...",
+        break_long_words=False,
+        break_on_hyphens=False,
     ) or [""]
     return [[first, *row[1:]], *([line] + [""] * (len(row) - 1) for line in more)]
 

@@ -41,7 +41,7 @@ def sql_of(plan: Plan, migrate: str, normalize: str, *, is_redacted: bool = Fals
     if not plan.plans:
         return Sql("Nothing changes, so there is no migration.")
     if not plan.engine.is_database:
-        return Sql("No script can change a data file. This makes a proved, normalized database of it:", normalize)
+        return Sql("No script can change this source. This makes a proved, normalized database of it:", normalize)
     if is_redacted:
         return Sql(REDACTED, migrate)
     if len(plan.life.moves) > MOST_TABLES:

@@ -9,27 +9,31 @@ from unjoin.changes import DropIndex, Move
 from unjoin.changes.key import Surrogate
 from unjoin.changes.steps import Step as CellStep
 from unjoin.checks import CheckResult
+from unjoin.discovery.evidence import TELLING
 from unjoin.migration import Normalized, Plan, TablePlan, folders
+from unjoin.migration.proposal import Proposal
 from unjoin.planning.design import Design, Step, Unsplit
 from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
+from unjoin.reports import diagrams
 from unjoin.reports.checks import show_check
 from unjoin.reports.homes import show_homes, show_hosted
 from unjoin.reports.terminal import Screen, packed
+from unjoin.schema import TableName
 from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import command_line, counted, fresh, listed
-from unjoin.theory import FD, JD, MVD, Form
+from unjoin.theory import FD, JD, Form
 from unjoin.theory.dependencies import Columns, Redundancy
 
 _MOST_SET_ASIDE = 3
-_MOST_COLUMNS = 30
 _UNENFORCED = "No key enforces these any more"
 
 
 def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
     _show_origin(screen, plan)
+    proposal = Proposal.of(plan)
     for each in plan.plans:
-        _show_in_full(screen, each)
+        _show_in_full(screen, each, proposal)
     refusals = [refusal for each in plan.plans for refusal in each.design.refuses]
     # One that several tables share stands last, where it was last said.
     _section(screen, "The new keys will refuse", [*dict.fromkeys(refusals[::-1])][::-1], indent=0)
@@ -50,9 +54,11 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
             screen.line((f"It cannot run after {listed(conflicts)}, which is not finished: {remedy}.", "yellow"))
         screen.paragraph(f"{plan.engine.label} has not changed: review the migration, then run unjoin apply.")
     elif plan.plans:
-        migrate = "add -o DIR to write the migration, or " if plan.engine.is_database else ""
-        screen.paragraph("--name NEW=OLD renames a table; -i asks about each split and name.", style="dim")
-        screen.paragraph(f"Nothing has changed. To go ahead, {migrate}run unjoin normalize.")
+        screen.hint("--name NEW=OLD renames a table; -i asks about each split and name.")
+        screen.hint("-o plan.html writes a page to review and steer.")
+        ways = ["add -o DIR to write the migration"] * plan.engine.is_database
+        ways += ["run unjoin normalize"] * (plan.engine.path is not None)
+        screen.hint(f"Nothing has changed. To go ahead, {', or '.join(ways)}.", style="")
     else:
         screen.paragraph("There is no migration to write.")
 
@@ -70,8 +76,9 @@ def _limits(plan: Plan) -> Iterator[str]:
 def show_normalized(screen: Screen, result: Normalized) -> None:
     plan = result.plan
     _show_origin(screen, plan)
+    proposal = Proposal.of(plan)
     for each in plan.plans:
-        _show_in_brief(screen, each)
+        _show_in_brief(screen, each, proposal)
     _show_unchanged(screen, plan)
     designs = [each.design for each in plan.plans]
     if flat := [each.lineage.flat for each in plan.plans if each.lineage and each.lineage.moved]:
@@ -79,7 +86,7 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
             f"{listed(flat, 3)} {'are read-only views' if flat[1:] else 'is a read-only view'} with the old shape."
         )
     if designs:
-        screen.paragraph("unjoin plan gives the evidence, and all that the new keys refuse.", style="dim")
+        screen.hint("unjoin plan gives the evidence, and all that the new keys refuse.")
     sizes = decimal(result.bytes_after) + (f", from {decimal(result.bytes_before)}" if result.bytes_before else "")
     screen.paragraph(f"Wrote {result.output} ({plan.engine.name}): {sizes}.")
     if result.uncompacted:
@@ -113,12 +120,12 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
     for whole in explained:
         _show_unsplit(screen, whole, in_full)
     for skipped in plan.skipped:
-        outcome = f"does not get {skipped.change}" if skipped.change else "is left as it is"
-        screen.paragraph(f"{skipped.table} {outcome}: {skipped.reason}.", hang=2, style="yellow")
+        fate = f"does not get {skipped.change}" if skipped.change else "is left as it is"
+        screen.paragraph(f"{skipped.table} {fate}: {skipped.reason}.", hang=2, style="yellow")
         if skipped.orphans:
             _show_orphans(screen, plan, skipped.orphans)
-    if quiet := [each.table for each in unsplit if each not in explained]:
-        screen.paragraph(f"Nothing to split in {listed(quiet, 12)}.")
+    for names, reason in unsplit_reasons(plan, leaving_out=[each.table for each in explained if each.set_aside]):
+        screen.paragraph(f"Nothing to split in {listed(names, 12)}: {reason}.", hang=2)
     if not (designs.split or designs.unsplit or plan.skipped):
         screen.line("The database has no tables.")
     elif designs.strict and not plan.skipped and not _is_anything_blocked(plan):
@@ -128,11 +135,38 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
         screen.paragraph(f"Each table planned here is in {form} for its present rows{limit}.")
 
 
+def unsplit_reasons(plan: Plan, leaving_out: Sequence[TableName] = ()) -> list[tuple[list[TableName], str]]:
+    """The tables that do not change or, where the plan divides none, all of them: grouped by what stands in the way."""
+    whole = [(each.table, each.rows, each.set_aside) for each in plan.designs.unsplit]
+    whole += ((each.source.name, each.rows, each.set_aside) for each in plan.designs.split)
+    changed = {each.design.source.name for each in plan.plans} if any(map(is_divided, plan.plans)) else set()
+    omitted = changed.union(leaving_out, (each.table for each in plan.skipped if not each.change))
+    grouped: dict[str, list[TableName]] = {}
+    for name, rows, set_aside in whole:
+        if name not in omitted:
+            grouped.setdefault(_obstacle(plan, rows, set_aside), []).append(name)
+    return [(names, reason) for reason, names in grouped.items()]
+
+
+def _obstacle(plan: Plan, rows: int, set_aside: Sequence[SetAside]) -> str:
+    if not plan.designs.steering.allows("split"):
+        return "the kinds of change that were asked for leave out splits"
+    if not rows:
+        return "there are no rows to go by, and --assume can state the dependencies"
+    if any(each.blocked for each in set_aside):
+        return "what holds is set aside, for the reasons given"
+    if set_aside:
+        return "what holds is too weak to be design, and --assume splits on it all the same"
+    if rows < TELLING:
+        return "so few rows show no dependency beyond doubt, and --assume can state one"
+    return "no columns but a key determine others, though unjoin audit may find some that nearly do"
+
+
 def _show_orphans(screen: Screen, plan: Plan, found: CheckResult) -> None:
     tally = fresh("rows", found.witnesses[0])
     screen.rows([{**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)], indent=4)
     screen.paragraph("They stay as they are. Give them parents and plan again; this lists them:", indent=2)
-    arguments = [plan.engine.label, plan.catalog.spelling(found.table), str(found.dependency)]
+    arguments = [*plan.engine.arguments, plan.catalog.spelling(found.table), str(found.dependency)]
     screen.command(command_line("check", arguments, ["--rows", str(min(found.failing_groups, 10_000))]), indent=4)
 
 
@@ -141,14 +175,14 @@ def _is_anything_blocked(plan: Plan) -> bool:
     return any(each.blocked for aside in found for each in aside)
 
 
-def _show_in_full(screen: Screen, plan: TablePlan) -> None:
+def _show_in_full(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
     design = plan.design
-    _show_heading(screen, plan)
+    _show_heading(screen, plan, proposal)
     for number, step in enumerate(_steps(design), 1):
         if isinstance(step, Step):
             show_step(screen, step, f"{number}.", indent=2)
         else:
-            screen.paragraph(f"{number}. {step[0]}", indent=2, hang=3, style="cyan")
+            screen.listing(f"{number}. {step[0]}", indent=2, hang=3, style="cyan")
             screen.paragraph(step[1], indent=5)
     _show_outcome(screen, plan, with_coincidences=True)
     _section(screen, "Carried over", _fates(plan.objects))
@@ -160,11 +194,12 @@ def _show_in_full(screen: Screen, plan: TablePlan) -> None:
         screen.line()
 
 
-def _show_in_brief(screen: Screen, plan: TablePlan) -> None:
-    _show_heading(screen, plan)
+def _show_in_brief(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
+    _show_heading(screen, plan, proposal)
     for number, step in enumerate(_steps(plan.design), 1):
-        label = _brief(step.dependency) if isinstance(step, Step) else step[0]
-        screen.paragraph(f"{number}. {label}", indent=2, hang=3, style="cyan")
+        screen.listing(
+            f"{number}. {step.dependency if isinstance(step, Step) else step[0]}", indent=2, hang=3, style="cyan"
+        )
     _show_outcome(screen, plan, with_coincidences=False)
     _section(screen, _UNENFORCED, (str(claim.dependency) for claim in plan.design.unenforced), "yellow")
 
@@ -191,22 +226,27 @@ def _reader(plan: TablePlan) -> object:
     return plan.lineage.flat if plan.lineage and plan.lineage.moved else plan.design.source.name
 
 
-def _is_divided(plan: TablePlan) -> bool:
+def is_divided(plan: TablePlan) -> bool:
     return bool(plan.lineage and (plan.lineage.moved or plan.tables[1:]))
 
 
-def _show_heading(screen: Screen, plan: TablePlan) -> None:
-    design, lineage = plan.design, plan.lineage
+def outcome(plan: TablePlan) -> str:
+    if not plan.lineage or not is_divided(plan):
+        return "keeps its columns"
     made = counted(sum(not table.existing for table in plan.tables), "table")
-    outcome = (
-        f"becomes {made}{' and a view' * bool(lineage.moved)}" if lineage and _is_divided(plan) else "keeps its columns"
-    )
-    screen.heading(f"{design.source.name} ({counted(design.rows, 'row')}) {outcome}")
+    return f"becomes {made}{' and a view' * bool(plan.lineage.moved)}"
+
+
+def _show_heading(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
+    name = plan.design.source.name
+    screen.heading(f"{name} ({counted(plan.design.rows, 'row')}) {outcome(plan)}")
     screen.line()
+    if is_divided(plan):
+        screen.diagram(diagrams.after(proposal, name))
 
 
 def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -> None:
-    if _is_divided(plan):
+    if is_divided(plan):
         screen.line()
         show_tables(screen, plan.tables)
     declared = (c for c in plan.parts if isinstance(c, Surrogate) or not isinstance(c, Move | DropIndex | CellStep))
@@ -242,7 +282,7 @@ def _shown(found: Sequence[SetAside], with_coincidences: bool) -> list[SetAside]
 
 
 def _show_set_aside(screen: Screen, found: Sequence[SetAside]) -> None:
-    _section(screen, "Holds, but set aside", (f"{_brief(each.dependency)}: {each.reason}" for each in found))
+    _section(screen, "Holds, but set aside", (f"{each.dependency}: {each.reason}" for each in found))
 
 
 def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim", indent: int = 2) -> None:
@@ -253,27 +293,17 @@ def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim
         screen.line()
 
 
-def show_step(screen: Screen, step: Step, label: str, indent: int = 0, *, whole: bool = False) -> None:
+def show_step(screen: Screen, step: Step, label: str, indent: int = 0) -> None:
     hang = 2 + bool(indent)
-    dependency = step.dependency if whole else _brief(step.dependency)
-    screen.paragraph(f"{label} {dependency}", indent=indent, hang=hang, style="cyan")
+    screen.listing(f"{label} {step.dependency}", indent=indent, hang=hang, style="cyan")
+    screen.paragraph(meaning(step), indent=indent + hang)
+    screen.paragraph(evidence(step), indent=indent + hang, style="dim")
+
+
+def meaning(step: Step) -> str:
     after = " + ".join(f"{piece.rows:,}" for piece in step.after)
     rows = f" {counted(step.before.rows, 'row')} become {after}." if step.evidence else ""
-    screen.paragraph(f"{_meaning(step.dependency)} (breaks {step.violates.upper()}).{rows}", indent=indent + hang)
-    screen.paragraph(_evidence(step), indent=indent + hang, style="dim")
-
-
-def _brief(dependency: Redundancy) -> str:
-    """The dependency, with its long sides cut short: the table of parts has every column."""
-
-    def cut(names: Columns) -> Columns:
-        return names if len(names) <= 6 else (*names[:4], f"and {len(names) - 4} more")
-
-    if isinstance(dependency, FD):
-        return str(FD(dependency.lhs, cut(dependency.rhs)))
-    if isinstance(dependency, JD):
-        return str(JD(tuple(map(cut, dependency.parts))))
-    return str(MVD(dependency.lhs, tuple(map(cut, dependency.blocks))))
+    return f"{_meaning(step.dependency)} (breaks {step.violates.upper()}).{rows}"
 
 
 def _meaning(dependency: Redundancy) -> str:
@@ -287,10 +317,10 @@ def _meaning(dependency: Redundancy) -> str:
 
 
 def _unit(columns: Columns) -> str:
-    return columns[0] if len(columns) == 1 else f"({listed(columns, 2) if len(columns) > 3 else ', '.join(columns)})"
+    return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"
 
 
-def _evidence(step: Step) -> str:
+def evidence(step: Step) -> str:
     if step.evidence is None:
         return "It follows from the keys and your assumptions."
     return f"{'Assumed, and it holds' if step.assumed else 'Evidence'}: {step.evidence}."
@@ -300,7 +330,7 @@ def show_tables(screen: Screen, tables: Iterable[PlannedTable]) -> None:
     rows = []
     for table in tables:
         others = [name for name in table.stored_columns if name not in table.stored_key]
-        text = ", ".join(others) if len(others) <= _MOST_COLUMNS else listed(others, _MOST_COLUMNS)
+        text = ", ".join(others)
         refers = f"(refers to {listed(table.references)})" if table.references else ""
         size = "exists" if table.existing else f"{table.rows:,}"
         rows.append((table.name, size, ", ".join(table.stored_key) or "none", text or refers))

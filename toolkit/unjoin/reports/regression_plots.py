@@ -1,8 +1,12 @@
-"""A regression's sketch as a PNG or SVG file."""
+"""A regression's sketch as a picture, for a notebook or a PNG or SVG file."""
 
 import io
 import textwrap
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -22,22 +26,51 @@ _STYLE = {
 _CROWD = 300
 
 
-def require_drawable(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg"):
+@dataclass(frozen=True, repr=False)
+class Plot:
+    title: str
+    figure: Any
+    """Matplotlib's."""
+
+    def __repr__(self) -> str:
+        return f"<Plot: {printable(self.title)}>"
+
+    def _repr_png_(self) -> bytes:
+        return self._encoded("png")
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        require_drawable(path := Path(path))
+        path.write_bytes(self._encoded(path.suffix[1:].lower()))
+        return path
+
+    def _encoded(self, kind: str) -> bytes:
+        with _styled():
+            self.figure.savefig(picture := io.BytesIO(), format=kind, metadata={"Date": None})
+        return picture.getvalue()
+
+
+def require_drawable(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".svg"):
         raise UnjoinError(f"cannot tell what kind of picture {path} is; name it *.png or *.svg")
-    if not path.parent.is_dir():
+    if path and not path.parent.is_dir():
         raise UnjoinError(f"the folder {path.parent} does not exist; create it, or write elsewhere")
     import_extra("matplotlib", "plot", "regress plot")
 
 
-def draw(sketch: Sketch, path: Path) -> None:
+@contextmanager
+def _styled() -> Iterator[None]:
     import matplotlib
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def draw(sketch: Sketch) -> Plot:
     from matplotlib.collections import PathCollection
     from matplotlib.figure import Figure
 
-    picture = io.BytesIO()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with _styled():
         figure = Figure(figsize=(7.5, 5.2), dpi=130, layout="constrained")
         axes = figure.subplots()
         is_crowded = sum(len(series.x) for series in sketch.series if series.style == "points") > _CROWD
@@ -52,8 +85,7 @@ def draw(sketch: Sketch, path: Path) -> None:
             legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
             for marker in (handle for handle in legend.legend_handles if isinstance(handle, PathCollection)):
                 marker.set(sizes=[36], alpha=0.9)  # a crowd's points are too faint to tell apart alone
-        figure.savefig(picture, format=path.suffix[1:].lower(), metadata={"Date": None})
-    path.write_bytes(picture.getvalue())
+    return Plot(sketch.title, figure)
 
 
 def _add(axes: Any, series: Series, is_crowded: bool) -> Any:

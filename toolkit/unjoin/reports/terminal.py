@@ -5,13 +5,16 @@ import sys
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from unjoin.text import printable
+
+if TYPE_CHECKING:
+    from unjoin.reports.diagrams import Diagram
 
 Span = str | tuple[str, str]
 """Text, or text with a Rich style."""
@@ -74,6 +77,19 @@ class Screen:
         for line in wrapper.wrap(printable(text)):
             self.line((line, style), indent=indent)
 
+    def listing(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> None:
+        """A dependency or another list of names, which breaks only after a comma, a bar or an arrow."""
+        lines = packed(re.split(r"(?<=[,|>]) ", printable(text)), self.width - indent - hang)
+        for number, line in enumerate(lines):
+            self.line((line, style), indent=indent + hang * bool(number))
+
+    def hint(self, text: str, style: str = "dim") -> None:
+        """What to type next."""
+        self.paragraph(text, style=style)
+
+    def diagram(self, diagram: "Diagram") -> None:
+        """A terminal has no room for one."""
+
     def heading(self, text: str) -> None:
         self.paragraph(text, style="bold")
 
@@ -91,15 +107,20 @@ class Screen:
     def table(
         self, headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = (), indent: int = 0
     ) -> None:
-        """Aligned cells, those in the `right` columns to the right. The widest columns wrap to fit."""
+        """Aligned cells, those in the `right` columns to the right. The widest columns wrap, between words."""
         grid = [[printable(cell) for cell in row] for row in (headers, *rows)]
         widths = _fitted(grid, self.width - indent)
         for number, row in enumerate(grid):
-            cells = list(map(_wrapped, row, widths))
+            cells, skipped = [], 0
+            for lines, width in zip(map(_wrapped, row, widths), widths, strict=True):
+                cells.append([""] * skipped + lines)
+                if max(map(cell_len, lines), default=0) > width:  # so the cells after it start on the next line
+                    skipped += len(lines)
             for depth in range(max(map(len, cells), default=0)):
                 pieces = (lines[depth] if depth < len(lines) else "" for lines in cells)
                 padded = (_padded(piece, widths[i], i in right) for i, piece in enumerate(pieces))
-                self.line((_GAP.join(padded).rstrip(), "" if number else "dim"), indent=indent)
+                if (text := _GAP.join(padded).rstrip()) or not depth:
+                    self.line((text, "" if number else "dim"), indent=indent)
 
     def rows(self, rows: Sequence[Mapping[str, Any]], *, indent: int = 0) -> None:
         """Rows of data. Too many columns for one table are spread over several, whose rows are numbered."""
@@ -107,7 +128,7 @@ class Screen:
             return
         names = list(rows[0])
         grid = [names, *([show_value(row[name]) for name in names] for row in rows)]
-        bands = _bands(_widths([[*map(printable, row)] for row in grid]), self.width - indent, len(str(len(rows))))
+        bands = _bands([[*map(printable, row)] for row in grid], self.width - indent, len(str(len(rows))))
         is_numbered = len(bands) > 1 and len(rows) > 1
         for band in bands:
             if band[0]:
@@ -128,9 +149,15 @@ def _widths(grid: Sequence[Sequence[str]]) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
 
 
-def _bands(widths: Sequence[int], room: int, digits: int) -> list[list[int]]:
+def _longest_words(grid: Sequence[Sequence[str]]) -> list[int]:
+    return _widths([[max(cell.split(" "), key=cell_len) for cell in row] for row in grid])
+
+
+def _bands(grid: Sequence[Sequence[str]], room: int, digits: int) -> list[list[int]]:
     """The columns in runs that each fit the room, beside a row number of so many digits if there are several."""
-    if sum(min(width, _NARROWEST_VALUE) + len(_GAP) for width in widths) - len(_GAP) <= room:
+    widths = _widths(grid)
+    least = (max(min(width, _NARROWEST_VALUE), word) for width, word in zip(widths, _longest_words(grid), strict=True))
+    if sum(width + len(_GAP) for width in least) - len(_GAP) <= room:
         return [list(range(len(widths)))]
     bands: list[list[int]] = []
     left = 0
@@ -150,7 +177,7 @@ def _wrapped(cell: str, width: int) -> list[str]:
     items = re.split("(?<=,) ", cell)
     if max(map(cell_len, items)) <= width:
         return packed(items, width)
-    return textwrap.wrap(cell, width, break_on_hyphens=False)
+    return packed(cell.split(" "), width)
 
 
 def packed(pieces: Iterable[str], width: int) -> list[str]:
@@ -170,10 +197,9 @@ def _padded(text: str, width: int, right: bool) -> str:
 
 
 def _fitted(grid: Sequence[Sequence[str]], room: int) -> list[int]:
-    """Narrow the widest columns until the row fits, but none below 12 cells, and break no word unless it must."""
-    widths = _widths(grid)
+    """Narrow the widest columns until the row fits, but none below 12 cells, nor below its longest word if possible."""
+    widths, words = _widths(grid), _longest_words(grid)
     room -= len(_GAP) * (len(widths) - 1)
-    words = [max(cell_len(word) for cell in column for word in cell.split(" ")) for column in zip(*grid, strict=True)]
     for floors in (words, [0] * len(widths)):
         for cap in range(max(room, 12), 11, -1):
             fitted = [min(width, max(cap, floor)) for width, floor in zip(widths, floors, strict=True)]

@@ -318,6 +318,15 @@ class Catalog:
         names = tuple(names)
         return tuple(table for table in self.select(names) if names or not self.is_frameworks(table.name))
 
+    def only_table(self) -> Table:
+        """The one that is meant where none is named."""
+        tables = self.select()
+        if not tables:
+            raise UnjoinError(f"{self.label} has no tables; check the path")
+        if len(tables) > 1:
+            raise UnjoinError(f"{self.label} has several tables; name one of {listed((t.name for t in tables), 12)}")
+        return tables[0]
+
     def inbound(self, name: TableName) -> tuple[tuple[Table, ForeignKey], ...]:
         """The foreign keys that point at a table, its own included, each with the table that declares it."""
         return tuple(self._inbound.get(name, ()))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from unjoin.results import Result
 from unjoin.text import counted
 
 A_TOTAL = "a total"
@@ -58,8 +59,8 @@ class TableReading:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Reading:
+@dataclass(frozen=True, repr=False)
+class Reading(Result):
     tables: tuple[TableReading, ...] = ()
     notes: tuple[str, ...] = ()
     """What was passed over: files, sheets, statements and constraints."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
+from unjoin.results import Result
 from unjoin.text import listed
 from unjoin.theory import textbook
 from unjoin.theory.chase import Chase, chase, implies, is_lossless
@@ -69,8 +70,8 @@ class Answer:
         return fields(self) | {"dependency": str(self.dependency)}
 
 
-@dataclass(frozen=True)
-class Analysis:
+@dataclass(frozen=True, repr=False)
+class Analysis(Result):
     scheme: Scheme
     closures: tuple[Closure, ...]
     keys: tuple[Columns, ...]

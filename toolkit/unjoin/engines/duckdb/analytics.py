@@ -102,6 +102,9 @@ class DuckdbAnalytics(Analytics):
     @contextmanager
     def _without_cache(self, query: exp.Select) -> Iterator[None]:
         """DuckDB keeps every block that it reads, up to its memory limit. A plain scan has no use for them."""
+        if self.engine.is_shared:  # the limit is the program's too
+            yield
+            return
         [(threads, limit)] = self.engine.query("SELECT current_setting('threads'), current_setting('memory_limit')")
         columns = len({column.name for column in query.find_all(exp.Column)})
         self.engine.execute(f"SET memory_limit = '{16 + _SCAN_MEGABYTES_A_COLUMN_AND_THREAD * columns * threads}MiB'")

@@ -31,7 +31,9 @@ SELECT 1 FROM duckdb_schemas() WHERE database_name = current_database() AND lowe
 
 _TROUBLES = {
     r"set lock on file": "is locked by another program; close it there, or work on a copy",
-    r"different configuration|file handle conflict": "is already open in this process; close that connection first",
+    r"different configuration|file handle conflict": (
+        "is already open in this process, read-only or with settings of its own; close that connection first"
+    ),
     r"encrypt": "is encrypted; attach it with its key in DuckDB and copy it to a plain file first",
     r"version number|newer.* version": "comes from a newer DuckDB; upgrade the duckdb package",
     r"No space left|File too large": "ran out of disk space; free some, beside it and in the temporary folder",
@@ -64,7 +66,10 @@ class DuckdbConnection(Connection):
 
     def _connect(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         with self.translating(opening=True):
-            driver = self._open(read_only=read_only)
+            try:
+                driver, self.is_shared = self._open(read_only=read_only), False
+            except duckdb.ConnectionException:
+                return self._join(read_only=read_only)
             with suppress(duckdb.NotImplementedException):  # another connection to it has already spilt
                 driver.execute(f"SET temp_directory = {self.render(sql.literal(str(self._spill.path)))}")
             driver.execute("SET enable_progress_bar = false; SET python_enable_replacements = false")
@@ -72,6 +77,17 @@ class DuckdbConnection(Connection):
             if self.memory_limit or read_only:
                 self._limit_memory(driver)
         return driver
+
+    def _join(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+        """A process holds a file in one way only, so share the program's own hold on it, and leave its settings."""
+        try:
+            driver = duckdb.connect(self._location)
+        except duckdb.ConnectionException:
+            if not read_only:
+                raise
+            driver = duckdb.connect(self._location, read_only=True)
+        self.is_shared = True
+        return driver.execute("SET SESSION enable_progress_bar = false; SET SESSION arrow_large_buffer_size = true")
 
     def _limit_memory(self, driver: duckdb.DuckDBPyConnection) -> None:
         """Past its limit DuckDB spills to disk, but only if each thread has some memory to work in."""
@@ -123,7 +139,7 @@ class DuckdbConnection(Connection):
             raise QueryError(f"DuckDB could not run a query on {self.label}: {reason}", reason) from error
 
     def _snapshot(self) -> AbstractContextManager[None]:
-        if self._is_writing:
+        if self._is_writing or self.is_shared:
             self.forget_catalog()
         return nullcontext()  # the file's lock keeps every other writer out
 

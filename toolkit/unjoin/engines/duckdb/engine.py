@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -16,7 +15,7 @@ from unjoin.engines.base import Engine
 from unjoin.engines.duckdb import identity
 from unjoin.engines.duckdb.catalog import expanded, introspect
 from unjoin.engines.duckdb.connection import DuckdbConnection
-from unjoin.paths import create_like
+from unjoin.paths import copy_held, create_like
 from unjoin.schema import Catalog, Column, Table
 
 if TYPE_CHECKING:
@@ -32,10 +31,7 @@ class DuckdbEngine(DuckdbConnection, Engine):
             source, copy = Path(f"{self._location}{suffix}"), Path(f"{path}{suffix}")
             if source.exists():
                 create_like(copy, self.path)
-                shutil.copyfile(source, copy)
-        self.driver.close()  # closing the file above dropped our lock on it
-        self.forget_catalog()
-        self.driver = self._connect(read_only=not self._is_writing)
+                copy_held(source, copy)
         if Path(f"{path}.wal").exists():
             with DuckdbEngine(path) as engine, engine.writing():
                 engine.execute("CHECKPOINT")
@@ -45,7 +41,7 @@ class DuckdbEngine(DuckdbConnection, Engine):
             return None
         if other._location == self._location:
             return nullcontext(self.scalar("SELECT current_database()"))
-        return self.attached(sql.literal(other._location), "(READ_ONLY)")
+        return None if other.is_shared else self.attached(sql.literal(other._location), "(READ_ONLY)")
 
     @property
     def bare_catalog(self) -> Catalog:

@@ -63,6 +63,14 @@ def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
                 raise UnjoinError(f"{path} exists and is not a report; give -o another path")
 
 
+def save_report(report: object, path: Path, *, redact: bool = False) -> None:
+    """As the command line does."""
+    assert isinstance(report, Audit)
+    audit = report.redacted() if redact else report
+    check_destination(path, [audit.path])
+    save(render(audit, format_of(path)), path, None if audit.is_redacted else audit.path)
+
+
 def save(text: str, path: Path, source: Path | None) -> None:
     """Write a report whole or not at all. One that shows values from `source` is no more readable than that file."""
     if path.exists() and not path.is_file():

@@ -1,0 +1,168 @@
+"""How each kind of result is shown in Python: in a line, as the terminal's text or a notebook's HTML, and as tables."""
+
+import io
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from unjoin.audit.findings import Audit
+from unjoin.checks import CheckResult, Verification
+from unjoin.checks.inspection import Inspection
+from unjoin.discovery import Discovery
+from unjoin.migration import Normalized, Outcome, Plan, Status
+from unjoin.regression.results import Cost, Evaluation, Model, Predictions
+from unjoin.reports import audit, checks, discovery, frames, inspection, migration, plan, reading, regression, theory
+from unjoin.reports.frames import Frames, arrow, listing
+from unjoin.reports.notebook import Notebook
+from unjoin.reports.terminal import Screen
+from unjoin.results import Result, Results
+from unjoin.sources.report import Reading
+from unjoin.text import counted, listed
+from unjoin.theory import Analysis
+
+_LONGEST_SUMMARY = 200
+
+
+@dataclass(frozen=True)
+class Kind:
+    summary: Callable[[Any], str]
+    show: Callable[[Screen, Any], None]
+    tables: Callable[[Any], Frames]
+
+
+@dataclass(frozen=True)
+class Shown:
+    result: Result
+    kind: Kind
+
+    @property
+    def summary(self) -> str:
+        text = self.kind.summary(self.result)
+        return text if len(text) <= _LONGEST_SUMMARY else f"{text[: _LONGEST_SUMMARY - 3]}..."
+
+    @property
+    def tables(self) -> Frames:
+        return self.kind.tables(self.result)
+
+    def text(self) -> str:
+        self.kind.show(Screen(text := io.StringIO(), width=80), self.result)
+        return text.getvalue().rstrip("\n")
+
+    def html(self) -> str:
+        self.kind.show(notebook := Notebook(), self.result)
+        return notebook.html()
+
+
+def display_of(result: Result) -> Shown:
+    if isinstance(result, Results):
+        return Shown(result, _MODELS if result and isinstance(result[0], Model) else _LINKS if result else _NOTHING)
+    return Shown(result, _KINDS[type(result)])
+
+
+def _plan(found: Plan) -> str:
+    kinds = Counter(change["kind"] for change in frames.of_plan(found)["changes"]().to_pylist())
+    changes = listed(f"{count} {kind}" for kind, count in kinds.items())
+    return f"{found.engine.label}, {counted(len(found.plans), 'table')} to change{f' ({changes})' * bool(changes)}"
+
+
+def _discovery(found: Discovery) -> str:
+    lists: dict[str, Any] = {"key": found.keys, "FD": found.fds, "MVD": found.mvds, "FK": found.foreign_keys}
+    counts = (counted(len(own), noun) for noun, own in lists.items() if noun.lower() in found.kinds)
+    return f"{found.table}, {listed(counts)}"
+
+
+def _verification(found: Verification) -> str:
+    differing = [each.table for each in found.tables if not each.identical]
+    if differing:
+        return f"not identical in {listed(differing, 3)}"
+    return f"identical, {counted(sum(each.rows for each in found.tables), 'row')}"
+
+
+def _model(model: Model) -> str:
+    asked = model.specification
+    formula = asked.formula or f"{asked.target} ~ {listed(asked.features, 4) or 1}"
+    groups = f" in {counted(len(model.fits), 'group')}" * bool(asked.by)
+    return f"{'logistic' if asked.logistic else 'linear'}, {formula}, {counted(model.rows, 'row')}{groups}"
+
+
+def _states(found: Outcome | Status) -> str:
+    states = listed((f"{each.name} is {each.state.value}" for each in found.migrations), 3)
+    return (states or "nothing to do") + " (a dry run)" * (isinstance(found, Outcome) and found.dry_run)
+
+
+def _cost(cost: Cost) -> Frames:
+    terms = [{"term": name, "coefficient": value} for name, value in cost.coefficients.items()]
+    return ({"working": partial(arrow, cost.table)} if cost.table else {}) | {"coefficients": partial(arrow, terms)}
+
+
+def _reading(found: Reading) -> Frames:
+    return {
+        "columns": frames.within(found.tables, "table", "columns", "name type how odd doubt"),
+        "tables": listing(found.tables, "table format rows origins"),
+    }
+
+
+def _status(found: Status) -> Frames:
+    breaches = (breach for each in found.migrations for breach in each.breaches)
+    examples: Frames = {f"{each.table}: {each.rule}": partial(arrow, each.examples) for each in breaches}
+    return {"migrations": listing(found.migrations, "name state contradictions interrupted")} | examples
+
+
+_KINDS: dict[type, Kind] = {
+    Audit: Kind(lambda a: f"{a.database}, {audit.verdict(a).removesuffix('.')}", audit.show_audit, frames.of_audit),
+    Plan: Kind(_plan, plan.show_plan, frames.of_plan),
+    Normalized: Kind(
+        lambda done: f"{done.output}, {counted(done.rows_verified, 'row')} verified",
+        plan.show_normalized,
+        frames.of_normalized,
+    ),
+    CheckResult: Kind(
+        lambda found: f"{found.dependency} {'holds' if found.holds else 'fails'} in {found.table}",
+        checks.show_check,
+        frames.of_check,
+    ),
+    Verification: Kind(_verification, checks.show_verification, frames.of_verification),
+    Inspection: Kind(
+        lambda found: f"{found.database}, {counted(len(found.tables), 'table')}, {counted(len(found.views), 'view')}",
+        inspection.show_inspection,
+        frames.of_inspection,
+    ),
+    Discovery: Kind(_discovery, partial(discovery.show_discovery, everything=True), frames.of_discovery),
+    Reading: Kind(lambda found: listed((each.table for each in found.tables), 5), reading.show_reading, _reading),
+    Outcome: Kind(
+        _states,
+        migration.show_outcome,
+        lambda done: {"migrations": listing(done.migrations, "name state seconds sources new_tables")},
+    ),
+    Status: Kind(_states, migration.show_status, _status),
+    Model: Kind(_model, regression.show_model, frames.of_model),
+    Cost: Kind(lambda cost: f"J = {cost.cost:.12g}, {counted(cost.rows, 'row')}", regression.show_cost, _cost),
+    Evaluation: Kind(
+        lambda found: f"J = {found.cost:.6g} on {counted(found.rows, 'row')}",
+        regression.show_evaluation,
+        frames.of_evaluation,
+    ),
+    Predictions: Kind(
+        lambda found: counted(len(found.rows), "row") + ", cut short" * (not found.complete),
+        regression.show_predictions,
+        lambda found: {"predictions": lambda: arrow(found.rows, () if found.rows else found.essentials)},
+    ),
+    Analysis: Kind(
+        lambda found: f"{counted(len(found.scheme.columns), 'attribute')} in {found.form.upper()}",
+        theory.show_analysis,
+        frames.of_analysis,
+    ),
+}
+_LINKS = Kind(
+    lambda found: counted(len(found), "likely foreign key"),
+    lambda screen, found: discovery.show_foreign_keys(screen, {"foreign_keys": found}),
+    lambda found: {"foreign_keys": frames.foreign_keys(found)},
+)
+_MODELS = Kind(
+    lambda models: counted(len(models), "model"),
+    lambda screen, models: regression.show_models(screen, {"models": models}),
+    lambda models: {"models": listing(models, "name source target features logistic rows cost")},
+)
+_NOTHING = Kind(lambda _: "none", lambda screen, _: screen.line("None."), lambda _: {"none": partial(arrow, ())})
