@@ -23,7 +23,7 @@ def db():
         (lambda db: db.plan("orders", names={"a": 1}), "names must be Mapping[str, str | Sequence[str]]"),
         (lambda db: db.plan("orders", asume="zip -> city"), 'no option "asume"'),
         (lambda db: db.check("orders", 5), "dependency must be str | Dependency"),
-        (lambda db: db.check("orders"), "missing a required argument: 'dependency'"),
+        (lambda db: db.check(), "missing a required argument: 'table'"),
         (lambda db: db.check("orders", "zip", witnesses=-1), "0 or more"),
         (lambda db: db.discover("orders", max_lhs="2"), "max_lhs must be int | None"),
         (lambda db: db.verify_parts("orders", "a,b"), "parts must be Sequence[str]"),

@@ -18,7 +18,7 @@ SHOP = FIXTURES / "shop.sqlite"
         (["check", SHOP], "unjoin check --help"),
         (["check", SHOP, "orders", "zip -> city", "--sq"], "--sql"),
         (["plan", SHOP, "--format", "xml"], "'json'"),
-        (["regress", "fit", SHOP], "unjoin regress fit --help"),
+        (["regress", "fit"], "unjoin regress fit --help"),
     ],
 )
 def test_a_usage_error_is_one_line(cli, arguments, words):

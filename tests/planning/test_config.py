@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unjoin import UnjoinError
-from unjoin.planning.config import load_steering, record
+from unjoin.planning.config import load_steering
 from unjoin.planning.options import steering_from
+from unjoin.planning.recording import record
 from unjoin.planning.steering import Ignore, Keys, Naming, Steering, TableSteering
 from unjoin.settings import LARGEST
 from unjoin.theory import FD, MVD, Form

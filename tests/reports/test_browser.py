@@ -162,12 +162,16 @@ def test_it_prints_whole_and_says_when_it_is_filtered(load):
     assert f"Filteredbytablevariants:1of{len(audit.findings)}findingsareshown." in filtered
 
 
-def test_names_stay_text_and_scripts_download_byte_for_byte(load, tmp_path):
-    with closing(sqlite3.connect(path := tmp_path / "odd.sqlite")) as db, db:
+def hostile(folder):
+    with closing(sqlite3.connect(path := folder / "odd.sqlite")) as db, db:
         db.execute(f"CREATE TABLE {quote(HOSTILE)} (id INTEGER PRIMARY KEY, zip TEXT, {quote('city' + HOSTILE)} TEXT)")
         rows = [(i, f"Z{i % 8}", f"{i % 8 // 2}{HOSTILE}") for i in range(80)]
         db.executemany(f"INSERT INTO {quote(HOSTILE)} VALUES (?, ?, ?)", rows)
-    with unjoin.connect(path) as db:
+    return path
+
+
+def test_names_stay_text_and_scripts_download_byte_for_byte(load, tmp_path):
+    with unjoin.connect(hostile(tmp_path)) as db:
         audit = db.audit()
         page = load(render(audit, "html"))
     page.click(".design .box")
@@ -178,3 +182,83 @@ def test_names_stay_text_and_scripts_download_byte_for_byte(load, tmp_path):
     with page.expect_download() as download:
         page.click("[data-file='up.sql']")
     assert download.value.path().read_bytes() == audit.plan.up.encode()
+
+
+def shape(plan):
+    """The tables that a plan ends with, and its other changes."""
+    tables = {(table.name, table.stored_columns) for each in plan.plans for table in each.tables}
+    return tables | {str(change) for each in plan.plans for change in each.changes if change.kind in ("link", "index")}
+
+
+def drawn(page):
+    """The same tables as the page shows them, but for those that it strikes out."""
+    return set(page.locator(".change .viewer .sheets .sheet:not(.rejected) .cap b").all_text_contents())
+
+
+def decide(page, words, verdict):
+    page.locator(".item", has=page.locator("summary", has_text=words)).get_by_text(verdict, exact=True).click()
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("[data-file='unjoin.toml']")
+    assert download.value.suggested_filename == "unjoin.toml"
+    return download.value.path()
+
+
+def test_the_downloaded_file_gives_the_plan_that_the_page_showed(load, tmp_path):
+    (own := tmp_path / "own.toml").write_text(
+        '# Ours.\n[tables.ORDERS]\nassume = [\n  "zip -> city", # by law\n]\n[tables.ORDERS.names]\ntowns = ["zip"]\n'
+    )
+    with unjoin.connect(FIXTURES / "shop.sqlite") as db:
+        plan = db.plan(config=own, old_name="view", assume="orders: index(note)")
+        page = load(render(plan, "html"))
+        untouched = downloaded(page)
+        assert shape(db.plan(config=untouched)) == shape(plan)
+        assert all(comment in untouched.read_text() for comment in ("# Ours.", "# by law"))
+
+        page.fill("[data-names=towns]", "shipments")
+        assert page.is_disabled("[data-file='unjoin.toml']") and "taken" in page.inner_text(".problem >> visible=true")
+        page.fill("[data-names=towns]", 'post "codes"')
+        page.fill("[data-names=product_sizes]", "sizes")
+        decide(page, "customer_id ->", "Reject")
+        decide(page, "FOREIGN KEY", "Reject")
+        decide(page, "INDEX", "Reject")
+        page.click("#accept-rest")
+        assert visible(page, "#outdated")
+        steered = db.plan(config=downloaded(page))
+    assert drawn(page) == {"order_records", 'post "codes"', "sizes", "product_colours"}
+    assert {name for name, _ in shape(steered)} == drawn(page)
+    assert all(step.assumed for each in steered.plans for step in each.design.splits)
+
+
+def test_lists_are_shown_steered_and_read_as_they_were(load, tmp_path):
+    tags = ["red; blue", "green; red; blue", "blue; teal", "teal; red", "green; teal; red"]
+    lines = [f"{n}|0{n % 7}|{'red;  blue' if n == 33 else tags[n % 5]}" for n in range(1, 61)]
+    (path := tmp_path / "posts.txt").write_text("\n".join(["post_id|shelf|tags", *lines]))
+    with unjoin.connect(path, separator="|", types={"shelf": "integer"}) as db:
+        plan = db.plan()
+        page = load(render(plan, "html"), width=NARROW)
+    child, items = (table.name for table in plan.plans[0].tables[1:3])
+    card = page.locator(".item[id^=unnest]")
+    assert card.locator(".samples .data").count() == 2
+    assert card.locator(".across > .scroll td").all_text_contents() == ["33", "tags", "red;  blue"]
+    assert page.evaluate("document.documentElement.scrollWidth") == NARROW
+    page.fill(f"[data-names={child}]", "labels")
+    page.fill(f"[data-names={items}]", "colours")
+    with unjoin.connect(path, config=(config := downloaded(page))) as db:
+        steered = db.plan(config=config)
+        assert {table.name for table in steered.plans[0].tables} == drawn(page) > {"labels", "colours"}
+        assert steered.catalog.tables == plan.catalog.tables
+        decide(page, "unnest", "Reject")
+        assert [table.name for table in db.plan(config=downloaded(page)).plans[0].tables] == ["posts"]
+
+
+def test_a_plan_keeps_names_as_text(load, tmp_path):
+    with unjoin.connect(hostile(tmp_path)) as db:
+        plan = db.plan()
+        page = load(render(plan, "html"))
+        page.locator(".rename input").first.fill(name := "<img src=x onerror=alert(1)> 'é\\")
+        page.click("#accept-rest")
+        assert [table.name for table in db.plan(config=downloaded(page)).plans[0].tables] == [HOSTILE, name]
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)

@@ -24,9 +24,16 @@ def results(tmp_path_factory):
     with unjoin.connect({"t": pytest.importorskip("pyarrow").table({"a": [1, 2]})}) as frame:
         found = [frame.reading]
     with unjoin.connect(shutil.copy(FIXTURES / "shop.sqlite", folder)) as db:
-        plan, model = db.plan(), db.regress.fit("orders", "quantity ~ order_id", name="m")
+        model, plan = db.regress.fit("orders", "quantity ~ order_id", name="m"), db.plan()
         found += [db.audit(), plan, db.normalize(folder / "new.db"), db.verify(folder / "new.db"), db.inspect()]
-        found += [db.check("shipments", "carrier_code -> carrier_name"), db.discover("orders"), db.foreign_keys()]
+        found += [
+            db.check("shipments", "carrier_code -> carrier_name"),
+            db.discover("orders"),
+            db.foreign_keys(),
+            db.repair(),
+        ]
+        (folder / "unjoin.toml").write_text('[tables.orders]\nassume = "zip -> city"')
+        found += [db.check_assumed(folder / "unjoin.toml"), db.models()]
         found += [model, db.regress.list(), db.regress.predict(model), db.regress.evaluate(model)]
         found += [db.regress.cost("orders", "quantity", "order_id", theta=[0, 1], rows=True)]
         found += [db.apply(plan.write(folder / "m")), db.status(folder / "m"), theory.analyze("ABC", "A->B")]
@@ -34,7 +41,7 @@ def results(tmp_path_factory):
 
 
 def test_every_result_has_a_line_a_display_and_tables(results):
-    assert {type(each) for each in results} == {*displays._KINDS, Results}
+    assert all(any(isinstance(each, kind) for each in results) for kind in (*displays._KINDS, Results))
     for each in results:
         assert len(repr(each)) < 240 and "\n" not in repr(each)
         assert str(each).strip()
@@ -46,10 +53,10 @@ def test_every_result_has_a_line_a_display_and_tables(results):
 
 
 def test_what_they_say(results):
-    by_type = {type(each).__name__: each for each in results}
+    by_type = {repr(each)[1:].partition(":")[0]: each for each in results}
     assert repr(by_type["CheckResult"]) == "<CheckResult: carrier_code -> carrier_name fails in shipments>"
     assert by_type["CheckResult"].to_arrow().to_pylist()[-1].keys() == {"carrier_code", "carrier_name", "rows"}
-    assert by_type["Normalized"].to_pandas("customers")["email"].nunique() == 24
+    assert by_type["Normalized"].to_pandas("customers")["customer_id"].nunique() == 24
     assert by_type["Model"].to_pandas().set_index("term")["coefficient"].to_dict() == by_type["Model"].coefficients
     assert Page(by_type["Plan"]._repr_html_()).values("data-table")[:3] == ["orders", "customers", "zips"]
     assert by_type["Predictions"]._repr_html_().count("<tr>") == 51

@@ -54,7 +54,7 @@ def test_a_server_is_not_told_to_copy_its_file(cli, site):
 def test_one_table_needs_no_name(cli, tmp_path):
     (path := tmp_path / "points.csv").write_text("x,y\n1,2\n2,4.5\n3,6\n")
     assert cli("check", path, "x -> y").out == "x -> y holds in points.\n"
-    assert cli("check", path, "points").refused("add a dependency")
+    assert cli("check", path, "points").refused("name a table and a dependency")
     assert cli("regress", "fit", path, "--target", "y", "--format", "json").json["rows"] == 3
     assert cli("regress", "cost", path, "--target", "y", "--theta=0,2").status == 0
     assert cli("check", FIXTURES / "shop.sqlite", "zip -> city").refused("several tables")

@@ -37,7 +37,7 @@ class Result:
     """The API sets this, since the reports stand above the packages that make results."""
 
     def __repr__(self) -> str:
-        return printable(f"<{type(self).__name__}: {Result.display(self).summary}>")
+        return printable(f"<{Result.display(self).summary}>")
 
     def __str__(self) -> str:
         return Result.display(self).text()

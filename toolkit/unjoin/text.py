@@ -13,6 +13,8 @@ from urllib.parse import quote_from_bytes
 from unjoin.errors import UnjoinError
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_LONGEST = 200
+"""Characters or bytes of one value."""
 
 
 def printable(text: str) -> str:
@@ -30,6 +32,13 @@ def _escape(char: str) -> str:
     if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
         return f"\\x{ord(char) - 0xDC00:02x}"
     return char.encode("unicode_escape").decode()
+
+
+def clipped(value: object) -> object:
+    """A value for a report, which has no use for the rest of a long one."""
+    if isinstance(value, str) and len(value) > _LONGEST:
+        return value[:_LONGEST] + "..."
+    return value[:_LONGEST] if isinstance(value, bytes) else value
 
 
 def file_uri(path: PurePath) -> str:

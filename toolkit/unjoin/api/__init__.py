@@ -10,8 +10,8 @@ from unjoin.api.arguments import checked, with_checks
 from unjoin.api.auditing import Auditing
 from unjoin.api.checking import Checking, witness_count
 from unjoin.api.discovering import Discovering
-from unjoin.api.exporting import Exporting
 from unjoin.api.displays import connect_displays
+from unjoin.api.exporting import Exporting
 from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing

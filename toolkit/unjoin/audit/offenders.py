@@ -8,13 +8,14 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.audit.findings import Offenders
-from unjoin.audit.samples import clipped, grouped_rows, rows_at
+from unjoin.audit.samples import grouped_rows, rows_at
 from unjoin.audit.scopes import Subject
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines import Engine
 from unjoin.planning.design import Design
 from unjoin.schema import Role, Table
+from unjoin.text import clipped
 from unjoin.theory.dependencies import Columns
 
 MOST = 6

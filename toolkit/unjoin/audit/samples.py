@@ -6,11 +6,9 @@ import numpy as np
 
 from unjoin.audit.findings import Example
 from unjoin.discovery.relation import MemoryRelation, Relation
-from unjoin.text import fresh
+from unjoin.text import clipped, fresh
 from unjoin.theory.dependencies import Columns
 
-_LONGEST = 200
-"""Characters or bytes of one value."""
 _SAMPLE_ROWS = 6
 
 
@@ -25,12 +23,6 @@ def rows_at(relation: Relation, rows: Iterable[int], columns: Columns) -> tuple[
     relation, chosen = relation.held, np.fromiter(rows, np.intp)
     cells = [relation.columns[i].dictionary.values(relation.codes[i, chosen]) for i in relation.positions(columns)]
     return tuple(dict(zip(columns, map(clipped, row), strict=True)) for row in zip(*cells, strict=True))
-
-
-def clipped(value: object) -> object:
-    if isinstance(value, str) and len(value) > _LONGEST:
-        return value[:_LONGEST] + "..."
-    return value[:_LONGEST] if isinstance(value, bytes) else value
 
 
 def most_repeated(relation: Relation, columns: Columns, most: int) -> tuple[Example, ...]:

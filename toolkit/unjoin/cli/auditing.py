@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from unjoin.cli.common import DATABASE, Format, MemoryOption, TablesArgument, finish
+from unjoin.cli.common import DATABASE, Format, MemoryOption, RedactOption, Report, ReportOption, TablesArgument, finish
 from unjoin.cli.reading import Reader, reading
 from unjoin.cli.steering import ConfigOption, NoConfigOption, config_path
 from unjoin.errors import UnjoinError, import_extra
@@ -16,14 +16,6 @@ if TYPE_CHECKING:
     from unjoin.audit.findings import Audit
 
 commands = typer.Typer()
-
-
-class Report(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-    SARIF = "sarif"
-    HTML = "html"
 
 
 class Threshold(StrEnum):
@@ -38,9 +30,7 @@ class Threshold(StrEnum):
 def audit(
     database: Annotated[str | None, typer.Argument(metavar="DB", help=DATABASE)] = None,
     tables: TablesArgument = None,
-    report: Annotated[
-        Report | None, typer.Option("--format", help="Default: by the extension of -o, or else text.")
-    ] = None,
+    report: ReportOption = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the report to a file.")
     ] = None,
@@ -54,7 +44,7 @@ def audit(
     write_baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Accept today's findings, and record them in this file.")
     ] = None,
-    redact: Annotated[bool, typer.Option("--redact", help="Keep every value from the data out of the report.")] = False,
+    redact: RedactOption = False,
     explain: Annotated[str | None, typer.Option(metavar="RULE", help="Describe a rule, or list all.")] = None,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
@@ -95,11 +85,11 @@ def audit(
 
 def _deliver(result: "Audit", report: Report, output: Path | None, everything: bool) -> None:
     from unjoin.reports.audit import show_audit, verdict
-    from unjoin.reports.files import render, save
+    from unjoin.reports.files import render, save_report
     from unjoin.reports.terminal import Screen
 
     if output:
-        save(render(result, report), output, None if result.is_redacted else result.path)
+        save_report(result, output, report)
         if output.is_file():
             Screen().line(f"{verdict(result)} Wrote {output}.")
     elif report is Report.TEXT:

@@ -1,5 +1,6 @@
 """inspect, check and verify."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -16,6 +17,8 @@ from unjoin.cli.reading import Reader, reading
 from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
+_STATEMENT = re.compile(r"->|→|↠|(?i:\b(key|join|link)\s*\()")
+"""Tells a dependency from a table, where only one of them is given."""
 
 WitnessesOption = Annotated[
     int, typer.Option("--rows", metavar="N", min=0, max=10_000, help="How many offending rows to show.")
@@ -45,7 +48,9 @@ def inspect(
 @reading
 def check(
     database: DatabaseArgument,
-    table: Annotated[str | None, typer.Argument(metavar="TABLE", help="A table or view. Not needed if there is one.")] = None,
+    table: Annotated[
+        str | None, typer.Argument(metavar="TABLE", help="A table or view. Not needed if there is one.")
+    ] = None,
     dependency: Annotated[str | None, typer.Argument(metavar="DEP", help="The dependency, in quotes.")] = None,
     sql: Annotated[bool, typer.Option("--sql", help="Print the query instead of running it.")] = False,
     witnesses: WitnessesOption = 5,
@@ -76,7 +81,7 @@ def check(
     """
     from unjoin.reports.checks import show_assumptions, show_check
 
-    if table is None or dependency is None:
+    if table is None or (dependency is None and not _STATEMENT.search(table)):
         if sql or reader.config is None:
             cause = "--sql prints one query" if sql else "there is no unjoin.toml to take assumptions from"
             raise UnjoinError(f"{cause}; name a table and a dependency, and see unjoin check --help")

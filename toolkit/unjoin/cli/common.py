@@ -20,6 +20,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class Report(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    SARIF = "sarif"
+    HTML = "html"
+
+
 DATABASE = "A SQLite or DuckDB file, a database URL, or a data file, folder or glob."
 DatabaseArgument = Annotated[str, typer.Argument(metavar="DB", help=DATABASE)]
 TablesArgument = Annotated[
@@ -32,6 +40,8 @@ MemoryOption = Annotated[
         help="Such as 2GB. A table too large for it is sampled, then proved by SQL. Default: the machine's memory.",
     ),
 ]
+ReportOption = Annotated[Report | None, typer.Option("--format", help="Default: by the extension of -o, or else text.")]
+RedactOption = Annotated[bool, typer.Option("--redact", help="Keep every value from the data out of the report.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 
 

@@ -13,11 +13,11 @@ from unjoin.changes.steps import Step as CellStep
 from unjoin.cli.steering import CONFIG
 from unjoin.errors import UnjoinError
 from unjoin.planning import Design, Steering, design_tables
-from unjoin.planning.config import record
 from unjoin.planning.design import Step
 from unjoin.planning.listing import planned_tables
 from unjoin.planning.naming import naming_of
 from unjoin.planning.options import Options, steering_from
+from unjoin.planning.recording import record
 from unjoin.planning.samples import sample_rows
 from unjoin.planning.steering import Naming, TableSteering
 from unjoin.reports.plan import show_step, show_tables

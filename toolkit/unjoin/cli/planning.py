@@ -3,17 +3,27 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from unjoin.api import Database
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, TablesArgument
+from unjoin.cli.common import (
+    DatabaseArgument,
+    Format,
+    FormatOption,
+    MemoryOption,
+    RedactOption,
+    Report,
+    ReportOption,
+    TablesArgument,
+)
 from unjoin.cli.reading import Reader, reading
 from unjoin.cli.steering import steered
 from unjoin.documents import dumps
-from unjoin.errors import UnjoinError
+from unjoin.errors import UnjoinError, import_extra
 
 if TYPE_CHECKING:
     from unjoin.planning.options import Options
@@ -66,8 +76,14 @@ def plan(
     database: DatabaseArgument,
     tables: TablesArgument = None,
     *,
-    folder: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write the migration to DIR/NNNN_name/.")
+    destination: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="DIR|FILE",
+            help="Write the migration to DIR/NNNN_name/, or a report to a .html, .md, .json or .sarif file.",
+        ),
     ] = None,
     style: Annotated[
         str, typer.Option(metavar="sql|alembic|django", help="Write two migrations of the project or app at DIR.")
@@ -80,7 +96,8 @@ def plan(
     reader: Reader,
     repair: RepairOption = None,
     memory_limit: MemoryOption = None,
-    output: FormatOption = Format.TEXT,
+    report: ReportOption = None,
+    redact: RedactOption = False,
 ) -> None:
     """Show how the tables would be split, and why.
 
@@ -89,19 +106,30 @@ def plan(
 
     \b
     Example:
+      unjoin plan shop.db -o plan.html
       unjoin plan shop.db -o migrations
       unjoin plan db.sqlite3 --style django -o shop
       unjoin plan shop.db --reject "orders: zip -> city"
       unjoin plan garden.db garden --name Where=location --name Flowers=colour
     """
     from unjoin.exports.styles import style_of
-    from unjoin.reports.plan import show_plan
+    from unjoin.reports.files import check_destination, format_of, render, save_report
+    from unjoin.reports.plan import extent, show_plan
+    from unjoin.reports.terminal import Screen
 
     style = style_of(style)
+    is_report = destination and format_of(destination) != Report.TEXT and not destination.is_dir()
+    file, folder = (destination, None) if is_report else (None, destination)
+    report = report or Report(format_of(file))
+    output = Format.JSON if report is Report.JSON and not file else Format.TEXT
+    if report is Report.HTML:
+        import_extra("pygraphviz", "html", "the HTML report")
     if not folder and (style != "sql" or title):
         raise UnjoinError("--style and --title describe the files to write; add -o DIR")
     sources, tables = reader.sources(database, tables)
-    with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output):
+    with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output, redact=redact):
+        if file:
+            check_destination(file, [*db.engine.files, reader.config])
         if interactive:
             from unjoin.cli.interview import interview
 
@@ -109,11 +137,21 @@ def plan(
         result = db.plan(*tables, app=folder if style == "django" else None, **options)
         result.designs.require_named()
         written = result.write(folder, name=title, style=style) if folder and result.plans else None
-    reader.finish(result, output, lambda screen, plan: show_plan(screen, plan, written))
+        result = result.redacted() if redact else result
+        if file:
+            save_report(result, file, report)
+            Screen().line(f"{extent(result)} Wrote {file}.")
+            raise typer.Exit
+        if report not in (Report.TEXT, Report.JSON):
+            sys.stdout.buffer.write(render(result, report).encode())
+            raise typer.Exit
+    reader.finish(result, output, lambda screen, plan: show_plan(screen, plan, written), redact=redact)
 
 
 @contextmanager
-def _showing_broken_assumptions(db: Database, repair: Path | None, output: Format) -> Iterator[None]:
+def _showing_broken_assumptions(
+    db: Database, repair: Path | None, output: Format, *, redact: bool = False
+) -> Iterator[None]:
     from unjoin.planning import BrokenAssumption
     from unjoin.reports.plan import show_broken
     from unjoin.reports.terminal import Screen
@@ -123,10 +161,11 @@ def _showing_broken_assumptions(db: Database, repair: Path | None, output: Forma
     try:
         yield
     except BrokenAssumption as error:
+        results = [replace(each, witnesses=(), witness_counts=()) if redact else each for each in error.results]
         if output is Format.JSON:
-            sys.stdout.write(dumps({"broken_assumptions": error.results}))
+            sys.stdout.write(dumps({"broken_assumptions": results}))
         else:
-            show_broken(Screen(), error.results)
+            show_broken(Screen(), results)
         if not repair:
             raise
         table = str(error.results[0].table)

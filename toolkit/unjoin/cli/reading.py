@@ -96,9 +96,11 @@ class Reader:
             raise UnjoinError(f"{label} is a database, not a data file; leave out {listed(flags).replace('_', '-')}")
         return db
 
-    def finish(self, result: Result, output: Format, show: Callable[["Screen", Result], None]) -> NoReturn:
-        """Print how the source was read, then the result, and exit."""
-        reading = self._told()
+    def finish(
+        self, result: Result, output: Format, show: Callable[["Screen", Result], None], *, redact: bool = False
+    ) -> NoReturn:
+        """Print how the source was read, which quotes its cells, then the result, and exit."""
+        reading = None if redact else self._told()
         if reading is None:
             finish(result, output, show)
         from unjoin.reports.reading import show_reading

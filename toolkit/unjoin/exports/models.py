@@ -13,14 +13,15 @@ from unjoin.migration.folders import Migration
 from unjoin.migration.status import State, migrations_for, state_of
 from unjoin.migration.target import Tables, restored
 from unjoin.paths import copy_permissions, replacing
+from unjoin.results import Result
 from unjoin.schema import Table, TableName
 from unjoin.text import listed, resolve
 
 STYLES = ("sqlalchemy", "django", "dbml", "mermaid")
 
 
-@dataclass(frozen=True)
-class Models:
+@dataclass(frozen=True, repr=False)
+class Models(Result):
     style: str
     text: str
     edited: Mapping[Path, str] = field(default_factory=dict, metadata=HIDDEN)

@@ -18,7 +18,7 @@ def style_of(name: str) -> str:
     return resolve(name, STYLES, "migration style", "unjoin")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class StyledPlan(Plan):
     app: App | None = field(default=None, repr=False, compare=False)
     """The Django app that it was planned for."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from unjoin.changes import Change, DropIndex, Key, Link, Move, Reshape
 from unjoin.engines.ddl import Ddl
+from unjoin.planning.consequences import MISSING_PARENT
 from unjoin.text import listed
 from unjoin.theory.dependencies import spell
 
@@ -13,7 +14,7 @@ def refused(change: Change) -> Iterator[str]:
     if isinstance(change, Key):
         yield f"in {name}, a repeated {'or NULL ' * change.is_primary}({spell(change.columns)})"
     elif isinstance(change, Link):
-        yield "a reference to a missing row, and deleting a row that is referred to"
+        yield MISSING_PARENT
 
 
 def of(ddl: Ddl, change: Change) -> Iterator[str]:

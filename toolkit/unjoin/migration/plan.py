@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from unjoin.changes import KINDS, Change, Key, Link, Move, Reshape
 from unjoin.changes.steps import Step
@@ -25,7 +25,7 @@ from unjoin.migration.stages import Life, Outcome, Stage
 from unjoin.migration.status import is_finished
 from unjoin.planning.changes import move_of, with_view_named
 from unjoin.planning.declaring import Declaring
-from unjoin.planning.design import Design, Designs, Unmade, Unsplit
+from unjoin.planning.design import UNREADABLE, Design, Designs, Unmade, Unsplit
 from unjoin.planning.listing import PlannedTable, planned_tables
 from unjoin.planning.steering import OldName
 from unjoin.results import Report
@@ -79,6 +79,8 @@ class Plan(Report):
     life: Life = field(repr=False, compare=False)
     engine: Engine = field(repr=False, compare=False)
     catalog: Catalog = field(repr=False, compare=False)
+    is_redacted: bool = False
+    """Its reports then have no rows and no scripts."""
 
     @cached_property
     def scripts(self) -> Scripts:
@@ -126,6 +128,14 @@ class Plan(Report):
         kind = next((kind for kind in KINDS if any(kind in own for own in kinds.values())), "")
         sources = [name for name, own in kinds.items() if kind in own]
         return f"{kind} {' '.join(sources) if len(sources) < 4 else f'{len(sources)} tables'}"
+
+    def redacted(self) -> Self:
+        """With no value from the data in its text or its JSON. An engine's own words about a row may quote it."""
+        skipped = (
+            replace(each, reason=UNREADABLE if each.reason.startswith(UNREADABLE) else each.reason, orphans=None)
+            for each in self.skipped
+        )
+        return replace(self, skipped=tuple(skipped), is_redacted=True)
 
     def rivals(self, written: Path) -> list[Path]:
         """The other migrations beside one that `write` gave which it repeats, and so are out of date."""

@@ -9,13 +9,14 @@ from unjoin.checks.references import check_link, resolved_link
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Steering
+from unjoin.results import Result
 from unjoin.schema import Catalog, Table
 from unjoin.text import listed
 from unjoin.theory import FD, Dependency, Key, Request
 
 
-@dataclass(frozen=True)
-class Assumptions:
+@dataclass(frozen=True, repr=False)
+class Assumptions(Result):
     config: str
     holds: bool
     results: tuple[CheckResult, ...]

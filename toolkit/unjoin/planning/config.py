@@ -1,7 +1,7 @@
 """unjoin.toml: the decisions about one database, in a file that can be reviewed and versioned."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import reduce
 from os import PathLike
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from unjoin.errors import UnjoinError
-from unjoin.paths import copy_permissions, replacing
 from unjoin.planning.steering import (
     TARGETS,
     Ignore,
@@ -162,39 +161,4 @@ _TOP = _SHARED | {
     "audit": lambda value: _section(value, {"ignore": _list_of(_ignore)}),
 }
 
-
-def record(path: Path, decisions: Sequence[TableSteering], skip: Sequence[str] = ()) -> None:
-    """Add assumptions, rejections, names and skipped tables to a steering file, keeping its comments and layout."""
-    import tomlkit
-
-    document = tomlkit.parse(settings_text(path)) if path.exists() else tomlkit.document()
-    _entry(document, "format", FORMAT)
-    _extend(document, "skip", skip)
-    for each in decisions:
-        section = _entry(_entry(document, "tables", tomlkit.table(is_super_table=True)), str(each.table), {})
-        _extend(section, "assume", map(str, (*each.assume, *each.asked)))
-        _extend(section, "reject", map(str, (*each.reject, *each.declined)))
-        for naming in each.names:
-            _entry(section, "names", {})[naming.name] = list(naming.columns)
-    with replacing(path) as draft:
-        draft.write_bytes(tomlkit.dumps(document).encode())
-        load_steering(draft)
-        if path.exists():
-            copy_permissions(path, draft)
-
-
-def _entry(section: Any, key: str, default: object) -> Any:
-    """The item under a key as the user spelled it, made if there is none."""
-    key = next((written for written in (key, *section) if written in section and written.lower() == key.lower()), key)
-    if key not in section:
-        section[key] = default
-    return section[key]
-
-
-def _extend(section: Any, key: str, items: Iterable[str]) -> None:
-    for item in items:
-        if isinstance(existing := _entry(section, key, []), str):
-            section[next(written for written in section if written.lower() == key)] = [str(existing)]
-        if item not in (array := _entry(section, key, [])):
-            array.append(item)
-            array.multiline(len(array) > 1)
+SETTINGS = frozenset(_TOP)

@@ -11,6 +11,8 @@ from unjoin.text import counted, listed
 from unjoin.theory import FD, Dependency, Key, Scheme, closure
 from unjoin.theory.dependencies import Columns
 
+MISSING_PARENT = "a reference to a missing row, and deleting a row that is referred to"
+
 
 def unenforced(decomposition: Decomposition, accepted: Sequence[Dependency]) -> list[Dependency]:
     """The part of each accepted FD or key that follows neither from the parts' keys nor from the others listed."""
@@ -38,22 +40,31 @@ def refused_writes(decomposition: Decomposition) -> Iterator[str]:
     """For each part with a new key, the rows that the source would have taken."""
     source, required = decomposition.source, set[str]()
     for part in (part for part in decomposition.parts if not part.existing or part.shared):
-        refused = [f"a repeated {_value(tuple(map(part.spelling, key)))}" for key in part.uniques]
-        if part.key and part.enforceable and not is_declared(source, part.key):
-            rest = [part.spelling(name) for name in part.columns if name not in part.key]
-            key = _value(tuple(map(part.spelling, part.key)))
-            if part.role is Role.MAIN or not rest:
-                refused.insert(0, f"a repeated {key}")
-            else:
-                facts = rest[0] if len(rest) == 1 else "set of values"
-                refused.insert(0, f"a second {facts} for one {key}")
-            required.update(() if part.surrogate else part.key)
-        if refused and not part.existing and part in decomposition.by_table:
-            yield f"in {source.name if part.role is Role.MAIN else part.table}, {' or '.join(refused)}"
+        required.update(part.key if _has_new_key(source, part) and not part.surrogate else ())
+        if not part.existing and part in decomposition.by_table and (refused := refused_by(decomposition, part)):
+            yield refused
     if nullable := [column.name for column in source.columns if column.name in required and not column.not_null]:
         yield f"in {source.name}, NULL as a key: {', '.join(nullable)}"
     if any(part.references for part in decomposition.parts):
-        yield "a reference to a missing row, and deleting a row that is referred to"
+        yield MISSING_PARENT
+
+
+def refused_by(decomposition: Decomposition, part: Part) -> str:
+    """The rows that one part's new keys refuse, if any."""
+    source = decomposition.source
+    refused = [f"a repeated {_value(tuple(map(part.spelling, key)))}" for key in part.uniques]
+    if _has_new_key(source, part):
+        rest = [part.spelling(name) for name in part.columns if name not in part.key]
+        key = _value(tuple(map(part.spelling, part.key)))
+        if part.role is Role.MAIN or not rest:
+            refused.insert(0, f"a repeated {key}")
+        else:
+            refused.insert(0, f"a second {rest[0] if len(rest) == 1 else 'set of values'} for one {key}")
+    return f"in {source.name if part.role is Role.MAIN else part.table}, {' or '.join(refused)}" * bool(refused)
+
+
+def _has_new_key(source: Table, part: Part) -> bool:
+    return bool(part.key) and part.enforceable and not is_declared(source, part.key)
 
 
 def _value(key: Columns) -> str:

@@ -16,6 +16,9 @@ from unjoin.schema import Decomposition, ForeignKey, Part, Role, Table, TableNam
 from unjoin.theory.dependencies import Columns, Dependency, Redundancy
 from unjoin.theory.forms import Form
 
+UNREADABLE = "it cannot be read here"
+"""Begins the reason for skipping a table, where the engine's own words follow."""
+
 
 @dataclass(frozen=True)
 class Step:

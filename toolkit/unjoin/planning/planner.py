@@ -15,7 +15,7 @@ from unjoin.planning.children import with_children
 from unjoin.planning.choice import choose
 from unjoin.planning.constraints import Constraints, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
-from unjoin.planning.design import Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
+from unjoin.planning.design import UNREADABLE, Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
 from unjoin.planning.guidance import guidance_for, require_assumptions, with_assumed_keys, with_decided_keys
 from unjoin.planning.lookups import lookup_notes, with_lookup
 from unjoin.planning.mirrors import mirrored
@@ -102,7 +102,7 @@ class Planner:
                 if design := self.add(table, relation):
                     self.constraints.add(table, relation, is_split=isinstance(design, Design))
                 return
-        self._skipped.append(Skipped(table.name, f"it cannot be read here ({reason})"))
+        self._skipped.append(Skipped(table.name, f"{UNREADABLE} ({reason})"))
 
     def add(self, table: Table, relation: Relation) -> Design | Unsplit | None:
         """Design a table from rows already read. Its parts get their names in `designs`. None if steering skips it."""

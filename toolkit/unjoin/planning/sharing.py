@@ -45,12 +45,22 @@ class Wishes:
         wanted = [naming.name for each in decided for naming in each.names]
         children = [branch.design.source.name for draft in drafts for branch in draft.branches]
         namer = Namer(engine, wanted, children) if wanted else None  # a rehearsal, for the proposed names
-        for draft, each in zip(drafts, decided, strict=True):
-            source, parts = draft.source, namer.named(draft.decomposition, ())[0].parts if namer else ()
+        proposed = {d.source.name: namer.named(d.decomposition, ())[0].parts if namer else () for d in drafts}
+        namings = {draft.source.name: list(each.names) for draft, each in zip(drafts, decided, strict=True)}
+        for draft in drafts:  # a name that was proposed for a part of a child is given under the parent
+            for child in (each.source.name for each in draft.walk() if each is not draft):
+                theirs = [(part.name,) for part in proposed[child]]
+                for naming in [
+                    n for n in namings[draft.source.name] if n.columns in theirs and not draft.source.has(n.columns)
+                ]:
+                    namings[draft.source.name].remove(naming)
+                    namings[child].append(naming)
+        for draft in drafts:
+            source, parts = draft.source, proposed[draft.source.name]
             known = {name.casefold() for name in (*source.column_names, source.name.name, *(p.name for p in parts))}
             own = {part.key[0].casefold(): part.key[0] for part in parts if part.is_lookup}
             early[source.name] = ()
-            for naming in each.names:
+            for naming in namings[source.name]:
                 if len(naming.columns) == 1 and naming.columns[0].casefold() not in known:
                     late.append((source, naming))
                 elif own.keys() >= set(map(str.casefold, naming.columns)):

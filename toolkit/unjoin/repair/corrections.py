@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.documents import HIDDEN
+from unjoin.results import Result
 from unjoin.schema import TableName
 
 
@@ -68,8 +69,8 @@ class TableRepair:
         return ((row, each.column, each.new) for each in self.corrections for row in each.positions.tolist())
 
 
-@dataclass(frozen=True)
-class Repair:
+@dataclass(frozen=True, repr=False)
+class Repair(Result):
     database: str
     tables: tuple[TableRepair, ...]
     """All that were searched."""

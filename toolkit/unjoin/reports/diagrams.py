@@ -112,7 +112,7 @@ def after(proposal: Proposal, source: TableName) -> Diagram:
     boxes, arrows = [], list(_joins(proposal, source))
     for planned in proposal.made[source]:
         table = proposal.tables[planned.table]
-        links = _declared(table)
+        links = sorted(_declared(table), key=lambda link: str(link.parent) not in tints)
         box = _box(table, planned.rows, links)
         tint = tints[box.name]
         fields = tuple(replace(field, tint=tints.get(field.parent, tint)) for field in box.fields)

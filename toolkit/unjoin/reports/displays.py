@@ -11,9 +11,24 @@ from unjoin.audit.findings import Audit
 from unjoin.checks import CheckResult, Verification
 from unjoin.checks.inspection import Inspection
 from unjoin.discovery import Discovery
+from unjoin.exports.models import Models
 from unjoin.migration import Normalized, Outcome, Plan, Status
+from unjoin.planning.assumptions import Assumptions
 from unjoin.regression.results import Cost, Evaluation, Model, Predictions
-from unjoin.reports import audit, checks, discovery, frames, inspection, migration, plan, reading, regression, theory
+from unjoin.repair.corrections import Repair
+from unjoin.reports import (
+    audit,
+    checks,
+    discovery,
+    frames,
+    inspection,
+    migration,
+    plan,
+    reading,
+    regression,
+    repair,
+    theory,
+)
 from unjoin.reports.frames import Frames, arrow, listing
 from unjoin.reports.notebook import Notebook
 from unjoin.reports.terminal import Screen
@@ -35,11 +50,12 @@ class Kind:
 @dataclass(frozen=True)
 class Shown:
     result: Result
+    name: str
     kind: Kind
 
     @property
     def summary(self) -> str:
-        text = self.kind.summary(self.result)
+        text = f"{self.name}: {self.kind.summary(self.result)}"
         return text if len(text) <= _LONGEST_SUMMARY else f"{text[: _LONGEST_SUMMARY - 3]}..."
 
     @property
@@ -57,8 +73,10 @@ class Shown:
 
 def display_of(result: Result) -> Shown:
     if isinstance(result, Results):
-        return Shown(result, _MODELS if result and isinstance(result[0], Model) else _LINKS if result else _NOTHING)
-    return Shown(result, _KINDS[type(result)])
+        kind = _MODELS if result and isinstance(result[0], Model) else _LINKS if result else _NOTHING
+        return Shown(result, Results.__name__, kind)
+    known = next(each for each in type(result).__mro__ if each in _KINDS)
+    return Shown(result, known.__name__, _KINDS[known])
 
 
 def _plan(found: Plan) -> str:
@@ -123,6 +141,11 @@ _KINDS: dict[type, Kind] = {
         checks.show_check,
         frames.of_check,
     ),
+    Assumptions: Kind(
+        lambda found: f"{sum(each.holds for each in found.results)} of {len(found.results)} hold",
+        checks.show_assumptions,
+        lambda found: {"results": listing(found.results, "table dependency holds conflicting_rows missing_rows")},
+    ),
     Verification: Kind(_verification, checks.show_verification, frames.of_verification),
     Inspection: Kind(
         lambda found: f"{found.database}, {counted(len(found.tables), 'table')}, {counted(len(found.views), 'view')}",
@@ -137,6 +160,16 @@ _KINDS: dict[type, Kind] = {
         lambda done: {"migrations": listing(done.migrations, "name state seconds sources new_tables")},
     ),
     Status: Kind(_states, migration.show_status, _status),
+    Repair: Kind(
+        lambda found: f"{found.database}, {counted(found.cells, 'cell')} to correct",
+        partial(repair.show_repair, everything=True),
+        frames.of_repair,
+    ),
+    Models: Kind(
+        lambda found: f"{found.style}, {counted(len(found.text.splitlines()), 'line')}",
+        lambda screen, found: screen.code(found.text.rstrip()),
+        lambda found: {"text": partial(arrow, [{"style": found.style, "text": found.text}])},
+    ),
     Model: Kind(_model, regression.show_model, frames.of_model),
     Cost: Kind(lambda cost: f"J = {cost.cost:.12g}, {counted(cost.rows, 'row')}", regression.show_cost, _cost),
     Evaluation: Kind(

@@ -17,6 +17,7 @@ from unjoin.documents import document
 from unjoin.engines import open_engine
 from unjoin.migration import Normalized, Plan
 from unjoin.regression.results import Estimate, Evaluation, Model
+from unjoin.repair.corrections import Repair
 from unjoin.schema import Table
 from unjoin.text import fresh
 from unjoin.theory import Analysis
@@ -84,6 +85,20 @@ def _stored(path: Path, table: Table) -> pa.Table:
         values = (sql.column(name, "t") for name in table.column_names)
         rows = engine.query(sql.rows_of(sql.source(table, "t"), None, *values))
     return pa.table({name: _array([row[i] for row in rows]) for i, name in enumerate(table.column_names)})
+
+
+def of_repair(found: Repair) -> Frames:
+    def listed(which: str) -> pa.Table:
+        figures = ("column", "old", "new", "rows", "usual_rows")
+        rows = (
+            {"table": str(table.table), "verdict": str(each.verdict), "where": str(dict(each.where))}
+            | {name: getattr(each, name) for name in figures}
+            for table in found.tables
+            for each in getattr(table, which)
+        )
+        return arrow(rows, ["table", *figures, "verdict", "where"])
+
+    return {which: partial(listed, which) for which in ("corrections", "left")}
 
 
 def of_check(result: CheckResult) -> Frames:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from unjoin.audit.findings import Audit, Finding
+from unjoin.audit.findings import Audit, Example, Finding
 from unjoin.exports.mermaid import Attribute, Line, er_diagram
 from unjoin.reports import diagrams
 from unjoin.reports.audit import (
@@ -29,9 +29,9 @@ def markdown(audit: Audit) -> str:
 
 
 def _blocks(audit: Audit) -> Iterator[str]:
-    yield f"# Audit of {_text(audit.database)}"
+    yield f"# Audit of {escaped(audit.database)}"
     yield f"**{verdict(audit)}** {extent(audit)}."
-    yield from map(_text, caveats(audit))
+    yield from map(escaped, caveats(audit))
     if audit.findings:
         yield "## Findings"
     for finding in audit.findings:
@@ -39,32 +39,39 @@ def _blocks(audit: Audit) -> Iterator[str]:
     yield "## Tables"
     yield _table(TABLE_HEADERS, map(table_cells, audit.tables), right=(1, 3))
     if audit.links and len(audit.tables) <= _MOST_BOXES:
-        yield _mermaid(schemas(audit)[0].keys_only())
+        yield mermaid(schemas(audit)[0].keys_only())
     for review, _, after in designs(audit):
-        yield f"## Proposed design of {_text(str(review.table.name))}"
-        yield _mermaid(after)
+        yield f"## Proposed design of {escaped(str(review.table.name))}"
+        yield mermaid(after)
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    yield f"### {_text(places(finding))}: {_text(finding.message)}"
+    yield f"### {escaped(places(finding))}: {escaped(finding.message)}"
     yield f"**{finding.severity}** `{finding.rule}`"
-    yield "\n".join(f"- {_text(sentence)}" for sentence in finding.evidence)
-    for rows in (*example_tables(finding.examples), *(each.rows for each in finding.offenders)):
-        yield _table(list(rows[0]), ([*map(show_value, row.values())] for row in rows))
-    yield f"**Fix:** {_text(finding.remedy)}"
+    yield bullets(finding.evidence)
+    yield from map(rows, (*example_tables(finding.examples), *(each.rows for each in finding.offenders)))
+    yield f"**Fix:** {escaped(finding.remedy)}"
     if finding.command:
         yield _fenced("sh", finding.command)
     if finding.sql:
         yield _fenced("sql", finding.sql)
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def bullets(sentences: Iterable[str]) -> str:
+    return "\n".join(f"- {escaped(sentence)}" for sentence in sentences)
+
+
+def rows(data: Sequence[Example]) -> str:
+    return _table(list(data[0]), ([*map(show_value, row.values())] for row in data))
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> str:
     rule = ["---:" if number in right else "---" for number in range(len(headers))]
-    lines = [[*map(_text, headers)], rule, *([*map(_text, row)] for row in rows)]
+    lines = [[*map(escaped, headers)], rule, *([*map(escaped, row)] for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
@@ -73,7 +80,7 @@ def _fenced(language: str, code: str) -> str:
     return "\n".join([fence + language, *map(printable, code.split("\n")), fence])
 
 
-def _mermaid(diagram: diagrams.Diagram) -> str:
+def mermaid(diagram: diagrams.Diagram) -> str:
     def line(arrow: diagrams.Arrow) -> Line:
         ends = "}o" + ("--" if arrow.is_declared else "..") + ("o{" if arrow.is_join else "||")
         return Line(arrow.child, ends, arrow.parent, arrow.column)

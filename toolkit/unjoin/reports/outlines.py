@@ -36,13 +36,13 @@ class Sql:
     files: tuple[File, ...] = ()
 
 
-def sql_of(plan: Plan, migrate: str, normalize: str, *, is_redacted: bool = False) -> Sql:
+def sql_of(plan: Plan, migrate: str, normalize: str) -> Sql:
     """`migrate` and `normalize` are the commands that carry the plan out."""
     if not plan.plans:
         return Sql("Nothing changes, so there is no migration.")
     if not plan.engine.is_database:
         return Sql("No script can change this source. This makes a proved, normalized database of it:", normalize)
-    if is_redacted:
+    if plan.is_redacted:
         return Sql(REDACTED, migrate)
     if len(plan.life.moves) > MOST_TABLES:
         return Sql(f"The scripts are shown for at most {MOST_TABLES} tables that are divided. To write them:", migrate)

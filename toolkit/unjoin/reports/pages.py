@@ -118,4 +118,5 @@ def _environment() -> jinja2.Environment:
         query=lambda **facets: urlencode({facet: printable(value) for facet, value in facets.items()}),
         version=version("unjoin"),
     )
+    environment.filters["printable"] = printable
     return environment

@@ -24,7 +24,7 @@ _PAGE = 1150
 """The width that a page has for a diagram."""
 _WIDEST, _TALLEST = _PAGE / 0.85, 1300
 """Of a diagram that can be taken in whole, with text of 10 px."""
-_BESIDE = 340
+_BESIDE = 370
 """What the old table takes of the page, where it stands beside the new ones."""
 _MOST_IN_FULL, _MOST_WITH_KEYS, _MOST_BOXES = 16, 40, 150
 

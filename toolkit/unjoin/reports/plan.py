@@ -11,8 +11,10 @@ from unjoin.changes.steps import Step as CellStep
 from unjoin.checks import CheckResult
 from unjoin.discovery.evidence import TELLING
 from unjoin.migration import Normalized, Plan, TablePlan, folders
+from unjoin.migration.items import Item
+from unjoin.migration.plan import Skipped
 from unjoin.migration.proposal import Proposal
-from unjoin.planning.design import Design, Step, Unsplit
+from unjoin.planning.design import Branch, Design, Step, Unsplit
 from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports import diagrams
@@ -120,8 +122,7 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
     for whole in explained:
         _show_unsplit(screen, whole, in_full)
     for skipped in plan.skipped:
-        fate = f"does not get {skipped.change}" if skipped.change else "is left as it is"
-        screen.paragraph(f"{skipped.table} {fate}: {skipped.reason}.", hang=2, style="yellow")
+        screen.paragraph(fate(skipped), hang=2, style="yellow")
         if skipped.orphans:
             _show_orphans(screen, plan, skipped.orphans)
     for names, reason in unsplit_reasons(plan, leaving_out=[each.table for each in explained if each.set_aside]):
@@ -162,9 +163,46 @@ def _obstacle(plan: Plan, rows: int, set_aside: Sequence[SetAside]) -> str:
     return "no columns but a key determine others, though unjoin audit may find some that nearly do"
 
 
-def _show_orphans(screen: Screen, plan: Plan, found: CheckResult) -> None:
+def unsplit_remarks(plan: Plan) -> Iterator[tuple[TableName, list[str]]]:
+    changed = {each.design.source.name for each in plan.plans}
+    for whole in (each for each in plan.designs.unsplit if each.table not in changed):
+        set_aside = (f"{each.dependency} holds, but {each.reason}" for each in _shown(whole.set_aside, True))
+        if sentences := [*whole.notes, *set_aside]:
+            yield whole.table, sentences
+
+
+def extent(plan: Plan) -> str:
+    if not plan.plans:
+        return "No table changes."
+    rows = counted(sum(each.design.rows for each in plan.plans), "row")
+    return f"{counted(len(plan.plans), 'table')} with {rows} would change."
+
+
+def remarks(plan: TablePlan, is_database: bool, items: Iterable[Item]) -> list[tuple[str, list[str], str]]:
+    """What is said of a table besides its changes: each title, with its sentences and how grave they are."""
+    design, said = plan.design, {each for item in items for each in item.refuses}
+    return [
+        ("Lost, as you asked", [*design.losses], "error"),
+        ("The new keys will also refuse", [each for each in design.refuses if each not in said], ""),
+        ("Once it is finished", [*plan.limits] * is_database, ""),
+        ("Notes", [note for each in design.walk() for note in each.notes], ""),
+        ("Holds, but set aside", [f"{each.dependency}: {each.reason}" for each in _shown(design.set_aside, True)], ""),
+        ("Carried over", [*_fates(plan.objects)], ""),
+    ]
+
+
+def fate(skipped: Skipped) -> str:
+    what = f"does not get {skipped.change}" if skipped.change else "is left as it is"
+    return f"{skipped.table} {what}: {skipped.reason}."
+
+
+def orphans(found: CheckResult) -> list[dict[str, object]]:
     tally = fresh("rows", found.witnesses[0])
-    screen.rows([{**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)], indent=4)
+    return [{**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)]
+
+
+def _show_orphans(screen: Screen, plan: Plan, found: CheckResult) -> None:
+    screen.rows(orphans(found), indent=4)
     screen.paragraph("They stay as they are. Give them parents and plan again; this lists them:", indent=2)
     arguments = [*plan.engine.arguments, plan.catalog.spelling(found.table), str(found.dependency)]
     screen.command(command_line("check", arguments, ["--rows", str(min(found.failing_groups, 10_000))]), indent=4)
@@ -211,14 +249,17 @@ def _steps(design: Design) -> Iterator[Step | tuple[CellStep, str]]:
         yield from ((step, f"{step.meaning}.") for step in conversions if step.consumed)
         yield from each.splits
         for branch in each.branches:
-            rows = f"{counted(branch.design.rows, 'row')} of {branch.design.source.name.name}"
-            yield branch.extraction, f"{branch.extraction.meaning}. They become {rows}."
+            yield branch.extraction, extraction(branch)
 
 
-def _odd_cells(plan: TablePlan) -> Iterator[str]:
-    design = plan.design
-    yield from (f"{name}: {counted(n, 'cell')} unlike the usual value" for name, n in design.odd.items())
-    yield from (f"{name}: {counted(n, 'cell')} in another form" for name, n in design.irregular.items())
+def extraction(branch: Branch) -> str:
+    rows = f"{counted(branch.design.rows, 'row')} of {branch.design.source.name.name}"
+    return f"{branch.extraction.meaning}. They become {rows}."
+
+
+def odd_cells(plan: TablePlan, columns: Columns) -> Iterator[str]:
+    for counts, how in ((plan.design.odd, "unlike the usual value"), (plan.design.irregular, "in another form")):
+        yield from (f"{name}: {counted(n, 'cell')} {how}" for name, n in counts.items() if name in columns)
 
 
 def _reader(plan: TablePlan) -> object:
@@ -253,7 +294,7 @@ def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -
     _section(screen, "Declared", map(str, declared))
     for table in (table for table in plan.tables if table.role == "exceptions"):
         title = f"Kept as they were in {table.name}; deleting a row there accepts what the other tables say"
-        _section(screen, title, _odd_cells(plan), "yellow")
+        _section(screen, title, odd_cells(plan, (*plan.design.odd, *plan.design.irregular)), "yellow")
     _section(screen, "Dropped", (str(change) for change in plan.changes if isinstance(change, DropIndex)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
     _section(screen, "Notes", (note for each in plan.design.walk() for note in each.notes))
@@ -320,10 +361,10 @@ def _unit(columns: Columns) -> str:
     return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"
 
 
-def evidence(step: Step) -> str:
+def evidence(step: Step, label: str = "Evidence: ") -> str:
     if step.evidence is None:
         return "It follows from the keys and your assumptions."
-    return f"{'Assumed, and it holds' if step.assumed else 'Evidence'}: {step.evidence}."
+    return f"{'Assumed, and it holds: ' if step.assumed else label}{step.evidence}."
 
 
 def show_tables(screen: Screen, tables: Iterable[PlannedTable]) -> None:

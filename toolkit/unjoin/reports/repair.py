@@ -20,7 +20,7 @@ def show_repair(screen: Screen, repair: Repair, *, everything: bool = False) -> 
     screen.paragraph(_verdict(repair))
     is_cut = any(len(each.left) > _LEFT_SHOWN or len(each.corrections) > len(_columns(each)) for each in repair.tables)
     if is_cut and not everything:
-        screen.paragraph("--all shows every correction.", style="dim")
+        screen.hint("--all shows every correction.")
 
 
 def _show_table(screen: Screen, table: TableRepair, everything: bool, *, names_file: bool) -> None:

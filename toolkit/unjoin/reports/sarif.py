@@ -1,9 +1,10 @@
-"""An audit as a SARIF 2.1.0 log, for code scanning services."""
+"""An audit as a SARIF 2.1.0 log, for code scanning services, and the parts that a plan's log shares."""
 
 import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
@@ -16,6 +17,7 @@ from unjoin.audit.rules import RULES
 from unjoin.documents import dumps
 from unjoin.reports.audit import caveats, places
 from unjoin.reports.audit_rules import paragraphs
+from unjoin.schema import TableName
 from unjoin.text import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -25,14 +27,18 @@ _PLAIN = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 
 
 def sarif(audit: Audit) -> str:
-    notifications = [{"level": "warning", "message": _message(sentence)} for sentence in caveats(audit)]
-    uri = _uri(audit)
+    uri = uri_for(audit.database, audit.path)
+    return dumps(log([*map(_rule, RULES.values())], [_finding(each, uri) for each in audit.findings], caveats(audit)))
+
+
+def log(rules: Sequence[object], results: Sequence[object], warnings: Iterable[str]) -> dict[str, Any]:
+    notifications = [{"level": "warning", "message": _message(sentence)} for sentence in warnings]
     run = {
-        "tool": {"driver": {"name": "unjoin", "version": version("unjoin"), "rules": [*map(_rule, RULES.values())]}},
+        "tool": {"driver": {"name": "unjoin", "version": version("unjoin"), "rules": rules}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(finding, uri) for finding in audit.findings],
+        "results": results,
     }
-    return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
 def _rule(rule: Rule[Any]) -> dict[str, Any]:
@@ -46,25 +52,31 @@ def _rule(rule: Rule[Any]) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding, uri: str) -> dict[str, Any]:
+def _finding(finding: Finding, uri: str) -> dict[str, Any]:
+    text = " ".join([f"{places(finding)}: {finding.message}.", *finding.evidence, finding.remedy])
+    details = {"columns": finding.columns, "command": finding.command, "sql": finding.sql, "examples": finding.examples}
+    tables = finding.table, *finding.also_in
+    return result(finding.rule, finding.severity, text, uri, tables, Entry.of(finding).identity) | {
+        "ruleIndex": list(RULES).index(finding.rule),
+        "properties": {name: value for name, value in details.items() if value},
+    }
+
+
+def result(
+    rule: str, level: str, text: str, uri: str, tables: Iterable[TableName], identity: Sequence[str]
+) -> dict[str, Any]:
     location = {
         "physicalLocation": {"artifactLocation": {"uri": uri}, "region": _REGION},
-        "logicalLocations": [
-            {"name": table.name, "fullyQualifiedName": str(table), "kind": "table"}
-            for table in (finding.table, *finding.also_in)
-        ],
+        "logicalLocations": [{"name": each.name, "fullyQualifiedName": str(each), "kind": "table"} for each in tables],
     }
-    fingerprint = hashlib.sha256(json.dumps(Entry.of(finding).identity).encode()).hexdigest()
-    details = {"columns": finding.columns, "command": finding.command, "sql": finding.sql, "examples": finding.examples}
+    fingerprint = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
     return {
-        "ruleId": finding.rule,
-        "ruleIndex": list(RULES).index(finding.rule),
-        "level": finding.severity,
-        "message": _message(" ".join([f"{places(finding)}: {finding.message}.", *finding.evidence, finding.remedy])),
+        "ruleId": rule,
+        "level": level,
+        "message": _message(text),
         "locations": [location],
         # GitHub reads only the first. Left to itself it would hash line 1, and take every finding for the same.
         "partialFingerprints": {"primaryLocationLineHash": fingerprint, "finding/v1": fingerprint},
-        "properties": {name: value for name, value in details.items() if value},
     }
 
 
@@ -72,11 +84,11 @@ def _message(text: str) -> dict[str, str]:
     return {"text": printable(text).translate(_PLAIN)}
 
 
-def _uri(audit: Audit) -> str:
+def uri_for(label: str, path: Path | None) -> str:
     """GitHub needs a path for every result, and the same one on every run. So a server goes by its database's name."""
-    if audit.path:
-        return uri_of(audit.path.resolve(), Path.cwd().resolve())
-    name = re.search(r"://[^/]*/(?:;database=)?(.+)", audit.database)
+    if path:
+        return uri_of(path.resolve(), Path.cwd().resolve())
+    name = re.search(r"://[^/]*/(?:;database=)?(.+)", label)
     return quote(unquote(name[1]), safe="") if name else "database"
 
 

@@ -15,7 +15,7 @@ from unjoin.sources.options import ReadOptions
 from unjoin.sources.patterns import is_pattern
 from unjoin.sources.report import Reading
 
-__all__ = ["open_source", "reading_of", "split_sources"]
+__all__ = ["open_source", "options_of", "reading_of", "split_sources"]
 
 
 def open_source(target: object, memory_limit: int | None = None, options: ReadOptions | None = None) -> Engine:
@@ -56,6 +56,13 @@ def reading_of(engine: Engine) -> Reading | None:
     from unjoin.sources.engine import SourceEngine
 
     return engine.reading if isinstance(engine, SourceEngine) else None
+
+
+def options_of(engine: Engine) -> ReadOptions | None:
+    """Those with which the engine's source was read, as they were given."""
+    from unjoin.sources.engine import SourceEngine
+
+    return engine.options if isinstance(engine, SourceEngine) else None
 
 
 def split_sources(names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -36,7 +36,7 @@ class SourceEngine(DuckdbEngine):
 
     def __init__(self, source: Source, memory_limit: int | None, options: ReadOptions, like: Catalog | None = None):
         """With `like`, each column of text takes the type of its namesake there."""
-        self._source, self._options = source, options
+        self._source, self.options = source, options
         self._folder, self._has_small_blocks = Scratch(), False
         (private := self._folder.path / "private").touch(0o600)
         # What is written from it gets the permissions of `path`.
@@ -79,12 +79,12 @@ class SourceEngine(DuckdbEngine):
             self._make_room()
 
     def _load(self, like: Catalog | None) -> None:
-        self.options = options = self._options.settled()
+        self.options = options = self.options.settled()
         workspace = Workspace(self, self._folder.path, options, keeps_blanks=options.keeps_text or like is not None)
         while True:
             try:
                 raws = self._source.read(workspace)
-                require_known(self._options, raws := named(raws, options), options, self.label)
+                require_known(self.options, raws := named(raws, options), options, self.label)
                 taken = {raw.name for raw in raws}
                 self._make_room_for(max((len(raw.columns) for raw in raws), default=0))
                 loaded = [self._loaded(raw, workspace, taken, like) for raw in raws]
@@ -119,9 +119,9 @@ class SourceEngine(DuckdbEngine):
 
     def readings_like(self, database: Catalog) -> Iterator["SourceEngine"]:
         """The source again, with cells as they were typed wherever the database has text; then with its totals."""
-        yield SourceEngine(self._source, self.memory_limit, self._options, database)
+        yield SourceEngine(self._source, self.memory_limit, self.options, database)
         if any(line.what == A_TOTAL for table in self.reading.tables for line in table.set_aside):
-            yield SourceEngine(self._source, self.memory_limit, replace(self._options, keep_totals=True), database)
+            yield SourceEngine(self._source, self.memory_limit, replace(self.options, keep_totals=True), database)
 
     @property
     def arguments(self) -> tuple[str, ...]:

@@ -13,13 +13,12 @@ from collections.abc import Iterator
 from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
 from unjoin.discovery.columns.values import Values, commonest
 from unjoin.discovery.nested.delimited import SEPARATORS
 from unjoin.discovery.nested.parallel import length_of
 from unjoin.schema.nesting import Delimited, Nest, Nested, Record
-from unjoin.text import counted, listed
+from unjoin.text import clipped, counted, listed
 
 
 @rule(Subject, Severity.WARNING, together="{columns} hold several values in a cell", least_rows=2)

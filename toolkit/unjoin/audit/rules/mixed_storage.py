@@ -16,11 +16,10 @@ from unjoin import sql
 from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import Subject
 from unjoin.discovery.columns.values import Values, commonest
 from unjoin.schema import Column, Kind, Table
-from unjoin.text import counted, listed
+from unjoin.text import clipped, counted, listed
 
 _STORAGE = {"numbers": ("integer", "real"), "text": ("text",), "blobs": ("blob",)}
 

@@ -16,10 +16,9 @@ from unjoin.audit import offenders
 from unjoin.audit.conflicts import Disagreement, Ground, disagreements
 from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
-from unjoin.audit.samples import clipped
 from unjoin.audit.scopes import EXAMPLES, FEW, Subject
 from unjoin.discovery.near.conflicts import NearFD
-from unjoin.text import counted, fresh, listed
+from unjoin.text import clipped, counted, fresh, listed
 from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns, spell
 

@@ -1,0 +1,81 @@
+"""The words for each change of a plan, which its page, its Markdown and its SARIF share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from unjoin.changes import AddIndex, DropIndex, Key, Link
+from unjoin.changes.key import Surrogate
+from unjoin.changes.steps import Conversion
+from unjoin.errors import QueryError, UnjoinError
+from unjoin.migration import Plan, TablePlan
+from unjoin.migration.items import Item, items_of, part_for
+from unjoin.migration.previews import Preview, Previews, Row
+from unjoin.planning.design import Branch, Step
+from unjoin.reports import plan as wording
+from unjoin.schema import Part
+from unjoin.text import counted, listed
+from unjoin.theory.dependencies import spell
+
+
+@dataclass(frozen=True)
+class Described:
+    item: Item
+    title: str
+    sentences: tuple[str, ...]
+    odd: tuple[str, ...]
+    """How many of its cells go to the table of exceptions, a sentence for each column."""
+    preview: Preview | None = None
+    odd_cells: Sequence[Row] = ()
+
+
+def described(plan: Plan, *, with_rows: bool = True) -> list[tuple[TablePlan, list[Described]]]:
+    """Rows are shown where the source can still be read."""
+    with ExitStack() as stack:
+        try:
+            is_wanted = with_rows and plan.plans and not plan.is_redacted
+            previews = Previews(plan.life.ddl) if is_wanted and stack.enter_context(plan.reopened()) else None
+        except UnjoinError:
+            previews = None
+        return [(each, [_described(each, item, previews) for item in items_of(plan, each)]) for each in plan.plans]
+
+
+def _described(table: TablePlan, item: Item, previews: Previews | None) -> Described:
+    title, *sentences = _words(item)
+    title += f", in {item.design.source.name}" * (item.design is not table.design)
+    columns = item.columns if isinstance(item.what, Step | Branch | Conversion) and item.design is table.design else ()
+    odd = tuple(wording.odd_cells(table, columns))
+    try:
+        rows = (previews.of(item), previews.odd_cells(table.design, columns)) if previews else (None, [])
+    except QueryError:  # the table has changed since
+        rows = None, []
+    return Described(item, title, tuple(sentences), odd, *rows)
+
+
+def _words(item: Item) -> Iterator[str]:
+    """A title, and then sentences."""
+    match change := item.what:
+        case Step():
+            yield from (str(change.dependency), wording.meaning(change), wording.evidence(change, label=""))
+            for part in filter(None, (part_for(item.design, piece) for piece in change.after[1:])):
+                if part.surrogate:
+                    yield f"{part.table} also gets the number {part.spelling(part.surrogate)}, for rows to refer to."
+        case Part():
+            yield f"lookup({spell(change.key)})"
+            yield f"Its {counted(change.rows, 'value')} move to a table, and rows refer to them by number."
+        case Branch():
+            yield from (str(change.extraction), wording.extraction(change))
+        case Surrogate():
+            yield from (str(change), "No columns identify a row. The number also keeps the rows that repeat.")
+        case Conversion():
+            yield from (str(change), f"{change.meaning}.")
+        case Key():
+            yield from (str(change), f"No two of its {counted(item.design.rows, 'row')} agree in these columns.")
+        case Link():
+            yield from (str(change), f"Each value of {listed(change.columns)} is in {change.parent}, as SQL has shown.")
+        case AddIndex():
+            yield from (str(change), f"Without it, a search by {listed(item.columns)} reads the whole table.")
+        case DropIndex():
+            yield from (str(change), "An index takes space, and slows each write.")
+        case _:
+            yield str(change)
