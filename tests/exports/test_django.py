@@ -49,13 +49,15 @@ for number, (zip, city) in enumerate([("1", "Ulm"), ("2", "Bonn"), ("1", "Ulm")]
 """
 AFTERWARDS = """
 from django.contrib.auth.models import User
-from shop.models.sales import Area, Sale, SaleFlat
+from shop.models.sales import Sale, SaleFlat
 assert [sale.area.city for sale in Sale.objects.all()] == ["Bonn", "Ulm", "Ulm"]
 sale = Sale.objects.get(code="0")
 assert (sale.warehouse.name, sale.warehouse_id, sale.area.get_kind_display()) == ("north", 1, "A")
 assert (sale.area.agent.username, SaleFlat.objects.get(pk=sale.pk).zip) == ("ann", "1")
-User.objects.all().delete()
-assert not Sale.objects.exists() and not Area.objects.exists()
+call_command("dumpdata", "shop", "auth.user", exclude=["shop.SaleFlat"], output="dump.json")
+call_command("flush", interactive=False)
+call_command("loaddata", "dump.json")
+assert User.objects.all().delete()[1] == {"auth.User": 1, "shop.Area": 2, "shop.Sale": 3}
 """
 STEERING = (
     *("--assume", "postcode -> city, kind, tax, agent_id", "--assume", "key(code)", "--name", "areas=city"),
@@ -81,6 +83,47 @@ def test_fields_follow_their_columns_out_of_any_kind_of_model(site, cli):
     later = ("migrate shop 0003 --fake", "makemigrations shop", "migrate")
     assert project.run(*later, then=AFTERWARDS).count("\n    + ") == 1
     assert len([*project.app.glob("migrations/0004_sale_later.py")]) == 1
+
+
+GARDEN = """\
+from django.db import models
+
+
+class Bed(models.Model):
+    plant = models.TextField()
+    place = models.TextField()
+    colour = models.TextField()
+
+    def describe(self):
+        return f"{self.colour} {self.plant}"
+
+
+class Pot(models.Model):
+    maker = models.TextField()
+    town = models.TextField()
+"""
+PLANTING = """
+from shop.models import Bed, Pot
+Bed.objects.bulk_create(Bed(plant="rose", place=place, colour=colour) for place in "ab" for colour in ("red", "pink"))
+Pot.objects.create(maker="Ann", town="Ulm")
+"""
+IN_BLOOM = """
+from shop.models import Bed, Pot, PotFlat
+assert sorted(bed.describe() for bed in Bed.objects.filter(place="a")) == ["pink rose", "red rose"]
+Pot.objects.create(maker_ref=Pot.objects.get().maker_ref)
+assert [pot.town for pot in PotFlat.objects.all()] == ["Ulm", "Ulm"]
+"""
+
+
+@following
+def test_a_model_stays_with_its_rows_when_a_view_takes_the_name(site, cli):
+    project = Django(site, {"shop/models.py": GARDEN}, migrates=False)
+    project.run("makemigrations shop", "migrate", then=PLANTING)
+    assumed = "--assume", "shop_bed: plant ->> place | colour", "--assume", "shop_pot: maker -> town"
+    options = "--drop-surrogate", "--old-name", "view", "--style", "django", "-o", project.app
+    assert cli("plan", site.target, *assumed, *options).status == 0
+    assert cli("models", site.target, project.app, "-o", project.app / "models.py").status == 0
+    project.run("makemigrations --check", "migrate", then=IN_BLOOM)
 
 
 @on_sqlite

@@ -70,7 +70,7 @@ def school(site):
     is_sqlite = site.name == "sqlite"
     site.run(SCHOOL.format(serial="INTEGER NOT NULL PRIMARY KEY" if is_sqlite else "serial PRIMARY KEY"))
     site.run(
-        "CREATE TABLE odd (id INTEGER NOT NULL PRIMARY KEY, a MONEY, b UNSIGNED BIG INT, c BOOL, d)"
+        "CREATE TABLE odd (id INTEGER PRIMARY KEY AUTOINCREMENT, a MONEY, b UNSIGNED BIG INT, c BOOL, d)"
         if is_sqlite
         else OF_POSTGRESQL
     )

@@ -157,7 +157,8 @@ class _Generator(DeclarativeGenerator):
     def render_table_args(self, table: sa.Table) -> str:
         self.include_dialect_options_and_info = True
         try:
-            return super().render_table_args(table)
+            rendered = super().render_table_args(table)
+            return f"({rendered},)" if rendered.startswith("{") else rendered  # a linter objects to a bare dictionary
         finally:
             self.include_dialect_options_and_info = False
 
@@ -193,7 +194,9 @@ class _Generator(DeclarativeGenerator):
             args = (*args[:named], rendered, *args[named:])
         if column.autoincrement is False and not self._is_view(column.table):
             kwargs["autoincrement"] = False
-        if not is_table and not column.primary_key:
+        if column.primary_key and column.nullable:  # as SQLite allows, and Alembic would notice
+            kwargs["nullable"] = True
+        elif not is_table and not column.primary_key:
             kwargs.pop("nullable", None)  # the annotation says it
         return super().render_column_callable(is_table, *args, **kwargs)
 
@@ -201,7 +204,8 @@ class _Generator(DeclarativeGenerator):
         if isinstance(column.type, Declared | sa.JSON):
             self.add_literal_import("typing", "Any")
             return "Any | None" if column.nullable else "Any"
-        return super().render_column_python_type(column)
+        rendered = super().render_column_python_type(column)
+        return rendered[len("Optional[") : -1] if column.primary_key and column.nullable else rendered
 
     def render_class(self, model: ModelClass) -> str:
         """With the columns in the table's order."""

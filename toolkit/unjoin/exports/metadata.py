@@ -136,7 +136,7 @@ def column_of(table: Table, column: Column, dialect: str) -> sa.Column[Any]:
         column.name,
         type_of(column, dialect),
         *extras,
-        nullable=not (column.not_null or is_key),
+        nullable=not (column.not_null or (is_key and table.type != "table")),
         server_default=default,
         comment=column.comment,
         autoincrement=False if is_only_key and not column.identity and default is None else "auto",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Self
@@ -18,6 +18,8 @@ class Schema:
     dialect: str
     prefixes: tuple[str, ...] = ()
     """What begins the names of an application's tables, and says nothing of their rows."""
+    aliases: Mapping[TableName, TableName] = field(default_factory=dict)
+    """The names by which the application knows some tables."""
 
     @classmethod
     def of(cls, tables: Mapping[TableName, Table], dialect: str, prefixes: Iterable[str] = ()) -> Self:
@@ -64,6 +66,8 @@ class Schema:
         return table.primary_key.columns if table.primary_key else next(required, ())
 
     def _main_table(self, view: Table) -> Table | None:
+        if main := next((now for now, was in self.aliases.items() if was == view.name), None):
+            return self.tables[main]
         if stem := re.fullmatch(r"(?s)(.+)_flat(_\d+)?", view.name.name):
             table = self.tables.get(TableName(stem[1], view.name.schema))
             return table if table and table.type == "table" else None
@@ -95,6 +99,7 @@ class Schema:
 
     def noun(self, name: TableName) -> Words:
         """What one row is."""
+        name = self.aliases.get(name, name)
         prefix = next((each for each in self.prefixes if name.name.startswith(each) and name.name != each), "")
         found = words(name.name.removeprefix(prefix)) or ("table",)
         last = len(found) - 1 - (len(found) > 1 and found[-1] in ("flat", "exceptions"))

@@ -38,7 +38,9 @@ class Edits:
     @cached_property
     def _schema(self) -> Schema:
         prefixes = sorted({f"{each['label']}_" for each in self._known.values()}, key=lambda each: (-len(each), each))
-        return Schema.of(finished_tables(self.life), self.life.ddl.engine.dialect, prefixes)
+        renamed = self.life.finished.names  # a model stays with its rows, even where a view takes their table's name
+        aliases = {now: was for was, now in renamed.items()} | {was: TableName(f"{was.name}_flat") for was in renamed}
+        return replace(Schema.of(finished_tables(self.life), self.life.ddl.engine.dialect, prefixes), aliases=aliases)
 
     def _now(self, name: TableName) -> Table:
         """What a model stands for afterwards: its main table, or else the view that has taken its name."""

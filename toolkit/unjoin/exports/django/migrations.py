@@ -1,6 +1,7 @@
 """A migration as two of a Django app's own: apply, and then finish, which carries the state operations."""
 
 import re
+from dataclasses import replace
 
 from unjoin.errors import UnjoinError
 from unjoin.exports.django.edits import Edits
@@ -11,9 +12,11 @@ from unjoin.exports.metadata import dialect_of
 from unjoin.migration.folders import Host
 from unjoin.migration.schedule import schedule_of
 from unjoin.migration.stages import Life
+from unjoin.schema import Table
 
 
 def migrations(app: App, name: str, life: Life) -> Draft:
+    life = life if life.ddl.alters else _with_deferred_keys(life)
     ddl, schedule, edits = life.ddl, schedule_of(life), Edits(app, life)
     if not ddl.follows:
         raise UnjoinError(f"Django cannot migrate {ddl.engine.name}; leave out --style")
@@ -45,6 +48,17 @@ def migrations(app: App, name: str, life: Life) -> Draft:
         )
     commands = tuple(f"python manage.py migrate {app.label} {each}" for each in (first, second, app.last))
     return Draft(app.history, files, Host("Django", tuple(files), commands, edits.document), edits.homes)
+
+
+def _with_deferred_keys(life: Life) -> Life:
+    """As Django's own are. Where it cannot truncate, it empties the tables in any order, as it does after each test."""
+
+    def deferred(table: Table) -> Table:
+        keys = tuple(replace(key, deferred=True) if key.is_new else key for key in table.foreign_keys)
+        return table if keys == table.foreign_keys else replace(table, foreign_keys=keys)
+
+    tables = {name: deferred(table) for name, table in life.finished.tables.items()}
+    return replace(life, finished=replace(life.finished, tables=tables))
 
 
 def _dependency(label: str, name: str) -> str:

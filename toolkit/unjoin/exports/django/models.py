@@ -232,6 +232,8 @@ class Modelling:
                 "from_fields": f"[{', '.join(self.names(model, key.columns))}]",
                 "to_fields": f"[{', '.join(self.names(parent, key.parent_columns))}]",
                 "related_name": repr(reverse),
+                "editable": "False",
+                "serialize": "False",
             }
             is_optional = not all(table.column(each).not_null for each in key.columns)
             made = Field("models.ForeignObject", arguments, (parent.reference,))
