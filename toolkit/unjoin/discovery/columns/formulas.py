@@ -270,6 +270,14 @@ def is_monotone(
     return bool((along > 0).any() != (along < 0).any())
 
 
+def is_band(relation: MemoryRelation, column: int, source: int, rows: NDArray[np.int32]) -> bool:
+    """Whether, in some rows, each value of a column stands for one stretch of a number, as "adult" does of an age."""
+    numbers = _numbers(relation, source)[rows]
+    known = np.isfinite(numbers)
+    codes = relation.codes[column][rows][known][np.argsort(numbers[known])]
+    return bool(np.count_nonzero(np.diff(codes)) < len(np.unique(codes)))
+
+
 def is_truncation(relation: MemoryRelation, column: int, source: int, rows: NDArray[np.int32]) -> bool:
     """Whether, in some rows, a column is the first digits of another, each less the text that begins all its values."""
 

@@ -49,6 +49,8 @@ _MEASURING = re.compile(
     r"|avg|average|mean|median|max|min|point|vote|sold|sales|revenue|profit|income|budget|balance|population|size"
     r"|volume|speed|temperature)s?|(total|avg).{3,}|.{3,}(total|price|amount|score|votes|(?<!ac)count)"
 )
+_PERIODS = frozenset({"year", "yr", "season", "period", "version", "revision"})
+_CALENDAR = re.compile(r"((year|yr|quarter|month|week|w?day|weekday|hour|minute|time|date)( of| name| num(ber)?)? ?)+")
 _COORDINATES = ({"lat", "latitude"}, {"lon", "lng", "long", "longitude"})
 
 
@@ -95,6 +97,20 @@ def stem(name: str) -> Words:
 def is_name(name: str) -> bool:
     """Whether a column says that it holds what a thing is called."""
     return any(word.endswith(("name", "title")) for word in words(name))
+
+
+def is_period(name: str) -> bool:
+    """Whether a column says that it counts years, seasons or versions."""
+    return not _PERIODS.isdisjoint(words(name))
+
+
+def is_calendar(name: str) -> bool:
+    """Whether a column says that it is a date or a part of one, and says of nothing that it is its date.
+
+    >>> is_calendar("day_of_week"), is_calendar("start_date")
+    (True, False)
+    """
+    return bool(_CALENDAR.fullmatch(" ".join(words(name))))
 
 
 def coordinates(names: Sequence[str]) -> tuple[str, ...]:

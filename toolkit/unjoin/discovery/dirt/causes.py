@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.columns.shapes import Shape, is_name
+from unjoin.discovery.columns.shapes import Shape, is_name, is_period
 from unjoin.discovery.columns.texts import pattern_of
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.dirt.facts import Cause
@@ -20,7 +20,6 @@ from unjoin.discovery.dirt.votes import Mask, Rows, Vote
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
 from unjoin.discovery.relation import MemoryRelation
-from unjoin.words import words
 
 MOST_ODD = 0.15
 """Of the rows that repeat a group: how many may be misspelt or blank."""
@@ -30,13 +29,14 @@ _MOST_WRONG_OF_CHANCE = 0.05
 """The same, as a share of those that would differ by chance. In a nearly constant column that is the tighter bound."""
 _RARELY_WRONG = 0.003
 """The same, where the value could as well be a fact of the row."""
+_WRONG_PER_SLIP = 0.05
+"""Among typos, so many are too garbled to be known for typos, or happen to spell another value."""
 _RUNS = 1.5
 """The changes of value that the order of time must spare. One odd value in a group's last row spares less than 1."""
 _RARELY_CHANGED = 0.002
 """Of the entities. If fewer ever change, exceptions serve better than a copy on every row."""
 _SEVERAL = 3
 _SHORT = 2
-_CLOCKS = frozenset({"year", "yr", "season", "period", "version", "revision"})
 
 
 @dataclass
@@ -68,7 +68,25 @@ class Case:
         if not len(vote.rows) or vote.count(vote.is_odd) > max(1, MOST_ODD * vote.repeats):
             return None
         cause = Cause.MISSPELT if self._is_misspelt else Cause.OUTVOTED if self._is_outvoted else None
-        return None if cause and (self._is_history or self._has_reason) else cause
+        return None if cause and (self._is_history or self.reason is not None) else cause
+
+    @cached_property
+    def reason(self) -> int | None:
+        return _reason(self.vote, self.vote.is_odd)
+
+    @property
+    def is_blank_only(self) -> bool:
+        return not self._wrong.any()
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether so few cells are wrong that the column may itself be the evidence for its entity."""
+        return self.vote.count(self._rivals) <= _RARELY_WRONG * self._differing
+
+    @cached_property
+    def _differing(self) -> float:
+        """The repeated rows that would differ by chance."""
+        return self.vote.repeats * (1 - collision_chance(self.vote.relation, self.vote.column))
 
     @cached_property
     def _slips(self) -> Mask:
@@ -83,6 +101,13 @@ class Case:
     def _wrong(self) -> Mask:
         return np.asarray(self.vote.is_odd & ~self._slips & ~self.vote.is_blank)
 
+    @cached_property
+    def _rivals(self) -> Mask:
+        """The wrong values that no slip of the hand would explain. Typos elsewhere in the column do not excuse them."""
+        vote, is_lone = self.vote, self.vote.sizes == 1
+        is_garbled = (vote.is_respelt & (vote.is_stray | is_lone)) | (vote.is_stray & is_lone)
+        return np.asarray(self._wrong & ~is_garbled if self._slips.any() else self._wrong)
+
     @property
     def _is_misspelt(self) -> bool:
         """Any two short codes are one slip apart, so theirs must also differ from each other, as typos do."""
@@ -93,15 +118,16 @@ class Case:
         is_short = max(len(str(vote.values[i])) for i in vote.usual[self._slips]) <= _SHORT
         if is_short and not self.is_mistyped and 3 * spellings.max() > 2 * slips:
             return False
-        return vote.count(self._wrong) <= _MOST_WRONG * vote.repeats
+        if vote.count(self._wrong) > _MOST_WRONG * vote.repeats:
+            return False
+        return vote.count(self._rivals) <= max(1, _WRONG_PER_SLIP * slips) or self._is_outvoted
 
     @property
     def _is_outvoted(self) -> bool:
         vote, traits = self.vote, self.traits
         if frozenset(self._keys) in traits.foreign_keys and not self._is_its_name:
             return False
-        differing = vote.repeats * (1 - collision_chance(vote.relation, vote.column))
-        wrong = vote.count(self._wrong)
+        differing, wrong = self._differing, vote.count(self._rivals)
         if not (self.entity or self._is_its_name) or vote.count(vote.is_odd) > MOST_ODD * differing:
             return False
         if not wrong:
@@ -129,19 +155,6 @@ class Case:
         return bool(2 * differs.any(axis=0).sum() > len(ours)) and not self._is_its_name
 
     @property
-    def _has_reason(self) -> bool:
-        """Whether a value of another column is odd in most of its rows, over several groups. Mistakes are scattered."""
-        vote, relation = self.vote, self.vote.relation
-        rows = vote.rows_of(vote.is_odd & ~vote.is_blank)
-        for column in {*range(len(relation.names))} - {vote.column, *vote.by} if len(rows) >= _SEVERAL else ():
-            codes = relation.codes[column][rows]
-            own = codes == (value := np.bincount(codes).argmax())
-            is_frequent = 4 * own.sum() >= len(rows) and len(set(vote.groups.of_row[rows[own]])) >= _SEVERAL
-            if is_frequent and 2 * own.sum() > np.count_nonzero(relation.codes[column] == value):
-                return True
-        return False
-
-    @property
     def _has_majority(self) -> bool:
         """Where each conflict is even, nothing says that either side is a mistake."""
         return bool((self._wrong & self.vote.is_outvoted).any() or self._slips.any())
@@ -161,13 +174,14 @@ class Case:
         """A price or an address that changes stays with its row. A renamed thing is still called by one name."""
         vote = self.vote
         lasting = self._wrong | (self._slips & (vote.sizes > 1))
-        if 2 * vote.count(lasting) < vote.count(vote.is_odd & ~vote.is_blank):
+        if not self._rivals.any() and 2 * vote.count(lasting) < vote.count(vote.is_odd & ~vote.is_blank):
             return False
         if len(np.unique(vote.group[lasting])) <= _RARELY_CHANGED * vote.groups.count:
             return False
         if self._is_its_name and is_name(self.name):
             return False
-        return any(vote.follows(clock) >= _RUNS for clock in self._clocks())
+        real = ~vote.is_blank & (lasting | ~vote.is_odd)
+        return any(vote.follows(clock, real) >= _RUNS for clock in self._clocks())
 
     def _clocks(self) -> Iterator[NDArray[Any]]:
         """Each row's place in time: by every date, year, and serial number finer than the groups."""
@@ -176,8 +190,22 @@ class Case:
             shape = traits.shapes[name]
             is_counted = shape <= Shape.SERIAL and relation.distinct([column]) > 2 * self.vote.groups.count
             is_clock = shape is Shape.MOMENT or is_counted or name in traits.surrogates
-            if (is_clock or _CLOCKS.intersection(words(name))) and column not in (self.vote.column, *self.vote.by):
+            if (is_clock or is_period(name)) and column not in (self.vote.column, *self.vote.by):
                 yield _places(relation, column, self.vote)
+
+
+def _reason(vote: Vote, variants: Mask) -> int | None:
+    """Another column, one of whose values is odd in most of its rows, over several groups. Mistakes are scattered."""
+    relation, rows = vote.relation, vote.rows_of(variants & ~vote.is_blank)
+    others = {*range(len(relation.names))} - {vote.column, *vote.by} if len(rows) >= _SEVERAL else ()
+    explained = {}
+    for column in sorted(others):
+        codes = relation.codes[column][rows]
+        own = codes == (value := np.bincount(codes).argmax())
+        is_frequent = 4 * own.sum() >= len(rows) and len(set(vote.groups.of_row[rows[own]])) >= _SEVERAL
+        if is_frequent and 2 * own.sum() > np.count_nonzero(relation.codes[column] == value):
+            explained[column] = own.sum(), -relation.counts[column]
+    return max(explained, key=explained.__getitem__, default=None)
 
 
 def _places(relation: MemoryRelation, column: int, vote: Vote) -> NDArray[np.intp]:
@@ -200,7 +228,7 @@ def misspelt_keys(vote: Vote, attributes: list[int]) -> Mask | None:
     replaced = vote.is_odd & (2 * vote.sizes[vote.usual] > groups.sizes[vote.group])
     if 3 * vote.count(replaced) < 2 * vote.count(vote.is_odd) or (replaced & (vote.is_blank | ~vote.is_respelt)).any():
         return None
-    if 4 * vote.count(replaced & vote.is_stray) < 3 * vote.count(replaced):
+    if 4 * vote.count(replaced & vote.is_stray) < 3 * vote.count(replaced) or _reason(vote, replaced) is not None:
         return None
     typed, meant = np.flatnonzero(replaced), vote.usual[replaced]
     if min(len(str(vote.values[variant])) for variant in meant) <= _SHORT and not isinstance(

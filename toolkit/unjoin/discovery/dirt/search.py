@@ -5,7 +5,7 @@ the customer's number has already explained it, and two customers who share it a
 """
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -183,17 +183,34 @@ class _Search:
         is_filled_once = any(each.cause is Cause.FILLED_ONCE and each.by == self.raw.named(lhs) for each in self.found)
         pending = [column for column in nominees if column not in closure and column in self.targets]
         pending = [c for c in pending if not self._is_likelier(c, lhs) and names[c] not in self.traits.computed]
-        for is_second_turn in False, True:
-            pending = [column for column in pending if column not in closure]
-            if is_second_turn and (is_filled_once or not pending or not self._has_entity(lhs)):
-                return
-            for column in pending:
-                others = [other for other in pending if other != column and other not in closure]
-                if cause := self._cause(lhs, column, closure if is_second_turn else (), others):
-                    vote = Vote(self.mending.relation, lhs, column)
-                    if not self._undoes(vote):
-                        self._record(vote, vote.is_odd, cause)
-                        closure.add(column)
+        self._mend(lhs, pending, ())
+        if not is_filled_once and (pending := [column for column in pending if column not in closure]):
+            believed = self._has_entity(lhs, self.mending.relation, closure) or self._would_have_entity(lhs, pending)
+            if believed:
+                self._mend(lhs, pending, closure)
+
+    def _mend(self, lhs: Side, pending: list[int], entity: Collection[int]) -> None:
+        closure = self.closures[lhs]
+        for column in pending:
+            case = self._case(lhs, column, entity, [c for c in pending if c != column and c not in closure])
+            if case and (cause := case.cause) and not self._undoes(vote := Vote(self.mending.relation, lhs, column)):
+                self._record(vote, vote.is_odd, cause)
+                closure.add(column)
+            elif case and len(lhs) == 1 and self.is_misspelt(column) and case.reason is not None:
+                wider = tuple(sorted((*lhs, case.reason)))  # what the reason leaves unexplained may still be typos
+                self.closures.setdefault(wider, set(wider))
+                self._mend(wider, [column], ())
+
+    def _would_have_entity(self, lhs: Side, pending: list[int]) -> bool:
+        """Whether there is one once the slightest dirt is gone, as where every column of it has a few blanks."""
+        closure, trial = self.closures[lhs], Mending(self.mending.relation)
+        cases = {c: self._case(lhs, c, closure, [other for other in pending if other != c]) for c in pending}
+        slight = {column: case for column, case in cases.items() if case and case.is_slight and case.cause}
+        for column in slight:
+            trial.settle(Vote(self.mending.relation, lhs, column))
+        # A blank contradicts nothing, so it is no sign of namesakes either.
+        is_agreed = all(case.is_blank_only for case in cases.values() if case)
+        return bool(slight) and self._has_entity(lhs, trial.relation, {*closure, *slight}, is_agreed=is_agreed)
 
     def _undoes(self, vote: Vote) -> bool:
         """Whether taking the usual values would break a dependency on a likelier key."""
@@ -208,9 +225,11 @@ class _Search:
     def _is_likelier(self, column: int, lhs: Side) -> bool:
         """Whether a column is the finer key, so that the conflicts are namesakes."""
         traits, names = self.traits, self.raw.names
-        return len(lhs) == 1 and traits.outranks(names[column], names[lhs[0]]) and lhs[0] in self.near((column,))
+        if len(lhs) > 1:
+            return self.closures.get((column,), set()).issuperset(lhs)
+        return traits.outranks(names[column], names[lhs[0]]) and lhs[0] in self.near((column,))
 
-    def _cause(self, lhs: Side, column: int, entity: Iterable[int], others: list[int]) -> Cause | None:
+    def _case(self, lhs: Side, column: int, entity: Iterable[int], others: list[int]) -> Case | None:
         """Where a finer entity has both sides, each of its rows has one vote: 40 sales to a customer are one fact."""
         relation = self.mending.relation
         outer = [
@@ -229,20 +248,19 @@ class _Search:
         if not self.traits.twins[relation.names[column]].isdisjoint(relation.named(exact)):
             return None  # a copy that has gone its own way is a record of the past
         is_mistyped = any(each.column == relation.names[column] and each.cause is Cause.MISSPELT for each in self.found)
-        return Case(vote, self.traits, relation.named(entity), others, weights, is_mistyped).cause
+        return Case(vote, self.traits, relation.named(entity), others, weights, is_mistyped)
 
-    def _has_entity(self, lhs: Side) -> bool:
-        relation, traits = self.mending.relation, self.traits
-        names = frozenset(relation.named(lhs))
+    def _has_entity(self, lhs: Side, relation: MemoryRelation, closure: set[int], *, is_agreed: bool = False) -> bool:
+        traits, names = self.traits, frozenset(relation.named(lhs))
         if traits.place(names):
             return True
-        columns = sorted(self.closures[lhs])
+        columns = sorted(closure)
         one = Determinants(relation.only(columns), traits).judge(names) if len(columns) > len(lhs) else None
         if not one or replace(one, rival=None).doubt:
             return False
         # Two towns may share a name and a country. Only an attribute that few others have shows a thing to be the same.
         is_name = any(traits.shapes[name] > Shape.EMAIL and not traits.is_identifier(name) for name in names)
-        return not is_name or any(2 * relation.count([name]) >= one.count for name in one.telling)
+        return is_agreed or not is_name or any(2 * relation.count([name]) >= one.count for name in one.telling)
 
     def _composites(self) -> list[Side]:
         """Those among the columns that no single key has explained, if one of these seems to have typos."""

@@ -155,12 +155,12 @@ class Vote:
         filled = self.sizes * ((self.code != self.relation.columns[self.column].null) | ~self._known[self.group])
         return len(self.rows) - int(np.maximum.reduceat(filled, starts).sum()) if len(starts) else 0
 
-    def follows(self, clock: NDArray[Any]) -> float:
-        """How many fewer changes of value there are, in the order of a clock, than chance would make.
+    def follows(self, clock: NDArray[Any], among: Mask) -> float:
+        """How many fewer changes among some variants there are, in the order of a clock, than chance would make.
 
         It is 0 unless the values come in runs, with at most a third of the needless changes that chance gives.
         """
-        filled = ~self.is_blank[self.variant_of]
+        filled = among[self.variant_of]
         variant, time = self.variant_of[filled], clock[self.rows[filled]]
         group, time, variant = np.unique(np.stack([self.group[variant], time, variant]), axis=1)
         sizes, rows = np.bincount(variant), np.bincount(group)

@@ -8,12 +8,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
+from itertools import combinations, islice, takewhile
 
 import numpy as np
 
-from unjoin.discovery.columns.formulas import is_monotone, is_truncation
-from unjoin.discovery.columns.shapes import NUMERIC, Shape
+from unjoin.discovery.columns.formulas import is_band, is_monotone, is_truncation
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_period
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, TELLING, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
@@ -29,6 +29,9 @@ _COLUMN_BITS = 4.0
 """The surprise that a column needs to join an entity that is believed already."""
 _FEW_COLUMNS = 3
 """Only so few columns can all be calculations."""
+_PAIRED_COLUMNS = 6
+_BAND = 4
+"""The fewest values of a number that a band of them has on average."""
 _COMPARED_VALUES = 1024
 
 
@@ -79,7 +82,7 @@ class Determinants:
 
         ranked = sorted(among, key=rank)
         for name in sorted(ranked, key=lambda name: -self._counts[self._position[name]]):
-            if is_new(lhs := frozenset([name])):
+            for lhs in filter(is_new, self._spellings(name, among)):
                 consider(lhs)
         for place in self._traits.places(among - inner):
             if is_new(place):
@@ -99,6 +102,16 @@ class Determinants:
                     consider(spelling)
         outer = [one for one in found if not one.lhs & inner] or found
         return sorted(outer, key=lambda one: (len(one.lhs), max(rank(name)[:-1] for name in one.lhs), -one.count))
+
+    def _spellings(self, name: str, among: Names) -> Iterator[Names]:
+        """A column, but first any two identifiers whose pairs it only happens to tell apart, as a total may."""
+        traits, lhs = self._traits, frozenset([name])
+        if traits.shapes[name] is Shape.NUMBER and not traits.is_identifier(name) and (one := self.judge(lhs)):
+            named = [n for n in one.determined & among - one.equivalents if traits.is_identifier(n) or is_period(n)]
+            pairs = combinations(sorted(named, key=traits.rank)[:_PAIRED_COLUMNS], 2)
+            same = (frozenset(pair) for pair in pairs if self._relation.count(pair) == self._relation.count(lhs))
+            yield from islice(same, 1)
+        yield lhs
 
     def _completed(self, one: Determinant) -> Determinant:
         """Where few rows repeat, a column of few values shows little. It still follows an entity that goes inside."""
@@ -161,6 +174,7 @@ class Determinants:
             equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == relation.distinct(left)),
             calculated=self._calculated(lhs, right),
             count=repeats.groups,
+            values={relation.names[column]: self._counts[column] for column in right},
             repeats=repeats_evidence(relation, repeats, 1, 0.0),
             parts=parts,
             needed=(width + beyond, width + MARGIN / 2),
@@ -208,6 +222,9 @@ class Determinants:
 
         def is_calculated(column: int) -> bool:
             if column not in amounts or amounts.isdisjoint(left):
+                is_amount = len(left) == 1 and left[0] in amounts and shapes[left[0]] is not Shape.COUNTER
+                if is_amount and _BAND * self._counts[column] <= self._counts[left[0]]:
+                    return is_band(held, column, left[0], rows) or is_truncation(held, column, left[0], rows)
                 is_coarser = len(left) == 1 and 2 < self._counts[column] < self._counts[left[0]]
                 return is_coarser and is_truncation(held, column, left[0], rows)
             if len(left) == 1:  # things that are numbered in the order of their groups are no quantity

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from unjoin.discovery.columns.shapes import Shape, stem
+from unjoin.discovery.columns.shapes import Shape, is_calendar, is_period, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, TELLING, collision_chance, uniqueness_surprise
 from unjoin.discovery.ranked.judgement import Names
@@ -16,6 +16,9 @@ from unjoin.words import words
 _FEW_ROWS = 8
 _MANY_ROWS = 20
 _KEY_COLUMNS = 10
+_PANEL_COLUMNS = 4
+_EMPTIEST_GRID = 3
+"""Combinations for each row. Shuffled columns would then collide in a sixth of the rows."""
 _CONFIRMATIONS = 3
 """After so many sets have failed on the whole table, it is worth asking whether any can succeed."""
 _ALIASES = {"code", "email", "isbn", "sku", "slug", "symbol", "username", "uuid"}
@@ -44,7 +47,21 @@ def supported_key(
     # Beside a column that numbers the rows, a code that nothing names as an identifier may be a hash or a token.
     if code := next((name for name in codes if traits.is_identifier(name) or not traits.surrogates), None):
         return (code,)
-    return next(_composite_keys(relation, traits, repeating, references), ())
+    return next(_composite_keys(relation, traits, repeating, references), ()) or _panel_key(relation, traits, among)
+
+
+def _panel_key(relation: Relation, traits: Traits, among: Names) -> Columns:
+    """A time with one or two other columns, of whose combinations most are present, and none twice."""
+    names = traits.ordered(among - traits.nullable - traits.constant)
+    times = [n for n in names if traits.shapes[n] is Shape.MOMENT or is_period(n) or is_calendar(n)][:_PANEL_COLUMNS]
+    others = [name for name in names if name not in times and not traits.unfit_for_key(name)][:_PANEL_COLUMNS]
+    for size in (1, 2) if relation.rows >= TELLING else ():
+        for time, some in itertools.product(times, itertools.combinations(others, size)):
+            counts = [relation.count([name]) for name in (time, *some)]
+            is_grid = max(counts) < relation.rows <= math.prod(counts) <= _EMPTIEST_GRID * relation.rows
+            if is_grid and relation.count((time, *some)) == relation.rows:
+                return traits.ordered((time, *some))
+    return ()
 
 
 def link_key(relation: Relation, traits: Traits, among: Names, references: Sequence[Columns]) -> Columns:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from unjoin.discovery.columns.shapes import NUMERIC, Shape
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_calendar
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import TELLING, Evidence
 from unjoin.text import listed
@@ -20,6 +20,7 @@ _LABEL_ROW_COST = 3.0
 """The same where its key is free text, which the main table goes on repeating."""
 _NAMED_SHARE = 0.25
 """Of the rows, that must repeat for names to stand in for evidence."""
+_FEW_CHOICES = 4
 _PASSING = (Shape.MEASUREMENT, Shape.MOMENT, Shape.FLAG)
 """What is true of a moment, such as the price at which something sold."""
 _TEXTS = (Shape.EMAIL, Shape.LABEL, Shape.CONTACT, Shape.PROSE)
@@ -39,6 +40,8 @@ class Determinant:
     """The determined columns that it only spells, or that follow from it by arithmetic."""
     count: int
     """Its distinct values."""
+    values: Mapping[str, int]
+    """Those of each determined column."""
     repeats: Evidence
     """With one cell for each repeated row, and no surprise."""
     parts: tuple[tuple[int, Mapping[str, float]], ...]
@@ -132,6 +135,18 @@ def _says_nothing(one: Determinant) -> str | None:
     return "the right side is only a copy or a calculation"
 
 
+def _is_calendar(one: Determinant) -> str | None:
+    return "the parts of a date follow from the calendar" if all(map(is_calendar, [*one.lhs, *one.telling])) else None
+
+
+def _is_rule(one: Determinant) -> str | None:
+    """Such as the winner's league with the round, which leave the loser one of two."""
+    is_choice = len(one.telling) == 1 and one.values[one.telling[0]] <= _FEW_CHOICES
+    if is_choice and len(one.lhs) > 1 and not all(map(one.traits.is_identifier, one.lhs)):
+        return "several columns that settle one small choice are a rule, and identify nothing"
+    return None
+
+
 def _may_be_chance(one: Determinant) -> str | None:
     """Chance must be ruled out for the left side as a whole, and for each column's place in it."""
     is_excused = one.is_named and one.repeats.share >= _NAMED_SHARE
@@ -187,6 +202,8 @@ _TESTS: tuple[Callable[[Determinant], str | None], ...] = (
     _has_likelier_key,
     _is_record,
     _says_nothing,
+    _is_calendar,
+    _is_rule,
     _may_be_chance,
     _has_only_flags,
     _has_table,
