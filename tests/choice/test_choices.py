@@ -96,7 +96,8 @@ def test_a_misspelt_name_is_not_the_key():
     rows = [(number, f"C{number % 8}", f"Carrier {'x' * (number % 8)}") for number in range(200)] + [
         (200, "C1", "typo")
     ]
-    outline = outline_of("id code name", rows)
+    assert layout(outline_of("id code name", rows)) == {"id: code", "code: name"}
+    outline = outline_of("id code name", rows, exact=True)
     assert len(outline.pieces) == 1
     assert "code looks like the key" in reasons(outline)["name -> code"]
 

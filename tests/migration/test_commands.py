@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from migrations.build import MIGRATIONS
 from tests.migration.support import (
     ORDERS,
     create_orders,
@@ -388,7 +387,9 @@ def test_a_table_of_a_thousand_columns_is_normalized(site, cli):
     assert rows(site.sibling("new"), "t") == rows(site, "t")
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
-def test_the_sample_shops_scripts_are_short_enough_to_review(engine):
-    [folder] = (MIGRATIONS / f"shop-{engine}").iterdir()
+@on_files
+def test_the_sample_shops_exact_scripts_are_short_enough_to_review(site):
+    site.load("shop")
+    with site.connect() as db:
+        folder = db.plan(exact=True).write(site.folder / "m")
     assert sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 300

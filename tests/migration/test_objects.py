@@ -157,7 +157,7 @@ def test_a_blocked_table_is_skipped_while_the_others_go_ahead(site, cli, tmp_pat
     site.run(f"CREATE VIEW numbered AS SELECT {ROW_IDS[site.name]} AS place, city FROM orders")
     everything = cli("plan", site.target, "-o", tmp_path / "m", "--format", "json")
     assert everything.status == 0
-    assert [plan["source"] for plan in everything.json["plans"]] == ["variants", "shipments"]
+    assert [plan["source"] for plan in everything.json["plans"]] == ["shipments", "variants"]
     assert [each["fate"] for each in everything.json["skipped"][0]["objects"]].count("blocking") == 1
     assert cli("apply", site.target, tmp_path / "m").status == 0
     assert cli("plan", site.target, "orders", "-o", tmp_path / "new").status == 2

@@ -102,8 +102,10 @@ def test_reject_together_skip_and_form(site):
     assert layout(site, "orders")["customers"] == CUSTOMER
     assert layout(site, "orders", reject="zip -> city")["customers"] == CUSTOMER | {"city"}
     assert layout(site, together=["orders: email, city"])["customers"] == CUSTOMER | {"city"}
-    assert [str(design.source.name) for design in designs(site, skip="orders", only="split")] == ["variants"]
-    assert [str(design.source.name) for design in designs(site, form="bcnf", only="split")] == ["orders"]
+    assert [str(design.source.name) for design in designs(site, skip="orders", exact=True, only="split")] == [
+        "variants"
+    ]
+    assert [str(design.source.name) for design in designs(site, form="bcnf", only="split")] == ["orders", "shipments"]
 
 
 @files
@@ -271,11 +273,11 @@ def test_two_tables_share_an_identical_entity(site):
 def test_an_interview_is_saved_and_steers_the_next_plan(site, cli, monkeypatch, tmp_path):
     site.load("shop")
     (tmp_path / "unjoin.toml").write_text("# Ours.\n")
-    monkeypatch.setattr("sys.stdin", io.StringIO("what\ny\nn\nvariants\npurchases\nclients\ns\n"))
+    monkeypatch.setattr("sys.stdin", io.StringIO("what\ny\nn\nvariants\npurchases\nclients\ns\ns\n"))
     first = cli("plan", site.target, "--interactive", "--format", "json")
     assert "is taken" in first.err
     assert [table["name"] for table in first.json["plans"][0]["tables"]] == ["purchases", "clients"]
-    assert load_steering(tmp_path / "unjoin.toml").skip == ("variants",)
+    assert load_steering(tmp_path / "unjoin.toml").skip == ("shipments", "variants")
     assert "# Ours." in (tmp_path / "unjoin.toml").read_text()
     assert cli("plan", site.target, "--format", "json").out == first.out
     assert len(cli("plan", site.target, "--no-config", "--format", "json").json["plans"]) == 3

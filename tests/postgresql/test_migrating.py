@@ -327,7 +327,7 @@ def test_the_sample_shops_scripts_grow_no_longer(site, tmp_path):
     """The goal is 300 lines, as on the other engines. docs/performance.md says why they have more."""
     site.load("shop")
     with site.connect() as db:
-        folder = db.plan().write(tmp_path / "out")
+        folder = db.plan(exact=True).write(tmp_path / "out")
     assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 368
 
 

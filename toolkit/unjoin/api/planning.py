@@ -26,6 +26,7 @@ class Planning(Verbs):
 
         - `form`: `"3nf"`, `"bcnf"`, `"4nf"`, which is the default, or `"5nf"`.
         - `strict`: split on every dependency that holds, coincidences included.
+        - `exact`: split only on dependencies that hold in every row, and so make no exceptions for odd cells.
         - `assume`, `reject`: dependencies to split on, or not to. One that the rows break raises `BrokenAssumption`.
         - `together`: groups of columns to keep in one table, such as `["zip, city"]`.
         - `lookup`: columns whose values move to a table of their own, to be referred to by number.

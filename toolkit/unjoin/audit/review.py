@@ -122,7 +122,7 @@ class _Tour:
         self.planner = Planner(
             engine,
             [table for table in tables if not table.unreadable],
-            replace(steering, only=("split",), without=()),
+            replace(steering, only=("split",), without=(), exact=True),
             prove=False,
         )
         self.references = ReferenceSearch(engine)

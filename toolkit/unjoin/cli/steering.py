@@ -34,6 +34,7 @@ def _options(
         str | None, typer.Option(metavar="3nf|bcnf|4nf|5nf", help="The form to reach. Default: 4nf.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Split on all that holds, coincidences included.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Split only on what holds in every row.")] = False,
     assume: Annotated[
         Texts, typer.Option(metavar="DEP", help='Split on this: "zip -> city", or "orders: zip -> city".')
     ] = None,
@@ -75,6 +76,7 @@ def _options(
     return {
         "form": form,
         "strict": strict,
+        "exact": exact,
         "assume": assume or (),
         "reject": reject or (),
         "together": together or (),

@@ -44,7 +44,7 @@ def _reshape(ddl: Ddl, design: Design, designs: Designs) -> Reshape:
     level = level_of(ddl, design, designs)
     if not (design.odd or design.irregular):
         return Reshape(level.source, level)
-    kept = {*level.doubtful, *level.origins(list(design.odd))}
+    kept = {*level.doubtful, *level.origins(design.decomposition.odd)}
     columns = tuple(name for name in level.source.column_names if name in kept)
     name = level.source.name
     is_second = f"{name.name}_exceptions".casefold() in ddl.engine.catalog.object_names

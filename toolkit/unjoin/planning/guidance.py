@@ -68,6 +68,7 @@ def guidance_for(engine: Engine, table: Table, steering: Steering, decided: Tabl
         use_mvds=use_mvds,
         use_jds=steering.form is Form.FIFTH,
         strict=steering.strict,
+        exact=steering.exact,
         drop_surrogate=decided.drop_surrogate,
         drop_duplicates=decided.drop_duplicates,
     )

@@ -26,6 +26,7 @@ def with_lookup(table: Table, relation: Relation, parts: Sequence[Part], column:
         enforceable=relation.is_exact(position),
         surrogate=UNNAMED,
         optional=True,
+        odd=(column,) * any(column in part.odd for part in parts),
     )
 
     def referring(part: Part) -> Part:

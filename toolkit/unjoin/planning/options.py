@@ -17,6 +17,7 @@ from unjoin.theory.syntax import parse_scoped
 class Options(TypedDict, total=False):
     form: str | None
     strict: bool
+    exact: bool
     assume: str | Dependency | Iterable[str | Dependency]
     reject: str | Dependency | Iterable[str | Dependency]
     together: str | Iterable[str | Sequence[str]]
@@ -44,6 +45,7 @@ def steering_from(options: Options) -> Steering:
         stored,
         form=one_of(form, TARGETS, "form") if form else stored.form,
         strict=options.get("strict") or stored.strict,
+        exact=options.get("exact") or stored.exact,
         keys=one_of(keys, Keys, "keys") if keys else stored.keys,
         drop_surrogate=options.get("drop_surrogate") or stored.drop_surrogate,
         drop_duplicates=options.get("drop_duplicates") or stored.drop_duplicates,

@@ -1,8 +1,11 @@
 """The chosen splits of one table, before its parts have names or a physical design."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from unjoin.discovery.evidence import Evidence
+from unjoin.discovery.relation import Relation
+from unjoin.documents import HIDDEN
 from unjoin.schema import Role
 from unjoin.theory.dependencies import Columns, Redundancy
 
@@ -22,6 +25,8 @@ class Guidance:
     use_jds: bool = False
     """Whether to split on the join dependencies that the search finds."""
     strict: bool = False
+    exact: bool = False
+    """Whether one odd cell refutes a dependency."""
     drop_surrogate: bool = False
     drop_duplicates: bool = False
 
@@ -34,8 +39,11 @@ class Piece:
     rows: int
     alternate_keys: tuple[Columns, ...] = ()
     """Other keys with evidence enough to enforce."""
-    is_numbered: bool = False
-    """An entity whose key is no fit thing to refer by: long text, or a name with coordinates."""
+    is_numbered: bool = field(default=False, metadata=HIDDEN)
+    """An entity whose key is no fit thing to refer by: long text, a name with coordinates, or one that is misspelt."""
+    odd: Columns = field(default=(), metadata=HIDDEN)
+    witnesses: tuple[Columns, ...] = field(default=(), metadata=HIDDEN)
+    """Both as in a `Part`."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,10 @@ class Outline:
     dropped_columns: Columns = ()
     drops_duplicates: bool = False
     notes: tuple[str, ...] = ()
+    odd: Mapping[str, int] = field(default_factory=dict)
+    """For each column that has some, the cells that differ from what the pieces hold."""
+    mended: Relation | None = field(default=None, compare=False)
+    """The rows whose projections the pieces are, if some cells are odd."""
 
     @property
     def has_factors(self) -> bool:

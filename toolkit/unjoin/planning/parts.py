@@ -49,6 +49,8 @@ def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: 
             piece.rows,
             references=tuple(map(str, references[position])),
             uniques=tuple(k for k in piece.alternate_keys if not is_declared(table, k) and _is_exact(relation, k)),
+            odd=piece.odd,
+            witnesses=piece.witnesses,
         )
         if piece.role is Role.ENTITY:
             is_referred_to = any(position in targets for targets in references)

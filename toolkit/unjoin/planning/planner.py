@@ -83,6 +83,8 @@ class Planner:
         self._drafts: list[Design] = []
         """Each child's stands by itself too, after its parent's."""
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
+        self._mended: dict[TableName, Relation | None] = {}
+        """The rows that the entities are drawn from, if some cells are odd. They are kept for one table at a time."""
 
     def may_declare(self, kind: str) -> bool:
         """A file is normalized into a database, which can have keys."""
@@ -121,7 +123,7 @@ class Planner:
         for each in drafted:
             self._drafts.append(each.design)
             self._decided[each.design.source.name] = each.decided
-            self._roles.meet(each.design.decomposition, each.relation)
+            self._roles.meet(each.design.decomposition, self._mended.pop(each.design.source.name) or each.relation)
             self.constraints.add_derived(each.design.source, each.relation, each.new_columns)
         return design
 
@@ -129,30 +131,32 @@ class Planner:
         wanted = [naming.name for decided in self._typed.values() for naming in decided.names]
         return Namer(self._engine, wanted, (b.design.source.name for draft in self._drafts for b in draft.branches))
 
-    def _draft(self, table: Table, relation: Relation, decided: TableSteering) -> Design:
+    def _draft(self, table: Table, relation: Relation, decided: TableSteering, is_exact: bool) -> Design:
         """Split a table, stored or derived. One that calls for no split has just its main part."""
         require_assumptions(self._engine, table, decided)
         self._accepted[table.name] = ()
         whole = Piece(table.column_names, next(iter(table.keys), ()), Role.MAIN, relation.rows)
         outline, steps, notes = Outline((whole,), (), ()), tuple[Step, ...](), tuple[str, ...]()
         if self._steering.allows("split"):
-            outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided)
+            outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided, is_exact)
             self._accepted[table.name] = accepted
             notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
             notes += (f"The table {relation.caveat}.",) * bool(relation.caveat)
+        self._mended[table.name], usual = outline.mended, outline.mended or relation
         if len(outline.pieces) == 1 and not (decided.lookups and self._steering.allows("split")):
             unsplit = Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes)
             return self._whole(table, relation, decided, unsplit)
-        parts = draw_parts(table, relation, outline.pieces, decided.keys)
+        parts = draw_parts(table, usual, outline.pieces, decided.keys)
         if parts[0].role is Role.MAIN and not self._steering.allows("key"):
             parts = (replace(parts[0], key=next(iter(table.keys), ()), uniques=()), *parts[1:])
-        parts = reduce(partial(with_lookup, table, relation), decided.lookups, parts)
+        parts = reduce(partial(with_lookup, table, usual), decided.lookups, parts)
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:
             confirm(self._engine, table, relation, [each for each in relies_on if each not in decided.assume])
         losses = tuple(consequences.losses(decomposition, relation))
-        return Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
+        design = Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
+        return replace(design, odd=outline.odd)
 
     def _whole(self, table: Table, relation: Relation, decided: TableSteering, whole: Unsplit) -> Design:
         insists = self._steering.insists("key")
@@ -164,15 +168,16 @@ class Planner:
         return Design(Decomposition(table, (main,)), whole.rows, (), whole.set_aside, notes=whole.notes)
 
     def _outline(
-        self, table: Table, relation: Relation, decided: TableSteering
+        self, table: Table, relation: Relation, decided: TableSteering, is_exact: bool
     ) -> tuple[Outline, tuple[Step, ...], tuple[Dependency, ...]]:
         """The pieces, the steps that lead to them, and every dependency that they treat as design."""
         guidance = guidance_for(self._engine, table, self._steering, decided)
+        guidance = replace(guidance, exact=is_exact or guidance.exact)
         if relation.rows:
             outline = _chosen(relation, table, self._engine.catalog, guidance)
-            if twins := mirrored(table, relation, outline, guidance):
+            if twins := mirrored(table, outline.mended or relation, outline, guidance):
                 outline = _chosen(relation, table, self._engine.catalog, guidance, twins)
-            steps = tuple(_explained(split, relation) for split in outline.splits)
+            steps = tuple(_explained(split, outline.mended or relation) for split in outline.splits)
         else:
             scheme = stated_scheme(table, guidance)
             outline, steps = deduce(table, scheme, guidance)
@@ -182,6 +187,8 @@ class Planner:
             keyed = (FD(p.key, p.columns) for p in outline.pieces if p.key)
             scheme = Scheme(table.column_names, (*(each for each in accepted if isinstance(each, FD | Key)), *keyed))
             pieces, steps = preserving(scheme, outline.pieces, steps, relation.count)
+            if outline.odd and pieces != outline.pieces:  # a column in two tables would have two usual values
+                return self._outline(table, relation, decided, is_exact=True)
             outline = replace(outline, pieces=pieces)
         return with_decided_keys(outline, decided), steps, accepted
 
@@ -264,6 +271,9 @@ def _without(design: Design, rest: Decomposition, part: Part) -> tuple[Design, N
     design = replace(
         design, decomposition=rest, splits=tuple(steps), relies_on=tuple(relies_on), notes=(*design.notes, note)
     )
+    design = replace(design, odd={name: cells for name, cells in design.odd.items() if name in rest.odd})
+    if (reshaping := design.reshaping) and not (design.odd or reshaping.conversions or reshaping.branches):
+        design = replace(design, decomposition=replace(rest, source=design.table), reshaping=None)
     return design, NewLink(design.source.name, part.key, home, tuple(theirs[name] for name in part.key))
 
 

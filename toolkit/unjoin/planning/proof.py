@@ -32,7 +32,7 @@ def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Depen
             found += [Key(key) for key in (part.key, *part.uniques) if key and not is_declared(source, key)]
             continue
         for key, goal in ((part.key, part.columns), *((unique, part.key) for unique in part.uniques)):
-            if rest := tuple(name for name in goal if name not in key):
+            if rest := tuple(name for name in goal if name not in key and name not in part.odd):
                 found.append(FD(key, rest))
     return tuple(dict.fromkeys(found))
 

@@ -26,7 +26,7 @@ from unjoin.planning.subjects import subject_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
 from unjoin.schema.nesting import Group, Items, Nest
-from unjoin.text import listed
+from unjoin.text import counted, listed
 from unjoin.theory.dependencies import Columns
 from unjoin.words import KEY_WORDS, Case, Words, case_of, one_of, words
 
@@ -56,8 +56,8 @@ class Drafted:
         return tuple(name for name in self.relation.names if name not in old)
 
 
-Draft = Callable[[Table, Relation, TableSteering], Design]
-"""Splits one table, or leaves it as one main part."""
+Draft = Callable[[Table, Relation, TableSteering, bool], Design]
+"""Splits one table, or leaves it as one main part. The flag says that it can have no exceptions."""
 
 
 @dataclass
@@ -74,6 +74,7 @@ class Reshaper:
     """As the user typed it."""
     _pending: Pending = field(init=False)
     _namer: Namer | None = None
+    _is_exact: bool = False
     _notes: list[str] = field(default_factory=list)
     _drafted: list[Drafted] = field(default_factory=list)
 
@@ -96,7 +97,7 @@ class Reshaper:
                 if not nests:
                     raise
                 left = self._leave(nests, f"{self.engine.name} cannot read some of the values")
-            if not left:
+            if not left and not (self._is_exact and design.odd):
                 break
             nests = [nest for nest in nests if nest not in left]
         self._pending.require_taken(self.table, self.relation, {name for nest in nests for name in nest.columns})
@@ -137,6 +138,10 @@ class Reshaper:
             return design, self._leave(nests, "the table is divided first, so plan again afterwards")
         keys = RowKeys(self._ddl, self.steering, self._pending, self._case)
         design, why_not = keys.keyed(design, self._drafted[0].relation, self._drafted[0].decided)
+        if why_not and design.odd:
+            self._is_exact, odd_ones = True, counted(sum(design.odd.values()), "odd cell")
+            self._notes.append(f"A split is held up by {odd_ones} in {listed(design.odd, 6)}: {why_not}.")
+            return design, ()
         if why_not and nests:
             return design, self._leave(nests, why_not)
         design = self._with_children(design, unfolding, relation)
@@ -189,7 +194,8 @@ class Reshaper:
         kept = (name for name in items if name in narrow.column_names and _repeats(narrow, relation, name))
         lookups = tuple(kept) if self.steering.allows("split") else ()
         decided = replace(decided, lookups=tuple(dict.fromkeys([*decided.lookups, *lookups])))
-        design = self.draft(narrow, relation, decided)
+        is_child = bool(unfolding.source.query)
+        design = self.draft(narrow, relation, decided, self._is_exact or is_child or not self._ddl.is_transactional)
         self._drafted.append(Drafted(design, relation, decided))
         if not unfolding.conversions and not unfolding.lists and not unfolding.source.query:
             return design
@@ -248,10 +254,14 @@ def _owner(design: Design, relation: Relation, columns: Columns) -> Part | None:
     decomposition = design.decomposition
 
     def is_owner(part: Part) -> bool:
-        has_key = part.enforceable and not any(
-            decomposition.part(name).surrogate
-            for name in part.references
-            if {*decomposition.part(name).key} & {*part.key}
+        has_key = (
+            part.enforceable
+            and set(part.odd).isdisjoint(part.key)
+            and not any(
+                decomposition.part(name).surrogate
+                for name in part.references
+                if {*decomposition.part(name).key} & {*part.key}
+            )
         )
         odd = relation.count((*part.key, *columns)) - relation.count(part.key)
         return has_key and not part.optional and odd <= _MOST_ODD_LISTS * relation.count(columns)

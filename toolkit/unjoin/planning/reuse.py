@@ -6,10 +6,12 @@ from dataclasses import replace
 from sqlglot import exp
 
 from unjoin import sql
+from unjoin.changes.split.usual import usual_source
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.foreign.references import is_a_copy
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
+from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
@@ -45,11 +47,12 @@ class Reuse:
     def _from_catalog(self, decomposition: Decomposition, part: Part) -> Decomposition:
         """An existing table must hold the entity and all that is new below it, or the two could drift apart."""
         source, whole = decomposition.source, _with_descendants(decomposition, part)
+        rows = usual_source(ddl_for(self._engine), decomposition, whole) if whole.odd else source
         used = {other.name for other in decomposition.parts}
         new = {other.name for other in decomposition.parts if not other.existing}
         for table, key in () if _is_constrained(source, whole) else self._nominees(source, part):
-            pairs = None if table.name.name in new else self._paired(source, whole, table, key)
-            if pairs and self._contains(source, whole, table, pairs):
+            pairs = None if table.name.name in new else self._paired(rows, whole, table, key)
+            if pairs and self._contains(rows, whole, table, pairs):
                 found = replace(whole, existing=Existing(table.name, tuple(theirs.name for _, theirs in pairs)))
                 name = part.name if table.name.name in used else table.name.name  # a second role keeps its own
                 return _pruned(_replaced(decomposition, found, name), decomposition)
@@ -138,7 +141,8 @@ def left_in_place(decomposition: Decomposition, part: Part) -> Decomposition | N
         )
         existing = other.existing and Existing(other.existing.table, tuple(columns))
         references = tuple(dict.fromkeys((*references, *part.references)))
-        return replace(other, columns=tuple(columns), references=references, existing=existing)
+        odd = () if other.role is Role.MAIN else tuple(name for name in held if name in (*other.odd, *part.odd))
+        return replace(other, columns=tuple(columns), references=references, existing=existing, odd=odd)
 
     return replace(decomposition, parts=tuple(map(without, others)))
 
@@ -182,7 +186,9 @@ def _with_descendants(decomposition: Decomposition, part: Part) -> Part:
         elif other.name in reached:
             columns += other.columns
             reached.update(other.references)
-    return replace(part, columns=tuple(dict.fromkeys(columns)), references=tuple(existing), uniques=())
+    own = tuple(dict.fromkeys(columns))
+    odd = tuple(name for name in own if name in decomposition.odd)
+    return replace(part, columns=own, references=tuple(existing), uniques=(), odd=odd)
 
 
 def _replaced(decomposition: Decomposition, part: Part, name: str) -> Decomposition:

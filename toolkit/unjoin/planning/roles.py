@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from unjoin.changes.split.usual import usual_source
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.sameness import (
     Agreement,
@@ -81,6 +82,7 @@ class Roles:
     _counts: dict[TableName, dict[str, int]] = field(default_factory=dict)
     _parts: dict[Place, Part] = field(default_factory=dict)
     _groups: dict[Place, Group] = field(default_factory=dict)
+    _decompositions: dict[TableName, Decomposition] = field(default_factory=dict)
     _takes_narrow: bool = True
 
     def meet(self, decomposition: Decomposition, relation: Relation) -> None:
@@ -98,6 +100,7 @@ class Roles:
         """
         self._groups, self.notes, self._takes_narrow = {}, {}, narrow
         self._parts = {(each.source.name, part.name): part for each in decompositions for part in each.parts}
+        self._decompositions = {each.source.name: each for each in decompositions}
         depths: dict[Place, int] = {}
         nominees: dict[object, list[Place]] = defaultdict(list)
         for decomposition in decompositions:
@@ -229,8 +232,11 @@ class Roles:
 
     def _compared(self, group: Group, key: Columns, rest: Iterable[str], *, as_key: bool) -> Agreement:
         slots = tuple(dict.fromkeys((*key, *rest)))
-        sides = [(member.source, own) for member in group.members if (own := member.columns(slots))]
+        sides = [(self._rows_of(member), own) for member in group.members if (own := member.columns(slots))]
         return agreement(self.engine, sides, len(key), as_key=as_key)
+
+    def _rows_of(self, member: Member) -> Table:
+        return usual_source(self._ddl, self._decompositions[member.source.name], member.part)
 
     def uniques(self, group: Group) -> list[Columns]:
         """Those of the members' alternate keys that hold in all their rows together."""

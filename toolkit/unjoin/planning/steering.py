@@ -124,6 +124,7 @@ class Ignore:
 class Steering:
     form: Form = Form.FOURTH
     strict: bool = False
+    exact: bool = False
     keys: Keys = Keys.NATURAL
     drop_surrogate: bool = False
     drop_duplicates: bool = False

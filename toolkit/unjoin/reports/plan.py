@@ -258,8 +258,14 @@ def extraction(branch: Branch) -> str:
 
 
 def odd_cells(plan: TablePlan, columns: Columns) -> Iterator[str]:
-    for counts, how in ((plan.design.odd, "unlike the usual value"), (plan.design.irregular, "in another form")):
-        yield from (f"{name}: {counted(n, 'cell')} {how}" for name, n in counts.items() if name in columns)
+    design = plan.design
+    for name in (name for name in design.odd if name in columns):
+        key = next(part.key for part in design.decomposition.parts if name in part.odd)
+        how = "misspelt" if name in key else f"unlike the usual value for the {listed(key)}"
+        yield f"{name}: {counted(design.odd[name], 'cell')} {how}"
+    yield from (
+        f"{name}: {counted(n, 'cell')} in another form" for name, n in design.irregular.items() if name in columns
+    )
 
 
 def _reader(plan: TablePlan) -> object:
@@ -293,8 +299,13 @@ def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -
     declared = (c for c in plan.parts if isinstance(c, Surrogate) or not isinstance(c, Move | DropIndex | CellStep))
     _section(screen, "Declared", map(str, declared))
     for table in (table for table in plan.tables if table.role == "exceptions"):
-        title = f"Kept as they were in {table.name}; deleting a row there accepts what the other tables say"
-        _section(screen, title, odd_cells(plan, (*plan.design.odd, *plan.design.irregular)), "yellow")
+        advice = f"Deleting a row of {table.name} accepts what the other tables say."
+        _section(
+            screen,
+            "Kept as they were",
+            [*odd_cells(plan, (*plan.design.odd, *plan.design.irregular)), advice],
+            "yellow",
+        )
     _section(screen, "Dropped", (str(change) for change in plan.changes if isinstance(change, DropIndex)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
     _section(screen, "Notes", (note for each in plan.design.walk() for note in each.notes))

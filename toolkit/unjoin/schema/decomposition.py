@@ -62,6 +62,10 @@ class Part:
     existing: Existing | None = None
     """Its table, if the database has that already or an earlier change builds it."""
     shared: Shared | None = None
+    odd: Columns = ()
+    """An entity's columns in which an old row may differ from it. It has the usual values, and exceptions the rest."""
+    witnesses: tuple[Columns, ...] = ()
+    """Where its key is misspelt in some old rows: the sets of its columns that say which was meant, in order."""
 
     @property
     def table(self) -> str:
@@ -96,6 +100,11 @@ class Decomposition:
 
     def part(self, name: str) -> Part:
         return next(part for part in self.parts if part.name == name)
+
+    @property
+    def odd(self) -> Columns:
+        """The columns that need exceptions."""
+        return tuple(name for name in self.source.column_names if any(name in part.odd for part in self.parts))
 
     def roles(self, table: str) -> tuple[Part, ...]:
         """The parts that have a table: those with the most columns first, and then in the source's order."""

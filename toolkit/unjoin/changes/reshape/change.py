@@ -90,7 +90,9 @@ class Reshape(Move):
         level = self.level
         table = table if level.conversions else level.split.source_on_trial(dialect, table, finished)
         is_stored = level.key == level.origins(level.key) and not dialect.takes_new_writes
-        return indexed(dialect, table, table, [(level.key, False)] * is_stored)
+        voters = (each.part for each in level.split.layout.entities if each.part.odd)
+        own = [(part.key, not part.enforceable) for part in voters if part.key == level.origins(part.key)]
+        return indexed(dialect, table, table, [*[(level.key, False)] * is_stored, *own])
 
     def relies_on(self) -> Iterator[tuple[TableName, Columns]]:
         own = (name for table, columns in self.level.split.relies_on() if table == self.source.name for name in columns)
@@ -169,8 +171,11 @@ class Reshape(Move):
         return self.level.split.lookup(dialect, alias, column)
 
     def reach(self, dialect: Dialect, table: Table) -> Reach:
-        """Only an entity that is made of the source's own columns can be written to."""
-        if table.name in self.level.split.used and not any(each.consumed for each in self.level.conversions):
+        """Only an entity that is made of the source's own columns, with no odd cells, can be written to."""
+        layout = self.level.split.layout
+        is_odd = any(each.part.odd for role in layout.roles(table.name) for each in layout.reach(role))
+        is_plain = not is_odd and not any(each.consumed for each in self.level.conversions)
+        if table.name in self.level.split.used and is_plain:
             return self.level.split_over(None).reach(dialect, table)
         return Reach(table, self.source.name, table.column_names, exp.true(), is_closed=True)
 

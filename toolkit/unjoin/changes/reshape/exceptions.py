@@ -54,6 +54,11 @@ class Exceptions:
         is_own = (sql.equal(term(c, sql.column(ours, alias)), term(c, theirs)) for c, ours, theirs in pairs)
         return sql.rows_of(sql.located(self.name, alias), sql.all_of([*is_own, *conditions]), self.value(ORIGINAL))
 
+    def has(self, dialect: Dialect, level: Level, wide: Values, column: str, cell: exp.Expr) -> exp.Expr:
+        """That it keeps just this value for a cell of a row."""
+        wanted = zip(EXCEPTION_COLUMNS, (dialect.cells.text(column), dialect.cells.kept(cell)), strict=True)
+        return sql.exists(self.of_row(dialect, level, wide, *(sql.equal(self.value(n), own) for n, own in wanted)))
+
     def value(self, column: str) -> exp.Expr:
         return sql.column(column, alias_of(self.name))
 

@@ -11,6 +11,7 @@ from unjoin.changes.reshape.exceptions import Exceptions
 from unjoin.changes.reshape.levels import Level, converted
 from unjoin.changes.reshape.rebuilding import rebuilt
 from unjoin.changes.split import Split
+from unjoin.changes.split.following import Following
 from unjoin.changes.split.queries import row
 from unjoin.changes.steps import Values
 from unjoin.schema import Table
@@ -114,9 +115,14 @@ def mend(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Itera
 
 
 def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Follow:
-    source, first = level.source, level.split.follow(dialect)
+    source = level.source
     new, old = (converted(dialect, level.conversions, row(alias)) for alias in ("NEW", "OLD"))
-    watched = _watched(level)
+
+    def is_known_typo(column: str) -> exp.Expr:
+        assert exceptions
+        return sql.any_of(exceptions.has(dialect, level, new, n, row("NEW")(n)) for n in level.origins([column]))
+
+    first, watched = Following(dialect, level.split.layout).follow(is_known_typo), _watched(level)
     row_id = dialect.row_id(source, "")
     is_numbered = level.surrogate is not None
     names = (*([row_id.name] if row_id and is_numbered else []), *source.column_names)

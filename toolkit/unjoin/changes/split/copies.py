@@ -8,6 +8,7 @@ from unjoin import sql
 from unjoin.changes.base import Condition, Tables
 from unjoin.changes.split.layout import Stored
 from unjoin.changes.split.queries import Queries
+from unjoin.changes.split.usual import usual_rows
 from unjoin.schema import TableName
 from unjoin.sql import ordered, rows_of
 from unjoin.sql.operations import CreateTemporary, Drop, Fill, Operation, Run
@@ -25,12 +26,17 @@ class Copies(Queries):
         """A table's rows, with its own column names. It reads the entities that have surrogates.
 
         Any one source row stands for each value of the key. Nothing here checks the others: the proof does.
+        A table with odd columns takes a vote among all the rows, whatever share is asked for.
         """
         row_id = self._row_id()
         within = share(self.old_alias) if share else exp.true()
         lookups = [entity for entity in self.layout.references(table) if entity.part.surrogate]
         if table is self.layout.main:
             query, order = rows_of(self.old()), [row_id] if row_id and lookups else []
+        elif table.part.odd:
+            usual = usual_rows(self.dialect, self.layout.decomposition, table.part, self.old())
+            query = rows_of(sql.subquery(usual, self.old_alias), self.admits(table, self.old_value))
+            order = self.key_terms(table, self.old_value)
         elif not (chosen or self.places.old) and self._is_all_key(table):
             is_wanted = sql.all_of([within, self.admits(table, self.old_value)])
             query, order = rows_of(self.old(), is_wanted).distinct(copy=False), []
@@ -46,7 +52,7 @@ class Copies(Queries):
         items += map(self.old_value, self.writable(table.columns))
         items += (sql.named(self.value(entity.handle[0], entity), entity.handle[0]) for entity in lookups)
         for entity in lookups:
-            sql.left_join(query, self.table(entity), self.has_key(entity, self.old_value))
+            sql.left_join(query, self.table(entity), self.is_meant(entity, self.old_value))
         query.set("expressions", items)
         return ordered(query, order)
 
@@ -69,7 +75,7 @@ class Copies(Queries):
 
     def _addition(self, role: Stored, chosen: exp.Expr | None) -> exp.Expr:
         is_absent = sql.negated(sql.exists(rows_of(self.table(role), self.has_key(role, self.old_value))))
-        if chosen or not self._row_id():
+        if chosen or role.part.odd or not self._row_id():
             rows = self.rows(role, chosen=chosen).where(is_absent, copy=False)
         else:  # most rows add nothing, and need not be grouped
             rows = self.rows(role, share=lambda alias: is_absent)
@@ -124,7 +130,7 @@ class Copies(Queries):
 
     def _wider(self, table: Stored) -> Stored | None:
         """The smallest entity among whose rows are all of this one's."""
-        referrers = self.layout.referrers(table) if table.is_entity else ()
+        referrers = self.layout.referrers(table) if table.is_entity and not table.part.odd else ()
         usable = (r for r in referrers if r.is_entity and r.is_built and (table.part.optional or not r.part.optional))
         return min(usable, key=lambda referrer: referrer.part.rows, default=None)
 

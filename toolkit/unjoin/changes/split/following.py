@@ -47,11 +47,7 @@ class Following(Copies, Proofs):
         entities = {entity.handle[0]: entity for entity in self.layout.references(table) if entity.part.surrogate}
 
         def value(name: str) -> exp.Expr:
-            if name not in entities:
-                return values(name)
-            entity = entities[name]
-            first = exp.Min(this=self.value(name, entity))
-            return exp.Subquery(this=rows_of(self.table(entity), self.has_key(entity, values, for_one=True), first))
+            return self.meant(entities[name], values) if name in entities else values(name)
 
         return value
 
@@ -101,13 +97,15 @@ class Following(Copies, Proofs):
 
     # From the old table to the new ones
 
-    def follow(self) -> Follow:
+    def follow(self, is_known_typo: Values = lambda column: exp.false()) -> Follow:
+        """A key that is newly written is taken at its word. `is_known_typo` says that the row's is an exception."""
         layout, add = self.layout, []
         for table in self._followers:
             stored, parents = self._stored(table, NEW), list(self._has_parents(table))
             if self._rest(table):
-                add.append(self._update(table, stored, *(each.copy() for each in parents)))
+                add.append(self._update(table, self._unless_usual(table, stored), *(each.copy() for each in parents)))
             is_wanted = sql.all_of([self.admits(table, NEW), *parents, self._is_absent(table, stored)])
+            is_wanted = sql.all_of([is_wanted, self._is_no_typo(table, is_known_typo)])
             values = sql.filtered(sql.select(*map(stored, self._filled(table))), is_wanted)
             add.append(self._insert(table, values))
         followed = [n for n in layout.columns if any(n in table.part.columns for table in self._followers)]
@@ -123,6 +121,40 @@ class Following(Copies, Proofs):
                 rows_of(self.table(e), self.has_key(e, NEW, for_one=True)) for e in layout.entities
             ),
         )
+
+    def _is_no_typo(self, table: Stored, is_known_typo: Values) -> exp.Expr:
+        """That something will refer to an entity by the written row's key."""
+        key, referrers = table.part.key, self.layout.referrers(table)
+        if table.part.witnesses:
+            return negated(sql.all_of([is_known_typo(key[0]), sql.not_null(self.meant(table, NEW))]))
+        if set(key).isdisjoint(table.part.odd) or not referrers or not all(each.is_entity for each in referrers):
+            return exp.true()
+        return sql.any_of(self._will_take(each.alone, key, is_known_typo) for each in referrers)
+
+    def _will_take(self, table: Stored, columns: Columns, is_known_typo: Values) -> exp.Expr:
+        """That an entity will get the written row's values for some columns, in a new row or in the one that it has."""
+        own = self.has_key(table, NEW, for_one=True)
+        is_kept = exists(rows_of(self.table(table), sql.all_of([own.copy(), self._is_usual(table, columns)])))
+        is_there = exists(rows_of(self.table(table), own))
+        return sql.case(is_there, negated(is_kept), self._is_no_typo(table, is_known_typo))
+
+    def _is_usual(self, table: Stored, columns: Columns) -> exp.Expr:
+        """That some old row with the written row's key has what the entity has."""
+        same = self._alike(columns, self.old_value, self.natural(table, self.own(table)))
+        return exists(rows_of(self.old(), sql.all_of([self._old_rows(table, NEW), same])))
+
+    def _unless_usual(self, table: Stored, stored: Values) -> Values:
+        """An odd column keeps its value for as long as some old row has that, so a typo displaces nothing."""
+        parents = {entity.part.surrogate: entity.part.key for entity in self.layout.references(table)}
+        own, odd = self.own(table), set(table.part.odd).difference(table.part.key)
+
+        def value(name: str) -> exp.Expr:
+            if odd.isdisjoint(columns := parents.get(name, (name,))):
+                return stored(name)
+            is_kept = sql.any_of([self._alike((name,), own, stored), self._is_usual(table, columns)])
+            return sql.case(is_kept, own(name), stored(name))
+
+        return value
 
     def _is_held(self, alias: str) -> exp.Expr:
         def has(table: Stored) -> exp.Expr:
@@ -148,6 +180,10 @@ class Following(Copies, Proofs):
 
     def _missing(self, table: Stored, share: Condition | None) -> exp.Select:
         is_absent = self._is_absent(table, self.old_value, for_one=False)
+        if share and table.part.odd:  # the first batch takes the vote, and most later ones need none
+            is_lost = negated(exists(rows_of(self.table(table), self.is_meant(table, self.old_value))))
+            lost = rows_of(self.old(), sql.all_of([share(self.old_alias), self.admits(table, self.old_value), is_lost]))
+            return self._missing(table, None).where(exists(lost), copy=False)
         if share and not table.surrogates:  # most rows of a later batch add nothing, and need not be grouped
             return self.rows(table, share=lambda alias: sql.all_of([share(alias), is_absent]), numbered=False)
         rows = self.rows(table, share=share, numbered=False)
@@ -160,7 +196,8 @@ class Following(Copies, Proofs):
             # A row written to a factor ahead of its partners may since have got them from the old table.
             yield self._combinations(sql.any_of(self.dialect.is_direct(f.name, f.alias) for f in self.layout.factors))
         for table in self._followers:
-            origin = sql.subquery(self.rows(table, numbered=False), self.old_alias) if table.surrogates else self.old()
+            is_derived = table.surrogates or table.part.odd
+            origin = sql.subquery(self.rows(table, numbered=False), self.old_alias) if is_derived else self.old()
             if self._rest(table):
                 yield self._update(table, self.old_value, source=origin.copy())
             if not table.is_entity:

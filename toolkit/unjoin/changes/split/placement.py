@@ -209,6 +209,7 @@ class _Placing:
             lookups.append((self.layout.shared(stored) if self.layout.factors else (), True))
         elif not stored.part.enforceable:
             lookups.append((stored.part.key, True))
+        lookups += ((witness, False) for witness in stored.part.witnesses)
         table = indexed(dialect, table, self.layout.source, lookups)
         if not stored.part.shared:
             return table

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from sqlglot import exp
 
@@ -94,6 +94,28 @@ class Queries:
         same = self.dialect.finds if for_one else self.dialect.equality.same
         return sql.all_of(same(self.column(name), ours, theirs) for name, ours, theirs in pairs)
 
+    def is_meant(self, entity: Stored, values: Values) -> exp.Expr:
+        """That an old row leads to a row of an entity."""
+        if not entity.part.witnesses:
+            return self.has_key(entity, values)
+        return equal(self.value(entity.handle[0], entity), self.meant(entity, values))
+
+    def meant(self, entity: Stored, values: Values) -> exp.Expr:
+        """The surrogate that an old row leads to. A witness overrules a key that it does not bear out."""
+
+        def first(*conditions: exp.Expr) -> exp.Expr:
+            number = exp.Min(this=self.value(entity.handle[0], entity))
+            return exp.Subquery(this=rows_of(self.table(entity), sql.all_of(conditions), number))
+
+        def agrees(witness: Columns) -> Iterator[exp.Expr]:
+            return (self.key_match(name, self.value(name, entity), values(name)) for name in witness)
+
+        has_key = partial(self.has_key, entity, values, for_one=True)
+        ways = [
+            way for each in entity.part.witnesses for way in (first(has_key(), *agrees(each)), first(*agrees(each)))
+        ]
+        return exp.Coalesce(this=ways[0], expressions=[*ways[1:], first(has_key())]) if ways else first(has_key())
+
     # The join
 
     def table(self, table: Stored) -> exp.Expr:
@@ -128,7 +150,7 @@ class Queries:
         if referrer is None:
             return self.has_key(table, self.value)
         if referrer is self.layout.main and not has_surrogates:
-            return self.has_key(table, row(referrer.alias))
+            return self.is_meant(table, row(referrer.alias))
         return self.refers(referrer, table)
 
     def joined(self, *items: exp.Expr, has_surrogates: bool = True, beside: exp.Join | None = None) -> exp.Select:

@@ -20,6 +20,11 @@ Use = tuple[Table, Part]
 """A source, and a part of it."""
 
 
+def _exact_columns(part: Part) -> dict[str, str]:
+    """Those that have no exceptions, by their table's names."""
+    return {part.spelling(name): name for name in part.columns if name not in part.odd}
+
+
 class Rules(Proofs):
     def all(self, sharers: Mapping[TableName, Sequence[Use]]) -> Iterator[Rule]:
         layout, source = self.layout, self.layout.source
@@ -31,11 +36,12 @@ class Rules(Proofs):
                 yield uniqueness(self.dialect, source, main.part.key, is_primary=False)
         for table in layout.built:
             uses = (*((source, role.part) for role in layout.roles(table.name)), *sharers.get(table.name, ()))
-            for held in dict.fromkeys(frozenset(map(part.spelling, part.columns)) for _, part in uses):
+            uses = tuple((owner, part) for owner, part in uses if set(part.odd).isdisjoint(part.key))
+            for held in dict.fromkeys(frozenset(_exact_columns(part)) for _, part in uses):
                 yield self._one_row_each(table, uses, [n for n in table.part.columns if table.spelling(n) in held])
-            for key in (key for key in table.part.uniques if set(key) != set(table.identifying)):
+            for key in (key for key in table.part.uniques if uses and set(key) != set(table.identifying)):
                 yield self._one_row_each(table, uses, table.identifying, key)
-        yield from map(self._contained, (table for table in layout.entities if table.is_foreign))
+        yield from map(self._contained, (table for table in layout.entities if table.is_foreign and not table.part.odd))
         if layout.factors:
             yield self._independent()
 
@@ -45,7 +51,7 @@ class Rules(Proofs):
     def _arms(self, table: Stored, uses: Sequence[Use], columns: Columns) -> Iterator[exp.Select]:
         """Some of a table's columns, from each part that has them all."""
         for source, part in uses:
-            theirs = {part.spelling(name): name for name in part.columns}
+            theirs = _exact_columns(part)
             if theirs.keys() >= set(table.spelled(columns)):
                 items = (sql.named(self.old_value(theirs[table.spelling(name)]), name) for name in columns)
                 yield rows_of(sql.source(source, self.old_alias), None, *items)

@@ -1,56 +1,70 @@
--- Restores orders, variants and shipments on DuckDB. Part 1 of 2 undoes finish.sql. If the migration is only applied, a
+-- Restores orders, shipments and variants on DuckDB. Part 1 of 2 undoes finish.sql. If the migration is only applied, a
 -- shell reports errors in this part, which then changes nothing. It is one transaction, even in a shell that carries on
 -- after an error: each check that passes leaves a row, and the last one counts them. COMMIT reports success either way.
 BEGIN;
 CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 
 -- This table shows that the migration is applied.
-CREATE TABLE unjoin_applied_17902b (what TEXT);
+CREATE TABLE unjoin_applied_9d04f7 (what TEXT);
 
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders_flat', 4),
-      ('view variants', 4), ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL',
-        1), ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
-      ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
-      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
-      ('column shipments.grams INTEGER', 1), ('column zips.zip VARCHAR NOT NULL', 1),
+      ('view shipments_flat', 4), ('view variants', 4), ('column orders.order_id INTEGER NOT NULL', 1),
+      ('column orders.ordered_on DATE NOT NULL', 1), ('column orders.customer_id INTEGER NOT NULL', 1),
+      ('column orders.product VARCHAR NOT NULL', 1), ('column orders.quantity INTEGER NOT NULL with a default', 1),
+      ('column orders.note VARCHAR', 1), ('column shipments.shipment_id INTEGER NOT NULL', 1),
+      ('column shipments.order_id INTEGER NOT NULL', 1), ('column shipments.carrier_code VARCHAR NOT NULL', 1),
+      ('column shipments.grams INTEGER', 1), ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
+      ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
+      ('column shipments_exceptions.original_text VARCHAR', 1), ('column zips.zip VARCHAR NOT NULL', 1),
       ('column zips.city VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
       ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
-      ('column customers.zip VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
+      ('column customers.zip VARCHAR NOT NULL', 1), ('column carriers.carrier_code VARCHAR NOT NULL', 1),
+      ('column carriers.carrier_name VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
       ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
       ('column product_sizes.size VARCHAR NOT NULL', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.zips', 'main.customers',
-        'main.product_colours', 'main.product_sizes'))
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.shipments_exceptions',
+        'main.zips', 'main.customers', 'main.carriers', 'main.product_colours', 'main.product_sizes'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
       'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.orders', 'main.shipments', 'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes')
-      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') OR regexp_matches(sql,
+      ('main.orders', 'main.shipments', 'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers',
+        'main.product_colours', 'main.product_sizes') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_flat)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
-        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W')
-      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
+        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W')
+      AND regexp_matches(sql, '(?i)\W(rowid)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_flat)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W'))
   UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
       if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.zips',
-        'main.customers', 'main.product_colours', 'main.product_sizes'))
+    current_database() AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
+        'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers', 'main.product_colours',
+        'main.product_sizes'))
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
-        'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes'))
+        'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers', 'main.product_colours',
+        'main.product_sizes'))
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
-        'main.zips', 'main.customers', 'main.product_colours', 'main.product_sizes')))
+        'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers', 'main.product_colours',
+        'main.product_sizes')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
       ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
@@ -69,6 +83,19 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
     max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM orders WHERE customers.customer_id = customer_id))) AS found (problem);
 
+-- shipments has no place for an unused row of carriers. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('carriers has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM carriers WHERE NOT EXISTS(SELECT 1 FROM shipments WHERE carriers.carrier_code = carrier_code))) AS found (problem);
+
+-- shipments has no place for an unused row of shipments_exceptions. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('shipments_exceptions has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM shipments_exceptions WHERE NOT EXISTS(SELECT 1 FROM shipments WHERE shipment_id =
+        shipments_exceptions.shipment_id))) AS found (problem);
+
 -- variants has no place for an unused row of product_colours. [not with --drop-unused]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT
@@ -82,7 +109,7 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
     max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product =
         product_sizes.product))) AS found (problem);
-DROP VIEW orders_flat;
+DROP VIEW orders_flat; DROP VIEW shipments_flat;
 
 -- order_records, as it is from now on.
 CREATE TABLE order_records (
@@ -96,23 +123,35 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
         FROM order_records) <> (SELECT COUNT(*) FROM orders))) AS found (problem);
 
 -- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
-FROM shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams FROM shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
+FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
-DROP TABLE shipments; DROP TABLE orders;
+DROP TABLE shipments_exceptions; DROP TABLE shipments; DROP TABLE orders;
 
--- shipments, as it is from now on.
-CREATE TABLE shipments (
-  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT
-    NULL, grams INTEGER,
-  PRIMARY KEY (shipment_id), FOREIGN KEY (order_id) REFERENCES order_records (order_id));
-INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
-  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+-- shipment_records, as it is from now on.
+CREATE TABLE shipment_records (
+  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, grams INTEGER,
+  PRIMARY KEY (shipment_id), FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code), FOREIGN KEY (order_id)
+    REFERENCES order_records (order_id));
+INSERT INTO shipment_records (shipment_id, order_id, carrier_code, grams) SELECT shipment_id, order_id, carrier_code,
+  grams FROM temp.main."unjoin shipments" AS kept;
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
-      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
+  SELECT max('shipment_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM shipment_records) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
 DROP TABLE temp.main."unjoin shipments";
+
+-- shipments_exceptions, as it is from now on.
+CREATE TABLE shipments_exceptions (
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR,
+  PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipment_records (shipment_id));
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
+  original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments_exceptions";
 CREATE INDEX orders_by_date ON order_records(ordered_on);
 
 -- orders has the columns and rows that orders had, and is read-only.
@@ -120,22 +159,34 @@ CREATE VIEW orders AS SELECT orders.order_id, orders.ordered_on, orders.customer
   customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note FROM order_records AS orders
 LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip;
 
+-- shipments has the columns and rows that shipments had, and is read-only.
+CREATE VIEW shipments AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE
+WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+    AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS
+  carrier_name, shipments.grams FROM shipment_records AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+  shipments.carrier_code;
+
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table order_records', 1),
-      ('table shipments', 1), ('view orders', 1), ('table unjoin_applied_17902b', 1)) AS planned
+      ('table shipment_records', 1), ('table shipments_exceptions', 1), ('view orders', 1), ('view shipments', 1),
+      ('table unjoin_applied_9d04f7', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders'))
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.orders', 'main.shipments'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
       'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.order_records', 'main.shipments', 'main.orders'))
+      ('main.order_records', 'main.shipment_records', 'main.shipments_exceptions', 'main.orders', 'main.shipments'))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders',
-        'main.orders_flat', 'main.unjoin_applied_17902b'))
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.orders_flat', 'main.shipments_flat',
+        'main.unjoin_applied_9d04f7'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.orders_flat',
-        'main.unjoin_applied_17902b')))
+    AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.orders_flat', 'main.shipments_flat',
+        'main.unjoin_applied_9d04f7')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
@@ -143,7 +194,7 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-SELECT CASE WHEN count(*) <> 8 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+SELECT CASE WHEN count(*) <> 11 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
 DROP TABLE temp.unjoin_checks;
 COMMIT;
 
@@ -155,45 +206,61 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders', 4),
-      ('view variants', 4), ('column zips.zip VARCHAR NOT NULL', 1), ('column zips.city VARCHAR NOT NULL', 1),
-      ('column product_colours.product VARCHAR NOT NULL', 1), ('column product_colours.colour VARCHAR NOT NULL', 1),
-      ('column product_sizes.product VARCHAR NOT NULL', 1), ('column product_sizes.size VARCHAR NOT NULL', 1),
-      ('column customers.customer_id INTEGER NOT NULL', 1), ('column customers.customer_name VARCHAR NOT NULL', 1),
-      ('column customers.email VARCHAR', 1), ('column customers.zip VARCHAR NOT NULL', 1),
-      ('column order_records.order_id INTEGER NOT NULL', 1), ('column order_records.ordered_on DATE NOT NULL', 1),
-      ('column order_records.customer_id INTEGER NOT NULL', 1), ('column order_records.product VARCHAR NOT NULL', 1),
+      ('view shipments', 4), ('view variants', 4), ('column carriers.carrier_code VARCHAR NOT NULL', 1),
+      ('column carriers.carrier_name VARCHAR NOT NULL', 1), ('column zips.zip VARCHAR NOT NULL', 1),
+      ('column zips.city VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
+      ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
+      ('column product_sizes.size VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
+      ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
+      ('column customers.zip VARCHAR NOT NULL', 1), ('column order_records.order_id INTEGER NOT NULL', 1),
+      ('column order_records.ordered_on DATE NOT NULL', 1), ('column order_records.customer_id INTEGER NOT NULL', 1),
+      ('column order_records.product VARCHAR NOT NULL', 1),
       ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
-      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
-      ('column shipments.grams INTEGER', 1)) AS planned
+      ('column shipment_records.shipment_id INTEGER NOT NULL', 1),
+      ('column shipment_records.order_id INTEGER NOT NULL', 1),
+      ('column shipment_records.carrier_code VARCHAR NOT NULL', 1), ('column shipment_records.grams INTEGER', 1),
+      ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
+      ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
+      ('column shipments_exceptions.original_text VARCHAR', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.zips', 'main.product_colours', 'main.product_sizes',
-        'main.customers', 'main.order_records', 'main.shipments'))
+    AND (schema_name || '.' || table_name IN ('main.carriers', 'main.zips', 'main.product_colours',
+        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
       'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
-        'main.shipments') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W')
-      OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W'))
-  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
+      ('main.carriers', 'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers',
+        'main.order_records', 'main.shipment_records', 'main.shipments_exceptions') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W'))
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipment_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_exceptions)\W'))
+  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
+    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipment_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_exceptions)\W'))
   UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
       if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (schema_name || '.' || table_name IN ('main.zips', 'main.product_colours',
-        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments'))
+    current_database() AND (schema_name || '.' || table_name IN ('main.carriers', 'main.zips', 'main.product_colours',
+        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions'))
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
-    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.zips',
-        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments'))
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.carriers', 'main.zips',
+        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions'))
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.zips',
-        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipments')))
+    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.carriers', 'main.zips',
+        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
       ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
@@ -213,6 +280,20 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
     FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM order_records AS orders WHERE customers.customer_id =
         customer_id))) AS found (problem);
 
+-- shipments has no place for an unused row of carriers. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('carriers has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM carriers WHERE NOT EXISTS(SELECT 1 FROM shipment_records AS shipments WHERE
+        carriers.carrier_code = carrier_code))) AS found (problem);
+
+-- shipments has no place for an unused row of shipments_exceptions. [not with --drop-unused]
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT
+    max('shipments_exceptions has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM shipments_exceptions WHERE NOT EXISTS(SELECT 1 FROM shipment_records AS shipments
+        WHERE shipment_id = shipments_exceptions.shipment_id))) AS found (problem);
+
 -- variants has no place for an unused row of product_colours. [not with --drop-unused]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT
@@ -226,7 +307,7 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
     max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product =
         product_sizes.product))) AS found (problem);
-DROP TABLE unjoin_applied_17902b; DROP VIEW orders; DROP VIEW variants;
+DROP TABLE unjoin_applied_9d04f7; DROP VIEW orders; DROP VIEW shipments; DROP VIEW variants;
 
 -- orders, as it is from now on.
 CREATE TABLE orders(order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id INTEGER NOT NULL, customer_name VARCHAR NOT NULL, email VARCHAR, zip VARCHAR NOT NULL, city VARCHAR NOT NULL, product VARCHAR NOT NULL, quantity INTEGER DEFAULT(1) NOT NULL, note VARCHAR, CHECK((quantity > 0)));
@@ -244,34 +325,39 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
           LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid) AS t) AS sides GROUP BY order_id,
       ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note HAVING SUM(sides.surplus) <> 0)) AS found (problem);
 
--- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
-FROM shipments;
-CREATE TEMPORARY TABLE temp.main."unjoin variants" AS SELECT product_sizes.product, product_sizes.size,
-  product_colours.colour FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
-
--- Every row is accounted for, so the old tables can go.
-DROP TABLE shipments; DROP TABLE order_records; DROP TABLE customers; DROP TABLE product_sizes;
-DROP TABLE product_colours; DROP TABLE zips;
-
 -- shipments, as it is from now on.
 CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, grams INTEGER);
-INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
-  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipments.shipment_id,
+  shipments.order_id, shipments.carrier_code, CASE WHEN EXISTS(SELECT original_text FROM shipments_exceptions
+  WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') THEN CAST((SELECT original_text
+    FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
+  ELSE carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
+LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid;
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
-      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
-DROP TABLE temp.main."unjoin shipments";
+  SELECT max('shipments was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT shipment_id,
+        order_id, carrier_code, carrier_name, grams, 1 AS surplus FROM shipments AS t UNION ALL SELECT shipment_id,
+        order_id, carrier_code, carrier_name, grams, -1 FROM (SELECT shipments.shipment_id, shipments.order_id,
+          shipments.carrier_code, CASE WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+          shipments.shipment_id AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM
+          shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
+          ELSE carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
+          LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid) AS t) AS sides
+      GROUP BY shipment_id, order_id, carrier_code, carrier_name, grams HAVING SUM(sides.surplus) <> 0)) AS found (problem);
 
 -- variants, as it is from now on.
 CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));
-INSERT INTO variants (product, size, colour) SELECT product, size, colour FROM temp.main."unjoin variants" AS kept;
+INSERT INTO variants (product, size, colour) SELECT product_sizes.product, product_sizes.size, product_colours.colour
+FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT max('variants was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size,
-        colour, 1 AS surplus FROM variants AS t UNION ALL SELECT product, size, colour, -1 FROM (SELECT product, size,
-          colour FROM temp.main."unjoin variants" AS kept) AS t) AS sides GROUP BY product, size, colour
+        colour, 1 AS surplus FROM variants AS t UNION ALL SELECT product, size, colour, -1 FROM (SELECT
+          product_sizes.product, product_sizes.size, product_colours.colour FROM product_sizes JOIN product_colours
+          ON product_colours.product = product_sizes.product) AS t) AS sides GROUP BY product, size, colour
       HAVING SUM(sides.surplus) <> 0)) AS found (problem);
-DROP TABLE temp.main."unjoin variants";
+
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE shipments_exceptions; DROP TABLE shipment_records; DROP TABLE order_records; DROP TABLE customers;
+DROP TABLE product_sizes; DROP TABLE product_colours; DROP TABLE zips; DROP TABLE carriers;
 CREATE INDEX orders_by_date ON orders(ordered_on);
 
 -- Every object must now be there.
@@ -285,13 +371,13 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), (
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
       ('main.orders', 'main.shipments', 'main.variants'))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.zips',
-        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
-        'main.unjoin_applied_17902b'))
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.carriers',
+        'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
+        'main.shipment_records', 'main.shipments_exceptions', 'main.unjoin_applied_9d04f7'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.zips',
-        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
-        'main.unjoin_applied_17902b')))
+    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.carriers',
+        'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
+        'main.shipment_records', 'main.shipments_exceptions', 'main.unjoin_applied_9d04f7')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
@@ -299,6 +385,6 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-SELECT CASE WHEN count(*) <> 9 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+SELECT CASE WHEN count(*) <> 11 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
 DROP TABLE temp.unjoin_checks;
 COMMIT;

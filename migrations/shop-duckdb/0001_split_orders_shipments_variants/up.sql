@@ -1,4 +1,4 @@
--- Applies the changes to orders, variants and shipments on DuckDB. Each old name is left on a view. It is one
+-- Applies the changes to orders, shipments and variants on DuckDB. Each old name is left on a view. It is one
 -- transaction, even in a shell that carries on after an error: each check that passes leaves a row, and the last one
 -- counts them. COMMIT reports success either way.
 BEGIN;
@@ -32,11 +32,13 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4),
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
       ('main.orders', 'main.shipments', 'main.variants') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(variants)\W'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
-        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(variants)\W')
-      AND regexp_matches(sql, '(?i)\W(rowid)\W'))
+        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W')
+      AND regexp_matches(sql, '(?i)\W(rowid)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(variants)\W') AND regexp_matches(sql, '(?i)\W(rowid)\W'))
   UNION SELECT 'table ' || table_name || ' := ' || sql, 2 FROM duckdb_tables() WHERE database_name = current_database()
     AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
   UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
@@ -65,6 +67,26 @@ CREATE TABLE customers (
 INSERT INTO customers (customer_id, customer_name, email, zip) SELECT customer_id, customer_name, email, zip
 FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders GROUP BY customer_id);
 
+-- carriers: one row for each carrier_code.
+CREATE TABLE carriers (carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, PRIMARY KEY (carrier_code));
+INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_code, carrier_name FROM (SELECT carrier_code,
+    carrier_name FROM (SELECT carrier_code, carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code
+      ORDER BY variants."rows" DESC) AS place FROM (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER
+        (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS
+        TEXT) = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
+        carrier_name, variants."rows" FROM (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows")
+        OVER (PARTITION BY carrier_code, carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY
+        carrier_name) AS "overall 0" FROM (SELECT carrier_code, carrier_name, COUNT(*) AS "rows" FROM shipments
+        GROUP BY carrier_code, carrier_name) AS variants) AS variants) AS variants) AS variants WHERE place = 1) AS
+  shipments ORDER BY shipments.carrier_code;
+
+-- The new table shipments_exceptions.
+CREATE TABLE shipments_exceptions (shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR);
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
+  'carrier_name' AS column_name, CAST(shipments.carrier_name AS TEXT) AS original_text FROM shipments
+LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.carrier_name
+  IS DISTINCT FROM carriers.carrier_name;
+
 -- product_colours: one row for each product and colour.
 CREATE TABLE product_colours (product VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (product, colour));
 INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants;
@@ -81,6 +103,15 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
         IS NOT DISTINCT FROM customers.customer_name AND orders.email IS NOT DISTINCT FROM customers.email
         AND orders.zip IS NOT DISTINCT FROM customers.zip AND orders.zip IS NOT DISTINCT FROM zips.zip AND orders.city
         IS NOT DISTINCT FROM zips.city))) AS found (problem);
+
+-- Prove that the new tables give back shipments, value for value.
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('rows of shipments do not fit the plan; see unjoin status') FROM (SELECT 1 FROM shipments
+      LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.carrier_name
+      IS DISTINCT FROM CASE WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+        shipments.shipment_id AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM
+          shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
+      ELSE carriers.carrier_name END)) AS found (problem);
 
 -- Prove that the new tables give back variants, value for value.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
@@ -108,23 +139,35 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
         FROM order_records) <> (SELECT COUNT(*) FROM orders))) AS found (problem);
 
 -- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
-FROM shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams FROM shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
+FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
-DROP TABLE variants; DROP TABLE shipments; DROP TABLE orders;
+DROP TABLE shipments_exceptions; DROP TABLE variants; DROP TABLE shipments; DROP TABLE orders;
 
--- shipments, as it is from now on.
-CREATE TABLE shipments (
-  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT
-    NULL, grams INTEGER,
-  PRIMARY KEY (shipment_id), FOREIGN KEY (order_id) REFERENCES order_records (order_id));
-INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
-  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+-- shipment_records, as it is from now on.
+CREATE TABLE shipment_records (
+  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, grams INTEGER,
+  PRIMARY KEY (shipment_id), FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code), FOREIGN KEY (order_id)
+    REFERENCES order_records (order_id));
+INSERT INTO shipment_records (shipment_id, order_id, carrier_code, grams) SELECT shipment_id, order_id, carrier_code,
+  grams FROM temp.main."unjoin shipments" AS kept;
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
-      (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
+  SELECT max('shipment_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM shipment_records) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
 DROP TABLE temp.main."unjoin shipments";
+
+-- shipments_exceptions, as it is from now on.
+CREATE TABLE shipments_exceptions (
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR,
+  PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipment_records (shipment_id));
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
+  original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments_exceptions";
 CREATE INDEX orders_by_date ON order_records(ordered_on);
 
 -- orders has the columns and rows that orders had, and is read-only.
@@ -132,29 +175,40 @@ CREATE VIEW orders AS SELECT orders.order_id, orders.ordered_on, orders.customer
   customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note FROM order_records AS orders
 LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip;
 
+-- shipments has the columns and rows that shipments had, and is read-only.
+CREATE VIEW shipments AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE
+WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+    AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS
+  carrier_name, shipments.grams FROM shipment_records AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+  shipments.carrier_code;
+
 -- variants has the columns and rows that variants had, and is read-only.
 CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour FROM product_sizes
 JOIN product_colours ON product_colours.product = product_sizes.product;
 
 -- This table shows that the migration is applied.
-CREATE TABLE unjoin_applied_17902b (what TEXT);
+CREATE TABLE unjoin_applied_9d04f7 (what TEXT);
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table order_records', 1),
-      ('table shipments', 1), ('view orders', 1), ('view variants', 1), ('table unjoin_applied_17902b', 1)) AS planned
+      ('table shipment_records', 1), ('table shipments_exceptions', 1), ('view orders', 1), ('view shipments', 1),
+      ('view variants', 1), ('table unjoin_applied_9d04f7', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.variants'))
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.variants'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
       'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.order_records', 'main.shipments', 'main.orders', 'main.variants'))
+      ('main.order_records', 'main.shipment_records', 'main.shipments_exceptions', 'main.orders', 'main.shipments',
+        'main.variants'))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.variants',
-        'main.unjoin_applied_17902b'))
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.variants', 'main.unjoin_applied_9d04f7'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipments', 'main.orders', 'main.variants',
-        'main.unjoin_applied_17902b')))
+    AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.variants', 'main.unjoin_applied_9d04f7')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
@@ -162,6 +216,6 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-SELECT CASE WHEN count(*) <> 7 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+SELECT CASE WHEN count(*) <> 9 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
 DROP TABLE temp.unjoin_checks;
 COMMIT;

@@ -1,4 +1,4 @@
--- Finishes the changes to orders, variants and shipments on DuckDB. It is one transaction, even in a shell that carries
+-- Finishes the changes to orders, shipments and variants on DuckDB. It is one transaction, even in a shell that carries
 -- on after an error: each check that passes leaves a row, and the last one counts them. COMMIT reports success either
 -- way.
 BEGIN;
@@ -7,41 +7,52 @@ CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
 -- The schema must be one that this was written for.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders', 4),
-      ('view variants', 4), ('column order_records.order_id INTEGER NOT NULL', 1),
+      ('view shipments', 4), ('view variants', 4), ('column order_records.order_id INTEGER NOT NULL', 1),
       ('column order_records.ordered_on DATE NOT NULL', 1), ('column order_records.customer_id INTEGER NOT NULL', 1),
       ('column order_records.product VARCHAR NOT NULL', 1),
       ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
-      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
-      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.carrier_name VARCHAR NOT NULL', 1),
-      ('column shipments.grams INTEGER', 1)) AS planned
+      ('column shipment_records.shipment_id INTEGER NOT NULL', 1),
+      ('column shipment_records.order_id INTEGER NOT NULL', 1),
+      ('column shipment_records.carrier_code VARCHAR NOT NULL', 1), ('column shipment_records.grams INTEGER', 1),
+      ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
+      ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
+      ('column shipments_exceptions.original_text VARCHAR', 1)) AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments'))
+    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
       'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.order_records', 'main.shipments') OR regexp_matches(sql,
+      ('main.order_records', 'main.shipment_records', 'main.shipments_exceptions') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipment_records)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
-        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*'))
+        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W') AND regexp_matches(sql,
+        '(?i)\W(carrier_name)\W|[ .]\*'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
     AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipment_records)\W') OR regexp_matches(sql,
         '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
-        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*'))
+        '(?i)\W(customer_name|email|zip|city)\W|[ .]\*') OR regexp_matches(sql,
+        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W') AND regexp_matches(sql,
+        '(?i)\W(carrier_name)\W|[ .]\*'))
   UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
       if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipments'))
+    current_database() AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions'))
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.order_records',
-        'main.shipments'))
+        'main.shipment_records', 'main.shipments_exceptions'))
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
     current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.order_records',
-        'main.shipments')))
+        'main.shipment_records', 'main.shipments_exceptions')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; undo that, or revert and plan again' FROM
   (SELECT split_part(fact, ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
       sum(DISTINCT side) AS sides FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f
   WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
-DROP TABLE unjoin_applied_17902b; DROP VIEW orders;
+DROP TABLE unjoin_applied_9d04f7; DROP VIEW orders; DROP VIEW shipments;
 
 -- orders, as it is from now on.
 CREATE TABLE orders (
@@ -55,23 +66,36 @@ INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('
       (SELECT COUNT(*) FROM order_records))) AS found (problem);
 
 -- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, carrier_name, grams
-FROM shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams
+FROM shipment_records AS shipments;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
+FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
-DROP TABLE shipments; DROP TABLE order_records;
+DROP TABLE shipments_exceptions; DROP TABLE shipment_records; DROP TABLE order_records;
 
 -- shipments, as it is from now on.
 CREATE TABLE shipments (
-  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT
-    NULL, grams INTEGER,
-  PRIMARY KEY (shipment_id), FOREIGN KEY (order_id) REFERENCES orders (order_id));
-INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipment_id, order_id,
-  carrier_code, carrier_name, grams FROM temp.main."unjoin shipments" AS kept;
+  shipment_id INTEGER NOT NULL, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, grams INTEGER,
+  PRIMARY KEY (shipment_id), FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code), FOREIGN KEY (order_id)
+    REFERENCES orders (order_id));
+INSERT INTO shipments (shipment_id, order_id, carrier_code, grams) SELECT shipment_id, order_id, carrier_code, grams
+FROM temp.main."unjoin shipments" AS kept;
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
   SELECT max('shipments was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <>
       (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
 DROP TABLE temp.main."unjoin shipments";
+
+-- shipments_exceptions, as it is from now on.
+CREATE TABLE shipments_exceptions (
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR,
+  PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id));
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
+  original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
+INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
+  SELECT max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))) AS found (problem);
+DROP TABLE temp.main."unjoin shipments_exceptions";
 CREATE INDEX orders_by_date ON orders(ordered_on);
 
 -- orders_flat has the columns and rows that orders had, and is read-only.
@@ -79,22 +103,33 @@ CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on, orders.cus
   customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note FROM orders
 LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip;
 
+-- shipments_flat has the columns and rows that shipments had, and is read-only.
+CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE
+WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+    AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS
+  carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
+
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
 WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table orders', 1),
-      ('table shipments', 1), ('view orders_flat', 1)) AS planned
+      ('table shipments', 1), ('table shipments_exceptions', 1), ('view orders_flat', 1), ('view shipments_flat', 1))
+    AS planned
   UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.orders_flat'))
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.shipments_exceptions',
+        'main.orders_flat', 'main.shipments_flat'))
   UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
       'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
       'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.orders', 'main.shipments', 'main.orders_flat'))
+      ('main.orders', 'main.shipments', 'main.shipments_exceptions', 'main.orders_flat', 'main.shipments_flat'))
   UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.orders_flat',
-        'main.order_records', 'main.unjoin_applied_17902b'))
+    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.shipments_exceptions',
+        'main.orders_flat', 'main.shipments_flat', 'main.order_records', 'main.shipment_records',
+        'main.unjoin_applied_9d04f7'))
   UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.orders_flat', 'main.order_records',
-        'main.unjoin_applied_17902b')))
+    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.shipments_exceptions',
+        'main.orders_flat', 'main.shipments_flat', 'main.order_records', 'main.shipment_records',
+        'main.unjoin_applied_9d04f7')))
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
       1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
@@ -102,6 +137,6 @@ SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned '
 
 -- Every check must have passed. [for shells]
 INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-SELECT CASE WHEN count(*) <> 4 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
+SELECT CASE WHEN count(*) <> 5 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
 DROP TABLE temp.unjoin_checks;
 COMMIT;

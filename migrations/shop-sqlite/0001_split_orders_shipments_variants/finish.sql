@@ -1,0 +1,231 @@
+-- Finishes the changes to orders, shipments and variants on SQLite. It is one transaction even in a shell that carries
+-- on after an error, since a SAVEPOINT opens one if need be. It leaves foreign keys off.
+PRAGMA foreign_keys = OFF; PRAGMA cache_size = -200000; DROP TABLE IF EXISTS temp.unjoin_checks;
+CREATE TEMP TABLE unjoin_checks (
+  problem CHECK (json_extract('{}', 'unjoin: ' || problem) IS NULL), version, complete CHECK (complete));
+BEGIN IMMEDIATE;
+SAVEPOINT s; INSERT INTO unjoin_checks (version) VALUES ((SELECT * FROM pragma_schema_version));
+SAVEPOINT s; INSERT INTO unjoin_checks (problem)
+SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
+
+-- The schema must be one that this was written for.
+SAVEPOINT s; INSERT INTO unjoin_checks (problem)
+WITH facts (fact, side) AS (SELECT * FROM (VALUES
+      ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+      ('index shipments_by_carrier_code_2 := CREATE INDEX shipments_by_carrier_code_2 ON shipments (carrier_code)', 4),
+      ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+     INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
+     TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )',
+        1),
+      ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+     carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )',
+        1),
+      ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
+     PRIMARY KEY (product, size, colour) )',
+        1),
+      ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL, column_name
+     TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))',
+        1)) AS planned
+  UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
+    'unjoin *' AND (tbl_name COLLATE NOCASE IN ('orders', 'shipments', 'variants', 'shipments_exceptions')
+      OR rootpage = 0 AND lower(sql) || ' ' GLOB '*[^a-z0-9_]orders[^a-z0-9_]*' AND (sql GLOB '*[*]*'
+        OR sql LIKE '%customer_name%' OR sql LIKE '%email%' OR sql LIKE '%zip%' OR sql LIKE '%city%') OR rootpage = 0
+      AND lower(sql) || ' ' GLOB '*[^a-z0-9_]shipments[^a-z0-9_]*' AND (sql GLOB '*[*]*' OR sql LIKE '%carrier_name%')
+      OR rootpage = 0 AND lower(sql) || ' ' GLOB '*[^a-z0-9_]variants[^a-z0-9_]*')
+  UNION SELECT 'foreign key from ' || name, 2 FROM sqlite_master, pragma_foreign_key_list(name) WHERE rootpage > 0
+    AND "table" COLLATE NOCASE IN ('variants'))
+SELECT 'the database ' || group_concat(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
+    ELSE 'has a different ' END || fact, ', and ') || '; undo that, or revert and plan again' FROM
+  (SELECT substr(fact, 1, instr(fact || ' := ', ' := ') - 1) AS fact, sum(DISTINCT sides) AS sides
+  FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts GROUP BY
+      replace(replace(replace(replace(replace(fact, ' ', ''), char(9), ''), char(10), ''), char(13), ''), '"', '')) AS
+    f WHERE sides IN (1, 2) GROUP BY 1) AS f;
+
+-- The trial ends.
+SAVEPOINT s; DROP TRIGGER "unjoin orders insert"; SAVEPOINT s; DROP TRIGGER "unjoin orders update";
+SAVEPOINT s; DROP TRIGGER "unjoin shipments insert"; SAVEPOINT s; DROP TRIGGER "unjoin shipments update";
+SAVEPOINT s; DROP TRIGGER "unjoin shipments delete"; SAVEPOINT s; DROP TRIGGER "unjoin variants insert";
+SAVEPOINT s; DROP TRIGGER "unjoin variants update"; SAVEPOINT s; DROP TRIGGER "unjoin variants delete";
+SAVEPOINT s; DROP TRIGGER "unjoin zips insert"; SAVEPOINT s; DROP TRIGGER "unjoin zips update";
+SAVEPOINT s; DROP TRIGGER "unjoin zips delete"; SAVEPOINT s; DROP TRIGGER "unjoin customers insert";
+SAVEPOINT s; DROP TRIGGER "unjoin customers update"; SAVEPOINT s; DROP TRIGGER "unjoin customers delete";
+SAVEPOINT s; DROP TRIGGER "unjoin carriers insert"; SAVEPOINT s; DROP TRIGGER "unjoin carriers update";
+SAVEPOINT s; DROP TRIGGER "unjoin carriers delete"; SAVEPOINT s; DROP TRIGGER "unjoin shipments_exceptions insert";
+SAVEPOINT s; DROP TRIGGER "unjoin shipments_exceptions update";
+SAVEPOINT s; DROP TRIGGER "unjoin shipments_exceptions delete";
+SAVEPOINT s; DROP TRIGGER "unjoin product_colours insert"; SAVEPOINT s; DROP TRIGGER "unjoin product_colours update";
+SAVEPOINT s; DROP TRIGGER "unjoin product_colours delete"; SAVEPOINT s; DROP TRIGGER "unjoin product_sizes insert";
+SAVEPOINT s; DROP TRIGGER "unjoin product_sizes update"; SAVEPOINT s; DROP TRIGGER "unjoin product_sizes delete";
+SAVEPOINT s; DROP TABLE unjoin_applied_9d04f7;
+
+-- Prove that the new tables give back orders, value for value, after catching up on any write that was missed.
+SAVEPOINT s; INSERT INTO zips (zip, city) SELECT zip, city FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders
+  GROUP BY zip) AND NOT EXISTS(SELECT 1 FROM zips WHERE zip = orders.zip);
+SAVEPOINT s; INSERT INTO customers (customer_id, customer_name, email, zip) SELECT customer_id, customer_name, email,
+  zip FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders WHERE TYPEOF(customer_id) = 'integer'
+  GROUP BY customer_id) AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id = orders.customer_id);
+SAVEPOINT s; UPDATE zips SET city = orders.city FROM orders WHERE zips.zip = orders.zip AND NOT (zips.city
+    IS orders.city);
+SAVEPOINT s; UPDATE customers SET customer_name = orders.customer_name, email = orders.email, zip = orders.zip
+FROM orders WHERE customers.customer_id = orders.customer_id AND NOT ((customers.customer_name, customers.email,
+      customers.zip) IS (orders.customer_name, orders.email, orders.zip));
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of orders do not fit the plan; see unjoin status')
+FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
+    ON zips.zip = customers.zip WHERE NOT ((orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
+        orders.email, orders.zip, orders.zip, orders.city) IS (customers.customer_id, TYPEOF(customers.customer_id),
+        customers.customer_name, customers.email, customers.zip, zips.zip, zips.city)));
+
+-- Prove that the new tables give back shipments, value for value, after catching up on any write that was missed.
+SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) WITH unjoin_rows_1 AS (SELECT carrier_code,
+    carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name), unjoin_rows_2 AS
+  (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER (PARTITION BY carrier_code,
+      carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY carrier_name) AS "overall 0"
+  FROM "unjoin_rows_1" AS "variants"), unjoin_rows_3 AS (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER
+    (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS TEXT)
+      = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
+    carrier_name, variants."rows" FROM "unjoin_rows_2" AS "variants"), unjoin_rows_4 AS (SELECT carrier_code,
+    carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code ORDER BY variants."rows" DESC) AS place
+  FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name FROM "unjoin_rows_4" AS
+    "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS "shipments"
+WHERE NOT EXISTS(SELECT 1 FROM carriers WHERE carrier_code = shipments.carrier_code) ORDER BY shipments.carrier_code;
+SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT * FROM
+  (SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments
+  LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL
+    AND NOT (shipments.carrier_name IS carriers.carrier_name)) AS "new shipments_exceptions" WHERE NOT EXISTS(SELECT 1
+  FROM shipments_exceptions WHERE shipment_id = "new shipments_exceptions".shipment_id AND column_name =
+    "new shipments_exceptions".column_name);
+SAVEPOINT s; UPDATE carriers SET carrier_name = shipments.carrier_name FROM (WITH unjoin_rows_1 AS
+    (SELECT carrier_code, carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name),
+    unjoin_rows_2 AS (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER
+      (PARTITION BY carrier_code, carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY carrier_name) AS
+      "overall 0" FROM "unjoin_rows_1" AS "variants"), unjoin_rows_3 AS (SELECT carrier_code, FIRST_VALUE(carrier_name)
+      OVER (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS
+        TEXT) = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
+      carrier_name, variants."rows" FROM "unjoin_rows_2" AS "variants"), unjoin_rows_4 AS (SELECT carrier_code,
+      carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code ORDER BY variants."rows" DESC) AS
+      place FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name
+    FROM "unjoin_rows_4" AS "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS
+    "shipments" ORDER BY shipments.carrier_code) AS shipments WHERE carriers.carrier_code = shipments.carrier_code
+  AND NOT (carriers.carrier_name IS shipments.carrier_name);
+SAVEPOINT s; DELETE FROM shipments_exceptions WHERE (shipment_id, column_name) IN (SELECT shipment_id, column_name
+  FROM (SELECT shipment_id AS shipment_id, column_name AS column_name, original_text AS original_text,
+      SUM(surplus) AS surplus FROM (SELECT shipment_id, column_name, +(original_text) AS original_text, 1 AS surplus
+      FROM shipments_exceptions UNION ALL SELECT shipment_id, column_name, +(original_text), -1 FROM
+        (SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text
+        FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id
+        IS NOT NULL AND NOT (shipments.carrier_name IS carriers.carrier_name)) AS t) AS sides GROUP BY
+      sides.shipment_id, sides.column_name, sides.original_text COLLATE BINARY, CASE WHEN sides.original_text = 0
+      AND TYPEOF(sides.original_text) = 'real' THEN LIKELIHOOD(sides.original_text, 0.5) ELSE
+      TYPEOF(sides.original_text) END, CASE WHEN -9223372036854775808 IN (sides.shipment_id) THEN
+      TYPEOF(sides.shipment_id) END HAVING SUM(sides.surplus) <> 0) AS t WHERE surplus > 0);
+SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT * FROM
+  (SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments
+  LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL
+    AND NOT (shipments.carrier_name IS carriers.carrier_name)) AS "new shipments_exceptions" WHERE NOT EXISTS(SELECT 1
+  FROM shipments_exceptions WHERE shipment_id = "new shipments_exceptions".shipment_id AND column_name =
+    "new shipments_exceptions".column_name);
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
+FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
+  WHERE NOT (shipments.carrier_name IS (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+        shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name)));
+
+-- Prove that the new tables give back variants, value for value, after catching up on any write that was missed.
+SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants
+WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product = variants.product AND colour = variants.colour);
+SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT DISTINCT product, size FROM variants
+WHERE NOT EXISTS(SELECT 1 FROM product_sizes WHERE product = variants.product AND size = variants.size);
+SAVEPOINT s; DELETE FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM variants WHERE product_colours.product =
+    product AND product_colours.colour = colour);
+SAVEPOINT s; DELETE FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM variants WHERE product_sizes.product = product
+    AND product_sizes.size = size);
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of variants do not fit the plan; see unjoin status')
+FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size, colour, 1 AS surplus FROM variants UNION ALL
+    SELECT product_sizes.product, product_sizes.size, product_colours.colour, -1 FROM product_sizes
+    JOIN product_colours ON product_colours.product = product_sizes.product) AS sides GROUP BY product, size, colour
+  HAVING SUM(sides.surplus) <> 0);
+
+-- No row of shipments may break the link to orders.
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT
+  max('rows of shipments break the link to orders; see unjoin status') FROM (SELECT order_id, COUNT(*) AS "rows"
+  FROM shipments AS child WHERE order_id IS NOT NULL AND NOT EXISTS(SELECT 1 FROM orders AS parent
+    WHERE order_id = +(child.order_id)) GROUP BY order_id);
+
+-- Set aside the rows of the tables that are built again.
+SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin orders" AS SELECT order_id, ordered_on, customer_id, product,
+  quantity, note FROM orders;
+SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams
+FROM shipments;
+SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments_exceptions" AS SELECT rowid AS rowid, shipment_id,
+  column_name, +(original_text) AS original_text FROM shipments_exceptions;
+
+-- Every row is accounted for, so the old tables can go.
+SAVEPOINT s; DROP TABLE shipments_exceptions; SAVEPOINT s; DROP TABLE variants; SAVEPOINT s; DROP TABLE shipments;
+SAVEPOINT s; DROP TABLE orders;
+
+-- orders, as it is from now on.
+SAVEPOINT s; CREATE TABLE orders (
+  order_id INTEGER PRIMARY KEY,
+  ordered_on DATE NOT NULL,
+  customer_id INTEGER NOT NULL,
+  product TEXT NOT NULL,
+  quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0),
+  note TEXT,
+  FOREIGN KEY (customer_id) REFERENCES customers (customer_id) ON UPDATE CASCADE
+);
+SAVEPOINT s; INSERT INTO orders (order_id, ordered_on, customer_id, product, quantity, note) SELECT order_id,
+  ordered_on, customer_id, product, quantity, note FROM "temp"."unjoin orders" AS kept;
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('orders was not filled; see the error')
+FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM orders) <> (SELECT COUNT(*) FROM "temp"."unjoin orders"));
+SAVEPOINT s; DROP TABLE "temp"."unjoin orders";
+
+-- shipments, as it is from now on.
+SAVEPOINT s; CREATE TABLE shipments (
+  shipment_id INTEGER PRIMARY KEY,
+  order_id INTEGER NOT NULL,
+  carrier_code TEXT NOT NULL,
+  grams INTEGER,
+  FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code) ON UPDATE CASCADE,
+  FOREIGN KEY (order_id) REFERENCES orders (order_id)
+);
+SAVEPOINT s; INSERT INTO shipments (shipment_id, order_id, carrier_code, grams) SELECT shipment_id, order_id,
+  carrier_code, grams FROM "temp"."unjoin shipments" AS kept;
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('shipments was not filled; see the error')
+FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <> (SELECT COUNT(*) FROM "temp"."unjoin shipments"));
+SAVEPOINT s; DROP TABLE "temp"."unjoin shipments";
+
+-- shipments_exceptions, as it is from now on.
+SAVEPOINT s; CREATE TABLE shipments_exceptions (
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text ,
+  PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id)
+    ON DELETE CASCADE ON UPDATE CASCADE);
+SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text) SELECT rowid,
+  shipment_id, column_name, original_text FROM "temp"."unjoin shipments_exceptions" AS kept;
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('shipments_exceptions was not filled; see the error')
+FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments_exceptions) <> (SELECT COUNT(*) FROM
+      "temp"."unjoin shipments_exceptions"));
+SAVEPOINT s; DROP TABLE "temp"."unjoin shipments_exceptions";
+SAVEPOINT s; CREATE INDEX orders_by_date ON orders (ordered_on);
+SAVEPOINT s; CREATE INDEX orders_by_customer_id ON orders (customer_id);
+SAVEPOINT s; CREATE INDEX shipments_by_carrier_code ON shipments (carrier_code);
+SAVEPOINT s; CREATE INDEX shipments_by_order_id ON shipments (order_id);
+
+-- orders_flat has the columns and rows that orders had, and is read-only.
+SAVEPOINT s; CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on, orders.customer_id,
+  customers.customer_name, customers.email, customers.zip, zips.city, orders.product, orders.quantity, orders.note
+FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip =
+  customers.zip;
+
+-- shipments_flat has the columns and rows that shipments had, and is read-only.
+SAVEPOINT s; CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code,
+  (SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name =
+    'carrier_name' UNION ALL SELECT carriers.carrier_name) AS carrier_name, shipments.grams FROM shipments
+LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
+
+-- variants has the columns and rows that variants had, and is read-only.
+SAVEPOINT s; CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour
+FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
+
+-- Roll everything back unless every step has run. [for shells]
+SAVEPOINT s; INSERT OR ROLLBACK INTO unjoin_checks (complete)
+SELECT count(*) = 10 AND (SELECT * FROM pragma_schema_version) >= max(version) + 41 FROM unjoin_checks;
+COMMIT;

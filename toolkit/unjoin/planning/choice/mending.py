@@ -1,0 +1,152 @@
+"""Designing on dependencies that nearly hold: odd cells take the usual value, and the design is exact on those rows.
+
+A migration holds no values, so it finds the usual ones again by query. Here the rows are mended just as it will mend
+them, which gives the true counts and shows whether the design's keys survive.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from unjoin.discovery.columns.traits import traits_of
+from unjoin.discovery.dirt.facts import Dirt, Mending
+from unjoin.discovery.dirt.search import dirt_in
+from unjoin.discovery.dirt.votes import Vote
+from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.planning.outline import Guidance, Outline, Piece, SetAside
+from unjoin.schema import Role, Table
+from unjoin.theory.dependencies import FD, Columns, Redundancy
+
+_MOST_ROUNDS = 3
+_MOST_WITNESSES = 3
+_NO_ROWS = "it holds only once the odd cells are mended; `unjoin repair` does that, and then it splits"
+
+Exact = Callable[[Relation, Guidance], Outline]
+
+
+def outline_despite_dirt(relation: MemoryRelation, table: Table, guidance: Guidance, exact: Exact) -> Outline:
+    """`exact` designs on some rows. A column whose mending the design cannot carry out is spared in the next round."""
+    as_stored = _holding(guidance, relation)
+    traits, spared = traits_of(relation, table), _bound(table, as_stored)
+    for _ in range(_MOST_ROUNDS):
+        dirt = dirt_in(relation, traits, spared)
+        if not dirt.found:
+            break
+        outline = exact(dirt.mended, own := _holding(guidance, dirt.mended))
+        if outline.has_factors:
+            if (unmended := exact(relation, as_stored)).has_factors:
+                return unmended
+            outline = _undivided(outline, exact(dirt.mended, replace(own, use_mvds=False, use_jds=False)))
+        if len(outline.pieces) == 1 or outline.has_factors:
+            break
+        pieces = _lenient(outline.pieces, dirt)
+        mending = _as_migrated(relation, pieces)
+        odd = {name: n for column, name in enumerate(relation.names) if (n := mending.changes(column))}
+        failed = frozenset(_failures(relation, mending.relation, pieces, dirt.columns))
+        if not failed:
+            rows = mending.finished()
+            pieces = _lenient(outline.pieces, dirt, odd)
+            recounted = tuple(_recounted(piece, rows, odd) for piece in pieces)
+            return replace(outline, pieces=recounted, odd=odd, mended=rows if odd else None)
+        spared |= failed
+    return exact(relation, as_stored)
+
+
+def _holding(guidance: Guidance, rows: Relation) -> Guidance:
+    """An FD that is assumed because another role has it may hold only in the mended rows."""
+
+    def holds(each: Redundancy) -> bool:
+        return not isinstance(each, FD) or rows.count(each.lhs) == rows.count(each.columns)
+
+    return replace(guidance, assume=tuple(filter(holds, guidance.assume)))
+
+
+def _bound(table: Table, guidance: Guidance) -> frozenset[str]:
+    """The columns that keep their values: the engine enforces or computes them, or the user has vouched for them."""
+    references = (key.columns for key in table.foreign_keys)
+    checks = (check.columns for check in table.checks if len(check.columns) > 1)
+    generated = ((column.name, *column.inputs) for column in table.columns if column.generated)
+    return frozenset[str]().union(*table.keys, *references, *checks, *generated, *(d.columns for d in guidance.assume))
+
+
+def _undivided(factored: Outline, outline: Outline) -> Outline:
+    """An exception belongs to a row of the main table, which an MVD's split would not leave."""
+    products = (split for split in factored.splits if not isinstance(split.dependency, FD))
+    blocked = (SetAside(split.dependency, split.evidence, _NO_ROWS, blocked=True) for split in products)
+    return replace(outline, set_aside=(*blocked, *outline.set_aside))
+
+
+def _lenient(pieces: Sequence[Piece], dirt: Dirt, dirty: Collection[str] | None = None) -> list[Piece]:
+    """The pieces with their odd columns. A row whose key is odd is led to another entity, so any of that may be."""
+    main, *entities = pieces
+    dirty = dirt.columns if dirty is None else dirty
+    odd, found = set[str](), [main]
+    for piece in entities:
+        witnesses = _witnesses(piece, pieces, dirt) if set(piece.key).issubset(dirty) else ()
+        attributes = set(piece.columns).difference(piece.key)
+        odd |= set(piece.key) if witnesses else set()
+        odd |= attributes.intersection(dirty) if odd.isdisjoint(piece.key) else attributes
+        found.append(replace(piece, odd=tuple(name for name in piece.columns if name in odd), witnesses=witnesses))
+    return found
+
+
+def _witnesses(piece: Piece, pieces: Sequence[Piece], dirt: Dirt) -> tuple[Columns, ...]:
+    """A row with a misspelt key finds its entity by the witnesses, so the entity must hold them itself."""
+    holders = [other for other in pieces if not set(piece.key).isdisjoint(other.columns)]
+    if len(piece.key) != 1 or holders != [pieces[0], piece]:
+        return ()
+    own = set(piece.columns).difference(*(other.key for other in pieces))
+    return tuple(filter(own.issuperset, dirt.witnesses.get(piece.key[0], ())))[:_MOST_WITNESSES]
+
+
+def _as_migrated(relation: MemoryRelation, pieces: Sequence[Piece]) -> Mending:
+    """Each table, from the outside in, has its key respelt and takes the usual values for it."""
+    mending = Mending(relation)
+    for piece in pieces:
+        key = relation.positions(piece.key)
+        for witness in reversed(piece.witnesses):
+            _respell(mending, key[0], relation.positions(witness))
+        for column in relation.positions(name for name in piece.odd if name not in piece.key):
+            mending.settle(Vote(mending.relation, key, column))
+    return mending
+
+
+def _respell(mending: Mending, key: int, witness: Sequence[int]) -> None:
+    """A key gives way to another if that and the row's witness each have most of the other's rows."""
+    stored = mending.original
+    ours, theirs, both = (stored.groups(columns) for columns in ([key], witness, [key, *witness]))
+    is_most = 2 * both.sizes[both.of_row] > np.maximum(ours.sizes[ours.of_row], theirs.sizes[theirs.of_row])
+    is_most &= stored.known([key, *witness], both)[both.of_row]
+    meant = np.full(theirs.count, -1, np.int32)
+    meant[theirs.of_row[is_most]] = stored.codes[key][is_most]
+    rows = np.flatnonzero((meant[theirs.of_row] >= 0) & ~is_most)
+    mending.write(key, rows, meant[theirs.of_row[rows]])
+
+
+def _failures(
+    stored: MemoryRelation, rows: MemoryRelation, pieces: Sequence[Piece], dirty: frozenset[str]
+) -> Iterator[str]:
+    """The dirty columns of whatever does not hold in the rows that the migration would store."""
+    main, *entities = pieces
+    odd = {name for piece in entities if not piece.witnesses for name in piece.odd}
+    yield from () if odd.isdisjoint(main.columns) else dirty.intersection(main.columns) or dirty
+    for piece in pieces:
+        expected = rows.rows if piece is main else rows.count(piece.columns)
+        if piece.key and rows.count(piece.key) != expected:
+            yield from dirty.intersection(piece.key) or dirty.intersection(piece.columns) or dirty
+    for piece in (piece for piece in entities if piece.odd):
+        is_keyless = np.all([rows.codes[c] == rows.columns[c].null for c in rows.positions(piece.key)], axis=0)
+        for name, column in zip(piece.odd, rows.positions(piece.odd), strict=True) if is_keyless.any() else ():
+            # Rows that belong to nothing have nothing in common, so no value is usual among them.
+            was, now = stored.codes[column][is_keyless], rows.codes[column][is_keyless]
+            yield from [name] if ((was != now) & (now != rows.columns[column].null)).any() else ()
+
+
+def _recounted(piece: Piece, rows: MemoryRelation, odd: Collection[str]) -> Piece:
+    """A misspelt key cannot stay in the main table's own. A tie may go another way in SQL, so none is a second key."""
+    if piece.role is Role.MAIN:
+        return replace(piece, key=piece.key if set(odd).isdisjoint(piece.key) else ())
+    alternates = tuple(key for key in piece.alternate_keys if set(piece.odd).isdisjoint(key))
+    is_numbered = piece.is_numbered or bool(piece.witnesses)
+    return replace(piece, rows=rows.count(piece.key), alternate_keys=alternates, is_numbered=is_numbered)
