@@ -87,7 +87,7 @@ class Altering:
 
     def _not_null_check(self, gain: Difference) -> Check:
         expression = " AND ".join(f"{self.life.ddl.quote(column.name)} IS NOT NULL" for column in gain.required)
-        return Check(expression, (), self._passing("not null"))
+        return Check(expression, tuple(column.name for column in gain.required), self._passing("not null"))
 
     # Forward
 
@@ -271,8 +271,10 @@ class Altering:
     def dropped_tables(self) -> Iterator[ops.Expected]:
         """The new tables, with all that `finish` may have given them."""
         passing = {gain.late.name: tuple(map(self._built_as, gain.indexes)) for gain in self._gains}
+        checks = {gain.late.name: [self._not_null_check(gain)] for gain in self._gains if gain.required}
         for table in map(self.life.finished.tables.__getitem__, self.life.created):
             known = replace(table, indexes=(*table.indexes, *passing.get(table.name, ())))
+            known = replace(known, checks=(*table.checks, *checks.get(table.name, ())))
             yield ops.Expected(known, table.column_names, table.column_names, is_replaced=True, is_gone=True)
 
     def remainders(self) -> Iterator[ops.Expected]:
