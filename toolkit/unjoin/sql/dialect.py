@@ -77,7 +77,7 @@ class Dialect(Protocol):
     def finds(self, column: Column, stored: exp.Expr, wanted: exp.Expr) -> exp.Expr:
         """That a stored value is identical to one that is looked for, in a form that an index can serve."""
 
-    def any_value(self, value: exp.Expr) -> exp.Expr: ...
+    def any_value(self, column: Column, value: exp.Expr) -> exp.Expr: ...
 
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
         """What tells a table's rows apart within one transaction, if the engine has such a thing."""

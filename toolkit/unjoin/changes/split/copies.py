@@ -102,7 +102,7 @@ class Copies(Queries):
         def one_value(name: str) -> exp.Expr:
             if name in key:
                 return self.dialect.equality.representative(self.column(name), self.old_value(name))
-            return self.dialect.any_value(self.old_value(name)) if key else self.old_value(name)
+            return self.dialect.any_value(self.column(name), self.old_value(name)) if key else self.old_value(name)
 
         query = self._distinct(table, *(sql.named(one_value(name), name) for name in table.part.columns))
         return sql.subquery(query if key else query.limit(1, copy=False), self.old_alias)

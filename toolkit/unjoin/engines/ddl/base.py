@@ -192,7 +192,7 @@ class Ddl:
     def finds(self, column: Column, stored: exp.Expr, wanted: exp.Expr) -> exp.Expr:
         return self.engine.same(column, stored, wanted)
 
-    def any_value(self, value: exp.Expr) -> exp.Expr:
+    def any_value(self, column: Column, value: exp.Expr) -> exp.Expr:
         return sql.call("first", value)
 
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
@@ -241,6 +241,10 @@ class Ddl:
 
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         return tuple(map(self.quote, columns)) if self.engine.has_btrees else ()
+
+    def deferrable_keys(self, table: Table) -> list[set[str]]:
+        """The columns of each key to which no foreign key may refer, since it can be checked late."""
+        return []
 
     def use_of_index(self, table: Table, name: str) -> str | None:
         return None

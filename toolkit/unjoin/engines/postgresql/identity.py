@@ -54,10 +54,12 @@ def is_compared_as_text(term: exp.Expr) -> bool:
 
 def representative(column: Column, value: exp.Expr) -> exp.Expr:
     grouped = identity(column, value)[0]
-    if is_compared_as_text(grouped):
-        # There is no any_value() before version 16, but every type reads its own text back.
-        return exp.Cast(this=exp.Min(this=grouped), to=sql.declared_type(column.datatype.text))
-    return grouped
+    return any_value(column, value.copy()) if is_compared_as_text(grouped) else grouped
+
+
+def any_value(column: Column, value: exp.Expr) -> exp.Expr:
+    """There is no such aggregate before version 16, but every type reads its own text back."""
+    return exp.Cast(this=exp.Min(this=bytewise(sql.as_text(value))), to=sql.declared_type(column.datatype.text))
 
 
 def bytewise(text: exp.Expr) -> exp.Expr:

@@ -19,7 +19,7 @@ from unjoin.engines.postgresql.ddl.cells import PostgresqlCells
 from unjoin.engines.postgresql.ddl.online import CAREFUL, SETTINGS, Online
 from unjoin.engines.postgresql.ddl.trial import Keeping, Log
 from unjoin.engines.postgresql.engine import PostgresqlEngine
-from unjoin.engines.postgresql.identity import LONGEST_KEY, equals_exactly, is_compared_as_text
+from unjoin.engines.postgresql.identity import LONGEST_KEY, any_value, equals_exactly, is_compared_as_text
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, DataType, Family, Identity, Kind, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.lineage import Carried, Lineage
@@ -118,6 +118,9 @@ class PostgresqlDdl(Ddl):
         exact = exp.true() if self.is_plain(column) else self.alike([(column, stored, wanted)])
         return sql.all_of([exp.Paren(this=indexed) if isinstance(indexed, exp.Or) else indexed, exact])
 
+    def any_value(self, column: Column, value: exp.Expr) -> exp.Expr:
+        return any_value(column, value)
+
     def row_id(self, table: Table, alias: str) -> exp.Expr:
         return sql.column("ctid", alias)
 
@@ -176,6 +179,11 @@ class PostgresqlDdl(Ddl):
             if self.engine.query(sql.rows_of(sql.source(source, "t"), is_long).limit(1)):
                 return None
         return self.quote(name) + ' COLLATE "C"' * (is_exact and isinstance(compared, exp.Collate))
+
+    def deferrable_keys(self, table: Table) -> list[set[str]]:
+        query = "SELECT conname FROM pg_constraint WHERE condeferrable AND conrelid = to_regclass({})"
+        names = {name for (name,) in self.engine.query(query.format(self.literal(self.table_name(table.name))))}
+        return [set(key.columns) for key in (table.primary_key, *table.uniques) if key and key.name in names]
 
     def use_of_index(self, table: Table, name: str) -> str | None:
         index = self.literal(self.table_name(TableName(name, table.name.schema)))

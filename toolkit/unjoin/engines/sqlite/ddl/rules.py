@@ -56,7 +56,7 @@ class SqliteDdl(TextualDdl):
     def alike(self, pairs: Sequence[Pair]) -> exp.Expr:
         return super().alike(pairs) if self.is_copy else self.as_rows(pairs, exp.Is)
 
-    def any_value(self, value: exp.Expr) -> exp.Expr:
+    def any_value(self, column: Column, value: exp.Expr) -> exp.Expr:
         return value
 
     def row_id(self, table: Table, alias: str) -> exp.Expr | None:
