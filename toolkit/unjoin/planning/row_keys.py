@@ -37,8 +37,11 @@ class RowKeys:
             found.append(main.key)
         if may_add and not steering.allows("key"):
             found += (key.columns for key in new_keys(source, relation, decided, insists=False) if key.is_primary)
-        if key := next((key for key in found if key and not _has_nulls(relation, key)), None):
+        late = self.ddl.deferrable_keys(source) if is_needed else []
+        if key := next((key for key in found if key and set(key) not in late and not _has_nulls(relation, key)), None):
             return _keyed(design, key) if is_needed else design, ""
+        if late:
+            return design, "its key is deferrable, so no foreign key can refer to it"
         if source.primary_key:
             return design, "its primary key has NULLs; mend those first"
         if not may_add:
