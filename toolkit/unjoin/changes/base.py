@@ -109,6 +109,10 @@ class Move(Change):
         """Those of the new tables whose rows each belong to one old row."""
         return ()
 
+    def has_old_columns(self, table: TableName) -> bool:
+        """Whether a new table's column is the source's of the same name, where there is one."""
+        return True
+
     @abstractmethod
     def named(self, main: TableName | None, flat: TableName) -> "Move":
         """The same change, with other names for what is left of the source and for its view."""

@@ -119,6 +119,8 @@ class Reshaper:
             users = [*dependents(table, nest.columns), *(("trigger", trigger.name) for trigger in triggers)]
             if not ddl.is_transactional:
                 self._leave([nest], "on Spark only a split can be written; normalize a Parquet copy instead")
+            elif set(nest.columns).intersection(ddl.granted_apart(table)):
+                self._leave([nest], "a privilege on one column could not be carried to its items, or back")
             elif users:
                 self._leave([nest], f"first drop {listed(' '.join(each) for each in users)}")
             else:

@@ -248,6 +248,8 @@ class ShareAccess(Operation):
     """If given, only the privileges on these columns are added, and nothing else changes."""
     is_private: bool = False
     """It gets only the owner."""
+    has_old_columns: bool = True
+    """If not, it gets no privilege on a column, even where one has the name of an old one."""
 
 
 @dataclass(frozen=True)

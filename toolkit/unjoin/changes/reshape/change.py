@@ -69,6 +69,9 @@ class Reshape(Move):
     def children(self) -> tuple[TableName, ...]:
         return (*(child.name for child in self.level.children), *self._last)
 
+    def has_old_columns(self, table: TableName) -> bool:
+        return table in self.level.split.used
+
     @property
     def spare_name(self) -> TableName | None:
         return self.level.split.spare_name

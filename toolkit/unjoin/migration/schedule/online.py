@@ -130,7 +130,8 @@ class Online(Schedule):
         """With the policy, a role sees the rows of a new table that its own lead to."""
         users = self.life.users(table)
         uses = (move.is_used(self.life.ddl, Places(is_assigned=True), table, by_old_rows=False) for move in users)
-        return ops.ShareAccess(table, tuple(m.source.name for m in users), sql.any_of(uses) if has_policy else None)
+        sources, visible = tuple(move.source.name for move in users), sql.any_of(uses) if has_policy else None
+        return ops.ShareAccess(table, sources, visible, has_old_columns=all(m.has_old_columns(table) for m in users))
 
     def _guarded(self, *, at_finish: bool) -> list[TableName]:
         """The new tables that get a policy at one step. It must wait for the surrogates that a source gains."""

@@ -137,8 +137,9 @@ class Online:
                 yield self._batches(operation)
             case ops.Switch():
                 yield from self._switch(operation)
-            case ops.ShareAccess(target, sources, visible, columns, is_private):
+            case ops.ShareAccess(target, sources, visible, columns, is_private, has_old_columns):
                 only = ", '{}'" if is_private else f", {self._array(columns)}" * bool(columns)
+                only += ", by_name => false" * (not has_old_columns)
                 arguments = f"{self._name(target)}, {self._array(map(ddl.table_name, sources))}{only}"
                 yield Step(ddl.text(f"CALL {Keeping(ddl).name('share')}({arguments})"), is_brief=True)
                 if visible:
