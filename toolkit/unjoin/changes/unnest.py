@@ -75,7 +75,7 @@ class Flatten(Conversion):
             if isinstance(shape, Record):
                 return self._built(cells, row, shape, (*above, name))
             stored = row(self.members[(*above, name)].name)
-            return cells.written(stored, shape) if self.spelling else stored
+            return _as_json(cells, stored, shape, self.spelling) if self.spelling else stored
 
         values = [value(member.name, member.shape) for member in record.members]
         if self.spelling:
@@ -88,6 +88,11 @@ class Flatten(Conversion):
 
     def __str__(self) -> str:
         return f"unnest({spell(self.columns)})"
+
+
+def _as_json(cells: Cells, value: exp.Expr, shape: Shape, spelling: Json) -> exp.Expr:
+    text = cells.written(value, shape)
+    return cells.spaced(text, spelling) if shape is Scalar.JSON else text
 
 
 def _object(cells: Cells, record: Record, values: Sequence[exp.Expr], spelling: Json) -> exp.Expr:
@@ -166,9 +171,9 @@ class Unnest(Extraction):
             case None:
                 whole, empty = children.aggregated(cells.collection(item, position)), cells.empty_array(each.column)
                 return whole if each.shape.is_null_if_empty else call("coalesce", whole, empty)
-            case Json(comma):
-                text, spelling = cells.written(item, each.shape.item), Delimited(comma, comma, "[", "]")
-                text = call("coalesce", text, literal("null"))
+            case Json(comma) as usual:
+                text = call("coalesce", _as_json(cells, item, each.shape.item, usual), literal("null"))
+                spelling = Delimited(comma, comma, "[", "]")
             case Delimited() as spelling:
                 text = item if each.shape.item is Scalar.TEXT else sql.as_text(cells.written(item, each.shape.item))
                 text = call("coalesce", text, literal("")) if self.lists[1:] else text

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.schema import Column, DataType
-from unjoin.schema.nesting import Items, Record, Scalar, Shape
+from unjoin.schema.nesting import Items, Json, Record, Scalar, Shape
 
 Named = Mapping[str, exp.Expr]
 Shapes = Mapping[str, Shape]
@@ -39,6 +39,10 @@ class Cells(ABC):
 
     def cast(self, value: exp.Expr, column: Column) -> exp.Expr:
         return exp.Cast(this=value, to=sql.declared_type(column.type))
+
+    def fitted(self, value: exp.Expr, column: Column) -> exp.Expr:
+        """A value that has been `cast`, as the flat view shows it. This alone fails if the column could not hold it."""
+        return value
 
     def converted(self, value: exp.Expr, column: Column, known: Column | None = None) -> exp.Expr:
         """A value of one column, which may be `known`, for another that has the same type or another of numbers."""
@@ -78,6 +82,13 @@ class Cells(ABC):
     def written(self, value: exp.Expr, shape: Shape) -> exp.Expr:
         """A value as JSON text, or NULL."""
         return sql.as_text(sql.call("to_json", value) if shape is Scalar.TEXT else value)
+
+    def spaced(self, document: exp.Expr, spelling: Json) -> exp.Expr:
+        """A part that was taken out as JSON, and so lost its spaces. A string's comma and space stay as they are."""
+        for bare, spelt in ((",", spelling.comma), (spelling.comma + " ", ", "), ('":', '"' + spelling.colon)):
+            if bare != spelt:
+                document = sql.call("replace", document, self.text(bare), self.text(spelt))
+        return document
 
     # The engine's own structs and arrays
 

@@ -39,7 +39,10 @@ class Checks:
     def backward(self, places: Places) -> exp.Select:
         found = rebuilt(self.dialect, self.level, replace(places, is_assigned=True))
         cell = self.cells(found)
-        return found.selecting(*(sql.named(cell(name), name) for name in self.level.source.column_names))
+        values = {name: cell(name) for name in self.level.source.column_names}
+        for column in map(self.level.source.column, self.level.rebuilt):
+            values[column.name] = self.dialect.cells.fitted(values[column.name], column)
+        return found.selecting(*sql.items(values))
 
     def looked_up(self, places: Places, moved: Columns) -> exp.Select:
         """The main table is the source itself, so each row is compared with what it leads to."""

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.schema import Column, DataType, Family
-from unjoin.schema.nesting import Number, Scalar, Shape
+from unjoin.schema.nesting import Json, Number, Scalar, Shape
 from unjoin.sql.cells import Cells, Named, Spread, is_json
 from unjoin.text import fresh
 
@@ -23,12 +23,26 @@ _SPELLINGS = {
     "boolean": "^(true|false)$",
 }
 """What a cast is sure to take. Before version 16 nothing can try one."""
+_TOKENS = '[][{},:[:space:]0-9eE.+-]|true|false|null|"([^"[.backslash.]]|[[.backslash.]].)*"'
+_DOCUMENT = f"^[[:space:]]*[[{{]({_TOKENS})*[]}}][[:space:]]*$"
+"""JSON's tokens, in any order, between brackets. A text that has them in a wrong order still fails its cast."""
 _HEADER = 4
 """The bytes that a string's type modifier counts beside its length."""
 
 
 def _matches(text: exp.Expr, pattern: str) -> exp.Expr:
     return exp.RegexpLike(this=text.copy(), expression=sql.literal(pattern))
+
+
+def _unbounded(datatype: DataType) -> str | None:
+    """The type of a string that has a length, without it. The function of that name checks a length."""
+    names = {Family.CHAR: "pg_catalog.bpchar", Family.VARCHAR: "pg_catalog.varchar"}
+    return names.get(datatype.family) if datatype.length else None
+
+
+def _as(value: exp.Expr, declared: str, column: Column) -> exp.Expr:
+    value = exp.Cast(this=value, to=sql.declared_type(declared))
+    return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
 
 
 @dataclass(frozen=True)
@@ -39,12 +53,16 @@ class PostgresqlCells(Cells):
         return self.datatype("numeric" if isinstance(shape, Number) else _TYPES.get(shape, "json"))
 
     def cast(self, value: exp.Expr, column: Column) -> exp.Expr:
+        """To the type without its length or domain, which a cell in the usual spelling may not fit."""
+        return _as(value, _unbounded(column.datatype) or column.datatype.text, column)
+
+    def fitted(self, value: exp.Expr, column: Column) -> exp.Expr:
         own = column.datatype
-        if own.family in (Family.CHAR, Family.VARCHAR) and own.length:  # a cast would cut a longer text short
-            function = "pg_catalog.bpchar" if own.family is Family.CHAR else "pg_catalog.varchar"
+        if own.length and (function := _unbounded(own)):  # a cast would cut a longer text short
             value = sql.call(function, value, sql.literal(own.length + _HEADER), exp.false())
-        value = super().cast(value, column)
-        return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
+        elif own.text == column.type:
+            return value
+        return _as(value, column.type, column)
 
     def trimmed(self, text: exp.Expr) -> exp.Expr:
         return sql.call("btrim", *super().trimmed(text).expressions)
@@ -57,7 +75,7 @@ class PostgresqlCells(Cells):
     def document(self, value: exp.Expr, column: Column) -> exp.Expr:
         document = value if column.type == "json" else exp.Cast(this=value.copy(), to=sql.declared_type("json"))
         is_text = column.datatype.family is not Family.JSON
-        return sql.case(_matches(value, "^[[:space:]]*[[{].*[]}][[:space:]]*$"), document) if is_text else document
+        return sql.case(_matches(value, _DOCUMENT), document) if is_text else document
 
     def member(self, document: exp.Expr, path: Sequence[str], shape: Shape) -> exp.Expr:
         if is_json(shape):
@@ -69,6 +87,10 @@ class PostgresqlCells(Cells):
         items = sql.call("json_array_elements" if is_json(shape) else "json_array_elements_text", document.copy())
         is_array = sql.equal(sql.call("json_typeof", document), sql.literal("array"))
         return sql.case(is_array, sql.call("ARRAY", sql.select(items)))
+
+    def spaced(self, document: exp.Expr, spelling: Json) -> exp.Expr:
+        """The type json keeps them."""
+        return document
 
     def stacked(self, source: exp.Expr, kept: Named, columns: Mapping[str, Sequence[exp.Expr]]) -> Spread:
         """An array cannot hold arrays of different lengths."""
