@@ -55,7 +55,7 @@ def _nested(cells: Cells, separator: str) -> Nested:
     if cells.is_native and (native := native_in(cells, is_assumed=True)):
         return native
     if cells.is_native:
-        raise UnjoinError(f"{name} has several dimensions, or members with no names; leave it as it is")
+        raise UnjoinError(f"{name} has several dimensions, a union, or members with no names; leave it as it is")
     if not cells.is_text:
         raise UnjoinError(f"{name} holds no text, JSON, arrays or structs; name a column that does")
     if separator:

@@ -60,7 +60,8 @@ def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
     having = evenly([text for text in texts if separator in text], _GLANCE)
     texts = evenly(texts, _GLANCE)
     # A longer run of spaces is not looked at, which keeps the search linear.
-    joiners = re.findall(rf"[ \r]{{0,2}}{re.escape(separator)}(?:\r?\n)?[ \t]{{0,8}}", "\0".join(having))
+    pattern = re.compile(rf"[ \r]{{0,2}}{re.escape(separator)}(?:\r?\n)?[ \t]{{0,8}}")
+    joiners = (_commonest(pattern.findall(text), separator) for text in having)  # a long list has only one vote
     joiner = _commonest(joiners, separator) if separator.strip() or separator == "\n" else separator
     opening, closing = next((pair for pair in _BRACKETS if _enclose(*pair, texts=texts)), ("", ""))
     if not opening and separator not in ":/":

@@ -16,9 +16,11 @@ def native_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
     datatype = cells.column.datatype
     if any(text.startswith("{{") for text in cells.sample) and datatype.element:
         return None  # PostgreSQL's types do not say how many dimensions an array has
+    if datatype.holds(Family.UNION, Family.VARIANT):
+        return None  # an exception is kept as text, which does not say which type such a value has
     shape = _opened(datatype) if is_assumed or _are_floats_of_any_number(cells) else _shape(datatype)
     if isinstance(shape, Items):
-        shape = Items(shape.item, cells.is_null_if_empty("[]", "{}"))
+        shape = Items(shape.item, shape.is_null_if_empty or cells.is_null_if_empty("[]", "{}"))
     return Nested(cells.name, shape, None) if isinstance(shape, Items | Record) else None
 
 
@@ -41,15 +43,15 @@ def _shape(datatype: DataType) -> Shape:
 
 def _opened(datatype: DataType) -> Shape:
     if datatype.family is Family.ARRAY and datatype.element:
-        return Items(_shape(datatype.element))
+        return Items(_shape(datatype.element), is_null_if_empty=bool(datatype.length))
     if datatype.family is Family.STRUCT and datatype.fields and all(name for name, _ in datatype.fields):
         return Record(tuple(Member(name, _shape(inner)) for name, inner in datatype.fields))
     return datatype
 
 
 def _is_vector(datatype: DataType) -> bool:
-    """Floats in arrays of any depth, a point or a box, or arrays of those."""
+    """An array of fixed size, floats in arrays of any depth, a point or a box, or arrays of those."""
     if datatype.element:
-        return datatype.element.family is Family.FLOAT or _is_vector(datatype.element)
+        return bool(datatype.length) or datatype.element.family is Family.FLOAT or _is_vector(datatype.element)
     fields = datatype.fields
     return len(fields) > 1 and all(name.lower() in _AXES and own.family is Family.FLOAT for name, own in fields)
