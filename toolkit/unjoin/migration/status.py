@@ -1,7 +1,6 @@
 """status: how far each migration has got, as the schema shows it, and the rows that stand in its way."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -129,10 +128,13 @@ def _was_split(catalog: Catalog, sign: Sign) -> bool:
 
 def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
     for rule in migration.rules:
-        # The tables of a migration that waits for an earlier one are not there yet.
-        with suppress(QueryError):
-            rows, examples = 0, list[Mapping[str, Any]]()
+        rows, examples = 0, list[Mapping[str, Any]]()
+        try:
             for batch in engine.stream(rule.sql):
                 rows += sum(int(row[-1]) for row in batch)
                 examples += (dict(zip(rule.columns, row, strict=False)) for row in batch[: _SHOWN - len(examples)])
-            yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql)] if rows else ()
+        except QueryError as error:
+            # The tables of a migration that waits for an earlier one are not there yet. Later, a value is to blame.
+            if migration.work_table in engine.catalog.by_name:
+                rows, examples = rows + 1, [{"problem": error.reason}]
+        yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql)] if rows else ()

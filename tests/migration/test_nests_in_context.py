@@ -1,0 +1,134 @@
+"""Lists and JSON in the company that they keep in a real schema: narrow types, odd keys, entities and privileges."""
+
+import json
+
+import pytest
+
+from tests.migration.nests import WORDS
+from tests.migration.support import apply, every_way, finish, migrating, on_duckdb, revert, rows, state, status
+from unjoin import UnjoinError
+
+on_postgresql = pytest.mark.engines("postgresql", reason="it is about PostgreSQL's own features")
+
+
+def tags(number):
+    return ", ".join(WORDS[(number + place) % 3] for place in range(number % 3 + 1))
+
+
+def lines(number):
+    items = [(number + 5 * place) % 12 for place in range(number % 3 + 1)]
+    return json.dumps([{"sku": f"s{n}", "title": f"Thing {n}", "qty": (number + n) % 7} for n in items])
+
+
+def create(site, cell=tags, declared="TEXT", key="INTEGER PRIMARY KEY"):
+    site.create("t", {"id": key, "title": "TEXT", "items": declared}, [(n, f"p{n}", cell(n)) for n in range(1, 61)])
+
+
+def planned(site, **options):
+    with site.connect() as db:
+        return db.plan(**options).write(site.folder / "migrations")
+
+
+def roles(folder):
+    return sorted(table["role"] for table in json.loads((folder / "plan.json").read_text())["plans"][0]["tables"])
+
+
+def notes(site):
+    with site.connect() as db:
+        [unsplit] = db.plan().designs.unsplit
+    return " ".join(unsplit.notes)
+
+
+@migrating
+def test_the_items_of_a_list_may_hold_an_entity(site):
+    create(site, lines)
+    folder = planned(site)
+    assert roles(folder) == ["child", "entity", "main"]
+    every_way(site, folder)
+
+
+@migrating
+def test_a_member_that_stays_json_comes_back_with_its_spaces(site):
+    create(site, lambda n: json.dumps({"n": n, "at": [n, 2], "notes": {f"2024-01-{n}": "yes, soon", "2023-01-01": 1}}))
+    before, folder = rows(site, "t"), planned(site)
+    assert roles(folder) == ["main"]
+    apply(site, folder, finish=True)
+    assert rows(site, "t_flat") == before
+
+
+@on_postgresql
+@pytest.mark.parametrize("declared", ["VARCHAR(20)", "CHAR(20)", "short"])
+def test_a_cell_whose_usual_spelling_would_not_fit_its_type_is_an_exception(site, declared):
+    site.run("CREATE DOMAIN short AS TEXT CHECK (length(VALUE) <= 20)")
+    create(site, lambda n: "a,b,c,d,e,f,g,h,i,j" if n == 4 else tags(n), declared)
+    before = state(site)
+    apply(site, folder := planned(site, assume="unnest(items)"), finish=True)
+    assert rows(site, "t_flat") == before[1]['"public"."t"']
+    site.run("INSERT INTO t_items SELECT t_id, position + 10, item_id FROM t_items WHERE t_id = 2")
+    with pytest.raises(UnjoinError, match=r"too long|short"):
+        revert(site, folder)
+    site.run("DELETE FROM t_items WHERE t_id = 2 AND position > 10")
+    revert(site, folder)
+    assert state(site) == before
+
+
+@on_postgresql
+def test_a_finish_that_its_proof_stopped_can_be_reverted(site):
+    create(site)
+    apply(site, folder := planned(site))
+    site.run("UPDATE t SET items = 'a,b' WHERE id = 4")
+    before = rows(site, "t")
+    with pytest.raises(UnjoinError, match="do not fit"):
+        finish(site, folder)
+    revert(site, folder, drop_unused=True)
+    assert rows(site, "t") == before
+
+
+@on_postgresql
+def test_text_that_is_no_json_is_an_exception_or_is_reported(site):
+    odd = {3: "{'n': 1}", 4: '{"n": NaN}', 5: '{"n": "cut}', 6: '{"n": 6, "word": "a \\"b\\" \\\\"}'}
+    create(site, lambda n: odd.get(n, json.dumps({"n": n, "word": f"w{n}"})))
+    apply(site, folder := planned(site))
+    assert site.query("SELECT id FROM t_exceptions ORDER BY id") == [(3,), (4,), (5,)]
+    revert(site, folder)
+    site.run("DELETE FROM t WHERE id < 6")
+    site.folder /= "next"
+    apply(site, folder := planned(site))
+    site.run("""UPDATE t SET items = '{"n": 1,}' WHERE id = 9""")
+    [breach] = status(site, folder).breaches
+    assert "json" in breach.examples[0]["problem"]
+
+
+@on_postgresql
+def test_no_child_refers_to_a_deferrable_key(site):
+    create(site, key="INTEGER PRIMARY KEY DEFERRABLE")
+    assert "items stays whole: its key is deferrable" in notes(site)
+
+
+@on_postgresql
+def test_a_privilege_on_a_column_does_not_show_a_member_of_the_same_name(site):
+    create(site, lines)
+    clerk = site.role().name
+    site.run(f"GRANT SELECT (id, title) ON t TO {clerk}")
+    apply(site, folder := planned(site), finish=True)
+    readable = f"""SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'v')
+        AND has_any_column_privilege('{clerk}', oid, 'SELECT') ORDER BY 1"""
+    assert site.query(readable) == [("t",), ("t_flat",)]
+    revert(site, folder)
+    site.run(f"GRANT UPDATE (items) ON t TO {clerk}")
+    assert "items stays whole: a privilege" in notes(site)
+
+
+@on_duckdb
+def test_an_array_of_fixed_size_is_no_list_unless_asked_and_is_null_without_items(site):
+    create(site, lambda n: [n, 2, 3], "INTEGER[3]")
+    assert not notes(site)
+    apply(site, planned(site, assume="unnest(items)"), finish=True)
+    site.run("INSERT INTO t VALUES (99, 'new')")
+    assert site.query("SELECT items FROM t_flat WHERE id IN (1, 99) ORDER BY id") == [((1, 2, 3),), (None,)]
+
+
+@on_duckdb
+def test_a_list_of_unions_stays_whole_since_its_text_would_not_give_it_back(site):
+    create(site, lambda n: [n, 2][: n % 2 + 1], "UNION(number INTEGER, word TEXT)[]")
+    assert not notes(site)
