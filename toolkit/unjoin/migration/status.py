@@ -134,7 +134,7 @@ def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
                 rows += sum(int(row[-1]) for row in batch)
                 examples += (dict(zip(rule.columns, row, strict=False)) for row in batch[: _SHOWN - len(examples)])
         except QueryError as error:
-            # The tables of a migration that waits for an earlier one are not there yet. Later, a value is to blame.
-            if migration.work_table in engine.catalog.by_name:
+            # The tables of a migration that waits for an earlier one are not there yet. Else a value is to blame.
+            if state_of(engine, migration)[0] is State.APPLIED:
                 rows, examples = rows + 1, [{"problem": error.reason}]
         yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql)] if rows else ()

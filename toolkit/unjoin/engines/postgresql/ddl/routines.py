@@ -38,8 +38,7 @@ SECURE_ABOUT = "Has the triggers fire in replica mode too, and gives their funct
 # Without `by_name`, the target's columns are not those of the sources that have their names.
 SHARE = """\
 CREATE PROCEDURE {name}(target regclass, sources text[], only_columns name[] = NULL, by_name bool = true)
-LANGUAGE plpgsql AS $$
-DECLARE s pg_class; g record; is_view bool := (SELECT relkind = 'v' FROM pg_class WHERE oid = target); BEGIN
+LANGUAGE plpgsql AS $$ DECLARE s pg_class; g record; is_view bool := pg_get_viewdef(target) IS NOT NULL; BEGIN
   SELECT * INTO s FROM pg_class WHERE oid = ANY (sources::regclass[]) ORDER BY relrowsecurity DESC, oid LIMIT 1;
   EXECUTE format('ALTER TABLE %s OWNER TO %s', target, s.relowner::regrole);
   EXECUTE (SELECT coalesce(string_agg(format('REVOKE ALL ON %s FROM %s', target, coalesce(nullif(grantee,
@@ -51,8 +50,7 @@ DECLARE s pg_class; g record; is_view bool := (SELECT relkind = 'v' FROM pg_clas
   FOR g IN SELECT privilege_type, attname, grantee, bool_and(is_grantable) AS may_grant FROM (
       SELECT oid, NULL, relacl FROM pg_class WHERE only_columns IS NULL UNION ALL SELECT attrelid, attname, attacl
       FROM pg_attribute WHERE attname IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attnum > 0
-        AND NOT attisdropped AND coalesce(attname = ANY (only_columns), by_name))
-    ) a (oid, attname, acl), aclexplode(acl)
+        AND NOT attisdropped AND coalesce(attname = ANY (only_columns), by_name))) a (oid, attname, acl), aclexplode(acl)
     WHERE oid = ANY (sources::regclass[]) AND grantee <> s.relowner AND (privilege_type = 'SELECT' OR NOT is_view)
     GROUP BY 1, 2, 3 HAVING count(DISTINCT oid) = cardinality(sources)
   LOOP EXECUTE format('GRANT %s %s ON %s TO %s %s', g.privilege_type, '(' || quote_ident(g.attname) || ')', target,
