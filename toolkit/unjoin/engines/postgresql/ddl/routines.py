@@ -50,7 +50,7 @@ LANGUAGE plpgsql AS $$ DECLARE s pg_class; g record; is_view bool := pg_get_view
   FOR g IN SELECT privilege_type, attname, grantee, bool_and(is_grantable) AS may_grant FROM (
       SELECT oid, NULL, relacl FROM pg_class WHERE only_columns IS NULL UNION ALL SELECT attrelid, attname, attacl
       FROM pg_attribute WHERE attname IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attnum > 0
-        AND NOT attisdropped AND coalesce(attname = ANY (only_columns), by_name))) a (oid, attname, acl), aclexplode(acl)
+        AND NOT attisdropped AND coalesce(attname = ANY(only_columns), by_name))) a (oid, attname, acl), aclexplode(acl)
     WHERE oid = ANY (sources::regclass[]) AND grantee <> s.relowner AND (privilege_type = 'SELECT' OR NOT is_view)
     GROUP BY 1, 2, 3 HAVING count(DISTINCT oid) = cardinality(sources)
   LOOP EXECUTE format('GRANT %s %s ON %s TO %s %s', g.privilege_type, '(' || quote_ident(g.attname) || ')', target,
