@@ -38,6 +38,9 @@ class Sale(Placed):
     agent = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.CASCADE)
     warehouse_id = models.BigIntegerField()
     code = models.TextField()
+
+    class Meta(Placed.Meta):
+        constraints = (models.CheckConstraint(condition=models.Q(tax__lt=99), name="fair"),)
 """,
 }
 SALES = """
@@ -49,7 +52,8 @@ for number, (zip, city) in enumerate([("1", "Ulm"), ("2", "Bonn"), ("1", "Ulm")]
 """
 AFTERWARDS = """
 from django.contrib.auth.models import User
-from shop.models.sales import Sale, SaleFlat
+from shop.models.sales import Area, Sale, SaleFlat
+assert [each.name for each in (*Area._meta.constraints, *Sale._meta.constraints)] == ["fair", "shop_sale_code_key"]
 assert [sale.area.city for sale in Sale.objects.all()] == ["Bonn", "Ulm", "Ulm"]
 sale = Sale.objects.get(code="0")
 assert (sale.warehouse.name, sale.warehouse_id, sale.area.get_kind_display()) == ("north", 1, "A")

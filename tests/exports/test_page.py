@@ -26,11 +26,12 @@ def unjoin(cli, site, arguments):
 
 
 def reached_by_attributes(moved):
-    """Python that finds the first order's old values by the ways that the user was given, but for lists."""
+    """Python that finds the first order's old values by the ways that the user was given, and a list's members."""
     ways = {home["attribute"]: ORDERS[0][home["column"]] for home in moved if home["joins"]}
     assert len(ways) > 5 and all(ways)
     checks = (f"assert {way} == {value!r}\n" for way, value in ways.items() if value and "[n]" not in way)
-    return "order = Order.objects.get(pk=1)\n" + "".join(checks)
+    tags = "assert {each.tag for each in Order.objects.get(pk=2).tags.all()} == {'rush', 'gift'}\n"
+    return "order = Order.objects.get(pk=1)\n" + "".join(checks) + tags
 
 
 @hosted

@@ -12,6 +12,7 @@ from unjoin.api import Database
 from unjoin.changes.steps import Step as CellStep
 from unjoin.cli.steering import CONFIG
 from unjoin.errors import UnjoinError
+from unjoin.exports.django.project import App
 from unjoin.planning import Design, Steering, design_tables
 from unjoin.planning.design import Step
 from unjoin.planning.listing import planned_tables
@@ -29,13 +30,16 @@ from unjoin.theory import FD, Dependency, Request
 _ANSWERS = "[Y]es, [n]o, [l]ater, [s]kip the table, [q]uit"
 
 
-def interview(db: Database, tables: list[str], options: Options) -> tuple[list[str], Options]:
+def interview(db: Database, tables: list[str], options: Options, app: Path | None = None) -> tuple[list[str], Options]:
     """Ask, save the answers, and return the tables and options to plan with. The dialogue is on standard error."""
     path = Path(options.get("config") or CONFIG)
     if path.exists() and not options.get("config"):
         raise UnjoinError(f"--interactive writes {path}, which --no-config hides; choose a file with --config")
     options = options | {"config": path if path.exists() else None}
-    talk = _Interview(db, steering_from(options))
+    steering = steering_from(options)
+    if app:
+        steering = App.at(app).steered(steering, db.engine.catalog, is_keyed=bool(options.get("keys")))
+    talk = _Interview(db, steering)
     try:
         for design in design_tables(db.engine, tables, talk.steering, prove=False).split:
             talk.review(design)

@@ -130,11 +130,12 @@ def plan(
     with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output, redact=redact):
         if file:
             check_destination(file, [*db.engine.files, reader.config])
+        app = folder if style == "django" else None
         if interactive:
             from unjoin.cli.interview import interview
 
-            tables, options = interview(db, tables, options)
-        result = db.plan(*tables, app=folder if style == "django" else None, **options)
+            tables, options = interview(db, tables, options, app)
+        result = db.plan(*tables, app=app, **options)
         result.designs.require_named()
         written = result.write(folder, name=title, style=style) if folder and result.plans else None
         result = result.redacted() if redact else result

@@ -46,7 +46,8 @@ def revisions(project: Path, name: str, life: Life) -> Draft:
         )
         chain.append(revision)
     commands = f"alembic upgrade {chain[1]}", f"alembic upgrade {chain[2]}", f"alembic downgrade {head or 'base'}"
-    return Draft(folder, files, Host("Alembic", tuple(files), commands), homes)
+    shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
+    return Draft(shown, files, Host("Alembic", tuple(files), commands), homes)
 
 
 def _new_names(life: Life) -> list[str]:

@@ -65,7 +65,8 @@ def models(engine: Engine, migration: Path | None, style: str | None) -> Models:
         if style == "django" and host and host.models:
             from unjoin.exports.django.editing import edited_files
 
-            edited = edited_files(migrations[-1])
+            latest = {each.path.parent: each for each in migrations if each.host and each.host.models}  # of each app
+            edited = {path: text for each in latest.values() for path, text in edited_files(each).items()}
             named = (f"# {path}\n" * (len(edited) > 1) + text for path, text in edited.items())
             return Models(style, "\n\n".join(named), edited)
         schema = schema_of(engine, _finished(engine, migrations), is_whole=style == "sqlalchemy")

@@ -126,11 +126,14 @@ class Schema:
             return parent if stem == parent or not ours[1:] else ours[:-1]
         return _ending_in(ours[: -len(theirs)], parent) if ours[-len(theirs) :] == theirs else ours
 
-    def reverse(self, table: Table, key: ForeignKey) -> str:
-        """What the rows are to their parent: `tags` for order_tags, and `billing_orders` where there are two roles."""
+    def reverse(self, table: Table, key: ForeignKey, *, is_whole: bool = False) -> str:
+        """What the rows are to their parent: `tags` for order_tags, and `billing_orders` where there are two roles.
+
+        `is_whole` keeps the parent's name in it.
+        """
         parent, noun = self.noun(key.parent), self.noun(table.name)
         is_prefixed = len(noun) > len(parent) and tuple(map(singular, noun[: len(parent)])) == parent
-        noun = noun[len(parent) :] if is_prefixed else noun
+        noun = noun[len(parent) :] if is_prefixed and not is_whole else noun
         if key.parent == table.name or sum(each.parent == key.parent for each in self.references(table)) > 1:
             role = self._role(key)
             noun = (*(role[: -len(parent)] if role[-len(parent) :] == parent else role), *noun)

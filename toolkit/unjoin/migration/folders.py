@@ -161,6 +161,8 @@ def read_all(folder: Path) -> list[Migration]:
     """The migration in a folder, or those below it in order, or else those of an Alembic project or a Django app."""
     if not (folder.is_dir() and (is_migration(folder) or _numbered(folder))) and (found := hosted(folder)):
         return found
+    if folder.is_file() and folder.name == "alembic.ini":
+        raise UnjoinError(f"the project of {folder} has no migration by unjoin; write one with plan --style alembic")
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "does not exist"
         raise UnjoinError(f"{folder} {problem}; name a folder that plan -o wrote, such as migrations/0001_split_orders")

@@ -19,7 +19,7 @@ Edit = Mapping[str, Any]
 
 
 def edited_files(migration: Migration) -> dict[Path, str]:
-    """An edit that has been made already is not made again."""
+    """A file that has its edits already is given as it is."""
     assert migration.host
     by_file: dict[Path, list[Edit]] = {}
     try:
@@ -79,18 +79,32 @@ class _Source:
             raise UnjoinError(
                 f"{self.path} has no class {missing[0]} to change; restore it, and use -o, since > empties a file"
             )
+        if any(map(self._is_made, self.edits)):
+            return self._raw
         for number, edit in enumerate(self.edits):
             if edit in old:
                 self._alter(edit)
-            elif edit["model"] not in self._classes:
+            else:
                 # Django dumps and loads rows in this order, and a new foreign key is checked at once.
                 users = [self._classes[each["model"]] for each in self.edits[number:] if each in old]
                 self._add(edit, min(users, key=lambda each: each.lineno, default=None))
         lines = list(self._lines)
         for start, end, text in sorted(self.changes, key=lambda change: change[:2])[::-1]:
             lines[start:end] = [text]
-        text = self._with_imports("".join(lines))
+        try:
+            ast.parse(text := "".join(lines))
+        except SyntaxError:
+            raise UnjoinError(
+                f"{self.path} cannot be edited as it is laid out; give each statement its own lines"
+            ) from None
+        text = self._with_imports(text)
         return text.replace("\n", "\r\n") if "\r\n" in self._raw else text
+
+    def _is_made(self, edit: Edit) -> bool:
+        model = self._classes.get(edit["model"])
+        return model is not None and (
+            edit["inherited"] is None or not _assigned(model.body).keys().isdisjoint(edit["added"])
+        )
 
     def _start(self, node: ast.stmt) -> int:
         """Its first line, with its decorators and the comments right above it."""
@@ -139,13 +153,11 @@ class _Source:
         model = self._classes[edit["model"]]
         own = _assigned(model.body)
         fields = {name: self._field(edit, name) for name in edit["fields"]}
-        is_done = any(name in own for name in edit["added"]) or any(
-            each["inherited"] is None and each["model"] in self._classes for each in self.edits
-        )
-        gone = [own[name] for name in edit["removed"] if name in own and not _is_none(own[name])]
+        removed = [name for name in edit["removed"] if name not in fields]
+        gone = [own[name] for name in removed if name in own and not _is_none(own[name])]
         self.changes += ((self._start(each), each.end_lineno or 0, "") for each in gone)
         # A field of an abstract model is taken away by None.
-        hidden = {name: "None" for name in edit["removed"] if name not in own and not is_done}
+        hidden = {name: "None" for name in removed if name not in own}
         calls = [each for each in own.values() if isinstance(each.value, ast.Call)]
         self._assign(model, hidden | fields, (calls or model.body[:1])[-1])
         meta = next((each for each in model.body if isinstance(each, ast.ClassDef) and each.name == "Meta"), None)

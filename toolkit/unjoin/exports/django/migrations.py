@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 
 from unjoin.errors import UnjoinError
-from unjoin.exports.django.edits import Edits
+from unjoin.exports.django.accessors import homes_in_models
+from unjoin.exports.django.edits import edits_of
 from unjoin.exports.django.project import App, ask
+from unjoin.exports.django.remodelling import Remodelling
 from unjoin.exports.hosting import Draft, about
 from unjoin.exports.listing import Listing
 from unjoin.exports.metadata import dialect_of
@@ -17,15 +19,16 @@ from unjoin.schema import Table
 
 def migrations(app: App, name: str, life: Life) -> Draft:
     life = life if life.ddl.alters else _with_deferred_keys(life)
-    ddl, schedule, edits = life.ddl, schedule_of(life), Edits(app, life)
+    ddl, schedule, plan = life.ddl, schedule_of(life), Remodelling(app, life)
     if not ddl.follows:
         raise UnjoinError(f"Django cannot migrate {ddl.engine.name}; leave out --style")
     app.require_current(ddl.engine)
-    state = ask(app.given, edits=edits.document)
+    edits, homes = edits_of(plan), homes_in_models(plan)
+    state = ask(app.given, edits=edits)
     numbers = (re.match(r"[0-9]+", path.name) for path in app.history.glob("*.py"))
     number = max((int(each[0]) for each in numbers if each), default=0)
     first, second = f"{number + 1:04}_apply_{name}", f"{number + 2:04}_finish_{name}"
-    others = [(label, leaf) for label in sorted(edits.others) for leaf in app.leaves.get(label, ())]
+    others = [(label, leaf) for label in sorted(plan.others) for leaf in app.leaves.get(label, ())]
     steps = (
         ("apply", first, schedule.up(), schedule.down(), [(app.label, app.last), *others]),
         ("finish", second, schedule.finish(), schedule.unfinish(), [(app.label, first), *state["dependencies"]]),
@@ -36,7 +39,7 @@ def migrations(app: App, name: str, life: Life) -> Draft:
         listing = Listing(ddl, opening="Script({}) as script", owner="script.")
         files[f"{file}.py"] = listing.module(
             "django",
-            about=about(verb, name, life, edits.homes),
+            about=about(verb, name, life, homes),
             imports=[*state["imports"], "from django.conf import settings", "from django.db import models"]
             * bool(operations),
             up=listing.body(ddl.script("", list(forward))),
@@ -47,7 +50,7 @@ def migrations(app: App, name: str, life: Life) -> Draft:
             vendor=dialect_of(ddl.engine.dialect).name,
         )
     commands = tuple(f"python manage.py migrate {app.label} {each}" for each in (first, second, app.last))
-    return Draft(app.history, files, Host("Django", tuple(files), commands, edits.document), edits.homes)
+    return Draft(app.history, files, Host("Django", tuple(files), commands, edits), homes)
 
 
 def _with_deferred_keys(life: Life) -> Life:

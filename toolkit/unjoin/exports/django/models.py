@@ -198,7 +198,7 @@ class Modelling:
         action = (
             "CASCADE" if key.is_new and self._is_cascaded(key.parent) else _ON_DELETE.get(key.on_delete, "RESTRICT")
         )
-        reverse = parent.free(self.schema.reverse(table, key), "_set")
+        reverse = parent.free(self.schema.reverse(table, key, is_whole=bool(self._ends(table))), "_set")
         parent.taken.add(reverse)
         self.relations[table.name, key.columns] = self.models[table.name].by_column[key.columns[0]], reverse
         is_primary = key.parent_columns == self.schema.key_of(self.schema.tables[key.parent])
@@ -279,9 +279,17 @@ class Modelling:
     def _entry(self, kind: str, model: Model, columns: Columns, name: str) -> str:
         return f"models.{kind}(fields=[{', '.join(self.names(model, columns))}], name={name!r})"
 
+    def _ends(self, table: Table) -> tuple[ForeignKey, ForeignKey] | None:
+        """Those of a link table, which may also be a list: a parent, a position and a member."""
+        keys = self.schema.references(table)
+        if len(keys) == 2 and len(table.columns) == 3 and self.schema.order_of(table):
+            near, far = sorted(keys, key=lambda key: key.columns != self.schema.key_of(table)[:1])
+            return near, far
+        return self.schema.ends(table)
+
     def _link(self, table: Table) -> None:
         """A many-to-many field, on the first end of a link table that is the app's own."""
-        ends = self.schema.ends(table)
+        ends = self._ends(table)
         if not ends or any(self.relation(table, key.columns[0]) != key for key in ends):
             return
         near, far = sorted(ends, key=lambda key: self.models[key.parent].is_foreign)
