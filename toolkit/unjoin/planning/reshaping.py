@@ -266,7 +266,9 @@ def _owner(design: Design, relation: Relation, columns: Columns) -> Part | None:
             )
         )
         odd = relation.count((*part.key, *columns)) - relation.count(part.key)
-        return has_key and not part.optional and odd <= _MOST_ODD_LISTS * relation.count(columns)
+        key, first = (relation.positions(names[:1]) for names in (part.key, columns))
+        may_lack_both = not part.optional or relation.null_rows(key) <= relation.null_rows(first)
+        return has_key and may_lack_both and odd <= _MOST_ODD_LISTS * relation.count(columns)
 
     entities = (part for part in decomposition.parts if part.role is Role.ENTITY and part.key)
     owners = filter(is_owner, entities) if relation.count(columns) > 1 else ()
