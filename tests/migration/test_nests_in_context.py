@@ -2,10 +2,23 @@
 
 import json
 
+import duckdb
 import pytest
 
+import unjoin
 from tests.migration.nests import WORDS
-from tests.migration.support import apply, every_way, finish, migrating, on_duckdb, revert, rows, state, status
+from tests.migration.support import (
+    apply,
+    every_way,
+    finish,
+    migrating,
+    on_duckdb,
+    on_files,
+    revert,
+    rows,
+    state,
+    status,
+)
 from unjoin import UnjoinError
 
 on_postgresql = pytest.mark.engines("postgresql", reason="it is about PostgreSQL's own features")
@@ -29,8 +42,12 @@ def planned(site, **options):
         return db.plan(**options).write(site.folder / "migrations")
 
 
+def tables(folder):
+    return json.loads((folder / "plan.json").read_text())["plans"][0]["tables"]
+
+
 def roles(folder):
-    return sorted(table["role"] for table in json.loads((folder / "plan.json").read_text())["plans"][0]["tables"])
+    return sorted(table["role"] for table in tables(folder))
 
 
 def notes(site):
@@ -132,3 +149,27 @@ def test_an_array_of_fixed_size_is_no_list_unless_asked_and_is_null_without_item
 def test_a_list_of_unions_stays_whole_since_its_text_would_not_give_it_back(site):
     create(site, lambda n: [n, 2][: n % 2 + 1], "UNION(number INTEGER, word TEXT)[]")
     assert not notes(site)
+
+
+@migrating
+def test_a_list_belongs_to_an_entity_that_some_rows_lack(site):
+    def buyer(n):
+        return json.dumps({"id": n, "name": f"Buyer {n}", "phones": [f"5{n}", f"6{n}"][: n % 3]}) if n else None
+
+    create(site, lambda n: buyer(n % 10))
+    before, folder = rows(site, "t"), planned(site)
+    [child] = (each for each in tables(folder) if each["role"] == "child")
+    assert (child["rows"], roles(folder)) == (9, ["child", "entity", "main"])
+    apply(site, folder, finish=True)
+    assert rows(site, "t_flat") == before
+
+
+@on_files
+def test_nested_parquet_gives_the_same_tables_on_each_engine(site):
+    source = site.folder / "posts.parquet"
+    posts = "SELECT i AS id, ['a, b', 'c' || i][:i % 2 + 1] AS tags, {'n': i} AS stats FROM range(9) AS r (i)"
+    duckdb.sql(f"COPY ({posts}) TO '{source}'")
+    with unjoin.connect(source) as db:
+        db.normalize(site.path, force=True)
+    assert site.query("SELECT tag FROM post_tags WHERE post_id = 1 ORDER BY position") == [("a, b",), ("c1",)]
+    assert site.query("SELECT stats_n FROM post_records WHERE id = 3") == [(3,)]

@@ -1,4 +1,4 @@
-"""A source as a SQLite file: numbers as numbers, and dates as ISO text."""
+"""A source as a SQLite file: numbers as numbers, dates as ISO text, and nested values as JSON."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -110,6 +110,8 @@ def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | No
         return _Stored("REAL" if is_plain else "", value)
     if column.kind is Kind.BOOLEAN:
         return _Stored("BOOLEAN", f"CAST({value} AS TINYINT)")
+    if datatype.family in (Family.ARRAY, Family.STRUCT, Family.MAP):
+        return _Stored("TEXT", f"CAST(to_json({value}) AS VARCHAR)")
     return _Stored("BLOB", value) if column.kind is Kind.BLOB else _Stored(_AS_TEXT.get(datatype.family, "TEXT"), text)
 
 
