@@ -106,6 +106,19 @@ def test_a_table_may_be_worded_otherwise_but_not_differ(site, cli):
     assert site.rows("orders_flat") == []
 
 
+@on_sqlite
+def test_no_name_or_default_passes_for_a_difference(site, cli):
+    config = start_project(site)
+    site.run("""CREATE TABLE checkouts (id INTEGER PRIMARY KEY); ALTER TABLE orders ADD note TEXT DEFAULT 'é';
+        ALTER TABLE orders ADD collateral_checkout INTEGER REFERENCES checkouts""")
+    before = state(site)
+    _, finishing = add_migration(site, cli)
+    assert "batch_op" in finishing.read_text(encoding="utf-8")
+    command.upgrade(config, "head")
+    command.downgrade(config, "start")
+    assert state(site) == before
+
+
 @hosted
 def test_a_downgrade_loses_no_unused_row_unless_asked(site, cli, monkeypatch):
     config = start_project(site)

@@ -9,22 +9,36 @@ from unjoin.engines.ddl.base import Ddl
 from unjoin.engines.ddl.drift import DETAIL
 from unjoin.schema import Table
 
-_WORDS = ("CHECK", "COLLATE", "CONFLICT", "AUTOINCREMENT", "DEFERRED", "WITHOUTROWID", ")STRICT", "AS(")
-"""Those for what no pragma shows."""
+_WORDS = (
+    *("CHECK(", "COLLATENOCASE", "COLLATERTRIM", "ONCONFLICT"),
+    *("AUTOINCREMENT", "INITIALLYDEFERRED", "WITHOUTROWID", ")STRICT"),
+)
+"""Those for what no pragma shows, without spaces. None is like a name, which one wording repeats more than another."""
+
+
+def _upper(text: str) -> str:
+    """As SQLite's, which knows only ASCII."""
+    return "".join(char.upper() if char.isascii() else char for char in text)
 
 
 def _squeezed(text: str) -> str:
-    return "".join(char.upper() if char.isascii() else char for char in text if char not in ' \t\r\n"')
+    return _upper("".join(char for char in text if char not in ' \t\r\n"'))
 
 
 def required(table: Table, text: str) -> Iterator[str]:
     name, key = table.name.name, table.primary_key.columns if table.primary_key else ()
     for column in table.columns:
         place = key.index(column.name) + 1 if column.name in key else 0
-        traits = column.type.upper(), int(column.not_null), (column.default or "").upper(), place
+        traits = (
+            _upper(column.type),
+            int(column.not_null),
+            _upper(column.default or ""),
+            place,
+            int(bool(column.generated)),
+        )
         yield f"column {name}.{column.name}{DETAIL}{'/'.join(map(str, traits))}"
     for each in table.foreign_keys:
-        target = f"{each.parent.name}/{each.on_delete}/{each.on_update}".upper()
+        target = _upper(f"{each.parent.name}/{each.on_delete}/{each.on_update}")
         yield from (f"foreign key on {name}.{column}{DETAIL}{target}" for column in each.columns)
     unique = {each.columns for each in table.uniques} - {key}
     yield from (f"unique key on {name}.{column}{DETAIL}{len(each)}" for each in unique for column in each)
@@ -46,7 +60,15 @@ def found(ddl: Ddl, tables: Sequence[Table], squeezed: str) -> Iterator[tuple[st
         return f"""'{kind} ' || m.name || '.' || {column} || '{DETAIL}' || {" || '/' || ".join(details)}"""
 
     yield (
-        fact("column", "c.name", "upper(c.type)", 'c."notnull"', "upper(coalesce(c.dflt_value, ''))", "c.pk"),
+        fact(
+            "column",
+            "c.name",
+            "upper(c.type)",
+            'c."notnull"',
+            "upper(coalesce(c.dflt_value, ''))",
+            "c.pk",
+            "(c.hidden > 0)",
+        ),
         f"FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c {among}",
     )
     yield (
