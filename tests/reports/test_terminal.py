@@ -35,7 +35,7 @@ def test_a_plan_hides_no_column_of_a_dependency(cli, tmp_path):
     [
         (0, [], "no rows to go by"),
         (3, [], "so few rows"),
-        (99, [], "no columns but a key determine others"),
+        (99, [], "no dependency has evidence"),
         (99, ["--only", "link"], "leave out splits"),
     ],
 )

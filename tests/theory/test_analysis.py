@@ -113,3 +113,9 @@ def test_a_chase_by_hand_ends_in_a_proof_or_a_counter_example(scheme, parts):
         for fd, pair in itertools.product(scheme.fds, itertools.combinations(rows, 2)):
             agreed = {name for name, one, other in zip(COLUMNS, *pair, strict=True) if one == other}
             assert agreed.issuperset(fd.rhs) or not agreed.issuperset(fd.lhs)
+
+
+def test_a_long_chain_of_mvds_is_no_harder_than_a_short_one():
+    letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    scheme = Scheme.of(list(letters), [f"{one} ->> {other}" for one, other in itertools.pairwise(letters)])
+    assert theory.dependency_basis(scheme, "A") == tuple(zip(letters[1:]))

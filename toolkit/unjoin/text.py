@@ -13,6 +13,8 @@ from urllib.parse import quote_from_bytes
 from unjoin.errors import UnjoinError
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+IN_PYTHON = ""
+"""Stands among a command's arguments for a data frame or an open connection, which has no path."""
 _LONGEST = 200
 """Characters or bytes of one value."""
 
@@ -47,10 +49,31 @@ def file_uri(path: PurePath) -> str:
 
 
 def command_line(verb: str, arguments: Sequence[str], options: Sequence[str] = ()) -> str:
-    """A command of unjoin's, quoted for a shell."""
+    """A command of unjoin's, quoted for a shell; or the same call, for a source that only Python can reach.
+
+    >>> command_line("plan", [IN_PYTHON, "orders"], ["--only", "key", "--drop-surrogate", "-o", "plan.html"])
+    "db.plan('orders', only='key', drop_surrogate=True).save('plan.html')"
+    """
+    if arguments and arguments[0] == IN_PYTHON:
+        return _call(verb, list(arguments[1:]), options)
     if any(argument.startswith("-") for argument in arguments):
         return shlex.join(["unjoin", verb, *options, "--", *arguments])
     return shlex.join(["unjoin", verb, *arguments, *options])
+
+
+def _call(verb: str, arguments: list[str], options: Sequence[str]) -> str:
+    given: dict[str, list[object]] = {}
+    for word, following in itertools.pairwise([*options, "--"]):
+        if word.startswith("--") or word == "-o":
+            value = True if following.startswith("--") or following == "-o" else following
+            keyword = {"-o": "output", "--rows": "witnesses"}.get(word, word[2:].replace("-", "_"))
+            given.setdefault(keyword, []).append(int(following) if keyword == "witnesses" else value)
+    given.pop("no_config", None)
+    output = str(given.pop("output")[0]) if "output" in given and verb != "repair" else ""
+    keywords = (f"{name}={values if values[1:] else values[0]!r}" for name, values in given.items())
+    inside = ", ".join([*map(repr, [output] * (verb == "normalize") + arguments), *keywords])
+    then = f".{'save' if '.' in output else 'write'}({output!r})" if output and verb == "plan" else ""
+    return f"db.{verb}({inside}){then}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

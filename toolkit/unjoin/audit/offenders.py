@@ -13,8 +13,7 @@ from unjoin.audit.scopes import Subject
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines import Engine
-from unjoin.planning.design import Design
-from unjoin.schema import Role, Table
+from unjoin.schema import Table
 from unjoin.text import clipped
 from unjoin.theory.dependencies import Columns
 
@@ -63,13 +62,8 @@ def _at(subject: Subject, rows: Iterable[int], columns: Columns, wrong: Columns)
 
 def _key(subject: Subject) -> Columns:
     """The declared one, or else that which a plan would declare."""
-    design, table = subject.design, subject.table
-    if isinstance(design, Design):
-        main = design.decomposition.parts[0]
-        found = main.key if main.role is Role.MAIN else ()
-    else:
-        found = design.key if design else ()
-    return next(iter(table.keys), found if {*found} <= {*table.column_names} else ())
+    table = subject.table
+    return table.keys[0] if table.keys else next((k.columns for k in subject.keys_to_declare if k.is_primary), ())
 
 
 def _shown(table: Table, key: Columns, columns: Sequence[str]) -> Columns:

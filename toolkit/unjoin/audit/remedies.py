@@ -62,12 +62,13 @@ class Remedies:
     def command(self, verb: str, table: Table, *words: str) -> str:
         return command_line(verb, [*self.engine.arguments, self.catalog.spelling(table.name), *words])
 
-    def repair(self, table: Table) -> str | None:
+    def repair(self, table: Table, *options: str) -> str | None:
         """None for a view, which no script can change."""
-        arguments = [*self.engine.arguments, self.catalog.spelling(table.name)]
-        if not self.engine.is_database:
-            return command_line("repair", arguments)
-        return command_line("repair", arguments, ["-o", "repair.sql"]) if table.type == "table" else None
+        engine, arguments = self.engine, [*self.engine.arguments, self.catalog.spelling(table.name)]
+        if engine.is_database:
+            return command_line("repair", arguments, [*options, "-o", "repair.sql"]) if table.type == "table" else None
+        copy = ["-o", "mended" if engine.files[1:] else f"mended_{engine.files[0].name}"] if engine.files else []
+        return command_line("repair", arguments, [*options, *copy])
 
     def query(self, query: exp.Expr) -> str:
         text = self.engine.render(query)

@@ -93,7 +93,9 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     feasible |= {each.source.name: each for each in sharing if each.source.name in feasible}
     links = tuple(_links(read, inclusions))
     findings = [
-        settled(found, feasible.get(found.table), obstacles.get(found.table), links) if found.split else found
+        settled(found, feasible.get(found.table), obstacles.get(found.table), links, tour.remedies)
+        if found.split
+        else found
         for found in triage.causes(tour.findings + _findings(survey))
     ]
     return Audit(

@@ -1,11 +1,11 @@
 """The planner's dependencies as findings, so that an audit never disagrees with a plan."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from unjoin.audit import offenders
 from unjoin.audit.findings import Example, Finding, Link, NormalForm, Severity
+from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import corners, most_repeated, rows_at
 from unjoin.audit.scopes import EXAMPLES, Subject
 from unjoin.discovery.relation import Relation
@@ -48,7 +48,11 @@ def violations(subject: Subject, form: Form) -> Iterator[Finding]:
 
 
 def settled(
-    finding: Finding, decomposition: Decomposition | None, obstacle: str | None, links: Iterable[Link]
+    finding: Finding,
+    decomposition: Decomposition | None,
+    obstacle: str | None,
+    links: Iterable[Link],
+    remedies: Remedies,
 ) -> Finding:
     """A split's finding, with what the plan makes of it once it has seen every table."""
     if obstacle:
@@ -58,8 +62,10 @@ def settled(
         part.existing for part in parts if part.existing and not part.shared and {*finding.columns} <= {*part.columns}
     )
     if home := next(homes, None):
-        reusing = finding.command and finding.command.replace(
-            " plan ", f" plan --reuse {shlex.quote(str(home.table))} ", 1
+        reusing = (
+            finding.command and remedies.plan(decomposition.source, "--reuse", str(home.table))
+            if decomposition
+            else None
         )
         return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.", command=reusing)
     lhs = {*finding.split.lhs} if isinstance(finding.split, FD) else None

@@ -13,6 +13,7 @@ from unjoin.checks.inspection import Inspection
 from unjoin.discovery import Discovery
 from unjoin.exports.models import Models
 from unjoin.migration import Normalized, Outcome, Plan, Status
+from unjoin.migration.items import items_of
 from unjoin.planning.assumptions import Assumptions
 from unjoin.regression.results import Cost, Evaluation, Model, Predictions
 from unjoin.repair.corrections import Repair
@@ -36,6 +37,7 @@ from unjoin.results import Result, Results
 from unjoin.sources.report import Reading
 from unjoin.text import counted, listed
 from unjoin.theory import Analysis
+from unjoin.words import plural
 
 _LONGEST_SUMMARY = 200
 
@@ -80,8 +82,8 @@ def display_of(result: Result) -> Shown:
 
 
 def _plan(found: Plan) -> str:
-    kinds = Counter(change["kind"] for change in frames.of_plan(found)["changes"]().to_pylist())
-    changes = listed(f"{count} {kind}" for kind, count in kinds.items())
+    kinds = Counter(item.kind for each in found.plans for item in items_of(found, each))
+    changes = listed(counted(count, kind, plural(kind)) for kind, count in kinds.items())
     return f"{found.engine.label}, {counted(len(found.plans), 'table')} to change{f' ({changes})' * bool(changes)}"
 
 

@@ -111,10 +111,11 @@ def fits_beside(before: Box, after: Picture | None) -> bool:
 def lay_out(diagram: Diagram) -> Picture:
     """Each connected group is laid out by itself, and the groups are set in rows like words."""
     groups = [*map(_connected, diagram.components())]
+    first_alone = next((group for group in groups if not group.boxes[1:]), None)
     room = max([_PAGE, *(group.width for group in groups)])
     boxes, arrows, (left, top, right, bottom) = list[PlacedBox](), list[PlacedArrow](), (0, 0, 0, 0)
     for group in groups:
-        if left + group.width > room:
+        if left + group.width > room or (left and group is first_alone):
             left, top = 0, bottom + _GAP
         boxes += (replace(box, x=round(box.x + left, 1), y=round(box.y + top, 1)) for box in group.boxes)
         arrows += (replace(each, points=tuple((x + left, y + top) for x, y in each.points)) for each in group.arrows)

@@ -160,7 +160,7 @@ def _obstacle(plan: Plan, rows: int, set_aside: Sequence[SetAside]) -> str:
         return "what holds is too weak to be design, and --assume splits on it all the same"
     if rows < TELLING:
         return "so few rows show no dependency beyond doubt, and --assume can state one"
-    return "no columns but a key determine others, though unjoin audit may find some that nearly do"
+    return "keys apart, no dependency has evidence; unjoin audit shows any that nearly hold"
 
 
 def unsplit_remarks(plan: Plan) -> Iterator[tuple[TableName, list[str]]]:

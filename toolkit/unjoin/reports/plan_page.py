@@ -18,7 +18,7 @@ from unjoin.reports.outlines import sql_of
 from unjoin.reports.pages import Grid, slug
 from unjoin.reports.steering_file import steering_file
 from unjoin.schema import TableName
-from unjoin.text import command_line, fresh, printable
+from unjoin.text import IN_PYTHON, command_line, fresh, printable
 from unjoin.theory import FD, MVD
 from unjoin.words import plural
 
@@ -57,7 +57,8 @@ def plan_page(plan: Plan) -> str:
     names = dict(reversed(names.items()))
     file = steering_file(plan, {anchor: item for item, anchor in anchors.items()}, names)
     arguments = [*plan.engine.arguments, *map(plan.catalog.spelling, plan.designs.named)]
-    normalize = command_line("normalize", arguments, ["-o", "new.db"])
+    config = ["--config", "unjoin.toml"] * (arguments[0] == IN_PYTHON)  # which only the command line finds by itself
+    normalize = command_line("normalize", arguments, [*config, "-o", "new.db"])
     rows = {each.table: each.rows for each in plan.designs.unsplit} | {
         d.source.name: d.rows for d in plan.designs.split
     }
@@ -87,8 +88,8 @@ def plan_page(plan: Plan) -> str:
             "names": {key: {"name": n.name, "isChosen": key in file.chosen} for key, (_, n) in names.items()},
             "taken": sorted({*plan.catalog.object_names, *_new_names(plan)}),
         },
-        again=command_line("plan", arguments, ["-o", "plan.html"]),
-        sql=sql_of(plan, command_line("plan", arguments, ["-o", "migrations"]), normalize),
+        again=command_line("plan", arguments, [*config, "-o", "plan.html"]),
+        sql=sql_of(plan, command_line("plan", arguments, [*config, "-o", "migrations"]), normalize),
     )
 
 

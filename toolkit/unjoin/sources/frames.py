@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.sources.raw import RawColumn, RawTable, Source, Workspace, identifier, typed_table
+from unjoin.text import IN_PYTHON
 
 _FORMATS = {"pandas": "pandas", "polars": "Polars"}
 
@@ -20,7 +21,7 @@ def of_frames(frames: Mapping[str, Any]) -> Source:
     def read(workspace: Workspace) -> list[RawTable]:
         return [_raw(frame, name, workspace) for name, frame in frames.items()]
 
-    return Source("the data" if len(frames) == 1 else "the tables", read)
+    return Source("the data" if len(frames) == 1 else "the tables", read, arguments=(IN_PYTHON,))
 
 
 def arrow_table(table: pa.Table, name: str, origin: str, format_: str, workspace: Workspace) -> RawTable:

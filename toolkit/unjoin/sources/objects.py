@@ -18,6 +18,7 @@ from unjoin.sources.engine import SourceEngine
 from unjoin.sources.frames import is_frame, of_frames
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import identifier
+from unjoin.text import IN_PYTHON
 
 
 class _Snapshot(Engine):
@@ -28,6 +29,10 @@ class _Snapshot(Engine):
     @property
     def files(self) -> tuple[Path, ...]:
         return ()
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return (IN_PYTHON,)
 
     def writing(self) -> NoReturn:
         raise UnjoinError(f"{self.label} is only read; connect to its file to write, or make one with normalize")

@@ -51,7 +51,7 @@ def split_to(scheme: Scheme, form: Form, cover: Sequence[FD]) -> tuple[tuple[Col
         columns = waiting.pop(0)
         found = itertools.islice(breaking(scheme, form, columns), _MOST_TRIED)
         if options := [Split(columns, each, _parts(scheme, columns, each)) for each in found]:
-            splits.append(min(options, key=lambda each: _cost(scheme, cover, each, [*done, *waiting])))
+            splits.append(_least_losing(scheme, cover, options, [*done, *waiting]))
             waiting[:0] = splits[-1].parts
         else:
             done.append(columns)
@@ -67,13 +67,19 @@ def breaking(scheme: Scheme, form: Form, columns: Columns) -> Iterator[Redundanc
 
 def lost(scheme: Scheme, cover: Iterable[FD], parts: Sequence[Columns]) -> tuple[FD, ...]:
     """As much of each FD as cannot be checked inside single parts."""
-    gone = (FD(fd.lhs, tuple(n for n in fd.rhs if not preserves(scheme, parts, FD(fd.lhs, (n,))))) for fd in cover)
+    spanning = (fd for fd in cover if not any(set(fd.columns) <= set(part) for part in parts))
+    gone = (FD(fd.lhs, tuple(n for n in fd.rhs if not preserves(scheme, parts, FD(fd.lhs, (n,))))) for fd in spanning)
     return tuple(fd for fd in gone if fd.rhs)
 
 
-def _cost(scheme: Scheme, cover: Sequence[FD], split: Split, others: Sequence[Columns]) -> tuple[bool, int]:
+def _least_losing(scheme: Scheme, cover: Sequence[FD], options: Sequence[Split], others: Sequence[Columns]) -> Split:
     """FDs go first, so that the decomposition for each form carries on from that for the form below."""
-    return not isinstance(split.dependency, FD), len(lost(scheme, cover, [*others, *split.parts]))
+    already, losses = len(lost(scheme, cover, [*others, options[0].columns])), {}
+    for split in [each for each in options if isinstance(each.dependency, FD)] or options:
+        losses[split] = len(lost(scheme, cover, [*others, *split.parts]))
+        if losses[split] == already:
+            break
+    return min(losses, key=losses.__getitem__)
 
 
 def _parts(scheme: Scheme, columns: Columns, violation: Redundancy) -> tuple[Columns, ...]:

@@ -34,6 +34,12 @@ def free_blocks(scheme: Scheme, lhs: frozenset[str]) -> list[frozenset[str]]:
     A dependency acts on each block that its left side avoids: an FD takes its right side out, an MVD cuts it.
     A join dependency cuts every block into the sets that its parts connect.
     """
+    if lhs not in scheme.known_blocks:
+        scheme.known_blocks[lhs] = _refined(scheme, lhs)
+    return list(scheme.known_blocks[lhs])
+
+
+def _refined(scheme: Scheme, lhs: frozenset[str]) -> list[frozenset[str]]:
     blocks = [frozenset(scheme.columns) - lhs]
     while True:
         before = blocks
@@ -50,7 +56,8 @@ def free_blocks(scheme: Scheme, lhs: frozenset[str]) -> list[frozenset[str]]:
 
 
 def _cut(block: frozenset[str], lhs: Columns, side: Columns) -> tuple[frozenset[str], ...]:
-    return (block.intersection(side), block.difference(side)) if block.isdisjoint(lhs) else (block,)
+    is_cut = block.isdisjoint(lhs) and not block.isdisjoint(side) and not block.issubset(side)
+    return (block.intersection(side), block.difference(side)) if is_cut else (block,)
 
 
 def is_independent(scheme: Scheme, mvd: MVD) -> bool:

@@ -61,6 +61,11 @@ class Scheme:
         return {name: position for position, name in enumerate(self.columns)}
 
     @cached_property
+    def known_blocks(self) -> dict[frozenset[str], list[frozenset[str]]]:
+        """What `free_blocks` has worked out. Keys, forms and decompositions ask for the same left sides many times."""
+        return {}
+
+    @cached_property
     def fds(self) -> tuple[FD, ...]:
         """The stated FDs, each key as one."""
         stated = (each for each in self.dependencies if isinstance(each, FD | Key))

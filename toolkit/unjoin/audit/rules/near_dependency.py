@@ -24,10 +24,12 @@ from unjoin.theory.dependencies import Columns, spell
 
 _REMEDIES = {
     Ground.MISSPELT: "Correct the misspelt cells.",
-    Ground.OUTVOTED: "See which value is right in these rows, and correct the other.",
+    Ground.OUTVOTED: "If the usual value is right in these rows, give it to them.",
     Ground.TWO_VALUES: "Correct the rows that are out of date. If both values are right, reject the dependency.",
     Ground.CORRELATED: "See whether these rows are mistakes.",
 }
+_REPAIRS = {Ground.MISSPELT: (), Ground.OUTVOTED: ("--majority",)}
+"""The options with which `unjoin repair` corrects them. Only the user can settle the others."""
 
 
 @rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4, least_rows=FEW)
@@ -40,7 +42,7 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
     for (lhs, severity), found in by_determinant.items():
         misses, ground = [each.near for each in found], found[0].ground
         dependency = FD(lhs, tuple(near.rhs for near in misses))
-        repair = subject.remedies.repair(subject.table) if ground is Ground.MISSPELT else None
+        repair = subject.remedies.repair(subject.table, *_REPAIRS[ground]) if ground in _REPAIRS else None
         check = subject.remedies.command("check", subject.table, str(dependency))
         yield Finding(
             subject.table.name,
