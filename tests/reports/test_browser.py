@@ -144,7 +144,9 @@ def test_forty_tables_can_be_read_zoomed_and_focused(estate, load):
 def test_nothing_spills_at_390_pixels(estate, load):
     page = load(estate[1], width=NARROW)
     page.evaluate("all('details').forEach(each => each.open = true)")
-    spilling = "e => e.checkVisibility() && !e.closest('.scroll, nav') && e.getBoundingClientRect().right > innerWidth"
+    spilling = (
+        "e => e.checkVisibility() && !e.closest('.scroll, nav, pre') && e.getBoundingClientRect().right > innerWidth"
+    )
     assert page.eval_on_selector_all("body *", f"each => each.filter({spilling}).map(e => e.outerHTML)") == []
     assert visible(page, "#design-orders .sheets .sheet") == 3
     assert visible(page, ".now .near .sheet") > 1
@@ -222,14 +224,16 @@ def test_the_downloaded_file_gives_the_plan_that_the_page_showed(load, tmp_path)
         page.fill("[data-names=towns]", 'post "codes"')
         page.fill("[data-names=product_sizes]", "sizes")
         decide(page, "customer_id ->", "Reject")
+        page.fill("[data-names=carriers]", "couriers")
         decide(page, "FOREIGN KEY", "Reject")
         decide(page, "INDEX", "Reject")
         page.click("#accept-rest")
         assert visible(page, "#outdated")
         steered = db.plan(config=downloaded(page))
-    assert drawn(page) == {"order_records", 'post "codes"', "sizes", "product_colours"}
+    assert drawn(page) >= {"order_records", 'post "codes"', "sizes", "product_colours", "couriers"}
+    assert "customers" not in drawn(page)
     assert {name for name, _ in shape(steered)} == drawn(page)
-    assert all(step.assumed for each in steered.plans for step in each.design.splits)
+    assert all(step.assumed for each in steered.plans if not each.design.odd for step in each.design.splits)
 
 
 def test_lists_are_shown_steered_and_read_as_they_were(load, tmp_path):

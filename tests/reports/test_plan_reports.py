@@ -101,3 +101,20 @@ def test_the_fix_of_the_shops_typo_fixes_it(cli, tmp_path, monkeypatch):
     with closing(sqlite3.connect("shop.db")) as db:
         db.executescript((tmp_path / "repair.sql").read_text())
     assert near_misses() == []
+
+
+def test_a_misspelt_key_is_not_shown_as_an_entity(data):
+    with unjoin.connect(data / "tables" / "hospital_dirty.csv.gz") as db:
+        [(_, [providers, *_])] = described(db.plan())
+    assert all(row["provider_number"].isdigit() for row in providers.preview.after[1].rows)
+    assert not any(row["value"].isdigit() for row in providers.odd_cells[-1])
+
+
+@pytest.mark.not_on("spark", reason="it keeps no exceptions")
+def test_odd_cells_are_shown_with_their_keys(site):
+    site.load("shop")
+    with site.connect() as db:
+        [(_, changes)] = described(db.plan("shipments"))
+    [[cell]] = next(change.odd_cells for change in changes if change.odd)
+    odd = {"column": "carrier_name", "value": "Parcel Expres", "usual value": "Parcel Express"}
+    assert cell == {"shipment_id": 539, "carrier_code": "PX"} | odd

@@ -49,6 +49,8 @@ class Item:
     """False where to assume it would ask for something else than the plan has."""
     makes: tuple[Named, ...] = ()
     refuses: tuple[str, ...] = ()
+    parts: tuple[Part, ...] = ()
+    """The entities or factors that a split leaves."""
     together: Columns = ()
     """What must stay in one table if it is rejected. Or else weaker dependencies would take the same columns out."""
     within: "Item | None" = None
@@ -64,6 +66,22 @@ class Item:
             case AddIndex() | DropIndex():
                 return self.what.index.mentions
         return getattr(self.what, "columns", ())
+
+    @property
+    def unsettles(self) -> list[TableName]:
+        """The tables of several roles that lead to what it makes. Without it, their roles may no longer be alike."""
+        reached, parts = {part.name for part in self.parts}, self.design.decomposition.parts
+        for part in reversed(parts):
+            reached |= set() if reached.isdisjoint(part.references) else {part.name}
+        return [TableName(part.table, self.source.schema) for part in parts if part.shared and part.name in reached]
+
+    @property
+    def odd(self) -> Columns:
+        """The columns that it leaves some cells of to the table of exceptions."""
+        if isinstance(self.what, Step):
+            return tuple(name for part in self.parts for name in part.odd if name in self.design.odd)
+        is_of_cells = isinstance(self.what, Branch | Conversion)
+        return tuple(name for name in self.columns if is_of_cells and name in self.design.irregular)
 
 
 def items_of(plan: Plan, table: TablePlan) -> list[Item]:
@@ -177,7 +195,7 @@ def _making(item: Item, parts: list[Part]) -> Item:
     refuses = tuple(each for each in refusals if each in item.design.refuses)
     if any(part.role is Role.ENTITY for part in parts) and item.design.refuses:
         refuses += (MISSING_PARENT,)
-    return replace(item, makes=tuple(map(named, built)), refuses=refuses)
+    return replace(item, parts=tuple(parts), makes=tuple(map(named, built)), refuses=refuses)
 
 
 def _declared(plan: Plan, table: TablePlan, change: Change) -> Item:

@@ -1,6 +1,6 @@
 """A few real rows for each change of a plan, before and after. Only the first rows of a table are read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,14 +11,15 @@ from unjoin.changes.base import alias_of
 from unjoin.changes.reshape.checks import irregular
 from unjoin.changes.reshape.levels import converted, derived, extracted, widened
 from unjoin.changes.split.queries import row
-from unjoin.changes.steps import Conversion
+from unjoin.changes.split.usual import usual_source
+from unjoin.changes.steps import Conversion, Values
 from unjoin.engines.ddl import Ddl
 from unjoin.migration.items import Item, part_for
 from unjoin.planning.changes import level_of
 from unjoin.planning.design import Branch, Design, Step
 from unjoin.planning.outline import Piece
 from unjoin.schema import Column, Part, Role, Table, TableName
-from unjoin.text import clipped
+from unjoin.text import clipped, fresh
 from unjoin.theory import FD, MVD
 from unjoin.theory.dependencies import Columns
 
@@ -48,7 +49,6 @@ class Preview:
 class Previews:
     ddl: Ddl
     _heads: dict[TableName, list[Row]] = field(default_factory=dict)
-    _odd: dict[TableName, list[Row]] = field(default_factory=dict)
 
     def of(self, item: Item) -> Preview | None:
         """None where no value changes, or there are no rows."""
@@ -65,16 +65,55 @@ class Previews:
                 return None
         return found if found.before.rows else None
 
-    def odd_cells(self, design: Design, columns: Columns) -> list[Row]:
-        """Some of the cells in these columns that go to the table of exceptions, each with its row's key."""
-        wanted = [name for name in columns if name in design.irregular]
-        if not wanted:
+    def odd_cells(self, item: Item) -> list[Row]:
+        """Some of a change's cells that go to the table of exceptions, each with its row's key."""
+        if isinstance(item.what, Step):
+            return [cell for part in item.parts if part.odd for cell in self._unusual(item.design, part)]
+        design = item.design
+        if not (wanted := [name for name in item.odd if name in design.irregular]):
             return []
         query = irregular(self.ddl, level_of(self.ddl, design))
         *names, _ = query.named_selects
         among = exp.In(this=sql.column(names[-2], "t"), expressions=[*map(self.ddl.cells.text, wanted)])
         values = (sql.column(name, "t") for name in names)
         return self._read(sql.rows_of(sql.subquery(query, "t"), among, *values).limit(_SHOWN), names)
+
+    def _unusual(self, design: Design, part: Part) -> Iterator[Row]:
+        """The cells that differ from their entity's, and then the keys that are misspelt."""
+        source, engine, ours, theirs = design.source, self.ddl.engine, row("t"), row("u")
+        usual = sql.source(usual_source(self.ddl, design.decomposition, part), "u")
+        key = tuple(dict.fromkeys([*design.decomposition.parts[0].key, *part.key]))
+        column, value, norm = (fresh(word, key) for word in ("column", "value", "usual value"))
+
+        def same(names: Iterable[str]) -> exp.Expr:
+            return sql.all_of(engine.same(source.column(name), ours(name), theirs(name)) for name in names)
+
+        def shown(values: Values, names: Iterable[str]) -> list[exp.Expr]:
+            return [engine.portable(source.column(name), values(name)) for name in names]
+
+        def first(query: exp.Select) -> exp.Select:
+            return sql.ordered(query, engine.identities([(source.column(n), ours(n)) for n in key])).limit(_SHOWN)
+
+        if facts := [name for name in part.odd if name not in part.key]:
+            query = sql.rows_of(
+                sql.source(source, "t"), sql.negated(same(facts)), *shown(ours, (*key, *facts)), *shown(theirs, facts)
+            )
+            query.append("joins", exp.Join(this=usual.copy(), on=same(part.key)))
+            cells = [
+                dict(zip(key, found, strict=False)) | {column: name, value: odd, norm: expected}
+                for found in (tuple(map(clipped, each)) for each in engine.query(first(query)))
+                for name, odd, expected in zip(facts, found[len(key) :], found[-len(facts) :], strict=False)
+                if repr(odd) != repr(expected)
+            ]
+            yield from cells[:_SHOWN]
+        if part.witnesses:
+            is_unknown = sql.all_of([sql.not_null(ours(part.key[0])), sql.is_null(theirs(part.key[0]))])
+            query = sql.left_join(
+                sql.rows_of(sql.source(source, "t"), is_unknown, *shown(ours, key)), usual, same(part.key)
+            )
+            for each in map(dict, self._read(first(query), key)):
+                typed = each.pop(part.key[0])
+                yield each | {column: part.key[0], value: typed}
 
     def _read(self, query: exp.Select, names: Sequence[str]) -> list[Row]:
         batches = self.ddl.engine.stream(query, 64)
@@ -107,7 +146,7 @@ class Previews:
         rows = self._first_rows(design.source)
         rows = _cut(rows, shown) if before.role is Role.MAIN else _distinct(rows, shown)
         if isinstance(dependency, FD):
-            rows = _repeating(rows, dependency)
+            rows = _repeating(rows, dependency, has_typos=bool(design.odd))
         else:
             rows = _product(rows, dependency) if isinstance(dependency, MVD) else rows[:_SHOWN]
 
@@ -193,14 +232,14 @@ def _distinct(rows: Iterable[Row], columns: Sequence[str]) -> list[Row]:
     return _cut((group[0] for group in _grouped(rows, columns).values()), columns)
 
 
-def _repeating(rows: Sequence[Row], fd: FD) -> list[Row]:
-    """Two or three groups, at best of several rows that agree and have no NULL on the left."""
+def _repeating(rows: Sequence[Row], fd: FD, *, has_typos: bool) -> list[Row]:
+    """Two or three groups, at best of several rows and with no NULL on the left. A small group may be a typo's."""
 
-    def is_poor(group: Sequence[Row]) -> tuple[bool, ...]:
-        return len(_grouped(group, fd.rhs)) > 1, any(group[0][name] is None for name in fd.lhs), not group[1:]
+    def rank(group: Sequence[Row]) -> tuple[bool, int]:
+        return any(group[0][name] is None for name in fd.lhs), -(len(group) if has_typos else min(len(group), 2))
 
-    best = sorted(_grouped(rows, fd.lhs).values(), key=is_poor)[:3]
-    return [each for group in best for each in group[: _SHOWN // 2]][:_SHOWN]
+    usual = (max(_grouped(group, fd.rhs).values(), key=len) for group in _grouped(rows, fd.lhs).values())
+    return [each for group in sorted(usual, key=rank)[:3] for each in group[: _SHOWN // 2]][:_SHOWN]
 
 
 def _product(rows: Sequence[Row], mvd: MVD) -> list[Row]:

@@ -9,10 +9,11 @@ from unjoin.changes.key import Surrogate
 from unjoin.changes.steps import Conversion
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration import Plan, TablePlan
-from unjoin.migration.items import Item, items_of, part_for
+from unjoin.migration.items import Item, items_of
 from unjoin.migration.previews import Preview, Previews, Row
 from unjoin.planning.design import Branch, Step
 from unjoin.reports import plan as wording
+from unjoin.reports.audit import example_tables
 from unjoin.schema import Part
 from unjoin.text import counted, listed
 from unjoin.theory.dependencies import spell
@@ -26,7 +27,7 @@ class Described:
     odd: tuple[str, ...]
     """How many of its cells go to the table of exceptions, a sentence for each column."""
     preview: Preview | None = None
-    odd_cells: Sequence[Row] = ()
+    odd_cells: Sequence[Sequence[Row]] = ()
 
 
 def described(plan: Plan, *, with_rows: bool = True) -> list[tuple[TablePlan, list[Described]]]:
@@ -43,10 +44,9 @@ def described(plan: Plan, *, with_rows: bool = True) -> list[tuple[TablePlan, li
 def _described(table: TablePlan, item: Item, previews: Previews | None) -> Described:
     title, *sentences = _words(item)
     title += f", in {item.design.source.name}" * (item.design is not table.design)
-    columns = item.columns if isinstance(item.what, Step | Branch | Conversion) and item.design is table.design else ()
-    odd = tuple(wording.odd_cells(table, columns))
+    odd = tuple(wording.odd_cells(table, item.odd))
     try:
-        rows = (previews.of(item), previews.odd_cells(table.design, columns)) if previews else (None, [])
+        rows = (previews.of(item), [*example_tables(previews.odd_cells(item))]) if previews else (None, [])
     except QueryError:  # the table has changed since
         rows = None, []
     return Described(item, title, tuple(sentences), odd, *rows)
@@ -57,7 +57,7 @@ def _words(item: Item) -> Iterator[str]:
     match change := item.what:
         case Step():
             yield from (str(change.dependency), wording.meaning(change), wording.evidence(change, label=""))
-            for part in filter(None, (part_for(item.design, piece) for piece in change.after[1:])):
+            for part in item.parts:
                 if part.surrogate:
                     yield f"{part.table} also gets the number {part.spelling(part.surrogate)}, for rows to refer to."
         case Part():

@@ -53,7 +53,7 @@ def _change(proposal: Proposal, change: Described) -> Iterator[str]:
         yield from shown("Before", change.preview.before)
         yield from (block for rows in change.preview.after if rows.rows for block in shown("After", rows))
     if change.odd_cells:
-        yield from ("Odd cells:", markdown.rows(change.odd_cells))
+        yield from ("Odd cells:", *map(markdown.rows, change.odd_cells))
 
 
 def _left_alone(plan: Plan) -> Iterator[str]:

@@ -99,7 +99,11 @@ def _id_of(anchor: str, named: Named) -> str:
 
 
 def _state(item: Item, anchor: str, anchors: Mapping[Item, str]) -> dict[str, object]:
-    return {"within": item.within and anchors[item.within], "makes": [_id_of(anchor, each) for each in item.makes]}
+    return {
+        "within": item.within and anchors[item.within],
+        "makes": [_id_of(anchor, each) for each in item.makes],
+        "unsettles": [printable(str(table)) for table in item.unsettles],
+    }
 
 
 def _new_names(plan: Plan) -> Iterator[str]:

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from unjoin.errors import UnjoinError
 from unjoin.theory.dependencies import FD, JD, MVD, Columns, Dependency, Redundancy
-from unjoin.theory.hypergraph import merged
+from unjoin.theory.hypergraph import cyclic_core, merged
 from unjoin.theory.inference import closure, is_independent
 from unjoin.theory.scheme import Names, Scheme
 
@@ -52,8 +53,12 @@ def _chases(scheme: Scheme, parts: Iterable[Columns], goal: Columns) -> bool:
 
     # Two parts that join without loss are as good as their union, and a tableau grows exponentially with parts.
     fewer, positions = merged(map(frozenset, parts), is_exact), [scheme.columns.index(name) for name in goal]
+    if fewer[1:] and not cyclic_core(fewer):  # had it been lossless, an ear would have merged with its neighbour
+        return False
     rows = set(_tableau(scheme, fewer))
     while all(any(row[i] for i in positions) for row in rows):
+        if scheme.most_sets and len(rows) > scheme.most_sets:
+            raise UnjoinError(f"the chase has more than {scheme.most_sets:,} rows; ask about fewer or larger parts")
         if equated := next(_equated(scheme, list(rows)), None):
             rows = set(equated[1])
         elif added := {row for _, row in _swapped(scheme, rows)} or {row for _, row in _joined(scheme, rows)}:

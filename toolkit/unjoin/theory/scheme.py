@@ -20,7 +20,7 @@ class Scheme:
     columns: Columns
     dependencies: tuple[Dependency, ...] = ()
     most_sets: int | None = field(default=None, compare=False, repr=False)
-    """A search for keys, which can take exponential time, is refused once it has so many column sets in hand."""
+    """A search for keys or a chase, which can take exponential time, is refused past so many column sets or rows."""
 
     @classmethod
     def of(cls, columns: Names, dependencies: Iterable[str | Dependency] = ()) -> "Scheme":

@@ -34,7 +34,7 @@ function update() {
     const input = inputsOf(key)[0];
     return [key, input.value === input.defaultValue ? name : input.value.trim() || name];
   }));
-  const gone = new Set([...changes].filter(([change]) => isOff(change)).flatMap(([, {makes}]) => makes));
+  const gone = new Set([...changes].filter(([change]) => isOff(change)).flatMap(([, {makes, unsettles}]) => [...makes, ...unsettles]));
   const kept = new Set([...changes].filter(([change]) => !isOff(change)).flatMap(([, {makes}]) => makes));
   const tally = {accept: 0, reject: 0, "": 0};
   for (const change of changes.keys()) {
