@@ -173,3 +173,15 @@ def test_nested_parquet_gives_the_same_tables_on_each_engine(site):
         db.normalize(site.path, force=True)
     assert site.query("SELECT tag FROM post_tags WHERE post_id = 1 ORDER BY position") == [("a, b",), ("c1",)]
     assert site.query("SELECT stats_n FROM post_records WHERE id = 3") == [(3,)]
+
+
+@migrating
+def test_revert_refuses_to_lose_a_change_to_a_member_that_an_exception_hides(site):
+    create(site, lambda n: json.dumps({"n": n, "word": f"w{n}"}, separators=(",", ":") if n == 3 else None))
+    apply(site, folder := planned(site), finish=True)
+    site.run("UPDATE t SET items_word = 'new' WHERE id = 3")
+    with pytest.raises(UnjoinError, match="delete the exception"):
+        revert(site, folder)
+    site.run("DELETE FROM t_exceptions")
+    revert(site, folder)
+    assert site.query("SELECT items FROM t WHERE id = 3") == [('{"n": 3, "word": "new"}',)]

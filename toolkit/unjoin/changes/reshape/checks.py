@@ -10,7 +10,7 @@ from unjoin.changes.base import Condition, Guard, Places, Rule, alias_of
 from unjoin.changes.key import uniqueness
 from unjoin.changes.reshape.exceptions import COLUMN, Exceptions, odd_cells
 from unjoin.changes.reshape.following import owned
-from unjoin.changes.reshape.levels import Level, original, rows_at
+from unjoin.changes.reshape.levels import Level, converted, original, rows_at
 from unjoin.changes.reshape.rebuilding import Rebuilt, is_unlike, rebuilt, round_trip
 from unjoin.changes.split.proofs import PLACE
 from unjoin.changes.split.queries import row
@@ -109,11 +109,11 @@ class Checks:
         yield Rule(name, says, irregular(dialect, level), Guard.PROOF)
 
     def overruled(self, places: Places) -> exp.Select | None:
-        """The child rows that have changed although an exception stands for their cell, which hides the change."""
+        """The rows that have changed although an exception stands for their cell, which hides the change."""
         dialect, level, exceptions = self.dialect, self.level, self.exceptions
-        if not exceptions or not level.children:
+        if not exceptions:
             return None
-        arms = []
+        arms = list(self._overruled_members(exceptions, places))
         for child in (child for child in level.children if not level.is_shared(child)):
             names = map(dialect.cells.text, level.origins(child.extraction.columns))
             is_named = exp.In(this=exceptions.value(COLUMN), expressions=list(names))
@@ -129,6 +129,23 @@ class Checks:
                 among = exists(exceptions.of_row(dialect, level, each.owner_value, is_named.copy()))
                 arms.append(rows_of(sql.subquery(each.stale(dialect, among), "t")))
         return rows_of(sql.subquery(sql.union_all(arms), "t")) if arms else None
+
+    def _overruled_members(self, exceptions: Exceptions, places: Places) -> Iterator[exp.Select]:
+        """The rows of the main table whose converted columns are not those that their exceptions give."""
+        dialect, level, layout = self.dialect, self.level, self.level.split.layout
+        conversions = [each for each in level.conversions if each.consumed]
+        made = (column for each in conversions for column in each.produced)
+        own = [c for c in made if layout.tables[0].holds([c.name]) and c.name not in layout.decomposition.odd]
+        for name in level.origins([column.name for column in own]):
+            found = rebuilt(dialect, level, replace(places, is_assigned=True))
+            is_named = sql.equal(exceptions.value(COLUMN), dialect.cells.text(name))
+            stored = {f"stored {i}": c for i, c in enumerate(own) if name in level.origins([c.name])}
+            values = {"cell": self.cells(found)(name)} | {key: found.wide(c.name) for key, c in stored.items()}
+            has_one = exists(exceptions.of_row(dialect, level, found.wide, is_named))
+            rows = sql.subquery(sql.filtered(found.selecting(*sql.items(values)), has_one), "t")
+            wanted = converted(dialect, conversions, lambda column: row("t")("cell"))
+            pairs = [(column, row("t")(key), wanted(column.name)) for key, column in stored.items()]
+            yield rows_of(rows, sql.negated(dialect.alike(pairs)))
 
 
 def irregular(dialect: Dialect, level: Level) -> exp.Select:
