@@ -44,12 +44,12 @@ def test_tables_have_a_form_and_a_share_of_repetition(site):
         reviews = {str(review.table.name): review for review in db.audit().tables}
     assert {name: r.normal_form for name, r in reviews.items()} == {
         "orders": "2NF",
-        "shipments": "4NF",
+        "shipments": "2NF",
         "variants": "BCNF",
     }
     parts = sum(len(site.query(f"SELECT DISTINCT product, {other} FROM variants")) for other in ("size", "colour"))
     assert reviews["variants"].repetition == pytest.approx(1 - 2 * parts / (3 * len(site.rows("variants"))))
-    assert reviews["shipments"].repetition == 0
+    assert reviews["shipments"].repetition > 0  # one typo does not hide its carriers
 
 
 @with_keys

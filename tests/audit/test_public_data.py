@@ -41,6 +41,13 @@ def test_typos_in_hospital_dirty(data):
     assert not columns(audit(data / "tables/hospital_clean.csv.gz"), "near-dependency")
 
 
+def test_typos_hide_no_entity(data):
+    findings = audit(data / "tables/hospital_dirty.csv.gz").findings
+    [providers] = (each for each in findings if each.split and each.columns[0] == "provider_number")
+    assert "45 values" in providers.evidence[0]
+    assert "odd cells" in providers.evidence[1]
+
+
 def strip_foreign_keys(source, target):
     """Copy the tables with only their primary keys. Return the foreign keys, and those whose columns are in use."""
     declared, in_use = set(), set()

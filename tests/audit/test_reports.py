@@ -91,7 +91,8 @@ def test_sarif_paths_on_windows():
 def test_markdown_draws_each_proposed_design(shop):
     diagrams = re.findall(r"```mermaid\n(erDiagram.*?)```", render(shop, "markdown"), re.DOTALL)
     designs = [review.decomposition for review in shop.tables if review.decomposition]
-    assert [diagram.count("] {") for diagram in diagrams[1:]] == [len(design.parts) for design in designs] == [3, 2]
+    assert [len(design.parts) for design in designs] == [3, 2, 2]
+    assert [diagram.count("] {") for diagram in diagrams[1:]] == [3, 3, 2]  # the second has a table of exceptions
 
 
 def test_page_needs_nothing_but_itself(shop):

@@ -20,7 +20,8 @@ def test_a_baseline():
     with unjoin.connect(SHOP) as db:
         assert db.audit().fails()
         audit = db.audit(baseline=path)
-    assert (audit.findings, audit.known, audit.fixed) == ((), len(baseline.read(path)), 0)
+    # Its near dependency also stands for the split that a plan now makes on it.
+    assert (audit.findings, audit.known, audit.fixed) == ((), len(baseline.read(path)) + 1, 0)
 
 
 def test_a_steering_file(cli):

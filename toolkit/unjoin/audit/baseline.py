@@ -17,6 +17,8 @@ from unjoin.errors import UnjoinError
 
 FORMAT = 1
 _LARGEST = 64 * 2**20
+_EXACT = ("partial-dependency", "transitive-dependency")
+"""What a dependency that nearly holds is reported as too, once a plan can split on it."""
 _REWRITE = "remove it and write it again with --write-baseline"
 
 
@@ -46,6 +48,8 @@ class Entry:
         """A note grows into a warning as rows are added, which is no news. An error is, and a symptom is not."""
         if other.severity is Severity.ERROR and self.severity is not Severity.ERROR:
             return False
+        if self.rule == "near-dependency" and other.rule in _EXACT and {*self.columns} <= {*other.columns}:
+            return True
         symptoms = RULES[self.rule].explains if self.rule in RULES else ()
         return self.is_about(other) or (other.rule in symptoms and {*other.columns} <= {*self.columns})
 

@@ -17,6 +17,7 @@ from unjoin.discovery.dirt.votes import is_respelling
 from unjoin.discovery.near.conflicts import NearFD, Tally
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
+from unjoin.planning.choice.mending import bound_columns
 from unjoin.planning.design import Design
 from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns
@@ -43,7 +44,7 @@ def disagreements(subject: Subject) -> Iterator[Disagreement]:
     """One odd value can break the FDs of several left sides. The best ground and key speak for them."""
     relation, traits = subject.relation, subject.traits
     odd: dict[str, tuple[Columns, Cause]] = {}
-    for cells in dirt_in(relation.held, traits).found:
+    for cells in dirt_in(relation.held, traits, bound_columns(subject.table)).found:
         odd.setdefault(cells.column, (cells.by, cells.cause))
     cases = [_Case(subject, near, None) for near in near_fds(relation) if near.rhs not in odd]
     for name, (by, cause) in odd.items():

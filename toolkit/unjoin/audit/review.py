@@ -124,7 +124,7 @@ class _Tour:
         self.planner = Planner(
             engine,
             [table for table in tables if not table.unreadable],
-            replace(steering, only=("split",), without=(), exact=True),
+            replace(steering, only=("split",), without=()),
             prove=False,
         )
         self.references = ReferenceSearch(engine)

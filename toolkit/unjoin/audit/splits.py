@@ -98,16 +98,20 @@ def _is_flaw(subject: Subject, aside: SetAside) -> bool:
 
 def _finding(subject: Subject, dependency: FD | MVD, form: Form, within: Piece | None) -> Finding:
     if isinstance(dependency, FD):
-        finding = _functional(subject.table, subject.relation, dependency, within)
+        finding = _functional(subject, dependency, within)
         finding = replace(finding, offenders=offenders.repeating(subject, dependency.lhs, dependency.rhs))
     else:
         finding = _multivalued(subject.table, subject.relation, dependency)
     return replace(finding, dependency=str(dependency), form=_BELOW[form])
 
 
-def _functional(table: Table, relation: Relation, dependency: FD, within: Piece | None) -> Finding:
-    lhs, rhs = dependency.lhs, dependency.rhs
-    facts = counted(relation.count(lhs), "value")
+def _functional(subject: Subject, dependency: FD, within: Piece | None) -> Finding:
+    table, relation, lhs, rhs = subject.table, subject.relation, dependency.lhs, dependency.rhs
+    design = subject.design if isinstance(subject.design, Design) else None
+    odd = {name: cells for name, cells in design.odd.items() if name in dependency.columns} if design else {}
+    parts = design.decomposition.parts if design and not odd.keys().isdisjoint(lhs) else ()
+    facts = counted(next((part.rows for part in parts if {*part.key} == {*lhs}), None) or relation.count(lhs), "value")
+    exceptions = f"It holds but for {counted(sum(odd.values()), 'odd cell')}, which a plan keeps as exceptions."
     rows = within.rows if within else relation.rows
     holder = f"for each {spell(within.key)}" if within and within.role is Role.ENTITY else "in each row"
     if lhs:
@@ -120,7 +124,7 @@ def _functional(table: Table, relation: Relation, dependency: FD, within: Piece 
         table.name,
         dependency.columns,
         message,
-        (evidence,),
+        (evidence, exceptions) if odd else (evidence,),
         "Move these columns to a table of their own.",
         examples=most_repeated(relation, lhs + rhs[: max(1, _SHOWN_COLUMNS - len(lhs))], EXAMPLES - 1),
         rows=rows,

@@ -28,7 +28,7 @@ Exact = Callable[[Relation, Guidance], Outline]
 def outline_despite_dirt(relation: MemoryRelation, table: Table, guidance: Guidance, exact: Exact) -> Outline:
     """`exact` designs on some rows. A column whose mending the design cannot carry out is spared in the next round."""
     as_stored = _holding(guidance, relation)
-    traits, spared = traits_of(relation, table), _bound(table, as_stored)
+    traits, spared = traits_of(relation, table), bound_columns(table, as_stored.assume)
     for _ in range(_MOST_ROUNDS):
         dirt = dirt_in(relation, traits, spared)
         if not dirt.found:
@@ -62,12 +62,12 @@ def _holding(guidance: Guidance, rows: Relation) -> Guidance:
     return replace(guidance, assume=tuple(filter(holds, guidance.assume)))
 
 
-def _bound(table: Table, guidance: Guidance) -> frozenset[str]:
+def bound_columns(table: Table, assumed: Sequence[Redundancy] = ()) -> frozenset[str]:
     """The columns that keep their values: the engine enforces or computes them, or the user has vouched for them."""
     references = (key.columns for key in table.foreign_keys)
     checks = (check.columns for check in table.checks if len(check.columns) > 1)
     generated = ((column.name, *column.inputs) for column in table.columns if column.generated)
-    return frozenset[str]().union(*table.keys, *references, *checks, *generated, *(d.columns for d in guidance.assume))
+    return frozenset[str]().union(*table.keys, *references, *checks, *generated, *(d.columns for d in assumed))
 
 
 def _undivided(factored: Outline, outline: Outline) -> Outline:
