@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 
 import unjoin
@@ -45,6 +46,13 @@ def planned(folder, file, columns, **options):
 )
 def test_an_entity_is_named_for_what_it_is(tmp_path, columns, name):
     assert planned(tmp_path, "polls", columns) == ["poll_records", name]
+
+
+def test_coordinates_only_tell_namesakes_apart():
+    columns = {"well_name": list("aabb"), "latitude": [1, 1, 2, 2], "status": list("xxyy"), "year": [1, 2, 1, 2]}
+    with unjoin.connect(pa.table(columns)) as db:
+        [plan] = db.plan(assume=["well_name, latitude -> status"]).plans
+    assert "wells" in [str(table.name) for table in plan.tables]
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ _GLUED_ENDING = re.compile(r"(?<=.{4})(key|number|(?<!post)code|name)$|(?<=.{3})
 _OF = frozenset({"of", "de", "du", "des", "la", "le", "l", "d", "del", "der", "di", "da", "do", "van"})
 _LABELS = frozenset({"name", "title", "label"})
 _PERIODS = frozenset({"year", "quarter", "month", "week", "day", "date", "season", "period"})
+_COORDINATES = frozenset({"latitude", "longitude", "lat", "lon", "lng", "easting", "northing"})
 _GROUPS = frozenset({"cast", "crew"})
 _SHORT = 4
 """Letters in the longest word that may be short for another."""
@@ -91,6 +92,7 @@ def _joined_table(source: Table, part: Part) -> Words:
 def _keyed(source: Table, part: Part) -> Words:
     """`customer` for customer_id, `order_line` for (order_id, line_no), `state_year` for (year, st)."""
     nouns = [_spelt_out(noun, source, part) for name in part.key if not _is_generic(noun := _noun(name))]
+    nouns = [noun for noun in nouns if _COORDINATES.isdisjoint(noun)] or [("location",)] * bool(nouns)
     nouns.sort(key=_PERIODS.issuperset)
     if len(subject := _joined(nouns)) <= MOST_WORDS:
         return one_of(subject)

@@ -1,7 +1,7 @@
 """Corrections from a dependency that nearly holds: the rows of a group vote on each of its odd values.
 
 A plan may take any usual value, since it keeps the odd one. A repair overwrites it, and so asks for more. The
-thresholds were fitted on typos put into six real tables by benchmarks/bench_repair.py, and on 45 files untouched.
+thresholds were fitted on typos put into six real tables by benchmarks/bench_repair.py, and on clean data.
 """
 
 from collections.abc import Callable, Iterator
