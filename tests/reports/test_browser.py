@@ -12,6 +12,7 @@ import pytest
 import unjoin
 from tests.audit.test_reports import HOSTILE
 from tests.sites import FIXTURES, quote
+from unjoin.planning.config import load_steering
 from unjoin.reports.audit_page import anchor_of
 from unjoin.reports.files import render
 
@@ -266,3 +267,34 @@ def test_a_plan_keeps_names_as_text(load, tmp_path):
         page.click("#accept-rest")
         assert [table.name for table in db.plan(config=downloaded(page)).plans[0].tables] == [HOSTILE, name]
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+def test_the_roles_of_one_table_are_rejected_together(load):
+    teams = [(n, f"Team {n}", f"Ground {n}") for n in range(8)]
+    games = [(*home, *away) for home in teams for away in teams if home != away]
+    names = [f"{side}_team_{fact}" for side in ("home", "away") for fact in ("id", "name", "ground")]
+    rows = [{"game_id": 100 + n} | dict(zip(names, game, strict=True)) for n, game in enumerate(games)]
+    with unjoin.connect({"games": pytest.importorskip("pyarrow").Table.from_pylist(rows)}) as db:
+        page = load(render(db.plan(), "html"))
+        assert drawn(page) == {"games", "teams"}
+        decide(page, "home_team_id ->", "Reject")
+        assert page.locator(".item.reject").count() == 2
+        assert {table.name for table in db.plan(config=downloaded(page)).plans[0].tables} == drawn(page) == {"games"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'tables = {orders = {assume = "zip -> city", names = {towns = ["zip"]}}}',
+        'tables.orders.assume = ["zip -> city"]\r\ntables.orders.names.towns = "zip"\r\n',
+        '[tables.orders.names]\n"towns" = ["zip"] # slot\n[[audit.ignore]]\nrule = "empty-column"\n[tables.variants]\n',
+    ],
+)
+def test_any_layout_of_the_users_file_takes_decisions(load, tmp_path, text):
+    (own := tmp_path / "own.toml").write_bytes(text.encode())
+    with unjoin.connect(FIXTURES / "shop.sqlite") as db:
+        page = load(render(db.plan("orders", config=own).redacted(), "html"))
+        decide(page, "customer_id ->", "Reject")
+        steered = db.plan("orders", config=downloaded(page))
+    assert {table.name for table in steered.plans[0].tables} == drawn(page) == {"orders", "towns"}
+    assert steered.designs.steering.ignores == load_steering(own).ignores

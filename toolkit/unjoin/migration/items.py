@@ -17,7 +17,7 @@ from unjoin.planning.unfolding import nested_items
 from unjoin.schema import Part, Role, Table, TableName
 from unjoin.theory import Dependency, Request
 from unjoin.theory import Key as KeyDependency
-from unjoin.theory.dependencies import Columns
+from unjoin.theory.dependencies import Columns, spell
 from unjoin.theory.requests import DROP_INDEX
 
 Statement = Dependency | Request
@@ -66,14 +66,6 @@ class Item:
             case AddIndex() | DropIndex():
                 return self.what.index.mentions
         return getattr(self.what, "columns", ())
-
-    @property
-    def unsettles(self) -> list[TableName]:
-        """The tables of several roles that lead to what it makes. Without it, their roles may no longer be alike."""
-        reached, parts = {part.name for part in self.parts}, self.design.decomposition.parts
-        for part in reversed(parts):
-            reached |= set() if reached.isdisjoint(part.references) else {part.name}
-        return [TableName(part.table, self.source.schema) for part in parts if part.shared and part.name in reached]
 
     @property
     def odd(self) -> Columns:
@@ -147,6 +139,7 @@ def _moves(plan: Plan, table: TablePlan, design: Design, parent: Item | None) ->
         child = Named(name.name, str(request), name)
         needs, request = within(cells.columns + branch.owner), None if cells.columns in items else request
         item = Item(cells.kind, source, branch, design, request, makes=(child,), within=needs)
+        item = replace(item, refuses=(f"in {name}, a repeated ({spell(branch.design.table.keys[0])})", MISSING_PARENT))
         yield (item := _steerable(item, table.design.table))
         yield from _moves(plan, table, branch.design, item)
 

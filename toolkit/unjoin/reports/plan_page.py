@@ -18,6 +18,7 @@ from unjoin.reports.outlines import sql_of
 from unjoin.reports.pages import Grid, slug
 from unjoin.reports.steering_file import steering_file
 from unjoin.schema import TableName
+from unjoin.sources import reading_of
 from unjoin.text import IN_PYTHON, command_line, fresh, printable
 from unjoin.theory import FD, MVD
 from unjoin.words import plural
@@ -80,6 +81,7 @@ def plan_page(plan: Plan) -> str:
         skipped=plan.skipped,
         now=diagrams.schema(tables, rows, (), proposal) if has_schema else None,
         planned=diagrams.proposed_schema(tables, rows, (), proposal) if has_schema and plan.plans else None,
+        cautions=[*reading.cautions()] if (reading := reading_of(plan.engine)) else [],
         id_of=_id_of,
         file=file,
         steering={
@@ -99,11 +101,7 @@ def _id_of(anchor: str, named: Named) -> str:
 
 
 def _state(item: Item, anchor: str, anchors: Mapping[Item, str]) -> dict[str, object]:
-    return {
-        "within": item.within and anchors[item.within],
-        "makes": [_id_of(anchor, each) for each in item.makes],
-        "unsettles": [printable(str(table)) for table in item.unsettles],
-    }
+    return {"within": item.within and anchors[item.within], "makes": [_id_of(anchor, each) for each in item.makes]}
 
 
 def _new_names(plan: Plan) -> Iterator[str]:
@@ -116,15 +114,15 @@ def _new_names(plan: Plan) -> Iterator[str]:
 def _section(proposal: Proposal, plan: TablePlan, changes: Sequence[Described], anchors: dict[Item, str]) -> Section:
     name, cards = plan.design.source.name, []
     drawn = diagrams.before(proposal, plan.design.table, plan.design.rows), diagrams.after(proposal, name)
-    tints = {box.name: box.tints for box in drawn[1].boxes}
+    boxes = {box.name: box for box in drawn[1].boxes}
     for change in changes:
         item = change.item
         anchors[item] = fresh(f"{item.kind}.{slug(name)}.{pages.digest(*sorted(item.columns))}", anchors.values())
-        cards.append(_card(proposal, anchors[item], change, tints))
+        cards.append(_card(proposal, anchors[item], change, boxes))
     return Section(plan, drawn if wording.is_divided(plan) else None, cards)
 
 
-def _card(proposal: Proposal, anchor: str, change: Described, tints: Mapping[str, Mapping[str, int]]) -> Card:
+def _card(proposal: Proposal, anchor: str, change: Described, boxes: Mapping[str, Box]) -> Card:
     """A column has the colour that it has in the diagram."""
     if not (preview := change.preview):
         return Card(anchor, change, None, ())
@@ -133,8 +131,8 @@ def _card(proposal: Proposal, anchor: str, change: Described, tints: Mapping[str
         return proposal.name_of(table) if table and table in proposal.tables else ""
 
     def colours(rows: Rows) -> dict[str, int]:
-        own = tints.get(name_of(rows.table), {})
-        return {name: own.get(name, next(iter(own.values()), 0)) for name in rows.rows[0]}
+        box = boxes.get(name_of(rows.table))
+        return {name: box.tints.get(name, box.tint) if box else 0 for name in rows.rows[0]}
 
     after = [rows for rows in preview.after if rows.rows]
     moved = {name: tint for rows in after for name, tint in colours(rows).items()}

@@ -92,8 +92,9 @@ class _Draft:
             if not text.startswith(f"{self._mark}-") and _is_about(parse_statement(text)[1], statement):
                 assumed[place] = self._slot(Line(_written(str(text)), change, "accept"))
                 self._file.assumed.add(change)
-        if change not in self._file.assumed and item.can_assume:
-            assumed.append(self._slot(Line(_written(str(statement)), change, "accept")))
+        if change not in self._file.assumed:
+            note = "# Accepted, though it cannot be assumed: " * (not item.can_assume)
+            assumed.append(self._slot(Line(note + _written(str(statement)), change, "accept")))
         rejected.append(self._slot(Line(_written(str(statement)), change, "reject")))
         together = entry(section, "together", [])
         if item.together:

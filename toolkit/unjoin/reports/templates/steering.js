@@ -34,8 +34,7 @@ function update() {
     const input = inputsOf(key)[0];
     return [key, input.value === input.defaultValue ? name : input.value.trim() || name];
   }));
-  const gone = new Set([...changes].filter(([change]) => isOff(change)).flatMap(([, {makes, unsettles}]) => [...makes, ...unsettles]));
-  const kept = new Set([...changes].filter(([change]) => !isOff(change)).flatMap(([, {makes}]) => makes));
+  const gone = new Set([...changes].filter(([change]) => isOff(change)).flatMap(([, {makes}]) => makes));
   const tally = {accept: 0, reject: 0, "": 0};
   for (const change of changes.keys()) {
     const element = document.getElementById(change), verdict = isMoot(change) ? "moot" : verdictOf(change);
@@ -67,7 +66,7 @@ function update() {
   }
   for (const each of all(".change [data-table], .planned [data-table], [data-goes]")) {
     const table = each.dataset.table ?? each.dataset.goes;
-    each.classList.toggle("rejected", gone.has(table) && !kept.has(table));
+    each.classList.toggle("rejected", gone.has(table));
   }
   one("#steering pre").textContent = fileText(wanted, gone);
   one("#steering .download").disabled = problems > 0;
@@ -81,6 +80,11 @@ function update() {
 all(".decide").forEach((controls) => (controls.hidden = false));
 one("#changes").addEventListener("input", ({target}) => {
   if (target.dataset.names) inputsOf(target.dataset.names).forEach((input) => input === target || (input.value = target.value));
+  // The roles of one table are decided together: with only some of them, it would be another table.
+  for (const [change, {makes}] of target.type === "radio" && changes.has(target.name) ? changes : []) {
+    const isAlike = makes.some((table) => changes.get(target.name).makes.includes(table));
+    if (isAlike) radios(change).forEach((radio) => (radio.checked = radio.value === target.value));
+  }
   if (target.closest(".decide")) update();
 });
 one("#accept-rest").addEventListener("click", () => {
