@@ -185,3 +185,12 @@ def test_revert_refuses_to_lose_a_change_to_a_member_that_an_exception_hides(sit
     site.run("DELETE FROM t_exceptions")
     revert(site, folder)
     assert site.query("SELECT items FROM t WHERE id = 3") == [('{"n": 3, "word": "new"}',)]
+
+
+@migrating
+def test_the_columns_of_a_group_may_differ_in_length(site):
+    columns = {"id": "INTEGER PRIMARY KEY", "phone1": "VARCHAR(8)", "phone2": "VARCHAR(12)", "phone3": "TEXT"}
+    site.create("t", columns, [(n, *(f"55{p}-{n}" if p <= n % 3 else None for p in range(3))) for n in range(30)])
+    before, folder = rows(site, "t"), planned(site)
+    apply(site, folder, finish=True)
+    assert (roles(folder), rows(site, "t_flat")) == (["child", "main"], before)

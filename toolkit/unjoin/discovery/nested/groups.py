@@ -14,7 +14,7 @@ from unjoin.discovery.columns.texts import pattern_of
 from unjoin.discovery.nested.cells import Cells, evenly
 from unjoin.discovery.nested.series import Series, series_among
 from unjoin.errors import UnjoinError
-from unjoin.schema import Kind
+from unjoin.schema import Family, Kind
 from unjoin.schema.nesting import Group, Slot
 from unjoin.text import fresh, listed
 from unjoin.words import words
@@ -26,6 +26,7 @@ _NOT_ITEMS = re.compile(
 """Placeholders, lags, coordinates, the lines of an address and the levels of a hierarchy."""
 _CONTACTS = re.compile(r"phone|^tel$|mobile|fax|mail$")
 """Two of these are a list even where everyone has both."""
+_STRINGS = (Family.VARCHAR, Family.TEXT)
 _LEAST_PERIODS = 3
 _FEW_ROWS = 20
 """In fewer, any column may have two values, or a narrow range."""
@@ -172,11 +173,12 @@ def _are_filled_together(one: Series, other: Series, table: ByName) -> bool:
 
 
 def _have_one_type(series: Series, table: ByName) -> bool:
-    """Or are all numbers. Integers go with text too, which spells them exactly."""
+    """Or are all numbers, or strings of any lengths. Integers go with text too, which spells them exactly."""
     columns = [cells.column for cells in _used(series, table)]
     if any(own.kind is Kind.TEXT for own in columns):
         columns = [own for own in columns if own.kind is not Kind.INTEGER]
-    return all(own.kind.numeric for own in columns) or len({(own.type, own.kind, own.collation) for own in columns}) < 2
+    types = {("" if own.datatype.family in _STRINGS else own.type, own.kind, own.collation) for own in columns}
+    return all(own.kind.numeric for own in columns) or len(types) < 2
 
 
 def _doubt(bundle: Sequence[Series], table: ByName) -> str | None:
