@@ -207,3 +207,47 @@ def test_where_rows_cannot_have_exceptions_the_design_is_exact(site):
         plan = db.plan("orders")
     assert not has_exceptions(plan)
     assert site.name == "spark" or "13 odd cells" in " ".join(plan.plans[0].design.notes)
+
+
+def create_offers(site):
+    """product_id ->> size | colour_id, with typos in what the product and one side determine."""
+    draw, colours = Random(6), [(number, row[3]) for number, row in enumerate(customers()[:8])]
+    table = [
+        [number, name, size, *colour]
+        for number, (_, name, *_) in enumerate(customers()[:20])
+        for own in [draw.sample(colours, 3)]
+        for size in draw.sample(["XS", "S", "M", "L", "XL"], 3)
+        for colour in own
+    ]
+    usual = sorted(map(tuple, table))
+    for number, place in (0, 1), (50, 1), (9, 4), (101, 4):
+        table[number][place] += "x"
+    columns = {"product_id": "INTEGER", "product_name": "TEXT", "size": "TEXT", "colour_id": "INTEGER"}
+    site.create("offers", columns | {"colour_name": "TEXT"}, list(map(tuple, table)))
+    with site.connect() as db:
+        plan = db.plan()
+        assert [each.role for each in plan.plans[0].tables] == [*["factor"] * 2, *["entity"] * 2, "exceptions"]
+        return usual, plan.write(site.folder / "migrations")
+
+
+@migrating
+def test_typos_do_not_hide_an_mvd(site):
+    usual, folder = create_offers(site)
+    every_way(site, folder)
+    apply(site, folder, finish=True)
+    assert site.query("SELECT count(*) FROM offers_exceptions") == [(4,)]
+    site.run("DELETE FROM offers_exceptions")
+    assert sorted(site.query("SELECT * FROM offers")) == usual
+
+
+@following
+def test_the_exceptions_of_an_mvd_follow_the_old_rows(site):
+    _, folder = create_offers(site)
+    apply(site, folder)
+    site.run("DELETE FROM offers WHERE product_id = 0; UPDATE offers SET product_id = 77 WHERE product_id = 1")
+    site.run("INSERT INTO offers VALUES (78, 'New', 'S', 1, 'Typo')")
+    before = rows(site, "offers")
+    assert not status(site, folder).contradictions
+    finish(site, folder)
+    assert rows(site, "offers") == before
+    assert sorted(site.query("SELECT product_id FROM offers_exceptions")) == [(5,), (11,), (77,), (78,)]

@@ -47,8 +47,9 @@ def planned_tables(
     if exceptions:
         key, rows = (*exceptions.reference, EXCEPTION_COLUMNS[0]), sum({**design.odd, **design.irregular}.values())
         name, stored = exceptions.name, (*exceptions.reference, *EXCEPTION_COLUMNS)
+        owners = tuple(part.table for part in design.decomposition.parts if part.role is Role.FACTOR) or (main,)
         yield PlannedTable(
-            name.name, exceptions.columns, key, "exceptions", rows, (main,), None, stored, False, key, name
+            name.name, exceptions.columns, key, "exceptions", rows, owners, None, stored, False, key, name
         )
 
 

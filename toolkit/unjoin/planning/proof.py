@@ -23,6 +23,7 @@ def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Depen
     source, parts = decomposition.source, decomposition.parts
     factors = [part for part in parts if part.role is Role.FACTOR]
     found: list[Dependency] = [*_independence(factors)] if _is_chain(factors) else [s.dependency for s in steps]
+    found = [each for each in found if set(decomposition.odd).isdisjoint(each.columns)]
     if factors and not decomposition.drops_duplicates:
         columns = {name for part in factors for name in part.key}
         if not any(columns.issuperset(key) for key in _sure_keys(source)):

@@ -136,7 +136,7 @@ class Reshaper:
         """The design, unless some of the nests turn out to be in the way."""
         unfolding, relation = self._unfolded(Unfolding(self._ddl, self.table, self._case), self.relation, nests)
         design = self._split(unfolding, relation)
-        if design.decomposition.parts[0].role is not Role.MAIN:
+        if design.decomposition.parts[0].role is not Role.MAIN and (nests or not design.odd):
             return design, self._leave(nests, "the table is divided first, so plan again afterwards")
         keys = RowKeys(self._ddl, self.steering, self._pending, self._case)
         design, why_not = keys.keyed(design, self._drafted[0].relation, self._drafted[0].decided)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from unjoin.changes.key import Surrogate
 from unjoin.changes.reshape.levels import widened
+from unjoin.changes.split.layout import lay_out
 from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
@@ -13,7 +14,7 @@ from unjoin.planning.pending import Pending
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import topic_of
 from unjoin.planning.unfolding import ColumnNames
-from unjoin.schema import Table, UniqueKey
+from unjoin.schema import Role, Table, UniqueKey
 from unjoin.theory import Key
 from unjoin.theory.dependencies import Columns
 from unjoin.words import Case
@@ -29,6 +30,8 @@ class RowKeys:
     def keyed(self, design: Design, relation: Relation, decided: TableSteering) -> tuple[Design, str]:
         """The design with a primary key where it can have one, and why nothing can refer to its rows, if so."""
         source, engine, steering = design.source, self.ddl.engine, self.steering
+        if design.decomposition.parts[0].role is Role.FACTOR:
+            return self._keyed_by_sides(design)
         is_needed, is_new = bool(design.reshaping or design.odd), engine.is_loaded or not engine.is_database
         is_allowed = steering.allows("key") or (is_needed and "key" not in steering.without)
         may_add = is_allowed and (engine.declares_keys or is_new)
@@ -54,6 +57,15 @@ class RowKeys:
             note = "It has no key, and gets no surrogate, since a view or trigger that reads it might change."
             return replace(design, notes=(*design.notes, note)), ""
         return self._numbered(design, is_first=is_new and (is_needed or bool(design.decomposition.parts[1:])))
+
+    def _keyed_by_sides(self, design: Design) -> tuple[Design, str]:
+        """A row of a product is one row of each side."""
+        decomposition, source = design.decomposition, design.source
+        sides = lay_out(decomposition, self.ddl.engine.catalog).factors
+        if design.reshaping or not all(side.part.enforceable and side.primary_key == side.part.key for side in sides):
+            return design, "the sides of its MVD have no keys of their own to refer to"
+        key = tuple(name for name in source.column_names if any(name in side.part.key for side in sides))
+        return replace(design, reshaping=Reshaping(source, key=key)), ""
 
     def _numbered(self, design: Design, *, is_first: bool) -> tuple[Design, str]:
         ddl, source, reshaping = self.ddl, design.source, design.reshaping or Reshaping(design.source)

@@ -140,6 +140,8 @@ class Reshape(Move):
         return self._checks(dialect).backward(places)
 
     def unproved(self, dialect: Dialect, places: Places, share: Condition | None = None) -> exp.Select:
+        if not self.level.split.layout.main:
+            return self._checks(dialect).counted(places)
         if self.source.name in places.old:
             return self._checks(dialect).paired(places, share)
         return self._checks(dialect).looked_up(places, self.lineage.moved)
@@ -176,7 +178,8 @@ class Reshape(Move):
     def reach(self, dialect: Dialect, table: Table) -> Reach:
         """Only an entity that is made of the source's own columns, with no odd cells, can be written to."""
         layout = self.level.split.layout
-        is_odd = any(each.part.odd for role in layout.roles(table.name) for each in layout.reach(role))
+        reached = (each for role in layout.roles(table.name) for each in layout.reach(role))
+        is_odd = not layout.main or any(each.part.odd for each in reached)
         is_plain = not is_odd and not any(each.consumed for each in self.level.conversions)
         if table.name in self.level.split.used and is_plain:
             return self.level.split_over(None).reach(dialect, table)
@@ -192,6 +195,9 @@ class Reshape(Move):
         owner = child.owner if child else level.key
         names = child.reference if child else self.exceptions.reference if self.exceptions else ()
         queries, own = Queries(dialect, level.split.layout, places), row(alias_of(table))
+        if not level.split.layout.main:
+            sides = ((side, zip(owner, names, strict=True)) for side in level.split.layout.factors)
+            return sql.all_of(queries.has_row(side, {n: own(ours) for n, ours in pairs}) for side, pairs in sides)
         main, *entities = level.split.layout.tables
         holder = next((each for each in entities if each.part.key == owner and each.holds(owner)), main)
         is_owner = (

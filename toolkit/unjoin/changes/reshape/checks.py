@@ -58,6 +58,15 @@ class Checks:
         orphans = (rows_of(each.stored, each.is_orphan(dialect, level), exp.Null()) for each in tables)
         return rows_of(sql.subquery(sql.union_all([wrong, *orphans]), "t"), None, exp.Star())
 
+    def counted(self, places: Places) -> exp.Select:
+        """With no main table to pair them by, each row must occur as often on both sides."""
+        dialect, source = self.dialect, self.level.source
+        old = sql.located(places.old.get(source.name, source.name), self.alias)
+        rows = rows_of(old, None, *map(row(self.alias), source.column_names))
+        return differences(
+            dialect.equality, source.columns, rows, self.backward(places), shown=dialect.takes_new_writes
+        )
+
     def paired(self, places: Places, share: Condition | None) -> exp.Select:
         """The old table stands beside what is left of it."""
         dialect, source = self.dialect, self.level.source

@@ -8,13 +8,13 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.base import Places, alias_of
 from unjoin.changes.reshape.exceptions import Exceptions
-from unjoin.changes.reshape.levels import Level, converted
+from unjoin.changes.reshape.levels import Level, converted, rows_at
 from unjoin.changes.reshape.rebuilding import rebuilt
 from unjoin.changes.split import Split
 from unjoin.changes.split.following import Following
 from unjoin.changes.split.queries import row
 from unjoin.changes.steps import Values
-from unjoin.schema import Table
+from unjoin.schema import Role, Table
 from unjoin.sql import exists, negated, rows_of
 from unjoin.sql.dialect import Dialect
 from unjoin.sql.operations import Follow
@@ -98,7 +98,8 @@ def owned(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iter
             yield Owned(replace(split.source, columns=columns), rows, child.owner, level.is_shared(child), split)
     if exceptions:
         wide = level.wide(dialect)
-        rows = exceptions.rows(dialect, level, rebuilt(dialect, level, Places(), wide.query))
+        old = wide.query or (None if level.split.layout.main else rows_at(dialect, wide, None))
+        rows = exceptions.rows(dialect, level, rebuilt(dialect, level, Places(), old))
         yield Owned(exceptions.table(dialect, wide), rows, level.key, is_shared=False)
 
 
@@ -127,7 +128,7 @@ def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Fol
     is_numbered = level.surrogate is not None
     names = (*([row_id.name] if row_id and is_numbered else []), *source.column_names)
     one = level.over(dialect, sql.select(*(sql.aliased(row("NEW")(name), name) for name in names)), is_one_row=True)
-    add, remove, clear = [in_wide(dialect, level, statement) for statement in first.add], [], []
+    add, remove, clear = [in_wide(dialect, level, each) for each in first.add], [*first.remove], [*first.clear]
     for each in owned(dialect, one, exceptions):
         add += (*each.split.fill(dialect), *each.split.mend(dialect)) if each.split else ()
         if each.is_shared:  # most writes leave an entity as it is, and need not lock its rows
@@ -155,7 +156,7 @@ def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Fol
 
 def _watched(level: Level) -> Columns:
     """The source's columns that the new tables hold or refer by."""
-    parts = level.split.layout.decomposition.parts[1:]
+    parts = (part for part in level.split.layout.decomposition.parts if part.role is not Role.MAIN)
     names = level.origins([*level.key, *(name for part in parts for name in part.columns), *level.rebuilt])
     return tuple(name for name in names if not level.source.column(name).generated)
 

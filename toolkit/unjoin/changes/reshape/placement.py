@@ -32,7 +32,8 @@ def place(dialect: Dialect, root: Level, exceptions: Exceptions | None, tables: 
         table = _stored(dialect, level.split.source)
         is_new = level is not root or any(isinstance(each, Surrogate) and each.is_first for each in level.conversions)
         tables[table.name] = replace(table, sql="", origin="") if is_new else altered(table)
-        if level is root and level.key and not level.surrogate and set(level.key) not in map(set, level.source.keys):
+        is_keyed = level is root and level.key and level.split.layout.main and not level.surrogate
+        if is_keyed and set(level.key) not in map(set, level.source.keys):
             bare = replace(tables[table.name], primary_key=None)
             tables[table.name] = keyed(dialect, bare, level.split.source, level.key, is_primary=True)
         fates = list(level.split.after(dialect, tables))
@@ -43,9 +44,10 @@ def place(dialect: Dialect, root: Level, exceptions: Exceptions | None, tables: 
                 _refer(dialect, tables, child.name, dict(zip(child.owner, child.reference, strict=True)), parent)
     if exceptions:
         tables[exceptions.name] = _stored(dialect, exceptions.table(dialect, root.split.source))
-        _refer(
-            dialect, tables, exceptions.name, dict(zip(root.key, exceptions.reference, strict=True)), root.source.name
-        )
+        names = dict(zip(root.key, exceptions.reference, strict=True))
+        parents = {side.name: side.part.key for side in root.split.layout.factors} or {root.source.name: root.key}
+        for parent, key in parents.items():
+            _refer(dialect, tables, exceptions.name, {name: names[name] for name in key}, parent)
 
 
 def _stored(dialect: Dialect, table: Table) -> Table:

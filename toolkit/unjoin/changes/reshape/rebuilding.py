@@ -36,7 +36,10 @@ def rebuilt(dialect: Dialect, level: Level, places: Places, main: exp.Select | N
     layout = level.split.layout
     own = replace(places, old={}, new={**places.new, layout.source.name: sql.subquery(main, "t")}) if main else places
     queries = Queries(dialect, layout, own)
-    query = queries.joined(has_surrogates=places.is_assigned)
+    if main and not layout.main:
+        query = queries.led_from(sql.subquery(main, alias_of(layout.source.name)))
+    else:
+        query = queries.joined(has_surrogates=places.is_assigned)
     stored = replace(places, is_assigned=True)
 
     def rows(child: Child) -> exp.Select:

@@ -1,6 +1,6 @@
 """What the queries of one split are made of: the source, the new tables, and the join that gives the old rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -164,6 +164,16 @@ class Queries:
         query = rows_of(self.table(first), None, *items)
         query.set("joins", [*filter(None, [beside]), *joins])
         return query
+
+    def has_row(self, table: Stored, values: Mapping[str, exp.Expr]) -> exp.Expr:
+        return sql.exists(rows_of(self.table(table), self.has_key(table, values.__getitem__)))
+
+    def led_from(self, source: exp.Expr) -> exp.Select:
+        """Each old row beside its row of each factor, and their entities."""
+        query, old = self.joined(), row(source.alias_or_name)
+        sides = [exp.Join(this=self.table(side), on=self.has_key(side, old)) for side in self.layout.factors]
+        query.set("joins", [*sides, *query.args["joins"][len(sides) - 1 :]])
+        return query.from_(source, copy=False)
 
     def view(self) -> exp.Select:
         return self.joined(*(sql.named(self.value(name), name) for name in self.layout.columns))

@@ -101,12 +101,14 @@ class Rules(Proofs):
     def _independent(self) -> Rule:
         """The combinations that the old rows lack, and the rows that they have twice."""
         factors, equality = self.layout.factors, self.dialect.equality
-        homes = {name: factor for factor in reversed(factors) for name in factor.part.columns}
+        homes = {name: factor for factor in reversed(factors) for name in _exact_columns(factor.part)}
         names = tuple(name for name in self.layout.columns if name in homes)
         product = sql.select(*(sql.column(name, homes[name].alias) for name in names))
         for factor in factors:
-            side = sql.subquery(self.once_each(rows_of(self.old()), factor.part.columns), factor.alias)
-            shared = ((self.column(n), homes[n].alias) for n in factor.part.columns if homes[n] is not factor)
+            side = sql.subquery(
+                self.once_each(rows_of(self.old()), own := tuple(_exact_columns(factor.part))), factor.alias
+            )
+            shared = ((self.column(n), homes[n].alias) for n in own if homes[n] is not factor)
             on = sql.all_of(equality.same(c, *(sql.column(c.name, a) for a in (factor.alias, b))) for c, b in shared)
             product = product.from_(side, copy=False) if factor is factors[0] else product.join(side, on, copy=False)
         old = rows_of(self.old(), None, *map(self.old_value, names))

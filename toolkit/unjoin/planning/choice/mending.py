@@ -6,15 +6,16 @@ them, which gives the true counts and shows whether the design's keys survive.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
 from unjoin.discovery.columns.traits import traits_of
-from unjoin.discovery.dirt.facts import Dirt, Mending
+from unjoin.discovery.dirt.facts import Cause, Dirt, Mending
 from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
 from unjoin.discovery.relation import MemoryRelation, Relation
-from unjoin.planning.outline import Guidance, Outline, Piece, SetAside
+from unjoin.planning.outline import Guidance, Outline, Piece, SetAside, Split
 from unjoin.schema import Role, Table
 from unjoin.theory.dependencies import FD, Columns, Redundancy
 
@@ -34,12 +35,15 @@ def outline_despite_dirt(relation: MemoryRelation, table: Table, guidance: Guida
         if not dirt.found:
             break
         outline = exact(dirt.mended, own := _holding(guidance, dirt.mended))
-        if outline.has_factors:
+        if outline.has_factors and not _has_clean_sides(outline, dirt.columns, relation):
             if (unmended := exact(relation, as_stored)).has_factors:
                 return unmended
             outline = _undivided(outline, exact(dirt.mended, replace(own, use_mvds=False, use_jds=False)))
-        if len(outline.pieces) == 1 or outline.has_factors:
+            if outline.has_factors:
+                break
+        if len(outline.pieces) == 1:
             break
+        outline = _with_whole_entities(outline, dirt, own)
         pieces = _lenient(outline.pieces, dirt)
         mending = _as_migrated(relation, pieces)
         odd = {name: n for column, name in enumerate(relation.names) if (n := mending.changes(column))}
@@ -70,8 +74,47 @@ def bound_columns(table: Table, assumed: Sequence[Redundancy] = ()) -> frozenset
     return frozenset[str]().union(*table.keys, *references, *checks, *generated, *(d.columns for d in assumed))
 
 
+def _has_clean_sides(outline: Outline, dirty: frozenset[str], stored: Relation) -> bool:
+    """Whether an exception could name its row by the keys of the factors."""
+    sides = [piece for piece in outline.pieces if piece.role is Role.FACTOR]
+    keys = {name for side in sides for name in side.key}
+    joined_on = {name for one, other in combinations(sides, 2) for name in one.columns if name in other.columns}
+    is_lossy = outline.dropped_columns or outline.drops_duplicates
+    has_nulls = any(stored.null_rows([column]) for column in stored.positions(keys))
+    return dirty.isdisjoint(keys | joined_on) and not is_lossy and not has_nulls
+
+
+def _with_whole_entities(outline: Outline, dirt: Dirt, guidance: Guidance) -> Outline:
+    """A column that is filled once for each entity is the entity's, even if the mending has left it constant."""
+    main = outline.pieces[0]
+    filled = [cells for cells in dirt.found if cells.cause is Cause.FILLED_ONCE and cells.column not in main.key]
+    keys = {piece.key for piece in outline.pieces if piece.role is Role.ENTITY}
+    homes = {cells.column: cells.by for cells in filled if cells.column in main.columns and cells.by in keys}
+    held = set[str]().union(
+        *guidance.together, *(each.columns for each in guidance.reject), *dict(guidance.pinned).values()
+    )
+    homes = {name: key for name, key in homes.items() if dirt.mended.count([name]) == 1 and name not in held}
+    if not homes or outline.has_factors:
+        return outline
+    order = dirt.mended.names.index
+
+    def completed(piece: Piece) -> Piece:
+        own = [name for name, key in homes.items() if key == piece.key]
+        kept = (name for name in piece.columns if name not in homes)
+        return replace(piece, columns=tuple(sorted((*kept, *own), key=order)))
+
+    def told(split: Split) -> Split:
+        found = split.dependency
+        own = [name for name, key in homes.items() if isinstance(found, FD) and key == found.lhs]
+        if not own or not isinstance(found, FD):
+            return split
+        rhs = tuple(sorted((*found.rhs, *own), key=order))
+        return replace(split, dependency=FD(found.lhs, rhs), after=tuple(map(completed, split.after)))
+
+    return replace(outline, pieces=tuple(map(completed, outline.pieces)), splits=tuple(map(told, outline.splits)))
+
+
 def _undivided(factored: Outline, outline: Outline) -> Outline:
-    """An exception belongs to a row of the main table, which an MVD's split would not leave."""
     products = (split for split in factored.splits if not isinstance(split.dependency, FD))
     blocked = (SetAside(split.dependency, split.evidence, _NO_ROWS, blocked=True) for split in products)
     return replace(outline, set_aside=(*blocked, *outline.set_aside))
@@ -79,10 +122,9 @@ def _undivided(factored: Outline, outline: Outline) -> Outline:
 
 def _lenient(pieces: Sequence[Piece], dirt: Dirt, dirty: Collection[str] | None = None) -> list[Piece]:
     """The pieces with their odd columns. A row whose key is odd is led to another entity, so any of that may be."""
-    main, *entities = pieces
     dirty = dirt.columns if dirty is None else dirty
-    odd, found = set[str](), [main]
-    for piece in entities:
+    odd, found = set[str](), [piece for piece in pieces if piece.role is Role.MAIN]
+    for piece in pieces[len(found) :]:
         witnesses = _witnesses(piece, pieces, dirt) if set(piece.key).issubset(dirty) else ()
         attributes = set(piece.columns).difference(piece.key)
         odd |= set(piece.key) if witnesses else set()
@@ -94,7 +136,7 @@ def _lenient(pieces: Sequence[Piece], dirt: Dirt, dirty: Collection[str] | None 
 def _witnesses(piece: Piece, pieces: Sequence[Piece], dirt: Dirt) -> tuple[Columns, ...]:
     """A row with a misspelt key finds its entity by the witnesses, so the entity must hold them itself."""
     holders = [other for other in pieces if not set(piece.key).isdisjoint(other.columns)]
-    if len(piece.key) != 1 or holders != [pieces[0], piece]:
+    if len(piece.key) != 1 or holders != [pieces[0], piece] or pieces[0].role is not Role.MAIN:
         return ()
     own = set(piece.columns).difference(*(other.key for other in pieces))
     return tuple(filter(own.issuperset, dirt.witnesses.get(piece.key[0], ())))[:_MOST_WITNESSES]
@@ -128,14 +170,14 @@ def _failures(
     stored: MemoryRelation, rows: MemoryRelation, pieces: Sequence[Piece], dirty: frozenset[str]
 ) -> Iterator[str]:
     """The dirty columns of whatever does not hold in the rows that the migration would store."""
-    main, *entities = pieces
-    odd = {name for piece in entities if not piece.witnesses for name in piece.odd}
-    yield from () if odd.isdisjoint(main.columns) else dirty.intersection(main.columns) or dirty
+    odd = {name for piece in pieces if not piece.witnesses for name in piece.odd}
     for piece in pieces:
-        expected = rows.rows if piece is main else rows.count(piece.columns)
+        if piece.role is Role.MAIN and not odd.isdisjoint(piece.columns):
+            yield from dirty.intersection(piece.columns) or dirty
+        expected = rows.rows if piece.role is Role.MAIN else rows.count(piece.columns)
         if piece.key and rows.count(piece.key) != expected:
             yield from dirty.intersection(piece.key) or dirty.intersection(piece.columns) or dirty
-    for piece in (piece for piece in entities if piece.odd):
+    for piece in (piece for piece in pieces if piece.odd):
         is_keyless = np.all([rows.codes[c] == rows.columns[c].null for c in rows.positions(piece.key)], axis=0)
         for name, column in zip(piece.odd, rows.positions(piece.odd), strict=True) if is_keyless.any() else ():
             # Rows that belong to nothing have nothing in common, so no value is usual among them.
