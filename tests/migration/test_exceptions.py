@@ -251,3 +251,17 @@ def test_the_exceptions_of_an_mvd_follow_the_old_rows(site):
     finish(site, folder)
     assert rows(site, "offers") == before
     assert sorted(site.query("SELECT product_id FROM offers_exceptions")) == [(5,), (11,), (77,), (78,)]
+
+
+@on_sqlite
+def test_a_list_and_a_constant_that_are_filled_once_are_the_entitys_too(site):
+    once = [
+        (name, "yes", ", ".join(SYLLABLES[n % 5 : n % 5 + 2 + n % 2])) for n, (_, name, *_) in enumerate(customers())
+    ]
+    table = [(*row[:3], *(once[row[0]] if row[0] < 40 else [None] * 3)) for row in clean()]
+    site.create("orders", dict(list(COLUMNS.items())[:4]) | {"is_active": "TEXT", "tags": "TEXT"}, table)
+    with site.connect() as db:
+        plan = db.plan()
+    tables = {each.role: each for each in reversed(plan.plans[0].tables)}
+    assert (tables["main"].columns, tables["child"].columns) == (("id", "qty", "code"), ("code", "tags"))
+    every_way(site, plan.write(site.folder / "migrations"))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from unjoin import sql
 from unjoin.changes.reshape.checks import irregular
 from unjoin.changes.reshape.levels import extracted, usual, widened, without
@@ -150,13 +152,17 @@ class Reshaper:
         odd = self._odd_cells(design)
         asked = {name.casefold() for each in self.decided.asked for name in each.columns}
         messy = {
-            name for name in odd if name.casefold() not in asked and odd[name] > _MOST_IRREGULAR * self._cells(name)
+            name for name in odd if name.casefold() not in asked and odd[name] > self._most_irregular(design, name)
         }
         left = [nest for nest in nests if messy.intersection(nest.columns)]
         return replace(design, irregular=odd), self._leave(left, "most of the cells are too irregular to rebuild")
 
-    def _cells(self, column: str) -> int:
-        return self.relation.rows - self.relation.null_rows(self.relation.positions([column]))
+    def _most_irregular(self, design: Design, column: str) -> float:
+        """A row that is blank where its entity has a list is an exception too, and no sign of disorder."""
+        blanks = self.relation.null_rows(self.relation.positions([column]))
+        key = design.reshaping and design.reshaping.key
+        is_shared = any(column in each.extraction.columns and each.owner != key for each in design.branches)
+        return _MOST_IRREGULAR * (self.relation.rows - blanks) + blanks * is_shared
 
     def _odd_cells(self, design: Design) -> dict[str, int]:
         if not design.reshaping or not (level := level_of(self._ddl, design)).doubtful:
@@ -251,6 +257,16 @@ def _repeats(table: Table, relation: Relation, item: str) -> bool:
     )
 
 
+def _is_filled_once(relation: Relation, entity: Part, columns: Columns) -> bool:
+    """Whether most of the entities have the cells in just one of their rows, as they may have their other columns."""
+    filled = relation.rows - relation.null_rows(relation.positions(columns))
+    if not entity.odd or not entity.rows < 2 * filled <= 2 * entity.rows:
+        return False
+    rows = relation.held
+    is_filled = np.any([rows.codes[c] != rows.columns[c].null for c in rows.positions(columns)], axis=0)
+    return rows.take(np.flatnonzero(is_filled)).count(entity.key) == filled
+
+
 def _owner(design: Design, relation: Relation, columns: Columns) -> Part | None:
     """The smallest entity that some cells belong to, if they do not belong to the row."""
     decomposition = design.decomposition
@@ -268,7 +284,8 @@ def _owner(design: Design, relation: Relation, columns: Columns) -> Part | None:
         odd = relation.count((*part.key, *columns)) - relation.count(part.key)
         key, first = (relation.positions(names[:1]) for names in (part.key, columns))
         may_lack_both = not part.optional or relation.null_rows(key) <= relation.null_rows(first)
-        return has_key and may_lack_both and odd <= _MOST_ODD_LISTS * relation.count(columns)
+        is_its_own = odd <= _MOST_ODD_LISTS * relation.count(columns) or _is_filled_once(relation, part, columns)
+        return has_key and may_lack_both and is_its_own
 
     entities = (part for part in decomposition.parts if part.role is Role.ENTITY and part.key)
     owners = filter(is_owner, entities) if relation.count(columns) > 1 else ()

@@ -208,7 +208,7 @@ def extracted(dialect: Dialect, wide: Table, extraction: Extraction, owner: Mapp
 
 
 def usual(dialect: Dialect, wide: Table, extraction: Extraction, owner: Columns) -> Table:
-    """One row for each owner of a child, with the commonest of its cells."""
+    """One row for each owner of a child, with the commonest of its cells that are not all NULL."""
     alias, equality, names = alias_of(wide.name), dialect.equality, (*owner, *extraction.columns)
     count, rank = fresh("rows", names), fresh("place", names)
 
@@ -218,7 +218,8 @@ def usual(dialect: Dialect, wide: Table, extraction: Extraction, owner: Columns)
     values = (sql.named(equality.representative(column, value), column.name) for column, value in cells(names))
     groups = sql.rows_of(sql.source(wide, alias), None, *values, sql.aliased(sql.count(), count))
     groups.group_by(*equality.identities(cells(names)), copy=False)
-    order = [exp.Ordered(this=row(alias)(count), desc=True), *equality.identities(cells(extraction.columns))]
+    is_blank = sql.all_of(sql.is_null(value) for _, value in cells(extraction.columns))
+    order = [is_blank, exp.Ordered(this=row(alias)(count), desc=True), *equality.identities(cells(extraction.columns))]
     place = sql.numbering(order)
     place.set("partition_by", [dialect.key_term(*cell) for cell in cells(owner)])
     ranked = sql.rows_of(sql.subquery(groups, alias), None, *map(row(alias), names), sql.aliased(place, rank))

@@ -21,6 +21,8 @@ from unjoin.words import KEY_WORDS, Words, words
 _SAMPLED_VALUES = 64
 _SORTED_VALUES = 4096
 _PROSE_LENGTH = 60
+_LONGEST_KEY = 900
+"""Characters. An entry of an index on PostgreSQL holds about 2,700 bytes."""
 _ITEM_LENGTH = 30
 """Longer stretches between commas are clauses, not items."""
 _MANY_VALUES = 20
@@ -73,7 +75,7 @@ class Shape(IntEnum):
     PROSE = 9
     """Long text."""
     NESTED = 10
-    """Lists, blobs and nested values."""
+    """Lists, blobs, nested values, and text too long to index."""
     MEASUREMENT = 11
 
 
@@ -144,9 +146,16 @@ def shape_of(column: Profile, kind: Kind) -> Shape:
         texts = [text for text in map(str.strip, spelled) if text.casefold() not in PLACEHOLDERS]
         shape = _shape_of_texts(texts, column)
         is_named_as_measure = is_named_as_measure and 2 * sum(text[0].isdigit() for text in texts) > len(texts)
+    if shape is Shape.PROSE and _is_too_long(column):
+        return Shape.NESTED
     if named_identifier(column.name):
         return Shape.NUMBER if shape == Shape.MEASUREMENT else shape
     return Shape.MEASUREMENT if is_named_as_measure and shape not in (Shape.MOMENT, Shape.FLAG) else shape
+
+
+def _is_too_long(column: Profile) -> bool:
+    values = column.some.values(spread(len(column.some), _SORTED_VALUES))
+    return max(len(value) for value in ("", *values) if isinstance(value, str)) > _LONGEST_KEY
 
 
 def _is_unix_time(name: str, values: list[int]) -> bool:

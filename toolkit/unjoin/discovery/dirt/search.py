@@ -157,7 +157,7 @@ class _Search:
             return
         if not (self.is_misspelt(key) or 0 < raw.counts[key] - self._repeated(key) < self._repeated(key)):
             return
-        attributes = self.near((key,))
+        attributes = [c for c in self.near((key,)) if self.traits.shapes[names[c]] is not Shape.NESTED]
         twins = [c for c in attributes if 2 * self._repeated(c) > self._repeated(key) and key in self.near((c,))]
         twins = [c for c in twins if not self.traits.outranks(names[c], names[key]) and (c,) not in self.closures]
         decided = np.zeros(raw.rows, np.bool_)

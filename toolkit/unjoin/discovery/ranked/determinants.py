@@ -247,6 +247,10 @@ def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[s
     for name in others:
         theirs = relation.count([name])
         is_near = ours != theirs and min(ours, theirs) >= NEARLY_AS_MANY * max(ours, theirs)
+        if not is_near and theirs < ours and traits.is_identifier(name) and traits.shapes[key] is Shape.LABEL:
+            # Typos swell a column's values, and few of them occur twice.
+            repeats = relation.repeats(relation.positions(lhs))
+            is_near = NEARLY_AS_MANY * repeats.repeating <= theirs and repeats.rows >= NEARLY_AS_MANY * relation.rows
         if is_near and traits.outranks(name, key):
             if theirs > ours:
                 return name
