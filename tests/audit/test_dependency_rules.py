@@ -92,6 +92,9 @@ def test_missing_combination(site, found, run):
     [finding] = found("missing-combination")
     assert [tuple(example.values()) for example in finding.examples] == VARIANTS[:1]
     assert run(finding).json["missing_rows"] == 1
+    if site.name != "spark":  # which is only read
+        site.run(finding.sql)
+        assert not found("missing-combination")
 
 
 @with_keys

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.audit.findings import Finding
+from unjoin.audit.findings import Example, Finding
 from unjoin.engines import Engine
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.text import command_line
@@ -62,13 +62,13 @@ class Remedies:
     def command(self, verb: str, table: Table, *words: str) -> str:
         return command_line(verb, [*self.engine.arguments, self.catalog.spelling(table.name), *words])
 
-    def repair(self, table: Table, *options: str) -> str | None:
+    def repair(self, table: Table) -> str | None:
         """None for a view, which no script can change."""
         engine, arguments = self.engine, [*self.engine.arguments, self.catalog.spelling(table.name)]
         if engine.is_database:
-            return command_line("repair", arguments, [*options, "-o", "repair.sql"]) if table.type == "table" else None
+            return command_line("repair", arguments, ["-o", "repair.sql"]) if table.type == "table" else None
         copy = ["-o", "mended" if engine.files[1:] else f"mended_{engine.files[0].name}"] if engine.files else []
-        return command_line("repair", arguments, [*options, *copy])
+        return command_line("repair", arguments, copy)
 
     def query(self, query: exp.Expr) -> str:
         text = self.engine.render(query)
@@ -77,6 +77,15 @@ class Remedies:
     def rows_where(self, table: Table, condition: exp.Expr) -> str:
         """A query of the table, as `t`."""
         return self.query(sql.select(exp.Star()).from_(sql.table(table.name, "t")).where(condition))
+
+    def insert(self, table: Table, rows: Sequence[Example]) -> str | None:
+        """None unless the engine can run it, and the rows are whole and made of text and integers."""
+        is_plain = all(type(value) in (str, int, type(None)) for row in rows for value in row.values())
+        is_writable = self.engine.is_database and self.engine.declares_keys and table.type == "table"
+        if not (is_plain and is_writable and rows[0].keys() == {c.name for c in table.columns if not c.generated}):
+            return None
+        values = exp.Values(expressions=[exp.Tuple(expressions=[*map(sql.literal, row.values())]) for row in rows])
+        return self.query(sql.insert(table.name, rows[0], values))
 
     def set_null(self, table: Table, column: str, texts: list[str]) -> str | None:
         """None where the engine or the file cannot run it."""

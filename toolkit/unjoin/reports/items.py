@@ -68,7 +68,7 @@ def _words(item: Item) -> Iterator[str]:
         case Surrogate():
             yield from (str(change), "No columns identify a row. The number also keeps the rows that repeat.")
         case Conversion():
-            yield from (str(change), f"{change.meaning}.")
+            yield from (str(change), *[f"{change.meaning}."] * bool(change.meaning))
         case Key():
             yield from (str(change), f"No two of its {counted(item.design.rows, 'row')} agree in these columns.")
         case Link():

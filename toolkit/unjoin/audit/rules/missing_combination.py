@@ -34,6 +34,10 @@ def missing_combination(subject: Subject) -> Iterator[Finding]:
             (f"Its {counted(subject.rows, 'row')} hold every other combination.",),
             "Add the missing rows if they were forgotten; then the planner can split the table.",
             command=subject.remedies.command("check", subject.table, str(near.dependency)),
+            sql=subject.remedies.insert(subject.table, near.witnesses)
+            if len(near.witnesses) == near.missing_rows
+            else None,
+            sql_has_values=True,
             examples=tuple(near.witnesses[:EXAMPLES]),
             rows=near.missing_rows,
             dependency=str(near.dependency),

@@ -24,12 +24,11 @@ from unjoin.theory.dependencies import Columns, spell
 
 _REMEDIES = {
     Ground.MISSPELT: "Correct the misspelt cells.",
-    Ground.OUTVOTED: "If the usual value is right in these rows, give it to them.",
+    Ground.OUTVOTED: "See which value is right in these rows, and correct the other.",
     Ground.TWO_VALUES: "Correct the rows that are out of date. If both values are right, reject the dependency.",
     Ground.CORRELATED: "See whether these rows are mistakes.",
 }
-_REPAIRS = {Ground.MISSPELT: (), Ground.OUTVOTED: ("--majority",)}
-"""The options with which `unjoin repair` corrects them. Only the user can settle the others."""
+_SWITCHED_OFF = " This script has a line for each, commented out unless it is a plain slip."
 
 
 @rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4, least_rows=FEW)
@@ -42,7 +41,9 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
     for (lhs, severity), found in by_determinant.items():
         misses, ground = [each.near for each in found], found[0].ground
         dependency = FD(lhs, tuple(near.rhs for near in misses))
-        repair = subject.remedies.repair(subject.table, *_REPAIRS[ground]) if ground in _REPAIRS else None
+        # Two things may share a key, so the majority overwrites nothing unless the user says so.
+        is_drafted = ground is Ground.OUTVOTED and subject.remedies.engine.is_database
+        repair = subject.remedies.repair(subject.table) if ground is Ground.MISSPELT or is_drafted else None
         check = subject.remedies.command("check", subject.table, str(dependency))
         yield Finding(
             subject.table.name,
@@ -53,7 +54,7 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
                 f"in {counted(near.groups, 'value')} of {spell(lhs)}."
                 for near in misses
             ),
-            _REMEDIES[ground],
+            _REMEDIES[ground] + _SWITCHED_OFF * bool(is_drafted and repair),
             command=repair or check,
             examples=tuple(row for near in misses[: EXAMPLES // 2] for row in _examples(near, len(misses) == 1)),
             offenders=tuple(
