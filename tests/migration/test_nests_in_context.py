@@ -18,6 +18,7 @@ from tests.migration.support import (
     rows,
     state,
     status,
+    writing,
 )
 from unjoin import UnjoinError
 
@@ -194,3 +195,18 @@ def test_the_columns_of_a_group_may_differ_in_length(site):
     before, folder = rows(site, "t"), planned(site)
     apply(site, folder, finish=True)
     assert (roles(folder), rows(site, "t_flat")) == (["child", "main"], before)
+
+
+@writing
+def test_what_needs_a_list_does_not_hold_up_a_split(site):
+    columns = {"id": "INTEGER PRIMARY KEY", "author_id": "INTEGER", "author_name": "TEXT", "items": "TEXT"}
+    site.create("t", columns, [(n, n % 11, f"Author {n % 11}", lines(n)) for n in range(60)])
+    site.run(
+        "CREATE MATERIALIZED VIEW v AS SELECT items FROM t"
+        if site.name == "postgresql"
+        else "CREATE VIEW v AS SELECT rowid AS place, items FROM t"
+    )
+    with site.connect() as db:
+        [own] = db.plan().plans
+    assert own.lineage.moved == ("author_name",)
+    assert "view v" in next(note for note in own.design.notes if note.startswith("items stays whole"))

@@ -27,6 +27,7 @@ from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import subject_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
+from unjoin.schema.lineage import Fate, Lineage
 from unjoin.schema.nesting import Group, Items, Nest
 from unjoin.text import counted, listed
 from unjoin.theory.dependencies import Columns
@@ -125,8 +126,21 @@ class Reshaper:
                 self._leave([nest], "a privilege on one column could not be carried to its items, or back")
             elif users:
                 self._leave([nest], f"first drop {listed(' '.join(each) for each in users)}")
+            elif obstacle := self._obstacle(nest.columns):
+                self._leave([nest], obstacle)
             else:
                 yield nest
+
+    def _obstacle(self, columns: Columns) -> str | None:
+        """What would block the table's whole change, splits included, if some columns left it."""
+        name, tables = self.table.name, dict(self.engine.catalog.by_name)
+        lineage = Lineage(self.table, name, replace(name, name=f"{name.name}_flat"), columns)
+        fates = (
+            self._ddl.carry(tables, lineage, lambda alias, column: sql.column(column, alias))
+            if self.engine.is_database
+            else ()
+        )
+        return next((each.reason for each in fates if each.fate is Fate.BLOCKING), None)
 
     def _nests(self, table: Table, relation: Relation, decided: TableSteering) -> Iterator[Nest | Group]:
         """A column that the user's other decisions speak of stays as it is, unless one of them takes it apart."""
