@@ -233,3 +233,18 @@ def test_a_surrogate_keeps_rows_that_repeat(site):
     site.run("DELETE FROM visits WHERE day = 3")
     revert(site, folder)
     assert state(site) == before
+
+
+@pytest.mark.engines("postgresql", reason="only there can following skip a write")
+def test_finish_catches_up_with_children_that_missed_a_write(site):
+    """Row 4 is left as a fill leaves it that raced with the write: its exception is new and its children are old."""
+    create_posts(site)
+    site.run("UPDATE posts SET tags = 'a,b' WHERE id = 4")
+    apply(site, folder := planned(site))
+    site.run("""SET unjoin.following = on; UPDATE posts SET tags = 'x,y' WHERE id = 4;
+        UPDATE posts_exceptions SET original_text = 'x,y'; UPDATE posts SET tags = 'z' WHERE id = 1;
+        DELETE FROM posts WHERE id = 2; INSERT INTO posts VALUES (40, '', 'z,a')""")
+    before = rows(site, "posts")
+    finish(site, folder)
+    assert [tags_of(site, n) for n in (4, 1, 2, 40)] == [["x", "y"], ["z"], [], ["z", "a"]]
+    assert rows(site, "posts_flat") == before

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import chain
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -161,6 +162,10 @@ class Move(Change):
     @abstractmethod
     def mend(self, dialect: Dialect) -> Iterator[exp.Expr]:
         """Statements that then correct the rows that they have."""
+
+    def catch_up(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
+        """Both, for all the rows or at least for a share of them."""
+        return chain(self.fill(dialect, share), self.mend(dialect))
 
     @abstractmethod
     def merge(self, dialect: Dialect) -> Iterator[exp.Expr]:

@@ -198,11 +198,16 @@ class Proof:
     """Those that then correct them."""
     is_repeated: bool = False
     """It must hold again once the others have caught up, since they write some of its tables."""
+    catch_up: Callable[[Callable[[str], exp.Expr]], Iterable[exp.Expr]] | None = None
+    """In the place of those two, for just the unproved rows. Each step commits, or its locks would cause misses."""
 
 
 @dataclass(frozen=True)
 class Prove(Operation):
     """Run the trial's proofs."""
+
+    is_locked: bool = False
+    """It is part of a transaction."""
 
 
 @dataclass(frozen=True)

@@ -157,6 +157,10 @@ class Reshape(Move):
         yield from self.level.split.mend(dialect)
         yield from following.mend(dialect, self.level, self.exceptions)
 
+    def catch_up(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
+        yield from self.level.split.catch_up(dialect, share)
+        yield from following.mend(dialect, self.level, self.exceptions, self._at(dialect, Places(), share))
+
     def merge(self, dialect: Dialect) -> Iterator[exp.Expr]:
         return self.level.split.merge(dialect)
 

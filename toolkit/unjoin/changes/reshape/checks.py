@@ -56,7 +56,23 @@ class Checks:
         # Only beside an application can a write have been missed since the tables were filled.
         tables = (each for each in owned(dialect, level, self.exceptions) if not each.is_shared)
         orphans = (rows_of(each.stored, each.is_orphan(dialect, level), exp.Null()) for each in tables)
-        return rows_of(sql.subquery(sql.union_all([wrong, *orphans]), "t"), None, exp.Star())
+        return rows_of(sql.subquery(sql.union_all([wrong, *orphans, *self._hidden(place)]), "t"), None, exp.Star())
+
+    def _hidden(self, place: exp.Expr) -> Iterator[exp.Select]:
+        """The rows whose children have missed a write, which an exception keeps the comparison from seeing."""
+        dialect, level, exceptions = self.dialect, self.level, self.exceptions
+        if not exceptions:
+            return
+        wide = level.wide(dialect)
+
+        def has_one(alias: str) -> exp.Expr:
+            return exists(exceptions.of_row(dialect, level, converted(dialect, level.conversions, row(alias))))
+
+        odd = level.over(dialect, rows_at(dialect, level.source, None, has_one))
+        for each in (each for each in owned(dialect, odd, None) if not each.is_shared):
+            found = each.differing(dialect, exists(exceptions.of_row(dialect, level, each.owner_value)))
+            is_wrong = exists(rows_of(sql.subquery(found, each.alias), each.is_of(dialect, level, row(self.alias))))
+            yield rows_of(sql.source(wide, self.alias), is_wrong, place.copy())
 
     def counted(self, places: Places) -> exp.Select:
         """With no main table to pair them by, each row must occur as often on both sides."""
@@ -136,7 +152,7 @@ class Checks:
             source = replace(level.source, columns=(*level.source.columns, *filter(None, [level.surrogate])))
             for each in owned(dialect, replace(alone, source=source).over(dialect, flat), None):
                 among = exists(exceptions.of_row(dialect, level, each.owner_value, is_named.copy()))
-                arms.append(rows_of(sql.subquery(each.stale(dialect, among), "t")))
+                arms.append(rows_of(sql.subquery(each.differing(dialect, among), "t")))
         return rows_of(sql.subquery(sql.union_all(arms), "t")) if arms else None
 
     def _overruled_members(self, exceptions: Exceptions, places: Places) -> Iterator[exp.Select]:

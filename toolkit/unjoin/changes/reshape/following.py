@@ -18,7 +18,7 @@ from unjoin.schema import Role, Table
 from unjoin.sql import exists, negated, rows_of
 from unjoin.sql.dialect import Dialect
 from unjoin.sql.operations import Follow
-from unjoin.sql.proof import differences, surplus_name
+from unjoin.sql.proof import differences
 from unjoin.theory.dependencies import Columns
 
 
@@ -56,10 +56,12 @@ class Owned:
         pairs = ((column(name), self.owner_value(name), wide(name)) for name in self.owner)
         return sql.all_of(sql.equal(term(c, ours), term(c, theirs)) for c, ours, theirs in pairs)
 
-    def is_orphan(self, dialect: Dialect, level: Level) -> exp.Expr:
+    def has_owner(self, dialect: Dialect, level: Level) -> exp.Expr:
         alias = alias_of(level.source.name)
-        owners = rows_of(sql.source(level.wide(dialect), alias), self.is_of(dialect, level, row(alias)))
-        return negated(exists(owners))
+        return exists(rows_of(sql.source(level.wide(dialect), alias), self.is_of(dialect, level, row(alias))))
+
+    def is_orphan(self, dialect: Dialect, level: Level) -> exp.Expr:
+        return negated(self.has_owner(dialect, level))
 
     def insert(self, *, is_empty: bool = False) -> exp.Expr:
         """Add the rows that it lacks."""
@@ -72,14 +74,19 @@ class Owned:
         )
         return sql.insert(self.table.name, self.rows.named_selects, lacking)
 
-    def stale(self, dialect: Dialect, among: exp.Expr | None = None) -> exp.Select:
-        """The keys of the stored rows, or of some, that are not as they should be."""
+    def differing(self, dialect: Dialect, among: exp.Expr | None = None) -> exp.Select:
+        """The stored rows, or some, that it should not have, and those that it lacks."""
         names = self.rows.named_selects
         columns = list(map(self.table.column, names))
         ours = rows_of(self.stored, among, *map(row(self.alias), names))
         theirs = rows_of(sql.subquery(self.rows.copy(), "t"), None, *map(row("t"), names))
-        found = sql.subquery(differences(dialect.equality, columns, ours, theirs, shown=True), "t")
-        return rows_of(found, row("t")(surplus_name(columns)) > 0, *map(row("t"), self.table.keys[0]))
+        return differences(dialect.equality, columns, ours, theirs, shown=True)
+
+    def stale(self, dialect: Dialect, among: exp.Expr | None = None) -> exp.Select:
+        """The keys of the former."""
+        found = self.differing(dialect, among)
+        is_surplus = row("t")(found.named_selects[-1]) > 0
+        return rows_of(sql.subquery(found, "t"), is_surplus, *map(row("t"), self.table.keys[0]))
 
     def delete_stale(self, dialect: Dialect, among: exp.Expr | None = None) -> exp.Expr:
         key = exp.Tuple(expressions=list(map(row(self.alias), self.table.keys[0])))
@@ -109,10 +116,20 @@ def fill(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Itera
         yield each.insert()
 
 
-def mend(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iterator[exp.Expr]:
-    for each in owned(dialect, level, exceptions):
-        yield from each.split.mend(dialect) if each.split else ()
-        yield from (each.delete_stale(dialect), each.insert())
+def mend(
+    dialect: Dialect, level: Level, exceptions: Exceptions | None, share: Level | None = None
+) -> Iterator[exp.Expr]:
+    """Given a `share` of the level, only its rows' own children are written anew."""
+    share = share or level
+    for each, own in zip(owned(dialect, level, exceptions), owned(dialect, share, exceptions), strict=True):
+        if share is level or each.is_shared:
+            yield from each.split.catch_up(dialect) if each.split else ()
+            yield from (each.delete_stale(dialect), each.insert())
+            continue
+        yield from own.split.catch_up(dialect) if own.split else ()
+        yield sql.delete(each.stored, each.is_orphan(dialect, level))
+        yield sql.delete(each.stored, each.has_owner(dialect, share))
+        yield own.insert(is_empty=True)
 
 
 def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Follow:
@@ -130,7 +147,7 @@ def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Fol
     one = level.over(dialect, sql.select(*(sql.aliased(row("NEW")(name), name) for name in names)), is_one_row=True)
     add, remove, clear = [in_wide(dialect, level, each) for each in first.add], [*first.remove], [*first.clear]
     for each in owned(dialect, one, exceptions):
-        add += (*each.split.fill(dialect), *each.split.mend(dialect)) if each.split else ()
+        add += each.split.catch_up(dialect) if each.split else ()
         if each.is_shared:  # most writes leave an entity as it is, and need not lock its rows
             add += (each.delete_stale(dialect, each.is_of(dialect, level, new)), each.insert())
             continue

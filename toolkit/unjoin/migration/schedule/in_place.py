@@ -98,9 +98,7 @@ class InPlace(Schedule):
         ddl = self.life.ddl
         for move in self.life.moves:
             yield from checks.is_sighted(ddl.equality, move)
-            yield checks.proof(
-                move, move.unproved(ddl, places), catch_up=(*move.fill(ddl), *move.mend(ddl)) if catches_up else ()
-            )
+            yield checks.proof(move, move.unproved(ddl, places), catch_up=move.catch_up(ddl) if catches_up else ())
         yield from (checks.proof(move, move.unproved(ddl, places)) for move in self._overtaken if catches_up)
 
     def _whole(self, goal: Stage) -> Iterator[Operation]:

@@ -75,7 +75,7 @@ class Online(Schedule):
             *self._begin_trial(),
             *self._without_policies(self._guarded(at_finish=True)),
             *altering.restore(),
-            *self._on_trial(self._trial, ops.Prove()),
+            *self._on_trial(self._trial, ops.Prove(is_locked=True)),
             ops.Mark("applied"),
         )
         about = "Bring the columns back. This rewrites their tables, and locks them meanwhile."
@@ -114,8 +114,9 @@ class Online(Schedule):
                 m.unproved(ddl, Places()),
                 checks.misfit(m),
                 partial(m.fill, ddl),
-                tuple(m.mend(ddl)),
+                () if m.children else tuple(m.mend(ddl)),
                 m in self._overtaken,
+                partial(m.catch_up, ddl) if m.children else None,
             )
             for m in self.life.moves
         )

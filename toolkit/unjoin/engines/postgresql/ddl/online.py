@@ -131,8 +131,8 @@ class Online:
                 yield from Keeping(ddl).end(trial)
             case ops.Assign():
                 yield from Keeping(ddl).assign(operation)
-            case ops.Prove():
-                yield Step(f"CALL {Keeping(ddl).name('prove')}()", is_brief=True)
+            case ops.Prove(is_locked):
+                yield Step(f"CALL {Keeping(ddl).name('prove')}({'false' * is_locked})", is_brief=True)
             case ops.InBatches():
                 yield self._batches(operation)
             case ops.Switch():

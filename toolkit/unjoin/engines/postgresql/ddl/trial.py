@@ -33,6 +33,9 @@ _ON, _OFF = (f"SET LOCAL unjoin.following = {value}" for value in ("on", "off"))
 _IMPATIENT = "SET lock_timeout = 5"
 _DEFINER = "SECURITY DEFINER SET search_path FROM CURRENT"
 _ADDED = "unjoin_added"
+_UNPROVED = "unjoin_unproved"
+_STEPWISE_TRIES = 6
+"""An entity that is corrected in one can make exceptions of other rows in the next."""
 _ROW_WRITES = "AFTER INSERT OR UPDATE OR DELETE"
 
 
@@ -58,6 +61,10 @@ def row_type(ddl: Ddl, table: TableName) -> str:
 def between(first: str, last: str, alias: str) -> exp.Expr:
     place = sql.column("ctid", alias)
     return sql.all_of([place >= sql.verbatim(first), place.copy() < sql.verbatim(last)])
+
+
+def _is_unproved(alias: str) -> exp.Expr:
+    return sql.equal(sql.column("ctid", alias), sql.verbatim(f"ANY ({_UNPROVED})"))
 
 
 @dataclass(frozen=True)
@@ -269,13 +276,34 @@ class Keeping:
             # PERFORM can use several processes, and with a count the planner does not gamble on finding a row early.
             found = f"PERFORM FROM {view} HAVING count(*) > 0"
             again += [found, *_when("FOUND", refusal)] * proof.is_repeated
-            testing = found, "EXIT WHEN NOT FOUND", *_when("unjoin_try = 3", refusal)
-            proving += "FOR unjoin_try IN 1..3 LOOP", *testing, f"CALL {fill}({WHOLE})", *proof.mend, "END LOOP"
+            if proof.catch_up:
+                tries, mending = _STEPWISE_TRIES, [*self._stepwise(proof.catch_up(_is_unproved))]
+                testing: list[Statement] = [
+                    f"{_UNPROVED} := ARRAY(SELECT place FROM {view})",
+                    f"EXIT WHEN {_UNPROVED} = '{{}}'",
+                ]
+            else:
+                tries, mending, testing = (
+                    3,
+                    [f"CALL {fill}({WHOLE})", *map(ddl.line, proof.mend)],
+                    [found, "EXIT WHEN NOT FOUND"],
+                )
+            testing += _when(f"unjoin_try = {tries}", refusal)
+            proving += f"FOR unjoin_try IN 1..{tries} LOOP", *testing, *mending, "END LOOP"
+        declarations = f"DECLARE {_UNPROVED} tid[]; " * any(proof.catch_up for proof in trial.proofs)
         yield self.routine(
-            f"PROCEDURE {self.name('prove')}()", proving + again, "Prove, and catch up first if a write was missed."
+            f"PROCEDURE {self.name('prove')}(bool = true)",
+            proving + again,
+            "Prove, and catch up first if a write was missed.",
+            declarations,
         )
         batches = routines.IN_BATCHES.format(name=self.name("batches"), work=ddl.table_name(ddl.work_table))
         yield Step(batches, routines.IN_BATCHES_ABOUT)
+
+    def _stepwise(self, statements: Iterable[exp.Expr]) -> Iterator[str]:
+        for each in statements:
+            yield self.ddl.line(each) + " ON CONFLICT DO NOTHING" * isinstance(each, exp.Insert)
+            yield "IF $1 THEN COMMIT; END IF"
 
     def end(self, trial: Trial) -> Iterator[Step]:
         """Dropping a function drops its triggers."""
