@@ -210,3 +210,12 @@ def test_a_role_sees_only_the_items_of_the_rows_that_it_may_see(site):
         with site.driver() as connection:
             connection.execute(f"SET ROLE {clerk}")
             assert [connection.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in names] == [2, 2, 2, 0]
+
+
+@on_sqlite
+def test_normalize_gives_a_files_tables_the_names_that_its_plan_shows(site, tmp_path):
+    lines = "".join(f"{n % 12},Name {n % 12},{2000 + n // 12}\n" for n in range(96))
+    (source := tmp_path / "cpi.csv").write_text(f"country_id,country_name,year\n{lines}")
+    with unjoin.connect(source) as db:
+        shown = [table.name for table in db.plan(old_name="view").plans[0].tables]
+    assert [table.name for table in normalized(source, site).plans[0].tables] == shown == ["cpi_records", "countries"]

@@ -161,6 +161,11 @@ class Connection(ABC):
 
     # Statements
 
+    @property
+    def is_from_files(self) -> bool:
+        """Whether its tables are new, so that no program reads them yet and nobody has chosen their names."""
+        return self.is_loaded or not self.is_database
+
     def render(self, statement: Statement, *, pretty: bool = False, copy: bool = True) -> str:
         """Write a syntax tree in this engine's dialect. That changes it, so only a tree that is spent needs no copy."""
         if isinstance(statement, str):

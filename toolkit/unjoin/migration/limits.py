@@ -37,6 +37,9 @@ def of(ddl: Ddl, change: Change) -> Iterator[str]:
         yield f"{name} loses {lost}; the read-only view {lineage.flat} has its old shape."
     if ddl.is_copy:
         return
+    rebuilt = map(change.source.column, change.level.rebuilt if isinstance(change, Reshape) else ())
+    if defaults := [column.name for column in rebuilt if column.default is not None]:
+        yield f"A new row of {name} no longer gets the default of {listed(defaults)}: insert its items too."
     if not ddl.follows and lineage.flat != name:
         yield f"From apply until finish, {name} is that view, and its rows are in a table of another name."
     if ddl.keeps_row_ids and lineage.main is None and ddl.row_id(change.source, ""):

@@ -28,9 +28,9 @@ class Namer:
     def __init__(self, engine: Engine, wanted: Sequence[str], children: Iterable[TableName] = ()) -> None:
         """The `children` have their names already."""
         self._engine, self._ddl = engine, ddl_for(engine)
-        names = [table.name.name for table in engine.catalog.tables if table.type == "table" and not table.internal]
+        names = [table.name.name for table in engine.catalog.tables if _is_users(table)]
         self._style, self._is_convention = Style.of(names), len(names) > 1
-        if not engine.is_database and not self._is_convention:  # a file's name says nothing of how tables are named
+        if engine.is_from_files and not self._is_convention:  # a file's name says nothing of how tables are named
             self._style = replace(self._style, is_plural=True)
         self._wanted = {name.casefold() for name in wanted}
         self._taken: dict[str, set[str]] = {}
@@ -63,7 +63,7 @@ class Namer:
     def _subject(self, decomposition: Decomposition, part: Part) -> Words:
         """A file's main table is named for the file: `orders` for orders_2024, and `shop_records` for shop_2024."""
         topic = topic_of(decomposition.source)
-        if part.role is Role.MAIN and topic and not self._engine.is_database:
+        if part.role is Role.MAIN and topic and self._engine.is_from_files:
             return one_of(topic) if topic != one_of(topic) else ()
         return subject_of(decomposition, part)
 
@@ -96,6 +96,10 @@ class Namer:
         if name.lower().startswith(_SQLITES_OWN):
             raise UnjoinError(f'"{name}" begins with {_SQLITES_OWN}, which is reserved; choose another name')
         taken.add(name.casefold())
+
+
+def _is_users(table: Table) -> bool:
+    return table.type == "table" and not table.internal and not table.holds_odd_cells
 
 
 def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterator[str]:

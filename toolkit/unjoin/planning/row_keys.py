@@ -32,7 +32,7 @@ class RowKeys:
         source, engine, steering = design.source, self.ddl.engine, self.steering
         if design.decomposition.parts[0].role is Role.FACTOR:
             return self._keyed_by_sides(design)
-        is_needed, is_new = bool(design.reshaping or design.odd), engine.is_loaded or not engine.is_database
+        is_needed, is_new = bool(design.reshaping or design.odd), engine.is_from_files
         is_allowed = steering.allows("key") or (is_needed and "key" not in steering.without)
         may_add = is_allowed and (engine.declares_keys or is_new)
         found = [*source.keys]

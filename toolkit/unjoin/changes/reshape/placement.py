@@ -37,7 +37,8 @@ def place(dialect: Dialect, root: Level, exceptions: Exceptions | None, tables: 
             bare = replace(tables[table.name], primary_key=None)
             tables[table.name] = keyed(dialect, bare, level.split.source, level.key, is_primary=True)
         fates = list(level.split.after(dialect, tables))
-        yield from fates if level is root else ()
+        is_old = level.source.primary_key is not None
+        yield from (each for each in fates if level is root and (is_old or each.kind != "primary key"))
     for level in root.walk():
         for child in level.children:
             if parent := owner_of(level, child.owner, tables):
