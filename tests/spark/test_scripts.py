@@ -1,5 +1,7 @@
 import pytest
 
+from tests.joins import joined_at_random
+
 pytestmark = pytest.mark.engines("spark", reason="only Spark builds beside the source")
 
 
@@ -27,3 +29,15 @@ def test_a_map_with_nulls_gets_a_surrogate_and_stale_rows_fail_the_proof(site):
     assert site.shell(up).stderr == ""
     site.run("INSERT INTO t VALUES (9, NULL, 5)")
     assert "could lose rows" in site.shell(down).stderr
+
+
+def test_a_join_dependency_gives_three_tables_of_pairs(site, cli, tmp_path):
+    rows = sorted(joined_at_random({"a": 8, "b": 8, "c": 8}, ["ab", "bc", "ac"]))
+    site.create("t", dict.fromkeys("abc", "INTEGER"), rows)
+    [plan] = cli("plan", site.target, "--form", "5nf", "-o", tmp_path, "--format", "json").json["plans"]
+    assert sorted("".join(table["columns"]) for table in plan["tables"]) == ["ab", "ac", "bc"]
+    [folder] = tmp_path.iterdir()
+    assert site.shell((folder / "up.sql").read_text()).stderr == ""
+    assert sorted(site.rows("t_joined")) == rows
+    site.run("INSERT INTO t VALUES (9, 9, 9)")
+    assert "could lose rows" in site.shell((folder / "down.sql").read_text()).stderr
