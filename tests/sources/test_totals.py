@@ -20,6 +20,8 @@ TOTALS = {
     "unmarked group": "id,shop,n|1,a,10.01|2,b,20.02|3,c,30.03|>,Week total,50.05|4,d,1",
     "at the top": "town,n|>Total,9|Ely,4|Rye,5",
     "with an average": "shop,n|a,1|b,5|>Total,6|>Average,3",
+    "of rates alone": "state,code,rate|" + "".join(f"s{n},c{n},{n}.5|" for n in range(10)) + ">Total,,5.1",
+    "with no saved result": "shop,town,n|a,Ely,1|b,Rye,5|>Total,,",
 }
 DATA = {
     "an average": "grade,n|Good,1|Poor,5|Average,3",
@@ -27,6 +29,10 @@ DATA = {
     "a film with a blank": "title,n,town|Jaws,4,Ely|Alien,5,Rye|Total Recall,7,|Up,2,Ely",
     "a company": "year,company,n|2020,Shell,1|2020,BP,2|2020,Total,4",
     "a company first": "company,n,town|Total,30,|Shell,10,London|Eni,5,Rome",
+    "a company last": "company,n,town|Eni,5,Rome|Shell,10,London|Total,30,",
+    "last with words": "company,n,town,land|" + "".join(f"c{n},{n},Ely,UK|" for n in range(20)) + "Total,30,,France",
+    "last with a number missing": "company,n,staff|" + "".join(f"c{n},{n},7|" for n in range(20)) + "Total,30,",
+    "with nothing to sum": "company,town,land|Eni,Rome,Italy|Total,,France|Shell,London,UK|Total,,",
     "one sum by chance": "day,company,n|1,BP,1|1,Eni,2|1,Total,3|2,BP,1|2,Eni,1|2,Total,7|3,BP,2|3,Eni,2|3,Total,1",
 }
 

@@ -149,7 +149,8 @@ class Body:
         if row.is_rule:
             return "a rule"
         suspect = self._suspect(row)
-        if suspect and suspect.is_total_by_label(may_close=is_last and suspect.key not in self._suspects.keys):
+        may_close = is_last and suspect is not None and suspect.key not in self._suspects.keys
+        if suspect and suspect.is_total_by_label(self._count, may_close=may_close):
             return A_TOTAL
         if len(row.cells) < self._needed and filled[0].startswith("# "):
             return "a comment"

@@ -23,6 +23,8 @@ _LONGEST_UNMARKED = 200
 """Rows in a group whose beginning nothing shows."""
 _TELLING_DIGITS = 4
 """A number as long is no sum by chance."""
+_ROWS_FOR_A_GAP = 10
+"""Below fewer rows, a row of data may be the first to have a blank."""
 _HOPELESS = 20
 """A label with so many more misses than sums is data."""
 
@@ -71,7 +73,7 @@ class Suspect:
         """Whether it is labelled as `North Total` or `Total for North` is, for `North`."""
         return not self.is_exact and bool(value) and _WORDING.sub("", self.label).casefold() == value.casefold()
 
-    def is_total_by_label(self, *, may_close: bool) -> bool:
+    def is_total_by_label(self, rows_above: int, *, may_close: bool) -> bool:
         """Whether it is a total whatever its numbers. If it `may_close` the table, no row above has its label."""
         is_first = bool(self.label) and not any(self.cells[: self.place])
         is_misplaced = self.heading.holds_values(self.place)
@@ -79,7 +81,15 @@ class Suspect:
             return is_first and is_misplaced and (self.has_gaps or may_close)
         if self.label.lower().startswith(("sub", "grand")) and (self.has_gaps or (is_first and self.figures)):
             return True
-        return is_first and (is_misplaced or (self.has_gaps and (may_close or not self.figures)))
+        if not is_first or is_misplaced:
+            return is_first
+        shapes = self.heading.shapes
+        if "number" not in shapes or any(shape(cell) in ("text", "date") for cell in self.cells[self.place + 1 :]):
+            return False  # there is nothing to sum, or it says more of itself than a total does
+        if not self.figures:
+            return self.has_gaps
+        lacks_words = any(not self.cells[i] and shapes[i] != "number" for i in self.heading.never_blank)
+        return may_close and lacks_words and rows_above >= _ROWS_FOR_A_GAP
 
 
 class _Point(NamedTuple):
