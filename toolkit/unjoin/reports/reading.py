@@ -13,16 +13,18 @@ _MOST_LINES = 5
 
 
 def show_reading(screen: Screen, reading: Reading) -> None:
-    """Tables about which there is nothing to say share one line."""
+    """Tables of one format about which there is nothing to say share a line."""
     told = [table for table in reading.tables if [*_facts(table)] or len(reading.tables) == 1]
     for table in told:
         origins = table.origins[0] if len(table.origins) == 1 else f"{len(table.origins):,} files"
         screen.paragraph(f"Read {origins} ({table.format}) as {table.table}: {counted(table.rows, 'row')}.", hang=4)
         for fact, style in _facts(table):
             screen.paragraph(fact, indent=2, hang=2, style=style)
-    if plain := [table for table in reading.tables if table not in told]:
-        names, formats = listed((t.table for t in plain), _MOST_NAMED), listed(dict.fromkeys(t.format for t in plain))
-        screen.paragraph(f"Read {names} ({formats}): {counted(sum(table.rows for table in plain), 'row')}.", hang=4)
+    plain = [table for table in reading.tables if table not in told]
+    for format_ in dict.fromkeys(table.format for table in plain):
+        alike = [table for table in plain if table.format == format_]
+        names, rows = listed((table.table for table in alike), _MOST_NAMED), sum(table.rows for table in alike)
+        screen.paragraph(f"Read {names} ({format_}): {counted(rows, 'row')}.", hang=4)
     for note in reading.notes:
         screen.paragraph(note, hang=2)
     screen.line()
