@@ -17,6 +17,8 @@ from unjoin.migration.schedule import Copying, InPlace
 from unjoin.planning.design import Designs
 from unjoin.results import Result
 
+_NAMED_BY = {".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb", ".ddb": "duckdb"}
+
 
 @dataclass(frozen=True, repr=False)
 class Normalized(Result):
@@ -37,6 +39,10 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
     """Write the migrated copy. `design` is given the database: for a data file, the one that is made of it."""
     if engine.path is None:
         raise UnjoinError(f"{engine.label} is not a file that can be copied; use plan -o and apply instead")
+    if engine.is_database and _NAMED_BY.get(output.suffix.lower(), engine.dialect) != engine.dialect:
+        raise UnjoinError(
+            f"a copy of {engine.label} is {engine.name} too, which {output.name} would hide; name it *.{engine.dialect}"
+        )
     start = time.perf_counter()
     remedy = "name another output, or replace it with --force"
     with (
@@ -48,7 +54,7 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
         planned = prepare(database, design(database), is_copy=True)
         planned.designs.require_named()
         uncompacted = _write(planned, draft)
-    rows = sum(each.design.rows for each in planned.plans)
+        rows = sum(each.design.rows for each in planned.plans) if planned.plans else _rows_copied(engine, draft)
     sizes = sum(file.stat().st_size for file in engine.files), output.stat().st_size
     return Normalized(planned, output, rows, *sizes, time.perf_counter() - start, uncompacted)
 
@@ -59,6 +65,16 @@ def _write(plan: Plan, path: Path) -> str | None:
         return ddl.write_migrated(path, copying.operations, lambda: ddl.script("", [*in_place.up_and_finish()]).text)
     except Refused as error:
         raise UnjoinError(f"nothing was written: {error}") from error
+
+
+def _rows_copied(source: Engine, path: Path) -> int:
+    """Where no table changes there is no join to prove, so the rows are only counted on both sides."""
+    with source.snapshot(), open_engine(path, source.memory_limit) as copy, copy.snapshot():
+        tables = (table for table in source.catalog.tables if table.type == "table")
+        counts = {table.name: source.count(table) for table in tables if not (table.internal or table.unreadable)}
+        if short := [name for name, rows in counts.items() if copy.count(copy.catalog.by_name[name]) != rows]:
+            raise UnjoinError(f"nothing was written: the copy of {short[0]} has other rows; if it is in use, try again")
+    return sum(counts.values())
 
 
 @contextmanager

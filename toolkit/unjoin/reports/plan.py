@@ -98,6 +98,9 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
     elif designs:
         rows, views = counted(result.rows_verified, "row"), listed((_reader(each) for each in plan.plans), 3)
         screen.paragraph(f"Verified: {views} read{'s' * (len(designs) == 1)} back the same {rows}.", style="green")
+    else:
+        rows = counted(result.rows_verified, "row")
+        screen.paragraph(f"Verified by counting: the copy has the same {rows}.", style="green")
 
 
 def show_broken(screen: Screen, results: Sequence[CheckResult]) -> None:
