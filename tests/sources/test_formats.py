@@ -273,3 +273,25 @@ def test_one_file_does_not_settle_the_decimal_mark_of_another(tmp_path, german):
     written(tmp_path, "id;price\n" + "".join(f"1;{cell}\n" for cell in german), "a.csv")
     written(tmp_path, "id,price\n3,1.234\n4,7.125\n", "b.csv")
     assert "--decimal-mark" in reading(tmp_path).tables[0].columns[1].doubt
+
+
+def test_text_in_a_sheet_whose_mark_could_be_either_is_not_guessed_at(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", costs=[("shop", "cost"), ("a", 5), ("b", "29.734")])
+    assert "--decimal-mark" in reading(path).tables[0].columns[1].doubt
+    assert only(path, decimal_mark=",")[1] == [("a", 5), ("b", 29734)]
+
+
+def test_nested_values_are_json_on_sqlite_where_that_keeps_them(tmp_path, cli):
+    values = "{'town': 'Ely, UK', 'fee': 1.50} AS place, [0.12345678901234567890123] AS long, ['nan'::DOUBLE] AS odd"
+    duckdb.sql(f"SELECT {values}").write_parquet(str(path := tmp_path / "t.parquet"))
+    new, old = SqliteSite(tmp_path, "new"), SqliteSite(tmp_path, "old")
+    assert "Verified by counting: the copy has the same 1 row" in cli("normalize", path, "-o", new.path, "--force").out
+    [(town, long, odd)] = new.query("SELECT json_extract(place, '$.town'), long, odd FROM t")
+    assert (town, long, odd) == ("Ely, UK", "[0.12345678901234567890123]", "[nan]")
+    as_text = duckdb.sql(f"SELECT COLUMNS(*)::VARCHAR FROM '{path}'").fetchall()  # as the first release stored them
+    old.create("t", dict.fromkeys(("place", "long", "odd"), "TEXT"), as_text)
+    assert [cli("verify", path, each.path).status for each in (new, old)] == [0, 0]
+
+
+def test_a_copy_of_a_database_is_not_named_as_another_engines(tmp_path, cli):
+    assert cli("normalize", SqliteSite(tmp_path).path, "-o", tmp_path / "new.duckdb").refused("*.sqlite")

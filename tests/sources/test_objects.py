@@ -96,3 +96,9 @@ def test_an_open_transaction_is_not_read_past():
         connection.execute("CREATE TABLE t (a)").execute("INSERT INTO t VALUES (1)")
         with pytest.raises(unjoin.UnjoinError, match="commit it first"):
             unjoin.connect(connection)
+
+
+def test_the_types_that_only_pandas_has_keep_their_meaning():
+    month, size = pd.PeriodIndex(["2024-01", None], freq="M"), pd.cut([1, 9], [0, 5, 10])
+    frame = pd.DataFrame({"month": month, "size": size, "half": pd.Series([0.5, 2], dtype="float16")})
+    assert only(frame)[1] == [("2024-01", "(0, 5]", 0.5), (None, "(5, 10]", 2.0)]

@@ -28,6 +28,9 @@ def arrow_table(table: pa.Table, name: str, origin: str, format_: str, workspace
     if not table.num_columns:
         raise UnjoinError(f"{origin} has no columns; give a table that has some")
     view = workspace.fresh_name().replace("/", " ")
+    for place, field in enumerate(table.schema):
+        if pa.types.is_float16(field.type):  # DuckDB has no such type
+            table = table.set_column(place, field.name, table[place].cast(pa.float32()))
     try:
         with workspace.engine.translating():
             workspace.engine.driver.register(view, table.rename_columns([f"c{i}" for i in range(table.num_columns)]))
@@ -67,6 +70,8 @@ def _from_pandas(frame: Any, mixed: set[int]) -> pa.Table:
         levels = [0]
     frame, arrays = frame.reset_index(level=levels) if levels else frame, []
     for place, (_, column) in enumerate(frame.items()):
+        if str(getattr(column.dtype, "categories", column).dtype).startswith(("period[", "interval[")):
+            column = column.astype(object).map(str, na_action="ignore")  # Arrow would give pandas' inner numbers
         try:
             arrays.append(pa.array(column, from_pandas=True))
         except (pa.ArrowException, OverflowError):

@@ -72,7 +72,8 @@ def _tables(sheet: CalamineSheet, ranges: Ranges, file: File, workspace: Workspa
     origin = f"{file.label}, sheet {sheet.name}"
     for table in tables_in(rows_of(sheet, ranges, fractional, file), sheet.name, origin, "workbook", workspace):
         columns = (replace(each, mark="." if i in fractional else None) for i, each in enumerate(table.columns))
-        yield replace(table, columns=tuple(columns), separator="\t")
+        # As with semicolons, nothing in the format says what the mark means in a text such as 1.234.
+        yield replace(table, columns=tuple(columns), separator=";")
 
 
 def rows_of(sheet: CalamineSheet, ranges: Ranges, fractional: set[int], file: File) -> Iterator[Row]:

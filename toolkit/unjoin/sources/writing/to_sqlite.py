@@ -17,6 +17,9 @@ from unjoin.sources.writing.definitions import definition, indexes
 from unjoin.text import fresh, listed
 
 _AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}
+_NESTED = (Family.ARRAY, Family.STRUCT, Family.MAP)
+_NO_JSON = r"[\[:,](NaN|-?Infinity)[,\]}]"
+"""DuckDB writes these, and SQLite's functions refuse them."""
 _BATCH_BYTES, _FEW_ROWS = 2**22, 200
 _TOO_LONG = "SQLite has no number for every digit of {}, so the longest values are text there. DuckDB has."
 _ROUNDED = "SQLite rounds the sixteenth or seventeenth digit of some values in {}, so {} keeps them in full."
@@ -108,10 +111,13 @@ def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | No
     if column.kind is Kind.FLOAT:  # REAL would turn NaN into NULL, and -0.0 into 0.0
         is_plain = always(f"NOT isnan({value}) AND NOT ({value} = 0 AND signbit({value}))")
         return _Stored("REAL" if is_plain else "", value)
+    if datatype.family in _NESTED and not datatype.holds(Family.VARIANT, Family.UNION) and theirs != "TEXT":
+        document = f"CAST(to_json({value}) AS VARCHAR)"
+        is_whole = f"CAST(TRY_CAST(to_json({value}) AS {column.type}) AS VARCHAR) = {text}"
+        if always(f"{is_whole} AND NOT regexp_matches({document}, {quoted(_NO_JSON)})"):
+            return _Stored("TEXT", document)
     if column.kind is Kind.BOOLEAN:
         return _Stored("BOOLEAN", f"CAST({value} AS TINYINT)")
-    if datatype.family in (Family.ARRAY, Family.STRUCT, Family.MAP):
-        return _Stored("TEXT", f"CAST(to_json({value}) AS VARCHAR)")
     return _Stored("BLOB", value) if column.kind is Kind.BLOB else _Stored(_AS_TEXT.get(datatype.family, "TEXT"), text)
 
 
