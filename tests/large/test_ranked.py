@@ -100,7 +100,7 @@ def test_one_wrong_row_stops_a_split_and_is_a_near_miss(site):
     rows = lines()
     rows[1234] = (*rows[1234][:5], "Itme", rows[1234][6])
     site.create("t", LINES, rows)
-    assert ("product_id",) not in same_plan(site)
+    assert ("product_id",) not in same_plan(site, exact=True)
     [near] = same_discovery(site)["near_fds"]
     assert (near["lhs"], near["rhs"], near["rows"]) == (["product_id"], "product_name", 1)
 

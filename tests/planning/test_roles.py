@@ -92,8 +92,8 @@ def test_nested_and_optional_roles_go_round_with_their_indexes_and_checks(site, 
 def test_roles_and_lookups_are_built_beside_the_source(site):
     fixtures(site, home=range(5), guests=range(1, 6))
     with site.connect() as db:
-        plan = db.plan(lookup="id")
-    site.run(plan.up)
+        up = db.plan(lookup="id").up
+    site.run(up)
     assert sorted(site.rows("teams")) == [(n, *TEAMS[n]) for n in range(6)]
     assert Counter(site.rows("fixtures_joined")) == Counter(site.rows("fixtures"))
 
