@@ -285,7 +285,8 @@ def test_nested_values_are_json_on_sqlite_where_that_keeps_them(tmp_path, cli):
     values = "{'town': 'Ely, UK', 'fee': 1.50} AS place, [0.12345678901234567890123] AS long, ['nan'::DOUBLE] AS odd"
     duckdb.sql(f"SELECT {values}").write_parquet(str(path := tmp_path / "t.parquet"))
     new, old = SqliteSite(tmp_path, "new"), SqliteSite(tmp_path, "old")
-    assert "Verified by counting: the copy has the same 1 row" in cli("normalize", path, "-o", new.path, "--force").out
+    told = cli("normalize", path, "-o", new.path, "--force", "--only", "split").out
+    assert "Verified by counting: the copy has the same 1 row" in told
     [(town, long, odd)] = new.query("SELECT json_extract(place, '$.town'), long, odd FROM t")
     assert (town, long, odd) == ("Ely, UK", "[0.12345678901234567890123]", "[nan]")
     as_text = duckdb.sql(f"SELECT COLUMNS(*)::VARCHAR FROM '{path}'").fetchall()  # as the first release stored them
