@@ -174,9 +174,19 @@ class Altering:
             name = gain.late.name
             for each in (each for each in gain.constraints if self._is_proved(name, each)):
                 yield ops.Validate(self.life.finished.names.get(name, name), each.name or "")
-        for change in self._dropped_indexes:
-            index = self.life.ddl.table_name(TableName(change.index.name, change.source.name.schema))
-            yield ops.Run(f"DROP INDEX CONCURRENTLY IF EXISTS {index}", comment=f"Drop {change.index.name}.")
+        dropped = [(change.source.name, change.index) for change in self._dropped_indexes]
+        for table, index in (*dropped, *self._trial_indexes()):
+            spelt = self.life.ddl.table_name(TableName(index.name, table.schema))
+            yield ops.Run(f"DROP INDEX CONCURRENTLY IF EXISTS {spelt}", comment=f"Drop {index.name}.")
+
+    def _trial_indexes(self) -> Iterator[tuple[TableName, Index]]:
+        """Those that only following needed, and that have not gone with their columns."""
+        life = self.life
+        for move in (move for move in life.moves if move.source.name in life.finished.tables):
+            name = move.source.name
+            for index in Difference(life.pending.tables[name], life.applied.tables[name]).indexes:
+                if index not in life.finished.tables[name].indexes and {*index.mentions}.isdisjoint(move.lineage.moved):
+                    yield name, index
 
     # Back
 
