@@ -109,7 +109,8 @@ def test_a_table_may_be_worded_otherwise_but_not_differ(site, cli):
 @on_sqlite
 def test_no_name_or_default_passes_for_a_difference(site, cli):
     config = start_project(site)
-    site.run("""CREATE TABLE checkouts (id INTEGER PRIMARY KEY); ALTER TABLE orders ADD note TEXT DEFAULT 'é';
+    site.run("""CREATE TABLE checkouts (id INTEGER PRIMARY KEY);
+        ALTER TABLE orders ADD note TEXT DEFAULT 'é' CHECK (note <> '');
         ALTER TABLE orders ADD collateral_checkout INTEGER REFERENCES checkouts""")
     before = state(site)
     _, finishing = add_migration(site, cli)

@@ -88,12 +88,6 @@ SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) WITH unjoin_rows_
   FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name FROM "unjoin_rows_4" AS
     "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS "shipments"
 WHERE NOT EXISTS(SELECT 1 FROM carriers WHERE carrier_code = shipments.carrier_code) ORDER BY shipments.carrier_code;
-SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT * FROM
-  (SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments
-  LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL
-    AND NOT (shipments.carrier_name IS carriers.carrier_name)) AS "new shipments_exceptions" WHERE NOT EXISTS(SELECT 1
-  FROM shipments_exceptions WHERE shipment_id = "new shipments_exceptions".shipment_id AND column_name =
-    "new shipments_exceptions".column_name);
 SAVEPOINT s; UPDATE carriers SET carrier_name = shipments.carrier_name FROM (WITH unjoin_rows_1 AS
     (SELECT carrier_code, carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name),
     unjoin_rows_2 AS (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER

@@ -75,6 +75,11 @@ def about(verb: str, name: str, life: Life, homes: Sequence[Home]) -> str:
         *textwrap.wrap(printable(f"Written by unjoin. {what}"), 84),
     ]
     if homes and verb == "finish":
-        lines += ["", "The code must first stop using these columns. unjoin status gives the joins.", ""]
-        lines += (printable(f"    {home.source}.{home.column}: {home.attribute or home.place}") for home in homes)
+        lines += ["", "The code must first change where it uses these columns. unjoin status gives the joins.", ""]
+        lines += (
+            printable(
+                f"    {home.source}.{home.column}: {home.attribute + home.retyped if home.attribute else home.place}"
+            )
+            for home in homes
+        )
     return "\n".join(lines) + "\n"

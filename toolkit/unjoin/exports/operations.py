@@ -206,26 +206,27 @@ class Calls:
         lost = {*old.column_names} - {*new.column_names}
         return (
             self.ddl.keeps_row_ids
-            and self._can_create(new)
+            and self._can_create(replace(new, checks=()))
             and not _BEYOND.search(self.ddl.definition(new))
             and not _has_escapes([*self._items(old), *self._items(new)])
             and [name for name in old.column_names if name not in lost]
             == [*new.column_names[: len(old.columns) - len(lost)]]
             and old.primary_key == new.primary_key
             and all(each in new.constraints or lost.intersection(each.columns) for each in old.constraints)
-            and all(each in old.constraints or not isinstance(each, Check) for each in new.constraints)
         )
 
     def _batch(self, old: Table, new: Table) -> Iterator[str]:
-        kept = tuple(each for each in new.constraints if each in old.constraints)
+        kept = tuple(each for each in new.constraints if each in old.constraints and not isinstance(each, Check))
         shown = (c if c.name in new.column_names else replace(c, default=None) for c in old.columns)
         items = [*(self._column(new, column) for column in shown), *(self._constraint(new, each) for each in kept)]
         table = _call("sa.Table", repr(new.name.name), "sa.MetaData()", *items)
         options = {"table_kwargs": own} if (own := self._options(new)) else {}
         yield f"table = {table}"
-        opening = _call("op.batch_alter_table", repr(new.name.name), "copy_from=table", recreate="always", **options)
-        yield f"with {opening} as batch_op:"
-        yield from (f"    batch_op.{call}" for call in self._alterations(old, new))
+        checks = "".join(f"{self._constraint(new, each)}, " for each in new.checks)  # a batch drops those with no name
+        arguments = repr(new.name.name), "copy_from=table", *[f"table_args=({checks})"] * bool(checks)
+        opening = _call("op.batch_alter_table", *arguments, recreate="always", **options)
+        calls = [f"    batch_op.{call}" for call in self._alterations(old, new)]
+        yield from [f"with {opening} as batch_op:", *calls] if calls else [f"with {opening}:", "    pass"]
 
     def _alterations(self, old: Table, new: Table) -> Iterator[str]:
         yield from (_call("drop_column", repr(name)) for name in old.column_names if name not in new.column_names)
@@ -241,7 +242,7 @@ class Calls:
             name = _name(each.name or f"{new.name.name}_key_{number}")
             if isinstance(each, ForeignKey):
                 yield _call("create_foreign_key", name, *_ends(each), **reference_options(each))
-            else:
+            elif isinstance(each, UniqueKey):
                 yield _call("create_unique_constraint", name, repr(list(each.columns)))
 
 

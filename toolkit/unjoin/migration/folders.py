@@ -234,10 +234,10 @@ def _migration(folder: Path) -> Migration:
         return Sign(get(each, "kind", str), source, texts(each, "subject"), tables, texts(each, "columns"), detail)
 
     def home(each: Any) -> Home:
-        source, column, holder, condition, attribute = (
-            get(each, name, str) for name in ("source", "column", "table", "condition", "attribute")
+        source, column, holder, condition, attribute, kind = (
+            get(each, name, str) for name in ("source", "column", "table", "condition", "attribute", "type")
         )
-        return Home(source, column, holder, texts(each, "columns"), texts(each, "joins"), condition, attribute)
+        return Home(source, column, holder, texts(each, "columns"), texts(each, "joins"), condition, attribute, kind)
 
     def host(each: Any) -> Host:
         files, commands = texts(each, "files"), texts(each, "commands")

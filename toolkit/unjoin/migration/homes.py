@@ -40,6 +40,8 @@ class Home:
     """What picks the column's row among several."""
     attribute: str = ""
     """How a model reaches it, where the migration was written for models."""
+    type: str = ""
+    """That of its new column, if it has another."""
     labels: Mapping[str, object] = field(default_factory=dict, compare=False, metadata=HIDDEN)
     """The values that `condition` asks for."""
     path: tuple[Hop, ...] = field(default=(), compare=False, metadata=HIDDEN)
@@ -48,7 +50,11 @@ class Home:
     @property
     def place(self) -> str:
         columns = ", ".join(f"{self.table}.{column}" for column in self.columns) or "dropped, as you asked"
-        return f"{columns} where {self.condition}" if self.condition else columns
+        return columns + f" where {self.condition}" * bool(self.condition) + self.retyped
+
+    @property
+    def retyped(self) -> str:
+        return f", now {self.type}" * bool(self.type)
 
 
 def homes_of(life: Life) -> tuple[Home, ...]:
@@ -105,18 +111,21 @@ class _Query:
         labels = {
             (alias, column): test.expression
             for test in item.find_all(exp.EQ)
-            if isinstance(test.expression, exp.Literal)
+            if isinstance(test.this, exp.Column) and isinstance(test.expression, exp.Literal)
             for found, column in _values(test.this)
             for alias, (each, _) in zip(aliases, path, strict=True)
-            if found is each
+            if found is each and not any(own is found and value == column for own, value in cells)
         }
+        columns = tuple(dict.fromkeys(column for each, column in cells if each is node))
+        was, now = self.move.source.column(name).type, self._table(node).column(columns[0]).type
         return Home(
             str(self.move.source.name),
             name,
             aliases[-1],
-            tuple(dict.fromkeys(column for each, column in cells if each is node)),
+            columns,
             tuple(_join(ddl, *each) for each in zip(hops[1:], aliases, aliases[1:], strict=False)),
             " AND ".join(f"{ddl.quote(a)}.{ddl.quote(c)} = {ddl.line(label)}" for (a, c), label in labels.items()),
+            type=now * (not columns[1:] and now.casefold() != was.casefold()),
             labels={column: label.to_py() for (_, column), label in labels.items()},
             path=hops,
         )
