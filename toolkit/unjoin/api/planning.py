@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, get_type_hints
@@ -34,11 +35,11 @@ class Planning(Verbs):
         - `keys`: `"natural"`, the default, or `"surrogate"`.
         - `skip`: tables to leave alone.
         - `only`, `without`: the kinds of change to plan, or not to: `"split"`, `"unnest"`, `"unpivot"`, `"key"`,
-          `"link"` and `"index"`.
+          `"retype"`, `"link"` and `"index"`.
         - `reuse`: existing tables that may become the only store of values which another table repeats.
         - `old_name`: whether the `"table"` or its flat `"view"` keeps a split table's name. The default is the table
           here, and the view for `normalize`.
-        - `drop_surrogate`, `drop_duplicates`: allow the two steps that lose data.
+        - `drop_surrogate`, `drop_duplicates`, `drop_spelling`: allow the steps that lose data.
         - `config`: the path of an unjoin.toml. None is read unless it is given here.
 
         `app` is the folder of a Django app. The default is then that app's tables, with surrogate keys.
@@ -50,7 +51,7 @@ class Planning(Verbs):
         from unjoin.migration import prepare
         from unjoin.planning import design_tables
 
-        steering, django = _steering(options), App.at(Path(app)) if app else None
+        steering, django = self._steering(options), App.at(Path(app)) if app else None
         with self.engine.snapshot():
             if django:
                 steering = django.steered(steering, self.engine.catalog, is_keyed=bool(options.get("keys")))
@@ -66,11 +67,22 @@ class Planning(Verbs):
         from unjoin.migration import normalize
         from unjoin.planning import design_tables
 
-        steering = _steering(options)
+        steering = self._steering(options)
         # The migration proves its own result row for row, so the splits need no proof of their own.
         return normalize(
             self.engine, Path(output), lambda engine: design_tables(engine, tables, steering, prove=False), force=force
         )
+
+    def _steering(self, options: Options) -> Steering:
+        from unjoin.sources.options import covers
+
+        if self._options is None or self.reading is not None:
+            return _steering(options)
+        columns = [(table.name.name, name) for table in self.engine.catalog.tables for name in table.column_names]
+        for pattern, _ in self._options.types:
+            if not any(covers(pattern, *column) for column in columns):
+                raise UnjoinError(f'{self.engine.label} has no column "{pattern}" to give a type; check its name')
+        return replace(_steering(options), reading=self._options.settled())
 
     def repair_sql(self, table: str, *dependencies: str | Dependency) -> str:
         """A script, not run, that gives each group breaking an FD its most common value and lists what is left."""

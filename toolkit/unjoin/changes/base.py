@@ -217,3 +217,30 @@ def indexed(dialect: Dialect, table: Table, source: Table, lookups: Sequence[tup
             name = dialect.spare_name(f"{table.name.name}_by_{'_'.join(columns)}")
             added.append(Index(name, terms, columns, columns))
     return replace(table, indexes=(*table.indexes, *added))
+
+
+def with_column_names(dialect: Dialect, table: Table, names: Mapping[str, str]) -> Table:
+    """A table in which some columns have other names, in its own constraints and indexes too."""
+
+    def own(columns: Columns) -> Columns:
+        return tuple(names.get(name, name) for name in columns)
+
+    def index(old: Index) -> Index:
+        terms = tuple(dialect.respelled(term, names) for term in old.terms)
+        columns = tuple(name and names.get(name, name) for name in old.columns)
+        return replace(old, terms=terms, columns=columns, mentions=own(old.mentions))
+
+    key = table.primary_key
+    return replace(
+        table,
+        columns=tuple(replace(column, name=names.get(column.name, column.name)) for column in table.columns),
+        primary_key=key and replace(key, columns=own(key.columns)),
+        uniques=tuple(replace(each, columns=own(each.columns)) for each in table.uniques),
+        foreign_keys=tuple(replace(each, columns=own(each.columns)) for each in table.foreign_keys),
+        indexes=tuple(each if names.keys().isdisjoint(each.mentions) else index(each) for each in table.indexes),
+    )
+
+
+def spare_columns(lineage: Lineage) -> dict[str, str]:
+    """Where a table is altered in place, the name that each retyped column has until the old one is dropped."""
+    return {name: f"unjoin new {lineage.source.column_names.index(name) + 1}" for name in lineage.retyped}

@@ -6,7 +6,7 @@ from typing import Any
 
 from unjoin import sql
 from unjoin.changes.base import Change, Rule, Tables, altered, indexed
-from unjoin.schema import ForeignKey, Table, TableName
+from unjoin.schema import Column, ForeignKey, Kind, Table, TableName
 from unjoin.schema.lineage import Carried, blocking
 from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
@@ -44,6 +44,9 @@ class Link(Change):
             yield blocking("table", self.parent, f"has no key on {spell(self.parent_columns)}")
             return
         columns = tuple(ours[name] for name in theirs)
+        for own, other in zip(map(table.column, columns), map(tables[self.parent].column, theirs), strict=True):
+            if own.kind is not other.kind and Kind.TEXT in (own.kind, other.kind) and self._is_retyped(own, other):
+                yield blocking("column", own.name, f"would differ in type from {other.name} of {self.parent}")
         name = self.name or dialect.spare_name(f"{table.name.name}_{'_'.join(columns)}_fkey")
         key = ForeignKey(columns, self.parent, theirs, name, is_new=True, is_named=bool(self.name))
         if self.like:
@@ -54,6 +57,11 @@ class Link(Change):
             )
         linked = altered(table, foreign_keys=(*table.foreign_keys, key))
         tables[table.name] = indexed(dialect, linked, self.rows or self.source, [(columns, False)])
+
+    def _is_retyped(self, own: Column, other: Column) -> bool:
+        """Whether the plan has made one end differ from the other, given two of which one is text."""
+        was = next((column.kind for column in self.source.columns if column.name == own.name), own.kind)
+        return was is not own.kind or (was is Kind.TEXT and not other.definition)
 
     def relies_on(self) -> Iterator[tuple[TableName, Columns]]:
         yield self.source.name, () if self.rows else self.columns

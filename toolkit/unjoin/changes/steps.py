@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol
 
 from sqlglot import exp
 
-from unjoin.schema import Column
+from unjoin.schema import Column, Index, Table
 from unjoin.sql.cells import Named, Spread
 from unjoin.sql.dialect import Dialect
 from unjoin.theory.dependencies import Columns
@@ -55,6 +55,17 @@ class Conversion(Step):
 
     @abstractmethod
     def backward(self, dialect: Dialect, row: Values) -> Named: ...
+
+    def expected(self, dialect: Dialect, row: Values) -> Named:
+        """What some old cells are to come back as, where the user has allowed a loss."""
+        return {}
+
+    def carried(self, dialect: Dialect, table: Table) -> Table:
+        """A table with the indexes and checks that the new columns are to have."""
+        return table
+
+    def carries(self, index: Index) -> bool:
+        return False
 
 
 class ChildRows(Protocol):

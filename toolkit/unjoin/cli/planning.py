@@ -64,7 +64,7 @@ def normalize(
     from unjoin.reports.plan import show_normalized
 
     sources, tables = reader.sources(database, tables)
-    with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output):
+    with reader.connect(sources, memory_limit, plans=True) as db, _showing_broken_assumptions(db, repair, output):
         result = db.normalize(new, *tables, force=force, **options)
     reader.finish(result, output, show_normalized)
 
@@ -127,7 +127,10 @@ def plan(
     if not folder and (style != "sql" or title):
         raise UnjoinError("--style and --title describe the files to write; add -o DIR")
     sources, tables = reader.sources(database, tables)
-    with reader.connect(sources, memory_limit) as db, _showing_broken_assumptions(db, repair, output, redact=redact):
+    with (
+        reader.connect(sources, memory_limit, plans=True) as db,
+        _showing_broken_assumptions(db, repair, output, redact=redact),
+    ):
         if file:
             check_destination(file, [*db.engine.files, reader.config])
         app = folder if style == "django" else None

@@ -86,12 +86,15 @@ class Reader:
 
         return split_sources([first, *(others or ())])
 
-    def connect(self, sources: str | list[str], memory_limit: str | None = None, *, alone: bool = True) -> Database:
-        """Unless it is opened `alone`, the options may be meant for another source."""
+    def connect(
+        self, sources: str | list[str], memory_limit: str | None = None, *, alone: bool = True, plans: bool = False
+    ) -> Database:
+        """Unless it is opened `alone`, the options may be meant for another source. A plan can retype a database."""
         db = connect(sources, memory_limit=memory_limit, config=self.config, **self.keywords)
         self.untold = db.engine
-        if self.keywords and alone and db.reading is None:
-            label, flags = db.engine.label, ("--type" if k == "types" else f"--{k}" for k in self.keywords)
+        idle = [each for each in self.keywords if not (plans and each in ("types", "date_order", "decimal_mark"))]
+        if idle and alone and db.reading is None:
+            label, flags = db.engine.label, ("--type" if k == "types" else f"--{k}" for k in idle)
             db.close()
             raise UnjoinError(f"{label} is a database, not a data file; leave out {listed(flags).replace('_', '-')}")
         return db

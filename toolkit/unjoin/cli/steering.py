@@ -51,7 +51,7 @@ def _options(
     ] = None,
     skip: Annotated[Texts, typer.Option(metavar="TABLE", help="Leave this table alone.")] = None,
     only: Annotated[
-        Texts, typer.Option(metavar="KIND,...", help="Plan only these kinds of change: split, key, link, index.")
+        Texts, typer.Option(metavar="KIND,...", help="Plan only: split, unnest, unpivot, retype, key, link, index.")
     ] = None,
     without: Annotated[Texts, typer.Option(metavar="KIND,...", help="Plan no change of these kinds.")] = None,
     reuse: Annotated[
@@ -69,6 +69,9 @@ def _options(
     drop_duplicates: Annotated[
         bool,
         typer.Option("--drop-duplicates", help="Loses data: drop duplicate rows that prevent an MVD or join split."),
+    ] = False,
+    drop_spelling: Annotated[
+        bool, typer.Option("--drop-spelling", help="Loses data: keep only the value of a retyped cell in an odd form.")
     ] = False,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
@@ -90,6 +93,7 @@ def _options(
         "old_name": old_name,
         "drop_surrogate": drop_surrogate,
         "drop_duplicates": drop_duplicates,
+        "drop_spelling": drop_spelling,
         "config": config_path(config, no_config),
     }
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sqlglot import exp
+
 from unjoin import sql
 from unjoin.changes import DropIndex, Move, Places
-from unjoin.changes.base import alias_of
+from unjoin.changes.base import alias_of, spare_columns, with_column_names
 from unjoin.migration.stages import Life
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, UniqueKey
 from unjoin.sql import operations as ops
@@ -48,7 +50,31 @@ class Altering:
     @cached_property
     def _gains(self) -> list[Difference]:
         early, late = self.life.applied.tables, self.life.finished.tables
-        return [Difference(early[name], table) for name, table in late.items() if table != early[name]]
+        return [Difference(early[name], self._spared(table)) for name, table in late.items() if table != early[name]]
+
+    @cached_property
+    def _spares(self) -> dict[TableName, dict[str, str]]:
+        return {move.source.name: spare_columns(move.lineage) for move in self.life.moves if move.lineage.retyped}
+
+    def _spared(self, table: Table) -> Table:
+        """A finished table as it is while each retyped column still stands beside the old one."""
+        if not self._spares:
+            return table
+
+        def spared(key: ForeignKey) -> ForeignKey:
+            names = self._spares.get(key.parent, {})
+            return replace(key, parent_columns=tuple(names.get(name, name) for name in key.parent_columns))
+
+        table = replace(table, foreign_keys=tuple(map(spared, table.foreign_keys)))
+        return with_column_names(self.life.ddl, table, self._spares.get(table.name, {}))
+
+    def _backward(self, move: Move) -> exp.Select:
+        """The old rows, from the table as `_spared` has it. A view follows a column that is renamed."""
+        rows, spares = move.backward(self.life.ddl, Places(is_assigned=True)), spare_columns(move.lineage)
+        for column in rows.find_all(exp.Column) if spares else ():
+            if column.table == alias_of(move.source.name) and column.name in spares:
+                column.set("this", sql.name(spares[column.name]))
+        return rows
 
     @cached_property
     def _dropped_indexes(self) -> list[DropIndex]:
@@ -112,13 +138,17 @@ class Altering:
         gain = next((gain for gain in self._gains if gain.late.name == name and gain.columns), None)
         if gain is None:
             return
-        values, unproved = move.assignments(ddl, "NEW"), move.unproved(ddl, Places(is_assigned=True))
-        adding = ops.AddColumns(gain.late, gain.columns), ops.Assign(name, move.follow(ddl), values, unproved)
+        spares, unproved = spare_columns(move.lineage), move.unproved(ddl, Places(is_assigned=True))
+
+        def values(alias: str) -> dict[str, exp.Expr]:
+            return {spares.get(column, column): value for column, value in move.assignments(ddl, alias).items()}
+
+        adding = ops.AddColumns(gain.late, gain.columns), ops.Assign(name, move.follow(ddl), values("NEW"), unproved)
         first = gain.columns[0].name
         about = f"Once the proof holds, {name} gets its new columns, which a trigger fills in each row that is written."
         steps = (*map(ops.Run, move.merge(ddl)), ops.Prove(), Phase(adding, self.locked))
         yield Phase(steps, unless=Done(Sign.HAS_COLUMN, name, first), comment=about)
-        yield ops.InBatches(name, first, comment="Have it fill the other rows too.")
+        yield ops.InBatches(name, values(alias_of(name)), comment="Fill the other rows too.")
 
     def _constrain(self, table: Table, constraint: ops.Constraint) -> Iterator[ops.Operation]:
         name, parents = constraint.name or "", [constraint.parent] if isinstance(constraint, ForeignKey) else []
@@ -156,7 +186,7 @@ class Altering:
         lineage, name = move.lineage, move.source.name
         view = replace(flat, name=TableName(self._passing(name.name), name.schema)) if flat.name == name else flat
         about = f"{flat.name} has the columns and rows that {name} had, and is read-only."
-        yield ops.CreateView(view, move.backward(self.life.ddl, Places(is_assigned=True)), comment=about)
+        yield ops.CreateView(view, self._backward(move), comment=about)
         yield ops.ShareAccess(view.name, (name,))
         views = (each for each in self.life.pending.tables.values() if each.type == "view")
         if any(self.life.ddl.mentions(each.sql, name.name) for each in views):
@@ -164,6 +194,7 @@ class Altering:
         yield ops.Disown(name, _serial(move))
         computed_first = tuple(sorted(lineage.moved, key=lambda each: not lineage.source.column(each).generated))
         yield ops.DropColumns(name, computed_first) if lineage.main else ops.Drop("TABLE", name)
+        yield from (ops.RenameColumn(name, spare, column) for column, spare in spare_columns(lineage).items())
         if lineage.main and lineage.main != name:
             yield ops.Rename("TABLE", name, lineage.main.name)
         if view is not flat:
@@ -226,7 +257,7 @@ class Altering:
         yield from self.undo_gains()
         for move, _ in life.finished.flat_views:
             old, new = life.applied.tables[move.source.name], life.finished.tables.get(move.source.name)
-            loss = Difference(new or replace(old, indexes=()), old)
+            loss = Difference(self._spared(new) if new else replace(old, indexes=()), old)
             if new:
                 yield ops.OrderColumns(old.name, old.column_names, comment=f"Put the columns of {old.name} in order.")
             if loss.required:
@@ -236,15 +267,16 @@ class Altering:
             yield ops.Disown(old.name, _serial(move), is_undone=True)
 
     def _bring_back(self, move: Move, flat: Table) -> Iterator[ops.Operation]:
-        ddl, lineage, table = self.life.ddl, move.lineage, self.life.applied.tables[move.source.name]
+        lineage, table = move.lineage, self.life.applied.tables[move.source.name]
         name, view, alias = table.name, flat.name, alias_of(table.name)
         if view == name:
             view = TableName(self._passing(name.name), name.schema)
             yield ops.Rename("VIEW", name, view.name)
-        rows = move.backward(ddl, Places(is_assigned=True))
+        rows = self._backward(move)
         items = [item for item in rows.expressions if not table.column(item.alias_or_name).generated]
         if lineage.main:
             yield from [ops.Rename("TABLE", lineage.main, name.name)] * (lineage.main != name)
+            yield from (ops.RenameColumn(name, column, spare) for column, spare in spare_columns(lineage).items())
             yield ops.AddColumns(
                 table, tuple(map(table.column, lineage.moved)), comment=f"{name} gets its columns back."
             )
@@ -290,8 +322,8 @@ class Altering:
     def remainders(self) -> Iterator[ops.Expected]:
         """What is left of each source, to which the columns go back."""
         stage = self.life.finished
-        tables = (stage.defined.get(move.source.name) for move in stage.moves)
-        return (ops.Expected(table, table.column_names) for table in tables if table)
+        tables = ((stage.defined.get(move.source.name), move.lineage.retyped) for move in stage.moves)
+        return (ops.Expected(table, table.column_names, lost) for table, lost in tables if table)
 
 
 def _serial(move: Move) -> tuple[Column, ...]:

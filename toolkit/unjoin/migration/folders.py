@@ -35,7 +35,10 @@ class Sign:
     columns: Columns = ()
     """All that the table had at planning."""
     detail: str = ""
-    """`primary` for such a key, and `dropped` for an index that goes, whose name is then the subject."""
+    """`primary` for such a key, and `dropped` for an index that goes, whose name is then the subject.
+
+    `was TEXT` for a column that stays, with another type.
+    """
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,7 @@ class Item:
     def odd(self) -> Columns:
         """The columns that it leaves some cells of to the table of exceptions."""
         if isinstance(self.what, Step):
-            own = (name for part in self.parts for name in part.odd if part.witnesses or name not in part.key)
-            return tuple(name for name in own if name in self.design.odd)
+            return tuple(name for part in self.parts for name in part.odd if name in self.design.odd)
         is_of_cells = isinstance(self.what, Branch | Conversion)
         return tuple(name for name in self.columns if is_of_cells and name in self.design.irregular)
 

@@ -32,9 +32,14 @@ def of(ddl: Ddl, change: Change) -> Iterator[str]:
         return
     if lineage.flat == name:
         yield f"A read-only view replaces {name}: write to the new tables."
-    else:
-        lost = f"{len(lineage.moved)} columns" if lineage.moved[9:] else listed(lineage.moved)
+    elif gone := [each for each in lineage.moved if each not in lineage.retyped]:
+        lost = f"{len(gone)} columns" if gone[9:] else listed(gone)
         yield f"{name} loses {lost}; the read-only view {lineage.flat} has its old shape."
+    if lineage.retyped and lineage.flat != name:
+        retyped = listed(lineage.retyped, 8)
+        yield f"In {name}, compare and write {retyped} as the new type; the view {lineage.flat} has the old text."
+        if ddl.alters:
+            yield f"A retyped column comes last in {name}, so an INSERT must name its columns."
     if ddl.is_copy:
         return
     rebuilt = map(change.source.column, change.level.rebuilt if isinstance(change, Reshape) else ())
@@ -45,7 +50,8 @@ def of(ddl: Ddl, change: Change) -> Iterator[str]:
     if ddl.keeps_row_ids and lineage.main is None and ddl.row_id(change.source, ""):
         yield f"No new table has the rowids of {name}, so a revert after finish numbers the rows afresh."
     if ddl.alters and (surrogates := change.assignments(ddl, "NEW")):
-        yield f"{name} gets {listed(surrogates)} only at finish, which updates every row; no new code can run before."
+        gained = listed(f"the new {each}" if each in lineage.retyped else each for each in surrogates)
+        yield f"{name} gets {gained} only at finish, which updates every row; no new code can run before."
     if ddl.takes_new_writes and change.children:
         yield f"Until finish, {listed(change.children, 4)} cannot be written to: write the cells of {name}."
     if "ROW LEVEL SECURITY" in change.source.options:

@@ -82,7 +82,7 @@ class Previews:
         """The cells that differ from their entity's, and then the keys that are misspelt."""
         source, engine, ours, theirs = design.source, self.ddl.engine, row("t"), row("u")
         usual = sql.source(usual_source(self.ddl, design.decomposition, part), "u")
-        key = tuple(dict.fromkeys([*(design.reshaping.key if design.reshaping else ()), *part.key]))
+        key = tuple(dict.fromkeys([*design.decomposition.parts[0].key, *part.key]))
         column, value, norm = (fresh(word, key) for word in ("column", "value", "usual value"))
 
         def same(names: Iterable[str]) -> exp.Expr:

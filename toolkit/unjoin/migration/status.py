@@ -105,6 +105,9 @@ def _shows(catalog: Catalog, sign: Sign) -> bool:
     if table is None:
         return False
     has_left = table.type != "table" or not set(sign.subject) <= set(table.column_names)
+    if sign.detail.startswith("was ") and not has_left:
+        column = table.column(sign.subject[0])  # in a STRICT table a date is TEXT still, and has only gained a CHECK
+        has_left = f"was {column.type}" != sign.detail or any(column.name in each.columns for each in table.checks)
     if sign.kind == "split":
         return all(name in catalog.by_name for name in sign.tables) and (has_left or not sign.subject)
     if sign.detail == "dropped":

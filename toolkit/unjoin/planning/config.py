@@ -151,6 +151,7 @@ _TOP = _SHARED | {
     "format": _version,
     "form": lambda value: one_of(_text(value), TARGETS, "it"),
     "strict": _flag,
+    "drop_spelling": _flag,
     "exact": _flag,
     "skip": _list_of(_text),
     "only": lambda value: kinds(_list_of(_text)(value)),

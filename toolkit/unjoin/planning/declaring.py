@@ -66,7 +66,12 @@ class Declaring:
         for table, decided in self.designs.decided.items():
             for name, each in decided.labels:
                 is_pending = name.casefold() not in self.ddl.engine.catalog.object_names
-                if each.kind in self.designs.kinds and (table, name) not in self._named and is_pending:
+                if (
+                    each.kind in self.designs.kinds
+                    and each.kind != "retype"
+                    and (table, name) not in self._named
+                    and is_pending
+                ):
                     yield Unmade(table, f"the name {name}", f"the plan adds no {each}")
 
     # Keys

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     old_name: str | None
     drop_surrogate: bool
     drop_duplicates: bool
+    drop_spelling: bool
     config: str | PathLike[str] | None
 
 
@@ -49,6 +50,7 @@ def steering_from(options: Options) -> Steering:
         keys=one_of(keys, Keys, "keys") if keys else stored.keys,
         drop_surrogate=options.get("drop_surrogate") or stored.drop_surrogate,
         drop_duplicates=options.get("drop_duplicates") or stored.drop_duplicates,
+        drop_spelling=options.get("drop_spelling") or stored.drop_spelling,
         skip=(*stored.skip, *([skip] if isinstance(skip, str) else skip)),
         only=only or stored.only,
         without=(*(kind for kind in stored.without if kind not in only), *without),

@@ -9,7 +9,7 @@ import numpy as np
 from unjoin import sql
 from unjoin.changes.reshape.checks import irregular
 from unjoin.changes.reshape.levels import extracted, usual, widened, without
-from unjoin.changes.reshape.placement import dependents
+from unjoin.changes.retype import Retype
 from unjoin.changes.steps import Extraction
 from unjoin.changes.unnest import Unnest
 from unjoin.discovery.loading import relation_of
@@ -21,13 +21,14 @@ from unjoin.planning.changes import level_of
 from unjoin.planning.design import Branch, Design, Reshaping
 from unjoin.planning.naming import Namer
 from unjoin.planning.nesting import chosen_nests
+from unjoin.planning.obstacles import obstacle, obstacle_to_retyping
 from unjoin.planning.pending import Pending
+from unjoin.planning.retyping import Retyping
 from unjoin.planning.row_keys import RowKeys
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import subject_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
-from unjoin.schema.lineage import Fate, Lineage
 from unjoin.schema.nesting import Group, Items, Nest
 from unjoin.text import counted, listed
 from unjoin.theory.dependencies import Columns
@@ -41,7 +42,7 @@ _FEW_ITEMS = 20
 _MOST_ODD_LISTS = 0.05
 """Of a column's different lists, that may disagree with their entity's usual one."""
 
-Nests = Sequence[Nest | Group]
+Nests = Sequence[Nest | Group | Retype]
 
 
 @dataclass(frozen=True)
@@ -110,37 +111,29 @@ class Reshaper:
         return [Drafted(each, own.relation, replace(own.decided, names=named)) for each, own, named in drafted]
 
     def _leave(self, nests: Nests, reason: str) -> Nests:
-        names = [name for nest in nests for name in nest.columns]
-        if names:
+        self._notes += (f"{each.old.name} stays text: {reason}." for each in nests if isinstance(each, Retype))
+        if names := [name for nest in nests if not isinstance(nest, Retype) for name in nest.columns]:
             self._notes.append(f"{listed(names, 6)} {'stay whole' if names[1:] else 'stays whole'}: {reason}.")
         return nests
 
-    def _possible(self) -> Iterator[Nest | Group]:
-        table, ddl = self.table, self._ddl
+    @cached_property
+    def _retyping(self) -> Retyping:
+        return Retyping(self._ddl, self.table, self.relation, self.steering, Pending(self.decided).take(self.table))
+
+    def _possible(self) -> Iterator[Nest | Group | Retype]:
+        table, taken = self.table, set[str]()
         for nest in self._nests(table, self.relation, Pending(self.decided).take(table)):
-            triggers = (t for t in table.triggers if any(ddl.mentions(t.sql, name) for name in nest.columns))
-            users = [*dependents(table, nest.columns), *(("trigger", trigger.name) for trigger in triggers)]
-            if not ddl.is_transactional:
-                self._leave([nest], "on Spark only a split can be written; normalize a Parquet copy instead")
-            elif set(nest.columns).intersection(ddl.granted_apart(table)):
-                self._leave([nest], "a privilege on one column could not be carried to its items, or back")
-            elif users:
-                self._leave([nest], f"first drop {listed(' '.join(each) for each in users)}")
-            elif obstacle := self._obstacle(nest.columns):
-                self._leave([nest], obstacle)
+            taken.update(nest.columns)
+            if reason := obstacle(self._ddl, table, nest.columns):
+                self._leave([nest], reason)
             else:
                 yield nest
-
-    def _obstacle(self, columns: Columns) -> str | None:
-        """What would block the table's whole change, splits included, if some columns left it."""
-        name, tables = self.table.name, dict(self.engine.catalog.by_name)
-        lineage = Lineage(self.table, name, replace(name, name=f"{name.name}_flat"), columns)
-        fates = (
-            self._ddl.carry(tables, lineage, lambda alias, column: sql.column(column, alias))
-            if self.engine.is_database
-            else ()
-        )
-        return next((each.reason for each in fates if each.fate is Fate.BLOCKING), None)
+        for found, is_asked in self._retyping.chosen(taken):
+            change = obstacle_to_retyping(self._ddl, table, found.column.name) or self._retyping.retype(found)
+            if isinstance(change, Retype):
+                yield change
+            elif is_asked or self._ddl.is_transactional:
+                self._notes.append(f"{found.column.name} stays text: {change}.")
 
     def _nests(self, table: Table, relation: Relation, decided: TableSteering) -> Iterator[Nest | Group]:
         """A column that the user's other decisions speak of stays as it is, unless one of them takes it apart."""
@@ -160,15 +153,19 @@ class Reshaper:
             self._is_exact, odd_ones = True, counted(sum(design.odd.values()), "odd cell")
             self._notes.append(f"A split is held up by {odd_ones} in {listed(design.odd, 6)}: {why_not}.")
             return design, ()
-        if why_not and nests:
-            return design, self._leave(nests, why_not)
+        if why_not:  # only children and exceptions need a key
+            lists = [nest for nest in nests if not isinstance(nest, Retype)]
+            if left := lists or [nest for name in self._odd_cells(design) for nest in nests if name in nest.columns]:
+                return design, self._leave(left, why_not)
         design = self._with_children(design, unfolding, relation)
         odd = self._odd_cells(design)
         asked = {name.casefold() for each in self.decided.asked for name in each.columns}
         messy = {
             name for name in odd if name.casefold() not in asked and odd[name] > self._most_irregular(design, name)
         }
-        left = [nest for nest in nests if messy.intersection(nest.columns)]
+        left = [nest for nest in nests if messy.intersection(nest.columns) and not isinstance(nest, Retype)]
+        lossy = (nest for nest in nests if isinstance(nest, Retype) and nest.stand_ins is not None)
+        design = replace(design, losses=(*design.losses, *map(self._retyping.loss, lossy)))
         return replace(design, irregular=odd), self._leave(left, "most of the cells are too irregular to rebuild")
 
     def _most_irregular(self, design: Design, column: str) -> float:
@@ -190,7 +187,10 @@ class Reshaper:
     def _unfolded(self, unfolding: Unfolding, relation: Relation | None, nests: Nests) -> tuple[Unfolding, Relation]:
         """With the rows of its wide table. A column that is made here may hold a list in turn."""
         for nest in nests:
-            unfolding.add(nest, is_item=relation is None)
+            if isinstance(nest, Retype):
+                unfolding.conversions.append(nest)
+            else:
+                unfolding.add(nest, is_item=relation is None)
         if relation and not unfolding.conversions:
             return unfolding, relation
         seen, relation = set(relation.names if relation else ()), relation_of(self.engine, unfolding.wide)

@@ -9,6 +9,7 @@ from typing import TypeVar
 from unjoin.changes import KINDS
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table, TableName
+from unjoin.sources.options import ReadOptions
 from unjoin.text import listed, resolve
 from unjoin.theory import Dependency, Form, Key, Request
 from unjoin.theory.dependencies import Columns
@@ -128,6 +129,9 @@ class Steering:
     keys: Keys = Keys.NATURAL
     drop_surrogate: bool = False
     drop_duplicates: bool = False
+    drop_spelling: bool = False
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    """Its types, order of dates and decimal mark also say how a database's text is to be read."""
     skip: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
     """The kinds of change that may be planned. Empty for all."""

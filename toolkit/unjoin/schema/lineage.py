@@ -25,6 +25,8 @@ class Lineage:
     """Those of them that the view lacks too, on request."""
     joined: int = 0
     """How many tables the view joins."""
+    retyped: Columns = ()
+    """Those of `moved` in whose place `main` has a column of the same name and another type."""
 
 
 class Fate(StrEnum):

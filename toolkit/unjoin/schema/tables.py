@@ -141,6 +141,8 @@ class Check:
     clause: str = field(default="", compare=False, metadata=HIDDEN)
     """As written, on an engine that alters tables in place."""
     comment: str | None = field(default=None, compare=False, metadata=HIDDEN)
+    is_new: bool = field(default=False, metadata=HIDDEN)
+    """A migration adds it."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from unjoin.schema import Column, Table, TableName, UniqueKey
 from unjoin.sql.cells import Cells
+from unjoin.sql.scalars import Scalars
 from unjoin.theory.dependencies import Columns
 
 Pair = tuple[Column, exp.Expr, exp.Expr]
@@ -53,6 +54,9 @@ class Dialect(Protocol):
 
     @property
     def cells(self) -> Cells: ...
+
+    @property
+    def scalars(self) -> Scalars: ...
 
     @property
     def cascades(self) -> bool:

@@ -118,8 +118,8 @@ class InBatches(Operation):
     """Fill the new tables from each stretch of a source in turn. A second run goes on where the first ended."""
 
     table: TableName
-    touched: str = ""
-    """If given, assign this column of the source to itself instead, which only the migration's triggers notice."""
+    values: Mapping[str, exp.Expr] = field(default_factory=dict)
+    """If given, set these columns of the source instead, which the table's own triggers do not notice."""
 
 
 @dataclass(frozen=True)
@@ -337,6 +337,13 @@ class DropConstraint(Operation):
 class Rename(Operation):
     kind: str
     name: TableName
+    to: str
+
+
+@dataclass(frozen=True)
+class RenameColumn(Operation):
+    table: TableName
+    name: str
     to: str
 
 

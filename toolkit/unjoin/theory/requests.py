@@ -28,7 +28,7 @@ class Request:
     columns: Columns
     """For `drop_index`, the names of indexes."""
     parent: str = ""
-    """A link's, as a user would type it. Empty to leave the choice to the planner."""
+    """A link's, as a user would type it, or the type of a `retype`. Empty to leave the choice to the planner."""
     parent_columns: Columns = ()
     """Empty for the parent's primary key."""
     separator: str = ""
@@ -60,7 +60,7 @@ def parse_statement(text: str) -> tuple[str | None, Dependency | Request]:
     if (cut := _SEPARATOR.fullmatch(body)) and (found := _REQUEST.fullmatch(cut[1] + ")")):
         return table, Request("unnest", parse_names(found["columns"]), separator=_separator(cut[2]))
     found = _REQUEST.fullmatch(body)
-    if not found or (found["parent"] and found["kind"].lower() != "link"):
+    if not found or (found["parent"] and found["kind"].lower() not in ("link", "retype")):
         return parse_scoped(text)
     columns, parents = parse_names(found["columns"]), parse_names(found["parent"]) if found["parent"] else ("",)
     theirs = () if found["theirs"] is None else parse_names(found["theirs"])

@@ -26,6 +26,7 @@ _MODULES = (
     "no_primary_key",
     "undeclared_foreign_key",
     "foreign_key_type_mismatch",
+    "stored_as_text",
     "null_stand_in",
     "foreign_key_cycle",
     "unindexed_foreign_key",

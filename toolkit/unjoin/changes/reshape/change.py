@@ -33,7 +33,7 @@ class Reshape(Move):
     def lineage(self) -> Lineage:
         split, gone = self.level.split, {*self.level.rebuilt, *self.level.split.layout.moved}
         moved = tuple(name for name in self.source.column_names if name in gone)
-        return replace(split.lineage, source=self.source, moved=moved)
+        return replace(split.lineage, source=self.source, moved=moved, retyped=self.level.retyped)
 
     @property
     def parts(self) -> tuple[Change | Step, ...]:
@@ -218,7 +218,10 @@ class Reshape(Move):
     def sign(self) -> dict[str, Any]:
         if not self.lineage.moved:
             return {"kind": "key", "tables": [], "subject": self.level.key}
-        return {"kind": "split", "tables": [name.name for name in self.created], "subject": self.lineage.moved}
+        sign, retyped = {"kind": "split", "tables": [name.name for name in self.created]}, self.lineage.retyped
+        if gone := tuple(name for name in self.lineage.moved if name not in retyped):
+            return sign | {"subject": gone}
+        return sign | {"subject": retyped[:1], "detail": f"was {self.source.column(retyped[0]).type}"}
 
     def to_document(self) -> dict[str, Any]:
         return {"kind": self.kind, "parts": self.parts}

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.changes.base import Condition, Guard, Places, Rule, alias_of
+from unjoin.changes.base import Condition, Guard, Places, Rule, alias_of, spare_columns
 from unjoin.changes.key import uniqueness
 from unjoin.changes.reshape.exceptions import COLUMN, Exceptions, odd_cells
 from unjoin.changes.reshape.following import owned
-from unjoin.changes.reshape.levels import Level, converted, original, rows_at
+from unjoin.changes.reshape.levels import Level, converted, derived, original, originals, rows_at
 from unjoin.changes.reshape.rebuilding import Rebuilt, is_unlike, rebuilt, round_trip
 from unjoin.changes.split.proofs import PLACE
 from unjoin.changes.split.queries import row
@@ -47,7 +47,7 @@ class Checks:
     def looked_up(self, places: Places, moved: Columns) -> exp.Select:
         """The main table is the source itself, so each row is compared with what it leads to."""
         dialect, level = self.dialect, self.level
-        found = rebuilt(dialect, level, places, None if places.is_assigned else level.wide(dialect).query)
+        found = rebuilt(dialect, level, places, self._assigned() if places.is_assigned else level.wide(dialect).query)
         is_odd = is_unlike(dialect, level, self.cells(found), moved)
         place = dialect.row_id(level.source, self.alias) if dialect.takes_new_writes else None
         wrong = sql.filtered(found.selecting(*[sql.aliased(place, PLACE)] if place else ()), is_odd)
@@ -73,6 +73,17 @@ class Checks:
             found = each.differing(dialect, exists(exceptions.of_row(dialect, level, each.owner_value)))
             is_wrong = exists(rows_of(sql.subquery(found, each.alias), each.is_of(dialect, level, row(self.alias))))
             yield rows_of(sql.source(wide, self.alias), is_wrong, place.copy())
+
+    def _assigned(self) -> exp.Select | None:
+        """The source once it has its new columns beside the old, under the names that the wide table has for both."""
+        dialect, level, own = self.dialect, self.level, row(self.alias)
+        if not any(each.consumed for each in level.conversions):
+            return None
+        spares = spare_columns(replace(level.split.lineage, source=level.source, retyped=level.retyped))
+        values = originals(dialect, level.source, level.conversions)
+        values |= {name: own(spares.get(name, name)) for name in level.split.layout.tables[0].all_columns}
+        place = filter(None, [dialect.row_id(level.source, self.alias)])
+        return rows_of(sql.located(level.source.name, self.alias), None, *place, *sql.items(values))
 
     def counted(self, places: Places) -> exp.Select:
         """With no main table to pair them by, each row must occur as often on both sides."""
@@ -116,8 +127,9 @@ class Checks:
                 owners, name = written.values(each.source.name, each.source.column_names[0]), child.owner[0]
                 is_at_hand = level.split.layout.tables[0].holds([name])
                 conditions.append(written.among(row(alias)(name), owners) if is_at_hand else exists(owners))
-        arms = [rows_of(sql.located(level.source.name, alias), each, place.copy()) for each in conditions]
-        own = level.split_over(None).suspects(self.dialect, places, written)
+        source = sql.source(derived(level.source, self._assigned()), alias)
+        arms = [rows_of(source.copy(), each, place.copy()) for each in conditions]
+        own = level.split_over(self._assigned()).suspects(self.dialect, places, written)
         return sql.any_of([own, written.among(exp.column(PLACE), sql.union_all(arms))]) if arms else own
 
     def rules(self) -> Iterator[Rule]:
@@ -128,6 +140,11 @@ class Checks:
             yield uniqueness(dialect, narrow, level.key, is_primary=True)
         for each in level.walk():
             yield from (replace(rule, table=name) for rule in each.split.rules(dialect))
+        for column in (c for each in level.conversions for c in each.produced if each.consumed and c.not_null):
+            gaps = rows_of(sql.source(level.wide(dialect), "t"), sql.is_null(row("t")(column.name)))
+            shown = (*map(row("t"), level.key), sql.aliased(sql.literal(1), fresh("rows", level.key)))
+            offenders = gaps.select(*shown, append=False, copy=False)
+            yield from [Rule(name, f"the type of {spell([column.name])}", offenders)] * bool(self.exceptions)
         if self.exceptions or not level.doubtful:
             return
         says = f"the usual form of {spell(level.doubtful)}"

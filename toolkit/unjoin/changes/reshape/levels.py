@@ -15,7 +15,7 @@ from unjoin.changes.key import Surrogate
 from unjoin.changes.split import Split
 from unjoin.changes.split.queries import row
 from unjoin.changes.steps import Conversion, Extraction, Step, Values
-from unjoin.schema import Column, Table, TableName, UniqueKey
+from unjoin.schema import Column, Index, Table, TableName, UniqueKey
 from unjoin.sql.cells import Named
 from unjoin.sql.dialect import Dialect
 from unjoin.sql.pruning import pruned
@@ -69,6 +69,12 @@ class Level:
         """The source's columns that no table stores as they are."""
         consumed = {name for step in self.steps for name in step.columns}
         return tuple(name for name in self.source.column_names if name in consumed)
+
+    @property
+    def retyped(self) -> Columns:
+        """Those of them in whose place the main table has a column of the same name."""
+        made = {column.name for conversion in self.conversions for column in conversion.produced}
+        return tuple(name for name in self.rebuilt if name in made and self.split.layout.tables[0].holds([name]))
 
     @cached_property
     def doubtful(self) -> Columns:
@@ -147,8 +153,8 @@ def converted(dialect: Dialect, conversions: Sequence[Conversion], source: Value
 
 def original(source: Table, conversions: Sequence[Conversion], column: str) -> str:
     """The name under which the wide table's query still gives one of the source's columns."""
-    is_replaced = any(column == each.name for conversion in conversions for each in conversion.produced)
-    return fresh(f"old {column}"[:50], source.column_names) if is_replaced else column
+    is_converted = any(column in conversion.columns for conversion in conversions)
+    return fresh(f"old {source.column_names.index(column)}", source.column_names) if is_converted else column
 
 
 def widened(dialect: Dialect, source: Table, conversions: Sequence[Conversion]) -> Table:
@@ -164,11 +170,26 @@ def widened(dialect: Dialect, source: Table, conversions: Sequence[Conversion]) 
     alias = alias_of(source.name)
     value, row_id = converted(dialect, conversions, row(alias)), dialect.row_id(source, alias)
     values = {row_id.name: row_id} if row_id and (not source.query or row_id.name in source.query.named_selects) else {}
-    values |= {original(source, conversions, name): row(alias)(name) for name in source.column_names}
+    values |= originals(dialect, source, conversions)
     values |= {column.name: value(column.name) for column in columns}
     query = sql.rows_of(sql.source(source, alias), None, *sql.items(values))
-    gone = {name for conversion in conversions for name in conversion.columns}
-    return derived(replace(without(source, gone), columns=tuple(columns)), query)
+    kept = without(source, {name for conversion in conversions for name in conversion.columns})
+    kept = replace(kept, indexes=tuple(i for i in source.indexes if i in kept.indexes or is_carried(i, conversions)))
+    for conversion in conversions:
+        kept = conversion.carried(dialect, kept)
+    return derived(replace(kept, columns=tuple(columns)), query)
+
+
+def originals(dialect: Dialect, source: Table, conversions: Sequence[Conversion]) -> dict[str, exp.Expr]:
+    """The old cells that the new tables must give back."""
+    cell = row(alias_of(source.name))
+    lossy = {name: value for each in conversions for name, value in each.expected(dialect, cell).items()}
+    return {original(source, conversions, name): lossy.get(name) or cell(name) for name in source.column_names}
+
+
+def is_carried(index: Index, steps: Sequence[Step]) -> bool:
+    concerned = (step for step in steps if not set(step.columns).isdisjoint(index.mentions))
+    return all(isinstance(step, Conversion) and step.carries(index) for step in concerned)
 
 
 def without(table: Table, columns: set[str]) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from unjoin.changes.base import Tables, altered
 from unjoin.changes.key import Surrogate, keyed
 from unjoin.changes.reshape.exceptions import Exceptions
-from unjoin.changes.reshape.levels import Level, derived
+from unjoin.changes.reshape.levels import Level, derived, is_carried
 from unjoin.schema import Check, ForeignKey, Table, TableName, UniqueKey
 from unjoin.schema.lineage import Carried, blocking
 from unjoin.sql.dialect import Dialect
@@ -26,7 +26,8 @@ def dependents(table: Table, columns: Columns) -> Iterator[tuple[str, str]]:
 
 
 def place(dialect: Dialect, root: Level, exceptions: Exceptions | None, tables: Tables) -> Iterator[Carried]:
-    for kind, name in dependents(root.source, root.rebuilt):
+    left = tuple(index for index in root.source.indexes if not is_carried(index, root.steps))
+    for kind, name in dependents(replace(root.source, indexes=left), root.rebuilt):
         yield blocking(kind, name, f"needs {listed(root.rebuilt, 6, last='or')} as it is")
     for level in root.walk():
         table = _stored(dialect, level.split.source)

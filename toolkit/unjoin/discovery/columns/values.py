@@ -77,6 +77,11 @@ class Values:
     def numbers(self) -> Mapping[Any, int]:
         return dict(self._with_rows(self._is_number))
 
+    def some(self, most: int) -> list[Any]:
+        """A few of the different values, evenly spaced."""
+        dictionary = self._tally[0].dictionary
+        return dictionary.values(np.arange(0, len(dictionary), len(dictionary) // most + 1, dtype=np.int32))
+
     def rows_with(self, texts: Iterable[str]) -> int:
         return sum(self.texts[text] for text in texts)
 

@@ -36,6 +36,7 @@ from unjoin.sql.dialect import Equality, Pair, Written
 from unjoin.sql.keywords import needs_quotes
 from unjoin.sql.plain import plain
 from unjoin.sql.pruning import pruned
+from unjoin.sql.scalars import Scalars
 from unjoin.theory.dependencies import Columns
 
 Tables = dict[TableName, Table]
@@ -166,6 +167,10 @@ class Ddl:
     @property
     def equality(self) -> Equality:
         return self.engine
+
+    @property
+    def scalars(self) -> Scalars:
+        raise NotImplementedError
 
     @property
     def cells(self) -> Cells:

@@ -18,6 +18,7 @@ from unjoin.engines.ddl.script import Script, Step, waiver
 from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.duckdb.ddl import checks, copying, hierarchies
 from unjoin.engines.duckdb.ddl.cells import DuckdbCells
+from unjoin.engines.duckdb.ddl.scalars import DuckdbScalars
 from unjoin.schema import Column, Family, Table, TableName, Trigger
 from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.schema.tables import WORK_TABLE
@@ -40,6 +41,10 @@ class DuckdbDdl(TextualDdl):
         return exp.Table(this=sql.name(name), db=sql.name("main"), catalog=exp.Identifier(this="temp"))
 
     # Rows
+
+    @property
+    def scalars(self) -> DuckdbScalars:
+        return DuckdbScalars()
 
     @property
     def cells(self) -> DuckdbCells:

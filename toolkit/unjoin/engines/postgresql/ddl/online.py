@@ -17,10 +17,11 @@ from unjoin.engines.ddl.script import (
     waiver,
 )
 from unjoin.engines.postgresql.ddl import checks, routines
-from unjoin.engines.postgresql.ddl.trial import LASTING, WRITTEN, Keeping, between, dollar_quoted, pattern
+from unjoin.engines.postgresql.ddl.trial import FILLING, LASTING, WRITTEN, Keeping, between, dollar_quoted, pattern
 from unjoin.schema import Column, Identity, TableName, UniqueKey
 from unjoin.schema.tables import IDENTITIES
 from unjoin.sql import operations as ops
+from unjoin.text import fresh
 
 _SCHEMAS = "ARRAY(SELECT quote_ident(unnest(current_schemas(false)))) || text 'pg_temp'"
 _PATH = f"SELECT set_config('search_path', array_to_string({_SCHEMAS}, ', '), false)"
@@ -215,6 +216,8 @@ class Online:
                 yield self._alter(table, [f"DROP CONSTRAINT IF EXISTS {quote(name)}"])
             case ops.Rename(kind, name, to):
                 yield Step(f"ALTER {kind} {ddl.table_name(name)} RENAME TO {quote(to)}")
+            case ops.RenameColumn(table, name, to):
+                yield self._alter(table, [f"RENAME {quote(name)} TO {quote(to)}"])
             case ops.Rebind(old, new, columns):
                 names = f", {self._array(columns)}::name[]" * bool(columns)
                 yield Step(ddl.text(f"CALL pg_temp.rebind({self._name(old)}, {self._name(new)}{names})"))
@@ -262,15 +265,13 @@ class Online:
     def _batches(self, batches: ops.InBatches) -> Step:
         ddl, keeping, table = self.ddl, Keeping(self.ddl), self._name(batches.table)
         pages, statement = _PAGES, f"CALL {keeping.name('fill', batches.table)}(\0, \0)"
-        if batches.touched:
-            alias, column = batches.table.name, batches.touched
-            update = sql.update(
-                sql.table(batches.table), {column: sql.column(column, alias)}, between("\0", "\0", alias)
-            )
-            quietly = f"CALL pg_temp.quietly({table}, {dollar_quoted(ddl.line(update), 'u')})"
+        if batches.values:
+            alias = fresh(batches.table.name, ("old", "new"))
+            update = sql.update(sql.located(batches.table, alias), dict(batches.values), between("\0", "\0", alias))
+            quietly = f"SET LOCAL {FILLING} = on; CALL pg_temp.quietly({table}, {dollar_quoted(ddl.line(update), 'u')})"
             pages, statement = _REWRITTEN_PAGES, self._briefly([batches.table], dollar_quoted(quietly, "q"))
         arguments = f"{table}, {pages}, {dollar_quoted(pattern(statement, '%L'))}"
-        arguments += f", pg_relation_size({table})" * bool(batches.touched)
+        arguments += f", pg_relation_size({table})" * bool(batches.values)
         return Step(ddl.text(f"CALL {keeping.name('batches')}({arguments})"))
 
     def _switch(self, switch: ops.Switch) -> Iterator[Step]:

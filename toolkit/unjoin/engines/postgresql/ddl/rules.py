@@ -17,6 +17,7 @@ from unjoin.engines.ddl.script import Script
 from unjoin.engines.postgresql.ddl import dependents
 from unjoin.engines.postgresql.ddl.cells import PostgresqlCells
 from unjoin.engines.postgresql.ddl.online import CAREFUL, SETTINGS, Online
+from unjoin.engines.postgresql.ddl.scalars import PostgresqlScalars
 from unjoin.engines.postgresql.ddl.trial import Keeping, Log
 from unjoin.engines.postgresql.engine import PostgresqlEngine
 from unjoin.engines.postgresql.identity import LONGEST_KEY, any_value, equals_exactly, is_compared_as_text
@@ -100,6 +101,10 @@ class PostgresqlDdl(Ddl):
         return f"{encoded[: self.longest_name - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
 
     # Rows
+
+    @property
+    def scalars(self) -> PostgresqlScalars:
+        return PostgresqlScalars()
 
     @property
     def cells(self) -> PostgresqlCells:

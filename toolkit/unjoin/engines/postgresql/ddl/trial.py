@@ -27,6 +27,8 @@ WHOLE = "'(0,0)', '(4294967295,0)'"
 WRITTEN = "unjoin_log"
 LASTING = ("share", "briefly", "expect")
 """The routines that stay for as long as the work table."""
+FILLING = "unjoin.filling"
+"""While this setting is on, an UPDATE gives rows their new columns itself, far faster than the trigger would."""
 _FLAG = "current_setting('unjoin.following', true)"
 _IS_DIRECT = f"{_FLAG} IS DISTINCT FROM 'on'"
 _ON, _OFF = (f"SET LOCAL unjoin.following = {value}" for value in ("on", "off"))
@@ -254,7 +256,10 @@ class Keeping:
         settings = (f"NEW.{ddl.quote(name)} := {ddl.line(value)}" for name, value in assign.values.items())
         adding = [each for each in assign.follow.add[: assign.follow.to_entities] if isinstance(each, exp.Insert)]
         yield self._function(function, f"{_DEFINER} {_IMPATIENT}", [_ON, *adding, _OFF, *settings, *_unfailing("NEW")])
-        yield Step(ddl.text(self._trigger("set", "BEFORE INSERT OR UPDATE", ddl.table_name(assign.table), function)))
+        lacks = [f"NEW.{ddl.quote(name)} IS NULL" for name in assign.values if adding]  # an entity may be missing
+        when = " OR ".join([f"current_setting('{FILLING}', true) IS DISTINCT FROM 'on'", *lacks])
+        table = ddl.table_name(assign.table)
+        yield Step(ddl.text(self._trigger("set", "BEFORE INSERT OR UPDATE", table, function, when)))
         yield Step(self.start_logging)
         yield Step(
             ddl.text(f"CREATE OR REPLACE VIEW {self.name('unproved', assign.table)} AS {ddl.line(assign.unproved)}")

@@ -17,6 +17,7 @@ from unjoin.engines.ddl.script import Effect, Script, Step, waiver
 from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
 from unjoin.engines.sqlite.ddl.cells import SqliteCells
+from unjoin.engines.sqlite.ddl.scalars import SqliteScalars
 from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.sql import operations as ops
@@ -48,6 +49,10 @@ class SqliteDdl(TextualDdl):
         return sql.table(TableName(name, "temp"))
 
     # Rows
+
+    @property
+    def scalars(self) -> SqliteScalars:
+        return SqliteScalars()
 
     @property
     def cells(self) -> SqliteCells:

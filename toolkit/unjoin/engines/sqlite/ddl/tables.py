@@ -9,7 +9,7 @@ from unjoin.engines import lexing
 from unjoin.engines.ddl.base import Ddl
 from unjoin.engines.ddl.rewriting import ROW_IDS, edited, keyword_at, levels
 from unjoin.engines.lexing import Token, folded
-from unjoin.schema import Check, Column, Identity, Table
+from unjoin.schema import Column, Identity, Table
 
 _OPENERS = ("PRIMARY", "NOT", "NULL", "UNIQUE", "CHECK", "DEFAULT", "COLLATE", "REFERENCES", "GENERATED", "AS")
 _CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
@@ -114,11 +114,11 @@ def _altered(ddl: Ddl, table: Table) -> str:
             if not is_promoted and not lexing.mentioned(own, written - columns.keys(), dots_qualify=True):
                 pieces.append((ddl.unqualified(lexing.span(item), table), gap))
         elif column := columns.get(folded(item[0].name)):
-            own_text = lexing.span(item)
+            own_text = lexing.span(item) if column.definition else ""  # one that is retyped has none
             if _is_promoted(table, [column.name]):
                 own_text = " ".join(lexing.span(tokens) for word, tokens in _clauses_of(item) if word != "UNIQUE")
             pieces.append((_column(ddl, table, column, ddl.unqualified(own_text, table)), gap))
-    new = [each for each in table.constraints if not isinstance(each, Check) and each.is_new]
+    new = [each for each in table.constraints if each.is_new]
     pieces += [*added, *((clause, "\n  ") for clause in _clauses(ddl, table, new))]
     gaps = [f"{gap.rstrip()}\n  " if "\n" in gap else gap or " " for _, gap in pieces]
     lines = "".join(f"{piece},{gap}" for (piece, _), gap in zip(pieces[:-1], gaps, strict=False))

@@ -1,0 +1,156 @@
+"""Text gets the type of its values, and every old cell comes back as it was."""
+
+import shlex
+import tempfile
+from datetime import date, timedelta
+from random import Random
+
+import pytest
+
+from tests.migration import support
+from tests.migration.support import TABLES_AND_VIEWS, answers_alike, migrating, on_files, on_sqlite, state, writing
+from unjoin import UnjoinError
+
+DAYS = [date(2019, 12, 1) + timedelta(7 * n) for n in range(60)]
+ROWS = [
+    (n, f"${n * n * 1.25:,.2f}", f"{day:%d.%m.%Y}", "Yes" if n % 3 else "No", f"note {n % 7}")
+    for n, day in enumerate(DAYS)
+]
+ODD = [(60, "<10", "1.2.2020", "yes", "x"), (61, "1200.5", None, None, "y")]
+
+
+def sales(site, rows=ROWS, **definitions):
+    columns = {"id": "INTEGER PRIMARY KEY"} | dict.fromkeys(("price", "sold", "paid", "note"), "TEXT")
+    site.create("sales", columns | definitions, rows)
+
+
+def written(site, **options):
+    with site.connect() as db:
+        plan = db.plan(**{"only": "retype"} | options)
+        assert not plan.skipped
+        return plan.write(tempfile.mkdtemp(dir=site.folder))
+
+
+def round_trip(site, when_finished=lambda: None, **options):
+    before, folder = state(site, TABLES_AND_VIEWS), written(site, **options)
+    for step, reached in ((support.apply, "applied"), (support.finish, "finished")):
+        step(site, folder)
+        assert support.status(site, folder).state == reached
+        assert answers_alike(before[1], state(site, TABLES_AND_VIEWS)[1])
+    when_finished()
+    support.revert(site, folder)
+    assert (state(site, TABLES_AND_VIEWS), support.status(site, folder).state) == (before, "pending")
+
+
+@migrating
+def test_values_get_their_types_and_keep_their_default_and_index(site):
+    sales(site, price="TEXT NOT NULL DEFAULT '$0.00'")
+    site.run("CREATE INDEX by_day ON sales (sold, note); CREATE VIEW dear AS SELECT price FROM sales")
+
+    def check():
+        [(total, last, paid)] = site.query("SELECT sum(price), max(sold), sum(CAST(paid AS INTEGER)) FROM sales")
+        assert (float(total), str(last), paid) == (1.25 * sum(n * n for n in range(60)), str(DAYS[-1]), 40)
+        assert "by_day" in [name for _, _, name, _ in support.schema(site)]
+        site.run("INSERT INTO sales (id, sold) VALUES (99, '2024-02-29')")
+        assert site.query("SELECT price, sold FROM sales_flat WHERE id = 99") == [("$0.00", "29.02.2024")]
+        with pytest.raises(Exception, match=r"(?i)check|conver|invalid input"):
+            site.run("UPDATE sales SET price = '$5.00'")
+        site.run("DELETE FROM sales WHERE id = 99")
+        with site.connect() as db:
+            assert not db.plan(only="retype").plans
+
+    round_trip(site, check)
+
+
+@migrating
+def test_odd_cells_are_kept_as_exceptions(site):
+    sales(site, ROWS + ODD)
+
+    def check():
+        kept = {(60, "price", "<10"), (60, "sold", "1.2.2020"), (60, "paid", "yes"), (61, "price", "1200.5")}
+        assert set(site.rows("sales_exceptions")) == kept
+        assert [p and float(p) for (p,) in site.query("SELECT price FROM sales WHERE id > 59 ORDER BY id")] == [
+            None,
+            1200.5,
+        ]
+
+    round_trip(site, check)
+
+
+@migrating
+def test_a_retyped_column_can_key_an_entity_move_to_one_or_get_a_name(site):
+    rows = [(n, f"{n % 20 * 1.5:.2f}", f"{DAYS[n % 20]:%d.%m.%Y}", f"{n / 8:.3f}", f"w{n % 20}") for n in range(80)]
+    sales(site, rows)
+
+    def check():
+        assert site.query("SELECT max(fee) FROM sales") == [(9.875,)]
+        assert site.query("SELECT count(*), max(price) FROM days") == [(20, 28.5)]
+
+    names = {"fee": "retype(paid)", "days": "sold"}
+    round_trip(site, check, only="retype, split", assume="sold -> price, note", names=names)
+
+
+@migrating
+def test_spellings_are_lost_only_on_request_and_values_never(site):
+    sales(site, ROWS + ODD)
+    with site.connect() as db:
+        plan = db.plan(only="retype", assume="retype(price) -> decimal", drop_spelling=True)
+        assert "1 cell" in plan.plans[0].design.losses[0]
+        folder = plan.write(site.folder / "migrations")
+    support.apply(site, folder, finish=True)
+    support.revert(site, folder)
+    assert sorted(site.rows("sales")) == [*ROWS, ODD[0], (61, "$1,200.50", None, None, "y")]
+
+
+@writing
+def test_writes_during_the_trial_are_taken_and_come_back(site):
+    sales(site, ROWS + ODD)
+    support.apply(site, folder := written(site))
+    site.run("CREATE TABLE twin AS SELECT * FROM sales")
+    random, cells = Random(0), ["'$7.00'", "'7'", "''", "NULL", "'30.02.2020'", "'01.03.2020'", "'No'", "'it''s'"]
+    for n in range(40):
+        column, cell, row = random.choice(["price", "sold", "paid"]), random.choice(cells), random.randint(55, 61)
+        write = random.choice(
+            [
+                f"INSERT INTO {{}} (id, {column}) VALUES ({100 + n}, {cell})",
+                *[f"UPDATE {{}} SET {column} = {cell} WHERE id = {row}"] * 3,
+                f"DELETE FROM {{}} WHERE id = {100 + n // 2}",
+            ]
+        )
+        site.run(f"{write.format('sales')}; {write.format('twin')}")
+    support.finish(site, folder)
+    assert support.rows(site, "sales_flat") == support.rows(site, "twin")
+    support.revert(site, folder)
+    assert support.rows(site, "sales") == support.rows(site, "twin")
+
+
+@writing
+def test_without_exceptions_an_odd_write_holds_up_finish(site):
+    sales(site, id="INTEGER")
+    support.apply(site, folder := written(site, without="key"))
+    site.run("UPDATE sales SET price = 'free' WHERE id = 3")
+    assert support.status(site, folder).contradictions == 1
+    with pytest.raises(UnjoinError):
+        support.finish(site, folder)
+    assert site.query("SELECT price FROM sales WHERE id = 3") == [("free",)]
+
+
+@on_files
+def test_the_audits_command_plans_it_and_a_copy_has_no_such_finding(site, cli):
+    sales(site, ROWS + ODD)
+    [finding] = (f for f in cli("audit", site.target, "--format", "json").json["findings"] if "as-text" in f["rule"])
+    [plan] = cli(*shlex.split(finding["command"])[1:], "--format", "json").json["plans"]
+    assert [(c["kind"], *c["columns"]) for c in plan["changes"]] == [("retype", n) for n in ("price", "sold", "paid")]
+    assert cli("normalize", site.target, "--type", "paid=text", "-o", site.path.with_stem("new")).status == 0
+    new = site.sibling("new")
+    assert sorted(new.rows("sales")) == ROWS + ODD
+    found = cli("audit", new.target, "--format", "json").json["findings"]
+    assert [f["columns"] for f in found if "as-text" in f["rule"]] == [["paid"]]
+
+
+@on_sqlite
+def test_what_cannot_be_retyped_says_why(site, cli):
+    sales(site, price="TEXT CHECK (price <> '')")
+    assert "price stays text: first drop check" in cli("plan", site.target, "--reject", "retype(sold)").out
+    assert cli("plan", site.target, "--assume", "retype(note)").refused("cannot be retyped")
+    assert cli("plan", site.target, "--type", "prise=decimal").refused("no column")

@@ -1,0 +1,200 @@
+"""retype: a column of text gets the type of its values, and keeps its name.
+
+The inverse writes each value as the column did. A cell that it would write otherwise is kept as an exception.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.changes.base import with_column_names
+from unjoin.changes.steps import Conversion, Values
+from unjoin.schema import Check, Column, Family, Index, Table
+from unjoin.schema.nesting import Number, Scalar, Shape
+from unjoin.schema.spellings import MONTHS, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
+from unjoin.sql import call, literal
+from unjoin.sql.cells import Named
+from unjoin.sql.dialect import Dialect
+from unjoin.sql.scalars import replaced
+from unjoin.theory.dependencies import spell
+
+_MONTH_NUMBERS = "".join(f"{number:02} " for number in range(1, 13))
+"""Each stands where its month's name does in `MONTHS`."""
+_ISO = {Family.DATE: "%Y-%m-%d", Family.TIME: "%H:%M:%S", Family.TIMESTAMP: "%Y-%m-%d %H:%M:%S"}
+
+
+@dataclass(frozen=True)
+class Retype(Conversion):
+    kind = "retype"
+    old: Column
+    new: Column
+    spelt: Spelt
+    missing: str | None = None
+    """What the old column has in the place of NULL."""
+    stand_ins: tuple[str, ...] | None = None
+    """Where spellings may be lost, all the texts that mean NULL."""
+
+    @property
+    def consumed(self) -> tuple[Column, ...]:
+        return (self.old,)
+
+    @property
+    def produced(self) -> tuple[Column, ...]:
+        return (self.new,)
+
+    def forward(self, dialect: Dialect, row: Values) -> Named:
+        text, spelt = row(self.old.name), self.spelt
+        text = sql.as_text(text) if self.old.datatype.family is Family.CHAR else text
+        if isinstance(spelt, Flag):
+            words = ((spelt.true, exp.true()), (spelt.false, exp.false()))
+            arms = [exp.If(this=call("lower", literal(word.strip())), true=value) for word, value in words]
+            return {self.new.name: exp.Case(this=call("lower", call("trim", text)), ifs=arms)}
+        if isinstance(spelt, Numeral):
+            return {self.new.name: _number(dialect, text, spelt)}
+        if spelt.template == _ISO[spelt.family] and not spelt.others:
+            shape, _ = next(_layouts(spelt.template))
+            return {self.new.name: dialect.scalars.moment(sql.case(text.like(literal(shape)), text), spelt.family)}
+        layouts = dict(each for template in reversed((spelt.template, *spelt.others)) for each in _layouts(template))
+        arms = [exp.If(this=text.like(literal(shape)), true=_iso(text, at, spelt)) for shape, at in layouts.items()]
+        return {self.new.name: dialect.scalars.moment(exp.Case(ifs=arms), spelt.family)}
+
+    def backward(self, dialect: Dialect, row: Values) -> Named:
+        text = dialect.scalars.once(row(self.new.name), lambda value: self._written(dialect, value))
+        if self.missing is not None:
+            text = call("coalesce", text, dialect.cells.text(self.missing))
+        return {self.old.name: dialect.cells.cast(text, self.old)}
+
+    def _written(self, dialect: Dialect, value: exp.Expr) -> exp.Expr:
+        spelt, scalars = self.spelt, dialect.scalars
+        if isinstance(spelt, Flag):
+            text = sql.case(
+                value.copy(), literal(spelt.true), sql.case(sql.negated(value.copy()), literal(spelt.false))
+            )
+        elif isinstance(spelt, Numeral):
+            text = _numeral(dialect, value, spelt)
+        else:
+            text = scalars.formatted(value.copy(), spelt)
+        if not sql.is_true(fits := scalars.has_spelling(value, spelt)):
+            text = sql.case(fits, text, scalars.in_full(value.copy()))
+        return text
+
+    def expected(self, dialect: Dialect, row: Values) -> Named:
+        """A cell that has a value comes back in the usual spelling. Any other is still kept."""
+        if self.stand_ins is None:
+            return {}
+        name, value = self.old.name, self.forward(dialect, row)[self.new.name]
+        blanks = (sql.equal(row(name), dialect.cells.text(text)) for text in self.stand_ins)
+        is_read = sql.any_of([sql.not_null(value), sql.is_null(row(name)), *blanks])
+        return {name: sql.case(is_read, self.backward(dialect, lambda _: value.copy())[name], row(name))}
+
+    def carried(self, dialect: Dialect, table: Table) -> Table:
+        name = self.new.name
+        indexes = with_column_names(dialect, table, {self.old.name: name}).indexes
+        check = dialect.scalars.check(dialect.quote(name), self.spelt)
+        checks = (*table.checks, Check(check, (name,), is_new=True)) if check else table.checks
+        return replace(table, indexes=indexes, checks=checks)
+
+    def carries(self, index: Index) -> bool:
+        return is_portable(index, self.old.name)
+
+    @property
+    def meaning(self) -> str:
+        noun = {Numeral: "numbers", Moment: "dates or times", Flag: "flags"}[type(self.spelt)]
+        return f"Holds {noun} as text"
+
+    def to_document(self) -> dict[str, Any]:
+        return super().to_document() | {"type": self.new.type, "old_type": self.old.type}
+
+    def __str__(self) -> str:
+        fractions = ", as fractions (5% is 0.05)" * (isinstance(self.spelt, Numeral) and self.spelt.unit == "%")
+        name = f", as {spell([self.new.name])}" * (self.new.name != self.old.name)
+        return f"retype({spell(self.columns)}): from {self.old.type} to {self.new.type}{fractions}{name}"
+
+
+def is_portable(index: Index, column: str) -> bool:
+    """Whether an index means the same whatever type a column has."""
+    terms = (term for term, name in zip(index.terms, index.columns, strict=True) if name == column)
+    is_bare = all(re.fullmatch(r'(?i)("(?:[^"]|"")*"|\S+)(\s+(ASC|DESC))?', term) for term in terms)
+    is_plain = not index.unique and not index.where and {*index.columns} == {*index.mentions}
+    return is_plain and is_bare and not re.search(r" USING (?!btree|hash|brin)", index.sql)
+
+
+# Numbers
+
+
+def _shortest(numeral: Numeral) -> Shape:
+    return Scalar.NUMBER if numeral.fewest else Number()
+
+
+def _number(dialect: Dialect, text: exp.Expr, numeral: Numeral) -> exp.Expr:
+    brackets = [("(", "-"), (")", "")] * ("(" in numeral.negative[0])
+    spaces = [(" ", "")] * (numeral.group != " " and " " in "".join(numeral.negative))
+    bare = call("trim", replaced(text, (numeral.unit, ""), *brackets, *spaces))
+    if numeral.places is None:
+        return dialect.cells.parsed(dialect.scalars.plain(bare, numeral), _shortest(numeral))
+    return dialect.scalars.number(bare, numeral)
+
+
+def _numeral(dialect: Dialect, value: exp.Expr, numeral: Numeral) -> exp.Expr:
+    is_bare = numeral.negative == ("-", "") and not numeral.group
+    amount = value.copy() if is_bare else call("abs", value.copy())
+    if numeral.places is None:
+        digits = dialect.cells.written(amount, _shortest(numeral))
+    else:
+        amount = amount * 100 if numeral.unit == "%" else amount
+        digits = dialect.scalars.digits(amount, numeral.places, is_grouped=bool(numeral.group))
+    if numeral.fewest < (numeral.places or 0):
+        ended = sql.concatenated([call("rtrim", digits, literal("0")), literal("_")])
+        digits = replaced(ended, ("._", ".0" * numeral.fewest), ("_", ""))
+    if numeral.mark != "." or numeral.group not in ("", ","):
+        digits = replaced(digits, *[(",", "_")] * bool(numeral.group), (".", numeral.mark))
+        digits = replaced(digits, *[("_", numeral.group)] * bool(numeral.group))
+    if is_bare:
+        return digits
+
+    def side(end: int) -> list[exp.Expr]:
+        negative, positive = literal(numeral.negative[end]), literal(numeral.positive[end])
+        if negative != positive:
+            return [sql.case(value.copy() < 0, negative, positive)]
+        return [positive] * bool(numeral.positive[end])
+
+    return sql.concatenated([*side(0), digits, *side(1)])
+
+
+# Dates and times
+
+Places = dict[str, tuple[int, int]]
+"""Where each field of a template begins in a text, and its width there."""
+
+
+def _layouts(template: str) -> Iterator[tuple[str, Places]]:
+    """For each way in which its fields can have one digit or two, a pattern for LIKE and the fields' places."""
+    own = pieces(template)
+    for widths in product(*((2, 1) if each.startswith("%-") else (WIDTHS.get(each, len(each)),) for each in own)):
+        shape, places = "", {}
+        for piece, width in zip(own, widths, strict=True):
+            places[piece.replace("%-", "%")] = len(shape) + 1, width
+            shape += "_" * width if piece[0] == "%" else piece.replace("\\", "_")
+        yield shape, places
+
+
+def _iso(text: exp.Expr, places: Places, moment: Moment) -> exp.Expr:
+    def cut(start: int, width: int) -> exp.Expr:
+        return call("substr", text.copy(), literal(start), literal(width))
+
+    fraction = next((f".{each}" for each in ("%f", "%g") if each in places), "")
+    parts: list[exp.Expr] = []
+    for piece in pieces(_ISO[moment.family] + fraction):
+        if piece == "%m" and "%b" in places:
+            place = exp.StrPosition(this=literal(MONTHS), substr=cut(*places["%b"]))
+            parts.append(call("substr", literal(_MONTH_NUMBERS), place, literal(2)))
+        elif piece in WIDTHS and piece in places:
+            parts += (*[literal("0")] * (places[piece][1] == 1), cut(*places[piece]))
+        else:
+            parts.append(literal({"%m": "01", "%d": "01"}.get(piece, "00") if piece in WIDTHS else piece))
+    return sql.concatenated(parts)

@@ -1,0 +1,117 @@
+"""SQLite's functions for numbers and dates as text. A date is ISO text there, and any column can hold anything."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from sqlglot import exp
+
+from unjoin import sql
+from unjoin.schema import Family, Table
+from unjoin.schema.spellings import MONTHS, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
+from unjoin.sql import call, literal
+from unjoin.sql.scalars import Scalars, cast
+
+_EXACT_DIGITS = 15
+"""Those that a REAL is sure to keep."""
+_STARTS = {"%Y": 1, "%m": 6, "%d": 9, "%H": 12, "%M": 15, "%S": 18, "%g": 21, "%f": 21}
+"""Where each field is in a timestamp."""
+_FUNCTIONS = {Family.DATE: "date", Family.TIME: "time", Family.TIMESTAMP: "datetime"}
+
+
+def _let(value: exp.Expr, result: exp.Expr, condition: exp.Expr | None) -> exp.Expr:
+    """The result and the condition call the value `_it()`, which spares writing it out each time."""
+    named = sql.subquery(sql.select(sql.aliased(value, "it")), "cell")
+    return exp.Subquery(this=sql.rows_of(named, condition, result))
+
+
+def _it() -> exp.Expr:
+    return sql.column("it", "cell")
+
+
+def _is_real(text: exp.Expr, family: Family) -> exp.Expr:
+    """Left to itself, date() takes 30 February."""
+    whole = call("substr", text.copy(), literal(1), literal(8 if family is Family.TIME else 19))
+    return sql.equal(call(_FUNCTIONS[family], call("julianday", whole)), whole.copy())
+
+
+class SqliteScalars(Scalars):
+    types: ClassVar = {
+        **{family: family.name for family in (Family.DATE, Family.TIME, Family.TIMESTAMP, Family.BOOLEAN)},
+        Family.INTEGER: "INTEGER",
+        Family.DECIMAL: "REAL",
+        Family.FLOAT: "REAL",
+    }
+
+    def type_of(self, spelt: Spelt, table: Table) -> str:
+        if "STRICT" in table.options and not isinstance(spelt, Numeral):
+            return "INTEGER" if isinstance(spelt, Flag) else "TEXT"
+        return super().type_of(spelt, table)
+
+    def check(self, name: str, spelt: Spelt) -> str:
+        if isinstance(spelt, Flag):
+            return f"{name} IN (0, 1)"
+        if isinstance(spelt, Numeral):
+            return f"typeof({name}) IN ('{self.types[spelt.family].lower()}', 'null')"
+        if spelt.family is Family.DATE:
+            return f"date({name}) IS {name}"
+        function, width = ("time", 8) if spelt.family is Family.TIME else ("date", 10)
+        return f"{function}(substr({name}, 1, {width})) IS substr({name}, 1, {width})"
+
+    def once(self, value: exp.Expr, use: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
+        return _let(value, use(_it()), None)
+
+    def number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
+        """Beside a cast, a text is compared as a number only if all of it is one."""
+        declared = self.types[numeral.family]
+        digits = self.shifted(self.plain(_it(), numeral), numeral)
+        conditions = [sql.equal(cast(digits.copy(), declared), digits.copy())]
+        if declared == "REAL":
+            conditions.append(self.has_spelling(cast(digits.copy(), declared), numeral))
+        for misplaced in ("[^0-9]", "?[^0-9]", "??[^0-9]", "???[0-9]") if numeral.group else ():
+            ended = sql.concatenated([_it(), literal("_")])
+            conditions.append(sql.negated(exp.Glob(this=ended, expression=literal(f"*{numeral.group}{misplaced}*"))))
+        return _let(text, cast(digits, declared), sql.all_of(conditions))
+
+    def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
+        is_whole = not places and not amount.find(exp.Mul)
+        text = sql.as_text(amount) if is_whole else call("printf", literal(f"%.{places}f"), amount)
+        if not is_grouped:
+            return text
+        whole = call("printf", literal("%,d"), cast(text.copy(), "INTEGER"))
+        return sql.concatenated([whole, call("substr", text, literal(-places - 1))]) if places else whole
+
+    def moment(self, text: exp.Expr, family: Family) -> exp.Expr:
+        return _let(text, _it(), _is_real(_it(), family))
+
+    def formatted(self, value: exp.Expr, moment: Moment) -> exp.Expr:
+        def field(name: str) -> exp.Expr:
+            start = _STARTS[name] - (_STARTS["%H"] - 1) * (moment.family is Family.TIME)
+            return call("substr", value.copy(), literal(start), literal(WIDTHS[name]))
+
+        def written(piece: str) -> exp.Expr:
+            if piece == "%b":
+                return call("substr", literal(MONTHS), field("%m") * 3 - 2, literal(3))
+            if piece.startswith("%-"):
+                return cast(field(piece.replace("-", "")), "INTEGER")
+            return field(piece) if piece in WIDTHS else literal(piece)
+
+        return sql.concatenated(list(map(written, pieces(moment.template))))
+
+    def has_spelling(self, value: exp.Expr, spelt: Spelt) -> exp.Expr:
+        if isinstance(spelt, Flag):
+            return value.isin(0, 1)
+        if isinstance(spelt, Moment):
+            template = spelt.template
+            fraction = ".______" if "%f" in template else ".___" * ("%g" in template)
+            time = f"__:__:{'__' if '%S' in template else '00'}{fraction}"
+            shape = {Family.DATE: "____-__-__", Family.TIME: time, Family.TIMESTAMP: f"____-__-__ {time}"}[spelt.family]
+            return sql.all_of([value.like(literal(shape)), _is_real(value, spelt.family)])
+        if spelt.family is not Family.DECIMAL:
+            return call("typeof", value.copy()).eq(literal(self.types[spelt.family].lower()))
+        is_short = call("abs", value.copy()) < 10 ** (_EXACT_DIGITS - spelt.scale)
+        return sql.all_of([sql.equal(call("round", value.copy(), literal(spelt.scale)), value.copy()), is_short])
+
+    def in_full(self, value: exp.Expr) -> exp.Expr:
+        """A cast gives a REAL only 15 digits."""
+        is_real = call("typeof", value.copy()).eq(literal("real"))
+        return sql.case(is_real, call("quote", value.copy()), value)

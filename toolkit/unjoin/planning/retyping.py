@@ -1,0 +1,86 @@
+"""Which columns of a table get the type of their values, and what each then is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from unjoin import sql
+from unjoin.changes.retype import Retype
+from unjoin.discovery.columns.typed import TypedText, is_plain_text, read_as, typed_text
+from unjoin.discovery.columns.values import Values
+from unjoin.discovery.relation import Relation
+from unjoin.engines.ddl import Ddl
+from unjoin.errors import UnjoinError
+from unjoin.planning.steering import Steering, TableSteering
+from unjoin.schema import Column, Table
+from unjoin.sources.options import ReadOptions
+from unjoin.text import counted
+from unjoin.theory import Request
+
+
+@dataclass(frozen=True)
+class Retyping:
+    ddl: Ddl
+    table: Table
+    relation: Relation
+    steering: Steering
+    decided: TableSteering
+    """It spells names as the table does."""
+
+    def chosen(self, taken: set[str]) -> Iterator[tuple[TypedText, bool]]:
+        """Each with whether it was asked for. A data file's columns got their types as it was read."""
+        engine, steering, decided = self.ddl.engine, self.steering, self.decided
+        if not steering.allows("retype") or not engine.is_database or engine.is_loaded:
+            return
+        declined = {name for each in decided.declined if each.kind == "retype" for name in each.columns}
+        asked = {name: each.parent or "auto" for each in decided.asks("retype") for name in each.columns}
+        held = {name for each in decided.assume for name in each.columns}
+        for column in filter(is_plain_text, self.table.columns):
+            name, values = column.name, Values(column, self.relation)
+            given = steering.reading.type_of(self.table.name.name, name)
+            wanted = ReadOptions(((name, asked[name]),)).settled().types[0][1] if name in asked else given
+            if wanted == "text" or name in taken or (name in declined and name not in asked):
+                continue
+            if wanted and (name in asked or wanted != "auto"):
+                yield self._as_asked(values, wanted), True
+            elif not asked or not steering.insists("retype"):
+                found = typed_text(engine.catalog, self.table, values, steering.reading, engine.dialect != "sqlite")
+                is_due = found and (found.is_urgent or (steering.insists("retype") and found.spelt))
+                yield from [(found, False)] if found and is_due and not (found.odd and name in held) else ()
+
+    def _as_asked(self, values: Values, wanted: str) -> TypedText:
+        found = read_as(values, None if wanted == "auto" else wanted, self.steering.reading)
+        if found is None or found.spelt is None:
+            why = found.doubt if found else "its cells show no such type; name one, as in --type COLUMN=decimal"
+            raise UnjoinError(f"{values.name} of {self.table.name} cannot be retyped: {why}")
+        return found
+
+    def retype(self, found: TypedText) -> Retype | str:
+        """The change, or why there can be none."""
+        ddl, old, spelt = self.ddl, found.column, found.spelt
+        assert spelt
+        name = self.decided.name_of("retype", [old.name]) or old.name
+        if name != old.name and name.casefold() in map(str.casefold, self.table.column_names):
+            raise UnjoinError(f'{Request("retype", (old.name,))} cannot be called "{name}", which is taken')
+        new = Column.of(name, ddl.engine.datatype(ddl.scalars.type_of(spelt, self.table)), comment=old.comment)
+        retype = Retype(old, new, spelt, found.missing, found.stand_ins if self.steering.drop_spelling else None)
+        if old.not_null:
+            value = retype.forward(ddl, lambda own: sql.column(own, "t"))[name]
+            gaps = sql.rows_of(sql.source(self.table, "t"), sql.is_null(value)).limit(1, copy=False)
+            new = replace(new, not_null=not ddl.engine.query(gaps))
+        if old.default is not None:
+            tokens = ddl.tokens(old.default.strip("()"))
+            if tokens[0].kind != "string" or "||" in old.default:
+                return "its default is no plain text"
+            value = retype.forward(ddl, lambda _: sql.as_text(sql.verbatim(tokens[0].text)))[name]
+            text = ddl.engine.scalar(sql.select(ddl.scalars.in_full(value)))
+            if text is None and (found.missing is None or tokens[0].text != ddl.literal(found.missing)):
+                return "its default is no such value"
+            new = replace(new, default=None if text is None else ddl.literal(str(text)))
+        return replace(retype, new=new)
+
+    def loss(self, retype: Retype) -> str:
+        old, cell = retype.old, sql.column(retype.old.name, "t")
+        usual = retype.expected(self.ddl, lambda _: cell.copy())[old.name]
+        differs = sql.negated(self.ddl.alike([(old, cell, usual)]))
+        rows = self.ddl.engine.scalar(sql.rows_of(sql.source(self.table, "t"), differs, sql.count()))
+        return f"any unusual spelling in {old.name}, so far that of {counted(rows, 'cell')}: the usual one comes back"
