@@ -148,6 +148,17 @@ CASES = {
         {"only": "index", "assume": "index(customer_id)"},
         {None: BY_CUSTOMER},
     ),
+    "retype": Case(
+        f"""CREATE TABLE sales ({sales()}); INSERT INTO sales
+        SELECT n, n * 131 % 19997, n % 9, '$' || (n % 1009) || '.' || (10 + n % 89) FROM {{numbers}};""",
+        {"only": "retype"},
+        {
+            "sqlite": rebuilt(
+                sales().replace("TEXT", "REAL"), "sale_id, customer_id, quantity, CAST(substr(note, 2) AS REAL)"
+            ),
+            None: "ALTER TABLE sales ALTER note TYPE DECIMAL(18, 2) USING CAST(substr(note, 2) AS DECIMAL(18, 2));",
+        },
+    ),
     "roles": Case(
         MATCHES,
         {"only": "split", "assume": [f"{s}_team_id -> {s}_team_name, {s}_team_city" for s in ("home", "away")]},

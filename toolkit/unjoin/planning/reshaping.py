@@ -154,7 +154,7 @@ class Reshaper:
             self._notes.append(f"A split is held up by {odd_ones} in {listed(design.odd, 6)}: {why_not}.")
             return design, ()
         if why_not:  # only children and exceptions need a key
-            lists = [nest for nest in nests if not isinstance(nest, Retype)]
+            lists: Nests = [nest for nest in nests if not isinstance(nest, Retype)]
             if left := lists or [nest for name in self._odd_cells(design) for nest in nests if name in nest.columns]:
                 return design, self._leave(left, why_not)
         design = self._with_children(design, unfolding, relation)

@@ -92,7 +92,8 @@ class Scalars(ABC):
     def has_spelling(self, value: exp.Expr, spelt: Spelt) -> exp.Expr:
         if not isinstance(spelt, Moment):
             return exp.true()
-        conditions = [value.between(*(cast(literal(end), spelt.family.name) for end in _RANGES[spelt.family]))]
+        first, last = (cast(literal(end), spelt.family.name) for end in _RANGES[spelt.family])
+        conditions: list[exp.Expr] = [value.between(first, last)]
         finest = next((unit for field, unit in _MICROSECONDS.items() if field in spelt.template), 1)
         if finest > 1:
             part = cast(call("date_part", literal("microseconds"), value.copy()), "BIGINT")

@@ -1,4 +1,4 @@
-"""PostgreSQL's functions for numbers and dates as text. Before version 16 a cast cannot be tried, so a pattern guards it."""
+"""PostgreSQL's functions for numbers and dates as text. Before version 16 only a pattern can guard a cast."""
 
 from typing import ClassVar
 
