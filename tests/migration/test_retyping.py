@@ -132,6 +132,19 @@ def test_without_exceptions_an_odd_write_holds_up_finish(site):
     assert site.query("SELECT price FROM sales WHERE id = 3") == [("free",)]
 
 
+@migrating
+@pytest.mark.parametrize("shape", ['{{"due": "{}"}}', '[{{"n": 1, "due": "{}"}}]'])
+def test_a_text_that_comes_out_of_a_cell_is_retyped_in_the_same_plan(site, shape):
+    rows = [(n, shape.format(f"{day:%d.%m.%Y}")) for n, day in enumerate(DAYS)]
+    site.create("jobs", {"id": "INTEGER PRIMARY KEY", "terms": "TEXT"}, [*rows, (60, shape.format("soon"))])
+
+    def check():
+        tables = [name for kind, _, name, _ in support.schema(site) if kind == "table"]
+        assert str(DAYS[-1]) in {str(cell) for table in tables for row in site.rows(table) for cell in row}
+
+    round_trip(site, check, only="unnest, retype")
+
+
 @on_files
 def test_the_audits_command_plans_it_and_a_copy_has_no_such_finding(site, cli):
     sales(site, ROWS + ODD)

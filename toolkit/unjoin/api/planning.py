@@ -76,10 +76,10 @@ class Planning(Verbs):
     def _steering(self, options: Options) -> Steering:
         from unjoin.sources.options import covers
 
-        if self._options is None or self.reading is not None:
+        if self._options is None:
             return _steering(options)
         columns = [(table.name.name, name) for table in self.engine.catalog.tables for name in table.column_names]
-        for pattern, _ in self._options.types:
+        for pattern, _ in self._options.types if self.reading is None else ():
             if not any(covers(pattern, *column) for column in columns):
                 raise UnjoinError(f'{self.engine.label} has no column "{pattern}" to give a type; check its name')
         return replace(_steering(options), reading=self._options.settled())

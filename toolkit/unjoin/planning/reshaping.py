@@ -12,6 +12,7 @@ from unjoin.changes.reshape.levels import extracted, usual, widened, without
 from unjoin.changes.retype import Retype
 from unjoin.changes.steps import Extraction
 from unjoin.changes.unnest import Unnest
+from unjoin.discovery.columns.typed import TypedText
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
@@ -30,6 +31,7 @@ from unjoin.planning.subjects import subject_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
 from unjoin.schema.nesting import Group, Items, Nest
+from unjoin.schema.spellings import Flag, Numeral
 from unjoin.text import counted, listed
 from unjoin.theory.dependencies import Columns
 from unjoin.words import KEY_WORDS, Case, Words, case_of, one_of, words
@@ -79,6 +81,8 @@ class Reshaper:
     _pending: Pending = field(init=False)
     _namer: Namer | None = None
     _is_exact: bool = False
+    _generation: int = 0
+    """Of the table that is being designed: 0 for the stored one."""
     _notes: list[str] = field(default_factory=list)
     _drafted: list[Drafted] = field(default_factory=list)
 
@@ -95,6 +99,7 @@ class Reshaper:
         nests = list(self._possible())
         while True:
             self._pending, self._drafted, self._namer = Pending(self.decided), [], None
+            self._generation = 0
             try:
                 design, left = self._attempt(nests)
             except QueryError:
@@ -128,11 +133,11 @@ class Reshaper:
                 self._leave([nest], reason)
             else:
                 yield nest
-        for found, is_asked in self._retyping.chosen(taken):
+        for found in self._retyping.chosen(taken):
             change = obstacle_to_retyping(self._ddl, table, found.column.name) or self._retyping.retype(found)
             if isinstance(change, Retype):
                 yield change
-            elif is_asked or self._ddl.is_transactional:
+            else:
                 self._notes.append(f"{found.column.name} stays text: {change}.")
 
     def _nests(self, table: Table, relation: Relation, decided: TableSteering) -> Iterator[Nest | Group]:
@@ -194,6 +199,7 @@ class Reshaper:
         if relation and not unfolding.conversions:
             return unfolding, relation
         seen, relation = set(relation.names if relation else ()), relation_of(self.engine, unfolding.wide)
+        seen.update(each.new.name for each in nests if isinstance(each, Retype))
         narrow = unfolding.narrow
         seen.update(*narrow.keys)
         if new := without(narrow, seen).columns:
@@ -203,7 +209,23 @@ class Reshaper:
             unfolding.lists += (
                 nest for nest in found if isinstance(nest, Group) or isinstance(nest.parts[0].shape, Items)
             )
+            if retypes := list(self._retypes_of_items(table, rows, unfolding)):
+                unfolding.conversions += retypes
+                relation = relation_of(self.engine, unfolding.wide)
         return unfolding, relation
+
+    def _retypes_of_items(self, table: Table, relation: Relation, unfolding: Unfolding) -> Iterator[Retype]:
+        """For the columns that come out of cells."""
+        retyping = Retyping(self._ddl, table, relation, self.steering, Pending(self._pending.left).take(table))
+        for found in retyping.chosen({name for nest in unfolding.lists for name in nest.columns}):
+            if self._is_parsable(found) and isinstance(change := retyping.retype(found), Retype):
+                yield change
+
+    def _is_parsable(self, found: TypedText) -> bool:
+        """SQLite's parser takes only so many subqueries inside each other, and each generation adds some."""
+        spelt, depth = found.spelt, self._generation
+        is_long = isinstance(spelt, Numeral) and spelt != Numeral(spelt.scale, spelt.scale)
+        return self.engine.dialect != "sqlite" or not depth or isinstance(spelt, Flag) or (depth == 1 and not is_long)
 
     def _split(self, unfolding: Unfolding, relation: Relation, items: Columns = ()) -> Design:
         """Those of `items` that repeat get a table of their own."""
@@ -239,7 +261,9 @@ class Reshaper:
             extraction = unfolding.extraction(nest, relation, names)
             parents = usual(self._ddl, wide, extraction, owner) if entity else wide
             rows = replace(extracted(self._ddl, parents, extraction, reference), name=self._name(noun, extraction))
+            self._generation += 1
             branches.append(Branch(extraction, owner, self._child(rows, extraction)))
+            self._generation -= 1
         return replace(design, reshaping=replace(reshaping, branches=tuple(branches)))
 
     def _child(self, rows: Table, extraction: Extraction) -> Design:

@@ -26,10 +26,11 @@ class Retyping:
     decided: TableSteering
     """It spells names as the table does."""
 
-    def chosen(self, taken: set[str]) -> Iterator[tuple[TypedText, bool]]:
-        """Each with whether it was asked for. A data file's columns got their types as it was read."""
+    def chosen(self, taken: set[str]) -> Iterator[TypedText]:
+        """Those asked for, and those that the data shows. A data file's columns got their types as it was read."""
         engine, steering, decided = self.ddl.engine, self.steering, self.decided
-        if not steering.allows("retype") or not engine.is_database or engine.is_loaded:
+        is_typed = (not engine.is_database or engine.is_loaded) and not self.table.query
+        if is_typed or not steering.allows("retype") or not self.ddl.is_transactional:
             return
         declined = {name for each in decided.declined if each.kind == "retype" for name in each.columns}
         asked = {name: each.parent or "auto" for each in decided.asks("retype") for name in each.columns}
@@ -41,11 +42,11 @@ class Retyping:
             if wanted == "text" or name in taken or (name in declined and name not in asked):
                 continue
             if wanted and (name in asked or wanted != "auto"):
-                yield self._as_asked(values, wanted), True
+                yield self._as_asked(values, wanted)
             elif not asked or not steering.insists("retype"):
                 found = typed_text(engine.catalog, self.table, values, steering.reading, engine.dialect != "sqlite")
                 is_due = found and (found.is_urgent or (steering.insists("retype") and found.spelt))
-                yield from [(found, False)] if found and is_due and not (found.odd and name in held) else ()
+                yield from [found] if found and is_due and not (found.odd and name in held) else ()
 
     def _as_asked(self, values: Values, wanted: str) -> TypedText:
         found = read_as(values, None if wanted == "auto" else wanted, self.steering.reading)
@@ -62,7 +63,8 @@ class Retyping:
         if name != old.name and name.casefold() in map(str.casefold, self.table.column_names):
             raise UnjoinError(f'{Request("retype", (old.name,))} cannot be called "{name}", which is taken')
         new = Column.of(name, ddl.engine.datatype(ddl.scalars.type_of(spelt, self.table)), comment=old.comment)
-        retype = Retype(old, new, spelt, found.missing, found.stand_ins if self.steering.drop_spelling else None)
+        may_lose = self.steering.drop_spelling and not self.table.query
+        retype = Retype(old, new, spelt, found.missing, found.stand_ins if may_lose else None)
         if old.not_null:
             value = retype.forward(ddl, lambda own: sql.column(own, "t"))[name]
             gaps = sql.rows_of(sql.source(self.table, "t"), sql.is_null(value)).limit(1, copy=False)

@@ -176,7 +176,7 @@ class Checks:
         """The rows of the main table whose converted columns are not those that their exceptions give."""
         dialect, level, layout = self.dialect, self.level, self.level.split.layout
         conversions = [each for each in level.conversions if each.consumed]
-        made = (column for each in conversions for column in each.produced)
+        made = {column.name: column for each in conversions for column in each.produced}.values()
         own = [c for c in made if layout.tables[0].holds([c.name]) and c.name not in layout.decomposition.odd]
         for name in level.origins([column.name for column in own]):
             found = rebuilt(dialect, level, replace(places, is_assigned=True))
