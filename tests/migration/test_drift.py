@@ -7,13 +7,16 @@ from tests.migration.support import (
     ROW_IDS,
     apply,
     create_orders,
+    each_name,
     finish,
     migrated,
     migrating,
     on_duckdb,
+    on_sqlite,
     revert,
     state,
     status,
+    written,
 )
 from unjoin import UnjoinError
 
@@ -154,3 +157,35 @@ def test_plan_names_an_unfinished_migration_that_the_new_one_could_not_follow(si
     assert "cannot run after" not in plan("notes", "writers")
     assert "cannot run after" in plan("quotes", "customers")
     assert cli("apply", site.target, tmp_path / "out", "--finish").refused("already has customers")
+
+
+@migrating
+@each_name
+def test_columns_that_were_added_to_the_table_outlast_a_revert(site, old_name, rows_in, flat):
+    create_orders(site, after=CHILD.format(""))
+    folder = migrated(site, old_name=old_name)
+    for column in ("late TEXT DEFAULT 'it''s, new'", '"later on" INTEGER'):
+        site.run(f"ALTER TABLE {rows_in} ADD COLUMN {column}")
+    site.run(f"""UPDATE {rows_in} SET late = nullif('n' || id, 'n2'), "later on" = id * 7""")
+    added, old = site.query(f'SELECT late, "later on" FROM {rows_in} ORDER BY id'), sorted(site.rows(flat))
+    revert(site, folder)
+    assert sorted(site.rows("orders")) == [(*row, *more) for row, more in zip(old, added, strict=True)]
+    site.run("INSERT INTO orders (id) VALUES (99)")
+    assert site.query("SELECT late FROM orders WHERE id = 99") == [("it's, new",)]
+    if old_name == "view":
+        site.run("DELETE FROM orders WHERE id = 99")
+        with pytest.raises(UnjoinError, match=r"late|different table orders"):
+            apply(site, folder, finish=True)
+
+
+@on_sqlite
+def test_an_added_column_is_carried_by_row_id_and_fires_no_trigger(site):
+    trigger = "CREATE TRIGGER t AFTER UPDATE ON orders BEGIN INSERT INTO log VALUES (1); END"
+    create_orders(site, id="INTEGER", options="STRICT", after=f"CREATE TABLE log (n); {trigger}")
+    apply(site, folder := written(site))
+    site.run("""ALTER TABLE orders ADD late ANY; ALTER TABLE orders ADD twice INT AS (qty * 2);
+        UPDATE orders SET late = '00' || id, rowid = 50 - id; DELETE FROM log; CREATE INDEX by_late ON orders (late)""")
+    before = site.query(query := "SELECT rowid, id, late, twice FROM orders INDEXED BY by_late ORDER BY late")
+    for step in (finish, revert):
+        step(site, folder)
+        assert (site.query(query), site.rows("log")) == (before, [])

@@ -16,9 +16,9 @@ from unjoin.migration.homes import Home
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
 from unjoin.migration.status import State, breaches, migrations_for, state_of
+from unjoin.migration.strangers import transactions
 from unjoin.results import Result
 from unjoin.schema import TableName
-from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.scratch import Scratch
 from unjoin.text import counted, listed
 
@@ -236,10 +236,10 @@ def _check(ddl: Ddl, job: Job, statements: list[str]) -> None:
 def _run(ddl: Ddl, job: Job, statements: list[str]) -> None:
     engine, migration = ddl.engine, job.migration
     verb = {State.APPLIED: "Applying", State.FINISHED: "Finishing", State.PENDING: "Reverting"}[job.goal]
-    statements = _with_strangers(ddl, migration, statements)
     try:
-        with engine.writing():
-            run(ddl, statements, f"{verb} {migration.name}", job.flags)
+        for some in transactions(ddl, migration, statements, job.goal):
+            with engine.writing():
+                run(ddl, some, f"{verb} {migration.name}", job.flags)
     except Refused as error:
         raise UnjoinError(f"{_aftermath(ddl, job, error)}: {error}") from error
     if state_of(engine, migration) != (job.goal, False):
@@ -268,26 +268,3 @@ def _aftermath(ddl: Ddl, job: Job, error: Refused) -> str:
         if ddl.alters and job.goal is State.FINISHED and state is State.APPLIED
         else "nothing was changed"
     )
-
-
-def _with_strangers(ddl: Ddl, migration: Migration, statements: list[str]) -> list[str]:
-    """Keep the indexes and triggers that a table has here and did not have at planning, when it is built again.
-
-    One that uses a moved column stays where it is, for the script to refuse by name.
-    """
-    with ddl.engine.snapshot():
-        tables = ddl.engine.catalog.by_name
-    strangers = [
-        (kind, each)
-        for name, known in migration.rebuilt.items()
-        if name in tables and ddl.follows
-        for kind, own in (("INDEX", tables[name].indexes), ("TRIGGER", tables[name].triggers))
-        for each in own
-        if each.name not in known and not each.name.startswith(OWN_TRIGGER)
-        if not any(ddl.mentions(each.sql, column) for column in migration.moved)
-    ]
-    around = {
-        "BEGIN IMMEDIATE;": lambda own: [own, *(f"DROP {kind} {ddl.quote(each.name)}" for kind, each in strangers)],
-        "COMMIT;": lambda own: [*(each.sql for _, each in strangers), own],
-    }
-    return [each for own in statements for each in around.get(own, lambda own: [own])(own)] if strangers else statements

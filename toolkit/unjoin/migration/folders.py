@@ -17,6 +17,7 @@ from unjoin.scratch import Scratch
 from unjoin.theory.dependencies import Columns
 
 FORMAT = 2
+STAGES = ("pending", "applied", "finished")
 LARGEST_FILE = 256 * 2**20
 HOSTED = ".plan.json"
 """Ends the name of the plan of a migration that Alembic or Django runs."""
@@ -63,6 +64,18 @@ class Host:
 
 
 @dataclass(frozen=True)
+class Versions:
+    """A table that is built again."""
+
+    names: tuple[TableName, ...]
+    """One for each of `STAGES`."""
+    columns: Columns
+    """All that it has at some stage."""
+    lasting: Columns
+    """Those that it has at every stage."""
+
+
+@dataclass(frozen=True)
 class Migration:
     """What the commands need to know of a folder. One of format 1 is finished as soon as it is applied."""
 
@@ -82,6 +95,7 @@ class Migration:
     target: Any = None
     """The tables that it leaves, for `unjoin.migration.target` to read."""
     host: Host | None = None
+    versions: tuple[Versions, ...] = ()
 
     @property
     def name(self) -> str:
@@ -268,10 +282,15 @@ def _migration(folder: Path) -> Migration:
         for each in get(own, "rules", list)
     )
     rebuilt = {table(each, "table"): texts(each, "objects") for each in get(own, "rebuilt", list)}
+    versions = tuple(
+        Versions(tuple(table(each, stage) for stage in STAGES), texts(each, "columns"), texts(each, "lasting"))
+        for each in get({"versions": []} | own, "versions", list)
+    )
     uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
     return Migration(
         *(folder, version, engine, signs, table(own, "work_table"), tuple(rules), uses, rebuilt, digest),
         homes=tuple(map(home, get({"moved": []} | own, "moved", list))),
         target=own.get("target"),
         host=host(own["host"]) if "host" in own else None,
+        versions=versions,
     )

@@ -1,16 +1,19 @@
 """A migration's scripts, and what its commands need to know of it besides."""
 
 import hashlib
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 from unjoin.engines.ddl.script import SECOND_PART, Script
 from unjoin.migration import target
+from unjoin.migration.folders import STAGES
 from unjoin.migration.homes import homes_of
+from unjoin.migration.rebuilding import Rebuilding
 from unjoin.migration.schedule import Beside, schedule_of
-from unjoin.migration.stages import Life
+from unjoin.migration.stages import Life, Stage
 from unjoin.schema import Table
 from unjoin.sql.operations import Operation
 from unjoin.text import listed
@@ -93,9 +96,22 @@ def _facts(life: Life) -> dict[str, Any]:
             for rule in rules
         ],
         "rebuilt": [{"table": target.path_of(name), "objects": own} for name, own in objects.items() if not ddl.alters],
+        "versions": [] if ddl.alters else list(_versions(stages)),
         "moved": homes_of(life),
         "target": target.stored(life),
     }
+
+
+def _versions(stages: Sequence[Stage]) -> Iterator[dict[str, Any]]:
+    """Of each table that is there at every stage, and is built again on the way."""
+    rebuilt = {name for pair in itertools.pairwise(stages) for name in Rebuilding(*pair).replaced}
+    for name in sorted(rebuilt):
+        tables = [stage.defined[name] for stage in stages if name in stage.defined]
+        if len(tables) == len(stages) and all(table.type == "table" for table in tables):
+            columns = list(dict.fromkeys(each for table in tables for each in table.column_names))
+            lasting = [each for each in columns if all(each in table.column_names for table in tables)]
+            names = {state: target.path_of(table.name) for state, table in zip(STAGES, tables, strict=True)}
+            yield names | {"columns": columns, "lasting": lasting}
 
 
 def _objects(versions: list[Table]) -> list[str]:
