@@ -219,3 +219,39 @@ def test_normalize_gives_a_files_tables_the_names_that_its_plan_shows(site, tmp_
     with unjoin.connect(source) as db:
         shown = [table.name for table in db.plan(old_name="view").plans[0].tables]
     assert [table.name for table in normalized(source, site).plans[0].tables] == shown == ["cpi_records", "countries"]
+
+
+@on_files
+def test_roles_keyed_on_integers_share_a_table_beside_a_surrogate(site, tmp_path):
+    pairs = [(one, other) for one in range(8) for other in range(3, 12)] * 2
+    lines = "".join(f"{one},Team {one},{other},Team {other}\n" for one, other in pairs)
+    (source := tmp_path / "games.csv").write_text(f"home_team_id,home_team_name,away_team_id,away_team_name\n{lines}")
+    assert [table["rows"] for table in tables(normalized(source, site), "entity")] == [12]
+
+
+@on_sqlite
+def test_a_grandchilds_position_is_not_taken_for_a_reference(site, tmp_path):
+    shapes = [
+        {"id": n, "arcs": [[n * 999 + k * 7 + i for i in range(1 + (n + k) % 3)] for k in range(40)]} for n in range(3)
+    ]
+    (source := tmp_path / "shapes.jsonl").write_text("\n".join(map(json.dumps, shapes)))
+    assert len(tables(normalized(source, site), "child")) == 2
+    assert_nothing_is_left(site)
+
+
+@on_sqlite
+def test_a_child_whose_rows_form_a_product_keeps_them(site, tmp_path):
+    shapes = [{"id": n, "arcs": [[n + k] * (1 + k % 3) for k in range(40)]} for n in range(3)]
+    (source := tmp_path / "shapes.jsonl").write_text("\n".join(map(json.dumps, shapes)))
+    assert [table["rows"] for table in tables(normalized(source, site), "child")] == [120, 237]
+
+
+@on_sqlite
+def test_a_child_refers_to_an_entity_that_its_own_table_gives_up(site, tmp_path):
+    def flight(n):
+        return f"{n},{1000 + n % 23},Airport {n % 23},{1000 + n * 7 % 23},{1000 + n * 5 % 23 if n % 3 else ''}\n"
+
+    header = "flight_id,airport_id,airport_name,stop1_airport_id,stop2_airport_id\n"
+    (source := tmp_path / "flights.csv").write_text(header + "".join(map(flight, range(1, 200))))
+    [child] = tables(normalized(source, site, assume="unpivot(stop1_airport_id, stop2_airport_id)"), "child")
+    assert list(map(str, child["references"])) == ["flight_records", "airports"]

@@ -104,7 +104,7 @@ class Case(Enum):
 
 def case_of(names: Iterable[str]) -> Case:
     """The way of writing that gives back the most of these names."""
-    votes = Counter(case for name in names for case in _cases(name))
+    votes = Counter(case for name in names if name.lower() != name.upper() for case in _cases(name))
     return max(Case, key=votes.__getitem__)
 
 

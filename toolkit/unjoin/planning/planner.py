@@ -172,6 +172,9 @@ class Planner:
     ) -> tuple[Outline, tuple[Step, ...], tuple[Dependency, ...]]:
         """The pieces, the steps that lead to them, and every dependency that they treat as design."""
         guidance = guidance_for(self._engine, table, self._steering, decided)
+        if table.name not in self._engine.catalog.by_name:  # a child keeps a row for each item
+            functional = tuple(each for each in guidance.assume if isinstance(each, FD))
+            guidance = replace(guidance, assume=functional, use_mvds=False, use_jds=False)
         guidance = replace(guidance, exact=is_exact or guidance.exact)
         if relation.rows:
             outline = _chosen(relation, table, self._engine.catalog, guidance)

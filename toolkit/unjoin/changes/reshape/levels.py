@@ -116,7 +116,8 @@ class Level:
         layout = self.split.layout
         source = derived(layout.source, query)
         decomposition = replace(layout.decomposition, source=source)
-        return replace(self.split, source=source, layout=replace(layout, decomposition=decomposition))
+        layout = replace(layout, decomposition=decomposition, planned=layout.planned or layout.source)
+        return replace(self.split, source=source, layout=layout)
 
 
 def origins(source: Table, conversions: Sequence[Conversion], columns: Sequence[str]) -> Columns:

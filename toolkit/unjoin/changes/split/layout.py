@@ -79,6 +79,8 @@ class Layout:
     decomposition: Decomposition
     tables: tuple[Stored, ...]
     """In the order in which the view joins them."""
+    planned: Table | None = None
+    """The source as a plan can query it, where its rows are now read from a trigger's row or another database."""
 
     @property
     def source(self) -> Table:

@@ -84,7 +84,8 @@ class Queries:
         """Such a key takes only integers."""
         key = table.primary_key
         is_natural = len(key) == 1 and key == table.identifying and not table.is_foreign
-        return is_natural and self.dialect.is_row_id(self.layout.source, key[0], keeps_row_ids=False)
+        source = self.layout.planned or self.layout.source
+        return is_natural and self.dialect.is_row_id(source, key[0], keeps_row_ids=False)
 
     def has_key(self, entity: Stored, values: Values, *, for_one: bool = False) -> exp.Expr:
         """That a row of an entity has a natural key. `for_one` finds one row, where the other joins many."""

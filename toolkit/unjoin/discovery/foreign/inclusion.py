@@ -117,7 +117,7 @@ class ReferenceSearch:
         """The references to tables that are yet to be made, each from the table before it, but for `settled` ones."""
         readers = {child.table.name: child.read for child in self._children if not child.table.query}
         keys = []
-        for source, entity in entities if len(readers) > 1 else ():
+        for source, entity in entities if len({child.table.name for child in self._children}) > 1 else ():
             columns, read = entity.keys[0], readers.get(source.name)
             if read and all(map(is_referable, map(source.column, columns))):
                 side = Side.of(entity, read(columns), columns, read)

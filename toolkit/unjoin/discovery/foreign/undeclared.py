@@ -29,9 +29,16 @@ def undeclared_among(
     for found, table, parent in ends:
         is_copied_fact = (found.table, found.parent) in linked and not _is_keyed(found, parent)
         is_part_of_declared = any({*found.columns} <= {*key.columns} for key in table.foreign_keys)
-        if not is_copied_fact and not is_part_of_declared:
+        if not is_copied_fact and not is_part_of_declared and not _is_own_position(found, table):
             kept.append(UndeclaredForeignKey(**vars(found), is_guarded=_is_guarded(found, table)))
     return tuple(kept)
+
+
+def _is_own_position(found: Inclusion, table: Table) -> bool:
+    """A child numbers its rows from 1 within each parent, so its positions are likely to be among any others."""
+    key = table.primary_key.columns if table.primary_key else ()
+    is_child = any({*reference.columns} == {*key[:-1]} for reference in table.foreign_keys)
+    return is_child and key[-1].casefold() == "position" and key[-1] in found.columns
 
 
 def _is_keyed(found: Inclusion, parent: Table) -> bool:
