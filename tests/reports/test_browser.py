@@ -256,7 +256,7 @@ def test_lists_are_shown_steered_and_read_as_they_were(load, tmp_path):
         assert {table.name for table in steered.plans[0].tables} == drawn(page) > {"labels", "colours"}
         assert steered.catalog.tables == plan.catalog.tables
         decide(page, "unnest", "Reject")
-        assert [table.name for table in db.plan(config=downloaded(page)).plans[0].tables] == ["posts"]
+        assert {table.name for table in db.plan(config=downloaded(page)).plans[0].tables} == drawn(page) == {"posts"}
 
 
 def test_a_plan_keeps_names_as_text(load, tmp_path):

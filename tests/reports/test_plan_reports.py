@@ -118,3 +118,12 @@ def test_odd_cells_are_shown_with_their_keys(site):
     [[cell]] = next(change.odd_cells for change in changes if change.odd)
     odd = {"column": "carrier_name", "value": "Parcel Expres", "usual value": "Parcel Express"}
     assert cell == {"shipment_id": 539, "carrier_code": "PX"} | odd
+
+
+def test_a_retype_shows_its_cells_before_and_after(tmp_path):
+    site = SqliteSite(tmp_path)
+    site.create("t", {"id": "INTEGER", "price": "TEXT"}, [(n, f"${1000 + n:,}.50") for n in range(60)])
+    with site.connect() as db:
+        [(_, changes)] = described(db.plan())
+    [preview] = (change.preview for change in changes if change.item.kind == "retype")
+    assert (preview.before.rows[1]["price"], preview.after[0].rows[1]["price"]) == ("$1,001.50", 1001.5)

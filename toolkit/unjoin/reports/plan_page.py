@@ -88,6 +88,7 @@ def plan_page(plan: Plan) -> str:
             "lines": document(file.lines),
             "changes": {anchor: _state(item, anchor, anchors) for item, anchor in anchors.items()},
             "names": {key: {"name": n.name, "isChosen": key in file.chosen} for key, (_, n) in names.items()},
+            "exceptions": dict(_exceptions(sections)),
             "taken": sorted({*plan.catalog.object_names, *_new_names(plan)}),
         },
         again=command_line("plan", arguments, [*config, "-o", "plan.html"]),
@@ -102,6 +103,13 @@ def _id_of(anchor: str, named: Named) -> str:
 
 def _state(item: Item, anchor: str, anchors: Mapping[Item, str]) -> dict[str, object]:
     return {"within": item.within and anchors[item.within], "makes": [_id_of(anchor, each) for each in item.makes]}
+
+
+def _exceptions(sections: Sequence[Section]) -> Iterator[tuple[str, list[str]]]:
+    """Each table of exceptions, with the changes whose cells it has."""
+    for section in sections:
+        for table in (table for table in section.plan.tables if table.role == "exceptions"):
+            yield printable(str(table.table)), [card.anchor for card in section.cards if card.item.odd]
 
 
 def _new_names(plan: Plan) -> Iterator[str]:

@@ -35,6 +35,7 @@ function update() {
     return [key, input.value === input.defaultValue ? name : input.value.trim() || name];
   }));
   const gone = new Set([...changes].filter(([change]) => isOff(change)).flatMap(([, {makes}]) => makes));
+  for (const [table, own] of Object.entries(steering.exceptions)) if (own.length && own.every(isOff)) gone.add(table);
   const tally = {accept: 0, reject: 0, "": 0};
   for (const change of changes.keys()) {
     const element = document.getElementById(change), verdict = isMoot(change) ? "moot" : verdictOf(change);
