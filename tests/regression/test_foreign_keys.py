@@ -99,6 +99,7 @@ def test_a_key_is_one_column_at_both_its_ends(site):
     with site.connect() as db:
         assert db.regress.fit("sales", "y ~ town").coefficients == approx({"intercept": 1, "town[b]": 3})
         assert db.regress.fit("y ~ 0 + towns.size + town - town").coefficients == approx({"towns.size": 1.8})
+        assert db.regress.fit("y ~ 0 + shop.size + town - town").coefficients == approx({"shop.size": 41 / 106})
         with pytest.raises(UnjoinError, match=r"which column of the view flat is towns\.size"):
             db.regress.fit("flat", "y ~ towns.size")
 

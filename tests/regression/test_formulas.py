@@ -58,6 +58,32 @@ def test_categories_are_coded_as_in_statsmodels(site, terms):
         assert_same_model(db.regress.fit(f"y ~ {terms}").fit, f"y ~ {terms}", frame)
 
 
+def test_a_truth_value_is_a_category_of_false_and_true(site):
+    frame = panel(1, 60)[["x", "age", "y"]].assign(flag=np.arange(60) % 3 == 0)
+    site.create("t", {"x": "DOUBLE", "age": "INTEGER", "y": "DOUBLE", "flag": "BOOLEAN"}, frame.astype(object).values)
+    if site.name == "sqlite":
+        site.run("UPDATE t SET flag = 'Yes' WHERE flag AND age > 40")
+    expected = least_squares("y ~ flag + flag:x + I(x > 2):age", frame).fit()
+    with site.connect() as db:
+        model = db.regress.fit("t", "y ~ flag / x + I(x > 2):age", name="m")
+        names = [name.replace("T.", "").replace("Int", "int").casefold() for name in expected.params.index]
+        assert {n.casefold(): c for n, c in model.coefficients.items()} == approx(
+            dict(zip(names, expected.params, strict=True))
+        )
+        assert db.regress.evaluate("m", "SELECT * FROM t").cost == approx(model.cost)
+        [row] = db.regress.predict("m", values={"flag": "t", "x": frame.x[0], "age": frame.age[0]}).rows
+        assert row["prediction"] == approx(expected.fittedvalues[0])
+        assert list(db.regress.fit("t", "y ~ C(flag, ref=1)").coefficients) == ["intercept", "flag[false]"]
+        assert list(db.regress.fit("t", "y ~ x | flag").fit.effects["flag"].keys() - {"true"}) == ["false"]
+
+
+def test_a_level_with_an_exponent_is_a_number(site):
+    site.create("t", {"rate": "DOUBLE", "y": "INTEGER"}, [(0.5, 4), (1e-7, 1), (1e-6, 2)] * 2)
+    with site.connect() as db:
+        assert list(db.regress.fit("t", "y ~ C(rate)").coefficients.values()) == approx([1, 1, 3])
+        assert list(db.regress.fit("t", "y ~ C(rate, ref=1e-6)").coefficients.values()) == approx([2, -1, 2])
+
+
 def test_each_function_has_one_meaning(site):
     site.create("t", {"n": "INTEGER", "class": "TEXT", "the day": "DATE", "y": "INTEGER"})
     site.run("INSERT INTO t VALUES (7, 'a)', date('1971-02-03'), 1), (7, 'b', date('1971-02-03'), 2)")
@@ -69,7 +95,7 @@ def test_each_function_has_one_meaning(site):
         "I(exp(-n) + np.sqrt(n) + ceil(n / 2) + abs(sin(n)))": np.exp(-7) + 7**0.5 + 4 + np.sin(7),
         "I(2 * n %% 4 + (2 * n) %% 4 + 3 * n %/% 2 %% 2)": 6 + 2 + 3,
         "I(log(n, base=49) + pmin(n, 2) + np.maximum(n, 2) + ifelse(class == 'b', 5, ceiling(n / 3)))": 12.5,
-        "I(n > 1 & class %in% c('a)', 'B') | n == 0)": 1,
+        "as.numeric(n > 1 & class %in% c('a)', 'B') | n == 0)": 1,
         "I(days(`the day`) + year(`the day`) * month(`the day`))": 398 + 1971 * 2,
     }
     with site.connect() as db:

@@ -54,6 +54,8 @@ class Specification:
     """Each feature whose reference level was chosen, with that level."""
     constants: tuple[tuple[str, tuple[float, ...]], ...] = field(default=(), metadata=HIDDEN)
     """What each call of poly, scale or center measured on the rows of the fit."""
+    truths: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    """The formula's categories whose levels are false and true, however a source stores them."""
     absorbed: tuple[Product, ...] = field(default=(), metadata=HIDDEN)
     errors: str = "classical"
     cluster: tuple[str, ...] = ()

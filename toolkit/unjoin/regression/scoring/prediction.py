@@ -86,7 +86,7 @@ def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
     if column.kind is Kind.TEXT:
         return sql.as_text(sql.literal(text))
     if column.kind is Kind.BOOLEAN:
-        if (truth := (TRUTHS | {"1": 1, "0": 0}).get(text.lower())) is None:
+        if (truth := TRUTHS.get(text.lower())) is None:
             raise UnjoinError(f"{column.name} is '{text}', which is not a truth value; write true or false")
         return exp.Boolean(this=bool(truth))
     if not column.kind.numeric:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 
 from sqlglot import exp
 
@@ -17,6 +17,7 @@ from unjoin.regression.terms.expressions import Expression, column_expression, r
 from unjoin.regression.terms.formulas import parse_formula, require_backticks
 from unjoin.regression.terms.functions import Constants, read_factor, read_variable
 from unjoin.regression.terms.sources import Source, find_source
+from unjoin.schema import Kind
 from unjoin.text import listed
 
 
@@ -82,8 +83,12 @@ def _with_formula(design: Design) -> Design:
     def read(text: str) -> Expression:
         return read_variable(source, text, constants)
 
+    def category(text: str) -> Variable:
+        expression = read(text)
+        return (variables.truth_category if expression.is_truth else variables.category)(source, expression)
+
     def absorbed(text: str) -> Variable:
-        return variables.category(source, read(read_factor(source, text).texts[0]))
+        return category(read_factor(source, text).texts[0])
 
     formula = parse_formula(specification.target, lambda target: _other_columns(design, read(target)))
     _require_few(len(formula.terms))
@@ -95,10 +100,11 @@ def _with_formula(design: Design) -> Design:
     for text, factor in factors.items():
         for each in factor.texts:
             if not factor.is_category:
-                feature = variables.feature(source, read(each), in_formula=True)
+                found = read(each)
+                feature = category(each) if found.is_truth else variables.feature(source, found, in_formula=True)
             else:  # it keeps its C() only beside the same column as a number
-                is_both = each.casefold() in numbers and (kind := read(each).column) and kind.kind.numeric
-                feature = variables.category(source, read(f"C({variables.in_backticks(each)})" if is_both else each))
+                is_both = each.casefold() in numbers and (own := read(each).column) and own.kind.numeric
+                feature = category(f"C({variables.in_backticks(each)})" if is_both else each)
             features[feature.name] = feature
             names.setdefault(text, []).append(feature.name)
             references |= {} if factor.reference is None else {feature.name: factor.reference}
@@ -111,6 +117,7 @@ def _with_formula(design: Design) -> Design:
         interactions=tuple({frozenset(each): each for each in products}.values()),
         references=tuple(references.items()),
         constants=tuple(constants.items()),
+        truths=tuple(v.name for v in chain(features.values(), *effects) if v.kind is Kind.BOOLEAN),
         absorbed=tuple(tuple(variable.name for variable in effect) for effect in effects),
     )
     return replace(
@@ -132,14 +139,14 @@ def rebind(specification: Specification, source: Source, *, labelled: bool) -> D
         found = read_variable(source, text, constants) if specification.formula else variables.read(source, text)
         return replace(found, name=text)
 
+    def category(text: str) -> Variable:
+        return (variables.truth_category if text in specification.truths else variables.category)(source, read(text))
+
     features = tuple(
-        (variables.category if text in specification.categorical else variables.numeric)(source, read(text))
+        category(text) if text in specification.categorical else variables.numeric(source, read(text))
         for text in specification.features
     )
-    absorbed = tuple(
-        variables.combination(source, [variables.category(source, read(text)) for text in effect])
-        for effect in specification.absorbed
-    )
+    absorbed = tuple(variables.combination(source, [*map(category, effect)]) for effect in specification.absorbed)
     by = tuple(variables.category(source, variables.read(source, text)) for text in specification.by)
     target = variables.target(source, read(specification.target), specification) if labelled else None
     weight = None
@@ -151,13 +158,14 @@ def rebind(specification: Specification, source: Source, *, labelled: bool) -> D
 def _home(engine: Engine, formula: str) -> str:
     """The table that a formula is about: the one with its target or, of several, the one with most of its columns.
 
-    A formula that names other tables is about a table, whose keys it follows, and not about a view.
+    A formula that names other tables or foreign keys is about a table, whose keys it follows, and not about a view.
     """
     left, _, right = formula.partition("~")
     target, others = (
         {name.replace("`", "").casefold() for name in re.findall(r"(?:`[^`]*`|[\w.])+", side)} for side in (left, right)
     )
     names = {table.name.name.casefold() for table in engine.catalog.select()}
+    names |= {name.casefold() for table in engine.catalog.tables for key in table.foreign_keys for name in key.columns}
     ranks, follows_keys = {}, any(name.partition(".")[0] in names for name in others if "." in name)
     for table in engine.catalog.tables:
         own = {spelling.casefold() for name in table.column_names for spelling in (name, f"{table.name.name}.{name}")}

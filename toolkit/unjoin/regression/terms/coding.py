@@ -1,6 +1,7 @@
 """The columns of the design matrix: which groups there are, and which dummies each needs."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
@@ -21,6 +22,8 @@ MOST_GROUPS = 50_000
 
 _FAN = 32
 _MOST_CROSSED = 8
+_NUMERAL = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]\d+)?")
+"""A number as some engine writes it."""
 
 
 class Value(NamedTuple):
@@ -72,8 +75,13 @@ def _distinct(design: Design, most: int, **values: exp.Expr) -> list[tuple[str, 
 
 def natural_order(label: str) -> tuple[bool, float, str]:
     """Numbers by size, then text."""
-    is_number = label.removeprefix("-").replace(".", "", 1).isdecimal()
+    is_number = bool(_NUMERAL.fullmatch(label))
     return not is_number, float(label) if is_number else 0.0, label
+
+
+def _meaning(label: str) -> float | str:
+    """What the spellings of one level share: engines differ over 1e-07 and 1.0e-07, and users over TRUE and 1."""
+    return float(label) if _NUMERAL.fullmatch(label) else {"false": 0.0, "true": 1.0}.get(label, label)
 
 
 def with_references(specification: Specification, levels: Mapping[str, Levels]) -> Mapping[str, Levels]:
@@ -81,7 +89,8 @@ def with_references(specification: Specification, levels: Mapping[str, Levels]) 
     ordered = {label: dict(found) for label, found in levels.items()}
     for name, reference in specification.references:
         known = sorted({level for found in levels.values() for level in found.get(name, ())}, key=natural_order)
-        chosen = reference if reference in known else {"true": "1", "false": "0"}.get(reference)
+        alike = [level for level in known if _meaning(level) == _meaning(reference)]
+        chosen = alike[0] if len(alike) == 1 else reference
         if known and chosen not in known:
             raise UnjoinError(
                 f"{name} is never {reference} in a complete row; choose a reference from {listed(known, 12)}"

@@ -10,7 +10,7 @@ from unjoin import sql
 from unjoin.errors import UnjoinError
 from unjoin.regression.terms.coercion import guard_operands, sorted_as_text
 from unjoin.regression.terms.sources import SOURCE, Source, parse
-from unjoin.schema import Column
+from unjoin.schema import Column, Kind
 
 _POLYNOMIAL = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Paren)
 
@@ -40,6 +40,12 @@ class Expression:
     is_double: bool = False
     """Whether it is known to be a double or NULL, and NULL wherever one of its inputs is."""
     rules: tuple[Rule, ...] = ()
+    is_test: bool = False
+    """Whether it is a formula's test, which is 1 or 0."""
+
+    @property
+    def is_truth(self) -> bool:
+        return self.is_test or (self.column is not None and self.column.kind is Kind.BOOLEAN)
 
 
 def read_expression(source: Source, text: str) -> Expression:

@@ -165,7 +165,8 @@ def read_variable(source: Source, text: str, constants: Constants) -> Expression
     undefined = Rule(
         text, tree, is_undefined, "so it cannot be fitted; change the term, or leave such rows out in a SELECT"
     )
-    return Expression(text, tree, inputs, is_double=True, rules=(*chain(*reading.rules.values()), undefined))
+    rules = (*chain(*reading.rules.values()), undefined)
+    return Expression(text, tree, inputs, is_double=True, rules=rules, is_test=reading.is_test(node))
 
 
 @dataclass
@@ -249,6 +250,14 @@ class _Reading:
             raise self._unknown(right)
         read = self._label if self._is_text(left, right) else self.number
         return _truth(_TESTS[type(test)](this=read(left), expression=read(right)))
+
+    def is_test(self, node: ast.AST) -> bool:
+        match node:
+            case ast.Call(function, [inner], []) if self.syntax.name(function) == "I":
+                return self.is_test(inner)
+            case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not()):
+                return True
+        return False
 
     def _is_text(self, *sides: ast.AST) -> bool:
         """Whether to compare letter by letter: beside a string, or where no side is a number."""

@@ -16,7 +16,7 @@ from unjoin.regression.terms.rows import cell, over
 from unjoin.regression.terms.sources import Source
 from unjoin.schema import Column, Kind
 
-TRUTHS = {"true": 1, "t": 1, "yes": 1, "false": 0, "f": 0, "no": 0}
+TRUTHS = {"true": 1, "t": 1, "yes": 1, "1": 1, "false": 0, "f": 0, "no": 0, "0": 0}
 
 _DRESSED_NUMBER = re.compile(rf"{NUMBER.pattern}|[-+($€£¥\s]*\d+([.,'\s]\d{{3}})*([.,]\d+)?[)%$€£¥\s]*")
 
@@ -52,6 +52,16 @@ def category(source: Source, expression: Expression) -> Variable:
     kind = _kind(source, expression)
     level = source.engine.analytics.level(expression.tree, kind)
     return Variable(expression, level, categorical=True, rules=_operand_rules(source, expression), kind=kind)
+
+
+def truth_category(source: Source, expression: Expression) -> Variable:
+    """A category with the levels false and true, also where they are stored as 0 and 1, or as no and yes."""
+    variable = category(source, expression)
+    words = ((sql.literal(text), sql.literal("true" if truth else "false")) for text, truth in TRUTHS.items())
+    level = case(words, variable.value, of=exp.Lower(this=variable.value.copy()))
+    if expression.is_test:
+        level = case([(real(0), sql.literal("false")), (real(1), sql.literal("true"))], of=expression.tree.copy())
+    return replace(variable, value=source.engine.analytics.label(level), kind=Kind.BOOLEAN)
 
 
 def combination(source: Source, parts: Sequence[Variable]) -> Variable:
