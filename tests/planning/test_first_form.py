@@ -255,3 +255,10 @@ def test_a_child_refers_to_an_entity_that_its_own_table_gives_up(site, tmp_path)
     (source := tmp_path / "flights.csv").write_text(header + "".join(map(flight, range(1, 200))))
     [child] = tables(normalized(source, site, assume="unpivot(stop1_airport_id, stop2_airport_id)"), "child")
     assert list(map(str, child["references"])) == ["flight_records", "airports"]
+
+
+@on_sqlite
+def test_a_member_named_as_an_identifier_is_no_reference_to_its_own_table(site):
+    rows = [(f"s{n}", json.dumps({"parent_id": f"s{n // 2}", "size": n % 7})) for n in range(60)]
+    site.create("things", {"thing_id": "TEXT", "meta": "TEXT"}, rows)
+    assert kinds(site)[0] == "unnest"

@@ -119,8 +119,7 @@ class Constraints:
     def _found(self, designs: Designs) -> Iterator[NewLink]:
         for each in undeclared_among(self._inclusions, {**self._derived, **self._engine.catalog.by_name}):
             is_thorough = self._steering.insists("link") and not self._decided[each.table].asks("link")
-            is_own = each.parent == each.table and not self._engine.catalog.by_name[each.table].has(each.columns)
-            if each.is_sure and (is_thorough or not each.is_guarded) and not is_own:
+            if each.is_sure and (is_thorough or not each.is_guarded):
                 yield NewLink(each.table, each.columns, each.parent, each.parent_columns)
         yield from self._to_new_tables(designs)
 

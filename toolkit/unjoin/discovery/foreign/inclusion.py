@@ -89,6 +89,7 @@ class ReferenceSearch:
         self._engine = engine
         self._added: set[TableName] = set()
         self._children: list[Side] = []
+        self._derived: dict[TableName, list[Side]] = {}
         self._keys: list[Side] = []
         self._room = min(_KEPT_CELLS, engine.room // _CELL_BYTES)
 
@@ -99,7 +100,7 @@ class ReferenceSearch:
         """One that is yet to be made, and that nothing can refer to."""
         names = [name for name in relation.names if relation.rows and is_referable(table.column(name))]
         read = self._reader(table, relation, [name for name in names if is_named_as_key(table.column(name))])
-        self._children += (Side.of(table, relation, (name,), read) for name in names)
+        self._derived[table.name] = [Side.of(table, relation, (name,), read) for name in names]
 
     def found(self, limits: Limits | None = None) -> tuple[Inclusion, ...]:
         others = [table for table in self._engine.catalog.select() if table.name not in self._added]
@@ -109,15 +110,15 @@ class ReferenceSearch:
                 if relation := _readable(self._engine, table, wanted):
                     self._columns(table, relation)
                 advance(1)
-            return _inclusions(self._engine, leads(self._children, self._keys))
+            return _inclusions(self._engine, self._leads(self._keys))
 
     def found_in(
         self, entities: Sequence[tuple[Table, Table]], settled: Collection[tuple[TableName, frozenset[str]]]
     ) -> tuple[Inclusion, ...]:
         """The references to tables that are yet to be made, each from the table before it, but for `settled` ones."""
-        readers = {child.table.name: child.read for child in self._children if not child.table.query}
+        readers = {child.table.name: child.read for child in self._children}
         keys = []
-        for source, entity in entities if len({child.table.name for child in self._children}) > 1 else ():
+        for source, entity in entities if len(readers.keys() | self._derived.keys()) > 1 else ():
             columns, read = entity.keys[0], readers.get(source.name)
             if read and all(map(is_referable, map(source.column, columns))):
                 side = Side.of(entity, read(columns), columns, read)
@@ -125,11 +126,17 @@ class ReferenceSearch:
         own = {(key.table.name, key.origin.name) for key in keys if key.origin}
         candidates = (
             lead
-            for lead in (leads(self._children, keys) if keys else ())
+            for lead in (self._leads(keys) if keys else ())
             if (lead.child.table.name, frozenset(lead.child.columns)) not in settled
             and (lead.key.table.name, lead.child.table.name) not in own
         )
         return _inclusions(self._engine, candidates)
+
+    def _leads(self, keys: Sequence[Side]) -> Iterator[Lead]:
+        """A derived table may have the name of the one that it comes from, but not its columns."""
+        yield from leads(self._children, keys)
+        for name, own in self._derived.items():
+            yield from leads(own, [key for key in keys if key.table.name != name])
 
     def _columns(self, table: Table, relation: Relation) -> list[Side]:
         """Take note of a table's keys, and return a side for each column that might refer to some key."""

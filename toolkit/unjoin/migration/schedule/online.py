@@ -114,9 +114,9 @@ class Online(Schedule):
                 m.unproved(ddl, Places()),
                 checks.misfit(m),
                 partial(m.fill, ddl),
-                () if m.children else tuple(m.mend(ddl)),
+                () if _is_stepwise(m) else tuple(m.mend(ddl)),
                 m in self._overtaken,
-                partial(m.catch_up, ddl) if m.children else None,
+                partial(m.catch_up, ddl) if _is_stepwise(m) else None,
             )
             for m in self.life.moves
         )
@@ -151,3 +151,8 @@ class Online(Schedule):
         owners = tuple(dict.fromkeys(change.source.name for change in self.life.changes))
         yield self._mark()
         yield ops.ShareAccess(self.life.ddl.work_table, owners[:1], is_private=True)
+
+
+def _is_stepwise(move: Move) -> bool:
+    """Whether it has children, and a proof that names the rows whose children are wrong. That of an MVD does not."""
+    return bool(move.children and move.lineage.main)
