@@ -15,7 +15,7 @@ from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.dirt.causes import MOST_ODD, Case, misspelt_keys
 from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
-from unjoin.discovery.dirt.votes import Mask, Vote, has_respellings
+from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_respellings
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.groups import Groups
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY, Determinants
@@ -27,6 +27,7 @@ _PAIRS = 256
 _FEWEST_REPEATS = 5
 _NEARLY_ALL = 0.9
 _MOST_COMPOSITES = 24
+_KEPT_VOTES = 32
 
 
 def dirt_in(relation: MemoryRelation, traits: Traits, spared: frozenset[str] = frozenset()) -> Dirt:
@@ -47,6 +48,7 @@ class _Search:
         self.closures: dict[Side, set[int]] = {}
         """What each left side that has been tried determines, once mended."""
         self.near = functools.cache(self._near)
+        self.vote = functools.lru_cache(_KEPT_VOTES)(self._vote)
         self.is_misspelt = functools.cache(self._has_respellings)
 
     @functools.cached_property
@@ -119,6 +121,7 @@ class _Search:
         is_tied = np.isin(rows, vote.rows_of(variants & vote.is_tied))
         self.found.append(OddCells(relation.names[vote.column], relation.named(vote.by), cause, rows, usual, is_tied))
         self.mending.write(vote.column, rows, usual)
+        self.vote.cache_clear()
 
     def _fill(self, key: int) -> None:
         """Columns that are filled on the first row of a group alone. One of them must be text that nearly all have."""
@@ -183,6 +186,7 @@ class _Search:
         is_filled_once = any(each.cause is Cause.FILLED_ONCE and each.by == self.raw.named(lhs) for each in self.found)
         pending = [column for column in nominees if column not in closure and column in self.targets]
         pending = [c for c in pending if not self._is_likelier(c, lhs) and names[c] not in self.traits.computed]
+        pending = [column for column in pending if not self._was_declined(column, lhs)]
         self._mend(lhs, pending, ())
         if not is_filled_once and (pending := [column for column in pending if column not in closure]):
             believed = self._has_entity(lhs, self.mending.relation, closure) or self._would_have_entity(lhs, pending)
@@ -222,12 +226,28 @@ class _Search:
     def _is_place(self, lhs: Side) -> bool:
         return bool(self.traits.place(frozenset(self.raw.named(lhs))))
 
+    def _was_declined(self, column: int, lhs: Side) -> bool:
+        """Whether the column stayed out of an entity that a left side nearly identifies, as a postcode a customer."""
+        relation = self.mending.relation
+        others = (side for side, closure in self.closures.items() if column not in closure and closure.issuperset(lhs))
+        return any(NEARLY_AS_MANY * relation.distinct(side) <= relation.distinct(lhs) for side in others if side != lhs)
+
     def _is_likelier(self, column: int, lhs: Side) -> bool:
         """Whether a column is the finer key, so that the conflicts are namesakes."""
         traits, names = self.traits, self.raw.names
         if len(lhs) > 1:
             return self.closures.get((column,), set()).issuperset(lhs)
         return traits.outranks(names[column], names[lhs[0]]) and lhs[0] in self.near((column,))
+
+    def _vote(self, lhs: Side, column: int, outer: Side) -> tuple[Vote, Rows | None] | None:
+        """Among the rows of an outer entity, if one is given, with their weights. None if too many are odd."""
+        relation, weights = self.mending.relation, None
+        if outer:
+            groups = relation.groups(outer)
+            relation, weights = relation.take(groups.first_rows), groups.sizes
+        vote = Vote(relation, lhs, column)
+        is_hopeless = vote.repeats < _FEWEST_REPEATS or vote.least_odd > max(1, MOST_ODD * vote.repeats)
+        return None if is_hopeless else (vote, weights)
 
     def _case(self, lhs: Side, column: int, entity: Iterable[int], others: list[int]) -> Case | None:
         """Where a finer entity has both sides, each of its rows has one vote: 40 sales to a customer are one fact."""
@@ -237,13 +257,9 @@ class _Search:
             for side, closure in self.closures.items()
             if side != lhs and column not in side and {*lhs, column} <= closure
         ]
-        weights = None
-        if outer:
-            groups = relation.groups(min(outer, key=relation.distinct))
-            relation, weights = relation.take(groups.first_rows), groups.sizes
-        vote = Vote(relation, lhs, column)
-        if vote.repeats < _FEWEST_REPEATS or vote.least_odd > max(1, MOST_ODD * vote.repeats):
+        if not (voted := self.vote(lhs, column, min(outer, key=relation.distinct, default=()))):
             return None
+        vote, weights = voted
         exact = {c for c in self.closures[lhs] if not self.mending.changes(c)} if outer else set()
         if not self.traits.twins[relation.names[column]].isdisjoint(relation.named(exact)):
             return None  # a copy that has gone its own way is a record of the past
