@@ -4,7 +4,7 @@ A case is a well-designed database joined into one table by `tools/recovery.py`,
 data. Ours is `plan("flat")` on the SQLite file, from opening it to closing it, the proofs in SQL included. The peer
 reads the same table as CSV on two threads, in a process of its own. The baseline is its time, or 1 s where that is
 more, and 20 s where it reaches that cap. The note gives the F1 of the plan against the original tables, with the
-columns as named and then shuffled and renamed.
+columns as named, then shuffled and renamed, and then with a typo in one of every 200 text cells outside the keys.
 """
 
 import csv
@@ -30,14 +30,17 @@ def run(*cases):
     """A case is a name such as `chinook_sales`."""
     recovery = runpy.run_path(str(data("../tools/recovery.py")))
     folder = cached("recovery", recovery["build"])
+    mistyped = cached("recovery-typos", lambda out: recovery["build"](out, typos=True))
     scores = []
     for case in cases or recovery["CASES"]:
         path = folder / f"{case}.sqlite"
-        scores.append([_score(recovery["compare"], folder / f"{name}.sqlite") for name in (case, f"{case}_blind")])
+        scores.append(
+            [_score(recovery, each) for each in (path, path.with_stem(f"{case}_blind"), mistyped / path.name)]
+        )
         ours, peer = best_of(lambda path=path: _plan(path)), _hyfd(path)
-        note = "HyFD {:.2f} s; F1 {:.3f} named, {:.3f} blind".format(peer, *scores[-1])
+        note = "HyFD {:.2f} s; F1 {:.3f} named, {:.3f} blind, {:.3f} with typos".format(peer, *scores[-1])
         yield Result(case, ours, max(1.0, peer), 1, note=note)
-    for label, own in zip(("named", "blind"), zip(*scores, strict=True), strict=True):
+    for label, own in zip(("named", "blind", "with typos"), zip(*scores, strict=True), strict=True):
         yield Result(f"mean F1, {label}", statistics.mean(own), unit="F1", note="more is better")
 
 
@@ -46,10 +49,10 @@ def _plan(path):
         return db.plan("flat")
 
 
-def _score(compare, path):
+def _score(recovery, path):
     answer = list(json.loads(path.with_suffix(".json").read_text()).values())
-    found = [table["columns"] for plan in document(_plan(path))["plans"] for table in plan["tables"]]
-    return compare(found or [[name for table in answer for name in table]], answer)[0]
+    found = recovery["scored"](document(_plan(path))["plans"])
+    return recovery["compare"](found or [[name for table in answer for name in table]], answer)[0]
 
 
 def _hyfd(path):

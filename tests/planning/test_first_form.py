@@ -262,3 +262,13 @@ def test_a_member_named_as_an_identifier_is_no_reference_to_its_own_table(site):
     rows = [(f"s{n}", json.dumps({"parent_id": f"s{n // 2}", "size": n % 7})) for n in range(60)]
     site.create("things", {"thing_id": "TEXT", "meta": "TEXT"}, rows)
     assert kinds(site)[0] == "unnest"
+
+
+@on_sqlite
+def test_the_items_of_a_text_are_not_cut_again(site):
+    names = [f"Ann {letter}/Bob {letter}/Cy {letter}" for letter in "ABCDEFGH"]
+    songs = [(n, ", ".join(names[n % 6 : n % 6 + 2 + n % 2])) for n in range(60)]
+    site.create("songs", {"id": "INTEGER PRIMARY KEY", "writers": "TEXT"}, songs)
+    with site.connect() as db:
+        [plan] = db.plan(assume="unnest(writers, ',')").plans
+    assert [table.role for table in plan.tables].count("child") == 1

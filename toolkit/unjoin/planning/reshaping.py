@@ -30,7 +30,7 @@ from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import subject_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
-from unjoin.schema.nesting import Group, Items, Nest
+from unjoin.schema.nesting import Delimited, Group, Items, Nest
 from unjoin.schema.spellings import Flag, Numeral
 from unjoin.text import counted, listed
 from unjoin.theory.dependencies import Columns
@@ -189,8 +189,13 @@ class Reshaper:
         odd: dict[str, int] = dict(self.engine.query(counts))
         return {name: odd[name] for name in level.doubtful if name in odd}
 
-    def _unfolded(self, unfolding: Unfolding, relation: Relation | None, nests: Nests) -> tuple[Unfolding, Relation]:
-        """With the rows of its wide table. A column that is made here may hold a list in turn."""
+    def _unfolded(
+        self, unfolding: Unfolding, relation: Relation | None, nests: Nests, whole: Columns = ()
+    ) -> tuple[Unfolding, Relation]:
+        """With the rows of its wide table. A column that is made here may hold a list in turn.
+
+        Those in `whole` are cut only on request: a second separator among the items of a text is seldom a second level.
+        """
         for nest in nests:
             if isinstance(nest, Retype):
                 unfolding.conversions.append(nest)
@@ -205,7 +210,9 @@ class Reshaper:
         if new := without(narrow, seen).columns:
             table = replace(narrow, columns=new, primary_key=None)
             rows = relation.only(relation.positions(table.column_names))
-            found = self._nests(table, rows, Pending(self._pending.left).take(table))
+            decided = Pending(self._pending.left).take(table)
+            uncut = set(whole).difference(*(each.columns for each in decided.asked))
+            found = (nest for nest in self._nests(table, rows, decided) if uncut.isdisjoint(nest.columns))
             unfolding.lists += (
                 nest for nest in found if isinstance(nest, Group) or isinstance(nest.parts[0].shape, Items)
             )
@@ -267,9 +274,11 @@ class Reshaper:
         return replace(design, reshaping=replace(reshaping, branches=tuple(branches)))
 
     def _child(self, rows: Table, extraction: Extraction) -> Design:
-        unfolding, relation = self._unfolded(Unfolding(self._ddl, rows, self._case), None, nested_items(extraction))
-        items = tuple(each.item.name for each in extraction.lists) if isinstance(extraction, Unnest) else ()
-        design = self._split(unfolding, relation, items)
+        lists = extraction.lists if isinstance(extraction, Unnest) else ()
+        cut = tuple(each.item.name for each in lists if isinstance(each.nested.spelling, Delimited))
+        unfolding = Unfolding(self._ddl, rows, self._case)
+        unfolding, relation = self._unfolded(unfolding, None, nested_items(extraction), cut)
+        design = self._split(unfolding, relation, tuple(each.item.name for each in lists))
         assert design.reshaping
         design = replace(design, reshaping=replace(design.reshaping, key=rows.keys[0]))
         return self._with_children(design, unfolding, relation)
