@@ -27,16 +27,13 @@ class PostgresqlScalars(Scalars):
         Family.FLOAT: "numeric",
     }
 
-    def matched(self, text: exp.Expr, pattern: str) -> exp.Expr:
-        return call("substring", text, literal(pattern))
-
     def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
         if is_grouped:  # unlike G and D, these marks are the same in every locale
             return call("to_char", amount, literal(f"FM{'999,' * 6}990{'.' * bool(places)}{'0' * places}"))
         return sql.as_text(call("round", amount, literal(places)) if amount.find(exp.Mul) else amount)
 
     def moment(self, text: exp.Expr, family: Family) -> exp.Expr:
-        return cast(self.matched(text, f"^{_PATTERNS[family]}$"), family.name)
+        return cast(call("substring", text, literal(f"^{_PATTERNS[family]}$")), family.name)
 
     def formatted(self, value: exp.Expr, moment: Moment) -> exp.Expr:
         def spelled(piece: str) -> str:

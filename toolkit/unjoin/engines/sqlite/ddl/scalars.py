@@ -13,6 +13,8 @@ from unjoin.sql.scalars import Scalars, cast
 
 _EXACT_DIGITS = 15
 """Those that a REAL is sure to keep."""
+_FEW_PLACES = 3
+"""Up to here a division gives the same REAL as the text does. To round to some places, SQLite prints a number."""
 _STARTS = {"%Y": 1, "%m": 6, "%d": 9, "%H": 12, "%M": 15, "%S": 18, "%g": 21, "%f": 21}
 """Where each field is in a timestamp."""
 _FUNCTIONS = {Family.DATE: "date", Family.TIME: "time", Family.TIMESTAMP: "datetime"}
@@ -109,7 +111,11 @@ class SqliteScalars(Scalars):
         if spelt.family is not Family.DECIMAL:
             return call("typeof", value.copy()).eq(literal(self.types[spelt.family].lower()))
         is_short = call("abs", value.copy()) < 10 ** (_EXACT_DIGITS - spelt.scale)
-        return sql.all_of([sql.equal(call("round", value.copy(), literal(spelt.scale)), value.copy()), is_short])
+        rounded = call("round", value.copy(), literal(spelt.scale))
+        if spelt.scale <= _FEW_PLACES:
+            unit = literal(10**spelt.scale)
+            rounded = exp.Div(this=call("round", value.copy() * unit), expression=unit.copy(), typed=True, safe=True)
+        return sql.all_of([sql.equal(rounded, value.copy()), is_short])
 
     def in_full(self, value: exp.Expr) -> exp.Expr:
         """A cast gives a REAL only 15 digits."""
