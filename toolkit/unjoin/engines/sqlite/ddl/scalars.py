@@ -65,14 +65,15 @@ class SqliteScalars(Scalars):
     def number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
         """Beside a cast, a text is compared as a number only if all of it is one."""
         declared = self.types[numeral.family]
-        digits = self.shifted(self.plain(_it(), numeral), numeral)
+        digits = self.shifted(self.plain(_it() if numeral.group else text, numeral), numeral)
         conditions = [sql.equal(cast(digits.copy(), declared), digits.copy())]
         if declared == "REAL":
             conditions.append(self.has_spelling(cast(digits.copy(), declared), numeral))
         for misplaced in ("[^0-9]", "?[^0-9]", "??[^0-9]", "???[0-9]") if numeral.group else ():
             ended = sql.concatenated([_it(), literal("_")])
             conditions.append(sql.negated(exp.Glob(this=ended, expression=literal(f"*{numeral.group}{misplaced}*"))))
-        return _let(text, cast(digits, declared), sql.all_of(conditions))
+        value, is_read = cast(digits, declared), sql.all_of(conditions)
+        return _let(text, value, is_read) if numeral.group else sql.case(is_read, value)  # a subquery is slower
 
     def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
         is_whole = not places and not amount.find(exp.Mul)
