@@ -44,7 +44,7 @@ def test_repeating_group(site, found):
 @pytest.mark.not_on("spark", reason="no column is retyped there")
 def test_stored_as_text(site, found, mend):
     rows = [(n, f"{n * n * 1.5:.2f}", f"{n:05}", str(n * n), str(10 + n % 7)) for n in range(40)]
-    site.create("t", {"id": "INTEGER"} | dict.fromkeys(["fee", "zip", "order_no", "zone"], "TEXT"), rows)
+    site.create("t", {"id": "INTEGER"} | dict.fromkeys(["fee", "zip", "extension", "zone"], "TEXT"), rows)
     warning, note = found("stored-as-text")
     assert (warning.columns, warning.severity, note.columns, note.severity) == (("fee",), "warning", ("zone",), "note")
     mend(warning)

@@ -24,6 +24,8 @@ _JUDGED = 2_000
 _GLANCE, _MOST_FLAGS = 20, 8
 _MAY_BE_TYPED = re.compile(r"[^0-9]{0,4}[0-9](?:[^A-Za-z]|[A-Za-z]{1,3}(?![A-Za-z])){0,40}", re.DOTALL)
 """It spares parsing a column of words."""
+_CODE_WORDS = KEY_WORDS | {"extension", "ext", "pin", "account", "version", "room", "sku", "postcode", "zip"}
+"""Someone chose text for this column, so less is needed to believe them than in a data file."""
 _FEW_ODD = 0.02
 """The share of its cells that may be spelt otherwise, and so kept as exceptions, in a change that nobody asked for."""
 _MOST_DIGITS = 18
@@ -84,7 +86,7 @@ def typed_text(
     found = None if any(name in key.columns for key in table.foreign_keys) else read_as(values, None, options)
     if found is None or any(name in key for each in catalog.tables for key in each.keys):
         return None
-    if found.noun == "numbers" and (values.distinct < 2 or not KEY_WORDS.isdisjoint(words(name)[-1:])):
+    if found.noun == "numbers" and (values.distinct < 2 or not _CODE_WORDS.isdisjoint(words(name)[-1:])):
         return None
     is_native = not has_dates and re.match(r"[0-9]{4}-[0-9]{2}-|[0-9]{2}:[0-9]{2}(:|$)", found.example)
     return None if is_native else found
