@@ -1,8 +1,13 @@
 """A migration in a real Django project."""
 
+import re
+
+import pytest
+
 from tests.exports.projects import Django, assert_passes_ruff, python
 from tests.migration.stages import following
-from tests.migration.support import on_sqlite
+from tests.migration.support import on_sqlite, rows
+from unjoin import UnjoinError
 
 PACKAGE = {
     "shop/models/__init__.py": "from shop.models.stock import Warehouse\nfrom shop.models.sales import Sale\n",
@@ -128,6 +133,50 @@ def test_a_model_stays_with_its_rows_when_a_view_takes_the_name(site, cli):
     assert cli("plan", site.target, *assumed, *options).status == 0
     assert cli("models", site.target, project.app, "-o", project.app / "models.py").status == 0
     project.run("makemigrations --check", "migrate", then=IN_BLOOM)
+
+
+VISIT = """\
+from django.db import models
+
+
+class Visit(models.Model):
+    vet = models.CharField(max_length=20)
+    room = models.CharField(max_length=20)
+    fee = models.CharField(max_length=20)
+    seen = models.CharField(max_length=30)
+    logged = models.CharField(max_length=30)
+"""
+VISITING = """
+from shop.models import Visit
+for n in range(1, 29):
+    times = {"seen": f"{n:02}.03.2021 02:30", "logged": f"2021-03-{n:02}T02:30:00Z"}
+    Visit.objects.create(vet="ab"[n % 2], room="xy"[n % 2], fee=f"${n * 100.1:,.2f}", **times)
+"""
+AS_TYPED = """
+from datetime import UTC, datetime
+from decimal import Decimal
+from shop.models import Visit
+Visit.objects.get(fee=Decimal("1401.40")).save()
+visit = Visit.objects.get(logged=datetime(2021, 3, 14, 2, 30, tzinfo=UTC))
+assert (visit.fee, visit.logged.isoformat()) == (Decimal("1401.40"), "2021-03-14T02:30:00+00:00")
+assert (visit.seen, visit.vet_ref.pk) == ("14.03.2021 02:30", "a")
+"""
+
+
+@following
+def test_retyped_fields_read_as_the_text_did_and_the_steering_file_chooses_the_keys(site, cli):
+    project = Django(site, {"shop/models.py": VISIT, "unjoin.toml": 'keys = "natural"'}, migrates=False)
+    project.run("makemigrations shop", "migrate", then=VISITING)
+    before = rows(site, "shop_visit")
+    with site.connect() as db, pytest.raises(UnjoinError, match="time zone"):
+        db.plan("shop_visit", only="retype").write(project.app, style="django")
+    options = "--assume", "vet -> room", "--config", site.folder / "unjoin.toml"
+    options += ("--assume", "retype(logged)") * (site.name == "sqlite")  # where ISO text is a date already
+    planned = cli("plan", site.target, "shop_visit", *options, "--style", "django", "-o", project.app)
+    assert re.search(r"(?s)seen stays text.*America/Chicago", planned.out), planned.out + planned.err
+    assert cli("models", site.target, project.app, "-o", project.app).status == 0
+    project.run("makemigrations --check", "migrate", then=AS_TYPED)
+    assert rows(site, "shop_visit_flat") == before
 
 
 @on_sqlite

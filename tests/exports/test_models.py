@@ -112,6 +112,21 @@ def test_sqlalchemy_models_match_the_database_and_are_named_for_their_roles(scho
     assert "results" not in models["Base"].metadata.tables
 
 
+@hosted
+def test_a_retyped_amount_is_a_decimal(site, cli):
+    site.create("fees", {"id": "INTEGER NOT NULL PRIMARY KEY", "fee": "TEXT"}, [(n, f"${n}.10") for n in range(30)])
+    for command in (("plan", "-o"), ("apply",), ("finish",)):
+        assert cli(command[0], site.target, *command[1:], site.folder / "history").status == 0
+    path = site.folder / "models.py"
+    assert cli("models", site.target, "-o", path).status == 0
+    models = load_models(path)
+    with Session(sa.create_engine(url_of(site), poolclass=sa.NullPool)) as session:
+        assert repr(session.get(models["Fee"], 3).fee) == "Decimal('3.10')"
+        changes = compare_metadata(MigrationContext.configure(session.connection()), models["Base"].metadata)
+        assert "fees" not in str(changes)
+    assert re.search(r"fee: Mapped\[(decimal\.)?Decimal", path.read_text())
+
+
 IN_DJANGO = """
 from django.apps import apps
 from shop.models import *

@@ -54,7 +54,7 @@ class Planning(Verbs):
         steering, django = self._steering(options), App.at(Path(app)) if app else None
         with self.engine.snapshot():
             if django:
-                steering = django.steered(steering, self.engine.catalog, is_keyed=bool(options.get("keys")))
+                steering = django.steered(steering, self.engine.catalog)
             return StyledPlan.of(prepare(self.engine, design_tables(self.engine, tables, steering)), django)
 
     def normalize(

@@ -56,15 +56,14 @@ class Retype(Conversion):
             return {self.new.name: exp.Case(this=call("lower", call("trim", text)), ifs=arms)}
         if isinstance(spelt, Numeral):
             return {self.new.name: _number(dialect, text, spelt)}
-        if spelt.template == _ISO[spelt.family] and not spelt.others:
-            shape, _ = next(_layouts(spelt.template))
-            return {self.new.name: dialect.scalars.moment(sql.case(text.like(literal(shape)), text), spelt.family)}
-        layouts = dict(each for template in reversed((spelt.template, *spelt.others)) for each in _layouts(template))
-        arms = [exp.If(this=text.like(literal(shape)), true=_iso(text, at, spelt)) for shape, at in layouts.items()]
-        return {self.new.name: dialect.scalars.moment(exp.Case(ifs=arms), spelt.family)}
+        return {self.new.name: self._at_utc(_moment(dialect, text, spelt))}
+
+    def _at_utc(self, value: exp.Expr) -> exp.Expr:
+        """From a time in UTC to a column's instant, or back, whatever the session's zone."""
+        return call("timezone", literal("UTC"), value) if self.new.datatype.time_zone else value
 
     def backward(self, dialect: Dialect, row: Values) -> Named:
-        text = dialect.scalars.once(row(self.new.name), lambda value: self._written(dialect, value))
+        text = dialect.scalars.once(self._at_utc(row(self.new.name)), lambda value: self._written(dialect, value))
         if self.missing is not None:
             text = call("coalesce", text, dialect.cells.text(self.missing))
         return {self.old.name: dialect.cells.cast(text, self.old)}
@@ -170,6 +169,15 @@ def _numeral(dialect: Dialect, value: exp.Expr, numeral: Numeral) -> exp.Expr:
 
 Places = dict[str, tuple[int, int]]
 """Where each field of a template begins in a text, and its width there."""
+
+
+def _moment(dialect: Dialect, text: exp.Expr, moment: Moment) -> exp.Expr:
+    if moment.template == _ISO[moment.family] and not moment.others:
+        shape, _ = next(_layouts(moment.template))
+        return dialect.scalars.moment(sql.case(text.like(literal(shape)), text), moment.family)
+    layouts = dict(each for template in reversed((moment.template, *moment.others)) for each in _layouts(template))
+    arms = [exp.If(this=text.like(literal(shape)), true=_iso(text, at, moment)) for shape, at in layouts.items()]
+    return dialect.scalars.moment(exp.Case(ifs=arms), moment.family)
 
 
 def _layouts(template: str) -> Iterator[tuple[str, Places]]:

@@ -38,7 +38,7 @@ def interview(db: Database, tables: list[str], options: Options, app: Path | Non
     options = options | {"config": path if path.exists() else None}
     steering = steering_from(options)
     if app:
-        steering = App.at(app).steered(steering, db.engine.catalog, is_keyed=bool(options.get("keys")))
+        steering = App.at(app).steered(steering, db.engine.catalog)
     talk = _Interview(db, steering)
     try:
         for design in design_tables(db.engine, tables, talk.steering, prove=False).split:

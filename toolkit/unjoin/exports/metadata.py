@@ -106,10 +106,13 @@ def _type(datatype: DataType, dialect: str, collation: str | None = None) -> Typ
         is_wide = datatype.family is Family.INTEGER and (datatype.bits or 0) + datatype.unsigned > 32
         named = getattr(sa.types, datatype.name.upper(), None) if datatype.name.isalpha() else None
         kind = named or (sa.BigInteger if is_wide else _GENERIC.get(datatype.family, NullType))
+    is_real_decimal = datatype.is_decimal and datatype.family is Family.FLOAT
     traits = {
         "length": datatype.length,
         "precision": datatype.precision,
         "scale": datatype.scale,
+        "asdecimal": is_real_decimal or None,
+        "decimal_return_scale": datatype.scale if is_real_decimal else None,
         "timezone": datatype.time_zone or None,
         "collation": collation,
         "varying": datatype.name.endswith(" varying") or None,

@@ -9,7 +9,9 @@ from unjoin.errors import UnjoinError
 from unjoin.exports.django.project import App
 from unjoin.exports.hosting import Draft, require_none_pending
 from unjoin.migration import Plan
-from unjoin.text import resolve
+from unjoin.migration.homes import homes_of
+from unjoin.schema import Family
+from unjoin.text import listed, resolve
 
 STYLES = ("sql", "alembic", "django")
 
@@ -46,4 +48,10 @@ class StyledPlan(Plan):
             return revisions(folder, slug, self.life)
         from unjoin.exports.django.migrations import migrations
 
+        if self.app is None and (times := self._retyped_times()):
+            raise UnjoinError(f"the type of {listed(times)} depends on the project's time zone; give plan() the app")
         return migrations(self.app if self.app and self.app.given == folder else App.at(folder), slug, self.life)
+
+    def _retyped_times(self) -> list[str]:
+        datatype = self.life.ddl.engine.datatype
+        return [home.column for home in homes_of(self.life) if datatype(home.type).family is Family.TIMESTAMP]

@@ -11,7 +11,8 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.schema import Column, Table
+from unjoin.schema import Column, Family, Table
+from unjoin.schema.spellings import Moment
 from unjoin.sources.options import ReadOptions
 from unjoin.text import counted
 from unjoin.theory import Request
@@ -55,6 +56,10 @@ class Retyping:
             raise UnjoinError(f"{values.name} of {self.table.name} cannot be retyped: {why}")
         return found
 
+    def _is_asked(self, name: str) -> bool:
+        is_given = self.steering.reading.type_of(self.table.name.name, name) not in (None, "auto")
+        return is_given or any(name in each.columns for each in self.decided.asks("retype"))
+
     def retype(self, found: TypedText) -> Retype | str:
         """The change, or why there can be none."""
         ddl, old, spelt = self.ddl, found.column, found.spelt
@@ -62,7 +67,14 @@ class Retyping:
         name = self.decided.name_of("retype", [old.name]) or old.name
         if name != old.name and name.casefold() in map(str.casefold, self.table.column_names):
             raise UnjoinError(f'{Request("retype", (old.name,))} cannot be called "{name}", which is taken')
-        new = Column.of(name, ddl.engine.datatype(ddl.scalars.type_of(spelt, self.table)), comment=old.comment)
+        declared, clock = ddl.scalars.type_of(spelt, self.table), self.steering.clock
+        if clock and isinstance(spelt, Moment) and spelt.family is Family.TIMESTAMP:
+            instant = ddl.scalars.instant if clock.is_aware else None
+            meant, read = "UTC" if spelt.is_in_utc else clock.local, "UTC" if instant else clock.stored
+            if meant.removeprefix("Etc/") != read.removeprefix("Etc/") and not self._is_asked(old.name):
+                return f"the application would take its times for {read}, and they seem to be in {meant}"
+            declared = instant or declared
+        new = Column.of(name, ddl.engine.datatype(declared), comment=old.comment)
         may_lose = self.steering.drop_spelling and not self.table.query
         retype = Retype(old, new, spelt, found.missing, found.stand_ins if may_lose else None)
         if old.not_null:

@@ -122,11 +122,24 @@ class Ignore:
 
 
 @dataclass(frozen=True)
+class Clock:
+    """How an application understands dates with times."""
+
+    local: str
+    """The zone that it means by a time that names none."""
+    stored: str
+    """The zone in which it reads a column's times."""
+    is_aware: bool
+    """Whether its values carry their zone."""
+
+
+@dataclass(frozen=True)
 class Steering:
     form: Form = Form.FOURTH
     strict: bool = False
     exact: bool = False
-    keys: Keys = Keys.NATURAL
+    keys: Keys | None = None
+    """None where the user has not chosen, which means natural keys unless a framework needs others."""
     drop_surrogate: bool = False
     drop_duplicates: bool = False
     drop_spelling: bool = False
@@ -143,6 +156,7 @@ class Steering:
     ignores: tuple[Ignore, ...] = ()
     scope: frozenset[TableName] | None = None
     """The tables that are planned where none is named, if not all."""
+    clock: Clock | None = None
     origin: str = ""
     """The file that some of this came from."""
 

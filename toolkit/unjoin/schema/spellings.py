@@ -57,6 +57,10 @@ class Moment:
     others: tuple[str, ...] = ()
     """Templates that are read too, though a cell in one is not written so again."""
 
+    @property
+    def is_in_utc(self) -> bool:
+        return bool(re.search(r"(Z|UTC|GMT|\+00:?(00)?)$", self.template))
+
 
 @dataclass(frozen=True)
 class Flag:

@@ -95,6 +95,11 @@ class DataType:
     def kind(self) -> Kind:
         return _KINDS.get(self.family, Kind.OTHER)
 
+    @property
+    def is_decimal(self) -> bool:
+        """On SQLite that includes a REAL(15,2), which stores floats that stand for decimals."""
+        return self.family is Family.DECIMAL or (self.affinity == "REAL" and self.scale is not None)
+
     def walk(self) -> Iterator["DataType"]:
         """This type, and every type nested in it."""
         yield self

@@ -38,6 +38,8 @@ def replaced(text: exp.Expr, *pairs: tuple[str, str]) -> exp.Expr:
 class Scalars(ABC):
     types: ClassVar[dict[Family, str]]
     """As the catalog spells them. That of a decimal has `{}` for its digits and its scale."""
+    instant: ClassVar[str | None] = None
+    """The type of a timestamp that is read with a zone, where that is another."""
 
     def type_of(self, spelt: Spelt, table: Table) -> str:
         return self.types[spelt.family].format(DIGITS, spelt.scale if isinstance(spelt, Numeral) else 0)

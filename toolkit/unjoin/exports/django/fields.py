@@ -74,7 +74,7 @@ def _typed(datatype: DataType, dialect: str) -> Field:
     family = datatype.family
     if family is Family.INTEGER:
         return Field(f"models.{_SIZES.get(datatype.bits or 32, '')}IntegerField")
-    if family is Family.DECIMAL:
+    if datatype.is_decimal:
         digits, places = (datatype.precision, max(datatype.scale or 0, 0)) if datatype.precision else _ANY_DECIMAL
         return Field("models.DecimalField", {"max_digits": str(max(digits, places)), "decimal_places": str(places)})
     if family in (Family.CHAR, Family.VARCHAR) and datatype.length:

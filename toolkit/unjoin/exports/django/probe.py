@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from django.apps import apps
-from django.db import models
+from django.conf import settings
+from django.db import connection, models
 from django.db.migrations.autodetector import MigrationAutodetector
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.questioner import MigrationQuestioner
@@ -34,6 +35,7 @@ def description(app: Any, loader: Any) -> dict[str, Any]:
         "folder": app.path,
         "history": ours
         and str(Path(sys.modules[loader.graph.nodes[app.label, ours[0]].__module__].__file__ or "").parent),
+        "clock": {"local": settings.TIME_ZONE, "stored": connection.timezone_name, "is_aware": settings.USE_TZ},
         "leaves": leaves,
         "replaced": [name for each in ours for _, name in loader.graph.nodes[app.label, each].replaces],
         "is_behind": len(ours) == 1 and app.label in Detector(state, ProjectState.from_apps(apps)).found(loader),

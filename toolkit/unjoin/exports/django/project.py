@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError, import_extra
-from unjoin.planning.steering import Keys, Steering
+from unjoin.planning.steering import Clock, Keys, Steering
 from unjoin.schema import Catalog, TableName
 from unjoin.scratch import Scratch
 
@@ -68,7 +68,7 @@ class App:
         found = ((known.get(f'''"{each["table"].strip('"')}"'''), each) for each in own)
         return {name: each for name, each in found if name}
 
-    def steered(self, steering: Steering, catalog: Catalog, *, is_keyed: bool) -> Steering:
+    def steered(self, steering: Steering, catalog: Catalog) -> Steering:
         """For the tables that its migrations manage. Unless the user has chosen, new ones get surrogate keys."""
         own = [
             name for name, each in self.models(catalog).items() if each["label"] == self.label and each["is_managed"]
@@ -77,7 +77,8 @@ class App:
             raise UnjoinError(
                 f"{catalog.label} has no table of the app {self.label}; check it, and run manage.py migrate"
             )
-        return replace(steering, scope=frozenset(own), keys=steering.keys if is_keyed else Keys.SURROGATE)
+        clock = Clock(**self.facts["clock"])
+        return replace(steering, scope=frozenset(own), keys=steering.keys or Keys.SURROGATE, clock=clock)
 
     def require_current(self, engine: Engine) -> None:
         """Models, migrations and database must agree, since the new migrations follow from all three."""

@@ -26,6 +26,7 @@ class PostgresqlScalars(Scalars):
         Family.DECIMAL: "numeric({},{})",
         Family.FLOAT: "numeric",
     }
+    instant: ClassVar = "timestamp with time zone"
 
     def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
         if is_grouped:  # unlike G and D, these marks are the same in every locale

@@ -47,6 +47,8 @@ class SqliteScalars(Scalars):
     def type_of(self, spelt: Spelt, table: Table) -> str:
         if "STRICT" in table.options and not isinstance(spelt, Numeral):
             return "INTEGER" if isinstance(spelt, Flag) else "TEXT"
+        if "STRICT" not in table.options and isinstance(spelt, Numeral) and spelt.family is Family.DECIMAL:
+            return f"REAL({_EXACT_DIGITS},{spelt.scale})"  # SQLite ignores the digits, which tell a model of a decimal
         return super().type_of(spelt, table)
 
     def check(self, name: str, spelt: Spelt) -> str:
