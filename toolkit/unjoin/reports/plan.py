@@ -297,7 +297,8 @@ def _show_heading(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
 
 def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -> None:
     if is_divided(plan):
-        screen.line()
+        if any(_steps(plan.design)):
+            screen.line()
         show_tables(screen, plan.tables)
     declared = (c for c in plan.parts if isinstance(c, Surrogate) or not isinstance(c, Move | DropIndex | CellStep))
     _section(screen, "Declared", map(str, declared))
