@@ -163,6 +163,8 @@ def across_keys():
     case = f"star, {FACTS:,} facts"
     yield Result(f"{case}: time", ours[0], theirs[0], 5, note=agreement(figures(*through), figures(*flat)))
     yield Result(f"{case}: memory", ours[1], theirs[1], unit="MB")
+    bare = best(lambda: unjoin(*through[:-1], "quantity ~ " + " + ".join(f"{name}_id" for name in PARENTS)))
+    yield Result(f"{case}: the facts alone", bare[0], theirs[0], note="a process that fits their own four columns")
     with connect(star()) as db:
         ours, theirs = (best_of(partial(db.regress.fit, *command[-2:]), patience=8) for command in (through, flat))
     yield Result(f"{case}: the call alone", ours, theirs, 5, note="in a process that has its imports")
