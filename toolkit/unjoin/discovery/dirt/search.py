@@ -28,6 +28,7 @@ _FEWEST_REPEATS = 5
 _NEARLY_ALL = 0.9
 _MOST_COMPOSITES = 24
 _KEPT_VOTES = 32
+_KEPT_ENTITIES = 4
 
 
 def dirt_in(relation: MemoryRelation, traits: Traits, spared: frozenset[str] = frozenset()) -> Dirt:
@@ -49,6 +50,7 @@ class _Search:
         """What each left side that has been tried determines, once mended."""
         self.near = functools.cache(self._near)
         self.vote = functools.lru_cache(_KEPT_VOTES)(self._vote)
+        self.rows_of = functools.lru_cache(_KEPT_ENTITIES)(self._rows_of)
         self.is_misspelt = functools.cache(self._has_respellings)
 
     @functools.cached_property
@@ -122,6 +124,7 @@ class _Search:
         self.found.append(OddCells(relation.names[vote.column], relation.named(vote.by), cause, rows, usual, is_tied))
         self.mending.write(vote.column, rows, usual)
         self.vote.cache_clear()
+        self.rows_of.cache_clear()
 
     def _fill(self, key: int) -> None:
         """Columns that are filled on the first row of a group alone. One of them must be text that nearly all have."""
@@ -239,12 +242,15 @@ class _Search:
             return self.closures.get((column,), set()).issuperset(lhs)
         return traits.outranks(names[column], names[lhs[0]]) and lhs[0] in self.near((column,))
 
+    def _rows_of(self, entity: Side) -> MemoryRelation:
+        relation = self.mending.relation
+        return relation.take(relation.groups(entity).first_rows)
+
     def _vote(self, lhs: Side, column: int, outer: Side) -> tuple[Vote, Rows | None] | None:
         """Among the rows of an outer entity, if one is given, with their weights. None if too many are odd."""
         relation, weights = self.mending.relation, None
         if outer:
-            groups = relation.groups(outer)
-            relation, weights = relation.take(groups.first_rows), groups.sizes
+            relation, weights = self.rows_of(outer), relation.groups(outer).sizes
         vote = Vote(relation, lhs, column)
         is_hopeless = vote.repeats < _FEWEST_REPEATS or vote.least_odd > max(1, MOST_ODD * vote.repeats)
         return None if is_hopeless else (vote, weights)
