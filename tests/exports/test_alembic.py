@@ -37,6 +37,15 @@ def add_migration(site, cli, *options):
     return [next(site.folder.glob(f"history/versions/*_{verb}_*.py")) for verb in ("apply", "finish")]
 
 
+@on_sqlite
+def test_no_foreign_key_is_made_that_autogenerate_would_fail_on(site, cli):
+    site.run("""CREATE TABLE t (id INTEGER PRIMARY KEY, "a.b" TEXT, c TEXT); INSERT INTO t VALUES (1, 'x', 'y')""")
+    start_alembic(site)
+    planning = "plan", site.target, "t", "--assume", '"a.b" -> c', "--style", "alembic", "-o", site.folder
+    assert cli(*planning).refused('"a.b"', "--keys surrogate")
+    assert cli(*planning, "--keys", "surrogate").status == 0
+
+
 OLD_MODELS = """from sqlalchemy import INTEGER, TEXT, Column, MetaData, Table
 target_metadata = MetaData()
 columns = [Column("id", INTEGER, primary_key=True), Column("cust", INTEGER), Column("qty", INTEGER)]

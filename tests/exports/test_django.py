@@ -142,9 +142,9 @@ from django.db import models
 class Visit(models.Model):
     vet = models.CharField(max_length=20)
     room = models.CharField(max_length=20)
-    fee = models.CharField(max_length=20)
+    fee = models.CharField(max_length=20, default="$1,000.50", db_index=True)
     seen = models.CharField(max_length=30)
-    logged = models.CharField(max_length=30)
+    logged = models.CharField(max_length=30, default="2020-01-01T00:00:00Z")
 """
 VISITING = """
 from shop.models import Visit
@@ -160,6 +160,8 @@ Visit.objects.get(fee=Decimal("1401.40")).save()
 visit = Visit.objects.get(logged=datetime(2021, 3, 14, 2, 30, tzinfo=UTC))
 assert (visit.fee, visit.logged.isoformat()) == (Decimal("1401.40"), "2021-03-14T02:30:00+00:00")
 assert (visit.seen, visit.vet_ref.pk) == ("14.03.2021 02:30", "a")
+assert (Visit().fee, Visit().logged) == (Decimal("1000.50"), datetime(2020, 1, 1, tzinfo=UTC))
+assert Visit._meta.get_field("fee").db_index
 """
 
 

@@ -1,6 +1,7 @@
 """unjoin models: the frameworks themselves judge what it writes."""
 
 import re
+from datetime import datetime
 
 import pytest
 import sqlalchemy as sa
@@ -113,17 +114,21 @@ def test_sqlalchemy_models_match_the_database_and_are_named_for_their_roles(scho
 
 
 @hosted
-def test_a_retyped_amount_is_a_decimal(site, cli):
-    site.create("fees", {"id": "INTEGER NOT NULL PRIMARY KEY", "fee": "TEXT"}, [(n, f"${n}.10") for n in range(30)])
+def test_a_retyped_amount_is_a_decimal_and_a_retyped_time_is_found(site, cli):
+    rows = [(n, f"${n}.10", f"{n:02}.03.2021 09:30") for n in range(1, 30)]
+    site.create("fees", {"id": "INTEGER NOT NULL PRIMARY KEY", "fee": "TEXT", "due": "TEXT"}, rows)
     for command in (("plan", "-o"), ("apply",), ("finish",)):
         assert cli(command[0], site.target, *command[1:], site.folder / "history").status == 0
     path = site.folder / "models.py"
     assert cli("models", site.target, "-o", path).status == 0
     models = load_models(path)
     with Session(sa.create_engine(url_of(site), poolclass=sa.NullPool)) as session:
-        assert repr(session.get(models["Fee"], 3).fee) == "Decimal('3.10')"
+        assert (
+            repr(session.query(models["Fee"]).filter_by(due=datetime(2021, 3, 3, 9, 30)).one().fee) == "Decimal('3.10')"
+        )
         changes = compare_metadata(MigrationContext.configure(session.connection()), models["Base"].metadata)
         assert "fees" not in str(changes)
+    assert_passes_ruff(path)
     assert re.search(r"fee: Mapped\[(decimal\.)?Decimal", path.read_text())
 
 

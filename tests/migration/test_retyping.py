@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from tests.migration import support
+from tests.migration.stages import on_postgresql
 from tests.migration.support import TABLES_AND_VIEWS, answers_alike, migrating, on_files, on_sqlite, state, writing
 from unjoin import UnjoinError
 
@@ -40,6 +41,20 @@ def round_trip(site, when_finished=lambda: None, **options):
     when_finished()
     support.revert(site, folder)
     assert (state(site, TABLES_AND_VIEWS), support.status(site, folder).state) == (before, "pending")
+
+
+@on_postgresql
+def test_an_index_for_like_becomes_a_plain_one_unless_there_is_one(site):
+    sales(site)
+    site.run("CREATE INDEX by_price ON sales (price); CREATE INDEX price_like ON sales (price text_pattern_ops)")
+    site.run("CREATE INDEX sold_like ON sales (sold text_pattern_ops)")
+
+    def check():
+        found = site.query("SELECT indexname FROM pg_indexes WHERE tablename = 'sales' ORDER BY 1")
+        assert found == [("by_price",), ("sales_pkey",), ("sold_like",)]
+        assert site.query("SELECT max(sold) FROM sales") == [(DAYS[-1],)]
+
+    round_trip(site, check)
 
 
 @migrating

@@ -93,7 +93,10 @@ class Retype(Conversion):
 
     def carried(self, dialect: Dialect, table: Table) -> Table:
         name = self.new.name
-        indexes = with_column_names(dialect, table, {self.old.name: name}).indexes
+        bare = (_without_patterns(index, self.old.name) for index in table.indexes)
+        plain = [(index.terms, index.where) for index in table.indexes]
+        needed = (index for index in bare if index in table.indexes or (index.terms, index.where) not in plain)
+        indexes = with_column_names(dialect, replace(table, indexes=tuple(needed)), {self.old.name: name}).indexes
         check = dialect.scalars.check(dialect.quote(name), self.spelt)
         checks = (*table.checks, Check(check, (name,), is_new=True)) if check else table.checks
         return replace(table, indexes=indexes, checks=checks)
@@ -115,8 +118,18 @@ class Retype(Conversion):
         return f"retype({spell(self.columns)}): from {self.old.type} to {self.new.type}{fractions}{name}"
 
 
+def _without_patterns(index: Index, column: str) -> Index:
+    """PostgreSQL's operator classes for LIKE take only text. Django adds such an index beside each plain one."""
+    pairs = zip(index.terms, index.columns, strict=True)
+    terms = (
+        re.sub(r" (text|varchar|bpchar)_pattern_ops$", "", term) if name == column else term for term, name in pairs
+    )
+    return replace(index, terms=tuple(terms))
+
+
 def is_portable(index: Index, column: str) -> bool:
     """Whether an index means the same whatever type a column has."""
+    index = _without_patterns(index, column)
     terms = (term for term, name in zip(index.terms, index.columns, strict=True) if name == column)
     is_bare = all(re.fullmatch(r'(?i)("(?:[^"]|"")*"|\S+)(\s+(ASC|DESC))?', term) for term in terms)
     is_plain = not index.unique and not index.where and {*index.columns} == {*index.mentions}

@@ -22,6 +22,7 @@ from unjoin.schema import Table
 def revisions(project: Path, name: str, life: Life) -> Draft:
     """Both follow the project's head. `project` is alembic.ini, or a folder at or below it."""
     folder, head = _head(project)
+    _require_comparable(life)
     ddl, schedule, calls, homes = life.ddl, schedule_of(life), Calls(life.ddl), homes_of(life)
     steps = (
         ("apply", list(schedule.up()), schedule.down()),
@@ -48,6 +49,16 @@ def revisions(project: Path, name: str, life: Life) -> Draft:
     commands = f"alembic upgrade {chain[1]}", f"alembic upgrade {chain[2]}", f"alembic downgrade {head or 'base'}"
     shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
     return Draft(shown, files, Host("Alembic", tuple(files), commands), homes)
+
+
+def _require_comparable(life: Life) -> None:
+    """Alembic splits a reflected foreign key's target at its dots, and would fail in every later autogenerate."""
+    for key in (key for table in life.finished.catalog.values() for key in table.foreign_keys if key.is_new):
+        if dotted := [name for name in key.parent_columns if "." in name]:
+            raise UnjoinError(
+                f'Alembic cannot compare a foreign key to "{dotted[0]}" of {key.parent}, because of the dot; '
+                "give --keys surrogate, or rename the column first"
+            )
 
 
 def _new_names(life: Life) -> list[str]:

@@ -21,7 +21,16 @@ _VIEW = '''\
 class View(DeclarativeBase):
     """Read-only. It has a MetaData of its own, so that no tool takes a view for a table."""'''
 _IN_ANNOTATIONS = ("bool", "bytes", "dict", "float", "int", "list", "object", "str", "datetime", "decimal", "uuid")
-_RESERVED = {*_IN_ANNOTATIONS, "metadata", "registry", "text", "relationship", "mapped_column", "ordering_list"}
+_RESERVED = {
+    *_IN_ANNOTATIONS,
+    "metadata",
+    "registry",
+    "text",
+    "relationship",
+    "mapped_column",
+    "ordering_list",
+    "sqlite",
+}
 _CLASSES = {*vars(builtins), "Base", "View", "Declared", "Any", "Optional", "Column", "Table", "Index", "Text"}
 _UNHASHABLE = (Family.JSON, Family.ARRAY, Family.MAP, Family.STRUCT)
 
@@ -64,7 +73,15 @@ class _Generator(DeclarativeGenerator):
             super().add_import(obj)
 
     def render_column_type(self, column: sa.Column[Any]) -> str:
+        if self._is_in_seconds(column):  # or SQLAlchemy would look for "09:30:00.000000", and miss "09:30:00"
+            self.add_literal_import("sqlalchemy.dialects", "sqlite")
+            return f"sqlite.{'TIME' if isinstance(column.type, sa.Time) else 'DATETIME'}(truncate_microseconds=True)"
         return self._type(column.type) or super().render_column_type(column)
+
+    def _is_in_seconds(self, column: sa.Column[Any]) -> bool:
+        if self._schema.dialect != "sqlite" or not isinstance(column.type, sa.Time | sa.DateTime):
+            return False
+        return self._tables[column.table].column(column.name).datatype.precision == 0
 
     def _type(self, own: Any) -> str | None:
         """The user's own types, which the database has already."""

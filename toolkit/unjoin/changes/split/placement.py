@@ -105,7 +105,8 @@ class _Placing:
         name = _label(check.name, check.columns)
         owners = self.layout.owners(check.columns) if check.columns else self.layout.tables[:1]
         owners = tuple(dict.fromkeys((*self._staying(check.columns), *owners)))
-        yield from (self._goes(table, "check", name, check) for table in owners)
+        fates = [self._goes(table, "check", name, check) for table in owners]
+        yield from () if check.is_new else fates
         if not owners and not self._is_lost(check.columns):
             yield self._scattered("check", name, check.columns)
 

@@ -91,6 +91,20 @@ def _typed(datatype: DataType, dialect: str) -> Field:
     return Field(f"models.{_PLAIN.get(family, 'TextField')}")
 
 
+def constant(text: str, column: Column, *, is_aware: bool) -> tuple[str, tuple[str, ...]]:
+    """The source of a number, flag or time that the database has written out, with its imports."""
+    family = column.datatype.family
+    if column.datatype.is_decimal:
+        return f"Decimal({text!r})", ("from decimal import Decimal",)
+    if family is Family.BOOLEAN:
+        return str(text in ("1", "true")), ()
+    if column.kind is not Kind.TEMPORAL:
+        return text, ()
+    kind = "datetime" if family is Family.TIMESTAMP else family.value
+    zone = "+00:00" * (is_aware and family is Family.TIMESTAMP and not column.datatype.time_zone)
+    return f"datetime.{kind}.fromisoformat({text + zone!r})", ("import datetime",)
+
+
 def _raw(expression: str) -> str:
     return f"RawSQL({expression.replace('%', '%%')!r}, ())"
 

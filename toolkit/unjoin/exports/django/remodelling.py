@@ -1,22 +1,25 @@
 """An app's models after a migration: which fields go, which come, and the models of the new tables."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
+from unjoin import sql
+from unjoin.changes.retype import Retype
 from unjoin.errors import UnjoinError
-from unjoin.exports.django.fields import Field
+from unjoin.exports.django.fields import Field, constant
 from unjoin.exports.django.models import Model, Modelling
 from unjoin.exports.django.project import App
 from unjoin.exports.schema import Schema
 from unjoin.migration.homes import Home, Hop, homes_of
 from unjoin.migration.stages import Life
 from unjoin.migration.target import finished_tables
-from unjoin.schema import ForeignKey, Table, TableName
+from unjoin.schema import Column, ForeignKey, Table, TableName
 
-_KEPT_WHEN_RETYPED = ("verbose_name", "help_text", "editable")
+_KEPT_WHEN_RETYPED = ("verbose_name", "help_text", "editable", "db_index")
 
 
 @dataclass(frozen=True)
@@ -168,11 +171,30 @@ class Remodelling:
             own, was = model.by_column[column.name], fields.get(column.name)
             if not was or was[0] != own or old.column(column.name).type != column.type:
                 made = modelling.field(model, now, column, key if was and "primary_key" in was[1].arguments else ())
-                kept = {each: was[1].arguments[each] for each in _KEPT_WHEN_RETYPED if was and each in was[1].arguments}
+                arguments = was[1].arguments if was else {}
+                kept: dict[str, str | None] = {
+                    each: arguments[each] for each in _KEPT_WHEN_RETYPED if each in arguments
+                }
+                if made.is_relation:  # which has its index, and takes no text for a default
+                    kept.pop("db_index", None)
+                elif "default" in arguments:
+                    kept["default"], imports = self._default(name, column, arguments["default"])
+                    made = replace(made, imports=(*made.imports, *imports))
                 model.add(own, made.given(**kept))
         modelling.join(now)
         if now.name != name:
             model.options["db_table"] = repr(now.name.name)
+
+    def _default(self, name: TableName, column: Column, source: str) -> tuple[str | None, tuple[str, ...]]:
+        """A field's default in its new type, with its imports. Only a plain text can be converted."""
+        moves = (move for move in self.life.moves if move.source.name == name)
+        steps = (step for move in moves for step in move.parts if isinstance(step, Retype))
+        retype, ddl = next((step for step in steps if step.old.name == column.name), None), self.life.ddl
+        if retype is None or not source.startswith(("'", '"')):
+            return None, ()
+        value = retype.forward(ddl, lambda _: sql.as_text(sql.literal(ast.literal_eval(source))))[retype.new.name]
+        text = ddl.engine.scalar(sql.select(ddl.scalars.in_full(value)))
+        return (None, ()) if text is None else constant(str(text), column, is_aware=self.app.facts["clock"]["is_aware"])
 
     def renamed(self, name: TableName) -> dict[str, str]:
         """The columns that stay and whose values are under another attribute."""

@@ -17,6 +17,8 @@ _FEW_PLACES = 3
 """Up to here a division gives the same REAL as the text does. To round to some places, SQLite prints a number."""
 _STARTS = {"%Y": 1, "%m": 6, "%d": 9, "%H": 12, "%M": 15, "%S": 18, "%g": 21, "%f": 21}
 """Where each field is in a timestamp."""
+_IN_SECONDS = {Family.TIME: "TIME(0)", Family.TIMESTAMP: "DATETIME(0)"}
+"""Times are compared as text, so a model has to know that these are written without a fraction."""
 _FUNCTIONS = {Family.DATE: "date", Family.TIME: "time", Family.TIMESTAMP: "datetime"}
 
 
@@ -49,6 +51,8 @@ class SqliteScalars(Scalars):
             return "INTEGER" if isinstance(spelt, Flag) else "TEXT"
         if "STRICT" not in table.options and isinstance(spelt, Numeral) and spelt.family is Family.DECIMAL:
             return f"REAL({_EXACT_DIGITS},{spelt.scale})"  # SQLite ignores the digits, which tell a model of a decimal
+        if isinstance(spelt, Moment) and spelt.family in _IN_SECONDS and not {"%f", "%g"} & {*pieces(spelt.template)}:
+            return _IN_SECONDS[spelt.family]
         return super().type_of(spelt, table)
 
     def check(self, name: str, spelt: Spelt) -> str:
