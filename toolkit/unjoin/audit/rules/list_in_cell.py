@@ -36,7 +36,7 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
             examples=tuple(
                 {"column": name, "value": clipped(text)}
                 for name, texts in zip(nest.columns, examples, strict=True)
-                for text in texts
+                for text in texts[:1]
             ),
             offenders=offenders.having(subject, ({nest.columns[0]: text} for text in examples[0]), nest.columns),
             rows=max(rows),
@@ -53,12 +53,12 @@ def _wording(nest: Nest) -> str:
 
 
 def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
-    """A sentence, the rows that hold several values, and the commonest cell of those."""
+    """A sentence, the rows that hold several values, and the commonest cells of those."""
     spelling = part.spelling
     if isinstance(part.shape, Record):
         members = counted(len(part.shape.members), "member")
         sentence = f"{part.column}: each value is {'a JSON object' if spelling else 'a struct'} of up to {members}."
-        return sentence, values.filled, commonest(values.texts, 1)
+        return sentence, values.filled, commonest(values.texts, offenders.MOST)
     lengths = {text: length for text in values.texts if (length := length_of(text, spelling)) > 1}
     rows = values.rows_with(lengths)
     how = "in JSON" if spelling else "in an array"
@@ -67,4 +67,4 @@ def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
     if not lengths:
         return f"{part.column}: the values are lists {how}, though none has two items.", 0, []
     sentence = f"{part.column}: {rows:,} of {values.counted:,} values have up to {max(lengths.values())} items, {how}."
-    return sentence, rows, commonest({text: values.texts[text] for text in lengths}, 1)
+    return sentence, rows, commonest({text: values.texts[text] for text in lengths}, offenders.MOST)
