@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ class Repairing(Verbs):
         output: str | PathLike[str] | None = None,
         force: bool = False,
         majority: bool = False,
+        assume: str | Sequence[str] = (),
         config: str | PathLike[str] | None = None,
     ) -> Repair:
         """Find the mistyped cells of some tables, or all, and return the [corrections](repair.md). Nothing is changed.
@@ -26,10 +28,11 @@ class Repairing(Verbs):
         For a database, `output` gets the result's `script`, to review and run. For a data file it gets a mended copy,
         and for several files it is a new folder. `force` replaces an existing file. `config` is an unjoin.toml, whose
         assumed and rejected dependencies apply. With `majority`, a value that could be true is corrected too, where
-        at least twice as many rows say otherwise.
+        at least twice as many rows say otherwise. `assume` has dependencies to vote on besides those that are found.
         """
-        from unjoin.planning.config import load_steering
+        from unjoin.planning.options import steering_from
         from unjoin.repair.run import repair
 
         path = Path(output) if output else None
-        return repair(self.engine, tables, load_steering(config), path, force=force, majority=majority)
+        steering = steering_from({"config": config, "assume": assume})
+        return repair(self.engine, tables, steering, path, force=force, majority=majority)

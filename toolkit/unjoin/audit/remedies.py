@@ -1,5 +1,6 @@
 """The commands and queries that findings offer. What a kind of change can do is offered as a command to plan it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +9,16 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.audit.findings import Example, Finding
+from unjoin.checks.references import is_orphan, orphans
 from unjoin.engines import Engine
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.text import command_line
-from unjoin.theory import Key, Request
+from unjoin.theory import FD, Key, Request
 from unjoin.theory.dependencies import spell
 
 _DEFAULT_CONFIG = "unjoin.toml"
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+"""Each ends a comment, and a name may have one."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +66,31 @@ class Remedies:
     def command(self, verb: str, table: Table, *words: str) -> str:
         return command_line(verb, [*self.engine.arguments, self.catalog.spelling(table.name), *words])
 
-    def repair(self, table: Table) -> str | None:
-        """None for a view, which no script can change."""
+    def repair(self, table: Table, assumed: Sequence[FD] = (), *, majority: bool = False) -> str | None:
+        """None for a view, which no script can change. Only a copy goes by `majority`: a script leaves the choice."""
         engine, arguments = self.engine, [*self.engine.arguments, self.catalog.spelling(table.name)]
+        options = [word for each in assumed for word in ("--assume", str(each))]
         if engine.is_database:
-            return command_line("repair", arguments, ["-o", "repair.sql"]) if table.type == "table" else None
-        copy = ["-o", "mended" if engine.files[1:] else f"mended_{engine.files[0].name}"] if engine.files else []
-        return command_line("repair", arguments, copy)
+            return command_line("repair", arguments, [*options, "-o", "repair.sql"]) if table.type == "table" else None
+        name = "voted" if majority else "mended"
+        copy = ["-o", name if engine.files[1:] else f"{name}_{engine.files[0].name}"] if engine.files else []
+        return command_line("repair", arguments, [*options, *["--majority"] * majority, *copy])
+
+    def for_orphans(self, table: Table, link: Request) -> tuple[str, str]:
+        """A remedy and its SQL: a query that lists them and, commented out, a statement that leaves none."""
+        listing, advice = self.query(orphans(self.engine, table, link)), "Restore the parents, or repoint"
+        if not (self.engine.is_database and self.engine.declares_keys and table.type == "table"):
+            return f"{advice} or delete these rows.", listing
+        keyed = table.primary_key.columns if table.primary_key else ()
+        optional = [c.name for c in map(table.column, link.columns) if not (c.not_null or c.generated)]
+        cleared = {name: exp.Null() for name in optional if name not in keyed}
+        target, condition = sql.table(table.name), is_orphan(self.engine, table, link)
+        statement = sql.update(target, cleared, condition) if cleared else sql.delete(target, condition)
+        effect = "sets their reference to NULL" if cleared else "deletes them"
+        return (
+            f"{advice} the rows that the query lists. Failing that, remove the dashes from the rest, which {effect}.",
+            listing + _LINE_BREAK.sub(r"\g<0>-- ", "\n" + self.query(statement)),
+        )
 
     def query(self, query: exp.Expr) -> str:
         text = self.engine.render(query)

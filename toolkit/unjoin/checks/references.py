@@ -8,6 +8,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table
+from unjoin.text import fresh
 from unjoin.theory import Request
 from unjoin.theory.dependencies import Columns
 
@@ -30,14 +31,26 @@ def resolved_link(catalog: Catalog, table: Table, link: Request) -> Request:
 
 def orphans(engine: Engine, table: Table, link: Request) -> exp.Select:
     """The rows that match no parent. One with a NULL in the columns refers to nothing."""
-    matches = (
-        exp.EQ(this=sql.column(their, "p"), expression=engine.unconverted(sql.column(our, "c")))
-        for our, their in zip(link.columns, link.parent_columns, strict=True)
-    )
     conditions = [exp.Not(this=sql.is_null(sql.column(name, "c"))) for name in link.columns]
     rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.source(table, "c"), copy=False)
-    sql.left_join(rows, sql.table(engine.catalog.table(link.parent).name, "p"), sql.all_of(matches))
+    sql.left_join(rows, sql.table(engine.catalog.table(link.parent).name, "p"), _match(engine, link, "c", "p"))
     return rows.where(sql.all_of([*conditions, sql.is_null(sql.column(link.parent_columns[0], "p"))]), copy=False)
+
+
+def is_orphan(engine: Engine, table: Table, link: Request) -> exp.Expr:
+    """The same as a condition, for a statement on the table under its own name."""
+    child = table.name.name
+    alias = fresh("p", [child])
+    parents = sql.rows_of(sql.table(engine.catalog.table(link.parent).name, alias), _match(engine, link, child, alias))
+    filled = (sql.not_null(sql.column(name, child)) for name in link.columns)
+    return sql.all_of([*filled, exp.Not(this=exp.Exists(this=parents))])
+
+
+def _match(engine: Engine, link: Request, child: str, parent: str) -> exp.Expr:
+    return sql.all_of(
+        exp.EQ(this=sql.column(their, parent), expression=engine.unconverted(sql.column(our, child)))
+        for our, their in zip(link.columns, link.parent_columns, strict=True)
+    )
 
 
 def orphans_text(engine: Engine, table: Table, link: Request) -> str:

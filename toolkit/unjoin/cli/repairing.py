@@ -27,6 +27,9 @@ def repair(
     majority: Annotated[
         bool, typer.Option("--majority", help="Also correct a value that could be true, if it is clearly outvoted.")
     ] = False,
+    assume: Annotated[
+        list[str] | None, typer.Option("--assume", metavar="DEP", help='Also vote on this, such as "zip -> city".')
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every correction.")] = False,
     output: FormatOption = Format.TEXT,
     memory_limit: MemoryOption = None,
@@ -47,6 +50,8 @@ def repair(
 
     sources, tables = reader.sources(database, tables)
     with reader.connect(sources, memory_limit) as db:
-        result = db.repair(*tables, output=path, force=force, majority=majority, config=reader.config)
+        result = db.repair(
+            *tables, output=path, force=force, majority=majority, assume=assume or (), config=reader.config
+        )
     reader.untold = None  # the cells were judged as typed, so none was read as NULL
     finish(result, output, partial(show_repair, everything=everything))

@@ -5,8 +5,8 @@ The odd values are misspellings. Or a few rows disagree with the rest of their e
 mistakes. Or one of the planner's entities has a second value for something that is plainly its own, as a customer has
 two addresses. Where nothing shows that the rows are about one thing, as two towns may share a name, it is a note.
 
-`unjoin repair` drafts the corrections, and `unjoin check` lists the rows. If the exceptions are real, reject the
-dependency in `unjoin.toml`.
+For a warning, `unjoin repair` drafts the corrections as a script, or makes them in a copy of a data file. For a note,
+`unjoin check` lists the rows. If the exceptions are real, reject the dependency in `unjoin.toml`.
 """
 
 from collections import defaultdict
@@ -18,6 +18,7 @@ from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Subject
 from unjoin.discovery.near.conflicts import NearFD
+from unjoin.planning.choice.mending import bound_columns
 from unjoin.text import clipped, counted, fresh, listed
 from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns, spell
@@ -29,6 +30,7 @@ _REMEDIES = {
     Ground.CORRELATED: "See whether these rows are mistakes.",
 }
 _SWITCHED_OFF = " This script has a line for each, commented out unless it is a plain slip."
+_BY_MAJORITY = " If the clear majority is right, this writes a copy with its values, and lists the ties."
 
 
 @rule(Subject, Severity.WARNING, together="rows that should agree differ in {columns}", together_from=4, least_rows=FEW)
@@ -38,12 +40,18 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
         by_determinant[each.near.lhs, Severity.NOTE if each.ground is Ground.CORRELATED else Severity.WARNING].append(
             each
         )
+    # The findings of a table share one script. A repair finds the other grounds by itself.
+    warned = [each for (_, severity), found in by_determinant.items() if severity is Severity.WARNING for each in found]
+    assumed = [each.near.dependency for each in warned if each.ground is Ground.TWO_VALUES]
+    bound = bound_columns(subject.table)
     for (lhs, severity), found in by_determinant.items():
         misses, ground = [each.near for each in found], found[0].ground
         dependency = FD(lhs, tuple(near.rhs for near in misses))
         # Two things may share a key, so the majority overwrites nothing unless the user says so.
-        is_drafted = ground is Ground.OUTVOTED and subject.remedies.engine.is_database
-        repair = subject.remedies.repair(subject.table) if ground is Ground.MISSPELT or is_drafted else None
+        is_choice = ground is not Ground.MISSPELT
+        is_drafted = severity is Severity.WARNING and not bound.issuperset(dependency.rhs)
+        repair = subject.remedies.repair(subject.table, assumed, majority=is_choice) if is_drafted else None
+        how = _SWITCHED_OFF if subject.remedies.engine.is_database else _BY_MAJORITY
         check = subject.remedies.command("check", subject.table, str(dependency))
         yield Finding(
             subject.table.name,
@@ -54,7 +62,7 @@ def near_dependency(subject: Subject) -> Iterator[Finding]:
                 f"in {counted(near.groups, 'value')} of {spell(lhs)}."
                 for near in misses
             ),
-            _REMEDIES[ground] + _SWITCHED_OFF * bool(is_drafted and repair),
+            _REMEDIES[ground] + how * bool(is_choice and repair),
             command=repair or check,
             examples=tuple(row for near in misses[: EXAMPLES // 2] for row in _examples(near, len(misses) == 1)),
             offenders=tuple(

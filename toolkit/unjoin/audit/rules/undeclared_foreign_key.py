@@ -38,8 +38,8 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
         elif found.orphan_rows:
             lost = counted(found.orphan_rows, "row has", "rows have")
             evidence = f"{counted(found.values, 'value')} match, but {lost} no parent."
-            remedy = f"Repoint or delete these rows. {remedy}"
-            listing = survey.remedies.query(orphans(survey.engine, table, link))
+            first, listing = survey.remedies.for_orphans(table, link)
+            remedy = f"{first} {remedy}"
         yield Finding(
             found.table,
             found.columns,
