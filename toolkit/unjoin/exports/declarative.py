@@ -84,9 +84,11 @@ class _Generator(DeclarativeGenerator):
         return self._tables[column.table].column(column.name).datatype.precision == 0
 
     def _type(self, own: Any) -> str | None:
-        """The user's own types, which the database has already."""
+        """The types that sqlacodegen writes badly, such as the user's own, which the database has already."""
         if isinstance(own, sa.ARRAY) and isinstance(own.item_type, sa.Enum):
             return f"ARRAY({self._type(own.item_type)})"
+        if isinstance(own, sa.REAL) and own.asdecimal:  # sqlacodegen would write REAL(15, True, 2)
+            return f"REAL(asdecimal=True, decimal_return_scale={own.decimal_return_scale})"
         if not isinstance(own, sa.Enum | DOMAIN):
             return None
         self.add_import(own)
