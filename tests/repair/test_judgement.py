@@ -111,3 +111,9 @@ def test_the_hospital_benchmark(data, tmp_path):
     changed = [right == got for right, typed, got in cells if typed != got]
     assert sum(changed) >= 0.99 * len(changed)
     assert 2 * sum(changed) >= 0.94 * (len(changed) + sum(right != typed for right, typed, _ in cells))
+
+
+def test_a_majority_makes_no_rare_town_a_typo(data):
+    with unjoin.connect(data / "tables/superstore.csv.gz") as db:
+        [table] = db.repair(majority=True).tables
+    assert [each.old for each in table.corrections if each.column == "City"] == ["Encinitas"]

@@ -12,7 +12,7 @@ from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.planning.steering import TableSteering
-from unjoin.repair.corrections import Correction, TableRepair
+from unjoin.repair.corrections import Correction, TableRepair, Verdict
 from unjoin.repair.spelling import respelt
 from unjoin.repair.voting import voted
 from unjoin.schema import Catalog, Table
@@ -44,7 +44,8 @@ def searched(
         for column, name in enumerate(relation.names)
         if name not in search.spared and traits.shapes[name] is not Shape.MOMENT and relation.counts[column] > 1
     ]
-    typos = len(search.made)
+    # A value that only a majority has overruled is no sign of careless typing.
+    typos = sum(not majority or each.verdict is Verdict.MISSPELT for each in search.made)
     doubtful = [each for column in spelt for each in search.make(respelt(search.mending.relation, column, typos))]
     # A key that has just been mended brings its row to the right group.
     doubtful[:0] = [each for by, name in votes for each in search.make(voted(search.vote(by, name), majority=majority))]
