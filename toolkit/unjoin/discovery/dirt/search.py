@@ -201,24 +201,12 @@ class _Search:
         for column in pending:
             case = self._case(lhs, column, entity, [c for c in pending if c != column and c not in closure])
             if case and (cause := case.cause) and not self._undoes(vote := Vote(self.mending.relation, lhs, column)):
-                vote = self._by_finer_key(vote)
                 self._record(vote, vote.is_odd, cause)
-                self.closures[vote.by].add(column)
+                closure.add(column)
             elif case and len(lhs) == 1 and self.is_misspelt(column) and case.reason is not None:
                 wider = tuple(sorted((*lhs, case.reason)))  # what the reason leaves unexplained may still be typos
                 self.closures.setdefault(wider, set(wider))
                 self._mend(wider, [column], ())
-
-    def _by_finer_key(self, vote: Vote) -> Vote:
-        """The vote by an earlier key under which most of the odd cells are usual: two customers share a postal code."""
-        relation = vote.relation
-        finer = (
-            Vote(relation, side, vote.column)
-            for side, closure in self.closures.items()
-            if len(side) == len(vote.by) == 1 and vote.by[0] in closure - {*side} and vote.column not in closure
-            if relation.distinct(vote.by) >= NEARLY_AS_MANY * relation.distinct(side)
-        )
-        return next((each for each in finer if 0 < 2 * each.count(each.is_odd) < vote.count(vote.is_odd)), vote)
 
     def _would_have_entity(self, lhs: Side, pending: list[int]) -> bool:
         """Whether there is one once the slightest dirt is gone, as where every column of it has a few blanks."""
