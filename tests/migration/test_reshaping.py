@@ -248,3 +248,19 @@ def test_finish_catches_up_with_children_that_missed_a_write(site):
     finish(site, folder)
     assert [tags_of(site, n) for n in (4, 1, 2, 40)] == [["x", "y"], ["z"], [], ["z", "a"]]
     assert rows(site, "posts_flat") == before
+
+
+@migrating
+def test_json_that_escapes_all_but_ascii_needs_no_exceptions(site):
+    names = ["Zoë", "José María", "北京", "🙂 \\u0041", "plain"]
+
+    def order(n):
+        lines = [{"name": names[(n + k) % 5], "notes": names[: k + 1]} for k in range(n % 3)]
+        return n, json.dumps({"size": n, "name": names[n % 5]}) if n else None, json.dumps(lines)
+
+    site.create("t", {"id": "INTEGER PRIMARY KEY", "buyer": "TEXT", "lines": "TEXT"}, map(order, range(30)))
+    folder = planned(site)
+    assert "exceptions" not in (folder / "up.sql").read_text()
+    changes = json.loads((folder / "plan.json").read_text())["plans"][0]["changes"]
+    assert {"buyer", "lines"} <= {name for each in changes if each["kind"] == "unnest" for name in each["columns"]}
+    every_way(site, folder)

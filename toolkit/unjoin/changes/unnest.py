@@ -68,7 +68,8 @@ class Flatten(Conversion):
         return values
 
     def backward(self, dialect: Dialect, row: Values) -> Named:
-        return {self.column.name: dialect.cells.cast(self._built(dialect.cells, row, self.record, ()), self.column)}
+        whole = self._built(dialect.cells, row, self.record, ())
+        return {self.column.name: _as_cell(dialect.cells, whole, self.column, self.spelling)}
 
     def _built(self, cells: Cells, row: Values, record: Record, above: Path) -> exp.Expr:
         def value(name: str, shape: Shape) -> exp.Expr:
@@ -88,6 +89,10 @@ class Flatten(Conversion):
 
     def __str__(self) -> str:
         return f"unnest({spell(self.columns)})"
+
+
+def _as_cell(cells: Cells, whole: exp.Expr, column: Column, spelling: Delimited | Json | None) -> exp.Expr:
+    return cells.cast(cells.in_ascii(whole) if isinstance(spelling, Json) and spelling.is_ascii else whole, column)
 
 
 def _as_json(cells: Cells, value: exp.Expr, shape: Shape, spelling: Json) -> exp.Expr:
@@ -163,7 +168,8 @@ class Unnest(Extraction):
 
     def backward(self, dialect: Dialect, children: ChildRows) -> Named:
         cells = dialect.cells
-        return {each.column.name: cells.cast(self._built(cells, each, children), each.column) for each in self.lists}
+        built = ((each, self._built(cells, each, children)) for each in self.lists)
+        return {own.column.name: _as_cell(cells, whole, own.column, own.nested.spelling) for own, whole in built}
 
     def _built(self, cells: Cells, each: Listed, children: ChildRows) -> exp.Expr:
         item, position = children.value(each.item.name), children.value(self.position.name)

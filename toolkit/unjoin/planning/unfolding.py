@@ -1,7 +1,7 @@
 """From the lists, objects and repeating groups of a table to the steps that undo them, with their columns' names."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from unjoin.changes.reshape.levels import widened, without
 from unjoin.changes.steps import Conversion, Extraction
@@ -87,7 +87,7 @@ class Unfolding:
             datatype = self._type(shape, type_at(column.datatype, path) if spelling is None else None)
             members[path] = Column.of(names.claim(*[own] * (is_item and own != ("id",)), full), datatype)
             if isinstance(shape, Items):
-                self.lists.append(Nest((Nested(members[path].name, shape, spelling),)))
+                self.lists.append(Nest((Nested(members[path].name, shape, _inner(spelling)),)))
         assert spelling is None or isinstance(spelling, Json)
         self.conversions.append(Flatten(column, record, spelling, members))
 
@@ -136,8 +136,13 @@ class Unfolding:
         )
 
 
+def _inner(spelling: Delimited | Json | None) -> Delimited | Json | None:
+    """A cell's characters are escaped once, when it is whole."""
+    return replace(spelling, is_ascii=False) if isinstance(spelling, Json) else spelling
+
+
 def nested_items(extraction: Extraction) -> list[Nest]:
     """The items of a child that are objects or lists themselves."""
     lists = extraction.lists if isinstance(extraction, Unnest) else ()
-    shapes = ((each, each.shape.item) for each in lists)
-    return [Nest((Nested(e.item.name, s, e.nested.spelling),)) for e, s in shapes if isinstance(s, Record | Items)]
+    nested = ((each, item) for each in lists if isinstance(item := each.shape.item, Record | Items))
+    return [Nest((Nested(each.item.name, shape, _inner(each.nested.spelling)),)) for each, shape in nested]

@@ -75,6 +75,8 @@ class Json:
 
     comma: str = ","
     colon: str = ":"
+    is_ascii: bool = False
+    """Other characters are escaped, as Python writes them by default."""
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,10 @@ class Cells(ABC):
                 document = sql.call("replace", document, self.text(bare), self.text(spelt))
         return document
 
+    @abstractmethod
+    def in_ascii(self, document: exp.Expr) -> exp.Expr:
+        """JSON text with an escape, or a pair of them, for each character beyond ASCII."""
+
     # The engine's own structs and arrays
 
     def field(self, struct: exp.Expr, name: str) -> exp.Expr:
@@ -146,6 +150,15 @@ class Cells(ABC):
     def preferred(self, found: exp.Select, usual: exp.Expr, column: Column) -> exp.Expr:
         """The kept value that a query finds, even if that is NULL, or else the usual one."""
         return sql.case(sql.exists(found.copy()), self.cast(exp.Subquery(this=found), column), usual)
+
+
+def escape(code: str, hexadecimal: str) -> str:
+    """SQL for the escape of a character, given its code and a pattern for the four digits of a number."""
+    one, high, low = (
+        f"'u' || {hexadecimal.format(number)}"
+        for number in (code, f"55232 + ({code} >> 10)", f"56320 + ({code} & 1023)")
+    )
+    return f"'\\' || CASE WHEN {code} < 65536 THEN {one} ELSE {high} || '\\' || {low} END"
 
 
 def is_json(shape: Shape) -> bool:

@@ -20,6 +20,7 @@ _PARSED = 200
 """Documents in each of `_ROUNDS` further rounds."""
 _ROUNDS = 8
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+_ESCAPED = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")
 _DECODER = json.JSONDecoder(parse_float=Fraction)
 
 
@@ -83,7 +84,8 @@ def _spelling(texts: Sequence[str]) -> Json:
     bare = [_STRING.sub('""', text) for text in evenly(texts, _PARSED)]
     comma, colon = (_usual(mark, bare) for mark in ",:")
     is_spaced = (comma or colon).endswith(" ")
-    return Json(comma or (", " if is_spaced else ","), colon or (": " if is_spaced else ":"))
+    is_ascii = sum(bool(_ESCAPED.search(text)) for text in texts) > sum(not text.isascii() for text in texts)
+    return Json(comma or (", " if is_spaced else ","), colon or (": " if is_spaced else ":"), is_ascii)
 
 
 def _usual(mark: str, texts: Iterable[str]) -> str:

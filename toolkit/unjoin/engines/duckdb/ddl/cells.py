@@ -8,7 +8,7 @@ from unjoin import sql
 from unjoin.engines.duckdb.types import datatype
 from unjoin.schema import Column, DataType, Family
 from unjoin.schema.nesting import Number, Scalar, Shape
-from unjoin.sql.cells import Cells, is_json
+from unjoin.sql.cells import Cells, escape, is_json
 
 _TYPES: dict[object, str] = {
     Scalar.TEXT: "VARCHAR",
@@ -44,6 +44,13 @@ class DuckdbCells(Cells):
     def written(self, value: exp.Expr, shape: Shape) -> exp.Expr:
         text = super().written(value, shape)
         return sql.call("regexp_replace", text, sql.literal("[.]0$"), sql.literal("")) if shape == Number() else text
+
+    def in_ascii(self, document: exp.Expr) -> exp.Expr:
+        escaped = escape("unicode(c)", "printf('%04x', {})")
+        each = f"list_transform(string_split(s, ''), lambda c: CASE WHEN c <= '~' THEN c ELSE {escaped} END)"
+        whole = f"lambda s: CASE WHEN strlen(s) = length(s) THEN s ELSE array_to_string({each}, '') END"
+        texts = sql.call("list_transform", exp.Array(expressions=[document]), sql.verbatim(whole))
+        return sql.call("list_extract", texts, sql.literal(1))
 
     def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:
         return exp.Filter(this=sql.call("any_value", value), expression=exp.Where(this=condition))

@@ -8,7 +8,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.schema import Column, DataType, Family
 from unjoin.schema.nesting import Json, Number, Scalar, Shape
-from unjoin.sql.cells import Cells, Named, Spread, is_json
+from unjoin.sql.cells import Cells, Named, Spread, escape, is_json
 from unjoin.text import fresh
 
 _TYPES: dict[object, str] = {
@@ -100,6 +100,14 @@ class PostgresqlCells(Cells):
         query = sql.rows_of(source)
         query.set("joins", [exp.Join(this=exp.Lateral(this=exp.Paren(this=rows), alias=names))])
         return Spread(query, {**kept, **{name: sql.column(name, alias) for name in columns}})
+
+    def in_ascii(self, document: exp.Expr) -> exp.Expr:
+        escaped = escape("ascii(c)", "lpad(to_hex({}), 4, '0')").replace("'\\'", "chr(92)")
+        each = f"string_agg(CASE WHEN ascii(c) < 127 THEN c ELSE {escaped} END, '' ORDER BY n)"
+        whole = f"(SELECT {each} FROM unnest(string_to_array(s, NULL)) WITH ORDINALITY AS characters (c, n))"
+        chosen = sql.verbatim(f"CASE WHEN octet_length(s) = length(s) THEN s ELSE {whole} END")
+        text = sql.select(sql.aliased(sql.as_text(document), "s")).offset(0, copy=False)
+        return exp.Subquery(this=sql.rows_of(sql.subquery(text, "unescaped"), None, chosen))
 
     def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:
         found = exp.Filter(this=sql.call("array_agg", sql.as_text(value)), expression=exp.Where(this=condition))

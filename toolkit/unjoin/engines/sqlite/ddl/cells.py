@@ -11,7 +11,7 @@ from unjoin.engines.sqlite.types import datatype
 from unjoin.schema import Column, DataType, Family
 from unjoin.schema.nesting import Items, Number, Record, Scalar, Shape
 from unjoin.sql import call, case, literal
-from unjoin.sql.cells import Cells, Named, Shapes, Spread, is_json
+from unjoin.sql.cells import Cells, Named, Shapes, Spread, escape, is_json
 from unjoin.text import fresh
 
 _TYPES: dict[object, str] = {Scalar.TEXT: "TEXT", Scalar.INTEGER: "INTEGER", Scalar.BOOLEAN: "BOOLEAN"}
@@ -24,6 +24,7 @@ _JSON_TYPES: dict[object, tuple[str, ...]] = {
 }
 _NEVER_ESCAPED = re.compile(r"[ !#-/:-@\[\]-`{-~]+")
 """Punctuation that json_quote leaves as it is, and that is in none of its escapes."""
+_ASCII = "".join(map(chr, range(32, 127))).replace("'", "''")
 _PRIVATE_CHARACTER = 0xE000
 
 
@@ -130,6 +131,15 @@ class SqliteCells(Cells):
         items = sql.ordered(sql.rows_of(sql.aliased(call("json_each", packed), "packed"), None, item), [place])
         whole = self.concatenation(item.copy(), joiner, place)
         return exp.Subquery(this=sql.rows_of(sql.subquery(items, "packed"), None, whole))
+
+    def in_ascii(self, document: exp.Expr) -> exp.Expr:
+        """Each round replaces the first character that is left."""
+        has_one, escaped = "s GLOB '*[^ -~]*'", escape("unicode(c)", "printf('%04x', {})")
+        first = f"(SELECT substr(ltrim(s, '{_ASCII}'), 1, 1) AS c)"
+        again = sql.verbatim(f"SELECT (SELECT replace(s, c, {escaped}) FROM {first}) FROM escaping WHERE {has_one}")
+        rounds = sql.union_all([sql.select(sql.aliased(document, "s")), again])
+        last = sql.rows_of(sql.table("escaping"), sql.verbatim(f"NOT {has_one}"), sql.verbatim("s"))
+        return exp.Subquery(this=sql.with_(last, {"escaping": rounds}))
 
     def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:
         return exp.Max(this=case(condition, value))
