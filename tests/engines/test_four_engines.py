@@ -17,8 +17,9 @@ def parquet(data, tmp_path_factory):
 
 
 def splits(db):
+    """Without the names, which follow a database's other tables."""
     [plan] = db.plan(TABLE).plans
-    return plan.to_document()["tables"]
+    return [(each.role, each.columns, each.key, each.rows, len(each.references)) for each in plan.tables]
 
 
 @pytest.fixture(scope="module")

@@ -128,7 +128,8 @@ def test_a_name_that_fits_two_tables_is_never_guessed(nested, cli):
     nested.run('INSERT INTO "eu.raw".places VALUES (1), (1)')
     findings = cli("audit", nested.target, "--format", "json").json["findings"]
     [command] = [finding["command"] for finding in findings if finding["rule"] == "duplicate-rows"]
-    assert cli(*shlex.split(command)[1:]).status == 1
+    [plan] = cli(*shlex.split(command)[1:], "--format", "json").json["plans"]
+    assert plan["tables"][0]["stored_columns"] == ["other", "id"]
 
 
 @only("duckdb", reason="only its schemas nest")

@@ -138,8 +138,8 @@ def test_finish_loses_and_breaks_nothing_that_the_plan_has_not_seen(site, change
 def test_a_table_that_differs_is_named_once(site):
     create_orders(site)
     folder = migrated(site)
-    site.run("ALTER TABLE orders ADD note TEXT")
-    with pytest.raises(UnjoinError, match="the database has a different table orders; undo"):
+    site.run("ALTER TABLE customers ADD note TEXT")
+    with pytest.raises(UnjoinError, match="the database has a different table customers; undo"):
         revert(site, folder)
 
 

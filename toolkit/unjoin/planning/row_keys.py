@@ -54,8 +54,12 @@ class RowKeys:
         if not (is_needed or is_new or relation.rows > 1 or steering.insists("key")):
             return design, ""
         if not (is_needed or is_new) and _would_widen(self.ddl, design):
-            note = "It has no key, and gets no surrogate, since a view or trigger that reads it might change."
-            return replace(design, notes=(*design.notes, note)), ""
+            if not steering.insists("key"):
+                note = "It has no key. A view or trigger would see a surrogate, so only --only key adds one."
+                return replace(design, notes=(*design.notes, note)), ""
+            design = replace(
+                design, notes=(*design.notes, "A view or trigger that reads it with * sees the surrogate.")
+            )
         return self._numbered(design, is_first=is_new and (is_needed or bool(design.decomposition.parts[1:])))
 
     def _keyed_by_sides(self, design: Design) -> tuple[Design, str]:

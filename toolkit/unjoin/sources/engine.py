@@ -79,7 +79,7 @@ class SourceEngine(DuckdbEngine):
             self._make_room()
 
     def _load(self, like: Catalog | None) -> None:
-        self.options = options = self.options.settled()
+        options = self.options.settled()
         workspace = Workspace(self, self._folder.path, options, keeps_blanks=options.keeps_text or like is not None)
         while True:
             try:

@@ -81,7 +81,9 @@ def originals(engine: SourceEngine, tables: Sequence[Table], *, must: bool) -> l
             names.setdefault(label, {})[origin.removeprefix(label), number] = name
     is_single = len(files) == 1 and files[0].collection is None
     found = [
-        Original(file, engine.options, engine.memory_limit, names[file.label], () if is_single else _path_of(file))
+        Original(
+            file, engine.options.settled(), engine.memory_limit, names[file.label], () if is_single else _path_of(file)
+        )
         for file in files
         if file.label in names and not archive
     ]
