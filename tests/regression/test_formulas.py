@@ -58,6 +58,7 @@ def test_categories_are_coded_as_in_statsmodels(site, terms):
         assert_same_model(db.regress.fit(f"y ~ {terms}").fit, f"y ~ {terms}", frame)
 
 
+@pytest.mark.not_on("spark", reason="it keeps a model, and unjoin only reads there")
 def test_a_truth_value_is_a_category_of_false_and_true(site):
     frame = panel(1, 60)[["x", "age", "y"]].assign(flag=np.arange(60) % 3 == 0)
     site.create("t", {"x": "DOUBLE", "age": "INTEGER", "y": "DOUBLE", "flag": "BOOLEAN"}, frame.astype(object).values)

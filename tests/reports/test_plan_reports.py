@@ -54,7 +54,8 @@ def test_a_page_without_sql_gives_the_command(tmp_path, monkeypatch):
     with unjoin.connect(["a.csv", "b.csv"]) as db:
         plan = db.plan()
     page = render(plan, "html")  # after the source is closed
-    assert "No script can change this source" in page and "unjoin normalize a.csv b.csv -o new.db" in page
+    text = re.sub("</?span[^>]*>", "", page)
+    assert "No script can change this source" in text and "unjoin normalize a.csv b.csv -o new.db" in text
     assert not Page(page).values("src")
 
 
