@@ -145,9 +145,10 @@ class Django:
     def __init__(self, site, files=None, migrates=True):
         self.site, self.folder, self.app = site, site.folder, site.folder / "shop"
         databases = {"default": database_settings(site), "empty": database_settings(site.sibling("empty"))}
+        contributed = ["contenttypes", "auth", *["postgres"] * (site.name == "postgresql")]
         settings = (
             f"SECRET_KEY = 'x'\nDATABASES = {databases!r}\nDEFAULT_AUTO_FIELD = 'django.db.models.BigAutoField'\n"
-            "INSTALLED_APPS = ['django.contrib.contenttypes', 'django.contrib.auth', 'shop']\n"
+            f"INSTALLED_APPS = {[*(f'django.contrib.{name}' for name in contributed), 'shop']}\n"
         )
         own = files or {"shop/models.py": ORDER_MODEL}
         write(self.folder, {"manage.py": MANAGE, "settings.py": settings, "shop/__init__.py": "", **own})

@@ -179,6 +179,7 @@ def test_columns_that_were_added_to_the_table_outlast_a_revert(site, old_name, r
 
 
 @on_sqlite
+@pytest.mark.needs_sqlite("3.37")
 def test_an_added_column_is_carried_by_row_id_and_fires_no_trigger(site):
     trigger = "CREATE TRIGGER t AFTER UPDATE ON orders BEGIN INSERT INTO log VALUES (1); END"
     create_orders(site, id="INTEGER", options="STRICT", after=f"CREATE TABLE log (n); {trigger}")

@@ -328,7 +328,8 @@ def test_the_sample_shops_scripts_grow_no_longer(site, tmp_path):
     site.load("shop")
     with site.connect() as db:
         folder = db.plan(exact=True).write(tmp_path / "out")
-    assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= 368
+    most = 375 if site.query("SHOW server_version_num")[0][0] >= "18" else 368  # it names each NOT NULL
+    assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= most
 
 
 def test_partitions_block(site):

@@ -1,5 +1,6 @@
 """SQLite's functions for numbers and dates as text. A date is ISO text there, and any column can hold anything."""
 
+import sqlite3
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -20,10 +21,15 @@ _STARTS = {"%Y": 1, "%m": 6, "%d": 9, "%H": 12, "%M": 15, "%S": 18, "%g": 21, "%
 _IN_SECONDS = {Family.TIME: "TIME(0)", Family.TIMESTAMP: "DATETIME(0)"}
 """Times are compared as text, so a model has to know that these are written without a fraction."""
 _FUNCTIONS = {Family.DATE: "date", Family.TIME: "time", Family.TIMESTAMP: "datetime"}
+_NAMES_VALUES = (3, 40)
+"""Version 3.35 can give every row of a grouped query the first row's value of such a subquery, and 3.40 does not."""
 
 
 def _let(value: exp.Expr, result: exp.Expr, condition: exp.Expr | None) -> exp.Expr:
     """The result and the condition call the value `_it()`, which spares writing it out each time."""
+    if sqlite3.sqlite_version_info < _NAMES_VALUES:
+        whole = exp.Paren(this=sql.case(condition, result) if condition else result)
+        return whole.transform(lambda node: exp.Paren(this=value.copy()) if node == _it() else node)
     named = sql.subquery(sql.select(sql.aliased(value, "it")), "cell")
     return exp.Subquery(this=sql.rows_of(named, condition, result))
 
