@@ -13,7 +13,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning.design import Design, Designs, NewKey, NewLink, Unmade
-from unjoin.planning.parts import is_declared
+from unjoin.planning.parts import has_nulls_in, is_declared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Part, Role, Table, TableName, UniqueKey
 from unjoin.text import counted, listed
@@ -36,13 +36,13 @@ def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insist
     if table.primary_key:
         primary = table.primary_key.columns
         is_asked = {*primary} in map(set, assumed) or (is_thorough and {*primary} not in rejected)
-        if is_asked and nullable_in_primary_key(table) and _can_be_primary(relation, primary):
+        if is_asked and nullable_in_primary_key(table) and not has_nulls_in(relation, primary):
             yield NewKey(primary, is_primary=True)
     else:
         promoted = [key.columns for key in likely if key.ground is Ground.CONSTRAINT and wanted]
         found = [key.columns for key in likely if key.is_primary and key.columns in wanted]
         choices = (*(key for key in assumed if is_declared(table, key)), *promoted, *assumed, *found)
-        fit = (key for key in choices if _can_be_primary(relation, key) and _can_be_key(table, relation, key))
+        fit = (key for key in choices if not has_nulls_in(relation, key) and _can_be_key(table, relation, key))
         if primary := next(fit, ()):
             yield NewKey(primary, is_primary=True)
     for key in dict.fromkeys(wanted if is_thorough else assumed):
@@ -53,10 +53,6 @@ def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insist
 def _can_be_key(table: Table, relation: Relation, key: Columns) -> bool:
     """The engine's `=` must tell apart all the values that differ."""
     return is_declared(table, key) or relation.is_exact(relation.positions(key))
-
-
-def _can_be_primary(relation: Relation, key: Columns) -> bool:
-    return not any(relation.profiles[position].has_nulls for position in relation.positions(key))
 
 
 class Constraints:
@@ -195,7 +191,7 @@ class Constraints:
             decided = self._decided.get(parent.name, TableSteering())
             is_allowed = "key" not in self._steering.without and Key(columns) not in decided.reject
             if is_allowed and relation.count(columns) == relation.rows and _can_be_key(parent, relation, columns):
-                key = NewKey(columns, _can_be_primary(relation, columns) and not parent.keys)
+                key = NewKey(columns, not has_nulls_in(relation, columns) and not parent.keys)
                 self._keys[parent.name] = (*self._keys.get(parent.name, ()), key)
         return not unmade
 

@@ -59,7 +59,7 @@ def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: 
             if is_referred_to and (not part.enforceable or piece.is_numbered or is_asked):
                 part = replace(part, surrogate=UNNAMED)
         else:
-            is_sound = _is_exact(relation, piece.key) and not _has_nulls(relation, piece.key)
+            is_sound = _is_exact(relation, piece.key) and not has_nulls_in(relation, piece.key)
             part = replace(part, enforceable=is_sound or is_declared(table, piece.key))
         if not part.enforceable and part.key and _is_exact(relation, part.key):
             # UNIQUE still holds for every value but NULL.
@@ -104,7 +104,7 @@ def _entity(part: Part, relation: Relation, reach: set[str] | None) -> Part:
     return replace(part, rows=part.rows - optional, optional=optional, enforceable=enforceable)
 
 
-def _has_nulls(relation: Relation, names: Columns) -> bool:
+def has_nulls_in(relation: Relation, names: Columns) -> bool:
     return any(relation.profiles[position].has_nulls for position in relation.positions(names))
 
 

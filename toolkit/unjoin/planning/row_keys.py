@@ -10,6 +10,7 @@ from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
 from unjoin.planning.constraints import new_keys
 from unjoin.planning.design import Design, Reshaping
+from unjoin.planning.parts import has_nulls_in
 from unjoin.planning.pending import Pending
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import topic_of
@@ -41,7 +42,9 @@ class RowKeys:
         if may_add and not steering.allows("key"):
             found += (key.columns for key in new_keys(source, relation, decided, insists=False) if key.is_primary)
         late = self.ddl.deferrable_keys(source) if is_needed else []
-        if key := next((key for key in found if key and set(key) not in late and not _has_nulls(relation, key)), None):
+        if key := next(
+            (key for key in found if key and set(key) not in late and not has_nulls_in(relation, key)), None
+        ):
             return _keyed(design, key) if is_needed else design, ""
         if late:
             return design, "its key is deferrable, so no foreign key can refer to it"
@@ -91,10 +94,6 @@ class RowKeys:
         # An application must not see the column before finish, and until then nothing could refer to it.
         why_not = "its rows get a key first; plan again once this migration is finished" * ddl.alters
         return _keyed(replace(design, reshaping=reshaping), (name,)), why_not
-
-
-def _has_nulls(relation: Relation, key: Columns) -> bool:
-    return any(relation.null_rows([column]) for column in relation.positions(key))
 
 
 def _keyed(design: Design, key: Columns) -> Design:

@@ -15,7 +15,8 @@ from unjoin.changes.base import Condition
 from unjoin.changes.split.copies import Copies
 from unjoin.changes.split.layout import Stored
 from unjoin.changes.split.proofs import Proofs
-from unjoin.changes.split.queries import Values, row
+from unjoin.changes.split.queries import row
+from unjoin.changes.steps import Values
 from unjoin.schema import Table
 from unjoin.sql import exists, negated, rows_of
 from unjoin.sql.operations import Follow, Reach

@@ -9,14 +9,12 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.base import Places, alias_of
 from unjoin.changes.split.layout import Layout, Stored
+from unjoin.changes.steps import Values
 from unjoin.schema import Column
 from unjoin.sql import equal, negated, rows_of
 from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
-
-Values = Callable[[str], exp.Expr]
-"""A row: its value for each column."""
 
 
 def row(alias: str) -> Values:
