@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import unjoin
 from tests.sites import FIXTURES, quote
 from unjoin.audit import baseline
-from unjoin.memory import parse_size
 from unjoin.reports.terminal import Screen
+from unjoin.runtime.memory import parse_size
 
 ODD = "\n; DROP TABLE kept; -- '\" */ [red]{0}%s\x1b[2J\u202e"
 

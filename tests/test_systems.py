@@ -15,7 +15,7 @@ import pytest
 from tests.sites import FIXTURES, program
 from unjoin.engines.duckdb.connection import DuckdbConnection
 from unjoin.errors import UnjoinError, import_extra
-from unjoin.scratch import Scratch, sweep
+from unjoin.storage.scratch import Scratch, sweep
 from unjoin.text import file_uri
 
 files = pytest.mark.engines("sqlite", "duckdb", reason="about database files")
@@ -78,7 +78,9 @@ def test_the_next_run_removes_what_a_kill_left_and_spares_a_live_run(site, pause
 
 
 def test_only_our_own_abandoned_folders_are_removed(tmp_path):
-    leaving = f"import os, pathlib, unjoin.scratch as s; f = s.Scratch(pathlib.Path({str(tmp_path)!r})); os._exit(0)"
+    leaving = (
+        f"import os, pathlib, unjoin.storage.scratch as s; f = s.Scratch(pathlib.Path({str(tmp_path)!r})); os._exit(0)"
+    )
     subprocess.run([sys.executable, "-c", leaving], check=True)
     [abandoned] = tmp_path.iterdir()
     kept = abandoned.rename(tmp_path / "kept")

@@ -10,7 +10,7 @@ from unjoin.discovery.nested import nests_of
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.arrow import code
 from unjoin.engines.coded import CodedTable
-from unjoin.memory import Lengths
+from unjoin.runtime.memory import Lengths
 from unjoin.schema import Column, DataType, Family, Table, TableName
 from unjoin.theory.requests import parse_statement
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from tests.discovery.relations import relation_of, tables
 from tests.sites import FIXTURES
-from unjoin import documents, kernels
+from unjoin import documents
 from unjoin.discovery.complete import hypergraph, refining, validation
 from unjoin.discovery.complete.fds import minimal_fds, minimal_keys
 from unjoin.discovery.complete.hitting import HITTING_SETS
@@ -23,6 +23,7 @@ from unjoin.discovery.complete.refining import VIOLATIONS
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines import open_engine
+from unjoin.runtime import kernels
 from unjoin.theory.dependencies import FD, Key
 
 

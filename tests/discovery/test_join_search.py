@@ -14,7 +14,7 @@ from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.joins import join_dependency
 from unjoin.discovery.large import store
 from unjoin.discovery.large.relation import SqlRelation
-from unjoin.memory import Lengths
+from unjoin.runtime.memory import Lengths
 from unjoin.theory.hypergraph import cyclic_core, maximal
 
 NAMES = ("c0", "c1", "c2", "c3")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import unjoin
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
-from unjoin.memory import parse_size
+from unjoin.runtime.memory import parse_size
 
 pytestmark = pytest.mark.usefixtures("small_samples")
 

@@ -9,7 +9,7 @@ from unjoin.planning.config import load_steering
 from unjoin.planning.options import steering_from
 from unjoin.planning.recording import record
 from unjoin.planning.steering import Ignore, Keys, Naming, Steering, TableSteering
-from unjoin.settings import LARGEST
+from unjoin.storage.settings import LARGEST
 from unjoin.theory import FD, MVD, Form
 
 FULL = """\

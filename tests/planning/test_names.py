@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import unjoin
-from unjoin.words import plural, singular, words
+from unjoin.text.words import plural, singular, words
 
 
 def planned(folder, file, columns, **options):
@@ -79,5 +79,5 @@ def test_an_acronym_is_one_word():
 
 
 def test_starting_imports_no_inflector():
-    code = "import sys, unjoin.cli, unjoin.words; sys.exit('pluralizer' in sys.modules)"
+    code = "import sys, unjoin.cli, unjoin.text.words; sys.exit('pluralizer' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

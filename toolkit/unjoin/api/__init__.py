@@ -90,7 +90,7 @@ def connect(
     The other keywords are the [options for reading](files.md#options), as in `types={"zip": "text"}`. They add to the
     `[read]` section of the unjoin.toml at `config`. Afterwards `db.reading` says how each table and column was read.
     """
-    from unjoin.memory import parse_size
+    from unjoin.runtime.memory import parse_size
     from unjoin.sources import open_source
     from unjoin.sources.options import ReadOptions
 

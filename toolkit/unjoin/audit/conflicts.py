@@ -19,9 +19,9 @@ from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
 from unjoin.planning.choice.mending import bound_columns
 from unjoin.planning.design import Design
+from unjoin.text.words import words
 from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns
-from unjoin.words import words
 
 
 class Ground(Enum):

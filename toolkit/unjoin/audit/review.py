@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.audit import baseline, rules, triage
 from unjoin.audit.findings import Audit, Finding, Link, NormalForm, Skipped, TableReview
 from unjoin.audit.remedies import Remedies
@@ -25,6 +25,7 @@ from unjoin.planning.design import Design, Designs
 from unjoin.planning.pending import Pending
 from unjoin.planning.planner import Planner
 from unjoin.planning.steering import Steering
+from unjoin.runtime import progress
 from unjoin.schema import Decomposition, Table, TableName
 from unjoin.text import listed
 

@@ -13,10 +13,10 @@ from unjoin.planning.design import Design
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Decomposition, Role, Table
 from unjoin.text import counted, listed
+from unjoin.text.words import words
 from unjoin.theory import FD, JD, MVD, Form
 from unjoin.theory.dependencies import spell
 from unjoin.theory.forms import broken_form
-from unjoin.words import words
 
 _BELOW = {
     Form.SECOND: NormalForm.FIRST,

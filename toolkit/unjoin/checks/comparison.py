@@ -9,12 +9,13 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.checks.matching import match_by_key
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.results import Result
+from unjoin.runtime import progress
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.sql import rows_of, total
 from unjoin.sql.proof import differences, surplus_name

@@ -7,7 +7,6 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin import progress
 from unjoin.checks.functional import FunctionalTest
 from unjoin.checks.grouping import Grouping
 from unjoin.checks.joining import MOST_COUNTED, JoinTest
@@ -17,6 +16,7 @@ from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
 from unjoin.results import Result
+from unjoin.runtime import progress
 from unjoin.schema import Table, TableName
 from unjoin.text import counted
 from unjoin.theory import JD, MVD, Dependency, Request

@@ -10,7 +10,7 @@ from unjoin import sql
 from unjoin.checks.comparison import Verification, compare_tables
 from unjoin.engines import Engine, open_engine
 from unjoin.schema import Catalog, Family
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 
 
 def compare(original: Engine, new: Engine, names: Sequence[str] = (), *, witnesses: int = 5) -> Verification:

@@ -11,11 +11,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from unjoin import progress
 from unjoin.cli import auditing, checking, discovering, exporting, migrating, planning, regressing, repairing, theory
 from unjoin.cli.help import tidy_help
 from unjoin.errors import LimitTooLow, UnjoinError, is_out_of_memory, masked
-from unjoin.scratch import sweep
+from unjoin.runtime import progress
+from unjoin.storage.scratch import sweep
 from unjoin.text import printable
 
 app = typer.Typer(

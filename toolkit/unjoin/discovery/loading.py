@@ -7,12 +7,13 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.store import Store, each_column
 from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.engines import Engine
-from unjoin.memory import Lengths, footprint, peak_memory
+from unjoin.runtime import progress
+from unjoin.runtime.memory import Lengths, footprint, peak_memory
 from unjoin.schema import Column, Kind, Table
 
 _LONGEST_UNMEASURED = 1 << 20

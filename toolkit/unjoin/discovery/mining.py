@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
-from unjoin import progress
 from unjoin.discovery.basis import Basis
 from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.complete.cover import mvd_cover
@@ -21,6 +20,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.discovery.result import Discovery
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
+from unjoin.runtime import progress
 from unjoin.schema import Table
 from unjoin.text import listed, matches, resolve
 from unjoin.theory.dependencies import MVD, Columns, Dependency

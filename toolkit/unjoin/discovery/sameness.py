@@ -16,8 +16,8 @@ from unjoin import sql
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.schema import Column, Table
+from unjoin.text.words import Words, words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import Words, words
 
 _LEAST_BITS = 4
 """Three keys that agree on one of three names each are enough, and so are four that agree on a flag."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from unjoin.engines.base import Engine
 from unjoin.errors import UnjoinError
-from unjoin.paths import descriptor_of
+from unjoin.storage.paths import descriptor_of
 
 __all__ = ["Engine", "find_engine", "open_engine", "scheme_of"]
 

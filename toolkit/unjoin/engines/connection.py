@@ -14,7 +14,7 @@ from sqlglot import ErrorLevel, Generator, exp
 
 from unjoin import sql
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.memory import machine_memory
+from unjoin.runtime.memory import machine_memory
 from unjoin.schema import Catalog, DataType, Table, TableName
 
 Row = tuple[Any, ...]

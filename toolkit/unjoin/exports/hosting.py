@@ -14,7 +14,7 @@ from unjoin.migration.homes import Home
 from unjoin.migration.stages import Life
 from unjoin.migration.status import is_finished
 from unjoin.schema import Catalog
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 from unjoin.text import listed, printable
 
 

@@ -27,7 +27,7 @@ from unjoin.engines.ddl.script import (
 )
 from unjoin.exports.python import comment, identifier, quoted, tidied
 from unjoin.sql import operations as ops
-from unjoin.words import words
+from unjoin.text.words import words
 
 Native = Callable[[Sequence[Step | Branch]], tuple[int, list[str]] | None]
 """Given the steps of one operation, the position of one that the tool has calls for, and those calls."""

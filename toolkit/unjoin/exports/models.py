@@ -12,9 +12,9 @@ from unjoin.exports.schema import Schema, with_parents
 from unjoin.migration.folders import Migration
 from unjoin.migration.status import State, migrations_for, state_of
 from unjoin.migration.target import Tables, restored
-from unjoin.paths import copy_permissions, replacing
 from unjoin.results import Result
 from unjoin.schema import Table, TableName
+from unjoin.storage.paths import copy_permissions, replacing
 from unjoin.text import listed, resolve
 
 STYLES = ("sqlalchemy", "django", "dbml", "mermaid")

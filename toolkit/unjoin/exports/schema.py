@@ -8,8 +8,8 @@ from itertools import takewhile
 from typing import Self
 
 from unjoin.schema import Column, ForeignKey, Table, TableName
+from unjoin.text.words import KEY_WORDS, Case, Words, plural, singular, words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import KEY_WORDS, Case, Words, plural, singular, words
 
 
 @dataclass(frozen=True)

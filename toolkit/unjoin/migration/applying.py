@@ -19,7 +19,7 @@ from unjoin.migration.status import State, breaches, migrations_for, state_of
 from unjoin.migration.strangers import transactions
 from unjoin.results import Result
 from unjoin.schema import TableName
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 from unjoin.text import counted, listed
 
 

@@ -13,7 +13,7 @@ from unjoin.errors import UnjoinError
 from unjoin.migration.homes import Home
 from unjoin.schema import TableName
 from unjoin.schema.tables import NESTING
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 from unjoin.theory.dependencies import Columns
 
 FORMAT = 2

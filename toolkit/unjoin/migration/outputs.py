@@ -7,8 +7,8 @@ from pathlib import Path
 
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.paths import copy_permissions
-from unjoin.scratch import Scratch
+from unjoin.storage.paths import copy_permissions
+from unjoin.storage.scratch import Scratch
 
 _SIDE_FILES = ("-wal", "-shm", "-journal", ".wal")
 

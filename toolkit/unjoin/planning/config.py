@@ -20,7 +20,7 @@ from unjoin.planning.steering import (
     kinds,
     one_of,
 )
-from unjoin.settings import parsed, settings_text, within
+from unjoin.storage.settings import parsed, settings_text, within
 from unjoin.text import resolve
 from unjoin.theory import Dependency, Request, parse
 from unjoin.theory.dependencies import Columns

@@ -13,7 +13,7 @@ from unjoin.planning.subjects import MOST_WORDS, subject_of, topic_of
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.sql.keywords import is_keyword
 from unjoin.text import listed
-from unjoin.words import Style, Words, case_of, one_of, singular, words
+from unjoin.text.words import Style, Words, case_of, one_of, singular, words
 
 _LONGEST = 63
 """Bytes in a name that we make up: PostgreSQL's limit, the lowest of any engine."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 
-from unjoin import progress
 from unjoin.checks.dependency import query_text
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
@@ -30,6 +29,7 @@ from unjoin.planning.reuse import Reuse, left_in_place
 from unjoin.planning.roles import Roles
 from unjoin.planning.sharing import Wishes, shared
 from unjoin.planning.steering import Steering, TableSteering
+from unjoin.runtime import progress
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.text import listed

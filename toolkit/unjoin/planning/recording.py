@@ -8,13 +8,13 @@ from typing import Any
 
 import tomlkit
 
-from unjoin.paths import copy_permissions, replacing
 from unjoin.planning.config import FORMAT, SETTINGS, load_steering
 from unjoin.planning.design import Designs
 from unjoin.planning.steering import TableSteering
 from unjoin.schema import Catalog, TableName
-from unjoin.settings import settings_text
 from unjoin.sources.options import ReadOptions
+from unjoin.storage.paths import copy_permissions, replacing
+from unjoin.storage.settings import settings_text
 from unjoin.theory.requests import parse_statement
 
 

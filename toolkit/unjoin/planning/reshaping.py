@@ -33,8 +33,8 @@ from unjoin.schema import Kind, Part, Role, Table, TableName
 from unjoin.schema.nesting import Delimited, Group, Items, Nest
 from unjoin.schema.spellings import Flag, Numeral
 from unjoin.text import counted, listed
+from unjoin.text.words import KEY_WORDS, Case, Words, case_of, one_of, words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import KEY_WORDS, Case, Words, case_of, one_of, words
 
 _MOST_IRREGULAR = 0.5
 """Of a column's cells. Beyond that the table of exceptions would be the real store."""

@@ -15,8 +15,8 @@ from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
+from unjoin.text.words import KEY_WORDS, singular, words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import KEY_WORDS, singular, words
 
 _PROBED_ROWS = 50
 

@@ -22,8 +22,8 @@ from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import UnjoinError
 from unjoin.schema import Decomposition, Part, Role, Table, TableName
 from unjoin.text import counted, listed
+from unjoin.text.words import KEY_WORDS, singular
 from unjoin.theory.dependencies import Columns
-from unjoin.words import KEY_WORDS, singular
 
 _MOST_FINGERPRINTED = 2_000
 """Rows. Small entities often have the same columns, and a query for each pair would take quadratic time."""

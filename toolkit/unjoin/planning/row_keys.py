@@ -16,9 +16,9 @@ from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import topic_of
 from unjoin.planning.unfolding import ColumnNames
 from unjoin.schema import Role, Table, UniqueKey
+from unjoin.text.words import Case
 from unjoin.theory import Key
 from unjoin.theory.dependencies import Columns
-from unjoin.words import Case
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from unjoin.planning.roles import Group, Member, Place, Roles
 from unjoin.planning.steering import Naming, TableSteering
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
 from unjoin.text import fresh, listed
-from unjoin.words import KEY_WORDS, Words, case_of, singular
+from unjoin.text.words import KEY_WORDS, Words, case_of, singular
 
 _NOUNS = {
     "team": "home away host guest visitor",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from unjoin.discovery.columns.shapes import named_identifier
 from unjoin.schema import Decomposition, Part, Role, Table
-from unjoin.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
+from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
 
 MOST_WORDS = 4
 

@@ -11,7 +11,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Column, DataType, Family, Kind, Table
 from unjoin.schema.nesting import Delimited, Group, Items, Json, Nest, Nested, Record, Scalar, Shape
-from unjoin.words import KEY_WORDS, Case, Words, one_of, words
+from unjoin.text.words import KEY_WORDS, Case, Words, one_of, words
 
 _LONGEST = 58
 """Bytes in a column's name, which leaves room for a number within PostgreSQL's 63."""

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from unjoin import progress
 from unjoin.regression.estimating import estimate, measured
 from unjoin.regression.reading.reader import Key, Reader
 from unjoin.regression.reading.samples import Sample, arithmetic
@@ -19,6 +18,7 @@ from unjoin.regression.specification import Procedure
 from unjoin.regression.terms.coding import Coding, find_levels, given_fit, terms_of, with_references
 from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
 from unjoin.regression.validating import validated
+from unjoin.runtime import progress
 
 
 def fit(design: Design, procedure: Procedure) -> Model:

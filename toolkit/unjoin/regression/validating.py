@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from unjoin import progress
 from unjoin.regression.estimating import Fitted
 from unjoin.regression.inference.quality import measure
 from unjoin.regression.reading.streaming import Derived, Held
 from unjoin.regression.results import NoFit, Trial
 from unjoin.regression.specification import Specification
+from unjoin.runtime import progress
 from unjoin.text import counted
 
 _HELD_OUT = -1

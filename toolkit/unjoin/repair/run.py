@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from unjoin import progress
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.paths import copy_permissions, replacing
 from unjoin.planning.guidance import spelled
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.repair.corrections import Repair, TableRepair
 from unjoin.repair.script import script_of
 from unjoin.repair.search import searched
+from unjoin.runtime import progress
 from unjoin.schema import Table, TableName
 from unjoin.sources.engine import SourceEngine
 from unjoin.sources.mending import Original, originals
+from unjoin.storage.paths import copy_permissions, replacing
 
 
 def repair(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from unjoin.progress import Advance
+from unjoin.runtime.progress import Advance
 from unjoin.text import printable
 
 _PATIENCE = 0.4

@@ -36,8 +36,8 @@ from unjoin.reports.terminal import Screen
 from unjoin.results import Result, Results
 from unjoin.sources.report import Reading
 from unjoin.text import counted, listed
+from unjoin.text.words import plural
 from unjoin.theory import Analysis
-from unjoin.words import plural
 
 _LONGEST_SUMMARY = 200
 

@@ -8,7 +8,7 @@ from unjoin.audit.findings import Audit
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
 from unjoin.migration import Plan
-from unjoin.paths import create_like, replacing
+from unjoin.storage.paths import create_like, replacing
 
 _SUFFIXES = {
     ".sarif": "sarif",

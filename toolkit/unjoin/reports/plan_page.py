@@ -20,8 +20,8 @@ from unjoin.reports.steering_file import steering_file
 from unjoin.schema import TableName
 from unjoin.sources import reading_of
 from unjoin.text import IN_PYTHON, command_line, fresh, printable
+from unjoin.text.words import plural
 from unjoin.theory import FD, MVD
-from unjoin.words import plural
 
 _MOST_OPEN = 8
 """Changes, past which each begins folded."""

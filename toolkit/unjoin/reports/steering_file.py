@@ -15,8 +15,8 @@ from unjoin.migration import Plan
 from unjoin.migration.items import Item, Named, Statement
 from unjoin.planning.recording import entry, section_for, with_steering
 from unjoin.schema import TableName
-from unjoin.settings import settings_text
 from unjoin.sources import options_of
+from unjoin.storage.settings import settings_text
 from unjoin.text import fresh
 from unjoin.theory import FD, MVD, Request
 from unjoin.theory.requests import parse_statement

@@ -8,12 +8,11 @@ from typing import NoReturn
 
 import duckdb
 
-from unjoin import progress
 from unjoin.engines.duckdb.connection import LEAST_MEMORY, SETTINGS
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError, UnjoinError
+from unjoin.runtime import progress
 from unjoin.schema import Catalog, Table, TableName
-from unjoin.scratch import Scratch
 from unjoin.sources import writing
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.loading import Loaded, load
@@ -21,6 +20,7 @@ from unjoin.sources.naming import column_names, named, require_known
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import Irregular, Keys, RawTable, Source, Workspace, identifier
 from unjoin.sources.report import A_TOTAL, Reading
+from unjoin.storage.scratch import Scratch
 from unjoin.text import listed
 
 _LEAST_TO_COPY = 200 * 10**6

@@ -17,7 +17,7 @@ from unjoin.sources.options import ReadOptions, covers
 from unjoin.sources.raw import Keys, RawColumn, RawTable, Workspace, identifier
 from unjoin.sources.report import ColumnReading, OddCell, TableReading
 from unjoin.text import fresh, listed
-from unjoin.words import KEY_WORDS, words
+from unjoin.text.words import KEY_WORDS, words
 
 _EXAMPLES = 3
 _ROWS_FOR_A_KEY = 20

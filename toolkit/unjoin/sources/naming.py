@@ -9,7 +9,7 @@ from unjoin.schema import ForeignKey, TableName, UniqueKey
 from unjoin.sources.options import ReadOptions, covers
 from unjoin.sources.raw import Keys, RawTable, identifier
 from unjoin.text import fresh, resolve
-from unjoin.words import words
+from unjoin.text.words import words
 
 
 def _tidy(name: str, options: ReadOptions) -> str:

@@ -12,12 +12,12 @@ from unjoin.engines import Engine, open_engine
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.errors import UnjoinError
-from unjoin.scratch import Scratch
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.engine import SourceEngine
 from unjoin.sources.frames import is_frame, of_frames
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import identifier
+from unjoin.storage.scratch import Scratch
 from unjoin.text import IN_PYTHON
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unjoin.errors import UnjoinError
-from unjoin.settings import parsed, settings_text, within
+from unjoin.storage.settings import parsed, settings_text, within
 from unjoin.text import listed, matches, resolve
 
 TYPES = ("text", "integer", "decimal", "float", "boolean", "date", "time", "timestamp", "auto")

@@ -13,8 +13,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import CompileError, DBAPIError, NoSuchModuleError, SAWarning, SQLAlchemyError
 
-from unjoin import progress
 from unjoin.errors import UnjoinError, import_extra
+from unjoin.runtime import progress
 from unjoin.schema import ForeignKey, TableName
 from unjoin.sources import declared
 from unjoin.sources.cells.dates import clock

@@ -16,7 +16,7 @@ from unjoin.discovery.columns.texts import DIGIT, MOMENT, PLACEHOLDERS, mostly
 from unjoin.discovery.counts import Profile
 from unjoin.discovery.scatter import spread
 from unjoin.schema import Kind
-from unjoin.words import KEY_WORDS, Words, words
+from unjoin.text.words import KEY_WORDS, Words, words
 
 _SAMPLED_VALUES = 64
 _SORTED_VALUES = 4096

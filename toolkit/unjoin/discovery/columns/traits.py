@@ -12,7 +12,7 @@ from unjoin.discovery.columns.shapes import NUMERIC, Shape, coordinates, is_name
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
 from unjoin.schema import Table
-from unjoin.words import words
+from unjoin.text.words import words
 
 _SAMPLED_ROWS = 128
 _SPARSE = 0.9

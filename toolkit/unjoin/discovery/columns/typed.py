@@ -16,7 +16,7 @@ from unjoin.sources.cells import dates, numbers, texts
 from unjoin.sources.cells.choosing import choose
 from unjoin.sources.cells.spelling import BLANKS, MISSING, Clues, Spelling
 from unjoin.sources.options import ReadOptions
-from unjoin.words import KEY_WORDS, words
+from unjoin.text.words import KEY_WORDS, words
 
 _FEWEST_ROWS = 8
 _JUDGED = 2_000

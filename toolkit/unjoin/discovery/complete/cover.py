@@ -12,13 +12,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 
-from unjoin import progress
 from unjoin.discovery.basis import Basis, corner_ties, factor, nearest_ties
 from unjoin.discovery.complete.zones import Zone, disjoint_pairs, minimal_differences
 from unjoin.discovery.groups import Groups
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, joined, meet, members
 from unjoin.discovery.relation import Relation, distinct_rows
+from unjoin.runtime import progress
 from unjoin.text import counted
 
 MOST_STEPS = 1_000_000

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from unjoin import progress
 from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.found import Found
 from unjoin.discovery.complete.hitting import ROW
@@ -22,7 +21,8 @@ from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import members
 from unjoin.discovery.relation import MemoryRelation, Relation, Sides
-from unjoin.parallel import Crew
+from unjoin.runtime import progress
+from unjoin.runtime.parallel import Crew
 from unjoin.theory.dependencies import FD, Key
 
 _MOST_WORDS = 32_000_000

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.complete.bitsets import Sets
-from unjoin.kernels import Kernel, bit_count, helper
+from unjoin.runtime.kernels import Kernel, bit_count, helper
 
 ROW = -1
 """The right side of a key: the row itself, in which any two rows differ."""

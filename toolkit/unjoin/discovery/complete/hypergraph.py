@@ -18,8 +18,8 @@ from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import HITTING_SETS, ROW
 from unjoin.discovery.complete.validation import Validator
 from unjoin.discovery.relation import MemoryRelation
-from unjoin.parallel import Crew
-from unjoin.progress import Advance
+from unjoin.runtime.parallel import Crew
+from unjoin.runtime.progress import Advance
 
 _FEW_ROWS = 200
 """Up to here, comparing every pair of rows is the quickest way to start."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.complete.bitsets import Sets
-from unjoin.kernels import Kernel, bit_count, helper
+from unjoin.runtime.kernels import Kernel, bit_count, helper
 
 Unsigned = NDArray[np.uint32]
 Numbers = NDArray[np.int64]

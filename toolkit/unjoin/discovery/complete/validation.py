@@ -13,7 +13,7 @@ from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.refining import VIOLATIONS, Numbers, Unsigned
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.coded import Codes
-from unjoin.parallel import Crew
+from unjoin.runtime.parallel import Crew
 
 _SEED_ROWS = 1 << 13
 _SEED_LENGTHS = (1, 2, 3, 5, 8)

@@ -11,14 +11,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unjoin import progress
 from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import Family, mask_of, members
 from unjoin.discovery.relation import MemoryRelation
-from unjoin.parallel import Crew
+from unjoin.runtime import progress
+from unjoin.runtime.parallel import Crew
 
 _MOST_KEYS = 500_000
 _MOST_ZONES = 50_000

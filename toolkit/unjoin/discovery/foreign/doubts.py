@@ -12,7 +12,7 @@ from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
 from unjoin.schema import Table
-from unjoin.words import shortens
+from unjoin.text.words import shortens
 
 # These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
 _SEVERAL = 10

@@ -12,7 +12,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from unjoin import progress
 from unjoin.discovery.foreign.candidates import Candidate, chosen
 from unjoin.discovery.foreign.doubts import Doubts
 from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
@@ -24,6 +23,7 @@ from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
+from unjoin.runtime import progress
 from unjoin.schema import Table, TableName
 from unjoin.theory.dependencies import Columns, spell
 

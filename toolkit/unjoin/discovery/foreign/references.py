@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from unjoin.discovery.foreign.reasons import Reason
 from unjoin.schema import Table
+from unjoin.text.words import KEY_WORDS, Words, singular, words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import KEY_WORDS, Words, singular, words
 
 _PLAIN_WORDS = KEY_WORDS | {"name", "title", "value", "type", "date", "day", "year", "index", "row", "version"}
 _TABLE_PREFIXES = frozenset({"t", "tb", "tbl", "dim", "lu", "lkp", "lookup", "ref"})

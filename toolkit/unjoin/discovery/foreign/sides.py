@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from unjoin.discovery.foreign import references
 from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.schema import Table
+from unjoin.text.words import Words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import Words
 
 _GLIMPSE = 3
 _DENSE = 0.5

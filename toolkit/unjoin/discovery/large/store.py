@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import MemoryRelation, Weighted
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
-from unjoin.memory import Lengths, footprint
+from unjoin.runtime import progress
+from unjoin.runtime.memory import Lengths, footprint
 from unjoin.schema import Column, Kind, Table
 from unjoin.sql import union_all
 from unjoin.theory.dependencies import Columns

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin import progress
 from unjoin.discovery.columns.shapes import Shape, named_identifier, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally
 from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.discovery.scatter import shuffled, some_groups
+from unjoin.runtime import progress
 from unjoin.schema import Kind
 
 MOST_COLUMN_PAIRS = 400

@@ -17,7 +17,7 @@ from unjoin.errors import UnjoinError
 from unjoin.schema import Family, Kind
 from unjoin.schema.nesting import Group, Slot
 from unjoin.text import fresh, listed
-from unjoin.words import words
+from unjoin.text.words import words
 
 _NOT_ITEMS = re.compile(
     r"^(.?|col|column|field|var|attr|attribute|feature|feat|unnamed|pc|dim|lag|pixel|lat|lon|lng|long|latitude|longitude)$"

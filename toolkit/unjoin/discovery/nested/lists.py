@@ -13,7 +13,7 @@ from functools import cached_property
 
 from unjoin.discovery.columns.texts import MOMENT, NUMBER, mostly, pattern_of
 from unjoin.discovery.nested.cells import evenly
-from unjoin.words import singular, words
+from unjoin.text.words import singular, words
 
 _NEARLY_ALL = 0.95
 _LONGEST_ITEM = 6

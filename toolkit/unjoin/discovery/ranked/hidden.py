@@ -13,8 +13,8 @@ from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.supported import supported_mvds
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
+from unjoin.text.words import words
 from unjoin.theory.dependencies import MVD, Columns
-from unjoin.words import words
 
 _BOOKKEEPING = ("creat", "updat", "modif", "insert", "load", "import", "ingest", "chang", "added", "timestamp", "etl")
 

@@ -10,8 +10,8 @@ from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, TELLING, collision_chance, uniqueness_surprise
 from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.relation import Relation
+from unjoin.text.words import words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import words
 
 _FEW_ROWS = 8
 _MANY_ROWS = 20

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from unjoin import progress
 from unjoin.engines.ddl.base import Ddl
 from unjoin.engines.ddl.script import FOR_SHELLS, SIGNATURE, waiver
 from unjoin.errors import QueryError, UnjoinError
+from unjoin.runtime import progress
 
 _COMMENT = re.compile(r"(?:--[^\n]*\n\s*)*")
 

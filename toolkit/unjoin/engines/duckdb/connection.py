@@ -17,7 +17,7 @@ from unjoin.engines.duckdb.types import datatype
 from unjoin.engines.versions import OLDEST, require_version
 from unjoin.errors import LimitTooLow, QueryError, UnjoinError, is_out_of_memory
 from unjoin.schema import DataType
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 
 Outcome = TypeVar("Outcome")
 

@@ -15,8 +15,8 @@ from unjoin.engines.base import Engine
 from unjoin.engines.duckdb import identity
 from unjoin.engines.duckdb.catalog import expanded, introspect
 from unjoin.engines.duckdb.connection import DuckdbConnection
-from unjoin.paths import copy_held, create_like
 from unjoin.schema import Catalog, Column, Table
+from unjoin.storage.paths import copy_held, create_like
 
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable

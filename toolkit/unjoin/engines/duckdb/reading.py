@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines import arrow
 from unjoin.engines.coded import CodedColumn, CodedTable
 from unjoin.engines.connection import Statement
 from unjoin.engines.duckdb.connection import DuckdbConnection
 from unjoin.engines.duckdb.identity import identity
-from unjoin.parallel import Crew
+from unjoin.runtime import progress
+from unjoin.runtime.parallel import Crew
 from unjoin.schema import Column, Family, Table
 
 _WHOLE_IN_ARROW = (

@@ -15,11 +15,11 @@ from psycopg.sql import Identifier
 from pyarrow import csv
 from sqlglot import exp
 
-from unjoin import progress
 from unjoin.engines import arrow
 from unjoin.engines.coded import CodedColumn, CodedTable, Codes, Dictionary
 from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.engines.postgresql.identity import LONGEST_KEY, equals_exactly
+from unjoin.runtime import progress
 from unjoin.schema import Column, Kind, Table
 
 _BATCH_BYTES = 1 << 23

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines import arrow
 from unjoin.engines.coded import CodedTable
 from unjoin.engines.spark.connection import SparkConnection
 from unjoin.engines.spark.identity import identity
+from unjoin.runtime import progress
 from unjoin.schema import Column, Kind, Table
 
 # JSON keeps only milliseconds unless it is told otherwise.

@@ -17,8 +17,8 @@ from unjoin.engines.sqlite import identity
 from unjoin.engines.sqlite.catalog import introspect
 from unjoin.engines.sqlite.connection import NEWER_SQLITE, SqliteConnection
 from unjoin.engines.versions import OLDEST_MIGRATED_SQLITE, require_version
-from unjoin.paths import create_like
 from unjoin.schema import Column, Table
+from unjoin.storage.paths import create_like
 
 if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable

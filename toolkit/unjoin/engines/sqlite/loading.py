@@ -9,11 +9,12 @@ from typing import Any
 
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.sqlite.engine import SqliteEngine
+from unjoin.runtime import progress
 from unjoin.schema import Table, TableName
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 
 _MOST_PARAMETERS = 999
 """The limit before SQLite 3.32. Longer statements are no quicker."""

@@ -19,8 +19,8 @@ from unjoin.engines.sqlite.floats import FloatCoder
 from unjoin.engines.sqlite.tokens import TokenCoder
 from unjoin.engines.sqlite.types import affinity, converts
 from unjoin.errors import QueryError
-from unjoin.parallel import Crew
-from unjoin.progress import Advance
+from unjoin.runtime.parallel import Crew
+from unjoin.runtime.progress import Advance
 from unjoin.schema import Column, Table
 
 if TYPE_CHECKING:

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines.coded import CodedColumn, CodedTable, Dictionary
 from unjoin.engines.connection import Statement
 from unjoin.engines.sqlite.cells import CellCoder
 from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.engines.sqlite.identity import LEAST_INTEGER, mixes_types
 from unjoin.engines.sqlite.types import converts
-from unjoin.parallel import Crew
+from unjoin.runtime import progress
+from unjoin.runtime.parallel import Crew
 from unjoin.schema import Column, Table
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from unjoin.exports.python import HEADING, identifier, quoted, tidied
 from unjoin.exports.schema import Schema
 from unjoin.schema import Column, ForeignKey, Index, Table, TableName, UniqueKey
 from unjoin.text import fresh
+from unjoin.text.words import words
 from unjoin.theory.dependencies import Columns
-from unjoin.words import words
 
 _RESERVED = (
     *("pk", "objects", "Meta", "DoesNotExist", "MultipleObjectsReturned", "NotUpdated", "save", "save_base", "delete"),

@@ -13,7 +13,7 @@ from unjoin.engines import Engine
 from unjoin.errors import UnjoinError, import_extra
 from unjoin.planning.steering import Clock, Keys, Steering
 from unjoin.schema import Catalog, TableName
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 
 _PROBE = Path(__file__).with_name("probe.py")
 

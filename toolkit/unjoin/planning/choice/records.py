@@ -6,7 +6,7 @@ from unjoin.discovery.columns.shapes import Shape, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.ranked.judgement import Names
 from unjoin.schema import Catalog, Table
-from unjoin.words import words
+from unjoin.text.words import words
 
 _FEWEST_ROWS = 10
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unjoin import progress
 from unjoin.engines.analytics import Array
 from unjoin.regression.results import NoFit
 from unjoin.regression.solving.logistic import loss_and_slope
 from unjoin.regression.solving.problem import Problem
 from unjoin.regression.solving.qr import Factors
 from unjoin.regression.specification import Descent
+from unjoin.runtime import progress
 
 Loss = Callable[[Array], tuple[float, Array]]
 """From coefficients of the centred terms to the summed cost, without the penalty, and its gradient."""

@@ -9,7 +9,7 @@ from functools import cache, cached_property, lru_cache
 from unjoin.sources.cells.spelling import Cells, Clues, Spelling, fits, let, quoted, trimmed, weight
 from unjoin.sources.cells.texts import Verbatim
 from unjoin.text import listed
-from unjoin.words import KEY_WORDS, plural
+from unjoin.text.words import KEY_WORDS, plural
 
 _EXOTIC = "".join(map(chr, range(0xFF10, 0xFF1A))) + "\uff0e\uff0c\uff05\uff0d\u2212\u2013\u00a0\u202f\u2009\u2019"
 _ORDINARY = "0123456789.,%---   '"

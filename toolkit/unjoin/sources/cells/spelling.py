@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from unjoin.words import Words
+from unjoin.text.words import Words
 
 BLANKS = " \t\r\n\u00a0\u202f\u3000\ufeff"
 """What may stand round a value without being part of it."""

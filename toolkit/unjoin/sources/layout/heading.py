@@ -10,7 +10,7 @@ from unjoin.errors import UnjoinError
 from unjoin.sources.cells.spelling import BLANKS
 from unjoin.sources.layout.rows import CODE, RULE, VALUES, Row, shape
 from unjoin.sources.report import SetAside
-from unjoin.words import KEY_WORDS, words
+from unjoin.text.words import KEY_WORDS, words
 
 HEAD_ROWS = 100
 _LOOK_AHEAD = 30

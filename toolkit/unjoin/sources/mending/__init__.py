@@ -22,9 +22,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.errors import UnjoinError
-from unjoin.paths import copy_permissions
 from unjoin.schema import Table, TableName
-from unjoin.scratch import Scratch
 from unjoin.sources import formats, unpacking
 from unjoin.sources.engine import SourceEngine
 from unjoin.sources.finding import find
@@ -32,6 +30,8 @@ from unjoin.sources.gathering import gathered
 from unjoin.sources.mending.edits import Edits
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import File, Workspace
+from unjoin.storage.paths import copy_permissions
+from unjoin.storage.scratch import Scratch
 
 _COMPRESSORS: Mapping[str, Callable[[Path], BufferedIOBase]] = {
     "gz": partial(gzip.GzipFile, mode="wb", mtime=0),

@@ -6,13 +6,14 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError
-from unjoin.paths import copy_permissions
+from unjoin.runtime import progress
 from unjoin.schema import ForeignKey, Table, TableName
 from unjoin.sources.raw import identifier
 from unjoin.sources.writing.definitions import definition, indexes
+from unjoin.storage.paths import copy_permissions
 from unjoin.text import listed
 
 _OLDEST_STORAGE = "v1.0.0"

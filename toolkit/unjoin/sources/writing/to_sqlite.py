@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from unjoin import progress
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.engines.sqlite.loading import insert, storable
-from unjoin.paths import create_like
+from unjoin.runtime import progress
 from unjoin.schema import Catalog, Column, Family, Kind, Table
 from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.raw import identifier
 from unjoin.sources.writing.definitions import definition, indexes
+from unjoin.storage.paths import create_like
 from unjoin.text import fresh, listed
 
 _AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.ddl.base import Copy, Ddl
 from unjoin.engines.ddl.running import run
 from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError
-from unjoin.paths import copy_permissions
+from unjoin.runtime import progress
 from unjoin.schema import TableName
 from unjoin.sql.operations import Drop
+from unjoin.storage.paths import copy_permissions
 
 _MOST_FREE = 0.1
 """The share of a file's blocks that may be free."""

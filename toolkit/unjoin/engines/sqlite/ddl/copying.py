@@ -6,15 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-from unjoin import progress, sql
+from unjoin import sql
 from unjoin.engines.ddl.base import Copy, Ddl
 from unjoin.engines.ddl.running import run
 from unjoin.engines.sqlite.ddl.tables import cannot_create
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.errors import UnjoinError
-from unjoin.paths import create_like
+from unjoin.runtime import progress
 from unjoin.schema import TableName
 from unjoin.sql.operations import Refuse
+from unjoin.storage.paths import create_like
 from unjoin.text import file_uri
 
 _ORIGINAL = "unjoin original"

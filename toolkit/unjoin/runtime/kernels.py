@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
-from unjoin.parallel import Crew, Item, Outcome
+from unjoin.runtime.parallel import Crew, Item, Outcome
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

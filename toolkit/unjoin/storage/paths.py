@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from unjoin.scratch import Scratch
+from unjoin.storage.scratch import Scratch
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Files other than databases: outputs, scratch folders and unjoin.toml."""
