@@ -4,8 +4,9 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from unjoin.engines.ddl import dependents, rewriting
-from unjoin.engines.ddl.base import Ddl, Lookup, Tables
+from unjoin.engines.ddl.base import Ddl
 from unjoin.engines.ddl.dependents import Unmovable
+from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.rewriting import Edit
 from unjoin.engines.lexing import Token, folded
 from unjoin.schema import Table, TableName, Trigger

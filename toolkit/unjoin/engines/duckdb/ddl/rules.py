@@ -12,8 +12,9 @@ from unjoin import sql
 from unjoin.engines import lexing
 from unjoin.engines.base import Row
 from unjoin.engines.ddl import drift
-from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
+from unjoin.engines.ddl.base import Copy, Steps
 from unjoin.engines.ddl.dependents import Unmovable
+from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Script, Step, waiver
 from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.duckdb.ddl import checks, copying, hierarchies

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from unjoin.engines import lexing
 from unjoin.engines.ddl import dependents, rewriting
-from unjoin.engines.ddl.base import Ddl, Tables
+from unjoin.engines.ddl.base import Ddl
+from unjoin.engines.ddl.dialect import Tables
 from unjoin.engines.lexing import Token
 from unjoin.engines.postgresql.engine import PostgresqlEngine
 from unjoin.schema import Identity, Table, TableName, Trigger

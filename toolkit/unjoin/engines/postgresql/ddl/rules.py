@@ -12,7 +12,8 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import lexing
-from unjoin.engines.ddl.base import Ddl, Lookup, Steps, Tables
+from unjoin.engines.ddl.base import Ddl, Steps
+from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Script
 from unjoin.engines.postgresql.ddl import dependents
 from unjoin.engines.postgresql.ddl.cells import PostgresqlCells

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from unjoin.engines import lexing
 from unjoin.engines.ddl import rewriting
-from unjoin.engines.ddl.base import Ddl, Tables
+from unjoin.engines.ddl.base import Ddl
+from unjoin.engines.ddl.dialect import Tables
 from unjoin.engines.sqlite.ddl.tables import cannot_create
 from unjoin.schema import Table, TableName
 from unjoin.schema.lineage import Carried, Fate, Lineage, blocking

@@ -12,7 +12,8 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines import lexing
 from unjoin.engines.ddl import drift, rewriting
-from unjoin.engines.ddl.base import Copy, Lookup, Steps, Tables
+from unjoin.engines.ddl.base import Copy, Steps
+from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Effect, Script, Step, waiver
 from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from unjoin.engines import lexing
 from unjoin.engines.ddl import dependents
-from unjoin.engines.ddl.base import Ddl, Lookup
+from unjoin.engines.ddl.base import Ddl
+from unjoin.engines.ddl.dialect import Lookup
 from unjoin.engines.ddl.rewriting import Edit, is_name, keyword_at, levels
 from unjoin.engines.lexing import Token
 from unjoin.schema import Table
