@@ -6,7 +6,7 @@ import pytest
 
 import unjoin
 from unjoin.discovery.columns.calculation import confirmed
-from unjoin.discovery.columns.formulas import Formula
+from unjoin.discovery.columns.formulas import LikelyFormula
 
 DOUBLE, INTEGER, TEXT = "FLOAT8", "INTEGER", "TEXT"
 CASES = {
@@ -67,4 +67,4 @@ def test_one_row_that_a_sample_lacks_keeps_a_formula_from_being_shown(site):
     create(site, "difference")
     site.insert("t", [(5, 2, 4)])
     with site.connect() as db:
-        assert not confirmed(db.engine, db.engine.catalog.table("t"), "result", Formula("-", ("one", "other")))
+        assert not confirmed(db.engine, db.engine.catalog.table("t"), "result", LikelyFormula("-", ("one", "other")))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.choice.tables import ORDERS, VARIANTS, orders, table_of, variants
-from unjoin.discovery.columns.formulas import Formula
+from unjoin.discovery.columns.formulas import LikelyFormula
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.evidence import Evidence, fd_evidence, mvd_evidence
@@ -74,8 +74,8 @@ def test_traits():
     }
     assert traits.copies == {"billed": "town"}
     assert traits.computed == {
-        "total": Formula("*", ("price", "quantity")),
-        "label": Formula("||", ("town", "quantity"), ("", "/", "")),
+        "total": LikelyFormula("*", ("price", "quantity")),
+        "label": LikelyFormula("||", ("town", "quantity"), ("", "/", "")),
     }
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from unjoin.discovery.foreign.inclusion import foreign_keys
 from unjoin.discovery.foreign.undeclared import undeclared_among
-from unjoin.discovery.keys import Ground, LikelyKey, keys_to_declare
+from unjoin.discovery.keys import KeyGround, LikelyKey, keys_to_declare
 from unjoin.discovery.loading import relation_of
 
 with_constraints = pytest.mark.not_on("spark", reason="it has no constraints")
@@ -29,8 +29,8 @@ def test_an_identifier_is_the_primary_key_and_its_alias_a_unique_one(site):
     rows = [(n, f"user{n}@example.org", n % 3) for n in range(1, 26)]
     site.create("t", {"user_id": "INTEGER", "email": "TEXT", "grade": "INTEGER"}, rows)
     assert keys_to_declare(*read(site)) == (
-        LikelyKey(("user_id",), True, Ground.EVIDENCE, 25, is_urgent=True),
-        LikelyKey(("email",), False, Ground.EVIDENCE, 25),
+        LikelyKey(("user_id",), True, KeyGround.EVIDENCE, 25, is_urgent=True),
+        LikelyKey(("email",), False, KeyGround.EVIDENCE, 25),
     )
 
 
@@ -38,7 +38,7 @@ def test_a_table_of_pairs_is_its_own_key_unless_a_row_repeats(site):
     rows = [("ann", "chess"), ("ann", "golf"), ("bob", "golf")]
     site.create("t", {"person": "TEXT", "hobby": "TEXT"}, rows)
     site.create("twice", {"person": "TEXT", "hobby": "TEXT"}, rows + rows[:1])
-    assert keys_to_declare(*read(site)) == (LikelyKey(("person", "hobby"), True, Ground.LINK, 3, is_urgent=True),)
+    assert keys_to_declare(*read(site)) == (LikelyKey(("person", "hobby"), True, KeyGround.LINK, 3, is_urgent=True),)
     assert keys_to_declare(*read(site, "twice")) == ()
 
 
@@ -46,7 +46,7 @@ def test_a_table_of_pairs_is_its_own_key_unless_a_row_repeats(site):
 def test_a_unique_constraint_is_promoted_and_a_primary_key_is_left(site):
     site.create("t", {"code": "TEXT NOT NULL UNIQUE"}, [("a",), ("b",)])
     site.create("keyed", {"code": "TEXT PRIMARY KEY"}, [("a",), ("b",)])
-    assert keys_to_declare(*read(site)) == (LikelyKey(("code",), True, Ground.CONSTRAINT, 2),)
+    assert keys_to_declare(*read(site)) == (LikelyKey(("code",), True, KeyGround.CONSTRAINT, 2),)
     assert keys_to_declare(*read(site, "keyed")) == ()
 
 

@@ -11,7 +11,7 @@ from unjoin.discovery.loading import relation_of
 from unjoin.discovery.nested import nests_of
 from unjoin.planning.nesting import chosen_nests
 from unjoin.planning.options import steering_from
-from unjoin.schema.nesting import Group, Slot
+from unjoin.schema.nesting import RepeatingGroup, Slot
 
 ROWS = range(40)
 
@@ -52,7 +52,7 @@ def test_fields_that_repeat_together_are_one_group_though_a_slot_lacks_one():
     columns = tapering("phone", "phone2", "phone3", empty="") | tapering("kind1", "kind2", empty="")
     in_order = {name: columns[name] for name in ["phone", "kind1", "phone2", "kind2", "phone3"]}
     slots = Slot(1, ("phone", "kind1")), Slot(2, ("phone2", "kind2")), Slot(3, ("phone3", None))
-    assert in_columns(in_order) == (Group("position", ("phone", "kind"), slots, is_blank_if_empty=True),)
+    assert in_columns(in_order) == (RepeatingGroup("position", ("phone", "kind"), slots, is_blank_if_empty=True),)
 
 
 def test_series_that_are_filled_apart_are_two_groups():

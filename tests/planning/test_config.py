@@ -8,7 +8,7 @@ from unjoin import UnjoinError
 from unjoin.planning.config import load_steering
 from unjoin.planning.options import steering_from
 from unjoin.planning.recording import record
-from unjoin.planning.steering import Ignore, Keys, Naming, Steering, TableSteering
+from unjoin.planning.steering import Ignore, KeyStyle, Naming, Steering, TableSteering
 from unjoin.storage.settings import LARGEST
 from unjoin.theory import FD, MVD, Form
 
@@ -38,7 +38,7 @@ ORDERS = TableSteering(
     reject=(MVD(("product",), (("note",),)),),
     together=(("email", "zip"),),
     names=(Naming("Town", ("zip",)),),
-    keys=Keys.SURROGATE,
+    keys=KeyStyle.SURROGATE,
     drop_duplicates=True,
 )
 

@@ -16,7 +16,7 @@ from unjoin.results import Results
 if TYPE_CHECKING:
     from unjoin.engines import Engine
     from unjoin.regression.results import Cost, Evaluation, Model, Predictions
-    from unjoin.regression.terms.design import Design
+    from unjoin.regression.terms.design import ModelDesign
     from unjoin.reports.regression_plots import Plot
 
 Names = str | Sequence[str]
@@ -224,7 +224,7 @@ class Regression:
         intercept: bool = True,
         l2: float = 0.0,
         **more: Any,
-    ) -> Design:
+    ) -> ModelDesign:
         from unjoin.regression.specification import Specification, is_formula
         from unjoin.regression.terms.binding import bind
 

@@ -24,7 +24,7 @@ from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns
 
 
-class Ground(Enum):
+class ConflictKind(Enum):
     MISSPELT = auto()
     OUTVOTED = auto()
     """A few rows disagree with the rest of their entity's."""
@@ -37,7 +37,7 @@ class Ground(Enum):
 @dataclass(frozen=True)
 class Disagreement:
     near: NearFD
-    ground: Ground
+    ground: ConflictKind
 
 
 def disagreements(subject: Subject) -> Iterator[Disagreement]:
@@ -129,12 +129,12 @@ class _Case:
         return self.cause is not None or self.near.suspicious
 
 
-_GROUNDS: tuple[tuple[Callable[[_Case], bool], Ground | None], ...] = (
+_GROUNDS: tuple[tuple[Callable[[_Case], bool], ConflictKind | None], ...] = (
     (_Case.are_namesakes, None),
-    (_Case.is_circumstantial, Ground.CORRELATED),
-    (_Case.is_misspelt, Ground.MISSPELT),
-    (_Case.is_outvoted, Ground.OUTVOTED),
-    (_Case.has_two_values, Ground.TWO_VALUES),
-    (_Case.is_correlated, Ground.CORRELATED),
+    (_Case.is_circumstantial, ConflictKind.CORRELATED),
+    (_Case.is_misspelt, ConflictKind.MISSPELT),
+    (_Case.is_outvoted, ConflictKind.OUTVOTED),
+    (_Case.has_two_values, ConflictKind.TWO_VALUES),
+    (_Case.is_correlated, ConflictKind.CORRELATED),
 )
 """The first that applies. With none, the exceptions are only the spread of a correlation."""

@@ -133,13 +133,13 @@ class TableReview:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class Unreviewed:
     table: TableName
     reason: str
     quotes_rows: bool = field(default=False, metadata=HIDDEN)
     """The engine failed part-way through the rows, so that its words may quote one."""
 
-    def redacted(self) -> Skipped:
+    def redacted(self) -> Unreviewed:
         return replace(self, reason="the engine could not read its rows") if self.quotes_rows else self
 
 
@@ -159,7 +159,7 @@ class Audit(Report):
     findings: tuple[Finding, ...]
     """Worst first."""
     tables: tuple[TableReview, ...]
-    skipped: tuple[Skipped, ...] = ()
+    skipped: tuple[Unreviewed, ...] = ()
     unsearched: tuple[str, ...] = ()
     """What a limit left unsearched, a sentence each."""
     ignored: int = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from unjoin import sql
 from unjoin.audit import baseline, rules, triage
-from unjoin.audit.findings import Audit, Finding, Link, NormalForm, Skipped, TableReview
+from unjoin.audit.findings import Audit, Finding, Link, NormalForm, TableReview, Unreviewed
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import table_sample
 from unjoin.audit.scopes import Subject, Survey
@@ -74,37 +74,37 @@ def review(
 def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     """Every finding that is a cause, one column to a finding wherever it can be."""
     tables = engine.catalog.own(names)
-    tour = _Tour(engine, tables, steering)
+    scan = _Scan(engine, tables, steering)
     engine.count_ahead(tables)
     with progress.task("Auditing", len(tables)) as advance:
         for table in tables:
-            tour.visit(table)
+            scan.visit(table)
             advance(1)
-    read = [each.table for each in tour.reviews]
-    inclusions = tour.references.found()
+    read = [each.table for each in scan.reviews]
+    inclusions = scan.references.found()
     undeclared = undeclared_among(inclusions, engine.catalog.by_name)
-    survey = Survey(engine, read, {each.table.name: each.rows for each in tour.reviews}, undeclared, tour.remedies)
-    designs = tour.planner.designs()
+    survey = Survey(engine, read, {each.table.name: each.rows for each in scan.reviews}, undeclared, scan.remedies)
+    designs = scan.planner.designs()
     plan = prepare(engine, designs) if designs.split else None
     obstacles = {each.table: each.reason for each in plan.skipped if not each.change} if plan else {}
     feasible = {
-        each.source.name: each.decomposition for each in tour.planner.named if each.source.name not in obstacles
+        each.source.name: each.decomposition for each in scan.planner.named if each.source.name not in obstacles
     }
     sharing = (each.decomposition for each in designs.split if any(part.shared for part in each.decomposition.parts))
     feasible |= {each.source.name: each for each in sharing if each.source.name in feasible}
     links = tuple(_links(read, inclusions))
     findings = [
-        settled(found, feasible.get(found.table), obstacles.get(found.table), links, tour.remedies)
+        settled(found, feasible.get(found.table), obstacles.get(found.table), links, scan.remedies)
         if found.split
         else found
-        for found in triage.causes(tour.findings + _findings(survey))
+        for found in triage.causes(scan.findings + _findings(survey))
     ]
     return Audit(
         engine.label,
         tuple(findings),
-        tuple(_rated(tour.reviews, findings, designs, feasible)),
-        tuple(sorted([*tour.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
-        tuple(_unsearched(read, tour.caveats)),
+        tuple(_rated(scan.reviews, findings, designs, feasible)),
+        tuple(sorted([*scan.skipped, *(() if names else _unreadable_views(engine))], key=lambda each: each.table)),
+        tuple(_unsearched(read, scan.caveats)),
         links=links,
         plan=plan if plan and plan.plans else None,
         proposal=Proposal.of(plan) if plan and plan.plans else None,
@@ -114,7 +114,7 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     )
 
 
-class _Tour:
+class _Scan:
     """What is learnt from the tables' rows. One table's are in memory at a time."""
 
     def __init__(self, engine: Engine, tables: Sequence[Table], steering: Steering) -> None:
@@ -131,17 +131,17 @@ class _Tour:
         self.references = ReferenceSearch(engine)
         self.findings: list[Finding] = []
         self.reviews: list[TableReview] = []
-        self.skipped: list[Skipped] = []
+        self.skipped: list[Unreviewed] = []
         self.caveats: dict[str, list[TableName]] = defaultdict(list)
 
     def visit(self, table: Table) -> None:
         if table.unreadable:
-            self.skipped.append(Skipped(table.name, table.unreadable))
+            self.skipped.append(Unreviewed(table.name, table.unreadable))
             return
         try:
             relation = relation_of(self._engine, table)
         except QueryError as error:
-            self.skipped.append(Skipped(table.name, error.reason, quotes_rows=True))
+            self.skipped.append(Unreviewed(table.name, error.reason, quotes_rows=True))
             return
         if relation.caveat:
             self.caveats[relation.caveat].append(table.name)
@@ -157,16 +157,16 @@ def _findings(scope: Subject | Survey) -> list[Finding]:
     return [finding for rule in rules.RULES.values() for finding in rule.findings(scope)]
 
 
-def _unreadable_views(engine: Engine) -> Iterator[Skipped]:
+def _unreadable_views(engine: Engine) -> Iterator[Unreviewed]:
     """Views and virtual tables are audited only when named, but one that fails here is worth a mention."""
     for table in engine.catalog.tables:
         if table.unreadable and table.type != "table":
-            yield Skipped(table.name, table.unreadable)
+            yield Unreviewed(table.name, table.unreadable)
         elif table.type != "table":
             try:
                 engine.query(sql.select(sql.verbatim("*")).from_(sql.table(table.name)).limit(0))
             except QueryError as error:
-                yield Skipped(table.name, error.reason, quotes_rows=True)
+                yield Unreviewed(table.name, error.reason, quotes_rows=True)
 
 
 def _rated(

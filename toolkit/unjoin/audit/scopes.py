@@ -10,7 +10,7 @@ from unjoin.discovery.columns.traits import Traits, traits_of
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.foreign.undeclared import UndeclaredForeignKey
 from unjoin.discovery.keys import LikelyKey, keys_to_declare
-from unjoin.discovery.nested.found import Found, found_in, is_among
+from unjoin.discovery.nested.found import FoundNest, found_in, is_among
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.planning.design import Design, Unsplit
@@ -49,7 +49,7 @@ class Subject:
         return stand_ins(self.values.values())
 
     @cached_property
-    def nests(self) -> Sequence[Found]:
+    def nests(self) -> Sequence[FoundNest]:
         return [found for found in found_in(self.table, self.relation) if not is_among(found.nest, self.declined)]
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from sqlglot import exp
 
-from unjoin.changes.steps import Step
+from unjoin.changes.steps import CellStep
 from unjoin.schema import Index, Table, TableName
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.sql.dialect import Dialect, Written
@@ -68,7 +68,7 @@ class Change(ABC):
         """The columns that its queries read in the tables that are there already."""
 
     @property
-    def parts(self) -> "tuple[Change | Step, ...]":
+    def parts(self) -> "tuple[Change | CellStep, ...]":
         """What it is made of, each of one kind."""
         return (self,)
 

@@ -18,7 +18,7 @@ from unjoin.theory.dependencies import Columns, spell
 
 
 @dataclass(frozen=True)
-class Key(Change):
+class AddKey(Change):
     kind = "key"
     columns: Columns
     is_primary: bool

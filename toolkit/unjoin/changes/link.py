@@ -14,7 +14,7 @@ from unjoin.theory.dependencies import Columns, spell
 
 
 @dataclass(frozen=True)
-class Link(Change):
+class AddLink(Change):
     kind = "link"
     columns: Columns
     parent: TableName

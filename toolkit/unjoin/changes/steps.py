@@ -18,7 +18,7 @@ Values = Callable[[str], exp.Expr]
 """A row: a new tree for its value in each column."""
 
 
-class Step(ABC):
+class CellStep(ABC):
     kind: ClassVar[str]
 
     @property
@@ -47,7 +47,7 @@ class Step(ABC):
         return {"kind": self.kind, "columns": self.columns, "into": [column.name for column in self.produced]}
 
 
-class Conversion(Step):
+class Conversion(CellStep):
     """Some columns of a row become others of the same row."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class ChildRows(Protocol):
         """A column of the one with some label."""
 
 
-class Extraction(Step):
+class Extraction(CellStep):
     """Some columns of a row become child rows. The first of `produced` tells those of one parent apart."""
 
     @abstractmethod

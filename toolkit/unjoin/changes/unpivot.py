@@ -8,7 +8,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.steps import ChildRows, Extraction, Values
 from unjoin.schema import Column, Kind, Table
-from unjoin.schema.nesting import Group
+from unjoin.schema.nesting import RepeatingGroup
 from unjoin.sql.cells import Named, Spread
 from unjoin.sql.dialect import Dialect
 from unjoin.text import listed
@@ -19,7 +19,7 @@ from unjoin.theory.dependencies import spell
 class Unpivot(Extraction):
     kind = "unpivot"
     source: Table
-    group: Group
+    group: RepeatingGroup
     label: Column
     fields: tuple[Column, ...]
     """One for each of the group's."""

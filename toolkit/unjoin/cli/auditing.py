@@ -7,8 +7,17 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from unjoin.cli.common import DATABASE, Format, MemoryOption, RedactOption, Report, ReportOption, TablesArgument, finish
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.common import (
+    DATABASE,
+    MemoryOption,
+    OutputFormat,
+    RedactOption,
+    ReportFormat,
+    ReportOption,
+    TablesArgument,
+    finish,
+)
+from unjoin.cli.reading import SourceOpener, reading
 from unjoin.cli.steering import ConfigOption, NoConfigOption, config_path
 from unjoin.errors import UnjoinError, import_extra
 
@@ -39,7 +48,7 @@ def audit(
         Threshold, typer.Option(help="Exit with status 1 on a finding this severe, or worse.")
     ] = Threshold.WARNING,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Report only the findings that this file lacks.")
+        Path | None, typer.Option(metavar="FILE", help="ReportFormat only the findings that this file lacks.")
     ] = None,
     write_baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Accept today's findings, and record them in this file.")
@@ -50,7 +59,7 @@ def audit(
     no_config: NoConfigOption = False,
     memory_limit: MemoryOption = None,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Review a database's design: findings, each with evidence and a fix.
 
@@ -70,8 +79,8 @@ def audit(
         raise UnjoinError("--baseline reads a baseline and --write-baseline replaces one; give only one of them")
     from unjoin.reports.files import check_destination, format_of
 
-    report = report or Report(format_of(output))
-    if report is Report.HTML:
+    report = report or ReportFormat(format_of(output))
+    if report is ReportFormat.HTML:
         import_extra("pygraphviz", "html", "the HTML report")
     config = config_path(config, no_config)
     sources, tables = reader.sources(database, tables)
@@ -83,7 +92,7 @@ def audit(
     raise typer.Exit(int(fail_on is not Threshold.NEVER and result.fails(fail_on)))
 
 
-def _deliver(result: "Audit", report: Report, output: Path | None, everything: bool) -> None:
+def _deliver(result: "Audit", report: ReportFormat, output: Path | None, everything: bool) -> None:
     from unjoin.reports.audit import show_audit, verdict
     from unjoin.reports.files import render, save_report
     from unjoin.reports.terminal import Screen
@@ -92,17 +101,17 @@ def _deliver(result: "Audit", report: Report, output: Path | None, everything: b
         save_report(result, output, report)
         if output.is_file():
             Screen().line(f"{verdict(result)} Wrote {output}.")
-    elif report is Report.TEXT:
+    elif report is ReportFormat.TEXT:
         show_audit(Screen(), result, everything=everything)
     else:
         sys.stdout.buffer.write(render(result, report).encode())
 
 
-def _explain(name: str, report: Report | None) -> NoReturn:
+def _explain(name: str, report: ReportFormat | None) -> NoReturn:
     from unjoin.audit.rules import RULES, find
     from unjoin.reports.audit_rules import description, show_rule, show_rules
 
-    output = Format.JSON if report is Report.JSON else Format.TEXT
+    output = OutputFormat.JSON if report is ReportFormat.JSON else OutputFormat.TEXT
     if name == "all":
         finish({"rules": [*map(description, RULES.values())]}, output, lambda screen, _: show_rules(screen))
     rule = find(name)

@@ -7,13 +7,13 @@ import typer
 
 from unjoin.cli.common import (
     DatabaseArgument,
-    Format,
     FormatOption,
+    OutputFormat,
     TablesArgument,
     finish,
     finish_with_sql,
 )
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.reading import SourceOpener, reading
 from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
@@ -28,7 +28,11 @@ WitnessesOption = Annotated[
 @commands.command()
 @reading
 def inspect(
-    database: DatabaseArgument, tables: TablesArgument = None, output: FormatOption = Format.TEXT, *, reader: Reader
+    database: DatabaseArgument,
+    tables: TablesArgument = None,
+    output: FormatOption = OutputFormat.TEXT,
+    *,
+    reader: SourceOpener,
 ) -> None:
     """Describe tables: columns, keys, indexes, triggers, row counts.
 
@@ -54,9 +58,9 @@ def check(
     dependency: Annotated[str | None, typer.Argument(metavar="DEP", help="The dependency, in quotes.")] = None,
     sql: Annotated[bool, typer.Option("--sql", help="Print the query instead of running it.")] = False,
     witnesses: WitnessesOption = 5,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Test one dependency, key or link, and show the rows that break it.
 
@@ -106,9 +110,9 @@ def verify(
         list[str] | None, typer.Option(metavar="A,B", help="Tables of the same database to join naturally.")
     ] = None,
     witnesses: WitnessesOption = 5,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Compare tables row for row, and show lost and invented rows.
 

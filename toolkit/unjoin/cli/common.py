@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
 
 
-class Report(StrEnum):
+class ReportFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     MARKDOWN = "markdown"
@@ -40,14 +40,18 @@ MemoryOption = Annotated[
         help="Such as 2GB. A table too large for it is sampled, then proved by SQL. Default: the machine's memory.",
     ),
 ]
-ReportOption = Annotated[Report | None, typer.Option("--format", help="Default: by the extension of -o, or else text.")]
+ReportOption = Annotated[
+    ReportFormat | None, typer.Option("--format", help="Default: by the extension of -o, or else text.")
+]
 RedactOption = Annotated[bool, typer.Option("--redact", help="Keep every value from the data out of the report.")]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+FormatOption = Annotated[OutputFormat, typer.Option("--format", help="How to print the result.")]
 
 
-def finish(result: Result, output: Format, show: Callable[["Screen", Result], None], *, ok: bool = True) -> NoReturn:
+def finish(
+    result: Result, output: OutputFormat, show: Callable[["Screen", Result], None], *, ok: bool = True
+) -> NoReturn:
     """Print a result and exit: with status 0, or 1 where the answer is no."""
-    if output is Format.JSON:
+    if output is OutputFormat.JSON:
         sys.stdout.write(dumps(result))
     else:
         from unjoin.reports.terminal import Screen
@@ -56,9 +60,9 @@ def finish(result: Result, output: Format, show: Callable[["Screen", Result], No
     raise typer.Exit(0 if ok else 1)
 
 
-def finish_with_sql(query: str, output: Format) -> NoReturn:
+def finish_with_sql(query: str, output: OutputFormat) -> NoReturn:
     """Print a query and exit. A pipe gets it byte for byte, so that it runs; a terminal gets no raw escapes."""
-    if output is Format.TEXT and not sys.stdout.isatty():
+    if output is OutputFormat.TEXT and not sys.stdout.isatty():
         print(query)
         raise typer.Exit
     finish({"sql": query}, output, lambda screen, result: screen.code(query))

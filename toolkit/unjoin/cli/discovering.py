@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, finish
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.common import DatabaseArgument, FormatOption, MemoryOption, OutputFormat, finish
+from unjoin.cli.reading import SourceOpener, reading
 from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
@@ -48,9 +48,9 @@ def discover(
     ] = None,
     exclude: Annotated[list[str] | None, typer.Option(metavar="COLUMNS", help="Leave these columns out.")] = None,
     memory_limit: MemoryOption = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Find a table's keys, FDs, MVDs and likely foreign keys.
 
@@ -82,7 +82,7 @@ def discover(
             include=include or (),
             exclude=exclude or (),
         )
-    if output is Format.JSON:
+    if output is OutputFormat.JSON:
         sys.stdout.writelines(report.json_text(result))
     else:
         finish(result, output, lambda screen, found: report.show_discovery(screen, found, everything=everything))

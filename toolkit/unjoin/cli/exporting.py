@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, finish
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.common import DatabaseArgument, FormatOption, OutputFormat, finish
+from unjoin.cli.reading import SourceOpener, reading
 from unjoin.text import listed
 
 commands = typer.Typer()
@@ -27,9 +27,9 @@ def models(
     ] = None,
     file: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Write models or a diagram of the tables, or of those that a migration leaves.
 
@@ -50,7 +50,7 @@ def models(
             output,
             lambda screen, _: screen.line(f"Wrote {listed(written)}"),
         )
-    if output is Format.TEXT and not sys.stdout.isatty():
+    if output is OutputFormat.TEXT and not sys.stdout.isatty():
         sys.stdout.write(result.text)
         raise typer.Exit
     finish(result, output, lambda screen, _: screen.lines(result.text.splitlines()))

@@ -9,12 +9,12 @@ from pathlib import Path
 import typer
 
 from unjoin.api import Database
-from unjoin.changes.steps import Step as CellStep
+from unjoin.changes.steps import CellStep
 from unjoin.cli.steering import CONFIG
 from unjoin.errors import UnjoinError
 from unjoin.exports.django.project import App
 from unjoin.planning import Design, Steering, design_tables
-from unjoin.planning.design import Step
+from unjoin.planning.design import ExplainedSplit
 from unjoin.planning.listing import planned_tables
 from unjoin.planning.naming import naming_of
 from unjoin.planning.options import Options, steering_from
@@ -102,7 +102,7 @@ class _Interview:
         self.screen.paragraph(f"{cells.meaning}.", indent=2)
         self.screen.rows(sample_rows(self._engine, table, FD((), cells.columns)), indent=2)
 
-    def _show_split(self, table: Table, step: Step) -> None:
+    def _show_split(self, table: Table, step: ExplainedSplit) -> None:
         show_step(self.screen, step, f"{table.name}:")
         self.screen.rows(sample_rows(self._engine, table, step.dependency), indent=2)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from unjoin.api import connect
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption
+from unjoin.cli.common import DatabaseArgument, FormatOption, OutputFormat
 from unjoin.cli.common import finish as conclude
 
 commands = typer.Typer()
@@ -27,7 +27,7 @@ def apply(
     finish: Annotated[bool, typer.Option("--finish", help="Finish it too, by the cheapest way.")] = False,
     dry_run: DryRunOption = False,
     backup: BackupOption = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Build and prove a migration's new tables, and leave the old ones as they are.
 
@@ -47,7 +47,7 @@ def apply(
 
 
 @commands.command()
-def status(database: DatabaseArgument, migration: MigrationArgument, output: FormatOption = Format.TEXT) -> None:
+def status(database: DatabaseArgument, migration: MigrationArgument, output: FormatOption = OutputFormat.TEXT) -> None:
     """Say whether each migration is pending, applied or finished.
 
     It also shows the rows that contradict one, which must be mended before it can be finished.
@@ -69,7 +69,7 @@ def finish(
     migration: MigrationArgument,
     dry_run: DryRunOption = False,
     backup: BackupOption = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Prove an applied migration again, then drop the moved columns and declare the keys.
 
@@ -95,7 +95,7 @@ def revert(
     ] = False,
     dry_run: DryRunOption = False,
     backup: BackupOption = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Bring back the original schema, with the rows written since.
 

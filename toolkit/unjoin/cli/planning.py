@@ -12,15 +12,15 @@ import typer
 from unjoin.api import Database
 from unjoin.cli.common import (
     DatabaseArgument,
-    Format,
     FormatOption,
     MemoryOption,
+    OutputFormat,
     RedactOption,
-    Report,
+    ReportFormat,
     ReportOption,
     TablesArgument,
 )
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.reading import SourceOpener, reading
 from unjoin.cli.steering import steered
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError, import_extra
@@ -46,10 +46,10 @@ def normalize(
     new: Annotated[Path, typer.Option("--output", "-o", metavar="NEW", help="The database file to write.")],
     force: Annotated[bool, typer.Option("--force", help="Replace NEW if it exists.")] = False,
     options: "Options",
-    reader: Reader,
+    reader: SourceOpener,
     repair: RepairOption = None,
     memory_limit: MemoryOption = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Write a normalized copy, and prove that no row changed.
 
@@ -93,7 +93,7 @@ def plan(
         bool, typer.Option("--interactive", "-i", help="Ask about each split, and keep the answers in unjoin.toml.")
     ] = False,
     options: "Options",
-    reader: Reader,
+    reader: SourceOpener,
     repair: RepairOption = None,
     memory_limit: MemoryOption = None,
     report: ReportOption = None,
@@ -118,11 +118,11 @@ def plan(
     from unjoin.reports.terminal import Screen
 
     style = style_of(style)
-    is_report = destination and format_of(destination) != Report.TEXT and not destination.is_dir()
+    is_report = destination and format_of(destination) != ReportFormat.TEXT and not destination.is_dir()
     file, folder = (destination, None) if is_report else (None, destination)
-    report = report or Report(format_of(file))
-    output = Format.JSON if report is Report.JSON and not file else Format.TEXT
-    if report is Report.HTML:
+    report = report or ReportFormat(format_of(file))
+    output = OutputFormat.JSON if report is ReportFormat.JSON and not file else OutputFormat.TEXT
+    if report is ReportFormat.HTML:
         import_extra("pygraphviz", "html", "the HTML report")
     if not folder and (style != "sql" or title):
         raise UnjoinError("--style and --title describe the files to write; add -o DIR")
@@ -146,7 +146,7 @@ def plan(
             save_report(result, file, report)
             Screen().line(f"{extent(result)} Wrote {file}.")
             raise typer.Exit
-        if report not in (Report.TEXT, Report.JSON):
+        if report not in (ReportFormat.TEXT, ReportFormat.JSON):
             sys.stdout.buffer.write(render(result, report).encode())
             raise typer.Exit
     reader.finish(result, output, lambda screen, plan: show_plan(screen, plan, written), redact=redact)
@@ -154,7 +154,7 @@ def plan(
 
 @contextmanager
 def _showing_broken_assumptions(
-    db: Database, repair: Path | None, output: Format, *, redact: bool = False
+    db: Database, repair: Path | None, output: OutputFormat, *, redact: bool = False
 ) -> Iterator[None]:
     from unjoin.planning import BrokenAssumption
     from unjoin.reports.plan import show_broken
@@ -166,7 +166,7 @@ def _showing_broken_assumptions(
         yield
     except BrokenAssumption as error:
         results = [replace(each, witnesses=(), witness_counts=()) if redact else each for each in error.results]
-        if output is Format.JSON:
+        if output is OutputFormat.JSON:
             sys.stdout.write(dumps({"broken_assumptions": results}))
         else:
             show_broken(Screen(), results)

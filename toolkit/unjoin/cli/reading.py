@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from unjoin.api import Database, connect
-from unjoin.cli.common import Format, Result, finish
+from unjoin.cli.common import OutputFormat, Result, finish
 from unjoin.cli.steering import ConfigOption, NoConfigOption, Texts, config_path
 from unjoin.documents import document
 from unjoin.errors import UnjoinError
@@ -45,7 +45,7 @@ def _flags(
     keep_totals: Annotated[bool, _flag("--keep-totals", help="Read rows of totals as data.")] = False,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
-) -> "Reader":
+) -> "SourceOpener":
     keywords = {
         "types": dict(map(_column_and_type, types or ())),
         "null": null,
@@ -59,7 +59,7 @@ def _flags(
         "file_column": file_column,
         "keep_totals": keep_totals or None,
     }
-    return Reader(
+    return SourceOpener(
         {name: value for name, value in keywords.items() if value not in (None, {}, [])}, config_path(config, no_config)
     )
 
@@ -72,7 +72,7 @@ def _column_and_type(text: str) -> tuple[str, str]:
 
 
 @dataclass
-class Reader:
+class SourceOpener:
     """Opens a command's source, and sees that the user is told how it was read."""
 
     keywords: dict[str, Any]
@@ -100,7 +100,7 @@ class Reader:
         return db
 
     def finish(
-        self, result: Result, output: Format, show: Callable[["Screen", Result], None], *, redact: bool = False
+        self, result: Result, output: OutputFormat, show: Callable[["Screen", Result], None], *, redact: bool = False
     ) -> NoReturn:
         """Print how the source was read, which quotes its cells, then the result, and exit."""
         reading = None if redact else self._told()
@@ -112,7 +112,7 @@ class Reader:
             show_reading(screen, reading)
             show(screen, result)
 
-        finish(document(result) | {"reading": reading} if output is Format.JSON else None, output, show_both)
+        finish(document(result) | {"reading": reading} if output is OutputFormat.JSON else None, output, show_both)
 
     def _told(self) -> "Reading | None":
         from unjoin.sources import reading_of

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from unjoin.api import connect
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, finish, finish_with_sql
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.common import DatabaseArgument, FormatOption, OutputFormat, finish, finish_with_sql
+from unjoin.cli.reading import SourceOpener, reading
 from unjoin.errors import UnjoinError
 
 commands = typer.Typer()
@@ -108,9 +108,9 @@ def fit(
     name: Annotated[str | None, typer.Option(metavar="M", help="Keep the model, with a view M_predictions.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace a kept model of that name.")] = False,
     picture: Annotated[Path | None, typer.Option("--plot", metavar="FILE", help="Draw it, as .png or .svg.")] = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Fit a model; with --name, keep it in the database.
 
@@ -177,9 +177,9 @@ def cost(
     rows: Annotated[bool, typer.Option("--rows", help="Show the working, row by row.")] = False,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most rows to show.")] = 1000,
     sql: Sql = False,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Work out the cost J of given coefficients.
 
@@ -222,7 +222,7 @@ def predict(
         int | None, typer.Option(min=1, metavar="N", help="The most rows. Default: 50 as text, all as JSON.")
     ] = None,
     sql: Sql = False,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Predict for typed values, or for the rows of a table.
 
@@ -241,14 +241,14 @@ def predict(
         if sql:
             finish_with_sql(db.regress.predict_sql(model, source), output)
         typed = dict(text.split("=", 1) for text in values or ())
-        limit = limit or (_SHOWN_PREDICTIONS if output is Format.TEXT else None)
+        limit = limit or (_SHOWN_PREDICTIONS if output is OutputFormat.TEXT else None)
         result = db.regress.predict(model, source, values=typed, limit=limit)
     finish(result, output, show_predictions)
 
 
 @regress.command()
 def evaluate(
-    database: DatabaseArgument, model: ModelName, source: OtherSource = None, output: FormatOption = Format.TEXT
+    database: DatabaseArgument, model: ModelName, source: OtherSource = None, output: FormatOption = OutputFormat.TEXT
 ) -> None:
     """Measure a kept model on the rows of a table.
 
@@ -273,7 +273,7 @@ def plot(
     thetas: Annotated[
         list[str] | None, typer.Option("--theta", metavar="A,B", help="Draw these coefficients too; repeatable.")
     ] = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Draw a kept model as PNG or SVG.
 
@@ -288,7 +288,7 @@ def plot(
 
 
 @regress.command()
-def show(database: DatabaseArgument, model: ModelName, output: FormatOption = Format.TEXT) -> None:
+def show(database: DatabaseArgument, model: ModelName, output: FormatOption = OutputFormat.TEXT) -> None:
     """Show a kept model, as it was fitted.
 
     \b
@@ -303,7 +303,7 @@ def show(database: DatabaseArgument, model: ModelName, output: FormatOption = Fo
 
 
 @regress.command("list")
-def list_models(database: DatabaseArgument, output: FormatOption = Format.TEXT) -> None:
+def list_models(database: DatabaseArgument, output: FormatOption = OutputFormat.TEXT) -> None:
     """List the kept models.
 
     \b
@@ -318,7 +318,7 @@ def list_models(database: DatabaseArgument, output: FormatOption = Format.TEXT) 
 
 
 @regress.command()
-def drop(database: DatabaseArgument, model: ModelName, output: FormatOption = Format.TEXT) -> None:
+def drop(database: DatabaseArgument, model: ModelName, output: FormatOption = OutputFormat.TEXT) -> None:
     """Remove a kept model, with its view and macro.
 
     \b

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from unjoin.cli.common import DatabaseArgument, Format, FormatOption, MemoryOption, TablesArgument, finish
-from unjoin.cli.reading import Reader, reading
+from unjoin.cli.common import DatabaseArgument, FormatOption, MemoryOption, OutputFormat, TablesArgument, finish
+from unjoin.cli.reading import SourceOpener, reading
 
 commands = typer.Typer()
 
@@ -31,10 +31,10 @@ def repair(
         list[str] | None, typer.Option("--assume", metavar="DEP", help='Also vote on this, such as "zip -> city".')
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every correction.")] = False,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
     memory_limit: MemoryOption = None,
     *,
-    reader: Reader,
+    reader: SourceOpener,
 ) -> None:
     """Find mistyped cells, and write a script that corrects them or a mended copy of a file.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from unjoin.cli.common import Format, FormatOption, finish
+from unjoin.cli.common import FormatOption, OutputFormat, finish
 from unjoin.cli.steering import Texts
 
 commands = typer.Typer()
@@ -27,7 +27,7 @@ def theory(
     parts: Annotated[
         str | None, typer.Option(metavar="AB|BC", help="Test a decomposition: is it lossless, and what does it keep?")
     ] = None,
-    output: FormatOption = Format.TEXT,
+    output: FormatOption = OutputFormat.TEXT,
 ) -> None:
     """Find keys, normal forms and decompositions from dependencies alone.
 

@@ -17,7 +17,7 @@ _LONGEST_CODE = 24
 _WIDEST_LINK = 4
 
 
-class Ground(Enum):
+class KeyGround(Enum):
     """Why some columns are taken for a key."""
 
     CONSTRAINT = auto()
@@ -35,7 +35,7 @@ class LikelyKey:
     columns: Columns
     is_primary: bool
     """Whether it should be the primary key, or else a unique one."""
-    ground: Ground
+    ground: KeyGround
     rows: int
     is_urgent: bool = False
     """Whether the table has no other way to tell its rows apart, so that the audit warns and a plan acts."""
@@ -53,7 +53,7 @@ def keys_to_declare(table: Table, relation: Relation, rejected: Collection[set[s
     supported = [key for key in dict.fromkeys(_supported(table, relation, traits)) if key and {*key} not in rejected]
     primary = None if table.primary_key else _primary(table, relation, traits, supported, rejected)
     others = (
-        LikelyKey(key, False, Ground.EVIDENCE, relation.rows)
+        LikelyKey(key, False, KeyGround.EVIDENCE, relation.rows)
         for key in supported
         if not any({*known} <= {*key} for known in table.keys) and not (primary and key == primary.columns)
     )
@@ -71,9 +71,11 @@ def _primary(
     rows = relation.rows
     if declared := [key for key in table.keys if traits.nullable.isdisjoint(key) and {*key} not in rejected]:
         key = min(declared, key=lambda key: (allows_null(key), len(key), key not in supported))
-        return LikelyKey(key, True, Ground.CONSTRAINT, rows, is_urgent=rows > 1 and all(map(allows_null, table.keys)))
+        return LikelyKey(
+            key, True, KeyGround.CONSTRAINT, rows, is_urgent=rows > 1 and all(map(allows_null, table.keys))
+        )
     key = next(iter(supported), ()) or _link_key(relation, traits)
-    ground = Ground.EVIDENCE if supported else Ground.LINK
+    ground = KeyGround.EVIDENCE if supported else KeyGround.LINK
     return LikelyKey(key, True, ground, rows, is_urgent=True) if key and {*key} not in rejected else None
 
 

@@ -36,7 +36,7 @@ def meet(ours: Iterable[int], theirs: Sequence[int]) -> tuple[int, ...]:
     return tuple(one & other for one in ours for other in theirs if one & other)
 
 
-class Family:
+class SetIndex:
     """Sets indexed by column: bit `n` of `having[c]` says that `sets[n]` has column `c`."""
 
     def __init__(self, width: int) -> None:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from unjoin.engines.coded import CodedColumn, Codes, Dictionary, Tape
+from unjoin.engines.coded import CodeBuffer, CodedColumn, Codes, Dictionary
 from unjoin.schema import Column
 
 _FEW_VALUES = 256
@@ -29,7 +29,7 @@ class Coder:
     """Numbers one column's values by first appearance, a batch at a time, and keeps only the distinct ones."""
 
     def __init__(self) -> None:
-        self.tape = Tape()
+        self.buffer = CodeBuffer()
         self._distinct: list[pa.Array] = []
         self._waiting: list[pa.Array] = []
         self._may_ascend = False
@@ -56,13 +56,13 @@ class Coder:
         known = sum(map(len, self._distinct))
         if self._may_ascend and _ascends(whole := pa.concat_arrays(chunks)):
             self._distinct = [whole]
-            self.tape.append(np.arange(known, len(whole), dtype=np.int32), len(whole))
+            self.buffer.append(np.arange(known, len(whole), dtype=np.int32), len(whole))
             return
         encoded = pa.chunked_array(chunks).dictionary_encode("encode").chunks
         self._distinct = [encoded[-1].dictionary]
         self._may_ascend = not known and len(self._distinct[0]) == sum(map(len, chunks))
         for chunk in encoded:
-            self.tape.append(view(chunk.indices, np.int32)[known:], len(self._distinct[0]))
+            self.buffer.append(view(chunk.indices, np.int32)[known:], len(self._distinct[0]))
             known = max(0, known - len(chunk))
 
 
@@ -171,5 +171,5 @@ def code(column: Column, values: pa.ChunkedArray, codes: Codes, *, exact: bool) 
     for chunk in values.chunks or [pa.nulls(0, values.type)]:
         coder.add(hashable(chunk))
     distinct = coder.distinct()
-    coder.tape.unwind(codes)
+    coder.buffer.copy_into(codes)
     return described(column, distinct, values.type, exact=exact)

@@ -43,7 +43,7 @@ class CodedTable:
     """`codes[column, row]`. Each column uses every code from 0 to the length of its dictionary."""
 
 
-class Tape:
+class CodeBuffer:
     """One column's codes while its length is unknown, in as few bytes each as will do."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class Tape:
             self._bytes = bytearray(narrow.astype(self._type).data)
         self._bytes += codes.astype(self._type).data
 
-    def unwind(self, codes: Codes) -> None:
+    def copy_into(self, codes: Codes) -> None:
         """Move every code into its final place."""
         codes[:] = np.frombuffer(self._bytes, self._type)
         self._bytes = bytearray()

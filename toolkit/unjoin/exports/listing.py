@@ -48,7 +48,7 @@ _NAMES: dict[type, str] = {
     ops.InBatches: "fill in batches",
     ops.CreateTemporary: "set rows aside",
     ops.Assign: "assign new columns",
-    ops.Disown: "keep sequences",
+    ops.DetachSequences: "keep sequences",
 }
 
 

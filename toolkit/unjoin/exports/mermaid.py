@@ -17,7 +17,7 @@ class Attribute(NamedTuple):
     is_unique: bool = False
 
 
-class Line(NamedTuple):
+class Relationship(NamedTuple):
     child: str
     ends: str
     """In Mermaid's own signs, such as `}o--||`."""
@@ -25,7 +25,7 @@ class Line(NamedTuple):
     label: str
 
 
-def er_diagram(entities: Mapping[str, Iterable[Attribute]], lines: Iterable[Line]) -> str:
+def er_diagram(entities: Mapping[str, Iterable[Attribute]], lines: Iterable[Relationship]) -> str:
     nodes = {name: f"t{number}" for number, name in enumerate(entities)}
     text = ["erDiagram"]
     for name, attributes in entities.items():
@@ -43,11 +43,11 @@ def mermaid(schema: Schema) -> str:
             is_unique = (name,) in table.keys and (name,) != key
             yield Attribute(name, column.type or "any", name in key, name in referring, is_unique)
 
-    def lines(table: Table) -> Iterable[Line]:
+    def lines(table: Table) -> Iterable[Relationship]:
         for key in schema.references(table):
             is_required = all(table.column(name).not_null or name in schema.key_of(table) for name in key.columns)
             ends = f"{'|o' if schema.is_single(table, key) else '}o'}--{'||' if is_required else 'o|'}"
-            yield Line(str(table.name), ends, str(key.parent), ", ".join(key.columns))
+            yield Relationship(str(table.name), ends, str(key.parent), ", ".join(key.columns))
 
     tables = schema.parents_first
     return er_diagram({str(t.name): attributes(t) for t in tables}, (line for t in tables for line in lines(t))) + "\n"

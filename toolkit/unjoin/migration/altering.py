@@ -15,7 +15,7 @@ from unjoin.changes.base import alias_of, spare_columns, with_column_names
 from unjoin.migration.stages import Life
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, UniqueKey
 from unjoin.sql import operations as ops
-from unjoin.sql.operations import Done, Phase, Sign
+from unjoin.sql.operations import Done, Phase, PhaseSign
 
 
 @dataclass(frozen=True)
@@ -147,14 +147,14 @@ class Altering:
         first = gain.columns[0].name
         about = f"Once the proof holds, {name} gets its new columns, which a trigger fills in each row that is written."
         steps = (*map(ops.Run, move.merge(ddl)), ops.Prove(), Phase(adding, self.locked))
-        yield Phase(steps, unless=Done(Sign.HAS_COLUMN, name, first), comment=about)
+        yield Phase(steps, unless=Done(PhaseSign.HAS_COLUMN, name, first), comment=about)
         yield ops.InBatches(name, values(alias_of(name)), comment="Fill the other rows too.")
 
     def _constrain(self, table: Table, constraint: ops.Constraint) -> Iterator[ops.Operation]:
         name, parents = constraint.name or "", [constraint.parent] if isinstance(constraint, ForeignKey) else []
         adding, done = (
             (ops.AddConstraint(table, constraint, is_deferred=True),),
-            Done(Sign.HAS_CONSTRAINT, table.name, name),
+            Done(PhaseSign.HAS_CONSTRAINT, table.name, name),
         )
         yield Phase(adding, (table.name, *parents), done, comment=f"Add {name} for new rows, then check the others.")
         if not constraint.clause.endswith(" NOT VALID"):
@@ -165,7 +165,7 @@ class Altering:
         index = Index(name, tuple(map(self.life.ddl.quote, key.columns)), key.columns, key.columns, unique=True)
         yield ops.CreateIndex(table, index, concurrently=True)
         adding = (ops.AddConstraint(table, key, is_deferred=True),)
-        yield Phase(adding, (table.name,), Done(Sign.HAS_CONSTRAINT, table.name, name))
+        yield Phase(adding, (table.name,), Done(PhaseSign.HAS_CONSTRAINT, table.name, name))
 
     def switch(self) -> Iterator[ops.Operation]:
         for gain in self._gains:
@@ -191,7 +191,7 @@ class Altering:
         views = (each for each in self.life.pending.tables.values() if each.type == "view")
         if any(self.life.ddl.mentions(each.sql, name.name) for each in views):
             yield ops.Rebind(name, view.name, lineage.moved if lineage.main else ())
-        yield ops.Disown(name, _serial(move))
+        yield ops.DetachSequences(name, _serial(move))
         computed_first = tuple(sorted(lineage.moved, key=lambda each: not lineage.source.column(each).generated))
         yield ops.DropColumns(name, computed_first) if lineage.main else ops.Drop("TABLE", name)
         yield from (ops.RenameColumn(name, spare, column) for column, spare in spare_columns(lineage).items())
@@ -264,7 +264,7 @@ class Altering:
                 yield ops.SetNotNull(old.name, loss.required)
             yield from (ops.AddConstraint(old, each) for each in loss.constraints)
             yield from (ops.CreateIndex(old, index) for index in loss.indexes)
-            yield ops.Disown(old.name, _serial(move), is_undone=True)
+            yield ops.DetachSequences(old.name, _serial(move), is_undone=True)
 
     def _bring_back(self, move: Move, flat: Table) -> Iterator[ops.Operation]:
         lineage, table = move.lineage, self.life.applied.tables[move.source.name]

@@ -24,7 +24,7 @@ from unjoin.text import counted, listed
 
 
 @dataclass(frozen=True)
-class Ran:
+class MigrationRun:
     name: str
     sources: tuple[TableName, ...]
     new_tables: tuple[TableName, ...]
@@ -40,7 +40,7 @@ class Outcome(Result):
     database: str
     direction: str
     """`up`, `finish` or `down`."""
-    migrations: tuple[Ran, ...]
+    migrations: tuple[MigrationRun, ...]
     """Empty where a folder of migrations had none to run."""
     dry_run: bool
     backup: Path | None
@@ -149,7 +149,7 @@ def _carry_out(
         with new_file(backup, engine, remedy="name a new file for the backup") as draft:
             engine.copy_to(draft)
     with _target(engine, is_rehearsal=dry_run and bool(jobs)) as target:
-        ddl, done = ddl_for(target), list[Ran]()
+        ddl, done = ddl_for(target), list[MigrationRun]()
         step: Callable[[Ddl, Job, list[str]], None] = _check if dry_run and ddl.alters else _run
         before = ddl.size()
         for job, statements in list(zip(jobs, scripts, strict=True))[: 1 if step is _check else None]:
@@ -163,7 +163,7 @@ def _carry_out(
                 earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
                 raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
             seconds, moved = time.perf_counter() - start, migration.homes * (job.goal is State.APPLIED)
-            done.append(Ran(migration.name, migration.sources, migration.new_tables, seconds, job.goal, moved))
+            done.append(MigrationRun(migration.name, migration.sources, migration.new_tables, seconds, job.goal, moved))
         return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 
 

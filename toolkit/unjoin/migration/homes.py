@@ -20,7 +20,7 @@ from unjoin.theory.dependencies import Columns
 
 
 @dataclass(frozen=True)
-class Hop:
+class JoinStep:
     """From one table to the next."""
 
     table: TableName
@@ -44,7 +44,7 @@ class Home:
     """That of its new column, if it has another."""
     labels: Mapping[str, object] = field(default_factory=dict, compare=False, metadata=HIDDEN)
     """The values that `condition` asks for."""
-    path: tuple[Hop, ...] = field(default=(), compare=False, metadata=HIDDEN)
+    path: tuple[JoinStep, ...] = field(default=(), compare=False, metadata=HIDDEN)
     """From the table that the old rows begin with, which is its first."""
 
     @property
@@ -104,7 +104,7 @@ class _Query:
         ddl = self.stage.ddl
         node = max((node for node, _ in cells), key=lambda each: len(self._paths.get(id(each), ())))
         path = self._paths.get(id(node), [(node, ())])
-        hops = tuple(Hop(self._table(each).name, pairs) for each, pairs in path)
+        hops = tuple(JoinStep(self._table(each).name, pairs) for each, pairs in path)
         aliases: list[str] = []
         for (each, _), hop in zip(path, hops, strict=True):
             aliases.append(fresh(each.alias_or_name if self._has_roles(hop.table) else hop.table.name, aliases))
@@ -134,7 +134,7 @@ class _Query:
         return len({node.alias_or_name for node in self._rows.find_all(exp.Table) if node.name == name.name}) > 1
 
 
-def _join(ddl: Ddl, hop: Hop, before: str, alias: str) -> str:
+def _join(ddl: Ddl, hop: JoinStep, before: str, alias: str) -> str:
     quote = ddl.quote
     on = " AND ".join(f"{quote(alias)}.{quote(theirs)} = {quote(before)}.{quote(ours)}" for ours, theirs in hop.pairs)
     return f"LEFT JOIN {ddl.table_name(hop.table)}{f' AS {quote(alias)}' * (alias != hop.table.name)} ON {on}"

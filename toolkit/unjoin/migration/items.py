@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from unjoin.changes import AddIndex, Change, DropIndex, Key, Link, Move
+from unjoin.changes import AddIndex, AddKey, AddLink, Change, DropIndex, Move
 from unjoin.changes.key import Surrogate
-from unjoin.changes.steps import Conversion
-from unjoin.changes.steps import Step as CellStep
+from unjoin.changes.steps import CellStep, Conversion
 from unjoin.migration import limits
 from unjoin.migration.plan import Plan, TablePlan
 from unjoin.planning.consequences import MISSING_PARENT, refused_by
-from unjoin.planning.design import Branch, Design, Step
+from unjoin.planning.design import ChildDesign, Design, ExplainedSplit
 from unjoin.planning.naming import naming_of
 from unjoin.planning.outline import Piece
 from unjoin.planning.unfolding import nested_items
 from unjoin.schema import Part, Role, Table, TableName
-from unjoin.theory import Dependency, Request
-from unjoin.theory import Key as KeyDependency
+from unjoin.theory import Dependency, Key, Request
 from unjoin.theory.dependencies import Columns, spell
 from unjoin.theory.requests import DROP_INDEX
 
@@ -39,7 +37,7 @@ class Named:
 class Item:
     kind: str
     source: TableName
-    what: Step | Part | Branch | Conversion | Change
+    what: ExplainedSplit | Part | ChildDesign | Conversion | Change
     """A part stands for a lookup."""
     design: Design
     """That of the table or the child which it works on."""
@@ -59,9 +57,9 @@ class Item:
     @property
     def columns(self) -> Columns:
         match self.what:
-            case Step(dependency):
+            case ExplainedSplit(dependency):
                 return dependency.columns
-            case Branch(extraction):
+            case ChildDesign(extraction):
                 return extraction.columns
             case AddIndex() | DropIndex():
                 return self.what.index.mentions
@@ -70,9 +68,9 @@ class Item:
     @property
     def odd(self) -> Columns:
         """The columns that it leaves some cells of to the table of exceptions."""
-        if isinstance(self.what, Step):
+        if isinstance(self.what, ExplainedSplit):
             return tuple(name for part in self.parts for name in part.odd if name in self.design.odd)
-        is_of_cells = isinstance(self.what, Branch | Conversion)
+        is_of_cells = isinstance(self.what, ChildDesign | Conversion)
         return tuple(name for name in self.columns if is_of_cells and name in self.design.irregular)
 
 
@@ -107,7 +105,7 @@ def _moves(plan: Plan, table: TablePlan, design: Design, parent: Item | None) ->
     # A list's objects are taken apart with it.
     items = (
         [nest.columns for nest in nested_items(parent.what.extraction)]
-        if parent and isinstance(parent.what, Branch)
+        if parent and isinstance(parent.what, ChildDesign)
         else []
     )
 
@@ -158,7 +156,7 @@ def _staying(design: Design, parts: list[Part]) -> Columns:
 def _numbering(plan: Plan, item: Item, step: Surrogate) -> Item:
     """Statements call a surrogate by the name that was proposed for it."""
     name, labels = step.column.name, (each for table in plan.designs.steering.tables for each in table.labels)
-    key = KeyDependency(next((each.columns for own, each in labels if (own, each.kind) == (name, "key")), (name,)))
+    key = Key(next((each.columns for own, each in labels if (own, each.kind) == (name, "key")), (name,)))
     return replace(item, statement=key, can_assume=False, makes=(Named(name, str(key)),))
 
 
@@ -174,7 +172,7 @@ def _making(item: Item, parts: list[Part]) -> Item:
     decomposition, schema = item.design.decomposition, item.source.schema
     lists = (
         {name.casefold() for name in item.within.columns}
-        if item.within and isinstance(item.within.what, Branch)
+        if item.within and isinstance(item.within.what, ChildDesign)
         else set()
     )
 
@@ -197,9 +195,9 @@ def _declared(plan: Plan, table: TablePlan, change: Change) -> Item:
     item = Item(change.kind, table.design.source.name, change, table.design, refuses=tuple(limits.refused(change)))
     statement: Statement
     match change:
-        case Key():
-            statement, name = KeyDependency(change.columns), change.name
-        case Link():
+        case AddKey():
+            statement, name = Key(change.columns), change.name
+        case AddLink():
             statement, name = Request("link", change.columns), change.name
             if change.parent == change.old_parent and change.parent in plan.catalog.by_name and not change.like:
                 parent = plan.catalog.spelling(change.parent)
@@ -221,6 +219,6 @@ def _gives(item: Item, change: Change, columns: Columns) -> bool:
     """Whether a change needs a column or a parent that an earlier one makes."""
     if isinstance(item.what, Conversion):
         return any(each.name in columns and each.name not in item.what.columns for each in item.what.produced)
-    if isinstance(item.what, Branch):
+    if isinstance(item.what, ChildDesign):
         return item.what.design.source.name == change.source.name
-    return isinstance(change, Link) and any(each.table == change.parent for each in item.makes)
+    return isinstance(change, AddLink) and any(each.table == change.parent for each in item.makes)

@@ -12,8 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from unjoin.changes import KINDS, Change, Key, Link, Move, Reshape
-from unjoin.changes.steps import Step
+from unjoin.changes import KINDS, AddKey, AddLink, Change, Move, Reshape
+from unjoin.changes.steps import CellStep
 from unjoin.checks import CheckResult
 from unjoin.documents import HIDDEN, dumps, fields
 from unjoin.engines import Engine, open_engine
@@ -21,7 +21,7 @@ from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import UnjoinError
 from unjoin.migration import folders, limits
 from unjoin.migration.scripts import Scripts
-from unjoin.migration.stages import Life, Outcome, Stage
+from unjoin.migration.stages import Life, Stage, Transition
 from unjoin.migration.status import is_finished
 from unjoin.planning.changes import move_of, with_view_named
 from unjoin.planning.declaring import Declaring
@@ -49,7 +49,7 @@ class TablePlan:
         return next((change.lineage for change in self.changes if isinstance(change, Move)), None)
 
     @property
-    def parts(self) -> tuple[Change | Step, ...]:
+    def parts(self) -> tuple[Change | CellStep, ...]:
         """The changes, each of one kind."""
         return tuple(each for change in self.changes for each in change.parts)
 
@@ -170,7 +170,7 @@ def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
     ddl = ddl_for(engine, is_copy=is_copy)
     ddl.reserve(part.table for root in designs.split for each in root.walk() for part in each.decomposition.parts)
     pending = stage = Stage(ddl, dict(engine.catalog.by_name))
-    made: list[tuple[Change, Outcome]] = []
+    made: list[tuple[Change, Transition]] = []
     blocked: dict[TableName, tuple[Carried, ...]] = {}
     while len(made) < len(designs.split):
         design = designs.split[len(made)]
@@ -202,7 +202,7 @@ def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
     return Plan(designs, plans, tuple(skipped), life, engine, engine.catalog)
 
 
-def _reason(outcome: Outcome) -> str:
+def _reason(outcome: Transition) -> str:
     return "; ".join(each.reason for each in outcome.obstacles[:3])
 
 
@@ -212,8 +212,8 @@ def _life(changes: tuple[Change, ...], pending: Stage, finished: Stage) -> Life:
     return Life(changes, pending, finished, finished.with_views_named(with_view_named, pending, changes))
 
 
-def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Outcome]]) -> Iterator[TablePlan]:
-    by_table: dict[TableName, list[tuple[Change, Outcome]]] = {}
+def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Transition]]) -> Iterator[TablePlan]:
+    by_table: dict[TableName, list[tuple[Change, Transition]]] = {}
     for change, outcome in made:
         by_table.setdefault(change.source.name, []).append((change, outcome))
     split, whole = {each.source.name: each for each in designs.split}, {each.table: each for each in designs.unsplit}
@@ -223,7 +223,7 @@ def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Outcome]])
         if design is None:
             source = changes[0].source
             unsplit = whole.get(name) or Unsplit(name, ddl.engine.count(source))
-            new = (change.columns for change in changes if isinstance(change, Key) and change.is_primary)
+            new = (change.columns for change in changes if isinstance(change, AddKey) and change.is_primary)
             part = Part(name.name, source.column_names, next(new, next(iter(source.keys), ())), Role.MAIN, unsplit.rows)
             design = Design(Decomposition(source, (part,)), unsplit.rows, (), unsplit.set_aside, notes=unsplit.notes)
         refusals = [sentence for each in design.walk() for sentence in each.refuses]
@@ -241,7 +241,7 @@ def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Outcome]])
 def _tables(ddl: Ddl, design: Design, changes: tuple[Change, ...]) -> Iterator[PlannedTable]:
     move = next((change for change in changes if isinstance(change, Move)), None)
     main, exceptions = move and move.lineage.main, move.exceptions if isinstance(move, Reshape) else None
-    links = [change for change in changes if isinstance(change, Link)]
+    links = [change for change in changes if isinstance(change, AddLink)]
     for table in planned_tables(design, ddl.engine.catalog, main.name if main else None, exceptions):
         parents = (link.parent for link in links if link.holder == table.table)
         yield replace(table, references=(*table.references, *parents))

@@ -16,7 +16,7 @@ from unjoin.changes.steps import Conversion, Values
 from unjoin.engines.ddl import Ddl
 from unjoin.migration.items import Item, part_for
 from unjoin.planning.changes import level_of
-from unjoin.planning.design import Branch, Design, Step
+from unjoin.planning.design import ChildDesign, Design, ExplainedSplit
 from unjoin.planning.outline import Piece
 from unjoin.schema import Column, Part, Role, Table, TableName
 from unjoin.text import clipped, fresh
@@ -53,11 +53,11 @@ class Previews:
     def of(self, item: Item) -> Preview | None:
         """None where no value changes, or there are no rows."""
         match item.what:
-            case Step():
+            case ExplainedSplit():
                 found = self._split(item.design, item.what)
             case Part():
                 found = self._lookup(item.design, item.what)
-            case Branch():
+            case ChildDesign():
                 found = self._extraction(item.design, item.what)
             case Conversion() if item.what.consumed:
                 found = self._conversion(item.design, item.what)
@@ -67,7 +67,7 @@ class Previews:
 
     def odd_cells(self, item: Item) -> list[Row]:
         """Some of a change's cells that go to the table of exceptions, each with its row's key."""
-        if isinstance(item.what, Step):
+        if isinstance(item.what, ExplainedSplit):
             return [cell for part in item.parts if part.odd for cell in self._unusual(item.design, part)]
         design = item.design
         if not (wanted := [name for name in item.odd if name in design.irregular]):
@@ -136,7 +136,7 @@ class Previews:
             self._heads[table.name] = self._head(table, table.column_names, most)
         return self._heads[table.name]
 
-    def _split(self, design: Design, step: Step) -> Preview:
+    def _split(self, design: Design, step: ExplainedSplit) -> Preview:
         dependency, before = step.dependency, step.before
         own = _name(design, before)
         main = design.decomposition.parts[0]
@@ -189,7 +189,7 @@ class Previews:
         )
         return Preview(Rows(table.name, before, key), (Rows(table.name, after, key),))
 
-    def _extraction(self, design: Design, branch: Branch) -> Preview:
+    def _extraction(self, design: Design, branch: ChildDesign) -> Preview:
         assert design.reshaping
         step, owner, child = branch.extraction, branch.owner, branch.design.table
         wide = widened(self.ddl, design.table, design.reshaping.conversions)

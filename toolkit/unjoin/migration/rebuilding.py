@@ -63,9 +63,9 @@ class Rebuilding:
         """Anything that the script does not know of would be lost with a table, or broken."""
         old, new = self.before.defined, self.after.defined
         for name in (*self.replaced, *self._changed_views):
-            table, heir = old[name], new.get(name)
-            lost = tuple(each for each in table.column_names if not heir or each not in heir.column_names)
-            is_gone = not heir or heir.name != table.name
+            table, successor = old[name], new.get(name)
+            lost = tuple(each for each in table.column_names if not successor or each not in successor.column_names)
+            is_gone = not successor or successor.name != table.name
             leaves_view = any(view.name == table.name for _, view in self._incoming_flat)
             yield ops.Expected(table, table.column_names, lost, True, is_gone, leaves_view)
         for name in self._refitted:

@@ -61,12 +61,12 @@ class Stage:
         }
         return Stage(self.ddl, stage.tables | own, stage.moves)
 
-    def after(self, change: Change) -> "Outcome":
+    def after(self, change: Change) -> "Transition":
         """The stage that follows a change, and the fate of each object that it concerns."""
         ddl, tables, source = self.ddl, dict(self.tables), change.source
         if source.type != "table":
             kind = "view" if source.type == "view" else "virtual table"
-            return Outcome(self, (blocking(kind, source.name, "is not an ordinary table"),), ())
+            return Transition(self, (blocking(kind, source.name, "is not an ordinary table"),), ())
         fates = list(change.after(ddl, tables))
         changed = tuple(name for name in {**self.tables, **tables} if tables.get(name) is not self.tables.get(name))
         if isinstance(change, Move) and change.lineage.moved:
@@ -77,11 +77,11 @@ class Stage:
         is_rebuilt = not ddl.alters and not isinstance(change, AddIndex | DropIndex)
         concerned = changed if ddl.alters else (*changed, *children) if is_rebuilt else ()
         fates += ddl.obstacles(tables, tuple(dict.fromkeys(concerned)))
-        return Outcome(stage, tuple(dict.fromkeys(fates)), tuple(ddl.limits(self.tables, tables, changed)))
+        return Transition(stage, tuple(dict.fromkeys(fates)), tuple(ddl.limits(self.tables, tables, changed)))
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Transition:
     stage: Stage
     fates: tuple[Carried, ...]
     limits: tuple[str, ...]

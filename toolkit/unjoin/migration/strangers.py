@@ -30,10 +30,10 @@ def transactions(ddl: Ddl, migration: Migration, statements: Sequence[str], goal
             tables = ddl.engine.catalog.by_name
         for versions in migration.versions:
             present = (tables[name] for name in versions.names if name in tables and tables[name].type == "table")
-            table, heir = next(present, None), versions.names[list(State).index(state)]
+            table, successor = next(present, None), versions.names[list(State).index(state)]
             # If the old name passes to a view, `SELECT *` would lose the columns unsaid.
-            if table and (goal is State.PENDING or versions.names[0] != table.name or heir == table.name):
-                own = _AddedColumns(ddl, table, versions, heir).carried(own)
+            if table and (goal is State.PENDING or versions.names[0] != table.name or successor == table.name):
+                own = _AddedColumns(ddl, table, versions, successor).carried(own)
         yield _with_objects(ddl, migration, tables, own)
 
 
@@ -62,7 +62,7 @@ class _AddedColumns:
     ddl: Ddl
     table: Table
     versions: Versions
-    heir: TableName
+    successor: TableName
 
     @cached_property
     def _added(self) -> tuple[Column, ...]:
@@ -124,15 +124,19 @@ class _AddedColumns:
         return f"CREATE TEMPORARY TABLE {self._aside} AS SELECT {items} FROM {ddl.table_name(self.table.name)} AS t"
 
     def _put_back(self) -> Iterator[str]:
-        ddl, heir, aside = self.ddl, self.ddl.table_name(self.heir), self._aside
-        yield from (f"ALTER TABLE {heir} ADD COLUMN {lexing.span(item)}" for item in self._items[-len(self._added) :])
+        ddl, successor, aside = self.ddl, self.ddl.table_name(self.successor), self._aside
+        yield from (
+            f"ALTER TABLE {successor} ADD COLUMN {lexing.span(item)}" for item in self._items[-len(self._added) :]
+        )
         equals = "IS" if ddl.keeps_row_ids else "="
         match = " AND ".join(f"t.{ddl.quote(name)} {equals} kept.c{place}" for place, name in enumerate(self._key))
-        pairs = f"(SELECT count(*) FROM {aside} AS kept JOIN {heir} AS t ON {match})"
-        unmatched = (f"{pairs} <> (SELECT count(*) FROM {each})" for each in (aside, heir))
-        failure = f"the rows of {self.heir} could not be matched with their values of {self._added[0].name}; drop that"
+        pairs = f"(SELECT count(*) FROM {aside} AS kept JOIN {successor} AS t ON {match})"
+        unmatched = (f"{pairs} <> (SELECT count(*) FROM {each})" for each in (aside, successor))
+        failure = (
+            f"the rows of {self.successor} could not be matched with their values of {self._added[0].name}; drop that"
+        )
         refusal = Refuse(sql.verbatim(f"SELECT 1 WHERE {' OR '.join(unmatched)}"), f"{failure} column first")
         yield from (step.text for step in ddl.render(refusal) if isinstance(step, Step))
         if values := [f"{ddl.quote(name)} = kept.c{place}" for place, name in enumerate(self._stored, len(self._key))]:
-            yield f"UPDATE {heir} AS t SET {', '.join(values)} FROM {aside} AS kept WHERE {match}"
+            yield f"UPDATE {successor} AS t SET {', '.join(values)} FROM {aside} AS kept WHERE {match}"
         yield f"DROP TABLE {aside}"

@@ -12,7 +12,7 @@ from unjoin.errors import UnjoinError
 from unjoin.planning.steering import (
     TARGETS,
     Ignore,
-    Keys,
+    KeyStyle,
     OldName,
     Steering,
     TableSteering,
@@ -82,8 +82,8 @@ def _version(value: Any) -> None:
         raise UnjoinError(f"it is the version of this file's layout; write format = {FORMAT}")
 
 
-def _keys(value: Any) -> Keys:
-    return one_of(_text(value), Keys, "it")
+def _keys(value: Any) -> KeyStyle:
+    return one_of(_text(value), KeyStyle, "it")
 
 
 def _statement(value: Any) -> Dependency | Request:

@@ -7,7 +7,7 @@ from functools import cached_property
 from unjoin.checks.references import check_link, link_to, resolved_link
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
 from unjoin.discovery.foreign.undeclared import undeclared_among
-from unjoin.discovery.keys import Ground, keys_to_declare, nullable_in_primary_key
+from unjoin.discovery.keys import KeyGround, keys_to_declare, nullable_in_primary_key
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
@@ -39,7 +39,7 @@ def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insist
         if is_asked and nullable_in_primary_key(table) and not has_nulls_in(relation, primary):
             yield NewKey(primary, is_primary=True)
     else:
-        promoted = [key.columns for key in likely if key.ground is Ground.CONSTRAINT and wanted]
+        promoted = [key.columns for key in likely if key.ground is KeyGround.CONSTRAINT and wanted]
         found = [key.columns for key in likely if key.is_primary and key.columns in wanted]
         choices = (*(key for key in assumed if is_declared(table, key)), *promoted, *assumed, *found)
         fit = (key for key in choices if not has_nulls_in(relation, key) and _can_be_key(table, relation, key))

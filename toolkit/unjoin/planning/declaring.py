@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from unjoin.changes import AddIndex, Change, DropIndex, Key, Link, Move, Tables
+from unjoin.changes import AddIndex, AddKey, AddLink, Change, DropIndex, Move, Tables
 from unjoin.discovery.indexes import LARGE, is_indexed, redundant_indexes
 from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
@@ -45,13 +45,13 @@ class Declaring:
     def _decided(self, source: Table) -> TableSteering:
         return self.designs.decided.get(source.name, TableSteering())
 
-    def _heirs(self, source: Table) -> list[Table]:
+    def _successors(self, source: Table) -> list[Table]:
         """What is left of a table, and then the tables that are made of it."""
         created = (name for move in self.moves if move.source.name == source.name for name in reversed(move.created))
         return list(filter(None, map(self.tables.get, (source.name, *created))))
 
     def _holders(self, source: Table, columns: Columns) -> list[Table]:
-        return [table for table in self._heirs(source) if table.has(columns)]
+        return [table for table in self._successors(source) if table.has(columns)]
 
     def _name(self, source: Table, kind: str, columns: Columns) -> str | None:
         name = self._decided(source).name_of(kind, columns)
@@ -76,7 +76,7 @@ class Declaring:
 
     # Keys
 
-    def _key(self, source: Table, key: NewKey) -> Iterator[Key]:
+    def _key(self, source: Table, key: NewKey) -> Iterator[AddKey]:
         table, columns = self.tables.get(source.name), key.columns
         if table is None or not table.has(columns):
             return
@@ -84,7 +84,7 @@ class Declaring:
         is_nullable = not all(table.column(name).not_null for name in columns)
         if (is_primary and (is_nullable or not table.primary_key)) or not is_declared(table, columns):
             name = self._name(source, "key", columns)
-            yield Key(source, columns, is_primary, name, is_referred_to=self._is_referred_to(source.name, columns))
+            yield AddKey(source, columns, is_primary, name, is_referred_to=self._is_referred_to(source.name, columns))
 
     def _is_referred_to(self, parent: TableName, columns: Columns) -> bool:
         declared = [key.parent_columns for _, key in self.ddl.engine.catalog.inbound(parent)]
@@ -93,7 +93,7 @@ class Declaring:
 
     # Foreign keys
 
-    def _links(self, link: NewLink) -> Iterator[Link]:
+    def _links(self, link: NewLink) -> Iterator[AddLink]:
         """One for each table that has the columns, unless they reach the parent through another foreign key."""
         design, root = self.designs.levels.get(link.table, (None, None))
         source = root.table if root else self.ddl.engine.catalog.by_name.get(link.table)
@@ -104,10 +104,12 @@ class Declaring:
         level = {link.table.name, *(part.table for part in (design.decomposition.parts if design else ()))}
         for table in (each for each in self._holders(source, link.columns) if each.name.name in level):
             covering = (key for key in table.foreign_keys if {*link.columns} <= {*key.columns})
-            heirs = {each.name for each in self._heirs(source)} - {table.name}
-            if not any(key.parent in heirs or {*key.columns} == {*link.columns} for key in covering):
+            successors = {each.name for each in self._successors(source)} - {table.name}
+            if not any(key.parent in successors or {*key.columns} == {*link.columns} for key in covering):
                 name = self._name(source, "link", link.columns)
-                own = Link(source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like)
+                own = AddLink(
+                    source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like
+                )
                 yield replace(own, new_parent_columns=link.entity_columns, rows=rows)
 
     # Indexes
@@ -125,12 +127,12 @@ class Declaring:
             yield from self._dropped(source, name)
         if rows < LARGE and ("index" not in self.designs.insisted or added or dropped):
             return
-        for position, heir in enumerate(self._heirs(source)):
-            for key in sorted(heir.foreign_keys, key=lambda key: -len(key.columns)) if has_btrees else ():
-                is_missing = key.parent in self.tables and not is_indexed(self.tables[heir.name], key)
+        for position, successor in enumerate(self._successors(source)):
+            for key in sorted(successor.foreign_keys, key=lambda key: -len(key.columns)) if has_btrees else ():
+                is_missing = key.parent in self.tables and not is_indexed(self.tables[successor.name], key)
                 if is_missing and not key.is_new and not key.period and not decided.declines("index", key.columns):
-                    yield self._index(source, heir, key.columns)
-            yield from self._redundant(source, self._heirs(source)[position], decided)
+                    yield self._index(source, successor, key.columns)
+            yield from self._redundant(source, self._successors(source)[position], decided)
 
     def _index(self, source: Table, holder: Table, columns: Columns) -> AddIndex | Unmade:
         ddl = self.ddl
@@ -139,12 +141,12 @@ class Declaring:
         name = self._name(source, "index", columns) or ddl.spare_name(f"{holder.name.name}_by_{'_'.join(columns)}")
         return AddIndex(source, Index(name, tuple(map(ddl.quote, columns)), columns, columns), holder.name)
 
-    def _redundant(self, source: Table, heir: Table, decided: TableSteering) -> Iterator[DropIndex]:
+    def _redundant(self, source: Table, successor: Table, decided: TableSteering) -> Iterator[DropIndex]:
         kept = {name.casefold() for each in decided.declined if each.kind == DROP_INDEX for name in each.columns}
-        for found in redundant_indexes(heir, has_btrees=self.ddl.engine.has_btrees):
+        for found in redundant_indexes(successor, has_btrees=self.ddl.engine.has_btrees):
             index = found.index
             if index.sql and index.name.casefold() not in kept and not self._may_gain_children(source, index):
-                yield DropIndex(source, index, heir.name, f"which {found.relation}", found.covering_index)
+                yield DropIndex(source, index, successor.name, f"which {found.relation}", found.covering_index)
 
     def _may_gain_children(self, source: Table, index: Index) -> bool:
         """PostgreSQL ties a foreign key to the oldest unique index that suits it."""
@@ -152,16 +154,16 @@ class Declaring:
 
     def _dropped(self, source: Table, typed: str) -> Iterator[DropIndex | Unmade]:
         """One that is gone already needs no change, so that unjoin.toml can go on naming it."""
-        homes: Mapping[str, tuple[Table, Index]] = {i.name: (t, i) for t in self._heirs(source) for i in t.indexes}
+        homes: Mapping[str, tuple[Table, Index]] = {i.name: (t, i) for t in self._successors(source) for i in t.indexes}
         try:
-            heir, index = homes[resolve(typed, list(homes), "index", str(source.name))]
+            successor, index = homes[resolve(typed, list(homes), "index", str(source.name))]
         except UnjoinError:
             others = f"; it has {listed(homes, 8)}" * bool(homes)
             yield Unmade(source.name, str(Request(DROP_INDEX, (typed,))), f"it has no such index{others}")
             return
-        covers = redundant_indexes(heir, has_btrees=self.ddl.engine.has_btrees)
+        covers = redundant_indexes(successor, has_btrees=self.ddl.engine.has_btrees)
         found = next((each for each in covers if each.index == index), None)
         if index.unique and (not found or self._may_gain_children(source, index)):
             yield Unmade(source.name, str(Request(DROP_INDEX, (index.name,))), "it is needed to keep its rows unique")
         else:
-            yield DropIndex(source, index, heir.name, "as you asked", found.covering_index if found else None)
+            yield DropIndex(source, index, successor.name, "as you asked", found.covering_index if found else None)

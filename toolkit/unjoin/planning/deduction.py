@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from unjoin.errors import UnjoinError
 from unjoin.planning.choice.joining import in_join_order
-from unjoin.planning.design import Step
+from unjoin.planning.design import ExplainedSplit
 from unjoin.planning.outline import Guidance, Outline, Piece
 from unjoin.schema import Role, Table
 from unjoin.theory import FD, JD, MVD, Key, Scheme, closure, keys, violations
@@ -33,7 +33,7 @@ def _widened(scheme: Scheme, dependency: MVD | JD) -> MVD | JD:
     return MVD(dependency.lhs, tuple(blocks)) if len(blocks) > 1 else dependency
 
 
-def deduce(table: Table, scheme: Scheme, guidance: Guidance) -> tuple[Outline, tuple[Step, ...]]:
+def deduce(table: Table, scheme: Scheme, guidance: Guidance) -> tuple[Outline, tuple[ExplainedSplit, ...]]:
     """Split on one violation after another until none is left that the guidance allows."""
     pending = [_piece(scheme, frozenset(table.column_names), Role.MAIN, next(iter(table.keys), ()))]
     done, steps = [], []
@@ -55,7 +55,7 @@ def _piece(scheme: Scheme, columns: frozenset[str], role: Role, key: Columns) ->
     return Piece(scheme.ordered(columns), key if set(best) == set(key) else best, role, 0, others)
 
 
-def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
+def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[ExplainedSplit]:
     """The splits that are allowed. FDs that reach furthest come first, so that no entity is left stranded."""
     columns = frozenset(piece.columns)
     stated = {frozenset(fd.lhs) for fd in scheme.fds} | {frozenset(mvd.lhs) for mvd in scheme.mvds}
@@ -74,7 +74,7 @@ def _steps(scheme: Scheme, piece: Piece, guidance: Guidance) -> Iterator[Step]:
             else:
                 after = [_piece(scheme, frozenset(dependency.lhs + b), Role.FACTOR, ()) for b in dependency.blocks]
             form = broken_form(dependency, (piece.key, *piece.alternate_keys))
-            yield Step(dependency, form, None, True, piece, tuple(after))
+            yield ExplainedSplit(dependency, form, None, True, piece, tuple(after))
 
 
 def _allowed(violation: Redundancy, columns: frozenset[str], guidance: Guidance) -> Iterator[Redundancy]:

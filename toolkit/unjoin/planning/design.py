@@ -21,7 +21,7 @@ UNREADABLE = "it cannot be read here"
 
 
 @dataclass(frozen=True)
-class Step:
+class ExplainedSplit:
     """One split, explained."""
 
     dependency: Redundancy
@@ -33,7 +33,7 @@ class Step:
     before: Piece
     after: tuple[Piece, ...]
 
-    def without_absent(self, decomposition: Decomposition) -> "Step":
+    def without_absent(self, decomposition: Decomposition) -> "ExplainedSplit":
         """With the rows that are built: an entity gets none for the source's rows that are NULL in all of it."""
         optional = [set(part.key) for part in decomposition.parts if part.optional]
         before, *after = (
@@ -58,7 +58,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Branch:
+class ChildDesign:
     """A child table, and what becomes of it in turn."""
 
     extraction: Extraction
@@ -75,7 +75,7 @@ class Reshaping:
     conversions: tuple[Conversion, ...] = ()
     key: Columns = ()
     """That by which other tables refer to a row."""
-    branches: tuple[Branch, ...] = ()
+    branches: tuple[ChildDesign, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Design:
 
     decomposition: Decomposition
     rows: int
-    splits: tuple[Step, ...]
+    splits: tuple[ExplainedSplit, ...]
     set_aside: tuple[SetAside, ...] = ()
     relies_on: tuple[Dependency, ...] = ()
     """What must hold in the source for the parts to have their keys and to join to it."""
@@ -114,7 +114,7 @@ class Design:
         return self.reshaping.source if self.reshaping else self.source
 
     @property
-    def branches(self) -> tuple[Branch, ...]:
+    def branches(self) -> tuple[ChildDesign, ...]:
         return self.reshaping.branches if self.reshaping else ()
 
     def walk(self) -> Iterator["Design"]:

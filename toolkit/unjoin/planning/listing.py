@@ -10,7 +10,7 @@ from unjoin.changes.reshape import Exceptions
 from unjoin.changes.reshape.levels import origins
 from unjoin.changes.split.layout import Stored, lay_out
 from unjoin.documents import HIDDEN
-from unjoin.planning.design import Branch, Design
+from unjoin.planning.design import ChildDesign, Design
 from unjoin.schema import Catalog, Part, Role, TableName
 from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.theory.dependencies import Columns
@@ -76,7 +76,7 @@ def _level(design: Design, catalog: Catalog, main: str, above: Origins, parent: 
         yield from _level(child, catalog, child.source.name.name, from_parent, next(owners, main))
 
 
-def _through(branch: Branch, traced: Origins, names: Sequence[str]) -> Columns:
+def _through(branch: ChildDesign, traced: Origins, names: Sequence[str]) -> Columns:
     """The old columns behind some of a child's."""
     reference = zip(branch.design.table.column_names, branch.owner, strict=False)
     is_made = any(column.name in names for column in branch.extraction.produced)

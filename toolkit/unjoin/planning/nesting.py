@@ -5,12 +5,12 @@ from unjoin.discovery.nested.found import is_among, request_for
 from unjoin.discovery.relation import Relation
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Table
-from unjoin.schema.nesting import Group, Nest
+from unjoin.schema.nesting import Nest, RepeatingGroup
 
 
 def chosen_nests(
     table: Table, relation: Relation, steering: Steering, decided: TableSteering
-) -> tuple[Nest | Group, ...]:
+) -> tuple[Nest | RepeatingGroup, ...]:
     """Those that the user has assumed, and those that the data shows. `decided` spells names as the table does.
 
     To reject one column of a group, or one of several parallel lists, is to reject them all.

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from unjoin.errors import UnjoinError
 from unjoin.planning.config import load_steering
-from unjoin.planning.steering import TARGETS, Keys, OldName, Steering, TableSteering, kinds, one_of
+from unjoin.planning.steering import TARGETS, KeyStyle, OldName, Steering, TableSteering, kinds, one_of
 from unjoin.text import listed
 from unjoin.theory import Dependency, Key, Request
 from unjoin.theory.requests import parse_statement
@@ -47,7 +47,7 @@ def steering_from(options: Options) -> Steering:
         form=one_of(form, TARGETS, "form") if form else stored.form,
         strict=options.get("strict") or stored.strict,
         exact=options.get("exact") or stored.exact,
-        keys=one_of(keys, Keys, "keys") if keys else stored.keys,
+        keys=one_of(keys, KeyStyle, "keys") if keys else stored.keys,
         drop_surrogate=options.get("drop_surrogate") or stored.drop_surrogate,
         drop_duplicates=options.get("drop_duplicates") or stored.drop_duplicates,
         drop_spelling=options.get("drop_spelling") or stored.drop_spelling,

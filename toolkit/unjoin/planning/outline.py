@@ -47,7 +47,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Split:
+class OutlineSplit:
     """One step: the distinct rows of `before` satisfy the dependency, so they are the join of `after`."""
 
     dependency: Redundancy
@@ -73,7 +73,7 @@ class SetAside:
 class Outline:
     pieces: tuple[Piece, ...]
     """In the order of `Decomposition.parts`. Just one where nothing splits."""
-    splits: tuple[Split, ...]
+    splits: tuple[OutlineSplit, ...]
     set_aside: tuple[SetAside, ...]
     dropped_columns: Columns = ()
     drops_duplicates: bool = False

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from unjoin.discovery.relation import Relation
 from unjoin.planning.outline import Piece
-from unjoin.planning.steering import Keys
+from unjoin.planning.steering import KeyStyle
 from unjoin.schema import Kind, Part, Role, Table
 from unjoin.theory.dependencies import Columns
 
@@ -33,7 +33,7 @@ def _holds(piece: Piece, entity: Piece) -> bool:
     return bool(entity.key) and set(entity.key) <= set(piece.columns)
 
 
-def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: Keys | None) -> tuple[Part, ...]:
+def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: KeyStyle | None) -> tuple[Part, ...]:
     """The parts, each named by its position for now."""
     ordered = lookup_order(pieces)
     assert ordered, "an entity's key is in no other piece"
@@ -55,7 +55,7 @@ def draw_parts(table: Table, relation: Relation, pieces: Sequence[Piece], keys: 
         if piece.role is Role.ENTITY:
             is_referred_to = any(position in targets for targets in references)
             part = _entity(part, relation, _reach(ordered[position:]) if is_referred_to else None)
-            is_asked = keys is Keys.SURROGATE and not _is_id(table, piece.key)
+            is_asked = keys is KeyStyle.SURROGATE and not _is_id(table, piece.key)
             if is_referred_to and (not part.enforceable or piece.is_numbered or is_asked):
                 part = replace(part, surrogate=UNNAMED)
         else:

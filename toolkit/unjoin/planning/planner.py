@@ -14,12 +14,12 @@ from unjoin.planning.children import with_children
 from unjoin.planning.choice import choose
 from unjoin.planning.constraints import Constraints, new_keys
 from unjoin.planning.deduction import deduce, stated_scheme
-from unjoin.planning.design import UNREADABLE, Claim, Design, Designs, NewKey, NewLink, Skipped, Step, Unsplit
+from unjoin.planning.design import UNREADABLE, Claim, Design, Designs, ExplainedSplit, NewKey, NewLink, Skipped, Unsplit
 from unjoin.planning.guidance import guidance_for, require_assumptions, with_assumed_keys, with_decided_keys
 from unjoin.planning.lookups import lookup_notes, with_lookup
 from unjoin.planning.mirrors import mirrored
 from unjoin.planning.naming import Namer
-from unjoin.planning.outline import Guidance, Outline, Piece, Split
+from unjoin.planning.outline import Guidance, Outline, OutlineSplit, Piece
 from unjoin.planning.parts import draw_parts, is_declared
 from unjoin.planning.pending import Pending
 from unjoin.planning.preservation import preserving
@@ -27,7 +27,7 @@ from unjoin.planning.proof import confirm, premises
 from unjoin.planning.reshaping import Reshaper
 from unjoin.planning.reuse import Reuse, left_in_place
 from unjoin.planning.roles import Roles
-from unjoin.planning.sharing import Wishes, shared
+from unjoin.planning.sharing import RequestedNames, shared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.runtime import progress
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
@@ -136,7 +136,7 @@ class Planner:
         require_assumptions(self._engine, table, decided)
         self._accepted[table.name] = ()
         whole = Piece(table.column_names, next(iter(table.keys), ()), Role.MAIN, relation.rows)
-        outline, steps, notes = Outline((whole,), (), ()), tuple[Step, ...](), tuple[str, ...]()
+        outline, steps, notes = Outline((whole,), (), ()), tuple[ExplainedSplit, ...](), tuple[str, ...]()
         if self._steering.allows("split"):
             outline, steps, accepted = self._outline(with_assumed_keys(table, decided), relation, decided, is_exact)
             self._accepted[table.name] = accepted
@@ -170,7 +170,7 @@ class Planner:
 
     def _outline(
         self, table: Table, relation: Relation, decided: TableSteering, is_exact: bool
-    ) -> tuple[Outline, tuple[Step, ...], tuple[Dependency, ...]]:
+    ) -> tuple[Outline, tuple[ExplainedSplit, ...], tuple[Dependency, ...]]:
         """The pieces, the steps that lead to them, and every dependency that they treat as design."""
         guidance = guidance_for(self._engine, table, self._steering, decided)
         if table.name not in self._engine.catalog.by_name:  # a child keeps a row for each item
@@ -197,8 +197,10 @@ class Planner:
         return with_decided_keys(outline, decided), steps, accepted
 
     @cached_property
-    def _wishes(self) -> Wishes:
-        return Wishes.of(self._engine, self._drafts, [self._decided[draft.source.name] for draft in self._drafts])
+    def _wishes(self) -> RequestedNames:
+        return RequestedNames.of(
+            self._engine, self._drafts, [self._decided[draft.source.name] for draft in self._drafts]
+        )
 
     @cached_property
     def named(self) -> tuple[Design, ...]:
@@ -299,13 +301,13 @@ def _chosen(
         pressed += tuple(each for each in guidance.assume if each not in followed)
 
 
-def _explained(split: Split, relation: Relation) -> Step:
+def _explained(split: OutlineSplit, relation: Relation) -> ExplainedSplit:
     keys = (split.before.key, *split.before.alternate_keys, *_overlapping_key(split, relation))
     form = broken_form(split.dependency, keys)
-    return Step(split.dependency, form, split.evidence, split.assumed, split.before, split.after)
+    return ExplainedSplit(split.dependency, form, split.evidence, split.assumed, split.before, split.after)
 
 
-def _overlapping_key(split: Split, relation: Relation) -> list[Columns]:
+def _overlapping_key(split: OutlineSplit, relation: Relation) -> list[Columns]:
     """If `tutor -> subject` and (student, tutor) is the key, (student, subject) may be one too. 3NF allows that."""
     found, piece = split.dependency, split.before
     key = piece.key or piece.columns

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from unjoin.planning.design import Step
+from unjoin.planning.design import ExplainedSplit
 from unjoin.planning.outline import Piece
 from unjoin.planning.parts import lookup_order
 from unjoin.schema import Role
@@ -12,8 +12,8 @@ from unjoin.theory.dependencies import Columns
 
 
 def preserving(
-    scheme: Scheme, pieces: Sequence[Piece], steps: Sequence[Step], count: Callable[[Columns], int]
-) -> tuple[tuple[Piece, ...], tuple[Step, ...]]:
+    scheme: Scheme, pieces: Sequence[Piece], steps: Sequence[ExplainedSplit], count: Callable[[Columns], int]
+) -> tuple[tuple[Piece, ...], tuple[ExplainedSplit, ...]]:
     """Give each lost FD of a minimal cover a piece, as synthesis would, and drop the splits that this undoes."""
     cover = minimal_cover(scheme)
     kept = _rejoined(scheme, cover, list(pieces), steps)
@@ -36,7 +36,7 @@ def _is_inside(entity: Piece, pieces: Sequence[Piece]) -> bool:
     return all(set(piece.key) != set(entity.key) for piece in holders)
 
 
-def _rejoined(scheme: Scheme, cover: Sequence[FD], pieces: list[Piece], steps: Sequence[Step]) -> list[Piece]:
+def _rejoined(scheme: Scheme, cover: Sequence[FD], pieces: list[Piece], steps: Sequence[ExplainedSplit]) -> list[Piece]:
     """Put each entity back in the one piece that refers to it, if that stays in 3NF: its attributes are in keys."""
     determining = {name for fd in cover for name in fd.lhs}
     shown = [set(step.dependency.columns) for step in steps if step.violates is Form.BOYCE_CODD]

@@ -7,7 +7,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.planning.design import Step
+from unjoin.planning.design import ExplainedSplit
 from unjoin.planning.parts import is_declared
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.theory import FD, MVD, Dependency, Key
@@ -18,7 +18,7 @@ _FEW_CELLS = 1_000_000
 """A round trip can cost more than counting in such a table. In a larger one, counts side by side take much memory."""
 
 
-def premises(decomposition: Decomposition, steps: Sequence[Step]) -> tuple[Dependency, ...]:
+def premises(decomposition: Decomposition, steps: Sequence[ExplainedSplit]) -> tuple[Dependency, ...]:
     """The dependencies that make the join exact and each key a key. Each names as few columns as it can."""
     source, parts = decomposition.source, decomposition.parts
     factors = [part for part in parts if part.role is Role.FACTOR]

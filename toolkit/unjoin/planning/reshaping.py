@@ -19,7 +19,7 @@ from unjoin.engines import Engine
 from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import QueryError
 from unjoin.planning.changes import level_of
-from unjoin.planning.design import Branch, Design, Reshaping
+from unjoin.planning.design import ChildDesign, Design, Reshaping
 from unjoin.planning.naming import Namer
 from unjoin.planning.nesting import chosen_nests
 from unjoin.planning.obstacles import obstacle, obstacle_to_retyping
@@ -30,7 +30,7 @@ from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import subject_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
-from unjoin.schema.nesting import Delimited, Group, Items, Nest
+from unjoin.schema.nesting import Delimited, Items, Nest, RepeatingGroup
 from unjoin.schema.spellings import Flag, Numeral
 from unjoin.text import counted, listed
 from unjoin.text.words import KEY_WORDS, Case, Words, case_of, one_of, words
@@ -44,7 +44,7 @@ _FEW_ITEMS = 20
 _MOST_ODD_LISTS = 0.05
 """Of a column's different lists, that may disagree with their entity's usual one."""
 
-Nests = Sequence[Nest | Group | Retype]
+Nests = Sequence[Nest | RepeatingGroup | Retype]
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Reshaper:
     def _retyping(self) -> Retyping:
         return Retyping(self._ddl, self.table, self.relation, self.steering, Pending(self.decided).take(self.table))
 
-    def _possible(self) -> Iterator[Nest | Group | Retype]:
+    def _possible(self) -> Iterator[Nest | RepeatingGroup | Retype]:
         table, taken = self.table, set[str]()
         for nest in self._nests(table, self.relation, Pending(self.decided).take(table)):
             taken.update(nest.columns)
@@ -140,7 +140,7 @@ class Reshaper:
             else:
                 self._notes.append(f"{found.column.name} stays text: {change}.")
 
-    def _nests(self, table: Table, relation: Relation, decided: TableSteering) -> Iterator[Nest | Group]:
+    def _nests(self, table: Table, relation: Relation, decided: TableSteering) -> Iterator[Nest | RepeatingGroup]:
         """A column that the user's other decisions speak of stays as it is, unless one of them takes it apart."""
         held = {name for each in decided.assume for name in each.columns}.union(*decided.together, decided.lookups)
         held -= {name for each in decided.asked for name in each.columns}
@@ -214,7 +214,7 @@ class Reshaper:
             uncut = set(whole).difference(*(each.columns for each in decided.asked))
             found = (nest for nest in self._nests(table, rows, decided) if uncut.isdisjoint(nest.columns))
             unfolding.lists += (
-                nest for nest in found if isinstance(nest, Group) or isinstance(nest.parts[0].shape, Items)
+                nest for nest in found if isinstance(nest, RepeatingGroup) or isinstance(nest.parts[0].shape, Items)
             )
             if retypes := list(self._retypes_of_items(table, rows, unfolding)):
                 unfolding.conversions += retypes
@@ -269,7 +269,7 @@ class Reshaper:
             parents = usual(self._ddl, wide, extraction, owner) if entity else wide
             rows = replace(extracted(self._ddl, parents, extraction, reference), name=self._name(noun, extraction))
             self._generation += 1
-            branches.append(Branch(extraction, owner, self._child(rows, extraction)))
+            branches.append(ChildDesign(extraction, owner, self._child(rows, extraction)))
             self._generation -= 1
         return replace(design, reshaping=replace(reshaping, branches=tuple(branches)))
 

@@ -33,7 +33,7 @@ Place = tuple[TableName, str]
 
 
 @dataclass(frozen=True)
-class Member:
+class RoleMember:
     source: Table
     part: Part
     slots: Mapping[str, str]
@@ -51,10 +51,10 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class RoleGroup:
     """Parts that are to have one table. Each has some of the columns of every member before it."""
 
-    members: tuple[Member, ...]
+    members: tuple[RoleMember, ...]
     rows: int
     fingerprints: Fingerprints | None
     name: str | None
@@ -81,7 +81,7 @@ class Roles:
     _fingerprints: dict[tuple[TableName, Columns], Fingerprints] = field(default_factory=dict)
     _counts: dict[TableName, dict[str, int]] = field(default_factory=dict)
     _parts: dict[Place, Part] = field(default_factory=dict)
-    _groups: dict[Place, Group] = field(default_factory=dict)
+    _groups: dict[Place, RoleGroup] = field(default_factory=dict)
     _decompositions: dict[TableName, Decomposition] = field(default_factory=dict)
     _takes_narrow: bool = True
 
@@ -93,7 +93,7 @@ class Roles:
 
     def groups(
         self, decompositions: Sequence[Decomposition], names: Mapping[Place, str], *, narrow: bool = True
-    ) -> list[Group]:
+    ) -> list[RoleGroup]:
         """Those of two parts or more. What an entity refers to is settled before the entity itself.
 
         Without `narrow`, no member has fewer columns than another.
@@ -108,9 +108,9 @@ class Roles:
             for part in reversed(decomposition.parts):
                 depths[source.name, part.name] = max((depths[source.name, r] + 1 for r in part.references), default=0)
             for part in _entities(decomposition):
-                member = Member(source, part, {name: name for name in part.columns})
+                member = RoleMember(source, part, {name: name for name in part.columns})
                 prints = self._fingerprints.get((source.name, part.columns))
-                self._groups[member.place] = Group((member,), part.rows, prints, names.get(member.place))
+                self._groups[member.place] = RoleGroup((member,), part.rows, prints, names.get(member.place))
                 for clue in _clues(self._groups[member.place]):
                     nominees[clue].append(member.place)
         for place in sorted(self._groups, key=lambda p: (depths[p], -len(self._groups[p].first.columns))):
@@ -119,7 +119,7 @@ class Roles:
                 self._gather(group, dict.fromkeys(self._groups[p] for p in others))
         return [group for group in dict.fromkeys(self._groups.values()) if len(group.members) > 1]
 
-    def _gather(self, alone: Group, others: Iterable[Group]) -> None:
+    def _gather(self, alone: RoleGroup, others: Iterable[RoleGroup]) -> None:
         group, below = alone, self._below(alone)
         for other in (other for other in others if other is not alone and other not in below):
             group = self._joined(group, other) or group
@@ -130,12 +130,12 @@ class Roles:
         elif group is not alone and group.first.is_lookup:
             raise UnjoinError(f"{group.name} cannot hold values that its key would not tell apart; give each a name")
 
-    def _below(self, group: Group) -> set[Group]:
+    def _below(self, group: RoleGroup) -> set[RoleGroup]:
         source = group.members[0].source.name
         parents = {self._groups[source, name] for name in group.first.references if (source, name) in self._groups}
         return parents.union(*map(self._below, parents))
 
-    def _joined(self, group: Group, other: Group) -> Group | None:
+    def _joined(self, group: RoleGroup, other: RoleGroup) -> RoleGroup | None:
         ours, theirs = group.members[0], other.members[0]
         is_asked = group.name is not None and group.name == other.name
         if not is_asked and (ours.part.is_lookup or theirs.part.is_lookup or (group.name and other.name)):
@@ -148,7 +148,7 @@ class Roles:
             return None
         added = (replace(m, slots={name: pairs[slot] for name, slot in m.slots.items()}) for m in other.members)
         members = tuple(sorted((*group.members, *added), key=lambda member: -len(member.slots)))
-        both, conflicts = Group(members, 0, None, group.name or other.name), 0
+        both, conflicts = RoleGroup(members, 0, None, group.name or other.name), 0
         if group.fingerprints and other.fingerprints:
             prints, conflicts = group.fingerprints.beside(ours.part.key, other.fingerprints, pairs)
             shared = len(group.fingerprints.keys) + len(other.fingerprints.keys) - len(prints.keys)
@@ -171,7 +171,7 @@ class Roles:
             return None
         return both
 
-    def _obstacle(self, group: Group, newcomer: Place) -> str | None:
+    def _obstacle(self, group: RoleGroup, newcomer: Place) -> str | None:
         """Why one table could not keep all that the source says of each member."""
         first, members = group.members[0], group.members
         [new] = (member for member in members if member.place == newcomer)
@@ -197,7 +197,7 @@ class Roles:
     def _ddl(self) -> Ddl:
         return ddl_for(self.engine)
 
-    def _parents(self, member: Member) -> set[tuple[frozenset[tuple[str, str]], object]]:
+    def _parents(self, member: RoleMember) -> set[tuple[frozenset[tuple[str, str]], object]]:
         """Each table that it refers to, with the slots that pair with that table's."""
         found: set[tuple[frozenset[tuple[str, str]], object]] = set()
         for parent in (self._parts[member.source.name, name] for name in member.part.references):
@@ -207,7 +207,7 @@ class Roles:
             found.add((frozenset((member.slots[name], theirs(name)) for name in parent.key), group or parent.table))
         return found
 
-    def _constraints(self, member: Member) -> set[object]:
+    def _constraints(self, member: RoleMember) -> set[object]:
         source, slots, key = member.source, member.slots, member.part.key
         found: set[object] = {
             self._ddl.respelled(check.expression, {name: f"column {slot}" for name, slot in slots.items()})
@@ -219,7 +219,7 @@ class Roles:
         is_row_id = len(key) == 1 and not member.part.surrogate
         return found | {is_row_id and self._ddl.is_row_id(source, key[0], keeps_row_ids=False)} - {False}
 
-    def _agreement(self, group: Group) -> Agreement:
+    def _agreement(self, group: RoleGroup) -> Agreement:
         """Members with fewer columns are compared on those."""
         first, as_key = group.first, group.is_enforceable
         widths = dict.fromkeys(frozenset(member.slots.values()) for member in group.members)
@@ -230,15 +230,15 @@ class Roles:
         absent = not as_key and any(member.part.optional for member in group.members)
         return Agreement(found[-1].keys - absent, max(each.conflicts for each in found))
 
-    def _compared(self, group: Group, key: Columns, rest: Iterable[str], *, as_key: bool) -> Agreement:
+    def _compared(self, group: RoleGroup, key: Columns, rest: Iterable[str], *, as_key: bool) -> Agreement:
         slots = tuple(dict.fromkeys((*key, *rest)))
         sides = [(self._rows_of(member), own) for member in group.members if (own := member.columns(slots))]
         return agreement(self.engine, sides, len(key), as_key=as_key)
 
-    def _rows_of(self, member: Member) -> Table:
+    def _rows_of(self, member: RoleMember) -> Table:
         return usual_source(self._ddl, self._decompositions[member.source.name], member.part)
 
-    def uniques(self, group: Group) -> list[Columns]:
+    def uniques(self, group: RoleGroup) -> list[Columns]:
         """Those of the members' alternate keys that hold in all their rows together."""
         wanted = (tuple(m.slots[name] for name in key) for m in group.members for key in m.part.uniques)
         keys = {frozenset(key): key for key in wanted}.values()
@@ -256,14 +256,14 @@ def _entities(decomposition: Decomposition) -> Iterator[Part]:
             yield part
 
 
-def _clues(group: Group) -> list[object]:
+def _clues(group: RoleGroup) -> list[object]:
     """Two entities are compared if they are in one source, or their keys have a noun in common, or one name."""
     source, key = group.members[0].source.name, group.first.key
     nouns = sorted({singular(word) for name in key for word in terms(name)} - KEY_WORDS) or list(key)
     return [source, *((source.schema, noun) for noun in nouns), *[(source.schema, (group.name,))] * bool(group.name)]
 
 
-def _pairs(ours: Member, theirs: Member) -> dict[str, str] | None:
+def _pairs(ours: RoleMember, theirs: RoleMember) -> dict[str, str] | None:
     """Keys pair with keys. Roles in one source have no other column in common."""
     mine, other = ([m.source.column(name) for name in m.part.columns] for m in (ours, theirs))
     if len(other) > len(mine) or len(ours.part.key) != len(theirs.part.key):
@@ -276,6 +276,6 @@ def _pairs(ours: Member, theirs: Member) -> dict[str, str] | None:
     return pairs if pairs and {pairs[name] for name in theirs.part.key} == set(ours.part.key) else None
 
 
-def _is_indexed(member: Member) -> bool:
+def _is_indexed(member: RoleMember) -> bool:
     moved = set(member.part.columns).difference(member.part.key)
     return any(not moved.isdisjoint(index.mentions) for index in member.source.indexes)

@@ -9,7 +9,7 @@ from unjoin.engines import Engine
 from unjoin.planning.design import Design
 from unjoin.planning.naming import Namer, renamed, with_surrogates
 from unjoin.planning.parts import UNNAMED
-from unjoin.planning.roles import Group, Member, Place, Roles
+from unjoin.planning.roles import Place, RoleGroup, RoleMember, Roles
 from unjoin.planning.steering import Naming, TableSteering
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
 from unjoin.text import fresh, listed
@@ -27,7 +27,7 @@ _SHORTEST_GLUED = 4
 
 
 @dataclass(frozen=True)
-class Wishes:
+class RequestedNames:
     """The user's names, sorted by when they can be given."""
 
     namer: Namer
@@ -38,7 +38,7 @@ class Wishes:
     lookups: Mapping[tuple[TableName, str], str]
 
     @classmethod
-    def of(cls, engine: Engine, drafts: Sequence[Design], decided: Sequence[TableSteering]) -> "Wishes":
+    def of(cls, engine: Engine, drafts: Sequence[Design], decided: Sequence[TableSteering]) -> "RequestedNames":
         early: dict[TableName, tuple[Naming, ...]] = {}
         late: list[tuple[Table, Naming]] = []
         lookups: dict[tuple[TableName, str], str] = {}
@@ -76,18 +76,18 @@ class Wishes:
         return asked or (part.name if part.name in design.chosen else None)
 
 
-def shared(designs: Sequence[Design], roles: Roles, wishes: Wishes) -> list[Design]:
+def shared(designs: Sequence[Design], roles: Roles, requested: RequestedNames) -> list[Design]:
     """The designs in the order to build them. Of those that have an entity, the first builds its table."""
-    given = ((d, p, wishes.name_of(d, p)) for d in designs for p in d.decomposition.parts)
+    given = ((d, p, requested.name_of(d, p)) for d in designs for p in d.decomposition.parts)
     names, decompositions = {(d.source.name, p.name): n for d, p, n in given if n}, [d.decomposition for d in designs]
-    by_source, late = {design.source.name: design for design in designs}, list(wishes.late)
+    by_source, late = {design.source.name: design for design in designs}, list(requested.late)
     try:
         order = _order(by_source, groups := roles.groups(decompositions, names))
     except CycleError:  # each of two sources has more of one entity than the other
         order = _order(by_source, groups := roles.groups(decompositions, names, narrow=False))
     parts: dict[Place, Part] = {}
     for group in groups:
-        table = _Table.of(group, wishes.namer, late)
+        table = _Table.of(group, requested.namer, late)
         builder = min((member.source.name for member in group.members), key=order.__getitem__)
         uniques = roles.uniques(group)
         for member in group.members:
@@ -103,7 +103,7 @@ def shared(designs: Sequence[Design], roles: Roles, wishes: Wishes) -> list[Desi
     return [_rewritten(by_source[name], parts, roles.notes.get(name, ())) for name in order]
 
 
-def _order(designs: Mapping[TableName, Design], groups: Sequence[Group]) -> dict[TableName, int]:
+def _order(designs: Mapping[TableName, Design], groups: Sequence[RoleGroup]) -> dict[TableName, int]:
     """A source with more of an entity's columns goes first, so that its rows need no second visit.
 
     A table's children follow it at once, since one change makes them all.
@@ -125,14 +125,14 @@ def _order(designs: Mapping[TableName, Design], groups: Sequence[Group]) -> dict
 
 @dataclass(frozen=True)
 class _Table:
-    group: Group
+    group: RoleGroup
     name: str
     columns: Mapping[str, Column]
     """By slot."""
     surrogate: str | None
 
     @classmethod
-    def of(cls, group: Group, namer: Namer, late: list[tuple[Table, Naming]]) -> "_Table":
+    def of(cls, group: RoleGroup, namer: Namer, late: list[tuple[Table, Naming]]) -> "_Table":
         """A member that speaks of no role lends its name. A name in `late` that is used is taken out."""
         model, names = _column_names(group)
         columns = {slot: _column(group, slot, name) for slot, name in names.items()}
@@ -148,7 +148,7 @@ class _Table:
             name = namer.named(alone, [Naming(wish[1].name, key)])[0].parts[0].name
         return cls(group, name, columns, with_surrogates(renamed(alone, {"0": name})).parts[0].surrogate)
 
-    def part(self, member: Member, taken: Sequence[str], *, is_built: bool) -> Part:
+    def part(self, member: RoleMember, taken: Sequence[str], *, is_built: bool) -> Part:
         group, source, part = self.group, member.source, member.part
         names = {name: self.columns[slot].name for name, slot in member.slots.items()}
         existing = Existing(TableName(self.name, source.name.schema), tuple(names[name] for name in part.columns))
@@ -167,20 +167,20 @@ class _Table:
         )
 
 
-def _has_roles(group: Group, member: Member) -> bool:
+def _has_roles(group: RoleGroup, member: RoleMember) -> bool:
     return sum(other.source is member.source for other in group.members) > 1
 
 
-def _plainest(group: Group) -> str:
+def _plainest(group: RoleGroup) -> str:
     """`customers`, where a later source's part has had to be `order_customers`."""
     return min((member.part.name for member in group.members), key=lambda name: len(terms(name)))
 
 
-def _role(group: Group, member: Member) -> Words:
+def _role(group: RoleGroup, member: RoleMember) -> Words:
     return role_words(member.part.columns, *(other.part.columns for other in group.members if other is not member))
 
 
-def _column_names(group: Group) -> tuple[Member | None, dict[str, str]]:
+def _column_names(group: RoleGroup) -> tuple[RoleMember | None, dict[str, str]]:
     """The table's name for each slot, and the member whose names those are, if any."""
     first = group.members[0]
     widest = [member for member in group.members if len(member.slots) == len(first.slots)]
@@ -197,7 +197,7 @@ def _column_names(group: Group) -> tuple[Member | None, dict[str, str]]:
     return None, names
 
 
-def _noun(group: Group) -> Words:
+def _noun(group: RoleGroup) -> Words:
     """What the members are, where their keys say only what role they have."""
     if group.name:
         return (*terms(group.name)[:-1], *map(singular, terms(group.name)[-1:])) or ("value",)
@@ -214,7 +214,7 @@ def _written(source: Table, name: Words) -> str:
     return f"{text[:-2]}ID" if is_shouted else text
 
 
-def _column(group: Group, slot: str, name: str) -> Column:
+def _column(group: RoleGroup, slot: str, name: str) -> Column:
     """It allows what any member's does. A default belongs to a role, and not to the entity."""
     own = [member.source.column(found[0]) for member in group.members if (found := member.columns([slot]))]
     is_required = len(own) == len(group.members) and all(column.not_null for column in own)
@@ -223,7 +223,7 @@ def _column(group: Group, slot: str, name: str) -> Column:
 
 
 def _with_references(
-    group: Group, parts: Mapping[Place, Part], designs: Mapping[TableName, Design]
+    group: RoleGroup, parts: Mapping[Place, Part], designs: Mapping[TableName, Design]
 ) -> Iterator[tuple[Place, Part]]:
     """The members, with one name in their table for each surrogate that they refer by."""
     names: dict[frozenset[str], str] = {}

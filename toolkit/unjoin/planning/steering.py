@@ -21,7 +21,7 @@ TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH, Form.FIFTH)
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
-class Keys(StrEnum):
+class KeyStyle(StrEnum):
     NATURAL = "natural"
     """An entity's own columns, wherever the engine can enforce them exactly."""
     SURROGATE = "surrogate"
@@ -49,7 +49,7 @@ class TableSteering:
     reject: tuple[Dependency, ...] = ()
     together: tuple[Columns, ...] = ()
     names: tuple[Naming, ...] = ()
-    keys: Keys | None = None
+    keys: KeyStyle | None = None
     drop_surrogate: bool = False
     drop_duplicates: bool = False
     asked: tuple[Request, ...] = ()
@@ -138,7 +138,7 @@ class Steering:
     form: Form = Form.FOURTH
     strict: bool = False
     exact: bool = False
-    keys: Keys | None = None
+    keys: KeyStyle | None = None
     """None where the user has not chosen, which means natural keys unless a framework needs others."""
     drop_surrogate: bool = False
     drop_duplicates: bool = False

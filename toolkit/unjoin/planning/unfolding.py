@@ -10,7 +10,7 @@ from unjoin.changes.unpivot import Unpivot
 from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Column, DataType, Family, Kind, Table
-from unjoin.schema.nesting import Delimited, Group, Items, Json, Nest, Nested, Record, Scalar, Shape
+from unjoin.schema.nesting import Delimited, Items, Json, Nest, Nested, Record, RepeatingGroup, Scalar, Shape
 from unjoin.text.words import KEY_WORDS, Case, Words, one_of, words
 
 _LONGEST = 58
@@ -58,7 +58,7 @@ class Unfolding:
     source: Table
     case: Case
     conversions: list[Conversion] = field(default_factory=list)
-    lists: list[Nest | Group] = field(default_factory=list)
+    lists: list[Nest | RepeatingGroup] = field(default_factory=list)
     """What is to become child tables."""
 
     @property
@@ -70,9 +70,9 @@ class Unfolding:
         """What is left to split."""
         return without(self.wide, {name for nest in self.lists for name in nest.columns})
 
-    def add(self, nest: Nest | Group, *, is_item: bool = False) -> None:
+    def add(self, nest: Nest | RepeatingGroup, *, is_item: bool = False) -> None:
         """The members of an item need not be named after it, since the table is."""
-        if isinstance(nest, Group) or not isinstance(record := nest.parts[0].shape, Record):
+        if isinstance(nest, RepeatingGroup) or not isinstance(record := nest.parts[0].shape, Record):
             self.lists.append(nest)
             return
         wide, spelling = self.wide, nest.parts[0].spelling
@@ -94,9 +94,9 @@ class Unfolding:
     def _type(self, shape: Shape, native: DataType | None) -> DataType:
         return native or self.ddl.cells.type_of(shape)
 
-    def extraction(self, nest: Nest | Group, relation: Relation, names: ColumnNames) -> Extraction:
+    def extraction(self, nest: Nest | RepeatingGroup, relation: Relation, names: ColumnNames) -> Extraction:
         wide, cells = self.wide, self.ddl.cells
-        if isinstance(nest, Group):
+        if isinstance(nest, RepeatingGroup):
             is_numbered = all(isinstance(slot.label, int) for slot in nest.slots)
             kind = cells.type_of(Scalar.INTEGER if is_numbered else Scalar.TEXT)
             label, fields = Column.of(names.claim(words(nest.label)), kind, not_null=True), []

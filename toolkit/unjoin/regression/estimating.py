@@ -12,7 +12,7 @@ from unjoin.regression.inference.distributions import f_tail, t_quantile
 from unjoin.regression.inference.quality import linear_quality, logistic_quality, measure, with_criteria, with_tests
 from unjoin.regression.reading.samples import Sample
 from unjoin.regression.reading.streaming import Held
-from unjoin.regression.results import Estimate, Fit, NoFit, Spread, Term
+from unjoin.regression.results import Estimate, Fit, NoFit, PredictionSpread, Term
 from unjoin.regression.solving import linear
 from unjoin.regression.solving.absorbing import Predictor
 from unjoin.regression.solving.descent import descend
@@ -21,7 +21,7 @@ from unjoin.regression.solving.problem import Problem, Solution
 from unjoin.regression.solving.qr import Collinear, Factors, aliased, collinearity_notes, factor
 from unjoin.regression.solving.reweighting import Solved, reweighted, with_both_classes
 from unjoin.regression.specification import MOST_INTERVAL_TERMS, Descent, Method, Procedure
-from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.design import ModelDesign
 from unjoin.text import counted, listed
 
 _REACHED = 1e-6
@@ -36,7 +36,9 @@ class Fitted:
     """Its coefficient is 0 for a term that was left out."""
 
 
-def estimate(design: Design, sample: Sample, terms: Sequence[Term], procedure: Procedure, *, is_part: bool) -> Fitted:
+def estimate(
+    design: ModelDesign, sample: Sample, terms: Sequence[Term], procedure: Procedure, *, is_part: bool
+) -> Fitted:
     """A dummy that others span is left out if it is an interaction or, where the sample `is_part` of the rows, any."""
     specification, names, notes = design.specification, [variable.name for variable in design.absorbed], []
     if names and specification.logistic:
@@ -67,7 +69,7 @@ def estimate(design: Design, sample: Sample, terms: Sequence[Term], procedure: P
     return Fitted(fit, Predictor(coefficients, fitted.predictor.effects))
 
 
-def _fit(design: Design, problem: Problem, procedure: Procedure) -> Fitted:
+def _fit(design: ModelDesign, problem: Problem, procedure: Procedure) -> Fitted:
     sample = problem.sample
     problem, factors, solution, predictor = _solve(problem, [variable.name for variable in design.absorbed])
     rows, estimates = problem.sample.rows, _estimates(problem, solution.coefficients)
@@ -151,7 +153,7 @@ def _linear(
     if absorption or len(problem.terms) > MOST_INTERVAL_TERMS:
         return fit
     root = tuple(tuple(row[place:]) for place, row in enumerate((found.triangle / deviation).tolist()))
-    return replace(fit, spread=Spread(t_quantile((1 + confidence) / 2, found.freedom), deviation, root))
+    return replace(fit, spread=PredictionSpread(t_quantile((1 + confidence) / 2, found.freedom), deviation, root))
 
 
 def _descended(problem: Problem, factors: Factors, best: Fit, options: Descent) -> Fit:

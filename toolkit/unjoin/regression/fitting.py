@@ -8,20 +8,20 @@ from functools import cached_property, partial
 import numpy as np
 
 from unjoin.regression.estimating import estimate, measured
-from unjoin.regression.reading.reader import Key, Reader
+from unjoin.regression.reading.reader import CodedValue, Reader
 from unjoin.regression.reading.samples import Sample, arithmetic
 from unjoin.regression.reading.star import find_star
 from unjoin.regression.reading.streaming import Held
-from unjoin.regression.results import Fit, Levels, Model, NoFit, Skipped
+from unjoin.regression.results import Fit, Levels, Model, NoFit, SkippedGroup
 from unjoin.regression.solving.problem import Problem
 from unjoin.regression.specification import Procedure
 from unjoin.regression.terms.coding import Coding, find_levels, given_fit, terms_of, with_references
-from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
+from unjoin.regression.terms.design import GROUP_SEPARATOR, ModelDesign
 from unjoin.regression.validating import validated
 from unjoin.runtime import progress
 
 
-def fit(design: Design, procedure: Procedure) -> Model:
+def fit(design: ModelDesign, procedure: Procedure) -> Model:
     with progress.task("Fitting"), arithmetic():
         fits, skipped, left_out = _Fitting(design, procedure).run()
     return Model(design.specification, procedure.method, fits, left_out, procedure.confidence, design.inputs, skipped)
@@ -29,14 +29,14 @@ def fit(design: Design, procedure: Procedure) -> Model:
 
 @dataclass(frozen=True)
 class _Fitting:
-    design: Design
+    design: ModelDesign
     procedure: Procedure
 
     @cached_property
-    def keys(self) -> Sequence[Key]:
-        return [Key.of(self.design, variable) for variable in self.design.keys]
+    def keys(self) -> Sequence[CodedValue]:
+        return [CodedValue.of(self.design, variable) for variable in self.design.keys]
 
-    def run(self) -> tuple[tuple[Fit, ...], tuple[Skipped, ...], int]:
+    def run(self) -> tuple[tuple[Fit, ...], tuple[SkippedGroup, ...], int]:
         design, specification = self.design, self.design.specification
         if star := find_star(design, self.keys):
             found = with_references(specification, {"": star.levels()})[""]
@@ -54,7 +54,7 @@ class _Fitting:
 
     def _fit_groups(
         self, samples: Iterable[tuple[str, Sample]], levels: Mapping[str, Levels]
-    ) -> tuple[tuple[Fit, ...], tuple[Skipped, ...]]:
+    ) -> tuple[tuple[Fit, ...], tuple[SkippedGroup, ...]]:
         """A group that has no honest answer is set aside with the reason, unless none has one."""
         design, fits, skipped = self.design, {}, {}
         for label, sample in samples:
@@ -62,7 +62,7 @@ class _Fitting:
             try:
                 fits[label] = replace(self._fit_sample(sample, levels[label]), group=group)
             except NoFit as error:
-                skipped[label] = Skipped(group, sample.rows, str(error))
+                skipped[label] = SkippedGroup(group, sample.rows, str(error))
         reasons = tuple(skipped[label] for label in levels if label in skipped)
         if not fits and not reasons:
             raise design.no_rows()

@@ -18,7 +18,7 @@ class NoFit(UnjoinError):
     """These rows have no honest answer: they are too few, collinear, separated or constant."""
 
 
-class Part(NamedTuple):
+class TermPart(NamedTuple):
     """A feature's value or, given a level, whether it has that level."""
 
     feature: str
@@ -33,7 +33,7 @@ class Term:
     """One column of the design matrix: the product of its parts. The intercept has none."""
 
     name: str
-    parts: tuple[Part, ...] = ()
+    parts: tuple[TermPart, ...] = ()
 
     @property
     def feature(self) -> str | None:
@@ -104,7 +104,7 @@ Quality = LinearQuality | LogisticQuality
 
 
 @dataclass(frozen=True)
-class Trial:
+class Holdout:
     """How well a fit predicts rows that it did not see."""
 
     rows: int
@@ -115,7 +115,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Spread:
+class PredictionSpread:
     """A new row with terms x and weight w is within reach * deviation * sqrt(1 / w + |root x|²) of its prediction."""
 
     reach: float
@@ -144,9 +144,9 @@ class Fit:
     """What each level of each absorbed variable adds to a prediction."""
     clusters: Mapping[str, int] = field(default_factory=dict)
     """How many there are, each way."""
-    spread: Spread | None = field(default=None, metadata=HIDDEN, repr=False)
-    held_out: Trial | None = None
-    cross_validation: tuple[Trial, ...] = ()
+    spread: PredictionSpread | None = field(default=None, metadata=HIDDEN, repr=False)
+    held_out: Holdout | None = None
+    cross_validation: tuple[Holdout, ...] = ()
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -158,7 +158,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedGroup:
     """A group that could not be fitted."""
 
     group: tuple[str, ...]
@@ -177,7 +177,7 @@ class Model(Result):
     confidence: float
     inputs: tuple[Column, ...]
     """The columns that a prediction needs."""
-    skipped: tuple[Skipped, ...] = ()
+    skipped: tuple[SkippedGroup, ...] = ()
     name: str | None = None
     view: str | None = None
     macro: str | None = None

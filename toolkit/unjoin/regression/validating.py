@@ -12,7 +12,7 @@ import numpy as np
 from unjoin.regression.estimating import Fitted
 from unjoin.regression.inference.quality import measure
 from unjoin.regression.reading.streaming import Derived, Held
-from unjoin.regression.results import NoFit, Trial
+from unjoin.regression.results import Holdout, NoFit
 from unjoin.regression.specification import Specification
 from unjoin.runtime import progress
 from unjoin.text import counted
@@ -56,7 +56,7 @@ def _subset(sample: Held, chosen: Any) -> Held:
     )
 
 
-def _trial(sample: Held, fitted: Fitted, specification: Specification) -> Trial:
+def _trial(sample: Held, fitted: Fitted, specification: Specification) -> Holdout:
     known = sample.derive(fitted.predictor.scored)
     known.rows = known.count() if fitted.predictor.effects else sample.rows
     if not known.rows:
@@ -64,4 +64,4 @@ def _trial(sample: Held, fitted: Fitted, specification: Specification) -> Trial:
     loss, weight, quality = measure(
         known, np.ones(1), logistic=specification.logistic, centred=specification.has_constant
     )
-    return Trial(known.rows, sample.rows - known.rows, loss / weight, quality)
+    return Holdout(known.rows, sample.rows - known.rows, loss / weight, quality)

@@ -22,7 +22,7 @@ _NOTES_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownFinding:
     finding: Finding
     anchor: str
 
@@ -67,7 +67,7 @@ def audit_page(audit: Audit) -> str:
     anchors: list[str] = []
     for finding in audit.findings:
         anchors.append(fresh(anchor_of(finding), anchors))
-    shown = [*map(Shown, audit.findings, anchors)]
+    shown = [*map(ShownFinding, audit.findings, anchors)]
     tallies: dict[object, Counter[Severity]] = {review.table.name: Counter() for review in audit.tables}
     for finding in audit.findings:
         for table in (finding.table, *finding.also_in):
@@ -94,7 +94,7 @@ def audit_page(audit: Audit) -> str:
     )
 
 
-def _runs(shown: Sequence[Shown]) -> Iterator[tuple[list[Shown], list[Shown]]]:
+def _runs(shown: Sequence[ShownFinding]) -> Iterator[tuple[list[ShownFinding], list[ShownFinding]]]:
     for (severity, _), group in itertools.groupby(shown, lambda each: (each.finding.severity, each.finding.rule)):
         run = list(group)
         is_folded = severity is Severity.NOTE and len(run) > _NOTES_SHOWN + 1

@@ -12,7 +12,7 @@ _CHANGED, _NEW = 1, 2
 
 
 @dataclass(frozen=True)
-class Field:
+class BoxColumn:
     name: str
     type: str
     is_key: bool = False
@@ -31,7 +31,7 @@ class Field:
 class Box:
     name: str
     rows: int | None
-    fields: tuple[Field, ...]
+    fields: tuple[BoxColumn, ...]
     tint: int = 0
     hidden: int = 0
     """Columns left out."""
@@ -97,7 +97,7 @@ def before(proposal: Proposal, source: Table, rows: int) -> Box:
     homes = {name: table.table for name, table in proposal.homes(source.name).items()}
     staying = proposal.tables[source.name].column_names if made[0].role is Role.MAIN else ()
 
-    def placed(field: Field) -> Field:
+    def placed(field: BoxColumn) -> BoxColumn:
         home = homes.get(field.name)
         leaves = home is not None and home != source.name and field.name not in staying
         return replace(field, tint=tints[home], goes_to=proposal.name_of(home) * leaves) if home else field
@@ -139,11 +139,11 @@ def proposed_schema(
     counts = {name: table.rows for name, table in made.items()} | dict(rows)
     sizes = {table.name: counts[name] for name, table in after.items() if name in counts}
 
-    def heir(source: TableName, columns: Sequence[str]) -> TableName | None:
+    def successor(source: TableName, columns: Sequence[str]) -> TableName | None:
         names = [table.table for table in proposal.made.get(source, ())] or [source]
         return next((after[n].name for n in names if n in after and {*columns} <= {*after[n].column_names}), None)
 
-    ends = ((link, heir(link.table, link.columns), heir(link.parent, ())) for link in guesses)
+    ends = ((link, successor(link.table, link.columns), successor(link.parent, ())) for link in guesses)
     moved = [replace(link, table=child, parent=parent) for link, child, parent in ends if child and parent]
     drawn = _schema(after.values(), sizes, moved, lambda table: tints.get(table.name, 0))
     joins = (join for name in proposal.made for join in _joins(proposal, name))
@@ -186,7 +186,7 @@ def _arrows(links: Iterable[Link]) -> Iterable[Arrow]:
 def _box(table: Table, rows: int | None, links: Sequence[Link]) -> Box:
     key = table.primary_key.columns if table.primary_key else ()
     parents = {name: str(link.parent) for link in reversed(links) for name in link.columns}
-    fields = (Field(c.name, type_name(c), c.name in key, parents.get(c.name, "")) for c in table.columns)
+    fields = (BoxColumn(c.name, type_name(c), c.name in key, parents.get(c.name, "")) for c in table.columns)
     return Box(str(table.name), rows, tuple(fields))
 
 

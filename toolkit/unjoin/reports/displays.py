@@ -43,7 +43,7 @@ _LONGEST_SUMMARY = 200
 
 
 @dataclass(frozen=True)
-class Kind:
+class Rendering:
     summary: Callable[[Any], str]
     show: Callable[[Screen, Any], None]
     tables: Callable[[Any], Frames]
@@ -53,7 +53,7 @@ class Kind:
 class Shown:
     result: Result
     name: str
-    kind: Kind
+    kind: Rendering
 
     @property
     def summary(self) -> str:
@@ -130,74 +130,76 @@ def _status(found: Status) -> Frames:
     return {"migrations": listing(found.migrations, "name state contradictions interrupted")} | examples
 
 
-_KINDS: dict[type, Kind] = {
-    Audit: Kind(lambda a: f"{a.database}, {audit.verdict(a).removesuffix('.')}", audit.show_audit, frames.of_audit),
-    Plan: Kind(_plan, plan.show_plan, frames.of_plan),
-    Normalized: Kind(
+_KINDS: dict[type, Rendering] = {
+    Audit: Rendering(
+        lambda a: f"{a.database}, {audit.verdict(a).removesuffix('.')}", audit.show_audit, frames.of_audit
+    ),
+    Plan: Rendering(_plan, plan.show_plan, frames.of_plan),
+    Normalized: Rendering(
         lambda done: f"{done.output}, {counted(done.rows_verified, 'row')} verified",
         plan.show_normalized,
         frames.of_normalized,
     ),
-    CheckResult: Kind(
+    CheckResult: Rendering(
         lambda found: f"{found.dependency} {'holds' if found.holds else 'fails'} in {found.table}",
         checks.show_check,
         frames.of_check,
     ),
-    Assumptions: Kind(
+    Assumptions: Rendering(
         lambda found: f"{sum(each.holds for each in found.results)} of {len(found.results)} hold",
         checks.show_assumptions,
         lambda found: {"results": listing(found.results, "table dependency holds conflicting_rows missing_rows")},
     ),
-    Verification: Kind(_verification, checks.show_verification, frames.of_verification),
-    Inspection: Kind(
+    Verification: Rendering(_verification, checks.show_verification, frames.of_verification),
+    Inspection: Rendering(
         lambda found: f"{found.database}, {counted(len(found.tables), 'table')}, {counted(len(found.views), 'view')}",
         inspection.show_inspection,
         frames.of_inspection,
     ),
-    Discovery: Kind(_discovery, partial(discovery.show_discovery, everything=True), frames.of_discovery),
-    Reading: Kind(lambda found: listed((each.table for each in found.tables), 5), reading.show_reading, _reading),
-    Outcome: Kind(
+    Discovery: Rendering(_discovery, partial(discovery.show_discovery, everything=True), frames.of_discovery),
+    Reading: Rendering(lambda found: listed((each.table for each in found.tables), 5), reading.show_reading, _reading),
+    Outcome: Rendering(
         _states,
         migration.show_outcome,
         lambda done: {"migrations": listing(done.migrations, "name state seconds sources new_tables")},
     ),
-    Status: Kind(_states, migration.show_status, _status),
-    Repair: Kind(
+    Status: Rendering(_states, migration.show_status, _status),
+    Repair: Rendering(
         lambda found: f"{found.database}, {counted(found.cells, 'cell')} to correct",
         partial(repair.show_repair, everything=True),
         frames.of_repair,
     ),
-    Models: Kind(
+    Models: Rendering(
         lambda found: f"{found.style}, {counted(len(found.text.splitlines()), 'line')}",
         lambda screen, found: screen.code(found.text.rstrip()),
         lambda found: {"text": partial(arrow, [{"style": found.style, "text": found.text}])},
     ),
-    Model: Kind(_model, regression.show_model, frames.of_model),
-    Cost: Kind(lambda cost: f"J = {cost.cost:.12g}, {counted(cost.rows, 'row')}", regression.show_cost, _cost),
-    Evaluation: Kind(
+    Model: Rendering(_model, regression.show_model, frames.of_model),
+    Cost: Rendering(lambda cost: f"J = {cost.cost:.12g}, {counted(cost.rows, 'row')}", regression.show_cost, _cost),
+    Evaluation: Rendering(
         lambda found: f"J = {found.cost:.6g} on {counted(found.rows, 'row')}",
         regression.show_evaluation,
         frames.of_evaluation,
     ),
-    Predictions: Kind(
+    Predictions: Rendering(
         lambda found: counted(len(found.rows), "row") + ", cut short" * (not found.complete),
         regression.show_predictions,
         lambda found: {"predictions": lambda: arrow(found.rows, () if found.rows else found.essentials)},
     ),
-    Analysis: Kind(
+    Analysis: Rendering(
         lambda found: f"{counted(len(found.scheme.columns), 'attribute')} in {found.form.upper()}",
         theory.show_analysis,
         frames.of_analysis,
     ),
 }
-_LINKS = Kind(
+_LINKS = Rendering(
     lambda found: counted(len(found), "likely foreign key"),
     lambda screen, found: discovery.show_foreign_keys(screen, {"foreign_keys": found}),
     lambda found: {"foreign_keys": frames.foreign_keys(found)},
 )
-_MODELS = Kind(
+_MODELS = Rendering(
     lambda models: counted(len(models), "model"),
     lambda screen, models: regression.show_models(screen, {"models": models}),
     lambda models: {"models": listing(models, "name source target features logistic rows cost")},
 )
-_NOTHING = Kind(lambda _: "none", lambda screen, _: screen.line("None."), lambda _: {"none": partial(arrow, ())})
+_NOTHING = Rendering(lambda _: "none", lambda screen, _: screen.line("None."), lambda _: {"none": partial(arrow, ())})

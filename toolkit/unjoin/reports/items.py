@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from unjoin.changes import AddIndex, DropIndex, Key, Link
+from unjoin.changes import AddIndex, AddKey, AddLink, DropIndex
 from unjoin.changes.key import Surrogate
 from unjoin.changes.steps import Conversion
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration import Plan, TablePlan
 from unjoin.migration.items import Item, items_of
 from unjoin.migration.previews import Preview, Previews, Row
-from unjoin.planning.design import Branch, Step
+from unjoin.planning.design import ChildDesign, ExplainedSplit
 from unjoin.reports import plan as wording
 from unjoin.reports.audit import example_tables
 from unjoin.schema import Part
@@ -55,7 +55,7 @@ def _described(table: TablePlan, item: Item, previews: Previews | None) -> Descr
 def _words(item: Item) -> Iterator[str]:
     """A title, and then sentences."""
     match change := item.what:
-        case Step():
+        case ExplainedSplit():
             yield from (str(change.dependency), wording.meaning(change), wording.evidence(change, label=""))
             for part in item.parts:
                 if part.surrogate:
@@ -63,15 +63,15 @@ def _words(item: Item) -> Iterator[str]:
         case Part():
             yield f"lookup({spell(change.key)})"
             yield f"Its {counted(change.rows, 'value')} move to a table, and rows refer to them by number."
-        case Branch():
+        case ChildDesign():
             yield from (str(change.extraction), wording.extraction(change))
         case Surrogate():
             yield from (str(change), "No columns identify a row. The number also keeps the rows that repeat.")
         case Conversion():
             yield from (str(change), *[f"{change.meaning}."] * bool(change.meaning))
-        case Key():
+        case AddKey():
             yield from (str(change), f"No two of its {counted(item.design.rows, 'row')} agree in these columns.")
-        case Link():
+        case AddLink():
             yield from (str(change), f"Each value of {listed(change.columns)} is in {change.parent}, as SQL has shown.")
         case AddIndex():
             yield from (str(change), f"Without it, a search by {listed(item.columns)} reads the whole table.")

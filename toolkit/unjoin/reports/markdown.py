@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from unjoin.audit.findings import Audit, Example, Finding
-from unjoin.exports.mermaid import Attribute, Line, er_diagram
+from unjoin.exports.mermaid import Attribute, Relationship, er_diagram
 from unjoin.reports import diagrams
 from unjoin.reports.audit import (
     TABLE_HEADERS,
@@ -81,9 +81,9 @@ def _fenced(language: str, code: str) -> str:
 
 
 def mermaid(diagram: diagrams.Diagram) -> str:
-    def line(arrow: diagrams.Arrow) -> Line:
+    def line(arrow: diagrams.Arrow) -> Relationship:
         ends = "}o" + ("--" if arrow.is_declared else "..") + ("o{" if arrow.is_join else "||")
-        return Line(arrow.child, ends, arrow.parent, arrow.column)
+        return Relationship(arrow.child, ends, arrow.parent, arrow.column)
 
     boxes = {
         box.name: [Attribute(f.name, f.type, f.is_key, bool(f.parent)) for f in box.fields] for box in diagram.boxes

@@ -3,7 +3,7 @@
 from rich.filesize import decimal
 
 from unjoin.migration import Outcome, State, Status
-from unjoin.migration.applying import Ran
+from unjoin.migration.applying import MigrationRun
 from unjoin.reports.homes import show_homes
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
@@ -34,7 +34,7 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
         show_homes(screen, [home for ran in outcome.migrations for home in ran.moved])
 
 
-def _show_ran(screen: Screen, outcome: Outcome, ran: Ran) -> None:
+def _show_ran(screen: Screen, outcome: Outcome, ran: MigrationRun) -> None:
     verb = {State.APPLIED: "Applied", State.FINISHED: "Finished", State.PENDING: "Reverted"}[ran.state]
     if outcome.direction == "up" and ran.state is State.FINISHED:
         verb = "Applied and finished"

@@ -15,25 +15,25 @@ REDACTED = "The scripts are left out, since defaults, checks and triggers can qu
 
 
 @dataclass(frozen=True)
-class Piece:
+class ScriptSection:
     title: str
     comment: str
     statements: str
 
 
 @dataclass(frozen=True)
-class File:
+class ScriptFile:
     name: str
     purpose: str
     text: str
-    pieces: tuple[Piece, ...]
+    pieces: tuple[ScriptSection, ...]
 
 
 @dataclass(frozen=True)
 class Sql:
     note: str
     command: str | None = None
-    files: tuple[File, ...] = ()
+    files: tuple[ScriptFile, ...] = ()
 
 
 def sql_of(plan: Plan, migrate: str, normalize: str) -> Sql:
@@ -56,19 +56,19 @@ def sql_of(plan: Plan, migrate: str, normalize: str) -> Sql:
         (DOWN, "goes back, with the rows written since", [scripts.unfinish, scripts.down]),
     )
     files = (
-        File(name, purpose, text, tuple(_pieces(text, [*filter(None, own)])))
+        ScriptFile(name, purpose, text, tuple(_pieces(text, [*filter(None, own)])))
         for name, purpose, own in described
         if (text := scripts.files.get(name))
     )
     return Sql("To write the migration as a folder for unjoin apply:", migrate, tuple(files))
 
 
-def _pieces(text: str, scripts: Sequence[Script]) -> Iterator[Piece]:
+def _pieces(text: str, scripts: Sequence[Script]) -> Iterator[ScriptSection]:
     title, comment, start = "", "", 0
     for script in scripts:
         steps = (*script.setup, *script.begin, *script.body, *script.commit)
         for words in filter(None, (script.heading, *(step.comment for step in steps))):
             end = text.index(written := commented(words), start)
-            yield from [Piece(title, comment, text[start:end])] * bool(end)
+            yield from [ScriptSection(title, comment, text[start:end])] * bool(end)
             title, comment, start = re.split(r"(?<=\.) ", words)[0].removesuffix("."), written, end + len(written)
-    yield Piece(title, comment, text[start:])
+    yield ScriptSection(title, comment, text[start:])

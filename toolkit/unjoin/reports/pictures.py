@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from rich.cells import cell_len, set_cell_size
 
 from unjoin.errors import import_extra
-from unjoin.reports.diagrams import Arrow, Box, Diagram, Field
+from unjoin.reports.diagrams import Arrow, Box, BoxColumn, Diagram
 from unjoin.text import counted, printable
 
 HEADER, ROW = 28, 20
@@ -32,8 +32,8 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Spot:
-    field: Field
+class PlacedColumn:
+    field: BoxColumn
     x: int
     y: int
 
@@ -43,7 +43,7 @@ class PlacedBox:
     box: Box
     width: int
     height: int
-    spots: tuple[Spot, ...]
+    spots: tuple[PlacedColumn, ...]
     x: float = 0
     y: float = 0
 
@@ -167,14 +167,16 @@ def _sized(box: Box) -> PlacedBox:
     first = [field for field in box.fields if lanes < 2 or field.marks]
     others = [field for field in box.fields if lanes > 1 and not field.marks]
     depth, lane = math.ceil(len(others) / max(lanes, 1)), _widest(others)
-    spots = [Spot(field, 0, HEADER + ROW * row) for row, field in enumerate(first)]
-    spots += (Spot(f, lane * (n // depth), HEADER + ROW * (len(first) + n % depth)) for n, f in enumerate(others))
+    spots = [PlacedColumn(field, 0, HEADER + ROW * row) for row, field in enumerate(first)]
+    spots += (
+        PlacedColumn(f, lane * (n // depth), HEADER + ROW * (len(first) + n % depth)) for n, f in enumerate(others)
+    )
     title = cell_len(label(box.name)) * _CHARACTER + len(size(box)) * _SMALL_CHARACTER + (34 if size(box) else 22)
     width = round(max(title, _widest(first), lanes * lane, 110 * bool(box.hidden)))
     return PlacedBox(box, width, HEADER + ROW * (len(first) + depth + bool(box.hidden)), tuple(spots))
 
 
-def _widest(fields: Sequence[Field]) -> int:
+def _widest(fields: Sequence[BoxColumn]) -> int:
     lengths = (cell_len(f"{label(field.name)} {field.marks}".rstrip()) for field in fields)
     return round(max((length * _CHARACTER + 22 for length in lengths), default=0))
 

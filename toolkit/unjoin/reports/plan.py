@@ -7,14 +7,14 @@ from rich.filesize import decimal
 
 from unjoin.changes import DropIndex, Move
 from unjoin.changes.key import Surrogate
-from unjoin.changes.steps import Step as CellStep
+from unjoin.changes.steps import CellStep
 from unjoin.checks import CheckResult
 from unjoin.discovery.evidence import TELLING
 from unjoin.migration import Normalized, Plan, TablePlan, folders
 from unjoin.migration.items import Item
 from unjoin.migration.plan import Skipped
 from unjoin.migration.proposal import Proposal
-from unjoin.planning.design import Branch, Design, Step, Unsplit
+from unjoin.planning.design import ChildDesign, Design, ExplainedSplit, Unsplit
 from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports import diagrams
@@ -220,7 +220,7 @@ def _show_in_full(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
     design = plan.design
     _show_heading(screen, plan, proposal)
     for number, step in enumerate(_steps(design), 1):
-        if isinstance(step, Step):
+        if isinstance(step, ExplainedSplit):
             show_step(screen, step, f"{number}.", indent=2)
         else:
             screen.listing(f"{number}. {step[0]}", indent=2, hang=3, style="cyan")
@@ -239,13 +239,16 @@ def _show_in_brief(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
     _show_heading(screen, plan, proposal)
     for number, step in enumerate(_steps(plan.design), 1):
         screen.listing(
-            f"{number}. {step.dependency if isinstance(step, Step) else step[0]}", indent=2, hang=3, style="cyan"
+            f"{number}. {step.dependency if isinstance(step, ExplainedSplit) else step[0]}",
+            indent=2,
+            hang=3,
+            style="cyan",
         )
     _show_outcome(screen, plan, with_coincidences=False)
     _section(screen, _UNENFORCED, (str(claim.dependency) for claim in plan.design.unenforced), "yellow")
 
 
-def _steps(design: Design) -> Iterator[Step | tuple[CellStep, str]]:
+def _steps(design: Design) -> Iterator[ExplainedSplit | tuple[CellStep, str]]:
     """The splits, and the steps that take cells apart, each with what it does."""
     for each in design.walk():
         conversions = each.reshaping.conversions if each.reshaping else ()
@@ -255,7 +258,7 @@ def _steps(design: Design) -> Iterator[Step | tuple[CellStep, str]]:
             yield branch.extraction, extraction(branch)
 
 
-def extraction(branch: Branch) -> str:
+def extraction(branch: ChildDesign) -> str:
     rows = f"{counted(branch.design.rows, 'row')} of {branch.design.source.name.name}"
     return f"{branch.extraction.meaning}. They become {rows}."
 
@@ -349,14 +352,14 @@ def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim
         screen.line()
 
 
-def show_step(screen: Screen, step: Step, label: str, indent: int = 0) -> None:
+def show_step(screen: Screen, step: ExplainedSplit, label: str, indent: int = 0) -> None:
     hang = 2 + bool(indent)
     screen.listing(f"{label} {step.dependency}", indent=indent, hang=hang, style="cyan")
     screen.paragraph(meaning(step), indent=indent + hang)
     screen.paragraph(evidence(step), indent=indent + hang, style="dim")
 
 
-def meaning(step: Step) -> str:
+def meaning(step: ExplainedSplit) -> str:
     after = " + ".join(f"{piece.rows:,}" for piece in step.after)
     rows = f" {counted(step.before.rows, 'row')} become {after}." if step.evidence else ""
     return f"{_meaning(step.dependency)} (breaks {step.violates.upper()}).{rows}"
@@ -376,7 +379,7 @@ def _unit(columns: Columns) -> str:
     return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"
 
 
-def evidence(step: Step, label: str = "Evidence: ") -> str:
+def evidence(step: ExplainedSplit, label: str = "Evidence: ") -> str:
     if step.evidence is None:
         return "It follows from the keys and your assumptions."
     return f"{'Assumed, and it holds: ' if step.assumed else label}{step.evidence}."

@@ -9,7 +9,7 @@ from unjoin.migration import Plan, TablePlan
 from unjoin.migration.items import Item, Named
 from unjoin.migration.previews import Rows
 from unjoin.migration.proposal import Proposal
-from unjoin.planning.design import Step
+from unjoin.planning.design import ExplainedSplit
 from unjoin.reports import diagrams, pages
 from unjoin.reports import plan as wording
 from unjoin.reports.diagrams import Box, Diagram
@@ -154,7 +154,7 @@ def _card(proposal: Proposal, anchor: str, change: Described, boxes: Mapping[str
 
 def _facts(item: Item) -> dict[str, Sequence[str]]:
     """For each column that a split will store once, the columns that it is stored with."""
-    dependency = item.what.dependency if isinstance(item.what, Step) else None
+    dependency = item.what.dependency if isinstance(item.what, ExplainedSplit) else None
     sides = (
         (dependency.rhs,) if isinstance(dependency, FD) else dependency.blocks if isinstance(dependency, MVD) else ()
     )

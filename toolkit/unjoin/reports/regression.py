@@ -16,11 +16,11 @@ if TYPE_CHECKING:
         Estimate,
         Evaluation,
         Fit,
+        Holdout,
         LogisticQuality,
         Model,
         Predictions,
         Quality,
-        Trial,
     )
     from unjoin.reports.terminal import Screen
 
@@ -135,7 +135,7 @@ def _show_trials(screen: Screen, fit: Fit, seed: int) -> None:
         screen.paragraph(f"These leave out {counted(unseen, 'row')} with a level whose effect was not fitted.")
 
 
-def _trial_figures(trial: Trial) -> dict[str, float | None]:
+def _trial_figures(trial: Holdout) -> dict[str, float | None]:
     if isinstance(trial.quality, LinearQuality):
         return {"cost J": trial.cost, "RMSE": trial.quality.rmse, "R²": trial.quality.r_squared}
     return {"cost J": trial.cost, "accuracy": trial.quality.accuracy, "AUC": trial.quality.auc}

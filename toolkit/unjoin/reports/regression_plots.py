@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from unjoin.errors import UnjoinError, import_extra
-from unjoin.regression.scoring.plots import Series, Sketch
+from unjoin.regression.scoring.plots import PlotSeries, Sketch
 from unjoin.text import printable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -88,7 +88,7 @@ def draw(sketch: Sketch) -> Plot:
     return Plot(sketch.title, figure)
 
 
-def _add(axes: Any, series: Series, is_crowded: bool) -> Any:
+def _add(axes: Any, series: PlotSeries, is_crowded: bool) -> Any:
     """Draw one series, and return what stands for it in the legend."""
     number = (series.colour or 0) % len(_COLOURS)
     colour = "#444444" if series.colour is None else _COLOURS[number]

@@ -23,7 +23,7 @@ from unjoin.theory.requests import parse_statement
 
 
 @dataclass(frozen=True)
-class Line:
+class SettingLine:
     text: str
     change: str = ""
     """The change whose `verdict` calls for this line."""
@@ -34,7 +34,7 @@ class Line:
 
 @dataclass
 class SteeringFile:
-    lines: list[Line] = field(default_factory=list)
+    lines: list[SettingLine] = field(default_factory=list)
     assumed: set[str] = field(default_factory=set)
     """The changes that are accepted already."""
     chosen: set[str] = field(default_factory=set)
@@ -57,7 +57,7 @@ class _Draft:
         self._plan, self._file = plan, SteeringFile()
         self._document = with_steering(text, plan.designs, plan.catalog, options_of(plan.engine))
         self._mark = fresh("slot", re.findall(r"slot\w*", tomlkit.dumps(self._document)))
-        self._slots: list[Line] = []
+        self._slots: list[SettingLine] = []
 
     def with_lines_for(self, items: Mapping[str, Item], names: Mapping[str, tuple[Item, Named]]) -> SteeringFile | None:
         for change, item in items.items():
@@ -69,16 +69,16 @@ class _Draft:
         placed = 0
         for text in tomlkit.dumps(self._document).replace("\r\n", "\n").split("\n"):
             found = re.fullmatch(rf'(\s*)"?{self._mark}-(\d+)"?(,\s*(?:#.*)?| = .*)', text)
-            self._file.lines.append(self._filled(found) if found else Line(text))
+            self._file.lines.append(self._filled(found) if found else SettingLine(text))
             placed += bool(found) and text.count(f"{self._mark}-") == 1
         return self._file if placed == len(self._slots) else None
 
-    def _filled(self, found: re.Match[str]) -> Line:
+    def _filled(self, found: re.Match[str]) -> SettingLine:
         slot = self._slots[int(found[2])]
         text = found[3] if slot.named else found[1] + slot.text + found[3]
-        return Line(text, slot.change, slot.verdict, slot.named)
+        return SettingLine(text, slot.change, slot.verdict, slot.named)
 
-    def _slot(self, line: Line) -> str:
+    def _slot(self, line: SettingLine) -> str:
         self._slots.append(line)
         return f"{self._mark}-{len(self._slots) - 1}"
 
@@ -90,15 +90,15 @@ class _Draft:
         assumed, rejected = (entry(section, key, []) for key in ("assume", "reject"))
         for place, text in enumerate(assumed):
             if not text.startswith(f"{self._mark}-") and _is_about(parse_statement(text)[1], statement):
-                assumed[place] = self._slot(Line(_written(str(text)), change, "accept"))
+                assumed[place] = self._slot(SettingLine(_written(str(text)), change, "accept"))
                 self._file.assumed.add(change)
         if change not in self._file.assumed:
             note = "# Accepted, though it cannot be assumed: " * (not item.can_assume)
-            assumed.append(self._slot(Line(note + _written(str(statement)), change, "accept")))
-        rejected.append(self._slot(Line(_written(str(statement)), change, "reject")))
+            assumed.append(self._slot(SettingLine(note + _written(str(statement)), change, "accept")))
+        rejected.append(self._slot(SettingLine(_written(str(statement)), change, "reject")))
         together = entry(section, "together", [])
         if item.together:
-            together.append(self._slot(Line(_written(list(item.together)), change, "reject")))
+            together.append(self._slot(SettingLine(_written(list(item.together)), change, "reject")))
         for array in (assumed, rejected, together):
             array.multiline(len(array) > 0)
 
@@ -108,7 +108,7 @@ class _Draft:
         if named.name in names:
             known_by = names.pop(named.name).unwrap()
             self._file.chosen.add(key)
-        names[self._slot(Line("", named=key))] = known_by
+        names[self._slot(SettingLine("", named=key))] = known_by
 
 
 def _written(value: object) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
-from unjoin.runtime.parallel import Crew, Item, Outcome
+from unjoin.runtime.parallel import Item, Outcome, Workers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,19 +59,19 @@ class Kernel(Generic[Function]):
 
     def map(
         self,
-        crew: Crew,
+        workers: Workers,
         work: Callable[[Function, Item], Outcome],
         items: Sequence[Item],
         least_steps: int,
     ) -> list[Outcome]:
-        """`crew.map` of `work(kernel, item)`, which may be stopped and run again. A step is one turn of a loop."""
+        """`workers.map` of `work(kernel, item)`, which may be stopped and run again. A step is one turn of a loop."""
         if least_steps * _PLAIN_STEP < self.patience:
             start = time.monotonic()
-            outcomes = crew.map(functools.partial(self._plainly, work), items, self.patience)
+            outcomes = workers.map(functools.partial(self._plainly, work), items, self.patience)
             self.patience = min(PATIENCE, self.patience + _FORGIVEN - (time.monotonic() - start))
-            if not crew.stopped or time.monotonic() >= crew.deadline:
+            if not workers.stopped or time.monotonic() >= workers.deadline:
                 return outcomes
-        return crew.map(functools.partial(work, self.load()), items)
+        return workers.map(functools.partial(work, self.load()), items)
 
     def load(self) -> Function:
         """Use machine code from now on."""

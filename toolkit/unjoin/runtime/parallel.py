@@ -21,11 +21,11 @@ def processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Crew:
+class Workers:
     """Worker threads. The calling thread only waits, so that it is free to hear Ctrl-C and to watch the clock."""
 
     def __init__(self, threads: int | None = None, *, watched: bool = False) -> None:
-        """Only a `watched` crew, whose work is long, starts a thread to do the work of one."""
+        """Only `watched` workers, whose work is long, start a thread to do the work of one."""
         self.threads = threads or processors()
         self.deadline = math.inf
         """By `time.monotonic()`."""

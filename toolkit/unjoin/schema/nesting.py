@@ -109,7 +109,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Group:
+class RepeatingGroup:
     """Columns that repeat, as `phone1, phone_type1, phone2, phone_type2` or `1960 ... 2023` do."""
 
     label: str

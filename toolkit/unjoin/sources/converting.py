@@ -13,7 +13,7 @@ from unjoin.engines.connection import Row
 from unjoin.sources.cells.choosing import choose
 from unjoin.sources.cells.spelling import among, fits
 from unjoin.sources.cells.texts import Text, Verbatim
-from unjoin.sources.evidence import Evidence
+from unjoin.sources.evidence import CellEvidence
 from unjoin.sources.raw import COLUMNS_AT_ONCE, Workspace, identifier
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 100_000
@@ -27,7 +27,7 @@ _COUNTED_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledCells:
     rows: list[Row]
     """The first ones, with NULL for each column that has a type already."""
     is_whole: bool
@@ -37,12 +37,12 @@ def _slices(width: int, size: int = COLUMNS_AT_ONCE) -> list[range]:
     return [range(i, min(i + size, width)) for i in range(0, width, size)]
 
 
-def _sample(engine: Engine, query: str, width: int, judged: Collection[int]) -> Sample:
+def _sample(engine: Engine, query: str, width: int, judged: Collection[int]) -> SampledCells:
     most = _sample_size(len(judged))
     runs = (", ".join(_shortened(f"c{i}") if i in judged else "NULL" for i in some) for some in _slices(width))
     parts = [engine.query(f"SELECT {run} FROM ({query}) LIMIT {most}") for run in runs]
     rows = [sum(pieces, ()) for pieces in zip(*parts, strict=True)]
-    return Sample(rows, len(rows) < most)
+    return SampledCells(rows, len(rows) < most)
 
 
 def _sample_size(width: int) -> int:
@@ -53,7 +53,9 @@ def _shortened(cell: str) -> str:
     return f"left({cell}, {_LONGEST_JUDGED})"
 
 
-def convert(workspace: Workspace, query: str, width: int, columns: Mapping[int, Evidence], table: str) -> Sample:
+def convert(
+    workspace: Workspace, query: str, width: int, columns: Mapping[int, CellEvidence], table: str
+) -> SampledCells:
     """Create `table`, with the values as `v0`, `v1`... and the list `unread`, which has a place for each of `columns`.
 
     The list is NULL for a row in which every cell was read, or is known to be missing.
@@ -85,14 +87,14 @@ def convert(workspace: Workspace, query: str, width: int, columns: Mapping[int, 
     return first
 
 
-def _choose(columns: Mapping[int, Evidence]) -> None:
+def _choose(columns: Mapping[int, CellEvidence]) -> None:
     spellings = choose([(column.cells, column.clues) for column in columns.values()])
     for column, spelling in zip(columns.values(), spellings, strict=True):
         column.spelling = spelling
         column.was_typed |= not isinstance(spelling, Text)
 
 
-def _seek_witnesses(engine: Engine, query: str, columns: Mapping[int, Evidence]) -> None:
+def _seek_witnesses(engine: Engine, query: str, columns: Mapping[int, CellEvidence]) -> None:
     """In a file sorted by date, the thirteenth day can be far down."""
     for i, column in columns.items():
         if pattern := column.spelling.witness:
@@ -104,7 +106,12 @@ def _seek_witnesses(engine: Engine, query: str, columns: Mapping[int, Evidence])
 
 
 def _create(
-    workspace: Workspace, query: str, width: int, columns: Mapping[int, Evidence], values: Mapping[int, str], table: str
+    workspace: Workspace,
+    query: str,
+    width: int,
+    columns: Mapping[int, CellEvidence],
+    values: Mapping[int, str],
+    table: str,
 ) -> None:
     """A wide table is converted a slice of its columns at a time, and then put together."""
     slices = _slices(width)
@@ -122,7 +129,7 @@ def _create(
     workspace.engine.execute("; ".join([f"CREATE TABLE {table} AS {whole}", *(f"DROP TABLE {part}" for part in parts)]))
 
 
-def _pass(query: str, places: range, columns: Mapping[int, Evidence], values: Mapping[int, str]) -> str:
+def _pass(query: str, places: range, columns: Mapping[int, CellEvidence], values: Mapping[int, str]) -> str:
     columns = {i: columns[i] for i in places if i in columns}
     tests = {}
     for i, column in columns.items():
@@ -147,7 +154,7 @@ def unread_cells(table: str) -> str:
     return f"FROM (SELECT {spread} FROM {table} WHERE unread IS NOT NULL) WHERE text IS NOT NULL"
 
 
-def _take_in_unread(engine: Engine, table: str, columns: Mapping[int, Evidence]) -> None:
+def _take_in_unread(engine: Engine, table: str, columns: Mapping[int, CellEvidence]) -> None:
     if not engine.query(f"SELECT 1 FROM {table} WHERE unread IS NOT NULL LIMIT 1"):
         return
     groups = f"SELECT place, {_shortened('text')} AS cell, count(*) AS n FROM ({unread_cells(table)}) GROUP BY ALL"
@@ -159,7 +166,7 @@ def _take_in_unread(engine: Engine, table: str, columns: Mapping[int, Evidence])
         columns[places[place]].reweigh(read, {cell: int(count) * scale for cell, count in cells})
 
 
-def _look_further(engine: Engine, table: str, columns: Mapping[int, Evidence]) -> bool:
+def _look_further(engine: Engine, table: str, columns: Mapping[int, CellEvidence]) -> bool:
     """A column that began with words or blanks may go on with numbers, so take cells from all along it."""
     places = [i for i, column in columns.items() if not column.was_typed]
     counts = counts_of(engine, table, [f"v{i}" for i in places])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from unjoin.schema import ForeignKey, Index, TableName, UniqueKey
-from unjoin.sources.raw import Keys, RawColumn, RawTable, Spool, require_narrow
+from unjoin.sources.raw import DeclaredKeys, RawColumn, RawTable, Spool, require_narrow
 from unjoin.text import listed
 
 _TYPES = {
@@ -52,7 +52,7 @@ def action(text: str | None) -> str:
 
 
 @dataclass
-class Declared:
+class DeclaredTable:
     """Its keys name tables and columns as the schema did, in any letter case, and may name some that are not there."""
 
     name: str
@@ -74,7 +74,7 @@ class Declared:
 
 
 def raw_tables(
-    tables: Mapping[TableName, Declared], origin: str, format_: str, passed_over: list[str]
+    tables: Mapping[TableName, DeclaredTable], origin: str, format_: str, passed_over: list[str]
 ) -> Iterator[RawTable]:
     """`tables` goes by the names that the foreign keys have for their parents."""
     for table in tables.values():
@@ -94,7 +94,7 @@ def raw_tables(
                 passed_over.append("index on an expression")
             elif not unique or own not in uniques:
                 indexes.append(Index(name or "_".join((table.name, *own)), own, own, own, unique))
-        keys = Keys(
+        keys = DeclaredKeys(
             UniqueKey(primary) if primary else None, tuple(map(UniqueKey, uniques)), tuple(references), tuple(indexes)
         )
         query = table.spool.query(len(table.columns), empty_is_null=False)

@@ -18,7 +18,7 @@ from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.loading import Loaded, load
 from unjoin.sources.naming import column_names, named, require_known
 from unjoin.sources.options import ReadOptions
-from unjoin.sources.raw import Irregular, Keys, RawTable, Source, Workspace, identifier
+from unjoin.sources.raw import DeclaredKeys, Irregular, RawTable, Source, Workspace, identifier
 from unjoin.sources.report import A_TOTAL, Reading
 from unjoin.storage.scratch import Scratch
 from unjoin.text import listed
@@ -91,7 +91,7 @@ class SourceEngine(DuckdbEngine):
                 break
             except Irregular:
                 self._empty(workspace)
-        self._keys: Mapping[str, Keys] = {name: keys for each in loaded for name, keys in each.keys.items()}
+        self._keys: Mapping[str, DeclaredKeys] = {name: keys for each in loaded for name, keys in each.keys.items()}
         self.headers = {raw.name: column_names(raw, options) for raw in raws}
         """Each table's columns as its file has them, the empty ones that were left out included."""
         self._not_null = {each.reading.table: each.not_null for each in loaded}
@@ -146,7 +146,7 @@ class SourceEngine(DuckdbEngine):
         """The keys are only said here: DuckDB's own are costly, and a dump's foreign keys may be broken."""
         tables = []
         for table in super()._introspect():
-            keys = self._keys.get(table.name.name, Keys())
+            keys = self._keys.get(table.name.name, DeclaredKeys())
             required = {
                 *self._not_null.get(table.name.name, ()),
                 *(keys.primary_key.columns if keys.primary_key else ()),

@@ -13,7 +13,7 @@ _PLAIN = re.compile(r"-?[1-9][0-9]+|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
 
 
 @dataclass
-class Evidence:
+class CellEvidence:
     clues: Clues
     cells: dict[str, float]
     """As they were typed, each with about how many rows have it."""

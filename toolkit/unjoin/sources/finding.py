@@ -19,12 +19,12 @@ _PROSE = re.compile(r"(?i)(read_?me|licen[cs]e|copying|notice|changes|changelog|
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFiles:
     files: tuple[File, ...]
     passed_over: tuple[str, ...]
 
 
-def find(names: Sequence[str]) -> Found:
+def find(names: Sequence[str]) -> FoundFiles:
     """The files in the order given, and those of a folder or a glob in the order of their names."""
     files: dict[Path, File] = {}
     passed_over: list[str] = []
@@ -48,7 +48,7 @@ def find(names: Sequence[str]) -> Found:
             raise _nothing_in(name, passed_over)
         for member in sorted(members, key=lambda each: _natural(each.label)):
             files.setdefault(member.path.resolve(), member)
-    return Found(tuple(files.values()), tuple(sorted(passed_over)))
+    return FoundFiles(tuple(files.values()), tuple(sorted(passed_over)))
 
 
 def _matching(pattern: str) -> tuple[Path, Iterator[Path]]:

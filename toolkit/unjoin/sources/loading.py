@@ -11,10 +11,10 @@ from unjoin.schema.tables import EXCEPTION_COLUMNS, ROW_NUMBER
 from unjoin.sources import blanks
 from unjoin.sources.cells.spelling import BLANKS, Clues, among, quoted, trimmed
 from unjoin.sources.converting import convert, counts_of, unread_cells
-from unjoin.sources.evidence import Evidence
+from unjoin.sources.evidence import CellEvidence
 from unjoin.sources.naming import column_names
 from unjoin.sources.options import ReadOptions, covers
-from unjoin.sources.raw import Keys, RawColumn, RawTable, Workspace, identifier
+from unjoin.sources.raw import DeclaredKeys, RawColumn, RawTable, Workspace, identifier
 from unjoin.sources.report import ColumnReading, OddCell, TableReading
 from unjoin.text import fresh, listed
 from unjoin.text.words import KEY_WORDS, words
@@ -36,7 +36,7 @@ _AS_DECLARED = {
 @dataclass(frozen=True)
 class Loaded:
     reading: TableReading
-    keys: Mapping[str, Keys]
+    keys: Mapping[str, DeclaredKeys]
     """Of the table, and of its exceptions."""
     not_null: frozenset[str]
 
@@ -46,7 +46,7 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
     engine, options, width = workspace.engine, workspace.options, len(raw.columns)
     names = column_names(raw, options)
     columns = {
-        i: Evidence(clues, {})
+        i: CellEvidence(clues, {})
         for i, (column, name) in enumerate(zip(raw.columns, names, strict=True))
         if (clues := _clues(raw, _like(column, name, like), name, options))
     }
@@ -65,7 +65,7 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
         first = convert(workspace, query, width, columns, staged)
     readings = _readings(engine, staged, raw, names, columns)
     notes = [*raw.notes, *([f"Filled down {listed((names[i] for i in filled), 6)}"] if filled else [])]
-    keys = _holding(engine, staged, raw.keys or Keys(), names, notes)
+    keys = _holding(engine, staged, raw.keys or DeclaredKeys(), names, notes)
     as_above = [] if raw.keys or filled or raw.format.startswith("JSON") else blanks.as_above(first.rows)
     table = TableReading(
         raw.name,
@@ -115,7 +115,7 @@ def _clues(raw: RawTable, column: RawColumn, name: str, options: ReadOptions) ->
     )
 
 
-def _prepared(raw: RawTable, columns: Mapping[int, Evidence], filled: Sequence[int], options: ReadOptions) -> str:
+def _prepared(raw: RawTable, columns: Mapping[int, CellEvidence], filled: Sequence[int], options: ReadOptions) -> str:
     """The rows, with text in each of `columns`, and with the user's blanks filled and words for NULL taken out."""
     query = blanks.filled_down(raw.query, len(raw.columns), filled) if filled else raw.query
     cells = []
@@ -129,14 +129,14 @@ def _prepared(raw: RawTable, columns: Mapping[int, Evidence], filled: Sequence[i
     return f"SELECT {', '.join(cells)} FROM ({query})"
 
 
-def _odd_cells(staged: str, columns: Mapping[int, Evidence]) -> str:
+def _odd_cells(staged: str, columns: Mapping[int, CellEvidence]) -> str:
     """A query for the cells that were not read, and are not missing either."""
     missing = [quoted(f"{place} {text}") for place, column in enumerate(columns.values()) for text in column.missing]
     return f"{unread_cells(staged)} AND NOT list_contains([{', '.join(missing)}], place || ' ' || text)"
 
 
 def _readings(
-    engine: Engine, staged: str, raw: RawTable, names: Sequence[str], columns: Mapping[int, Evidence]
+    engine: Engine, staged: str, raw: RawTable, names: Sequence[str], columns: Mapping[int, CellEvidence]
 ) -> dict[int, ColumnReading]:
     """By place. A column with neither a name nor a value is only a separator at the end of each line."""
     odd: dict[int, tuple[int, tuple[OddCell, ...]]] = {}
@@ -166,7 +166,7 @@ def _readings(
     return readings
 
 
-def _holding(engine: Engine, staged: str, keys: Keys, names: Sequence[str], notes: list[str]) -> Keys:
+def _holding(engine: Engine, staged: str, keys: DeclaredKeys, names: Sequence[str], notes: list[str]) -> DeclaredKeys:
     """Without the declared keys that the rows break, each of which gets a note."""
 
     def holds(columns: Sequence[str | None], *, is_primary: bool = False) -> bool:
@@ -191,9 +191,9 @@ def _settle(
     staged: str,
     table: TableReading,
     names: Mapping[int, str],
-    columns: Mapping[int, Evidence],
-    keys: Keys,
-) -> dict[str, Keys]:
+    columns: Mapping[int, CellEvidence],
+    keys: DeclaredKeys,
+) -> dict[str, DeclaredKeys]:
     """Give the rows their table's name and their columns' names, and move the odd cells to the exceptions."""
     values = {name: f"v{i}" for i, name in names.items()}
     if table.exceptions and not keys.primary_key:
@@ -212,7 +212,7 @@ def _settle(
             f"FROM ({_odd_cells(staged, columns)}) JOIN {staged} AS t ON t.rowid = row - 1 ORDER BY row, place"
         )
         parent = ForeignKey(tuple(own), TableName(table.table), key)
-        settled[table.exceptions] = Keys(UniqueKey((*own, EXCEPTION_COLUMNS[0])), foreign_keys=(parent,))
+        settled[table.exceptions] = DeclaredKeys(UniqueKey((*own, EXCEPTION_COLUMNS[0])), foreign_keys=(parent,))
     _rename(engine, staged, table, values)
     return settled
 

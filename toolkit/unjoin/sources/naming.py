@@ -7,7 +7,7 @@ from dataclasses import replace
 from unjoin.errors import UnjoinError
 from unjoin.schema import ForeignKey, TableName, UniqueKey
 from unjoin.sources.options import ReadOptions, covers
-from unjoin.sources.raw import Keys, RawTable, identifier
+from unjoin.sources.raw import DeclaredKeys, RawTable, identifier
 from unjoin.text import fresh, resolve
 from unjoin.text.words import words
 
@@ -46,7 +46,7 @@ def named(raws: Sequence[RawTable], options: ReadOptions) -> list[RawTable]:
         if raw.keys
     }
 
-    def renamed(raw: RawTable, keys: Keys) -> Keys:
+    def renamed(raw: RawTable, keys: DeclaredKeys) -> DeclaredKeys:
         def own(columns: Iterable[str | None], table: str = raw.name) -> tuple[str, ...]:
             return tuple(schemas[raw.origins[0], table][1][name or ""] for name in columns)
 
@@ -65,11 +65,11 @@ def named(raws: Sequence[RawTable], options: ReadOptions) -> list[RawTable]:
 
 
 def _renamed(
-    keys: Keys,
+    keys: DeclaredKeys,
     own: Callable[[Iterable[str | None]], tuple[str, ...]],
     reference: Callable[[ForeignKey], ForeignKey],
     index_names: Sequence[str],
-) -> Keys:
+) -> DeclaredKeys:
     indexes = (
         replace(
             index,
@@ -80,7 +80,7 @@ def _renamed(
         )
         for index, name in zip(keys.indexes, index_names, strict=True)
     )
-    return Keys(
+    return DeclaredKeys(
         keys.primary_key and UniqueKey(own(keys.primary_key.columns)),
         tuple(UniqueKey(own(key.columns)) for key in keys.uniques),
         tuple(map(reference, keys.foreign_keys)),

@@ -13,7 +13,7 @@ from unjoin.errors import QueryError, UnjoinError
 from unjoin.schema import ForeignKey, Index, UniqueKey
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.options import ReadOptions
-from unjoin.sources.report import SetAside
+from unjoin.sources.report import SetAsideLine
 
 MOST_COLUMNS = 2000
 LONGEST_ROW = 2**24
@@ -38,7 +38,7 @@ class RawColumn:
 
 
 @dataclass(frozen=True)
-class Keys:
+class DeclaredKeys:
     primary_key: UniqueKey | None = None
     uniques: tuple[UniqueKey, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
@@ -55,9 +55,9 @@ class RawTable:
     query: str
     """Gives the rows in order, as `c0`, `c1`..., and can be run again."""
     separator: str = ","
-    keys: Keys | None = None
+    keys: DeclaredKeys | None = None
     """None where the format has no schema."""
-    set_aside: tuple[SetAside, ...] = ()
+    set_aside: tuple[SetAsideLine, ...] = ()
     notes: tuple[str, ...] = ()
     stays: bool = False
     """Whether the query is quick, and good for as long as the source is open, so that its rows need no copy."""

@@ -18,7 +18,7 @@ from unjoin.runtime import progress
 from unjoin.schema import ForeignKey, TableName
 from unjoin.sources import declared
 from unjoin.sources.cells.dates import clock
-from unjoin.sources.declared import Declared
+from unjoin.sources.declared import DeclaredTable
 from unjoin.sources.raw import RawColumn, RawTable, Source, Spool, Workspace
 
 _NAMES = {"mysql": "MySQL", "mariadb": "MariaDB", "mssql": "SQL Server", "oracle": "Oracle", "postgresql": "PostgreSQL"}
@@ -94,8 +94,8 @@ def _read(connection: sa.Connection, label: str, workspace: Workspace) -> list[R
     return raws
 
 
-def _described(inspector: sa.Inspector, name: str, spool: Spool, passed_over: list[str]) -> Declared:
-    table = Declared(name, spool, primary_key=tuple(inspector.get_pk_constraint(name)["constrained_columns"]))
+def _described(inspector: sa.Inspector, name: str, spool: Spool, passed_over: list[str]) -> DeclaredTable:
+    table = DeclaredTable(name, spool, primary_key=tuple(inspector.get_pk_constraint(name)["constrained_columns"]))
     for each in inspector.get_columns(name):
         try:
             type_ = each["type"].compile(inspector.dialect)

@@ -33,7 +33,7 @@ class ColumnReading:
 
 
 @dataclass(frozen=True)
-class SetAside:
+class SetAsideLine:
     """A line of a file that is not a row of its table."""
 
     origin: str
@@ -51,7 +51,7 @@ class TableReading:
     """With the encoding, for text."""
     rows: int
     columns: tuple[ColumnReading, ...]
-    set_aside: tuple[SetAside, ...] = ()
+    set_aside: tuple[SetAsideLine, ...] = ()
     exceptions: str | None = None
     """The table that holds its odd cells."""
     as_above: tuple[str, ...] = ()

@@ -298,7 +298,7 @@ class OrderColumns(Operation):
 
 
 @dataclass(frozen=True)
-class Disown(Operation):
+class DetachSequences(Operation):
     """Keep the sequences of some columns that are about to go or, with `is_undone`, give them back."""
 
     table: TableName
@@ -367,7 +367,7 @@ class Switch(Operation):
     operations: tuple[Operation, ...]
 
 
-class Sign(Enum):
+class PhaseSign(Enum):
     """What the schema shows when a phase is done."""
 
     BEGUN = auto()
@@ -381,7 +381,7 @@ class Sign(Enum):
 
 @dataclass(frozen=True)
 class Done:
-    sign: Sign
+    sign: PhaseSign
     table: TableName | None = None
     name: str = ""
 

@@ -32,7 +32,7 @@ class Closure:
 
 
 @dataclass(frozen=True)
-class Relation:
+class Subscheme:
     """One part of a decomposition."""
 
     columns: Columns
@@ -48,7 +48,7 @@ class Relation:
 class Decomposed:
     form: Form | None
     """The form aimed at. None for parts that the user gave."""
-    parts: tuple[Relation, ...]
+    parts: tuple[Subscheme, ...]
     is_lossless: bool
     lost: tuple[FD, ...]
     """The FDs of the cover that cannot be checked inside single parts."""
@@ -211,7 +211,7 @@ def _decomposed(scheme: Scheme, target: Form, form: Form, cover: Sequence[FD]) -
 
 
 def _described(scheme: Scheme, form: Form | None, parts: Sequence[Columns], cover: Sequence[FD]) -> Decomposed:
-    relations = (Relation(p, keys(scheme, p), projection(scheme, p), normal_form(scheme, p)) for p in parts)
+    relations = (Subscheme(p, keys(scheme, p), projection(scheme, p), normal_form(scheme, p)) for p in parts)
     return Decomposed(form, tuple(relations), is_lossless(scheme, parts), lost(scheme, cover, parts))
 
 

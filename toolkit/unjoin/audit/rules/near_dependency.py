@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from unjoin.audit import offenders
-from unjoin.audit.conflicts import Disagreement, Ground, disagreements
+from unjoin.audit.conflicts import ConflictKind, Disagreement, disagreements
 from unjoin.audit.findings import Example, Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Subject
@@ -24,10 +24,10 @@ from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns, spell
 
 _REMEDIES = {
-    Ground.MISSPELT: "Correct the misspelt cells.",
-    Ground.OUTVOTED: "See which value is right in these rows, and correct the other.",
-    Ground.TWO_VALUES: "Correct the rows that are out of date. If both values are right, reject the dependency.",
-    Ground.CORRELATED: "See whether these rows are mistakes.",
+    ConflictKind.MISSPELT: "Correct the misspelt cells.",
+    ConflictKind.OUTVOTED: "See which value is right in these rows, and correct the other.",
+    ConflictKind.TWO_VALUES: "Correct the rows that are out of date. If both values are right, reject the dependency.",
+    ConflictKind.CORRELATED: "See whether these rows are mistakes.",
 }
 _SWITCHED_OFF = " This script has a line for each, commented out unless it is a plain slip."
 _BY_MAJORITY = " If the clear majority is right, this writes a copy with its values, and lists the ties."
@@ -37,18 +37,18 @@ _BY_MAJORITY = " If the clear majority is right, this writes a copy with its val
 def near_dependency(subject: Subject) -> Iterator[Finding]:
     by_determinant: dict[tuple[Columns, Severity], list[Disagreement]] = defaultdict(list)
     for each in disagreements(subject):
-        by_determinant[each.near.lhs, Severity.NOTE if each.ground is Ground.CORRELATED else Severity.WARNING].append(
-            each
-        )
+        by_determinant[
+            each.near.lhs, Severity.NOTE if each.ground is ConflictKind.CORRELATED else Severity.WARNING
+        ].append(each)
     # The findings of a table share one script. A repair finds the other grounds by itself.
     warned = [each for (_, severity), found in by_determinant.items() if severity is Severity.WARNING for each in found]
-    assumed = [each.near.dependency for each in warned if each.ground is Ground.TWO_VALUES]
+    assumed = [each.near.dependency for each in warned if each.ground is ConflictKind.TWO_VALUES]
     bound = bound_columns(subject.table)
     for (lhs, severity), found in by_determinant.items():
         misses, ground = [each.near for each in found], found[0].ground
         dependency = FD(lhs, tuple(near.rhs for near in misses))
         # Two things may share a key, so the majority overwrites nothing unless the user says so.
-        is_choice = ground is not Ground.MISSPELT
+        is_choice = ground is not ConflictKind.MISSPELT
         is_drafted = severity is Severity.WARNING and not bound.issuperset(dependency.rhs)
         repair = subject.remedies.repair(subject.table, assumed, majority=is_choice) if is_drafted else None
         how = _SWITCHED_OFF if subject.remedies.engine.is_database else _BY_MAJORITY

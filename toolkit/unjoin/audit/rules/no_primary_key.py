@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
-from unjoin.discovery.keys import Ground
+from unjoin.discovery.keys import KeyGround
 from unjoin.text import counted
 from unjoin.theory import Key
 from unjoin.theory.dependencies import spell
@@ -25,7 +25,7 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
         return
     found = next((key for key in subject.keys_to_declare if key.is_primary), None)
     key = found.columns if found else ()
-    if found and found.ground is Ground.CONSTRAINT:
+    if found and found.ground is KeyGround.CONSTRAINT:
         evidence = f"The unique key ({spell(key)}) " + ("allows NULL." if found.is_urgent else "already does the job.")
         remedy = "Make it the primary key."
     elif key:

@@ -15,7 +15,7 @@ from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, NormalForm, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
-from unjoin.schema.nesting import Group
+from unjoin.schema.nesting import RepeatingGroup
 from unjoin.text import counted, listed
 
 
@@ -27,7 +27,7 @@ from unjoin.text import counted, listed
 )
 def repeating_group(subject: Subject) -> Iterator[Finding]:
     for found in subject.nests:
-        if not isinstance(group := found.nest, Group):
+        if not isinstance(group := found.nest, RepeatingGroup):
             continue
         series = [list(filter(None, own)) for own in zip(*(slot.columns for slot in group.slots), strict=True)]
         spans = (f"{own[0]}{' to ' if len(own) > 2 else '/'}{own[-1]}" for own in series)

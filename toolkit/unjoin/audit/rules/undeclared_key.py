@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
-from unjoin.discovery.keys import Ground
+from unjoin.discovery.keys import KeyGround
 from unjoin.text import listed
 from unjoin.theory import Key
 from unjoin.theory.dependencies import spell
@@ -22,7 +22,7 @@ from unjoin.theory.dependencies import spell
 def undeclared_key(subject: Subject) -> Iterator[Finding]:
     primary = [found.columns for found in subject.keys_to_declare if found.is_primary]
     for found in subject.keys_to_declare:
-        if found.ground is Ground.EVIDENCE:
+        if found.ground is KeyGround.EVIDENCE:
             key = found.columns
             yield Finding(
                 subject.table.name,

@@ -15,7 +15,7 @@ from unjoin.changes.reshape.exceptions import Exceptions
 from unjoin.changes.reshape.levels import Child, Level, converted, rows_at
 from unjoin.changes.split import Split
 from unjoin.changes.split.queries import Queries, row
-from unjoin.changes.steps import Step
+from unjoin.changes.steps import CellStep
 from unjoin.schema import Table, TableName
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.sql.dialect import Dialect, Written
@@ -36,8 +36,8 @@ class Reshape(Move):
         return replace(split.lineage, source=self.source, moved=moved, retyped=self.level.retyped)
 
     @property
-    def parts(self) -> tuple[Change | Step, ...]:
-        parts: list[Change | Step] = []
+    def parts(self) -> tuple[Change | CellStep, ...]:
+        parts: list[Change | CellStep] = []
         for level in self.level.walk():
             parts += (*level.steps, *[level.split] * bool(level.split.used))
         return tuple(parts)

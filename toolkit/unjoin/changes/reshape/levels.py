@@ -14,7 +14,7 @@ from unjoin.changes.base import Condition, alias_of
 from unjoin.changes.key import Surrogate
 from unjoin.changes.split import Split
 from unjoin.changes.split.queries import row
-from unjoin.changes.steps import Conversion, Extraction, Step, Values
+from unjoin.changes.steps import CellStep, Conversion, Extraction, Values
 from unjoin.schema import Column, Index, Table, TableName, UniqueKey
 from unjoin.sql.cells import Named
 from unjoin.sql.dialect import Dialect
@@ -61,7 +61,7 @@ class Level:
         return max((1 + child.level.height for child in self.children), default=0)
 
     @property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[CellStep, ...]:
         return (*self.conversions, *(child.extraction for child in self.children))
 
     @cached_property
@@ -79,7 +79,7 @@ class Level:
     @cached_property
     def doubtful(self) -> Columns:
         """Those of them whose cells may not come back."""
-        steps: list[Step] = [conversion for conversion in self.conversions if not conversion.is_exact]
+        steps: list[CellStep] = [conversion for conversion in self.conversions if not conversion.is_exact]
         for child in self.children:
             steps += [child.extraction] * bool(
                 not child.extraction.is_exact or self.is_shared(child) or child.level.doubtful
@@ -188,7 +188,7 @@ def originals(dialect: Dialect, source: Table, conversions: Sequence[Conversion]
     return {original(source, conversions, name): lossy.get(name) or cell(name) for name in source.column_names}
 
 
-def is_carried(index: Index, steps: Sequence[Step]) -> bool:
+def is_carried(index: Index, steps: Sequence[CellStep]) -> bool:
     concerned = (step for step in steps if not set(step.columns).isdisjoint(index.mentions))
     return all(isinstance(step, Conversion) and step.carries(index) for step in concerned)
 

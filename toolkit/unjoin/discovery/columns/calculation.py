@@ -8,7 +8,7 @@ from functools import reduce
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.discovery.columns.formulas import HALF_A_CENT, Formula
+from unjoin.discovery.columns.formulas import HALF_A_CENT, LikelyFormula
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.schema import Column, Kind, Table
@@ -29,7 +29,7 @@ class Calculation:
     """Whether it has constants that were taken from the data."""
 
 
-def confirmed(engine: Engine, table: Table, name: str, formula: Formula) -> Calculation | None:
+def confirmed(engine: Engine, table: Table, name: str, formula: LikelyFormula) -> Calculation | None:
     """The plainest spelling of a formula that holds on this engine, if any does."""
     column, inputs = table.column(name), list(map(table.column, formula.inputs))
     if formula.operator == "||":
@@ -49,7 +49,7 @@ def confirmed(engine: Engine, table: Table, name: str, formula: Formula) -> Calc
     return None
 
 
-def _joins(inputs: list[Column], formula: Formula) -> Iterator[exp.Expr]:
+def _joins(inputs: list[Column], formula: LikelyFormula) -> Iterator[exp.Expr]:
     """A NULL input makes the whole NULL, or counts as empty."""
     texts = list(map(_text, inputs))
     for values in (texts, [exp.Coalesce(this=text, expressions=[sql.literal("")]) for text in texts]):
@@ -59,7 +59,7 @@ def _joins(inputs: list[Column], formula: Formula) -> Iterator[exp.Expr]:
         yield reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces)
 
 
-def _sums(inputs: list[Column], formula: Formula) -> Iterator[exp.Expr]:
+def _sums(inputs: list[Column], formula: LikelyFormula) -> Iterator[exp.Expr]:
     first, *others = map(_number, inputs)
     if formula.operator == "line":
         for digits in (3, 6, 15):  # a constant that a person chose is short

@@ -30,7 +30,7 @@ _PLAIN = frozenset({int, str, type(None)})
 
 
 @dataclass(frozen=True)
-class Formula:
+class LikelyFormula:
     """What the values suggest. `calculation.confirmed` turns it into SQL that has been run."""
 
     operator: str
@@ -93,7 +93,7 @@ def _equal_rows(relation: Relation, one: int, other: int) -> float:
     return int(sizes[equal].sum()) / int(sizes.sum())
 
 
-def calculations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+def calculations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int, LikelyFormula]]:
     """The numeric columns that others among them give. `sample` has the likeliest originals first."""
     columns = list(sample)
     if len(columns) < 2:
@@ -106,7 +106,7 @@ def calculations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int
 
 def _arithmetic(
     relation: MemoryRelation, columns: Sequence[int], cells: NDArray[np.float64]
-) -> Iterator[tuple[int, Formula]]:
+) -> Iterator[tuple[int, LikelyFormula]]:
     """Sums and products of two columns, to the cent. The last column of the three is the computed one."""
     seen: set[int] = set()
     for symbol, inverse, operate in (("*", "/", np.multiply), ("+", "-", np.add)):
@@ -118,7 +118,7 @@ def _arithmetic(
                 inputs = sorted((left, right)) if last == result else (result, left + right - last)
                 names = tuple(relation.names[column] for column in inputs)
                 sign = symbol if last == result else inverse
-                yield last, Formula(sign, names)
+                yield last, LikelyFormula(sign, names)
 
 
 def _floats(values: Sequence[Any]) -> NDArray[np.float64]:
@@ -171,7 +171,7 @@ def _computes(relation: MemoryRelation, left: int, right: int, result: int, oper
 
 def _conversions(
     relation: MemoryRelation, columns: Sequence[int], cells: NDArray[np.float64]
-) -> Iterator[tuple[int, Formula]]:
+) -> Iterator[tuple[int, LikelyFormula]]:
     """Straight-line functions of an earlier column, such as another unit or the years since a date."""
     centred = cells - cells.sum(axis=1, keepdims=True) / cells.shape[1]
     products = centred @ centred.T
@@ -183,7 +183,7 @@ def _conversions(
         if earlier is not None and is_varied(i):
             name = relation.names[columns[earlier]]
             if line := _line(_numbers(relation, columns[earlier]), _numbers(relation, columns[i])):
-                yield columns[i], Formula("line", (name,), line=line)
+                yield columns[i], LikelyFormula("line", (name,), line=line)
 
 
 def _line(x: NDArray[np.float64], y: NDArray[np.float64]) -> tuple[float, float] | None:
@@ -203,7 +203,7 @@ def _numbers(relation: MemoryRelation, column: int) -> NDArray[np.float64]:
     return np.asarray(relation.columns[column].dictionary.numbers()[relation.codes[column]], np.float64)
 
 
-def concatenations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int, Formula]]:
+def concatenations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int, LikelyFormula]]:
     """Text made of two or more other columns and the same fixed text in every row."""
     texts = functools.cache(lambda column: list(map(_text, sample[column])))
     for column, values in sample.items():
@@ -224,7 +224,7 @@ def concatenations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[i
             and _spells(template, _texts(relation, [column, *used]), column)
         ):
             names = tuple(relation.names[other] for other in used)
-            yield column, Formula("||", names, tuple(piece for piece in template if isinstance(piece, str)))
+            yield column, LikelyFormula("||", names, tuple(piece for piece in template if isinstance(piece, str)))
 
 
 def _text(value: Any) -> str:

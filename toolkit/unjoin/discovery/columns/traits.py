@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from weakref import WeakKeyDictionary
 
 from unjoin.discovery.columns import formulas
-from unjoin.discovery.columns.formulas import Formula
+from unjoin.discovery.columns.formulas import LikelyFormula
 from unjoin.discovery.columns.shapes import NUMERIC, Shape, coordinates, is_name, named_identifier, shape_of, stem
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
@@ -36,7 +36,7 @@ class Traits:
     """Each column that is identical to an earlier one in every row, and that one."""
     lookalikes: tuple[tuple[str, str], ...]
     """The pairs of columns that are equal in most rows or in all."""
-    computed: Mapping[str, Formula]
+    computed: Mapping[str, LikelyFormula]
     declared: frozenset[str]
     """In a declared primary or foreign key."""
     foreign_keys: tuple[frozenset[str], ...]

@@ -16,7 +16,7 @@ from unjoin.discovery.basis import Basis, corner_ties, factor, nearest_ties
 from unjoin.discovery.complete.zones import Zone, disjoint_pairs, minimal_differences
 from unjoin.discovery.groups import Groups
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.masks import Family, joined, meet, members
+from unjoin.discovery.masks import SetIndex, joined, meet, members
 from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.runtime import progress
 from unjoin.text import counted
@@ -36,7 +36,7 @@ Sizes = Generator[int, None, None]
 
 
 @dataclass(frozen=True)
-class Cover:
+class MvdCover:
     """An MVD holds exactly when it follows from these and the table's FDs, and none follows from those before it."""
 
     bases: tuple[Basis, ...]
@@ -44,7 +44,7 @@ class Cover:
     """What a search that was cut short left, and why."""
 
 
-def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: bool = False) -> Cover:
+def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: bool = False) -> MvdCover:
     """Search the relation's distinct rows. The order is by size of left side, then by column.
 
     With `first_only` it ends at the first MVD, which is enough to show that a table is not in 4NF.
@@ -57,8 +57,8 @@ def mvd_cover(relation: Relation, limits: Limits | None = None, *, first_only: b
                 break
             if cause := _obstacle(size, search.steps, limits):
                 left = f"MVDs with {size} or more columns on the left were not all searched: {cause}"
-                return Cover(tuple(search.found), left)
-    return Cover(tuple(search.found))
+                return MvdCover(tuple(search.found), left)
+    return MvdCover(tuple(search.found))
 
 
 def _obstacle(size: int, steps: int, limits: Limits) -> str | None:
@@ -145,9 +145,9 @@ class Search:
         self.found: list[Basis] = []
         self.steps = 0
         self._steps_a_look = min(10 + relation.rows // 500, 200)
-        self._found_lhs = Family(len(relation.names))
+        self._found_lhs = SetIndex(len(relation.names))
         self._found_blocks: list[Blocks] = []
-        self._ties = Family(len(relation.names))
+        self._ties = SetIndex(len(relation.names))
         self._seen_ties: set[int] = set()
         self._lone: list[int] = []
         """The columns in which alone two rows are known to differ."""

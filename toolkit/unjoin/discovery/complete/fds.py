@@ -22,7 +22,7 @@ from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import members
 from unjoin.discovery.relation import MemoryRelation, Relation, Sides
 from unjoin.runtime import progress
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 from unjoin.theory.dependencies import FD, Key
 
 _MOST_WORDS = 32_000_000
@@ -87,8 +87,11 @@ def _search_rows(rows: MemoryRelation, right_sides: Sequence[int], limits: Limit
     width = len(rows.names)
     most_columns = width if limits.max_lhs is None else min(limits.max_lhs, width)
     room = min(limits.max_results, _MOST_WORDS // bitsets.words_for(width))
-    with Crew(limits.threads, watched=True) as crew, progress.task(f"Finding {kind}", len(right_sides)) as advance:
-        graph = Hypergraph(rows, right_sides, crew, room, advance)
+    with (
+        Workers(limits.threads, watched=True) as workers,
+        progress.task(f"Finding {kind}", len(right_sides)) as advance,
+    ):
+        graph = Hypergraph(rows, right_sides, workers, room, advance)
         ending, settled = _settle(graph, most_columns, math.inf if limits.deadline is None else limits.deadline)
     if not graph.unfinished or settled == width:
         return Found(rows.names, graph.bits, graph.proved)

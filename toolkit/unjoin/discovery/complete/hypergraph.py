@@ -18,7 +18,7 @@ from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import HITTING_SETS, ROW
 from unjoin.discovery.complete.validation import Validator
 from unjoin.discovery.relation import MemoryRelation
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 from unjoin.runtime.progress import Advance
 
 _FEW_ROWS = 200
@@ -53,11 +53,11 @@ class Hypergraph:
     """What is known of a relation's differences and of its minimal left sides, of which it holds at most `room`."""
 
     def __init__(
-        self, relation: MemoryRelation, right_sides: Sequence[int], crew: Crew, room: int, advance: Advance
+        self, relation: MemoryRelation, right_sides: Sequence[int], workers: Workers, room: int, advance: Advance
     ) -> None:
         self._rows = relation.rows
-        self._validator = Validator(relation, crew)
-        self._crew, self._room, self._advance = crew, room, advance
+        self._validator = Validator(relation, workers)
+        self._workers, self._room, self._advance = workers, room, advance
         self.edges = bitsets.none(len(relation.names))
         """Differences, smallest first. Once a search for keys is settled, every minimal one is among them."""
         self._is_seeded = self._has_compared = self._has_every_edge = relation.rows < 2
@@ -71,7 +71,7 @@ class Hypergraph:
 
         Too many candidates end the search, unless one of its `probes` finds that most of them are false.
         """
-        self._crew.deadline = deadline
+        self._workers.deadline = deadline
         if not self._is_seeded:
             self._seed()
         doubtful = sorted(self.unfinished)
@@ -80,9 +80,9 @@ class Hypergraph:
             worth_testing = min(room, self._worth_testing(most_columns))
             listings = self._enumerate(doubtful, most_columns, worth_testing, worth_testing)
             if listings is not None:
-                was_stopped = self._crew.stopped
+                was_stopped = self._workers.stopped
                 refuted = self._prove(listings)
-                if was_stopped or self._crew.stopped:
+                if was_stopped or self._workers.stopped:
                     return Ending.OUT_OF_TIME
                 self._finish({rhs for rhs in doubtful if rhs not in refuted and not listings[rhs].truncated})
                 doubtful = refuted
@@ -91,7 +91,7 @@ class Hypergraph:
             elif probes and not self._has_every_edge and self._mostly_false(doubtful, most_columns):
                 probes -= 1
             else:
-                return Ending.OUT_OF_TIME if self._crew.stopped else Ending.OUT_OF_ROOM
+                return Ending.OUT_OF_TIME if self._workers.stopped else Ending.OUT_OF_ROOM
         return Ending.SETTLED
 
     def forget_above(self, most_columns: int) -> None:
@@ -118,15 +118,15 @@ class Hypergraph:
             bit = ROW if rhs == ROW else int(self.bits[rhs])
             if held.sum() > room:
                 return _Listing(edges[:0], truncated=True)
-            listing = _Listing(*kernel(edges, bit, most_columns, room_each, room, held, needed, self._crew.stop))
+            listing = _Listing(*kernel(edges, bit, most_columns, room_each, room, held, needed, self._workers.stop))
             held[bit] = len(listing.sets)
             return listing
 
-        listings = HITTING_SETS.map(self._crew, work, right_sides, len(edges) * len(right_sides))
+        listings = HITTING_SETS.map(self._workers, work, right_sides, len(edges) * len(right_sides))
         if held.sum() > room:
             return None
         # Once every edge is known none is learnt again, so it may go only if no right side at all needs it.
-        if not self._crew.stopped and (not self._has_every_edge or len(right_sides) == len(self.proved)):
+        if not self._workers.stopped and (not self._has_every_edge or len(right_sides) == len(self.proved)):
             self.edges = edges.compress(needed, axis=0)
         return dict(zip(right_sides, listings, strict=True))
 

@@ -13,7 +13,7 @@ from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.refining import VIOLATIONS, Numbers, Unsigned
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.coded import Codes
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 
 _SEED_ROWS = 1 << 13
 _SEED_LENGTHS = (1, 2, 3, 5, 8)
@@ -31,8 +31,8 @@ _CELLS_AT_ONCE = 1 << 22
 class Validator:
     """In its sets, column c is bit `bits[c]`. The columns that split the rows best have the highest, and go first."""
 
-    def __init__(self, relation: MemoryRelation, crew: Crew) -> None:
-        self._relation, self._crew = relation, crew
+    def __init__(self, relation: MemoryRelation, workers: Workers) -> None:
+        self._relation, self._workers = relation, workers
         self._codes = np.ascontiguousarray(relation.codes)
         varieties = [len(column.dictionary) for column in relation.columns]
         self._bound = max(varieties, default=0)
@@ -49,7 +49,7 @@ class Validator:
         return found
 
     def holding(self, candidates: Mapping[int, Sets]) -> dict[int, Sets]:
-        """Of each right side's candidates, those that were proved before the crew stopped."""
+        """Of each right side's candidates, those that were proved before the workers stopped."""
         lhs = np.concatenate(list(candidates.values()))
         lengths = [len(sets) for sets in candidates.values()]
         rhs = np.repeat(list(candidates), lengths)
@@ -58,7 +58,7 @@ class Validator:
             self._rows = np.sort(self._relation.groups(range(self._width)).first_rows).view(np.uint32)
         holds = np.zeros(len(lhs), np.bool_)
         for start in range(0, len(lhs), _BATCH):
-            if not self._crew.stopped:
+            if not self._workers.stopped:
                 order = start + np.lexsort(lhs[start : start + _BATCH].T)
                 holds[order] = self._test(lhs.take(order, axis=0), rhs[order], self._rows)
         verdicts = np.split(holds, np.cumsum(lengths[:-1], dtype=np.intp))
@@ -83,7 +83,7 @@ class Validator:
             later = ~np.tri(ours.shape[1], theirs.shape[2], dtype=np.bool_)
             return bitsets.thinned(bitsets.differences(ours, theirs).compress(later.ravel(), axis=0))
 
-        self._differences += self._crew.map(work, range(0, rows, step))
+        self._differences += self._workers.map(work, range(0, rows, step))
 
     def _test(self, lhs: Sets, rhs: Numbers, rows: Unsigned) -> NDArray[np.bool_]:
         """Which candidates, sorted by their left sides, hold in some rows."""
@@ -96,12 +96,12 @@ class Validator:
 
         def work(kernel: Callable[..., Any], part: slice) -> None:
             counts[part] = 0
-            if not self._crew.stopped:
-                kernel(*table, lhs[part], rhs[part], counts[part], pairs[part], self._crew.stop)
-            holds[part] = (counts[part] == 0) & ~self._crew.stop
+            if not self._workers.stopped:
+                kernel(*table, lhs[part], rhs[part], counts[part], pairs[part], self._workers.stop)
+            holds[part] = (counts[part] == 0) & ~self._workers.stop
 
         parts = self._parts(lhs)
-        VIOLATIONS.map(self._crew, work, parts, len(rows) * len(parts))
+        VIOLATIONS.map(self._workers, work, parts, len(rows) * len(parts))
         broken = pairs[np.arange(quota) < counts[:, None]]
         for some in np.array_split(broken, len(broken) * self._width // _CELLS_AT_ONCE + 1):
             left, right = (self._codes.take(side, axis=1)[self._columns] for side in some.T)
@@ -111,7 +111,7 @@ class Validator:
     def _parts(self, lhs: Sets) -> list[slice]:
         """Runs of candidates with the same highest bit, cut so that no thread waits long, the longest first."""
         runs = pairwise([*np.flatnonzero(np.diff(bitsets.highest(lhs), prepend=-2)).tolist(), len(lhs)])
-        most = max(_LEAST_PART, len(lhs) // (2 * self._crew.threads))
+        most = max(_LEAST_PART, len(lhs) // (2 * self._workers.threads))
         parts = [slice(at, min(at + most, end)) for start, end in runs for at in range(start, end, most)]
         return sorted(parts, key=lambda part: part.start - part.stop)
 

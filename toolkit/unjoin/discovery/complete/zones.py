@@ -15,10 +15,10 @@ from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.masks import Family, mask_of, members
+from unjoin.discovery.masks import SetIndex, mask_of, members
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.runtime import progress
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 
 _MOST_KEYS = 500_000
 _MOST_ZONES = 50_000
@@ -29,13 +29,13 @@ class Zone:
         self.outside = (1 << width) - 1 ^ one ^ other
         self._ends = members(one)[0], members(other)[0]
         self._columns = members(one | other)
-        self.links = Family(width)
+        self.links = SetIndex(width)
 
-    def is_joined(self, ties: Family, lhs: int) -> bool:
+    def is_joined(self, ties: SetIndex, lhs: int) -> bool:
         """Whether the known ties that miss a left side join the halves."""
         return self._joins(ties, ties.avoiding(lhs), [*self._columns, *members(self.outside ^ lhs)])
 
-    def learn_link(self, ties: Family, lhs: int) -> None:
+    def learn_link(self, ties: SetIndex, lhs: int) -> None:
         """Add a minimal link that misses a left side under which the zone is joined."""
         alive, having = ties.avoiding(lhs), ties.having
         link = members(self.outside ^ lhs)
@@ -46,7 +46,7 @@ class Zone:
                 link.remove(column)
         self.links.add(mask_of(link))
 
-    def _joins(self, ties: Family, alive: int, columns: list[int]) -> bool:
+    def _joins(self, ties: SetIndex, alive: int, columns: list[int]) -> bool:
         having = ties.having
         reached, goal = having[self._ends[0]] & alive, having[self._ends[1]]
         while not reached & goal:
@@ -84,12 +84,12 @@ class Zone:
 def minimal_differences(relation: MemoryRelation, limits: Limits) -> list[int] | None:
     """The least sets of columns in which two rows differ, which the search for keys learns, if that search ends."""
     width = len(relation.names)
-    with Crew(limits.threads, watched=True) as crew, progress.task("Comparing rows") as advance:
-        graph = Hypergraph(relation, [ROW], crew, _MOST_KEYS, advance)
+    with Workers(limits.threads, watched=True) as workers, progress.task("Comparing rows") as advance:
+        graph = Hypergraph(relation, [ROW], workers, _MOST_KEYS, advance)
         if graph.settle(width, limits.deadline or math.inf) is not Ending.SETTLED:
             return None
     flags = bitsets.unpack(bitsets.smallest_first(graph.edges), width)[:, graph.bits]
-    minimal = Family(width)
+    minimal = SetIndex(width)
     for difference in (mask_of(np.flatnonzero(row)) for row in flags):
         if not minimal.avoiding((1 << width) - 1 ^ difference):
             minimal.add(difference)
@@ -98,7 +98,7 @@ def minimal_differences(relation: MemoryRelation, limits: Limits) -> list[int] |
 
 def disjoint_pairs(differences: list[int], width: int) -> list[tuple[int, int]] | None:
     """Those that may be zones, unless they are too many."""
-    earlier, pairs = Family(width), []
+    earlier, pairs = SetIndex(width), []
     for one in differences:
         pairs += [(one, differences[other]) for other in members(earlier.avoiding(one))]
         earlier.add(one)

@@ -40,7 +40,7 @@ _SHORT = 2
 
 
 @dataclass
-class Case:
+class NearMiss:
     """A dependency that nearly holds."""
 
     vote: Vote

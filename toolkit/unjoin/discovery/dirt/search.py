@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.dirt.causes import MOST_ODD, Case, misspelt_keys
+from unjoin.discovery.dirt.causes import MOST_ODD, NearMiss, misspelt_keys
 from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_respellings
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.groups import Groups
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY, Determinants
 from unjoin.discovery.ranked.judgement import is_heavily_repeated
-from unjoin.discovery.ranked.nominees import Sample, Side
+from unjoin.discovery.ranked.nominees import SampledRows, Side
 from unjoin.discovery.relation import MemoryRelation
 
 _PAIRS = 256
@@ -255,7 +255,7 @@ class _Search:
         is_hopeless = vote.repeats < _FEWEST_REPEATS or vote.least_odd > max(1, MOST_ODD * vote.repeats)
         return None if is_hopeless else (vote, weights)
 
-    def _case(self, lhs: Side, column: int, entity: Iterable[int], others: list[int]) -> Case | None:
+    def _case(self, lhs: Side, column: int, entity: Iterable[int], others: list[int]) -> NearMiss | None:
         """Where a finer entity has both sides, each of its rows has one vote: 40 sales to a customer are one fact."""
         relation = self.mending.relation
         outer = [
@@ -270,7 +270,7 @@ class _Search:
         if not self.traits.twins[relation.names[column]].isdisjoint(relation.named(exact)):
             return None  # a copy that has gone its own way is a record of the past
         is_mistyped = any(each.column == relation.names[column] and each.cause is Cause.MISSPELT for each in self.found)
-        return Case(vote, self.traits, relation.named(entity), others, weights, is_mistyped)
+        return NearMiss(vote, self.traits, relation.named(entity), others, weights, is_mistyped)
 
     def _has_entity(self, lhs: Side, relation: MemoryRelation, closure: set[int], *, is_agreed: bool = False) -> bool:
         traits, names = self.traits, frozenset(relation.named(lhs))
@@ -300,7 +300,7 @@ class _Search:
         return [tuple(sorted(side)) for side in sides]
 
 
-class _Lenient(Sample):
+class _Lenient(SampledRows):
     """A sample in which a few odd rows refute nothing."""
 
     def determined(self, groups: Groups, columns: Sequence[int]) -> list[int]:

@@ -7,11 +7,11 @@ from unjoin.discovery.nested.found import found_in
 from unjoin.discovery.relation import Relation
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table
-from unjoin.schema.nesting import Group, Nest
+from unjoin.schema.nesting import Nest, RepeatingGroup
 from unjoin.theory import Request
 
 
-def nests_of(table: Table, relation: Relation, *, assumed: Sequence[Request] = ()) -> tuple[Nest | Group, ...]:
+def nests_of(table: Table, relation: Relation, *, assumed: Sequence[Request] = ()) -> tuple[Nest | RepeatingGroup, ...]:
     """What a plan undoes, in the order of the columns. No column is in two of them.
 
     Each `unnest` and `unpivot` that is `assumed` is among them, with or without evidence.

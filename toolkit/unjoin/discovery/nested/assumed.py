@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from unjoin.discovery.nested.cells import Cells
+from unjoin.discovery.nested.cells import ColumnCells
 from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, list_in, spelling_with, spellings
 from unjoin.discovery.nested.documents import holds_json, json_in
 from unjoin.discovery.nested.found import found_in
@@ -12,20 +12,20 @@ from unjoin.discovery.nested.parallel import is_flat_list, lengths_of
 from unjoin.discovery.relation import Relation
 from unjoin.errors import UnjoinError
 from unjoin.schema import Table
-from unjoin.schema.nesting import Group, Nest, Nested, Slot
+from unjoin.schema.nesting import Nest, Nested, RepeatingGroup, Slot
 from unjoin.text import listed
 from unjoin.theory import Request
 
 
-def as_requested(table: Table, relation: Relation, request: Request) -> Nest | Group:
+def as_requested(table: Table, relation: Relation, request: Request) -> Nest | RepeatingGroup:
     """The answer to an `unnest` or an `unpivot`, or an error that says why there is none."""
     if request.is_one_slot:
-        return Group("position", request.columns, (Slot(1, request.columns),))
+        return RepeatingGroup("position", request.columns, (Slot(1, request.columns),))
     for found in () if request.separator else found_in(table, relation):
         is_same = (found.request.kind, set(found.request.columns)) == (request.kind, set(request.columns))
         if is_same and not found.doubt:
             return found.nest
-    named = [Cells(table.column(name), relation) for name in request.columns]
+    named = [ColumnCells(table.column(name), relation) for name in request.columns]
     try:
         if generated := next((cells for cells in named if cells.column.generated), None):
             raise UnjoinError(f"{generated.name} is a generated column; name the columns that it is made from")
@@ -36,7 +36,7 @@ def as_requested(table: Table, relation: Relation, request: Request) -> Nest | G
         raise UnjoinError(f"cannot {request} in {table.name}: {error}") from None
 
 
-def _nest(named: Sequence[Cells], separator: str) -> Nest:
+def _nest(named: Sequence[ColumnCells], separator: str) -> Nest:
     parts = tuple(_nested(cells, separator) for cells in named)
     if len(parts) > 1:
         if not all(map(is_flat_list, parts)):
@@ -48,7 +48,7 @@ def _nest(named: Sequence[Cells], separator: str) -> Nest:
     return Nest(parts)
 
 
-def _nested(cells: Cells, separator: str) -> Nested:
+def _nested(cells: ColumnCells, separator: str) -> Nested:
     name = cells.name
     if cells.is_native and separator:
         raise UnjoinError(f"{name} is of the type {cells.column.type}, which has no separator; give none")
@@ -69,7 +69,7 @@ def _nested(cells: Cells, separator: str) -> Nested:
     raise UnjoinError(f"the JSON in {name} has no one shape, or its keys are data and not names; leave it as it is")
 
 
-def _by_commonest_separator(cells: Cells) -> Nested:
+def _by_commonest_separator(cells: ColumnCells) -> Nested:
     texts = cells.sample if any(spellings(cells.sample)) else list(cells.texts)
     if spelling := max(spellings(texts), key=lambda own: len(cut_by(own, texts).several), default=None):
         return described(cells, spelling)

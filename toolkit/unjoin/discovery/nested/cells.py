@@ -22,7 +22,7 @@ def evenly(values: Sequence[Value], most: int) -> Sequence[Value]:
     return values[:: (len(values) - 1) // most + 1 or 1]
 
 
-class Cells(Values):
+class ColumnCells(Values):
     """An engine's own arrays and structs are seen as the text that it writes for them."""
 
     def __init__(self, column: Column, relation: Relation) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from unjoin.discovery.columns.texts import mostly
-from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.lists import Cut, is_list, is_prose
 from unjoin.schema.nesting import Delimited, Items, Nested, Scalar
 
@@ -22,7 +22,7 @@ _QUOTED = re.compile(r"""\s*('[^']*'|"[^"]*")\s*""")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
-def list_in(cells: Cells) -> Nested | None:
+def list_in(cells: ColumnCells) -> Nested | None:
     """A column's lists, if its values show that it has them."""
     for spelling in spellings(cells.sample):
         having = [text for text in cells.sample if spelling.separator in text]
@@ -38,7 +38,7 @@ def list_in(cells: Cells) -> Nested | None:
     return None
 
 
-def described(cells: Cells, spelling: Delimited) -> Nested:
+def described(cells: ColumnCells, spelling: Delimited) -> Nested:
     """A column that is taken to hold lists in this spelling."""
     items = (item for text in cells.texts for item in items_of(text, spelling))
     scalar = Scalar.INTEGER if cells.sample and all(map(_INTEGER.fullmatch, items)) else Scalar.TEXT

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.places import Fraction, Place
 from unjoin.schema.nesting import Items, Json, Nested, Record, Scalar, Shape
 
@@ -24,13 +24,13 @@ _ESCAPED = re.compile(r"\\u(?!00[0-7])[0-9a-f]{4}")
 _DECODER = json.JSONDecoder(parse_float=Fraction)
 
 
-def holds_json(cells: Cells) -> bool:
+def holds_json(cells: ColumnCells) -> bool:
     """Whether most of a column's texts are arrays or objects."""
     glanced = evenly(cells.sample, _GLANCE)
     return 2 * sum(parsed(text) is not None for text in glanced) > len(glanced)
 
 
-def json_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
+def json_in(cells: ColumnCells, *, is_assumed: bool = False) -> Nested | None:
     """The shape of a column's documents, unless they have none that is worth taking apart."""
     documents = {text: parsed(text) for text in evenly(cells.sample, _FIRST_PARSED) if text != "null"}
     kind = max((list, dict), key=[type(document) for document in documents.values()].count)

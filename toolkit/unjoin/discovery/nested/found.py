@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.delimited import list_in
 from unjoin.discovery.nested.documents import holds_json, json_in, parsed
 from unjoin.discovery.nested.groups import groups_in
@@ -14,7 +14,7 @@ from unjoin.discovery.nested.native import native_in
 from unjoin.discovery.nested.parallel import lengths_of, paired
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Table
-from unjoin.schema.nesting import Delimited, Group, Json, Nest, Nested, Record
+from unjoin.schema.nesting import Delimited, Json, Nest, Nested, Record, RepeatingGroup
 from unjoin.theory import Request
 
 _USUAL = 0.05
@@ -24,8 +24,8 @@ _KEYED = "a declared key needs it"
 
 
 @dataclass(frozen=True)
-class Found:
-    nest: Nest | Group
+class FoundNest:
+    nest: Nest | RepeatingGroup
     doubt: str | None
     """Why a plan leaves it as it is unless asked."""
 
@@ -34,44 +34,44 @@ class Found:
         return request_for(self.nest)
 
 
-def request_for(nest: Nest | Group) -> Request:
+def request_for(nest: Nest | RepeatingGroup) -> Request:
     return Request("unnest" if isinstance(nest, Nest) else "unpivot", nest.columns)
 
 
-def is_among(nest: Nest | Group, requests: Iterable[Request]) -> bool:
+def is_among(nest: Nest | RepeatingGroup, requests: Iterable[Request]) -> bool:
     """Whether a request of its kind names any of its columns."""
     own = request_for(nest)
     return any(each.kind == own.kind and not set(each.columns).isdisjoint(own.columns) for each in requests)
 
 
-_known: WeakKeyDictionary[Relation, tuple[tuple[Table, frozenset[str]], Sequence[Found]]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[Relation, tuple[tuple[Table, frozenset[str]], Sequence[FoundNest]]] = WeakKeyDictionary()
 
 
-def found_in(table: Table, relation: Relation, *, apart_from: Iterable[str] = ()) -> Sequence[Found]:
+def found_in(table: Table, relation: Relation, *, apart_from: Iterable[str] = ()) -> Sequence[FoundNest]:
     """In the order of their columns. No column is in two. The audit and its planner share one search."""
     if table.holds_odd_cells:  # they are kept as they were on purpose
         return ()
     asked = table, frozenset(apart_from)
     if relation not in _known or _known[relation][0] != asked:
         columns = (column for column in table.columns if column.name in relation.names and not column.generated)
-        free = {column.name: Cells(column, relation) for column in columns if column.name not in asked[1]}
+        free = {column.name: ColumnCells(column, relation) for column in columns if column.name not in asked[1]}
         _known[relation] = asked, _search(free, {name for key in table.keys for name in key})
     return _known[relation][1]
 
 
-def _search(table: Mapping[str, Cells], keyed: set[str]) -> Sequence[Found]:
-    groups = [Found(group, doubt) for group, doubt in groups_in(table)]
+def _search(table: Mapping[str, ColumnCells], keyed: set[str]) -> Sequence[FoundNest]:
+    groups = [FoundNest(group, doubt) for group, doubt in groups_in(table)]
     grouped = {name for each in groups if not each.doubt for name in each.nest.columns}
     parts = [part for name, cells in table.items() if name not in grouped and (part := _nested_in(cells))]
     nests = paired(parts, {name: cells for name, cells in table.items() if name not in grouped})
-    found = [Found(nest, _doubt(nest.parts[0], table[nest.columns[0]])) for nest in nests]
+    found = [FoundNest(nest, _doubt(nest.parts[0], table[nest.columns[0]])) for nest in nests]
     nested = {name for each in found for name in each.nest.columns}
     found += (each for each in groups if nested.isdisjoint(each.nest.columns))
-    found = [each if keyed.isdisjoint(each.nest.columns) else Found(each.nest, _KEYED) for each in found]
+    found = [each if keyed.isdisjoint(each.nest.columns) else FoundNest(each.nest, _KEYED) for each in found]
     return sorted(found, key=lambda each: min(table[name].position for name in each.nest.columns))
 
 
-def _nested_in(cells: Cells) -> Nested | None:
+def _nested_in(cells: ColumnCells) -> Nested | None:
     if cells.is_native:
         return native_in(cells)
     if not cells.is_text:
@@ -79,7 +79,7 @@ def _nested_in(cells: Cells) -> Nested | None:
     return json_in(cells) if holds_json(cells) else list_in(cells)
 
 
-def _doubt(part: Nested, cells: Cells) -> str | None:
+def _doubt(part: Nested, cells: ColumnCells) -> str | None:
     if isinstance(part.spelling, Delimited) and not part.spelling.quote and not is_named_as_list(cells.name):
         lengths = lengths_of(part.spelling, cells)
         if (lengths > 1).sum() < _USUAL * (lengths > 0).sum():
@@ -92,6 +92,6 @@ def _doubt(part: Nested, cells: Cells) -> str | None:
     return None
 
 
-def _share_a_member(cells: Cells) -> bool:
+def _share_a_member(cells: ColumnCells) -> bool:
     objects = [own for text in evenly(cells.sample, _GLANCE) if isinstance(own := parsed(text), dict) and own]
     return any(2 * count > len(objects) for count in Counter(name for own in objects for name in own).values())

@@ -11,11 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from unjoin.discovery.columns.texts import pattern_of
-from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.series import Series, series_among
 from unjoin.errors import UnjoinError
 from unjoin.schema import Family, Kind
-from unjoin.schema.nesting import Group, Slot
+from unjoin.schema.nesting import RepeatingGroup, Slot
 from unjoin.text import fresh, listed
 from unjoin.text.words import words
 
@@ -35,10 +35,10 @@ _TAPER = 0.9
 _TOGETHER = 0.8
 """Of the slots in which either of two fields is filled, the least share in which both are."""
 
-ByName = Mapping[str, Cells]
+ByName = Mapping[str, ColumnCells]
 
 
-def groups_in(table: ByName) -> Iterator[tuple[Group, str | None]]:
+def groups_in(table: ByName) -> Iterator[tuple[RepeatingGroup, str | None]]:
     """The groups among some columns of a table, each with the reason to leave it as it is, if there is one."""
     taken: set[str] = set()
     bundles: list[list[Series]] = []
@@ -58,7 +58,7 @@ def groups_in(table: ByName) -> Iterator[tuple[Group, str | None]]:
         yield _group(bundle, table), _doubt(bundle, table)
 
 
-def assumed_group(table: ByName) -> Group:
+def assumed_group(table: ByName) -> RepeatingGroup:
     """The group that all of these columns make. Where their names do not say how, each is a slot under its name."""
     if len(table) < 2:
         raise UnjoinError('it takes two columns or more, as in "unpivot(q1, q2, q3)"')
@@ -92,7 +92,7 @@ def _with_bare_first(series: Series, table: ByName, *, is_assumed: bool = False)
     return series
 
 
-def _members(series: Series, table: ByName) -> list[Cells]:
+def _members(series: Series, table: ByName) -> list[ColumnCells]:
     return [table[series.columns[label]] for label in _in_order(list(series.columns))]
 
 
@@ -100,11 +100,11 @@ def _in_order(labels: list[int | str]) -> list[int | str]:
     return sorted(labels) if all(isinstance(label, int) for label in labels) else labels
 
 
-def _used(series: Series, table: ByName) -> list[Cells]:
+def _used(series: Series, table: ByName) -> list[ColumnCells]:
     return [cells for cells in _members(series, table) if cells.filled]
 
 
-def _tapers(members: Sequence[Cells]) -> bool:
+def _tapers(members: Sequence[ColumnCells]) -> bool:
     """Whether the last column is emptier than the first, and is seldom filled without it."""
     first, last = members[0].filled_rows, members[-1].filled_rows
     return _TAPER * last.bit_count() <= (first & last).bit_count() < _TAPER * first.bit_count()
@@ -121,7 +121,7 @@ def _repeats(series: Series, table: ByName) -> bool:
     return _are_alike(members) and not _are_levels(members)
 
 
-def _are_alike(members: Sequence[Cells]) -> bool:
+def _are_alike(members: Sequence[ColumnCells]) -> bool:
     used = [cells for cells in members if cells.filled]
     if len(used) < 2:
         return len({cells.column.kind for cells in members}) == 1 or bool(used)
@@ -134,7 +134,7 @@ def _are_alike(members: Sequence[Cells]) -> bool:
     return not ours.isdisjoint(theirs)
 
 
-def _are_levels(members: Sequence[Cells]) -> bool:
+def _are_levels(members: Sequence[ColumnCells]) -> bool:
     """Whether the second column divides the first more finely, with values of its own, as in a tree of categories."""
     first, second = members[:2]
     pairs = [(a, b) for a, b in zip(first.by_row, second.by_row, strict=True) if a is not None and b not in (None, "")]
@@ -200,7 +200,7 @@ def _doubt(bundle: Sequence[Series], table: ByName) -> str | None:
     return None
 
 
-def _share_a_scale(members: Sequence[Cells]) -> bool:
+def _share_a_scale(members: Sequence[ColumnCells]) -> bool:
     """Whether the ranges of neighbouring columns overlap, as they do where the numbers measure one thing."""
     numbers = (cells.relation.profiles[cells.position].numbers() for cells in members if cells.column.kind.numeric)
     ranges = [(known.min(), known.max()) for own in numbers if len(known := own[~np.isnan(own)])]
@@ -212,7 +212,7 @@ def _is_short_list(series: Series, table: ByName) -> bool:
     return _tapers(_members(series, table)) or bool(_CONTACTS.search("".join(series.stem)))
 
 
-def _group(bundle: Sequence[Series], table: ByName) -> Group:
+def _group(bundle: Sequence[Series], table: ByName) -> RepeatingGroup:
     bundle = sorted(bundle, key=lambda series: min(cells.position for cells in _members(series, table)))
     fields: list[str] = []
     for series in bundle:
@@ -223,4 +223,4 @@ def _group(bundle: Sequence[Series], table: ByName) -> Group:
     texts = [cells for series in bundle for cells in _members(series, table) if cells.column.kind is Kind.TEXT]
     is_blank = sum(cells.by_row.count("") - cells.by_row.count(None) for cells in texts) > 0
     kind = "position" if bundle[0].kind == "letter" else bundle[0].kind
-    return Group(fresh(kind, fields), tuple(fields), slots, is_blank)
+    return RepeatingGroup(fresh(kind, fields), tuple(fields), slots, is_blank)

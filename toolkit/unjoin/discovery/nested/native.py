@@ -2,7 +2,7 @@
 
 import re
 
-from unjoin.discovery.nested.cells import Cells
+from unjoin.discovery.nested.cells import ColumnCells
 from unjoin.schema import DataType, Family
 from unjoin.schema.nesting import Items, Member, Nested, Record, Shape
 
@@ -11,7 +11,7 @@ _INNERMOST = re.compile(r"[\[{][^\[\]{}]*[\]}]")
 _AXES = frozenset({"x", "y", "z", "m", "xmin", "ymin", "zmin", "xmax", "ymax", "zmax"})
 
 
-def native_in(cells: Cells, *, is_assumed: bool = False) -> Nested | None:
+def native_in(cells: ColumnCells, *, is_assumed: bool = False) -> Nested | None:
     """The shape of a column's type, unless it is a vector or a geometry that nobody has asked to take apart."""
     datatype = cells.column.datatype
     if any(text.startswith("{{") for text in cells.sample) and datatype.element:
@@ -32,7 +32,7 @@ def native_length(text: str) -> int:
     return inner.count(",") + 1 if inner else 0
 
 
-def _are_floats_of_any_number(cells: Cells) -> bool:
+def _are_floats_of_any_number(cells: ColumnCells) -> bool:
     element = cells.column.datatype.element
     return bool(element and element.family is Family.FLOAT) and len(set(map(native_length, cells.sample)) - {0}) > 1
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.discovery.nested.cells import Cells, evenly
+from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, items_of, spelling_with
 from unjoin.discovery.nested.documents import holds_json, parsed
 from unjoin.discovery.nested.lists import is_prose
@@ -21,7 +21,7 @@ _LEAST_ROWS = 3
 Lengths = NDArray[np.intp]
 
 
-def paired(found: Sequence[Nested], table: Mapping[str, Cells]) -> Iterator[Nest]:
+def paired(found: Sequence[Nested], table: Mapping[str, ColumnCells]) -> Iterator[Nest]:
     """Each of the nested columns that were found, with those that run parallel to it.
 
     Those may be lists that show no sign of it alone, as prices do.
@@ -47,7 +47,7 @@ def is_flat_list(part: Nested) -> bool:
     return isinstance(part.shape, Items) and not isinstance(part.shape.item, Items | Record)
 
 
-def lengths_of(spelling: Delimited | Json | None, cells: Cells) -> Lengths:
+def lengths_of(spelling: Delimited | Json | None, cells: ColumnCells) -> Lengths:
     """The number of items in each of some rows."""
     known = {value: length_of(value, spelling) for value in set(cells.by_row)}
     return np.array([known[value] for value in cells.by_row], np.intp)
@@ -64,7 +64,7 @@ def length_of(value: object, spelling: Delimited | Json | None) -> int:
     return native_length(value)
 
 
-def _parallel_spelling(cells: Cells, lengths: Lengths) -> Delimited | None:
+def _parallel_spelling(cells: ColumnCells, lengths: Lengths) -> Delimited | None:
     glanced = evenly([value for value, length in zip(cells.by_row, lengths, strict=True) if length > 1], _GLANCE)
     shared = [mark for mark in SEPARATORS if 2 * sum(mark in str(value) for value in glanced) > len(glanced)]
     for spelling in (spelling_with(mark, cells.sample) for mark in shared):

@@ -18,7 +18,7 @@ from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, TELLING, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.judgement import Determinant, Names
-from unjoin.discovery.ranked.nominees import FEW_REPEATS, Sample
+from unjoin.discovery.ranked.nominees import FEW_REPEATS, SampledRows
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
 
@@ -49,8 +49,8 @@ class Determinants:
         """What was met on the way and not believed."""
 
     @cached_property
-    def _sample(self) -> Sample:
-        return Sample(self._relation)
+    def _sample(self) -> SampledRows:
+        return SampledRows(self._relation)
 
     def outermost(self, among: Names, allowed: Callable[[Determinant], Determinant] = lambda d: d) -> list[Determinant]:
         """The believable determinants that no other one determines, those with the likeliest keys first.

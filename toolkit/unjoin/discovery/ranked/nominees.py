@@ -19,7 +19,7 @@ _COMBINATIONS = 400
 _PAIRS = 128
 
 
-class Sample:
+class SampledRows:
     def __init__(self, whole: Relation) -> None:
         self.relation = whole.sample()
         self.is_whole = self.relation is whole

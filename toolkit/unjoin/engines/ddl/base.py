@@ -210,9 +210,9 @@ class Ddl(StandardDialect):
                 raise AssertionError(f"{self.engine.name} has no {type(operation).__name__}")
 
     def hand_over(
-        self, old: Table, heir: TableName, schema: str = ""
+        self, old: Table, successor: TableName, schema: str = ""
     ) -> tuple[list[ops.Operation], list[ops.Operation]]:
-        """What passes on a table's counters: before it is dropped, and once its heir is filled."""
+        """What passes on a table's counters: before it is dropped, and once its successor is filled."""
         return [], []
 
     def view_definition(self, name: TableName, rows: exp.Expr) -> str:

@@ -18,7 +18,7 @@ from unjoin.engines.connection import Statement
 from unjoin.engines.duckdb.connection import DuckdbConnection
 from unjoin.engines.duckdb.identity import identity
 from unjoin.runtime import progress
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 from unjoin.schema import Column, Family, Table
 
 _WHOLE_IN_ARROW = (
@@ -51,22 +51,22 @@ def read(engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows
 
     def finish(position: int) -> CodedColumn:
         distinct = coders[position].distinct()
-        coders[position].tape.unwind(codes[position])
+        coders[position].buffer.copy_into(codes[position])
         return arrow.described(columns[position], distinct, types[position], exact=exact[position])
 
-    with closing(batches), Crew(threads) as crew, progress.task(f"Reading {table.name}", expected) as advance:
+    with closing(batches), Workers(threads) as workers, progress.task(f"Reading {table.name}", expected) as advance:
         batch, fetch = first, partial(next, batches, None)
         while batch is not None:
             total += batch.num_rows
             advance(batch.num_rows)
             jobs = [partial(code, batch, position) for position in range(len(columns))]
             if expected:  # a stored table's next batch comes soon, so it need not be fetched where Ctrl-C is heard
-                batch, *_ = crew.run([fetch, *jobs])
+                batch, *_ = workers.run([fetch, *jobs])
             else:
-                crew.run(jobs)
+                workers.run(jobs)
                 batch = fetch()
         codes = np.empty((len(columns), total), np.int32)
-        coded = tuple((crew if is_long else Crew(1)).map(finish, range(len(columns))))
+        coded = tuple((workers if is_long else Workers(1)).map(finish, range(len(columns))))
     if is_long:
         arrow.release_memory()
     return CodedTable(coded, codes)

@@ -109,7 +109,7 @@ def _coded(column: Column, coder: arrow.Coder, codes: Codes) -> CodedColumn:
     if not len(codes):
         coder.add(arrow.hashable(pa.nulls(0, _arrow_type(column))))
     distinct = coder.distinct()
-    coder.tape.unwind(codes)
+    coder.buffer.copy_into(codes)
     coded = arrow.described(column, distinct, _arrow_type(column), exact=_may_be_key(column, distinct))
     parse = _PARSERS.get(column.kind)
     return replace(coded, dictionary=_Parsed(coded.dictionary, parse)) if parse else coded

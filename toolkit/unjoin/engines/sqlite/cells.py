@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unjoin.engines.coded import Codes, Dictionary, Tape
+from unjoin.engines.coded import CodeBuffer, Codes, Dictionary
 from unjoin.engines.sqlite.types import affinity
 from unjoin.schema import Column
 
@@ -48,7 +48,7 @@ class CellCoder:
 
     def __init__(self, column: Column, hex_of: str | None = None) -> None:
         """With `hex_of`, text arrives as the hexadecimal digits of its bytes in that encoding."""
-        self.tape = Tape()
+        self.buffer = CodeBuffer()
         self._hex_of = hex_of
         self._never_mixes = affinity(column) in ("REAL", "TEXT")
         self.has_reals = False
@@ -60,7 +60,7 @@ class CellCoder:
             # Python equates 1 with 1.0, and 0.0 with -0.0, so whole floats are keyed with their sign.
             self.has_reals = True
             cells = [(c, math.copysign(1, c)) if type(c) is float and c.is_integer() else c for c in cells]
-        self.tape.append(np.fromiter(map(self._seen.__getitem__, cells), np.int32, len(cells)), len(self._seen))
+        self.buffer.append(np.fromiter(map(self._seen.__getitem__, cells), np.int32, len(cells)), len(self._seen))
 
     def finish(self) -> tuple[Dictionary, int]:
         """The distinct values, and the code of NULL."""

@@ -28,7 +28,7 @@ class FloatCoder:
     def __init__(self, *, is_real: bool) -> None:
         self._is_real = is_real
         self._coder = arrow.Coder()
-        self.tape = self._coder.tape
+        self.buffer = self._coder.buffer
         self._others: dict[Any, int] = defaultdict(itertools.count(_NAN).__next__)
         self._waiting: list[NDArray[np.int64]] = []
 

@@ -19,7 +19,7 @@ from unjoin.engines.sqlite.floats import FloatCoder
 from unjoin.engines.sqlite.tokens import TokenCoder
 from unjoin.engines.sqlite.types import affinity, converts
 from unjoin.errors import QueryError
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 from unjoin.runtime.progress import Advance
 from unjoin.schema import Column, Table
 
@@ -61,22 +61,22 @@ class RangeReader:
         self._tokens = {i: coder for i, coder in enumerate(self.coders) if isinstance(coder, TokenCoder)}
         self._objects = {i: coder for i, coder in enumerate(self.coders) if not isinstance(coder, TokenCoder)}
 
-    def read(self, crew: Crew, advance: Advance) -> None:
+    def read(self, workers: Workers, advance: Advance) -> None:
         """Feed every row to the coders."""
         aggregates = [coder.aggregate(self._bare(position)) for position, coder in self._tokens.items()]
         tokens_query = self._engine.render(self._in_range(aggregates))
         objects_query = self._cells_query(list(self._objects))
         flushes = [coder.flush for coder in self.coders if isinstance(coder, FloatCoder)]
         ranges = self._ranges()
-        with self._engine.readers(min(crew.threads, _RANGES_AT_ONCE)) as connections:
+        with self._engine.readers(min(workers.threads, _RANGES_AT_ONCE)) as connections:
             for connection in connections:
                 self._connections.put(connection)
             while batch := list(islice(ranges, _RANGES_AT_ONCE)):
                 # Only one thread makes Python objects: two would spend their time handing over the GIL.
                 reads = [partial(self._read_tokens, tokens_query, one) for one in batch if self._tokens]
-                _, *tokens = crew.run([partial(self._read_objects, objects_query, batch), *reads])
+                _, *tokens = workers.run([partial(self._read_objects, objects_query, batch), *reads])
                 by_column = zip(self._tokens.values(), zip(*tokens, strict=True), strict=True)
-                crew.run([*(partial(coder.add, own) for coder, own in by_column), *flushes])
+                workers.run([*(partial(coder.add, own) for coder, own in by_column), *flushes])
                 advance(sum(one.rows for one in batch))
 
     def _read_objects(self, query: str, batch: Sequence[_Range]) -> None:

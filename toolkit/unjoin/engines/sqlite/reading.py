@@ -18,7 +18,7 @@ from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.engines.sqlite.identity import LEAST_INTEGER, mixes_types
 from unjoin.engines.sqlite.types import converts
 from unjoin.runtime import progress
-from unjoin.runtime.parallel import Crew
+from unjoin.runtime.parallel import Workers
 from unjoin.schema import Column, Table
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def read(engine: SqliteConnection, table: Table, columns: Sequence[Column], rows
                 coder.add(cells)
             total += len(batch)
             advance(len(batch))
-        return _finish(columns, coders, total, Crew(1))
+        return _finish(columns, coders, total, Workers(1))
 
 
 def _text_as_hex(value: exp.Expr) -> exp.Expr:
@@ -70,23 +70,23 @@ def _read_ranges(
     from unjoin.engines.sqlite.ranges import RangeReader
 
     reader = RangeReader(engine, table, columns, rowid, count)
-    with Crew(engine.threads) as crew:
-        reader.read(crew, advance)
-        coded = _finish(columns, reader.coders, count, crew)
+    with Workers(engine.threads) as workers:
+        reader.read(workers, advance)
+        coded = _finish(columns, reader.coders, count, workers)
     release_memory()
     return coded
 
 
-def _finish(columns: Sequence[Column], coders: Sequence[Coder], rows: int, crew: Crew) -> CodedTable:
+def _finish(columns: Sequence[Column], coders: Sequence[Coder], rows: int, workers: Workers) -> CodedTable:
     codes = np.empty((len(columns), rows), np.int32)
 
     def finish(position: int) -> CodedColumn:
         column, coder = columns[position], coders[position]
         dictionary, null = coder.finish()
-        coder.tape.unwind(codes[position])
+        coder.buffer.copy_into(codes[position])
         return CodedColumn(column.name, dictionary, null, _is_exact(column, dictionary, coder))
 
-    return CodedTable(tuple(crew.map(finish, range(len(columns)))), codes)
+    return CodedTable(tuple(workers.map(finish, range(len(columns)))), codes)
 
 
 def rowid_name(table: Table) -> str | None:

@@ -39,7 +39,7 @@ class TokenCoder:
         self.has_reals = False
         self._usual = usual
         self._coder = arrow.Coder()
-        self.tape = self._coder.tape
+        self.buffer = self._coder.buffer
 
     def aggregate(self, value: exp.Expr) -> exp.Expr:
         """The tokens of a column's rows. `value` must be free of affinity and collation."""

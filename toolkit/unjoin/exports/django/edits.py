@@ -5,7 +5,7 @@ from typing import Any
 
 from unjoin.exports.django.fields import Field
 from unjoin.exports.django.meta import Meta
-from unjoin.exports.django.models import Model, imports_of
+from unjoin.exports.django.models import DjangoModel, imports_of
 from unjoin.exports.django.remodelling import Remodelling
 from unjoin.schema import TableName
 
@@ -20,7 +20,7 @@ def edits_of(plan: Remodelling) -> list[dict[str, Any]]:
     return [edit for edit in edits if edit["fields"] or edit["options"] or edit["removed"]]
 
 
-def _edit(plan: Remodelling, model: Model, was: TableName | None) -> dict[str, Any]:
+def _edit(plan: Remodelling, model: DjangoModel, was: TableName | None) -> dict[str, Any]:
     """A new model goes in the file of the one that it comes of."""
     facts = plan.known[was or _source(plan, model.table)]
     had = [each["name"] for each in facts["fields"]] if was else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from unjoin.exports.django.accessors import way_to
-from unjoin.exports.django.models import Model, extend
+from unjoin.exports.django.models import DjangoModel, extend
 from unjoin.exports.django.remodelling import Remodelling
 from unjoin.schema import TableName
 
@@ -29,7 +29,7 @@ class Meta:
     table: TableName
 
     @cached_property
-    def _model(self) -> Model:
+    def _model(self) -> DjangoModel:
         return self.plan.modelling.models[self.plan.now(self.table).name]
 
     @cached_property

@@ -32,7 +32,7 @@ def delete(self, **options):
 
 
 @dataclass
-class Model:
+class DjangoModel:
     name: str
     table: TableName
     fields: dict[str, Field] = field(default_factory=dict)
@@ -85,7 +85,7 @@ def class_source(
 @dataclass
 class Modelling:
     schema: Schema
-    models: dict[TableName, Model] = field(default_factory=dict)
+    models: dict[TableName, DjangoModel] = field(default_factory=dict)
     copies: Mapping[tuple[TableName, str], Field] = field(default_factory=dict)
     """The application's own fields, by the columns that take over their values."""
     classes: set[str] = field(default_factory=set)
@@ -95,14 +95,14 @@ class Modelling:
     relations: dict[tuple[TableName, Columns], tuple[str, str]] = field(default_factory=dict)
     """For each foreign key, what its rows call their parent, and what the parent calls them."""
 
-    def build(self, tables: Iterable[Table], then: Iterable[Callable[[], None]] = ()) -> list[Model]:
+    def build(self, tables: Iterable[Table], then: Iterable[Callable[[], None]] = ()) -> list[DjangoModel]:
         """Every name is settled before any relation is drawn. `then` changes the models that were there already."""
         tables = list(tables)
         for table in tables:
             name = identifier(self.schema.class_name(table.name), prefix="Table")
             name = fresh(name, {*self.classes, *_RESERVED, *(each for each in vars(builtins) if each[0].isupper())})
             self.classes.add(name := name.replace("_", ""))
-            self.models[table.name] = self.named(Model(name, table.name), table)
+            self.models[table.name] = self.named(DjangoModel(name, table.name), table)
         for table in tables:
             self.fill(self.models[table.name], table)
         for change in then:
@@ -126,7 +126,7 @@ class Modelling:
                 return key
         return None
 
-    def named(self, model: Model, table: Table) -> Model:
+    def named(self, model: DjangoModel, table: Table) -> DjangoModel:
         """With a name for the field of each column that has none."""
         columns = [name for name in table.column_names if name not in model.by_column]
         keys = {name: self.relation(table, name) for name in columns}
@@ -148,7 +148,7 @@ class Modelling:
             model.taken |= {name, f"{name}_id"} if key or (copy and copy.is_relation) else {name}
         return model
 
-    def fill(self, model: Model, table: Table) -> None:
+    def fill(self, model: DjangoModel, table: Table) -> None:
         key, is_view = self.schema.key_of(table), table.type != "table"
         if not key and not is_view and self.schema.dialect == "sqlite" and "rowid" not in model.taken:
             model.add("rowid", Field("models.BigAutoField", {"primary_key": "True"}))
@@ -169,10 +169,10 @@ class Modelling:
         if table.comment and not is_view:
             model.options["db_table_comment"] = repr(table.comment)
 
-    def names(self, model: Model, columns: Iterable[str]) -> tuple[str, ...]:
+    def names(self, model: DjangoModel, columns: Iterable[str]) -> tuple[str, ...]:
         return tuple(repr(model.by_column[name]) for name in columns)
 
-    def field(self, model: Model, table: Table, column: Column, key: Columns) -> Field:
+    def field(self, model: DjangoModel, table: Table, column: Column, key: Columns) -> Field:
         name, own, is_view = model.by_column[column.name], (column.name,), table.type != "table"
         is_key, is_unique = key == own, own in table.keys
         made, reference = self.copies.get((table.name, column.name)), self.relation(table, column.name)
@@ -254,7 +254,7 @@ class Modelling:
             )
         )
 
-    def declare(self, model: Model, table: Table, uniques: Iterable[UniqueKey], indexes: Iterable[Index]) -> None:
+    def declare(self, model: DjangoModel, table: Table, uniques: Iterable[UniqueKey], indexes: Iterable[Index]) -> None:
         """Add to its Meta what Django can express of these. A relation has its index already."""
         constraints = [(each.columns, each.name) for each in uniques]
         plain = []
@@ -276,7 +276,7 @@ class Modelling:
         extend(model, "constraints", made)
         extend(model, "indexes", plain)
 
-    def _entry(self, kind: str, model: Model, columns: Columns, name: str) -> str:
+    def _entry(self, kind: str, model: DjangoModel, columns: Columns, name: str) -> str:
         return f"models.{kind}(fields=[{', '.join(self.names(model, columns))}], name={name!r})"
 
     def _ends(self, table: Table) -> tuple[ForeignKey, ForeignKey] | None:
@@ -310,7 +310,7 @@ def snake(name: str) -> str:
     return "_".join(words(name)) or name
 
 
-def extend(model: Model, option: str, entries: Iterable[str]) -> None:
+def extend(model: DjangoModel, option: str, entries: Iterable[str]) -> None:
     """Add to an option that is a tuple."""
     if added := "".join(f"{entry}, " for entry in entries):
         model.options[option] = f"{model.options.get(option, '()')[:-1]}{added})"

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError, import_extra
-from unjoin.planning.steering import Clock, Keys, Steering
+from unjoin.planning.steering import Clock, KeyStyle, Steering
 from unjoin.schema import Catalog, TableName
 from unjoin.storage.scratch import Scratch
 
@@ -78,7 +78,7 @@ class App:
                 f"{catalog.label} has no table of the app {self.label}; check it, and run manage.py migrate"
             )
         clock = Clock(**self.facts["clock"])
-        return replace(steering, scope=frozenset(own), keys=steering.keys or Keys.SURROGATE, clock=clock)
+        return replace(steering, scope=frozenset(own), keys=steering.keys or KeyStyle.SURROGATE, clock=clock)
 
     def require_current(self, engine: Engine) -> None:
         """Models, migrations and database must agree, since the new migrations follow from all three."""

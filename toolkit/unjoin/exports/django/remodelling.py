@@ -11,10 +11,10 @@ from unjoin import sql
 from unjoin.changes.retype import Retype
 from unjoin.errors import UnjoinError
 from unjoin.exports.django.fields import Field, constant
-from unjoin.exports.django.models import Model, Modelling
+from unjoin.exports.django.models import DjangoModel, Modelling
 from unjoin.exports.django.project import App
 from unjoin.exports.schema import Schema
-from unjoin.migration.homes import Home, Hop, homes_of
+from unjoin.migration.homes import Home, JoinStep, homes_of
 from unjoin.migration.stages import Life
 from unjoin.migration.target import finished_tables
 from unjoin.schema import Column, ForeignKey, Table, TableName
@@ -89,7 +89,7 @@ class Remodelling:
     def source_of(self, home: Home) -> TableName:
         return next(name for name in self.changed if str(name) == home.source)
 
-    def steps(self, path: Sequence[Hop]) -> Iterator[tuple[Table, ForeignKey, bool] | None]:
+    def steps(self, path: Sequence[JoinStep]) -> Iterator[tuple[Table, ForeignKey, bool] | None]:
         """The foreign key of each hop, with its table and whether the hop goes to the parent."""
         for before, hop in pairwise(path):
             here, there = (self.schema.tables[each.table] for each in (before, hop))
@@ -132,9 +132,9 @@ class Remodelling:
         modelling.build(new, then=[partial(self._fill, modelling, name) for name in self.changed])
         return modelling
 
-    def _existing(self, name: TableName) -> Model:
+    def _existing(self, name: TableName) -> DjangoModel:
         facts = self.known[name]
-        model = Model(facts["name"], self.now(name).name, taken={*facts["taken"]}, is_existing=True)
+        model = DjangoModel(facts["name"], self.now(name).name, taken={*facts["taken"]}, is_existing=True)
         model.by_column = {each["column"]: each["name"] for each in facts["fields"]}
         if facts["label"] != self.app.label:
             model.is_foreign = True

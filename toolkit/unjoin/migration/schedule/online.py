@@ -12,7 +12,7 @@ from unjoin.migration.altering import Altering, Difference
 from unjoin.migration.schedule.base import Schedule
 from unjoin.schema import Index, TableName
 from unjoin.sql import operations as ops
-from unjoin.sql.operations import Done, Operation, Phase, Sign
+from unjoin.sql.operations import Done, Operation, Phase, PhaseSign
 
 
 class Online(Schedule):
@@ -27,7 +27,7 @@ class Online(Schedule):
         beginning += (self._shared(name, has_policy=name in self._guarded(at_finish=False)) for name in life.created)
         sources = tuple(dict.fromkeys(change.source.name for change in life.changes))
         about = "Create the new tables, empty, with all that keeps them following the old ones."
-        yield Phase((*beginning, *self._on_trial(self._trial)), sources, Done(Sign.BEGUN), comment=about)
+        yield Phase((*beginning, *self._on_trial(self._trial)), sources, Done(PhaseSign.BEGUN), comment=about)
         for move in life.moves:
             name = move.source.name
             yield ops.InBatches(name, comment=f"Fill the new tables from {name}, in batches.")
@@ -53,9 +53,9 @@ class Online(Schedule):
         else:
             steps.append(Phase(switch, tuple(dict.fromkeys(change.source.name for change in life.changes))))
         yield ops.Refuse(ddl.is_unapplied(), "this migration is not applied, or is finished; see unjoin status")
-        yield Phase(tuple(steps), unless=Done(Sign.SWITCHED))
+        yield Phase(tuple(steps), unless=Done(PhaseSign.SWITCHED))
         about = "Check the new foreign keys, which stops no write."
-        yield Phase((*altering.validate(), ops.Unmark()), unless=Done(Sign.UNSWITCHED), comment=about)
+        yield Phase((*altering.validate(), ops.Unmark()), unless=Done(PhaseSign.UNSWITCHED), comment=about)
 
     def up_and_finish(self) -> list[Operation]:
         return [*self.up(is_proved=False), *self.finish()]
@@ -80,7 +80,7 @@ class Online(Schedule):
         )
         about = "Bring the columns back. This rewrites their tables, and locks them meanwhile."
         yield Phase(
-            (guards[0], *altering.reindex(), Phase(restoring, locked, comment=about)), unless=Done(Sign.ON_TRIAL)
+            (guards[0], *altering.reindex(), Phase(restoring, locked, comment=about)), unless=Done(PhaseSign.ON_TRIAL)
         )
 
     def down(self) -> Iterator[Operation]:

@@ -10,7 +10,7 @@ from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.choice.joins import hidden_join
 from unjoin.planning.choice.mending import outline_despite_dirt
-from unjoin.planning.choice.rules import Rules, rules_for
+from unjoin.planning.choice.rules import Restrictions, rules_for
 from unjoin.planning.outline import Guidance, Outline, Piece, SetAside
 from unjoin.schema import Catalog, Role, Table
 from unjoin.text import listed
@@ -44,7 +44,7 @@ def _exact(relation: Relation, table: Table, catalog: Catalog, guidance: Guidanc
     return replace(outline, set_aside=(hidden, *outline.set_aside)) if hidden else outline
 
 
-def _outline(relation: Relation, rules: Rules) -> Outline:
+def _outline(relation: Relation, rules: Restrictions) -> Outline:
     """Repeated rows are dropped only where that lets an MVD split."""
     distinct = distinct_rows(relation)
     duplicates = relation.rows - distinct.rows
@@ -55,7 +55,7 @@ def _outline(relation: Relation, rules: Rules) -> Outline:
     return _divided(distinct, replace(rules, duplicates=duplicates))
 
 
-def _divided(distinct: Relation, rules: Rules) -> Outline:
+def _divided(distinct: Relation, rules: Restrictions) -> Outline:
     division = divide(distinct, rules)
     pieces = in_join_order(division.pieces)
     standing = {one.dependency: one for one in division.set_aside if _stands(one.dependency, pieces)}
@@ -72,7 +72,7 @@ def _stands(dependency: Redundancy, pieces: tuple[Piece, ...]) -> bool:
     return any(not piece.key or set(piece.key) != set(dependency.lhs) for piece in holders)
 
 
-def _hidden_by_surrogate(relation: Relation, rules: Rules, outline: Outline) -> SetAside | None:
+def _hidden_by_surrogate(relation: Relation, rules: Restrictions, outline: Outline) -> SetAside | None:
     """A column that numbers the rows keeps the others from forming a product."""
     surrogates = rules.traits.surrogates
     if not surrogates or not rules.guidance.use_mvds or outline.has_factors:

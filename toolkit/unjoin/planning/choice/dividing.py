@@ -13,8 +13,8 @@ from unjoin.planning.choice import entities, factors, joins
 from unjoin.planning.choice.entities import Entity
 from unjoin.planning.choice.records import records_in
 from unjoin.planning.choice.remainder import Remainder
-from unjoin.planning.choice.rules import Rules
-from unjoin.planning.outline import Piece, SetAside, Split
+from unjoin.planning.choice.rules import Restrictions
+from unjoin.planning.outline import OutlineSplit, Piece, SetAside
 from unjoin.schema import Role
 from unjoin.theory.dependencies import FD, JD, MVD, Columns
 from unjoin.theory.hypergraph import shared
@@ -25,7 +25,7 @@ class Division:
     whole: Piece
     """What was divided, with its key."""
     pieces: list[Piece] = field(default_factory=list)
-    splits: list[Split] = field(default_factory=list)
+    splits: list[OutlineSplit] = field(default_factory=list)
     set_aside: list[SetAside] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -44,7 +44,7 @@ class _Extraction:
     within: Division
 
 
-def divide(distinct: Relation, rules: Rules) -> Division:
+def divide(distinct: Relation, rules: Restrictions) -> Division:
     """Divide a table, given its distinct rows."""
     return _divided(Remainder(distinct, rules, Role.MAIN, next(iter(rules.keys), ()), rules.recorded))
 
@@ -126,7 +126,9 @@ def _parted(
         references = [*rest.references, on]
         inner.append(_divided(Remainder(relation, rest.rules, Role.FACTOR, key, rest.fixed, references, frozenset(on))))
     whole = rest.piece(rest.columns, rest.key if rest.columns.issuperset(rest.key) else ())
-    division = Division(whole, splits=[Split(dependency, evidence, whole, tuple(i.whole for i in inner), assumed)])
+    division = Division(
+        whole, splits=[OutlineSplit(dependency, evidence, whole, tuple(i.whole for i in inner), assumed)]
+    )
     for factor in inner:
         division.extend(factor)
     return division
@@ -159,7 +161,7 @@ def _assembled(rest: Remainder, taken: list[_Extraction], remaining: Division) -
     for step in taken:
         before, columns = rest.piece(columns, key), columns.difference(step.fd.rhs)
         after = rest.piece(columns, key), step.within.whole
-        division.splits.append(Split(step.fd, step.evidence, before, after, step.assumed))
+        division.splits.append(OutlineSplit(step.fd, step.evidence, before, after, step.assumed))
         division.extend(step.within)
     division.pieces[:0] = remaining.pieces
     division.extend(replace(remaining, pieces=[]))

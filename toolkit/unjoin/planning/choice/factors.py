@@ -9,7 +9,7 @@ from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.ranked.products import Product, products
 from unjoin.discovery.ranked.supported import mvd_of
 from unjoin.planning.choice.remainder import DUPLICATES, REJECTED, Remainder
-from unjoin.planning.choice.rules import Bond
+from unjoin.planning.choice.rules import Inseparable
 from unjoin.planning.outline import SetAside
 from unjoin.schema import Role
 from unjoin.text import listed
@@ -91,17 +91,17 @@ def _allowed(rest: Remainder, product: Product, *, forced: bool) -> Product | No
 
 
 def _bonded_blocks(rest: Remainder, product: Product, *, forced: bool) -> tuple[list[Names], str | None]:
-    """Merge the blocks that a bond spans. Where one spans them all, give its reason too."""
-    bonds = list(rest.bonds(forced=forced))
+    """Merge the blocks that an inseparable set spans. Where one spans them all, give its reason too."""
+    inseparable = list(rest.inseparable(forced=forced))
     for fd in () if forced else rest.rules.guidance.assume:
         if isinstance(fd, FD) and rest.columns.issuperset(fd.columns):
-            bonds.append(Bond(frozenset(fd.columns), f"the assumed {fd} needs its columns in one table"))
+            inseparable.append(Inseparable(frozenset(fd.columns), f"the assumed {fd} needs its columns in one table"))
     blocks = list(product.blocks)
-    for bond in bonds:
-        spanned = [block for block in blocks if block & bond.columns]
-        if spanned and not (bond.implied_by_factors and product.lhs <= bond.columns):
+    for needed in inseparable:
+        spanned = [block for block in blocks if block & needed.columns]
+        if spanned and not (needed.implied_by_factors and product.lhs <= needed.columns):
             if len(spanned) == len(blocks):
-                return blocks, bond.reason
+                return blocks, needed.reason
             blocks = [frozenset().union(*spanned), *(block for block in blocks if block not in spanned)]
     return blocks, None
 
@@ -114,10 +114,10 @@ def all_blocks(rest: Remainder, product: Product) -> list[Names]:
     """Add each determined column that is still here to the blocks that need it, or else to the nearest."""
     blocks = list(product.blocks)
     loose = rest.columns.difference(product.lhs, *blocks)
-    bonds = [bond.columns for bond in rest.rules.bonds if bond.columns <= rest.columns]
+    inseparable = [needed.columns for needed in rest.rules.inseparable if needed.columns <= rest.columns]
     position = rest.traits.position
     for name in rest.traits.ordered(loose):
-        bound = frozenset([name]).union(*(bond for bond in bonds if name in bond))
+        bound = frozenset([name]).union(*(needed for needed in inseparable if name in needed))
         distances = [min(abs(position[name] - position[other]) for other in block) for block in blocks]
         needing = [i for i, block in enumerate(blocks) if block & bound]
         for i in needing or [distances.index(min(distances))]:

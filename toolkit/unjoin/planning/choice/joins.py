@@ -6,7 +6,7 @@ from unjoin.discovery.joins import Join, Names, holds, jd_of, join_dependency, j
 from unjoin.discovery.ranked.products import Product
 from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.remainder import DUPLICATES, REJECTED, Remainder
-from unjoin.planning.choice.rules import Rules
+from unjoin.planning.choice.rules import Restrictions
 from unjoin.planning.outline import SetAside
 from unjoin.schema import Role
 from unjoin.text import listed
@@ -54,7 +54,7 @@ def supported_join(rest: Remainder, product: Product | None) -> Join | None:
     return allowed if guidance.use_jds else None
 
 
-def hidden_join(relation: Relation, rules: Rules) -> SetAside | None:
+def hidden_join(relation: Relation, rules: Restrictions) -> SetAside | None:
     """One that holds only without the columns that number the rows."""
     surrogates = rules.traits.surrogates
     if not surrogates or not rules.guidance.use_mvds:
@@ -68,7 +68,7 @@ def hidden_join(relation: Relation, rules: Rules) -> SetAside | None:
     return SetAside(join.dependency, join.evidence, reason, blocked=True)
 
 
-def _is_rejected(rules: Rules, jd: JD) -> bool:
+def _is_rejected(rules: Restrictions, jd: JD) -> bool:
     """The cycle is what counts, whichever part has the other columns."""
 
     def cycle(parts: Sequence[Sequence[str]]) -> set[Names]:
@@ -80,11 +80,11 @@ def _is_rejected(rules: Rules, jd: JD) -> bool:
 def _allowed(rest: Remainder, join: Join, *, forced: bool) -> Join | None:
     """Columns that must stay together become a part, or widen one. A key that has all the shared columns need not."""
     parts, obstacle = maximal(join.dependency.parts), None
-    for bond in rest.bonds(forced=forced):
-        if len(parts) > 1 and not (bond.implied_by_factors and shared(parts) <= bond.columns):
-            own = bond.columns - shared(parts)
-            parts = maximal([*(part | bond.columns if part & own else part for part in parts), bond.columns])
-            obstacle = bond.reason if len(parts) < 2 else None
+    for needed in rest.inseparable(forced=forced):
+        if len(parts) > 1 and not (needed.implied_by_factors and shared(parts) <= needed.columns):
+            own = needed.columns - shared(parts)
+            parts = maximal([*(part | needed.columns if part & own else part for part in parts), needed.columns])
+            obstacle = needed.reason if len(parts) < 2 else None
     if _is_rejected(rest.rules, join.dependency):
         obstacle = REJECTED
     elif rest.rules.duplicates:

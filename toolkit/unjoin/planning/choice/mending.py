@@ -15,7 +15,7 @@ from unjoin.discovery.dirt.facts import Cause, Dirt, Mending
 from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
 from unjoin.discovery.relation import MemoryRelation, Relation
-from unjoin.planning.outline import Guidance, Outline, Piece, SetAside, Split
+from unjoin.planning.outline import Guidance, Outline, OutlineSplit, Piece, SetAside
 from unjoin.schema import Role, Table
 from unjoin.theory.dependencies import FD, Columns, Redundancy
 
@@ -103,7 +103,7 @@ def _with_whole_entities(outline: Outline, dirt: Dirt, guidance: Guidance) -> Ou
         kept = (name for name in piece.columns if name not in homes)
         return replace(piece, columns=tuple(sorted((*kept, *own), key=order)))
 
-    def told(split: Split) -> Split:
+    def told(split: OutlineSplit) -> OutlineSplit:
         found = split.dependency
         own = [name for name, key in homes.items() if isinstance(found, FD) and key == found.lhs]
         if not own or not isinstance(found, FD):

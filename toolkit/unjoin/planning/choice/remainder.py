@@ -9,7 +9,7 @@ from unjoin.discovery.evidence import Evidence, fd_evidence
 from unjoin.discovery.ranked.determinants import Determinants
 from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.relation import Relation
-from unjoin.planning.choice.rules import Bond, Rules
+from unjoin.planning.choice.rules import Inseparable, Restrictions
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Role
 from unjoin.text import listed
@@ -25,7 +25,7 @@ class Remainder:
 
     relation: Relation
     """The piece's distinct rows."""
-    rules: Rules
+    rules: Restrictions
     role: Role
     key: Columns
     """Empty until one is known."""
@@ -63,20 +63,22 @@ class Remainder:
     def evidence(self, lhs: Names, rhs: Names) -> Evidence:
         return fd_evidence(self.relation, self.relation.positions(lhs), self.relation.positions(rhs))
 
-    def bonds(self, *, forced: bool) -> Iterator[Bond]:
-        """The bonds within the piece. A forced dependency may cut a new key, at the price of a natural join."""
-        bonds = list(self.rules.bonds)
+    def inseparable(self, *, forced: bool) -> Iterator[Inseparable]:
+        """Those within the piece. A forced dependency may cut a new key, at the price of a natural join."""
+        inseparable = list(self.rules.inseparable)
         if self.rules.duplicates or not forced:
             reason = "a new table needs {} together as its key" + (f", since {DUPLICATES}" if forced else "")
-            bonds.append(Bond(frozenset(self.key), reason.format(listed(self.key)), implied_by_factors=True))
-            bonds.extend(Bond(frozenset(key), reason.format(listed(key))) for key in self.references)
-        return (bond for bond in bonds if bond.columns <= self.columns)
+            inseparable.append(
+                Inseparable(frozenset(self.key), reason.format(listed(self.key)), implied_by_factors=True)
+            )
+            inseparable.extend(Inseparable(frozenset(key), reason.format(listed(key))) for key in self.references)
+        return (needed for needed in inseparable if needed.columns <= self.columns)
 
     def movable(self, lhs: Names, wanted: Names, *, forced: bool = False) -> Names:
         """What is left of some dependents once the rejected and the bound have been set aside."""
         moving = self.hold(lhs, wanted, self.rules.rejected(self.relation, lhs), REJECTED)
-        bonds = list(self.bonds(forced=forced))
-        while cut := next((b for b in bonds if b.columns & moving and not b.columns <= lhs | moving), None):
+        inseparable = list(self.inseparable(forced=forced))
+        while cut := next((b for b in inseparable if b.columns & moving and not b.columns <= lhs | moving), None):
             moving = self.hold(lhs, moving, cut.columns, cut.reason)
         return moving
 

@@ -16,7 +16,7 @@ from unjoin.theory.dependencies import FD, MVD, Columns
 
 
 @dataclass(frozen=True)
-class Bond:
+class Inseparable:
     """Columns that some one piece must hold whole."""
 
     columns: Names
@@ -26,12 +26,12 @@ class Bond:
 
 
 @dataclass(frozen=True)
-class Rules:
+class Restrictions:
     traits: Traits
     guidance: Guidance
     keys: tuple[Columns, ...]
     """Those declared, the primary key first."""
-    bonds: tuple[Bond, ...]
+    inseparable: tuple[Inseparable, ...]
     recorded: Names
     """Columns that keep what a parent table once said."""
     duplicates: int = 0
@@ -39,10 +39,10 @@ class Rules:
 
     def needs(self, columns: Names) -> str | None:
         """Why some columns cannot be dropped."""
-        needing = (bond for bond in self.bonds if bond.columns & columns)
+        needing = (needed for needed in self.inseparable if needed.columns & columns)
         return next((b.reason for b in needing if not (b.implied_by_factors and b.columns <= columns)), None)
 
-    def without(self, columns: Names) -> "Rules":
+    def without(self, columns: Names) -> "Restrictions":
         return replace(self, keys=tuple(filter(columns.isdisjoint, self.keys)))
 
     def rejected(self, relation: Relation, lhs: Names) -> Names:
@@ -54,33 +54,37 @@ class Rules:
         return any(isinstance(mvd, MVD) and equivalent(relation, product.lhs, mvd.lhs) for mvd in self.guidance.reject)
 
 
-def rules_for(table: Table, catalog: Catalog, guidance: Guidance, traits: Traits) -> Rules:
-    together = (Bond(frozenset(names), f"{listed(names)} are to be kept together") for names in guidance.together)
-    pinned = (Bond(frozenset(names), f"trigger {by} needs {listed(names)} together") for by, names in guidance.pinned)
-    bonds = (*together, *pinned, *_declared_bonds(table, catalog))
-    return Rules(traits, guidance, table.keys, bonds, recorded_from_parents(table, catalog))
+def rules_for(table: Table, catalog: Catalog, guidance: Guidance, traits: Traits) -> Restrictions:
+    together = (
+        Inseparable(frozenset(names), f"{listed(names)} are to be kept together") for names in guidance.together
+    )
+    pinned = (
+        Inseparable(frozenset(names), f"trigger {by} needs {listed(names)} together") for by, names in guidance.pinned
+    )
+    inseparable = (*together, *pinned, *_declared(table, catalog))
+    return Restrictions(traits, guidance, table.keys, inseparable, recorded_from_parents(table, catalog))
 
 
-def _declared_bonds(table: Table, catalog: Catalog) -> Iterator[Bond]:
-    def bond(what: str, columns: Iterable[str]) -> Bond:
+def _declared(table: Table, catalog: Catalog) -> Iterator[Inseparable]:
+    def needed_by(what: str, columns: Iterable[str]) -> Inseparable:
         names = tuple(columns)
-        return Bond(frozenset(names), f"{what} needs {listed(names)} in one table")
+        return Inseparable(frozenset(names), f"{what} needs {listed(names)} in one table")
 
     for child, reference in catalog.inbound(table.name):
-        yield bond(f"a foreign key of {child.name}", reference.parent_columns)
+        yield needed_by(f"a foreign key of {child.name}", reference.parent_columns)
     for key in table.keys:
-        yield replace(bond("a declared key", key), implied_by_factors=True)
+        yield replace(needed_by("a declared key", key), implied_by_factors=True)
     for reference in table.foreign_keys:
-        yield bond(f"the foreign key to {reference.parent}", reference.columns)
+        yield needed_by(f"the foreign key to {reference.parent}", reference.columns)
     for check in table.checks:
         if len(check.columns) > 1:
-            yield bond("a CHECK constraint", check.columns)
+            yield needed_by("a CHECK constraint", check.columns)
     for index in table.indexes:
         if index.unique and (index.where or None in index.columns):
-            yield bond(f"the unique index {index.name}", index.mentions)
+            yield needed_by(f"the unique index {index.name}", index.mentions)
     for column in table.columns:
         if column.generated:
-            yield bond(f"the generated column {column.name}", (*column.inputs, column.name))
+            yield needed_by(f"the generated column {column.name}", (*column.inputs, column.name))
 
 
 def equivalent(relation: Relation, ours: Names, theirs: Columns) -> bool:

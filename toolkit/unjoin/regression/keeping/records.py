@@ -11,15 +11,15 @@ from unjoin.regression.results import (
     Confusion,
     Estimate,
     Fit,
+    Holdout,
     LinearQuality,
     LogisticQuality,
     Model,
-    Part,
+    PredictionSpread,
     Quality,
-    Skipped,
-    Spread,
+    SkippedGroup,
     Term,
-    Trial,
+    TermPart,
 )
 from unjoin.regression.specification import Method, Specification
 from unjoin.schema import Column, Kind
@@ -101,7 +101,8 @@ def to_records(model: Model) -> dict[str, list[Record]]:
         ]
         effects = ((name, *effect) for name, found in fit.effects.items() for effect in found.items())
         records[COEFFICIENTS] += [
-            key | {"position": i, "term": str(Part(name, level)), "feature": name, "level": level, "coefficient": value}
+            key
+            | {"position": i, "term": str(TermPart(name, level)), "feature": name, "level": level, "coefficient": value}
             for i, (name, level, value) in enumerate(effects, len(fit.estimates))
         ]
         records[HISTORY] += [key | {"iteration": i, "cost": cost} for i, cost in enumerate(fit.history)]
@@ -121,7 +122,7 @@ def from_records(records: Mapping[str, Sequence[Record]]) -> Model:
         first["rows_left_out"],
         definition["confidence"],
         tuple(Column(column, declared, Kind(kind)) for column, declared, kind in definition["inputs"]),
-        tuple(Skipped(tuple(s["group"]), s["rows"], s["reason"]) for s in definition.get("skipped", ())),
+        tuple(SkippedGroup(tuple(s["group"]), s["rows"], s["reason"]) for s in definition.get("skipped", ())),
         first["model"],
         view_of(first["model"]),
         definition["macro"],
@@ -142,7 +143,7 @@ def _fit(row: Record, estimates: Sequence[Record], history: Sequence[Record]) ->
         raise ValueError("a coefficient is missing")
     parts = details.get("parts") or [[(e["feature"], e["level"])] * (e["feature"] is not None) for e in estimates]
     terms = (
-        Term(e["term"], tuple(Part(*part) for part in mine))
+        Term(e["term"], tuple(TermPart(*part) for part in mine))
         for e, mine in zip(estimates[: len(parts)], parts, strict=True)
     )
     effects: dict[str, dict[str, float]] = {}
@@ -165,14 +166,14 @@ def _fit(row: Record, estimates: Sequence[Record], history: Sequence[Record]) ->
         {feature: tuple(levels) for feature, levels in details["levels"].items()},
         effects,
         details.get("clusters", {}),
-        spread and Spread(**{name: _frozen(value) for name, value in spread.items()}),
+        spread and PredictionSpread(**{name: _frozen(value) for name, value in spread.items()}),
         held_out and _trial(held_out),
         tuple(map(_trial, details.get("cross_validation", ()))),
     )
 
 
-def _trial(stored: Record) -> Trial:
-    return Trial(**dict[str, Any](stored, quality=_quality(stored["quality"])))
+def _trial(stored: Record) -> Holdout:
+    return Holdout(**dict[str, Any](stored, quality=_quality(stored["quality"])))
 
 
 def _quality(stored: Mapping[str, Any] | None) -> Quality | None:

@@ -12,7 +12,7 @@ from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression.keeping.records import FORMAT, LAYOUT, MODELS, Record, from_records, to_records, view_of
 from unjoin.regression.results import Model
 from unjoin.regression.scoring import model_sql
-from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.design import ModelDesign
 from unjoin.regression.terms.rows import listed_rows
 from unjoin.regression.terms.sources import mentions
 from unjoin.schema import Table
@@ -34,7 +34,7 @@ def require_free(engine: Engine, name: str, *, replacing: bool) -> str | None:
     return old
 
 
-def keep(design: Design, model: Model, name: str, *, replacing: bool) -> Model:
+def keep(design: ModelDesign, model: Model, name: str, *, replacing: bool) -> Model:
     """Store a model whole, or not at all."""
     engine = design.engine
     view, macro = view_of(name), _macro_of(name)

@@ -16,9 +16,9 @@ from unjoin.engines.analytics import Array, Codebook, Columns, batch_rows, doubl
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.pushdown import Pushed
 from unjoin.regression.reading.samples import Sample
-from unjoin.regression.reading.streaming import Held, Layout, Streamed
+from unjoin.regression.reading.streaming import CellLayout, Held, Streamed
 from unjoin.regression.terms.coding import Line, Value
-from unjoin.regression.terms.design import Design, Variable
+from unjoin.regression.terms.design import ModelDesign, Variable
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.schema import Kind
 
@@ -29,7 +29,7 @@ _LABEL = cell("label")
 
 
 @dataclass(frozen=True)
-class Key:
+class CodedValue:
     """A value that leaves the engine as a code: by a codebook, unless it is a small whole number already."""
 
     value: exp.Expr
@@ -38,7 +38,7 @@ class Key:
     """For a foreign key, whether each code has a complete parent. Rows with any other are left out."""
 
     @classmethod
-    def of(cls, design: Design, variable: Variable) -> "Key":
+    def of(cls, design: ModelDesign, variable: Variable) -> "CodedValue":
         value = variable.expression.tree if variable.kind is Kind.INTEGER else variable.value
         return cls(value, design.engine.analytics.codebook())
 
@@ -59,10 +59,10 @@ class Key:
 class Reader:
     """Reads some values with the target and the weight, and makes the lines of the design matrix from them."""
 
-    design: Design
+    design: ModelDesign
     values: Sequence[exp.Expr]
     intercept: bool
-    keys: Sequence[Key] = ()
+    keys: Sequence[CodedValue] = ()
     rows_left_out: int = 0
 
     @property
@@ -115,8 +115,8 @@ class Reader:
         return [*self.values, *self.design.outcome.values(), *(key.value for key in self.keys)]
 
     @property
-    def _layout(self) -> Layout:
-        return Layout(bool(self.design.weight), len(self.keys))
+    def _layout(self) -> CellLayout:
+        return CellLayout(bool(self.design.weight), len(self.keys))
 
     @property
     def _codebooks(self) -> dict[int, Codebook]:

@@ -16,13 +16,13 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import Array, cast, real, when
 from unjoin.errors import UnjoinError
-from unjoin.regression.reading.reader import Key, Reader, fill
+from unjoin.regression.reading.reader import CodedValue, Reader, fill
 from unjoin.regression.reading.samples import Batch
 from unjoin.regression.reading.streaming import Derived, Held, Totals
 from unjoin.regression.results import Levels, Term
 from unjoin.regression.terms.coding import Coding, find_levels
-from unjoin.regression.terms.design import Design, Variable
-from unjoin.regression.terms.paths import Step
+from unjoin.regression.terms.design import ModelDesign, Variable
+from unjoin.regression.terms.paths import PathStep
 from unjoin.regression.terms.sources import SOURCE
 from unjoin.schema import Kind
 from unjoin.text import fresh
@@ -35,17 +35,19 @@ _PIECE = 2048
 
 @dataclass(frozen=True)
 class _Parent:
-    design: Design
+    design: ModelDesign
     levels: Levels
     coding: Coding
     values: Array
     """A line for each feature, and a column for each code of the key."""
-    key: Key
+    key: CodedValue
     """As the facts have it."""
 
 
 class Star:
-    def __init__(self, design: Design, facts: Design, parents: Sequence[_Parent], keys: Sequence[Key]) -> None:
+    def __init__(
+        self, design: ModelDesign, facts: ModelDesign, parents: Sequence[_Parent], keys: Sequence[CodedValue]
+    ) -> None:
         self._design, self._parents, self._keys = design, parents, keys
         self._levels = find_levels(facts)[""]
         self._coding = Coding(facts, [self._levels])
@@ -78,7 +80,7 @@ class Star:
 
     @contextmanager
     def sample(self, terms: Sequence[Term]) -> Iterator[Held]:
-        def own(design: Design) -> list[Term]:
+        def own(design: ModelDesign) -> list[Term]:
             return [t for t in terms if t.parts and any(t.parts[0].feature == f.name for f in design.features)]
 
         tables, order = [], [*(term for term in terms if not term.parts), *own(self._reader.design)]
@@ -95,13 +97,13 @@ class Star:
         return self._design.engine.count(self._design.source.table) - used
 
 
-def find_star(design: Design, keys: Sequence[Key]) -> Star | None:
+def find_star(design: ModelDesign, keys: Sequence[CodedValue]) -> Star | None:
     """The parents, read, if the model is linear and each of its terms is of one table. Otherwise the engine joins."""
     specification, source = design.specification, design.source
     if not source.reached or specification.logistic or design.by or not design.engine.analytics.streams:
         return None
 
-    def homes(*variables: Variable) -> set[Step | None]:
+    def homes(*variables: Variable) -> set[PathStep | None]:
         names = {column.name for variable in variables for column in variable.expression.inputs}
         return {source.reached[name].route[0] if name in source.reached else None for name in names}
 
@@ -113,7 +115,7 @@ def find_star(design: Design, keys: Sequence[Key]) -> Star | None:
     is_apart = all(len(homes(*map(features.__getitem__, each))) == 1 for each in specification.products)
     if not is_row_by_row or not is_apart or homes(*others) != {None}:
         return None
-    grouped: dict[Step | None, list[Variable]] = {None: []}
+    grouped: dict[PathStep | None, list[Variable]] = {None: []}
     for feature in design.features:
         grouped.setdefault(homes(feature).pop(), []).append(feature)
     facts = replace(design, source=replace(source, reached={}), features=tuple(grouped.pop(None)))
@@ -124,7 +126,7 @@ def find_star(design: Design, keys: Sequence[Key]) -> Star | None:
         return None
 
 
-def _read_parent(design: Design, step: Step, features: tuple[Variable, ...], parents: int) -> _Parent | None:
+def _read_parent(design: ModelDesign, step: PathStep, features: tuple[Variable, ...], parents: int) -> _Parent | None:
     """None if its key is one that only the engine can compare, or if it is too large to hold."""
     engine, name = design.engine, fresh("key", design.source.reached)
     ours, theirs = design.source.table.column(step.columns[0]), step.table.column(step.far_columns[0])
@@ -138,7 +140,7 @@ def _read_parent(design: Design, step: Step, features: tuple[Variable, ...], par
         return None
     source, key, foreign = design.source.beyond(step, name), sql.column(name, SOURCE), sql.column(ours.name, SOURCE)
     [(rows, low, high)] = engine.query(source.select(sql.count(), exp.Min(this=key), exp.Max(this=key)))
-    parent = Design(design.specification, source, features, (), None, None)
+    parent = ModelDesign(design.specification, source, features, (), None, None)
     levels = find_levels(parent)[""]
     is_dense = is_whole and type(low) is type(high) is int and high - low < _DENSE * rows and max(high, -low) < _EXACT
     size = high - low + 1 if is_dense else rows
@@ -153,10 +155,12 @@ def _read_parent(design: Design, step: Step, features: tuple[Variable, ...], par
     codebook, coding = None if is_dense else engine.analytics.codebook(), Coding(parent, [levels])
     values, known = np.zeros((len(features), size)), np.zeros(size, bool)
     for *lines, codes in Reader(
-        parent, coding.values, False, [Key(offset(key) if is_dense else key, codebook)]
+        parent, coding.values, False, [CodedValue(offset(key) if is_dense else key, codebook)]
     ).columns():
         values[:, codes.astype(np.intp)], known[codes.astype(np.intp)] = lines, True
-    return _Parent(parent, levels, coding, values, Key(offset(foreign) if is_dense else foreign, codebook, known))
+    return _Parent(
+        parent, levels, coding, values, CodedValue(offset(foreign) if is_dense else foreign, codebook, known)
+    )
 
 
 class _Joined(Derived):

@@ -19,7 +19,7 @@ _HEAD_CELLS = 1_500_000
 _THREADS = 2
 
 
-class Layout(NamedTuple):
+class CellLayout(NamedTuple):
     """What follows the target in an array of cells."""
 
     weighted: bool
@@ -38,7 +38,7 @@ class Held(Sample):
 
     exactly_ranked = 1_000_000
 
-    def __init__(self, batches: list[Array], layout: Layout) -> None:
+    def __init__(self, batches: list[Array], layout: CellLayout) -> None:
         self._head, self.layout = batches, layout
         self.rows = sum(cells.shape[1] for cells in batches)
 
@@ -103,7 +103,7 @@ class Totals:
 class Streamed(Held):
     """Batches from the engine. Those that are wanted again are kept: the first in memory, the rest in a file."""
 
-    def __init__(self, read: Callable[[], Iterator[Array]], layout: Layout, *, keep: bool) -> None:
+    def __init__(self, read: Callable[[], Iterator[Array]], layout: CellLayout, *, keep: bool) -> None:
         super().__init__([], layout)
         self._read, self._keep = read, keep
         self._unread: Iterator[Array] | None = read()

@@ -11,21 +11,21 @@ from unjoin.errors import UnjoinError
 from unjoin.regression.results import Cost, Fit
 from unjoin.regression.scoring import model_sql
 from unjoin.regression.terms.coding import find_levels, given_fit, terms_of, with_references
-from unjoin.regression.terms.design import Design
+from unjoin.regression.terms.design import ModelDesign
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.text import fresh
 
 _SCORE, _TARGET, _WEIGHT = map(cell, ("score", "target", "weight"))
 
 
-def given(design: Design, theta: Sequence[float]) -> Fit:
+def given(design: ModelDesign, theta: Sequence[float]) -> Fit:
     if design.absorbed:
         raise UnjoinError("given coefficients have no fixed effects; leave out the | and what follows it")
     levels = with_references(design.specification, find_levels(design))[""]
     return given_fit(terms_of(design, levels), theta, levels)
 
 
-def cost(design: Design, theta: Sequence[float], rows: int) -> Cost:
+def cost(design: ModelDesign, theta: Sequence[float], rows: int) -> Cost:
     """J, with the working for the first `rows` rows."""
     left_out = design.rows_left_out
     fit = given(design, theta)
@@ -42,7 +42,7 @@ def cost(design: Design, theta: Sequence[float], rows: int) -> Cost:
     )
 
 
-def cost_query(design: Design, fit: Fit) -> exp.Select:
+def cost_query(design: ModelDesign, fit: Fit) -> exp.Select:
     specification = design.specification
     loss = cell("loss")
     total = exp.Sum(this=_WEIGHT * loss if design.weight else loss)
@@ -60,7 +60,7 @@ def cost_query(design: Design, fit: Fit) -> exp.Select:
     return over(losses, *named(figures))
 
 
-def rows_query(design: Design, fit: Fit) -> exp.Select:
+def rows_query(design: ModelDesign, fit: Fit) -> exp.Select:
     """A row for each point: its features and target, then the working."""
     features = {f"x{i}": feature.value for i, feature in enumerate(design.features)}
     shown: dict[str, exp.Expr] = dict(zip(design.specification.features, map(cell, features), strict=True))
@@ -74,11 +74,11 @@ def rows_query(design: Design, fit: Fit) -> exp.Select:
     return _scored(design, fit, **features).select(*named(shown), copy=False)
 
 
-def _scored(design: Design, fit: Fit, **more: exp.Expr) -> exp.Select:
+def _scored(design: ModelDesign, fit: Fit, **more: exp.Expr) -> exp.Select:
     return design.complete(**more, score=model_sql.score(design, [fit]), **design.outcome)
 
 
-def _loss(design: Design) -> exp.Expr:
+def _loss(design: ModelDesign) -> exp.Expr:
     if design.specification.logistic:
         return model_sql.log_loss(_SCORE, _TARGET)
     return (_SCORE - _TARGET) * (_SCORE - _TARGET)

@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.analytics import case, double, real, when
-from unjoin.regression.results import Fit, Levels, Part
+from unjoin.regression.results import Fit, Levels, TermPart
 from unjoin.regression.specification import MOST_INTERVAL_TERMS, Specification
 from unjoin.regression.terms.coding import looked_up
-from unjoin.regression.terms.design import GROUP_SEPARATOR, Design
+from unjoin.regression.terms.design import GROUP_SEPARATOR, ModelDesign
 from unjoin.regression.terms.rows import cell, listed_rows, log1p, named, over
 from unjoin.regression.terms.sources import SOURCE
 from unjoin.schema.tables import MODEL_TABLES
@@ -22,7 +22,7 @@ _EFFECT_COLUMNS = ("fit", "level", "coefficient")
 _UNDERFLOW = 700  # PostgreSQL refuses an exp() that rounds to 0
 
 
-def with_effects(design: Design, fits: Sequence[Fit], kept: str | None = None) -> Design:
+def with_effects(design: ModelDesign, fits: Sequence[Fit], kept: str | None = None) -> ModelDesign:
     """Join each row to its fixed effects: those of a kept model in its table, and others as a list of values."""
     joins = []
     for way, variable in enumerate(design.absorbed):
@@ -43,7 +43,7 @@ def _kept_effects(model: str, name: str) -> exp.Select:
     return sql.rows_of(sql.table(MODEL_TABLES[1], "t"), sql.all_of(mine), *columns)
 
 
-def _listed_effects(design: Design, alias: str, name: str, fits: Sequence[Fit]) -> exp.Select:
+def _listed_effects(design: ModelDesign, alias: str, name: str, fits: Sequence[Fit]) -> exp.Select:
     rows = ((number, *effect) for number, fit in enumerate(fits) for effect in fit.effects[name].items())
     values = listed_rows(design.engine, rows)
     values.set("alias", exp.TableAlias(this=sql.name("v")))
@@ -51,7 +51,7 @@ def _listed_effects(design: Design, alias: str, name: str, fits: Sequence[Fit]) 
     return sql.rows_of(sql.table(f"{alias}s"), None, exp.Star()).with_(table, sql.rows_of(values, None, exp.Star()))
 
 
-def score(design: Design, fits: Sequence[Fit]) -> exp.Expr:
+def score(design: ModelDesign, fits: Sequence[Fit]) -> exp.Expr:
     """The coefficients times a row's features. NULL if one is missing, or is a level or group that was never seen.
 
     A design with fixed effects must be `with_effects`.
@@ -61,7 +61,7 @@ def score(design: Design, fits: Sequence[Fit]) -> exp.Expr:
 
 
 def _by_group(
-    design: Design, fits: Sequence[Fit], values: Sequence[exp.Expr], label: exp.Expr | None = None
+    design: ModelDesign, fits: Sequence[Fit], values: Sequence[exp.Expr], label: exp.Expr | None = None
 ) -> exp.Expr:
     if not design.by:
         return values[0]
@@ -69,7 +69,7 @@ def _by_group(
     return looked_up(label or design.group, dict(zip(labels, values, strict=True)))
 
 
-def _linear_form(design: Design, fit: Fit) -> exp.Expr:
+def _linear_form(design: ModelDesign, fit: Fit) -> exp.Expr:
     """A sum with one part for each product of features, in which the coefficient is looked up by the levels."""
     values = {feature.name: feature.value for feature in design.features}
     blocks: dict[tuple[str, ...], dict[tuple[str, ...], float]] = {}
@@ -121,7 +121,7 @@ def why_no_intervals(specification: Specification, fits: Sequence[Fit], *, has_w
     return reason and f"There are no prediction intervals: {reason}."
 
 
-def _with_margin(design: Design, fits: Sequence[Fit], rows: exp.Select, name: str) -> exp.Select:
+def _with_margin(design: ModelDesign, fits: Sequence[Fit], rows: exp.Select, name: str) -> exp.Select:
     """Some rows of the source, and half the prediction interval under that name, with which no other begins.
 
     One layer names the terms and the next their rotations, so that no text is repeated.
@@ -131,7 +131,7 @@ def _with_margin(design: Design, fits: Sequence[Fit], rows: exp.Select, name: st
     shared = {group: design.group} if design.by else {}
     shared |= {weight: design.weight.value} if design.weight else {}
 
-    def part(of: Part) -> exp.Expr:
+    def part(of: TermPart) -> exp.Expr:
         value = values[of.feature]
         return value if of.level is None else when(sql.equal(value, sql.literal(of.level)), real(1), real(0))
 
@@ -175,7 +175,7 @@ def is_wrong(value: exp.Expr, target: exp.Expr) -> exp.Expr:
     return exp.NEQ(this=exp.Paren(this=value >= 0), expression=exp.Paren(this=target.eq(1)))
 
 
-def predictions(design: Design, fits: Sequence[Fit], *, portable: bool = False) -> exp.Select:
+def predictions(design: ModelDesign, fits: Sequence[Fit], *, portable: bool = False) -> exp.Select:
     """The source's columns with `prediction`, `probability` or, given the target, `residual`, and any interval."""
     columns = design.source.columns
     names = [column.name for column in columns]
@@ -199,7 +199,7 @@ def predictions(design: Design, fits: Sequence[Fit], *, portable: bool = False) 
     return over(rows, *named(shown))
 
 
-def hypothesis(design: Design, fits: Sequence[Fit]) -> exp.Expr:
+def hypothesis(design: ModelDesign, fits: Sequence[Fit]) -> exp.Expr:
     """h(x) over bare column names, as the body of a function."""
     value = score(design, fits).copy()
     for column in list(value.find_all(exp.Column)):

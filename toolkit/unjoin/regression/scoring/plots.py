@@ -20,7 +20,7 @@ from unjoin.regression.specification import Method
 from unjoin.regression.terms.binding import rebind
 from unjoin.regression.terms.coding import given_fit, natural_order
 from unjoin.regression.terms.coercion import casts_to_number
-from unjoin.regression.terms.design import GROUP_SEPARATOR, Design, Variable, joint_label
+from unjoin.regression.terms.design import GROUP_SEPARATOR, ModelDesign, Variable, joint_label
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.regression.terms.sources import SOURCE, query_source
 from unjoin.schema import Column, Kind
@@ -44,7 +44,7 @@ _LONGEST_EQUATION = 52
 
 
 @dataclass(frozen=True)
-class Series:
+class PlotSeries:
     style: Literal["points", "line", "guide", "rings", "contour"]
     x: Array
     y: Array
@@ -59,7 +59,7 @@ class Sketch:
     title: str
     x_label: str
     y_label: str
-    series: tuple[Series, ...]
+    series: tuple[PlotSeries, ...]
     whole_x: bool = False
 
 
@@ -100,11 +100,11 @@ def sketch(
     return (_line if kind == "line" else _boundary)(design, model, _points(design, model, _axes(design)), fits)
 
 
-def _categories(design: Design) -> list[Variable]:
+def _categories(design: ModelDesign) -> list[Variable]:
     return [*design.by, *(feature for feature in design.features if feature.categorical)]
 
 
-def _axes(design: Design) -> tuple[Column, ...]:
+def _axes(design: ModelDesign) -> tuple[Column, ...]:
     """The columns that the numeric features are made from, if all hold numbers."""
     columns: dict[Column, None] = {}
     for expression in (feature.expression for feature in design.features if not feature.categorical):
@@ -120,7 +120,7 @@ def _axes(design: Design) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def _possible(design: Design, model: Model) -> list[str]:
+def _possible(design: ModelDesign, model: Model) -> list[str]:
     axes = len(_axes(design))
     if model.specification.logistic:
         kinds = [*["boundary"] * (axes == 2 and not _categories(design)), "sigmoid", "roc", *["line"] * (axes == 1)]
@@ -129,7 +129,7 @@ def _possible(design: Design, model: Model) -> list[str]:
     return [*kinds, "cost"] if model.fits[0].history else kinds
 
 
-def _points(design: Design, model: Model, axes: Sequence[Column], *, by_residual: bool = False) -> _Points:
+def _points(design: ModelDesign, model: Model, axes: Sequence[Column], *, by_residual: bool = False) -> _Points:
     engine, analytics = design.engine, design.engine.analytics
     values = {f"a{i}": analytics.number(sql.column(c.name, SOURCE), c.kind) for i, c in enumerate(axes)}
     values |= {"score": model_sql.score(design, model.fits), "target": design.outcome["target"]}
@@ -152,7 +152,7 @@ def _points(design: Design, model: Model, axes: Sequence[Column], *, by_residual
     return _Points(numbers[:-3], numbers[-3], numbers[-2], numbers[-1], [row[-1] for row in found], caption)
 
 
-def _scores_on_grid(design: Design, curves: Sequence[tuple[Fit, Sequence[str]]], ticks: Sequence[Array]) -> Array:
+def _scores_on_grid(design: ModelDesign, curves: Sequence[tuple[Fit, Sequence[str]]], ticks: Sequence[Array]) -> Array:
     """The score of each fit, at its levels, for each combination of ticks.
 
     The engine works it out, since features are its SQL.
@@ -179,7 +179,7 @@ def _scores_on_grid(design: Design, curves: Sequence[tuple[Fit, Sequence[str]]],
     return np.array(design.engine.query(source.select(*scores).order_by(*order)), dtype=np.float64).T
 
 
-def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
+def _line(design: ModelDesign, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
     [x], axis, target = points.axes, _axes(design)[0].name, model.specification.target
     ticks, title = np.linspace(x.min(), x.max(), _CURVE_STEPS), f"{target} against {axis}{points.caption}"
     is_logistic = model.specification.logistic
@@ -190,10 +190,10 @@ def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) ->
         return _chances(scores) if is_logistic else scores
 
     if not (names := [each.name for each in _categories(design)]):
-        series = [Series("points", x, points.targets)]
+        series = [PlotSeries("points", x, points.targets)]
         curves = heights([(fit, ()) for fit in fits])
         for number, (fit, curve) in enumerate(zip(fits, curves, strict=True)):
-            series.append(Series("line", ticks, curve, _legend(model, fit, "line", equation), number))
+            series.append(PlotSeries("line", ticks, curve, _legend(model, fit, "line", equation), number))
         return Sketch(title, axis, y_label, tuple(series))
     counts, groups, ways = Counter(points.labels), {fit.group: fit for fit in fits}, len(design.by)
     labels = sorted((label for label, _ in counts.most_common(_MOST_GROUPS)), key=natural_order)
@@ -204,13 +204,13 @@ def _line(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) ->
         mine = everyones == label
         words = ", ".join(f"{name} is {level}" for name, level in zip(names, each, strict=True))
         near = slice(max(0, int(ticks.searchsorted(x[mine].min())) - 1), int(ticks.searchsorted(x[mine].max())) + 1)
-        series += [Series("points", x[mine], points.targets[mine], colour=number)]
-        series += [Series("line", ticks[near], curve[near], words, number)]
+        series += [PlotSeries("points", x[mine], points.targets[mine], colour=number)]
+        series += [PlotSeries("line", ticks[near], curve[near], words, number)]
     shown = f", the {len(labels)} largest of {len(counts):,} groups" if len(counts) > len(labels) else ""
     return Sketch(title + shown, axis, y_label, tuple(series))
 
 
-def _boundary(design: Design, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
+def _boundary(design: ModelDesign, model: Model, points: _Points, fits: Sequence[Fit]) -> Sketch:
     x, y = points.axes
     ticks = [_ticks_around(values) for values in points.axes]
     series = _classes(model, points, x, y)
@@ -218,7 +218,7 @@ def _boundary(design: Design, model: Model, points: _Points, fits: Sequence[Fit]
     for number, (fit, heights) in enumerate(zip(fits, grids, strict=True)):
         grid = heights.reshape(_GRID_STEPS, _GRID_STEPS)
         series.append(
-            Series("contour", ticks[0], ticks[1], _legend(model, fit, "boundary", "{} = 0"), number + 2, grid)
+            PlotSeries("contour", ticks[0], ticks[1], _legend(model, fit, "boundary", "{} = 0"), number + 2, grid)
         )
     names = [column.name for column in _axes(design)]
     return Sketch(
@@ -233,23 +233,23 @@ def _ticks_around(values: Array) -> Array:
     return np.linspace(max(low - margin, low / 2) if low > 0 else low - margin, high + margin, _GRID_STEPS)
 
 
-def _classes(model: Model, points: _Points, x: Array, y: Array) -> list[Series]:
+def _classes(model: Model, points: _Points, x: Array, y: Array) -> list[PlotSeries]:
     target = model.specification.target
     series = [
-        Series("points", x[points.targets == c], y[points.targets == c], f"{target} is {truth}", c)
+        PlotSeries("points", x[points.targets == c], y[points.targets == c], f"{target} is {truth}", c)
         for c, truth in enumerate(("false", "true"))
     ]
     wrong = (points.scores >= 0) != (points.targets == 1)
-    return [*series, Series("rings", x[wrong], y[wrong], f"predicted wrongly ({wrong.sum():,})")]
+    return [*series, PlotSeries("rings", x[wrong], y[wrong], f"predicted wrongly ({wrong.sum():,})")]
 
 
 def _sigmoid(model: Model, points: _Points) -> Sketch:
     scores = points.scores
     ticks = np.union1d(np.linspace(-6, 6, _CURVE_STEPS), np.linspace(scores.min(), scores.max(), _CURVE_STEPS))
     series = [
-        Series("guide", ticks[[0, -1]], np.full(2, 0.5)),
-        Series("guide", np.zeros(2), np.arange(2.0)),
-        Series("line", ticks, _chances(ticks), "predicted probability", 2),
+        PlotSeries("guide", ticks[[0, -1]], np.full(2, 0.5)),
+        PlotSeries("guide", np.zeros(2), np.arange(2.0)),
+        PlotSeries("line", ticks, _chances(ticks), "predicted probability", 2),
         *_classes(model, points, scores, points.targets),
     ]
     return Sketch(
@@ -263,8 +263,8 @@ def _chances(scores: Array) -> Array:
 
 def _residuals(model: Model, points: _Points) -> Sketch:
     scores, target = points.scores, model.specification.target
-    zero = Series("guide", np.array([scores.min(), scores.max()]), np.zeros(2))
-    series = (zero, Series("points", scores, points.targets - scores, colour=0))
+    zero = PlotSeries("guide", np.array([scores.min(), scores.max()]), np.zeros(2))
+    series = (zero, PlotSeries("points", scores, points.targets - scores, colour=0))
     return Sketch(f"Residuals of {target}{points.caption}", "prediction", "residual (actual - prediction)", series)
 
 
@@ -273,8 +273,8 @@ def _qq(model: Model, points: _Points) -> Sketch:
     residuals /= np.sqrt(np.mean(residuals**2)) or 1
     normal = np.array([NormalDist().inv_cdf((place + 0.5) / len(residuals)) for place in range(len(residuals))])
     series = (
-        Series("points", normal, residuals, "residuals, in order of size", 0),
-        Series("guide", normal[[0, -1]], normal[[0, -1]], "where normal residuals would lie"),
+        PlotSeries("points", normal, residuals, "residuals, in order of size", 0),
+        PlotSeries("guide", normal[[0, -1]], normal[[0, -1]], "where normal residuals would lie"),
     )
     title = f"Residuals of {model.specification.target} against the normal distribution{points.caption}"
     return Sketch(title, "quantile of the normal distribution", "residual, in standard deviations", series)
@@ -287,8 +287,8 @@ def _roc(model: Model, points: _Points) -> Sketch:
         raise UnjoinError("a roc plot needs rows of both classes; name another table")
     false, true = false / false[-1], true / true[-1]
     series = (
-        Series("line", false, true, f"the model (area under the curve {np.trapezoid(true, false):.3f})", 0),
-        Series("guide", np.arange(2.0), np.arange(2.0), "guessing"),
+        PlotSeries("line", false, true, f"the model (area under the curve {np.trapezoid(true, false):.3f})", 0),
+        PlotSeries("guide", np.arange(2.0), np.arange(2.0), "guessing"),
     )
     title = f"ROC curve for {model.specification.target}{points.caption}"
     return Sketch(title, "false positive rate", "true positive rate", series)
@@ -296,7 +296,7 @@ def _roc(model: Model, points: _Points) -> Sketch:
 
 def _cost(model: Model) -> Sketch:
     series = tuple(
-        Series(
+        PlotSeries(
             "line",
             np.arange(float(len(fit.history))),
             np.array(fit.history),

@@ -18,20 +18,20 @@ from unjoin.regression.scoring import model_sql
 from unjoin.regression.specification import Method
 from unjoin.regression.terms.binding import rebind
 from unjoin.regression.terms.coding import Value
-from unjoin.regression.terms.design import Design
-from unjoin.regression.terms.sources import Source, find_source, query_source
+from unjoin.regression.terms.design import ModelDesign
+from unjoin.regression.terms.sources import ModelSource, find_source, query_source
 from unjoin.regression.terms.variables import TRUTHS
 from unjoin.schema import Column, Kind
 from unjoin.text import listed, resolve
 
 
-def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool) -> Design:
+def design_on(engine: Engine, model: Model, table: str | None, *, labelled: bool) -> ModelDesign:
     """The model's variables in another source or, given none, in its own."""
     source = find_source(engine, model.specification.source if table is None else table)
     return _bound(model, source, labelled=labelled)
 
 
-def _bound(model: Model, source: Source, *, labelled: bool) -> Design:
+def _bound(model: Model, source: ModelSource, *, labelled: bool) -> ModelDesign:
     design = rebind(model.specification, source, labelled=labelled)
     return model_sql.with_effects(design, model.fits, model.name if model.in_tables else None)
 
@@ -48,7 +48,7 @@ def predict_values(engine: Engine, model: Model, values: Mapping[str, object]) -
     return predictions
 
 
-def _predict(design: Design, model: Model, limit: int | None) -> Predictions:
+def _predict(design: ModelDesign, model: Model, limit: int | None) -> Predictions:
     design.require_valid()
     query = model_sql.predictions(design, model.fits, portable=True)
     with design.engine.analytics.repeatable(query):
@@ -63,7 +63,7 @@ def _predict(design: Design, model: Model, limit: int | None) -> Predictions:
     return Predictions(rows, len(rows) == len(found), tuple(dict.fromkeys(essentials)), added, remark)
 
 
-def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> Source:
+def _typed_row(engine: Engine, model: Model, values: Mapping[str, object]) -> ModelSource:
     needed, weight = [column.name for column in model.inputs], model.specification.weight
     columns = {weight: Column(weight, "", Kind.FLOAT)} if weight else {}  # only the interval needs it
     columns |= {column.name: column for column in model.inputs}
@@ -102,7 +102,7 @@ def _typed(engine: Engine, column: Column, text: str) -> exp.Expr:
     return double(real(number))
 
 
-def _unpredictable(design: Design, model: Model) -> UnjoinError:
+def _unpredictable(design: ModelDesign, model: Model) -> UnjoinError:
     variables = (*design.by, *design.features, *design.absorbed)
     [row] = design.engine.query(design.source.select(*(variable.value for variable in variables)))
     group = tuple(row[: len(design.by)])

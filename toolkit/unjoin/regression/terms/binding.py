@@ -12,16 +12,16 @@ from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.regression.specification import Specification, is_formula
 from unjoin.regression.terms import variables
-from unjoin.regression.terms.design import MOST_TERMS, Design, Variable
+from unjoin.regression.terms.design import MOST_TERMS, ModelDesign, Variable
 from unjoin.regression.terms.expressions import Expression, column_expression, require_exact_division, surprises
 from unjoin.regression.terms.formulas import parse_formula, require_backticks
 from unjoin.regression.terms.functions import Constants, read_factor, read_variable
-from unjoin.regression.terms.sources import Source, find_source
+from unjoin.regression.terms.sources import ModelSource, find_source
 from unjoin.schema import Kind
 from unjoin.text import listed
 
 
-def bind(engine: Engine, specification: Specification) -> Design:
+def bind(engine: Engine, specification: Specification) -> ModelDesign:
     """Find each variable in the source, and decide which features are dummy-coded. The target may be a formula."""
     source = find_source(engine, specification.source or _home(engine, specification.target))
     weight = variables.weight(source, specification)
@@ -35,7 +35,7 @@ def bind(engine: Engine, specification: Specification) -> Design:
         cluster=tuple(variable.name for variable in clusters),
         errors="cluster" if clusters else specification.errors,
     )
-    design = Design(specification, source, (), by, None, weight, clusters=clusters)
+    design = ModelDesign(specification, source, (), by, None, weight, clusters=clusters)
     has_formula = is_formula(specification.target) and specification.target not in source.table.column_names
     try:
         design = (_with_formula if has_formula else _with_features)(design)
@@ -57,7 +57,7 @@ def bind(engine: Engine, specification: Specification) -> Design:
     )
 
 
-def _with_features(design: Design) -> Design:
+def _with_features(design: ModelDesign) -> ModelDesign:
     source, specification = design.source, design.specification
     target = variables.target(source, variables.read(source, specification.target), specification)
     marked = {e.name: e for e in (variables.read(source, text) for text in specification.categorical)}
@@ -74,7 +74,7 @@ def _with_features(design: Design) -> Design:
     return replace(design, target=target, features=features)
 
 
-def _with_formula(design: Design) -> Design:
+def _with_formula(design: ModelDesign) -> ModelDesign:
     source, specification = design.source, replace(design.specification, formula=design.specification.target)
     if specification.features or specification.categorical:
         raise UnjoinError("a formula names the features itself; leave out --feature and --categorical")
@@ -130,7 +130,7 @@ def _with_formula(design: Design) -> Design:
     )
 
 
-def rebind(specification: Specification, source: Source, *, labelled: bool) -> Design:
+def rebind(specification: Specification, source: ModelSource, *, labelled: bool) -> ModelDesign:
     """Find a fitted model's variables in another source: its target and weight too, if `labelled`."""
 
     def read(text: str) -> Expression:
@@ -152,7 +152,7 @@ def rebind(specification: Specification, source: Source, *, labelled: bool) -> D
     weight = None
     with suppress(*[] if labelled else [UnjoinError]):  # a prediction does without, and loses only its interval
         weight = variables.weight(source, specification)
-    return Design(specification, source, features, by, target, weight, absorbed)
+    return ModelDesign(specification, source, features, by, target, weight, absorbed)
 
 
 def _home(engine: Engine, formula: str) -> str:
@@ -186,7 +186,7 @@ def _home(engine: Engine, formula: str) -> str:
     return best[0]
 
 
-def _clusters(source: Source, texts: Iterable[str]) -> tuple[Variable, ...]:
+def _clusters(source: ModelSource, texts: Iterable[str]) -> tuple[Variable, ...]:
     """`firm, year` and `firm + year` are two ways. A SQL expression would make one of their sum."""
     ways = [way.strip() for text in texts for way in ([text] if source.find(text) else re.split("[,+]", text))]
     columns = dict.fromkeys(source.column(way if source.find(way) else way.replace("`", "")) for way in ways)
@@ -195,7 +195,7 @@ def _clusters(source: Source, texts: Iterable[str]) -> tuple[Variable, ...]:
     return tuple(variables.category(source, column_expression(column)) for column in columns)
 
 
-def _other_columns(design: Design, target: Expression) -> list[str]:
+def _other_columns(design: ModelDesign, target: Expression) -> list[str]:
     """Every column that has no other part, less those that only identify a row."""
     used = {
         column.name

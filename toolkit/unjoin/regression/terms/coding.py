@@ -11,9 +11,9 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import case, double, real
 from unjoin.errors import UnjoinError
-from unjoin.regression.results import Estimate, Fit, Levels, Part, Term
+from unjoin.regression.results import Estimate, Fit, Levels, Term, TermPart
 from unjoin.regression.specification import Product, Specification
-from unjoin.regression.terms.design import MOST_TERMS, Design
+from unjoin.regression.terms.design import MOST_TERMS, ModelDesign
 from unjoin.regression.terms.rows import cell
 from unjoin.regression.terms.variables import in_backticks
 from unjoin.text import counted, fresh, listed
@@ -37,7 +37,7 @@ Line = tuple[Value, ...]
 """A line of the design matrix: the product of some values."""
 
 
-def find_levels(design: Design) -> dict[str, Levels]:
+def find_levels(design: ModelDesign) -> dict[str, Levels]:
     """The levels among the complete rows of each group, by the group's label. Without groups, the label is empty."""
     found: dict[str, dict[str, list[str]]] = {"": {}}
     group = {"label": design.group} if design.by else {}
@@ -64,7 +64,7 @@ def find_levels(design: Design) -> dict[str, Levels]:
     }
 
 
-def _distinct(design: Design, most: int, **values: exp.Expr) -> list[tuple[str, ...]]:
+def _distinct(design: ModelDesign, most: int, **values: exp.Expr) -> list[tuple[str, ...]]:
     query = design.complete(**values).select(*map(cell, values), copy=False)
     found = design.engine.query(query.distinct(copy=False).limit(most + 1, copy=False))
     for text in (text for row in found for text in row if not text.isprintable()):
@@ -101,7 +101,7 @@ def with_references(specification: Specification, levels: Mapping[str, Levels]) 
     return ordered
 
 
-def terms_of(design: Design, levels: Levels) -> tuple[Term, ...]:
+def terms_of(design: ModelDesign, levels: Levels) -> tuple[Term, ...]:
     """The intercept, then each product's dummies, less those that earlier terms or the fixed effects span."""
     specification = design.specification
     terms = [Term(fresh("intercept", specification.features))] if specification.intercept else []
@@ -112,9 +112,9 @@ def terms_of(design: Design, levels: Levels) -> tuple[Term, ...]:
         categories = [name for name in features if name in specification.categorical]
         for coding in _codings(categories, frozenset(features).difference(categories), spanned):
             choices = [
-                [Part(name, level) for level in levels.get(name, ())[not coding[name] :]]
+                [TermPart(name, level) for level in levels.get(name, ())[not coding[name] :]]
                 if name in coding
-                else [Part(name)]
+                else [TermPart(name)]
                 for name in features
                 if name in coding or name not in categories
             ]
@@ -165,7 +165,7 @@ def given_fit(terms: Sequence[Term], theta: Sequence[float], levels: Levels) -> 
 class Coding:
     """Each feature leaves the engine as one double: a categorical one as the number of its level."""
 
-    def __init__(self, design: Design, levels: Iterable[Levels]) -> None:
+    def __init__(self, design: ModelDesign, levels: Iterable[Levels]) -> None:
         self._places = {feature.name: place for place, feature in enumerate(design.features)}
         self._codes: dict[str, dict[str, int]] = {f.name: {} for f in design.features if f.categorical}
         for name, found in (item for group in levels for item in group.items()):

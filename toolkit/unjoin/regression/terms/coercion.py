@@ -5,7 +5,7 @@ An engine that `coerces_text` reads 'n/a' as 0 in arithmetic, and puts '9' above
 
 from sqlglot import exp
 
-from unjoin.regression.terms.sources import SOURCE, Source
+from unjoin.regression.terms.sources import SOURCE, ModelSource
 from unjoin.schema import Column, Kind
 
 _FUNCTIONS = (exp.Abs, exp.Round, exp.Ln, exp.Log, exp.Exp, exp.Sqrt)
@@ -14,7 +14,7 @@ _SUMMING = (exp.Sum, exp.Avg)
 _ORDERING = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Min, exp.Max, exp.Least, exp.Greatest)
 
 
-def sorted_as_text(source: Source, tree: exp.Expr) -> tuple[Column, ...]:
+def sorted_as_text(source: ModelSource, tree: exp.Expr) -> tuple[Column, ...]:
     """The text columns that are ordered against each other."""
     found: list[Column] = []
     for node in tree.find_all(*_ORDERING):
@@ -24,7 +24,7 @@ def sorted_as_text(source: Source, tree: exp.Expr) -> tuple[Column, ...]:
     return tuple(found)
 
 
-def guard_operands(source: Source, tree: exp.Expr) -> tuple[exp.Expr, ...]:
+def guard_operands(source: ModelSource, tree: exp.Expr) -> tuple[exp.Expr, ...]:
     """Make a number of each operand, or NULL of other text, in place. List the operands that every row evaluates."""
     operands: dict[exp.Expr, None] = {}
     for node in reversed([node for node in tree.dfs() if _must_be_number(source, node)]):
@@ -39,12 +39,12 @@ def guard_operands(source: Source, tree: exp.Expr) -> tuple[exp.Expr, ...]:
     return tuple(operands)
 
 
-def _column_of(source: Source, node: exp.Expr) -> Column | None:
+def _column_of(source: ModelSource, node: exp.Expr) -> Column | None:
     node = node.unnest()
     return source.column(node.name) if isinstance(node, exp.Column) and node.table == SOURCE else None
 
 
-def _is_text(source: Source, node: exp.Expr) -> bool:
+def _is_text(source: ModelSource, node: exp.Expr) -> bool:
     column = _column_of(source, node)
     return column is not None and column.kind is Kind.TEXT
 
@@ -59,7 +59,7 @@ def _is_always_evaluated(node: exp.Expr) -> bool:
     return True
 
 
-def _as_number(source: Source, node: exp.Expr) -> exp.Expr:
+def _as_number(source: ModelSource, node: exp.Expr) -> exp.Expr:
     if _is_text(source, node) and not isinstance(node.parent, exp.Cast | exp.Mod):
         return source.engine.analytics.number(node.copy(), Kind.TEXT)  # or half of '15' would be 7
     if isinstance(node.parent, _ORDERING):
@@ -67,12 +67,12 @@ def _as_number(source: Source, node: exp.Expr) -> exp.Expr:
     return source.engine.analytics.operand(node.copy())
 
 
-def _converted(source: Source, node: exp.Expr) -> exp.Expr:
+def _converted(source: ModelSource, node: exp.Expr) -> exp.Expr:
     """Arithmetic converts text to a number, and a comparison does not."""
     return exp.Paren(this=source.engine.analytics.operand(node.copy()) * 1)
 
 
-def _must_be_number(source: Source, node: exp.Expr) -> bool:
+def _must_be_number(source: ModelSource, node: exp.Expr) -> bool:
     parent = node.parent
     if _is_number(node) or isinstance(node, exp.DataType | exp.Distinct):
         return False

@@ -12,9 +12,9 @@ from unjoin.engines import Engine
 from unjoin.engines.analytics import case, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.specification import Specification
-from unjoin.regression.terms.expressions import Expression, Rule
+from unjoin.regression.terms.expressions import Expression, ValueRule
 from unjoin.regression.terms.rows import cell, named, over
-from unjoin.regression.terms.sources import SOURCE, Source
+from unjoin.regression.terms.sources import SOURCE, ModelSource
 from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
@@ -32,7 +32,7 @@ class Variable:
     value: exp.Expr
     """A double or, if categorical, a label. NULL where it is missing or breaks a rule."""
     categorical: bool = False
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[ValueRule, ...] = ()
     kind: Kind = Kind.ANY
 
     @property
@@ -47,9 +47,9 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelDesign:
     specification: Specification
-    source: Source
+    source: ModelSource
     features: tuple[Variable, ...]
     by: tuple[Variable, ...]
     target: Variable | None
@@ -120,7 +120,7 @@ class Design:
             raise self._first_offence(rules, wrong)
         return int(total - usable)
 
-    def _first_offence(self, rules: Sequence[Rule], rows: int) -> UnjoinError:
+    def _first_offence(self, rules: Sequence[ValueRule], rows: int) -> UnjoinError:
         table = self.source.table
         inputs = (c for v in self.variables if v.expression.rules for c in v.expression.inputs)
         shown = [*map(table.column, table.keys[0] if table.keys else ()), *inputs, *self.source.columns]

@@ -9,14 +9,14 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.errors import UnjoinError
 from unjoin.regression.terms.coercion import guard_operands, sorted_as_text
-from unjoin.regression.terms.sources import SOURCE, Source, parse
+from unjoin.regression.terms.sources import SOURCE, ModelSource, parse
 from unjoin.schema import Column, Kind
 
 _POLYNOMIAL = (exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Paren)
 
 
 @dataclass(frozen=True)
-class Rule:
+class ValueRule:
     """A way in which a value can be wrong."""
 
     subject: str
@@ -39,7 +39,7 @@ class Expression:
     """The text columns that it orders against each other."""
     is_double: bool = False
     """Whether it is known to be a double or NULL, and NULL wherever one of its inputs is."""
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[ValueRule, ...] = ()
     is_test: bool = False
     """Whether it is a formula's test, which is 1 or 0."""
 
@@ -48,7 +48,7 @@ class Expression:
         return self.is_test or (self.column is not None and self.column.kind is Kind.BOOLEAN)
 
 
-def read_expression(source: Source, text: str) -> Expression:
+def read_expression(source: ModelSource, text: str) -> Expression:
     """The column of exactly that name, or else the SQL expression."""
     engine, table = source.engine, source.table
     if text.casefold() in map(str.casefold, table.column_names) or re.fullmatch(r"[^\W\d]\w*", text):
@@ -75,18 +75,18 @@ def column_expression(column: Column) -> Expression:
     return Expression(column.name, sql.column(column.name, SOURCE), (column,), column)
 
 
-def _is_member(source: Source, node: exp.Column) -> bool:
+def _is_member(source: ModelSource, node: exp.Column) -> bool:
     """Whether it is a field of a struct."""
     table = source.table
     is_key = any(node.table in key.columns for key in table.foreign_keys)
     return node.table in table.column_names and node.table != table.name.name and not is_key
 
 
-def _column_of(source: Source, node: exp.Column) -> Column:
+def _column_of(source: ModelSource, node: exp.Column) -> Column:
     return source.column(".".join(part.name for part in node.parts))
 
 
-def require_exact_division(source: Source, expression: Expression) -> None:
+def require_exact_division(source: ModelSource, expression: Expression) -> None:
     """Refuse a division of whole numbers on an engine that would drop its remainder."""
     for division in expression.tree.find_all(exp.Div):
         is_whole = division.args.get("typed") and not division.find_ancestor(exp.Select)
@@ -100,7 +100,7 @@ def require_exact_division(source: Source, expression: Expression) -> None:
             )
 
 
-def surprises(source: Source, expression: Expression) -> Iterator[str]:
+def surprises(source: ModelSource, expression: Expression) -> Iterator[str]:
     """Where SQL means something else than the same words do in a formula."""
     tree, name = expression.tree.unnest(), expression.name
     if any(not log.expression for log in tree.find_all(exp.Log)):
@@ -115,7 +115,7 @@ def _is_summary(node: exp.Expr) -> bool:
     return not (isinstance(node, exp.Max | exp.Min) and node.expressions)  # max(a, b) is of one row
 
 
-def _bind_columns(source: Source, tree: exp.Expr) -> tuple[Column, ...]:
+def _bind_columns(source: ModelSource, tree: exp.Expr) -> tuple[Column, ...]:
     """Qualify each column in place, and list them. A polynomial is worked in doubles, where it cannot overflow."""
     analytics, nodes = source.engine.analytics, list(tree.dfs())
     is_polynomial = all(isinstance(node, (*_POLYNOMIAL, exp.Column, exp.Identifier, exp.Literal)) for node in nodes)

@@ -22,10 +22,10 @@ from unjoin.engines.analytics import case, cast, double, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.terms import variables
 from unjoin.regression.terms.design import LARGEST
-from unjoin.regression.terms.expressions import Expression, Rule, column_expression
+from unjoin.regression.terms.expressions import Expression, ValueRule, column_expression
 from unjoin.regression.terms.formulas import Syntax
 from unjoin.regression.terms.rows import cell, log1p, over
-from unjoin.regression.terms.sources import SOURCE, Source
+from unjoin.regression.terms.sources import SOURCE, ModelSource
 from unjoin.schema import Column, Kind
 from unjoin.text import listed
 
@@ -135,7 +135,7 @@ class Factor:
     reference: str | None = None
 
 
-def read_factor(source: Source, text: str) -> Factor:
+def read_factor(source: ModelSource, text: str) -> Factor:
     if "(" not in text or source.find(text):
         return Factor((text,))
     reading = _Reading(source, text, {})
@@ -148,7 +148,7 @@ def read_factor(source: Source, text: str) -> Factor:
     return Factor((syntax.name(inner) or syntax.spelling(inner),), True, reference)
 
 
-def read_variable(source: Source, text: str, constants: Constants) -> Expression:
+def read_variable(source: ModelSource, text: str, constants: Constants) -> Expression:
     """The column of exactly that name, or else the arithmetic. What it must measure is added to the constants."""
     if source.find(text) or not set(text) & set("(<>=!+-*/%^["):
         return column_expression(source.column(text))
@@ -162,7 +162,7 @@ def read_variable(source: Source, text: str, constants: Constants) -> Expression
     tree = double(reading.number(node))
     inputs = tuple(reading.inputs.values())
     is_undefined = sql.all_of([*(present(sql.column(column.name, SOURCE)) for column in inputs), sql.is_null(tree)])
-    undefined = Rule(
+    undefined = ValueRule(
         text, tree, is_undefined, "so it cannot be fitted; change the term, or leave such rows out in a SELECT"
     )
     rules = (*chain(*reading.rules.values()), undefined)
@@ -171,11 +171,11 @@ def read_variable(source: Source, text: str, constants: Constants) -> Expression
 
 @dataclass
 class _Reading:
-    source: Source
+    source: ModelSource
     text: str
     constants: Constants
     inputs: dict[str, Column] = field(default_factory=dict)
-    rules: dict[str, tuple[Rule, ...]] = field(default_factory=dict)
+    rules: dict[str, tuple[ValueRule, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.syntax = Syntax(self.text)

@@ -12,7 +12,7 @@ _MOST_ROUTES = 5000
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """One foreign key, followed either way."""
 
     origin: TableName
@@ -27,7 +27,7 @@ class Step:
         return any(set(key) <= set(self.far_columns) for key in self.table.keys)
 
 
-Route = tuple[Step, ...]
+Route = tuple[PathStep, ...]
 
 
 @dataclass(frozen=True)
@@ -112,14 +112,14 @@ def _routes(catalog: Catalog, table: Table) -> list[Route]:
     return routes[1:]
 
 
-def _steps(catalog: Catalog, table: Table) -> list[Step]:
+def _steps(catalog: Catalog, table: Table) -> list[PathStep]:
     forward = (
-        Step(table.name, key.columns, key.parent, key.parent_columns, catalog.by_name[key.parent], True)
+        PathStep(table.name, key.columns, key.parent, key.parent_columns, catalog.by_name[key.parent], True)
         for key in table.foreign_keys
         if key.parent in catalog.by_name and key.parent_columns and not key.period
     )
     backward = (
-        Step(table.name, key.parent_columns, child.name, key.columns, child, False)
+        PathStep(table.name, key.parent_columns, child.name, key.columns, child, False)
         for child, key in catalog.inbound(table.name)
         if key.parent_columns and not key.period and not child.internal
     )

@@ -11,7 +11,7 @@ from sqlglot.errors import SqlglotError
 from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.regression.terms.paths import Reached, Route, Step, find_column, is_plain
+from unjoin.regression.terms.paths import PathStep, Reached, Route, find_column, is_plain
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.text import fresh
 
@@ -24,7 +24,7 @@ _WRITING = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Drop, exp.Alt
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     engine: Engine
     table: Table
     """Its name and columns."""
@@ -43,16 +43,16 @@ class Source:
     def columns(self) -> tuple[Column, ...]:
         return (*self.table.columns, *(replace(each.column, name=name) for name, each in self.reached.items()))
 
-    def beyond(self, step: Step, key: str) -> "Source":
+    def beyond(self, step: PathStep, key: str) -> "ModelSource":
         """The parent that a step leads to, with its key and, under their names here, the columns reached through it."""
         reached = {
             name: Reached(each.route[1:], each.column) for name, each in self.reached.items() if each.route[0] == step
         }
         reached[key] = Reached((), step.table.column(step.far_columns[0]))
         columns = tuple(replace(each.column, name=name) for name, each in reached.items())
-        return Source(self.engine, Table(step.name, columns), _joined(step.table, reached, is_whole=False))
+        return ModelSource(self.engine, Table(step.name, columns), _joined(step.table, reached, is_whole=False))
 
-    def holder(self, column: Column | None) -> "Source":
+    def holder(self, column: Column | None) -> "ModelSource":
         """The smallest source that has all of a column's values."""
         if column is None or column.name not in self.reached:
             return replace(self, reached={}) if column else self
@@ -140,7 +140,7 @@ def mentions(view: Table, name: str) -> bool:
     return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", view.sql))
 
 
-def find_source(engine: Engine, text: str) -> Source:
+def find_source(engine: Engine, text: str) -> ModelSource:
     """The table or view of that name, or else the query."""
     try:
         table = engine.catalog.table(text)
@@ -152,12 +152,12 @@ def find_source(engine: Engine, text: str) -> Source:
             raise UnjoinError("the query is not a SELECT; give a table, a view or one SELECT") from None
         return query_source(engine, query)
     table.require_readable()
-    return Source(engine, table, sql.table(table.name, SOURCE))
+    return ModelSource(engine, table, sql.table(table.name, SOURCE))
 
 
-def query_source(engine: Engine, query: exp.Expr) -> Source:
+def query_source(engine: Engine, query: exp.Expr) -> ModelSource:
     table = Table(TableName("the query"), tuple(engine.analytics.describe(query)), "view")
-    return Source(engine, table, sql.subquery(query, SOURCE))
+    return ModelSource(engine, table, sql.subquery(query, SOURCE))
 
 
 def parse(engine: Engine, text: str, noun: str) -> exp.Expr:

@@ -11,9 +11,9 @@ from unjoin.engines.analytics import case, double, present, real, when
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression.specification import Specification
 from unjoin.regression.terms.design import LARGEST, MOST_TERMS, NUMBER, Variable, cite, joint_label
-from unjoin.regression.terms.expressions import Expression, Rule, column_expression, read_expression
+from unjoin.regression.terms.expressions import Expression, ValueRule, column_expression, read_expression
 from unjoin.regression.terms.rows import cell, over
-from unjoin.regression.terms.sources import Source
+from unjoin.regression.terms.sources import ModelSource
 from unjoin.schema import Column, Kind
 
 TRUTHS = {"true": 1, "t": 1, "yes": 1, "1": 1, "false": 0, "f": 0, "no": 0, "0": 0}
@@ -21,14 +21,14 @@ TRUTHS = {"true": 1, "t": 1, "yes": 1, "1": 1, "false": 0, "f": 0, "no": 0, "0":
 _DRESSED_NUMBER = re.compile(rf"{NUMBER.pattern}|[-+($€£¥\s]*\d+([.,'\s]\d{{3}})*([.,]\d+)?[)%$€£¥\s]*")
 
 
-def read(source: Source, text: str) -> Expression:
+def read(source: ModelSource, text: str) -> Expression:
     expression = read_expression(source, text)
     if remedy := _cast_remedy(source, expression.sorted_as_text):
         raise UnjoinError(f'"{text}" would compare numbers letter by letter; {remedy}')
     return expression
 
 
-def feature(source: Source, expression: Expression, *, in_formula: bool) -> Variable:
+def feature(source: ModelSource, expression: Expression, *, in_formula: bool) -> Variable:
     """Text is dummy-coded, unless it is mostly numbers: each price would get a dummy."""
     kind = _kind(source, expression)
     if kind is not Kind.TEXT:
@@ -48,13 +48,13 @@ def feature(source: Source, expression: Expression, *, in_formula: bool) -> Vari
     )
 
 
-def category(source: Source, expression: Expression) -> Variable:
+def category(source: ModelSource, expression: Expression) -> Variable:
     kind = _kind(source, expression)
     level = source.engine.analytics.level(expression.tree, kind)
     return Variable(expression, level, categorical=True, rules=_operand_rules(source, expression), kind=kind)
 
 
-def truth_category(source: Source, expression: Expression) -> Variable:
+def truth_category(source: ModelSource, expression: Expression) -> Variable:
     """A category with the levels false and true, also where they are stored as 0 and 1, or as no and yes."""
     variable = category(source, expression)
     words = ((sql.literal(text), sql.literal("true" if truth else "false")) for text, truth in TRUTHS.items())
@@ -64,7 +64,7 @@ def truth_category(source: Source, expression: Expression) -> Variable:
     return replace(variable, value=source.engine.analytics.label(level), kind=Kind.BOOLEAN)
 
 
-def combination(source: Source, parts: Sequence[Variable]) -> Variable:
+def combination(source: ModelSource, parts: Sequence[Variable]) -> Variable:
     """A category for each combination of some categories' levels."""
     if len(parts) == 1:
         return parts[0]
@@ -74,7 +74,12 @@ def combination(source: Source, parts: Sequence[Variable]) -> Variable:
 
 
 def numeric(
-    source: Source, expression: Expression, kind: Kind | None = None, *, binary: bool = False, in_formula: bool = False
+    source: ModelSource,
+    expression: Expression,
+    kind: Kind | None = None,
+    *,
+    binary: bool = False,
+    in_formula: bool = False,
 ) -> Variable:
     kind = kind or _kind(source, expression)
     name, tree, analytics = expression.name, expression.tree, source.engine.analytics
@@ -84,12 +89,12 @@ def numeric(
     if (binary and kind is Kind.TEXT) or (kind is Kind.BOOLEAN and analytics.coerces_text):
         words = ((sql.literal(word), double(real(truth))) for word, truth in TRUTHS.items())
         value = exp.Coalesce(this=value, expressions=[case(words, of=exp.Lower(this=sql.as_text(tree)))])
-    finite = Rule(name, tree, exp.Abs(this=value) >= real(LARGEST), "which cannot be summed; filter it out")
+    finite = ValueRule(name, tree, exp.Abs(this=value) >= real(LARGEST), "which cannot be summed; filter it out")
     is_text = () if expression.is_double else (_text_rule(name, tree, value),)
     return Variable(expression, value, rules=(*_operand_rules(source, expression), *is_text, finite))
 
 
-def target(source: Source, expression: Expression, specification: Specification) -> Variable:
+def target(source: ModelSource, expression: Expression, specification: Specification) -> Variable:
     variable = numeric(source, expression, binary=specification.logistic, in_formula=bool(specification.formula))
     if not specification.logistic:
         return variable
@@ -99,22 +104,22 @@ def target(source: Source, expression: Expression, specification: Specification)
     if specification.formula:
         condition = f"{in_backticks(expression.name) if expression.column else expression.name} == ... ~"
     complaint = f"but a logistic target is 0 or 1; give a condition, such as {condition}"
-    return _restricted(variable, binary, Rule(expression.name, expression.tree, wrong, complaint))
+    return _restricted(variable, binary, ValueRule(expression.name, expression.tree, wrong, complaint))
 
 
-def weight(source: Source, specification: Specification) -> Variable | None:
+def weight(source: ModelSource, specification: Specification) -> Variable | None:
     if specification.weight is None:
         return None
     variable = numeric(source, read(source, specification.weight))
     value, complaint = variable.value, "but a weight cannot be negative; correct it or filter it out"
-    return _restricted(variable, value > 0, Rule(variable.name, value, value < 0, complaint))
+    return _restricted(variable, value > 0, ValueRule(variable.name, value, value < 0, complaint))
 
 
-def _restricted(variable: Variable, allowed: exp.Expr, rule: Rule) -> Variable:
+def _restricted(variable: Variable, allowed: exp.Expr, rule: ValueRule) -> Variable:
     return replace(variable, value=when(allowed, variable.value), rules=(rule, *variable.rules))
 
 
-def _operand_rules(source: Source, expression: Expression) -> tuple[Rule, ...]:
+def _operand_rules(source: ModelSource, expression: Expression) -> tuple[ValueRule, ...]:
     operand = source.engine.analytics.operand
     return expression.rules + tuple(
         _text_rule(part.name if isinstance(part, exp.Column) else f"a part of {expression.name}", part, operand(part))
@@ -122,12 +127,12 @@ def _operand_rules(source: Source, expression: Expression) -> tuple[Rule, ...]:
     )
 
 
-def _text_rule(subject: str, value: exp.Expr, number: exp.Expr) -> Rule:
+def _text_rule(subject: str, value: exp.Expr, number: exp.Expr) -> ValueRule:
     broken = sql.all_of([present(value), sql.is_null(number)])
-    return Rule(subject, value, broken, "which is not a number; correct it, or leave such rows out with NULLIF")
+    return ValueRule(subject, value, broken, "which is not a number; correct it, or leave such rows out with NULLIF")
 
 
-def _kind(source: Source, expression: Expression) -> Kind:
+def _kind(source: ModelSource, expression: Expression) -> Kind:
     if expression.column:
         return expression.column.kind
     if expression.is_double:
@@ -139,14 +144,14 @@ def _kind(source: Source, expression: Expression) -> Kind:
         raise UnjoinError(f'"{expression.name}" cannot be computed ({error.reason}); {remedy}') from error
 
 
-def _cast_remedy(source: Source, columns: tuple[Column, ...]) -> str | None:
+def _cast_remedy(source: ModelSource, columns: tuple[Column, ...]) -> str | None:
     for column in columns:
         if column.kind is Kind.TEXT and (found := _numbers_in_text(source, column_expression(column))):
             return f"{column.name} is text, so write {found[1]} in its place"
     return None
 
 
-def _numbers_in_text(source: Source, expression: Expression) -> tuple[str, str] | None:
+def _numbers_in_text(source: ModelSource, expression: Expression) -> tuple[str, str] | None:
     """If some text is mostly numbers, however they are dressed: one of them, and SQL that casts the plain ones."""
     engine, text = source.engine, cell("text")
     texts = source.holder(expression.column).select(sql.aliased(engine.analytics.label(expression.tree), "text"))
@@ -162,7 +167,7 @@ def _numbers_in_text(source: Source, expression: Expression) -> tuple[str, str] 
     return example, engine.analytics.cast_example.format(cleaned)
 
 
-def _not_numeric(source: Source, expression: Expression, kind: Kind, *, in_formula: bool) -> UnjoinError:
+def _not_numeric(source: ModelSource, expression: Expression, kind: Kind, *, in_formula: bool) -> UnjoinError:
     if in_formula:
         name = in_backticks(expression.name)
         if kind is Kind.TEMPORAL:
@@ -185,7 +190,7 @@ def in_backticks(name: str) -> str:
     return name if all(map(str.isidentifier, name.split("."))) else f"`{name}`"
 
 
-def _spelt(source: Source, expression: Expression) -> str:
+def _spelt(source: ModelSource, expression: Expression) -> str:
     """As it is written inside a longer expression."""
     return source.engine.render(exp.to_identifier(expression.name)) if expression.column else f"({expression.name})"
 

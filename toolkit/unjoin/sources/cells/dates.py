@@ -50,7 +50,7 @@ _ISO_DATE, _ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "(?:[01][0-9]|2[0-3]):[0-5]
 
 
 @dataclass(frozen=True)
-class Moment:
+class ParsedMoment:
     form: str
     has_short_year: bool
     has_time: bool
@@ -65,7 +65,7 @@ def _compiled() -> dict[str, re.Pattern[str]]:
 
 
 @lru_cache(maxsize=2**15)
-def parse(text: str, order: str) -> Moment | None:
+def parse(text: str, order: str) -> ParsedMoment | None:
     if not 6 <= len(text) <= 60:
         return None
     text = text.lower().replace("\u202f", " ")
@@ -83,7 +83,7 @@ def parse(text: str, order: str) -> Moment | None:
                 return None
             has_time = bool(hours or (minute + second + fraction + zone_hour + zone_minute).strip("0+-"))
             is_zoned = bool(hour and (zone_hour or text.endswith(("z", "utc", "gmt"))))
-            return Moment(form, len(part["y"]) <= 2, has_time, bool(fraction[6:].strip("0")), is_zoned)
+            return ParsedMoment(form, len(part["y"]) <= 2, has_time, bool(fraction[6:].strip("0")), is_zoned)
     return None
 
 
@@ -278,7 +278,7 @@ def _reads_two_ways(text: str) -> bool:
     return first != second and max(first, second) <= 12
 
 
-def _spelling(read: dict[str, Moment], order: str, clues: Clues) -> Dates:
+def _spelling(read: dict[str, ParsedMoment], order: str, clues: Clues) -> Dates:
     moments = read.values()
     target = "TIMESTAMP_NS" if any(each.has_nanoseconds for each in moments) else "TIMESTAMP"
     if clues.is_forced("date") or (clues.wanted != "timestamp" and not any(each.has_time for each in moments)):

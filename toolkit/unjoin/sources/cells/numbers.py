@@ -42,7 +42,7 @@ _FINEST_DECIMAL = 6
 
 
 @dataclass(frozen=True)
-class Number:
+class ParsedNumber:
     digits: str
     """Unsigned, with a point and perhaps an exponent."""
     is_negative: bool
@@ -94,7 +94,7 @@ def _compiled(mark: str, unit: str, padded: bool) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=2**15)
-def parse(text: str, mark: str, padded: bool = False) -> Number | None:
+def parse(text: str, mark: str, padded: bool = False) -> ParsedNumber | None:
     """
     >>> parse("($1,200.50)", ".").amount, parse("1.200,50 €", ",").amount, parse("007", ".")
     (Decimal('-1200.50'), Decimal('1200.50'), None)
@@ -102,13 +102,13 @@ def parse(text: str, mark: str, padded: bool = False) -> Number | None:
     if len(text) > 100:
         return None
     if _WHOLE.fullmatch(text):
-        return Number(text.lstrip("-"), text[0] == "-", "")
+        return ParsedNumber(text.lstrip("-"), text[0] == "-", "")
     text = text if text.isascii() else text.translate(_TO_ORDINARY)
     unit = found[0] if text.strip("-0123456789.,") and (found := _UNIT.search(text)) else ""
     if not _compiled(mark, unit, padded).fullmatch(text):
         return None
     digits = re.sub(_trimmings(mark), "", text.replace(unit, "")).replace(",", ".")
-    return Number(digits or "0", bool(re.search(_NEGATIVE, text)), unit)
+    return ParsedNumber(digits or "0", bool(re.search(_NEGATIVE, text)), unit)
 
 
 def is_number(text: str) -> bool:
@@ -154,7 +154,7 @@ class Numbers(Spelling):
             return False
         return (self.may_round or number.fits_double) if self.target == "DOUBLE" else number.places[1] <= self.scale
 
-    def _takes_bare(self, number: Number) -> bool:
+    def _takes_bare(self, number: ParsedNumber) -> bool:
         """Beside 5%, a bare 5 could be 5% or 500%."""
         return self.unit != "%" or not number.digits.strip("0.")
 
@@ -272,7 +272,7 @@ def _customary_mark(cells: Cells, clues: Clues) -> str | None:
     return "." if clues.separator == "," or "," not in either_way else None
 
 
-def _are_codes(cells: Cells, read: dict[str, Number], clues: Clues) -> bool:
+def _are_codes(cells: Cells, read: dict[str, ParsedNumber], clues: Clues) -> bool:
     odd = {text: rows for text, rows in cells.items() if text not in read}
     if any(_PADDED.fullmatch(text) for text in (*odd, *(each for each in read if each[0] == "+"))):
         return True
@@ -296,7 +296,7 @@ def _are_codes(cells: Cells, read: dict[str, Number], clues: Clues) -> bool:
     return bool(odd and clues.words and clues.words[-1] in KEY_WORDS) or weight(odd, _TOKEN.fullmatch) >= 3
 
 
-def _target(read: list[Number], unit: str, clues: Clues) -> tuple[str, int]:
+def _target(read: list[ParsedNumber], unit: str, clues: Clues) -> tuple[str, int]:
     """The type that holds them all, and its scale as written."""
     shift = 2 * (unit == "%")
     places = [number.places for number in read]

@@ -22,12 +22,12 @@ _PARSED_SIZE = 10
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Number(str):
+class NumberText(str):
     """As it was written."""
 
 
 _TYPES: dict[str, type] = {"OBJECT": dict, "ARRAY": list, "VARCHAR": str, "BOOLEAN": bool}
-_TYPES |= dict.fromkeys(("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE"), Number)
+_TYPES |= dict.fromkeys(("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE"), NumberText)
 
 
 def read(file: File, workspace: Workspace) -> list[RawTable]:
@@ -39,7 +39,7 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
     largest = min(LARGEST_VALUE, workspace.engine.room // _PARSED_SIZE)
     try:
         with path.open(encoding="utf-8-sig") as text:
-            values = Values(text, file.label, largest)
+            values = JsonValues(text, file.label, largest)
             parts = parts_of(iter(values), values, file, workspace)
             return [_table(name, keyed(records), file, encoding, workspace) for name, records in parts.items()]
     except UnicodeDecodeError:
@@ -48,14 +48,18 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
         raise UnjoinError(f"{file.label} is nested more than {DEEPEST} deep; flatten it first") from None
 
 
-class Values:
+class JsonValues:
     """The elements of an array, or values that follow one another."""
 
     def __init__(self, text: TextIO, origin: str, largest: int) -> None:
         self._text, self._origin, self._largest = text, origin, largest
         self._buffer, self._place, self._lines = "", 0, 0
         self._decoder = json.JSONDecoder(
-            parse_float=Number, parse_int=Number, parse_constant=Number, object_pairs_hook=self._object, strict=False
+            parse_float=NumberText,
+            parse_int=NumberText,
+            parse_constant=NumberText,
+            object_pairs_hook=self._object,
+            strict=False,
         )
         self.in_array = False
 
@@ -101,7 +105,7 @@ class Values:
                 if not is_cut or not self._read_on():
                     raise self._fault(error.msg, error.pos) from None
             else:
-                if not isinstance(value, Number) or end < len(self._buffer) - 2 or not self._read_on():
+                if not isinstance(value, NumberText) or end < len(self._buffer) - 2 or not self._read_on():
                     self._place = end
                     return value
 
@@ -118,7 +122,7 @@ class Values:
         )
 
 
-def parts_of(rest: Iterator[Any], values: Values, file: File, workspace: Workspace) -> dict[str, Iterable[Any]]:
+def parts_of(rest: Iterator[Any], values: JsonValues, file: File, workspace: Workspace) -> dict[str, Iterable[Any]]:
     """The records of each table, by name. `rest` gives the `values`."""
     if not (head := list(itertools.islice(rest, 2))):
         raise UnjoinError(f"{file.label} has no records; export it again")
@@ -174,7 +178,7 @@ def keyed(records: Iterable[Any]) -> Iterator[dict[str, Any]]:
 
 
 def _is_string(value: Any) -> bool:
-    return isinstance(value, str) and not isinstance(value, Number)
+    return isinstance(value, str) and not isinstance(value, NumberText)
 
 
 def _table(name: str, records: Iterable[dict[str, Any]], file: File, encoding: str, workspace: Workspace) -> RawTable:
@@ -207,8 +211,8 @@ def _column(key: str, seen: set[type]) -> RawColumn:
     return RawColumn(
         key,
         declared="JSON" if seen and seen <= {dict, list} else "text" if seen & {dict, list} else None,
-        mark="." if Number in seen else None,
-        is_numeric=seen == {Number},
+        mark="." if NumberText in seen else None,
+        is_numeric=seen == {NumberText},
     )
 
 
@@ -219,4 +223,4 @@ def _written(value: Any, depth: int) -> str:
         return "{" + ",".join(f"{_encode(key)}:{_written(each, depth + 1)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(_written(each, depth + 1) for each in value) + "]"
-    return value if isinstance(value, Number) else _encode(value)
+    return value if isinstance(value, NumberText) else _encode(value)

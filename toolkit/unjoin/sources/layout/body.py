@@ -11,7 +11,7 @@ from unjoin.sources.cells.spelling import BLANKS
 from unjoin.sources.layout.heading import Heading
 from unjoin.sources.layout.rows import CODE, RULE, TOTAL, VALUES, Row, shape
 from unjoin.sources.layout.totals import Suspect, Suspects
-from unjoin.sources.report import A_TOTAL, SetAside
+from unjoin.sources.report import A_TOTAL, SetAsideLine
 from unjoin.text import counted
 
 _NOTE = re.compile(
@@ -31,7 +31,7 @@ class Body:
     """Iterate once, for the rows that may be data, and then `settle` them. The attributes say what else there was."""
 
     def __init__(self, rows: Iterator[Row], heading: Heading, origin: str, *, keeps_totals: bool) -> None:
-        self.set_aside: list[SetAside] = []
+        self.set_aside: list[SetAsideLine] = []
         self.notes: list[str] = []
         self.rest: Iterator[Row] = iter(())
         """The rows from the header of a second table on."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from unjoin.errors import UnjoinError
 from unjoin.sources.cells.spelling import BLANKS
 from unjoin.sources.layout.rows import CODE, RULE, VALUES, Row, shape
-from unjoin.sources.report import SetAside
+from unjoin.sources.report import SetAsideLine
 from unjoin.text.words import KEY_WORDS, words
 
 HEAD_ROWS = 100
@@ -35,7 +35,7 @@ class Heading:
     shapes: tuple[str, ...]
     """Of each column: `number`, `date` or `text`."""
     never_blank: frozenset[int]
-    set_aside: tuple[SetAside, ...]
+    set_aside: tuple[SetAsideLine, ...]
     notes: tuple[str, ...]
 
     def holds_values(self, place: int) -> bool:

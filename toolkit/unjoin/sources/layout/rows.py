@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unjoin.sources.cells.dates import is_date_or_time
 from unjoin.sources.cells.numbers import is_number
 from unjoin.sources.cells.spelling import BLANKS, MISSING
-from unjoin.sources.report import SetAside
+from unjoin.sources.report import SetAsideLine
 
 # The patterns are for Python and for DuckDB.
 TOTAL = re.compile(
@@ -64,5 +64,5 @@ class Row(NamedTuple):
             return None
         return next((i for i, cell in enumerate(self.trimmed) if LIKE_TOTAL.fullmatch(cell)), None)
 
-    def set_aside(self, origin: str, what: str) -> SetAside:
-        return SetAside(origin, self.line, what, ", ".join(self.filled))
+    def set_aside(self, origin: str, what: str) -> SetAsideLine:
+        return SetAsideLine(origin, self.line, what, ", ".join(self.filled))

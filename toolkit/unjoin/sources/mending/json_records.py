@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from unjoin.sources.formats.json_records import Number, Values, keyed, parts_of
+from unjoin.sources.formats.json_records import JsonValues, NumberText, keyed, parts_of
 from unjoin.sources.mending.delimited import exact_encoding
 from unjoin.sources.mending.edits import Edits
 from unjoin.sources.raw import File, Workspace
@@ -26,7 +26,7 @@ def write(file: File, tables: Sequence[Edits], path: Path, workspace: Workspace)
         text = stream.read()
         stream.seek(0)
         tokens = (token for token in _SCALAR.finditer(text) if not token[0].startswith("`"))
-        values = Values(stream, file.label, len(text))
+        values = JsonValues(stream, file.label, len(text))
         parts = parts_of((_placed(value, tokens) for value in values), values, file, workspace)
         changes = [
             change
@@ -55,7 +55,7 @@ def _placed(value: Any, tokens: Iterator[re.Match[str]]) -> Any:
     return placed
 
 
-class _PlacedNumber(_Placed, Number):
+class _PlacedNumber(_Placed, NumberText):
     pass
 
 

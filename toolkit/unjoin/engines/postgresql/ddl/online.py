@@ -17,7 +17,7 @@ from unjoin.engines.ddl.script import (
     waiver,
 )
 from unjoin.engines.postgresql.ddl import checks, routines
-from unjoin.engines.postgresql.ddl.trial import FILLING, LASTING, WRITTEN, Keeping, between, dollar_quoted, pattern
+from unjoin.engines.postgresql.ddl.trial import FILLING, LASTING, WRITTEN, TrialWriter, between, dollar_quoted, pattern
 from unjoin.schema import Column, Identity, TableName, UniqueKey
 from unjoin.schema.tables import IDENTITIES
 from unjoin.sql import operations as ops
@@ -47,7 +47,7 @@ _REWRITTEN_PAGES = 16
 
 
 @dataclass(frozen=True)
-class Online:
+class OnlineWriter:
     ddl: Ddl
     standard: Callable[[ops.Operation], Steps]
     is_opening: bool
@@ -79,10 +79,10 @@ class Online:
         return f"ARRAY[{', '.join(map(self.ddl.literal, items))}]"
 
     def _block(self, *statements: str) -> Step:
-        return Step(f"DO {Keeping(self.ddl).body(statements, tag='do')}")
+        return Step(f"DO {TrialWriter(self.ddl).body(statements, tag='do')}")
 
     def _routine(self, job: str) -> str:
-        return f"pg_temp.{job}" if self.is_opening else Keeping(self.ddl).name(job)
+        return f"pg_temp.{job}" if self.is_opening else TrialWriter(self.ddl).name(job)
 
     def _joined(self, steps: Steps) -> str:
         return dollar_quoted("\n" + listing(steps) + " ", "sql")
@@ -97,12 +97,12 @@ class Online:
         lacks = "NOT EXISTS (SELECT FROM {0} WHERE {1}relid = {2}::regclass AND {1}name = {3})"
         name = self.ddl.literal(done.name)
         return {
-            ops.Sign.BEGUN: f"{work} IS NULL",
-            ops.Sign.SWITCHED: f"{state} <> 'finished'",
-            ops.Sign.UNSWITCHED: f"{state} = 'finished'",
-            ops.Sign.ON_TRIAL: f"{work} IS NULL OR {state} IS NOT DISTINCT FROM 'finished'",
-            ops.Sign.HAS_CONSTRAINT: lacks.format("pg_constraint", "con", table, name),
-            ops.Sign.HAS_COLUMN: lacks.format("pg_attribute", "att", table, name),
+            ops.PhaseSign.BEGUN: f"{work} IS NULL",
+            ops.PhaseSign.SWITCHED: f"{state} <> 'finished'",
+            ops.PhaseSign.UNSWITCHED: f"{state} = 'finished'",
+            ops.PhaseSign.ON_TRIAL: f"{work} IS NULL OR {state} IS NOT DISTINCT FROM 'finished'",
+            ops.PhaseSign.HAS_CONSTRAINT: lacks.format("pg_constraint", "con", table, name),
+            ops.PhaseSign.HAS_COLUMN: lacks.format("pg_attribute", "att", table, name),
         }[done.sign]
 
     def render(self, operation: ops.Operation) -> Steps:
@@ -124,16 +124,16 @@ class Online:
             case ops.Mark(state):
                 yield Step(f"COMMENT ON TABLE {ddl.table_name(ddl.work_table)} IS '{state}'", is_brief=True)
             case ops.Unmark():
-                yield Step(ddl.text(f"DROP PROCEDURE IF EXISTS {', '.join(map(Keeping(ddl).name, LASTING))}"))
+                yield Step(ddl.text(f"DROP PROCEDURE IF EXISTS {', '.join(map(TrialWriter(ddl).name, LASTING))}"))
                 yield from self.standard(operation)
             case ops.Trial():
-                yield from Keeping(ddl).begin(operation)
+                yield from TrialWriter(ddl).begin(operation)
             case ops.EndTrial(trial):
-                yield from Keeping(ddl).end(trial)
+                yield from TrialWriter(ddl).end(trial)
             case ops.Assign():
-                yield from Keeping(ddl).assign(operation)
+                yield from TrialWriter(ddl).assign(operation)
             case ops.Prove(is_locked):
-                yield Step(f"CALL {Keeping(ddl).name('prove')}({'false' * is_locked})", is_brief=True)
+                yield Step(f"CALL {TrialWriter(ddl).name('prove')}({'false' * is_locked})", is_brief=True)
             case ops.InBatches():
                 yield self._batches(operation)
             case ops.Switch():
@@ -142,7 +142,7 @@ class Online:
                 only = ", '{}'" if is_private else f", {self._array(columns)}" * bool(columns)
                 only += ", by_name => false" * (not has_old_columns)
                 arguments = f"{self._name(target)}, {self._array(map(ddl.table_name, sources))}{only}"
-                yield Step(ddl.text(f"CALL {Keeping(ddl).name('share')}({arguments})"), is_brief=True)
+                yield Step(ddl.text(f"CALL {TrialWriter(ddl).name('share')}({arguments})"), is_brief=True)
                 if visible:
                     yield Step(
                         ddl.text(
@@ -227,7 +227,7 @@ class Online:
                 )
             case ops.OrderColumns(table, columns):
                 yield Step(ddl.text(f"CALL pg_temp.order_columns({self._name(table)}, {self._array(columns)}::name[])"))
-            case ops.Disown(table, columns, is_undone):
+            case ops.DetachSequences(table, columns, is_undone):
                 for column in columns:
                     sequence = (column.default or "").removeprefix("nextval(")[:-1]
                     owner = f"{ddl.table_name(table)}.{quote(column.name)}" if is_undone else "NONE"
@@ -243,7 +243,7 @@ class Online:
         return replace(column, not_null=False, default=f"(('{{}}'::{column.type}[])[1])" if is_domain else None)
 
     def _mark(self) -> Iterator[Step]:
-        keeping, work = Keeping(self.ddl), self.ddl.table_name(self.ddl.work_table)
+        keeping, work = TrialWriter(self.ddl), self.ddl.table_name(self.ddl.work_table)
         yield Step(f"CREATE TABLE {work} (what text, relation regclass, place text, images text[])")
         copies = (
             f"EXECUTE {self.ddl.literal(f'CREATE PROCEDURE {keeping.name(job)}')} || "
@@ -255,7 +255,7 @@ class Online:
 
     def _refusal(self, check: ops.Refuse) -> Step:
         """With a count the planner does not gamble on finding a row early."""
-        refusal, offenders = Keeping(self.ddl).refusal(check.failure), check.offenders
+        refusal, offenders = TrialWriter(self.ddl).refusal(check.failure), check.offenders
         if isinstance(offenders, exp.Is):
             return self._block(f"IF {self.ddl.line(offenders)} THEN", refusal, "END IF")
         is_due = f" AND current_setting('{CAREFUL}', true) = 'on'" * bool(check.waiver)
@@ -263,7 +263,7 @@ class Online:
         return self._block(found, f"IF FOUND{is_due} THEN {refusal}; END IF")
 
     def _batches(self, batches: ops.InBatches) -> Step:
-        ddl, keeping, table = self.ddl, Keeping(self.ddl), self._name(batches.table)
+        ddl, keeping, table = self.ddl, TrialWriter(self.ddl), self._name(batches.table)
         pages, statement = _PAGES, f"CALL {keeping.name('fill', batches.table)}(\0, \0)"
         if batches.values:
             alias = fresh(batches.table.name, ("old", "new"))
@@ -276,7 +276,7 @@ class Online:
 
     def _switch(self, switch: ops.Switch) -> Iterator[Step]:
         """One statement, so that no client can drop a column after a proof has failed."""
-        ddl, keeping = self.ddl, Keeping(self.ddl)
+        ddl, keeping = self.ddl, TrialWriter(self.ddl)
         found = (
             f"SELECT FROM {keeping.name('unproved', name)} WHERE {ddl.line(each)}"
             for name, each in switch.suspects.items()

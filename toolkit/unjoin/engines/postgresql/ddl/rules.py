@@ -17,9 +17,9 @@ from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Script
 from unjoin.engines.postgresql.ddl import dependents
 from unjoin.engines.postgresql.ddl.cells import PostgresqlCells
-from unjoin.engines.postgresql.ddl.online import CAREFUL, SETTINGS, Online
+from unjoin.engines.postgresql.ddl.online import CAREFUL, SETTINGS, OnlineWriter
 from unjoin.engines.postgresql.ddl.scalars import PostgresqlScalars
-from unjoin.engines.postgresql.ddl.trial import Keeping, Log
+from unjoin.engines.postgresql.ddl.trial import Log, TrialWriter
 from unjoin.engines.postgresql.engine import PostgresqlEngine
 from unjoin.engines.postgresql.identity import LONGEST_KEY, any_value, equals_exactly, is_compared_as_text
 from unjoin.errors import UnjoinError
@@ -242,15 +242,15 @@ class PostgresqlDdl(Ddl):
     # Scripts
 
     def render(self, operation: ops.Operation) -> Steps:
-        return Online(self, super().render, self._is_opening).render(operation)
+        return OnlineWriter(self, super().render, self._is_opening).render(operation)
 
     def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
         self._is_opening = _opens(operations)
-        return Online(self, super().render, self._is_opening).script(heading, operations)
+        return OnlineWriter(self, super().render, self._is_opening).script(heading, operations)
 
     @property
     def cleanup(self) -> str:
-        return f"SELECT pg_advisory_unlock({Keeping(self).lock})"
+        return f"SELECT pg_advisory_unlock({TrialWriter(self).lock})"
 
     def after_script(self) -> None:
         super().after_script()

@@ -94,7 +94,7 @@ class Log:
 
 
 @dataclass(frozen=True)
-class Keeping:
+class TrialWriter:
     ddl: Ddl
 
     @property

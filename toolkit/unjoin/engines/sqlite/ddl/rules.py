@@ -138,11 +138,11 @@ class SqliteDdl(TextualDdl):
                 yield blocking("table", table.name, f"can be built again only by its own application ({why})")
 
     def hand_over(
-        self, old: Table, heir: TableName, schema: str = ""
+        self, old: Table, successor: TableName, schema: str = ""
     ) -> tuple[list[ops.Operation], list[ops.Operation]]:
         if "AUTOINCREMENT" not in old.options:
             return [], []
-        kept, name = self.temporary(f"unjoin counter {old.name}"), self.literal(heir.name)
+        kept, name = self.temporary(f"unjoin counter {old.name}"), self.literal(successor.name)
         counters = self.table_name(TableName("sqlite_sequence", schema or "main"))
         mark = sql.verbatim(f"SELECT seq FROM {counters} WHERE name = {self.literal(old.name.name)}")
         ours, theirs = f"FROM main.sqlite_sequence WHERE name = {name}", f"FROM {self.line(kept)}"

@@ -12,8 +12,8 @@ from unjoin.schema import TableName
 from unjoin.sources import declared
 from unjoin.sources.decoding import as_utf8
 from unjoin.sources.formats.dump.definitions import Definition, define, key_columns, table_name
-from unjoin.sources.formats.dump.statements import Script
-from unjoin.sources.formats.dump.terms import NotConstant, Term, Value, constant, items, plain_rows, source_of, terms
+from unjoin.sources.formats.dump.statements import StatementReader
+from unjoin.sources.formats.dump.terms import NotConstant, SqlTerm, Value, constant, items, plain_rows, source_of, terms
 from unjoin.sources.raw import File, RawColumn, RawTable, Spool, Workspace
 
 _DIALECTS = {
@@ -47,7 +47,7 @@ def read(file: File, workspace: Workspace) -> list[RawTable]:
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="\n") as text:
         dialect = _dialect(text.read(2**18))
         text.seek(0)
-        dump = _Dump(Script(text, dialect, file.label), dialect, file.label, workspace)
+        dump = _Dump(StatementReader(text, dialect, file.label), dialect, file.label, workspace)
         tables = dump.read()
     if not tables:
         raise UnjoinError(f"{file.label} is SQL that creates no table; give a schema or a dump")
@@ -63,12 +63,12 @@ def _dialect(head: str) -> str:
 
 
 class _Dump:
-    def __init__(self, script: Script, dialect: str, origin: str, workspace: Workspace) -> None:
+    def __init__(self, script: StatementReader, dialect: str, origin: str, workspace: Workspace) -> None:
         self._script, self._dialect, self._origin, self._workspace = script, dialect, origin, workspace
         self._tables: dict[TableName, Definition] = {}
         self._held: list[list[str | None]] = []
         self._holder: Definition | None = None
-        self._last_head: tuple[str, list[Term]] = "", []
+        self._last_head: tuple[str, list[SqlTerm]] = "", []
         self.passed_over: list[str] = []
 
     def read(self) -> dict[TableName, Definition]:
@@ -131,7 +131,7 @@ class _Dump:
         table = self._tables[name] = Definition(title, Spool(self._workspace, self._origin))
         return table
 
-    def _create(self, name: TableName, written: str, rest: Sequence[Term], text: str) -> None:
+    def _create(self, name: TableName, written: str, rest: Sequence[SqlTerm], text: str) -> None:
         if not rest or rest[0].inside is None:
             self.passed_over.append(f"the table {written}, which is made from another")
         elif name not in self._tables:
@@ -144,7 +144,7 @@ class _Dump:
                 if item[0].text not in inherited:
                     define(table, item, text, self._dialect, self.passed_over)
 
-    def _alter(self, name: TableName, rest: Sequence[Term], text: str) -> None:
+    def _alter(self, name: TableName, rest: Sequence[SqlTerm], text: str) -> None:
         for item in items(rest) if name in self._tables else ():
             if item[0].word == "ADD":
                 added = [
@@ -154,7 +154,7 @@ class _Dump:
             elif item[0].word not in ("OWNER", "DISABLE", "ENABLE"):
                 self.passed_over.append(f"ALTER TABLE {item[0].word}")
 
-    def _index(self, listed: Sequence[Term], *, is_unique: bool) -> None:
+    def _index(self, listed: Sequence[SqlTerm], *, is_unique: bool) -> None:
         words = [term.word for term in listed]
         name, _, rest = table_name(listed[(on := words.index("ON")) + 1 :])
         if name not in self._tables or "WHERE" in words:
@@ -162,7 +162,9 @@ class _Dump:
         else:
             self._tables[name].indexes.append((listed[on - 1].text if on else None, key_columns(rest), is_unique))
 
-    def _places(self, name: TableName, written: str, listed: Term | None, width: int) -> tuple[Definition, list[int]]:
+    def _places(
+        self, name: TableName, written: str, listed: SqlTerm | None, width: int
+    ) -> tuple[Definition, list[int]]:
         """The table, and the place of each value. One that the script does not create takes its columns from here."""
         given = [part[0].text for part in items(listed.inside or [])] if listed else []
         if (table := self._tables.get(name)) is None:
@@ -191,7 +193,7 @@ class _Dump:
         self._add(table, places, rows)
         return True
 
-    def _insert(self, name: TableName, written: str, rest: Sequence[Term], text: str) -> None:
+    def _insert(self, name: TableName, written: str, rest: Sequence[SqlTerm], text: str) -> None:
         words = [term.word for term in rest]
         start = next(
             (i for i, word in enumerate(words) if word in ("VALUES", "VALUE") and words[i + 1 : i + 2] == ["("]), None
@@ -205,7 +207,7 @@ class _Dump:
             table, places, ([self._value(table, i, part, text) for i, part in _paired(places, row)] for row in rows)
         )
 
-    def _value(self, table: Definition, place: int, part: Sequence[Term], text: str) -> Value:
+    def _value(self, table: Definition, place: int, part: Sequence[SqlTerm], text: str) -> Value:
         if len(part) == 1 and part[0].word == "DEFAULT":
             return table.defaults.get(place)
         try:
@@ -217,7 +219,7 @@ class _Dump:
             table.untyped.discard(place)
         return value
 
-    def _copy(self, name: TableName, written: str, rest: Sequence[Term]) -> None:
+    def _copy(self, name: TableName, written: str, rest: Sequence[SqlTerm]) -> None:
         if [term.word for term in rest[-2:]] != ["FROM", "STDIN"]:
             if "STDIN" in (term.word for term in rest):
                 raise self._script.fault("has a COPY in another format than pg_dump's; make the dump with pg_dump")

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from unjoin.schema import ForeignKey, TableName
-from unjoin.sources.declared import Declared, action, declared_column
-from unjoin.sources.formats.dump.terms import NotConstant, Term, Value, constant, items, source_of
+from unjoin.sources.declared import DeclaredTable, action, declared_column
+from unjoin.sources.formats.dump.terms import NotConstant, SqlTerm, Value, constant, items, source_of
 
 _AFTER_TYPE = frozenset(
     {"CONSTRAINT", "PRIMARY KEY", "NOT", "NULL", "UNIQUE", "CHECK", "DEFAULT", "COLLATE", "REFERENCES", "GENERATED"}
@@ -21,7 +21,7 @@ _DEFAULT_SCHEMAS = ("public", "main", "dbo")
 
 
 @dataclass
-class Definition(Declared):
+class Definition(DeclaredTable):
     defaults: dict[int, Value] = field(default_factory=dict)
     """By place, for the columns that an INSERT leaves out."""
     generated: list[str] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Definition(Declared):
     untyped: set[int] = field(default_factory=set)
 
 
-def table_name(listed: Sequence[Term]) -> tuple[TableName, str, Sequence[Term]]:
+def table_name(listed: Sequence[SqlTerm]) -> tuple[TableName, str, Sequence[SqlTerm]]:
     """The name that comes first, folded and as written, and the terms after it."""
     start = next(i for i, term in enumerate(listed) if term.word not in ("IF", "NOT", "EXISTS", "ONLY"))
     while start + 2 < len(listed) and listed[start + 1].word == ".":
@@ -42,18 +42,18 @@ def table_name(listed: Sequence[Term]) -> tuple[TableName, str, Sequence[Term]]:
     return TableName(name.casefold(), "" if schema in _DEFAULT_SCHEMAS else schema), name, listed[start + 1 :]
 
 
-def key_columns(listed: Sequence[Term]) -> tuple[str, ...]:
+def key_columns(listed: Sequence[SqlTerm]) -> tuple[str, ...]:
     """Those in the first parentheses. An expression has no name; a length after a name is MySQL's prefix."""
     group = next((term.inside for term in listed if term.inside is not None), [])
 
-    def is_plain(part: Sequence[Term]) -> bool:
+    def is_plain(part: Sequence[SqlTerm]) -> bool:
         rest = [term for term in part[1:] if not (term.inside and term.inside[0].text.isdigit())]
         return part[0].inside is None and all(term.inside is None and term.text[:1].isalpha() for term in rest)
 
     return tuple(part[0].text if is_plain(part) else "" for part in items(group))
 
 
-def define(table: Definition, item: Sequence[Term], statement: str, dialect: str, passed_over: list[str]) -> None:
+def define(table: Definition, item: Sequence[SqlTerm], statement: str, dialect: str, passed_over: list[str]) -> None:
     """Take in one column or constraint."""
     if item[0].word == "CONSTRAINT" and len(item) > 2:
         item = item[1 if item[1].word in ("PRIMARY KEY", "FOREIGN KEY", "UNIQUE") else 2 :]
@@ -73,7 +73,7 @@ def define(table: Definition, item: Sequence[Term], statement: str, dialect: str
         _column(table, item, statement, dialect, passed_over)
 
 
-def _column(table: Definition, item: Sequence[Term], statement: str, dialect: str, passed_over: list[str]) -> None:
+def _column(table: Definition, item: Sequence[SqlTerm], statement: str, dialect: str, passed_over: list[str]) -> None:
     name, place, words = item[0].text, len(table.columns), [term.word for term in item[1:]]
     type_ = source_of(list(itertools.takewhile(lambda term: term.word not in _AFTER_TYPE, item[1:])), statement)
     if "AS" in words and item[-1].word != "IDENTITY" and "IDENTITY" not in words:
@@ -99,7 +99,7 @@ def _column(table: Definition, item: Sequence[Term], statement: str, dialect: st
             table.defaults[place] = constant(value, statement, dialect)
 
 
-def _refer(table: Definition, columns: tuple[str, ...], item: Sequence[Term]) -> None:
+def _refer(table: Definition, columns: tuple[str, ...], item: Sequence[SqlTerm]) -> None:
     words = [term.word for term in item]
     parent, _, rest = table_name(item[words.index("REFERENCES") + 1 :])
     actions = {}

@@ -35,7 +35,7 @@ def _patterns(dialect: str, delimiter: str) -> tuple[re.Pattern[str], re.Pattern
     return re.compile(rf"(?:\s++|{comments}|{end})*+", re.DOTALL), re.compile(statement, re.DOTALL)
 
 
-class Script:
+class StatementReader:
     def __init__(self, text: TextIO, dialect: str, origin: str) -> None:
         self._text, self._dialect, self._origin = text, dialect, origin
         self._buffer, self._place, self._delimiter = "", 0, ";"

@@ -28,12 +28,12 @@ class NotConstant(Exception):
 
 
 @dataclass(slots=True)
-class Term:
+class SqlTerm:
     """A token or, for an opening parenthesis, all up to its partner."""
 
     token: Token
     end: int
-    inside: "list[Term] | None" = None
+    inside: "list[SqlTerm] | None" = None
 
     @property
     def text(self) -> str:
@@ -51,10 +51,10 @@ def _tokenizer(dialect: str, thread: int) -> sqlglot.Tokenizer:
     return sqlglot.Dialect.get_or_raise(dialect).tokenizer()
 
 
-def terms(statement: str, dialect: str) -> list[Term]:
+def terms(statement: str, dialect: str) -> list[SqlTerm]:
     """Raises ValueError where the parentheses do not pair up."""
-    stack: list[Term] = []
-    top: list[Term] = []
+    stack: list[SqlTerm] = []
+    top: list[SqlTerm] = []
     level = top
     for token in _tokenizer(dialect, threading.get_ident()).tokenize(statement):
         if token.token_type is TokenType.R_PAREN:
@@ -63,7 +63,7 @@ def terms(statement: str, dialect: str) -> list[Term]:
             stack.pop().end = token.end
             level = top if not stack or stack[-1].inside is None else stack[-1].inside
             continue
-        level.append(term := Term(token, token.end))
+        level.append(term := SqlTerm(token, token.end))
         if token.token_type is TokenType.L_PAREN:
             term.inside = level = []
             stack.append(term)
@@ -74,9 +74,9 @@ def terms(statement: str, dialect: str) -> list[Term]:
     return top
 
 
-def items(listed: Iterable[Term]) -> list[list[Term]]:
+def items(listed: Iterable[SqlTerm]) -> list[list[SqlTerm]]:
     """The parts between commas, other than those in square brackets."""
-    parts: list[list[Term]] = [[]]
+    parts: list[list[SqlTerm]] = [[]]
     depth = 0
     for term in listed:
         kind = term.token.token_type
@@ -88,11 +88,11 @@ def items(listed: Iterable[Term]) -> list[list[Term]]:
     return [part for part in parts if part]
 
 
-def source_of(part: Sequence[Term], statement: str) -> str:
+def source_of(part: Sequence[SqlTerm], statement: str) -> str:
     return statement[part[0].token.start : part[-1].end + 1] if part else ""
 
 
-def constant(part: Sequence[Term], statement: str, dialect: str) -> Value:
+def constant(part: Sequence[SqlTerm], statement: str, dialect: str) -> Value:
     """The value of a constant expression. Nothing is run: only what a dump uses to write a value is worked out."""
     first = part[0].token
     if len(part) == 1 and first.token_type in _STRINGS:
