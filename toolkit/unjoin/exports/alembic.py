@@ -13,7 +13,7 @@ from unjoin.exports.listing import Listing
 from unjoin.exports.metadata import declared_source, dialect_of
 from unjoin.exports.operations import Calls
 from unjoin.migration.folders import Host
-from unjoin.migration.homes import homes_of
+from unjoin.migration.moved_columns import moved_columns_of
 from unjoin.migration.schedule import schedule_of
 from unjoin.migration.stages import Life
 from unjoin.schema import Table
@@ -23,7 +23,7 @@ def revisions(project: Path, name: str, life: Life) -> Draft:
     """Both follow the project's head. `project` is alembic.ini, or a folder at or below it."""
     folder, head = _head(project)
     _require_comparable(life)
-    ddl, schedule, calls, homes = life.ddl, schedule_of(life), Calls(life.ddl), homes_of(life)
+    ddl, schedule, calls, moved_columns = life.ddl, schedule_of(life), Calls(life.ddl), moved_columns_of(life)
     steps = (
         ("apply", list(schedule.up()), schedule.down()),
         ("finish", list(calls.batched(schedule.finish(), life.applied.catalog)), schedule.unfinish()),
@@ -35,7 +35,7 @@ def revisions(project: Path, name: str, life: Life) -> Draft:
         revises = f"Revises: {chain[-1] or ''}".rstrip()
         files[f"{revision}_{verb}_{name}.py"] = listing.module(
             "alembic",
-            about=f"{about(verb, name, life, homes)}\nRevision ID: {revision}\n{revises}\n",
+            about=f"{about(verb, name, life, moved_columns)}\nRevision ID: {revision}\n{revises}\n",
             revision=revision,
             parent=chain[-1],
             up=listing.body(up),
@@ -48,7 +48,7 @@ def revisions(project: Path, name: str, life: Life) -> Draft:
         chain.append(revision)
     commands = f"alembic upgrade {chain[1]}", f"alembic upgrade {chain[2]}", f"alembic downgrade {head or 'base'}"
     shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
-    return Draft(shown, files, Host("Alembic", tuple(files), commands), homes)
+    return Draft(shown, files, Host("Alembic", tuple(files), commands), moved_columns)
 
 
 def _require_comparable(life: Life) -> None:

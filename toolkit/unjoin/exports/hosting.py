@@ -10,7 +10,7 @@ from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
 from unjoin.migration import folders
 from unjoin.migration.folders import HOSTED, Host, Migration
-from unjoin.migration.homes import Home
+from unjoin.migration.moved_columns import MovedColumn
 from unjoin.migration.stages import Life
 from unjoin.migration.status import is_finished
 from unjoin.schema import Catalog
@@ -23,14 +23,14 @@ class Draft:
     folder: Path
     files: Mapping[str, str]
     host: Host
-    homes: Sequence[Home]
+    moved_columns: Sequence[MovedColumn]
 
     def write(self, name: str, plan: Mapping[str, Any]) -> Path:
         """All three files or none. Returns the one that applies."""
         self.folder.mkdir(parents=True, exist_ok=True)
         taken = (path.name.partition("_")[0] for path in self.folder.glob(f"[0-9]*{HOSTED}"))
         number = max((int(each) for each in taken if each.isdecimal()), default=0) + 1
-        document = {**plan, "migration": plan["migration"] | {"moved": self.homes, "host": self.host}}
+        document = {**plan, "migration": plan["migration"] | {"moved": self.moved_columns, "host": self.host}}
         files = {**self.files, f"{number:04}_{name}{HOSTED}": dumps(document)}
         if there := [file for file in files if (self.folder / file).exists()]:
             raise UnjoinError(f"{self.folder / there[0]} exists; remove it, or give another --title")
@@ -58,7 +58,7 @@ def require_none_pending(place: Path, catalog: Catalog, life: Life) -> None:
         )
 
 
-def about(verb: str, name: str, life: Life, homes: Sequence[Home]) -> str:
+def about(verb: str, name: str, life: Life, moved_columns: Sequence[MovedColumn]) -> str:
     """A file's docstring."""
     sources = listed(dict.fromkeys(change.source.name for change in life.changes), 8)
     if verb == "finish":
@@ -74,12 +74,12 @@ def about(verb: str, name: str, life: Life, homes: Sequence[Home]) -> str:
         "",
         *textwrap.wrap(printable(f"Written by unjoin. {what}"), 84),
     ]
-    if homes and verb == "finish":
+    if moved_columns and verb == "finish":
         lines += ["", "The code must first change where it uses these columns. unjoin status gives the joins.", ""]
         lines += (
             printable(
-                f"    {home.source}.{home.column}: {home.attribute + home.retyped if home.attribute else home.place}"
+                f"    {each.source}.{each.column}: {each.attribute + each.retyped if each.attribute else each.place}"
             )
-            for home in homes
+            for each in moved_columns
         )
     return "\n".join(lines) + "\n"

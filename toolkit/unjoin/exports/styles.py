@@ -9,7 +9,7 @@ from unjoin.errors import UnjoinError
 from unjoin.exports.django.project import App
 from unjoin.exports.hosting import Draft, require_none_pending
 from unjoin.migration import Plan
-from unjoin.migration.homes import homes_of
+from unjoin.migration.moved_columns import moved_columns_of
 from unjoin.schema import Family
 from unjoin.text import listed, resolve
 
@@ -54,4 +54,4 @@ class StyledPlan(Plan):
 
     def _retyped_times(self) -> list[str]:
         datatype = self.life.ddl.engine.datatype
-        return [home.column for home in homes_of(self.life) if datatype(home.type).family is Family.TIMESTAMP]
+        return [each.column for each in moved_columns_of(self.life) if datatype(each.type).family is Family.TIMESTAMP]

@@ -12,11 +12,11 @@ from unjoin.engines.ddl.running import Refused, parts_of, run
 from unjoin.engines.ddl.script import DROP_UNUSED, DRY_RUN_ENDS, SECOND_PART
 from unjoin.errors import UnjoinError
 from unjoin.migration.folders import Migration, beside, is_migration
-from unjoin.migration.homes import Home
+from unjoin.migration.moved_columns import MovedColumn
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
 from unjoin.migration.status import State, breaches, migrations_for, state_of
-from unjoin.migration.strangers import transactions
+from unjoin.migration.unplanned import transactions
 from unjoin.results import Result
 from unjoin.schema import TableName
 from unjoin.storage.scratch import Scratch
@@ -31,7 +31,7 @@ class MigrationRun:
     seconds: float
     state: State
     """What it is now."""
-    moved: tuple[Home, ...] = ()
+    moved: tuple[MovedColumn, ...] = ()
     """If that is applied, the columns that `finish` will drop."""
 
 
@@ -162,7 +162,7 @@ def _carry_out(
                     raise
                 earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
                 raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
-            seconds, moved = time.perf_counter() - start, migration.homes * (job.goal is State.APPLIED)
+            seconds, moved = time.perf_counter() - start, migration.moved_columns * (job.goal is State.APPLIED)
             done.append(MigrationRun(migration.name, migration.sources, migration.new_tables, seconds, job.goal, moved))
         return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from unjoin.documents import dumps
 from unjoin.errors import UnjoinError
-from unjoin.migration.homes import Home
+from unjoin.migration.moved_columns import MovedColumn
 from unjoin.schema import TableName
 from unjoin.schema.tables import NESTING
 from unjoin.storage.scratch import Scratch
@@ -91,7 +91,7 @@ class Migration:
     """The tables that are built again under their own names, each with the indexes and triggers that are known."""
     digest: str = ""
     """Of up.sql and finish.sql as they were written."""
-    homes: tuple[Home, ...] = ()
+    moved_columns: tuple[MovedColumn, ...] = ()
     target: Any = None
     """The tables that it leaves, for `unjoin.migration.target` to read."""
     host: Host | None = None
@@ -250,11 +250,13 @@ def _migration(folder: Path) -> Migration:
         detail = get({"detail": ""} | each, "detail", str)
         return Sign(get(each, "kind", str), source, texts(each, "subject"), tables, texts(each, "columns"), detail)
 
-    def home(each: Any) -> Home:
+    def moved_column(each: Any) -> MovedColumn:
         source, column, holder, condition, attribute, kind = (
             get(each, name, str) for name in ("source", "column", "table", "condition", "attribute", "type")
         )
-        return Home(source, column, holder, texts(each, "columns"), texts(each, "joins"), condition, attribute, kind)
+        return MovedColumn(
+            source, column, holder, texts(each, "columns"), texts(each, "joins"), condition, attribute, kind
+        )
 
     def host(each: Any) -> Host:
         files, commands = texts(each, "files"), texts(each, "commands")
@@ -289,7 +291,7 @@ def _migration(folder: Path) -> Migration:
     uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
     return Migration(
         *(folder, version, engine, signs, table(own, "work_table"), tuple(rules), uses, rebuilt, digest),
-        homes=tuple(map(home, get({"moved": []} | own, "moved", list))),
+        moved_columns=tuple(map(moved_column, get({"moved": []} | own, "moved", list))),
         target=own.get("target"),
         host=host(own["host"]) if "host" in own else None,
         versions=versions,

@@ -23,7 +23,7 @@ class Proposal:
     def name_of(self, table: TableName) -> str:
         return str(self.tables[table].name)
 
-    def homes(self, source: TableName) -> dict[str, PlannedTable]:
+    def owners(self, source: TableName) -> dict[str, PlannedTable]:
         """The table to which each old column belongs: the last entity that has it, or else the first table."""
         found: dict[str, PlannedTable] = {}
         for table in (table for table in self.made[source] if table.role != "exceptions"):

@@ -10,7 +10,7 @@ from typing import Any, Self
 from unjoin.engines.ddl.script import SECOND_PART, Script
 from unjoin.migration import target
 from unjoin.migration.folders import STAGES
-from unjoin.migration.homes import homes_of
+from unjoin.migration.moved_columns import moved_columns_of
 from unjoin.migration.rebuilding import Rebuilding
 from unjoin.migration.schedule import Beside, schedule_of
 from unjoin.migration.stages import Life, Stage
@@ -97,7 +97,7 @@ def _facts(life: Life) -> dict[str, Any]:
         ],
         "rebuilt": [{"table": target.path_of(name), "objects": own} for name, own in objects.items() if not ddl.alters],
         "versions": [] if ddl.alters else list(_versions(stages)),
-        "moved": homes_of(life),
+        "moved": moved_columns_of(life),
         "target": target.stored(life),
     }
 

@@ -10,7 +10,7 @@ from unjoin.engines import Engine
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration.folders import Migration, Sign, read_all
-from unjoin.migration.homes import Home
+from unjoin.migration.moved_columns import MovedColumn
 from unjoin.results import Result
 from unjoin.schema import Catalog, Table
 
@@ -41,7 +41,7 @@ class MigrationStatus:
     interrupted: bool = False
     """`apply`, if it is pending, or else `finish` stopped part of the way. Running it again completes it."""
     breaches: tuple[Breach, ...] = ()
-    moved: tuple[Home, ...] = ()
+    moved: tuple[MovedColumn, ...] = ()
     """While it is applied, the columns that `finish` will drop."""
     commands: tuple[str, ...] = ()
     """Where Alembic or Django runs it, the commands that apply, finish and revert it."""
@@ -74,7 +74,7 @@ def status(engine: Engine, folder: Path) -> Status:
             state, interrupted = state_of(engine, migration)
             has_moved = state is State.FINISHED or (state is State.APPLIED and not ddl_for(engine).follows)
             broken = () if has_moved else tuple(breaches(engine, migration))
-            rows, moved = sum(each.rows for each in broken), migration.homes * (state is State.APPLIED)
+            rows, moved = sum(each.rows for each in broken), migration.moved_columns * (state is State.APPLIED)
             commands = migration.host.commands if migration.host else ()
             found.append(MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands))
     return Status(engine.label, tuple(found))

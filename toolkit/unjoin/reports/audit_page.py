@@ -110,7 +110,7 @@ def _sample(audit: Audit, review: TableReview, before: diagrams.Box | None = Non
     key = review.table.primary_key.columns if review.table.primary_key else ()
     if not before or not audit.proposal:
         return pages.grid(review.sample, key=key)
-    homes = audit.proposal.homes(review.table.name).items()
+    homes = audit.proposal.owners(review.table.name).items()
     facts = {name: table.columns for name, table in homes if table.role in (Role.ENTITY, Role.FACTOR)}
     return pages.grid(review.sample, key=key, tints=before.tints, is_marked=pages.repeats(review.sample, facts))
 

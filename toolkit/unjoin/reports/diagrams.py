@@ -94,7 +94,7 @@ class Diagram:
 def before(proposal: Proposal, source: Table, rows: int) -> Box:
     """An old table, each column in the colour of the table that it goes to."""
     made, tints = proposal.made[source.name], _tints(proposal, source.name)
-    homes = {name: table.table for name, table in proposal.homes(source.name).items()}
+    homes = {name: table.table for name, table in proposal.owners(source.name).items()}
     staying = proposal.tables[source.name].column_names if made[0].role is Role.MAIN else ()
 
     def placed(field: BoxColumn) -> BoxColumn:

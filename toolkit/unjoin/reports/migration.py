@@ -4,7 +4,7 @@ from rich.filesize import decimal
 
 from unjoin.migration import Outcome, State, Status
 from unjoin.migration.applying import MigrationRun
-from unjoin.reports.homes import show_homes
+from unjoin.reports.next_steps import show_moved_columns
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
 
@@ -31,7 +31,7 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
             else "The keys are in force, and the name of each table that was split is on a read-only view."
         )
         screen.paragraph(f"{now} When the application is ready for the new tables, run unjoin finish.")
-        show_homes(screen, [home for ran in outcome.migrations for home in ran.moved])
+        show_moved_columns(screen, [moved for ran in outcome.migrations for moved in ran.moved])
 
 
 def _show_ran(screen: Screen, outcome: Outcome, ran: MigrationRun) -> None:
@@ -70,4 +70,4 @@ def show_status(screen: Screen, status: Status) -> None:
             "Mend those rows in the old table. If they are right, the plan is wrong: revert, and --reject it."
         )
     else:
-        show_homes(screen, [home for each in status.migrations for home in each.moved])
+        show_moved_columns(screen, [moved for each in status.migrations for moved in each.moved])

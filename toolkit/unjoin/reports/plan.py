@@ -19,7 +19,7 @@ from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports import diagrams
 from unjoin.reports.checks import show_check
-from unjoin.reports.homes import show_homes, show_hosted
+from unjoin.reports.next_steps import show_hosted, show_moved_columns
 from unjoin.reports.terminal import Screen, packed
 from unjoin.schema import TableName
 from unjoin.schema.lineage import Carried, Fate
@@ -45,8 +45,8 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
     if written and written.is_file():
         show_hosted(screen, written, plan.engine.label)
     elif written:
-        if homes := folders.read_all(written)[0].homes:
-            show_homes(screen, homes, is_first=True)
+        if moved := folders.read_all(written)[0].moved_columns:
+            show_moved_columns(screen, moved, is_first=True)
             screen.line()
         screen.line((f"Wrote {written}", "green"))
         if rivals := plan.rivals(written):

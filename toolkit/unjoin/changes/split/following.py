@@ -88,11 +88,11 @@ class Following(Copies, Proofs):
         for entity in (entity for entity in self.layout.references(table) if not entity.is_foreign):
             if entity.part.surrogate and not entity.part.optional:
                 yield sql.not_null(stored(entity.handle[0]))
-            elif not entity.part.surrogate and any(map(self._is_choosy, self.layout.reach(entity))):
+            elif not entity.part.surrogate and any(map(self._can_reject, self.layout.reach(entity))):
                 is_there = exists(rows_of(self.table(entity), self.has_key(entity, NEW, for_one=True)))
                 yield sql.any_of([*(sql.is_null(NEW(name)) for name in entity.part.key), is_there])
 
-    def _is_choosy(self, table: Stored) -> bool:
+    def _can_reject(self, table: Stored) -> bool:
         """Whether it can turn away a row whose key is not NULL."""
         return bool(table.surrogates) or self.is_keyed_by_row_id(table)
 
@@ -222,8 +222,8 @@ class Following(Copies, Proofs):
             for other, name in ((o, name) for o in self._followers for name in o.surrogates if name in handles):
                 held = self.value(name, other)
                 if other.is_entity:
-                    is_astray = sql.all_of([sql.equal(held, spare.copy()), spare.neq(kept)])
-                    yield sql.update(self.table(other), {held.name: kept.copy()}, is_astray, source.copy())
+                    is_stale = sql.all_of([sql.equal(held, spare.copy()), spare.neq(kept)])
+                    yield sql.update(self.table(other), {held.name: kept.copy()}, is_stale, source.copy())
                 else:  # the next fill adds it again
                     yield sql.delete(self.table(other), held.isin(query=spares))
             yield sql.delete(self.table(table), own.isin(query=spares))

@@ -58,17 +58,17 @@ class _Placing:
     def _name(self, table: Stored) -> str:
         return self.main.name if self.main and table is self.layout.main else table.name.name
 
-    def _goes(self, table: Stored, kind: str, name: str, item: Item | None = None, note: str = "") -> Carried:
+    def _put(self, table: Stored, kind: str, name: str, item: Item | None = None, note: str = "") -> Carried:
         self.items.extend([(table, item)] if item else [])
         return Carried(kind, name, Fate.KEPT if table is self.layout.main else Fate.MOVED, self._name(table), note)
 
     def _scattered(self, kind: str, name: str, columns: Columns) -> Carried:
         if lost := [column for column in columns if column not in self.layout.columns]:
             return blocking(kind, name, f"needs {listed(lost)}, which would be dropped")
-        homes = dict.fromkeys(self._name(self.layout.home(column)) for column in columns)
-        if len(homes) == 1:
-            return blocking(kind, name, f"would have to be added to the existing table {listed(homes)}")
-        return blocking(kind, name, f"needs {listed(columns, 6)} in one table, and they would be in {listed(homes)}")
+        names = dict.fromkeys(self._name(self.layout.home(column)) for column in columns)
+        if len(names) == 1:
+            return blocking(kind, name, f"would have to be added to the existing table {listed(names)}")
+        return blocking(kind, name, f"needs {listed(columns, 6)} in one table, and they would be in {listed(names)}")
 
     def _is_lost(self, columns: Columns) -> bool:
         return bool(columns) and set(columns) <= set(self.layout.decomposition.dropped_columns)
@@ -82,11 +82,11 @@ class _Placing:
         if self._is_lost(key.columns):
             return
         if staying := self._staying(key.columns):
-            yield self._goes(staying[0], kind, name, key)
+            yield self._put(staying[0], kind, name, key)
         elif factors and all(self._implies(factor, key.columns) for factor in factors):
             for factor in factors:
                 own = None if factor.primary_key else UniqueKey(factor.part.key)
-                yield self._goes(factor, kind, name, own, f"as its key {_label(None, factor.part.key)}")
+                yield self._put(factor, kind, name, own, f"as its key {_label(None, factor.part.key)}")
         else:
             yield self._unenforceable(kind, name, key.columns)
 
@@ -105,7 +105,7 @@ class _Placing:
         name = _label(check.name, check.columns)
         owners = self.layout.owners(check.columns) if check.columns else self.layout.tables[:1]
         owners = tuple(dict.fromkeys((*self._staying(check.columns), *owners)))
-        fates = [self._goes(table, "check", name, check) for table in owners]
+        fates = [self._put(table, "check", name, check) for table in owners]
         yield from () if check.is_new else fates
         if not owners and not self._is_lost(check.columns):
             yield self._scattered("check", name, check.columns)
@@ -120,9 +120,9 @@ class _Placing:
         elif resets and (joined := sorted(self.layout.lookup_columns & set(key.columns))):
             yield blocking("foreign key", name, f"would {resets[0]} {listed(joined)}, on which the new tables join")
         else:
-            yield from (self._goes(table, "foreign key", name, key) for table in owners)
+            yield from (self._put(table, "foreign key", name, key) for table in owners)
             for table in self._renamed_with(key, owners):
-                yield self._goes(table, "foreign key", name, key)
+                yield self._put(table, "foreign key", name, key)
 
     def _renamed_with(self, key: ForeignKey, owners: tuple[Stored, ...]) -> list[Stored]:
         """An entity keyed on columns that cascade must take the new values too, or its rows would be cut off."""
@@ -135,7 +135,7 @@ class _Placing:
         if column.name in self.layout.lookup_columns:
             yield blocking(kind, column.name, "would become a column on which the new tables join")
         elif all(table.holds(needs) and not table.is_foreign for table in holders):
-            yield from (self._goes(table, kind, column.name) for table in holders)
+            yield from (self._put(table, kind, column.name) for table in holders)
         else:
             yield self._scattered(kind, column.name, needs)
 
@@ -151,7 +151,7 @@ class _Placing:
             else:
                 yield self._unenforceable("unique index", index.name, index.mentions)
         elif holders:
-            yield self._goes(holders[0], "index", index.name, index)
+            yield self._put(holders[0], "index", index.name, index)
         elif is_plain and set(index.mentions) == set(index.columns) <= set(layout.columns):
             yield from self._divided(index)
         else:
@@ -162,11 +162,11 @@ class _Placing:
         shares: dict[Stored, list[tuple[str, str]]] = {}
         for column, term in zip(index.columns, index.terms, strict=True):
             assert column is not None
-            home = self.layout.home(column)
-            if home.part.is_lookup:  # its number serves the same searches, beside the index's other columns
-                home, column = self.layout.referrers(home)[0], home.handle[0]
+            holder = self.layout.home(column)
+            if holder.part.is_lookup:  # its number serves the same searches, beside the index's other columns
+                holder, column = self.layout.referrers(holder)[0], holder.handle[0]
                 term = self.dialect.quote(column)
-            shares.setdefault(home, []).append((column, term))
+            shares.setdefault(holder, []).append((column, term))
         for number, (table, share) in enumerate(shares.items()):
             columns, terms = zip(*share, strict=True)
             name = self.dialect.spare_name(f"{index.name}_{self._name(table)}") if number else index.name
@@ -175,14 +175,14 @@ class _Placing:
             if table.is_foreign:
                 yield self._scattered("index", index.name, columns)
             else:
-                yield self._goes(table, "index", index.name, item, note)
+                yield self._put(table, "index", index.name, item, note)
 
     def _inbound(self, child: Table, key: ForeignKey) -> Iterator[Carried]:
         kind, name = "inbound key", f"{child.name} {_label(None if key.is_new else key.name, key.columns)}"
         if not (staying := self._staying(key.parent_columns)):
             yield blocking(kind, name, "would have no table to refer to: none has its columns and a row for each row")
         elif child.name != self.source.name:
-            yield self._goes(staying[0], kind, name)
+            yield self._put(staying[0], kind, name)
 
     # The tables
 
@@ -229,9 +229,9 @@ class _Placing:
         for entity in self.layout.references(stored):
             if entity.part.surrogate:
                 column = self.dialect.surrogate(entity.part.surrogate)
-                yield replace(column, identity=None, default=None, not_null=self._is_bound(stored, entity))
+                yield replace(column, identity=None, default=None, not_null=self._is_required(stored, entity))
 
-    def _is_bound(self, stored: Stored, entity: Stored) -> bool:
+    def _is_required(self, stored: Stored, entity: Stored) -> bool:
         """Whether each row of a table must refer to an entity."""
         if shared := stored.part.shared:
             return any(c.not_null for c in shared.columns if c.name in stored.spelled(entity.part.key))

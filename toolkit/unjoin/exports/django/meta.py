@@ -47,8 +47,10 @@ class Meta:
 
     @cached_property
     def _lookups(self) -> dict[str, str]:
-        homes = (each for each in self.plan.homes if each.source == str(self.table) and each.column in self._names)
-        return {self._names[each.column]: way for each in homes if (way := way_to(self.plan, each, is_lookup=True))}
+        moved = (
+            each for each in self.plan.moved_columns if each.source == str(self.table) and each.column in self._names
+        )
+        return {self._names[each.column]: way for each in moved if (way := way_to(self.plan, each, is_lookup=True))}
 
     def _mentioned(self, source: str) -> set[str]:
         return {match[2] for match in _FIELD_IN_TEXT.finditer(source)} & {*self._names.values()}

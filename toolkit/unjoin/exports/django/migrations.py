@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from unjoin.errors import UnjoinError
-from unjoin.exports.django.accessors import homes_in_models
+from unjoin.exports.django.accessors import moved_to_models
 from unjoin.exports.django.edits import edits_of
 from unjoin.exports.django.project import App, ask
 from unjoin.exports.django.remodelling import Remodelling
@@ -23,7 +23,7 @@ def migrations(app: App, name: str, life: Life) -> Draft:
     if not ddl.follows:
         raise UnjoinError(f"Django cannot migrate {ddl.engine.name}; leave out --style")
     app.require_current(ddl.engine)
-    edits, homes = edits_of(plan), homes_in_models(plan)
+    edits, moved_columns = edits_of(plan), moved_to_models(plan)
     state = ask(app.given, edits=edits)
     numbers = (re.match(r"[0-9]+", path.name) for path in app.history.glob("*.py"))
     number = max((int(each[0]) for each in numbers if each), default=0)
@@ -39,7 +39,7 @@ def migrations(app: App, name: str, life: Life) -> Draft:
         listing = Listing(ddl, opening="Script({}) as script", owner="script.")
         files[f"{file}.py"] = listing.module(
             "django",
-            about=about(verb, name, life, homes),
+            about=about(verb, name, life, moved_columns),
             imports=[*state["imports"], "from django.conf import settings", "from django.db import models"]
             * bool(operations),
             up=listing.body(ddl.script("", list(forward))),
@@ -50,7 +50,7 @@ def migrations(app: App, name: str, life: Life) -> Draft:
             vendor=dialect_of(ddl.engine.dialect).name,
         )
     commands = tuple(f"python manage.py migrate {app.label} {each}" for each in (first, second, app.last))
-    return Draft(app.history, files, Host("Django", tuple(files), commands, edits), homes)
+    return Draft(app.history, files, Host("Django", tuple(files), commands, edits), moved_columns)
 
 
 def _with_deferred_keys(life: Life) -> Life:

@@ -14,7 +14,7 @@ from unjoin.exports.django.fields import Field, constant
 from unjoin.exports.django.models import DjangoModel, Modelling
 from unjoin.exports.django.project import App
 from unjoin.exports.schema import Schema
-from unjoin.migration.homes import Home, JoinStep, homes_of
+from unjoin.migration.moved_columns import JoinStep, MovedColumn, moved_columns_of
 from unjoin.migration.stages import Life
 from unjoin.migration.target import finished_tables
 from unjoin.schema import Column, ForeignKey, Table, TableName
@@ -83,11 +83,11 @@ class Remodelling:
         return {self.known[name]["label"] for name in needed if name in self.known} - {self.app.label}
 
     @cached_property
-    def homes(self) -> tuple[Home, ...]:
-        return homes_of(self.life)
+    def moved_columns(self) -> tuple[MovedColumn, ...]:
+        return moved_columns_of(self.life)
 
-    def source_of(self, home: Home) -> TableName:
-        return next(name for name in self.changed if str(name) == home.source)
+    def source_of(self, moved: MovedColumn) -> TableName:
+        return next(name for name in self.changed if str(name) == moved.source)
 
     def steps(self, path: Sequence[JoinStep]) -> Iterator[tuple[Table, ForeignKey, bool] | None]:
         """The foreign key of each hop, with its table and whether the hop goes to the parent."""
@@ -100,13 +100,13 @@ class Remodelling:
 
     def _copies(self) -> Iterator[tuple[tuple[TableName, str], Field]]:
         """A field goes with its column, where that keeps its type and has one value for each old row."""
-        for home in (each for each in reversed(self.homes) if len(each.columns) == 1 and each.path[1:]):
-            source, table = self.source_of(home), self.schema.tables[home.path[-1].table]
-            is_same = table.column(home.columns[0]).type == self.old(source).column(home.column).type
-            is_single = all(step and step[2] for step in self.steps(home.path))
-            _, own = self.fields(source).get(home.column, (None, None))
+        for moved in (each for each in reversed(self.moved_columns) if len(each.columns) == 1 and each.path[1:]):
+            source, table = self.source_of(moved), self.schema.tables[moved.path[-1].table]
+            is_same = table.column(moved.columns[0]).type == self.old(source).column(moved.column).type
+            is_single = all(step and step[2] for step in self.steps(moved.path))
+            _, own = self.fields(source).get(moved.column, (None, None))
             if is_same and is_single and own and "Auto" not in own.kind:
-                yield (table.name, home.columns[0]), own
+                yield (table.name, moved.columns[0]), own
         for move, view in self.life.finished.flat_views:
             fields = self.fields(move.source.name).items()
             yield from (((view.name, column), own) for column, (_, own) in fields if "Auto" not in own.kind)

@@ -41,7 +41,7 @@ def _with_objects(
     ddl: Ddl, migration: Migration, tables: Mapping[TableName, Table], statements: list[str]
 ) -> list[str]:
     """Indexes and triggers. One that uses a moved column stays where it is, for the script to refuse by name."""
-    strangers = [
+    unplanned = [
         (kind, each)
         for name, known in migration.rebuilt.items()
         if name in tables and ddl.follows
@@ -50,8 +50,8 @@ def _with_objects(
         if each.name not in known and not each.name.startswith(OWN_TRIGGER)
         if not any(ddl.mentions(each.sql, column) for column in migration.moved)
     ]
-    after = dict.fromkeys(_BEGIN, tuple(f"DROP {kind} {ddl.quote(each.name)}" for kind, each in strangers))
-    before = {_COMMIT: [each.sql for _, each in strangers]}
+    after = dict.fromkeys(_BEGIN, tuple(f"DROP {kind} {ddl.quote(each.name)}" for kind, each in unplanned))
+    before = {_COMMIT: [each.sql for _, each in unplanned]}
     return [each for own in statements for each in (*before.get(own, ()), own, *after.get(own, ()))]
 
 
@@ -90,7 +90,7 @@ class _AddedColumns:
             for i, (comment, text) in enumerate(texts[dropped:], dropped)
             if text.upper().startswith("CREATE TRIGGER") or comment.endswith(FOR_SHELLS) or text == _COMMIT
         )
-        end, own = next(ends, len(texts)), [_FACTS.sub(self._unseeing, each) for each in statements]
+        end, own = next(ends, len(texts)), [_FACTS.sub(self._without_added, each) for each in statements]
         return [*own[:begun], self._set_aside, *own[begun:end], *self._put_back(), *own[end:]]
 
     @cached_property
@@ -99,7 +99,7 @@ class _AddedColumns:
         body = next(token for token in self.ddl.tokens(self.table.sql) if token.kind == "group")
         return list(lexing.split(body.children))[: len(self.table.columns)]
 
-    def _unseeing(self, check: re.Match[str]) -> str:
+    def _without_added(self, check: re.Match[str]) -> str:
         """The same check, of the table as it would be without them."""
         literal, text, items = self.ddl.literal, self.table.sql, self._items
         planned = text[: items[-len(self._added) - 1][-1].end] + text[items[-1][-1].end :]

@@ -29,7 +29,7 @@ class JoinStep:
 
 
 @dataclass(frozen=True)
-class Home:
+class MovedColumn:
     source: str
     column: str
     table: str
@@ -57,10 +57,10 @@ class Home:
         return f", now {self.type}" * bool(self.type)
 
 
-def homes_of(life: Life) -> tuple[Home, ...]:
+def moved_columns_of(life: Life) -> tuple[MovedColumn, ...]:
     if not life.ddl.is_transactional:
         return ()
-    return tuple(home for move, _ in life.finished.flat_views for home in _Query(life.finished, move).homes())
+    return tuple(moved for move, _ in life.finished.flat_views for moved in _Query(life.finished, move).moved_columns())
 
 
 @dataclass(frozen=True)
@@ -90,17 +90,16 @@ class _Query:
         *schemas, name = (part.name for part in node.parts)
         return self.stage.catalog[TableName(name, NESTING.join(schemas))]
 
-    def homes(self) -> Iterator[Home]:
+    def moved_columns(self) -> Iterator[MovedColumn]:
         lineage, items = self.move.lineage, {item.alias_or_name: item for item in self._rows.expressions}
         for name in lineage.moved:
-            cells = (
-                [each for each in _values(items[name]) if not self._table(each[0]).holds_odd_cells]
-                if name in items
-                else []
-            )
-            yield self._home(name, items[name], cells) if cells else Home(str(lineage.source.name), name, "", ())
+            values = _values(items[name]) if name in items else ()
+            if cells := [each for each in values if not self._table(each[0]).holds_odd_cells]:
+                yield self._moved(name, items[name], cells)
+            else:
+                yield MovedColumn(str(lineage.source.name), name, "", ())
 
-    def _home(self, name: str, item: exp.Expr, cells: list[tuple[exp.Table, str]]) -> Home:
+    def _moved(self, name: str, item: exp.Expr, cells: list[tuple[exp.Table, str]]) -> MovedColumn:
         ddl = self.stage.ddl
         node = max((node for node, _ in cells), key=lambda each: len(self._paths.get(id(each), ())))
         path = self._paths.get(id(node), [(node, ())])
@@ -118,7 +117,7 @@ class _Query:
         }
         columns = tuple(dict.fromkeys(column for each, column in cells if each is node))
         was, now = self.move.source.column(name).type, self._table(node).column(columns[0]).type
-        return Home(
+        return MovedColumn(
             str(self.move.source.name),
             name,
             aliases[-1],

@@ -6,29 +6,29 @@ from itertools import groupby
 from pathlib import Path
 
 from unjoin.migration import folders
-from unjoin.migration.homes import Home
+from unjoin.migration.moved_columns import MovedColumn
 from unjoin.reports.terminal import Screen
 from unjoin.text import command_line
 
 
-def show_homes(screen: Screen, homes: Sequence[Home], *, is_first: bool = False) -> None:
+def show_moved_columns(screen: Screen, moved_columns: Sequence[MovedColumn], *, is_first: bool = False) -> None:
     """`is_first` where a blank line stands before it already."""
-    for number, (source, own) in enumerate(groupby(homes, lambda home: home.source)):
+    for number, (source, own) in enumerate(groupby(moved_columns, lambda moved: moved.source)):
         if number or not is_first:
             screen.line()
         screen.heading(f"Before finish, change the code that uses these columns of {source}")
-        by_joins: dict[tuple[str, ...], list[Home]] = {}
-        for home in own:
-            by_joins.setdefault(home.joins, []).append(home)
-        width = max(len(home.column) for group in by_joins.values() for home in group)
+        by_joins: dict[tuple[str, ...], list[MovedColumn]] = {}
+        for moved in own:
+            by_joins.setdefault(moved.joins, []).append(moved)
+        width = max(len(moved.column) for group in by_joins.values() for moved in group)
         for joins, group in sorted(by_joins.items(), key=lambda each: bool(each[0])):
             screen.line()
             for join in joins:
                 screen.code(join, indent=2)
-            for home in group:
-                screen.line(f"{home.column:<{width}}  {home.place}", indent=4)
-                if home.attribute:
-                    screen.line((f"{'':<{width}}  {home.attribute}", "dim"), indent=4)
+            for moved in group:
+                screen.line(f"{moved.column:<{width}}  {moved.place}", indent=4)
+                if moved.attribute:
+                    screen.line((f"{'':<{width}}  {moved.attribute}", "dim"), indent=4)
 
 
 def show_hosted(screen: Screen, written: Path, database: str) -> None:
@@ -38,7 +38,7 @@ def show_hosted(screen: Screen, written: Path, database: str) -> None:
     assert host
     for file in (*host.files, migration.path.name):
         screen.line((f"Wrote {written.with_name(file)}", "green"))
-    show_homes(screen, migration.homes)
+    show_moved_columns(screen, migration.moved_columns)
     edited = {written.parent / edit["file"] for edit in host.models or ()}
     target = os.path.normpath(os.path.commonpath(edited)) if edited else "models.py"
     arguments = [database, str(written.parent)]
