@@ -34,8 +34,7 @@ class Planning(Verbs):
         - `names`: new tables' names, each with columns that single it out, such as `{"Where": "location"}`.
         - `keys`: `"natural"`, the default, or `"surrogate"`.
         - `skip`: tables to leave alone.
-        - `only`, `without`: the kinds of change to plan, or not to: `"split"`, `"unnest"`, `"unpivot"`, `"key"`,
-          `"retype"`, `"link"` and `"index"`.
+        - `only`, `without`: the [kinds of change](planning.md) to plan, or not to, such as `"split"` and `"key"`.
         - `reuse`: existing tables that may become the only store of values which another table repeats.
         - `old_name`: whether the `"table"` or its flat `"view"` keeps a split table's name. The default is the table
           here, and the view for `normalize`.

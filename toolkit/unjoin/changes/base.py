@@ -55,7 +55,11 @@ class Rule:
 
 @dataclass(frozen=True)
 class Change(ABC):
+    """Unless it is a `Move`, its module also has `is_made(table, subject, detail)`, which looks for its `sign`."""
+
     kind: ClassVar[str]
+    alters_table: ClassVar[bool] = True
+    """Whether it changes the table's own definition, for which some engines must build the table again."""
     source: Table
     """The table that it changes, as the changes before it leave it."""
 
@@ -71,6 +75,16 @@ class Change(ABC):
     def parts(self) -> "tuple[Change | CellStep, ...]":
         """What it is made of, each of one kind."""
         return (self,)
+
+    @property
+    def meaning(self) -> str:
+        """Why it is made, as a sentence with no full stop."""
+        return ""
+
+    @property
+    def refuses(self) -> tuple[str, ...]:
+        """The writes that fail from then on, a phrase each."""
+        return ()
 
     def relied_indexes(self) -> Iterable[Index]:
         """The source's indexes that must be there as they were planned on."""

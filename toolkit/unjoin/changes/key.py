@@ -51,6 +51,14 @@ class AddKey(Change):
     def rules(self, dialect: Dialect) -> Iterator[Rule]:
         yield uniqueness(dialect, self.source, self.columns, is_primary=self.is_primary)
 
+    @property
+    def meaning(self) -> str:
+        return "No two of its rows agree in these columns"
+
+    @property
+    def refuses(self) -> tuple[str, ...]:
+        return (f"in {self.source.name}, a repeated {'or NULL ' * self.is_primary}({spell(self.columns)})",)
+
     def sign(self) -> dict[str, Any]:
         return {"subject": self.columns, "tables": []} | ({"detail": "primary"} if self.is_primary else {})
 
@@ -98,6 +106,13 @@ class Surrogate(Conversion):
 
     def __str__(self) -> str:
         return f"PRIMARY KEY ({spell([self.column.name])}), a new column that numbers the rows"
+
+
+def is_made(table: Table, subject: Columns, detail: str) -> bool:
+    if detail != "primary":
+        return set(subject) in map(set, table.keys)
+    is_required = all(table.column(name).not_null for name in subject)
+    return is_required and table.primary_key is not None and {*table.primary_key.columns} == {*subject}
 
 
 def keyed(

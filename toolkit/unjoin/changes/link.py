@@ -9,8 +9,10 @@ from unjoin.changes.base import Change, Rule, Tables, altered, indexed
 from unjoin.schema import Column, ForeignKey, Kind, Table, TableName
 from unjoin.schema.lineage import Carried, blocking
 from unjoin.sql.dialect import Dialect
-from unjoin.text import fresh
+from unjoin.text import fresh, listed
 from unjoin.theory.dependencies import Columns, spell
+
+MISSING_PARENT = "a reference to a missing row, and deleting a row that is referred to"
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,14 @@ class AddLink(Change):
             orphans.group_by(*(value.copy() for value in values), copy=False),
         )
 
+    @property
+    def meaning(self) -> str:
+        return f"Each value of {listed(self.columns)} is in {self.parent}, as SQL has shown"
+
+    @property
+    def refuses(self) -> tuple[str, ...]:
+        return (MISSING_PARENT,)
+
     def sign(self) -> dict[str, Any]:
         return {"subject": self.columns, "tables": []}
 
@@ -93,3 +103,7 @@ class AddLink(Change):
     def __str__(self) -> str:
         where = f" ON {self.holder}" * (self.holder != self.source.name)
         return f"FOREIGN KEY{where} ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self._referred_to)})"
+
+
+def is_made(table: Table, subject: Columns, detail: str) -> bool:
+    return any(set(key.columns) == set(subject) for key in table.foreign_keys)

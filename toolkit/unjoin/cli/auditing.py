@@ -48,7 +48,7 @@ def audit(
         Threshold, typer.Option(help="Exit with status 1 on a finding this severe, or worse.")
     ] = Threshold.WARNING,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="ReportFormat only the findings that this file lacks.")
+        Path | None, typer.Option(metavar="FILE", help="Report only the findings that this file lacks.")
     ] = None,
     write_baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Accept today's findings, and record them in this file.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from unjoin.errors import UnjoinError
+from unjoin.theory.requests import CHANGE_KINDS
 
 if TYPE_CHECKING:
     from unjoin.planning.options import Options
@@ -50,9 +51,7 @@ def _options(
         str | None, typer.Option(metavar="natural|surrogate", help="The keys of new entities. Default: natural.")
     ] = None,
     skip: Annotated[Texts, typer.Option(metavar="TABLE", help="Leave this table alone.")] = None,
-    only: Annotated[
-        Texts, typer.Option(metavar="KIND,...", help="Plan only: split, unnest, unpivot, retype, key, link, index.")
-    ] = None,
+    only: Annotated[Texts, typer.Option(metavar="KIND,...", help=f"Plan only: {', '.join(CHANGE_KINDS)}.")] = None,
     without: Annotated[Texts, typer.Option(metavar="KIND,...", help="Plan no change of these kinds.")] = None,
     reuse: Annotated[
         Texts, typer.Option(metavar="TABLE", help="Drop the columns whose values this existing table has too.")

@@ -1,24 +1,17 @@
 """One adapter for each kind of database. No code outside this package and `sources` asks which one it has."""
 
-import importlib
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from unjoin.engines.base import Engine
+from unjoin.engines.base import Engine, class_of
 from unjoin.errors import UnjoinError
 from unjoin.storage.paths import descriptor_of
 
 __all__ = ["Engine", "find_engine", "open_engine", "scheme_of"]
 
-_BY_SCHEME = {
-    "postgresql": "postgresql.engine.PostgresqlEngine",
-    "postgres": "postgresql.engine.PostgresqlEngine",
-    "sc": "spark.engine.SparkEngine",
-}
-_BY_PACKAGE = {"pyspark": "spark.engine.SparkEngine"}
+_SERVERS = {"postgresql": ("postgresql://", "postgres://"), "spark": ("sc://", "pyspark")}
+"""Each engine's package, with the schemes of its URLs and the libraries whose live sessions it takes."""
 _FILE_SCHEMES = ("sqlite", "duckdb")
 _DUCKDB_HEADER = re.compile(rb"(?s).{8}DUCK.{2}\x00")
 
@@ -35,12 +28,17 @@ def find_engine(target: object, memory_limit: int | None = None) -> Engine | Non
     if scheme := scheme_of(target):
         if scheme in _FILE_SCHEMES:
             return open_engine(_file_of(str(target), scheme), memory_limit)
-        adapter = _BY_SCHEME.get(scheme)
+        sign = f"{scheme}://"
     elif isinstance(target, str | os.PathLike):
         return _find_file(Path(target), memory_limit)
     else:
-        adapter = _BY_PACKAGE.get(type(target).__module__.partition(".")[0])
-    return _load(adapter)(target, memory_limit) if adapter else None
+        sign = type(target).__module__.partition(".")[0]
+    return next((_open(package, target, memory_limit) for package, signs in _SERVERS.items() if sign in signs), None)
+
+
+def _open(package: str, target: object, memory_limit: int | None) -> Engine:
+    engine: Engine = class_of(package, "engine")(target, memory_limit)
+    return engine
 
 
 def scheme_of(target: object) -> str | None:
@@ -74,7 +72,7 @@ def _find_file(path: Path, memory_limit: int | None) -> Engine | None:
     if not path.stat().st_size:
         raise UnjoinError(f"{path} is empty (0 bytes); name a file that holds tables")
     if (held := descriptor_of(path)) is not None and _DUCKDB_HEADER.match(os.pread(held, 16, 0)):
-        return _load("duckdb.engine.DuckdbEngine")(path, memory_limit)
+        return _open("duckdb", path, memory_limit)
     # SQLite reads the header first: closing the file ourselves would drop the locks that this process holds on it.
     database = SqliteEngine(path, memory_limit)
     if database.is_sqlite():
@@ -82,10 +80,4 @@ def _find_file(path: Path, memory_limit: int | None) -> Engine | None:
     database.close()
     with path.open("rb") as file:
         is_duckdb = _DUCKDB_HEADER.match(file.read(16))
-    return _load("duckdb.engine.DuckdbEngine")(path, memory_limit) if is_duckdb else None
-
-
-def _load(adapter: str) -> Callable[[Any, int | None], Engine]:
-    module, _, name = adapter.rpartition(".")
-    engine: Callable[[Any, int | None], Engine] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    return engine
+    return _open("duckdb", path, memory_limit) if is_duckdb else None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import importlib
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from sqlglot import exp
 
@@ -19,10 +20,15 @@ if TYPE_CHECKING:
     from unjoin.engines.analytics import Analytics
     from unjoin.engines.coded import CodedTable
 
-__all__ = ["DIGESTS", "Engine", "Row", "Statement"]
+__all__ = ["DIGESTS", "Engine", "Row", "Statement", "class_of"]
 
 DIGESTS = 1 << 62
 """Every digest is below this."""
+
+
+def class_of(package: str, module: str) -> Any:
+    """One engine's class, imported only now: `sqlite` and `ddl` give `SqliteDdl`, from `engines/sqlite/ddl`."""
+    return getattr(importlib.import_module(f"unjoin.engines.{package}.{module}"), f"{package.title()}{module.title()}")
 
 
 class Engine(Connection):
@@ -32,6 +38,10 @@ class Engine(Connection):
     """Whether its tables can have keys and indexes at all."""
     has_btrees: bool = True
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
+    has_dates: ClassVar[bool] = True
+    """Whether it has types for dates and times."""
+    has_shallow_parser: ClassVar[bool] = False
+    """Whether it takes only a few subqueries inside each other."""
     compresses: ClassVar[bool] = True
     """Whether values can take more bytes than the file that holds them."""
     having_needs_group: ClassVar[bool] = False

@@ -27,6 +27,7 @@ class Connection(ABC):
     """One open database. It is read-only except inside `writing()`, and every failure is an `UnjoinError`."""
 
     name: str
+    """The class's, in lower case, is that of its package. A source goes by its format instead."""
     dialect: ClassVar[str]
     """sqlglot's name for it."""
 

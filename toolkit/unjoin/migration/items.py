@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from unjoin.changes import AddIndex, AddKey, AddLink, Change, DropIndex, Move
 from unjoin.changes.key import Surrogate
+from unjoin.changes.link import MISSING_PARENT
 from unjoin.changes.steps import CellStep, Conversion
-from unjoin.migration import limits
 from unjoin.migration.plan import Plan, TablePlan
-from unjoin.planning.consequences import MISSING_PARENT, refused_by
+from unjoin.planning.consequences import refused_by
 from unjoin.planning.design import ChildDesign, Design, ExplainedSplit
 from unjoin.planning.naming import naming_of
 from unjoin.planning.outline import Piece
@@ -61,8 +61,6 @@ class Item:
                 return dependency.columns
             case ChildDesign(extraction):
                 return extraction.columns
-            case AddIndex() | DropIndex():
-                return self.what.index.mentions
         return getattr(self.what, "columns", ())
 
     @property
@@ -192,7 +190,7 @@ def _making(item: Item, parts: list[Part]) -> Item:
 def _declared(plan: Plan, table: TablePlan, change: Change) -> Item:
     """Where a kind is asked for by name, to assume one change of it would leave out the others."""
     can_assume = not plan.designs.steering.insists(change.kind)
-    item = Item(change.kind, table.design.source.name, change, table.design, refuses=tuple(limits.refused(change)))
+    item = Item(change.kind, table.design.source.name, change, table.design, refuses=change.refuses)
     statement: Statement
     match change:
         case AddKey():

@@ -2,19 +2,9 @@
 
 from collections.abc import Iterator
 
-from unjoin.changes import AddKey, AddLink, Change, DropIndex, Move, Reshape
+from unjoin.changes import Change, DropIndex, Move, Reshape
 from unjoin.engines.ddl import Ddl
-from unjoin.planning.consequences import MISSING_PARENT
 from unjoin.text import listed
-from unjoin.theory.dependencies import spell
-
-
-def refused(change: Change) -> Iterator[str]:
-    name = change.source.name
-    if isinstance(change, AddKey):
-        yield f"in {name}, a repeated {'or NULL ' * change.is_primary}({spell(change.columns)})"
-    elif isinstance(change, AddLink):
-        yield MISSING_PARENT
 
 
 def of(ddl: Ddl, change: Change) -> Iterator[str]:

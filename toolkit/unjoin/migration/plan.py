@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from unjoin.changes import KINDS, AddKey, AddLink, Change, Move, Reshape
+from unjoin.changes import AddKey, AddLink, Change, Move, Reshape
 from unjoin.changes.steps import CellStep
 from unjoin.checks import CheckResult
 from unjoin.documents import HIDDEN, dumps, fields
@@ -32,6 +32,7 @@ from unjoin.results import Report
 from unjoin.schema import Catalog, Decomposition, Part, Role, TableName
 from unjoin.schema.lineage import Carried, Lineage
 from unjoin.schema.tables import WORK_TABLE
+from unjoin.theory.requests import CHANGE_KINDS
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Plan(Report):
     @property
     def _title(self) -> str:
         kinds = {plan.design.source.name.name: {each.kind for each in plan.parts} for plan in self.plans}
-        kind = next((kind for kind in KINDS if any(kind in own for own in kinds.values())), "")
+        kind = next((kind for kind in CHANGE_KINDS if any(kind in own for own in kinds.values())), "")
         sources = [name for name, own in kinds.items() if kind in own]
         return f"{kind} {' '.join(sources) if len(sources) < 4 else f'{len(sources)} tables'}"
 
@@ -227,7 +228,7 @@ def _table_plans(ddl: Ddl, designs: Designs, made: list[tuple[Change, Transition
             part = Part(name.name, source.column_names, next(new, next(iter(source.keys), ())), Role.MAIN, unsplit.rows)
             design = Design(Decomposition(source, (part,)), unsplit.rows, (), unsplit.set_aside, notes=unsplit.notes)
         refusals = [sentence for each in design.walk() for sentence in each.refuses]
-        refusals += (sentence for change in changes for sentence in limits.refused(change))
+        refusals += (sentence for change in changes for sentence in change.refuses)
         sentences = (*(s for change in changes for s in limits.of(ddl, change)), *(s for _, o in own for s in o.limits))
         yield TablePlan(
             replace(design, refuses=tuple(dict.fromkeys(refusals))),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from unjoin.changes import AddIndex, Change, DropIndex, Move, Places, Tables
+from unjoin.changes import Change, Move, Places, Tables
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Table, TableName
 from unjoin.schema.lineage import Carried, Fate, blocking
@@ -74,7 +74,7 @@ class Stage:
         stage = Stage(ddl, tables, (*self.moves, change) if isinstance(change, Move) else self.moves)
         renamed = {name for name in stage.names if name not in self.names}
         children = (t.name for t in tables.values() if renamed and any(key.parent in renamed for key in t.foreign_keys))
-        is_rebuilt = not ddl.alters and not isinstance(change, AddIndex | DropIndex)
+        is_rebuilt = not ddl.alters and change.alters_table
         concerned = changed if ddl.alters else (*changed, *children) if is_rebuilt else ()
         fates += ddl.obstacles(tables, tuple(dict.fromkeys(concerned)))
         return Transition(stage, tuple(dict.fromkeys(fates)), tuple(ddl.limits(self.tables, tables, changed)))

@@ -1,5 +1,6 @@
 """status: how far each migration has got, as the schema shows it, and the rows that stand in its way."""
 
+import importlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +14,8 @@ from unjoin.migration.folders import Migration, Sign, read_all
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.results import Result
 from unjoin.schema import Catalog, Table
+from unjoin.text import resolve
+from unjoin.theory.requests import CHANGE_KINDS
 
 _SHOWN = 10
 
@@ -116,13 +119,8 @@ def _shows(catalog: Catalog, sign: Sign) -> bool:
 
 
 def _declares(table: Table, sign: Sign) -> bool:
-    if sign.kind == "index":
-        return table.has_index_on(sign.subject)
-    if sign.detail == "primary":
-        is_required = all(table.column(name).not_null for name in sign.subject)
-        return is_required and table.primary_key is not None and {*table.primary_key.columns} == {*sign.subject}
-    declared = table.keys if sign.kind == "key" else [key.columns for key in table.foreign_keys]
-    return set(sign.subject) in map(set, declared)
+    kind = importlib.import_module(f"unjoin.changes.{resolve(sign.kind, CHANGE_KINDS, 'kind of change', 'unjoin')}")
+    return bool(kind.is_made(table, sign.subject, sign.detail))
 
 
 def _was_split(catalog: Catalog, sign: Sign) -> bool:

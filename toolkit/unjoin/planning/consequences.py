@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from unjoin.changes.link import MISSING_PARENT
 from unjoin.discovery.relation import Relation
 from unjoin.planning.outline import Outline
 from unjoin.planning.parts import is_declared
@@ -10,8 +11,6 @@ from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.text import counted, listed
 from unjoin.theory import FD, Dependency, Key, Scheme, closure
 from unjoin.theory.dependencies import Columns
-
-MISSING_PARENT = "a reference to a missing row, and deleting a row that is referred to"
 
 
 def unenforced(decomposition: Decomposition, accepted: Sequence[Dependency]) -> list[Dependency]:

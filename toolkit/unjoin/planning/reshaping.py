@@ -232,7 +232,8 @@ class Reshaper:
         """SQLite's parser takes only so many subqueries inside each other, and each generation adds some."""
         spelt, depth = found.spelt, self._generation
         is_long = isinstance(spelt, Numeral) and spelt != Numeral(spelt.scale, spelt.scale)
-        return self.engine.dialect != "sqlite" or not depth or isinstance(spelt, Flag) or (depth == 1 and not is_long)
+        is_shallow = not depth or isinstance(spelt, Flag) or (depth == 1 and not is_long)
+        return is_shallow or not self.engine.has_shallow_parser
 
     def _split(self, unfolding: Unfolding, relation: Relation, items: Columns = ()) -> Design:
         """Those of `items` that repeat get a table of their own."""

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
-from unjoin.changes import KINDS
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.sources.options import ReadOptions
 from unjoin.text import listed, resolve
 from unjoin.theory import Dependency, Form, Key, Request
 from unjoin.theory.dependencies import Columns
-from unjoin.theory.requests import parse_statement
+from unjoin.theory.requests import CHANGE_KINDS, parse_statement
 from unjoin.theory.syntax import parse_names
 
 TARGETS = (Form.THIRD, Form.BOYCE_CODD, Form.FOURTH, Form.FIFTH)
@@ -161,7 +160,7 @@ class Steering:
     """The file that some of this came from."""
 
     def allows(self, kind: str) -> bool:
-        return kind in (self.only or KINDS) and kind not in self.without
+        return kind in (self.only or CHANGE_KINDS) and kind not in self.without
 
     def insists(self, kind: str) -> bool:
         """Whether the kind was asked for by name, so that what the audit only notes is planned too."""
@@ -206,7 +205,7 @@ def one_of(text: str, choices: Iterable[Choice], setting: str) -> Choice:
 def kinds(given: str | Iterable[str]) -> tuple[str, ...]:
     """Kinds of change, given as a list or as text such as `split, key`."""
     words = (word for text in ([given] if isinstance(given, str) else given) for word in text.split(","))
-    return tuple(resolve(word.strip(), KINDS, "kind of change", "unjoin") for word in words)
+    return tuple(resolve(word.strip(), CHANGE_KINDS, "kind of change", "unjoin") for word in words)
 
 
 def column_list(columns: str | Sequence[str]) -> Columns:

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from unjoin.changes import AddIndex, AddKey, AddLink, DropIndex
 from unjoin.changes.key import Surrogate
-from unjoin.changes.steps import Conversion
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration import Plan, TablePlan
 from unjoin.migration.items import Item, items_of
@@ -15,7 +13,7 @@ from unjoin.planning.design import ChildDesign, ExplainedSplit
 from unjoin.reports import plan as wording
 from unjoin.reports.audit import example_tables
 from unjoin.schema import Part
-from unjoin.text import counted, listed
+from unjoin.text import counted
 from unjoin.theory.dependencies import spell
 
 
@@ -67,15 +65,5 @@ def _words(item: Item) -> Iterator[str]:
             yield from (str(change.extraction), wording.extraction(change))
         case Surrogate():
             yield from (str(change), "No columns identify a row. The number also keeps the rows that repeat.")
-        case Conversion():
-            yield from (str(change), *[f"{change.meaning}."] * bool(change.meaning))
-        case AddKey():
-            yield from (str(change), f"No two of its {counted(item.design.rows, 'row')} agree in these columns.")
-        case AddLink():
-            yield from (str(change), f"Each value of {listed(change.columns)} is in {change.parent}, as SQL has shown.")
-        case AddIndex():
-            yield from (str(change), f"Without it, a search by {listed(item.columns)} reads the whole table.")
-        case DropIndex():
-            yield from (str(change), "An index takes space, and slows each write.")
         case _:
-            yield str(change)
+            yield from (str(change), *[f"{change.meaning}."] * bool(change.meaning))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from unjoin.changes import KINDS
 from unjoin.documents import dumps
 from unjoin.migration import Plan
 from unjoin.migration.previews import Rows
@@ -12,6 +11,7 @@ from unjoin.reports import plan as wording
 from unjoin.reports.items import Described, described
 from unjoin.reports.markdown import escaped
 from unjoin.text import counted, listed
+from unjoin.theory.requests import CHANGE_KINDS
 
 
 def plan_markdown(plan: Plan) -> str:
@@ -64,7 +64,9 @@ def _left_alone(plan: Plan) -> Iterator[str]:
 
 def plan_sarif(plan: Plan) -> str:
     uri = sarif.uri_for(plan.engine.label, plan.engine.path if plan.engine.files else None)
-    rules = [{"id": kind, "shortDescription": {"text": f"A change of the kind {kind} is planned."}} for kind in KINDS]
+    rules = [
+        {"id": kind, "shortDescription": {"text": f"A change of the kind {kind} is planned."}} for kind in CHANGE_KINDS
+    ]
     results = [
         sarif.result(
             change.item.kind,
@@ -74,7 +76,7 @@ def plan_sarif(plan: Plan) -> str:
             [change.item.source],
             (str(change.item.source), change.item.kind, change.title),
         )
-        | {"ruleIndex": KINDS.index(change.item.kind), "properties": {"columns": change.item.columns}}
+        | {"ruleIndex": CHANGE_KINDS.index(change.item.kind), "properties": {"columns": change.item.columns}}
         for _, changes in described(plan, with_rows=False)
         for change in changes
     ]

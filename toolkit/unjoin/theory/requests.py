@@ -8,8 +8,11 @@ from unjoin.errors import UnjoinError
 from unjoin.theory.dependencies import Columns, Dependency, spell
 from unjoin.theory.syntax import parse_names, parse_scoped, scope_of
 
+CHANGE_KINDS = ("split", "unnest", "unpivot", "retype", "key", "link", "index")
+"""Each is a module or a package of that name in `changes`."""
 DROP_INDEX = "drop_index"
-_KINDS = ("link", "index", DROP_INDEX, "retype", "unnest", "unpivot")
+_KINDS = (*(kind for kind in CHANGE_KINDS if kind not in ("split", "key")), DROP_INDEX)
+"""A split or a key is asked for by its dependency."""
 _NAMES = r"""(?: "[^"]*+" | `[^`]*+` | \( [^()]*+ \) | [^"`()] )*+"""
 _REQUEST = re.compile(
     rf"""(?P<kind> {"|".join(_KINDS)} ) \s* \( (?P<columns> {_NAMES} ) \)

@@ -29,9 +29,7 @@ def stored_as_text(subject: Subject) -> Iterator[Finding]:
     taken = {name for each in subject.nests if not each.doubt for name in each.nest.columns}
     taken.update(*(each.columns for each in subject.declined if each.kind == "retype"))
     for name, values in subject.values.items():
-        found = name not in taken and typed_text(
-            engine.catalog, table, values, ReadOptions(), engine.dialect != "sqlite"
-        )
+        found = name not in taken and typed_text(engine.catalog, table, values, ReadOptions(), engine.has_dates)
         if not found:
             continue
         doubt = found.doubt or obstacle_to_retyping(ddl_for(engine), table, name)

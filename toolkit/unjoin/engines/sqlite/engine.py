@@ -30,6 +30,8 @@ _PAGES_AT_ONCE = 4096
 
 class SqliteEngine(SqliteConnection, Engine):
     having_needs_group = True  # before version 3.39
+    has_dates = False
+    has_shallow_parser = True
     compresses = False
 
     def require_migrations(self) -> None:

@@ -16,15 +16,22 @@ class Format:
     """A pattern for the first bytes of a binary format. It overrules the file's name."""
     opening: bytes | None = None
     """A pattern for how a text format begins, for a file whose name does not tell."""
+    mender: str | None = None
+    """The module of `sources.mending` that writes a corrected copy, if one does."""
 
 
 FORMATS = (
-    Format("parquet", "parquet pq", magic=rb"PAR1[\x00-\x1f]"),
-    Format("arrow", "arrow feather", magic=rb"ARROW1\0\0"),
-    Format("workbook", "xlsx xlsm xlsb xls ods", magic=rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
-    Format("json_records", "json jsonl ndjson geojson", opening=rb'\s*(\{\s*"|\[\s*[{\[])'),
+    Format("parquet", "parquet pq", magic=rb"PAR1[\x00-\x1f]", mender="columnar"),
+    Format("arrow", "arrow feather", magic=rb"ARROW1\0\0", mender="columnar"),
+    Format("workbook", "xlsx xlsm xlsb xls ods", magic=rb"PK\x03\x04|\xd0\xcf\x11\xe0", mender="workbook"),
+    Format("json_records", "json jsonl ndjson geojson", opening=rb'\s*(\{\s*"|\[\s*[{\[])', mender="json_records"),
     Format("dump", "sql", opening=rb"(?i)\s*(--|/\*|(pragma|begin|create|set|insert|drop) )"),
-    Format("delimited", "csv tsv tab psv txt", opening=rb"[^\0]*[,;\t|][^\0]*[\r\n][^\0]*$|\xff\xfe|\xfe\xff"),
+    Format(
+        "delimited",
+        "csv tsv tab psv txt",
+        opening=rb"[^\0]*[,;\t|][^\0]*[\r\n][^\0]*$|\xff\xfe|\xfe\xff",
+        mender="delimited",
+    ),
 )
 SUFFIXES = frozenset(suffix for each in FORMATS for suffix in each.suffixes.split())
 

@@ -38,8 +38,6 @@ _COMPRESSORS: Mapping[str, Callable[[Path], BufferedIOBase]] = {
     "bz2": partial(bz2.BZ2File, mode="wb"),
     "xz": partial(lzma.LZMAFile, mode="wb"),
 }
-_WRITERS = {"delimited": "delimited", "json_records": "json_records", "workbook": "workbook"}
-_WRITERS |= {"parquet": "columnar", "arrow": "columnar"}
 _AS_A_DATABASE = "make a database of it with unjoin normalize --only key, and repair that"
 
 
@@ -73,7 +71,7 @@ def originals(engine: SourceEngine, tables: Sequence[Table], *, must: bool) -> l
     if must and archive:
         raise UnjoinError(f"{archive.label} is a zip file; unpack it, and repair the folder")
     if must and has_keys:
-        raise UnjoinError(f"{engine.label} is no data file that can be copied with corrections; {_AS_A_DATABASE}")
+        raise _not_mendable(engine.label)
     wanted, names = {table.name for table in tables}, dict[str, dict[tuple[str, int], TableName]]()
     for name, (origin, number) in _places(engine):
         label = next((file.label for file in files if f"{origin}, sheet ".startswith(f"{file.label}, sheet ")), "")
@@ -90,6 +88,10 @@ def originals(engine: SourceEngine, tables: Sequence[Table], *, must: bool) -> l
     if must and len({each.place for each in found}) < len(found):
         raise UnjoinError("two of these files have the same name; repair them one at a time")
     return found
+
+
+def _not_mendable(label: str) -> UnjoinError:
+    return UnjoinError(f"{label} is no data file that can be copied with corrections; {_AS_A_DATABASE}")
 
 
 def _path_of(file: File) -> tuple[str, ...]:
@@ -125,14 +127,16 @@ class Opened:
     def write(self, path: Path, cells: Mapping[TableName, Iterable[tuple[int, str, Any]]]) -> None:
         """`cells` has a row, a column and a new value for each cell that changes."""
         file = unpacking.decompressed(self.original.file, self.workspace)
-        module = formats.format_of(file, self.workspace).module
-        _require_same_format(file, path, module)
+        found = formats.format_of(file, self.workspace)
+        if not found.mender:
+            raise _not_mendable(file.label)
+        _require_same_format(file, path, found.suffixes.split())
         changed = {table.name.name: cells.get(name, ()) for table, name in self.tables}
         edits = [Edits(self.engine, table, changed.get(table.table, ())) for table in self.engine.reading.tables]
         copy = self.workspace.folder / "copy" / file.name
         copy.parent.mkdir()
         if any(each.by_row for each in edits):
-            importlib.import_module(f"{__name__}.{_WRITERS[module]}").write(file, edits, copy, self.workspace)
+            importlib.import_module(f"{__name__}.{found.mender}").write(file, edits, copy, self.workspace)
             self._prove(copy, edits)
         else:
             shutil.copyfile(file.path, copy)
@@ -155,9 +159,8 @@ def _everything(table: str) -> exp.Select:
     return sql.rows_of(sql.table(table), None, exp.Star())
 
 
-def _require_same_format(file: File, path: Path, module: str) -> None:
+def _require_same_format(file: File, path: Path, own: Sequence[str]) -> None:
     ours, theirs = (formats.suffix_of(unpacking.SUFFIX.sub("", name)) for name in (file.name, path.name))
-    [own] = (each.suffixes.split() for each in formats.FORMATS if each.module == module)
     if theirs != ours and theirs in formats.SUFFIXES.difference(own).union(formats.DATABASE_SUFFIXES):
         raise UnjoinError(
             f"a mended copy has the format of {file.label}; give -o a name that ends in .{ours or own[0]}"
