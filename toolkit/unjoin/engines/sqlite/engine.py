@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,11 +17,11 @@ from unjoin.engines.sqlite import identity
 from unjoin.engines.sqlite.catalog import introspect
 from unjoin.engines.sqlite.connection import NEWER_SQLITE, SqliteConnection
 from unjoin.engines.versions import OLDEST_MIGRATED_SQLITE, require_version
-from unjoin.schema import Column, Table
+from unjoin.schema import Column, Table, TableName
 from unjoin.storage.paths import create_like
 
 if TYPE_CHECKING:
-    from unjoin.engines.coded import CodedTable
+    from unjoin.engines.coded import CodedColumn, CodedTable
     from unjoin.engines.sqlite.analytics import SqliteAnalytics
 
 _MOST_ARGUMENTS = 100
@@ -33,6 +33,7 @@ class SqliteEngine(SqliteConnection, Engine):
     has_dates = False
     has_shallow_parser = True
     compresses = False
+    _integers: frozenset[tuple[TableName, str]] = frozenset()
 
     def require_migrations(self) -> None:
         found, oldest = sqlite3.sqlite_version, OLDEST_MIGRATED_SQLITE
@@ -56,7 +57,23 @@ class SqliteEngine(SqliteConnection, Engine):
         from unjoin.engines.sqlite.reading import read
 
         with self.snapshot():
-            return read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
+            coded = read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
+            if rows is None and table.type == "table" and not table.query:
+                repeating = (each for each in coded.columns if 2 * len(each.dictionary) <= coded.codes.shape[1])
+                self._integers |= {(table.name, c.name) for c in repeating if _is_whole(table.column(c.name), c)}
+            return coded
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        try:
+            with super()._snapshot():
+                yield
+        finally:
+            self._integers = frozenset()
+
+    def has_seen_only_integers(self, table: Table, name: str) -> bool:
+        """Whether this snapshot has read a repeating column and found only integers and NULLs, which spares a scan."""
+        return not table.query and (table.name, name) in self._integers
 
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
         return identity.identity(column, value)
@@ -103,3 +120,12 @@ class SqliteEngine(SqliteConnection, Engine):
         from unjoin.engines.sqlite.analytics import SqliteAnalytics
 
         return SqliteAnalytics(self)
+
+
+def _is_whole(column: Column, coded: CodedColumn) -> bool:
+    """Whether an INTEGER column has only integers and NULLs. It keeps a whole number as a real only if that is huge."""
+    if column.type.upper() != "INTEGER" or column.generated:
+        return False
+    numbers = coded.dictionary.numbers()
+    is_whole = (numbers == numbers.round()) & (abs(numbers) < -identity.LEAST_INTEGER)
+    return int(is_whole.sum()) == len(numbers) - (coded.null >= 0)

@@ -19,6 +19,7 @@ from unjoin.engines.ddl.textual import TextualDdl
 from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
 from unjoin.engines.sqlite.ddl.cells import SqliteCells
 from unjoin.engines.sqlite.ddl.scalars import SqliteScalars
+from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.schema import Column, DataType, Family, Identity, Table, TableName, Trigger, UniqueKey
 from unjoin.schema.lineage import Carried, Lineage, blocking
 from unjoin.sql import operations as ops
@@ -91,6 +92,9 @@ class SqliteDdl(TextualDdl):
         row_id, key = self.row_id(source, "t"), sql.column(name, "t")
         if source.column(name).type.upper() != "INTEGER" or (keeps_row_ids and not (self.is_copy and row_id)):
             return False
+        assert isinstance(self.engine, SqliteEngine)
+        if not keeps_row_ids and self.engine.has_seen_only_integers(source, name):
+            return True
         if (source.name, name, keeps_row_ids) not in self._probes:
             is_typed = sql.call("typeof", key).isin("integer", "null")
             misfit = sql.negated(exp.Is(this=key, expression=row_id) if keeps_row_ids else is_typed)
