@@ -22,6 +22,10 @@ _GLANCES = (16, 2048)
 _CELLS_AT_ONCE = 1 << 15
 _KEPT_ROWS = 1 << 18
 """In all the groupings that one relation remembers. A small table is asked for the same ones again and again."""
+_COLUMNS_OF_A_GROUPING = 12
+"""A long table remembers its latest grouping, and one more for so many columns."""
+_ROWS_OF_A_KEPT_GROUP = 3
+"""On average. Such a column's grouping is always remembered, since it then takes no more room than the column."""
 
 Sides = tuple[frozenset[int], frozenset[int]]
 """Of an FD."""
@@ -159,6 +163,12 @@ class MemoryRelation(Relation):
         self._bounds = [len(column.dictionary) for column in columns]
         self._distinct = {frozenset([column]): bound for column, bound in enumerate(self._bounds) if dense}
         self._groups: dict[frozenset[int], Groups] = {}
+        self._repeating = {
+            frozenset([column]): Groups(codes[column], bound)
+            for column, bound in enumerate(self._bounds)
+            if dense and 0 < bound <= self.rows // _ROWS_OF_A_KEPT_GROUP
+        }
+        self._determines: dict[frozenset[int], dict[int, bool]] = {}
         self._pairs: dict[int, int] = {}
 
     @classmethod
@@ -171,10 +181,10 @@ class MemoryRelation(Relation):
 
     def groups(self, columns: Iterable[int]) -> Groups:
         key = frozenset(columns)
-        if (groups := self._groups.get(key)) is None:
+        if (groups := self._repeating.get(key) or self._groups.get(key)) is None:
             groups = self._grouped(key)
-            if self._groups and len(self._groups) * max(self.rows, 256) > _KEPT_ROWS:
-                self._groups.popitem()  # the latest is always kept, since the next question is often about it
+            if len(self._groups) > max(_KEPT_ROWS // max(self.rows, 256), len(self.names) // _COLUMNS_OF_A_GROUPING):
+                del self._groups[next(iter(self._groups))]
             self._groups[key] = groups
         return groups
 
@@ -228,10 +238,14 @@ class MemoryRelation(Relation):
         return self._pairs[column]
 
     def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
-        groups = self.groups(lhs)
-        if groups.count == self.rows:
-            return list(columns)
-        return self.constant_in(groups, [c for c in columns if not self._dense or self._bounds[c] <= groups.count])
+        left = frozenset(lhs)
+        known = self._determines.setdefault(left, {})
+        if asked := [column for column in columns if column not in known]:
+            groups = self.groups(left)
+            possible = [c for c in asked if not self._dense or self._bounds[c] <= groups.count]
+            constant = asked if groups.count == self.rows else self.constant_in(groups, possible)
+            known |= dict.fromkeys(asked, False) | dict.fromkeys(constant, True)
+        return [column for column in columns if known[column]]
 
     def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> "MemoryRelation":
         kept = sorted(columns)

@@ -61,7 +61,7 @@ class _Case:
 
     @cached_property
     def is_blank(self) -> Mask:
-        return np.fromiter(map(is_blank, self.vote.values), np.bool_)
+        return self.vote.by_value(is_blank)
 
     @cached_property
     def _is_renumbered(self) -> Mask:

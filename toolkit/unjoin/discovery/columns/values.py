@@ -79,7 +79,7 @@ class Values:
 
     def some(self, most: int) -> list[Any]:
         """A few of the different values, evenly spaced."""
-        dictionary = self._tally[0].dictionary
+        dictionary = self._relation.profiles[self._position].some
         return dictionary.values(np.arange(0, len(dictionary), len(dictionary) // most + 1, dtype=np.int32))
 
     def rows_with(self, texts: Iterable[str]) -> int:

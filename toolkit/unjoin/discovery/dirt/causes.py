@@ -21,6 +21,8 @@ from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
 from unjoin.discovery.relation import MemoryRelation
 
+Count = int | np.integer[Any]
+
 MOST_ODD = 0.15
 """Of the rows that repeat a group: how many may be misspelt or blank."""
 _MOST_WRONG = 0.03
@@ -37,6 +39,25 @@ _RARELY_CHANGED = 0.002
 """Of the entities. If fewer ever change, exceptions serve better than a copy on every row."""
 _SEVERAL = 3
 _SHORT = 2
+"""Characters."""
+_ONE_SPELLING = 2 / 3
+"""Of the slips in a column of short codes. If more have one spelling, it is a code of its own."""
+_EXPLAINED = 1 / 4
+"""Of the odd rows: how many must share a value of another column for it to be their reason."""
+_KEYS_OUTVOTED = 2 / 3
+"""Of a key's odd rows: how many must be against a majority of their group."""
+_KEYS_STRAY = 3 / 4
+"""Of those: how many must have a key that is no other thing's."""
+_TICKS_PER_GROUP = 2
+"""A serial number tells the time only if it has more values than this for each group."""
+
+
+def is_most(part: Count, whole: Count) -> bool:
+    return bool(2 * part > whole)
+
+
+def is_minority(part: Count, whole: Count) -> bool:
+    return bool(2 * part < whole)
 
 
 @dataclass
@@ -91,9 +112,9 @@ class NearMiss:
     @cached_property
     def _slips(self) -> Mask:
         vote = self.vote
-        is_text = np.array([type(value) is str for value in vote.values], np.bool_)
+        is_text = vote.by_value(lambda value: type(value) is str)
         is_lone = (vote.sizes == 1) & (self.weights is None or self.weights[vote.first_rows] == 1)
-        is_long = np.array([len(str(vote.values[usual])) > _SHORT for usual in vote.usual], np.bool_)
+        is_long = vote.by_value(lambda value: len(str(value)) > _SHORT)[vote.usual]
         is_rare = vote.is_stray & (is_lone | (is_long & (vote.is_outvoted | (vote.sizes == 1))))
         return np.asarray(is_text & vote.is_respelt & (is_rare | (is_lone & self.is_mistyped)))
 
@@ -112,11 +133,11 @@ class NearMiss:
     def _is_misspelt(self) -> bool:
         """Any two short codes are one slip apart, so theirs must also differ from each other, as typos do."""
         vote, slips = self.vote, self.vote.count(self._slips)
-        if self.traits.shapes[self.name] is Shape.MEASUREMENT or 2 * slips < vote.count(vote.is_odd):
+        if self.traits.shapes[self.name] is Shape.MEASUREMENT or is_minority(slips, vote.count(vote.is_odd)):
             return False
         spellings = np.bincount(vote.code[self._slips], vote.sizes[self._slips])
         is_short = max(len(str(vote.values[i])) for i in vote.usual[self._slips]) <= _SHORT
-        if is_short and not self.is_mistyped and 3 * spellings.max() > 2 * slips:
+        if is_short and not self.is_mistyped and spellings.max() > _ONE_SPELLING * slips:
             return False
         if vote.count(self._wrong) > _MOST_WRONG * vote.repeats:
             return False
@@ -152,7 +173,7 @@ class NearMiss:
         vote = self.vote
         ours, usual = (vote.first_rows[each] for each in (self._wrong, vote.usual[self._wrong]))
         differs = (vote.relation.codes[:, ours] != vote.relation.codes[:, usual])[list(self.others)]
-        return bool(2 * differs.any(axis=0).sum() > len(ours)) and not self._is_its_name
+        return is_most(differs.any(axis=0).sum(), len(ours)) and not self._is_its_name
 
     @property
     def _has_majority(self) -> bool:
@@ -174,7 +195,7 @@ class NearMiss:
         """A price or an address that changes stays with its row. A renamed thing is still called by one name."""
         vote = self.vote
         lasting = self._wrong | (self._slips & (vote.sizes > 1))
-        if not self._rivals.any() and 2 * vote.count(lasting) < vote.count(vote.is_odd & ~vote.is_blank):
+        if not self._rivals.any() and is_minority(vote.count(lasting), vote.count(vote.is_odd & ~vote.is_blank)):
             return False
         if len(np.unique(vote.group[lasting])) <= _RARELY_CHANGED * vote.groups.count:
             return False
@@ -185,10 +206,10 @@ class NearMiss:
 
     def _clocks(self) -> Iterator[NDArray[Any]]:
         """Each row's place in time: by every date, year, and serial number finer than the groups."""
-        relation, traits = self.vote.relation, self.traits
+        relation, traits, fewest_ticks = self.vote.relation, self.traits, _TICKS_PER_GROUP * self.vote.groups.count
         for column, name in enumerate(relation.names):
             shape = traits.shapes[name]
-            is_counted = shape <= Shape.SERIAL and relation.distinct([column]) > 2 * self.vote.groups.count
+            is_counted = shape <= Shape.SERIAL and relation.distinct([column]) > fewest_ticks
             is_clock = shape is Shape.MOMENT or is_counted or name in traits.surrogates
             if (is_clock or is_period(name)) and column not in (self.vote.column, *self.vote.by):
                 yield _places(relation, column, self.vote)
@@ -202,8 +223,8 @@ def _reason(vote: Vote, variants: Mask) -> int | None:
     for column in sorted(others):
         codes = relation.codes[column][rows]
         own = codes == (value := np.bincount(codes).argmax())
-        is_frequent = 4 * own.sum() >= len(rows) and len(set(vote.groups.of_row[rows[own]])) >= _SEVERAL
-        if is_frequent and 2 * own.sum() > np.count_nonzero(relation.codes[column] == value):
+        is_frequent = own.sum() >= _EXPLAINED * len(rows) and len(set(vote.groups.of_row[rows[own]])) >= _SEVERAL
+        if is_frequent and is_most(own.sum(), np.count_nonzero(relation.codes[column] == value)):
             explained[column] = own.sum(), -relation.counts[column]
     return max(explained, key=explained.__getitem__, default=None)
 
@@ -221,28 +242,48 @@ def _places(relation: MemoryRelation, column: int, vote: Vote) -> NDArray[np.int
 def misspelt_keys(vote: Vote, attributes: list[int]) -> Mask | None:
     """The variants of a key that a majority of their group would replace, if every one of them is a typo.
 
-    Two things may share a name, and even have neighbouring numbers. So a typed key must be spelt nearly as the usual
-    one, agree with it in most `attributes`, and either have another pattern or be rarer than real keys are.
+    Two things may share a name, and even have neighbouring numbers, so there is much to ask of a typo.
     """
-    relation, groups = vote.relation, vote.groups
-    replaced = vote.is_odd & (2 * vote.sizes[vote.usual] > groups.sizes[vote.group])
-    if 3 * vote.count(replaced) < 2 * vote.count(vote.is_odd) or (replaced & (vote.is_blank | ~vote.is_respelt)).any():
-        return None
-    if 4 * vote.count(replaced & vote.is_stray) < 3 * vote.count(replaced) or _reason(vote, replaced) is not None:
-        return None
-    typed, meant = np.flatnonzero(replaced), vote.usual[replaced]
-    if min(len(str(vote.values[variant])) for variant in meant) <= _SHORT and not isinstance(
-        vote.values[meant[0]], str
-    ):
-        return None
-    ours, theirs = (relation.codes[:, vote.first_rows[each]][attributes] for each in (typed, meant))
-    if (2 * (ours != theirs).sum(axis=0) > len(attributes)).any():
-        return None
+    replaced = vote.is_odd & (2 * vote.sizes[vote.usual] > vote.groups.sizes[vote.group])
+    keys = _ReplacedKeys(vote, replaced, attributes)
+    tests = keys.are_outvoted, keys.are_slips, keys.are_scattered, keys.are_long, keys.agree, keys.stand_out
+    return replaced if all(test() for test in tests) else None
 
-    def pattern(variant: np.intp) -> str:
-        return pattern_of(str(vote.values[variant]))
 
-    rare = np.count_nonzero(relation.groups([vote.column]).sizes <= vote.sizes[typed].max())
-    is_unusual = 2 * len(np.unique(vote.code[typed])) >= rare and len(vote.by) == 1
-    breaks_pattern = 2 * sum(pattern(one) != pattern(other) for one, other in zip(typed, meant, strict=True))
-    return np.asarray(replaced) if is_unusual or breaks_pattern >= len(typed) else None
+class _ReplacedKeys:
+    """The tests that tell mistyped keys from those of namesakes."""
+
+    def __init__(self, vote: Vote, replaced: Mask, attributes: list[int]) -> None:
+        self._vote, self._replaced, self._attributes = vote, replaced, attributes
+        self._typed, self._meant = np.flatnonzero(replaced), vote.usual[replaced]
+
+    def are_outvoted(self) -> bool:
+        return self._vote.count(self._replaced) >= _KEYS_OUTVOTED * self._vote.count(self._vote.is_odd)
+
+    def are_slips(self) -> bool:
+        return not (self._replaced & (self._vote.is_blank | ~self._vote.is_respelt)).any()
+
+    def are_scattered(self) -> bool:
+        vote, replaced = self._vote, self._replaced
+        are_stray = vote.count(replaced & vote.is_stray) >= _KEYS_STRAY * vote.count(replaced)
+        return are_stray and _reason(vote, replaced) is None
+
+    def are_long(self) -> bool:
+        """Any small number is a slip away from many others."""
+        meant = [self._vote.values[variant] for variant in self._meant]
+        return isinstance(meant[0], str) or min(len(str(value)) for value in meant) > _SHORT
+
+    def agree(self) -> bool:
+        """Whether each has most attributes of the key that was meant."""
+        codes, firsts = self._vote.relation.codes, self._vote.first_rows
+        ours, theirs = (codes[:, firsts[each]][self._attributes] for each in (self._typed, self._meant))
+        return not is_most((ours != theirs).sum(axis=0).max(), len(self._attributes))
+
+    def stand_out(self) -> bool:
+        """Whether they are rarer than real keys are, or have another pattern."""
+        vote, typed = self._vote, self._typed
+        rare = np.count_nonzero(vote.relation.groups([vote.column]).sizes <= vote.sizes[typed].max())
+        if len(vote.by) == 1 and not is_minority(len(np.unique(vote.code[typed])), rare):
+            return True
+        patterns = vote.by_value(lambda value: pattern_of(str(value)))
+        return not is_minority(np.count_nonzero(patterns[typed] != patterns[self._meant]), len(typed))

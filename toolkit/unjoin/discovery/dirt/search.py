@@ -5,7 +5,7 @@ the customer's number has already explained it, and two customers who share it a
 """
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.dirt.causes import MOST_ODD, NearMiss, misspelt_keys
+from unjoin.discovery.dirt.causes import MOST_ODD, NearMiss, is_minority, is_most, misspelt_keys
 from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_respellings
 from unjoin.discovery.evidence import collision_chance
@@ -26,6 +26,12 @@ from unjoin.discovery.relation import MemoryRelation
 _PAIRS = 256
 _FEWEST_REPEATS = 5
 _NEARLY_ALL = 0.9
+_ODD_PAIRS = 2 * MOST_ODD
+"""Of the sampled pairs of rows: how many may differ, since a pair differs if either row is odd."""
+_CLEARLY_ODD = MOST_ODD / 2
+"""The same, where no blanks or typos are in sight to account for them."""
+_LUCK = 2
+"""The pairs that may differ in any sample."""
 _MOST_COMPOSITES = 24
 _KEPT_VOTES = 32
 _KEPT_ENTITIES = 4
@@ -99,11 +105,11 @@ class _Search:
         paired = paired[:: len(paired) // _PAIRS + 1]
         differs = sample.codes.take(rows[paired], axis=1) != sample.codes.take(rows[paired + 1], axis=1)
         differing = differs.sum(axis=1)[self.varying]
-        spread, pairs = self._spread, len(paired)
-        # A pair differs if either row is odd. Typos in a nearly constant column make up most of its spread.
-        is_clear = differing <= np.maximum(np.where(self._has_nulls, 2 * MOST_ODD, MOST_ODD / 2) * spread * pairs, 2)
-        is_few = differing <= np.minimum(2 * MOST_ODD * pairs, 2 * spread * pairs + 4)
-        near = zip(self.varying, is_clear & (differing < spread * pairs / 2), is_few, strict=True)
+        by_chance = self._spread * len(paired)
+        is_clear = differing <= np.maximum(np.where(self._has_nulls, _ODD_PAIRS, _CLEARLY_ODD) * by_chance, _LUCK)
+        # Typos in a nearly constant column make up most of its spread, so its pairs differ about as by chance.
+        is_few = differing <= np.minimum(_ODD_PAIRS * len(paired), 2 * (by_chance + _LUCK))
+        near = zip(self.varying, is_clear & (differing < by_chance / 2), is_few, strict=True)
         return [c for c, clear, few in near if c not in lhs and (clear or (few and self.is_misspelt(c)))]
 
     def _is_explained(self, column: int) -> bool:
@@ -164,7 +170,7 @@ class _Search:
         if not (self.is_misspelt(key) or 0 < raw.counts[key] - self._repeated(key) < self._repeated(key)):
             return
         attributes = [c for c in self.near((key,)) if self.traits.shapes[names[c]] is not Shape.NESTED]
-        twins = [c for c in attributes if 2 * self._repeated(c) > self._repeated(key) and key in self.near((c,))]
+        twins = [c for c in attributes if is_most(self._repeated(c), self._repeated(key)) and key in self.near((c,))]
         twins = [c for c in twins if not self.traits.outranks(names[c], names[key]) and (c,) not in self.closures]
         decided = np.zeros(raw.rows, np.bool_)
         for witness in [*((c,) for c in twins), *[tuple(attributes)] * (bool(twins) and len(attributes) > 1)]:
@@ -191,10 +197,12 @@ class _Search:
         pending = [c for c in pending if not self._is_likelier(c, lhs) and names[c] not in self.traits.computed]
         pending = [column for column in pending if not self._was_declined(column, lhs)]
         self._mend(lhs, pending, ())
-        if not is_filled_once and (pending := [column for column in pending if column not in closure]):
-            believed = self._has_entity(lhs, self.mending.relation, closure) or self._would_have_entity(lhs, pending)
-            if believed:
-                self._mend(lhs, pending, closure)
+        pending = [column for column in pending if column not in closure and not is_filled_once]
+        cases = {c: self._case(lhs, c, closure, [other for other in pending if other != c]) for c in pending}
+        if any(case and case.cause for case in cases.values()) and (
+            self._has_entity(lhs, self.mending.relation, closure) or self._would_have_entity(lhs, cases)
+        ):
+            self._mend(lhs, pending, closure)
 
     def _mend(self, lhs: Side, pending: list[int], entity: Collection[int]) -> None:
         closure = self.closures[lhs]
@@ -208,10 +216,9 @@ class _Search:
                 self.closures.setdefault(wider, set(wider))
                 self._mend(wider, [column], ())
 
-    def _would_have_entity(self, lhs: Side, pending: list[int]) -> bool:
+    def _would_have_entity(self, lhs: Side, cases: Mapping[int, NearMiss | None]) -> bool:
         """Whether there is one once the slightest dirt is gone, as where every column of it has a few blanks."""
         closure, trial = self.closures[lhs], Mending(self.mending.relation)
-        cases = {c: self._case(lhs, c, closure, [other for other in pending if other != c]) for c in pending}
         slight = {column: case for column, case in cases.items() if case and case.is_slight and case.cause}
         for column in slight:
             trial.settle(Vote(self.mending.relation, lhs, column))
@@ -282,7 +289,7 @@ class _Search:
             return False
         # Two towns may share a name and a country. Only an attribute that few others have shows a thing to be the same.
         is_name = any(traits.shapes[name] > Shape.EMAIL and not traits.is_identifier(name) for name in names)
-        return is_agreed or not is_name or any(2 * relation.count([name]) >= one.count for name in one.telling)
+        return is_agreed or not is_name or not all(is_minority(relation.count([n]), one.count) for n in one.telling)
 
     def _composites(self) -> list[Side]:
         """Those among the columns that no single key has explained, if one of these seems to have typos."""
@@ -311,4 +318,4 @@ class _Lenient(SampledRows):
             return []
         own = np.array(columns, np.intp)
         differing = (codes[own[:, None], rows] != codes[own[:, None], leaders[rows]]).mean(axis=1)
-        return list(own[differing <= MOST_ODD / 2].tolist())
+        return list(own[differing <= _CLEARLY_ODD].tolist())

@@ -1,7 +1,7 @@
 """The usual value of a column in each group of rows, and the cells that differ from it."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from unjoin.discovery.columns.texts import DIGIT
+from unjoin.discovery.groups import labelled, numbered
 from unjoin.discovery.relation import MemoryRelation
 
 Rows = NDArray[np.intp]
@@ -20,6 +21,9 @@ _MOST_SLIPS = 3
 _RAREST, _COMMONEST = 64, 2048
 """The values that are compared, to see whether a column is worth a search."""
 _RARER = 3
+"""A typo is at least so many times rarer than the column's commonest value."""
+_RUNS_PER_CHANCE = 1 / 3
+"""Values come in runs if they make at most this share of the needless changes that chance would."""
 
 
 def is_respelling(one: Any, other: Any) -> bool:
@@ -64,22 +68,36 @@ class Vote:
         self._known = relation.known(by, groups)
         codes, self._dictionary = relation.codes[column], relation.columns[column].dictionary
         is_split = np.zeros(groups.count, np.bool_)
-        is_split[groups.of_row[codes != codes[groups.first_rows][groups.of_row]]] = True
-        self.rows: Rows = np.flatnonzero(is_split[groups.of_row])
+        is_split[groups.of_row[codes != codes.take(groups.first_rows).take(groups.of_row)]] = True
+        self.rows: Rows = np.flatnonzero(is_split.take(groups.of_row))
         """Those in the groups that have several values."""
-        bound = len(self._dictionary)
-        labels = groups.of_row[self.rows].astype(np.int64) * bound + codes[self.rows]
-        variants, self.variant_of, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        self.group, self.code = variants // bound, (variants % bound).astype(np.int32)
+        digits = [(groups.of_row.take(self.rows), groups.count), (codes.take(self.rows), len(self._dictionary))]
+        variants = numbered(*labelled(digits))
+        self.variant_of, self.sizes = variants.of_row, variants.sizes
+        self.first_rows: Rows = self.rows.take(variants.first_rows)
+        """Of each variant."""
+        self.group, self.code = groups.of_row.take(self.first_rows), codes.take(self.first_rows)
+
+    @cached_property
+    def _distinct(self) -> tuple[list[Any], Rows]:
+        """The different values of the variants, and each variant's place among them."""
+        codes, places = np.unique(self.code, return_inverse=True)
+        return self._dictionary.values(codes), places
+
+    def by_value(self, function: Callable[[Any], Any]) -> NDArray[Any]:
+        """A function of each variant's value, which is called once for each different one."""
+        values, places = self._distinct
+        return np.array(list(map(function, values)), None if values else np.bool_).take(places)
 
     @cached_property
     def values(self) -> list[Any]:
         """Of each variant."""
-        return self._dictionary.values(self.code)
+        values, places = self._distinct
+        return list(map(values.__getitem__, places.tolist()))
 
     @cached_property
     def is_blank(self) -> Mask:
-        return np.array([value is None or value == "" for value in self.values], np.bool_)
+        return self.by_value(lambda value: value is None or value == "")
 
     @cached_property
     def _overall(self) -> Rows:
@@ -88,8 +106,8 @@ class Vote:
     @cached_property
     def usual(self) -> Rows:
         """For each variant, the usual one of its group."""
-        keys = [(str(type(v)), v if isinstance(v, str | int | float) else str(v)) for v in self.values]
-        place = np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+        keys = [(str(type(v)), v if isinstance(v, str | int | float) else str(v)) for v in self._distinct[0]]
+        place = np.argsort(sorted(range(len(keys)), key=keys.__getitem__)).take(self._distinct[1])
         columns, leaders = self.relation.columns, self.groups.first_rows[self.group]
         is_keyless = np.all([self.relation.codes[c][leaders] == columns[c].null for c in self.by], axis=0)
         loses = np.where(is_keyless, self.code != columns[self.column].null, self.is_blank)
@@ -122,15 +140,11 @@ class Vote:
     @cached_property
     def is_respelt(self) -> Mask:
         """The odd variants that are spelt nearly as the usual one."""
-        values, found = self.values, np.zeros(len(self.usual), np.bool_)
-        odd = np.flatnonzero(self.is_odd)
-        found[odd] = [is_respelling(values[i], values[j]) for i, j in zip(odd, self.usual[odd], strict=True)]
+        (values, places), odd = self._distinct, np.flatnonzero(self.is_odd)
+        is_near = cache(lambda one, other: is_respelling(values[one], values[other]))
+        found = np.zeros(len(self.usual), np.bool_)
+        found[odd] = list(map(is_near, places[odd].tolist(), places[self.usual[odd]].tolist()))
         return found
-
-    @cached_property
-    def first_rows(self) -> Rows:
-        """Of each variant."""
-        return self.rows[np.unique(self.variant_of, return_index=True)[1]]
 
     def count(self, variants: Mask) -> int:
         """The rows of some variants."""
@@ -158,7 +172,7 @@ class Vote:
     def follows(self, clock: NDArray[Any], among: Mask) -> float:
         """How many fewer changes among some variants there are, in the order of a clock, than chance would make.
 
-        It is 0 unless the values come in runs, with at most a third of the needless changes that chance gives.
+        It is 0 unless the values come in runs.
         """
         filled = among[self.variant_of]
         variant, time = self.variant_of[filled], clock[self.rows[filled]]
@@ -169,4 +183,4 @@ class Vote:
         by_chance = len(variant) - (sizes[present] ** 2 / rows[self.group[present]]).sum() - needed
         changes = (np.diff(variant) != 0) & (np.diff(group) == 0)
         seen = np.count_nonzero(changes) + np.count_nonzero(changes & (np.diff(time) == 0)) - needed
-        return float(by_chance - seen) if 3 * seen <= by_chance else 0.0
+        return float(by_chance - seen) if seen <= _RUNS_PER_CHANCE * by_chance else 0.0

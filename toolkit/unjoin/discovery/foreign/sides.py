@@ -16,6 +16,7 @@ from unjoin.text.words import Words
 from unjoin.theory.dependencies import Columns
 
 _GLIMPSE = 3
+_FIRST_ROWS = 10_000
 _DENSE = 0.5
 _OFFSET = 10_000
 """Above any year, and most counts."""
@@ -52,7 +53,7 @@ class Side:
         has_nulls = any(profile.has_nulls for profile in profiles)
         is_plain = len(columns) == 1 or not has_nulls
         count = relation.distinct(positions) - has_nulls if is_plain else relation.repeats(positions).groups
-        glimpse, span = _values_at(held, columns, _known_rows(held, columns)[:_GLIMPSE]), None
+        glimpse, span = _first_values(held, columns), None
         if len(columns) == 1 and glimpse and type(glimpse[0]) is int:
             numbers = profiles[0].numbers()
             span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
@@ -96,6 +97,15 @@ class Side:
     @cached_property
     def entity(self) -> Words:
         return references.table_words(self.table.name.name)
+
+
+def _first_values(relation: MemoryRelation, columns: Columns) -> list[Value]:
+    """A few different values that have no NULL. The first rows mostly have enough, which spares grouping them all."""
+    if relation.rows > _FIRST_ROWS:
+        first = MemoryRelation(relation.columns, relation.codes[:, :_FIRST_ROWS])
+        if len(values := _first_values(first, columns)) == _GLIMPSE:
+            return values
+    return _values_at(relation, columns, _known_rows(relation, columns)[:_GLIMPSE])
 
 
 def _known_rows(relation: MemoryRelation, columns: Columns) -> NDArray[Any]:
