@@ -1,6 +1,9 @@
 """Just enough reading of stored DDL to cut it into pieces that stay verbatim.
 
-sqlglot's parser rejects some valid SQLite definitions and changes the meaning of others.
+sqlglot's parser rejects some valid SQLite definitions and changes the meaning of others. Its tokenizer would not
+do either, as of 30.41. It cuts a bare name in two at a no-break space, loses the place of a trigger's REPLACE
+statement, refuses a comment that is left open, and joins words such as PRIMARY KEY, comments between them and all.
+It is also half as fast.
 """
 
 import re
