@@ -12,7 +12,7 @@ from sqlacodegen.models import ColumnAttribute, Model, ModelClass, RelationshipA
 from sqlacodegen.utils import render_callable
 from sqlalchemy.dialects.postgresql import DOMAIN
 
-from unjoin.exports.metadata import DeclaredType, declared_source, dialect_of, metadata_of
+from unjoin.exports.metadata import Declared, declared_source, dialect_of, metadata_of
 from unjoin.exports.python import HEADING, identifier, tidied
 from unjoin.exports.schema import Schema
 from unjoin.schema import Family, ForeignKey, Table, UniqueKey
@@ -66,10 +66,10 @@ class _Generator(DeclarativeGenerator):
         table.constraints |= checks
 
     def get_adapted_type(self, coltype: Any) -> Any:
-        return coltype if isinstance(coltype, sa.Enum | DOMAIN | DeclaredType) else super().get_adapted_type(coltype)
+        return coltype if isinstance(coltype, sa.Enum | DOMAIN | Declared) else super().get_adapted_type(coltype)
 
     def add_import(self, obj: Any) -> None:
-        if not isinstance(obj, DeclaredType):
+        if not isinstance(obj, Declared):
             super().add_import(obj)
 
     def render_column_type(self, column: sa.Column[Any]) -> str:
@@ -159,7 +159,7 @@ class _Generator(DeclarativeGenerator):
     def render_module_variables(self, models: list[Model]) -> str:
         has_views = any(self._is_view(model.table) for model in models)
         sections = [super().render_module_variables(models), *[_VIEW] * has_views]
-        if any(isinstance(column.type, DeclaredType) for model in models for column in model.table.columns):
+        if any(isinstance(column.type, Declared) for model in models for column in model.table.columns):
             self.add_literal_import("sqlalchemy.types", "UserDefinedType")
             sections.append(declared_source().replace("sa.types.", ""))
         return "\n\n\n".join(sections)
@@ -220,7 +220,7 @@ class _Generator(DeclarativeGenerator):
         return super().render_column_callable(is_table, *args, **kwargs)
 
     def render_column_python_type(self, column: sa.Column[Any]) -> str:
-        if isinstance(column.type, DeclaredType | sa.JSON):
+        if isinstance(column.type, Declared | sa.JSON):
             self.add_literal_import("typing", "Any")
             return "Any | None" if column.nullable else "Any"
         rendered = super().render_column_python_type(column)

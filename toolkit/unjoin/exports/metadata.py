@@ -46,7 +46,7 @@ _CAST_COLUMN = re.compile(r"""(?<![\w"'])\((\w+|"[^"]+")\)(?=::)""")
 _ORDERS = ("ASC", "DESC", "NULLS")
 
 
-class DeclaredType(sa.types.UserDefinedType[Any]):
+class Declared(sa.types.UserDefinedType[Any]):
     """A type, spelled as the database has it."""
 
     cache_ok = True
@@ -60,7 +60,7 @@ class DeclaredType(sa.types.UserDefinedType[Any]):
 
 def declared_source() -> str:
     """That class, for a file that runs without unjoin."""
-    return inspect.getsource(DeclaredType).replace("[Any]", "")
+    return inspect.getsource(Declared).replace("[Any]", "")
 
 
 def dialect_of(name: str) -> Dialect:
@@ -77,7 +77,7 @@ def text(expression: str) -> sa.TextClause:
 def type_of(column: Column, dialect: str) -> TypeEngine[Any]:
     own = _type(column.datatype, dialect, column.collation and lexing.tokenize(column.collation)[-1].name)
     if isinstance(own, NullType):
-        return DeclaredType(column.type)
+        return Declared(column.type)
     if dialect == "postgres" and column.type != column.datatype.text:
         name, schema = _qualified(column.type)
         return postgresql.DOMAIN(name, own, schema=schema, create_type=False)
