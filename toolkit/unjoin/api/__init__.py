@@ -16,7 +16,7 @@ from unjoin.api.migrating import Migrating
 from unjoin.api.planning import Planning
 from unjoin.api.regressing import Regressing
 from unjoin.api.repairing import Repairing
-from unjoin.text import printable
+from unjoin.text import printable, several
 
 if TYPE_CHECKING:
     from unjoin.checks import Verification
@@ -96,13 +96,13 @@ def connect(
 
     options = ReadOptions(
         types=tuple((types or {}).items()),
-        null=(null,) if isinstance(null, str) else tuple(null),
+        null=several(null),
         encoding=encoding,
         separator=separator,
         header=header,
         date_order=date_order,
         decimal_mark=decimal_mark,
-        fill_down=(fill_down,) if isinstance(fill_down, str) else tuple(fill_down),
+        fill_down=several(fill_down),
         snake_case=snake_case,
         file_column=file_column,
         keep_totals=keep_totals,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from unjoin.api.base import Verbs
 from unjoin.results import Results
+from unjoin.text import several
 
 if TYPE_CHECKING:
     from unjoin.discovery import Discovery
@@ -40,11 +41,11 @@ class Discovering(Verbs):
             return discover(
                 self.engine,
                 self._named(table),
-                kinds=_several(kinds),
+                kinds=several(kinds),
                 complete=complete,
                 limits=limits,
-                include=_several(include),
-                exclude=_several(exclude),
+                include=several(include),
+                exclude=several(exclude),
             )
 
     def foreign_keys(self, *tables: str) -> Results[Inclusion]:
@@ -53,7 +54,3 @@ class Discovering(Verbs):
 
         with self.engine.snapshot():
             return Results(foreign_keys(self.engine, self.engine.catalog.select(tables)))
-
-
-def _several(names: str | Iterable[str]) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names

@@ -12,6 +12,7 @@ from unjoin.api.arguments import checked
 from unjoin.api.base import Verbs
 from unjoin.errors import UnjoinError
 from unjoin.results import Results
+from unjoin.text import several
 
 if TYPE_CHECKING:
     from unjoin.engines import Engine
@@ -80,7 +81,7 @@ class Regression:
         from unjoin.regression.keeping import storage
         from unjoin.regression.specification import Descent, Procedure, choose_method
 
-        more = {"errors": errors.lower(), "cluster": _names(cluster), "holdout": holdout, "folds": folds, "seed": seed}
+        more = {"errors": errors.lower(), "cluster": several(cluster), "holdout": holdout, "folds": folds, "seed": seed}
         descent = Descent(learning_rate, iterations, scale)
         if name is not None:
             with self._engine.writing():  # so that a long fit does not end in a refusal
@@ -233,10 +234,6 @@ class Regression:
             raise UnjoinError(f'nothing says what to predict{where}; add a formula like "y ~ x", or --target')
         if target is None:
             source, target = "", source
-        features, categorical, by = map(_names, (features, categorical, by))
+        features, categorical, by = map(several, (features, categorical, by))
         asked = Specification(source, target, features, categorical, weight, by, logistic, intercept, l2, **more)
         return bind(self._engine, asked)
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)

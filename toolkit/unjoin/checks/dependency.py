@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from types import MappingProxyType
 from typing import Any
 
@@ -18,7 +19,7 @@ from unjoin.errors import UnjoinError
 from unjoin.results import Result
 from unjoin.runtime import progress
 from unjoin.schema import Table, TableName
-from unjoin.text import counted
+from unjoin.text import counted, fresh
 from unjoin.theory import JD, MVD, Dependency, Request
 
 MOST_BLOCKS = 50
@@ -51,6 +52,12 @@ class CheckResult(Result):
 
     def to_document(self) -> dict[str, Any]:
         return fields(self) | {"dependency": str(self.dependency)}
+
+    @property
+    def counted_witnesses(self) -> tuple[dict[str, Any], ...]:
+        """The witnesses, each with its number of rows where that is known."""
+        pairs = zip_longest(self.witnesses, self.witness_counts)
+        return tuple({**row} if count is None else {**row, fresh("rows", row): count} for row, count in pairs)
 
     @property
     def lack(self) -> str:

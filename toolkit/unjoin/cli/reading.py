@@ -12,7 +12,7 @@ import typer
 
 from unjoin.api import Database, connect
 from unjoin.cli.common import OutputFormat, Result, finish
-from unjoin.cli.steering import ConfigOption, NoConfigOption, Texts, config_path
+from unjoin.cli.steering import ConfigOption, NoConfigOption, Texts, config_path, with_parameters
 from unjoin.documents import document
 from unjoin.errors import UnjoinError
 from unjoin.text import listed, printable
@@ -140,7 +140,4 @@ def reading(command: Callable[..., None]) -> Callable[..., None]:
             raise
         reader.caution()
 
-    parameters = [each for name, each in {**own, **shared}.items() if name != "reader"]
-    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    vars(with_flags)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
-    return with_flags
+    return with_parameters(with_flags, [each for name, each in {**own, **shared}.items() if name != "reader"])

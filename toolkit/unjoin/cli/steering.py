@@ -118,6 +118,11 @@ def steered(command: Callable[..., None]) -> Callable[..., None]:
 
     own = inspect.signature(command).parameters.values()
     parameters = [each for mine in own for each in (shared.values() if mine.name == "options" else [mine])]
-    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-    vars(with_flags)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
-    return with_flags
+    return with_parameters(with_flags, parameters)
+
+
+def with_parameters(command: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    """The command, with the signature that Typer is to see."""
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(command)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    return command

@@ -18,6 +18,7 @@ from unjoin import sql
 from unjoin.engines.connection import Connection
 from unjoin.errors import UnjoinError
 from unjoin.schema import Column, Kind
+from unjoin.sql import cast
 
 Array = NDArray[np.floating[Any]]
 Columns = Sequence[Array] | Array
@@ -42,10 +43,6 @@ def real(value: float) -> exp.Expr:
 
 def double(value: exp.Expr) -> exp.Expr:
     return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.DOUBLE))
-
-
-def cast(value: exp.Expr, declared: str) -> exp.Expr:
-    return exp.Cast(this=value, to=sql.declared_type(declared))
 
 
 def present(value: exp.Expr) -> exp.Expr:

@@ -60,7 +60,7 @@ def require_none_pending(place: Path, catalog: Catalog, life: Life) -> None:
 
 def about(verb: str, name: str, life: Life, moved_columns: Sequence[MovedColumn]) -> str:
     """A file's docstring."""
-    sources = listed(dict.fromkeys(change.source.name for change in life.changes), 8)
+    sources = listed(life.sources, 8)
     if verb == "finish":
         what = (
             f"It proves again that no row of {sources} would change, then drops what has moved and declares the keys."

@@ -2,14 +2,13 @@
 
 from unjoin.migration.applying import Outcome, apply, finish, revert
 from unjoin.migration.normalizing import Normalized, normalize
-from unjoin.migration.plan import Plan, Skipped, TablePlan, prepare
+from unjoin.migration.plan import Plan, TablePlan, prepare
 from unjoin.migration.status import State, Status
 
 __all__ = [
     "Normalized",
     "Outcome",
     "Plan",
-    "Skipped",
     "State",
     "Status",
     "TablePlan",

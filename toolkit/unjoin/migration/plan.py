@@ -14,8 +14,7 @@ from typing import Any, Self
 
 from unjoin.changes import AddKey, AddLink, Change, Move, Reshape
 from unjoin.changes.steps import CellStep
-from unjoin.checks import CheckResult
-from unjoin.documents import HIDDEN, dumps, fields
+from unjoin.documents import dumps, fields
 from unjoin.engines import Engine, open_engine
 from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import UnjoinError
@@ -25,7 +24,7 @@ from unjoin.migration.stages import Life, Stage, Transition
 from unjoin.migration.status import is_finished
 from unjoin.planning.changes import move_of, with_view_named
 from unjoin.planning.declaring import Declaring
-from unjoin.planning.design import UNREADABLE, Design, Designs, Unmade, Unsplit
+from unjoin.planning.design import UNREADABLE, Design, Designs, Skipped, Unsplit
 from unjoin.planning.listing import PlannedTable, planned_tables
 from unjoin.planning.steering import OldName
 from unjoin.results import Report
@@ -59,17 +58,6 @@ class TablePlan:
         own = {"source": source, "schema": ".".join(source.schemas), "changes": self.parts}
         own |= {"tables": list(map(fields, self.tables))}
         return own | self.design.explanation() | {"objects": self.objects, "limits": self.limits}
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A table that is left as it is or, given a `change`, that goes without that one."""
-
-    table: TableName
-    reason: str
-    objects: tuple[Carried, ...] = ()
-    change: str | None = None
-    orphans: CheckResult | None = field(default=None, metadata=HIDDEN)
 
 
 @dataclass(frozen=True, repr=False)
@@ -183,11 +171,11 @@ def prepare(engine: Engine, designs: Designs, *, is_copy: bool = False) -> Plan:
         else:
             made.append((split, outcome))
             stage = outcome.stage
-    skipped = [Skipped(each.table, each.reason, blocked.get(each.table, ())) for each in designs.skipped]
+    skipped = [replace(each, objects=blocked.get(each.table, ())) for each in designs.skipped]
     declaring = Declaring(ddl, designs, stage.moves, stage.tables)
     for change in chain(designs.unmade, declaring.changes()):
-        if isinstance(change, Unmade):
-            skipped.append(Skipped(change.table, change.reason, (), change.change, change.orphans))
+        if isinstance(change, Skipped):
+            skipped.append(change)
         elif change.source.name in blocked:
             continue
         elif (outcome := stage.after(change)).obstacles:

@@ -39,7 +39,7 @@ class Scripts:
     @classmethod
     def of(cls, life: Life) -> Self:
         ddl = life.ddl
-        names = f"{listed(dict.fromkeys(change.source.name for change in life.changes), 8)} on {ddl.engine.name}"
+        names = f"{listed(life.sources, 8)} on {ddl.engine.name}"
 
         def script(heading: str, operations: Iterable[Operation]) -> Script:
             return ddl.script(heading, list(operations))

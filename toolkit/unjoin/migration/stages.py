@@ -109,6 +109,11 @@ class Life:
     def moves(self) -> tuple[Move, ...]:
         return self.finished.moves
 
+    @property
+    def sources(self) -> tuple[TableName, ...]:
+        """The old tables that change."""
+        return tuple(dict.fromkeys(change.source.name for change in self.changes))
+
     @cached_property
     def applied(self) -> Stage:
         return self.at_once or Stage(self.ddl, dict(self._on_trial()))

@@ -12,7 +12,7 @@ from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.planning.design import Design, Designs, NewKey, NewLink, Unmade
+from unjoin.planning.design import Design, Designs, NewKey, NewLink, Skipped
 from unjoin.planning.parts import has_nulls_in, is_declared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Part, Role, Table, TableName, UniqueKey
@@ -62,7 +62,7 @@ class Constraints:
         self._engine, self._steering, self._decided = engine, steering, decided
         self._search = ReferenceSearch(engine) if self._allows("link") else None
         self._keys: dict[TableName, tuple[NewKey, ...]] = {}
-        self._unmade: list[Unmade] = []
+        self._unmade: list[Skipped] = []
         self._derived: dict[TableName, Table] = {}
 
     def _allows(self, kind: str) -> bool:
@@ -79,7 +79,7 @@ class Constraints:
         for key in (each for each in decided.assume if isinstance(each, Key) and not is_split):
             if self._allows("key") and not _can_be_key(table, relation, key.columns):
                 why = "it has values that differ and that the engine calls equal, or cannot index"
-                self._unmade.append(Unmade(table.name, str(key), why))
+                self._unmade.append(Skipped(table.name, why, change=str(key)))
 
     def add_derived(self, table: Table, relation: Relation, new: Columns) -> None:
         """What is left of a table whose cells are taken apart, or a child of it. The `new` columns may refer too."""
@@ -101,7 +101,7 @@ class Constraints:
         for name, decided in self._decided.items():
             refused = (each for each in decided.asked if each.change_kind in {"link", "index"}.difference(kinds))
             why = "this engine has none" if not self._engine.declares_keys else "that kind of change is left out"
-            self._unmade += (Unmade(name, str(each), why) for each in refused)
+            self._unmade += (Skipped(name, why, change=str(each)) for each in refused)
         return replace(
             designs,
             links=(*sound, *inherited),
@@ -195,19 +195,20 @@ class Constraints:
                 self._keys[parent.name] = (*self._keys.get(parent.name, ()), key)
         return not unmade
 
-    def _obstacle(self, link: NewLink) -> Unmade | None:
+    def _obstacle(self, link: NewLink) -> Skipped | None:
         engine = self._engine
         table, parent = self._holder(link), engine.catalog.by_name[link.parent]
         request = link_to(engine.catalog, link.columns, parent, link.parent_columns)
         if parent.type != "table":
-            return Unmade(table.name, str(request), f"{parent.name} is not an ordinary table")
+            return Skipped(table.name, f"{parent.name} is not an ordinary table", change=str(request))
         for ours, theirs in zip(map(table.column, link.columns), map(parent.column, link.parent_columns), strict=True):
             if not link.like and not engine.can_refer(ours, theirs):
                 why = f"{ours.name} is {ours.type or 'untyped'} and {theirs.name} is {theirs.type or 'untyped'}"
-                return Unmade(table.name, str(request), f"{why}; give them one type first")
+                return Skipped(table.name, f"{why}; give them one type first", change=str(request))
         try:
             result = check_link(engine, table, request, witnesses=_SHOWN_ORPHANS)
         except QueryError:
-            return Unmade(table.name, str(request), f"the engine cannot compare {listed(link.columns)} here")
+            return Skipped(table.name, f"the engine cannot compare {listed(link.columns)} here", change=str(request))
         why = f"{counted(result.conflicting_rows, 'row has', 'rows have')} no parent"
-        return None if result.holds else Unmade(table.name, str(request), why, None if table.query else result)
+        orphans = None if table.query else result
+        return None if result.holds else Skipped(table.name, why, change=str(request), orphans=orphans)

@@ -7,7 +7,7 @@ from unjoin.changes import AddIndex, AddKey, AddLink, Change, DropIndex, Move, T
 from unjoin.discovery.indexes import LARGE, is_indexed, redundant_indexes
 from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
-from unjoin.planning.design import Designs, NewKey, NewLink, Unmade
+from unjoin.planning.design import Designs, NewKey, NewLink, Skipped
 from unjoin.planning.parts import is_declared
 from unjoin.planning.steering import TableSteering
 from unjoin.schema import Index, Table, TableName
@@ -26,7 +26,7 @@ class Declaring:
     """The catalog as it is by now. The caller sets it after making each change, before it asks for the next."""
     _named: set[tuple[TableName, str]] = field(default_factory=set)
 
-    def changes(self) -> Iterator[Change | Unmade]:
+    def changes(self) -> Iterator[Change | Skipped]:
         """Keys first, since a foreign key may need one, and indexes last, since either may bring one."""
         designs = self.designs
         for name, keys in (*((each.table, each.new_keys) for each in designs.unsplit), *designs.keys.items()):
@@ -34,8 +34,7 @@ class Declaring:
                 yield from self._key(self._source(name), key)
         for link in designs.links:
             yield from self._links(link)
-        rows = {each.table: each.rows for each in designs.unsplit} | {d.source.name: d.rows for d in designs.split}
-        for name, count in rows.items() if "index" in designs.kinds else ():
+        for name, count in designs.rows.items() if "index" in designs.kinds else ():
             yield from self._indexes(self._source(name), count)
         yield from self._unused_names()
 
@@ -62,7 +61,7 @@ class Declaring:
         self._named.add((source.name, name))
         return name
 
-    def _unused_names(self) -> Iterator[Unmade]:
+    def _unused_names(self) -> Iterator[Skipped]:
         for table, decided in self.designs.decided.items():
             for name, each in decided.labels:
                 is_pending = name.casefold() not in self.ddl.engine.catalog.object_names
@@ -72,7 +71,7 @@ class Declaring:
                     and (table, name) not in self._named
                     and is_pending
                 ):
-                    yield Unmade(table, f"the name {name}", f"the plan adds no {each}")
+                    yield Skipped(table, f"the plan adds no {each}", change=f"the name {name}")
 
     # Keys
 
@@ -114,13 +113,13 @@ class Declaring:
 
     # Indexes
 
-    def _indexes(self, source: Table, rows: int) -> Iterator[Change | Unmade]:
+    def _indexes(self, source: Table, rows: int) -> Iterator[Change | Skipped]:
         decided, has_btrees = self._decided(source), self.ddl.engine.has_btrees
         added, dropped = decided.asks("index"), decided.asks(DROP_INDEX)
         for each in added:
             holders = self._holders(source, each.columns)
             if not holders:
-                yield Unmade(source.name, str(each), "its columns go to different tables")
+                yield Skipped(source.name, "its columns go to different tables", change=str(each))
             elif not holders[0].has_index_on(each.columns):
                 yield self._index(source, holders[0], each.columns)
         for name in (name for each in dropped for name in each.columns):
@@ -134,10 +133,10 @@ class Declaring:
                     yield self._index(source, successor, key.columns)
             yield from self._redundant(source, self._successors(source)[position], decided)
 
-    def _index(self, source: Table, holder: Table, columns: Columns) -> AddIndex | Unmade:
+    def _index(self, source: Table, holder: Table, columns: Columns) -> AddIndex | Skipped:
         ddl = self.ddl
         if ddl.engine.has_btrees and len(ddl.index_terms(source, columns, is_exact=False)) < len(columns):
-            return Unmade(source.name, str(Request("index", columns)), "it has values too long for an index")
+            return Skipped(source.name, "it has values too long for an index", change=str(Request("index", columns)))
         name = self._name(source, "index", columns) or ddl.spare_name(f"{holder.name.name}_by_{'_'.join(columns)}")
         return AddIndex(source, Index(name, tuple(map(ddl.quote, columns)), columns, columns), holder.name)
 
@@ -152,18 +151,20 @@ class Declaring:
         """PostgreSQL ties a foreign key to the oldest unique index that suits it."""
         return self.ddl.alters and index.unique and self._is_referred_to(source.name, index.mentions)
 
-    def _dropped(self, source: Table, typed: str) -> Iterator[DropIndex | Unmade]:
+    def _dropped(self, source: Table, typed: str) -> Iterator[DropIndex | Skipped]:
         """One that is gone already needs no change, so that unjoin.toml can go on naming it."""
         homes: Mapping[str, tuple[Table, Index]] = {i.name: (t, i) for t in self._successors(source) for i in t.indexes}
         try:
             successor, index = homes[resolve(typed, list(homes), "index", str(source.name))]
         except UnjoinError:
             others = f"; it has {listed(homes, 8)}" * bool(homes)
-            yield Unmade(source.name, str(Request(DROP_INDEX, (typed,))), f"it has no such index{others}")
+            yield Skipped(source.name, f"it has no such index{others}", change=str(Request(DROP_INDEX, (typed,))))
             return
         covers = redundant_indexes(successor, has_btrees=self.ddl.engine.has_btrees)
         found = next((each for each in covers if each.index == index), None)
         if index.unique and (not found or self._may_gain_children(source, index)):
-            yield Unmade(source.name, str(Request(DROP_INDEX, (index.name,))), "it is needed to keep its rows unique")
+            yield Skipped(
+                source.name, "it is needed to keep its rows unique", change=str(Request(DROP_INDEX, (index.name,)))
+            )
         else:
             yield DropIndex(source, index, successor.name, "as you asked", found.covering_index if found else None)

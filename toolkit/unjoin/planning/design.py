@@ -13,6 +13,7 @@ from unjoin.errors import UnjoinError
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.planning.steering import OldName, Steering, TableSteering
 from unjoin.schema import Decomposition, ForeignKey, Part, Role, Table, TableName
+from unjoin.schema.lineage import Carried
 from unjoin.theory.dependencies import Columns, Dependency, Redundancy
 from unjoin.theory.forms import Form
 
@@ -163,16 +164,6 @@ class NewLink:
 
 
 @dataclass(frozen=True)
-class Unmade:
-    """A change that is called for, and cannot be made."""
-
-    table: TableName
-    change: str
-    reason: str
-    orphans: CheckResult | None = None
-
-
-@dataclass(frozen=True)
 class Unsplit:
     """A table in which nothing calls for a split."""
 
@@ -190,10 +181,13 @@ class Unsplit:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A table that is left as it is, whatever it holds."""
+    """A table that is left as it is or, given a `change`, that goes without that one."""
 
     table: TableName
     reason: str
+    objects: tuple[Carried, ...] = ()
+    change: str | None = None
+    orphans: CheckResult | None = field(default=None, metadata=HIDDEN)
 
 
 @dataclass(frozen=True)
@@ -213,13 +207,18 @@ class Designs:
     """The user's choice."""
     keys: Mapping[TableName, tuple[NewKey, ...]] = field(default_factory=dict)
     """Those that a table which is split, or that a link refers to, gains besides."""
-    unmade: tuple[Unmade, ...] = ()
+    unmade: tuple[Skipped, ...] = ()
     decided: Mapping[TableName, TableSteering] = field(default_factory=dict)
     kinds: tuple[str, ...] = ()
     """Those of `key`, `link` and `index` that may be planned."""
     insisted: tuple[str, ...] = ()
     steering: Steering = field(default_factory=Steering)
     """All that the user has decided, from which the same designs would come again."""
+
+    @property
+    def rows(self) -> dict[TableName, int]:
+        """Of each stored table that was looked at."""
+        return {each.table: each.rows for each in self.unsplit} | {each.source.name: each.rows for each in self.split}
 
     @cached_property
     def levels(self) -> dict[TableName, tuple[Design, Design]]:

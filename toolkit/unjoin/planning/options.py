@@ -8,7 +8,7 @@ from typing import TypedDict
 from unjoin.errors import UnjoinError
 from unjoin.planning.config import load_steering
 from unjoin.planning.steering import TARGETS, KeyStyle, OldName, Steering, TableSteering, kinds, one_of
-from unjoin.text import listed
+from unjoin.text import listed, several
 from unjoin.theory import Dependency, Key, Request
 from unjoin.theory.requests import parse_statement
 from unjoin.theory.syntax import parse_scoped
@@ -51,10 +51,10 @@ def steering_from(options: Options) -> Steering:
         drop_surrogate=options.get("drop_surrogate") or stored.drop_surrogate,
         drop_duplicates=options.get("drop_duplicates") or stored.drop_duplicates,
         drop_spelling=options.get("drop_spelling") or stored.drop_spelling,
-        skip=(*stored.skip, *([skip] if isinstance(skip, str) else skip)),
+        skip=(*stored.skip, *several(skip)),
         only=only or stored.only,
         without=(*(kind for kind in stored.without if kind not in only), *without),
-        reuse=(*stored.reuse, *([reuse] if isinstance(reuse, str) else reuse)),
+        reuse=(*stored.reuse, *several(reuse)),
         old_name=one_of(old_name, OldName, "old_name") if old_name else stored.old_name,
         tables=(*stored.tables, *_by_table(options)),
     )
@@ -73,14 +73,12 @@ def _by_table(options: Options) -> Iterable[TableSteering]:
 def _decisions(options: Options) -> Iterator[TableSteering]:
     yield from (TableSteering.assuming(*each) for each in _scoped(options.get("assume", ())))
     yield from (TableSteering.rejecting(*each) for each in _scoped(options.get("reject", ())))
-    together = options.get("together", ())
-    for columns in [together] if isinstance(together, str) else together:
+    for columns in several(options.get("together", ())):
         table, group = parse_scoped(columns) if isinstance(columns, str) else (None, Key(tuple(columns)))
         if not isinstance(group, Key) or len(group.columns) < 2:
             raise UnjoinError(f'cannot keep "{columns}" together; list two columns or more, as in "zip, city"')
         yield TableSteering(table, together=(group.columns,))
-    lookups = options.get("lookup", ())
-    for text in [lookups] if isinstance(lookups, str) else lookups:
+    for text in several(options.get("lookup", ())):
         table, listing = parse_scoped(text)
         if not isinstance(listing, Key):
             raise UnjoinError(

@@ -9,7 +9,7 @@ from typing import TypeVar
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.sources.options import ReadOptions
-from unjoin.text import listed, resolve
+from unjoin.text import listed, resolve, several
 from unjoin.theory import Dependency, Form, Key, Request
 from unjoin.theory.dependencies import Columns
 from unjoin.theory.requests import CHANGE_KINDS, parse_statement
@@ -204,7 +204,7 @@ def one_of(text: str, choices: Iterable[Choice], setting: str) -> Choice:
 
 def kinds(given: str | Iterable[str]) -> tuple[str, ...]:
     """Kinds of change, given as a list or as text such as `split, key`."""
-    words = (word for text in ([given] if isinstance(given, str) else given) for word in text.split(","))
+    words = (word for text in several(given) for word in text.split(","))
     return tuple(resolve(word.strip(), CHANGE_KINDS, "kind of change", "unjoin") for word in words)
 
 

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 from sqlglot import exp
@@ -104,7 +103,7 @@ class _Writer:
     def _typed(self, name: str, value: exp.Expr) -> exp.Expr:
         column = self._table.column(name)
         is_ready = column.datatype.affinity or column.datatype.family is Family.TEXT
-        return value if is_ready else exp.Cast(this=value, to=sql.declared_type(column.type))
+        return value if is_ready else sql.cast(value, column.type)
 
 
 def _literal(value: Any) -> exp.Expr:
@@ -115,4 +114,4 @@ def _literal(value: Any) -> exp.Expr:
         for number, piece in enumerate(_UNSAFE.split(value))
         if piece or not value
     )
-    return reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces)
+    return sql.concatenated(list(pieces))

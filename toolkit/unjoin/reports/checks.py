@@ -6,7 +6,7 @@ from typing import Any
 from unjoin.checks import CheckResult, Comparison, Verification
 from unjoin.planning.assumptions import Assumptions
 from unjoin.reports.terminal import Screen
-from unjoin.text import counted, fresh, listed
+from unjoin.text import counted, listed
 from unjoin.theory import JD, MVD, Key, Request
 
 
@@ -19,11 +19,9 @@ def show_check(screen: Screen, result: CheckResult) -> None:
     if isinstance(result.dependency, MVD | JD):
         _examples(screen, "Missing", result.witnesses, result.missing_rows, "more than " * result.more_missing)
     elif result.witnesses:
-        tally = fresh("rows", result.witnesses[0])
-        rows = [{**row, tally: count} for row, count in zip(result.witnesses, result.witness_counts, strict=True)]
         screen.line()
         screen.line("In conflict:" if sum(result.witness_counts) == result.conflicting_rows else "For example:")
-        screen.rows(rows, indent=2)
+        screen.rows(result.counted_witnesses, indent=2)
 
 
 def show_assumptions(screen: Screen, assumptions: Assumptions) -> None:

@@ -102,9 +102,7 @@ def of_repair(found: Repair) -> Frames:
 
 
 def of_check(result: CheckResult) -> Frames:
-    rows = [*map(dict, result.witnesses)]
-    for row, count in zip(rows, result.witness_counts, strict=False):
-        row[fresh("rows", row)] = count
+    rows = result.counted_witnesses
     return {"witnesses": lambda: arrow(rows, () if rows else result.dependency.columns)}
 
 

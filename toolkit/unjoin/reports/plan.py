@@ -12,9 +12,8 @@ from unjoin.checks import CheckResult
 from unjoin.discovery.evidence import TELLING
 from unjoin.migration import Normalized, Plan, TablePlan, folders
 from unjoin.migration.items import Item
-from unjoin.migration.plan import Skipped
 from unjoin.migration.proposal import Proposal
-from unjoin.planning.design import ChildDesign, Design, ExplainedSplit, Unsplit
+from unjoin.planning.design import ChildDesign, Design, ExplainedSplit, Skipped, Unsplit
 from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports import diagrams
@@ -23,7 +22,7 @@ from unjoin.reports.next_steps import show_hosted, show_moved_columns
 from unjoin.reports.terminal import Screen, packed
 from unjoin.schema import TableName
 from unjoin.schema.lineage import Carried, Fate
-from unjoin.text import command_line, counted, fresh, listed
+from unjoin.text import command_line, counted, listed
 from unjoin.theory import FD, JD, Form
 from unjoin.theory.dependencies import Columns, Redundancy
 
@@ -199,13 +198,8 @@ def fate(skipped: Skipped) -> str:
     return f"{skipped.table} {what}: {skipped.reason}."
 
 
-def orphans(found: CheckResult) -> list[dict[str, object]]:
-    tally = fresh("rows", found.witnesses[0])
-    return [{**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)]
-
-
 def _show_orphans(screen: Screen, plan: Plan, found: CheckResult) -> None:
-    screen.rows(orphans(found), indent=4)
+    screen.rows(found.counted_witnesses, indent=4)
     screen.paragraph("They stay as they are. Give them parents and plan again; this lists them:", indent=2)
     arguments = [*plan.engine.arguments, plan.catalog.spelling(found.table), str(found.dependency)]
     screen.command(command_line("check", arguments, ["--rows", str(min(found.failing_groups, 10_000))]), indent=4)

@@ -60,9 +60,7 @@ def plan_page(plan: Plan) -> str:
     arguments = [*plan.engine.arguments, *map(plan.catalog.spelling, plan.designs.named)]
     config = ["--config", "unjoin.toml"] * (arguments[0] == IN_PYTHON)  # which only the command line finds by itself
     normalize = command_line("normalize", arguments, [*config, "-o", "new.db"])
-    rows = {each.table: each.rows for each in plan.designs.unsplit} | {
-        d.source.name: d.rows for d in plan.designs.split
-    }
+    rows = plan.designs.rows
     tables = [table for table in plan.catalog.select() if table.name in rows or not plan.designs.named]
     has_schema = len(tables) > 1
     return pages.render(

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from unjoin.text import printable
+from unjoin.text import in_quotes, printable
 
 if TYPE_CHECKING:
     from unjoin.reports.diagrams import Diagram
@@ -32,7 +32,7 @@ def show_value(value: Any) -> str:
     if isinstance(value, bytes):
         text = f"x'{value.hex()}'"
     elif isinstance(value, str) and _could_mislead(value):
-        text = "'" + value.replace("'", "''") + "'"
+        text = in_quotes(value, "'")
     else:
         text = str(value)
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."

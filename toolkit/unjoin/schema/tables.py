@@ -11,7 +11,7 @@ from sqlglot import exp
 from unjoin.documents import HIDDEN
 from unjoin.errors import UnjoinError
 from unjoin.schema.types import DataType, Kind
-from unjoin.text import listed, resolve
+from unjoin.text import in_quotes, listed, resolve
 from unjoin.theory.dependencies import Columns
 
 MODEL_TABLES = ("unjoin_models", "unjoin_coefficients", "unjoin_history")
@@ -61,7 +61,7 @@ class TableName:
     @property
     def quoted(self) -> str:
         """A spelling that tells a dot in a name from one between names."""
-        return ".".join('"' + part.replace('"', '""') + '"' for part in (*self.schemas, self.name))
+        return ".".join(in_quotes(part) for part in (*self.schemas, self.name))
 
     def to_document(self) -> str:
         return str(self)

@@ -14,7 +14,8 @@ from unjoin.sources.cells.choosing import choose
 from unjoin.sources.cells.spelling import among, fits
 from unjoin.sources.cells.texts import Text, Verbatim
 from unjoin.sources.evidence import CellEvidence
-from unjoin.sources.raw import COLUMNS_AT_ONCE, Workspace, identifier
+from unjoin.sources.raw import COLUMNS_AT_ONCE, Workspace
+from unjoin.text import in_quotes
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 100_000
 _LONGEST_JUDGED = 200
@@ -119,7 +120,7 @@ def _create(
     if len(passes) == 1:
         workspace.engine.execute(f"CREATE TABLE {table} AS {passes[0]}")
         return
-    parts = [identifier(workspace.fresh_name()) for _ in passes]
+    parts = [in_quotes(workspace.fresh_name()) for _ in passes]
     for part, each in zip(parts, passes, strict=True):
         workspace.engine.execute(f"CREATE TABLE {part} AS {each}")
     lists, sizes = [f"{part}.unread" for part in parts], (sum(i in columns for i in some) for some in slices)

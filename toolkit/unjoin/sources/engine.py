@@ -18,10 +18,10 @@ from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.loading import Loaded, load
 from unjoin.sources.naming import column_names, named, require_known
 from unjoin.sources.options import ReadOptions
-from unjoin.sources.raw import DeclaredKeys, Irregular, RawTable, Source, Workspace, identifier
+from unjoin.sources.raw import DeclaredKeys, Irregular, RawTable, Source, Workspace
 from unjoin.sources.report import A_TOTAL, Reading
 from unjoin.storage.scratch import Scratch
-from unjoin.text import listed
+from unjoin.text import in_quotes, listed
 
 _LEAST_TO_COPY = 200 * 10**6
 _TO_COPY_A_COLUMN = 300_000
@@ -115,7 +115,7 @@ class SourceEngine(DuckdbEngine):
     def _empty(self, workspace: Workspace) -> None:
         workspace.notes.clear()
         for name, kind in self.query("SELECT table_name, table_type FROM information_schema.tables"):
-            self.execute(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {identifier(name)}")
+            self.execute(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {in_quotes(name)}")
 
     def readings_like(self, database: Catalog) -> Iterator["SourceEngine"]:
         """The source again, with cells as they were typed wherever the database has text; then with its totals."""

@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.sources.raw import RawColumn, RawTable, Source, Workspace, identifier, typed_table
-from unjoin.text import IN_PYTHON
+from unjoin.sources.raw import RawColumn, RawTable, Source, Workspace, typed_table
+from unjoin.text import IN_PYTHON, in_quotes
 
 _FORMATS = {"pandas": "pandas", "polars": "Polars"}
 
@@ -34,7 +34,7 @@ def arrow_table(table: pa.Table, name: str, origin: str, format_: str, workspace
     try:
         with workspace.engine.translating():
             workspace.engine.driver.register(view, table.rename_columns([f"c{i}" for i in range(table.num_columns)]))
-        raw = typed_table(workspace, name, origin, format_, identifier(view))
+        raw = typed_table(workspace, name, origin, format_, in_quotes(view))
     except QueryError as error:
         raise UnjoinError(f"{origin} has a type that DuckDB lacks ({error.reason}); cast that column first") from None
     types = (

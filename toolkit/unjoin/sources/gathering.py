@@ -11,8 +11,8 @@ from unjoin.errors import UnjoinError
 from unjoin.sources import formats
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.finding import find, unpacked
-from unjoin.sources.raw import File, RawColumn, RawTable, Source, Workspace, identifier
-from unjoin.text import listed
+from unjoin.sources.raw import File, RawColumn, RawTable, Source, Workspace
+from unjoin.text import in_quotes, listed
 
 _AT_ONCE = 32
 """Files in one query. Each has buffers of its own."""
@@ -130,7 +130,7 @@ def _either(ours: RawColumn, theirs: RawColumn) -> RawColumn:
 
 
 def _staged(queries: Sequence[str], workspace: Workspace, unchecked: Sequence[str]) -> str:
-    name = identifier(workspace.fresh_name())
+    name = in_quotes(workspace.fresh_name())
     with workspace.trusting(unchecked):
         workspace.engine.execute(f"CREATE TEMP TABLE {name} AS {' UNION ALL '.join(queries)}")
     return f"FROM {name}"

@@ -14,9 +14,9 @@ from unjoin.sources.converting import convert, counts_of, unread_cells
 from unjoin.sources.evidence import CellEvidence
 from unjoin.sources.naming import column_names
 from unjoin.sources.options import ReadOptions, covers
-from unjoin.sources.raw import DeclaredKeys, RawColumn, RawTable, Workspace, identifier
+from unjoin.sources.raw import DeclaredKeys, RawColumn, RawTable, Workspace
 from unjoin.sources.report import ColumnReading, OddCell, TableReading
-from unjoin.text import fresh, listed
+from unjoin.text import fresh, in_quotes, listed
 from unjoin.text.words import KEY_WORDS, words
 
 _EXAMPLES = 3
@@ -54,13 +54,13 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
     filled = [i for i in range(width) if any(covers(p, raw.name, names[i], raw.columns[i].name) for p in patterns)]
     query = _prepared(raw, columns, filled, options)
     if not columns:
-        cells = ", ".join(f"c{i} AS {identifier(name)}" for i, name in enumerate(names))
+        cells = ", ".join(f"c{i} AS {in_quotes(name)}" for i, name in enumerate(names))
         kind = "VIEW" if raw.stays else "TABLE"
-        engine.execute(f"CREATE {kind} {identifier(raw.name)} AS SELECT {cells} FROM ({query})")
-        rows = engine.scalar(f"SELECT count(*) FROM {identifier(raw.name)}")
+        engine.execute(f"CREATE {kind} {in_quotes(raw.name)} AS SELECT {cells} FROM ({query})")
+        rows = engine.scalar(f"SELECT count(*) FROM {in_quotes(raw.name)}")
         typed = tuple(ColumnReading(name, column.type or "") for name, column in zip(names, raw.columns, strict=True))
         return Loaded(TableReading(raw.name, raw.origins, raw.format, rows, typed), {}, frozenset())
-    staged = identifier(workspace.fresh_name())
+    staged = in_quotes(workspace.fresh_name())
     with workspace.trusting(raw.unchecked):
         first = convert(workspace, query, width, columns, staged)
     readings = _readings(engine, staged, raw, names, columns)
@@ -205,10 +205,10 @@ def _settle(
         key = keys.primary_key.columns
         own = [fresh(name, EXCEPTION_COLUMNS) for name in key]
         titles = ", ".join(quoted(names.get(i, "")) for i in columns)
-        cells = [f"t.{values[name]} AS {identifier(alias)}" for name, alias in zip(key, own, strict=True)]
+        cells = [f"t.{values[name]} AS {in_quotes(alias)}" for name, alias in zip(key, own, strict=True)]
         cells += [f"[{titles}][place + 1] AS {EXCEPTION_COLUMNS[0]}", f"text AS {EXCEPTION_COLUMNS[1]}"]
         engine.execute(
-            f"CREATE TABLE {identifier(table.exceptions)} AS SELECT {', '.join(cells)} "
+            f"CREATE TABLE {in_quotes(table.exceptions)} AS SELECT {', '.join(cells)} "
             f"FROM ({_odd_cells(staged, columns)}) JOIN {staged} AS t ON t.rowid = row - 1 ORDER BY row, place"
         )
         parent = ForeignKey(tuple(own), TableName(table.table), key)
@@ -230,13 +230,13 @@ def _own_key(engine: Engine, staged: str, table: TableReading, values: Mapping[s
 
 def _rename(engine: Engine, staged: str, table: TableReading, values: Mapping[str, str]) -> None:
     """In place where that is quicker than a copy: each ALTER takes time in proportion to the columns."""
-    name = identifier(table.table)
+    name = in_quotes(table.table)
     is_in_place = table.rows > 20 * len(values) ** 2 and "rowid + 1" not in values.values()
     if not is_in_place or any(re.fullmatch(r"(?i)v\d+|unread", each) for each in values):
-        cells = ", ".join(f"{staged}.{value} AS {identifier(title)}" for title, value in values.items())
+        cells = ", ".join(f"{staged}.{value} AS {in_quotes(title)}" for title, value in values.items())
         engine.execute(f"CREATE TABLE {name} AS SELECT {cells} FROM {staged}; DROP TABLE {staged}")
         return
-    titles = {value: identifier(title) for title, value in values.items()}
+    titles = {value: in_quotes(title) for title, value in values.items()}
     present = (column for column, *_ in engine.query(f"DESCRIBE {staged}"))
     actions = [f"RENAME {column} TO {titles[column]}" if column in titles else f"DROP {column}" for column in present]
     engine.execute("; ".join(f"ALTER TABLE {staged} {action}" for action in (*actions, f"RENAME TO {name}")))

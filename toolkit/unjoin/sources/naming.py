@@ -7,8 +7,8 @@ from dataclasses import replace
 from unjoin.errors import UnjoinError
 from unjoin.schema import ForeignKey, TableName, UniqueKey
 from unjoin.sources.options import ReadOptions, covers
-from unjoin.sources.raw import DeclaredKeys, RawTable, identifier
-from unjoin.text import fresh, resolve
+from unjoin.sources.raw import DeclaredKeys, RawTable
+from unjoin.text import fresh, in_quotes, resolve
 from unjoin.text.words import words
 
 
@@ -76,7 +76,7 @@ def _renamed(
             name=name,
             columns=(columns := own(index.columns)),
             mentions=columns,
-            terms=tuple(map(identifier, columns)),
+            terms=tuple(map(in_quotes, columns)),
         )
         for index, name in zip(keys.indexes, index_names, strict=True)
     )

@@ -16,9 +16,8 @@ from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.engine import SourceEngine
 from unjoin.sources.frames import is_frame, of_frames
 from unjoin.sources.options import ReadOptions
-from unjoin.sources.raw import identifier
 from unjoin.storage.scratch import Scratch
-from unjoin.text import IN_PYTHON
+from unjoin.text import IN_PYTHON, in_quotes
 
 
 class _Snapshot(Engine):
@@ -92,7 +91,7 @@ def _copy_duckdb(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
         with connection.cursor() as cursor:
             cursor.execute(f'ATTACH {quoted(str(path))} AS "unjoin copy" (READ_WRITE)')
             try:
-                cursor.execute(f'COPY FROM DATABASE {identifier(name)} TO "unjoin copy"')
+                cursor.execute(f'COPY FROM DATABASE {in_quotes(name)} TO "unjoin copy"')
             finally:
                 cursor.execute('DETACH "unjoin copy"')
     except duckdb.Error as error:

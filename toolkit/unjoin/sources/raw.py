@@ -14,6 +14,7 @@ from unjoin.schema import ForeignKey, Index, UniqueKey
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.report import SetAsideLine
+from unjoin.text import in_quotes
 
 MOST_COLUMNS = 2000
 LONGEST_ROW = 2**24
@@ -179,10 +180,6 @@ class Spool:
         )
 
 
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def require_narrow(origin: str, width: int) -> None:
     if width > MOST_COLUMNS:
         raise UnjoinError(f"{origin} has more than {MOST_COLUMNS:,} columns; export fewer")
@@ -193,5 +190,5 @@ def typed_table(workspace: Workspace, name: str, origin: str, format_: str, sour
     described = workspace.engine.query(f"DESCRIBE FROM {source}")
     columns = tuple(RawColumn(column, declared) for column, declared, *_ in described)
     require_narrow(origin, len(columns))
-    cells = ", ".join(f"{identifier(column.name)} AS c{i}" for i, column in enumerate(columns))
+    cells = ", ".join(f"{in_quotes(column.name)} AS c{i}" for i, column in enumerate(columns))
     return RawTable(name, (origin,), format_, columns, f"SELECT {cells} FROM {source}")

@@ -119,9 +119,8 @@ def as_text(value: exp.Expr) -> exp.Expr:
     return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.TEXT))
 
 
-def option(key: str, value: exp.Expr | str | int) -> exp.Expr:
-    """A named argument of a table function."""
-    return exp.EQ(this=exp.var(key), expression=exp.convert(value))
+def cast(value: exp.Expr, declared: str) -> exp.Expr:
+    return exp.Cast(this=value, to=declared_type(declared))
 
 
 def create_as(kind: str, target: exp.Table, query: exp.Expr) -> exp.Create:

@@ -38,7 +38,7 @@ class Cells(ABC):
         """That of a column for values of some shape. Lists and objects are JSON."""
 
     def cast(self, value: exp.Expr, column: Column) -> exp.Expr:
-        return exp.Cast(this=value, to=sql.declared_type(column.type))
+        return sql.cast(value, column.type)
 
     def fitted(self, value: exp.Expr, column: Column) -> exp.Expr:
         """A value that has been `cast`, as the flat view shows it. This alone fails if the column could not hold it."""

@@ -13,7 +13,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.schema import Family, Table
 from unjoin.schema.spellings import Moment, Numeral, Spelt
-from unjoin.sql import call, literal
+from unjoin.sql import call, cast, literal
 
 DIGITS = 18
 """Of an exact number."""
@@ -23,10 +23,6 @@ _RANGES = {
     Family.TIMESTAMP: ("0001-01-01 00:00:00", "9999-12-31 23:59:59.999999"),
 }
 _MICROSECONDS = {"%f": 1, "%g": 1000, "%S": 10**6, "%M": 60 * 10**6}
-
-
-def cast(value: exp.Expr, declared: str) -> exp.Expr:
-    return exp.Cast(this=value, to=sql.declared_type(declared))
 
 
 def replaced(text: exp.Expr, *pairs: tuple[str, str]) -> exp.Expr:

@@ -8,10 +8,12 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
+from typing import TypeVar
 from urllib.parse import quote_from_bytes
 
 from unjoin.errors import UnjoinError
 
+Item = TypeVar("Item")
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 IN_PYTHON = ""
 """Stands among a command's arguments for a data frame or an open connection, which has no path."""
@@ -74,6 +76,16 @@ def _call(verb: str, arguments: list[str], options: Sequence[str]) -> str:
     inside = ", ".join([*map(repr, [output] * (verb == "normalize") + arguments), *keywords])
     then = f".{'save' if '.' in output else 'write'}({output!r})" if output and verb == "plan" else ""
     return f"db.{verb}({inside}){then}"
+
+
+def several(given: str | Iterable[Item]) -> tuple[str | Item, ...]:
+    """An argument that may be one text or many, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def in_quotes(text: str, quote: str = '"') -> str:
+    """A name as SQL writes it or, given a single quote, a string."""
+    return quote + text.replace(quote, quote * 2) + quote
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

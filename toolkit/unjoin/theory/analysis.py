@@ -7,7 +7,7 @@ from typing import Any
 from unjoin.documents import HIDDEN, fields
 from unjoin.errors import UnjoinError
 from unjoin.results import Result
-from unjoin.text import listed
+from unjoin.text import listed, several
 from unjoin.theory import textbook
 from unjoin.theory.chase import Chase, chase, implies, is_lossless
 from unjoin.theory.decompose import Split, Synthesis, breaking, lost, split_to, synthesize
@@ -130,10 +130,10 @@ def analyze(
     derived = tuple(fd for fd in projection(scheme) if not implies(functional, fd))
     cover = cover_of(Scheme(columns, scheme.fds + derived))
     stated: tuple[FD | MVD, ...] = (*scheme.fds, *scheme.mvds)
-    sides = [textbook.read_names(columns, each) for each in _several(closures)]
+    sides = [textbook.read_names(columns, each) for each in several(closures)]
     sides = sides or [scheme.ordered(each.lhs) for each in stated]
     form, prime = normal_form(scheme), scheme.ordered({name for key in minimal for name in key})
-    questions = map(scheme.dependency, textbook.read_dependencies(columns, _several(implied)))
+    questions = map(scheme.dependency, textbook.read_dependencies(columns, several(implied)))
     return Analysis(
         scheme,
         tuple(closure_of(scheme, lhs) for lhs in dict.fromkeys(sides)),
@@ -143,7 +143,7 @@ def analyze(
         derived,
         form,
         tuple(_breaks(scheme, prime)),
-        tuple(_decomposed(scheme, each, form, cover.fds) for each in _forms(_several(forms))),
+        tuple(_decomposed(scheme, each, form, cover.fds) for each in _forms(several(forms))),
         tuple(_answer(scheme, each) for each in questions),
         None if parts is None else _described(scheme, None, _given(columns, parts), cover.fds),
     )
@@ -158,10 +158,6 @@ def closure_of(scheme: Scheme, lhs: Columns) -> Closure:
         known.update(steps[-1][1])
     is_superkey = len(whole) == len(scheme.columns)
     return Closure(lhs, scheme.ordered(whole), is_superkey, dependency_basis(scheme, lhs), tuple(steps))
-
-
-def _several(given: Iterable[Any]) -> Iterable[Any]:
-    return [given] if isinstance(given, str) else given
 
 
 def _scheme(attributes: Names, dependencies: Iterable[str | Dependency]) -> Scheme:

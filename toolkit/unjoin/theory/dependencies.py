@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from unjoin.text import in_quotes
+
 Columns = tuple[str, ...]
 
 
 def spell(names: Iterable[str]) -> str:
     """Write column names as a dependency does, quoting those that need it."""
-    return ", ".join(name if _BARE.fullmatch(name) else '"' + name.replace('"', '""') + '"' for name in names)
+    return ", ".join(name if _BARE.fullmatch(name) else in_quotes(name) for name in names)
 
 
 _BARE = re.compile(r"\w+(?:[ .-]\w+)*")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from unjoin.errors import UnjoinError
-from unjoin.text import resolve
+from unjoin.text import resolve, several
 from unjoin.theory.dependencies import FD, JD, MVD, Columns, Dependency, Key
 from unjoin.theory.syntax import parse, parse_names
 
@@ -29,7 +29,7 @@ class Scheme:
         (FD(lhs=('zip',), rhs=('city',)),)
         """
         bare = cls(_listed(columns))
-        stated = tuple(map(bare.dependency, [dependencies] if isinstance(dependencies, str) else dependencies))
+        stated = tuple(map(bare.dependency, several(dependencies)))
         for each in stated:
             if isinstance(each, MVD) and len(each.blocks) > 1 and len(each.columns) < len(bare.columns):
                 raise UnjoinError(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
 
 from sqlglot import exp
 
@@ -56,7 +55,7 @@ def _joins(inputs: list[Column], formula: LikelyFormula) -> Iterator[exp.Expr]:
         pieces: list[exp.Expr] = []
         for fixed, value in zip(formula.texts, [*values, None], strict=True):
             pieces += [sql.literal(fixed)] * bool(fixed) + ([value.copy()] if value else [])
-        yield reduce(lambda left, right: exp.DPipe(this=left, expression=right), pieces)
+        yield sql.concatenated(pieces)
 
 
 def _sums(inputs: list[Column], formula: LikelyFormula) -> Iterator[exp.Expr]:

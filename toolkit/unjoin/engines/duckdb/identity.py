@@ -20,7 +20,7 @@ def identity(column: Column, value: exp.Expr) -> list[exp.Expr]:
         terms.append(_binary(sql.as_text(sql.call("to_json", value.copy()))))
     if datatype.holds(Family.VARIANT):
         # A variant's sort key is its layout, with the type of every leaf. Normalizing gives equal values one layout.
-        whole = sql.call("variant_normalize", exp.Cast(this=value.copy(), to=sql.declared_type("VARIANT")))
+        whole = sql.call("variant_normalize", sql.cast(value.copy(), "VARIANT"))
         terms.append(sql.call("hex", sql.call("create_sort_key", whole, sql.literal("ASC NULLS LAST"))))
     return terms
 

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Analytics, cast, double, everything, when
+from unjoin.engines.analytics import Analytics, double, everything, when
 from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.schema import Column, Kind
+from unjoin.sql import cast
 
 _NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})? *$"
 _ONE_ORDER = (

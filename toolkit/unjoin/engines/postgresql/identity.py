@@ -33,7 +33,7 @@ def _is_string(datatype: DataType) -> bool:
 def identity(column: Column, value: exp.Expr) -> list[exp.Expr]:
     datatype = column.datatype
     if datatype.text != column.type:  # an array of a domain does not compare with an array of its base type
-        value = exp.Cast(this=value, to=sql.declared_type(datatype.text))
+        value = sql.cast(value, datatype.text)
     if equals_exactly(column):
         return [value]
     if _is_string(datatype):
@@ -59,7 +59,7 @@ def representative(column: Column, value: exp.Expr) -> exp.Expr:
 
 def any_value(column: Column, value: exp.Expr) -> exp.Expr:
     """There is no such aggregate before version 16, but every type reads its own text back."""
-    return exp.Cast(this=exp.Min(this=bytewise(sql.as_text(value))), to=sql.declared_type(column.datatype.text))
+    return sql.cast(exp.Min(this=bytewise(sql.as_text(value))), column.datatype.text)
 
 
 def bytewise(text: exp.Expr) -> exp.Expr:

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Analytics, cast, double, real
+from unjoin.engines.analytics import Analytics, double, real
 from unjoin.engines.spark.connection import SparkConnection
 from unjoin.engines.spark.types import column_of
 from unjoin.schema import Column
+from unjoin.sql import cast
 
 
 class SparkAnalytics(Analytics):

@@ -119,7 +119,7 @@ class SparkConnection(Connection):
 
         if declared.lower() == "bigint":  # asked for with every sample, and not worth a round trip
             return DataType(Family.INTEGER, "bigint", "bigint", bits=64)
-        with self.frame(sql.select(exp.Cast(this=exp.Null(), to=sql.declared_type(declared)))) as frame:
+        with self.frame(sql.select(sql.cast(exp.Null(), declared))) as frame:
             return datatype(frame.schema.fields[0].dataType)
 
     def query(self, query: Statement) -> list[Row]:

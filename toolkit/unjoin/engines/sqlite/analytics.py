@@ -8,21 +8,11 @@ import sqlglot
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import (
-    Analytics,
-    Codebooks,
-    Columns,
-    batch_rows,
-    cast,
-    double,
-    everything,
-    present,
-    real,
-    when,
-)
+from unjoin.engines.analytics import Analytics, Codebooks, Columns, batch_rows, double, everything, present, real, when
 from unjoin.engines.sqlite import packing
 from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.schema import Column, Kind
+from unjoin.sql import cast
 
 _GLANCE = 1000
 _JULIAN_1970 = 2440587.5

@@ -49,7 +49,7 @@ def packer(engine: SqliteConnection, query: exp.Select, values: Sequence[exp.Exp
     with suppress(QueryError), engine.translating():  # it is in use, so it is there already
         engine.driver.create_function(name, -1, struct.Struct(f"{len(values)}d").pack)
     row = sql.call(name, *(sql.call("ifnull", value.copy(), sql.verbatim(_INFINITY)) for value in values))
-    blob = exp.Cast(this=sql.call("group_concat", row, sql.literal("")), to=sql.declared_type("BLOB"))
+    blob = sql.cast(sql.call("group_concat", row, sql.literal("")), "BLOB")
     return engine.render(query.select(blob, append=False))
 
 

@@ -59,7 +59,7 @@ def read(engine: SqliteConnection, table: Table, columns: Sequence[Column], rows
 def _text_as_hex(value: exp.Expr) -> exp.Expr:
     """SQLite's own conversion of UTF-16 merges an unpaired surrogate with whatever follows it."""
     is_text = sql.call("typeof", value.copy()).eq(sql.literal("text"))
-    digits = sql.call("hex", exp.Cast(this=value.copy(), to=sql.declared_type("BLOB")))
+    digits = sql.call("hex", sql.cast(value.copy(), "BLOB"))
     return exp.Case(ifs=[exp.If(this=is_text, true=digits)], default=value)
 
 

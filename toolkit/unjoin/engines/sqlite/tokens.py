@@ -54,7 +54,7 @@ class TokenCoder:
             exp.If(this=value.eq(empty), true=_blob(_ESCAPE + b"t")),
         ]
         joined = sql.call("group_concat", exp.Case(ifs=cases, default=_blob(_UNSPELT)), sql.literal(_END.decode()))
-        return exp.Cast(this=joined, to=sql.declared_type("BLOB"))
+        return sql.cast(joined, "BLOB")
 
     def is_whole(self, tokens: bytes, rows: int) -> bool:
         """Whether an aggregate spelt every row exactly. A float among integers has a point, or is Inf."""

@@ -66,7 +66,7 @@ class Remodelling:
     @cached_property
     def changed(self) -> list[TableName]:
         old, new = self.life.pending.tables, self.life.finished.tables
-        sources = dict.fromkeys(change.source.name for change in self.life.changes)
+        sources = self.life.sources
         for name in sources:
             if name not in self.known:
                 raise UnjoinError(f"no model has the table {name}; leave it out, or plan it without --style django")

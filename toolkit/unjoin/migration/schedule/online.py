@@ -25,9 +25,8 @@ class Online(Schedule):
         for table in tables:
             beginning += (ops.CreateTable(table), *(ops.CreateIndex(table, index) for index in table.indexes))
         beginning += (self._shared(name, has_policy=name in self._guarded(at_finish=False)) for name in life.created)
-        sources = tuple(dict.fromkeys(change.source.name for change in life.changes))
         about = "Create the new tables, empty, with all that keeps them following the old ones."
-        yield Phase((*beginning, *self._on_trial(self._trial)), sources, Done(PhaseSign.BEGUN), comment=about)
+        yield Phase((*beginning, *self._on_trial(self._trial)), life.sources, Done(PhaseSign.BEGUN), comment=about)
         for move in life.moves:
             name = move.source.name
             yield ops.InBatches(name, comment=f"Fill the new tables from {name}, in batches.")
@@ -51,7 +50,7 @@ class Online(Schedule):
             suspects = {move.source.name: move.suspects(ddl, places, ddl.written) for move in life.moves}
             steps.append(ops.Switch(suspects, altering.locked, switch))
         else:
-            steps.append(Phase(switch, tuple(dict.fromkeys(change.source.name for change in life.changes))))
+            steps.append(Phase(switch, life.sources))
         yield ops.Refuse(ddl.is_unapplied(), "this migration is not applied, or is finished; see unjoin status")
         yield Phase(tuple(steps), unless=Done(PhaseSign.SWITCHED))
         about = "Check the new foreign keys, which stops no write."
@@ -148,9 +147,8 @@ class Online(Schedule):
         return (ops.Run(f"DROP POLICY IF EXISTS visible ON {self.life.ddl.table_name(name)}") for name in tables)
 
     def _begin_trial(self) -> Iterator[Operation]:
-        owners = tuple(dict.fromkeys(change.source.name for change in self.life.changes))
         yield self._mark()
-        yield ops.ShareAccess(self.life.ddl.work_table, owners[:1], is_private=True)
+        yield ops.ShareAccess(self.life.ddl.work_table, self.life.sources[:1], is_private=True)
 
 
 def _is_stepwise(move: Move) -> bool:

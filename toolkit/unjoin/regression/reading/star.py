@@ -14,7 +14,7 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Array, cast, real, when
+from unjoin.engines.analytics import Array, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.reader import CodedValue, Reader, fill
 from unjoin.regression.reading.samples import Batch
@@ -25,6 +25,7 @@ from unjoin.regression.terms.design import ModelDesign, Variable
 from unjoin.regression.terms.paths import PathStep
 from unjoin.regression.terms.sources import SOURCE
 from unjoin.schema import Kind
+from unjoin.sql import cast
 from unjoin.text import fresh
 
 _DENSE = 4

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -16,7 +16,7 @@ from unjoin.regression.terms.expressions import Expression, ValueRule
 from unjoin.regression.terms.rows import cell, named, over
 from unjoin.regression.terms.sources import SOURCE, ModelSource
 from unjoin.schema import Column, Kind
-from unjoin.text import listed
+from unjoin.text import in_quotes, listed
 
 GROUP_SEPARATOR = "\x1f"
 MOST_TERMS = 1000
@@ -142,11 +142,11 @@ def joint_label(engine: Engine, variables: Sequence[Variable]) -> exp.Expr:
         return variables[0].value.copy()
     separator = exp.Chr(expressions=[sql.literal(ord(GROUP_SEPARATOR))])
     labels = [part for variable in variables for part in (separator.copy(), variable.value.copy())]
-    return engine.analytics.label(reduce(lambda a, b: exp.DPipe(this=a, expression=b), labels[1:]))
+    return engine.analytics.label(sql.concatenated(labels[1:]))
 
 
 def cite(value: object) -> str:
     if value is None:
         return "NULL"
     text = str(value) if len(str(value)) <= 40 else str(value)[:37] + "..."
-    return "'" + text.replace("'", "''") + "'" if isinstance(value, str) else text
+    return in_quotes(text, "'") if isinstance(value, str) else text

@@ -18,7 +18,7 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import case, cast, double, present, real, when
+from unjoin.engines.analytics import case, double, present, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.terms import variables
 from unjoin.regression.terms.design import LARGEST
@@ -27,6 +27,7 @@ from unjoin.regression.terms.formulas import Syntax
 from unjoin.regression.terms.rows import cell, log1p, over
 from unjoin.regression.terms.sources import SOURCE, ModelSource
 from unjoin.schema import Column, Kind
+from unjoin.sql import cast
 from unjoin.text import listed
 
 Constants = dict[str, tuple[float, ...]]

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from unjoin.text import in_quotes
 from unjoin.text.words import Words
 
 BLANKS = " \t\r\n\u00a0\u202f\u3000\ufeff"
@@ -102,7 +103,7 @@ def weight(cells: Cells, test: Callable[[str], object]) -> float:
 
 def quoted(text: str) -> str:
     """A DuckDB string. As text, since a tree for each of 2,000 columns takes longer to write than to run."""
-    literal = "'" + text.replace("'", "''") + "'"
+    literal = in_quotes(text, "'")
     return "(" + literal.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else literal
 
 

@@ -11,10 +11,9 @@ from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError
 from unjoin.runtime import progress
 from unjoin.schema import ForeignKey, Table, TableName
-from unjoin.sources.raw import identifier
 from unjoin.sources.writing.definitions import definition, indexes
 from unjoin.storage.paths import copy_permissions
-from unjoin.text import listed
+from unjoin.text import in_quotes, listed
 
 _OLDEST_STORAGE = "v1.0.0"
 _STORAGE_SINCE = {
@@ -32,17 +31,17 @@ def write(source: DuckdbEngine, path: Path, storage: str) -> Iterator[str]:
     kinds = {inner.name for table in catalog.tables for column in table.columns for inner in column.datatype.walk()}
     needed = [_OLDEST_STORAGE, *(_STORAGE_SINCE[name] for name in kinds if name in _STORAGE_SINCE)]
     version = "latest" if "latest" in needed else max(needed)
-    home = identifier(source.scalar("SELECT current_database()"))
+    home = in_quotes(source.scalar("SELECT current_database()"))
     left_out: list[str] = []
     tables = _parents_first([_declarable(source, table, left_out) for table in catalog.tables], left_out)
     options = ", ".join(filter(None, (f"STORAGE_VERSION '{version}'", storage)))
     with source.attached(sql.literal(str(path.resolve())), f"({options})") as alias:
         copy_permissions(source.path, path, extra=stat.S_IWUSR)
-        source.execute(f"USE {identifier(alias)}")
+        source.execute(f"USE {in_quotes(alias)}")
         try:
             for table in tables:
                 with progress.task(f"Copying {table.name}"):
-                    _fill(source, table, f"{home}.main.{identifier(table.name.name)}", left_out)
+                    _fill(source, table, f"{home}.main.{in_quotes(table.name.name)}", left_out)
         finally:
             source.execute(f"USE {home}")
     if left_out:
@@ -76,10 +75,10 @@ def _declarable(source: DuckdbEngine, table: Table, left_out: list[str]) -> Tabl
 
 def _has_parent(key: ForeignKey) -> str:
     pairs = [
-        (f"t.{identifier(ours)}", f"p.{identifier(theirs)}")
+        (f"t.{in_quotes(ours)}", f"p.{in_quotes(theirs)}")
         for ours, theirs in zip(key.columns, key.parent_columns, strict=True)
     ]
-    found = f"EXISTS (FROM {identifier(key.parent.name)} AS p WHERE {' AND '.join(map(' = '.join, pairs))})"
+    found = f"EXISTS (FROM {in_quotes(key.parent.name)} AS p WHERE {' AND '.join(map(' = '.join, pairs))})"
     return f"({' OR '.join(f'{ours} IS NULL' for ours, _ in pairs)} OR {found})"
 
 
@@ -99,7 +98,7 @@ def _parents_first(tables: Sequence[Table], left_out: list[str]) -> list[Table]:
 
 
 def _fill(source: DuckdbEngine, table: Table, rows: str, left_out: list[str]) -> None:
-    name, types = identifier(table.name.name), [column.type for column in table.columns]
+    name, types = in_quotes(table.name.name), [column.type for column in table.columns]
     source.execute(definition(table, types))
     try:
         source.execute(f"INSERT INTO {name} FROM {rows}")
@@ -121,7 +120,7 @@ def _fill_by_level(source: DuckdbEngine, table: Table, own: Sequence[ForeignKey]
     """DuckDB looks for a row's parent only among the rows of earlier statements."""
     if not table.primary_key:
         return False
-    name, key = identifier(table.name.name), table.primary_key.columns
+    name, key = in_quotes(table.name.name), table.primary_key.columns
     is_ready = " AND ".join([f"NOT {_has_parent(ForeignKey(key, table.name, key))}", *map(_has_parent, own)])
     for _ in range(_MOST_LEVELS):
         if not source.scalar(f"INSERT INTO {name} FROM {rows} AS t WHERE {is_ready}"):

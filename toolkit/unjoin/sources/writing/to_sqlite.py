@@ -11,10 +11,9 @@ from unjoin.runtime import progress
 from unjoin.schema import Catalog, Column, Family, Kind, Table
 from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.sources.cells.spelling import quoted
-from unjoin.sources.raw import identifier
 from unjoin.sources.writing.definitions import definition, indexes
 from unjoin.storage.paths import create_like
-from unjoin.text import fresh, listed
+from unjoin.text import fresh, in_quotes, listed
 
 _AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}
 _NESTED = (Family.ARRAY, Family.STRUCT, Family.MAP)
@@ -61,11 +60,11 @@ def _keep_digits(source: DuckdbEngine, copy: SqliteEngine, table: Table, rounded
     """By the value that stands for each, so that it needs no key and is found wherever a split moves the column."""
     column_name, original_text = EXCEPTION_COLUMNS
     copy.execute(
-        f"CREATE TABLE {identifier(name)} (value REAL NOT NULL, {column_name} TEXT NOT NULL, "
+        f"CREATE TABLE {in_quotes(name)} (value REAL NOT NULL, {column_name} TEXT NOT NULL, "
         f"{original_text} TEXT NOT NULL, PRIMARY KEY (value, {column_name}))"
     )
     for column in rounded:
-        value = f"t.{identifier(column.name)}"
+        value = f"t.{in_quotes(column.name)}"
         query = (
             f"SELECT DISTINCT {_nearest(value)}, {quoted(column.name)}, rtrim(CAST({value} AS VARCHAR), '0') "
             f"FROM {source.quoted(table.name)} AS t WHERE NOT {_survives(value, column)} ORDER BY 1"
@@ -84,7 +83,7 @@ def _survives(value: str, column: Column) -> str:
 
 def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | None) -> _Stored:
     """`theirs` is the affinity that another SQLite database has for the column."""
-    value, datatype, scale = f"t.{identifier(column.name)}", column.datatype, column.datatype.scale or 0
+    value, datatype, scale = f"t.{in_quotes(column.name)}", column.datatype, column.datatype.scale or 0
     text = f"CAST({value} AS VARCHAR)"
 
     def always(condition: str) -> bool:
@@ -134,7 +133,7 @@ def _fill(source: DuckdbEngine, copy: SqliteEngine, table: Table, stored: Sequen
 
 
 def _batch_rows(source: DuckdbEngine, table: Table) -> int:
-    long = [identifier(c.name) for c in table.columns if c.kind in (Kind.TEXT, Kind.OTHER, Kind.BLOB)]
+    long = [in_quotes(c.name) for c in table.columns if c.kind in (Kind.TEXT, Kind.OTHER, Kind.BLOB)]
     lengths = ", ".join(f"strlen(CAST({name} AS VARCHAR))" for name in long)
     longest = source.scalar(f"SELECT max(list_sum([{lengths}])) FROM {source.quoted(table.name)}") if long else 0
     return max(1, _BATCH_BYTES // (int(longest or 0) + 40 * len(table.columns)))

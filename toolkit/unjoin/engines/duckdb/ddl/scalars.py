@@ -7,8 +7,8 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.schema import Family
 from unjoin.schema.spellings import Moment
-from unjoin.sql import call, literal
-from unjoin.sql.scalars import Scalars, cast
+from unjoin.sql import call, cast, literal
+from unjoin.sql.scalars import Scalars
 
 
 class DuckdbScalars(Scalars):

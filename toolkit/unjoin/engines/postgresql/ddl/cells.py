@@ -41,7 +41,7 @@ def _unbounded(datatype: DataType) -> str | None:
 
 
 def _as(value: exp.Expr, declared: str, column: Column) -> exp.Expr:
-    value = exp.Cast(this=value, to=sql.declared_type(declared))
+    value = sql.cast(value, declared)
     return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
 
 
@@ -70,17 +70,17 @@ class PostgresqlCells(Cells):
     def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
         if (name := self.type_of(shape).text) not in _SPELLINGS:
             return text
-        return sql.case(_matches(text, _SPELLINGS[name]), exp.Cast(this=text, to=sql.declared_type(name)))
+        return sql.case(_matches(text, _SPELLINGS[name]), sql.cast(text, name))
 
     def document(self, value: exp.Expr, column: Column) -> exp.Expr:
-        document = value if column.type == "json" else exp.Cast(this=value.copy(), to=sql.declared_type("json"))
+        document = value if column.type == "json" else sql.cast(value.copy(), "json")
         is_text = column.datatype.family is not Family.JSON
         return sql.case(_matches(value, _DOCUMENT), document) if is_text else document
 
     def member(self, document: exp.Expr, path: Sequence[str], shape: Shape) -> exp.Expr:
         if is_json(shape):
             text = sql.as_text(sql.call("json_extract_path", document, *map(self.text, path)))
-            return exp.Cast(this=sql.call("nullif", text, sql.literal("null")), to=sql.declared_type("json"))
+            return sql.cast(sql.call("nullif", text, sql.literal("null")), "json")
         return self.parsed(sql.call("json_extract_path_text", document, *map(self.text, path)), shape)
 
     def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:

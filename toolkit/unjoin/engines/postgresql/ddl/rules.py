@@ -159,7 +159,7 @@ class PostgresqlDdl(Ddl):
         return replace(super().surrogate(name), identity=Identity.BY_DEFAULT, default=IDENTITIES[1])
 
     def row_number(self, table: Table, row: Callable[[str], exp.Expr]) -> exp.Expr:
-        return exp.Cast(this=exp.Null(), to=sql.declared_type(self.integer.text))
+        return sql.cast(exp.Null(), self.integer.text)
 
     def next_number(self, table: TableName, current: exp.Expr) -> exp.Expr:
         """The column is added with a 0 in each old row, which rewrites none."""

@@ -7,8 +7,8 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.schema import Family
 from unjoin.schema.spellings import Moment, pieces
-from unjoin.sql import call, literal
-from unjoin.sql.scalars import Scalars, cast
+from unjoin.sql import call, cast, literal
+from unjoin.sql.scalars import Scalars
 
 _LEAP_YEAR = "(?:[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:0[48]|[2468][048]|[13579][26])00)"
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"

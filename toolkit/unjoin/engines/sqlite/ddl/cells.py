@@ -28,10 +28,6 @@ _ASCII = "".join(map(chr, range(32, 127))).replace("'", "''")
 _PRIVATE_CHARACTER = 0xE000
 
 
-def _as(value: exp.Expr, declared: str) -> exp.Expr:
-    return exp.Cast(this=value, to=sql.declared_type(declared))
-
-
 def _is_text(value: exp.Expr) -> exp.Expr:
     return sql.equal(call("typeof", value.copy()), literal("text"))
 
@@ -47,13 +43,13 @@ class SqliteCells(Cells):
     def cast(self, value: exp.Expr, column: Column) -> exp.Expr:
         """It gives a view's column the affinity and the collation by which the table's was compared."""
         affinity = column.datatype.affinity
-        return _collated(_as(value, affinity) if affinity in ("TEXT", "INTEGER", "REAL") else value, column)
+        return _collated(sql.cast(value, affinity) if affinity in ("TEXT", "INTEGER", "REAL") else value, column)
 
     def converted(self, value: exp.Expr, column: Column, known: Column | None = None) -> exp.Expr:
         """A column can hold values of any type, which a cast would change."""
         affinity = column.datatype.affinity or "BLOB"
         if affinity != "BLOB" and not (known and known.datatype.affinity == affinity):
-            cast = _as(value.copy(), affinity)
+            cast = sql.cast(value.copy(), affinity)
             value = case(sql.equal(cast.copy(), value.copy()), cast, value) if affinity != "TEXT" else cast
         return _collated(value, column)
 
@@ -68,8 +64,8 @@ class SqliteCells(Cells):
     def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
         if shape is Scalar.TEXT:
             return text
-        number = _as(text.copy(), self.type_of(shape).text)
-        return case(sql.equal(_as(self.written(number.copy(), shape), "TEXT"), text), number)
+        number = sql.cast(text.copy(), self.type_of(shape).text)
+        return case(sql.equal(sql.cast(self.written(number.copy(), shape), "TEXT"), text), number)
 
     def document(self, value: exp.Expr, column: Column) -> exp.Expr:
         if column.datatype.family is Family.JSON:
@@ -96,8 +92,8 @@ class SqliteCells(Cells):
         if shape is not Scalar.NUMBER and shape != Number():
             return value
         spellings = [call("printf", literal(f"%!.{digits}g"), value.copy()) for digits in (15, 16, 17)]
-        spellings[:0] = [_as(value.copy(), "INTEGER")] if shape == Number() else []
-        return exp.Case(this=value, ifs=[exp.If(this=_as(each.copy(), "REAL"), true=each) for each in spellings])
+        spellings[:0] = [sql.cast(value.copy(), "INTEGER")] if shape == Number() else []
+        return exp.Case(this=value, ifs=[exp.If(this=sql.cast(each.copy(), "REAL"), true=each) for each in spellings])
 
     def exploded(self, source: exp.Expr, kept: Named, position: str, lists: Named, json: Shapes) -> Spread:
         alias, (name, first), *others = fresh("item", [source.alias_or_name]), *lists.items()
@@ -126,8 +122,10 @@ class SqliteCells(Cells):
         self, aggregated: Callable[[exp.Expr], exp.Expr], text: exp.Expr, joiner: str, position: exp.Expr
     ) -> exp.Expr:
         """A sort on several threads shuffles the rows of a group, so each group is packed and then sorted alone."""
-        packed = aggregated(call("json_group_object", _as(position, "TEXT"), sql.concatenated([literal(""), text])))
-        item, place = sql.column("value", "packed"), _as(sql.column("key", "packed"), "INTEGER")
+        packed = aggregated(
+            call("json_group_object", sql.cast(position, "TEXT"), sql.concatenated([literal(""), text]))
+        )
+        item, place = sql.column("value", "packed"), sql.cast(sql.column("key", "packed"), "INTEGER")
         items = sql.ordered(sql.rows_of(sql.aliased(call("json_each", packed), "packed"), None, item), [place])
         whole = self.concatenation(item.copy(), joiner, place)
         return exp.Subquery(this=sql.rows_of(sql.subquery(items, "packed"), None, whole))
@@ -176,4 +174,4 @@ def _typed(kind: exp.Expr, value: exp.Expr, shape: Shape) -> exp.Expr:
         return exp.Case(ifs=[words, whole], default=call("nullif", call("json_quote", value), literal("null")))
     if kinds := _JSON_TYPES.get(shape if isinstance(shape, Scalar) else type(shape)):
         return case(kind.isin(*kinds), value)
-    return case(kind.isin("integer", "real"), _as(value, "REAL"))
+    return case(kind.isin("integer", "real"), sql.cast(value, "REAL"))

@@ -9,8 +9,8 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.schema import Family, Table
 from unjoin.schema.spellings import MONTHS, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
-from unjoin.sql import call, literal
-from unjoin.sql.scalars import Scalars, cast
+from unjoin.sql import call, cast, literal
+from unjoin.sql.scalars import Scalars
 
 _EXACT_DIGITS = 15
 """Those that a REAL is sure to keep."""
