@@ -106,11 +106,13 @@ class Fingerprints:
         relation = whole.covering(whole.positions(columns)).held
         groups = relation.groups(relation.positions(key))
         rows = groups.first_rows[relation.known(relation.positions(key), groups)]
-        values = {
-            name: np.array([hash(repr(v)) for v in relation.columns[i].dictionary.values(relation.codes[i][rows])])
-            for name, i in zip(columns, relation.positions(columns), strict=True)
-        }
-        return cls.ordered(key, {name: own.astype(np.int64) for name, own in values.items()})
+
+        def hashes(column: int) -> Hashes:
+            codes, places = np.unique(relation.codes[column][rows], return_inverse=True)
+            values = relation.columns[column].dictionary.values(codes)
+            return np.fromiter(map(hash, map(repr, values)), np.int64)[places]
+
+        return cls.ordered(key, dict(zip(columns, map(hashes, relation.positions(columns)), strict=True)))
 
     @classmethod
     def ordered(cls, key: Columns, values: Mapping[str, Hashes]) -> "Fingerprints":

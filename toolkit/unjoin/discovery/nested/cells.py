@@ -51,8 +51,12 @@ class ColumnCells(Values):
     @cached_property
     def by_row(self) -> list[object]:
         """The values in some rows, which are the same rows for every column."""
+        return self.among(slice(None))
+
+    def among(self, places: slice | list[int]) -> list[object]:
+        """Part of `by_row`, without making the rest."""
         held = self.relation.held
-        codes = held.codes[self.position][spread(held.rows, MOST_CELLS)]
+        codes = held.codes[self.position][spread(held.rows, MOST_CELLS)[places]]
         return held.columns[self.position].dictionary.values(codes)
 
     @cached_property

@@ -65,7 +65,7 @@ def length_of(value: object, spelling: Delimited | Json | None) -> int:
 
 
 def _parallel_spelling(cells: ColumnCells, lengths: Lengths) -> Delimited | None:
-    glanced = evenly([value for value, length in zip(cells.by_row, lengths, strict=True) if length > 1], _GLANCE)
+    glanced = cells.among(list(evenly(np.flatnonzero(lengths > 1).tolist(), _GLANCE)))
     shared = [mark for mark in SEPARATORS if 2 * sum(mark in str(value) for value in glanced) > len(glanced)]
     for spelling in (spelling_with(mark, cells.sample) for mark in shared):
         if not is_prose(cut_by(spelling, evenly(cells.sample, _GLANCE))) and _agree(
