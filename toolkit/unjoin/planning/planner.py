@@ -1,6 +1,6 @@
 """Designs tables one at a time, then settles what concerns them all: names and shared entities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 
@@ -85,6 +85,8 @@ class Planner:
         self._accepted: dict[TableName, tuple[Dependency, ...]] = {}
         self._mended: dict[TableName, Relation | None] = {}
         """The rows that the entities are drawn from, if some cells are odd. They are kept for one table at a time."""
+        self._confirmations: dict[TableName, Callable[[], None]] = {}
+        """The proof of each table's latest draft. It waits, since a draft may be given up."""
 
     def may_declare(self, kind: str) -> bool:
         """A file is normalized into a database, which can have keys."""
@@ -115,6 +117,9 @@ class Planner:
             return None
         typed = with_children(table, relation, self._steering, typed)
         drafted = Reshaper(self._engine, self._steering, self._namer, self._draft, table, relation, typed).designs()
+        confirmations, self._confirmations = self._confirmations, {}
+        for each in drafted:
+            confirmations.get(each.design.source.name, lambda: None)()
         design, decided = drafted[0].design, drafted[0].decided
         self._decided[table.name] = decided
         if not design.reshaping and not design.decomposition.parts[1:]:
@@ -135,6 +140,7 @@ class Planner:
         """Split a table, stored or derived. One that calls for no split has just its main part."""
         require_assumptions(self._engine, table, decided)
         self._accepted[table.name] = ()
+        self._confirmations.pop(table.name, None)
         whole = Piece(table.column_names, next(iter(table.keys), ()), Role.MAIN, relation.rows)
         outline, steps, notes = Outline((whole,), (), ()), tuple[ExplainedSplit, ...](), tuple[str, ...]()
         if self._steering.allows("split"):
@@ -154,7 +160,8 @@ class Planner:
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:
-            confirm(self._engine, table, relation, [each for each in relies_on if each not in decided.assume])
+            unproved = [each for each in relies_on if each not in decided.assume]
+            self._confirmations[table.name] = partial(confirm, self._engine, table, relation, unproved)
         losses = tuple(consequences.losses(decomposition, relation))
         design = Design(decomposition, relation.rows, steps, outline.set_aside, relies_on, losses=losses, notes=notes)
         return replace(design, odd=outline.odd)
