@@ -33,6 +33,14 @@ def test_small_numbers_fit_any_key(site, statuses, expected):
     assert links(site, **statuses) == expected
 
 
+@pytest.mark.parametrize(("table", "refers_to_itself"), [("sales", False), ("employees", True)])
+def test_a_manager_is_a_row_of_the_same_table_only_if_it_is_the_row_s_own(site, table, refers_to_itself):
+    site.run(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, office_id INTEGER, manager_id INTEGER)")
+    site.insert(table, [(n, 11 + n % 6, 1 + n % 6 // 3 if n > 2 else 1) for n in (1, 2, *range(6, 90))])
+    with site.connect() as db:
+        assert bool(db.plan().designs.links) == refers_to_itself
+
+
 @on_sqlite
 @pytest.mark.parametrize(
     ("case", "expected"),

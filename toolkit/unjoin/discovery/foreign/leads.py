@@ -157,7 +157,8 @@ def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
         name, own = child.words, own_keys.get(child.table.name)
         if references.is_amount(name):
             continue
-        if own and (references.is_superior(name) or references.is_identifier(name)) and _is_hierarchy(child, own):
+        is_named = references.is_superior(name) or references.is_identifier(name)
+        if own and is_named and _is_hierarchy(child, own) and not _is_joined_in(child, own, children):
             yield Lead(child, own, Reason.NAMES_SUPERIOR if references.is_superior(name) else Reason.HIERARCHY)
         if references.is_role(name):
             yield from (Lead(child, key, Reason.ROLE) for key in people if key is not own)
@@ -191,6 +192,22 @@ def _is_hierarchy(child: Side, key: Side) -> bool:
         end = end[end]
     deep = (step[step] != step).any() and child.count > 2
     return bool((step[end] == end).all() and (step != rows).any() and (deep or references.is_superior(child.words)))
+
+
+def _is_joined_in(child: Side, key: Side, children: Sequence[Side]) -> bool:
+    """Whether a superior is that of something else in the row, as a sales agent's manager is in a table of sales.
+
+    In a table of people, the head of a department is still one of its rows.
+    """
+    if references.holds_people(key.entity) or references.holds_people((references.stem(key.words),)):
+        return False
+    neighbours = (each for each in children if each.table is child.table and each is not child)
+    for other in (each for each in neighbours if references.is_identifier(each.words)):
+        if child.count <= other.count <= other.rows / 2 and not references.is_superior(other.words):
+            relation = child.read(other.columns + child.columns)
+            if relation.determined(relation.positions(other.columns), relation.positions(child.columns)):
+                return True
+    return False
 
 
 def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
