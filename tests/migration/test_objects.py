@@ -2,6 +2,7 @@
 
 import pytest
 
+import unjoin
 from tests.migration.support import (
     COLLATIONS,
     ORDERS,
@@ -250,6 +251,17 @@ def test_a_new_integer_key_neither_renumbers_rows_nor_refuses_text(site):
 
     round_trip(site, when_finished=same_ids)
     assert site.query("SELECT rowid, id FROM orders") == before
+
+
+@on_sqlite
+@pytest.mark.parametrize(("odd", "is_row_id"), [(99, True), (1.5, False), ("x", False), (2.0**63, False)])
+def test_an_entity_s_key_is_its_row_id_only_if_all_its_values_are_integers(site, tmp_path, odd, is_row_id):
+    site.run("CREATE TABLE sales (id INTEGER PRIMARY KEY, shop_id INTEGER, shop_name TEXT, shop_phone TEXT)")
+    site.insert("sales", [(n, n % 12 or odd, f"Shop {n % 12}", f"555-01{n % 12:02}") for n in range(120)])
+    with site.connect() as db:
+        db.normalize(tmp_path / "new.sqlite")
+    with unjoin.connect(tmp_path / "new.sqlite") as db:
+        assert bool(db.engine.catalog.table("shops").column("shop_id").identity) == is_row_id
 
 
 @on_sqlite

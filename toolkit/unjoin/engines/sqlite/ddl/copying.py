@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from unjoin import sql
+from unjoin.engines import Engine
 from unjoin.engines.ddl.base import Copy, Ddl
 from unjoin.engines.ddl.running import run
 from unjoin.engines.sqlite.ddl.tables import cannot_create
@@ -20,7 +21,9 @@ from unjoin.text import file_uri
 
 _ORIGINAL = "unjoin original"
 _SETTINGS = ("encoding", "page_size", "auto_vacuum", "user_version", "application_id")
-_UNLOGGED = ("journal_mode = OFF", "synchronous = OFF", "secure_delete = OFF", "cache_size = -200000")
+_UNLOGGED = ("journal_mode = OFF", "synchronous = OFF", "secure_delete = OFF")
+_MOST_CACHED = 10**9
+"""Bytes. Entities are looked up in no order, so the cache should hold them all."""
 
 
 def write_migrated(ddl: Ddl, path: Path, copy: Copy, in_place: Callable[[], str]) -> str | None:
@@ -49,6 +52,11 @@ def write_migrated(ddl: Ddl, path: Path, copy: Copy, in_place: Callable[[], str]
     return obstacle and f"only its own application can VACUUM it ({obstacle})"
 
 
+def _cache(engine: Engine, connections: int = 1) -> str:
+    """A sort takes as much memory again."""
+    return f"cache_size = -{min(engine.room // 2, _MOST_CACHED) // connections // 1024}"
+
+
 def _can_build_afresh(ddl: Ddl) -> bool:
     engine = ddl.engine
     # SQLite cannot attach a file in which a view or trigger names the schema main.
@@ -62,11 +70,8 @@ def _can_build_afresh(ddl: Ddl) -> bool:
 def _migrate_in_place(ddl: Ddl, script: str, draft: Path, compact: Path | None) -> None:
     with SqliteEngine(draft) as copy, copy.writing():
         copy.label, theirs = ddl.engine.label, type(ddl)(copy)
-        run(
-            theirs,
-            [*(f"PRAGMA {setting}" for setting in _UNLOGGED), *ddl.statements(script)],
-            "Migrating and verifying",
-        )
+        settings = [f"PRAGMA {setting}" for setting in (*_UNLOGGED, _cache(ddl.engine))]
+        run(theirs, [*settings, *ddl.statements(script)], "Migrating and verifying")
         if compact:  # unlike a plain VACUUM, this keeps every row id
             run(theirs, [f"VACUUM INTO {ddl.literal(str(compact.resolve()))}"], "Compacting")
 
@@ -79,13 +84,13 @@ def _build_afresh(ddl: Ddl, copy: Copy, original_uri: str, path: Path) -> None:
     attach = f"ATTACH {ddl.literal(original_uri)} AS {ddl.quote(_ORIGINAL)}"
     statements = [
         # Rows that break a CHECK in the original are copied as they are.
-        *(f"PRAGMA {setting}" for setting in (*settings, *_UNLOGGED, "ignore_check_constraints = ON")),
+        *(f"PRAGMA {setting}" for setting in (*settings, *_UNLOGGED, _cache(engine), "ignore_check_constraints = ON")),
         attach,
         "BEGIN",
         *map(str, ddl.steps(each for each in operations if not isinstance(each, Refuse))),
         "COMMIT",
     ]
-    with SqliteEngine(path) as built:
+    with SqliteEngine(path, engine.memory_limit) as built:
         built.label = engine.label
         with built.writing():
             run(type(ddl)(built), statements, "Migrating")
@@ -97,7 +102,7 @@ def _prove(built: SqliteEngine, attach: str, checks: Sequence[Refuse]) -> None:
         with closing(built.connect("ro")) as driver, built.translating():
             drivers.append(driver)
             driver.execute(attach)
-            driver.execute("PRAGMA cache_size = -100000")
+            driver.execute(f"PRAGMA {_cache(built, connections=2)}")
             for check in share:
                 if driver.execute(built.render(check.offenders)).fetchone():
                     raise UnjoinError(f"nothing was written: {check.failure}")
