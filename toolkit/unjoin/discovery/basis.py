@@ -7,6 +7,7 @@ small groups therefore tie all the columns together for most left sides. What st
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -162,25 +163,25 @@ def _smallest_groups(groups: Groups, among: NDArray[np.bool_], most: int, rows: 
 def _independent(relation: MemoryRelation, groups: Groups, among: NDArray[np.bool_], atoms: Sequence[int]) -> list[int]:
     """Factor some groups by counts, one atom at a time.
 
-    Each block of the atoms so far either stays independent of all the rest or merges with the new atom.
+    Each block of the atoms so far either stays independent of all the rest or merges with the new atom. Only the groups
+    that the atom keeps from being products can tell, and only of the blocks that vary in them.
     """
     relation, groups = whole_groups(relation, groups, among)
 
-    def is_product(one: Groups, other: Groups, both: Groups) -> bool:
-        sizes = values_per_group(groups, one) * values_per_group(groups, other)
-        return bool(np.array_equal(sizes, values_per_group(groups, both)))
-
-    blocks: dict[int, Groups] = {}
-    whole = groups
+    sizes = partial(values_per_group, groups)
+    blocks: dict[int, tuple[Groups, NDArray[np.intp]]] = {}
+    whole, present = groups, sizes(groups)
     for atom in atoms:
         own = groups.refined(relation.groups(members(atom)))
-        before, whole = whole, whole.refined(own)
-        if not is_product(before, own, whole):
-            for block, rest in zip(list(blocks), _each_left_out(list(blocks.values()), own), strict=True):
-                if not is_product(blocks[block], rest, whole):
+        whole = whole.refined(own)
+        expected, present = present * sizes(own), sizes(whole)
+        if len(broken := np.flatnonzero(expected != present)):
+            suspects = {block: part for block, (part, values) in blocks.items() if (values[broken] > 1).any()}
+            for block, rest in zip(suspects, _each_left_out(list(suspects.values()), own), strict=True):
+                if (blocks[block][1] * sizes(rest) != present)[broken].any():
                     atom |= block
-                    own = own.refined(blocks.pop(block))
-        blocks[atom] = own
+                    own = own.refined(blocks.pop(block)[0])
+        blocks[atom] = own, sizes(own)
     return list(blocks)
 
 

@@ -19,6 +19,7 @@ from unjoin.theory.dependencies import Columns
 
 _GLANCES = (16, 2048)
 """Rows looked at first, which refute most false FDs."""
+_MANY_COLUMNS = 32
 _CELLS_AT_ONCE = 1 << 15
 _KEPT_ROWS = 1 << 18
 """In all the groupings that one relation remembers. A small table is asked for the same ones again and again."""
@@ -195,6 +196,7 @@ class MemoryRelation(Relation):
             return Groups(np.zeros(self.rows, np.int32), min(self.rows, 1))
         if self._dense and (len(digits) == 1 or digits[0][1] == self.rows):
             return Groups(*digits[0])
+        checked = 2 * len(order)
         while True:
             fitting, bound = 1, digits[0][1]
             while fitting < len(digits) and (fitting == 1 or bound * digits[fitting][1] <= roomy(self.rows)):
@@ -203,10 +205,11 @@ class MemoryRelation(Relation):
             groups = numbered(*labelled(digits[:fitting]))
             if fitting == len(digits) or groups.count == self.rows:
                 return groups
-            rest = order[fitting - len(digits) :]
-            constant = set(self.constant_in(groups, rest))
-            if not (order := [column for column in rest if column not in constant]):
-                return groups
+            order = order[fitting - len(digits) :]
+            if 2 * len(order) <= checked:  # a look at every step would take the square of the width
+                constant, checked = set(self.constant_in(groups, order)), len(order)
+                if not (order := [column for column in order if column not in constant]):
+                    return groups
             digits = [(groups.of_row, groups.count), *((self.codes[c], self._bounds[c]) for c in order)]
 
     def constant_in(self, groups: Groups, columns: Sequence[int]) -> list[int]:
@@ -215,6 +218,9 @@ class MemoryRelation(Relation):
         if len(left) * self.rows <= _CELLS_AT_ONCE:
             own = self.codes.take(left, axis=0)
             return list(left[(own == own.take(leaders, axis=1)).all(axis=1)].tolist())
+        if len(left) > _MANY_COLUMNS:
+            unusual = self._unusual_rows[left]
+            left = left[self.codes[left, unusual] == self.codes[left, leaders[unusual]]]
         followers = np.flatnonzero(leaders != np.arange(self.rows, dtype=np.int32))
         for most in _GLANCES:
             glanced = followers[:: len(followers) // most + 1]
@@ -224,6 +230,11 @@ class MemoryRelation(Relation):
         rows = followers if 2 * len(followers) < self.rows else slice(None)
         theirs = leaders[rows].astype(np.intp)
         return [c for c in left.tolist() if np.array_equal(self.codes[c][rows], self.codes[c].take(theirs))]
+
+    @cached_property
+    def _unusual_rows(self) -> NDArray[np.intp]:
+        """For each column, an early row that differs from the first. A glance at a sparse column sees only NULLs."""
+        return np.asarray((self.codes[:, :_CELLS_AT_ONCE] != self.codes[:, :1]).argmax(axis=1))
 
     def distinct(self, columns: Iterable[int]) -> int:
         key = frozenset(columns)

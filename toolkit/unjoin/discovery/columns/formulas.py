@@ -26,6 +26,7 @@ _MOSTLY = 0.75
 HALF_A_CENT = 0.00501
 _FEWEST_CASES = 6
 _GLANCED_ROWS = 16
+_LARGEST = 1e100
 _PLAIN = frozenset({int, str, type(None)})
 
 
@@ -99,7 +100,7 @@ def calculations(relation: MemoryRelation, sample: Sample) -> Iterator[tuple[int
     if len(columns) < 2:
         return
     cells = np.array(list(map(_floats, sample.values())))
-    cells[~(np.abs(cells) < 1e100)] = 0
+    cells[~(np.abs(cells) < _LARGEST)] = 0
     yield from _arithmetic(relation, columns, cells) if len(columns) > 2 else ()
     yield from _conversions(relation, columns, cells)
 
@@ -108,6 +109,11 @@ def _arithmetic(
     relation: MemoryRelation, columns: Sequence[int], cells: NDArray[np.float64]
 ) -> Iterator[tuple[int, LikelyFormula]]:
     """Sums and products of two columns, to the cent. The last column of the three is the computed one."""
+    # Columns that are blank in all the rows sampled would seem to be the product of any two, so each adds a row.
+    blank = (column for column, own in zip(columns, cells, strict=True) if not own.any())
+    if rows := sorted({int((np.abs(_numbers(relation, column)) > 0).argmax()) for column in blank}):
+        more = np.array([_numbers(relation, column)[rows] for column in columns])
+        cells = np.hstack([cells, np.where(np.abs(more) < _LARGEST, more, 0)])
     seen: set[int] = set()
     for symbol, inverse, operate in (("*", "/", np.multiply), ("+", "-", np.add)):
         for trio in _nominated(cells, operate):

@@ -17,6 +17,7 @@ from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally
 from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.discovery.scatter import shuffled, some_groups
+from unjoin.engines.coded import Codes
 from unjoin.runtime import progress
 from unjoin.schema import Kind
 
@@ -26,6 +27,11 @@ MOST_COLUMN_PAIRS = 400
 _SAMPLED_ROWS = 4096
 _SAMPLED_PAIRS = 384
 _COUNTED_CELLS = 1_000_000
+_LUCK = 8
+"""The pairs by which a sample of them may understate how often a sparse column agrees on a value."""
+_FAILURES_PER_COLUMN = 8
+_LEAST_FAILURES = 1024
+"""Nominees are counted, the likeliest first, until so many have proved neither FDs nor near misses."""
 
 
 Nominee = tuple[tuple[int, ...], int]
@@ -83,6 +89,7 @@ class _Search:
         )
         self.single_bounds, self.pair_bounds = self._bounds(0.95), self._bounds(0.1)
         """How often rows of a group may differ in each column, for a left side of one column and of two."""
+        self.nulls = np.array([[column.null] for column in relation.columns], np.int32)
         self.shapes: dict[int, Shape] = {}
         self.samples: dict[int, NDArray[np.intp]] = {}
         self.differing: dict[int, NDArray[np.float64]] = {}
@@ -106,10 +113,17 @@ class _Search:
             chosen = some_groups(groups, chosen, _SAMPLED_ROWS, least=_SAMPLED_PAIRS)
         rows = chosen.take(groups.of_row).nonzero()[0]
         rows = self.samples[column] = rows.take(shuffled(len(rows), _SAMPLED_ROWS))
-        differing = self._differing(rows, groups.of_row.take(rows), LEAST_AGREEING)
-        if differing is not None:
-            self.differing[column] = differing
-            self.likely[column] = set((differing <= self.single_bounds).nonzero()[0].tolist()) - {column}
+        ours, theirs = self._paired(rows, groups.of_row.take(rows))
+        if (pairs := ours.shape[1]) < LEAST_AGREEING:
+            return
+        differs = ours != theirs
+        differing, agreeing = differs.sum(axis=1), (~differs & (ours != self.nulls)).sum(axis=1)
+        self.differing[column] = differing / pairs
+        # Agreement on NULL is no evidence, and would nominate every pair of sparse columns.
+        luck = 0 if 2 * pairs <= _SAMPLED_PAIRS else _LUCK
+        is_filled = agreeing + luck >= np.maximum(differing, LEAST_AGREEING // 2)
+        self.likely[column] = set(np.flatnonzero(is_filled & (differing / pairs <= self.single_bounds)).tolist())
+        self.likely[column].discard(column)
 
     def try_pair(self, one: int, other: int) -> Iterator[Nominee]:
         codes, rows = self.relation.codes, self.samples[one]
@@ -117,9 +131,10 @@ class _Search:
             rows = rows[codes[other].take(rows) != null]
         base = np.int64(len(self.relation.columns[other].dictionary))
         labels = codes[one].take(rows) * base + codes[other].take(rows)
-        differing = self._differing(rows, labels, 4 * LEAST_AGREEING)
-        if differing is None:
+        ours, theirs = self._paired(rows, labels)
+        if ours.shape[1] < 4 * LEAST_AGREEING:
             return
+        differing = (ours != theirs).sum(axis=1) / ours.shape[1]
         close = (differing <= self.pair_bounds).nonzero()[0].tolist()
         likely = [rhs for rhs in close if min(self.differing[one][rhs], self.differing[other][rhs]) > 0.2]
         entities = (own for column, own in self.differing.items() if differing[column] < 0.3)
@@ -134,18 +149,15 @@ class _Search:
                 if tally.is_near_miss and tally.mu >= 0.95 and 3 * tally.pairs >= self.relation.rows:
                     yield (one, other), rhs
 
-    def _differing(self, rows: NDArray[np.intp], labels: NDArray[Any], least: int) -> NDArray[np.float64] | None:
-        """Pair each row with the next of its group. The rows come in random order."""
+    def _paired(self, rows: NDArray[np.intp], labels: NDArray[Any]) -> tuple[Codes, Codes]:
+        """The codes of some rows, and of the next row of each one's group. The rows come in random order."""
         keys = labels.astype(np.int64, copy=False) * _SAMPLED_ROWS + np.arange(len(rows))
         keys.sort()  # several times faster than a stable argsort
         rows, labels = rows.take(keys & (_SAMPLED_ROWS - 1)), keys // _SAMPLED_ROWS
         paired = (labels[1:] == labels[:-1]).nonzero()[0]
-        if len(paired) < least:
-            return None
-        paired = paired[:: -(-len(paired) // _SAMPLED_PAIRS)]
+        paired = paired[:: -(-len(paired) // _SAMPLED_PAIRS) or 1]
         codes = self.relation.codes
-        differs = codes.take(rows.take(paired), axis=1) != codes.take(rows[1:].take(paired), axis=1)
-        return np.asarray(differs.sum(axis=1) / len(paired))
+        return codes.take(rows.take(paired), axis=1), codes.take(rows[1:].take(paired), axis=1)
 
     def _bounds(self, share_of_spread: float) -> NDArray[np.float64]:
         """A constant column has none."""
@@ -199,15 +211,19 @@ class _Search:
             estimates = {lhs: self.differing[min(self._equivalents(lhs))] for lhs in siblings}
             nominees.sort(key=lambda pair: estimates[pair[0]][pair[1]] / self.spread[pair[1]])
         reach: dict[int, set[int]] = defaultdict(set)
-        misses = {}
+        misses, patience = {}, _LEAST_FAILURES + _FAILURES_PER_COLUMN * len(names)
         for lhs, rhs in nominees:
-            if limits.expired or _reaches(reach, lhs, rhs):
+            if limits.expired or not patience:
+                break
+            if _reaches(reach, lhs, rhs):
                 continue
             tally = counted.get((lhs, rhs)) or Tally(self.relation, (lhs,), rhs)
             if tally.is_near_miss and rhs not in siblings[lhs]:
                 misses[lhs, rhs] = tally.mu
             if (lhs, rhs) in misses or not tally.rows:
                 reach[lhs].add(rhs)
+            else:
+                patience -= 1
         return _without_implied(misses, reach)
 
 

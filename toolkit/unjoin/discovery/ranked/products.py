@@ -7,11 +7,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 from unjoin.discovery.basis import dependency_basis
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, Evidence, mvd_evidence, same_groups
+from unjoin.discovery.evidence import MARGIN, Evidence, collision_chance, mvd_evidence, same_groups
 from unjoin.discovery.ranked.determinants import rival_key
 from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.ranked.nominees import best_key, narrowed
@@ -22,6 +23,9 @@ _LEAST_SHARE = 0.1
 """Of the rows, that must lie in real products."""
 _MOST_LEFT_SIDES = 48
 """Of one column. In a table of many flags, nearly every column is common to every rectangle."""
+_SKEWED = 0.8
+_MOST_SKEWED = 4
+"""Of the columns in which that share of any two rows agree, so many may be in a left side: the likeliest keys."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,11 @@ def products(relation: Relation, traits: Traits, among: Names) -> Iterator[Produ
     if whole := _product(relation, traits, [], columns):
         yield whole
         return
+    rank = {column: traits.rank(relation.names[column]) for column in columns}
+    skewed = sorted((c for c in columns if collision_chance(relation.held, c) > _SKEWED), key=rank.__getitem__)
+    idle = set(skewed[_MOST_SKEWED:])
+    shared = [[column for column in agreeing if column not in idle] for agreeing in shared]
     votes = Counter(column for agreeing in shared for column in agreeing)
-    rank = {column: traits.rank(relation.names[column]) for column in votes}
     believed: list[Product] = []
     tried: list[int] = []
     for column in sorted(votes, key=lambda column: (-votes[column], rank[column])):
@@ -83,17 +90,7 @@ def _narrowed(relation: Relation, traits: Traits, lhs: list[int], columns: list[
 
 
 def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[int]) -> Product | None:
-    blocks = list(dependency_basis(relation, lhs, columns).blocks)
-    for block in list(blocks) if len(blocks) > 2 else ():
-        others = [other for other in blocks if other != block]
-        if (
-            block in blocks
-            and len(others) > 1
-            and not mvd_evidence(relation, lhs, [block, set().union(*others)]).groups
-        ):
-            # Nothing has tested this block's independence, so it stays with its neighbour.
-            nearest = min(others, key=lambda other: min(abs(a - b) for a in block for b in other))
-            blocks = [other | block if other == nearest else other for other in others]
+    blocks = _tested(relation, lhs, list(dependency_basis(relation, lhs, columns).blocks))
     if len(blocks) < 2 or not (evidence := mvd_evidence(relation, lhs, blocks)).groups:
         return None
     left = relation.named(lhs)
@@ -103,6 +100,20 @@ def _product(relation: Relation, traits: Traits, lhs: list[int], columns: list[i
     if rival := rival_key(relation, traits, frozenset(left), namesakes):
         return Product(frozenset(left), named, evidence, f"a few values of {rival} share one {left[0]}")
     return Product(frozenset(left), named, evidence, _doubt(traits, left, evidence, len(columns)))
+
+
+def _tested(relation: Relation, lhs: list[int], blocks: list[frozenset[int]]) -> list[frozenset[int]]:
+    """The blocks, of which any that never varies in a group where another does has joined its nearest neighbour."""
+    if len(blocks) < 3:
+        return blocks
+    varies = relation.shapes(lhs, blocks).sides > 1
+    is_tested = (varies & (varies.sum(axis=0) > 1)).any(axis=1)
+    for block in compress(list(blocks), ~is_tested):
+        if block in blocks and len(blocks) > 2:
+            others = [other for other in blocks if other != block]
+            nearest = min(others, key=lambda other: min(abs(a - b) for a in block for b in other))
+            blocks = [other | block if other == nearest else other for other in others]
+    return blocks
 
 
 def _doubt(traits: Traits, lhs: tuple[str, ...], evidence: Evidence, width: int) -> str | None:
