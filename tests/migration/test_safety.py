@@ -91,7 +91,7 @@ def test_each_statement_fails_in_turn_on_duckdb(site, folder, name, policy):
     # Each attempt should change nothing, so they can follow each other. The outer statements only begin and end.
     attempts = (
         (*statements[:position], "SELECT missing;", *statements[position + 1 :])
-        for position in range(2, len(statements) - 3)
+        for position in range(2, len(statements) - 4)
         if "DROP TABLE temp." not in statements[position]
     )
     carry_on(site, [setting, *(statement for attempt in attempts for statement in attempt)])

@@ -13,41 +13,31 @@ SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any tr
 SAVEPOINT s; CREATE TABLE unjoin_applied_c1ae47 (what TEXT);
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES
-      ('view garden := CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant,
-     plant_colour_scent.colour, plant_colour_scent.scent FROM plant_location JOIN plant_colour_scent ON
-     plant_colour_scent.plant = plant_location.plant',
-        4),
-      ('view garden_10 := CREATE VIEW garden_10 AS SELECT garden_10_plant_location.location,
-     garden_10_plant_location.plant, plant_colour.colour FROM garden_10_plant_location JOIN plant_colour ON
-     plant_colour.plant = garden_10_plant_location.plant',
-        4),
-      ('view garden_8 := CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location,
-     garden_8_plant_location.plant, garden_8_plant_colour.colour FROM garden_8_plant_location JOIN
-     garden_8_plant_colour ON garden_8_plant_colour.plant = garden_8_plant_location.plant',
-        4),
-      ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
-     colour TEXT NOT NULL, scent TEXT NOT NULL, PRIMARY KEY (location, plant, colour, scent) )',
-        1),
-      ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
-     scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))',
-        1),
-      ('table plant_location := CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
-     KEY (plant, location))',
-        1),
-      ('table plant_colour := CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
-     (plant, colour))',
-        1),
-      ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
-     NOT NULL, PRIMARY KEY (plant, location))',
-        1),
-      ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
-     NULL, PRIMARY KEY (plant, colour))',
-        1),
-      ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
-     NOT NULL, PRIMARY KEY (plant, location))',
-        1)) AS planned
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('view garden := CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant,
+      plant_colour_scent.colour, plant_colour_scent.scent FROM plant_location JOIN plant_colour_scent ON
+      plant_colour_scent.plant = plant_location.plant', 4),
+    ('view garden_10 := CREATE VIEW garden_10 AS SELECT garden_10_plant_location.location,
+      garden_10_plant_location.plant, plant_colour.colour FROM garden_10_plant_location JOIN plant_colour ON
+      plant_colour.plant = garden_10_plant_location.plant', 4),
+    ('view garden_8 := CREATE VIEW garden_8 AS SELECT garden_8_plant_location.location,
+      garden_8_plant_location.plant, garden_8_plant_colour.colour FROM garden_8_plant_location JOIN
+      garden_8_plant_colour ON garden_8_plant_colour.plant = garden_8_plant_location.plant', 4),
+    ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
+      colour TEXT NOT NULL, scent TEXT NOT NULL, PRIMARY KEY (location, plant, colour, scent) )', 1),
+    ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
+      scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))', 1),
+    ('table plant_location := CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
+      KEY (plant, location))', 1),
+    ('table plant_colour := CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
+      (plant, colour))', 1),
+    ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location
+      TEXT NOT NULL, PRIMARY KEY (plant, location))', 1),
+    ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
+      NULL, PRIMARY KEY (plant, colour))', 1),
+    ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
+      NOT NULL, PRIMARY KEY (plant, location))', 1),
+    ('', 4)) AS planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
     'unjoin *' AND (tbl_name COLLATE NOCASE IN ('garden_as_printed', 'plant_colour_scent', 'plant_location',
         'plant_colour', 'garden_10_plant_location', 'garden_8_plant_colour', 'garden_8_plant_location') OR rootpage = 0
@@ -169,8 +159,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden insert" AFTER INSERT ON garden BEGIN
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
   INSERT INTO plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM unjoin_applied_c1ae47; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN NOT ((OLD.location, OLD.plant,
-      OLD.colour, OLD.scent) IS (NEW.location, NEW.plant, NEW.colour, NEW.scent)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN (OLD.location, OLD.plant, OLD.colour,
+    OLD.scent) IS NOT (NEW.location, NEW.plant, NEW.colour, NEW.scent) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour_scent (plant, colour, scent) SELECT NEW.plant, NEW.colour, NEW.scent WHERE NOT
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
@@ -195,8 +185,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 insert" AFTER INSERT ON garden_10 
   INSERT INTO garden_10_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM garden_10_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
     unjoin_applied_c1ae47; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 WHEN NOT ((OLD.location, OLD.plant,
-      OLD.colour) IS (NEW.location, NEW.plant, NEW.colour)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 WHEN (OLD.location, OLD.plant,
+    OLD.colour) IS NOT (NEW.location, NEW.plant, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1 FROM plant_colour
       WHERE plant = NEW.plant AND colour = NEW.colour);
@@ -219,8 +209,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 insert" AFTER INSERT ON garden_8 BE
   INSERT INTO garden_8_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
     unjoin_applied_c1ae47; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WHEN NOT ((OLD.location, OLD.plant,
-      OLD.colour) IS (NEW.location, NEW.plant, NEW.colour)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WHEN (OLD.location, OLD.plant,
+    OLD.colour) IS NOT (NEW.location, NEW.plant, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO garden_8_plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_colour WHERE plant = NEW.plant AND colour = NEW.colour);
@@ -303,33 +293,27 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column garden.location TEXT NOT NULL', 1),
-      ('column garden.plant TEXT NOT NULL', 1), ('column garden.colour TEXT NOT NULL', 1),
-      ('column garden.scent TEXT NOT NULL', 1), ('column garden_10.location TEXT NOT NULL', 1),
-      ('column garden_10.plant TEXT NOT NULL', 1), ('column garden_10.colour TEXT NOT NULL', 1),
-      ('column garden_8.location TEXT NOT NULL', 1), ('column garden_8.plant TEXT NOT NULL', 1),
-      ('column garden_8.colour TEXT NOT NULL', 1), ('column garden_as_printed.location TEXT NOT NULL', 1),
-      ('column garden_as_printed.plant TEXT NOT NULL', 1), ('column garden_as_printed.colour TEXT NOT NULL', 1),
-      ('column garden_as_printed.scent TEXT NOT NULL', 1),
-      ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
-     scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))',
-        1),
-      ('table plant_location := CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
-     KEY (plant, location))',
-        1),
-      ('table plant_colour := CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
-     (plant, colour))',
-        1),
-      ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location TEXT
-     NOT NULL, PRIMARY KEY (plant, location))',
-        1),
-      ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
-     NULL, PRIMARY KEY (plant, colour))',
-        1),
-      ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
-     NOT NULL, PRIMARY KEY (plant, location))',
-        1)) AS planned
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('table plant_colour_scent := CREATE TABLE plant_colour_scent ( plant TEXT NOT NULL, colour TEXT NOT NULL,
+      scent TEXT NOT NULL, PRIMARY KEY (plant, colour, scent))', 1),
+    ('table plant_location := CREATE TABLE plant_location (plant TEXT NOT NULL, location TEXT NOT NULL, PRIMARY
+      KEY (plant, location))', 1),
+    ('table plant_colour := CREATE TABLE plant_colour (plant TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY
+      (plant, colour))', 1),
+    ('table garden_10_plant_location := CREATE TABLE garden_10_plant_location ( plant TEXT NOT NULL, location
+      TEXT NOT NULL, PRIMARY KEY (plant, location))', 1),
+    ('table garden_8_plant_colour := CREATE TABLE garden_8_plant_colour ( plant TEXT NOT NULL, colour TEXT NOT
+      NULL, PRIMARY KEY (plant, colour))', 1),
+    ('table garden_8_plant_location := CREATE TABLE garden_8_plant_location ( plant TEXT NOT NULL, location TEXT
+      NOT NULL, PRIMARY KEY (plant, location))', 1),
+    ('column garden.location TEXT NOT NULL', 1), ('column garden.plant TEXT NOT NULL', 1),
+      ('column garden.colour TEXT NOT NULL', 1), ('column garden.scent TEXT NOT NULL', 1),
+      ('column garden_10.location TEXT NOT NULL', 1), ('column garden_10.plant TEXT NOT NULL', 1),
+      ('column garden_10.colour TEXT NOT NULL', 1), ('column garden_8.location TEXT NOT NULL', 1),
+      ('column garden_8.plant TEXT NOT NULL', 1), ('column garden_8.colour TEXT NOT NULL', 1),
+      ('column garden_as_printed.location TEXT NOT NULL', 1), ('column garden_as_printed.plant TEXT NOT NULL', 1),
+      ('column garden_as_printed.colour TEXT NOT NULL', 1), ('column garden_as_printed.scent TEXT NOT NULL', 1)) AS
+    planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('garden', 'garden_10', 'garden_8',
       'garden_as_printed')

@@ -9,27 +9,24 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES
-      ('index garden_by_plant_colour_scent := CREATE INDEX garden_by_plant_colour_scent ON garden (plant, colour,
-     scent)',
-        4), ('index garden_by_plant_location := CREATE INDEX garden_by_plant_location ON garden (plant, location)', 4),
-      ('index garden_10_by_plant_location := CREATE INDEX garden_10_by_plant_location ON garden_10 (plant, location)',
-        4), ('index garden_10_by_plant_colour := CREATE INDEX garden_10_by_plant_colour ON garden_10 (plant, colour)',
-        4),
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('index garden_by_plant_colour_scent := CREATE INDEX garden_by_plant_colour_scent ON garden (plant, colour,
+      scent)', 4),
+    ('index garden_10_by_plant_location := CREATE INDEX garden_10_by_plant_location ON garden_10 (plant,
+      location)', 4),
+    ('table garden := CREATE TABLE garden (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL,
+      scent TEXT NOT NULL)', 1),
+    ('table garden_10 := CREATE TABLE garden_10 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT
+      NULL)', 1),
+    ('table garden_8 := CREATE TABLE garden_8 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT
+      NULL)', 1),
+    ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
+      colour TEXT NOT NULL, scent TEXT NOT NULL )', 1),
+    ('index garden_by_plant_location := CREATE INDEX garden_by_plant_location ON garden (plant, location)', 4),
+      ('index garden_10_by_plant_colour := CREATE INDEX garden_10_by_plant_colour ON garden_10 (plant, colour)', 4),
       ('index garden_8_by_plant_location := CREATE INDEX garden_8_by_plant_location ON garden_8 (plant, location)', 4),
-      ('index garden_8_by_plant_colour := CREATE INDEX garden_8_by_plant_colour ON garden_8 (plant, colour)', 4),
-      ('table garden := CREATE TABLE garden (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL,
-     scent TEXT NOT NULL)',
-        1),
-      ('table garden_10 := CREATE TABLE garden_10 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT
-     NULL)',
-        1),
-      ('table garden_8 := CREATE TABLE garden_8 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL)',
-        1),
-      ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
-     colour TEXT NOT NULL, scent TEXT NOT NULL )',
-        1)) AS planned
+      ('index garden_8_by_plant_colour := CREATE INDEX garden_8_by_plant_colour ON garden_8 (plant, colour)', 4)) AS
+    planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
     'unjoin *' AND (tbl_name COLLATE NOCASE IN ('garden', 'garden_10', 'garden_8', 'garden_as_printed') OR rootpage = 0
       AND lower(sql) || ' ' GLOB '*[^a-z0-9_]garden[^a-z0-9_]*' OR rootpage = 0 AND lower(sql) || ' ' GLOB

@@ -7,15 +7,15 @@ BEGIN IMMEDIATE;
 SAVEPOINT s; INSERT INTO unjoin_checks (version) VALUES ((SELECT * FROM pragma_schema_version));
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column garden.location TEXT NOT NULL', 1),
-      ('column garden.plant TEXT NOT NULL', 1), ('column garden.colour TEXT NOT NULL', 1),
-      ('column garden.scent TEXT NOT NULL', 1), ('column garden_10.location TEXT NOT NULL', 1),
-      ('column garden_10.plant TEXT NOT NULL', 1), ('column garden_10.colour TEXT NOT NULL', 1),
-      ('column garden_8.location TEXT NOT NULL', 1), ('column garden_8.plant TEXT NOT NULL', 1),
-      ('column garden_8.colour TEXT NOT NULL', 1), ('column garden_as_printed.location TEXT NOT NULL', 1),
-      ('column garden_as_printed.plant TEXT NOT NULL', 1), ('column garden_as_printed.colour TEXT NOT NULL', 1),
-      ('column garden_as_printed.scent TEXT NOT NULL', 1)) AS planned
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('column garden.location TEXT NOT NULL', 1), ('column garden.plant TEXT NOT NULL', 1),
+      ('column garden.colour TEXT NOT NULL', 1), ('column garden.scent TEXT NOT NULL', 1),
+      ('column garden_10.location TEXT NOT NULL', 1), ('column garden_10.plant TEXT NOT NULL', 1),
+      ('column garden_10.colour TEXT NOT NULL', 1), ('column garden_8.location TEXT NOT NULL', 1),
+      ('column garden_8.plant TEXT NOT NULL', 1), ('column garden_8.colour TEXT NOT NULL', 1),
+      ('column garden_as_printed.location TEXT NOT NULL', 1), ('column garden_as_printed.plant TEXT NOT NULL', 1),
+      ('column garden_as_printed.colour TEXT NOT NULL', 1), ('column garden_as_printed.scent TEXT NOT NULL', 1)) AS
+    planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('garden', 'garden_10', 'garden_8',
       'garden_as_printed'))
@@ -95,8 +95,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden insert" AFTER INSERT ON garden BEGIN
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
   INSERT INTO plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM unjoin_applied_c1ae47; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN NOT ((OLD.location, OLD.plant,
-      OLD.colour, OLD.scent) IS (NEW.location, NEW.plant, NEW.colour, NEW.scent)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN (OLD.location, OLD.plant, OLD.colour,
+    OLD.scent) IS NOT (NEW.location, NEW.plant, NEW.colour, NEW.scent) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour_scent (plant, colour, scent) SELECT NEW.plant, NEW.colour, NEW.scent WHERE NOT
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
@@ -121,8 +121,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 insert" AFTER INSERT ON garden_10 
   INSERT INTO garden_10_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM garden_10_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
     unjoin_applied_c1ae47; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 WHEN NOT ((OLD.location, OLD.plant,
-      OLD.colour) IS (NEW.location, NEW.plant, NEW.colour)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 WHEN (OLD.location, OLD.plant,
+    OLD.colour) IS NOT (NEW.location, NEW.plant, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1 FROM plant_colour
       WHERE plant = NEW.plant AND colour = NEW.colour);
@@ -145,8 +145,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 insert" AFTER INSERT ON garden_8 BE
   INSERT INTO garden_8_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
     unjoin_applied_c1ae47; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WHEN NOT ((OLD.location, OLD.plant,
-      OLD.colour) IS (NEW.location, NEW.plant, NEW.colour)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WHEN (OLD.location, OLD.plant,
+    OLD.colour) IS NOT (NEW.location, NEW.plant, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO garden_8_plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_colour WHERE plant = NEW.plant AND colour = NEW.colour);

@@ -10,26 +10,23 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column garden.location TEXT NOT NULL', 1),
-      ('column garden.plant TEXT NOT NULL', 1), ('column garden.colour TEXT NOT NULL', 1),
-      ('column garden.scent TEXT NOT NULL', 1), ('column garden_10.location TEXT NOT NULL', 1),
-      ('column garden_10.plant TEXT NOT NULL', 1), ('column garden_10.colour TEXT NOT NULL', 1),
-      ('column garden_8.location TEXT NOT NULL', 1), ('column garden_8.plant TEXT NOT NULL', 1),
-      ('column garden_8.colour TEXT NOT NULL', 1), ('column garden_as_printed.location TEXT NOT NULL', 1),
-      ('column garden_as_printed.plant TEXT NOT NULL', 1), ('column garden_as_printed.colour TEXT NOT NULL', 1),
-      ('column garden_as_printed.scent TEXT NOT NULL', 1),
-      ('table garden := CREATE TABLE garden (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL,
-     scent TEXT NOT NULL)',
-        1),
-      ('table garden_10 := CREATE TABLE garden_10 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT
-     NULL)',
-        1),
-      ('table garden_8 := CREATE TABLE garden_8 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL)',
-        1),
-      ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
-     colour TEXT NOT NULL, scent TEXT NOT NULL )',
-        1)) AS planned
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('table garden := CREATE TABLE garden (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT NULL,
+      scent TEXT NOT NULL)', 1),
+    ('table garden_10 := CREATE TABLE garden_10 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT
+      NULL)', 1),
+    ('table garden_8 := CREATE TABLE garden_8 (location TEXT NOT NULL, plant TEXT NOT NULL, colour TEXT NOT
+      NULL)', 1),
+    ('table garden_as_printed := CREATE TABLE garden_as_printed ( location TEXT NOT NULL, plant TEXT NOT NULL,
+      colour TEXT NOT NULL, scent TEXT NOT NULL )', 1),
+    ('column garden.location TEXT NOT NULL', 1), ('column garden.plant TEXT NOT NULL', 1),
+      ('column garden.colour TEXT NOT NULL', 1), ('column garden.scent TEXT NOT NULL', 1),
+      ('column garden_10.location TEXT NOT NULL', 1), ('column garden_10.plant TEXT NOT NULL', 1),
+      ('column garden_10.colour TEXT NOT NULL', 1), ('column garden_8.location TEXT NOT NULL', 1),
+      ('column garden_8.plant TEXT NOT NULL', 1), ('column garden_8.colour TEXT NOT NULL', 1),
+      ('column garden_as_printed.location TEXT NOT NULL', 1), ('column garden_as_printed.plant TEXT NOT NULL', 1),
+      ('column garden_as_printed.colour TEXT NOT NULL', 1), ('column garden_as_printed.scent TEXT NOT NULL', 1)) AS
+    planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('garden', 'garden_10', 'garden_8',
       'garden_as_printed')

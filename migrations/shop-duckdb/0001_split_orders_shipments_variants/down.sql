@@ -1,21 +1,30 @@
 -- Restores orders, shipments and variants on DuckDB. Part 1 of 2 undoes finish.sql. If the migration is only applied, a
 -- shell reports errors in this part, which then changes nothing. It is one transaction, even in a shell that carries on
--- after an error: each check that passes leaves a row, and the last one counts them. COMMIT reports success either way.
+-- after an error. COMMIT reports success either way.
 BEGIN;
 CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
+CREATE OR REPLACE TEMP VIEW temp.unjoin_objects AS SELECT *, schema_name || '.' || table_name AS owner FROM (
+  SELECT 'table' AS kind, table_name AS name, * FROM duckdb_tables()
+  UNION ALL BY NAME SELECT 'view' AS kind, view_name AS name, view_name AS table_name, * FROM duckdb_views()
+  UNION ALL BY NAME SELECT 'index' AS kind, index_name AS name, * FROM duckdb_indexes()
+  UNION ALL BY NAME SELECT 'trigger' AS kind, trigger_name AS name, * FROM query(
+    if(version() LIKE 'v1.%', 'SELECT NULL::TEXT AS trigger_name LIMIT 0', 'FROM duckdb_triggers()'))
+  UNION ALL BY NAME SELECT 'column' AS kind, concat_ws(' ', table_name || '.' || column_name, data_type,
+    if(is_nullable, NULL, 'NOT NULL'), if(column_default <> 'NULL', 'with a default', NULL)) AS name, *
+    FROM duckdb_columns()) WHERE database_name = current_database();
 
 -- This table shows that the migration is applied.
 CREATE TABLE unjoin_applied_9d04f7 (what TEXT);
 
 -- The schema must be one that this was written for.
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders_flat', 4),
-      ('view shipments_flat', 4), ('view variants', 4), ('column orders.order_id INTEGER NOT NULL', 1),
-      ('column orders.ordered_on DATE NOT NULL', 1), ('column orders.customer_id INTEGER NOT NULL', 1),
-      ('column orders.product VARCHAR NOT NULL', 1), ('column orders.quantity INTEGER NOT NULL with a default', 1),
-      ('column orders.note VARCHAR', 1), ('column shipments.shipment_id INTEGER NOT NULL', 1),
-      ('column shipments.order_id INTEGER NOT NULL', 1), ('column shipments.carrier_code VARCHAR NOT NULL', 1),
-      ('column shipments.grams INTEGER', 1), ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('index orders_by_date', 4), ('view orders_flat', 4), ('view shipments_flat', 4), ('view variants', 4),
+      ('column orders.order_id INTEGER NOT NULL', 1), ('column orders.ordered_on DATE NOT NULL', 1),
+      ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.product VARCHAR NOT NULL', 1),
+      ('column orders.quantity INTEGER NOT NULL with a default', 1), ('column orders.note VARCHAR', 1),
+      ('column shipments.shipment_id INTEGER NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
+      ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.grams INTEGER', 1),
+      ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
       ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
       ('column shipments_exceptions.original_text VARCHAR', 1), ('column zips.zip VARCHAR NOT NULL', 1),
       ('column zips.city VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
@@ -24,91 +33,55 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), (
       ('column carriers.carrier_name VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
       ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
       ('column product_sizes.size VARCHAR NOT NULL', 1)) AS planned
-  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.shipments_exceptions',
-        'main.zips', 'main.customers', 'main.carriers', 'main.product_colours', 'main.product_sizes'))
-  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
-      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
-      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.orders', 'main.shipments', 'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers',
-        'main.product_colours', 'main.product_sizes') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_flat)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W'))
-  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders)\W') AND regexp_matches(sql,
-        '(?i)\W(rowid)\W') OR regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments)\W')
-      AND regexp_matches(sql, '(?i)\W(rowid)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_flat)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W'))
-  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
-      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
-        'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers', 'main.product_colours',
-        'main.product_sizes'))
-  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
-    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
-        'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers', 'main.product_colours',
-        'main.product_sizes'))
-  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.orders', 'main.shipments',
-        'main.shipments_exceptions', 'main.zips', 'main.customers', 'main.carriers', 'main.product_colours',
-        'main.product_sizes')))
+  UNION SELECT kind || ' ' || name, 2 FROM temp.unjoin_objects WHERE kind IN ('index', 'trigger', 'column')
+    AND owner IN ('main.orders', 'main.shipments', 'main.shipments_exceptions', 'main.zips', 'main.customers',
+      'main.carriers', 'main.product_colours', 'main.product_sizes') OR kind = 'trigger' AND regexp_matches(sql,
+      '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders|shipments)\W') OR kind = 'view' AND regexp_matches(sql,
+      '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders|shipments)\W') AND regexp_matches(sql, '(?i)\W(rowid)\W')
+    OR kind IN ('trigger', 'view') AND regexp_matches(sql,
+      '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(orders_flat|shipments_flat|zips|customers|carriers|product_colours|product_sizes)\W')
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM temp.unjoin_objects WHERE kind IN ('table',
+      'column') AND owner IN ('main.orders', 'main.shipments', 'main.shipments_exceptions', 'main.zips',
+      'main.customers', 'main.carriers', 'main.product_colours', 'main.product_sizes') AND comment NOT NULL)
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
       ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
     FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2)
-  GROUP BY 1) AS f) AS found (problem);
+  GROUP BY 1) AS f));
 
 -- orders has no place for an unused row of zips. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('zips has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
-    FROM (SELECT 1 FROM zips WHERE NOT EXISTS(SELECT 1 FROM customers WHERE zips.zip = zip))) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('zips has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM zips WHERE NOT EXISTS(SELECT 1 FROM customers WHERE zips.zip = zip))));
 
 -- orders has no place for an unused row of customers. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
-    FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM orders WHERE customers.customer_id = customer_id))) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM orders WHERE customers.customer_id = customer_id))));
 
 -- shipments has no place for an unused row of carriers. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('carriers has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
-    FROM (SELECT 1 FROM carriers WHERE NOT EXISTS(SELECT 1 FROM shipments WHERE carriers.carrier_code = carrier_code))) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('carriers has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM carriers WHERE NOT EXISTS(SELECT 1 FROM shipments WHERE carriers.carrier_code =
+        carrier_code))));
 
 -- shipments has no place for an unused row of shipments_exceptions. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('shipments_exceptions has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('shipments_exceptions has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM shipments_exceptions WHERE NOT EXISTS(SELECT 1 FROM shipments WHERE shipment_id =
-        shipments_exceptions.shipment_id))) AS found (problem);
+        shipments_exceptions.shipment_id))));
 
 -- variants has no place for an unused row of product_colours. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('product_colours has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('product_colours has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM product_sizes WHERE product =
-        product_colours.product))) AS found (problem);
+        product_colours.product))));
 
 -- variants has no place for an unused row of product_sizes. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product =
-        product_sizes.product))) AS found (problem);
+        product_sizes.product))));
 DROP VIEW orders_flat; DROP VIEW shipments_flat;
 
 -- order_records, as it is from now on.
@@ -118,17 +91,8 @@ CREATE TABLE order_records (
   PRIMARY KEY (order_id), CHECK ((quantity > 0)), FOREIGN KEY (customer_id) REFERENCES customers (customer_id));
 INSERT INTO order_records (order_id, ordered_on, customer_id, product, quantity, note) SELECT order_id, ordered_on,
   customer_id, product, quantity, note FROM orders;
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('order_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
-        FROM order_records) <> (SELECT COUNT(*) FROM orders))) AS found (problem);
-
--- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams FROM shipments;
-CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
-FROM shipments_exceptions;
-
--- Every row is accounted for, so the old tables can go.
-DROP TABLE shipments_exceptions; DROP TABLE shipments; DROP TABLE orders;
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('order_records was not filled; see the error')
+    FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM order_records) <> (SELECT COUNT(*) FROM orders))));
 
 -- shipment_records, as it is from now on.
 CREATE TABLE shipment_records (
@@ -136,11 +100,16 @@ CREATE TABLE shipment_records (
   PRIMARY KEY (shipment_id), FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code), FOREIGN KEY (order_id)
     REFERENCES order_records (order_id));
 INSERT INTO shipment_records (shipment_id, order_id, carrier_code, grams) SELECT shipment_id, order_id, carrier_code,
-  grams FROM temp.main."unjoin shipments" AS kept;
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('shipment_records was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
-        FROM shipment_records) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments"))) AS found (problem);
-DROP TABLE temp.main."unjoin shipments";
+  grams FROM shipments;
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('shipment_records was not filled; see the error')
+    FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipment_records) <> (SELECT COUNT(*) FROM shipments))));
+
+-- Set aside the rows of the tables that are built again.
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
+FROM shipments_exceptions;
+
+-- Every row is accounted for, so the old tables can go.
+DROP TABLE shipments_exceptions; DROP TABLE shipments; DROP TABLE orders;
 
 -- shipments_exceptions, as it is from now on.
 CREATE TABLE shipments_exceptions (
@@ -148,9 +117,9 @@ CREATE TABLE shipments_exceptions (
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipment_records (shipment_id));
 INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
   original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
-        FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
+        FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))));
 DROP TABLE temp.main."unjoin shipments_exceptions";
 CREATE INDEX orders_by_date ON order_records(ordered_on);
 
@@ -168,53 +137,44 @@ WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = s
   shipments.carrier_code;
 
 -- Every object must now be there.
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table order_records', 1),
-      ('table shipment_records', 1), ('table shipments_exceptions', 1), ('view orders', 1), ('view shipments', 1),
-      ('table unjoin_applied_9d04f7', 1)) AS planned
-  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions', 'main.orders', 'main.shipments'))
-  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
-      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
-      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.order_records', 'main.shipment_records', 'main.shipments_exceptions', 'main.orders', 'main.shipments'))
-  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.orders_flat', 'main.shipments_flat',
-        'main.unjoin_applied_9d04f7'))
-  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions', 'main.orders', 'main.shipments', 'main.orders_flat', 'main.shipments_flat',
-        'main.unjoin_applied_9d04f7')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
-    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
-      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
-    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT if(list_sort(coalesce(list(DISTINCT kind || ' ' ||
+        name), [])) = list_sort(['index orders_by_date', 'table order_records', 'table shipment_records',
+        'table shipments_exceptions', 'table unjoin_applied_9d04f7', 'view orders', 'view shipments']), NULL,
+        'a step failed; see the error above') FROM temp.unjoin_objects WHERE kind <> 'column' AND owner IN
+      ('main.order_records', 'main.shipment_records', 'main.shipments_exceptions', 'main.orders', 'main.shipments',
+        'main.orders_flat', 'main.shipments_flat', 'main.unjoin_applied_9d04f7')));
 
--- Every check must have passed. [for shells]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-SELECT CASE WHEN count(*) <> 11 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
-DROP TABLE temp.unjoin_checks;
+-- Each check that passed has left a row, and none may be missing. [for shells]
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (
+  SELECT if(count(*) <> 11, 'a step failed, so all is rolled back', NULL) FROM temp.unjoin_checks));
+DROP TABLE temp.unjoin_checks; DROP VIEW temp.unjoin_objects;
 COMMIT;
 
--- Part 2 of 2 undoes up.sql. It is one transaction, even in a shell that carries on after an error: each check that
--- passes leaves a row, and the last one counts them. COMMIT reports success either way.
+-- Part 2 of 2 undoes up.sql. It is one transaction, even in a shell that carries on after an error. COMMIT reports
+-- success either way.
 BEGIN;
 CREATE OR REPLACE TEMP TABLE temp.unjoin_checks (problem TEXT);
+CREATE OR REPLACE TEMP VIEW temp.unjoin_objects AS SELECT *, schema_name || '.' || table_name AS owner FROM (
+  SELECT 'table' AS kind, table_name AS name, * FROM duckdb_tables()
+  UNION ALL BY NAME SELECT 'view' AS kind, view_name AS name, view_name AS table_name, * FROM duckdb_views()
+  UNION ALL BY NAME SELECT 'index' AS kind, index_name AS name, * FROM duckdb_indexes()
+  UNION ALL BY NAME SELECT 'trigger' AS kind, trigger_name AS name, * FROM query(
+    if(version() LIKE 'v1.%', 'SELECT NULL::TEXT AS trigger_name LIMIT 0', 'FROM duckdb_triggers()'))
+  UNION ALL BY NAME SELECT 'column' AS kind, concat_ws(' ', table_name || '.' || column_name, data_type,
+    if(is_nullable, NULL, 'NOT NULL'), if(column_default <> 'NULL', 'with a default', NULL)) AS name, *
+    FROM duckdb_columns()) WHERE database_name = current_database();
 
 -- The schema must be one that this was written for.
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), ('view orders', 4),
-      ('view shipments', 4), ('view variants', 4), ('column carriers.carrier_code VARCHAR NOT NULL', 1),
-      ('column carriers.carrier_name VARCHAR NOT NULL', 1), ('column zips.zip VARCHAR NOT NULL', 1),
-      ('column zips.city VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
-      ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
-      ('column product_sizes.size VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
-      ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
-      ('column customers.zip VARCHAR NOT NULL', 1), ('column order_records.order_id INTEGER NOT NULL', 1),
-      ('column order_records.ordered_on DATE NOT NULL', 1), ('column order_records.customer_id INTEGER NOT NULL', 1),
-      ('column order_records.product VARCHAR NOT NULL', 1),
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('index orders_by_date', 4), ('view orders', 4), ('view shipments', 4), ('view variants', 4),
+      ('column carriers.carrier_code VARCHAR NOT NULL', 1), ('column carriers.carrier_name VARCHAR NOT NULL', 1),
+      ('column zips.zip VARCHAR NOT NULL', 1), ('column zips.city VARCHAR NOT NULL', 1),
+      ('column product_colours.product VARCHAR NOT NULL', 1), ('column product_colours.colour VARCHAR NOT NULL', 1),
+      ('column product_sizes.product VARCHAR NOT NULL', 1), ('column product_sizes.size VARCHAR NOT NULL', 1),
+      ('column customers.customer_id INTEGER NOT NULL', 1), ('column customers.customer_name VARCHAR NOT NULL', 1),
+      ('column customers.email VARCHAR', 1), ('column customers.zip VARCHAR NOT NULL', 1),
+      ('column order_records.order_id INTEGER NOT NULL', 1), ('column order_records.ordered_on DATE NOT NULL', 1),
+      ('column order_records.customer_id INTEGER NOT NULL', 1), ('column order_records.product VARCHAR NOT NULL', 1),
       ('column order_records.quantity INTEGER NOT NULL with a default', 1), ('column order_records.note VARCHAR', 1),
       ('column shipment_records.shipment_id INTEGER NOT NULL', 1),
       ('column shipment_records.order_id INTEGER NOT NULL', 1),
@@ -222,91 +182,55 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 4), (
       ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
       ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
       ('column shipments_exceptions.original_text VARCHAR', 1)) AS planned
-  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.carriers', 'main.zips', 'main.product_colours',
-        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions'))
-  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
-      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
-      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.carriers', 'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers',
-        'main.order_records', 'main.shipment_records', 'main.shipments_exceptions') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipment_records)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_exceptions)\W'))
-  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(zips)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_colours)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(product_sizes)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(customers)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipment_records)\W') OR regexp_matches(sql,
-        '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(shipments_exceptions)\W'))
-  UNION SELECT concat_ws(' ', 'column', table_name || '.' || column_name, data_type, if(is_nullable, NULL, 'NOT NULL'),
-      if(column_default <> 'NULL', 'with a default', NULL)), 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (schema_name || '.' || table_name IN ('main.carriers', 'main.zips', 'main.product_colours',
-        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions'))
-  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_tables() WHERE database_name =
-    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.carriers', 'main.zips',
-        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions'))
-  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM duckdb_columns() WHERE database_name =
-    current_database() AND (comment NOT NULL AND schema_name || '.' || table_name IN ('main.carriers', 'main.zips',
-        'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
-        'main.shipments_exceptions')))
+  UNION SELECT kind || ' ' || name, 2 FROM temp.unjoin_objects WHERE kind IN ('index', 'trigger', 'column')
+    AND owner IN ('main.carriers', 'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers',
+      'main.order_records', 'main.shipment_records', 'main.shipments_exceptions') OR kind IN ('trigger', 'view')
+    AND regexp_matches(sql,
+      '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(carriers|zips|product_colours|product_sizes|customers|order_records|shipment_records|shipments_exceptions)\W')
+  UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM temp.unjoin_objects WHERE kind IN ('table',
+      'column') AND owner IN ('main.carriers', 'main.zips', 'main.product_colours', 'main.product_sizes',
+      'main.customers', 'main.order_records', 'main.shipment_records', 'main.shipments_exceptions')
+    AND comment NOT NULL)
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; undo those changes first' FROM (SELECT split_part(fact,
       ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides
     FROM facts GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2)
-  GROUP BY 1) AS f) AS found (problem);
+  GROUP BY 1) AS f));
 
 -- orders has no place for an unused row of zips. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('zips has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
-    FROM (SELECT 1 FROM zips WHERE NOT EXISTS(SELECT 1 FROM customers WHERE zips.zip = zip))) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('zips has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+    FROM (SELECT 1 FROM zips WHERE NOT EXISTS(SELECT 1 FROM customers WHERE zips.zip = zip))));
 
 -- orders has no place for an unused row of customers. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('customers has rows that are in no row of orders, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM customers WHERE NOT EXISTS(SELECT 1 FROM order_records AS orders WHERE customers.customer_id =
-        customer_id))) AS found (problem);
+        customer_id))));
 
 -- shipments has no place for an unused row of carriers. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('carriers has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('carriers has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM carriers WHERE NOT EXISTS(SELECT 1 FROM shipment_records AS shipments WHERE
-        carriers.carrier_code = carrier_code))) AS found (problem);
+        carriers.carrier_code = carrier_code))));
 
 -- shipments has no place for an unused row of shipments_exceptions. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('shipments_exceptions has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('shipments_exceptions has rows that are in no row of shipments, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM shipments_exceptions WHERE NOT EXISTS(SELECT 1 FROM shipment_records AS shipments
-        WHERE shipment_id = shipments_exceptions.shipment_id))) AS found (problem);
+        WHERE shipment_id = shipments_exceptions.shipment_id))));
 
 -- variants has no place for an unused row of product_colours. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('product_colours has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('product_colours has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM product_colours WHERE NOT EXISTS(SELECT 1 FROM product_sizes WHERE product =
-        product_colours.product))) AS found (problem);
+        product_colours.product))));
 
 -- variants has no place for an unused row of product_sizes. [not with --drop-unused]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT
-    max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
+      max('product_sizes has rows that are in no row of variants, and reverting would lose them; use or delete them, or revert with --drop-unused')
     FROM (SELECT 1 FROM product_sizes WHERE NOT EXISTS(SELECT 1 FROM product_colours WHERE product =
-        product_sizes.product))) AS found (problem);
+        product_sizes.product))));
 DROP TABLE unjoin_applied_9d04f7; DROP VIEW orders; DROP VIEW shipments; DROP VIEW variants;
 
 -- orders, as it is from now on.
@@ -315,15 +239,15 @@ INSERT INTO orders (order_id, ordered_on, customer_id, customer_name, email, zip
 SELECT orders.order_id, orders.ordered_on, orders.customer_id, customers.customer_name, customers.email, customers.zip,
   zips.city, orders.product, orders.quantity, orders.note FROM order_records AS orders LEFT JOIN customers
   ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid;
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('orders was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT order_id,
-        ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note, 1 AS surplus
-        FROM orders AS t UNION ALL SELECT order_id, ordered_on, customer_id, customer_name, email, zip, city, product,
-        quantity, note, -1 FROM (SELECT orders.order_id, orders.ordered_on, orders.customer_id,
-          customers.customer_name, customers.email, customers.zip, zips.city, orders.product, orders.quantity,
-          orders.note FROM order_records AS orders LEFT JOIN customers ON customers.customer_id = orders.customer_id
-          LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid) AS t) AS sides GROUP BY order_id,
-      ordered_on, customer_id, customer_name, email, zip, city, product, quantity, note HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('orders was not filled; see the error')
+    FROM (SELECT SUM(surplus) AS surplus FROM (SELECT order_id, ordered_on, customer_id, customer_name, email, zip,
+        city, product, quantity, note, 1 AS surplus FROM orders AS t UNION ALL SELECT order_id, ordered_on,
+        customer_id, customer_name, email, zip, city, product, quantity, note, -1 FROM (SELECT orders.order_id,
+        orders.ordered_on, orders.customer_id, customers.customer_name, customers.email, customers.zip, zips.city,
+        orders.product, orders.quantity, orders.note FROM order_records AS orders LEFT JOIN customers
+        ON customers.customer_id = orders.customer_id LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid)
+        AS t) AS sides GROUP BY order_id, ordered_on, customer_id, customer_name, email, zip, city, product, quantity,
+        note HAVING SUM(sides.surplus) <> 0)));
 
 -- shipments, as it is from now on.
 CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, grams INTEGER);
@@ -333,27 +257,26 @@ INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams)
     FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
   ELSE carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
 LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid;
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('shipments was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT shipment_id,
-        order_id, carrier_code, carrier_name, grams, 1 AS surplus FROM shipments AS t UNION ALL SELECT shipment_id,
-        order_id, carrier_code, carrier_name, grams, -1 FROM (SELECT shipments.shipment_id, shipments.order_id,
-          shipments.carrier_code, CASE WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-          shipments.shipment_id AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM
-          shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
-          ELSE carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
-          LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid) AS t) AS sides
-      GROUP BY shipment_id, order_id, carrier_code, carrier_name, grams HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('shipments was not filled; see the error')
+    FROM (SELECT SUM(surplus) AS surplus FROM (SELECT shipment_id, order_id, carrier_code, carrier_name, grams,
+        1 AS surplus FROM shipments AS t UNION ALL SELECT shipment_id, order_id, carrier_code, carrier_name, grams, -1
+        FROM (SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE WHEN
+        EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+        AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions
+        WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE
+        carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
+        LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid) AS t) AS sides
+      GROUP BY shipment_id, order_id, carrier_code, carrier_name, grams HAVING SUM(sides.surplus) <> 0)));
 
 -- variants, as it is from now on.
 CREATE TABLE variants(product VARCHAR, size VARCHAR, colour VARCHAR, PRIMARY KEY(product, size, colour));
 INSERT INTO variants (product, size, colour) SELECT product_sizes.product, product_sizes.size, product_colours.colour
 FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-  SELECT max('variants was not filled; see the error') FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size,
-        colour, 1 AS surplus FROM variants AS t UNION ALL SELECT product, size, colour, -1 FROM (SELECT
-          product_sizes.product, product_sizes.size, product_colours.colour FROM product_sizes JOIN product_colours
-          ON product_colours.product = product_sizes.product) AS t) AS sides GROUP BY product, size, colour
-      HAVING SUM(sides.surplus) <> 0)) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('variants was not filled; see the error')
+    FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size, colour, 1 AS surplus FROM variants AS t UNION ALL
+        SELECT product, size, colour, -1 FROM (SELECT product_sizes.product, product_sizes.size, product_colours.colour
+        FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product) AS t) AS sides
+      GROUP BY product, size, colour HAVING SUM(sides.surplus) <> 0)));
 
 -- Every row is accounted for, so the old tables can go.
 DROP TABLE shipments_exceptions; DROP TABLE shipment_records; DROP TABLE order_records; DROP TABLE customers;
@@ -361,30 +284,15 @@ DROP TABLE product_sizes; DROP TABLE product_colours; DROP TABLE zips; DROP TABL
 CREATE INDEX orders_by_date ON orders(ordered_on);
 
 -- Every object must now be there.
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('index orders_by_date', 1), ('table orders', 1),
-      ('table shipments', 1), ('table variants', 1)) AS planned
-  UNION SELECT 'index ' || index_name, 2 FROM duckdb_indexes() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants'))
-  UNION SELECT 'trigger ' || trigger_name, 2 FROM query(CASE WHEN version() LIKE 'v1.%' THEN
-      'SELECT *, view_name AS trigger_name, view_name AS table_name FROM duckdb_views() LIMIT 0' ELSE
-      'FROM duckdb_triggers()' END) WHERE database_name = current_database() AND (schema_name || '.' || table_name IN
-      ('main.orders', 'main.shipments', 'main.variants'))
-  UNION SELECT 'table ' || table_name, 2 FROM duckdb_tables() WHERE database_name = current_database()
-    AND (schema_name || '.' || table_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.carriers',
-        'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
-        'main.shipment_records', 'main.shipments_exceptions', 'main.unjoin_applied_9d04f7'))
-  UNION SELECT 'view ' || view_name, 2 FROM duckdb_views() WHERE database_name = current_database()
-    AND (schema_name || '.' || view_name IN ('main.orders', 'main.shipments', 'main.variants', 'main.carriers',
-        'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers', 'main.order_records',
-        'main.shipment_records', 'main.shipments_exceptions', 'main.unjoin_applied_9d04f7')))
-SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
-    ELSE 'has a different ' END || fact, ', and ') || '; see the error above' FROM (SELECT split_part(fact, ' := ',
-      1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact, sum(DISTINCT side) AS sides FROM facts
-    GROUP BY translate(fact, ' ";' || chr(9) || chr(10) || chr(13), '')) AS f WHERE sides IN (1, 2) GROUP BY 1) AS f) AS found (problem);
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT if(list_sort(coalesce(list(DISTINCT kind || ' ' ||
+        name), [])) = list_sort(['index orders_by_date', 'table orders', 'table shipments', 'table variants']), NULL,
+        'a step failed; see the error above') FROM temp.unjoin_objects WHERE kind <> 'column' AND owner IN
+      ('main.orders', 'main.shipments', 'main.variants', 'main.carriers', 'main.zips', 'main.product_colours',
+        'main.product_sizes', 'main.customers', 'main.order_records', 'main.shipment_records',
+        'main.shipments_exceptions', 'main.unjoin_applied_9d04f7')));
 
--- Every check must have passed. [for shells]
-INSERT INTO temp.unjoin_checks SELECT CASE WHEN problem IS NOT NULL THEN error('unjoin: ' || problem) END FROM (
-SELECT CASE WHEN count(*) <> 11 THEN 'a step failed, so all is rolled back' END FROM temp.unjoin_checks) AS found (problem);
-DROP TABLE temp.unjoin_checks;
+-- Each check that passed has left a row, and none may be missing. [for shells]
+INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (
+  SELECT if(count(*) <> 11, 'a step failed, so all is rolled back', NULL) FROM temp.unjoin_checks));
+DROP TABLE temp.unjoin_checks; DROP VIEW temp.unjoin_objects;
 COMMIT;

@@ -13,52 +13,43 @@ SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any tr
 SAVEPOINT s; CREATE TABLE unjoin_applied_9d04f7 (what TEXT);
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES
-      ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('view orders_flat := CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on,
+      orders.customer_id, customers.customer_name, customers.email, customers.zip, zips.city, orders.product,
+      orders.quantity, orders.note FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id
+      LEFT JOIN zips ON zips.zip = customers.zip', 4),
+    ('view shipments_flat := CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id,
+      shipments.carrier_code, (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = ''carrier_name'' UNION ALL SELECT carriers.carrier_name) AS
+      carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code =
+      shipments.carrier_code', 4),
+    ('view variants := CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size,
+      product_colours.colour FROM product_sizes JOIN product_colours ON product_colours.product =
+      product_sizes.product', 4),
+    ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+      INTEGER NOT NULL, product TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note
+      TEXT, FOREIGN KEY (customer_id) REFERENCES customers (customer_id) ON UPDATE CASCADE )', 1),
+    ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+      carrier_code TEXT NOT NULL, grams INTEGER, FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code)
+      ON UPDATE CASCADE, FOREIGN KEY (order_id) REFERENCES orders (order_id) )', 1),
+    ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
+      column_name TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name), FOREIGN KEY
+      (shipment_id) REFERENCES shipments (shipment_id) ON DELETE CASCADE ON UPDATE CASCADE)', 1),
+    ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT
+      NOT NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)', 1),
+    ('table carriers := CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY
+      KEY (carrier_code))', 1),
+    ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL,
+      PRIMARY KEY (product, colour))', 1),
+    ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
+      (product, size))', 1),
+    ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
       ('index orders_by_customer_id := CREATE INDEX orders_by_customer_id ON orders (customer_id)', 4),
       ('index shipments_by_carrier_code := CREATE INDEX shipments_by_carrier_code ON shipments (carrier_code)', 4),
       ('index shipments_by_order_id := CREATE INDEX shipments_by_order_id ON shipments (order_id)', 4),
-      ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4),
-      ('view orders_flat := CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on,
-     orders.customer_id, customers.customer_name, customers.email, customers.zip, zips.city, orders.product,
-     orders.quantity, orders.note FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id
-     LEFT JOIN zips ON zips.zip = customers.zip',
-        4),
-      ('view shipments_flat := CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id,
-     shipments.carrier_code, (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-     shipments.shipment_id AND column_name = ''carrier_name'' UNION ALL SELECT carriers.carrier_name) AS
-     carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code =
-     shipments.carrier_code',
-        4),
-      ('view variants := CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size,
-     product_colours.colour FROM product_sizes JOIN product_colours ON product_colours.product =
-     product_sizes.product',
-        4), ('foreign key from orders', 4), ('foreign key from shipments', 4), ('foreign key from customers', 4),
-      ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
-     INTEGER NOT NULL, product TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note
-     TEXT, FOREIGN KEY (customer_id) REFERENCES customers (customer_id) ON UPDATE CASCADE )',
-        1),
-      ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
-     carrier_code TEXT NOT NULL, grams INTEGER, FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code) ON
-     UPDATE CASCADE, FOREIGN KEY (order_id) REFERENCES orders (order_id) )',
-        1),
-      ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL, column_name
-     TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES
-     shipments (shipment_id) ON DELETE CASCADE ON UPDATE CASCADE)',
-        1), ('table zips := CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
-      ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
-     NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)',
-        1),
-      ('table carriers := CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY KEY
-     (carrier_code))',
-        1),
-      ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
-     KEY (product, colour))',
-        1),
-      ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
-     (product, size))',
-        1)) AS planned
+      ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4), ('foreign key from orders',
+        4), ('foreign key from shipments', 4), ('foreign key from customers', 4),
+      ('table zips := CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1)) AS planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
     'unjoin *' AND (tbl_name COLLATE NOCASE IN ('orders', 'shipments', 'shipments_exceptions', 'zips', 'customers',
         'carriers', 'product_colours', 'product_sizes') OR rootpage = 0 AND lower(sql) || ' ' GLOB
@@ -203,31 +194,29 @@ SAVEPOINT s; CREATE TRIGGER "unjoin orders insert" AFTER INSERT ON orders WHEN N
     WHERE zip = NEW.zip AND city IS NEW.city) AND EXISTS(SELECT 1 FROM customers WHERE customer_id = NEW.customer_id
       AND (customer_name, email, zip) IS (NEW.customer_name, NEW.email, NEW.zip))) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND NOT (city IS NEW.city);
+  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND city IS NOT NEW.city;
   INSERT INTO zips (zip, city) SELECT NEW.zip, NEW.city WHERE NOT EXISTS(SELECT 1 FROM zips WHERE zip = NEW.zip);
   UPDATE customers SET customer_name = NEW.customer_name, email = NEW.email, zip = NEW.zip WHERE customer_id =
-    NEW.customer_id AND NOT ((customer_name, email, zip) IS (NEW.customer_name, NEW.email, NEW.zip));
+    NEW.customer_id AND (customer_name, email, zip) IS NOT (NEW.customer_name, NEW.email, NEW.zip);
   INSERT INTO customers (customer_id, customer_name, email, zip) SELECT NEW.customer_id, NEW.customer_name, NEW.email,
     NEW.zip WHERE TYPEOF(NEW.customer_id) = 'integer' AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id =
       NEW.customer_id); DELETE FROM unjoin_applied_9d04f7; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin orders update" AFTER UPDATE ON orders WHEN NOT ((OLD.customer_id,
-      TYPEOF(OLD.customer_id), OLD.customer_name, OLD.email, OLD.zip, OLD.city) IS (NEW.customer_id,
-      TYPEOF(NEW.customer_id), NEW.customer_name, NEW.email, NEW.zip, NEW.city)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin orders update" AFTER UPDATE ON orders WHEN (OLD.customer_id,
+    TYPEOF(OLD.customer_id), OLD.customer_name, OLD.email, OLD.zip, OLD.city) IS NOT (NEW.customer_id,
+    TYPEOF(NEW.customer_id), NEW.customer_name, NEW.email, NEW.zip, NEW.city) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND NOT (city IS NEW.city);
+  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND city IS NOT NEW.city;
   INSERT INTO zips (zip, city) SELECT NEW.zip, NEW.city WHERE NOT EXISTS(SELECT 1 FROM zips WHERE zip = NEW.zip);
   UPDATE customers SET customer_name = NEW.customer_name, email = NEW.email, zip = NEW.zip WHERE customer_id =
-    NEW.customer_id AND NOT ((customer_name, email, zip) IS (NEW.customer_name, NEW.email, NEW.zip));
+    NEW.customer_id AND (customer_name, email, zip) IS NOT (NEW.customer_name, NEW.email, NEW.zip);
   INSERT INTO customers (customer_id, customer_name, email, zip) SELECT NEW.customer_id, NEW.customer_name, NEW.email,
     NEW.zip WHERE TYPEOF(NEW.customer_id) = 'integer' AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id =
       NEW.customer_id); DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE carriers SET carrier_name = CASE WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments
-      WHERE carrier_code = NEW.carrier_code AND carrier_name IS carriers.carrier_name) THEN carrier_name
-    ELSE NEW.carrier_name END WHERE carrier_code = NEW.carrier_code AND NOT (carrier_name IS CASE
-      WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
-        AND carrier_name IS carriers.carrier_name) THEN carrier_name ELSE NEW.carrier_name END);
+  UPDATE carriers SET carrier_name = NEW.carrier_name WHERE carrier_code = NEW.carrier_code AND carrier_name
+    IS NOT NEW.carrier_name AND NOT EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
+      AND carrier_name IS carriers.carrier_name);
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
@@ -235,16 +224,14 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments 
     'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
       NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
       NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND NOT (shipments.carrier_name IS carriers.carrier_name); DELETE
+    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name; DELETE
     FROM unjoin_applied_9d04f7; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN NOT ((OLD.shipment_id,
-      OLD.carrier_code, OLD.carrier_name) IS (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN (OLD.shipment_id,
+    OLD.carrier_code, OLD.carrier_name) IS NOT (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE carriers SET carrier_name = CASE WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments
-      WHERE carrier_code = NEW.carrier_code AND carrier_name IS carriers.carrier_name) THEN carrier_name
-    ELSE NEW.carrier_name END WHERE carrier_code = NEW.carrier_code AND NOT (carrier_name IS CASE
-      WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
-        AND carrier_name IS carriers.carrier_name) THEN carrier_name ELSE NEW.carrier_name END);
+  UPDATE carriers SET carrier_name = NEW.carrier_name WHERE carrier_code = NEW.carrier_code AND carrier_name
+    IS NOT NEW.carrier_name AND NOT EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
+      AND carrier_name IS carriers.carrier_name);
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
@@ -252,7 +239,7 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments 
     'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
       NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
       NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND NOT (shipments.carrier_name IS carriers.carrier_name);
+    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
   DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id AND NOT EXISTS(SELECT 1 FROM shipments
       WHERE shipments_exceptions.shipment_id = shipment_id); DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments delete" AFTER DELETE ON shipments BEGIN
@@ -265,8 +252,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin variants insert" AFTER INSERT ON variants BE
       FROM product_colours WHERE product = NEW.product AND colour = NEW.colour);
   INSERT INTO product_sizes (product, size) SELECT NEW.product, NEW.size WHERE NOT EXISTS(SELECT 1 FROM product_sizes
       WHERE product = NEW.product AND size = NEW.size); DELETE FROM unjoin_applied_9d04f7; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin variants update" AFTER UPDATE ON variants WHEN NOT ((OLD.product, OLD.size,
-      OLD.colour) IS (NEW.product, NEW.size, NEW.colour)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin variants update" AFTER UPDATE ON variants WHEN (OLD.product, OLD.size, OLD.colour)
+  IS NOT (NEW.product, NEW.size, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
   INSERT INTO product_colours (product, colour) SELECT NEW.product, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM product_colours WHERE product = NEW.product AND colour = NEW.colour);
@@ -344,9 +331,18 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES
-      ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4), ('foreign key from customers',
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('table carriers := CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY
+      KEY (carrier_code))', 1),
+    ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
+      column_name TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))', 1),
+    ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL,
+      PRIMARY KEY (product, colour))', 1),
+    ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
+      (product, size))', 1),
+    ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT
+      NOT NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)', 1),
+    ('index customers_by_zip := CREATE INDEX customers_by_zip ON customers (zip)', 4), ('foreign key from customers',
         4), ('column orders.order_id INTEGER', 1), ('column orders.customer_id INTEGER NOT NULL', 1),
       ('column orders.customer_name TEXT NOT NULL', 1), ('column orders.email TEXT', 1),
       ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
@@ -354,22 +350,7 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES
       ('column shipments.carrier_name TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
       ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
       ('column variants.colour TEXT NOT NULL', 1),
-      ('table zips := CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1),
-      ('table carriers := CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY KEY
-     (carrier_code))',
-        1),
-      ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL, column_name
-     TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))',
-        1),
-      ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY
-     KEY (product, colour))',
-        1),
-      ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY
-     (product, size))',
-        1),
-      ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT NOT
-     NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)',
-        1)) AS planned
+      ('table zips := CREATE TABLE zips (zip TEXT NOT NULL, city TEXT NOT NULL, PRIMARY KEY (zip))', 1)) AS planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('orders', 'shipments', 'variants')
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB

@@ -9,23 +9,19 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES
-      ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
-      ('index shipments_by_carrier_code_2 := CREATE INDEX shipments_by_carrier_code_2 ON shipments (carrier_code)', 4),
-      ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
-     INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
-     TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )',
-        1),
-      ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
-     carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )',
-        1),
-      ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
-     PRIMARY KEY (product, size, colour) )',
-        1),
-      ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL, column_name
-     TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))',
-        1)) AS planned
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+      INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
+      TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )', 1),
+    ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+      carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )', 1),
+    ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
+      PRIMARY KEY (product, size, colour) )', 1),
+    ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
+      column_name TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))', 1),
+    ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+      ('index shipments_by_carrier_code_2 := CREATE INDEX shipments_by_carrier_code_2 ON shipments (carrier_code)', 4))
+    AS planned
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
     'unjoin *' AND (tbl_name COLLATE NOCASE IN ('orders', 'shipments', 'variants', 'shipments_exceptions')
       OR rootpage = 0 AND lower(sql) || ' ' GLOB '*[^a-z0-9_]orders[^a-z0-9_]*' AND (sql GLOB '*[*]*'
@@ -64,64 +60,45 @@ SAVEPOINT s; INSERT INTO zips (zip, city) SELECT zip, city FROM orders WHERE row
 SAVEPOINT s; INSERT INTO customers (customer_id, customer_name, email, zip) SELECT customer_id, customer_name, email,
   zip FROM orders WHERE rowid IN (SELECT MIN(rowid) FROM orders WHERE TYPEOF(customer_id) = 'integer'
   GROUP BY customer_id) AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id = orders.customer_id);
-SAVEPOINT s; UPDATE zips SET city = orders.city FROM orders WHERE zips.zip = orders.zip AND NOT (zips.city
-    IS orders.city);
+SAVEPOINT s; UPDATE zips SET city = orders.city FROM orders WHERE zips.zip = orders.zip AND zips.city
+  IS NOT orders.city;
 SAVEPOINT s; UPDATE customers SET customer_name = orders.customer_name, email = orders.email, zip = orders.zip
-FROM orders WHERE customers.customer_id = orders.customer_id AND NOT ((customers.customer_name, customers.email,
-      customers.zip) IS (orders.customer_name, orders.email, orders.zip));
+FROM orders WHERE customers.customer_id = orders.customer_id AND (customers.customer_name, customers.email,
+    customers.zip) IS NOT (orders.customer_name, orders.email, orders.zip);
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of orders do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
-    ON zips.zip = customers.zip WHERE NOT ((orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
-        orders.email, orders.zip, orders.zip, orders.city) IS (customers.customer_id, TYPEOF(customers.customer_id),
-        customers.customer_name, customers.email, customers.zip, zips.zip, zips.city)));
+    ON zips.zip = customers.zip WHERE (orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
+      orders.email, orders.zip, orders.zip, orders.city) IS NOT (customers.customer_id, TYPEOF(customers.customer_id),
+      customers.customer_name, customers.email, customers.zip, zips.zip, zips.city));
 
 -- Prove that the new tables give back shipments, value for value, after catching up on any write that was missed.
-SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) WITH unjoin_rows_1 AS (SELECT carrier_code,
-    carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name), unjoin_rows_2 AS
-  (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER (PARTITION BY carrier_code,
-      carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY carrier_name) AS "overall 0"
-  FROM "unjoin_rows_1" AS "variants"), unjoin_rows_3 AS (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER
-    (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS TEXT)
-      = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
-    carrier_name, variants."rows" FROM "unjoin_rows_2" AS "variants"), unjoin_rows_4 AS (SELECT carrier_code,
-    carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code ORDER BY variants."rows" DESC) AS place
-  FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name FROM "unjoin_rows_4" AS
-    "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS "shipments"
-WHERE NOT EXISTS(SELECT 1 FROM carriers WHERE carrier_code = shipments.carrier_code) ORDER BY shipments.carrier_code;
-SAVEPOINT s; UPDATE carriers SET carrier_name = shipments.carrier_name FROM (WITH unjoin_rows_1 AS
-    (SELECT carrier_code, carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name),
-    unjoin_rows_2 AS (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER
-      (PARTITION BY carrier_code, carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY carrier_name) AS
-      "overall 0" FROM "unjoin_rows_1" AS "variants"), unjoin_rows_3 AS (SELECT carrier_code, FIRST_VALUE(carrier_name)
-      OVER (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS
-        TEXT) = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
-      carrier_name, variants."rows" FROM "unjoin_rows_2" AS "variants"), unjoin_rows_4 AS (SELECT carrier_code,
-      carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code ORDER BY variants."rows" DESC) AS
-      place FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name
-    FROM "unjoin_rows_4" AS "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS
-    "shipments" ORDER BY shipments.carrier_code) AS shipments WHERE carriers.carrier_code = shipments.carrier_code
-  AND NOT (carriers.carrier_name IS shipments.carrier_name);
-SAVEPOINT s; DELETE FROM shipments_exceptions WHERE (shipment_id, column_name) IN (SELECT shipment_id, column_name
-  FROM (SELECT shipment_id AS shipment_id, column_name AS column_name, original_text AS original_text,
-      SUM(surplus) AS surplus FROM (SELECT shipment_id, column_name, +(original_text) AS original_text, 1 AS surplus
-      FROM shipments_exceptions UNION ALL SELECT shipment_id, column_name, +(original_text), -1 FROM
-        (SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text
-        FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id
-        IS NOT NULL AND NOT (shipments.carrier_name IS carriers.carrier_name)) AS t) AS sides GROUP BY
-      sides.shipment_id, sides.column_name, sides.original_text COLLATE BINARY, CASE WHEN sides.original_text = 0
-      AND TYPEOF(sides.original_text) = 'real' THEN LIKELIHOOD(sides.original_text, 0.5) ELSE
-      TYPEOF(sides.original_text) END, CASE WHEN -9223372036854775808 IN (sides.shipment_id) THEN
-      TYPEOF(sides.shipment_id) END HAVING SUM(sides.surplus) <> 0) AS t WHERE surplus > 0);
-SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT * FROM
-  (SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments
-  LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL
-    AND NOT (shipments.carrier_name IS carriers.carrier_name)) AS "new shipments_exceptions" WHERE NOT EXISTS(SELECT 1
-  FROM shipments_exceptions WHERE shipment_id = "new shipments_exceptions".shipment_id AND column_name =
-    "new shipments_exceptions".column_name);
+SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_code, carrier_name FROM
+  (SELECT carrier_code, carrier_name FROM (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER (PARTITION BY
+        carrier_code ORDER BY votes.carrier_name IS NULL OR CAST(votes.carrier_name AS TEXT) = '', votes.here_0 DESC,
+        votes.overall_0 DESC, votes.carrier_name) AS carrier_name, tally, ROW_NUMBER() OVER (PARTITION BY carrier_code
+      ORDER BY votes.tally DESC) AS place FROM (SELECT carrier_code, carrier_name, COUNT(*) AS tally,
+        SUM(COUNT(*)) OVER (PARTITION BY carrier_code, carrier_name) AS here_0, SUM(COUNT(*)) OVER
+        (PARTITION BY carrier_name) AS overall_0 FROM shipments GROUP BY carrier_code, carrier_name) AS votes) AS votes
+  WHERE place = 1) AS shipments WHERE NOT EXISTS(SELECT 1 FROM carriers WHERE carrier_code = shipments.carrier_code)
+ORDER BY shipments.carrier_code;
+SAVEPOINT s; UPDATE carriers SET carrier_name = shipments.carrier_name FROM (SELECT carrier_code, carrier_name
+  FROM (SELECT carrier_code, carrier_name FROM (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER
+        (PARTITION BY carrier_code ORDER BY votes.carrier_name IS NULL OR CAST(votes.carrier_name AS TEXT) = '',
+        votes.here_0 DESC, votes.overall_0 DESC, votes.carrier_name) AS carrier_name, tally, ROW_NUMBER() OVER
+        (PARTITION BY carrier_code ORDER BY votes.tally DESC) AS place FROM (SELECT carrier_code, carrier_name,
+        COUNT(*) AS tally, SUM(COUNT(*)) OVER (PARTITION BY carrier_code, carrier_name) AS here_0,
+        SUM(COUNT(*)) OVER (PARTITION BY carrier_name) AS overall_0 FROM shipments GROUP BY carrier_code,
+        carrier_name) AS votes) AS votes WHERE place = 1) AS shipments ORDER BY shipments.carrier_code) AS shipments
+WHERE carriers.carrier_code = shipments.carrier_code AND carriers.carrier_name IS NOT shipments.carrier_name;
+SAVEPOINT s; DELETE FROM shipments_exceptions;
+SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
+  'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments LEFT JOIN carriers
+  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name
+  IS NOT carriers.carrier_name;
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-  WHERE NOT (shipments.carrier_name IS (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-        shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name)));
+  WHERE shipments.carrier_name IS NOT (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name));
 
 -- Prove that the new tables give back variants, value for value, after catching up on any write that was missed.
 SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants

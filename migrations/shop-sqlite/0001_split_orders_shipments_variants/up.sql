@@ -7,10 +7,10 @@ BEGIN IMMEDIATE;
 SAVEPOINT s; INSERT INTO unjoin_checks (version) VALUES ((SELECT * FROM pragma_schema_version));
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES ('column orders.order_id INTEGER', 1),
-      ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name TEXT NOT NULL', 1),
-      ('column orders.email TEXT', 1), ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('column orders.order_id INTEGER', 1), ('column orders.customer_id INTEGER NOT NULL', 1),
+      ('column orders.customer_name TEXT NOT NULL', 1), ('column orders.email TEXT', 1),
+      ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
       ('column shipments.shipment_id INTEGER', 1), ('column shipments.carrier_code TEXT NOT NULL', 1),
       ('column shipments.carrier_name TEXT NOT NULL', 1), ('column shipments.order_id INTEGER NOT NULL', 1),
       ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
@@ -43,18 +43,14 @@ SAVEPOINT s; CREATE INDEX customers_by_zip ON customers (zip);
 
 -- carriers: one row for each carrier_code.
 SAVEPOINT s; CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY KEY (carrier_code));
-SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) WITH unjoin_rows_1 AS (SELECT carrier_code,
-    carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name), unjoin_rows_2 AS
-  (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER (PARTITION BY carrier_code,
-      carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY carrier_name) AS "overall 0"
-  FROM "unjoin_rows_1" AS "variants"), unjoin_rows_3 AS (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER
-    (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS TEXT)
-      = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
-    carrier_name, variants."rows" FROM "unjoin_rows_2" AS "variants"), unjoin_rows_4 AS (SELECT carrier_code,
-    carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code ORDER BY variants."rows" DESC) AS place
-  FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name FROM "unjoin_rows_4" AS
-    "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS "shipments"
-ORDER BY shipments.carrier_code;
+SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_code, carrier_name FROM
+  (SELECT carrier_code, carrier_name FROM (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER (PARTITION BY
+        carrier_code ORDER BY votes.carrier_name IS NULL OR CAST(votes.carrier_name AS TEXT) = '', votes.here_0 DESC,
+        votes.overall_0 DESC, votes.carrier_name) AS carrier_name, tally, ROW_NUMBER() OVER (PARTITION BY carrier_code
+      ORDER BY votes.tally DESC) AS place FROM (SELECT carrier_code, carrier_name, COUNT(*) AS tally,
+        SUM(COUNT(*)) OVER (PARTITION BY carrier_code, carrier_name) AS here_0, SUM(COUNT(*)) OVER
+        (PARTITION BY carrier_name) AS overall_0 FROM shipments GROUP BY carrier_code, carrier_name) AS votes) AS votes
+  WHERE place = 1) AS shipments ORDER BY shipments.carrier_code;
 
 -- shipments_exceptions: one row for each shipment_id and column_name.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
@@ -62,8 +58,8 @@ SAVEPOINT s; CREATE TABLE shipments_exceptions (
   PRIMARY KEY (shipment_id, column_name));
 SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
   'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments LEFT JOIN carriers
-  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND NOT
-  (shipments.carrier_name IS carriers.carrier_name);
+  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name
+  IS NOT carriers.carrier_name;
 
 -- product_colours: one row for each product and colour.
 SAVEPOINT s; CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (product, colour));
@@ -76,15 +72,15 @@ SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT DISTINCT product, 
 -- Prove that the new tables give back orders, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of orders do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
-    ON zips.zip = customers.zip WHERE NOT ((orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
-        orders.email, orders.zip, orders.zip, orders.city) IS (customers.customer_id, TYPEOF(customers.customer_id),
-        customers.customer_name, customers.email, customers.zip, zips.zip, zips.city)));
+    ON zips.zip = customers.zip WHERE (orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
+      orders.email, orders.zip, orders.zip, orders.city) IS NOT (customers.customer_id, TYPEOF(customers.customer_id),
+      customers.customer_name, customers.email, customers.zip, zips.zip, zips.city));
 
 -- Prove that the new tables give back shipments, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-  WHERE NOT (shipments.carrier_name IS (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-        shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name)));
+  WHERE shipments.carrier_name IS NOT (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name));
 
 -- Prove that the new tables give back variants, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of variants do not fit the plan; see unjoin status')
@@ -99,31 +95,29 @@ SAVEPOINT s; CREATE TRIGGER "unjoin orders insert" AFTER INSERT ON orders WHEN N
     WHERE zip = NEW.zip AND city IS NEW.city) AND EXISTS(SELECT 1 FROM customers WHERE customer_id = NEW.customer_id
       AND (customer_name, email, zip) IS (NEW.customer_name, NEW.email, NEW.zip))) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND NOT (city IS NEW.city);
+  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND city IS NOT NEW.city;
   INSERT INTO zips (zip, city) SELECT NEW.zip, NEW.city WHERE NOT EXISTS(SELECT 1 FROM zips WHERE zip = NEW.zip);
   UPDATE customers SET customer_name = NEW.customer_name, email = NEW.email, zip = NEW.zip WHERE customer_id =
-    NEW.customer_id AND NOT ((customer_name, email, zip) IS (NEW.customer_name, NEW.email, NEW.zip));
+    NEW.customer_id AND (customer_name, email, zip) IS NOT (NEW.customer_name, NEW.email, NEW.zip);
   INSERT INTO customers (customer_id, customer_name, email, zip) SELECT NEW.customer_id, NEW.customer_name, NEW.email,
     NEW.zip WHERE TYPEOF(NEW.customer_id) = 'integer' AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id =
       NEW.customer_id); DELETE FROM unjoin_applied_9d04f7; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin orders update" AFTER UPDATE ON orders WHEN NOT ((OLD.customer_id,
-      TYPEOF(OLD.customer_id), OLD.customer_name, OLD.email, OLD.zip, OLD.city) IS (NEW.customer_id,
-      TYPEOF(NEW.customer_id), NEW.customer_name, NEW.email, NEW.zip, NEW.city)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin orders update" AFTER UPDATE ON orders WHEN (OLD.customer_id,
+    TYPEOF(OLD.customer_id), OLD.customer_name, OLD.email, OLD.zip, OLD.city) IS NOT (NEW.customer_id,
+    TYPEOF(NEW.customer_id), NEW.customer_name, NEW.email, NEW.zip, NEW.city) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND NOT (city IS NEW.city);
+  UPDATE zips SET city = NEW.city WHERE zip = NEW.zip AND city IS NOT NEW.city;
   INSERT INTO zips (zip, city) SELECT NEW.zip, NEW.city WHERE NOT EXISTS(SELECT 1 FROM zips WHERE zip = NEW.zip);
   UPDATE customers SET customer_name = NEW.customer_name, email = NEW.email, zip = NEW.zip WHERE customer_id =
-    NEW.customer_id AND NOT ((customer_name, email, zip) IS (NEW.customer_name, NEW.email, NEW.zip));
+    NEW.customer_id AND (customer_name, email, zip) IS NOT (NEW.customer_name, NEW.email, NEW.zip);
   INSERT INTO customers (customer_id, customer_name, email, zip) SELECT NEW.customer_id, NEW.customer_name, NEW.email,
     NEW.zip WHERE TYPEOF(NEW.customer_id) = 'integer' AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id =
       NEW.customer_id); DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE carriers SET carrier_name = CASE WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments
-      WHERE carrier_code = NEW.carrier_code AND carrier_name IS carriers.carrier_name) THEN carrier_name
-    ELSE NEW.carrier_name END WHERE carrier_code = NEW.carrier_code AND NOT (carrier_name IS CASE
-      WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
-        AND carrier_name IS carriers.carrier_name) THEN carrier_name ELSE NEW.carrier_name END);
+  UPDATE carriers SET carrier_name = NEW.carrier_name WHERE carrier_code = NEW.carrier_code AND carrier_name
+    IS NOT NEW.carrier_name AND NOT EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
+      AND carrier_name IS carriers.carrier_name);
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
@@ -131,16 +125,14 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments 
     'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
       NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
       NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND NOT (shipments.carrier_name IS carriers.carrier_name); DELETE
+    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name; DELETE
     FROM unjoin_applied_9d04f7; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN NOT ((OLD.shipment_id,
-      OLD.carrier_code, OLD.carrier_name) IS (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN (OLD.shipment_id,
+    OLD.carrier_code, OLD.carrier_name) IS NOT (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
-  UPDATE carriers SET carrier_name = CASE WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments
-      WHERE carrier_code = NEW.carrier_code AND carrier_name IS carriers.carrier_name) THEN carrier_name
-    ELSE NEW.carrier_name END WHERE carrier_code = NEW.carrier_code AND NOT (carrier_name IS CASE
-      WHEN carrier_name IS NEW.carrier_name OR EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
-        AND carrier_name IS carriers.carrier_name) THEN carrier_name ELSE NEW.carrier_name END);
+  UPDATE carriers SET carrier_name = NEW.carrier_name WHERE carrier_code = NEW.carrier_code AND carrier_name
+    IS NOT NEW.carrier_name AND NOT EXISTS(SELECT 1 FROM shipments WHERE carrier_code = NEW.carrier_code
+      AND carrier_name IS carriers.carrier_name);
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
@@ -148,7 +140,7 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments 
     'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
       NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
       NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND NOT (shipments.carrier_name IS carriers.carrier_name);
+    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
   DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id AND NOT EXISTS(SELECT 1 FROM shipments
       WHERE shipments_exceptions.shipment_id = shipment_id); DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments delete" AFTER DELETE ON shipments BEGIN
@@ -161,8 +153,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin variants insert" AFTER INSERT ON variants BE
       FROM product_colours WHERE product = NEW.product AND colour = NEW.colour);
   INSERT INTO product_sizes (product, size) SELECT NEW.product, NEW.size WHERE NOT EXISTS(SELECT 1 FROM product_sizes
       WHERE product = NEW.product AND size = NEW.size); DELETE FROM unjoin_applied_9d04f7; END;
-SAVEPOINT s; CREATE TRIGGER "unjoin variants update" AFTER UPDATE ON variants WHEN NOT ((OLD.product, OLD.size,
-      OLD.colour) IS (NEW.product, NEW.size, NEW.colour)) BEGIN
+SAVEPOINT s; CREATE TRIGGER "unjoin variants update" AFTER UPDATE ON variants WHEN (OLD.product, OLD.size, OLD.colour)
+  IS NOT (NEW.product, NEW.size, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
   INSERT INTO product_colours (product, colour) SELECT NEW.product, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM product_colours WHERE product = NEW.product AND colour = NEW.colour);

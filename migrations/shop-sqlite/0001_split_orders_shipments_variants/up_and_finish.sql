@@ -9,9 +9,15 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem)
 SELECT CASE WHEN foreign_keys THEN 'foreign keys are on; run this outside any transaction' END FROM pragma_foreign_keys;
 
 -- The schema must be one that this was written for.
-SAVEPOINT s; INSERT INTO unjoin_checks (problem)
-WITH facts (fact, side) AS (SELECT * FROM (VALUES
-      ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
+SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
+      INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
+      TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )', 1),
+    ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
+      carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )', 1),
+    ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
+      PRIMARY KEY (product, size, colour) )', 1),
+    ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
       ('column orders.order_id INTEGER', 1), ('column orders.ordered_on DATE NOT NULL', 1),
       ('column orders.customer_id INTEGER NOT NULL', 1), ('column orders.customer_name TEXT NOT NULL', 1),
       ('column orders.email TEXT', 1), ('column orders.zip TEXT NOT NULL', 1), ('column orders.city TEXT NOT NULL', 1),
@@ -20,17 +26,7 @@ WITH facts (fact, side) AS (SELECT * FROM (VALUES
       ('column shipments.order_id INTEGER NOT NULL', 1), ('column shipments.carrier_code TEXT NOT NULL', 1),
       ('column shipments.carrier_name TEXT NOT NULL', 1), ('column shipments.grams INTEGER', 1),
       ('column variants.product TEXT NOT NULL', 1), ('column variants.size TEXT NOT NULL', 1),
-      ('column variants.colour TEXT NOT NULL', 1),
-      ('table orders := CREATE TABLE orders ( order_id INTEGER PRIMARY KEY, ordered_on DATE NOT NULL, customer_id
-     INTEGER NOT NULL, customer_name TEXT NOT NULL, email TEXT, zip TEXT NOT NULL, city TEXT NOT NULL, product
-     TEXT NOT NULL, quantity INTEGER NOT NULL DEFAULT 1 CHECK (quantity > 0), note TEXT )',
-        1),
-      ('table shipments := CREATE TABLE shipments ( shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL,
-     carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, grams INTEGER )',
-        1),
-      ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
-     PRIMARY KEY (product, size, colour) )',
-        1)) AS planned
+      ('column variants.colour TEXT NOT NULL', 1)) AS planned
   UNION SELECT 'column ' || m.name || '.' || c.name || upper(c.type) || iif(c."notnull", 'NOT NULL', ''), 4
     FROM sqlite_master AS m, pragma_table_xinfo(m.name) AS c WHERE m.name IN ('orders', 'shipments', 'variants')
   UNION SELECT type || ' ' || name || ' := ' || sql, 2 FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB
@@ -64,18 +60,14 @@ SAVEPOINT s; CREATE INDEX customers_by_zip ON customers (zip);
 
 -- carriers: one row for each carrier_code.
 SAVEPOINT s; CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY KEY (carrier_code));
-SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) WITH unjoin_rows_1 AS (SELECT carrier_code,
-    carrier_name, COUNT(*) AS "rows" FROM shipments GROUP BY carrier_code, carrier_name), unjoin_rows_2 AS
-  (SELECT carrier_code, carrier_name, variants."rows", SUM(variants."rows") OVER (PARTITION BY carrier_code,
-      carrier_name) AS "here 0", SUM(variants."rows") OVER (PARTITION BY carrier_name) AS "overall 0"
-  FROM "unjoin_rows_1" AS "variants"), unjoin_rows_3 AS (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER
-    (PARTITION BY carrier_code ORDER BY CASE WHEN variants.carrier_name IS NULL OR CAST(variants.carrier_name AS TEXT)
-      = '' THEN 1 ELSE 0 END, variants."here 0" DESC, variants."overall 0" DESC, variants.carrier_name) AS
-    carrier_name, variants."rows" FROM "unjoin_rows_2" AS "variants"), unjoin_rows_4 AS (SELECT carrier_code,
-    carrier_name, variants."rows", ROW_NUMBER() OVER (PARTITION BY carrier_code ORDER BY variants."rows" DESC) AS place
-  FROM "unjoin_rows_3" AS "variants"), unjoin_rows_5 AS (SELECT carrier_code, carrier_name FROM "unjoin_rows_4" AS
-    "variants" WHERE place = 1) SELECT carrier_code, carrier_name FROM "unjoin_rows_5" AS "shipments"
-ORDER BY shipments.carrier_code;
+SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_code, carrier_name FROM
+  (SELECT carrier_code, carrier_name FROM (SELECT carrier_code, FIRST_VALUE(carrier_name) OVER (PARTITION BY
+        carrier_code ORDER BY votes.carrier_name IS NULL OR CAST(votes.carrier_name AS TEXT) = '', votes.here_0 DESC,
+        votes.overall_0 DESC, votes.carrier_name) AS carrier_name, tally, ROW_NUMBER() OVER (PARTITION BY carrier_code
+      ORDER BY votes.tally DESC) AS place FROM (SELECT carrier_code, carrier_name, COUNT(*) AS tally,
+        SUM(COUNT(*)) OVER (PARTITION BY carrier_code, carrier_name) AS here_0, SUM(COUNT(*)) OVER
+        (PARTITION BY carrier_name) AS overall_0 FROM shipments GROUP BY carrier_code, carrier_name) AS votes) AS votes
+  WHERE place = 1) AS shipments ORDER BY shipments.carrier_code;
 
 -- shipments_exceptions: one row for each shipment_id and column_name.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
@@ -84,8 +76,8 @@ SAVEPOINT s; CREATE TABLE shipments_exceptions (
     ON DELETE CASCADE ON UPDATE CASCADE);
 SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
   'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments LEFT JOIN carriers
-  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND NOT
-  (shipments.carrier_name IS carriers.carrier_name);
+  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name
+  IS NOT carriers.carrier_name;
 
 -- product_colours: one row for each product and colour.
 SAVEPOINT s; CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (product, colour));
@@ -98,15 +90,15 @@ SAVEPOINT s; INSERT INTO product_sizes (product, size) SELECT DISTINCT product, 
 -- Prove that the new tables give back orders, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of orders do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
-    ON zips.zip = customers.zip WHERE NOT ((orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
-        orders.email, orders.zip, orders.zip, orders.city) IS (customers.customer_id, TYPEOF(customers.customer_id),
-        customers.customer_name, customers.email, customers.zip, zips.zip, zips.city)));
+    ON zips.zip = customers.zip WHERE (orders.customer_id, TYPEOF(orders.customer_id), orders.customer_name,
+      orders.email, orders.zip, orders.zip, orders.city) IS NOT (customers.customer_id, TYPEOF(customers.customer_id),
+      customers.customer_name, customers.email, customers.zip, zips.zip, zips.city));
 
 -- Prove that the new tables give back shipments, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-  WHERE NOT (shipments.carrier_name IS (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-        shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name)));
+  WHERE shipments.carrier_name IS NOT (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
+      shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name));
 
 -- Prove that the new tables give back variants, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of variants do not fit the plan; see unjoin status')

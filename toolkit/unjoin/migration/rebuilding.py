@@ -139,16 +139,17 @@ class Rebuilding:
     def operations(self) -> Iterator[ops.Operation]:
         ddl, old, new = self.before.ddl, self.before.defined, self.after.defined
         yield from self._clear_the_way()
-        taken, replaced = {old[name].name for name in self.replaced}, set(self.replaced)
+        taken, awaited = {old[name].name for name in self.replaced}, set(self.replaced)
         early: list[ops.Operation] = []
         last: list[ops.Operation] = []
         for name in self.built:
             table = new[name]
-            waits = table.name in taken or any(key.parent in replaced for key in self.after.tables[name].foreign_keys)
+            waits = table.name in taken or any(key.parent in awaited for key in self.after.tables[name].foreign_keys)
             first, then = self._steps(name, waits=waits or (not ddl.drops_parents and bool(last)))
             is_first_aside = bool(then) and not last
             early += headed("Set aside the rows of the tables that are built again." * is_first_aside, first)
             last += then
+            awaited -= set() if then else {name}  # it stands under its new name, and can be referred to
         yield from early
         yield from headed("Every row is accounted for, so the old tables can go.", self._drops())
         yield from last

@@ -173,6 +173,8 @@ def exists(query: exp.Expr) -> exp.Expr:
 def negated(condition: exp.Expr) -> exp.Expr:
     if isinstance(condition, exp.NullSafeEQ):
         return exp.NullSafeNEQ(this=condition.this, expression=condition.expression)
+    if isinstance(condition, exp.Is) and isinstance(condition.expression, exp.Column | exp.Tuple | exp.Subquery):
+        return exp.Is(this=condition.this, expression=exp.Not(this=condition.expression))
     return exp.Not(this=condition if isinstance(condition, exp.Exists) else exp.Paren(this=condition))
 
 

@@ -122,6 +122,9 @@ def mend(
     """Given a `share` of the level, only its rows' own children are written anew."""
     share = share or level
     for each, own in zip(owned(dialect, level, exceptions), owned(dialect, share, exceptions), strict=True):
+        if each.split is None and not dialect.alters:  # the exceptions are few, and nothing else is writing
+            yield from (exp.Delete(this=sql.table(each.table.name)), each.insert(is_empty=True))
+            continue
         if share is level or each.is_shared:
             yield from each.split.catch_up(dialect) if each.split else ()
             yield from (each.delete_stale(dialect), each.insert())

@@ -69,7 +69,7 @@ class Following(Copies, Proofs):
 
     def _update(self, table: Stored, stored: Values, *conditions: exp.Expr, source: exp.Expr | None = None) -> exp.Expr:
         differs = negated(self._alike(self._rest(table), self.own(table), stored))
-        found = sql.all_of([self._is_row(table, stored, for_one=source is None), *conditions, differs])
+        found = sql.all_of([self._is_row(table, stored, for_one=source is None), differs, *conditions])
         return sql.update(self.table(table), {table.spelling(n): stored(n) for n in self._rest(table)}, found, source)
 
     def _insert(self, table: Stored, rows: exp.Expr) -> exp.Expr:
@@ -104,7 +104,7 @@ class Following(Copies, Proofs):
         for table in self._followers:
             stored, parents = self._stored(table, NEW), list(self._has_parents(table))
             if self._rest(table):
-                add.append(self._update(table, self._unless_usual(table, stored), *(each.copy() for each in parents)))
+                add.append(self._unless_usual(table, stored, *(each.copy() for each in parents)))
             is_wanted = sql.all_of([self.admits(table, NEW), *parents, self._is_absent(table, stored)])
             is_wanted = sql.all_of([is_wanted, self._is_no_typo(table, is_known_typo)])
             values = sql.filtered(sql.select(*map(stored, self._filled(table))), is_wanted)
@@ -144,18 +144,22 @@ class Following(Copies, Proofs):
         same = self._alike(columns, self.old_value, self.natural(table, self.own(table)))
         return exists(rows_of(self.old(), sql.all_of([self._old_rows(table, NEW), same])))
 
-    def _unless_usual(self, table: Stored, stored: Values) -> Values:
-        """An odd column keeps its value for as long as some old row has that, so a typo displaces nothing."""
+    def _unless_usual(self, table: Stored, stored: Values, *conditions: exp.Expr) -> exp.Expr:
+        """The UPDATE in which an odd column keeps its value while some old row has that, so no typo displaces it."""
         parents = {entity.part.surrogate: entity.part.key for entity in self.layout.references(table)}
         own, odd = self.own(table), set(table.part.odd).difference(table.part.key)
+        voted = {name: parents.get(name, (name,)) for name in self._rest(table)}
+        usual = {name: self._is_usual(table, columns) for name, columns in voted.items() if not odd.isdisjoint(columns)}
 
         def value(name: str) -> exp.Expr:
-            if odd.isdisjoint(columns := parents.get(name, (name,))):
+            if name not in usual:
                 return stored(name)
-            is_kept = sql.any_of([self._alike((name,), own, stored), self._is_usual(table, columns)])
+            is_kept = sql.any_of([self._alike((name,), own, stored), usual[name].copy()])
             return sql.case(is_kept, own(name), stored(name))
 
-        return value
+        if len(voted) == 1:
+            return self._update(table, stored, *conditions, *map(negated, usual.values()))
+        return self._update(table, value, *conditions)
 
     def _is_held(self, alias: str) -> exp.Expr:
         def has(table: Stored) -> exp.Expr:

@@ -15,7 +15,7 @@ from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 
-_ALIAS = "variants"
+_ALIAS = "votes"
 
 
 def usual_source(dialect: Dialect, decomposition: Decomposition, part: Part) -> Table:
@@ -61,7 +61,7 @@ class _Votes:
         equality, alias = self.dialect.equality, source.alias_or_name
         cells = [(self.source.column(name), sql.column(name, alias)) for name in self.columns]
         values = {column.name: equality.representative(column, value.copy()) for column, value in cells}
-        query = sql.rows_of(source, None, *sql.items({**values, self._spare("rows"): sql.count()}))
+        query = sql.rows_of(source, None, *sql.items({**values, self._spare("tally"): sql.count()}))
         return query.group_by(*equality.identities(cells), copy=False)
 
     def settled(self, rows: exp.Select, key: Columns, attributes: Sequence[str]) -> exp.Select:
@@ -71,12 +71,12 @@ class _Votes:
         """
         tallies, winners = dict[str, exp.Expr](), {}
         for number, name in enumerate(attributes):
-            here, overall = self._spare(f"here {number}"), self._spare(f"overall {number}")
+            here, overall = self._spare(f"here_{number}"), self._spare(f"overall_{number}")
             tallies |= {here: self._tally(*key, name), overall: self._tally(name)}
             is_keyless = sql.all_of(sql.is_null(_value(each)) for each in key)
-            loses = _flag(self._is_blank(name))
+            loses = self._is_blank(name)
             if not any(self.source.column(each).not_null for each in key):
-                loses = sql.case(is_keyless, _flag(sql.not_null(_value(name))), loses)
+                loses = sql.case(is_keyless, sql.not_null(_value(name)), loses)
             order = [loses, _most(here), _most(overall), *self._terms([name])]
             winners[name] = self._over(exp.FirstValue(this=_value(name)), key, order)
         return self._with(self._with(rows, tallies), winners)
@@ -85,7 +85,7 @@ class _Votes:
         """A key gives way to another if that and the row's witness each have most of the other's rows."""
         own, tallies, meant = self._spare("own"), dict[str, exp.Expr](), []
         for number, witness in enumerate(witnesses):
-            both, theirs = self._spare(f"both {number}"), self._spare(f"theirs {number}")
+            both, theirs = self._spare(f"both_{number}"), self._spare(f"theirs_{number}")
             tallies |= {both: self._tally(key, *witness), theirs: self._tally(*witness)}
             is_known = (sql.negated(self._is_blank(name)) for name in witness)
             is_most = (_value(both) * 2 > _value(each) for each in (own, theirs))
@@ -96,12 +96,21 @@ class _Votes:
 
     def once_each(self, rows: exp.Select, part: Part) -> exp.Select:
         place = self._spare("place")
-        ranked = self._with(rows, {place: self._over(exp.RowNumber(), part.key, [_most(self._spare("rows"))])})
+        ranked = self._with(rows, {place: self._over(exp.RowNumber(), part.key, [_most(self._spare("tally"))])})
         return sql.rows_of(sql.subquery(ranked, _ALIAS), _value(place).eq(1), *map(_value, part.columns))
 
     def _with(self, rows: exp.Select, values: Mapping[str, exp.Expr]) -> exp.Select:
-        kept = {name: _value(name) for name in (*self.columns, self._spare("rows"))}
-        return sql.rows_of(sql.subquery(rows, _ALIAS), None, *sql.items({**kept, **values}))
+        """The rows with some other values, which are computed in the same query unless they need one of its windows."""
+        known = {item.alias_or_name: item.unalias() for item in rows.expressions}
+        if any(known[each.name].find(exp.Window) for value in values.values() for each in value.find_all(exp.Column)):
+            rows, known = sql.rows_of(sql.subquery(rows, _ALIAS)), {name: _value(name) for name in known}
+
+        def expanded(node: exp.Expr) -> exp.Expr:
+            return known[node.name].copy() if isinstance(node, exp.Column) else node
+
+        items = {name: known[name] for name in (*self.columns, self._spare("tally"))}
+        rows.set("expressions", sql.items(items | {name: each.transform(expanded) for name, each in values.items()}))
+        return rows
 
     def _spare(self, name: str) -> str:
         return fresh(name, self.columns)
@@ -114,15 +123,11 @@ class _Votes:
         return exp.Window(this=function, partition_by=self._terms(by), order=ordering, over="OVER")
 
     def _tally(self, *names: str) -> exp.Expr:
-        return self._over(exp.Sum(this=_value(self._spare("rows"))), names)
+        return self._over(exp.Sum(this=_value(self._spare("tally"))), names)
 
     def _is_blank(self, name: str) -> exp.Expr:
         is_text = self.source.column(name).kind in (Kind.TEXT, Kind.ANY)
         return sql.any_of([sql.is_null(_value(name)), *[sql.as_text(_value(name)).eq("")] * is_text])
-
-
-def _flag(condition: exp.Expr) -> exp.Expr:
-    return sql.case(condition, sql.literal(1), sql.literal(0))
 
 
 def _most(tally: str) -> exp.Expr:

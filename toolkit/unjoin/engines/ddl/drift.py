@@ -35,23 +35,17 @@ class Functions:
     squeezed: str
 
 
-TRANSLATING = Functions(
-    "string_agg({}, ', and ')",
-    f"split_part({{}}, '{DETAIL}', 1)",
-    """translate({}, ' ";' || chr(9) || chr(10) || chr(13), '')""",
-)
-
-
 def differences(facts: Facts, literal: Callable[[str], str], functions: Functions, remedy: str) -> str:
     """A query for one message that says what differs, or for NULL."""
 
     def row(fact: str, weight: int) -> str:
-        lines = textwrap.wrap(" ".join(fact.split()), WIDTH - 12, break_long_words=False, break_on_hyphens=False)
-        text = "\n     ".join(lines)
+        lines = textwrap.wrap(" ".join(fact.split()), WIDTH - 14, break_long_words=False, break_on_hyphens=False)
+        text = "\n      ".join(lines)
         return f"({literal(text)}, {weight})"
 
     known = dict.fromkeys(facts.allowed, _ALLOWED) | dict.fromkeys(facts.required, _REQUIRED)
-    rows = ", ".join(row(*each) for each in known.items()) or f"('', {_ALLOWED})"
+    rows = [row(*each) for each in known.items()]
+    short = ", ".join(each for each in rows if "\n" not in each) or row("", _ALLOWED)
     queries = [*((each, _ALLOWED) for each in facts.sought), *((each, _FOUND) for each in facts.guarded)]
     verb = f"WHEN {_REQUIRED} THEN '{LACKS}' WHEN {_FOUND} THEN '{UNPLANNED}' ELSE 'has a different '"
     message = functions.joined.format(f"CASE sides {verb} END || fact")
@@ -60,7 +54,9 @@ def differences(facts: Facts, literal: Callable[[str], str], functions: Function
     )
     lines = [
         # In a UNION, SQLite would count each row of a bare VALUES against its limit of 500 terms.
-        wrapped(f"WITH facts (fact, side) AS (SELECT * FROM (VALUES {rows}) AS planned", start=8),
+        "WITH facts (fact, side) AS (SELECT * FROM (VALUES",
+        *(f"    {each}," for each in rows if "\n" in each),
+        wrapped(f"{short}) AS planned", 4),
         *(wrapped(f"UNION SELECT {item}, {weight} {rest}", 2) for (item, rest), weight in queries),
     ]
     labels = f"SELECT {functions.label.format('fact')} AS fact, sum(DISTINCT sides) AS sides FROM ({sides}) AS f"

@@ -124,16 +124,16 @@ class DuckdbDdl(TextualDdl):
 
     def render(self, operation: ops.Operation) -> Steps:
         match operation:
+            case ops.Expect(is_result=True):
+                yield checks.result(self, operation)
             case ops.Expect():
                 facts = checks.facts(self, operation)
-                yield checks.check(drift.differences(facts, self.literal, drift.TRANSLATING, operation.remedy))
+                yield checks.check(drift.differences(facts, self.literal, checks.FUNCTIONS, operation.remedy))
             case ops.Drop("TRIGGER", TableName(name), _, TableName() as owner):
                 yield Step(f"DROP TRIGGER {self.quote(name)} ON {self.table_name(owner)}")
             case ops.Refuse(offenders, failure, _, flag):
-                step = checks.check(
-                    self.text(f"SELECT max({self.literal(printable(failure))}) FROM ({self.line(offenders)})", 2)
-                )
-                yield Step(step.text, waiver(flag) if flag else "", step.effect)
+                step = checks.check(f"SELECT max({self.literal(printable(failure))}) FROM ({self.line(offenders)})")
+                yield Step(self.text(step.text), waiver(flag) if flag else "", step.effect)
             case ops.Fill(table, rows, origin) if origin and hierarchies.self_references(table):
                 statement = sql.insert(table.name, (item.alias_or_name for item in rows.expressions), rows)
                 yield from (

@@ -168,7 +168,7 @@ class SqliteDdl(TextualDdl):
         match operation:
             case ops.Expect(is_result=False):
                 facts = checks.facts(self, operation)
-                yield checks.check("\n" + drift.differences(facts, self.literal, checks.FUNCTIONS, operation.remedy))
+                yield checks.check(drift.differences(facts, self.literal, checks.FUNCTIONS, operation.remedy))
             case ops.Expect():
                 pass  # the script's last check counts the changes to the schema
             case ops.Refuse(offenders, failure, catch_up, flag):
