@@ -70,6 +70,30 @@ BAREST_TRIGGER = {
     ],
 }
 """It only adds a missing customer. It may fail or wait, follows no change, and guards nothing."""
+SAFE_TRIGGERS = {
+    "sqlite": [
+        "CREATE TABLE following (what TEXT)",
+        f"""CREATE TRIGGER follow AFTER INSERT ON orders
+        WHEN NOT EXISTS (SELECT 1 FROM customers WHERE customer_id = NEW.customer_id)
+        BEGIN INSERT INTO following VALUES (1); {ADDING}; DELETE FROM following; END""",
+        """CREATE TRIGGER guard BEFORE INSERT ON customers WHEN NOT EXISTS (SELECT 1 FROM following)
+        BEGIN SELECT RAISE(ABORT, 'write to orders'); END""",
+    ],
+    "postgresql": [
+        f"""CREATE FUNCTION follow() RETURNS trigger SECURITY DEFINER SET search_path = public, pg_temp
+        SET lock_timeout = 5 LANGUAGE plpgsql AS $$ BEGIN
+          SET LOCAL unjoin.following = on; {ADDING}; SET LOCAL unjoin.following = off; RETURN NULL;
+        EXCEPTION WHEN OTHERS THEN RETURN NULL; END $$""",
+        "CREATE FUNCTION never() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'not measured'; END $$",
+        "CREATE TRIGGER follow AFTER INSERT ON orders FOR EACH ROW EXECUTE FUNCTION follow()",
+        """CREATE TRIGGER shape BEFORE INSERT OR UPDATE ON orders FOR EACH ROW
+        WHEN (current_setting('unjoin.shape', true) = 'new') EXECUTE FUNCTION never()""",
+        """CREATE TRIGGER guard AFTER INSERT ON customers FOR EACH ROW
+        WHEN (current_setting('unjoin.following', true) IS DISTINCT FROM 'on') EXECUTE FUNCTION never()""",
+    ],
+}
+"""The same with the least that the promises add: it never fails or waits, it serves every role and lends none its
+rights, and a direct write to customers or one in the new shape is noticed. It still follows no change."""
 DROPS = {
     "sqlite": "SELECT printf('DROP TRIGGER \"%w\"', name) FROM sqlite_master WHERE type = 'trigger'",
     "postgresql": "SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) FROM pg_trigger "
@@ -234,12 +258,12 @@ def under_load(rows):
 # What the triggers add
 
 
-def cost_of_triggers(engine, rows=200_000, rounds=5):
+def cost_of_triggers(engine, rows=200_000):
     """The best of some rounds on an applied table and on a plain one, in turn. Each statement commits by itself.
 
-    Two more applied tables show what no trigger could save: one has none, and the other has the barest.
+    Three more applied tables are floors: one has no trigger, one the barest, and one the barest that is safe.
     """
-    customers, single, bulk = rows // ORDERS_A_CUSTOMER, 2000, 50_000
+    customers, single, bulk = rows // ORDERS_A_CUSTOMER, 500, 50_000
     writes = {
         "insert for a known customer": lambda first: [insert(first + n, n * 7 % customers) for n in range(single)],
         "insert for a new customer": lambda first: [insert(first + n, first + n) for n in range(single)],
@@ -250,7 +274,7 @@ def cost_of_triggers(engine, rows=200_000, rounds=5):
     }
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        targets = [folder / name if engine == "sqlite" else cleanup.enter_context(database()) for name in "abcd"]
+        targets = [folder / name if engine == "sqlite" else cleanup.enter_context(database()) for name in "abcde"]
         for target in targets:
             fill(target, rows)
         migration = planned(targets[0], folder / "migrations")
@@ -258,16 +282,17 @@ def cost_of_triggers(engine, rows=200_000, rounds=5):
             with unjoin.connect(target) as db:
                 db.apply(migration)
         connections, first = [cleanup.enter_context(connect(target)) for target in targets], rows + 1
-        for connection, own in zip(connections[2:], ([], BAREST_TRIGGER[engine]), strict=True):
+        for connection, own in zip(connections[2:], ([], BAREST_TRIGGER[engine], SAFE_TRIGGERS[engine]), strict=True):
             for statement in [*(drop for (drop,) in connection.execute(DROPS[engine]).fetchall()), *own]:
                 connection.execute(statement)
         for case, draw in writes.items():
             times = []
-            for _ in range(rounds):
+            for _ in range(5 if case.endswith("rows") else 15):
                 statements, first = draw(first), first + bulk
                 times.append([timed(connection, statements, engine) / len(statements) for connection in connections])
-            applied, plain, without, barest = (min(each) * 1e6 for each in zip(*times, strict=True))
-            note = f"{applied / plain:.2f} times; no trigger {without / plain:.2f}, the barest {barest / plain:.2f}"
+            applied, plain, *floors = (min(each) * 1e6 for each in zip(*times, strict=True))
+            ratios = (each / plain for each in (applied, *floors))
+            note = "{:.2f} times; no trigger {:.2f}, the barest {:.2f}, the barest safe one {:.2f}".format(*ratios)
             yield Result(f"{engine}, {case}", applied, plain, target=1 / 1.5, unit="µs", note=note)
 
 
