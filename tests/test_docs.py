@@ -27,19 +27,66 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/theory.md"])
-def test_the_sessions_print_what_is_shown(page, cli, workplace):
-    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(ROOT / page, "console")), re.MULTILINE)
-    assert steps
-    for command, shown in steps:
-        name, *arguments = shlex.split(command)
+@pytest.fixture
+def follow(cli, workplace, monkeypatch):
+    """Do as a reader of some text would. With a site, its database stands for the one that the text names."""
+    monkeypatch.setenv("COLUMNS", "120")
+
+    def run(name, arguments, site):
         if name == "unjoin":
-            outcome = cli(*arguments)
-            printed = outcome.out + outcome.err
+            outcome = cli(*(site.target if site and word in ("$DB", "shop.db") else word for word in arguments))
+            return outcome.status, outcome.out + outcome.err
+        if name == "sqlite3" and site:
+            done = site.shell(f"{arguments[1]};")
         else:
-            run = subprocess.run([program(name), *arguments], capture_output=True, text=True, check=False)
-            printed = run.stdout + run.stderr
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"$ {command}\n{printed}"
+            done = subprocess.run([program(name), *arguments], capture_output=True, text=True, check=False)
+        return done.returncode, done.stdout + done.stderr
+
+    def follow(text, site=None):
+        parts = re.findall(r"^```(console|toml)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+        assert parts
+        status = None
+        for language, block in parts:
+            if language == "toml":
+                Path("unjoin.toml").write_text(block)
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+                name, *arguments = shlex.split(command)
+                status, printed = (0, f"{status}\n") if command == "echo $?" else run(name, arguments, site)
+                assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"{command}\n{printed}"
+
+    return follow
+
+
+def section(page, title):
+    return (ROOT / page).read_text().split(f"## {title}\n")[1].split("\n## ")[0]
+
+
+@pytest.mark.parametrize("page", ["clean-up-an-export", "audit-in-ci", "tutorial", "theory"])
+def test_a_page_prints_what_it_shows(page, follow):
+    follow((ROOT / "docs" / f"{page}.md").read_text())
+
+
+def test_the_messy_file_of_the_readme(follow, data):
+    shutil.copy(data / "tables" / "superstore.csv.gz", ".")
+    follow(section("README.md", "A messy file"))
+
+
+@pytest.mark.engines("sqlite", "postgresql", reason="only these take writes during a migration")
+def test_the_live_migrations(follow, site):
+    site.load("shop")
+    follow((ROOT / "docs" / "migrate-a-live-application.md").read_text(), site)
+    shutil.rmtree("migrations")
+    follow(section("README.md", "A live database"), site)
+
+
+@pytest.mark.engines("postgresql", reason="only there can new code write before finish")
+def test_old_code_sees_what_new_code_writes(site, cli, workplace):
+    site.load("shop")
+    cli("plan", site.target, "orders", "-o", "migrations")
+    cli("apply", site.target, "migrations")
+    [writes] = blocks(ROOT / "docs" / "migrate-a-live-application.md", "sql")
+    site.run(writes)
+    assert site.query("SELECT customer_name, city FROM orders WHERE order_id = 97") == [("Ada", "Berlin")]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
@@ -60,10 +107,17 @@ def test_every_command_has_an_example():
     assert not lacking
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 @each_page
