@@ -112,3 +112,29 @@ def test_a_textbook_exercise_goes_by_its_names_and_its_link_is_keyed():
         "student_id: student_name major",
         "course_id: course_title",
     }
+
+
+@pytest.mark.parametrize(("name", "is_moved"), [("job_needs_degree", True), ("needs_degree", False)])
+def test_one_conflict_does_not_part_a_column_from_its_family(name, is_moved):
+    rows = [(n, n // 2, WORDS[n // 2 % 5], n // 2 % 3 == 0 or n == 3) for n in range(400)]
+    outline = outline_of(f"id job_id job_city {name}", rows)
+    assert outline.odd == ({name: 1} if is_moved else {})
+
+
+def test_two_letter_codes_that_differ_in_an_attribute_are_two_things():
+    species = [(first + "XYZ"[n % 3], WORDS[n % 8], label(n)) for n, first in enumerate("ABCDEFGHIJ")]
+    rows = [(n, *species[n % 10], WORDS[n % 10 % 3]) for n in range(400)] + [(400, "QX", "other", label(0), WORDS[0])]
+    outline = outline_of("id species_id genus name taxon", rows)
+    assert (outline.odd, outline.pieces[1].rows) == ({}, 11)
+
+
+def test_a_first_name_identifies_nobody():
+    rows = [(n, WORDS[n % 8], "fm"[n % 8 % 2], WORDS[n % 8 % 3]) for n in range(400)]
+    assert len(outline_of("id first_name sex origin", rows).pieces) == 1
+
+
+def test_a_few_rows_that_differ_only_in_their_number_are_no_evidence():
+    draw = random.Random(5)
+    rows = [(f"P{n:03}", label(n), draw.random()) for n in range(200)]
+    outline = outline_of("id poll_id sponsor share", [(n, *row) for n, row in enumerate([*rows, *rows[:18]], 1)])
+    assert (len(outline.pieces), reasons(outline)) == (1, {})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import unjoin
 from tests.choice.tables import layout
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.planning.choice import choose
@@ -78,3 +79,11 @@ def test_genes_and_phenotypes(data):
 def test_flat_exports(data, name, keys):
     (outline,) = outlines(data / "tables" / f"{name}.csv.gz").values()
     assert {piece.key for piece in outline.pieces} == {(key,) for key in keys.split(", ")}
+
+
+def test_typos_in_the_keys_of_hospitals_and_measures_add_no_rows(data, tmp_path):
+    with unjoin.connect(data / "tables" / "hospital_dirty.csv.gz") as db:
+        [plan] = db.normalize(tmp_path / "new.sqlite").plan.plans
+    with unjoin.connect(tmp_path / "new.sqlite") as db:
+        stored = {table.name: db.engine.count(db.engine.catalog.table(table.name)) for table in plan.tables[1:3]}
+    assert stored == {table.name: table.rows for table in plan.tables[1:3]} == {"providers": 45, "measures": 28}

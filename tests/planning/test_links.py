@@ -59,3 +59,29 @@ def test_reported_cases_get_their_foreign_keys(site, case, expected):
         db.normalize(site.sibling("new").path, force=True)
     keys = 'SELECT "from", "table" FROM sqlite_master, pragma_foreign_key_list(name)'
     assert dict(site.sibling("new").query(keys)) == expected
+
+
+AIRPORTS = [(f"A{n:02}", f"Field {n}") for n in range(30)]
+
+
+def links_after_splitting(site, columns, rows):
+    """The columns that get a link of their own, once a second plan has been seen to want nothing more."""
+    site.run(f"CREATE TABLE flights (id INTEGER PRIMARY KEY, {', '.join(f'{name} TEXT' for name in columns)})")
+    site.insert("flights", [(n, *row) for n, row in enumerate(rows, 1)])
+    with site.connect() as db:
+        plan = db.plan()
+        db.apply(plan.write(site.folder / "migrations"), finish=True)
+        assert not db.plan().plans
+    return {change.columns for each in plan.plans for change in each.changes if change.kind == "link"}
+
+
+def test_a_column_refers_to_an_entity_that_comes_out_of_its_own_table(site):
+    rows = [(*AIRPORTS[n % 30], AIRPORTS[n * n % 29][0]) for n in range(400)]
+    columns = ["airport_code", "airport_name", "alternate_airport_code"]
+    assert links_after_splitting(site, columns, rows) == {("alternate_airport_code",)}
+
+
+def test_a_column_refers_to_an_entity_by_the_keys_of_its_second_role(site):
+    rows = [(*AIRPORTS[n % 20], *AIRPORTS[10 + n // 20], AIRPORTS[18 + n * n % 11][0]) for n in range(400)]
+    columns = [f"{role}_airport_{what}" for role in ("from", "to") for what in ("code", "name")]
+    assert links_after_splitting(site, [*columns, "spare_airport_code"], rows) == {("spare_airport_code",)}

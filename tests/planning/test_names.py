@@ -81,3 +81,12 @@ def test_an_acronym_is_one_word():
 def test_starting_imports_no_inflector():
     code = "import sys, unjoin.cli, unjoin.text.words; sys.exit('pluralizer' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_file_whose_key_was_made_for_its_odd_cells_is_in_the_plan(tmp_path):
+    rows = "".join(f"{n},{'ancient' if n == 7 else 1700 + 3 * n}\n" for n in range(1, 101))
+    (path := tmp_path / "elements.csv").write_text(f"element_id,discovered\n{rows}")
+    with unjoin.connect(path) as db:
+        assert [(table.name, table.key) for plan in db.plan().plans for table in plan.tables] == [
+            ("elements", ("element_id",))
+        ]

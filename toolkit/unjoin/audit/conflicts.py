@@ -11,9 +11,10 @@ from functools import cached_property
 from unjoin.audit.scopes import Subject
 from unjoin.discovery.columns.shapes import Shape, stem
 from unjoin.discovery.columns.texts import DIGIT, is_sure_placeholder
+from unjoin.discovery.dirt.causes import reason_for
 from unjoin.discovery.dirt.facts import Cause
 from unjoin.discovery.dirt.search import dirt_in
-from unjoin.discovery.dirt.votes import is_respelling
+from unjoin.discovery.dirt.votes import Vote, is_respelling
 from unjoin.discovery.near.conflicts import NearFD, Tally
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
@@ -107,7 +108,12 @@ class _Case:
             if isinstance(odd, str) and isinstance(usual, str)
         ]
         is_plain = self.near.suspicious and self._could_identify and 2 * sum(slips) > len(self._pairs)
-        return self.cause in (Cause.MISSPELT, Cause.MISSPELT_KEY) or is_plain
+        return self.cause in (Cause.MISSPELT, Cause.MISSPELT_KEY) or (is_plain and not self._has_a_reason())
+
+    def _has_a_reason(self) -> bool:
+        rows = self.subject.relation.held
+        vote = Vote(rows, rows.positions(self.near.lhs), rows.names.index(self.near.rhs))
+        return len(vote.rows) > 0 and reason_for(vote, vote.is_odd) is not None
 
     def is_outvoted(self) -> bool:
         return self.cause is Cause.OUTVOTED and bool(self._pairs)

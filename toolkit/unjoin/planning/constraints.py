@@ -6,6 +6,7 @@ from functools import cached_property
 
 from unjoin.checks.references import check_link, link_to, resolved_link
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
+from unjoin.discovery.foreign.sides import Place
 from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.keys import KeyGround, keys_to_declare, nullable_in_primary_key
 from unjoin.discovery.loading import relation_of
@@ -139,33 +140,39 @@ class Constraints:
         return NewLink(table.name, link.columns, catalog.table(link.parent).name, link.parent_columns)
 
     def _to_new_tables(self, designs: Designs) -> Iterator[NewLink]:
-        """From the columns that refer to nothing yet, to the entities that the plan takes out of other tables."""
-        assert self._search
-        tables, sources = {**self._derived, **self._engine.catalog.by_name}, dict[TableName, tuple[TableName, Part]]()
+        """From the columns that refer to nothing yet, to the entities that the plan makes.
+
+        An entity with several roles has the keys of each, so the search is made once for each role.
+        """
+        roles: dict[TableName, list[tuple[Table, Part]]] = {}
         settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
-        entities = []
         for design in designs.split:
             source = design.source
             for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
                 settled.add((source.name, frozenset(part.key)))
-                if (
-                    self._engine.catalog.by_name[source.name].has(part.key)
-                    and not part.existing
-                    and not part.surrogate
-                    and part.enforceable
-                    and part in design.decomposition.by_table
-                ):
-                    name, columns = TableName(part.table, source.name.schema), tuple(map(source.column, part.columns))
-                    tables[name], sources[name] = (
-                        Table(name, columns, primary_key=UniqueKey(part.key)),
-                        (source.name, part),
-                    )
-                    entities.append((source, tables[name]))
-        for each in undeclared_among(self._search.found_in(entities, settled), tables):
-            if each.is_sure and not each.orphan_rows and not each.is_guarded:
-                source_name, part = sources[each.parent]
+                is_keyed = part.enforceable and not part.surrogate and (part.shared or not part.existing)
+                if is_keyed and self._engine.catalog.by_name[source.name].has(part.key):
+                    roles.setdefault(TableName(part.table, source.name.schema), []).append((source, part))
+        for place in range(max(map(len, roles.values()), default=0)):
+            for link in self._to_entities({name: own[place] for name, own in roles.items() if own[place:]}, settled):
+                settled.add((link.table, frozenset(link.columns)))
+                yield link
+
+    def _to_entities(self, parts: Mapping[TableName, tuple[Table, Part]], settled: set[Place]) -> list[NewLink]:
+        assert self._search
+        entities = {
+            name: Table(name, tuple(map(source.column, part.columns)), primary_key=UniqueKey(part.key))
+            for name, (source, part) in parts.items()
+        }
+        found = self._search.found_in([(parts[name][0], entity) for name, entity in entities.items()], settled)
+        links = []
+        for each in undeclared_among(found, {**self._derived, **self._engine.catalog.by_name, **entities}):
+            source, part = parts[each.parent]
+            is_own = each.table == source.name and not set(each.columns).isdisjoint(part.columns)
+            if each.is_sure and not each.orphan_rows and not each.is_guarded and not is_own:
                 own = tuple(map(part.spelling, each.parent_columns))
-                yield NewLink(each.table, each.columns, source_name, each.parent_columns, each.parent, own)
+                links.append(NewLink(each.table, each.columns, source.name, each.parent_columns, each.parent, own))
+        return links
 
     def _inherited(self, design: Design) -> Iterator[NewLink]:
         """The declared foreign keys whose columns an entity has as part of its own key."""

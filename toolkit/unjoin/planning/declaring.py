@@ -32,6 +32,7 @@ class Declaring:
         for name, keys in (*((each.table, each.new_keys) for each in designs.unsplit), *designs.keys.items()):
             for key in keys:
                 yield from self._key(self._source(name), key)
+        yield from self._keys_from_reading()
         for link in designs.links:
             yield from self._links(link)
         for name, count in designs.rows.items() if "index" in designs.kinds else ():
@@ -84,6 +85,15 @@ class Declaring:
         if (is_primary and (is_nullable or not table.primary_key)) or not is_declared(table, columns):
             name = self._name(source, "key", columns)
             yield AddKey(source, columns, is_primary, name, is_referred_to=self._is_referred_to(source.name, columns))
+
+    def _keys_from_reading(self) -> Iterator[AddKey]:
+        """A file with odd cells got a key for them as it was read. To the user that key is as new as any other."""
+        engine = self.ddl.engine
+        for each in () if engine.is_database else self.designs.unsplit:
+            for child, reference in engine.catalog.inbound(each.table):
+                if child.holds_odd_cells:
+                    as_given = replace(self._source(each.table), primary_key=None)
+                    yield AddKey(as_given, reference.parent_columns, True, None, is_referred_to=True)
 
     def _is_referred_to(self, parent: TableName, columns: Columns) -> bool:
         declared = [key.parent_columns for _, key in self.ddl.engine.catalog.inbound(parent)]

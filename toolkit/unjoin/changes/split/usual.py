@@ -82,15 +82,21 @@ class _Votes:
         return self._with(self._with(rows, tallies), winners)
 
     def respelt(self, rows: exp.Select, key: str, witnesses: Sequence[Columns]) -> exp.Select:
-        """A key gives way to another if that and the row's witness each have most of the other's rows."""
+        """A key gives way to another if that and the row's witness each have most of the other's rows.
+
+        Half will do against a key that has no other rows.
+        """
         own, tallies, meant = self._spare("own"), dict[str, exp.Expr](), []
         for number, witness in enumerate(witnesses):
             both, theirs = self._spare(f"both_{number}"), self._spare(f"theirs_{number}")
             tallies |= {both: self._tally(key, *witness), theirs: self._tally(*witness)}
             is_known = (sql.negated(self._is_blank(name)) for name in witness)
-            is_most = (_value(both) * 2 > _value(each) for each in (own, theirs))
-            leader = exp.FirstValue(this=sql.case(sql.all_of([*is_known, *is_most]), _value(key)))
-            meant.append(exp.Nullif(this=self._over(leader, witness, [_most(both)]), expression=_value(key)))
+            is_most = sql.all_of(_value(both) * 2 > _value(each) for each in (own, theirs))
+            is_half = sql.all_of((_value(both) * 2).eq(_value(each)) for each in (own, theirs))
+            leader = sql.case(sql.all_of([*is_known, sql.any_of([is_most, is_half])]), _value(key))
+            first = self._over(exp.FirstValue(this=leader), witness, [_most(both), _most(own)])
+            may_yield = sql.any_of([(_value(both) * 2).neq(_value(theirs)), _value(both).eq(_value(own))])
+            meant.append(sql.case(may_yield, exp.Nullif(this=first, expression=_value(key))))
         tallied = self._with(rows, {own: self._tally(key), **tallies})
         return self._with(tallied, {key: exp.Coalesce(this=meant[0], expressions=[*meant[1:], _value(key)])})
 

@@ -51,6 +51,7 @@ _MEASURING = re.compile(
     r"|avg|average|mean|median|max|min|point|vote|sold|sales|revenue|profit|income|budget|balance|population|size"
     r"|volume|speed|temperature)s?|(total|avg).{3,}|.{3,}(total|price|amount|score|votes|(?<!ac)count)"
 )
+_PART_OF_NAME = re.compile(r"\b(first|last|middle|given|family|sur|fore) ?name$")
 _PERIODS = frozenset({"year", "yr", "season", "period", "version", "revision"})
 _CALENDAR = re.compile(r"((year|yr|quarter|month|week|w?day|weekday|hour|minute|time|date)( of| name| num(ber)?)? ?)+")
 _COORDINATES = ({"lat", "latitude"}, {"lon", "lng", "long", "longitude"})
@@ -99,6 +100,11 @@ def stem(name: str) -> Words:
 def is_name(name: str) -> bool:
     """Whether a column says that it holds what a thing is called."""
     return any(word.endswith(("name", "title")) for word in words(name))
+
+
+def is_part_of_name(name: str) -> bool:
+    """Whether a column says that it holds a person's first name or last name."""
+    return bool(_PART_OF_NAME.search(" ".join(words(name))))
 
 
 def is_period(name: str) -> bool:

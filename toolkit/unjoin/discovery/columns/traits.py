@@ -8,10 +8,20 @@ from weakref import WeakKeyDictionary
 
 from unjoin.discovery.columns import formulas
 from unjoin.discovery.columns.formulas import LikelyFormula
-from unjoin.discovery.columns.shapes import NUMERIC, Shape, coordinates, is_name, named_identifier, shape_of, stem
+from unjoin.discovery.columns.shapes import (
+    NUMERIC,
+    Shape,
+    coordinates,
+    is_name,
+    is_part_of_name,
+    named_identifier,
+    shape_of,
+    stem,
+)
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
 from unjoin.schema import Table
+from unjoin.schema.tables import ROW_NUMBER
 from unjoin.text.words import words
 
 _SAMPLED_ROWS = 128
@@ -113,6 +123,8 @@ class Traits:
             return "is a flag, not an identifier"
         if shape == Shape.MOMENT and alone:
             return "is a date or time, not an identifier"
+        if alone and is_part_of_name(name):
+            return "is only a part of a person's name"
         return None
 
     def rank(self, name: str) -> tuple[int, ...]:
@@ -165,7 +177,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
     }
     counters_first = dict(sorted(quantities.items(), key=lambda item: shapes[names[item[0]]] != Shape.COUNTER))
     computed = [*formulas.calculations(held, counters_first), *formulas.concatenations(held, original)]
-    keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key]
+    keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key and key.columns != (ROW_NUMBER,)]
     return Traits(
         shapes=shapes,
         constant=single - nullable,

@@ -20,6 +20,7 @@ from unjoin.discovery.dirt.votes import Mask, Rows, Vote
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
 from unjoin.discovery.relation import MemoryRelation
+from unjoin.text.words import words
 
 Count = int | np.integer[Any]
 
@@ -37,6 +38,8 @@ _RUNS = 1.5
 """The changes of value that the order of time must spare. One odd value in a group's last row spares less than 1."""
 _RARELY_CHANGED = 0.002
 """Of the entities. If fewer ever change, exceptions serve better than a copy on every row."""
+_MANY_ENTITIES = 50
+"""Among so many that repeat, the same goes for a single one."""
 _SEVERAL = 3
 _SHORT = 2
 """Characters."""
@@ -89,11 +92,13 @@ class NearMiss:
         if not len(vote.rows) or vote.count(vote.is_odd) > max(1, MOST_ODD * vote.repeats):
             return None
         cause = Cause.MISSPELT if self._is_misspelt else Cause.OUTVOTED if self._is_outvoted else None
+        if self._goes_with_its_family:
+            return cause or Cause.OUTVOTED
         return None if cause and (self._is_history or self.reason is not None) else cause
 
     @cached_property
     def reason(self) -> int | None:
-        return _reason(self.vote, self.vote.is_odd)
+        return reason_for(self.vote, self.vote.is_odd)
 
     @property
     def is_blank_only(self) -> bool:
@@ -159,6 +164,17 @@ class NearMiss:
         return wrong <= _RARELY_WRONG * differing or (is_few and self._is_attribute)
 
     @property
+    def _goes_with_its_family(self) -> bool:
+        """Whether the column is named like one that the entity has, and hardly any entity has two values in it."""
+        vote, own = self.vote, words(self.name)
+        if len(own) < 2 or own[:1] not in (words(name)[:1] for name in self.entity if name not in self._keys):
+            return False
+        affected = len(np.unique(vote.group[vote.is_odd]))
+        is_alone = affected == 1 and np.count_nonzero(vote.groups.sizes > 1) >= _MANY_ENTITIES
+        is_rare = is_alone or affected <= _RARELY_CHANGED * vote.groups.count
+        return is_rare and vote.count(vote.is_odd) <= _MOST_WRONG_OF_CHANCE * self._differing
+
+    @property
     def _is_attribute(self) -> bool:
         """Whether the column stands with the entity's own, and refers to nothing else."""
         traits = self.traits
@@ -215,7 +231,7 @@ class NearMiss:
                 yield _places(relation, column, self.vote)
 
 
-def _reason(vote: Vote, variants: Mask) -> int | None:
+def reason_for(vote: Vote, variants: Mask) -> int | None:
     """Another column, one of whose values is odd in most of its rows, over several groups. Mistakes are scattered."""
     relation, rows = vote.relation, vote.rows_of(variants & ~vote.is_blank)
     others = {*range(len(relation.names))} - {vote.column, *vote.by} if len(rows) >= _SEVERAL else ()
@@ -266,18 +282,22 @@ class _ReplacedKeys:
     def are_scattered(self) -> bool:
         vote, replaced = self._vote, self._replaced
         are_stray = vote.count(replaced & vote.is_stray) >= _KEYS_STRAY * vote.count(replaced)
-        return are_stray and _reason(vote, replaced) is None
+        return are_stray and reason_for(vote, replaced) is None
+
+    @property
+    def _are_short(self) -> bool:
+        """Any short key is a slip away from many others."""
+        return min(len(str(self._vote.values[variant])) for variant in self._meant) <= _SHORT
 
     def are_long(self) -> bool:
-        """Any small number is a slip away from many others."""
-        meant = [self._vote.values[variant] for variant in self._meant]
-        return isinstance(meant[0], str) or min(len(str(value)) for value in meant) > _SHORT
+        return isinstance(self._vote.values[self._meant[0]], str) or not self._are_short
 
     def agree(self) -> bool:
-        """Whether each has most attributes of the key that was meant."""
+        """Whether each has most attributes of the key that was meant, or all of them if it is short."""
         codes, firsts = self._vote.relation.codes, self._vote.first_rows
         ours, theirs = (codes[:, firsts[each]][self._attributes] for each in (self._typed, self._meant))
-        return not is_most((ours != theirs).sum(axis=0).max(), len(self._attributes))
+        differing = (ours != theirs).sum(axis=0).max()
+        return not (differing if self._are_short else is_most(differing, len(self._attributes)))
 
     def stand_out(self) -> bool:
         """Whether they are rarer than real keys are, or have another pattern."""

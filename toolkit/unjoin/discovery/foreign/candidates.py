@@ -7,10 +7,8 @@ from functools import cached_property
 from unjoin.discovery.foreign import reasons
 from unjoin.discovery.foreign.leads import Match
 from unjoin.discovery.foreign.reasons import Reason
-from unjoin.discovery.foreign.sides import Side
+from unjoin.discovery.foreign.sides import Place, Side
 from unjoin.schema import TableName
-
-Place = tuple[TableName, frozenset[str]]
 
 
 @dataclass(eq=False)
@@ -67,19 +65,19 @@ def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Keep one parent for each column, one direction for each pair, and nothing that a composite key implies."""
     parents: dict[Place, set[Place]] = {}
     for each in candidates:
-        parents.setdefault(_place(each.child), set()).add(_place(each.key))
+        parents.setdefault(each.child.place, set()).add(each.key.place)
 
     def rank(each: Candidate) -> float:
-        return reasons.SECOND_HAND * (_place(each.key) in parents) - each.score
+        return reasons.SECOND_HAND * (each.key.place in parents) - each.score
 
     best: dict[Place, Candidate] = {}
     for each in sorted(candidates, key=lambda c: (not c.is_declared, rank(c), *_spelled(c.child), *_spelled(c.key))):
-        reverse = best.get(_place(each.key))
-        if reverse and _place(reverse.key) == _place(each.child):
+        reverse = best.get(each.key.place)
+        if reverse and reverse.key.place == each.child.place:
             if not reverse.is_declared and rank(each) - rank(reverse) < reasons.RIVALRY:
                 reverse.rival = reverse.child.table.name
             continue
-        first = best.setdefault(_place(each.child), each)
+        first = best.setdefault(each.child.place, each)
         if each.key.table is not first.key.table and rank(each) - rank(first) < reasons.RIVALRY:
             first.rival = first.rival or each.key.table.name
     implied: set[Candidate] = set()
@@ -91,10 +89,6 @@ def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
         each.is_pairing = len(shared) == len(direct) and not each.is_declared
         implied.update(ours for ours in shared if not ours.is_declared and not each.is_pairing)
     return [each for each in best.values() if each not in implied]
-
-
-def _place(side: Side) -> Place:
-    return side.table.name, frozenset(side.columns)
 
 
 def _spelled(side: Side) -> tuple[str, ...]:

@@ -12,12 +12,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate, chosen
 from unjoin.discovery.foreign.doubts import Doubts
 from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
 from unjoin.discovery.foreign.matching import matched
 from unjoin.discovery.foreign.reasons import MOST_ABSENT, Reason
-from unjoin.discovery.foreign.sides import Reader, Side, Value
+from unjoin.discovery.foreign.sides import Place, Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
@@ -112,25 +113,19 @@ class ReferenceSearch:
                 advance(1)
             return _inclusions(self._engine, self._leads(self._keys))
 
-    def found_in(
-        self, entities: Sequence[tuple[Table, Table]], settled: Collection[tuple[TableName, frozenset[str]]]
-    ) -> tuple[Inclusion, ...]:
+    def found_in(self, entities: Sequence[tuple[Table, Table]], settled: Collection[Place]) -> tuple[Inclusion, ...]:
         """The references to tables that are yet to be made, each from the table before it, but for `settled` ones."""
         readers = {child.table.name: child.read for child in self._children}
+        has_others = len(readers.keys() | self._derived.keys()) > 1
         keys = []
-        for source, entity in entities if len(readers.keys() | self._derived.keys()) > 1 else ():
+        for source, entity in entities:
             columns, read = entity.keys[0], readers.get(source.name)
-            if read and all(map(is_referable, map(source.column, columns))):
+            is_wanted = has_others or _is_named_in(source, entity)  # its keys may have to be read again
+            if read and is_wanted and all(map(is_referable, map(source.column, columns))):
                 side = Side.of(entity, read(columns), columns, read)
                 keys.append(replace(side, rows=side.count, is_primary=True, origin=source))
-        own = {(key.table.name, key.origin.name) for key in keys if key.origin}
-        candidates = (
-            lead
-            for lead in (self._leads(keys) if keys else ())
-            if (lead.child.table.name, frozenset(lead.child.columns)) not in settled
-            and (lead.key.table.name, lead.child.table.name) not in own
-        )
-        return _inclusions(self._engine, candidates)
+        found = self._leads(keys) if keys else ()
+        return _inclusions(self._engine, (lead for lead in found if lead.child.place not in settled))
 
     def _leads(self, keys: Sequence[Side]) -> Iterator[Lead]:
         """A derived table may have the name of the one that it comes from, but not its columns."""
@@ -157,6 +152,14 @@ class ReferenceSearch:
         self._room -= relation.rows * len(positions)
         kept = relation.only(positions)
         return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns)
+
+
+def _is_named_in(source: Table, entity: Table) -> bool:
+    """Whether a column that stays out of an entity is named as a reference to it."""
+    words = references.column_words(source.column_names)
+    names = references.names_for(references.table_words(entity.name.name), words[entity.keys[0][0]])
+    others = (own for name, own in words.items() if name not in entity.column_names)
+    return any(ending in names for own in others for _, ending in references.endings(own))
 
 
 def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.foreign import references
 from unjoin.discovery.relation import MemoryRelation, Relation
-from unjoin.schema import Table
+from unjoin.schema import Table, TableName
 from unjoin.text.words import Words
 from unjoin.theory.dependencies import Columns
 
@@ -22,6 +22,7 @@ _OFFSET = 10_000
 """Above any year, and most counts."""
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
 
+Place = tuple[TableName, frozenset[str]]
 Value = Any
 """A tuple, for several columns."""
 Reader = Callable[[Columns], Relation]
@@ -58,6 +59,10 @@ class Side:
             numbers = profiles[0].numbers()
             span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
         return cls(table, columns, read, relation.rows, count, has_nulls, glimpse, span)
+
+    @property
+    def place(self) -> Place:
+        return self.table.name, frozenset(self.columns)
 
     def values(self) -> tuple[list[Value], NDArray[Any]]:
         """Each distinct value that has no NULL, or a sample where they are too many, and how many rows have it."""

@@ -155,15 +155,16 @@ def _as_migrated(relation: MemoryRelation, pieces: Sequence[Piece]) -> Mending:
 
 
 def _respell(mending: Mending, key: int, witness: Sequence[int]) -> None:
-    """A key gives way to another if that and the row's witness each have most of the other's rows."""
+    """Give each row the key that its witness points to, by the rule of `changes.split.usual`."""
     stored = mending.original
-    ours, theirs, both = (stored.groups(columns) for columns in ([key], witness, [key, *witness]))
-    is_most = 2 * both.sizes[both.of_row] > np.maximum(ours.sizes[ours.of_row], theirs.sizes[theirs.of_row])
-    is_most &= stored.known([key, *witness], both)[both.of_row]
-    meant = np.full(theirs.count, -1, np.int32)
-    meant[theirs.of_row[is_most]] = stored.codes[key][is_most]
-    rows = np.flatnonzero((meant[theirs.of_row] >= 0) & ~is_most)
-    mending.write(key, rows, meant[theirs.of_row[rows]])
+    _, by_witness, pairs = groups = [stored.groups(columns) for columns in ([key], witness, [key, *witness])]
+    own, theirs, both = (each.sizes[each.of_row] for each in groups)
+    leads = (2 * both > np.maximum(own, theirs)) | ((2 * both == own) & (own == theirs))
+    leads &= stored.known([key, *witness], pairs)[pairs.of_row]
+    meant = np.full(by_witness.count, -1, np.int32)
+    meant[by_witness.of_row[leads]] = stored.codes[key][leads]
+    rows = np.flatnonzero((meant[by_witness.of_row] >= 0) & ~leads & ((2 * both != theirs) | (both == own)))
+    mending.write(key, rows, meant[by_witness.of_row[rows]])
 
 
 def _failures(

@@ -8,7 +8,7 @@ from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence, fd_evidence
 from unjoin.discovery.ranked.determinants import Determinants
 from unjoin.discovery.ranked.judgement import Names
-from unjoin.discovery.relation import Relation
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.planning.choice.rules import Inseparable, Restrictions
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Role
@@ -17,6 +17,11 @@ from unjoin.theory.dependencies import FD, Columns
 
 REJECTED = "it was rejected"
 DUPLICATES = "the table has duplicate rows, which this split cannot keep; --drop-duplicates gives them up"
+
+_MOST_DOUBLED = 0.1
+"""Of the rows. Where more differ only in their number, the table is narrow and each of them is an event of its own."""
+_MOST_COMPARED_ROWS = 100_000
+"""Beyond this it would slow planning to compare whole rows."""
 
 
 @dataclass
@@ -48,7 +53,7 @@ class Remainder:
 
     @cached_property
     def search(self) -> Determinants:
-        return Determinants(self.relation, self.traits)
+        return Determinants(_without_double_entries(self.relation, self.traits), self.traits)
 
     def projection(self, columns: Names) -> Relation:
         return self.relation.project(self.relation.positions(columns))
@@ -86,3 +91,13 @@ class Remainder:
         if held := moving & staying:
             self.set_aside.append(SetAside(self.fd(lhs, held), self.evidence(lhs, held), reason, blocked=True))
         return moving - staying
+
+
+def _without_double_entries(relation: Relation, traits: Traits) -> Relation:
+    """The rows, less a few that only a surrogate tells from another. Those would bear out any dependency."""
+    others = [column for column, name in enumerate(relation.names) if name not in traits.surrogates]
+    if len(others) == len(relation.names) or relation.rows > _MOST_COMPARED_ROWS:
+        return relation
+    if isinstance(relation, MemoryRelation) and 0 < 1 - relation.distinct(others) / relation.rows <= _MOST_DOUBLED:
+        return relation.take(relation.groups(others).first_rows)
+    return relation
