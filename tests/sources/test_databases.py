@@ -144,8 +144,8 @@ def test_every_reading_command_works_on_mariadb(mariadb, tmp_path, cli):
 def test_a_script_by_hand(tmp_path):
     script = """
     CREATE TABLE shops (id SERIAL PRIMARY KEY, name TEXT, key TEXT DEFAULT 'none', opened DATE);
-    INSERT INTO shops (name) VALUES ('North'), (E'it\\'s');
     UPDATE shops SET name = 'x';
+    INSERT INTO shops (name) VALUES ('North'), (E'it\\'s');
     COPY shops TO PROGRAM 'touch ran';
     CREATE TABLE sales (shop INT REFERENCES shops, item INT REFERENCES items (id))
     """
@@ -185,6 +185,9 @@ def test_duckdb_gets_the_keys_that_it_can_declare(tmp_path, cli):
         ("CREATE TABLE t (a);\n\nINSERT INTO t VALUES (1, 2);", "line 3"),
         ("CREATE TABLE t (a);\nINSERT INTO t VALUES (1), (2", "line 2"),
         ("CREATE TABLE t (a int);\nCOPY t (a) FROM stdin;\n1\n", "cut short"),
+        ("INSERT INTO t (a) VALUES (1);\nUPDATE T SET a = 2;", "line 2, uses the rows of t in UPDATE"),
+        ("INSERT INTO t (a) VALUES (1);\nDELETE FROM `t`;", "in DELETE"),
+        ("INSERT INTO t (a) VALUES (1);\nINSERT INTO u SELECT a FROM t;", "in INSERT ... SELECT"),
     ],
 )
 def test_a_broken_dump_has_its_line(tmp_path, cli, script, words):

@@ -27,6 +27,7 @@ _BEFORE_ROWS = re.compile(r"(?i)([^']{1,9999}?)\bVALUES\s*\(")
 _CREATE = re.compile(r"(?is)create\s+(?:(?:or\s+replace|temp|temporary|unlogged)\s+)*table\b")
 _INDEX = re.compile(r"(?is)create\s+(unique\s+)?index\b(?:\s+concurrently\b)?")
 _VERB = re.compile(r"(?is)(alter\s+table|drop\s+table|copy)\b")
+_REWRITE = re.compile(r"(?is)(update|delete|truncate|merge)\b")
 _KIND = re.compile(r"(?is)(?:(create|alter|drop)\s+(?:or\s+replace\s+|unique\s+|temp\w*\s+|definer\s*=\S+\s+)*)?(\w+)")
 _HOUSEKEEPING = re.compile(
     r"(?is)(set|pragma|begin|start|commit|end|lock|unlock|use|analyze|vacuum|drop|select\s+pg_catalog\.)\b|[\\.]"
@@ -121,9 +122,21 @@ class _Dump:
         return None
 
     def _pass_over(self, statement: str) -> None:
-        if not _HOUSEKEEPING.match(statement[:500]):
-            kind = _KIND.match(statement)
-            self.passed_over.append(" ".join(filter(None, kind.groups())).upper() if kind else "text that is not SQL")
+        if _HOUSEKEEPING.match(statement[:500]):
+            return
+        if rewrite := _REWRITE.match(statement):
+            self._refuse_if_it_uses_rows(statement, rewrite[1].upper())
+        kind = _KIND.match(statement)
+        self.passed_over.append(" ".join(filter(None, kind.groups())).upper() if kind else "text that is not SQL")
+
+    def _refuse_if_it_uses_rows(self, statement: str, kind: str) -> None:
+        """To pass over a write that names a table with rows would give other rows than running the script does."""
+        for table in self._tables.values():
+            if table.has_rows and re.search(rf"(?i)(?<!\w){re.escape(table.name)}(?!\w)", statement):
+                raise self._script.fault(
+                    f"uses the rows of {table.name} in {kind}, which unjoin cannot run; "
+                    "run the script in its own database, and give that or a dump of it"
+                )
 
     def _new(self, name: TableName, written: str) -> Definition:
         is_taken = any(table.name.casefold() == name.name for table in self._tables.values())
@@ -199,6 +212,7 @@ class _Dump:
             (i for i, word in enumerate(words) if word in ("VALUES", "VALUE") and words[i + 1 : i + 2] == ["("]), None
         )
         if start is None or "SELECT" in words[:start]:
+            self._refuse_if_it_uses_rows(text, "INSERT ... SELECT")
             self.passed_over.append(f"INSERT INTO {written} from a query")
             return
         rows = [items(part[0].inside) for part in items(rest[start + 1 :]) if part[0].inside is not None]
@@ -247,6 +261,7 @@ class _Dump:
                 number = row[numbered] = row[numbered] or str(table.last_number + 1)
                 table.last_number = max(table.last_number, int(number) if number.isdecimal() else 0)
             self._held.append(row)
+            table.has_rows = True
             if len(self._held) >= _HELD_ROWS:
                 self._flush()
 

@@ -29,6 +29,7 @@ class Definition(DeclaredTable):
     numbered: int | None = None
     """The place of the column that numbers the rows which give it no value."""
     last_number: int = 0
+    has_rows: bool = False
     untyped: set[int] = field(default_factory=set)
 
 
