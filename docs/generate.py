@@ -1,6 +1,9 @@
 """Rewrite the reference pages from the program's own help and docstrings: `python docs/generate.py`."""
 
 import inspect
+import re
+import textwrap
+from collections import Counter
 from pathlib import Path
 
 import typer.main
@@ -10,11 +13,13 @@ from unjoin.api.regressing import Regression
 from unjoin.audit.rules import RULES
 from unjoin.cli import app
 
+WIDTH = 120
+
 COMMANDS = """\
 # Commands
 
-`DB` is a SQLite or DuckDB file (told apart by its header), a [CSV or Parquet file](files.md), or a
-[PostgreSQL or Spark URL](engines.md). Results go to standard output. Progress goes to standard error, and only on a
+`DB` is a SQLite or DuckDB file, a [PostgreSQL or Spark URL](engines.md), or a
+[data file or other source](files.md). Results go to standard output. Progress goes to standard error, and only on a
 terminal. With `--format json`, a command prints the fields of its [API](api.md) result.
 
 | exit status | meaning |
@@ -22,6 +27,13 @@ terminal. With `--format json`, a command prints the fields of its [API](api.md)
 | 0 | fine |
 | 1 | the answer is no: a dependency fails, rows differ, or the audit has findings |
 | 2 | the command could not do its job; one line gives the cause and the remedy |
+
+## Shared options
+
+Several commands take these. Each command below lists the ones that it takes.
+
+| option | meaning |
+| --- | --- |
 """
 
 API = """\
@@ -56,19 +68,38 @@ see [Audit](audit.md#ignoring-findings).
 def commands(command=None, parent=None, name="unjoin"):
     """Every command and group, each with its context."""
     command = command or typer.main.get_command(app)
-    context = command.context_class(command, parent, name, terminal_width=100, **command.context_settings)
+    context = command.context_class(command, parent, name, terminal_width=WIDTH, **command.context_settings)
     yield command, context
     for child_name, child in getattr(command, "commands", {}).items():
         yield from commands(child, context, child_name)
 
 
+def _options(text):
+    """Each option of a help text as it stands there, with its words. The columns differ from command to command."""
+    return {entry: " ".join(entry.split()) for entry in re.findall(r"(?m)^  -.*\n(?:   .*\n)*", text)}
+
+
+def _command(path, text, shared):
+    flags = []
+    for entry, words in _options(text).items():
+        if words in shared:
+            text = text.replace(entry, "")
+            flags += [re.search(r"--[a-z-]+", words)[0]]
+    text = re.sub(r"(?m)^\S.*:\n(\n|\Z)", "", text).rstrip()  # a heading with nothing left under it
+    also = ", ".join(flag for flag in flags if flag != "--help")
+    also = textwrap.fill(f"Shared options: {also}", WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return f"## {path}\n\n```text\n{text}\n\n{also}\n```\n"
+
+
 def command_reference():
-    sections = (
-        f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
-        for command, context in commands()
-        if not hasattr(command, "commands")
-    )
-    return "\n".join([COMMANDS, *sections])
+    leaves = ((command, context) for command, context in commands() if not hasattr(command, "commands"))
+    helps = {context.command_path: command.get_help(context) + "\n" for command, context in leaves}
+    uses = Counter(words for text in helps.values() for words in _options(text).values())
+    shared = {words: entry for text in helps.values() for entry, words in _options(text).items() if uses[words] > 2}
+    columns = (re.split(r"\s{2,}", entry.strip(), maxsplit=1) for entry in shared.values())
+    rows = "".join(f"| `{flag}` | {' '.join(meaning.split())} |\n" for flag, meaning in columns)
+    rows = re.sub(r"(?<=\S)\|(?=\S)", r"\\|", rows)
+    return "\n".join([COMMANDS + rows, *(_command(path, text, shared) for path, text in helps.items())])
 
 
 def _entry(title, function):
@@ -80,7 +111,8 @@ def _entry(title, function):
         written.insert(kinds.index(inspect.Parameter.KEYWORD_ONLY), "*")
     inside = ", ".join(written)
     if len(inside) > 80:
-        inside = "".join(f"\n    {each}," for each in written) + "\n"
+        unbroken = ", ".join(each.replace(" ", "\0") for each in written)
+        inside = "".join(f"\n    {line}" for line in textwrap.wrap(unbroken, WIDTH - 4)).replace("\0", " ") + "\n"
     call = f"{title}({inside}) -> {signature.return_annotation}"
     return f"## {title}\n\n```text\n{call}\n```\n\n{inspect.getdoc(function)}\n"
 
