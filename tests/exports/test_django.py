@@ -143,6 +143,7 @@ class Visit(models.Model):
     vet = models.CharField(max_length=20)
     room = models.CharField(max_length=20)
     fee = models.CharField(max_length=20, default="$1,000.50", db_index=True)
+    paid = models.CharField(max_length=3, choices=[("Yes", "Paid"), ("No", "Due")])
     seen = models.CharField(max_length=30)
     logged = models.CharField(max_length=30, default="2020-01-01T00:00:00Z")
 """
@@ -150,7 +151,8 @@ VISITING = """
 from shop.models import Visit
 for n in range(1, 29):
     times = {"seen": f"{n:02}.03.2021 02:30", "logged": f"2021-03-{n:02}T02:30:00Z"}
-    Visit.objects.create(vet="ab"[n % 2], room="xy"[n % 2], fee=f"${n * 100.1:,.2f}", **times)
+    paid = "Yes" if n % 5 else "No"
+    Visit.objects.create(vet="ab"[n % 2], room="xy"[n % 2], fee=f"${n * 100.1:,.2f}", paid=paid, **times)
 """
 AS_TYPED = """
 from datetime import UTC, datetime
@@ -162,6 +164,7 @@ assert (visit.fee, visit.logged.isoformat()) == (Decimal("1401.40"), "2021-03-14
 assert (visit.seen, visit.vet_ref.pk) == ("14.03.2021 02:30", "a")
 assert (Visit().fee, Visit().logged) == (Decimal("1000.50"), datetime(2020, 1, 1, tzinfo=UTC))
 assert Visit._meta.get_field("fee").db_index
+assert visit.get_paid_display() == "Paid"
 """
 
 
@@ -176,6 +179,7 @@ def test_retyped_fields_read_as_the_text_did_and_the_steering_file_chooses_the_k
     options += ("--assume", "retype(logged)") * (site.name == "sqlite")  # where ISO text is a date already
     planned = cli("plan", site.target, "shop_visit", *options, "--style", "django", "-o", project.app)
     assert re.search(r"(?s)seen stays text.*America/Chicago", planned.out), planned.out + planned.err
+    assert "paid stays text: the application has choices" in planned.out
     assert cli("models", site.target, project.app, "-o", project.app).status == 0
     project.run("makemigrations --check", "migrate", then=AS_TYPED)
     assert rows(site, "shop_visit_flat") == before

@@ -67,6 +67,8 @@ class Retyping:
         name = self.decided.name_of("retype", [old.name]) or old.name
         if name != old.name and name.casefold() in map(str.casefold, self.table.column_names):
             raise UnjoinError(f'{Request("retype", (old.name,))} cannot be called "{name}", which is taken')
+        if (self.table.name, old.name) in self.steering.validated and not self._is_asked(old.name):
+            return "the application has choices or validators for its text"
         declared, clock = ddl.scalars.type_of(spelt, self.table), self.steering.clock
         if clock and isinstance(spelt, Moment) and spelt.family is Family.TIMESTAMP:
             instant = ddl.scalars.instant if clock.is_aware else None

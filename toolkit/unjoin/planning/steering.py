@@ -156,6 +156,8 @@ class Steering:
     scope: frozenset[TableName] | None = None
     """The tables that are planned where none is named, if not all."""
     clock: Clock | None = None
+    validated: frozenset[tuple[TableName, str]] = frozenset()
+    """The columns whose text the application holds to choices or validators, which would not fit another type."""
     origin: str = ""
     """The file that some of this came from."""
 

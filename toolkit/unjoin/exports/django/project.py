@@ -70,15 +70,18 @@ class App:
 
     def steered(self, steering: Steering, catalog: Catalog) -> Steering:
         """For the tables that its migrations manage. Unless the user has chosen, new ones get surrogate keys."""
-        own = [
-            name for name, each in self.models(catalog).items() if each["label"] == self.label and each["is_managed"]
-        ]
+        models = self.models(catalog).items()
+        own = {name: each for name, each in models if each["label"] == self.label and each["is_managed"]}
         if not own:
             raise UnjoinError(
                 f"{catalog.label} has no table of the app {self.label}; check it, and run manage.py migrate"
             )
-        clock = Clock(**self.facts["clock"])
-        return replace(steering, scope=frozenset(own), keys=steering.keys or KeyStyle.SURROGATE, clock=clock)
+        clock, keys = Clock(**self.facts["clock"]), steering.keys or KeyStyle.SURROGATE
+        fields = ((name, field) for name, model in own.items() for field in model["fields"])
+        validated = {
+            (name, each["column"]) for name, each in fields if {"choices", "validators"} & {*each["arguments"]}
+        }
+        return replace(steering, scope=frozenset(own), keys=keys, clock=clock, validated=frozenset(validated))
 
     def require_current(self, engine: Engine) -> None:
         """Models, migrations and database must agree, since the new migrations follow from all three."""
