@@ -51,20 +51,17 @@ def test_orphan_rows_are_judged_as_the_engine_judges_them(site, found):
     broken = [row[1] for row in site.query("PRAGMA foreign_key_check")]
     assert [row[0] for row in site.query(finding.sql)] == broken == [4, 5, 6]
     assert (finding.severity, finding.rows, finding.examples[0]) == ("error", 3, {"code": "lost", "rows": 2})
-    site.run(finding.sql.replace("\n-- ", "\n"))
+    site.run(finding.choices[-1].steps[0].text)
     assert site.query("SELECT code FROM child") == [("A",), (1,), *[(None,)] * 4]
 
 
 @with_keys
-@pytest.mark.parametrize(("kind", "rows"), [("INTEGER", 61), ("INTEGER NOT NULL", 60)])
-def test_the_statement_for_orphans_runs_only_without_its_dashes(site, found, kind, rows):
-    site.run(f"CREATE TABLE teams (id INTEGER PRIMARY KEY); CREATE TABLE p (team_id {kind}, age INTEGER)")
-    site.insert("teams", [(i,) for i in range(20)])
-    site.insert("p", [*((i % 20, i % 17) for i in range(60)), (99, 1)])
-    [finding] = found("undeclared-foreign-key")
-    assert site.query(finding.sql) == [(99, 1)]
-    site.run(finding.sql.partition(";")[2].replace("\n-- ", "\n"))
-    assert site.query("SELECT COUNT(*), COUNT(team_id) FROM p") == [(rows, 60)]
+def test_a_restored_parent_has_fillers_where_it_needs_values(site, found):
+    site.run("CREATE TABLE teams (id INTEGER PRIMARY KEY, name TEXT NOT NULL, size INTEGER NOT NULL, motto TEXT)")
+    site.insert("teams", [(i, f"t{i}", 5, None) for i in range(20)])
+    site.create("p", {"team_id": "INTEGER"}, [(99,), *[(i,) for i in range(20)] * 3])
+    site.run(found("undeclared-foreign-key")[0].choices[0].steps[0].text)
+    assert site.query("SELECT * FROM teams WHERE id > 19") == [(99, "99", 0, None)]
 
 
 @only_sqlite

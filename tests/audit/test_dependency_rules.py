@@ -1,6 +1,5 @@
 """The rules on dependencies. Their commands are run, and their splits compared with the planner's."""
 
-import csv
 import itertools
 import random
 import shlex
@@ -93,9 +92,8 @@ def test_missing_combination(site, found, run):
     [finding] = found("missing-combination")
     assert [tuple(example.values()) for example in finding.examples] == VARIANTS[:1]
     assert run(finding).json["missing_rows"] == 1
-    if site.name != "spark":  # which is only read
-        site.run(finding.sql)
-        assert not found("missing-combination")
+    site.run(finding.choices[0].steps[0].text)
+    assert sorted(site.rows("variants")) == sorted(VARIANTS)
 
 
 @with_keys
@@ -114,25 +112,6 @@ def test_a_customer_with_two_addresses():
         [finding] = (each for each in db.audit().findings if each.rule == "near-dependency")
     assert (finding.severity, finding.dependency) == ("warning", "customer_id -> customer_address")
     assert [tuple(row.values()) for row in finding.examples] == [(3, "84 Ash Row", 9), (3, "77 New Street", 3)]
-
-
-def test_the_fix_for_two_addresses_in_a_file_is_a_copy_with_one(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with unjoin.connect(Path(__file__).parent / "cases" / "dirty_orders.csv") as db:
-        [finding] = (each for each in db.audit().findings if each.rule == "near-dependency")
-    assert cli(*shlex.split(finding.command)[1:]).status == 0
-    copy = Path("voted_dirty_orders.csv").read_text()
-    assert (copy.count("84 Ash Row"), copy.count("77 New Street")) == (12, 0)
-
-
-@with_keys
-def test_the_fix_for_two_addresses_in_a_database_leaves_the_choice(site, found, run, monkeypatch):
-    with (Path(__file__).parent / "cases" / "dirty_orders.csv").open() as file:
-        header, *rows = csv.reader(file)
-    site.create("orders", dict.fromkeys(header, "TEXT"), rows)
-    monkeypatch.chdir(site.folder)
-    [finding] = (each for each in found("near-dependency") if "customer_address" in each.columns)
-    assert "-- ('3', '77 New Street', '84 Ash Row')" in Path(run(finding).json["output"]).read_text()
 
 
 @pytest.mark.engines("sqlite", reason="the judgement is the same on every engine")

@@ -5,6 +5,7 @@ import pytest
 import unjoin
 from tests.repair import orders
 from unjoin.engines.ddl import ddl_for
+from unjoin.errors import UnjoinError
 
 TYPES = dict.fromkeys(orders.COLUMNS, "TEXT") | dict.fromkeys(["order_id", "phone", "quantity"], "INTEGER")
 on_sqlite = pytest.mark.engines("sqlite", reason="it is the same on every engine")
@@ -113,3 +114,16 @@ def test_a_table_that_does_not_fit_is_refused(site):
         patch.setattr("unjoin.discovery.large.store.LEAST_ROWS", 2)
         with pytest.raises(unjoin.UnjoinError, match="raise --memory-limit"):
             db.repair()
+
+
+@pytest.mark.not_on("spark", reason="its script writes another table")
+@pytest.mark.parametrize(("side", "tied"), [("first", 0.1), ("last", 1e-7)])
+def test_settling_makes_a_dependency_hold(site, side, tied):
+    rows = [("a", 0.1), ("a", 1e-7), ("b", None), ("b", None), ("b", 2.5), ("c", 3.0), ("c", 4.0), ("c", 4.0)]
+    site.create("t", {"k": "TEXT", "v": "DOUBLE"}, [*rows, (None, 1.0), (None, 2.0)])
+    with site.connect() as db:
+        script = db.repair(assume="k -> v", settle=side).script
+        with pytest.raises(UnjoinError, match="no dependency to settle"):
+            db.repair(settle=side)
+    site.run(script)
+    assert set(site.rows("t")) == {("a", tied), ("b", 2.5), ("c", 4.0), (None, 1.0), (None, 2.0)}

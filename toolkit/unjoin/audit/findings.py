@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from unjoin.documents import HIDDEN, fields
 from unjoin.results import Report
@@ -16,6 +17,7 @@ from unjoin.theory.dependencies import Columns, Redundancy
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from unjoin.audit.ways import Way
     from unjoin.migration import Plan
     from unjoin.migration.proposal import Proposal
 
@@ -65,6 +67,27 @@ class Offenders:
 
 
 @dataclass(frozen=True)
+class Step:
+    language: Literal["shell", "sql", "toml"]
+    text: str
+    has_values: bool = field(default=False, metadata=HIDDEN)
+
+    def redacted(self) -> Step:
+        if self.has_values:
+            return Step(self.language, "-- This SQL may quote values. Audit without --redact to see it.")
+        return replace(self, text=_without_nulls(self.text)) if self.language == "shell" else self
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One way to make a finding go away, of which only the user knows whether it is right."""
+
+    when: str
+    steps: tuple[Step, ...]
+    """In order."""
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str = field(default="", kw_only=True)
     severity: Severity = field(default=Severity.ERROR, kw_only=True)
@@ -79,6 +102,8 @@ class Finding:
     remedy: str = ""
     command: str | None = None
     sql: str | None = None
+    choices: tuple[Choice, ...] = ()
+    """Where there are any, `command` and `sql` only show the rows."""
     examples: tuple[Example, ...] = ()
     rows: int = 0
     """How many rows it concerns. Findings of one rule and severity are ranked by this."""
@@ -94,11 +119,26 @@ class Finding:
     """Its dependency, if the planner splits on that."""
     changes: tuple[tuple[TableName, Key | Request], ...] = field(default=(), metadata=HIDDEN)
     """What to assume of each table, all of one kind, for a plan that mends it. Its `command` is made of these."""
+    ways: tuple[Way, ...] = field(default=(), metadata=HIDDEN)
+    """Its `choices` are made of these."""
     is_near_miss: bool = field(default=False, metadata=HIDDEN)
     sql_has_values: bool = field(default=False, metadata=HIDDEN)
 
     def redacted(self) -> Finding:
-        return replace(self, examples=(), offenders=(), sql=None if self.sql_has_values else self.sql)
+        return replace(
+            self,
+            command=self.command and _without_nulls(self.command),
+            sql=None if self.sql_has_values else self.sql,
+            choices=tuple(Choice(each.when, tuple(map(Step.redacted, each.steps))) for each in self.choices),
+            examples=(),
+            offenders=(),
+            ways=(),
+        )
+
+
+def _without_nulls(command: str) -> str:
+    """A command without the texts that it reads as missing values."""
+    return re.sub(r"""'--null=(?:'"'"'|[^'])*'|--null=\S*""", "--null=...", command)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,15 @@
-"""The declared foreign keys that are well formed."""
+"""The declared foreign keys that are well formed, and the ways to give every row a parent."""
 
 from collections.abc import Iterator
 
+from sqlglot import exp
+
+from unjoin.audit.remedies import Remedies
 from unjoin.audit.scopes import Survey
+from unjoin.audit.ways import Action, Way
+from unjoin.checks.references import is_orphan
 from unjoin.schema import ForeignKey, Table
+from unjoin.theory import Request
 
 
 def sound_keys(survey: Survey) -> Iterator[tuple[Table, ForeignKey, Table]]:
@@ -18,3 +24,19 @@ def sound_keys(survey: Survey) -> Iterator[tuple[Table, ForeignKey, Table]]:
                 and {*key.parent_columns} <= {*parent.column_names}
             ):
                 yield table, key, parent
+
+
+def for_orphans(remedies: Remedies, table: Table, link: Request, *then: Action) -> tuple[Way, ...]:
+    """Neither way deletes a row. `then` is what follows either."""
+    adding, parent = remedies.statements.add_parents(table, link), remedies.catalog.table(link.parent).name
+    allowing = {name: remedies.allowing_null(table, name) for name in link.columns}
+    # One NULL is enough to refer to nothing.
+    cleared = [name for name in link.columns if not allowing[name]] or [
+        min(allowing, key=lambda n: None in allowing[n])
+    ]
+    condition = is_orphan(remedies.engine, table, link)
+    clearing = remedies.statements.update(table, {name: exp.Null() for name in cleared}, condition)
+    restoring = remedies.way(
+        f"If {parent} has lost rows, add them by their keys, and fill them in later.", adding, *then
+    )
+    return restoring + remedies.way("If the references are wrong, clear them.", *allowing[cleared[0]], clearing, *then)

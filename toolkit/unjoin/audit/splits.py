@@ -8,6 +8,7 @@ from unjoin.audit.findings import Example, Finding, Link, NormalForm, Severity
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import corners, most_repeated, rows_at
 from unjoin.audit.scopes import EXAMPLES, Subject
+from unjoin.audit.ways import rejecting
 from unjoin.discovery.relation import Relation
 from unjoin.planning.design import Design
 from unjoin.planning.outline import Piece, SetAside
@@ -80,7 +81,9 @@ def _is_dimension(table: Table) -> bool:
 
 
 def _blocked(finding: Finding, obstacle: str) -> Finding:
-    return replace(finding, remedy=f"{finding.remedy} The planner cannot: {obstacle.rstrip('.')}.", command=None)
+    remedy = f"{finding.remedy} The planner cannot: {obstacle.rstrip('.')}."
+    keeping = rejecting(finding.table, finding.dependency, "To keep the table as it is")
+    return replace(finding, remedy=remedy, command=None, ways=(keeping,))
 
 
 def _is_flaw(subject: Subject, aside: SetAside) -> bool:

@@ -68,6 +68,7 @@ def _across_tables(group: Sequence[Finding]) -> Finding:
         also_in=tuple(sorted(other.table for other in others)),
         command=_lines(finding.command for finding in group),
         changes=_changes(group),
+        ways=tuple(way for finding in group for way in finding.ways),
         sql=_lines(finding.sql for finding in group),
     )
 
@@ -95,6 +96,7 @@ def _in_one_table(group: Sequence[Finding]) -> Finding:
         sql=_lines(finding.sql for finding in group),
         command=_lines(finding.command for finding in group),
         changes=_changes(group),
+        ways=tuple(way for finding in group for way in finding.ways),
         examples=tuple(example for finding in group for example in finding.examples),
         offenders=tuple(each for finding in group for each in finding.offenders),
         rows=max(finding.rows for finding in group),

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -30,6 +30,12 @@ def repair(
     assume: Annotated[
         list[str] | None, typer.Option("--assume", metavar="DEP", help='Also vote on this, such as "zip -> city".')
     ] = None,
+    settle: Annotated[
+        Literal["first", "last"] | None,
+        typer.Option(
+            "--settle", help="Make each --assume hold: the commonest value wins, and in a tie the first or last row's."
+        ),
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every correction.")] = False,
     output: FormatOption = OutputFormat.TEXT,
     memory_limit: MemoryOption = None,
@@ -51,7 +57,13 @@ def repair(
     sources, tables = reader.sources(database, tables)
     with reader.connect(sources, memory_limit) as db:
         result = db.repair(
-            *tables, output=path, force=force, majority=majority, assume=assume or (), config=reader.config
+            *tables,
+            output=path,
+            force=force,
+            majority=majority,
+            assume=assume or (),
+            settle=settle,
+            config=reader.config,
         )
     reader.untold = None  # the cells were judged as typed, so none was read as NULL
     finish(result, output, partial(show_repair, everything=everything))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,17 @@ from unjoin.documents import HIDDEN
 from unjoin.results import Result
 from unjoin.schema import TableName
 
+Side = Literal["first", "last"]
+"""The row whose value wins a tie."""
+
 
 class Verdict(StrEnum):
     MISSPELT = "misspelt"
     """A rare value that is spelt nearly as the usual one."""
     OUTVOTED = "outvoted"
     """A number with a wrong digit, which one row has against many. On request, any clear minority's value."""
+    SETTLED = "settled"
+    """On request, any value that keeps an assumed dependency from holding."""
     TIED = "tied"
     """Neither value has a clear majority, or several fit."""
     DIFFERENT = "different"
@@ -28,7 +33,7 @@ class Verdict(StrEnum):
 
     @property
     def is_mended(self) -> bool:
-        return self in (Verdict.MISSPELT, Verdict.OUTVOTED)
+        return self in (Verdict.MISSPELT, Verdict.OUTVOTED, Verdict.SETTLED)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from unjoin.discovery.loading import relation_of
@@ -10,7 +11,7 @@ from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning.guidance import spelled
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.repair.corrections import Repair, TableRepair
+from unjoin.repair.corrections import Repair, Side, TableRepair
 from unjoin.repair.script import script_of
 from unjoin.repair.search import searched
 from unjoin.runtime import progress
@@ -18,10 +19,18 @@ from unjoin.schema import Table, TableName
 from unjoin.sources.engine import SourceEngine
 from unjoin.sources.mending import Original, originals
 from unjoin.storage.paths import copy_permissions, replacing
+from unjoin.theory import FD
 
 
 def repair(
-    engine: Engine, names: Sequence[str], steering: Steering, output: Path | None, *, force: bool, majority: bool
+    engine: Engine,
+    names: Sequence[str],
+    steering: Steering,
+    output: Path | None,
+    *,
+    force: bool,
+    majority: bool,
+    settle: Side | None = None,
 ) -> Repair:
     """Search the tables named, or all. `output` is the script or the mended copy to write."""
     if output:
@@ -29,7 +38,9 @@ def repair(
     with engine.snapshot():
         tables = engine.catalog.select(names)
         decided = steering.by_table(engine.catalog, tables)
-        run = _Run({table.name: spelled(table, decided[table.name]) for table in tables}, majority)
+        if settle and not any(isinstance(each, FD) for own in decided.values() for each in own.assume):
+            raise UnjoinError('there is no dependency to settle; name one, as in --assume "zip -> city"')
+        run = _Run({table.name: spelled(table, decided[table.name]) for table in tables}, majority, settle)
         skip = set() if names else {steering.find(engine.catalog, name).name for name in steering.skip}
         run.skipped |= {str(table.name): f"{steering.origin} skips it" for table in tables if table.name in skip}
         tables = tuple(table for table in tables if table.name not in skip)
@@ -39,8 +50,8 @@ def repair(
 
 
 class _Run:
-    def __init__(self, decided: dict[TableName, TableSteering], majority: bool) -> None:
-        self._decided, self._majority = decided, majority
+    def __init__(self, decided: dict[TableName, TableSteering], majority: bool, settle: Side | None) -> None:
+        self._decided, self._search = decided, partial(searched, majority=majority, settle=settle)
         self.skipped: dict[str, str] = {}
 
     def of_database(self, engine: Engine, tables: Sequence[Table], output: Path | None) -> Repair:
@@ -81,7 +92,7 @@ class _Run:
                 if isinstance(relation := _rows(engine, table), str):
                     self.skipped[str(name)] = relation
                 else:
-                    found = searched(engine.catalog, table, relation, self._decided[name], majority=self._majority)
+                    found = self._search(engine.catalog, table, relation, self._decided[name])
                     yield TableRepair(name, found.rows, found.corrections, found.left, file)
                 advance(1)
 

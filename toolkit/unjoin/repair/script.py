@@ -3,12 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import Engine
+from unjoin.engines.analytics import real
 from unjoin.engines.ddl import ddl_for
 from unjoin.repair.corrections import Correction, TableRepair
 from unjoin.schema import Column, Family, Table, TableName
@@ -107,11 +109,13 @@ class _Writer:
 
 
 def _literal(value: Any) -> exp.Expr:
-    if not isinstance(value, str):
-        return exp.convert(value) if value is None or isinstance(value, int) else exp.Literal.number(f"{value:f}")
+    if value is None or isinstance(value, int):
+        return exp.convert(value)
+    if isinstance(value, float | Decimal):
+        return real(value) if isinstance(value, float) else exp.Literal.number(f"{value:f}")
     pieces = (
         exp.Chr(expressions=[sql.literal(ord(piece))]) if number % 2 else sql.literal(piece)
-        for number, piece in enumerate(_UNSAFE.split(value))
-        if piece or not value
+        for number, piece in enumerate(_UNSAFE.split(str(value)))
+        if piece or value == ""
     )
     return sql.concatenated(list(pieces))

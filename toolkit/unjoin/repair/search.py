@@ -1,7 +1,10 @@
 """The corrections for one table: first from its dependencies that nearly hold, then from each column's spellings."""
 
+import math
 from collections.abc import Iterable, Sequence
+from datetime import date, time
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 
@@ -12,20 +15,27 @@ from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.planning.steering import TableSteering
-from unjoin.repair.corrections import Correction, TableRepair, Verdict
+from unjoin.repair.corrections import Correction, Side, TableRepair, Verdict
 from unjoin.repair.spelling import respelt
-from unjoin.repair.voting import voted
+from unjoin.repair.voting import settled, voted
 from unjoin.schema import Catalog, Table
 from unjoin.theory import FD
 from unjoin.theory.dependencies import Columns
 
 
 def searched(
-    catalog: Catalog, table: Table, relation: MemoryRelation, decided: TableSteering, *, majority: bool
+    catalog: Catalog,
+    table: Table,
+    relation: MemoryRelation,
+    decided: TableSteering,
+    *,
+    majority: bool,
+    settle: Side | None,
 ) -> TableRepair:
     search = _Search(table, relation, _spared(catalog, table))
     traits = traits_of(relation, table)
-    votes = [(fd.lhs, name) for fd in decided.assume if isinstance(fd, FD) for name in fd.rhs if name not in fd.lhs]
+    assumed = [(fd.lhs, name) for fd in decided.assume if isinstance(fd, FD) for name in fd.rhs if name not in fd.lhs]
+    votes = [*assumed]
     rejected = {(frozenset(fd.lhs), name) for fd in decided.reject if isinstance(fd, FD) for name in fd.rhs}
     keys: list[Correction] = []
     for cells in dirt_in(relation, traits, search.spared).found:
@@ -49,6 +59,9 @@ def searched(
     doubtful = [each for column in spelt for each in search.make(respelt(search.mending.relation, column, typos))]
     # A key that has just been mended brings its row to the right group.
     doubtful[:0] = [each for by, name in votes for each in search.make(voted(search.vote(by, name), majority=majority))]
+    for by, name in assumed:
+        if settle and not table.column(name).generated:
+            search.make(settled(search.vote(by, name), settle))
     return TableRepair(table.name, relation.rows, tuple(search.made), tuple(search.still_open(keys + doubtful)))
 
 
@@ -97,7 +110,10 @@ class _Search:
 
     def _is_usable(self, correction: Correction) -> bool:
         values, datatype = [correction.new, *correction.where.values()], self._table.column(correction.column).datatype
-        if not all(map(_can_be_written, values)) or not (correction.old is None or _can_be_written(correction.old)):
+        values += [correction.old] * (correction.old is not None)
+        if not all(
+            _can_be_written(each) or (correction.verdict is Verdict.SETTLED and _is_exact(each)) for each in values
+        ):
             return False
         is_too_long = datatype.length and not datatype.affinity and len(str(correction.new)) > datatype.length
         return not is_too_long and self._done.isdisjoint((correction.column, r) for r in correction.positions.tolist())
@@ -108,6 +124,11 @@ class _Search:
             values = self.mending.relation.columns[column].dictionary.values()
             self._codes[column] = {(type(each), each): code for code, each in enumerate(values)}
         return self._codes[column].get((type(value), value))
+
+
+def _is_exact(value: object) -> bool:
+    """Whether a script can name a value of a kind that is never taken for mistyped."""
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, date | time | UUID)
 
 
 def _can_be_written(value: object) -> bool:

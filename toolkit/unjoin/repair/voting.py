@@ -4,7 +4,7 @@ A plan may take any usual value, since it keeps the odd one. A repair overwrites
 thresholds were fitted on typos put into six real tables by benchmarks/bench_repair.py, and on clean data.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +12,8 @@ import numpy as np
 from rapidfuzz.distance import OSA
 
 from unjoin.discovery.columns.texts import DIGIT, PLACEHOLDERS
-from unjoin.discovery.dirt.votes import Mask, Vote
-from unjoin.repair.corrections import Correction, Verdict
+from unjoin.discovery.dirt.votes import Mask, Rows, Vote
+from unjoin.repair.corrections import Correction, Side, Verdict
 
 _CLEAR = 2
 """Times as many rows as a misspelling must the usual value have, in its group or else in the whole column."""
@@ -33,17 +33,35 @@ def voted(vote: Vote, among: Mask | None = None, *, majority: bool = False) -> I
     relation, case = vote.relation, _Case(vote, majority)
     is_known = relation.known(vote.by, vote.groups)[vote.group] & ~case.is_blank[vote.usual]
     verdicts = np.select([test(case) for test, _ in _VERDICTS], range(len(_VERDICTS)), len(_VERDICTS))
+    chosen = vote.is_odd & is_known & (True if among is None else among)
+    names = [*(verdict for _, verdict in _VERDICTS), Verdict.DIFFERENT]
+    return _corrections(vote, chosen, vote.usual, [names[each] for each in verdicts])
+
+
+def settled(vote: Vote, side: Side) -> Iterator[Correction]:
+    """One for every variant but each group's commonest. A blank wins only among blanks, and NULL never."""
+    ends = np.full(len(vote.sizes), len(vote.relation.codes[vote.column]))
+    np.minimum.at(ends, vote.variant_of, vote.rows if side == "first" else -vote.rows)
+    blankness = [is_blank(value) + (value is None) for value in vote.values]
+    order = np.lexsort((ends, -vote.sizes, blankness, vote.group))
+    leaders = order[np.diff(vote.group[order], prepend=-1) > 0]
+    winners = leaders[np.searchsorted(vote.group[leaders], vote.group)]
+    chosen = (winners != np.arange(len(winners))) & vote.relation.known(vote.by, vote.groups)[vote.group]
+    return _corrections(vote, chosen, winners, [Verdict.SETTLED] * len(winners))
+
+
+def _corrections(vote: Vote, chosen: Mask, winners: Rows, verdicts: Sequence[Verdict]) -> Iterator[Correction]:
+    """Each argument has an entry for every variant."""
     rows = np.split(vote.rows[np.argsort(vote.variant_of, kind="stable")], np.cumsum(vote.sizes))
-    for variant in np.flatnonzero(vote.is_odd & is_known & (True if among is None else among)).tolist():
-        usual, verdict = vote.usual[variant], verdicts[variant]
+    for variant in np.flatnonzero(chosen).tolist():
         yield Correction(
-            relation.names[vote.column],
-            relation.row(rows[variant][0], vote.by),
+            vote.relation.names[vote.column],
+            vote.relation.row(rows[variant][0], vote.by),
             vote.values[variant],
-            vote.values[usual],
-            _VERDICTS[verdict][1] if verdict < len(_VERDICTS) else Verdict.DIFFERENT,
+            vote.values[winners[variant]],
+            verdicts[variant],
             len(rows[variant]),
-            len(rows[usual]),
+            len(rows[winners[variant]]),
             rows[variant],
         )
 

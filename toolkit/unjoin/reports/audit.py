@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from unjoin.audit.findings import Audit, Example, Finding, Severity, TableReview
+from unjoin.audit.findings import Audit, Example, Finding, Severity, Step, TableReview
 from unjoin.reports import diagrams
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
@@ -13,6 +13,7 @@ _STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity
 _MOST_IN_FULL = 5
 """Findings of one rule. The rest get a line each."""
 _MOST_LINES = 6
+_MOST_CODE = 8
 _MOST_TABLES = 40
 
 TABLE_HEADERS = ("table", "rows", "normal form", "repetition")
@@ -69,12 +70,29 @@ def _finding(screen: Screen, finding: Finding, most: int | None) -> None:
     screen.paragraph(f"Fix: {finding.remedy}", indent=2)
     if finding.command:
         screen.command(finding.command, indent=4)
-    if finding.sql:
+    if finding.sql and finding.choices:
+        _step(screen, Step("sql", finding.sql), most is None, indent=4)
+    elif finding.sql:
         pieces = finding.sql.split(";\n")
         shown = pieces[: most // 2] if most and len(pieces) > most // 2 + 1 else pieces
         screen.code(";\n".join(shown) + ";" * (shown is not pieces), indent=4)
         if shown is not pieces:
             screen.line((f"... and {len(pieces) - len(shown):,} more", "dim"), indent=4)
+    for choice in finding.choices:
+        screen.paragraph(f"- {choice.when}", indent=2, hang=2)
+        for step in choice.steps:
+            _step(screen, step, most is None, indent=6)
+
+
+def _step(screen: Screen, step: Step, is_whole: bool, *, indent: int) -> None:
+    """Whole or not at all, since half a script must not be run."""
+    lines = step.text.count("\n") + 1
+    if step.language == "shell":
+        screen.command(step.text, indent=indent)
+    elif is_whole or lines <= _MOST_CODE:
+        screen.code(step.text, indent=indent)
+    else:
+        screen.line((f"({lines:,} lines of {step.language.upper()}, which --all shows)", "dim"), indent=indent)
 
 
 def _tables(screen: Screen, reviews: Sequence[TableReview], everything: bool) -> None:

@@ -55,6 +55,9 @@ def _finding(finding: Finding) -> Iterator[str]:
         yield _fenced("sh", finding.command)
     if finding.sql:
         yield _fenced("sql", finding.sql)
+    for choice in finding.choices:
+        yield escaped(choice.when)
+        yield from (_fenced(step.language, step.text) for step in choice.steps)
 
 
 def escaped(text: str) -> str:

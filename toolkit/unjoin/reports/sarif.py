@@ -54,7 +54,8 @@ def _rule(rule: Rule[Any]) -> dict[str, Any]:
 
 def _finding(finding: Finding, uri: str) -> dict[str, Any]:
     text = " ".join([f"{places(finding)}: {finding.message}.", *finding.evidence, finding.remedy])
-    details = {"columns": finding.columns, "command": finding.command, "sql": finding.sql, "examples": finding.examples}
+    details: dict[str, object] = {"columns": finding.columns, "command": finding.command, "sql": finding.sql}
+    details |= {"choices": finding.choices, "examples": finding.examples}
     tables = finding.table, *finding.also_in
     return result(finding.rule, finding.severity, text, uri, tables, Entry.of(finding).identity) | {
         "ruleIndex": list(RULES).index(finding.rule),

@@ -86,6 +86,15 @@ class ReadOptions:
             encoding=self.encoding and _encoding(self.encoding),
         )
 
+    def words(self) -> list[str]:
+        """The flags that give these options, each as one word. The settings file is left out."""
+        words = [f"--type={pattern}={name}" for pattern, name in self.types]
+        for each in (each for each in fields(self) if each.name not in ("types", "config")):
+            value, flag = getattr(self, each.name), "--" + each.name.replace("_", "-")
+            values = value if isinstance(value, tuple) else () if value is each.default else (value,)
+            words += (flag if one is True else f"{flag}={one}" for one in values)
+        return words
+
     def type_of(self, table: str, *names: str) -> str | None:
         """The type given for a column that goes by these names. A name overrules a pattern; else the last wins."""
         given = [(pattern, name) for pattern, name in self.types if covers(pattern, table, *names)]

@@ -7,7 +7,6 @@ first rows.
 Read the file with `--fill-down`, or put `fill_down` under `[read]` in unjoin.toml.
 """
 
-import shlex
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity
@@ -28,6 +27,9 @@ def blank_as_above(survey: Survey) -> Iterator[Finding]:
                 table.as_above,
                 f'blanks in {listed(table.as_above, 4)} seem to mean "as above"',
                 ("They have a value only in the first row of each group.",),
-                f"Fill them as the file is read: add --fill-down {shlex.quote(','.join(table.as_above))}",
+                "Fill them as the file is read. Every command takes this option.",
+                command=survey.remedies.plan(
+                    survey.engine.catalog.by_name[TableName(table.table)], "--fill-down", ",".join(table.as_above)
+                ),
                 rows=table.rows,
             )

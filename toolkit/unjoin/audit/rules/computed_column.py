@@ -8,6 +8,7 @@ Make it a generated column, or calculate it in a view.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from unjoin import sql
 from unjoin.audit import offenders
@@ -16,6 +17,8 @@ from unjoin.audit.rule import rule
 from unjoin.audit.scopes import FEW, Subject
 from unjoin.discovery.columns.calculation import confirmed
 from unjoin.text import counted, listed
+
+_WHEN = "If the formula will never change, drop the column and read it from a view."
 
 
 @rule(Subject, Severity.NOTE, least_rows=FEW)
@@ -27,6 +30,7 @@ def computed_column(subject: Subject) -> Iterator[Finding]:
         inputs = listed(formula.inputs)
         text = f"a fixed formula of {inputs}" if found.has_values else engine.render(found.expression)
         rows = f"all {counted(found.rows, 'row')}" + " that have a value" * (found.rows < subject.rows)
+        view = subject.remedies.statements.view_with(table, name, found.expression)
         yield Finding(
             table.name,
             (*formula.inputs, name),
@@ -35,6 +39,7 @@ def computed_column(subject: Subject) -> Iterator[Finding]:
             "Make it a generated column, or calculate it in a view.",
             sql=subject.remedies.query(sql.rows_of(sql.table(table.name), None, sql.aliased(found.expression, name))),
             sql_has_values=found.has_values,
+            ways=subject.remedies.dropping(table, name, _WHEN, replace(view, has_values=found.has_values)),
             offenders=offenders.leading(subject, (*formula.inputs, name), (name,)),
             rows=subject.rows,
         )

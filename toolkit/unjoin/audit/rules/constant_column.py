@@ -27,5 +27,6 @@ def constant_column(subject: Subject) -> Iterator[Finding]:
                 (f"All {subject.rows:,} rows of {subject.table.name} agree.",),
                 "Store the value once, unless others are still to come.",
                 examples=({"column": name, "value": rows_at(subject.relation, [0], (name,))[0][name]},),
+                ways=subject.remedies.dropping(subject.table, name, "If it says nothing that you need, drop it."),
                 rows=subject.rows,
             )

@@ -24,7 +24,8 @@ def copied_column(subject: Subject) -> Iterator[Finding]:
                 (original, copy),
                 f"{copy} is a copy of {original}",
                 (f"{copy} equals {original} in all {subject.rows:,} rows.",),
-                "Drop the copy, unless it records the past or is meant to differ one day.",
+                "Keep only one, unless the copy records the past or is meant to differ one day.",
                 offenders=offenders.leading(subject, (original, copy), (copy,)),
+                ways=subject.remedies.dropping(subject.table, copy, "If no program names the copy, drop it."),
                 rows=subject.rows,
             )

@@ -18,17 +18,21 @@ from unjoin.theory import Key
 
 @rule(Subject, Severity.WARNING, explains=("no-primary-key",), whole_table=True, least_rows=2)
 def duplicate_rows(subject: Subject) -> Iterator[Finding]:
-    table = subject.table
+    table, remedies = subject.table, subject.remedies
     if not (repeats := subject.repeats(table.column_names)):
         return
-    every_column = Key(table.column_names)
     yield Finding(
         table.name,
         table.column_names,
         f"{counted(repeats, 'row is a copy', 'rows are copies')} of another",
         (f"Only {subject.rows - repeats:,} of its {subject.rows:,} rows are different, and no key prevents it.",),
-        "Add a surrogate that tells them apart, or remove the copies and declare a key.",
-        command=subject.remedies.surrogate(table) or subject.remedies.command("check", table, str(every_column)),
+        "Tell them apart, or remove the copies.",
+        command=remedies.check(table, Key(table.column_names)),
+        ways=remedies.way("If each row is a separate event, number the rows.", remedies.surrogate(table))
+        + remedies.way(
+            "If they were stored twice by mistake, delete all but one of each.",
+            remedies.statements.delete_repeats(table, table.column_names),
+        ),
         examples=most_repeated(subject.relation, table.column_names, EXAMPLES // 2),
         rows=repeats,
         form=NormalForm.NONE,

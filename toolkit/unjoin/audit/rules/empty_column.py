@@ -28,6 +28,7 @@ def empty_column(subject: Subject) -> Iterator[Finding]:
                 (name,),
                 f"{name} is always NULL",
                 (f"None of the {subject.rows:,} rows of {subject.table.name} has a value.",),
-                "Find out whether anything should write here, and drop what is unused.",
+                "Find out whether anything should write here.",
+                ways=subject.remedies.dropping(subject.table, name, "If nothing should, drop it."),
                 rows=subject.rows,
             )

@@ -13,6 +13,7 @@ from unjoin.audit.findings import Finding, Severity, type_name
 from unjoin.audit.references import sound_keys
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Survey
+from unjoin.migration.amending import retyped
 from unjoin.schema import Column, Kind
 
 _INTEGER_BYTES = {"TINY": 1, "SMALL": 2, "BIG": 8, "HUGE": 16}
@@ -30,6 +31,9 @@ def foreign_key_type_mismatch(survey: Survey) -> Iterator[Finding]:
                     f"{ours.name} is {type_name(ours)} but refers to {parent.name}.{theirs.name}, {type_name(theirs)}",
                     ("Joins must convert one side." if differs else "Some parent keys would not fit in it.",),
                     f"Change {ours.name} to {type_name(theirs)}.",
+                    ways=survey.remedies.way(
+                        "Every value fits that type, so this changes it.", retyped(table, ours, theirs)
+                    ),
                     related=str(parent.name),
                     severity=Severity.WARNING if differs else Severity.NOTE,
                 )

@@ -12,8 +12,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from unjoin.audit.findings import Finding, Severity, type_name
+from unjoin.audit.remedies import Remedies
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Survey
+from unjoin.audit.ways import Command, Way
+from unjoin.migration.amending import retyped
 from unjoin.schema import Column, Kind, Table
 from unjoin.text import listed
 
@@ -44,8 +47,18 @@ def inconsistent_type(survey: Survey) -> Iterator[Finding]:
                     f"{column.name} is {type_name(column)} here but {type_name(usual[0][1])} in {places}",
                     (f"A comparison with {column.name} in {places} must convert one side.",),
                     "Agree on one type, or rename the column that means something else.",
+                    ways=_ways(survey.remedies, (table, column), usual[0][1]),
                     severity=Severity.WARNING if any(map(_is_key, usual)) else Severity.NOTE,
                 )
+
+
+def _ways(remedies: Remedies, use: Use, usual: Column) -> tuple[Way, ...]:
+    table, column = use
+    if not remedies.engine.is_database:
+        as_text = Command("plan", (), (("--type", f"{column.name}=text"),))
+        return remedies.way("If they mean the same, read them all as text. Every command takes this option.", as_text)
+    same = remedies.way("If they mean the same, change the type here.", retyped(table, column, usual))
+    return same + remedies.way("If not, rename it here.", remedies.statements.rename(table, column.name))
 
 
 def _is_key(use: Use) -> bool:

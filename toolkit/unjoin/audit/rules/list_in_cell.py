@@ -27,6 +27,7 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
         if not isinstance(nest := found.nest, Nest):
             continue
         evidence, rows, examples = zip(*(_seen(part, subject.values[part.column]) for part in nest.parts), strict=True)
+        asking = subject.remedies.planning((subject.table.name, found.request))
         yield Finding(
             subject.table.name,
             nest.columns,
@@ -41,6 +42,8 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
             offenders=offenders.having(subject, ({nest.columns[0]: text} for text in examples[0]), nest.columns),
             rows=max(rows),
             changes=() if found.doubt else ((subject.table.name, found.request),),
+            ways=subject.remedies.way("If it should be taken apart all the same, ask for that.", asking)
+            * bool(found.doubt),
             form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,
             severity=Severity.NOTE if found.doubt else Severity.WARNING,
         )

@@ -4,7 +4,7 @@ Nearly every size of a product comes in each of its colours, but a few rows are 
 which is how a table that breaks fourth normal form goes wrong, or they are real exceptions. Where the whole table is
 one such grid, as a dense link table is, the gaps are usually its point, and this is only a note.
 
-Add the rows, which `unjoin check` lists; the planner can then split the table. If the gaps are real, reject the
+Add the rows, as the finding's SQL does, and the planner can split the table. If the gaps are real, reject the
 dependency in `unjoin.toml`.
 """
 
@@ -14,6 +14,7 @@ from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Subject
 from unjoin.audit.splits import independence
+from unjoin.audit.ways import rejecting
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.near.mvds import NearMVD, near_mvds, near_mvds_behind
 from unjoin.text import counted
@@ -27,17 +28,19 @@ def missing_combination(subject: Subject) -> Iterator[Finding]:
     for near in _closest(subject):
         if subject.is_rejected(near.dependency):
             return
+        table, remedies = subject.table, subject.remedies
+        adding = remedies.statements.add_combinations(table, near.dependency, near.behind)
         yield Finding(
-            subject.table.name,
+            table.name,
             near.dependency.columns,
             f"{independence(near.dependency)}, but for {counted(near.missing_rows, 'missing row')}",
             (f"Its {counted(subject.rows, 'row')} hold every other combination.",),
-            "Add the missing rows if they were forgotten; then the planner can split the table.",
-            command=subject.remedies.command("check", subject.table, str(near.dependency)),
-            sql=subject.remedies.insert(subject.table, near.witnesses)
-            if len(near.witnesses) == near.missing_rows
-            else None,
-            sql_has_values=True,
+            "See whether the missing rows were forgotten.",
+            command=remedies.check(table, near.dependency),
+            ways=(
+                *remedies.way("If they were, add them. A plan can then split the table.", adding),
+                rejecting(table.name, near.dependency, "If the gaps are real"),
+            ),
             examples=tuple(near.witnesses[:EXAMPLES]),
             rows=near.missing_rows,
             dependency=str(near.dependency),

@@ -17,11 +17,14 @@ from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import Subject
+from unjoin.audit.ways import Action, Way
 from unjoin.discovery.columns.values import Values, commonest
-from unjoin.schema import Column, Kind, Table
+from unjoin.migration.amending import retyped
+from unjoin.schema import Column, DataType, Family, Kind, Table
 from unjoin.text import clipped, counted, listed
 
 _STORAGE = {"numbers": ("integer", "real"), "text": ("text",), "blobs": ("blob",)}
+_TEXT = Column.of("", DataType(Family.TEXT, "text", "TEXT"))
 
 
 @rule(Subject, Severity.WARNING, together="{columns} mix storage classes", least_rows=2)
@@ -38,8 +41,9 @@ def mixed_storage(subject: Subject) -> Iterator[Finding]:
             (name,),
             f"{name} mixes {listed(order)}",
             (f"{name} has {shares}.",),
-            "Mend the odd values, then make the table STRICT or add a CHECK on typeof().",
-            sql=subject.remedies.rows_where(subject.table, _stored_otherwise(name, order[0])),
+            "Mend the odd values that the query lists. A STRICT table, or a CHECK on typeof(), keeps new ones out.",
+            sql=subject.remedies.rows_where(subject.table, _stored_otherwise(name, order[0], "t")),
+            ways=_ways(subject, values.column, order),
             examples=tuple(
                 {"column": name, "value": clipped(value), "rows": classes[noun][value]}
                 for noun in order[1:]
@@ -53,15 +57,28 @@ def mixed_storage(subject: Subject) -> Iterator[Finding]:
         )
 
 
+def _ways(subject: Subject, column: Column, order: list[str]) -> tuple[Way, ...]:
+    table, remedies, name = subject.table, subject.remedies, column.name
+    own, update = table.name.name, remedies.statements.update
+    as_text: list[Action | None] = [retyped(table, column, _TEXT)] * ("numbers" in order)
+    if "blobs" in order:  # one that is no UTF-8 would not survive a cast
+        is_blob = exp.Typeof(this=sql.column(name, own)).eq(sql.literal("blob"))
+        as_text.append(update(table, {name: sql.call("hex", sql.column(name, own))}, is_blob))
+    clearing = update(table, {name: exp.Null()}, _stored_otherwise(name, order[0], own))
+    keeping = remedies.way("If all the values are meant, store them as text, with any blob in hexadecimal.", *as_text)
+    allowing = remedies.allowing_null(table, name)
+    return keeping + remedies.way("If the odd ones mean nothing, set them to NULL.", *allowing, clearing)
+
+
 def _may_be_meant(table: Table, column: Column) -> bool:
     if column.kind is Kind.ANY or all(word in column.type.upper() for word in ("INT", "TEXT")):
         return True
     return any(column.name in check.columns and "typeof" in check.expression.lower() for check in table.checks)
 
 
-def _stored_otherwise(name: str, usual: str) -> exp.Expr:
+def _stored_otherwise(name: str, usual: str, alias: str) -> exp.Expr:
     expected = [sql.literal(storage) for storage in (*_STORAGE[usual], "null")]
-    return exp.Not(this=exp.In(this=exp.Typeof(this=sql.column(name, "t")), expressions=expected))
+    return exp.Not(this=exp.In(this=exp.Typeof(this=sql.column(name, alias)), expressions=expected))
 
 
 def _classes(values: Values, stand_ins: list[str]) -> dict[str, Mapping[Any, int]]:

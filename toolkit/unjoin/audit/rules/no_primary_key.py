@@ -42,7 +42,7 @@ def no_primary_key(subject: Subject) -> Iterator[Finding]:
         (evidence,),
         remedy,
         changes=((table.name, Key(key)),) if key else (),
-        command=None if key else subject.remedies.surrogate(table),
+        command=None if key else subject.remedies.line(subject.remedies.surrogate(table)),
         rows=subject.rows,
         severity=Severity.WARNING if is_urgent else Severity.NOTE,
     )

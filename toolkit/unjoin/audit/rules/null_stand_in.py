@@ -20,6 +20,7 @@ from unjoin.text import counted
 
 _RARE = 0.01
 """Of the rows. A round figure: so few blanks in a column of text hardly change a count."""
+_WHEN = "If these are all missing values, this clears them."
 
 
 @rule(
@@ -30,8 +31,12 @@ _RARE = 0.01
     least_rows=1,
 )
 def null_stand_in(subject: Subject) -> Iterator[Finding]:
+    table, remedies = subject.table, subject.remedies
+    # The findings of a table are merged, so either all have the statement alone or all have it as a choice.
+    is_direct = remedies.engine.is_database and subject.can_declare_keys
+    is_direct = is_direct and not any(remedies.allowing_null(table, name) for name in subject.stand_ins)
     for name, texts in subject.stand_ins.items():
-        values = subject.values[name]
+        values, clearing = subject.values[name], remedies.statements.set_null(table, name, texts)
         rows = values.rows_with(texts)
         only_blanks = not any(map(str.strip, texts))
         evidence = f"{name} has {'blank text' if only_blanks else 'a stand-in'} in {counted(rows, 'row')}"
@@ -39,17 +44,15 @@ def null_stand_in(subject: Subject) -> Iterator[Finding]:
             evidence += f" and NULL in {values.nulls:,}"
         is_rare = rows < _RARE * subject.rows and (only_blanks or values.distinct == values.filled)
         is_harmless = (is_rare or (only_blanks and not values.nulls)) and not _is_typed(values)
-        can_be_null = not values.column.not_null and not any(name in key for key in subject.table.keys[:1])
         yield Finding(
-            subject.table.name,
+            table.name,
             (name,),
             f"{name} uses text for missing values",
             (evidence + ".",),
-            "Store NULL instead." if can_be_null else "Allow NULL, and store it instead.",
-            sql=subject.remedies.set_null(subject.table, name, texts)
-            if can_be_null and not values.column.generated
-            else None,
+            "Store NULL instead.",
+            sql=clearing.text if is_direct else None,
             sql_has_values=True,
+            ways=() if is_direct else remedies.way(_WHEN, *remedies.allowing_null(table, name), clearing),
             examples=tuple(
                 {"column": name, "value": text, "rows": values.texts[text]}
                 for text in commonest({text: values.texts[text] for text in texts}, 3)

@@ -27,7 +27,8 @@ from unjoin.theory.dependencies import Columns, spell
     least_rows={Severity.ERROR: 1, Severity.WARNING: 2},
 )
 def nullable_key(subject: Subject) -> Iterator[Finding]:
-    table = subject.table
+    table, remedies = subject.table, subject.remedies
+    is_referred_to = bool(remedies.catalog.inbound(table.name))
     for key in table.keys:
         nullable = tuple(name for name in key if not table.column(name).not_null)
         if table.primary_key and key == table.primary_key.columns:
@@ -40,7 +41,11 @@ def nullable_key(subject: Subject) -> Iterator[Finding]:
                 f"NULLs let rows repeat the unique key ({spell(key)})",
                 (f"The key is repeated by {counted(repeats, 'row')}.",),
                 f"Merge the repeats, then declare {spell(nullable)} NOT NULL.",
-                command=subject.remedies.command("check", table, str(Key(key))),
+                command=remedies.check(table, Key(key)),
+                ways=remedies.way(
+                    "If the first row of each has all that matters, delete the others.",
+                    None if is_referred_to else remedies.statements.delete_repeats(table, key),
+                ),
                 offenders=offenders.repeating(subject, key, ()),
                 rows=repeats,
                 severity=Severity.WARNING,
@@ -48,7 +53,7 @@ def nullable_key(subject: Subject) -> Iterator[Finding]:
 
 
 def _primary(subject: Subject, nullable: Columns) -> Finding:
-    table = subject.table
+    table, remedies = subject.table, subject.remedies
     holding = [subject.values[name] for name in nullable if subject.values[name].nulls]
     if not holding:
         return Finding(
@@ -67,7 +72,12 @@ def _primary(subject: Subject, nullable: Columns) -> Finding:
         f"the primary key has NULLs in {spell(values.name for values in holding)}",
         tuple(f"{values.name} is NULL in {counted(values.nulls, 'row')}." for values in holding),
         "Give these rows a key, then declare its columns NOT NULL.",
-        sql=subject.remedies.rows_where(table, condition),
+        sql=remedies.rows_where(table, condition),
+        ways=remedies.way(
+            "If any unused value will do, number them, and plan the NOT NULL.",
+            *(remedies.statements.number_nulls(table, values.column) for values in holding),
+            remedies.planning((table.name, Key(table.keys[0]))),
+        ),
         offenders=offenders.having(subject, ({each.name: None} for each in holding), tuple(v.name for v in holding)),
         rows=max(values.nulls for values in holding),
     )

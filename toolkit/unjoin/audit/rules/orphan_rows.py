@@ -4,15 +4,15 @@ Inner joins drop these rows without a word, and the constraint cannot be validat
 from writes made while enforcement was off, which in SQLite is the default. Keys are compared as the engine compares
 them, and a key with a NULL in it refers to nothing.
 
-Restore the parents, or repoint or delete the children. The finding's query lists them. Below it, commented out, is a
-statement that sets their reference to NULL or, where it cannot be NULL, deletes them.
+The finding's query lists them. One choice adds the missing parents, with a filler in each other column that needs a
+value. The other sets the references to NULL. Neither deletes a row.
 """
 
 from collections.abc import Iterator
 
 from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
-from unjoin.audit.references import sound_keys
+from unjoin.audit.references import for_orphans, sound_keys
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, Survey
 from unjoin.checks.references import check_link, link_to, orphans
@@ -43,14 +43,14 @@ def orphan_rows(survey: Survey) -> Iterator[Finding]:
             continue
         if not found.holds:
             rows, values, tally = found.conflicting_rows, found.failing_groups, fresh("rows", table.column_names)
-            remedy, statements = survey.remedies.for_orphans(table, link)
             yield Finding(
                 table.name,
                 key.columns,
                 f"{spell(key.columns)} has no match in {parent.name} in {counted(rows, 'row')}",
                 (f"The foreign key is declared, yet {parent.name} lacks {counted(values, 'value')} in use.",),
-                remedy,
-                sql=statements,
+                "Give the rows that the query lists a parent, or no reference.",
+                sql=survey.remedies.query(orphans(survey.engine, table, link)),
+                ways=for_orphans(survey.remedies, table, link),
                 examples=tuple({**row, tally: n} for row, n in zip(found.witnesses, found.witness_counts, strict=True)),
                 offenders=offenders.selected(survey.engine, table, orphans(survey.engine, table, link), key.columns),
                 rows=rows,

@@ -35,6 +35,7 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
         evidence = f"There is room for {len(group.slots)} and no more"
         if nulls := sum(subject.values[name].nulls for name in names):
             evidence += f", and {nulls:,} of the {counted(len(names) * subject.rows, 'cell')} are NULL"
+        asking = subject.remedies.planning((subject.table.name, found.request))
         yield Finding(
             subject.table.name,
             tuple(name for name in subject.table.column_names if name in names),
@@ -44,6 +45,7 @@ def repeating_group(subject: Subject) -> Iterator[Finding]:
             offenders=offenders.leading(subject, group.columns),
             rows=subject.rows,
             changes=() if found.doubt else ((subject.table.name, found.request),),
+            ways=subject.remedies.way("If they are a list all the same, ask for that.", asking) * bool(found.doubt),
             form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,
             severity=Severity.NOTE if found.doubt else Severity.WARNING,
         )

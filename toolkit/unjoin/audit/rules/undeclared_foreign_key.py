@@ -12,8 +12,10 @@ from collections.abc import Iterator
 
 from unjoin.audit import offenders
 from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.references import for_orphans
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Survey
+from unjoin.audit.ways import Way
 from unjoin.checks.references import link_to, orphans
 from unjoin.text import counted
 from unjoin.theory.dependencies import spell
@@ -30,24 +32,30 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
     for found in survey.undeclared_references:
         table, parent = tables[found.table], tables[found.parent]
         target = f"{found.parent} ({spell(found.parent_columns)})"
-        remedy = f"Declare FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}."
+        key = f"FOREIGN KEY ({spell(found.columns)}) REFERENCES {target}"
         link, listing = link_to(survey.engine.catalog, found.columns, parent, found.parent_columns), None
         evidence = f"Its values ({found.values:,} different) are all in {found.parent}, but nothing keeps it so."
+        ways: tuple[Way, ...] = ()
         if found.is_guarded:
             evidence = f"Its values are all in {found.parent}, and a trigger seems to keep it so."
         elif found.orphan_rows:
             lost = counted(found.orphan_rows, "row has", "rows have")
             evidence = f"{counted(found.values, 'value')} match, but {lost} no parent."
-            first, listing = survey.remedies.for_orphans(table, link)
-            remedy = f"{first} {remedy}"
+            listing = survey.remedies.query(orphans(survey.engine, table, link))
+            ways = for_orphans(
+                survey.remedies, table, link, *filter(None, [survey.remedies.planning((table.name, link))])
+            )
         yield Finding(
             found.table,
             found.columns,
             f"{spell(found.columns)} refers to {target} with no foreign key",
             (evidence, *([f"A plan does not declare it, since {found.doubt}."] if found.doubt else [])),
-            remedy,
+            f"Give the rows that the query lists a parent, or no reference. Then declare {key}."
+            if listing
+            else f"Declare {key}.",
             sql=listing,
-            changes=((table.name, link),),
+            changes=() if ways else ((table.name, link),),
+            ways=ways,
             examples=found.orphans[:EXAMPLES],
             offenders=offenders.selected(survey.engine, table, orphans(survey.engine, table, link), found.columns)
             if listing

@@ -215,6 +215,10 @@ class StandardDialect:
     def use_of_key(self, table: Table, key: UniqueKey) -> str | None:
         return self.use_of_index(table, key.name) if key.name else None
 
+    def reworded(self, old: Table, new: Table) -> Table:
+        """`new`, defined with its own types, NOT NULLs and foreign keys where the engine keeps the text of `old`."""
+        return new
+
     def renamed(self, table: Table, names: Mapping[TableName, TableName]) -> Table:
         """A table that has, or refers to a table that has, another name."""
         keys = tuple(replace(key, parent=names.get(key.parent, key.parent)) for key in table.foreign_keys)

@@ -118,6 +118,9 @@ class SqliteDdl(TextualDdl):
         is_special = re.search(r"(?i)\bON\s+CONFLICT\b", written) or re.search(r"(?i)\bCOLLATE\b", key.clause)
         return "has a collation, or a way with conflicts, of its own" if is_special else None
 
+    def reworded(self, old: Table, new: Table) -> Table:
+        return replace(new, origin=rewriting.edited(old.sql, tables.differences(self, old, new)))
+
     def renamed(self, table: Table, names: Mapping[TableName, TableName]) -> Table:
         table = super().renamed(table, names)
         parents = {lexing.folded(old.name): self.quote(new.name) for old, new in names.items()}

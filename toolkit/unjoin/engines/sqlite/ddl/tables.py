@@ -7,7 +7,7 @@ from contextlib import closing
 
 from unjoin.engines import lexing
 from unjoin.engines.ddl.base import Ddl
-from unjoin.engines.ddl.rewriting import ROW_IDS, edited, keyword_at, levels
+from unjoin.engines.ddl.rewriting import ROW_IDS, Edit, edited, keyword_at, levels
 from unjoin.engines.lexing import Token, folded
 from unjoin.schema import Column, Identity, Table
 
@@ -124,6 +124,31 @@ def _altered(ddl: Ddl, table: Table) -> str:
     lines = "".join(f"{piece},{gap}" for (piece, _), gap in zip(pieces[:-1], gaps, strict=False))
     opening, closing_ = text[body.start : items[0][0].start], gaps[-1].rstrip(" ")
     return f"CREATE TABLE {ddl.table_name(table.name)} {opening}{lines}{pieces[-1][0]}{closing_}{text[body.end - 1 :]}"
+
+
+def differences(ddl: Ddl, old: Table, new: Table) -> Iterator[Edit]:
+    """What changes the text of a table to have other types, fewer NOT NULLs and fewer foreign keys."""
+    gone = {(key.columns, folded(key.parent.name)) for key in old.foreign_keys if key not in new.foreign_keys}
+    columns = {folded(column.name): column for column in new.columns}
+
+    def is_gone(names: Sequence[str], tokens: Sequence[Token]) -> bool:
+        parents = (after.name for word, after in itertools.pairwise(tokens) if word.keyword == "REFERENCES")
+        return any((tuple(names), folded(parent)) in gone for parent in parents)
+
+    body = next(token for token in ddl.tokens(old.sql) if token.kind == "group")
+    last = body.start
+    for item in _items(body.children):
+        if item[0].keyword in _CONSTRAINTS:
+            names = lexing.split(next(token for token in item if token.kind == "group").children)
+            if is_gone([columns[folded(n[0].name)].name for n in names if folded(n[0].name) in columns], item):
+                yield last, item[-1].end, ""
+        elif column := columns.get(folded(item[0].name)):
+            for word, tokens in _clauses_of(item):
+                if not word and column.type != old.column(column.name).type:
+                    yield item[0].end, tokens[-1].end, f" {column.type}"
+                elif (word == "NOT" and not column.not_null) or is_gone([column.name], tokens):
+                    yield tokens[0].start, tokens[-1].end, ""
+        last = item[-1].end
 
 
 def _is_promoted(table: Table, unique: Sequence[str]) -> bool:
