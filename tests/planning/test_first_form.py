@@ -180,7 +180,7 @@ def test_the_surrogate_that_a_finding_offers_can_be_named_or_rejected(site, cli)
         assert not db.plan(reject="key(id)").plans
         with pytest.raises(UnjoinError, match="taken"):
             db.plan(names={"Day": "key(id)"})
-    [plan] = cli(*shlex.split(finding.command)[1:], "--format", "json").json["plans"]
+    [plan] = cli(*shlex.split(finding.choices[0].steps[0].text)[1:], "--format", "json").json["plans"]
     assert plan["changes"] == [{"kind": "key", "columns": [], "primary": True, "surrogate": "id"}]
 
 

@@ -115,10 +115,15 @@ def test_the_tour_runs(tmp_path, monkeypatch):
     assert shell.user_ns["result"].to_arrow("products").num_rows == 12
 
 
-def test_a_frames_remedies_are_calls_that_run():
+def test_a_frames_remedies_are_calls_that_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     tags = ["red,blue", "green,red,blue", "blue,teal", "teal,red"]
     rows = [{"id": n, "zip": f"Z{n % 6}", "town": f"Town {n % 6 // 2}", "tags": tags[n % 7 % 4]} for n in range(70)]
     with unjoin.connect(pytest.importorskip("pyarrow").Table.from_pylist(rows)) as db:
         commands = {each.rule: each.command for each in db.audit().findings if each.command}
         assert {"list-in-cell", "transitive-dependency"} <= commands.keys()
-        assert all(eval(command, {"db": db}).plans for command in commands.values())
+        for rule, command in commands.items():
+            eval(command, {"db": db})
+            with unjoin.connect("normalized.db") as fixed:
+                assert rule not in {each.rule for each in fixed.audit().findings}
+            (tmp_path / "normalized.db").unlink()

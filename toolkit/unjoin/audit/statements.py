@@ -11,7 +11,7 @@ from unjoin.checks.grouping import Grouping
 from unjoin.checks.references import is_orphan
 from unjoin.engines import Engine
 from unjoin.engines.ddl import Ddl, ddl_for
-from unjoin.schema import Column, Family, Identity, Kind, Table, TableName
+from unjoin.schema import Column, Family, Identity, Kind, Table, TableName, UniqueKey
 from unjoin.text import fresh
 from unjoin.theory import MVD, Request
 from unjoin.theory.dependencies import Columns
@@ -126,7 +126,7 @@ def _greatest(table: Table, name: str) -> exp.Expr:
 def _filler(table: Table, column: Column, given: Columns, *, is_key: bool) -> exp.Expr | None:
     """Text repeats the new row's key, a key gets the next number, and anything else is its type's zero."""
     is_key = is_key or any(column.name in key and not {*given} <= {*key} for key in table.keys)
-    if any(column.name in each.columns for each in (*table.foreign_keys, *table.checks)):
+    if any(column.name in each.columns for each in table.constraints if not isinstance(each, UniqueKey)):
         return None
     if column.kind in (Kind.TEXT, Kind.ANY) and column.datatype.family is not Family.ENUM:
         text = sql.concatenated([sql.as_text(sql.column(name, "missing")) for name in given])

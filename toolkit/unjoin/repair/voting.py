@@ -42,7 +42,7 @@ def settled(vote: Vote, side: Side) -> Iterator[Correction]:
     """One for every variant but each group's commonest. A blank wins only among blanks, and NULL never."""
     ends = np.full(len(vote.sizes), len(vote.relation.codes[vote.column]))
     np.minimum.at(ends, vote.variant_of, vote.rows if side == "first" else -vote.rows)
-    blankness = [is_blank(value) + (value is None) for value in vote.values]
+    blankness = np.array([is_blank(value) + (value is None) for value in vote.values])
     order = np.lexsort((ends, -vote.sizes, blankness, vote.group))
     leaders = order[np.diff(vote.group[order], prepend=-1) > 0]
     winners = leaders[np.searchsorted(vote.group[leaders], vote.group)]
