@@ -9,7 +9,7 @@ import pytest
 
 from tests import awkward
 from tests.sites import DuckdbSite, SqliteSite
-from unjoin.engines import open_engine
+from unjoin.engines import arrow, open_engine
 from unjoin.engines.duckdb import reading as duckdb_reading
 from unjoin.engines.sqlite import ranges, reading
 from unjoin.engines.sqlite.cells import ListDictionary
@@ -110,9 +110,17 @@ def test_every_connection_reads_the_snapshot(tmp_path, by_ranges):
             assert_coded(engine.read(engine.catalog.table("t")), rows)
 
 
-def test_duckdb_in_many_batches(tmp_path, monkeypatch):
+@pytest.fixture(params=["rows", "columns"])
+def small_batches(monkeypatch, request):
+    """Both of DuckDB's ways, and every shortcut of the coder, on a small table."""
+    monkeypatch.setattr(duckdb_reading, "_WORTH_A_QUERY", 1 if request.param == "columns" else math.inf)
     monkeypatch.setattr(duckdb_reading, "_BATCH_CELLS", 0)
-    monkeypatch.setattr(duckdb_reading, "_LEAST_BATCH_ROWS", 100)
+    monkeypatch.setattr(duckdb_reading, "_LEAST_BATCH_ROWS", 256)
+    monkeypatch.setattr(duckdb_reading, "_COLUMN_BATCH_ROWS", 256)
+    monkeypatch.setattr(arrow, "_MANY_VALUES", 8)
+
+
+def test_duckdb_in_many_batches(tmp_path, small_batches):
     site = DuckdbSite(tmp_path)
     site.run("""
         CREATE TABLE t AS SELECT range AS id, nullif(range % 300, 299) AS late_null, 'v' || range // 3 AS text,
@@ -125,9 +133,38 @@ def test_duckdb_in_many_batches(tmp_path, monkeypatch):
     assert read(site, "empty").codes.shape == (5, 0)
 
 
-def test_ids_that_rise_until_one_repeats(tmp_path, monkeypatch):
-    monkeypatch.setattr(duckdb_reading, "_BATCH_CELLS", 0)
-    monkeypatch.setattr(duckdb_reading, "_LEAST_BATCH_ROWS", 2048)
+def test_duckdb_narrow_ranges_and_runs(tmp_path, small_batches):
+    values = [
+        *("n % 90 - 45", "(n % 256 - 128)::TINYINT", "(n % 256)::UTINYINT", "n // 5 * 1000003", "n * n * (n // 900)"),
+        *("9223372036854775807 - n % 70", "n % 70 - 9223372036854775807 - 1", "18446744073709551615::UBIGINT - n % 70"),
+        *("((n % 300 - 150) / 100)::DECIMAL(9, 2)", "(n % 3 * 18446744073709551616 + n % 50)::DECIMAL(38, 0)"),
+        *("DATE '1969-12-01' + (n % 99)::INT", "make_timestamp(n % 99)", "'v' || if(n < 900, n // 4, n % 77)"),
+        "([0.0::DOUBLE, '-0.0'::DOUBLE, (n // 9)::DOUBLE])[n // 3 % 3 + 1]",
+    ]
+    values += [f"if({nulls}, NULL, {value})" for nulls in ("n % 41 < 2", "n < 600") for value in values]
+    site = DuckdbSite(tmp_path)
+    columns = ", ".join(f"{value} AS c{number}" for number, value in enumerate(values))
+    site.run(f"CREATE TABLE t AS SELECT {columns} FROM range(1500) AS numbers (n)")
+    coded = read(site)
+    for column, codes, cells in zip(coded.columns, coded.codes, zip(*site.rows("t"), strict=True), strict=True):
+        numbers = {}
+        assert codes.tolist() == [numbers.setdefault(repr(cell), len(numbers)) for cell in cells], column.name
+        assert (len(column.dictionary), column.null) == (len(numbers), numbers.get("None", -1))
+        assert all(map(str.startswith, map(str, column.dictionary.values(codes)), map(str, cells))), column.name
+
+
+def test_duckdb_is_read_by_rows_where_scans_may_differ(tmp_path):
+    site = DuckdbSite(tmp_path)
+    site.create("t", {"a": "INTEGER"})
+    with open_engine(site.target) as engine:
+        assert engine.steady_database()
+        with engine.writing():
+            assert not engine.steady_database()
+        engine.execute("SET preserve_insertion_order = false")
+        assert not engine.steady_database()
+
+
+def test_ids_that_rise_until_one_repeats(tmp_path, small_batches):
     site = DuckdbSite(tmp_path)
     site.run("""
         CREATE TABLE t AS SELECT range AS id, 'n' || id AS name, id % 11000 AS late, 'n' || late AS late_name,

@@ -5,8 +5,9 @@ arrays cross to and from NumPy by their buffers here.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,16 @@ from numpy.typing import NDArray
 from unjoin.engines.coded import CodeBuffer, CodedColumn, Codes, Dictionary
 from unjoin.schema import Column
 
+Numbers = NDArray[np.intp]
+
+_LEAST_WAIT = 4
+_LONGEST_WAIT = 32
+"""New values that wait for each known one."""
+_MANY_VALUES = 2048
+"""For fewer, a hash table is small and nothing else is worth trying."""
+_MOST_SLOTS = 8
+"""For each value. A hash table takes as much memory."""
+_DIGITS_IN_A_WORD = 18
 _FEW_VALUES = 256
 """So many are converted once and kept, since each call into Arrow costs as much."""
 _INFINITIES = {
@@ -26,44 +37,111 @@ _INFINITIES = {
 
 
 class Coder:
-    """Numbers one column's values by first appearance, a batch at a time, and keeps only the distinct ones."""
+    """Numbers one column's values by first appearance, a batch at a time, and keeps only the distinct ones.
 
-    def __init__(self) -> None:
+    Arrow cannot resume a dictionary, so each pass numbers the known values again. Batches wait, to keep that linear.
+    """
+
+    def __init__(self, room: int = 0) -> None:
+        """With `room`, so many bytes may wait to spare a further pass."""
         self.buffer = CodeBuffer()
-        self._distinct: list[pa.Array] = []
-        self._waiting: list[pa.Array] = []
+        self._room = room
+        self._distinct: pa.Array | None = None
+        self._waiting: list[tuple[pa.Array, Numbers | None]] = []
+        """Values, and for how many rows in a run each stands, if not for one."""
+        self._waiting_values = self._waiting_bytes = 0
+        self._may_have_runs = True
         self._may_ascend = False
         """Whether the first values were all different, and those since have risen."""
 
-    def add(self, values: pa.Array) -> None:
-        self._waiting.append(values)
-        # Arrow cannot resume a dictionary, so each pass hashes the known values again. Waiting keeps that linear.
-        if sum(map(len, self._waiting)) >= 4 * sum(map(len, self._distinct)):
+    def add(self, values: pa.Array, *, borrowed: bool = False) -> None:
+        """Take the next rows. `borrowed` values keep more than themselves in memory, so they are copied to wait."""
+        known, lengths = len(self._distinct or ()), None
+        if self._may_have_runs and min(known, len(values)) >= _MANY_VALUES:
+            starts = _run_starts(values)
+            self._may_have_runs = 2 * len(starts) <= len(values)
+            if self._may_have_runs:
+                values, lengths, borrowed = _take(values, starts), np.diff(starts, append=len(values)), False
+        self._waiting_values += len(values)
+        self._waiting_bytes += values.nbytes
+        is_due = self._waiting_values >= known * (_LONGEST_WAIT if self._waiting_bytes < self._room else _LEAST_WAIT)
+        self._waiting.append((pa.concat_arrays([values]) if borrowed and not is_due else values, lengths))
+        if is_due:
             self._flush()
-        else:  # a copy, since one column of an imported batch keeps all the others in memory
-            self._waiting[-1] = pa.concat_arrays([values])
 
     def distinct(self) -> pa.Array:
         """Each code's value, once every batch has been added."""
         self._flush()
-        return self._distinct[0]
+        return self._distinct
 
     def _flush(self) -> None:
-        chunks, self._waiting = [*self._distinct, *self._waiting], []
-        if len(chunks) == len(self._distinct) or not any(map(len, chunks)):
-            self._distinct = chunks[:1]
-            return
-        known = sum(map(len, self._distinct))
-        if self._may_ascend and _ascends(whole := pa.concat_arrays(chunks)):
-            self._distinct = [whole]
-            self.buffer.append(np.arange(known, len(whole), dtype=np.int32), len(whole))
-            return
-        encoded = pa.chunked_array(chunks).dictionary_encode("encode").chunks
-        self._distinct = [encoded[-1].dictionary]
-        self._may_ascend = not known and len(self._distinct[0]) == sum(map(len, chunks))
-        for chunk in encoded:
-            self.buffer.append(view(chunk.indices, np.int32)[known:], len(self._distinct[0]))
-            known = max(0, known - len(chunk))
+        waiting, self._waiting, self._waiting_values, self._waiting_bytes = self._waiting, [], 0, 0
+        if waiting and self._distinct is None:
+            self._distinct = waiting[0][0][:0]
+        if waiting := [(values, lengths) for values, lengths in waiting if len(values)]:
+            self._distinct, coded = self._numbered(self._distinct, [values for values, _ in waiting])
+            for codes, (_, lengths) in zip(coded, waiting, strict=True):
+                self.buffer.append(codes if lengths is None else codes.repeat(lengths), len(self._distinct))
+
+    def _numbered(self, known: pa.Array, batches: Sequence[pa.Array]) -> tuple[pa.Array, Sequence[Codes]]:
+        """The distinct values, of which the `known` come first, and each batch's codes."""
+        chunks = [known, *batches] if len(known) else batches
+        ends = list(accumulate(map(len, batches), initial=len(known)))
+        if self._may_ascend and all(map(_ascends, _with_seams(chunks))):
+            return pa.concat_arrays(chunks), [np.arange(*span, dtype=np.int32) for span in pairwise(ends)]
+        distinct, coded = (ends[-1] >= _MANY_VALUES and _by_offset(chunks)) or _by_hash(chunks)
+        self._may_ascend = not len(known) and len(distinct) == ends[-1]
+        return distinct, coded[-len(batches) :]
+
+
+def _by_hash(chunks: Sequence[pa.Array]) -> tuple[pa.Array, list[Codes]]:
+    """The distinct values, and each chunk's codes."""
+    encoded = pa.chunked_array(chunks).dictionary_encode("encode").chunks
+    return encoded[-1].dictionary, [view(chunk.indices, np.int32) for chunk in encoded]
+
+
+def _by_offset(chunks: Sequence[pa.Array]) -> tuple[pa.Array, list[Codes]] | None:
+    """As `_by_hash`, if the values are stored as integers in a range so narrow that an array has a slot for each."""
+    present = [own for chunk in chunks if (own := _integers(chunk.drop_null())) is not None and len(own)]
+    if not present:
+        return None
+    least, greatest = min(int(own.min()) for own in present), max(int(own.max()) for own in present)
+    if greatest - least > _MOST_SLOTS * sum(map(len, present)):
+        return None
+    code_of = np.full(greatest - least + 2, -1, np.int32)  # the last slot is NULL's
+    count, distinct, coded = 0, [], []
+    for chunk in chunks:
+        slots = np.subtract(_integers(chunk), least, dtype=np.int64)
+        slots[_nulls(chunk)] = -1
+        coded.append(codes := code_of.take(slots))
+        if len(rows := np.flatnonzero(codes < 0)):
+            new = slots[rows]
+            code_of[new[::-1]] = rows[::-1]  # which leaves each value's first row
+            firsts = rows[code_of[new] == rows]
+            code_of[slots[firsts]] = np.arange(count, count := count + len(firsts))
+            codes[rows] = code_of[new]
+            distinct.append(_take(chunk, firsts))
+    return pa.concat_arrays(distinct), coded
+
+
+def _integers(values: pa.Array) -> Any:
+    """The integers by which values are stored, or None if they are not."""
+    if pa.types.is_decimal128(values.type) and values.type.precision <= _DIGITS_IN_A_WORD:
+        return view(values, [("low", "<i8"), ("high", "<i8")])["low"]
+    is_integer = pa.types.is_integer(values.type) or pa.types.is_date(values.type) or pa.types.is_timestamp(values.type)
+    return view(values, f"i{values.type.byte_width}") if is_integer else None
+
+
+def _run_starts(values: pa.Array) -> Numbers:
+    """The rows that differ from the one before. Each NULL is a run of its own."""
+    differs = pc.not_equal(values[1:], values[:-1])
+    return np.flatnonzero(np.concatenate([[True], _flags(pc.or_kleene(differs, differs.is_null()))]))
+
+
+def _with_seams(chunks: Sequence[pa.Array]) -> Iterator[pa.Array]:
+    """Each chunk, and each pair of values on either side of a boundary."""
+    yield from chunks
+    yield from (pa.concat_arrays([before[-1:], after[:1]]) for before, after in pairwise(chunks))
 
 
 def _ascends(values: pa.Array) -> bool:
@@ -71,10 +149,10 @@ def _ascends(values: pa.Array) -> bool:
     if values.null_count:
         return False
     if values.type == pa.int64() or values.type == pa.int32():
-        return bool(pc.all(pc.less(values[:-1], values[1:])).as_py())
+        return bool(_flags(pc.less(values[:-1], values[1:])).all())
     if values.type == pa.large_binary() or values.type == pa.large_string():
         growth = np.diff(view(pc.binary_length(values), np.int64))
-        is_less = view(pc.less(values[:-1], values[1:]).cast(pa.uint8()), np.bool_)
+        is_less = _flags(pc.less(values[:-1], values[1:]))
         return bool(((growth > 0) | ((growth == 0) & is_less)).all())
     return False
 
@@ -91,10 +169,17 @@ def view(values: pa.Array, dtype: Any) -> NDArray[Any]:
     return np.frombuffer(values.buffers()[1], dtype, values.offset + len(values))[values.offset :]
 
 
-def _nulls(values: pa.Array) -> NDArray[np.intp]:
-    if not values.null_count:
-        return np.empty(0, np.intp)
-    return np.flatnonzero(view(values.is_null().cast(pa.uint8()), np.uint8))
+def _flags(values: pa.Array) -> NDArray[np.bool_]:
+    return view(values.cast(pa.uint8()), np.bool_)
+
+
+def _nulls(values: pa.Array) -> Numbers:
+    return np.flatnonzero(_flags(values.is_null())) if values.null_count else np.empty(0, np.intp)
+
+
+def _take(values: pa.Array, rows: Sequence[int] | NDArray[Any]) -> pa.Array:
+    wanted = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+    return values.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, wanted]))
 
 
 class ArrowDictionary(Dictionary):
@@ -110,8 +195,7 @@ class ArrowDictionary(Dictionary):
             return _objects(self._values)
         if len(self) <= _FEW_VALUES:
             return list(map(self._kept.__getitem__, np.asarray(codes).tolist()))
-        wanted = pa.py_buffer(np.ascontiguousarray(codes, np.int32))
-        return _objects(self._values.take(pa.Array.from_buffers(pa.int32(), len(codes), [None, wanted])))
+        return _objects(_take(self._values, codes))
 
     @cached_property
     def _kept(self) -> list[Any]:

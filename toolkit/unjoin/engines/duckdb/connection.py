@@ -143,6 +143,11 @@ class DuckdbConnection(Connection):
             self.forget_catalog()
         return nullcontext()  # the file's lock keeps every other writer out
 
+    def steady_database(self) -> str | None:
+        """The database's name, if every scan of a table, on any cursor, gives the same rows in the same order."""
+        [(name, keeps_order)] = self.query("SELECT current_database(), current_setting('preserve_insertion_order')")
+        return name if keeps_order and not self._is_writing and not self.is_shared else None
+
     @contextmanager
     def limited_to(self, threads: int | None) -> Iterator[None]:
         with super().limited_to(threads), ExitStack() as stack:

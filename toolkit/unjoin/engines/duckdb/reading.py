@@ -1,9 +1,9 @@
-"""Codes DuckDB's columns, a batch of rows at a time."""
+"""Codes DuckDB's columns: those of a long table one by one, and any others a batch of rows at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
 import duckdb
@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import arrow
-from unjoin.engines.coded import CodedColumn, CodedTable
+from unjoin.engines.coded import CodedColumn, CodedTable, Codes
 from unjoin.engines.connection import Statement
 from unjoin.engines.duckdb.connection import DuckdbConnection
 from unjoin.engines.duckdb.identity import identity
@@ -33,26 +33,62 @@ _CAUSES = {
 _BATCH_CELLS = 1 << 20
 _LEAST_BATCH_ROWS = 1 << 13
 _WORTH_THREADS = 1 << 17
+"""Cells."""
+_WORTH_A_QUERY = 1 << 16
+"""Rows. A column of so many takes twice as long to read as its query does to start."""
+_COLUMN_BATCH_ROWS = 1 << 15
+_COLUMN_BYTES = 1 << 25
+"""Of the column that a thread is reading, what may wait to be coded."""
 
 
 def read(engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> CodedTable:
+    count = engine.count(table) if table.type == "table" and not table.query and not rows else None
+    is_long = count is not None and count >= _WORTH_A_QUERY
+    if count and is_long and (database := engine.steady_database()):
+        return _read_by_columns(engine, table, columns, count, database)
+    return _read_by_rows(engine, table, columns, rows, count if is_long else None)
+
+
+def _read_by_columns(
+    engine: DuckdbConnection, table: Table, columns: Sequence[Column], count: int, database: str
+) -> CodedTable:
+    """Each thread takes a whole column at a time, so none waits for another and few values are held uncoded."""
+    codes = np.empty((len(columns), count), np.int32)
+    queries = [engine.render(_query(engine, table, [column], None)) for column in columns]
+    use = f"USE {engine.render(sql.name(database))}"
+
+    def code(position: int) -> CodedColumn | None:
+        coder = arrow.Coder(_COLUMN_BYTES)
+        with engine.translating(), engine.driver.cursor() as cursor:
+            for batch in _batches(engine, cursor.execute(use), queries[position], _COLUMN_BATCH_ROWS):
+                if workers.stopped:
+                    return None
+                coder.add(arrow.hashable(batch.column(0)))
+                advance(batch.num_rows / len(columns))
+        return _finish(columns[position], coder, batch.schema.types[0], codes[position])
+
+    slowest_first = sorted(range(len(columns)), key=lambda position: columns[position].kind.numeric)
+    with progress.task(f"Reading {table.name}", count) as advance, Workers(engine.threads) as workers:
+        coded = dict(zip(slowest_first, workers.map(code, slowest_first), strict=True))
+    arrow.release_memory()
+    return CodedTable(tuple(filter(None, map(coded.get, range(len(columns))))), codes)
+
+
+def _read_by_rows(
+    engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None, expected: int | None
+) -> CodedTable:
     size = max(_LEAST_BATCH_ROWS, _BATCH_CELLS // (len(columns) + 1))
-    batches = _batches(engine, _query(engine, table, columns, rows), size)
+    batches = _batches(engine, engine.driver, engine.render(_query(engine, table, columns, rows)), size)
     first = next(batches)
     is_long = first.num_rows >= size
-    expected = _count(engine, table) if is_long and table.type == "table" and not rows else None
     threads = engine.threads if first.num_rows * len(columns) >= _WORTH_THREADS else 1
     coders, types, total = [arrow.Coder() for _ in columns], first.schema.types, 0
-    value = sql.column("value", "t")
-    exact = [value in identity(column, value) for column in columns]
 
     def code(batch: pa.RecordBatch, position: int) -> None:
-        coders[position].add(arrow.hashable(batch.column(position)))
+        coders[position].add(arrow.hashable(batch.column(position)), borrowed=True)
 
     def finish(position: int) -> CodedColumn:
-        distinct = coders[position].distinct()
-        coders[position].buffer.copy_into(codes[position])
-        return arrow.described(columns[position], distinct, types[position], exact=exact[position])
+        return _finish(columns[position], coders[position], types[position], codes[position])
 
     with closing(batches), Workers(threads) as workers, progress.task(f"Reading {table.name}", expected) as advance:
         batch, fetch = first, partial(next, batches, None)
@@ -72,6 +108,12 @@ def read(engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows
     return CodedTable(coded, codes)
 
 
+def _finish(column: Column, coder: arrow.Coder, original: pa.DataType, codes: Codes) -> CodedColumn:
+    distinct, value = coder.distinct(), exp.Column()
+    coder.buffer.copy_into(codes)
+    return arrow.described(column, distinct, original, exact=value in identity(column, value))
+
+
 def _query(engine: DuckdbConnection, table: Table, columns: Sequence[Column], rows: exp.Query | None) -> Statement:
     is_whole = not rows and table.type == "table" and columns == table.columns
     if is_whole and all(_is_whole_in_arrow(column) for column in columns):
@@ -80,16 +122,11 @@ def _query(engine: DuckdbConnection, table: Table, columns: Sequence[Column], ro
     return sql.select(*values).from_(sql.subquery(rows, "t") if rows else sql.source(table, "t"), copy=False)
 
 
-def _count(engine: DuckdbConnection, table: Table) -> int | None:
-    """For the progress bar. The engine's own connection is busy, and another may not see the table."""
-    with suppress(duckdb.Error), engine.driver.cursor() as other:
-        return int(other.execute(engine.every_row(table, "count(*)")).fetchall()[0][0])
-    return None
-
-
-def _batches(engine: DuckdbConnection, query: Statement, size: int) -> Generator[pa.RecordBatch, None, None]:
+def _batches(
+    engine: DuckdbConnection, driver: duckdb.DuckDBPyConnection, query: str, size: int
+) -> Generator[pa.RecordBatch, None, None]:
     """A query's rows, in one batch at least."""
-    with engine.translating(), engine.driver.sql(engine.render(query)).to_arrow_reader(size) as reader:
+    with engine.translating(), driver.sql(query).to_arrow_reader(size) as reader:
         batch = None
         try:
             for batch in reader:

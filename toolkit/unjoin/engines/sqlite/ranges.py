@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 Coder = CellCoder | FloatCoder | TokenCoder
 
-_RANGE_BYTES = 1 << 20
-_RANGES_AT_ONCE = 16
+_RANGE_BYTES = 1 << 21
+_RANGES_AT_ONCE = 8
 _USUAL_TYPES: dict[str, type] = {"TEXT": str, "INTEGER": int, "REAL": float}
 _SAMPLED_ROWS = 64
 _LONG_TEXT = 4096
