@@ -34,6 +34,7 @@ COLUMNS = {
     "due_date": {f"{day:%Y%m%d}": day for day in DAYS},
     "american": {f"{m.month}/{m.day}/{m.year} {m.hour}:{m:%M}": m for m in MOMENTS},
     "zulu": {f"{m:%Y-%m-%dT%H:%M:%S}Z": m for m in MOMENTS},
+    "logged": {m.isoformat(timespec="milliseconds"): m for m in (MOMENTS[0], MOMENTS[1].replace(microsecond=7000))},
     "start_time": {f"{m:%H:%M}": m.time() for m in MOMENTS},
     "paid": {"Yes": True, "No": False},
 }

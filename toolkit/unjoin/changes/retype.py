@@ -16,7 +16,7 @@ from unjoin.changes.base import with_column_names
 from unjoin.changes.steps import Conversion, Values
 from unjoin.schema import Check, Column, Family, Index, Table
 from unjoin.schema.nesting import Number, Scalar, Shape
-from unjoin.schema.spellings import MONTHS, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
+from unjoin.schema.spellings import FRACTIONS, MONTHS, NO_FRACTION, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
 from unjoin.sql import call, literal
 from unjoin.sql.cells import Named
 from unjoin.sql.dialect import Dialect
@@ -146,9 +146,9 @@ def _shortest(numeral: Numeral) -> Shape:
 def _number(dialect: Dialect, text: exp.Expr, numeral: Numeral) -> exp.Expr:
     brackets = [("(", "-"), (")", "")] * ("(" in numeral.negative[0])
     spaces = [(" ", "")] * (numeral.group != " " and " " in "".join(numeral.negative))
-    bare = call("trim", replaced(text, (numeral.unit, ""), *brackets, *spaces))
+    bare = replaced(text, (numeral.unit, ""), *brackets, *spaces)
     if numeral.places is None:
-        return dialect.cells.parsed(dialect.scalars.plain(bare, numeral), _shortest(numeral))
+        return dialect.cells.parsed(dialect.scalars.plain(call("trim", bare), numeral), _shortest(numeral))
     return dialect.scalars.number(bare, numeral)
 
 
@@ -190,7 +190,8 @@ def _moment(dialect: Dialect, text: exp.Expr, moment: Moment) -> exp.Expr:
         return dialect.scalars.moment(sql.case(text.like(literal(shape)), text), moment.family)
     layouts = dict(each for template in reversed((moment.template, *moment.others)) for each in _layouts(template))
     arms = [exp.If(this=text.like(literal(shape)), true=_iso(text, at, moment)) for shape, at in layouts.items()]
-    return dialect.scalars.moment(exp.Case(ifs=arms), moment.family)
+    iso = replaced(exp.Case(ifs=arms), *[(NO_FRACTION, "")] * moment.omits_zero_fraction)
+    return dialect.scalars.moment(iso, moment.family)
 
 
 def _layouts(template: str) -> Iterator[tuple[str, Places]]:
@@ -208,7 +209,7 @@ def _iso(text: exp.Expr, places: Places, moment: Moment) -> exp.Expr:
     def cut(start: int, width: int) -> exp.Expr:
         return call("substr", text.copy(), literal(start), literal(width))
 
-    fraction = next((f".{each}" for each in ("%f", "%g") if each in places), "")
+    fraction = next((f".{each}" for each in FRACTIONS if each in places), "")
     parts: list[exp.Expr] = []
     for piece in pieces(_ISO[moment.family] + fraction):
         if piece == "%m" and "%b" in places:
@@ -218,4 +219,5 @@ def _iso(text: exp.Expr, places: Places, moment: Moment) -> exp.Expr:
             parts += (*[literal("0")] * (places[piece][1] == 1), cut(*places[piece]))
         else:
             parts.append(literal({"%m": "01", "%d": "01"}.get(piece, "00") if piece in WIDTHS else piece))
-    return sql.concatenated(parts)
+    # SQLite compares times as text, and an ORM writes six digits of a fraction.
+    return sql.concatenated([*parts, *[literal("000")] * ("%g" in places)])

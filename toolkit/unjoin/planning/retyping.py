@@ -76,6 +76,8 @@ class Retyping:
             if meant.removeprefix("Etc/") != read.removeprefix("Etc/") and not self._is_asked(old.name):
                 return f"the application would take its times for {read}, and they seem to be in {meant}"
             declared = instant or declared
+        if clock and isinstance(spelt, Moment) and spelt.fraction:
+            spelt = replace(spelt, omits_zero_fraction=True)
         new = Column.of(name, ddl.engine.datatype(declared), comment=old.comment)
         may_lose = self.steering.drop_spelling and not self.table.query
         retype = Retype(old, new, spelt, found.missing, found.stand_ins if may_lose else None)

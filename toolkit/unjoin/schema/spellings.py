@@ -9,6 +9,8 @@ from unjoin.schema.types import Family
 MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 WIDTHS = {"%Y": 4, "%m": 2, "%b": 3, "%d": 2, "%H": 2, "%M": 2, "%S": 2, "%g": 3, "%f": 6}
 """The fields of a template, as strftime has them. `%g` is milliseconds, and `%-d` has no leading zero."""
+FRACTIONS = ("%f", "%g")
+NO_FRACTION = ".000000"
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,13 @@ class Moment:
     template: str
     others: tuple[str, ...] = ()
     """Templates that are read too, though a cell in one is not written so again."""
+    omits_zero_fraction: bool = False
+    """Where the new value is ISO text, a whole second has no fraction, as Django looks for it."""
+
+    @property
+    def fraction(self) -> str:
+        """The template's field for parts of a second, if it has one."""
+        return next((field for field in FRACTIONS if field in pieces(self.template)), "")
 
     @property
     def is_in_utc(self) -> bool:

@@ -55,7 +55,7 @@ class Scalars(ABC):
         most, group = DIGITS - numeral.scale, re.escape(numeral.group)
         whole = f"[0-9]{{1,{most}}}" + f"|[0-9]{{1,3}}(?:{group}[0-9]{{3}}){{1,{most // 3 - 1}}}" * bool(group)
         fraction = f"(?:[{numeral.mark}][0-9]{{1,{numeral.places}}})?" * bool(numeral.places)
-        digits = self.plain(self.matched(text, f"^[-+]?(?:{whole}){fraction}$"), numeral)
+        digits = self.plain(self.matched(call("trim", text), f"^[-+]?(?:{whole}){fraction}$"), numeral)
         return cast(self.shifted(digits, numeral), self.types[numeral.family].format(DIGITS, numeral.scale))
 
     def plain(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:

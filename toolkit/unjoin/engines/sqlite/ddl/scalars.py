@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.schema import Family, Table
-from unjoin.schema.spellings import MONTHS, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
+from unjoin.schema.spellings import FRACTIONS, MONTHS, NO_FRACTION, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
 from unjoin.sql import call, cast, literal
 from unjoin.sql.scalars import Scalars
 
@@ -25,13 +25,11 @@ _NAMES_VALUES = (3, 40)
 """Version 3.35 can give every row of a grouped query the first row's value of such a subquery, and 3.40 does not."""
 
 
-def _let(value: exp.Expr, result: exp.Expr, condition: exp.Expr | None) -> exp.Expr:
-    """The result and the condition call the value `_it()`, which spares writing it out each time."""
+def _let(value: exp.Expr, result: exp.Expr) -> exp.Expr:
+    """The result calls the value `_it()`, which is computed once. A WHERE would compute it for each mention."""
     if sqlite3.sqlite_version_info < _NAMES_VALUES:
-        whole = exp.Paren(this=sql.case(condition, result) if condition else result)
-        return whole.transform(lambda node: exp.Paren(this=value.copy()) if node == _it() else node)
-    named = sql.subquery(sql.select(sql.aliased(value, "it")), "cell")
-    return exp.Subquery(this=sql.rows_of(named, condition, result))
+        return exp.Paren(this=result).transform(lambda node: exp.Paren(this=value.copy()) if node == _it() else node)
+    return exp.Subquery(this=sql.rows_of(sql.subquery(sql.select(sql.aliased(value, "it")), "cell"), None, result))
 
 
 def _it() -> exp.Expr:
@@ -57,7 +55,7 @@ class SqliteScalars(Scalars):
             return "INTEGER" if isinstance(spelt, Flag) else "TEXT"
         if "STRICT" not in table.options and isinstance(spelt, Numeral) and spelt.family is Family.DECIMAL:
             return f"REAL({_EXACT_DIGITS},{spelt.scale})"  # SQLite ignores the digits, which tell a model of a decimal
-        if isinstance(spelt, Moment) and spelt.family in _IN_SECONDS and not {"%f", "%g"} & {*pieces(spelt.template)}:
+        if isinstance(spelt, Moment) and spelt.family in _IN_SECONDS and not spelt.fraction:
             return _IN_SECONDS[spelt.family]
         return super().type_of(spelt, table)
 
@@ -72,20 +70,23 @@ class SqliteScalars(Scalars):
         return f"{function}(substr({name}, 1, {width})) IS substr({name}, 1, {width})"
 
     def once(self, value: exp.Expr, use: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
-        return _let(value, use(_it()), None)
+        return _let(value, use(_it()))
 
     def number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
-        """Beside a cast, a text is compared as a number only if all of it is one."""
+        """Beside a cast, a text is compared as a number only if all of it is one. Both pass over spaces at its ends."""
         declared = self.types[numeral.family]
+        text = call("trim", text) if numeral.group or numeral.unit == "%" else text
         digits = self.shifted(self.plain(_it() if numeral.group else text, numeral), numeral)
-        conditions = [sql.equal(cast(digits.copy(), declared), digits.copy())]
+        is_named = declared == "REAL" and not numeral.group
+        value = _it() if is_named else cast(digits.copy(), declared)
+        conditions = [sql.equal(cast(_it(), declared) if is_named else value.copy(), digits.copy())]
         if declared == "REAL":
-            conditions.append(self.has_spelling(cast(digits.copy(), declared), numeral))
+            conditions.append(self.has_spelling(value.copy(), numeral))
         for misplaced in ("[^0-9]", "?[^0-9]", "??[^0-9]", "???[0-9]") if numeral.group else ():
             ended = sql.concatenated([_it(), literal("_")])
             conditions.append(sql.negated(exp.Glob(this=ended, expression=literal(f"*{numeral.group}{misplaced}*"))))
-        value, is_read = cast(digits, declared), sql.all_of(conditions)
-        return _let(text, value, is_read) if numeral.group else sql.case(is_read, value)  # a subquery is slower
+        read = sql.case(sql.all_of(conditions), value)
+        return _let(text, read) if numeral.group else _let(cast(digits, declared), read) if is_named else read
 
     def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
         is_whole = not places and not amount.find(exp.Mul)
@@ -96,12 +97,13 @@ class SqliteScalars(Scalars):
         return sql.concatenated([whole, call("substr", text, literal(-places - 1))]) if places else whole
 
     def moment(self, text: exp.Expr, family: Family) -> exp.Expr:
-        return _let(text, _it(), _is_real(_it(), family))
+        return _let(text, sql.case(_is_real(_it(), family), _it()))
 
     def formatted(self, value: exp.Expr, moment: Moment) -> exp.Expr:
         def field(name: str) -> exp.Expr:
             start = _STARTS[name] - (_STARTS["%H"] - 1) * (moment.family is Family.TIME)
-            return call("substr", value.copy(), literal(start), literal(WIDTHS[name]))
+            whole = sql.concatenated([value.copy(), *[literal(NO_FRACTION)] * (name in FRACTIONS)])
+            return call("substr", whole, literal(start), literal(WIDTHS[name]))
 
         def written(piece: str) -> exp.Expr:
             if piece == "%b":
@@ -116,11 +118,11 @@ class SqliteScalars(Scalars):
         if isinstance(spelt, Flag):
             return value.isin(0, 1)
         if isinstance(spelt, Moment):
-            template = spelt.template
-            fraction = ".______" if "%f" in template else ".___" * ("%g" in template)
-            time = f"__:__:{'__' if '%S' in template else '00'}{fraction}"
+            time = f"__:__:{'__' if '%S' in spelt.template else '00'}"
             shape = {Family.DATE: "____-__-__", Family.TIME: time, Family.TIMESTAMP: f"____-__-__ {time}"}[spelt.family]
-            return sql.all_of([value.like(literal(shape)), _is_real(value, spelt.family)])
+            ends = ["", "." + ("_" * WIDTHS[spelt.fraction]).ljust(WIDTHS["%f"], "0")] if spelt.fraction else [""]
+            has_shape = sql.any_of(value.like(literal(shape + end)) for end in ends)
+            return sql.all_of([has_shape, _is_real(value, spelt.family)])
         if spelt.family is not Family.DECIMAL:
             return call("typeof", value.copy()).eq(literal(self.types[spelt.family].lower()))
         is_short = call("abs", value.copy()) < 10 ** (_EXACT_DIGITS - spelt.scale)
