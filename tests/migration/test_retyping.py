@@ -2,15 +2,31 @@
 
 import shlex
 import tempfile
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from random import Random
 
 import pytest
+from sqlalchemy.dialects import sqlite
 
 from tests.migration import support
 from tests.migration.stages import on_postgresql
-from tests.migration.support import TABLES_AND_VIEWS, answers_alike, migrating, on_files, on_sqlite, state, writing
-from unjoin import UnjoinError
+from tests.migration.support import (
+    TABLES_AND_VIEWS,
+    answers_alike,
+    migrating,
+    on_duckdb,
+    on_files,
+    on_sqlite,
+    state,
+    writing,
+)
+from unjoin import UnjoinError, sql
+from unjoin.discovery.columns.typed import read_as
+from unjoin.discovery.columns.values import Values
+from unjoin.discovery.loading import relation_of
+from unjoin.engines.ddl import ddl_for
+from unjoin.planning.retyping import Retyping
+from unjoin.planning.steering import Clock, Steering, TableSteering
 
 DAYS = [date(2019, 12, 1) + timedelta(7 * n) for n in range(60)]
 ROWS = [
@@ -171,6 +187,43 @@ def test_the_audits_command_plans_it_and_a_copy_has_no_such_finding(site, cli):
     assert sorted(new.rows("sales")) == ROWS + ODD
     found = cli("audit", new.target, "--format", "json").json["findings"]
     assert [f["columns"] for f in found if "as-text" in f["rule"]] == [["paid"]]
+
+
+@on_sqlite
+@pytest.mark.parametrize("orm", ["sqlalchemy", "django"])
+def test_milliseconds_are_stored_as_an_orm_looks_for_them(site, orm):
+    """SQLAlchemy always writes six digits. Django writes what `str` does, which is none for a whole second."""
+    moments = [datetime(2024, 1, 1 + n % 28, 9, n, 0, 1000 * (n % 3)) for n in range(40)]
+    site.create("log", {"id": "INTEGER PRIMARY KEY", "at": "TEXT"}, enumerate(f"{m:%F %T.%f}"[:-3] for m in moments))
+    spelt = str if orm == "django" else sqlite.DATETIME().bind_processor(None)
+    with site.connect() as db, db.engine.snapshot():
+        ddl, table = ddl_for(db.engine), db.engine.catalog.table("log")
+        steering = Steering(clock=Clock("UTC", "UTC", is_aware=True) if orm == "django" else None)
+        relation = relation_of(db.engine, table)
+        typed = read_as(Values(table.column("at"), relation), None, steering.reading)
+        retype = Retyping(ddl, table, relation, steering, TableSteering()).retype(typed)
+        value = retype.forward(ddl, lambda name: sql.column(name, "log"))["at"]
+        text = retype.backward(ddl, lambda _: value.copy())["at"]
+        found = db.engine.query(sql.rows_of(sql.table("log"), None, value, text))
+    assert found == [(spelt(m), old) for m, (_, old) in zip(moments, site.rows("log"), strict=True)]
+
+
+@on_duckdb
+def test_a_table_that_nothing_depends_on_is_altered_and_not_copied(site):
+    sales(site, id="INTEGER")
+    before, folder = state(site, TABLES_AND_VIEWS), written(site, only="retype, key", assume="key(id)")
+    assert "DROP TABLE sales" not in (folder / "up_and_finish.sql").read_text()
+    for breach in ("0", "NULL"):
+        site.run(f"INSERT INTO sales SELECT {breach}, price, sold, paid, 'odd' FROM sales LIMIT 1")
+        with pytest.raises(UnjoinError, match="nothing was changed"):
+            support.apply(site, folder, finish=True)
+        site.run("DELETE FROM sales WHERE note = 'odd'")
+    support.apply(site, folder, finish=True)
+    assert site.query("SELECT max(sold) FROM sales") == [(DAYS[-1],)]
+    with pytest.raises(Exception, match=r"(?i)primary key"):
+        site.run("INSERT INTO sales (id) VALUES (0)")
+    support.revert(site, folder)
+    assert state(site, TABLES_AND_VIEWS) == before
 
 
 @on_sqlite

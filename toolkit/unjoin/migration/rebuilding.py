@@ -115,10 +115,14 @@ class Rebuilding:
     def _incoming_flat(self) -> list[tuple[Move, Table]]:
         return _lacking(self.after, self.before)
 
+    def _moves(self, name: TableName) -> Iterator[Move | None]:
+        """The change that has moved a table's columns before, and the one that has afterwards."""
+        return (next((m for m in s.moves if m.source.name == name), None) for s in (self.before, self.after))
+
     def _rows(self, name: TableName) -> tuple[exp.Select, bool]:
         """The rows that a table is to have, and whether they are the join of others."""
         ddl, table, places = self.before.ddl, self.after.defined[name], self.before.places
-        ours, theirs = (next((m for m in s.moves if m.source.name == name), None) for s in (self.before, self.after))
+        ours, theirs = self._moves(name)
         alias, old = alias_of(name), self.before.defined.get(name)
         wanted = [column.name for column in table.columns if not column.generated]
         if theirs and not ours:
@@ -136,13 +140,30 @@ class Rebuilding:
             rows.set("expressions", [sql.aliased(sql.column(hidden, alias), hidden), *rows.expressions])
         return rows, bool(ours and not theirs)
 
+    @cached_property
+    def _alterations(self) -> dict[TableName, list[ops.Operation]]:
+        """For each of the `replaced` tables that the engine can change where it is after all, the way to do so."""
+        ddl, old, new = self.before.ddl, self.before.defined, self.after.defined
+        parents = {key.parent for table in self.before.tables.values() for key in table.foreign_keys}
+        found = {}
+        for name in (n for n in self.replaced if n in new and n not in parents):
+            ours, theirs = self._moves(name)
+            move = None if ours else theirs
+            if old[name].column_names != new[name].column_names or (ours and not theirs):
+                continue
+            if not move or move.lineage.moved == move.lineage.retyped:
+                found[name] = ddl.alterations(
+                    old[name], new[name], move.assignments(ddl, alias_of(name)) if move else {}
+                )
+        return {name: own for name, own in found.items() if own}
+
     def operations(self) -> Iterator[ops.Operation]:
         ddl, old, new = self.before.ddl, self.before.defined, self.after.defined
         yield from self._clear_the_way()
         taken, awaited = {old[name].name for name in self.replaced}, set(self.replaced)
         early: list[ops.Operation] = []
         last: list[ops.Operation] = []
-        for name in self.built:
+        for name in (name for name in self.built if name not in self._alterations):
             table = new[name]
             waits = table.name in taken or any(key.parent in awaited for key in self.after.tables[name].foreign_keys)
             first, then = self._steps(name, waits=waits or (not ddl.drops_parents and bool(last)))
@@ -151,7 +172,10 @@ class Rebuilding:
             last += then
             awaited -= set() if then else {name}  # it stands under its new name, and can be referred to
         yield from early
-        yield from headed("Every row is accounted for, so the old tables can go.", self._drops())
+        dropped = [name for name in self.replaced if name not in self._alterations]
+        yield from headed("Every row is accounted for, so the old tables can go.", self._drops(dropped))
+        for name, alterations in self._alterations.items():
+            yield from headed(f"Alter {name}.", alterations)
         yield from last
         yield from self.objects()
 
@@ -162,12 +186,12 @@ class Rebuilding:
         for table in map(old.__getitem__, self._refitted):
             yield from (ops.Drop("TRIGGER", TableName(each.name), owner=table.name) for each in table.triggers)
 
-    def _drops(self) -> list[ops.Drop]:
-        return [ops.Drop("TABLE", self.before.defined[name].name) for name in reversed(self.replaced)]
+    def _drops(self, names: Sequence[TableName]) -> list[ops.Drop]:
+        return [ops.Drop("TABLE", self.before.defined[name].name) for name in reversed(names)]
 
     def clearing(self) -> list[ops.Operation]:
         """Drop all that changes, where the rows can be read from another database."""
-        return [*self._clear_the_way(), *self._drops()]
+        return [*self._clear_the_way(), *self._drops(self.replaced)]
 
     def _steps(self, name: TableName, *, waits: bool) -> tuple[list[ops.Operation], list[ops.Operation]]:
         """What is done for a table before the old ones are dropped, and what afterwards."""

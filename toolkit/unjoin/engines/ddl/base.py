@@ -209,6 +209,13 @@ class Ddl(StandardDialect):
             case _:
                 raise AssertionError(f"{self.engine.name} has no {type(operation).__name__}")
 
+    def alterations(self, old: Table, new: Table, values: Mapping[str, exp.Expr]) -> list[ops.Operation]:
+        """What changes a table that none refers to without building it again, given its retyped columns' values.
+
+        It is empty where nothing can.
+        """
+        return []
+
     def hand_over(
         self, old: Table, successor: TableName, schema: str = ""
     ) -> tuple[list[ops.Operation], list[ops.Operation]]:

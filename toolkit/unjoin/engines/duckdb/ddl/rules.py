@@ -1,7 +1,7 @@
 """Where DuckDB's DDL departs from the standard."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -17,7 +17,7 @@ from unjoin.engines.ddl.dependents import Unmovable
 from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Script, Step, waiver
 from unjoin.engines.ddl.textual import TextualDdl
-from unjoin.engines.duckdb.ddl import checks, copying, hierarchies
+from unjoin.engines.duckdb.ddl import altering, checks, copying, hierarchies
 from unjoin.engines.duckdb.ddl.cells import DuckdbCells
 from unjoin.engines.duckdb.ddl.scalars import DuckdbScalars
 from unjoin.schema import Column, Family, Table, TableName, Trigger
@@ -121,6 +121,9 @@ class DuckdbDdl(TextualDdl):
                 yield f"DuckDB will refuse to update {listed(now)} in a row of {name} that another table refers to."
 
     # Operations
+
+    def alterations(self, old: Table, new: Table, values: Mapping[str, exp.Expr]) -> list[ops.Operation]:
+        return list(altering.alterations(self, old, new, values))
 
     def render(self, operation: ops.Operation) -> Steps:
         match operation:
