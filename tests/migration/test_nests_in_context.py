@@ -1,6 +1,8 @@
 """Lists and JSON in the company that they keep in a real schema: narrow types, odd keys, entities and privileges."""
 
 import json
+import shutil
+from random import Random
 
 import duckdb
 import pytest
@@ -115,6 +117,21 @@ def test_text_that_is_no_json_is_an_exception_or_is_reported(site):
     site.run("""UPDATE t SET items = '{"n": 1,}' WHERE id = 9""")
     [breach] = status(site, folder).breaches
     assert "json" in breach.examples[0]["problem"]
+
+
+@on_postgresql
+@pytest.mark.parametrize("size", [1500, 6400])
+def test_an_item_that_is_too_long_for_its_key_stops_finish_with_a_remedy_that_works(site, size):
+    create(site, lambda n: json.dumps([f"a rather long name of tag {(n + place) % 4}" for place in range(n % 3 + 1)]))
+    apply(site, folder := planned(site))
+    site.run(f"UPDATE t SET items = '{json.dumps([Random(0).randbytes(size).hex()])}' WHERE id = 1")
+    before = rows(site, "t")
+    with pytest.raises(UnjoinError, match=r"too long for a new key.*revert and plan again"):
+        finish(site, folder)
+    revert(site, folder)
+    shutil.rmtree(folder)
+    apply(site, planned(site), finish=True)
+    assert rows(site, "t_flat") == before
 
 
 @on_postgresql

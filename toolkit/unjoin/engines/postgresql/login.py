@@ -27,6 +27,12 @@ _REFUSALS = {
     r"": "cannot be reached ({}); check the host and port, and that the server is running",
 }
 _HAS_DEPENDENTS = "2BP01"
+_EXCEEDS_LIMIT = "54000"
+_INDEX_ENTRY_CHECKS = ("index_form_tuple", "index_form_tuple_context", "_bt_check_third_page")
+_TOO_LONG = (
+    "a value or a list's item is too long for a new key or index, which holds about 2,700 bytes; "
+    "shorten it, or revert and plan again, which leaves that key out"
+)
 _REMEDIES = {
     _HAS_DEPENDENTS: "drop or rewrite that first",
     "42501": "connect as a role that may, or ask the owner to grant it",
@@ -85,7 +91,8 @@ def failure(label: str, error: psycopg.Error, *, is_lost: bool, is_writing: bool
         reason = "; ".join(error.diag.message_detail.splitlines()[:3])
     if is_lost:
         return UnjoinError(f"the connection to {label} was lost ({reason}); check the server and run the command again")
-    if remedy := _REMEDIES.get(error.sqlstate or ""):
+    is_too_long = error.sqlstate == _EXCEEDS_LIMIT and (error.diag.source_function or "") in _INDEX_ENTRY_CHECKS
+    if remedy := _TOO_LONG if is_too_long else _REMEDIES.get(error.sqlstate or ""):
         message = f"{label}: {reason}; {remedy}"
         return QueryError(f"nothing was changed in {message}" if is_writing else message, reason, remedy)
     return QueryError(f"PostgreSQL could not run a query on {label}: {reason}", reason)
