@@ -2,6 +2,7 @@
 
 The baseline is the SQL that a person would write for the same result, in one transaction and with no check. On
 PostgreSQL that holds its locks throughout, and unjoin's does not. Both are timed in this process, on fresh copies.
+Where twice its time cannot be met, a second baseline adds the least that unjoin's promises demand, and shows the limit.
 A case is a kind, an engine, or both as in `link-sqlite`. PostgreSQL needs the server that `.ci/servers` starts.
 """
 
@@ -12,7 +13,7 @@ import tempfile
 import time
 import uuid
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -34,8 +35,8 @@ class Case:
     """For `plan`."""
     by_hand: dict
     """The statements for each engine. Those under None serve the others."""
-    check: str = ""
-    """A query by which a careful person would test the result. It is timed as a second baseline."""
+    careful: dict = field(default_factory=dict)
+    """For some engines, the second baseline: what it also does, and its statements."""
 
 
 def rebuilt(columns, values="*", after=""):
@@ -112,27 +113,77 @@ PHONED = f"""CREATE TABLE sales ({BARE}, phone1 TEXT, phone2 TEXT, phone3 TEXT);
 PHONES = " UNION ALL ".join(f"SELECT sale_id, {n}, phone{n} FROM sales WHERE phone{n} IS NOT NULL" for n in (1, 2, 3))
 
 
-def with_child(rows, columns):
+def with_child(rows, columns, check=""):
     """Move some columns of sales to a child table, given each engine's query for its rows."""
     child = "CREATE TABLE items (sale_id INTEGER {}, position INTEGER, item TEXT, PRIMARY KEY (sale_id, position));"
     linked, drops = child.format("REFERENCES sales"), "".join(f"ALTER TABLE sales DROP {name};" for name in columns)
     return {
-        "sqlite": f"{linked} INSERT INTO items {rows['sqlite']}; {rebuilt(BARE, 'sale_id, quantity')}",
+        "sqlite": f"{linked} INSERT INTO items {rows['sqlite']}; {check} {rebuilt(BARE, 'sale_id, quantity')}",
         "duckdb": f"CREATE TEMP TABLE own AS {rows['duckdb']}; {drops} {linked} INSERT INTO items FROM own;",
-        "postgresql": f"""{child.format("")} INSERT INTO items {rows["postgresql"]}; {drops}
+        "postgresql": f"""{child.format("")} INSERT INTO items {rows["postgresql"]}; {check} {drops}
             ALTER TABLE items ADD FOREIGN KEY (sale_id) REFERENCES sales;""",
     }
 
 
+def extraction(setup, kind, rows, columns, aggregates):
+    """`aggregates` has, for SQLite and PostgreSQL, what gives each of the columns back from a row's items."""
+
+    def careful(engine, rows):
+        cells = ", ".join(f"{each} AS {name}" for name, each in zip(columns, aggregates[engine], strict=True))
+        same = "IS" if engine == "sqlite" else "IS NOT DISTINCT FROM"
+        alike = " AND ".join(f"sales.{name} {same} back.{name}" for name in columns)
+        check = f"""SELECT count(*) FROM (SELECT sale_id, {cells} FROM items GROUP BY sale_id) AS back
+            JOIN sales USING (sale_id) WHERE {alike};"""
+        return with_child(rows, columns, check)[engine]
+
+    beside = rows | {"postgresql": f"{rows['postgresql']} ON CONFLICT DO NOTHING; ANALYZE items"}
+    second = {
+        "sqlite": (COMPARES, careful("sqlite", rows)),
+        "postgresql": (f"{COMPARES}, and lets triggers add rows meanwhile", careful("postgresql", beside)),
+    }
+    return Case(setup, {"only": kind}, with_child(rows, columns), second)
+
+
+COMPARES = "compares each cell with what comes back"
+PICKED = [f"max(CASE WHEN position = {n} THEN item END)" for n in (1, 2, 3)]
+KEY_ONLINE = """SELECT count(DISTINCT sale_id) = count(*) FROM sales;
+    ALTER TABLE sales ADD CONSTRAINT filled CHECK (sale_id IS NOT NULL) NOT VALID;
+    ALTER TABLE sales VALIDATE CONSTRAINT filled; CREATE UNIQUE INDEX CONCURRENTLY by_id ON sales (sale_id);
+    ALTER TABLE sales ADD PRIMARY KEY USING INDEX by_id;"""
+AS_REAL, AS_DECIMAL = (f"CAST(substr(note, 2) AS {name})" for name in ("REAL", "DECIMAL(18, 2)"))
+RETYPED = {
+    "sqlite": rebuilt(sales().replace("TEXT", "REAL"), f"sale_id, customer_id, quantity, {AS_REAL}"),
+    None: f"ALTER TABLE sales ALTER note TYPE DECIMAL(18, 2) USING {AS_DECIMAL};",
+}
+UNLIKE = "SELECT count(*) FROM sales WHERE note <> {};"
+RETYPED_ONLINE = f"""ALTER TABLE sales ADD price DECIMAL(18, 2); UPDATE sales SET price = {AS_DECIMAL};
+    {UNLIKE.format("'$' || price")} ALTER TABLE sales DROP note; ALTER TABLE sales RENAME price TO note;"""
+COUNTS = f"SELECT (SELECT count(*) FROM {JOINED}), (SELECT count(*) FROM sales), (SELECT count(*) FROM ({TWICE}) AS t);"
+VIEW = f"DROP TABLE sales; CREATE VIEW sales AS SELECT * FROM {JOINED};"
+
 CASES = {
-    "unnest": Case(TAGGED, {"only": "unnest"}, with_child(TAGS, ["tags"])),
-    "unpivot": Case(
-        PHONED, {"only": "unpivot"}, with_child(dict.fromkeys(ENGINES, PHONES), ["phone1", "phone2", "phone3"])
+    "unnest": extraction(
+        TAGGED,
+        "unnest",
+        TAGS,
+        ["tags"],
+        {"sqlite": ["group_concat(item, ', ')"], "postgresql": ["string_agg(item, ', ' ORDER BY position)"]},
+    ),
+    "unpivot": extraction(
+        PHONED,
+        "unpivot",
+        dict.fromkeys(ENGINES, PHONES),
+        ["phone1", "phone2", "phone3"],
+        dict.fromkeys(ENGINES, PICKED),
     ),
     "key": Case(
         f"CREATE TABLE sales ({sales(key='')}); {SALES}",
         {"only": "key", "assume": "key(sale_id)"},
         {"sqlite": rebuilt(sales()), None: "ALTER TABLE sales ADD PRIMARY KEY (sale_id);"},
+        {
+            "sqlite": ("keeps the row ids, so the key needs an index", rebuilt(sales(key=" PRIMARY KEY DESC"))),
+            "postgresql": ("looks for duplicates first, and stops no write", KEY_ONLINE),
+        },
     ),
     "link": Case(
         f"{CUSTOMERS} CREATE TABLE sales ({sales()}); {SALES}",
@@ -152,11 +203,11 @@ CASES = {
         f"""CREATE TABLE sales ({sales()}); INSERT INTO sales
         SELECT n, n * 131 % 19997, n % 9, '$' || (n % 1009) || '.' || (10 + n % 89) FROM {{numbers}};""",
         {"only": "retype"},
+        RETYPED,
         {
-            "sqlite": rebuilt(
-                sales().replace("TEXT", "REAL"), "sale_id, customer_id, quantity, CAST(substr(note, 2) AS REAL)"
-            ),
-            None: "ALTER TABLE sales ALTER note TYPE DECIMAL(18, 2) USING CAST(substr(note, 2) AS DECIMAL(18, 2));",
+            "sqlite": (COMPARES, UNLIKE.format(f"printf('$%.2f', {AS_REAL})") + RETYPED["sqlite"]),
+            "duckdb": (COMPARES, UNLIKE.format(f"'$' || {AS_DECIMAL}") + RETYPED[None]),
+            "postgresql": (f"{COMPARES}, and fills a new column, which stops no read", RETYPED_ONLINE),
         },
     ),
     "roles": Case(
@@ -184,8 +235,8 @@ CASES = {
     "join": Case(
         AGENTS,
         {"form": "5nf", "assume": "join(agent, company | company, product | agent, product)"},
-        {None: f"{FACTORS} {{check}} DROP TABLE sales; CREATE VIEW sales AS SELECT * FROM {JOINED};"},
-        f"SELECT (SELECT count(*) FROM {JOINED}), (SELECT count(*) FROM sales), (SELECT count(*) FROM ({TWICE}) AS t);",
+        {None: FACTORS + VIEW},
+        dict.fromkeys(ENGINES, ("counts the rows of the join, and any duplicates", FACTORS + COUNTS + VIEW)),
     ),
 }
 
@@ -197,18 +248,19 @@ def numbers(engine):
     return f"generate_series(1, {ROWS}) AS s (n)"
 
 
-def execute(engine, target, script):
+def execute(engine, target, *scripts):
     if engine == "sqlite":
         with closing(sqlite3.connect(target, isolation_level=None)) as database:
-            database.executescript(script)
+            database.executescript("".join(scripts))
     elif engine == "duckdb":
         with duckdb.connect(target) as database:
-            database.execute(script)
+            database.execute("".join(scripts))
     else:
         import psycopg
 
         with psycopg.connect(target, autocommit=True) as database:
-            database.execute(script)
+            for script in scripts:
+                database.execute(script)
 
 
 @contextmanager
@@ -237,9 +289,10 @@ def measure(kind, engine):
         with unjoin.connect(target) as db:
             db.apply(migration, finish=True)
 
-    def by_hand(target, check=""):
-        statements = case.by_hand.get(engine) or case.by_hand[None]
-        execute(engine, target, f"BEGIN; {statements.replace('{check}', check)} COMMIT;")
+    def by_hand(statements):
+        # An index is built concurrently only by a statement that is sent alone.
+        scripts = statements.split(";") if "CONCURRENTLY" in statements else [f"BEGIN; {statements} COMMIT;"]
+        return timed(lambda target: execute(engine, target, *scripts))
 
     def timed(action):
         times = []
@@ -256,11 +309,13 @@ def measure(kind, engine):
             execute(engine, original, "VACUUM ANALYZE")
         with unjoin.connect(original) as db:
             migration = db.plan(**case.options).write(Path(folder, "migrations"))
-        ours = timed(applied)
-        yield Result(f"{kind}, {engine}", ours, timed(by_hand), target=0.5)
-        if case.check:
-            checked = timed(lambda target: by_hand(target, case.check))
-            yield Result(f"{kind}, {engine}", ours, checked, note="the baseline counts the rows of the join too")
+        ours, plain = timed(applied), by_hand(case.by_hand.get(engine) or case.by_hand[None])
+        yield Result(f"{kind}, {engine}", ours, plain, target=0.5)
+        if engine in case.careful:
+            also, statements = case.careful[engine]
+            careful = by_hand(statements)
+            note = f"the baseline {also}; it takes {careful / plain:.1f} times as long as the first"
+            yield Result(f"{kind}, {engine}", ours, careful, note=note)
 
 
 def run(*cases):
