@@ -98,23 +98,14 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
         FROM garden_8_plant_location JOIN garden_8_plant_colour ON garden_8_plant_colour.plant =
         garden_8_plant_location.plant) AS sides GROUP BY location, plant, colour HAVING SUM(sides.surplus) <> 0)));
 
--- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin garden_as_printed" AS SELECT location, plant, colour, scent
-FROM garden_as_printed;
-
 -- Every row is accounted for, so the old tables can go.
-DROP TABLE garden_as_printed; DROP TABLE garden_8; DROP TABLE garden_10; DROP TABLE garden;
+DROP TABLE garden_8; DROP TABLE garden_10; DROP TABLE garden;
 
--- garden_as_printed, as it is from now on.
-CREATE TABLE garden_as_printed (
-  location VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL,
-  PRIMARY KEY (location, plant, colour, scent));
-INSERT INTO garden_as_printed (location, plant, colour, scent) SELECT location, plant, colour, scent
-FROM temp.main."unjoin garden_as_printed" AS kept;
+-- Alter garden_as_printed.
+ALTER TABLE garden_as_printed ADD PRIMARY KEY (location, plant, colour, scent);
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
-      max('garden_as_printed was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
-        FROM garden_as_printed) <> (SELECT COUNT(*) FROM temp.main."unjoin garden_as_printed"))));
-DROP TABLE temp.main."unjoin garden_as_printed";
+      max('garden_as_printed was not altered; see the error') FROM (SELECT 1 FROM (DESCRIBE garden_as_printed)
+      WHERE column_name = 'location' AND key IS DISTINCT FROM 'PRI')));
 
 -- garden has the columns and rows that garden had, and is read-only.
 CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant, plant_colour_scent.colour,

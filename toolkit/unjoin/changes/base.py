@@ -51,6 +51,8 @@ class Rule:
     offenders: exp.Select
     """Lists the values that break it. Its last column is the number of rows that must change."""
     guard: Guard = Guard.NOTHING
+    test: exp.Select | None = None
+    """A faster query, which gives a row just if `offenders` does."""
 
 
 @dataclass(frozen=True)
@@ -174,12 +176,12 @@ class Move(Change):
         """Statements that add what the new tables lack of the old rows, or of a share of them."""
 
     @abstractmethod
-    def mend(self, dialect: Dialect) -> Iterator[exp.Expr]:
-        """Statements that then correct the rows that they have."""
+    def mend(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
+        """Statements that then correct the rows that they have, for all the old rows or at least for a share."""
 
     def catch_up(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
-        """Both, for all the rows or at least for a share of them."""
-        return chain(self.fill(dialect, share), self.mend(dialect))
+        """The statements of both."""
+        return chain(self.fill(dialect, share), self.mend(dialect, share))
 
     @abstractmethod
     def merge(self, dialect: Dialect) -> Iterator[exp.Expr]:

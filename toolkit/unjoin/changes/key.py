@@ -150,4 +150,9 @@ def uniqueness(dialect: Dialect, table: Table, columns: Columns, *, is_primary: 
     rows = sql.aliased(wrong, fresh("rows", columns))
     groups = sql.rows_of(sql.source(table, "t"), None if is_primary else is_whole(), *shown, rows)
     offenders = groups.group_by(*terms, copy=False).having(wrong.copy() > 0, copy=False)
-    return Rule(table.name, f"key({spell(columns)})", offenders, Guard.KEY)
+    test = None
+    if len(terms) == 1:
+        rows = sql.count() if is_primary else exp.Count(this=terms[0].copy())
+        distinct = exp.Count(this=exp.Distinct(expressions=[terms[0].copy()]))
+        test = sql.rows_of(sql.source(table, "t"), None, sql.count()).having(distinct < rows, copy=False)
+    return Rule(table.name, f"key({spell(columns)})", offenders, Guard.KEY, test)

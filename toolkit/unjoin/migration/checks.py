@@ -62,11 +62,12 @@ def rules(life: Life, *unguarded: Guard, originals: Mapping[TableName, exp.Table
     """Check the rules that nothing else would stop a breach of in time."""
     for rule in (rule for change in life.changes for rule in change.rules(life.ddl) if rule.guard in unguarded):
         failure = f"rows of {rule.table} break {rule.says}; see unjoin status"
-        for table in list(rule.offenders.find_all(exp.Table)) if originals else ():
+        offenders = rule.test or rule.offenders
+        for table in list(offenders.find_all(exp.Table)) if originals else ():
             assert originals
             if name := next((name for name in life.pending.tables if sql.table(name, table.alias) == table), None):
                 table.replace(sql.located(originals[name], table.alias_or_name))
-        yield Refuse(rule.offenders, failure, comment=f"No row of {rule.table} may break {rule.says}.")
+        yield Refuse(offenders, failure, comment=f"No row of {rule.table} may break {rule.says}.")
 
 
 def nothing_left_behind(life: Life, places: Places, *, only_if: Direct | None = None) -> Iterator[Refuse]:

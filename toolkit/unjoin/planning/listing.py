@@ -45,8 +45,8 @@ def planned_tables(
     main = main or design.decomposition.parts[0].name
     yield from _level(design, catalog, main, lambda names: tuple(names), None)
     if exceptions:
-        key, rows = (*exceptions.reference, EXCEPTION_COLUMNS[0]), sum({**design.odd, **design.irregular}.values())
-        name, stored = exceptions.name, (*exceptions.reference, *EXCEPTION_COLUMNS)
+        reference, rows = exceptions.reference.values(), sum({**design.odd, **design.irregular}.values())
+        name, key, stored = exceptions.name, (*reference, EXCEPTION_COLUMNS[0]), (*reference, *EXCEPTION_COLUMNS)
         owners = tuple(part.table for part in design.decomposition.parts if part.role is Role.FACTOR) or (main,)
         yield PlannedTable(
             name.name, exceptions.columns, key, "exceptions", rows, owners, None, stored, False, key, name

@@ -42,28 +42,34 @@ class RowKeys:
         if may_add and not steering.allows("key"):
             found += (key.columns for key in new_keys(source, relation, decided, insists=False) if key.is_primary)
         late = self.ddl.deferrable_keys(source) if is_needed else []
-        if key := next(
-            (key for key in found if key and set(key) not in late and not has_nulls_in(relation, key)), None
-        ):
+        usable = (key for key in found if key and set(key) not in late and not has_nulls_in(relation, key))
+        if key := next(usable, None):
             return _keyed(design, key) if is_needed else design, ""
-        if late:
-            return design, "its key is deferrable, so no foreign key can refer to it"
-        if source.primary_key:
-            return design, "its primary key has NULLs; mend those first"
-        if not may_add:
-            return design, "its rows have no key, and the plan may add none"
-        if not self.ddl.row_number(source, self.ddl.cells.text):
-            return design, "its rows have no key, and a column hides their row ids; add a key first"
-        if not (is_needed or is_new or relation.rows > 1 or steering.insists("key")):
+        has_row_ids = self.ddl.row_number(source, self.ddl.cells.text) is not None
+        refusals = (
+            (late, "its key is deferrable, so no foreign key can refer to it"),
+            (source.primary_key, "its primary key has NULLs; mend those first"),
+            (not may_add, "its rows have no key, and the plan may add none"),
+            (not has_row_ids, "its rows have no key, and a column hides their row ids; add a key first"),
+        )
+        if why_not := next((reason for applies, reason in refusals if applies), ""):
+            return design, why_not
+        if is_needed or is_new:
+            return self._numbered(design, is_first=is_new and (is_needed or bool(design.decomposition.parts[1:])))
+        return self._numbered_if_harmless(design, relation)
+
+    def _numbered_if_harmless(self, design: Design, relation: Relation) -> tuple[Design, str]:
+        """Nothing in the plan needs the surrogate, so only a request adds one that a view or trigger would see."""
+        is_asked = self.steering.insists("key")
+        if relation.rows <= 1 and not is_asked:
             return design, ""
-        if not (is_needed or is_new) and _would_widen(self.ddl, design):
-            if not steering.insists("key"):
-                note = "It has no key. A view or trigger would see a surrogate, so only --only key adds one."
-                return replace(design, notes=(*design.notes, note)), ""
-            design = replace(
-                design, notes=(*design.notes, "A view or trigger that reads it with * sees the surrogate.")
-            )
-        return self._numbered(design, is_first=is_new and (is_needed or bool(design.decomposition.parts[1:])))
+        if not _would_widen(self.ddl, design):
+            return self._numbered(design, is_first=False)
+        if is_asked:
+            note = "A view or trigger that reads it with * sees the surrogate."
+            return self._numbered(replace(design, notes=(*design.notes, note)), is_first=False)
+        note = "It has no key. A view or trigger would see a surrogate, so only --only key adds one."
+        return replace(design, notes=(*design.notes, note)), ""
 
     def _keyed_by_sides(self, design: Design) -> tuple[Design, str]:
         """A row of a product is one row of each side."""

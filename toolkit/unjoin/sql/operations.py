@@ -194,12 +194,12 @@ class Proof:
     failure: str
     fill: Callable[[Callable[[str], exp.Expr]], Iterable[exp.Expr]]
     """The statements that add what the new tables lack, given a condition for some of the source's rows."""
-    mend: tuple[exp.Expr, ...]
-    """Those that then correct them."""
+    mend: Callable[[Callable[[str], exp.Expr] | None], Iterable[exp.Expr]]
+    """Those that then correct them, for all the source's rows or at least for some."""
     is_repeated: bool = False
     """It must hold again once the others have caught up, since they write some of its tables."""
-    catch_up: Callable[[Callable[[str], exp.Expr]], Iterable[exp.Expr]] | None = None
-    """In the place of those two, for just the unproved rows. Each step commits, or its locks would cause misses."""
+    is_stepwise: bool = False
+    """`mend` alone serves, for just the unproved rows. Each step commits, or its locks would cause misses."""
 
 
 @dataclass(frozen=True)

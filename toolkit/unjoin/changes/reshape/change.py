@@ -153,13 +153,14 @@ class Reshape(Move):
         yield from self.level.split.fill(dialect, share)
         yield from following.fill(dialect, self._at(dialect, Places(), share), self.exceptions)
 
-    def mend(self, dialect: Dialect) -> Iterator[exp.Expr]:
+    def mend(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
         yield from self.level.split.mend(dialect)
-        yield from following.mend(dialect, self.level, self.exceptions)
+        yield from following.mend(dialect, self.level, self.exceptions, share and self._at(dialect, Places(), share))
 
     def catch_up(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
-        yield from self.level.split.catch_up(dialect, share)
-        yield from following.mend(dialect, self.level, self.exceptions, self._at(dialect, Places(), share))
+        """Mending a child adds its rows too."""
+        yield from self.level.split.fill(dialect, share)
+        yield from self.mend(dialect, share)
 
     def merge(self, dialect: Dialect) -> Iterator[exp.Expr]:
         return self.level.split.merge(dialect)
@@ -196,19 +197,17 @@ class Reshape(Move):
         if by_old_rows:
             return exp.true()
         level, child = self._children.get(table, (self.level, None))
-        owner = child.owner if child else level.key
-        names = child.reference if child else self.exceptions.reference if self.exceptions else ()
+        names = child.reference if child else self.exceptions.reference if self.exceptions else {}
         queries, own = Queries(dialect, level.split.layout, places), row(alias_of(table))
         if not level.split.layout.main:
-            sides = ((side, zip(owner, names, strict=True)) for side in level.split.layout.factors)
-            return sql.all_of(queries.has_row(side, {n: own(ours) for n, ours in pairs}) for side, pairs in sides)
+            sides = level.split.layout.factors
+            return sql.all_of(queries.has_row(side, lambda name: own(names[name])) for side in sides)
         main, *entities = level.split.layout.tables
-        holder = next((each for each in entities if each.part.key == owner and each.holds(owner)), main)
-        is_owner = (
-            queries.key_match(n, queries.value(n, holder), own(ours)) for n, ours in zip(owner, names, strict=True)
-        )
+        holder = next((each for each in entities if each.part.key == tuple(names) and each.holds(names)), main)
+        # The owner stands first, so that SQLite compares by its collation, which its key has.
+        is_owner = sql.all_of(queries.key_match(n, queries.value(n, holder), own(ours)) for n, ours in names.items())
         has_place = child.extraction.is_read(own(child.extraction.produced[0].name)) if child else exp.true()
-        return sql.all_of([sql.exists(sql.rows_of(queries.table(holder), sql.all_of(is_owner))), has_place])
+        return sql.all_of([sql.exists(sql.rows_of(queries.table(holder), is_owner)), has_place])
 
     def disagreement(self, dialect: Dialect, places: Places) -> exp.Select | None:
         found = [level.split.disagreement(dialect, places) for level in self.level.walk()]

@@ -47,7 +47,7 @@ class Checks:
     def looked_up(self, places: Places, moved: Columns) -> exp.Select:
         """The main table is the source itself, so each row is compared with what it leads to."""
         dialect, level = self.dialect, self.level
-        found = rebuilt(dialect, level, places, self._assigned() if places.is_assigned else level.wide(dialect).query)
+        found = rebuilt(dialect, level, places, self._assigned() if places.is_assigned else self._converted())
         is_odd = is_unlike(dialect, level, self.cells(found), moved)
         place = dialect.row_id(level.source, self.alias) if dialect.takes_new_writes else None
         wrong = sql.filtered(found.selecting(*[sql.aliased(place, PLACE)] if place else ()), is_odd)
@@ -73,6 +73,15 @@ class Checks:
             found = each.differing(dialect, exists(exceptions.of_row(dialect, level, each.owner_value)))
             is_wrong = exists(rows_of(sql.subquery(found, each.alias), each.is_of(dialect, level, row(self.alias))))
             yield rows_of(sql.source(wide, self.alias), is_wrong, place.copy())
+
+    def _converted(self) -> exp.Select | None:
+        """The wide table's rows. OFFSET has each cell converted once, however often the proof reads it.
+
+        It also keeps out a condition for a few rows, so it needs a table that is proved by `_assigned` under a lock.
+        """
+        rows, main = self.level.wide(self.dialect).query, self.level.split.layout.tables[0]
+        made = (column.name for each in self.level.conversions if each.consumed for column in each.produced)
+        return rows.offset(0) if rows and self.dialect.alters and any(main.holds([name]) for name in made) else rows
 
     def _assigned(self) -> exp.Select | None:
         """The source once it has its new columns beside the old, under the names that the wide table has for both."""

@@ -32,27 +32,26 @@ class Exceptions:
     """The wide table's."""
 
     @property
-    def reference(self) -> Columns:
-        return tuple(fresh(name, EXCEPTION_COLUMNS) for name in self.key)
+    def reference(self) -> dict[str, str]:
+        """Its own name for each column of the key."""
+        return {name: fresh(name, EXCEPTION_COLUMNS) for name in self.key}
 
     def table(self, dialect: Dialect, wide: Table) -> Table:
-        cells, keys = dialect.cells, map(reference, map(wide.column, self.key), self.reference)
+        cells, keys = dialect.cells, map(reference, map(wide.column, self.key), self.reference.values())
         own = Column.of(COLUMN, cells.type_of(Scalar.TEXT), not_null=True), Column.of(ORIGINAL, cells.kept_type)
-        return Table(self.name, (*keys, *own), primary_key=UniqueKey((*self.reference, COLUMN), is_new=True))
+        return Table(self.name, (*keys, *own), primary_key=UniqueKey((*self.reference.values(), COLUMN), is_new=True))
 
     def rows(self, dialect: Dialect, level: Level, found: Rebuilt) -> exp.Select:
         """Given a query that reads the wide table."""
-        keys = [sql.named(found.wide(theirs), ours) for ours, theirs in zip(self.reference, self.key, strict=True)]
+        keys = [sql.named(found.wide(theirs), ours) for theirs, ours in self.reference.items()]
         name, cell, is_odd = odd_cells(dialect, level, found, self.columns)
         has_key = (sql.not_null(found.wide(each)) for each in self.key if not level.split.source.column(each).not_null)
         query = found.selecting(*keys, sql.aliased(name, COLUMN), sql.aliased(cell, ORIGINAL))
         return sql.filtered(query, sql.all_of([*has_key, is_odd]))
 
     def of_row(self, dialect: Dialect, level: Level, wide: Values, *conditions: exp.Expr) -> exp.Select:
-        alias, term, column = alias_of(self.name), dialect.key_term, level.split.source.column
-        pairs = ((column(theirs), ours, wide(theirs)) for ours, theirs in zip(self.reference, self.key, strict=True))
-        is_own = (sql.equal(term(c, sql.column(ours, alias)), term(c, theirs)) for c, ours, theirs in pairs)
-        return sql.rows_of(sql.located(self.name, alias), sql.all_of([*is_own, *conditions]), self.value(ORIGINAL))
+        is_own = sql.all_of([level.is_owner(dialect, wide, self.value, self.reference), *conditions])
+        return sql.rows_of(sql.located(self.name, alias_of(self.name)), is_own, self.value(ORIGINAL))
 
     def has(self, dialect: Dialect, level: Level, wide: Values, column: str, cell: exp.Expr) -> exp.Expr:
         """That it keeps just this value for a cell of a row."""

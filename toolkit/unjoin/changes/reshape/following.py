@@ -1,6 +1,6 @@
 """How the children and the exceptions follow the old rows. They hold nothing of their own, so they are written anew."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -27,10 +27,10 @@ class Owned:
     """A new table whose rows each belong to one old row, or to one entity."""
 
     table: Table
-    """Its columns and its key, which begins with `owner`."""
+    """Its columns and its key."""
     rows: exp.Select
-    owner: Columns
-    """Of the first level's wide table."""
+    reference: Mapping[str, str]
+    """Its own name for each column of the owner's key in the first level's wide table."""
     is_shared: bool
     split: Split | None = None
     """That whose main table it is."""
@@ -43,18 +43,12 @@ class Owned:
     def stored(self) -> exp.Expr:
         return sql.located(self.table.name, self.alias)
 
-    @property
-    def reference(self) -> Columns:
-        return self.table.keys[0][: len(self.owner)]
-
     def owner_value(self, column: str) -> exp.Expr:
-        return row(self.alias)(self.reference[self.owner.index(column)])
+        return row(self.alias)(self.reference[column])
 
     def is_of(self, dialect: Dialect, level: Level, wide: Values) -> exp.Expr:
         """That a stored row belongs to a row of the wide table."""
-        term, column = dialect.key_term, level.split.source.column
-        pairs = ((column(name), self.owner_value(name), wide(name)) for name in self.owner)
-        return sql.all_of(sql.equal(term(c, ours), term(c, theirs)) for c, ours, theirs in pairs)
+        return level.is_owner(dialect, wide, row(self.alias), self.reference)
 
     def has_owner(self, dialect: Dialect, level: Level) -> exp.Expr:
         alias = alias_of(level.source.name)
@@ -63,10 +57,10 @@ class Owned:
     def is_orphan(self, dialect: Dialect, level: Level) -> exp.Expr:
         return negated(self.has_owner(dialect, level))
 
-    def insert(self, *, is_empty: bool = False) -> exp.Expr:
-        """Add the rows that it lacks."""
-        if is_empty:
-            return sql.insert(self.table.name, self.rows.named_selects, self.rows.copy())
+    def insert(self) -> exp.Expr:
+        return sql.insert(self.table.name, self.rows.named_selects, self.rows.copy())
+
+    def insert_lacking(self) -> exp.Expr:
         alias = f"new {self.alias}"[:60]
         same = sql.all_of(sql.equal(row(self.alias)(name), row(alias)(name)) for name in self.table.keys[0])
         lacking = rows_of(
@@ -102,15 +96,17 @@ def owned(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iter
             surrogates = map(dialect.surrogate, split.layout.tables[0].surrogates)
             columns = (*split.source.columns, *(replace(column, identity=None) for column in surrogates))
             rows = split.forward(dialect, Places(), name)
-            yield Owned(replace(split.source, columns=columns), rows, child.owner, level.is_shared(child), split)
+            reference = dict(zip(child.owner, split.source.keys[0], strict=False))
+            yield Owned(replace(split.source, columns=columns), rows, reference, level.is_shared(child), split)
     if exceptions:
         wide = level.wide(dialect)
         old = wide.query or (None if level.split.layout.main else rows_at(dialect, wide, None))
         rows = exceptions.rows(dialect, level, rebuilt(dialect, level, Places(), old))
-        yield Owned(exceptions.table(dialect, wide), rows, level.key, is_shared=False)
+        yield Owned(exceptions.table(dialect, wide), rows, exceptions.reference, is_shared=False)
 
 
 def fill(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Iterator[exp.Expr]:
+    """Each table has its key during a trial, so ON CONFLICT passes over the rows that are there."""
     for each in owned(dialect, level, exceptions):
         yield from each.split.fill(dialect) if each.split else ()
         yield each.insert()
@@ -120,19 +116,18 @@ def mend(
     dialect: Dialect, level: Level, exceptions: Exceptions | None, share: Level | None = None
 ) -> Iterator[exp.Expr]:
     """Given a `share` of the level, only its rows' own children are written anew."""
-    share = share or level
-    for each, own in zip(owned(dialect, level, exceptions), owned(dialect, share, exceptions), strict=True):
+    pairs = zip(level.children, (share or level).children, strict=True)
+    children = tuple(whole if level.is_shared(whole) else part for whole, part in pairs)
+    for each in owned(dialect, replace(share or level, children=children), exceptions):
+        yield from each.split.catch_up(dialect) if each.split else ()
         if each.split is None and not dialect.alters:  # the exceptions are few, and nothing else is writing
-            yield from (exp.Delete(this=sql.table(each.table.name)), each.insert(is_empty=True))
-            continue
-        if share is level or each.is_shared:
-            yield from each.split.catch_up(dialect) if each.split else ()
-            yield from (each.delete_stale(dialect), each.insert())
-            continue
-        yield from own.split.catch_up(dialect) if own.split else ()
-        yield sql.delete(each.stored, each.is_orphan(dialect, level))
-        yield sql.delete(each.stored, each.has_owner(dialect, share))
-        yield own.insert(is_empty=True)
+            yield from (exp.Delete(this=sql.table(each.table.name)), each.insert())
+        elif share is None or each.is_shared:
+            yield from (each.delete_stale(dialect), each.insert_lacking())
+        else:
+            yield sql.delete(each.stored, each.is_orphan(dialect, level))
+            yield sql.delete(each.stored, each.has_owner(dialect, share))
+            yield each.insert()
 
 
 def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Follow:
@@ -152,9 +147,9 @@ def follow(dialect: Dialect, level: Level, exceptions: Exceptions | None) -> Fol
     for each in owned(dialect, one, exceptions):
         add += each.split.catch_up(dialect) if each.split else ()
         if each.is_shared:  # most writes leave an entity as it is, and need not lock its rows
-            add += (each.delete_stale(dialect, each.is_of(dialect, level, new)), each.insert())
+            add += (each.delete_stale(dialect, each.is_of(dialect, level, new)), each.insert_lacking())
             continue
-        add += (sql.delete(each.stored, each.is_of(dialect, level, new)), each.insert(is_empty=True))
+        add += (sql.delete(each.stored, each.is_of(dialect, level, new)), each.insert())
         is_left = sql.all_of([each.is_of(dialect, level, old), each.is_orphan(dialect, level)])
         remove.append(sql.delete(each.stored, is_left))
         clear.append(exp.Delete(this=sql.table(each.table.name)))

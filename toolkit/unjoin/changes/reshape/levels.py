@@ -35,9 +35,9 @@ class Child:
         return self.level.source.name
 
     @property
-    def reference(self) -> Columns:
-        """Its own names for `owner`."""
-        return self.level.source.column_names[: len(self.owner)]
+    def reference(self) -> dict[str, str]:
+        """Its own name for each column of `owner`."""
+        return dict(zip(self.owner, self.level.source.column_names, strict=False))
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,12 @@ class Level:
     def is_shared(self, child: Child) -> bool:
         return child.owner != self.key
 
+    def is_owner(self, dialect: Dialect, wide: Values, stored: Values, names: Mapping[str, str]) -> exp.Expr:
+        """That a row of the wide table owns a stored row, given the stored row's name for each column of the key."""
+        term, column = dialect.key_term, self.split.source.column
+        pairs = ((column(theirs), stored(ours), wide(theirs)) for theirs, ours in names.items())
+        return sql.all_of(sql.equal(term(c, ours), term(c, theirs)) for c, ours, theirs in pairs)
+
     def origins(self, columns: Sequence[str]) -> Columns:
         return origins(self.source, self.conversions, columns)
 
@@ -108,7 +114,8 @@ class Level:
         for child in self.children:
             repeats = self.is_shared(child) and not is_one_row
             parents = usual(dialect, wide, child.extraction, child.owner) if repeats else wide
-            rows = extracted(dialect, parents, child.extraction, dict(zip(child.reference, child.owner, strict=True)))
+            owner = {ours: theirs for theirs, ours in child.reference.items()}
+            rows = extracted(dialect, parents, child.extraction, owner)
             children.append(replace(child, level=child.level.over(dialect, rows.query)))
         return replace(self, source=source, children=tuple(children), split=self.split_over(wide.query))
 

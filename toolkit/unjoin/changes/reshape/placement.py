@@ -43,13 +43,12 @@ def place(dialect: Dialect, root: Level, exceptions: Exceptions | None, tables: 
     for level in root.walk():
         for child in level.children:
             if parent := owner_of(level, child.owner, tables):
-                _refer(dialect, tables, child.name, dict(zip(child.owner, child.reference, strict=True)), parent)
+                _refer(dialect, tables, child.name, child.reference, parent)
     if exceptions:
         tables[exceptions.name] = _stored(dialect, exceptions.table(dialect, root.split.source))
-        names = dict(zip(root.key, exceptions.reference, strict=True))
         parents = {side.name: side.part.key for side in root.split.layout.factors} or {root.source.name: root.key}
         for parent, key in parents.items():
-            _refer(dialect, tables, exceptions.name, {name: names[name] for name in key}, parent)
+            _refer(dialect, tables, exceptions.name, {name: exceptions.reference[name] for name in key}, parent)
 
 
 def _stored(dialect: Dialect, table: Table) -> Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -10,7 +11,6 @@ from unjoin.changes.base import Places, alias_of
 from unjoin.changes.reshape.levels import Child, Level, original
 from unjoin.changes.split.queries import Queries, row
 from unjoin.changes.steps import Values
-from unjoin.schema import Column
 from unjoin.sql.dialect import Dialect
 
 _MOST_LOOKED_UP = 2
@@ -83,14 +83,13 @@ def _decoded(
     is_grouped: bool,
 ) -> Rebuilt:
     """A child is read only once a cell needs it, which may add a join to the query."""
-    table = level.split.source
     extractions = {name: child for child in level.children for name in child.extraction.columns}
     cells: dict[str, exp.Expr] = {}
 
     def wide(name: str) -> exp.Expr:
         if (child := extractions.get(name)) and name not in cells:
-            owner = [(table.column(each), narrow(each)) for each in child.owner]
-            children = (_Grouped if is_grouped else _LookedUp)(dialect, child, rows(child), owner, query)
+            is_owned = partial(level.is_owner, dialect, narrow, names=child.reference)
+            children = (_Grouped if is_grouped else _LookedUp)(dialect, child, rows(child), is_owned, query)
             cells.update(child.extraction.backward(dialect, children))
         return cells[name].copy() if child else narrow(name)
 
@@ -109,7 +108,8 @@ class _Children:
     dialect: Dialect
     child: Child
     rows: exp.Select
-    owner: Sequence[tuple[Column, exp.Expr]]
+    is_owned: Callable[[Values], exp.Expr]
+    """That a child row belongs to the parent's."""
     parent: exp.Select
 
     @property
@@ -122,10 +122,6 @@ class _Children:
 
     def value(self, column: str) -> exp.Expr:
         return sql.column(column, self.alias)
-
-    def is_owned(self, value: Values) -> exp.Expr:
-        term, pairs = self.dialect.key_term, zip(self.child.reference, self.owner, strict=True)
-        return sql.all_of(sql.equal(term(c, value(name)), term(c, theirs.copy())) for name, (c, theirs) in pairs)
 
     def selected(self, name: str) -> exp.Expr:
         """What `rows` selects under a name."""
@@ -161,7 +157,7 @@ class _Grouped(_Children):
     groups: exp.Select = field(init=False)
 
     def __post_init__(self) -> None:
-        keys = self.child.reference
+        keys = self.child.reference.values()
         self.groups = sql.rows_of(sql.subquery(self.rows, self.alias), None, *map(self.value, keys))
         self.groups.group_by(*map(self.value, keys), copy=False)
         sql.left_join(self.parent, sql.subquery(self.groups, self.alias), self.is_owned(self.value))

@@ -109,7 +109,7 @@ class Split(Move):
     def fill(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
         return Following(dialect, self.layout).fill(share)
 
-    def mend(self, dialect: Dialect) -> Iterator[exp.Expr]:
+    def mend(self, dialect: Dialect, share: Condition | None = None) -> Iterator[exp.Expr]:
         return Following(dialect, self.layout).mend()
 
     def merge(self, dialect: Dialect) -> Iterator[exp.Expr]:

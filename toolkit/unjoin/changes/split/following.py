@@ -189,6 +189,8 @@ class Following(Copies, Proofs):
             is_lost = negated(exists(rows_of(self.table(table), self.is_meant(table, self.old_value))))
             lost = rows_of(self.old(), sql.all_of([share(self.old_alias), self.admits(table, self.old_value), is_lost]))
             return self._missing(table, None).where(exists(lost), copy=False)
+        if share and self._is_all_key(table):  # only the distinct rows are looked up, by ON CONFLICT
+            return self.rows(table, share=share)
         if share and not table.surrogates:  # most rows of a later batch add nothing, and need not be grouped
             return self.rows(table, share=lambda alias: sql.all_of([share(alias), is_absent]), numbered=False)
         rows = self.rows(table, share=share, numbered=False)

@@ -1,6 +1,6 @@
 """What the queries of one split are made of: the source, the new tables, and the join that gives the old rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -101,9 +101,11 @@ class Queries:
 
     def meant(self, entity: Stored, values: Values) -> exp.Expr:
         """The surrogate that an old row leads to. A witness overrules a key that it does not bear out."""
+        is_unique = entity.is_built and entity.part.enforceable and not entity.part.witnesses
 
         def first(*conditions: exp.Expr) -> exp.Expr:
-            number = exp.Min(this=self.value(entity.handle[0], entity))
+            number = self.value(entity.handle[0], entity)
+            number = number if is_unique else exp.Min(this=number)
             return exp.Subquery(this=rows_of(self.table(entity), sql.all_of(conditions), number))
 
         def agrees(witness: Columns) -> Iterator[exp.Expr]:
@@ -164,8 +166,8 @@ class Queries:
         query.set("joins", [*filter(None, [beside]), *joins])
         return query
 
-    def has_row(self, table: Stored, values: Mapping[str, exp.Expr]) -> exp.Expr:
-        return sql.exists(rows_of(self.table(table), self.has_key(table, values.__getitem__)))
+    def has_row(self, table: Stored, values: Values) -> exp.Expr:
+        return sql.exists(rows_of(self.table(table), self.has_key(table, values)))
 
     def led_from(self, source: exp.Expr) -> exp.Select:
         """Each old row beside its row of each factor, and their entities."""

@@ -113,9 +113,9 @@ class Online(Schedule):
                 m.unproved(ddl, Places()),
                 checks.misfit(m),
                 partial(m.fill, ddl),
-                () if _is_stepwise(m) else tuple(m.mend(ddl)),
+                partial(m.catch_up if _is_stepwise(m) else m.mend, ddl),
                 m in self._overtaken,
-                partial(m.catch_up, ddl) if _is_stepwise(m) else None,
+                _is_stepwise(m),
             )
             for m in self.life.moves
         )

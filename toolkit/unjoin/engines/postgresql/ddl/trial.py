@@ -281,8 +281,8 @@ class TrialWriter:
             # PERFORM can use several processes, and with a count the planner does not gamble on finding a row early.
             found = f"PERFORM FROM {view} HAVING count(*) > 0"
             again += [found, *_when("FOUND", refusal)] * proof.is_repeated
-            if proof.catch_up:
-                tries, mending = _STEPWISE_TRIES, [*self._stepwise(proof.catch_up(_is_unproved))]
+            if proof.is_stepwise:
+                tries, mending = _STEPWISE_TRIES, [*self._stepwise(proof.mend(_is_unproved))]
                 testing: list[Statement] = [
                     f"{_UNPROVED} := ARRAY(SELECT place FROM {view})",
                     f"EXIT WHEN {_UNPROVED} = '{{}}'",
@@ -290,12 +290,12 @@ class TrialWriter:
             else:
                 tries, mending, testing = (
                     3,
-                    [f"CALL {fill}({WHOLE})", *map(ddl.line, proof.mend)],
+                    [f"CALL {fill}({WHOLE})", *map(ddl.line, proof.mend(None))],
                     [found, "EXIT WHEN NOT FOUND"],
                 )
             testing += _when(f"unjoin_try = {tries}", refusal)
             proving += f"FOR unjoin_try IN 1..{tries} LOOP", *testing, *mending, "END LOOP"
-        declarations = f"DECLARE {_UNPROVED} tid[]; " * any(proof.catch_up for proof in trial.proofs)
+        declarations = f"DECLARE {_UNPROVED} tid[]; " * any(proof.is_stepwise for proof in trial.proofs)
         yield self.routine(
             f"PROCEDURE {self.name('prove')}(bool = true)",
             proving + again,
