@@ -218,8 +218,10 @@ def test_a_table_that_nothing_depends_on_is_altered_and_not_copied(site):
         with pytest.raises(UnjoinError, match="nothing was changed"):
             support.apply(site, folder, finish=True)
         site.run("DELETE FROM sales WHERE note = 'odd'")
+    site.run("ALTER TABLE sales ADD later INTEGER DEFAULT 7")
     support.apply(site, folder, finish=True)
-    assert site.query("SELECT max(sold) FROM sales") == [(DAYS[-1],)]
+    assert site.query("SELECT max(sold), min(later) FROM sales") == [(DAYS[-1], 7)]
+    site.run("ALTER TABLE sales DROP later")
     with pytest.raises(Exception, match=r"(?i)primary key"):
         site.run("INSERT INTO sales (id) VALUES (0)")
     support.revert(site, folder)

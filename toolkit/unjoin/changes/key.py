@@ -152,7 +152,7 @@ def uniqueness(dialect: Dialect, table: Table, columns: Columns, *, is_primary: 
     offenders = groups.group_by(*terms, copy=False).having(wrong.copy() > 0, copy=False)
     test = None
     if len(terms) == 1:
-        rows = sql.count() if is_primary else exp.Count(this=terms[0].copy())
+        wanted = sql.count() if is_primary else exp.Count(this=terms[0].copy())
         distinct = exp.Count(this=exp.Distinct(expressions=[terms[0].copy()]))
-        test = sql.rows_of(sql.source(table, "t"), None, sql.count()).having(distinct < rows, copy=False)
+        test = sql.rows_of(sql.source(table, "t"), None, sql.count()).having(distinct < wanted, copy=False)
     return Rule(table.name, f"key({spell(columns)})", offenders, Guard.KEY, test)

@@ -67,7 +67,7 @@ class Rebuilding:
             lost = tuple(each for each in table.column_names if not successor or each not in successor.column_names)
             is_gone = not successor or successor.name != table.name
             leaves_view = any(view.name == table.name for _, view in self._incoming_flat)
-            yield ops.Expected(table, table.column_names, lost, True, is_gone, leaves_view)
+            yield ops.Expected(table, table.column_names, lost, name not in self._alterations, is_gone, leaves_view)
         for name in self._refitted:
             yield ops.Expected(old[name], old[name].column_names, is_replaced=True)
         for _, view in self._outgoing_flat:
