@@ -17,6 +17,7 @@ import time
 import uuid
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from statistics import median
 
 from sqlalchemy import make_url
 
@@ -258,12 +259,12 @@ def under_load(rows):
 # What the triggers add
 
 
-def cost_of_triggers(engine, rows=200_000):
-    """The best of some rounds on an applied table and on a plain one, in turn. Each statement commits by itself.
+def cost_of_triggers(engine, rows=200_000, rounds=5):
+    """The median of some rounds on an applied table and on a plain one, in turn. Each statement commits by itself.
 
     Three more applied tables are floors: one has no trigger, one the barest, and one the barest that is safe.
     """
-    customers, single, bulk = rows // ORDERS_A_CUSTOMER, 500, 50_000
+    customers, single, bulk = rows // ORDERS_A_CUSTOMER, 2000, 50_000
     writes = {
         "insert for a known customer": lambda first: [insert(first + n, n * 7 % customers) for n in range(single)],
         "insert for a new customer": lambda first: [insert(first + n, first + n) for n in range(single)],
@@ -287,10 +288,10 @@ def cost_of_triggers(engine, rows=200_000):
                 connection.execute(statement)
         for case, draw in writes.items():
             times = []
-            for _ in range(5 if case.endswith("rows") else 15):
+            for _ in range(rounds):
                 statements, first = draw(first), first + bulk
                 times.append([timed(connection, statements, engine) / len(statements) for connection in connections])
-            applied, plain, *floors = (min(each) * 1e6 for each in zip(*times, strict=True))
+            applied, plain, *floors = (median(each) * 1e6 for each in zip(*times, strict=True))
             ratios = (each / plain for each in (applied, *floors))
             note = "{:.2f} times; no trigger {:.2f}, the barest {:.2f}, the barest safe one {:.2f}".format(*ratios)
             yield Result(f"{engine}, {case}", applied, plain, target=1 / 1.5, unit="µs", note=note)

@@ -13,7 +13,7 @@ from tests.exports.projects import (
     start_alembic,
 )
 from tests.migration.stages import following, on_postgresql
-from tests.migration.support import create_orders, on_sqlite, rows, state
+from tests.migration.support import create_orders, on_duckdb, on_sqlite, rows, state
 
 ASSUME = ("--assume", "orders: cust -> name, zip", "--assume", "orders: zip -> city", "--name", "customers=name")
 
@@ -164,6 +164,18 @@ def test_a_batch_keeps_what_depends_on_the_table_even_in_a_shell(site, cli):
     assert (site.rows("towns"), site.rows("log")) == (towns, [])
     site.run("DELETE FROM orders WHERE id = 1")
     assert site.rows("log") == [(1,)]
+
+
+@on_duckdb
+def test_the_revisions_run_in_duckdbs_shell(site, cli):
+    config, before = start_project(site), rows(site, "orders")
+    add_migration(site, cli)
+    config.output_buffer = io.StringIO()
+    command.upgrade(config, "start:head", sql=True)
+    assert not site.shell(config.output_buffer.getvalue()).stderr
+    assert rows(site, "orders_flat") == before
+    command.downgrade(config, "start")
+    assert rows(site, "orders") == before
 
 
 SETTINGS = "CREATE TABLE {} AS SELECT name, setting FROM pg_settings"

@@ -158,7 +158,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden insert" AFTER INSERT ON garden BEGIN
   INSERT INTO plant_colour_scent (plant, colour, scent) SELECT NEW.plant, NEW.colour, NEW.scent WHERE NOT
     EXISTS(SELECT 1 FROM plant_colour_scent WHERE plant = NEW.plant AND colour = NEW.colour AND scent = NEW.scent);
   INSERT INTO plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
-      FROM plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM unjoin_applied_c1ae47; END;
+      FROM plant_location WHERE plant = NEW.plant AND location = NEW.location);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN (OLD.location, OLD.plant, OLD.colour,
     OLD.scent) IS NOT (NEW.location, NEW.plant, NEW.colour, NEW.scent) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
@@ -169,22 +170,22 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden update" AFTER UPDATE ON garden WHEN (
   DELETE FROM plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1 FROM garden
       WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour_scent WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent
-    AND NOT EXISTS(SELECT 1 FROM garden WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent); DELETE
-    FROM unjoin_applied_c1ae47; END;
+    AND NOT EXISTS(SELECT 1 FROM garden WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden delete" AFTER DELETE ON garden BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   DELETE FROM plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1 FROM garden
       WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour_scent WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent
-    AND NOT EXISTS(SELECT 1 FROM garden WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent); DELETE
-    FROM unjoin_applied_c1ae47; END;
+    AND NOT EXISTS(SELECT 1 FROM garden WHERE plant = OLD.plant AND colour = OLD.colour AND scent = OLD.scent);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 insert" AFTER INSERT ON garden_10 BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1 FROM plant_colour
       WHERE plant = NEW.plant AND colour = NEW.colour);
   INSERT INTO garden_10_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
-      FROM garden_10_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
-    unjoin_applied_c1ae47; END;
+      FROM garden_10_plant_location WHERE plant = NEW.plant AND location = NEW.location);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 WHEN (OLD.location, OLD.plant,
     OLD.colour) IS NOT (NEW.location, NEW.plant, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
@@ -195,20 +196,22 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 update" AFTER UPDATE ON garden_10 
   DELETE FROM garden_10_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_10 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1 FROM garden_10
-      WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
+      WHERE plant = OLD.plant AND colour = OLD.colour);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_10 delete" AFTER DELETE ON garden_10 BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   DELETE FROM garden_10_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_10 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1 FROM garden_10
-      WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
+      WHERE plant = OLD.plant AND colour = OLD.colour);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 insert" AFTER INSERT ON garden_8 BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   INSERT INTO garden_8_plant_colour (plant, colour) SELECT NEW.plant, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM garden_8_plant_colour WHERE plant = NEW.plant AND colour = NEW.colour);
   INSERT INTO garden_8_plant_location (plant, location) SELECT NEW.plant, NEW.location WHERE NOT EXISTS(SELECT 1
-      FROM garden_8_plant_location WHERE plant = NEW.plant AND location = NEW.location); DELETE FROM
-    unjoin_applied_c1ae47; END;
+      FROM garden_8_plant_location WHERE plant = NEW.plant AND location = NEW.location);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WHEN (OLD.location, OLD.plant,
     OLD.colour) IS NOT (NEW.location, NEW.plant, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
@@ -219,13 +222,15 @@ SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 update" AFTER UPDATE ON garden_8 WH
   DELETE FROM garden_8_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_8 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM garden_8_plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1
-      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
+      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin garden_8 delete" AFTER DELETE ON garden_8 BEGIN
   INSERT INTO unjoin_applied_c1ae47 VALUES ('following');
   DELETE FROM garden_8_plant_location WHERE plant = OLD.plant AND location = OLD.location AND NOT EXISTS(SELECT 1
       FROM garden_8 WHERE plant = OLD.plant AND location = OLD.location);
   DELETE FROM garden_8_plant_colour WHERE plant = OLD.plant AND colour = OLD.colour AND NOT EXISTS(SELECT 1
-      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour); DELETE FROM unjoin_applied_c1ae47; END;
+      FROM garden_8 WHERE plant = OLD.plant AND colour = OLD.colour);
+  DELETE FROM unjoin_applied_c1ae47; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin plant_colour_scent insert" BEFORE INSERT ON plant_colour_scent
 WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_c1ae47) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to garden'); END;

@@ -33,7 +33,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
       carrier_code TEXT NOT NULL, grams INTEGER, FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code)
       ON UPDATE CASCADE, FOREIGN KEY (order_id) REFERENCES orders (order_id) )', 1),
     ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
-      column_name TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name), FOREIGN KEY
+      column_name TEXT NOT NULL, original_text, PRIMARY KEY (shipment_id, column_name), FOREIGN KEY
       (shipment_id) REFERENCES shipments (shipment_id) ON DELETE CASCADE ON UPDATE CASCADE)', 1),
     ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT
       NOT NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)', 1),
@@ -178,7 +178,7 @@ SAVEPOINT s; DROP TABLE "temp"."unjoin shipments";
 
 -- shipments_exceptions, as it is from now on.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text ,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
   PRIMARY KEY (shipment_id, column_name));
 SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text) SELECT rowid,
   shipment_id, column_name, original_text FROM "temp"."unjoin shipments_exceptions" AS kept;
@@ -200,7 +200,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin orders insert" AFTER INSERT ON orders WHEN N
     NEW.customer_id AND (customer_name, email, zip) IS NOT (NEW.customer_name, NEW.email, NEW.zip);
   INSERT INTO customers (customer_id, customer_name, email, zip) SELECT NEW.customer_id, NEW.customer_name, NEW.email,
     NEW.zip WHERE TYPEOF(NEW.customer_id) = 'integer' AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id =
-      NEW.customer_id); DELETE FROM unjoin_applied_9d04f7; END;
+      NEW.customer_id);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin orders update" AFTER UPDATE ON orders WHEN (OLD.customer_id,
     TYPEOF(OLD.customer_id), OLD.customer_name, OLD.email, OLD.zip, OLD.city) IS NOT (NEW.customer_id,
     TYPEOF(NEW.customer_id), NEW.customer_name, NEW.email, NEW.zip, NEW.city) BEGIN
@@ -211,7 +212,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin orders update" AFTER UPDATE ON orders WHEN (
     NEW.customer_id AND (customer_name, email, zip) IS NOT (NEW.customer_name, NEW.email, NEW.zip);
   INSERT INTO customers (customer_id, customer_name, email, zip) SELECT NEW.customer_id, NEW.customer_name, NEW.email,
     NEW.zip WHERE TYPEOF(NEW.customer_id) = 'integer' AND NOT EXISTS(SELECT 1 FROM customers WHERE customer_id =
-      NEW.customer_id); DELETE FROM unjoin_applied_9d04f7; END;
+      NEW.customer_id);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
   UPDATE carriers SET carrier_name = NEW.carrier_name WHERE carrier_code = NEW.carrier_code AND carrier_name
@@ -224,8 +226,8 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments 
     'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
       NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
       NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name; DELETE
-    FROM unjoin_applied_9d04f7; END;
+    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN (OLD.shipment_id,
     OLD.carrier_code, OLD.carrier_name) IS NOT (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
@@ -241,17 +243,20 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments 
       NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
     WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
   DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id AND NOT EXISTS(SELECT 1 FROM shipments
-      WHERE shipments_exceptions.shipment_id = shipment_id); DELETE FROM unjoin_applied_9d04f7; END;
+      WHERE shipments_exceptions.shipment_id = shipment_id);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments delete" AFTER DELETE ON shipments BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
   DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id AND NOT EXISTS(SELECT 1 FROM shipments
-      WHERE shipments_exceptions.shipment_id = shipment_id); DELETE FROM unjoin_applied_9d04f7; END;
+      WHERE shipments_exceptions.shipment_id = shipment_id);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin variants insert" AFTER INSERT ON variants BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
   INSERT INTO product_colours (product, colour) SELECT NEW.product, NEW.colour WHERE NOT EXISTS(SELECT 1
       FROM product_colours WHERE product = NEW.product AND colour = NEW.colour);
   INSERT INTO product_sizes (product, size) SELECT NEW.product, NEW.size WHERE NOT EXISTS(SELECT 1 FROM product_sizes
-      WHERE product = NEW.product AND size = NEW.size); DELETE FROM unjoin_applied_9d04f7; END;
+      WHERE product = NEW.product AND size = NEW.size);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin variants update" AFTER UPDATE ON variants WHEN (OLD.product, OLD.size, OLD.colour)
   IS NOT (NEW.product, NEW.size, NEW.colour) BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
@@ -262,13 +267,15 @@ SAVEPOINT s; CREATE TRIGGER "unjoin variants update" AFTER UPDATE ON variants WH
   DELETE FROM product_sizes WHERE product = OLD.product AND size = OLD.size AND NOT EXISTS(SELECT 1 FROM variants
       WHERE product = OLD.product AND size = OLD.size);
   DELETE FROM product_colours WHERE product = OLD.product AND colour = OLD.colour AND NOT EXISTS(SELECT 1 FROM variants
-      WHERE product = OLD.product AND colour = OLD.colour); DELETE FROM unjoin_applied_9d04f7; END;
+      WHERE product = OLD.product AND colour = OLD.colour);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin variants delete" AFTER DELETE ON variants BEGIN
   INSERT INTO unjoin_applied_9d04f7 VALUES ('following');
   DELETE FROM product_sizes WHERE product = OLD.product AND size = OLD.size AND NOT EXISTS(SELECT 1 FROM variants
       WHERE product = OLD.product AND size = OLD.size);
   DELETE FROM product_colours WHERE product = OLD.product AND colour = OLD.colour AND NOT EXISTS(SELECT 1 FROM variants
-      WHERE product = OLD.product AND colour = OLD.colour); DELETE FROM unjoin_applied_9d04f7; END;
+      WHERE product = OLD.product AND colour = OLD.colour);
+  DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin zips insert" BEFORE INSERT ON zips WHEN NOT EXISTS (SELECT 1 FROM
     unjoin_applied_9d04f7) BEGIN SELECT RAISE(ABORT, 'unjoin: until finish, write to orders'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin zips update" BEFORE UPDATE OF zip, city ON zips WHEN NOT EXISTS (SELECT 1
@@ -335,7 +342,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
     ('table carriers := CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY
       KEY (carrier_code))', 1),
     ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
-      column_name TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))', 1),
+      column_name TEXT NOT NULL, original_text, PRIMARY KEY (shipment_id, column_name))', 1),
     ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL,
       PRIMARY KEY (product, colour))', 1),
     ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY

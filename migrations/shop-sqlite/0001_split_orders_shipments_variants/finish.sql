@@ -18,7 +18,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
     ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
       PRIMARY KEY (product, size, colour) )', 1),
     ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
-      column_name TEXT NOT NULL, original_text , PRIMARY KEY (shipment_id, column_name))', 1),
+      column_name TEXT NOT NULL, original_text, PRIMARY KEY (shipment_id, column_name))', 1),
     ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
       ('index shipments_by_carrier_code_2 := CREATE INDEX shipments_by_carrier_code_2 ON shipments (carrier_code)', 4))
     AS planned
@@ -166,7 +166,7 @@ SAVEPOINT s; DROP TABLE "temp"."unjoin shipments";
 
 -- shipments_exceptions, as it is from now on.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text ,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id)
     ON DELETE CASCADE ON UPDATE CASCADE);
 SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text) SELECT rowid,

@@ -71,7 +71,7 @@ SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_co
 
 -- shipments_exceptions: one row for each shipment_id and column_name.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text ,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id)
     ON DELETE CASCADE ON UPDATE CASCADE);
 SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,

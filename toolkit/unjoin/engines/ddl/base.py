@@ -79,7 +79,7 @@ class Ddl(StandardDialect):
     # Definitions
 
     def column_definition(self, table: Table, column: Column) -> str:
-        words = [self.quote(column.name), column.type]
+        words = [f"{self.quote(column.name)} {column.type}".rstrip()]
         if column.collation:
             words.append(f"COLLATE {column.collation}")
         if column.generated:

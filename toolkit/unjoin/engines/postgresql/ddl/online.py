@@ -243,15 +243,15 @@ class OnlineWriter:
         return replace(column, not_null=False, default=f"(('{{}}'::{column.type}[])[1])" if is_domain else None)
 
     def _mark(self) -> Iterator[Step]:
-        keeping, work = TrialWriter(self.ddl), self.ddl.table_name(self.ddl.work_table)
+        writer, work = TrialWriter(self.ddl), self.ddl.table_name(self.ddl.work_table)
         yield Step(f"CREATE TABLE {work} (what text, relation regclass, place text, images text[])")
         copies = (
-            f"EXECUTE {self.ddl.literal(f'CREATE PROCEDURE {keeping.name(job)}')} || "
+            f"EXECUTE {self.ddl.literal(f'CREATE PROCEDURE {writer.name(job)}')} || "
             f"substring(pg_get_functiondef('pg_temp.{job}'::regproc), '[(].*')"
             for job in ("briefly", "expect")
         )
         yield replace(self._block(*copies), comment="Keep the two routines above for finish.sql and down.sql.")
-        yield Step(routines.SHARE.format(name=keeping.name("share")), routines.SHARE_ABOUT)
+        yield Step(routines.SHARE.format(name=writer.name("share")), routines.SHARE_ABOUT)
 
     def _refusal(self, check: ops.Refuse) -> Step:
         """With a count the planner does not gamble on finding a row early."""
@@ -263,8 +263,8 @@ class OnlineWriter:
         return self._block(found, f"IF FOUND{is_due} THEN {refusal}; END IF")
 
     def _batches(self, batches: ops.InBatches) -> Step:
-        ddl, keeping, table = self.ddl, TrialWriter(self.ddl), self._name(batches.table)
-        pages, statement = _PAGES, f"CALL {keeping.name('fill', batches.table)}(\0, \0)"
+        ddl, writer, table = self.ddl, TrialWriter(self.ddl), self._name(batches.table)
+        pages, statement = _PAGES, f"CALL {writer.name('fill', batches.table)}(\0, \0)"
         if batches.values:
             alias = fresh(batches.table.name, ("old", "new"))
             update = sql.update(sql.located(batches.table, alias), dict(batches.values), between("\0", "\0", alias))
@@ -272,31 +272,32 @@ class OnlineWriter:
             pages, statement = _REWRITTEN_PAGES, self._briefly([batches.table], dollar_quoted(quietly, "q"))
         arguments = f"{table}, {pages}, {dollar_quoted(pattern(statement, '%L'))}"
         arguments += f", pg_relation_size({table})" * bool(batches.values)
-        return Step(ddl.text(f"CALL {keeping.name('batches')}({arguments})"))
+        return Step(ddl.text(f"CALL {writer.name('batches')}({arguments})"))
 
     def _switch(self, switch: ops.Switch) -> Iterator[Step]:
         """One statement, so that no client can drop a column after a proof has failed."""
-        ddl, keeping = self.ddl, TrialWriter(self.ddl)
+        ddl, writer = self.ddl, TrialWriter(self.ddl)
         found = (
-            f"SELECT FROM {keeping.name('unproved', name)} WHERE {ddl.line(each)}"
+            f"SELECT FROM {writer.name('unproved', name)} WHERE {ddl.line(each)}"
             for name, each in switch.suspects.items()
         )
         taking = f"WITH {WRITTEN} AS (DELETE FROM {ddl.table_name(ddl.work_table)} RETURNING *)"
-        failure = keeping.refusal("rows written meanwhile do not fit the plan; see unjoin status, and finish again")
+        failure = writer.refusal("rows written meanwhile do not fit the plan; see unjoin status, and finish again")
         body = (
             f"{taking} SELECT count(*) INTO unjoin_wrong FROM ({' UNION ALL '.join(found)}) AS offenders",
             f"IF unjoin_wrong > 0 THEN {failure}; END IF",
         )
         about = "Proves again for the rows that were written since it was last called."
         declarations = "#variable_conflict use_column\nDECLARE unjoin_wrong bigint; "  # a column may be named found
-        yield keeping.routine("OR REPLACE PROCEDURE pg_temp.recheck()", body, about, declarations)
-        lock = f"LOCK {', '.join(map(ddl.table_name, switch.locked))}"
-        rechecking = ops.Run(f"CALL pg_temp.recheck(); {lock}; CALL pg_temp.recheck()")
+        yield writer.routine("OR REPLACE PROCEDURE pg_temp.recheck()", body, about, declarations)
+        tables, briefly = ", ".join(map(ddl.table_name, switch.locked)), self._routine("briefly")
+        rechecking = ops.Run(f"CALL pg_temp.recheck(); LOCK {tables}; CALL pg_temp.recheck()")
         inside = tuple(ddl.steps([rechecking, *switch.operations]))
         lines = [
-            ddl.text(f"{self._briefly(switch.locked, dollar_quoted(keeping.start_logging))}; COMMIT;", 2),
-            f"  PERFORM pg_advisory_lock({keeping.lock}); CALL {keeping.name('prove')}(); COMMIT;",
-            f"  {self._briefly(switch.locked, self._joined(inside))}; PERFORM pg_advisory_unlock({keeping.lock});",
+            f" DECLARE tables text :=\n  {ddl.literal(tables)};",
+            f"BEGIN CALL {briefly}(tables, {dollar_quoted(writer.start_logging)}); COMMIT;",
+            f"  PERFORM pg_advisory_lock({writer.lock}); CALL {writer.name('prove')}(); COMMIT;",
+            f"  CALL {briefly}(tables, {self._joined(inside)}); PERFORM pg_advisory_unlock({writer.lock}); END ",
         ]
         about = "Have every write logged, prove with no lock, and then lock briefly to prove the logged rows and drop."
-        yield Step("DO " + dollar_quoted(" BEGIN\n" + "\n".join(lines) + " END ", "do"), about, inner=inside)
+        yield Step("DO " + dollar_quoted("\n".join(lines), "do"), about, inner=inside)

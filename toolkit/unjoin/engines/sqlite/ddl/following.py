@@ -35,8 +35,7 @@ def _following(ddl: Ddl, follow: Follow) -> Iterator[Trigger]:
     source, work = follow.source.name, ddl.table_name(ddl.work_table)
 
     def flagged(*statements: exp.Expr) -> list[str]:
-        *first, last = map(ddl.line, statements)
-        return [f"INSERT INTO {work} VALUES ('following')", *first, f"{last}; DELETE FROM {work}"]
+        return [f"INSERT INTO {work} VALUES ('following')", *map(ddl.line, statements), f"DELETE FROM {work}"]
 
     is_news = "" if follow.remove else ddl.line(sql.negated(follow.is_held("NEW")))
     yield _trigger(ddl, source, "AFTER INSERT", is_news, flagged(*follow.add))
