@@ -20,8 +20,6 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, sid
       VARCHAR NOT NULL);', 1),
     ('table garden_8 := CREATE TABLE garden_8("location" VARCHAR NOT NULL, plant VARCHAR NOT NULL, colour
       VARCHAR NOT NULL);', 1),
-    ('table garden_as_printed := CREATE TABLE garden_as_printed("location" VARCHAR NOT NULL, plant VARCHAR NOT
-      NULL, colour VARCHAR NOT NULL, scent VARCHAR NOT NULL);', 1),
     ('column garden.location VARCHAR NOT NULL', 1), ('column garden.plant VARCHAR NOT NULL', 1),
       ('column garden.colour VARCHAR NOT NULL', 1), ('column garden.scent VARCHAR NOT NULL', 1),
       ('column garden_10.location VARCHAR NOT NULL', 1), ('column garden_10.plant VARCHAR NOT NULL', 1),
@@ -30,16 +28,17 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, sid
       ('column garden_as_printed.location VARCHAR NOT NULL', 1), ('column garden_as_printed.plant VARCHAR NOT NULL',
         1), ('column garden_as_printed.colour VARCHAR NOT NULL', 1),
       ('column garden_as_printed.scent VARCHAR NOT NULL', 1)) AS planned
+  UNION SELECT kind || ' ' || name, 4 FROM temp.unjoin_objects WHERE kind = 'column' AND owner IN
+    ('main.garden_as_printed')
   UNION SELECT kind || ' ' || name, 2 FROM temp.unjoin_objects WHERE kind IN ('index', 'trigger', 'column')
-    AND owner IN ('main.garden', 'main.garden_10', 'main.garden_8', 'main.garden_as_printed') OR kind = 'trigger'
-    AND regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden|garden_10|garden_8)\W') OR kind = 'view'
-    AND regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden|garden_10|garden_8)\W')
-    AND regexp_matches(sql, '(?i)\W(rowid)\W')
+    AND owner IN ('main.garden', 'main.garden_10', 'main.garden_8') OR kind = 'trigger' AND regexp_matches(sql,
+      '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden|garden_10|garden_8)\W') OR kind = 'view' AND regexp_matches(sql,
+      '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(garden|garden_10|garden_8)\W') AND regexp_matches(sql,
+      '(?i)\W(rowid)\W')
   UNION SELECT kind || ' ' || name || ' := ' || sql, 2 FROM temp.unjoin_objects WHERE kind IN ('table', 'view')
-    AND owner IN ('main.garden', 'main.garden_10', 'main.garden_8', 'main.garden_as_printed')
+    AND owner IN ('main.garden', 'main.garden_10', 'main.garden_8')
   UNION SELECT 'comment in ' || table_name || ' := ' || comment, 2 FROM temp.unjoin_objects WHERE kind IN ('table',
-      'column') AND owner IN ('main.garden', 'main.garden_10', 'main.garden_8', 'main.garden_as_printed')
-    AND comment NOT NULL)
+      'column') AND owner IN ('main.garden', 'main.garden_10', 'main.garden_8') AND comment NOT NULL)
 SELECT 'the database ' || string_agg(CASE sides WHEN 1 THEN 'lacks the planned ' WHEN 2 THEN 'has an unplanned '
     ELSE 'has a different ' END || fact, ', and ') || '; make the schemas agree, or plan again' FROM
   (SELECT split_part(fact, ' := ', 1) AS fact, sum(DISTINCT sides) AS sides FROM (SELECT min(fact) AS fact,
