@@ -35,7 +35,17 @@ def planned(folder, file, columns, **options):
         (["created_by", "desk"], "creators"),
         (["listed_in", "shelf"], "listed_in_values"),
         (["code_du_departement", "academie"], "departements"),
-        (["PDOid", "Country"], "pdos"),
+        (["PDOid", "Country"], "pdo"),
+        (["pat_no", "ward"], "patients"),
+        (["opid", "operator"], "operators"),
+        (["ccode", "country"], "countries"),
+        (["faa", "airport_name"], "airports"),
+        (["bioguide_id", "birthday"], "people"),
+        (["ferret_id", "birthday"], "ferrets"),
+        (["commodityall", "unit"], "commodities"),
+        (["country_of_origin", "flag"], "countries_of_origin"),
+        (["atype", "mass"], "atype"),
+        (["job_ad_id", "city"], "job_ads"),
         (["orderid", "note"], "orders"),
         (["fluid", "density"], "fluids"),
         (["sku", "name"], "products"),
@@ -46,6 +56,10 @@ def planned(folder, file, columns, **options):
 )
 def test_an_entity_is_named_for_what_it_is(tmp_path, columns, name):
     assert planned(tmp_path, "polls", columns) == ["poll_records", name]
+
+
+def test_an_entity_may_have_the_plural_of_its_files_name(tmp_path):
+    assert planned(tmp_path, "congress", ["congress", "start_date"]) == ["congress_records", "congresses"]
 
 
 def test_coordinates_only_tell_namesakes_apart():

@@ -18,6 +18,8 @@ from unjoin.text.words import Style, Words, case_of, one_of, singular, words
 _LONGEST = 63
 """Bytes in a name that we make up: PostgreSQL's limit, the lowest of any engine."""
 _SQLITES_OWN = "sqlite_"
+_DOCUMENTS = frozenset({"bill", "invoice", "order", "purchase", "quote", "receipt", "sale", "shipment", "transaction"})
+"""The things that have lines."""
 _TRIGGER_ROWS = ("old", "new")
 """A table of such a name would hide the row in a trigger that uses it."""
 
@@ -108,7 +110,8 @@ def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterato
     if own[0] == "sqlite":
         own = ("table", *own)
     one, topic = one_of(own), one_of(topic_of(source))
-    if subject and subject != one and not subject[0][0].isdigit() and subject[0] != "sqlite":
+    is_keyed = part.role is Role.ENTITY and set(subject) <= set(words(" ".join(part.key)))
+    if subject and (subject != one or is_keyed) and not subject[0][0].isdigit() and subject[0] != "sqlite":
         written = (style.write(subject), replace(style, is_plural=True).write(subject))
         yield from [_clipped(name) for name in written if not _is_reserved(name)][:1]
     if part.role is Role.MAIN and subject in ((), topic) and topic and topic[0][0].isalpha() and topic[0] != "sqlite":
@@ -118,7 +121,8 @@ def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterato
     else:
         yield _clipped(style.write((*one, "record")))
         by_key = style.case.write((*own, "by", *words(" ".join(part.key))[:MOST_WORDS]))
-        stem = style.write((*one, "line")) if part.role is Role.MAIN else by_key
+        row = "line" if _DOCUMENTS.intersection(one) else "entry"
+        stem = style.write((*one, row)) if part.role is Role.MAIN else by_key
     yield from _numbered(stem)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from unjoin.discovery.columns.shapes import named_identifier
 from unjoin.schema import Decomposition, Part, Role, Table
+from unjoin.text.nouns import ABBREVIATIONS, is_common, is_noun, without_tag
 from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
 
 MOST_WORDS = 4
@@ -35,11 +36,8 @@ _COORDINATES = frozenset({"latitude", "longitude", "lat", "lon", "lng", "easting
 _GROUPS = frozenset({"cast", "crew"})
 _SHORT = 4
 """Letters in the longest word that may be short for another."""
-_ABBREVIATIONS = {
-    **{"acct": "account", "addr": "address", "cust": "customer", "dept": "department", "emp": "employee"},
-    **{"mgr": "manager", "org": "organization", "prod": "product", "proj": "project", "supp": "supplier"},
-    **{"tx": "transaction", "txn": "transaction", "usr": "user"},
-}
+_GLUED_KEY = re.compile(r"(?<=.)(id|code|cd|no|num)$")
+_PERSONAL = re.compile(r"\b(birth ?(day|date|year)|date of birth|dob|born|(first|last|given|family) ?name)\b")
 _IDENTIFIED = {"sku": "product", "isbn": "book", "vin": "vehicle", "email": "contact"}
 _AGENTS = {"written": "writer", "sold": "seller", "made": "maker", "sent": "sender", "paid": "payer"}
 
@@ -54,6 +52,9 @@ def subject_of(decomposition: Decomposition, part: Part) -> Words:
     subject = next(filter(None, (clue(source, part) for clue in _CLUES)), ())
     if subject[-1:] and subject[-1] in PREPOSITIONS:
         return (*subject, "value")
+    if len(subject) == 1 and not is_noun(subject[0]) and part.role is Role.ENTITY:
+        told = (clue(source, part) for clue in (_labelled, _prefix, _personal))
+        return next((noun for noun in told if noun and is_noun(noun[-1])), subject)
     return (*subject, "member") if part.is_lookup and _GROUPS.intersection(subject[-1:]) else subject
 
 
@@ -112,6 +113,10 @@ def _labelled(source: Table, part: Part) -> Words:
     labels = (name for name in map(words, part.columns) if _LABELS.intersection(name[-1:]))
     noun = next(labels, ())[:-1][:MOST_WORDS]
     return ("person",) if noun in (("first",), ("last",), ("given",), ("family",), ("full",)) else noun
+
+
+def _personal(source: Table, part: Part) -> Words:
+    return ("person",) * any(_PERSONAL.search(" ".join(words(name))) for name in part.columns)
 
 
 def _standard(source: Table, part: Part) -> Words:
@@ -175,10 +180,15 @@ def _agent(participle: str) -> str:
 
 
 def _spelt_out(noun: Words, source: Table, part: Part) -> Words:
-    """A short word gives way to the column that has it in full: `st` to `state`."""
-    if len(noun) > 1 or len(noun[0]) > _SHORT:
+    """An abbreviation in full, as a table of them or another column has it: `state` for `st`, `operator` for `opid`."""
+    *first, last = one_of(noun)
+    if last in ABBREVIATIONS:
+        return (*first, ABBREVIATIONS[last])
+    if first or is_common(last):
         return noun
-    others = (_noun(name) for name in part.columns if name not in part.key and part.role is not Role.MAIN)
-    longer = (own for own in others if len(own) == 1 and len(own[0]) > len(noun[0]) + 1 and shortens(noun[0], own[0]))
-    is_word = len(noun[0]) > 2 and re.search("[aeiouy]", noun[0])
-    return next((own for own in longer if not is_word), (_ABBREVIATIONS.get(noun[0], noun[0]),))
+    if len(short := _GLUED_KEY.sub("", last)) > _SHORT:
+        return (without_tag(last),)
+    others = (one_of(_noun(name)) for name in part.columns if name not in part.key and part.role is not Role.MAIN)
+    longer = (own[0] for own in others if len(own) == 1 and len(own[0]) > len(short) + 1 and is_noun(own[0]))
+    has_vowel = re.search("[aeiouy]", short[1:])
+    return next(((own,) for own in longer if (own.startswith(short) if has_vowel else shortens(short, own))), noun)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from unjoin.text.nouns import is_noun
+
 if TYPE_CHECKING:
     from pluralizer import Pluralizer
 
@@ -23,7 +25,7 @@ _UNCOUNTED = ("data", "metadata", "info", "species", "cast", "crew", "fips")
 _IRREGULAR = {"sku": "skus", "schema": "schemas", "specimen": "specimens", "virus": "viruses", "cache": "caches"}
 _IRREGULAR |= {"axis": "axes", "lens": "lenses", "niche": "niches", "taxi": "taxis", "index": "indexes"}
 """Words of databases, for which the library's rules are wrong."""
-_INFLECTED = re.compile(r"(?=.*[aeiouy])[a-z]{3,}|id")
+_INFLECTED = re.compile(r"(?=.*[aeiouy])[a-z]{3,}|[ai]d")
 """Anything else is an abbreviation, or not English."""
 
 
@@ -68,8 +70,14 @@ def plural(word: str) -> str:
 
 
 def one_of(name: Words) -> Words:
-    """`food item`, for `food items`."""
-    return (*name[:-1], *map(singular, name[-1:]))
+    """`food item` for `food items`, and `country of origin` for `countries of origin`."""
+    head = _head(name)
+    return tuple(singular(word) if place == head else word for place, word in enumerate(name))
+
+
+def _head(name: Words) -> int:
+    """The place of the word that has the plural."""
+    return (name.index("of", 1) if "of" in name[1:-1] else len(name)) - 1
 
 
 def shortens(short: str, name: str) -> bool:
@@ -127,4 +135,7 @@ class Style:
         return cls(case_of(names), 2 * sum(singular(word) != word for word in endings) > len(endings))
 
     def write(self, name: Words) -> str:
-        return self.case.write((*name[:-1], plural(name[-1])) if self.is_plural else name)
+        """An abbreviation has no plural."""
+        head = _head(name)
+        is_inflected = self.is_plural and is_noun(name[head])
+        return self.case.write((*name[:head], plural(name[head]), *name[head + 1 :]) if is_inflected else name)
