@@ -107,7 +107,7 @@ class Remedies:
 
     def _can_change(self, table: TableName, statement: Key | Request) -> bool:
         """A view can have no change, nor Spark a key or an index."""
-        has_keys = self.engine.declares_keys or not self.engine.is_database
+        has_keys = self.engine.may_gain_keys
         return self._is_ordinary(table) and (has_keys or _kind(statement) not in ("key", "link", "index"))
 
     def _can_take(self, action: Action) -> bool:
@@ -115,7 +115,7 @@ class Remedies:
             case Amendment(table):
                 return self._is_ordinary(table) and is_possible(self.engine, action)
             case Statement(table):
-                is_writable = action.only_adds or self.engine.declares_keys or not self.engine.is_database
+                is_writable = action.only_adds or self.engine.may_gain_keys
                 return self._is_ordinary(table) and is_writable
             case Command(_, tables):
                 return all(map(self._is_ordinary, tables))

@@ -50,6 +50,11 @@ class Engine(Connection):
     count_type: ClassVar[str] = "BIGINT"
     """The type of a count or a digest, as the catalog would spell it."""
 
+    @property
+    def may_gain_keys(self) -> bool:
+        """Whether a plan may declare keys. A file is normalized into a database, which can have them."""
+        return self.declares_keys or not self.is_database
+
     def require_migrations(self) -> None:
         """Refuse, before any work, a version that can be read but not migrated."""
 

@@ -61,24 +61,23 @@ class Constraints:
 
     def __init__(self, engine: Engine, steering: Steering, decided: Mapping[TableName, TableSteering]) -> None:
         self._engine, self._steering, self._decided = engine, steering, decided
-        self._search = ReferenceSearch(engine) if self._allows("link") else None
+        self._search = ReferenceSearch(engine) if self.allows("link") else None
         self._keys: dict[TableName, tuple[NewKey, ...]] = {}
         self._unmade: list[Skipped] = []
         self._derived: dict[TableName, Table] = {}
 
-    def _allows(self, kind: str) -> bool:
-        """A file is normalized into a database, which can have keys."""
-        return self._steering.allows(kind) and (self._engine.declares_keys or not self._engine.is_database)
+    def allows(self, kind: str) -> bool:
+        return self._steering.allows(kind) and self._engine.may_gain_keys
 
     def add(self, table: Table, relation: Relation, *, is_split: bool) -> None:
         decided = self._decided[table.name]
         if self._search:
             self._search.add(table, relation)
-        if is_split and table.keys and self._allows("key"):  # a split finds the undeclared ones itself
+        if is_split and table.keys and self.allows("key"):  # a split finds the undeclared ones itself
             keys = new_keys(table, relation, decided, insists=self._steering.insists("key"))
             self._keys[table.name] = tuple(key for key in keys if is_declared(table, key.columns))
         for key in (each for each in decided.assume if isinstance(each, Key) and not is_split):
-            if self._allows("key") and not _can_be_key(table, relation, key.columns):
+            if self.allows("key") and not _can_be_key(table, relation, key.columns):
                 why = "it has values that differ and that the engine calls equal, or cannot index"
                 self._unmade.append(Skipped(table.name, why, change=str(key)))
 
@@ -98,7 +97,7 @@ class Constraints:
         links = {(link.table, frozenset(link.columns)): link for link in wanted}.values()
         sound = tuple(link for link in links if self._is_wanted(link) and self._holds(link))
         inherited = tuple(link for design in designs.split for link in self._inherited(design)) if self._search else ()
-        kinds = tuple(kind for kind in ("key", "link", "index") if self._allows(kind))
+        kinds = tuple(kind for kind in ("key", "link", "index") if self.allows(kind))
         for name, decided in self._decided.items():
             refused = (each for each in decided.asked if each.change_kind in {"link", "index"}.difference(kinds))
             why = "this engine has none" if not self._engine.declares_keys else "that kind of change is left out"

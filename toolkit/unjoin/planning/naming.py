@@ -17,6 +17,8 @@ from unjoin.text.words import Style, Words, case_of, one_of, singular, words
 
 _LONGEST = 63
 """Bytes in a name that we make up: PostgreSQL's limit, the lowest of any engine."""
+_SURROGATE_ROOM = 16
+"""Bytes left for the ending of a surrogate's name."""
 _SQLITES_OWN = "sqlite_"
 _DOCUMENTS = frozenset({"bill", "invoice", "order", "purchase", "quote", "receipt", "sale", "shipment", "transaction"})
 """The things that have lines."""
@@ -178,7 +180,7 @@ def with_surrogates(decomposition: Decomposition) -> Decomposition:
     case, taken, parts = case_of(columns), {name.casefold() for name in columns}, []
     for part in decomposition.parts:
         if part.surrogate is not None:
-            noun = words(_clipped(part.name, room=16)) or ("row",)
+            noun = words(_clipped(part.name, room=_SURROGATE_ROOM)) or ("row",)
             endings = itertools.chain([("id",), ("key",)], (("key", str(n)) for n in itertools.count(2)))
             options = (case.write((*one_of(noun), *ending)) for ending in endings)
             if any(name.endswith("ID") for name in columns):

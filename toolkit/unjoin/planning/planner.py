@@ -88,10 +88,6 @@ class Planner:
         self._confirmations: dict[TableName, Callable[[], None]] = {}
         """The proof of each table's latest draft. It waits, since a draft may be given up."""
 
-    def may_declare(self, kind: str) -> bool:
-        """A file is normalized into a database, which can have keys."""
-        return self._steering.allows(kind) and (self._engine.declares_keys or not self._engine.is_database)
-
     def read(self, table: Table) -> None:
         """Design a table from its rows. Planning reads them nowhere else."""
         reason = table.unreadable
@@ -168,7 +164,7 @@ class Planner:
 
     def _whole(self, table: Table, relation: Relation, decided: TableSteering, whole: Unsplit) -> Design:
         insists = self._steering.insists("key")
-        keys = tuple(new_keys(table, relation, decided, insists=insists)) if self.may_declare("key") else ()
+        keys = tuple(new_keys(table, relation, decided, insists=insists)) if self.constraints.allows("key") else ()
         self._wholes[table.name] = replace(whole, new_keys=keys)
         key = next((each.columns for each in keys if each.is_primary), next(iter(table.keys), ()))
         uniques = tuple(each.columns for each in keys if not each.is_primary)
@@ -237,14 +233,14 @@ class Planner:
                 design, link = _without(design, rest, part)
                 is_declared_link = any({*key.columns} == {*link.columns} for key in source.foreign_keys)
                 others = (each for each in links if (each.table, {*each.columns}) != (link.table, {*link.columns}))
-                links = (*others, *[link] * (self.may_declare("link") and not is_declared_link))
+                links = (*others, *[link] * (self.constraints.allows("link") and not is_declared_link))
             else:
                 main, *others_parts = design.decomposition.parts
                 if others_parts or design.reshaping:
                     split.append(design)
                     continue
                 is_new = main.key and main.enforceable and not source.primary_key and not is_declared(source, main.key)
-                keys = (NewKey(main.key, True),) if is_new and self.may_declare("key") else ()
+                keys = (NewKey(main.key, True),) if is_new and self.constraints.allows("key") else ()
                 unsplit.append(Unsplit(source.name, design.rows, main.key, design.set_aside, design.notes, keys))
         left = {each.table for each in skipped}
         left |= {own.source.name for design in self.named if design.source.name in left for own in design.walk()}
@@ -261,11 +257,10 @@ class Planner:
         made = {step.dependency for step in draft.splits} | {*self._decided[source.name].assume}
         accepted = [each for each in self._accepted[source.name] if isinstance(each, Key) or each in made]
         unenforced = consequences.unenforced(decomposition, accepted)
-        gets_keys = engine.declares_keys or not engine.is_database  # a file is normalized into a database
         return replace(
             draft,
             unenforced=tuple(Claim(d, query_text(engine, source, d)) for d in unenforced),
-            refuses=tuple(consequences.refused_writes(decomposition)) if gets_keys else (),
+            refuses=tuple(consequences.refused_writes(decomposition)) if engine.may_gain_keys else (),
             notes=(*consequences.key_notes(decomposition), *lookup_notes(decomposition), *draft.notes),
         )
 

@@ -41,6 +41,7 @@ _MOST_IRREGULAR = 0.5
 _MOST_DISTINCT_ITEMS = 0.8
 """Of a list's items. With fewer repeats than this leaves, a table of the items saves nothing."""
 _FEW_ITEMS = 20
+"""Fewer get no table of their own."""
 _MOST_ODD_LISTS = 0.05
 """Of a column's different lists, that may disagree with their entity's usual one."""
 

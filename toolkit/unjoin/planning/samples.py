@@ -11,6 +11,7 @@ from unjoin.theory.dependencies import Redundancy
 
 _MOST_COLUMNS = 3
 """Of an FD's right side, or of each block of an MVD."""
+_FD_ROWS, _PRODUCT_ROWS = 4, 8
 
 
 def sample_rows(engine: Engine, table: Table, dependency: Redundancy) -> list[dict[str, Any]]:
@@ -25,5 +26,5 @@ def sample_rows(engine: Engine, table: Table, dependency: Redundancy) -> list[di
     counted = grouping.grouped(sql.source(table, "t"), names, sql.aliased(sql.count(), rows))
     query = sql.select(*grouping.shown(names, "g"), sql.column(rows, "g")).from_(sql.subquery(counted, "g"))
     order = [*([-sql.column(rows, "g")] if is_functional else []), *grouping.identities(names, "g")]
-    found = engine.query(grouping.first(query, order, 4 if is_functional else 8))
+    found = engine.query(grouping.first(query, order, _FD_ROWS if is_functional else _PRODUCT_ROWS))
     return [dict(zip((*names, rows), row, strict=True)) for row in found]

@@ -9,6 +9,12 @@ from unjoin.schema import Kind
 
 _MANY = 20
 """Distinct values, past which a column is no short list of categories."""
+_SAMPLED, _COMMONEST = 200, 10
+_NEARLY_ALL = 0.9
+_QUESTIONED = 0.01
+"""Of the rows. A `?` that is rarer among words may be a value."""
+_LEAST_ROWS, _LEAD = 5, 3
+"""The rows that a word needs to stand out, and how many times those of the commonest other value."""
 
 
 def stand_ins(columns: Iterable[Values]) -> dict[str, list[str]]:
@@ -41,23 +47,25 @@ def _suspects(values: Values) -> list[str]:
 
 def _is_alien(text: str, suspects: list[str], values: Values) -> bool:
     """Whether a word that could be a real value is plainly unlike the rest of its column."""
-    others = some(values.texts.keys() - suspects, 200)
+    others = some(values.texts.keys() - suspects, _SAMPLED)
     if text.strip() == "?" and others and all(any(map(str.isalnum, other)) for other in others):
-        return values.texts[text] >= 0.01 * values.counted or _is_quantitative(others, suspects, values)
+        return values.texts[text] >= _QUESTIONED * values.counted or _is_quantitative(others, suspects, values)
     if _is_quantitative(others, suspects, values):
         return True
     if len(others) < _MANY or 2 * sum(len(other) == len(text) for other in others) > len(others):
         return False
     rivals = heapq.nlargest(len(suspects) + 1, values.texts.values())
-    return values.texts[text] >= max(5, 3 * rivals[-1])
+    return values.texts[text] >= max(_LEAST_ROWS, _LEAD * rivals[-1])
 
 
 def _is_quantitative(others: list[str], suspects: list[str], values: Values) -> bool:
     """Whether the rest are numbers or dates, perhaps with a unit: by their values, and by their rows."""
-    usual_words = (text for text in commonest(values.texts, 10) if text not in suspects and not DIGIT.search(text))
-    if values.rows_with(usual_words) > 0.1 * values.counted:
+    usual_words = (
+        text for text in commonest(values.texts, _COMMONEST) if text not in suspects and not DIGIT.search(text)
+    )
+    if values.rows_with(usual_words) > (1 - _NEARLY_ALL) * values.counted:
         return False
     typed = sum(bool(NUMBER.fullmatch(other) or MOMENT.fullmatch(other)) for other in others)
-    if (others or values.number_rows) and typed >= 0.9 * len(others):
+    if (others or values.number_rows) and typed >= _NEARLY_ALL * len(others):
         return True
-    return len(others) >= _MANY and sum(other[:1].isdigit() for other in others) >= 0.9 * len(others)
+    return len(others) >= _MANY and sum(other[:1].isdigit() for other in others) >= _NEARLY_ALL * len(others)

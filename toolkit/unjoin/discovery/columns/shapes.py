@@ -27,6 +27,19 @@ _ITEM_LENGTH = 30
 """Longer stretches between commas are clauses, not items."""
 _MANY_VALUES = 20
 
+# These were fitted on the columns of the public databases and flat files.
+_CODE_LIKE = 0.8
+"""Of a column's words, that must be in capitals or of one length for them to be codes."""
+_LISTS = 0.25
+"""Of a column's texts, that must have three items or more for them to be lists."""
+_COUNTER_SPAN = 1.1
+_SERIAL_SPAN, _SHORT_SERIAL_SPAN = 5, 1.5
+"""The range that each value may have to itself. A few numbers lie close together by chance, so theirs must be less."""
+_TAIL_RATIO, _TAIL_SKEW = 10, 3
+"""How many times the low values the high ones are in a long tail, and how much further from the median."""
+_UNIX_SECONDS = 10**8
+"""Early in 1973."""
+
 _INTEGER = re.compile(r"-?[1-9]\d{0,17}|0")
 _FRACTION = re.compile(r"[-+]?[$€£]?(\d{0,3}(,\d{3})*|\d+)[.,]\d+([eE][-+]?\d+)?%?")
 _BOUND = re.compile(r"[<>≤≥]=? ?(\d[\d.,]*%?|[A-Z]{2,4})")
@@ -166,7 +179,7 @@ def _is_too_long(column: Profile) -> bool:
 
 def _is_unix_time(name: str, values: list[int]) -> bool:
     """Seconds since 1970, or parts of them, under a name that says when."""
-    return not _WHEN.isdisjoint(words(name)) and max(values) > 10**8 and not named_identifier(name)
+    return not _WHEN.isdisjoint(words(name)) and max(values) > _UNIX_SECONDS and not named_identifier(name)
 
 
 def _named_measurement(name: str) -> bool:
@@ -207,10 +220,10 @@ def _shape_of_texts(texts: list[str], column: Profile) -> Shape:
         return Shape.CONTACT
     if mostly(_TOKEN.fullmatch, texts):
         capitals = sum(text.isupper() and " " not in text for text in texts)
-        if max(capitals, *Counter(map(len, texts)).values()) >= 0.8 * len(texts):
+        if max(capitals, *Counter(map(len, texts)).values()) >= _CODE_LIKE * len(texts):
             return Shape.CODE
     items = [len(_SEPARATOR.split(text)) for text in texts] if _SEPARATOR.search("".join(texts)) else []
-    is_list = len(set(items)) > 1 and 4 * sum(count > 2 for count in items) >= len(texts)
+    is_list = len(set(items)) > 1 and sum(count > 2 for count in items) >= _LISTS * len(texts)
     length = sum(map(len, texts))
     if is_list and length < _ITEM_LENGTH * sum(items):
         return Shape.NESTED
@@ -227,11 +240,10 @@ def _shape_of_integers(sampled: list[int], column: Profile) -> Shape:
     if least < 0 and np.count_nonzero(numbers < 0) > 1:
         return Shape.MEASUREMENT
     span = float(numbers.max()) - least + 1
-    if least <= 1 and span <= 1.1 * distinct:
+    if least <= 1 and span <= _COUNTER_SPAN * distinct:
         return Shape.COUNTER
-    # A few numbers lie close together by chance.
     steps = span / (math.gcd(*sampled) or 1)
-    if steps <= (5 if distinct >= _MANY_VALUES else 1.5) * distinct:
+    if steps <= (_SERIAL_SPAN if distinct >= _MANY_VALUES else _SHORT_SERIAL_SPAN) * distinct:
         return Shape.SERIAL
     return Shape.MEASUREMENT if distinct >= _MANY_VALUES and _has_long_tail(numbers) else Shape.NUMBER
 
@@ -239,4 +251,6 @@ def _shape_of_integers(sampled: list[int], column: Profile) -> Shape:
 def _has_long_tail(numbers: NDArray[np.float64]) -> bool:
     """Counts and totals crowd at the low end and thin out over several powers of ten. Codes are spread evenly."""
     low, middle, high, top = np.quantile(numbers, [0.1, 0.5, 0.75, 0.95])
-    return bool(top > 10 * low and (top - high) > (high - middle) and (top - middle) > 3 * (middle - low))
+    return bool(
+        top > _TAIL_RATIO * low and (top - high) > (high - middle) and (top - middle) > _TAIL_SKEW * (middle - low)
+    )

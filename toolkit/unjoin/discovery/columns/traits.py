@@ -26,6 +26,7 @@ from unjoin.text.words import words
 
 _SAMPLED_ROWS = 128
 _SPARSE = 0.9
+"""Of the rows, that are NULL in a sparse column."""
 
 
 @dataclass(frozen=True)

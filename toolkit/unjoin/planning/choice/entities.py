@@ -18,6 +18,9 @@ from unjoin.planning.choice.rules import equivalent
 from unjoin.planning.outline import SetAside
 from unjoin.theory import FD, Scheme, closure
 
+_NOTABLE_BITS = 1
+"""A dependency with less surprise is not worth listing as set aside."""
+
 
 @dataclass(frozen=True)
 class Entity:
@@ -69,7 +72,7 @@ def supported_entities(rest: Remainder) -> Iterator[Entity]:
             break
     for doubted in rest.search.doubted.values():
         one = doubted.only(rest.columns)
-        if one.lhs <= rest.columns and one.doubt and one.evidence.surprise >= 1:
+        if one.lhs <= rest.columns and one.doubt and one.evidence.surprise >= _NOTABLE_BITS:
             rest.set_aside.append(SetAside(fd_of(one), one.evidence, one.doubt))
 
 
