@@ -77,9 +77,9 @@ def audit(
         raise UnjoinError("name a database to audit, or a rule to --explain; see unjoin audit --help")
     if baseline and write_baseline:
         raise UnjoinError("--baseline reads a baseline and --write-baseline replaces one; give only one of them")
-    from unjoin.reports.files import check_destination, format_of
+    from unjoin.reports.files import check_destination, report_format
 
-    report = report or ReportFormat(format_of(output))
+    report = report or ReportFormat(report_format(output))
     if report is ReportFormat.HTML:
         import_extra("pygraphviz", "html", "the HTML report")
     config = config_path(config, no_config)

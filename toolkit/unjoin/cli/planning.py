@@ -113,14 +113,14 @@ def plan(
       unjoin plan garden.db garden --name Where=location --name Flowers=colour
     """
     from unjoin.exports.styles import style_of
-    from unjoin.reports.files import check_destination, format_of, render, save_report
+    from unjoin.reports.files import check_destination, render, report_format, save_report
     from unjoin.reports.plan import extent, show_plan
     from unjoin.reports.terminal import Screen
 
     style = style_of(style)
-    is_report = destination and format_of(destination) != ReportFormat.TEXT and not destination.is_dir()
+    is_report = destination and report_format(destination) != ReportFormat.TEXT and not destination.is_dir()
     file, folder = (destination, None) if is_report else (None, destination)
-    report = report or ReportFormat(format_of(file))
+    report = report or ReportFormat(report_format(file))
     output = OutputFormat.JSON if report is ReportFormat.JSON and not file else OutputFormat.TEXT
     if report is ReportFormat.HTML:
         import_extra("pygraphviz", "html", "the HTML report")

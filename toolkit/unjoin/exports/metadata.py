@@ -146,7 +146,7 @@ def column_of(table: Table, column: Column, dialect: str) -> sa.Column[Any]:
     )
 
 
-def schema_of(name: TableName) -> str | None:
+def schema_name(name: TableName) -> str | None:
     return ".".join(name.schemas) or None
 
 
@@ -170,7 +170,7 @@ def table_of(table: Table, dialect: str, metadata: sa.MetaData) -> sa.Table:
         options["sqlite_autoincrement"] = True
     if "WITHOUT ROWID" in table.options and key:
         options["sqlite_with_rowid"] = False
-    return sa.Table(table.name.name, metadata, *items, schema=schema_of(table.name), comment=table.comment, **options)
+    return sa.Table(table.name.name, metadata, *items, schema=schema_name(table.name), comment=table.comment, **options)
 
 
 def _index(table: sa.Table, index: Index, dialect: str) -> sa.Index:

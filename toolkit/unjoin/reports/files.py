@@ -20,7 +20,7 @@ _SUFFIXES = {
 }
 
 
-def format_of(path: Path | None) -> str:
+def report_format(path: Path | None) -> str:
     name = path.name.lower() if path else ""
     return next((output for suffix, output in _SUFFIXES.items() if name.endswith(suffix)), "text")
 
@@ -73,7 +73,7 @@ def save_report(report: object, path: Path, output: str | None = None, *, redact
     source = report.path if isinstance(report, Audit) else next(iter(report.engine.files), None) and report.engine.path
     check_destination(path, [source])
     shown = report.redacted() if redact else report
-    _save(render(shown, output or format_of(path)), path, None if shown.is_redacted else source)
+    _save(render(shown, output or report_format(path)), path, None if shown.is_redacted else source)
 
 
 def _save(text: str, path: Path, source: Path | None) -> None:

@@ -39,10 +39,10 @@ def _blocks(audit: Audit) -> Iterator[str]:
     yield "## Tables"
     yield _table(TABLE_HEADERS, map(table_cells, audit.tables), right=(1, 3))
     if audit.links and len(audit.tables) <= _MOST_BOXES:
-        yield mermaid(schemas(audit)[0].keys_only())
+        yield fenced_diagram(schemas(audit)[0].keys_only())
     for review, _, after in designs(audit):
         yield f"## Proposed design of {escaped(str(review.table.name))}"
-        yield mermaid(after)
+        yield fenced_diagram(after)
 
 
 def _finding(finding: Finding) -> Iterator[str]:
@@ -83,7 +83,7 @@ def _fenced(language: str, code: str) -> str:
     return "\n".join([fence + language, *map(printable, code.split("\n")), fence])
 
 
-def mermaid(diagram: diagrams.Diagram) -> str:
+def fenced_diagram(diagram: diagrams.Diagram) -> str:
     def line(arrow: diagrams.Arrow) -> Relationship:
         ends = "}o" + ("--" if arrow.is_declared else "..") + ("o{" if arrow.is_join else "||")
         return Relationship(arrow.child, ends, arrow.parent, arrow.column)

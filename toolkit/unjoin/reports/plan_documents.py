@@ -26,7 +26,7 @@ def _blocks(plan: Plan) -> Iterator[str]:
         design = table.design
         yield f"## {escaped(str(design.source.name))} ({counted(design.rows, 'row')}) {wording.outcome(table)}"
         if wording.is_divided(table):
-            yield markdown.mermaid(diagrams.after(proposal, design.source.name))
+            yield markdown.fenced_diagram(diagrams.after(proposal, design.source.name))
         for change in changes:
             yield from _change(proposal, change)
         unenforced = ("No key enforces these any more", [str(claim.dependency) for claim in design.unenforced], "")
