@@ -1,5 +1,6 @@
 """The fixtures that the whole suite shares. A test that takes `site` runs once on each engine."""
 
+import gc
 import json
 import os
 import signal
@@ -22,6 +23,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # by default, searching the libraries' objects for garbage takes 6% of the time
 
 SITES = {"sqlite": SqliteSite, "duckdb": DuckdbSite}
 SERVERS = {"postgresql": 25, "spark": 4}

@@ -1,10 +1,12 @@
 """A scratch database on each engine, set up and read with the engine's own driver rather than with unjoin."""
 
+import functools
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -13,6 +15,7 @@ import pytest
 import unjoin
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
+_NO_DOWNLOADS = {"autoinstall_known_extensions": False}
 
 
 def quote(name):
@@ -56,6 +59,10 @@ class Site:
     def close(self):
         pass
 
+    def briefly(self):
+        """A connection for a few statements, while nothing else uses the database. It is the `driver`, or quicker."""
+        return self.driver()
+
     def create(self, table, columns, rows=()):
         """`columns` maps names to types. TEXT, INTEGER, BIGINT, DOUBLE, BLOB, DATE and BOOLEAN work everywhere."""
         definitions = ", ".join(f"{self.quote(name)} {declared}" for name, declared in columns.items())
@@ -90,7 +97,7 @@ class FileSite(Site):
         self.run("CREATE TABLE placeholder (x INTEGER); DROP TABLE placeholder")
 
     def insert(self, table, rows):
-        with self.driver() as connection:
+        with self.briefly() as connection:
             connection.execute("BEGIN")
             for some in (rows[i : i + 200] for i in range(0, len(rows), 200)):  # DuckDB is slow at executemany
                 values = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(some))
@@ -124,18 +131,41 @@ class SqliteSite(FileSite):
         return self._pipe([program("sqlite3"), "-batch"], script)
 
 
+@functools.cache
+def _duckdb_host():
+    return duckdb.connect(config=_NO_DOWNLOADS | {"threads": 1})
+
+
 class DuckdbSite(FileSite):
     name = "duckdb"
 
     def driver(self):
         return duckdb.connect(self.path)
 
+    @contextmanager
+    def briefly(self, *, read_only=False):
+        """Starting a DuckDB takes ten times as long as attaching the file to one that runs."""
+        host, name = _duckdb_host(), quote(self.path.stem)
+        location = "'" + str(self.path).replace("'", "''") + "'"
+        try:
+            host.execute(f"ATTACH {location} AS {name} (READ_ONLY {read_only})")
+        except duckdb.BinderException:  # this process has the file open already
+            with duckdb.connect(self.path, read_only=read_only, config=_NO_DOWNLOADS if read_only else {}) as joined:
+                yield joined
+            return
+        try:
+            with host.cursor() as connection:
+                yield connection.execute(f"USE {name}")
+        finally:
+            host.execute(f"DETACH {name}")
+
     def run(self, script):
-        with self.driver() as connection:
+        would_outlast = re.search(r"(?i)(^|;)\s*(SET|ATTACH|LOAD)\b", script)
+        with self.driver() if would_outlast else self.briefly() as connection:
             connection.execute(script)
 
     def query(self, query):
-        with duckdb.connect(self.path, read_only=True, config={"autoinstall_known_extensions": False}) as connection:
+        with self.briefly(read_only=True) as connection:
             return connection.execute(query).fetchall()
 
     def shell(self, script):

@@ -171,7 +171,7 @@ def refused(site, statement, naming=None):
 
 
 def schema(site):
-    with site.driver() as driver:
+    with site.briefly() as driver:
         return _schema(site, driver)
 
 
@@ -180,13 +180,13 @@ def rows(site, table, columns=()):
     source = (
         f"(SELECT {', '.join(map(site.quote, columns))} FROM {site.quote(table)})" if columns else site.quote(table)
     )
-    with site.driver() as driver:
+    with site.briefly() as driver:
         return _rows(site, driver, source)
 
 
 def state(site, kinds=("table",)):
     """The schema, and the rows of each table."""
-    with site.driver() as driver:
+    with site.briefly() as driver:
         objects = _schema(site, driver)
         names = [f"{site.quote(owner)}.{site.quote(name)}" for kind, owner, name, _ in objects if kind in kinds]
         return objects, {name: _rows(site, driver, name) for name in names}

@@ -200,7 +200,7 @@ def test_normalize_writes_a_private_compact_copy_with_everything_else_in_it(site
     if is_sqlite:
         assert result.query("SELECT * FROM pragma_freelist_count, pragma_user_version") == [(0, 7)]
     else:
-        assert result.query("SELECT free_blocks FROM pragma_database_size()") == [(0,)]
+        assert result.query("SELECT max(free_blocks) FROM pragma_database_size()") == [(0,)]
 
 
 @on_duckdb
