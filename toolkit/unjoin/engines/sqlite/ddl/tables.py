@@ -36,7 +36,7 @@ def cannot_create(*tables: Table) -> str | None:
 def definition(ddl: Ddl, table: Table) -> str:
     if table.origin:
         return _altered(ddl, table)
-    columns = ", ".join(_column(ddl, table, column, _bare(ddl, table, column)) for column in table.columns)
+    columns = ", ".join(_column(ddl, table, column, _bare(ddl, column)) for column in table.columns)
     items = (columns, ", ".join(_clauses(ddl, table, table.constraints)))
     return ddl.laid_out(f"CREATE TABLE {ddl.table_name(table.name)}", items, " STRICT" * ("STRICT" in table.options))
 
@@ -57,7 +57,7 @@ def _clauses_of(tokens: Sequence[Token]) -> Iterator[tuple[str, Sequence[Token]]
         yield keyword, tokens[start:end]
 
 
-def _bare(ddl: Ddl, table: Table, column: Column) -> str:
+def _bare(ddl: Ddl, column: Column) -> str:
     """A column's definition without its keys and checks, which a new table has as constraints of its own."""
     clauses = _clauses_of(ddl.tokens(column.definition)) if column.definition else ()
     kept = (lexing.span(tokens) for word, tokens in clauses if word not in ("PRIMARY", "UNIQUE", "CHECK", "REFERENCES"))
