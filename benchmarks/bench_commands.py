@@ -80,6 +80,10 @@ def commands(engine, source, twin):
     yield Command("regress fit", source, fit, lambda db: db.regress.fit("sales", target="amount", features=[fit[-1]]))
     with tempfile.TemporaryDirectory() as folder:
         plans, new = Path(folder, "migrations"), twin
+        if engine != "spark":
+            script = Path(folder, "repair.sql")
+            yield Command("repair", source, ["-o", script], lambda db: db.repair(output=script))
+        yield Command("models", source, [], lambda db: db.models())
         yield Command("plan", source, ["-o", plans], lambda db: db.plan().write(plans))
         if engine not in SERVERS:
             new = Path(folder, f"new.{engine}")

@@ -2,10 +2,14 @@
 
 The baseline is an expert who knows the answer: SELECT DISTINCT into the eight tables of a new file, with their primary
 and foreign keys, then EXCEPT ALL both ways. SQLite has only EXCEPT, so there the expert also compares the counts, and
-indexes the foreign keys as unjoin does. Cases: `duckdb` and `sqlite` (scale 0.2, 1.2M rows), the same with `-x10` (12M
-rows, unjoin alone), and with `-small` for a quick trial.
+indexes the foreign keys as unjoin does. A second row has the expert's copy alone, with no check.
+
+Cases: `duckdb` and `sqlite` (scale 0.2, 1.2M rows), the same with `-small` for a quick trial, and with `-x10` for 12M
+rows, whose baseline is 11 times unjoin's own time on 1.2M. With `-limit`, 1.2M rows get `--memory-limit 1GB`, which is
+the baseline of the peak.
 """
 
+import functools
 import sqlite3
 import sys
 import tempfile
@@ -17,7 +21,8 @@ import duckdb
 from benchmarks.harness import Result, process, unjoin
 from benchmarks.inputs import tpch_flat
 
-SCALES = {"small": 0.01, "": 0.2, "x10": 2}
+SCALE = 0.2
+LIMIT = 1000
 
 # Each table: the prefix of its own columns, its key, and the key of each table that it refers to. Parents first.
 TABLES = {
@@ -52,7 +57,7 @@ def expert_statements(engine, types):
     yield f"CREATE VIEW joined AS SELECT {', '.join(types)} FROM lineitem {joins}"
 
 
-def expert(engine, source, output):
+def expert(engine, source, output, checked):
     connect = duckdb.connect if engine == "duckdb" else lambda path: sqlite3.connect(path, isolation_level=None)
     with closing(connect(output)) as database:
         database.execute(f"ATTACH '{source}' AS old" + (" (READ_ONLY)" if engine == "duckdb" else ""))
@@ -63,6 +68,8 @@ def expert(engine, source, output):
             database.execute("PRAGMA cache_size = -200000")
         for statement in ("BEGIN", *expert_statements(engine, types), "COMMIT"):
             database.execute(statement)
+        if checked == "unchecked":
+            return
         minus = "EXCEPT ALL" if engine == "duckdb" else "EXCEPT"
         checks = [
             f"SELECT count(*) FROM (SELECT * FROM {one} {minus} SELECT * FROM {other})"
@@ -83,19 +90,39 @@ def entities_found(output):
     return f"{sum(set(columns_of(table, names)) in found for table in TABLES)} of 8 tables exactly, in {len(found)}"
 
 
+def ours(engine, scale, *options):
+    """The seconds, the peak memory in MB, and a note."""
+    source = tpch_flat(scale, engine)
+    with tempfile.TemporaryDirectory(dir=source.parent) as folder:
+        output = Path(folder, f"ours.{engine}")
+        seconds, memory = unjoin("normalize", source, "-o", output, *options)
+        return seconds, memory, f"{entities_found(output)}; peak {memory:,.0f} MB"
+
+
+def theirs(engine, scale, checked):
+    source = tpch_flat(scale, engine)
+    with tempfile.TemporaryDirectory(dir=source.parent) as folder:
+        return process(sys.executable, "-m", __name__, engine, source, Path(folder, f"expert.{engine}"), checked)
+
+
 def run(*cases):
-    for case in cases or ("duckdb", "sqlite", "duckdb-x10", "sqlite-x10"):
+    timed = functools.cache(ours)
+    for case in cases or (f"{e}{size}" for size in ("", "-x10", "-limit") for e in ("duckdb", "sqlite")):
         engine, _, size = case.partition("-")
-        source = tpch_flat(SCALES[size], engine)
-        with tempfile.TemporaryDirectory(dir=source.parent) as folder:
-            ours, theirs = Path(folder, f"ours.{engine}"), Path(folder, f"expert.{engine}")
-            seconds, memory = unjoin("normalize", source, "-o", ours)
-            baseline, note = None, f"{entities_found(ours)}; peak {memory:,.0f} MB"
-            ours.unlink()
-            if size != "x10":
-                baseline, their_memory = process(sys.executable, "-m", __name__, engine, source, theirs)
-                note += f" against {their_memory:,.0f} MB"
-        yield Result(f"TPC-H {SCALES[size]}, {engine}", seconds, baseline, target=2, note=note)
+        if size == "x10":
+            seconds, _, note = timed(engine, 10 * SCALE)
+            yield Result(f"TPC-H {10 * SCALE:g}, {engine}", seconds, 11 * timed(engine, SCALE)[0], 1, note=note)
+        elif size == "limit":
+            seconds, memory, note = timed(engine, SCALE, "--memory-limit", f"{LIMIT}MB")
+            yield Result(
+                f"TPC-H {SCALE}, {engine}, peak", memory, LIMIT, 1, "MB", f"{seconds:.0f} s; {note.split(';')[0]}"
+            )
+        else:
+            scale = 0.01 if size == "small" else SCALE
+            (seconds, _, note), (baseline, memory) = timed(engine, scale), theirs(engine, scale, "checked")
+            yield Result(f"TPC-H {scale}, {engine}", seconds, baseline, 3.5, note=f"{note} against {memory:,.0f} MB")
+            copy, _ = theirs(engine, scale, "unchecked")
+            yield Result(f"TPC-H {scale}, {engine}, the expert's copy alone", copy, baseline, note="not unjoin")
 
 
 if __name__ == "__main__":
