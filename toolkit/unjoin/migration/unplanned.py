@@ -79,10 +79,12 @@ class _AddedColumns:
         return (row_id.name, *self.versions.lasting) if row_id else ()
 
     def carried(self, statements: list[str]) -> list[str]:
+        if not self._added or not self._key:
+            return statements
         texts, drop = [parts_of(each) for each in statements], f"DROP TABLE {self.ddl.table_name(self.table.name)};"
         dropped = next((i for i, (_, text) in enumerate(texts) if text == drop), None)
         begun = next((i + 1 for i, (_, text) in enumerate(texts) if text in _BEGIN), None)
-        if dropped is None or begun is None or not self._added or not self._key:
+        if dropped is None or begun is None:
             return statements
         # The values must be back before any trigger could see them come.
         ends = (

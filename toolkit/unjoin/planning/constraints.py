@@ -1,5 +1,6 @@
 """The keys and foreign keys that a plan should add, from the facts that the audit's findings rest on."""
 
+import heapq
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from unjoin.text import counted, listed
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns
 
+_MOST_ROLES = 3
 _SHOWN_ORPHANS = 3
 
 
@@ -141,7 +143,7 @@ class Constraints:
     def _to_new_tables(self, designs: Designs) -> Iterator[NewLink]:
         """From the columns that refer to nothing yet, to the entities that the plan makes.
 
-        An entity with several roles has the keys of each, so the search is made once for each role.
+        An entity with several roles has the keys of each, so the search is made once for each of its largest roles.
         """
         roles: dict[TableName, list[tuple[Table, Part]]] = {}
         settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
@@ -152,6 +154,7 @@ class Constraints:
                 is_keyed = part.enforceable and not part.surrogate and (part.shared or not part.existing)
                 if is_keyed and self._engine.catalog.by_name[source.name].has(part.key):
                     roles.setdefault(TableName(part.table, source.name.schema), []).append((source, part))
+        roles = {name: heapq.nlargest(_MOST_ROLES, own, key=lambda role: role[1].rows) for name, own in roles.items()}
         for place in range(max(map(len, roles.values()), default=0)):
             for link in self._to_entities({name: own[place] for name, own in roles.items() if own[place:]}, settled):
                 settled.add((link.table, frozenset(link.columns)))
