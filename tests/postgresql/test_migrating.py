@@ -139,6 +139,15 @@ def test_columns_of_a_domain_that_forbids_null_come_back(orders, planned, dump):
     assert (dump(), texts(orders)) == (before, rows)
 
 
+def test_columns_come_back_to_a_row_that_fills_most_of_its_page(orders, planned, dump):
+    orders.run("ALTER TABLE orders " + ", ".join(f"ADD m{n} bigint NOT NULL DEFAULT 1" for n in range(600)))
+    before, migration = dump(), planned()
+    with orders.connect() as db:
+        db.apply(migration, finish=True)
+        db.revert(migration)
+    assert dump() == before
+
+
 def test_a_policy_for_writes_that_the_plan_has_not_seen_stops_it(orders, planned):
     folder = planned()
     orders.run("ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON orders USING (customer = 1)")

@@ -152,13 +152,18 @@ BEGIN
   WITH columns AS (
     SELECT a.*, to_jsonb(a) ->> 'attcompression' AS compression, t.typstorage, t.typcollation, t.typtype, s.*,
       format('ALTER TABLE %s ALTER %I ', target, attname) AS altering, pg_get_expr(adbin, adrelid) AS expression,
-      'unjoin old ' || attnum AS aside, array_position(moving, attname) AS turn
-    FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+      'unjoin old ' || attnum AS aside, array_position(moving, attname) AS turn,
+      typtype <> 'd' AND NOT EXISTS (SELECT FROM pg_depend WHERE (refobjid, refobjsubid) = (attrelid, attnum)
+        AND classid NOT IN ('pg_rewrite'::regclass, 'pg_constraint'::regclass) AND objid IS DISTINCT FROM d.oid
+      ) AS is_emptied -- as it is copied, since a row with every value twice may not fit its page
+    FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
+      LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
       LEFT JOIN pg_sequence s ON seqrelid = pg_get_serial_sequence(target::text, attname)::regclass
     WHERE attrelid = target AND attnum = ANY (numbers)
   )
   SELECT
-    concat(before, string_agg(format('ALTER TABLE %s RENAME %I TO %I;', target, attname, aside), '')),
+    concat(before, string_agg(concat(CASE WHEN is_emptied THEN altering || 'DROP NOT NULL;' END,
+      format('ALTER TABLE %s RENAME %I TO %I;', target, attname, aside)), '')),
     string_agg(concat(format('ALTER TABLE %s ADD %I %s', target, attname, format_type(atttypid, atttypmod)),
       ' COLLATE ' || nullif(attcollation, typcollation)::regcollation, CASE WHEN attgenerated <> '' THEN format(
         ' GENERATED ALWAYS AS (%s) %s', expression, CASE attgenerated WHEN 's' THEN 'STORED' END)
@@ -167,7 +172,8 @@ BEGIN
       CASE WHEN attidentity = '' THEN 'ALTER SEQUENCE ' || seqrelid::regclass
         || format(' OWNED BY %s.%I;', target, attname) END
     ), '' ORDER BY turn),
-    string_agg(format('%I = %I', attname, aside), ', ') FILTER (WHERE attgenerated = ''),
+    string_agg(format('%I = %I' || CASE WHEN is_emptied THEN ', %2$I = NULL' ELSE '' END, attname, aside), ', ')
+      FILTER (WHERE attgenerated = ''),
     concat(dropping, string_agg(format('ALTER TABLE %s DROP %I;', target, aside), '' ORDER BY attgenerated DESC)),
     concat(after, string_agg(concat(
       CASE WHEN attnotnull THEN altering || 'SET NOT NULL;' END,
