@@ -109,7 +109,14 @@ def mvd_evidence(relation: Relation, lhs: Iterable[int], blocks: Iterable[Iterab
 
 def same_groups(relation: Relation, one: Sequence[int], other: Sequence[int]) -> bool:
     """Whether each of two sets of columns determines the other."""
-    return relation.distinct(one) == relation.distinct(other) == relation.distinct([*one, *other])
+    return relation.distinct(one) == relation.distinct(other) and all(
+        rows.distinct(one) == rows.distinct([*one, *other]) for rows in (relation.held, relation)
+    )
+
+
+def is_unique(relation: Relation, columns: Sequence[int]) -> bool:
+    """Whether no two rows agree in some columns. The rows at hand are asked first."""
+    return all(rows.distinct(columns) == rows.rows for rows in (relation.held, relation))
 
 
 def key_surprise(relation: Relation, columns: Iterable[int]) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -301,9 +301,12 @@ class MemoryRelation(Relation):
                 known &= self.codes[column][groups.first_rows] != null
         return known
 
-    def repeats(self, lhs: Iterable[int], determined: Sequence[int] = ()) -> Repeats:
+    def repeats(
+        self, lhs: Iterable[int], determined: Sequence[int] = (), weights: NDArray[np.intp] | None = None
+    ) -> Repeats:
+        """`weights` are the rows that each row stands for."""
         left = sorted(lhs)
-        groups = self.groups(left)
+        groups = self.groups(left) if weights is None else replace(self.groups(left), weights=weights)
         known = self.known(left, groups)
         leaders, sizes = groups.first_rows[known], groups.sizes[known]
 

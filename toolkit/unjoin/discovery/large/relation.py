@@ -50,6 +50,8 @@ class SqlRelation(Relation):
         self._large: dict[Columns, SqlRelation] = {}
         self._last_read: Relation | None = None
         self._refuted: set[tuple[Names, str]] = set()
+        self._entities: dict[Names, Weighted] = {}
+        """By left side, the distinct rows of an FD that holds. They are kept while they take half the room."""
         store.count([name] for name in names)
 
     @cached_property
@@ -93,39 +95,80 @@ class SqlRelation(Relation):
 
     def distinct(self, columns: Iterable[int]) -> int:
         names = frozenset(self.named(columns))
+        if len(names) > 1 and (entity := self._entity_with(names)):
+            return entity.count(names)
         return self.store.distinct_rows(names) if len(names) == len(self.names) else self.store.distinct(names)
 
-    def proved_counts(self, sets: Iterable[Columns]) -> dict[Columns, int]:
-        return {names: self.count(names) for names in sets}
+    def proved_counts(self, sets: Sequence[Columns]) -> dict[Columns, int]:
+        return dict(zip(sets, self.store.count(sets), strict=True))
+
+    def _entity(self, lhs: Names, rhs: Names) -> Weighted | None:
+        """The distinct rows of an FD, if it holds and there is room. One scan proves it, weighs it and reads its table."""
+        store, names, rows = self.store, self.store.ordered(lhs | rhs), self.store.distinct(lhs)
+        if lhs in self._entities and rhs.issubset(self._entities[lhs][0].names):
+            return self._entities[lhs]
+        if not lhs or not rhs or rows == self.rows or (room := store.room // 2 - store.size(names, rows)) < 0:
+            return None
+        while sum(store.size(kept.names, kept.rows) for kept, _ in self._entities.values()) > room:
+            self._entities.popitem()
+        key = store.grouping.identities(store.ordered(lhs), "t")
+        query = self._first(self._tallied(self.source(names), names), key, rows + 1)
+        if (entity := store.read_with(store.grouping.spare("rows"), names, query))[0].rows > rows:
+            return None
+        store.learn(lhs, rhs)
+        self._entities[lhs] = entity
+        return entity
+
+    def _entity_with(self, names: Names) -> MemoryRelation | None:
+        return next((rows for rows, _ in self._entities.values() if names.issubset(rows.names)), None)
 
     def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
         """Samples refute what they can before SQL is asked."""
         lhs = frozenset(lhs)
         store, left = self.store, frozenset(self.named(lhs))
         likely = frozenset(self.named(self.held.closure(lhs).intersection(columns)))
+        if entity := self._entity_with(left | likely):
+            return sorted(self.positions(entity.named(entity.determined(*map(entity.positions, (left, likely))))))
         unknown = frozenset(n for n in likely - store.known_closure(left) if (left, n) not in self._refuted)
         if unknown:
             count = store.distinct(left)
             possible = frozenset(name for name in unknown if store.distinct([name]) <= count)
             if possible and count < self.rows and self.held.rows - self.held.distinct(lhs) < 16 * FEW_REPEATS:
                 possible &= frozenset(self.named(self.sampler.groups(left).closure(lhs)))
-            self._refuted.update((left, name) for name in unknown - store.determined(left, possible))
+            proved = possible if self._entity(left, possible) else store.determined(left, possible)
+            self._refuted.update((left, name) for name in unknown - proved)
         return sorted(self.positions(likely & store.known_closure(left)))
 
     def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> Relation:
         """In memory, if it fits."""
         kept = sorted(set(columns))
         store, names, rows = self.store, self.named(kept), self.distinct(kept)
+        if entity := self._entity_with(frozenset(names)):
+            return entity.project(entity.positions(names))
         if store.fits(names, rows):
             if self._last_read is None or self._last_read.names != names:
                 self._last_read = None  # freed before the next is read
-                self._last_read = store.read(names, self._in_order(self._tallied(store.source(), names), names, rows))
+                query = self._first(self._tallied(store.source(), names), self._key(names), rows)
+                self._last_read = store.read(names, query)
             return self._last_read
         if (names, rows) == (self.names, self.rows):
             return self
         if names not in self._large:
             self._large[names] = SqlRelation(store, names, store.reduced(names) if rows < store.rows else None)
+            if rows == self.distinct(range(len(self.names))):
+                self._lend_samples(self._large[names])
         return self._large[names]
+
+    def _lend_samples(self, narrower: "SqlRelation") -> None:
+        """The sample serves a projection that keeps every row. So does a box, if it has conditions only on its columns.
+
+        A condition on a column is one on any column that determines it.
+        """
+        kept = self.positions(narrower.names)
+        narrower.sampler = replace(self.sampler, names=narrower.names)
+        narrower.drawn = Drawn(self.held.only(kept), self.drawn.digests)
+        if set(self.names) <= set[str]().union(*(self.store.known_closure(frozenset([n])) for n in narrower.names)):
+            narrower._boxes = [box.only(kept) for box in self._boxes]
 
     def covering(self, columns: Iterable[int]) -> Relation:
         return self.project(columns)
@@ -144,18 +187,19 @@ class SqlRelation(Relation):
                 sql.select(exp.Star()).from_(source).where(below(store.digest(names), self.sampler.most_rows / count))
             )
             source = sql.subquery(some, "t")
-        first = [-sql.column(number, "t")] if most else []
-        return store.read_with(number, names, self._in_order(self._tallied(source, names), names, most or count, first))
+        order = [*[-sql.column(number, "t")] * bool(most), *self._key(names)]
+        return store.read_with(number, names, self._first(self._tallied(source, names), order, most or count))
 
     def _tallied(self, source: exp.Expr, names: Columns) -> exp.Select:
         grouping = self.store.grouping
         return grouping.grouped(source, names, sql.aliased(sql.count(), grouping.spare("rows")))
 
-    def _in_order(self, rows: exp.Select, names: Columns, most: int, first: Sequence[exp.Expr] = ()) -> exp.Select:
+    def _key(self, names: Columns) -> list[exp.Expr]:
+        return self.store.grouping.identities(self.store.ordered(self.store.reduced(names)), "t")
+
+    def _first(self, rows: exp.Select, order: Sequence[exp.Expr], most: int) -> exp.Select:
         """GROUP BY gives its rows in any order, and the searches' own samples go by position."""
-        query, grouping = sql.select(exp.Star()).from_(sql.subquery(rows, "t")), self.store.grouping
-        key = self.store.ordered(self.store.reduced(names))
-        return grouping.first(query, [*first, *grouping.identities(key, "t")], most)
+        return self.store.grouping.first(sql.select(exp.Star()).from_(sql.subquery(rows, "t"), copy=False), order, most)
 
     def null_rows(self, columns: Iterable[int]) -> int:
         names = self.named(columns)
@@ -169,7 +213,11 @@ class SqlRelation(Relation):
         return all(self.held.columns[i].exact and self.store.is_exact(self.names[i]) for i in columns)
 
     def repeats(self, lhs: Iterable[int], determined: Sequence[int] = ()) -> Repeats:
-        return RepeatsQuery(self.store, self.source, self.named(lhs)).repeats([self.names[i] for i in determined])
+        left, right = self.named(lhs), [self.names[column] for column in determined]
+        if entity := self._entity(frozenset(left), frozenset(right)):
+            rows, sizes = entity
+            return rows.repeats(rows.positions(left), rows.positions(right), sizes)
+        return RepeatsQuery(self.store, self.source, left).repeats(right)
 
     def conflicts(self, lhs: Iterable[int], rhs: int) -> Conflicts:
         return conflicts(self.sampler, self.source(self.names), self.named(lhs), self.names[rhs])

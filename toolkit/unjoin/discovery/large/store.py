@@ -56,6 +56,7 @@ class Store:
         self.grouping = Grouping(engine, table)
         self.table = table
         self._lengths = lengths
+        self._positions = {name: position for position, name in enumerate(lengths)}
         self._distinct: dict[Names, int] = {frozenset(): 1}
         self._pairs: dict[str, int] = {}
         self._closures: dict[Names, Names] = {}
@@ -67,7 +68,7 @@ class Store:
         return sql.source(self.table, "t")
 
     def ordered(self, names: Collection[str]) -> Columns:
-        return tuple(name for name in self._lengths if name in names)
+        return tuple(sorted(set(names), key=self._positions.__getitem__))
 
     def digest(self, names: Collection[str]) -> exp.Expr:
         return self.engine.digest(self.grouping.identities(self.ordered(names), "t")) if names else sql.literal(0)
@@ -119,9 +120,12 @@ class Store:
         lengths = [self._lengths[name] for name in names]
         if rows <= LEAST_ROWS and footprint(rows, ((rows, own) for own in lengths)) <= LEAST_BYTES:
             return True
-        if footprint(rows, ((0, own) for own in lengths)) > self.room:
-            return False
-        return footprint(rows, zip(self.count([name] for name in names), lengths, strict=True)) <= self.room
+        return footprint(rows, ((0, own) for own in lengths)) <= self.room and self.size(names, rows) <= self.room
+
+    def size(self, names: Collection[str], rows: int) -> int:
+        """The bytes that it takes to read and search so many rows, with all the values of some columns."""
+        lengths = [self._lengths[name] for name in names]
+        return footprint(rows, zip(self.count([name] for name in names), lengths, strict=True))
 
     def capacity(self, names: Collection[str], room: int) -> int:
         """How many rows of some columns take so many bytes, were all their values different."""
@@ -140,7 +144,7 @@ class Store:
 
     def count(self, sets: Iterable[Iterable[str]]) -> list[int]:
         """The distinct values of each set of columns."""
-        asked = [self.reduced(names) for names in sets]
+        asked = [names if names in self._distinct else self.reduced(names) for names in map(frozenset, sets)]
         unknown = [names for names in dict.fromkeys(asked) if names not in self._distinct]
         answers = self.batched([self._counting(self.source(), names) for names in unknown])
         for names, [(count, pairs)] in zip(unknown, answers, strict=True):

@@ -15,7 +15,7 @@ import numpy as np
 from unjoin.discovery.columns.formulas import is_band, is_monotone, is_truncation
 from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_period
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, TELLING, repeats_evidence, surprises
+from unjoin.discovery.evidence import MARGIN, TELLING, is_unique, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.judgement import Determinant, Names
 from unjoin.discovery.ranked.nominees import FEW_REPEATS, SampledRows
@@ -199,7 +199,7 @@ class Determinants:
         relation, groups = self._relation, self._relation.distinct(left)
         counters = (c for name, c in self._position.items() if self._traits.shapes[name] is Shape.COUNTER)
         return any(
-            relation.distinct([column, *left]) == relation.rows and relation.tally([column], 1)[1][0] == groups
+            is_unique(relation, [column, *left]) and relation.tally([column], 1)[1][0] == groups
             for column in counters
             if self._counts[column] < groups
         )

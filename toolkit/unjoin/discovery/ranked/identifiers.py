@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from unjoin.discovery.columns.shapes import Shape, is_calendar, is_period, stem
 from unjoin.discovery.columns.traits import Traits
-from unjoin.discovery.evidence import MARGIN, TELLING, collision_chance, uniqueness_surprise
+from unjoin.discovery.evidence import MARGIN, TELLING, collision_chance, is_unique, uniqueness_surprise
 from unjoin.discovery.ranked.judgement import Names
 from unjoin.discovery.relation import Relation
 from unjoin.text.words import words
@@ -59,7 +59,7 @@ def _panel_key(relation: Relation, traits: Traits, among: Names) -> Columns:
         for time, some in itertools.product(times, itertools.combinations(others, size)):
             counts = [relation.count([name]) for name in (time, *some)]
             is_grid = max(counts) < relation.rows <= math.prod(counts) <= _EMPTIEST_GRID * relation.rows
-            if is_grid and relation.count((time, *some)) == relation.rows:
+            if is_grid and is_unique(relation, relation.positions((time, *some))):
                 return traits.ordered((time, *some))
     return ()
 
