@@ -2,15 +2,20 @@ import csv
 import itertools
 import random
 from collections import Counter, defaultdict
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import unjoin
+from tests.discovery import relations
 from tests.discovery.mvd_oracle import relation_of
+from unjoin.discovery.near import fds
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.near.mvds import near_mvds
+from unjoin.discovery.relation import MemoryRelation
 
 
 def mu_plus(pairs):
@@ -114,3 +119,17 @@ def test_the_likeliest_of_equivalent_keys_names_a_near_miss(rows):
     albums = (chance.randrange(30) for _ in range(rows))
     table = [[f"title {n}", n, f"genre {n % 5 if row % 60 else 9}"] for row, n in enumerate(albums)]
     assert [(miss.lhs, miss.rhs) for miss in near_fds(relation_of(table, 3))] == [(("c1",), "c2")]
+
+
+def test_sparse_columns_nominate_nothing_and_hide_no_near_miss(monkeypatch):
+    generator = np.random.default_rng(0)
+    sparse = generator.integers(1, 8, (2000, 60)) * (generator.random((2000, 60)) < 0.02)
+    zips = generator.integers(1, 40, 2000) * (generator.random(2000) < 0.1)
+    cities = np.where(zips, zips % 7 + 1, 0)
+    cities[np.flatnonzero(zips == 5)[0]] = 9
+    coded = relations.relation_of(np.column_stack([zips, cities, sparse]))
+    relation = MemoryRelation(tuple(replace(column, null=0) for column in coded.columns), coded.codes, dense=True)
+    counted, tally = [], fds.Tally
+    monkeypatch.setattr(fds, "Tally", lambda *nominee: counted.append(nominee) or tally(*nominee))
+    assert [(str(miss.dependency), miss.rows) for miss in near_fds(relation)] == [("c0 -> c1", 1)]
+    assert len(counted) < 60

@@ -105,6 +105,20 @@ def test_one_wrong_row_stops_a_split_and_is_a_near_miss(site):
     assert (near["lhs"], near["rhs"], near["rows"]) == (["product_id"], "product_name", 1)
 
 
+def misspelt(every):
+    rows = [list(row) for row in lines()]
+    for n, row in enumerate(rows[1234 % every :: every]):
+        column = 3 if n % 2 and row[2] else 5
+        row[column] = row[column][:2] + "abcdfghjkl"[n // 2 % 10] + row[column][3:]
+    return list(map(tuple, rows))
+
+
+@pytest.mark.parametrize("every", [45, 5000], ids=["many", "one"])
+def test_typos_become_exceptions(site, every):
+    site.create("t", LINES, misspelt(every))
+    assert {("order_id",), ("customer_id",), ("product_id",)} < same_plan(site)
+
+
 def test_one_missing_row_stops_a_split_and_is_a_near_miss(site):
     *rows, missing = variants()
     site.create("t", VARIANTS, rows)
@@ -139,7 +153,7 @@ def test_an_audit_with_an_orphan_among_too_many_values(site):
 
 @pytest.mark.engines("sqlite", "duckdb", reason="only a file can be copied")
 def test_normalize_from_the_command_line(site, cli, tmp_path):
-    site.create("t", LINES, lines())
+    site.create("t", LINES, misspelt(45))
     output = tmp_path / f"new.{site.name}"
     assert cli("normalize", site.target, "-o", output, "--memory-limit", "1kB").status == 0
     assert cli("verify", site.target, output).status == 0

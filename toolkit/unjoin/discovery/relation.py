@@ -77,7 +77,7 @@ class Relation(Protocol):
     def distinct(self, columns: Iterable[int]) -> int:
         """How many different values the columns take together."""
 
-    def proved_counts(self, sets: Iterable[Columns]) -> dict[Columns, int]:
+    def proved_counts(self, sets: Sequence[Columns]) -> dict[Columns, int]:
         """As `count` for each set, if the counts come from SQL and so are proof; or else nothing."""
 
     def agreeing_pairs(self, column: int) -> int:
@@ -364,7 +364,7 @@ class MemoryRelation(Relation):
     def widest_box(self) -> "MemoryRelation":
         return self
 
-    def proved_counts(self, sets: Iterable[Columns]) -> dict[Columns, int]:
+    def proved_counts(self, sets: Sequence[Columns]) -> dict[Columns, int]:
         return {}
 
     def unproved(self, fds: Iterable[Sides], limits: Limits) -> Iterator[Sides]:

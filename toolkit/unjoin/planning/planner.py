@@ -144,7 +144,7 @@ class Planner:
             self._accepted[table.name] = accepted
             notes = (*outline.notes, *consequences.steering_notes(self._steering, decided, outline, relation))
             if relation.caveat:
-                notes += (f"The table {relation.caveat}. It is split only on what holds in every row.",)
+                notes += (f"The table {relation.caveat}.",)
         self._mended[table.name], usual = outline.mended, outline.mended or relation
         if len(outline.pieces) == 1 and not (decided.lookups and self._steering.allows("split")):
             unsplit = Unsplit(table.name, relation.rows, outline.pieces[0].key, outline.set_aside, notes)

@@ -13,7 +13,7 @@ from unjoin import sql
 from unjoin.schema import Decomposition, Kind, Part, Table
 from unjoin.sql.dialect import Dialect
 from unjoin.text import fresh
-from unjoin.theory.dependencies import Columns
+from unjoin.theory.dependencies import FD, Columns
 
 _ALIAS = "votes"
 
@@ -42,7 +42,14 @@ def usual_rows(dialect: Dialect, decomposition: Decomposition, part: Part, sourc
         rows = votes.respelt(rows, voter.key[0], voter.witnesses) if voter.witnesses else rows
         if attributes := [name for name in voter.odd if name in needed and name not in voter.key]:
             rows = votes.settled(rows, voter.key, attributes)
-    return votes.once_each(rows, part)
+    return votes.once_each(rows, part.key, part.columns)
+
+
+def usual_values(dialect: Dialect, source: Table, fd: FD) -> exp.Select:
+    """One row for each value of an FD's left side, with the values that `usual_rows` would give its right side."""
+    votes = _Votes(dialect, source, fd.columns)
+    rows = votes.settled(votes.variants(sql.source(source, _ALIAS)), fd.lhs, fd.rhs)
+    return votes.once_each(rows, fd.lhs, fd.columns)
 
 
 def _value(name: str) -> exp.Expr:
@@ -100,10 +107,10 @@ class _Votes:
         tallied = self._with(rows, {own: self._tally(key), **tallies})
         return self._with(tallied, {key: exp.Coalesce(this=meant[0], expressions=[*meant[1:], _value(key)])})
 
-    def once_each(self, rows: exp.Select, part: Part) -> exp.Select:
+    def once_each(self, rows: exp.Select, key: Columns, columns: Columns) -> exp.Select:
         place = self._spare("place")
-        ranked = self._with(rows, {place: self._over(exp.RowNumber(), part.key, [_most(self._spare("tally"))])})
-        return sql.rows_of(sql.subquery(ranked, _ALIAS), _value(place).eq(1), *map(_value, part.columns))
+        ranked = self._with(rows, {place: self._over(exp.RowNumber(), key, [_most(self._spare("tally"))])})
+        return sql.rows_of(sql.subquery(ranked, _ALIAS), _value(place).eq(1), *map(_value, columns))
 
     def _with(self, rows: exp.Select, values: Mapping[str, exp.Expr]) -> exp.Select:
         """The rows with some other values, which are computed in the same query unless they need one of its windows."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote
 from unjoin.discovery.groups import numbered
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.engines.coded import Codes, Dictionary
 from unjoin.theory.dependencies import Columns
 
@@ -45,7 +45,7 @@ class OddCells:
 class Dirt:
     found: tuple[OddCells, ...]
     """In the order of finding. Each was judged with those before it mended."""
-    mended: MemoryRelation
+    mended: Relation
     """The same rows in the same order, with the usual values."""
 
     @property
@@ -57,6 +57,15 @@ class Dirt:
         """For each misspelt key, the sets of columns that say which was meant, in the order in which to ask them."""
         keys = [cells for cells in self.found if cells.cause is Cause.MISSPELT_KEY]
         return {cells.column: tuple(other.by for other in keys if other.column == cells.column) for cells in keys}
+
+
+@dataclass(frozen=True)
+class Mended:
+    rows: Relation
+    changes: Mapping[str, int]
+    """The cells that took another value, in each column that has any."""
+    guessed: frozenset[str]
+    """The columns in which rows that have no key took a value. They have nothing in common, so none is usual."""
 
 
 class Mending:

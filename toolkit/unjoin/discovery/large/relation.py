@@ -103,7 +103,7 @@ class SqlRelation(Relation):
         return dict(zip(sets, self.store.count(sets), strict=True))
 
     def _entity(self, lhs: Names, rhs: Names) -> Weighted | None:
-        """The distinct rows of an FD, if it holds and there is room. One scan proves it, weighs it and reads its table."""
+        """The distinct rows of an FD, if it holds and there is room. One scan proves, weighs and reads it."""
         store, names, rows = self.store, self.store.ordered(lhs | rhs), self.store.distinct(lhs)
         if lhs in self._entities and rhs.issubset(self._entities[lhs][0].names):
             return self._entities[lhs]

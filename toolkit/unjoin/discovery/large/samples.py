@@ -68,8 +68,8 @@ class Sampler:
     def named(self, digests: Collection[int]) -> Drawn:
         return self.draw(among(self.row_digest(), digests), 2 * len(digests))
 
-    def general(self) -> Drawn:
-        """Scattered rows, and some groups of each column.
+    def general(self, others: Iterable[exp.Expr] = ()) -> Drawn:
+        """Scattered rows, some groups of each column, and the rows that meet some other conditions.
 
         Scattered rows alone would never show two lines of one order among millions.
         """
@@ -78,7 +78,7 @@ class Sampler:
         grouped = [name for name in self.names if _FEW_VALUES < store.distinct([name]) < rows]
         each = min(_ROWS_PER_COLUMN, (self.most_rows - scattered) // max(1, len(grouped)))
         choices = [below(self.row_digest(), scattered / rows), *(self._groups([name], each) for name in grouped)]
-        drawn = self.draw(sql.any_of(choices), 2 * self.most_rows)
+        drawn = self.draw(sql.any_of([*choices, *others]), 2 * self.most_rows)
         return drawn if drawn.relation.rows else self.draw(exp.true(), self.most_rows)
 
     def groups(self, lhs: Collection[str]) -> MemoryRelation:
@@ -89,9 +89,12 @@ class Sampler:
         """About so many rows, in whole groups if those are small, or else thinned."""
         share = wanted / self.store.distinct(self.identifying)
         whole = min(1.0, max(share, _LEAST_GROUPS / self.store.distinct(lhs)))
-        # The row's digest goes by its low bits here, since it may be the group's.
-        kept = exp.paren(self.row_digest() % (1 << 31)) < int(share / whole * (1 << 31))
-        return sql.all_of([below(self.store.digest(lhs), whole), *([kept] if share < whole else [])])
+        return self.thinned(below(self.store.digest(lhs), whole), share / whole)
+
+    def thinned(self, groups: exp.Expr, share: float) -> exp.Expr:
+        """A share of the rows in some groups. The row's digest goes by its low bits, since it may be the group's."""
+        kept = exp.paren(self.row_digest() % (1 << 31)) < int(share * (1 << 31))
+        return sql.all_of([groups, *([kept] if share < 1 else [])])
 
     def seeds(self, drawn: Drawn) -> list[tuple[int, int]]:
         """Pairs of drawn rows that share a group of some column, or of two. If that is a product, their box is one."""

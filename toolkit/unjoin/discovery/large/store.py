@@ -110,6 +110,14 @@ class Store:
         numbers = np.array(coded.columns[-1].dictionary.values(), np.intp).take(coded.codes[-1])
         return MemoryRelation(coded.columns[:-1], coded.codes[:-1], dense=True), numbers
 
+    def changed_to(self, rows: exp.Select, names: Collection[str]) -> "Store":
+        """The same rows with other values in some columns. What is known of the rest still holds."""
+        other = Store(self.engine, replace(self.table, query=rows, type="view"), self.rows, self._lengths)
+        other._distinct = {own: count for own, count in self._distinct.items() if own.isdisjoint(names)}
+        other._pairs = {name: pairs for name, pairs in self._pairs.items() if name not in names}
+        other._closures = {lhs: rhs.difference(names) for lhs, rhs in self._closures.items() if lhs.isdisjoint(names)}
+        return other
+
     def changed(self) -> UnjoinError:
         return UnjoinError(f"{self.table.name} changed between two queries; try again while nothing writes to it")
 

@@ -1,6 +1,6 @@
 """The rows that break a dependency in a large relation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,9 +8,10 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.discovery.counts import Violations
-from unjoin.discovery.large.samples import Sampler
+from unjoin.discovery.large.samples import Sampler, among
 from unjoin.discovery.large.store import Names
 from unjoin.discovery.relation import Conflicts
+from unjoin.engines.base import Row
 from unjoin.sql import total, union_all, with_
 from unjoin.theory.dependencies import Columns
 
@@ -20,6 +21,7 @@ _VARIANTS = 16
 """The groups in conflict and the other groups that are read to judge a near FD, and the most values from each."""
 _PAIRS = 256
 """Of rows, for each FD that fails. Each also refutes candidates that were never tested."""
+_VOTING_GROUPS, _VOTERS = 8, 32
 
 
 def conflicts(sampler: Sampler, source: exp.Expr, left: Columns, rhs: str) -> Conflicts:
@@ -63,6 +65,20 @@ def conflicts(sampler: Sampler, source: exp.Expr, left: Columns, rhs: str) -> Co
 
 def fd_witnesses(sampler: Sampler, fds: Iterable[tuple[Names, Names]]) -> Iterator[int]:
     """The digests of some pairs of rows that agree on a left side and differ on its right."""
+    return (digest for groups in _broken_groups(sampler, fds, _PAIRS) for _, *pair in groups for digest in pair)
+
+
+def in_conflict(sampler: Sampler, fds: Sequence[tuple[Names, Names]]) -> Iterator[exp.Expr]:
+    """Conditions for a few groups that break each FD: two rows that differ, and enough others for a vote."""
+    store = sampler.store
+    for (lhs, _), groups in zip(fds, _broken_groups(sampler, fds, _VOTING_GROUPS), strict=True):
+        yield among(sampler.row_digest(), (digest for _, *pair in groups for digest in pair))
+        share = _VOTERS * store.distinct(lhs) / store.rows
+        yield sampler.thinned(among(store.digest(lhs), (group for group, *_ in groups)), share)
+
+
+def _broken_groups(sampler: Sampler, fds: Iterable[tuple[Names, Names]], most: int) -> list[list[Row]]:
+    """For each FD, the digests of some groups that break it, each with those of two rows that differ."""
     store, grouping = sampler.store, sampler.store.grouping
     row = grouping.spare("row")
     queries = []
@@ -70,10 +86,11 @@ def fd_witnesses(sampler: Sampler, fds: Iterable[tuple[Names, Names]]) -> Iterat
         left = store.ordered(lhs)
         first = sql.aliased(exp.Min(this=sampler.row_digest()), row)
         variants = grouping.grouped(store.source(), store.ordered(lhs | store.reduced(lhs | rhs)), first, keep=left)
+        group = sql.aliased(exp.Min(this=store.digest(left)), grouping.spare("group"))
         ends = (sql.aliased(end(this=sql.column(row, "t")), end.key) for end in (exp.Min, exp.Max))
-        pairs = grouping.grouped(sql.subquery(variants, "t"), left, *ends, keep=())
-        queries.append(grouping.having(pairs, sql.count() > 1).order_by(sql.name(exp.Min.key)).limit(_PAIRS))
-    return (digest for pairs in store.batched(queries) for pair in pairs for digest in pair)
+        pairs = grouping.grouped(sql.subquery(variants, "t"), left, group, *ends, keep=())
+        queries.append(grouping.having(pairs, sql.count() > 1).order_by(sql.name(exp.Min.key)).limit(most))
+    return store.batched(queries)
 
 
 def mvd_witness(sampler: Sampler, lhs: Columns, block: Columns, rest: Columns) -> tuple[int, int] | None:

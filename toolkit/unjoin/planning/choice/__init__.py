@@ -5,7 +5,7 @@ from dataclasses import replace
 from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.ranked.products import products
 from unjoin.discovery.ranked.supported import mvd_of
-from unjoin.discovery.relation import MemoryRelation, Relation, distinct_rows
+from unjoin.discovery.relation import Relation, distinct_rows
 from unjoin.planning.choice.dividing import divide
 from unjoin.planning.choice.joining import in_join_order
 from unjoin.planning.choice.joins import hidden_join
@@ -21,7 +21,7 @@ _MOST_DOUBTED = 5
 
 def choose(relation: Relation, table: Table, catalog: Catalog, guidance: Guidance) -> Outline:
     """Divide a table, all of whose rows and columns `relation` holds, into pieces whose join it is."""
-    if guidance.exact or guidance.strict or not isinstance(relation, MemoryRelation):
+    if guidance.exact or guidance.strict:
         return _exact(relation, table, catalog, guidance)
     return outline_despite_dirt(relation, table, guidance, lambda rows, own: _exact(rows, table, catalog, own))
 

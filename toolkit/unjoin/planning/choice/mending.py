@@ -6,15 +6,18 @@ them, which gives the true counts and shows whether the design's keys survive.
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from unjoin.discovery.columns.traits import traits_of
-from unjoin.discovery.dirt.facts import Cause, Dirt, Mending
+from unjoin.discovery.columns.traits import Traits, traits_of
+from unjoin.discovery.dirt.facts import Cause, Dirt, Mended, Mending
 from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
+from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.planning.choice.sql_mending import SqlMending
 from unjoin.planning.outline import Guidance, Outline, OutlineSplit, Piece, SetAside
 from unjoin.schema import Role, Table
 from unjoin.theory.dependencies import FD, Columns, Redundancy
@@ -26,12 +29,13 @@ _NO_ROWS = "it holds only once the odd cells are mended; `unjoin repair` does th
 Exact = Callable[[Relation, Guidance], Outline]
 
 
-def outline_despite_dirt(relation: MemoryRelation, table: Table, guidance: Guidance, exact: Exact) -> Outline:
+def outline_despite_dirt(relation: Relation, table: Table, guidance: Guidance, exact: Exact) -> Outline:
     """`exact` designs on some rows. A column whose mending the design cannot carry out is spared in the next round."""
     as_stored = _holding(guidance, relation)
     traits, spared = traits_of(relation, table), bound_columns(table, as_stored.assume)
+    find, mend = _menders(relation, traits)
     for _ in range(_MOST_ROUNDS):
-        dirt = dirt_in(relation, traits, spared)
+        dirt = find(spared)
         if not dirt.found:
             break
         outline = exact(dirt.mended, own := _holding(guidance, dirt.mended))
@@ -45,16 +49,29 @@ def outline_despite_dirt(relation: MemoryRelation, table: Table, guidance: Guida
             break
         outline = _with_whole_entities(outline, dirt, own)
         pieces = _lenient(outline.pieces, dirt)
-        mending = _as_migrated(relation, pieces)
-        odd = {name: n for column, name in enumerate(relation.names) if (n := mending.changes(column))}
-        failed = frozenset(_failures(relation, mending.relation, pieces, dirt.columns))
+        mended = mend(pieces)
+        failed = mended.guessed.union(_failures(mended.rows, pieces, dirt.columns))
         if not failed:
-            rows = mending.finished()
+            rows, odd = mended.rows, dict(mended.changes)
             pieces = _lenient(outline.pieces, dirt, odd)
             recounted = tuple(_recounted(piece, rows, odd) for piece in pieces)
             return replace(outline, pieces=recounted, odd=odd, mended=rows if odd else None)
         spared |= failed
     return exact(relation, as_stored)
+
+
+def _menders(
+    relation: Relation, traits: Traits
+) -> tuple[Callable[[frozenset[str]], Dirt], Callable[[Sequence[Piece]], Mended]]:
+    """What finds the odd cells outside some columns, and what mends the rows as a migration to some pieces would."""
+    if isinstance(relation, SqlRelation):
+        mending = SqlMending(relation, traits)
+        return mending.dirt, lambda pieces: mending.settled(FD(piece.key, _odd_attributes(piece)) for piece in pieces)
+    return partial(dirt_in, relation.held, traits), partial(_as_migrated, relation.held)
+
+
+def _odd_attributes(piece: Piece) -> Columns:
+    return tuple(name for name in piece.odd if name not in piece.key)
 
 
 def _holding(guidance: Guidance, rows: Relation) -> Guidance:
@@ -142,16 +159,18 @@ def _witnesses(piece: Piece, pieces: Sequence[Piece], dirt: Dirt) -> tuple[Colum
     return tuple(filter(own.issuperset, dirt.witnesses.get(piece.key[0], ())))[:_MOST_WITNESSES]
 
 
-def _as_migrated(relation: MemoryRelation, pieces: Sequence[Piece]) -> Mending:
+def _as_migrated(relation: MemoryRelation, pieces: Sequence[Piece]) -> Mended:
     """Each table, from the outside in, has its key respelt and takes the usual values for it."""
     mending = Mending(relation)
     for piece in pieces:
         key = relation.positions(piece.key)
         for witness in reversed(piece.witnesses):
             _respell(mending, key[0], relation.positions(witness))
-        for column in relation.positions(name for name in piece.odd if name not in piece.key):
+        for column in relation.positions(_odd_attributes(piece)):
             mending.settle(Vote(mending.relation, key, column))
-    return mending
+    changes = {name: n for column, name in enumerate(relation.names) if (n := mending.changes(column))}
+    guessed = frozenset(_guessed(relation, mending.relation, pieces))
+    return Mended(mending.finished(), changes, guessed)
 
 
 def _respell(mending: Mending, key: int, witness: Sequence[int]) -> None:
@@ -167,9 +186,7 @@ def _respell(mending: Mending, key: int, witness: Sequence[int]) -> None:
     mending.write(key, rows, meant[by_witness.of_row[rows]])
 
 
-def _failures(
-    stored: MemoryRelation, rows: MemoryRelation, pieces: Sequence[Piece], dirty: frozenset[str]
-) -> Iterator[str]:
+def _failures(rows: Relation, pieces: Sequence[Piece], dirty: frozenset[str]) -> Iterator[str]:
     """The dirty columns of whatever does not hold in the rows that the migration would store."""
     odd = {name for piece in pieces if not piece.witnesses for name in piece.odd}
     for piece in pieces:
@@ -178,15 +195,17 @@ def _failures(
         expected = rows.rows if piece.role is Role.MAIN else rows.count(piece.columns)
         if piece.key and rows.count(piece.key) != expected:
             yield from dirty.intersection(piece.key) or dirty.intersection(piece.columns) or dirty
+
+
+def _guessed(stored: MemoryRelation, rows: MemoryRelation, pieces: Sequence[Piece]) -> Iterator[str]:
     for piece in (piece for piece in pieces if piece.odd):
         is_keyless = np.all([rows.codes[c] == rows.columns[c].null for c in rows.positions(piece.key)], axis=0)
         for name, column in zip(piece.odd, rows.positions(piece.odd), strict=True) if is_keyless.any() else ():
-            # Rows that belong to nothing have nothing in common, so no value is usual among them.
             was, now = stored.codes[column][is_keyless], rows.codes[column][is_keyless]
             yield from [name] if ((was != now) & (now != rows.columns[column].null)).any() else ()
 
 
-def _recounted(piece: Piece, rows: MemoryRelation, odd: Collection[str]) -> Piece:
+def _recounted(piece: Piece, rows: Relation, odd: Collection[str]) -> Piece:
     """A misspelt key cannot stay in the main table's own. A tie may go another way in SQL, so none is a second key."""
     if piece.role is Role.MAIN:
         return replace(piece, key=piece.key if set(odd).isdisjoint(piece.key) else ())
