@@ -10,6 +10,7 @@ from pytest import approx
 import unjoin
 from tests.regression.frames import close, figures, insert, panel
 from unjoin import UnjoinError
+from unjoin.regression.reading import totalling
 from unjoin.regression.terms import sources
 
 pytestmark = pytest.mark.not_on("spark", reason="Spark has no foreign keys")
@@ -58,6 +59,16 @@ def assert_as_on_flat(db, formula, **options):
     for name in ("coefficient", "standard_error"):
         assert figures(ours.fit, name) == close(figures(flat.fit, name))
     return ours
+
+
+@pytest.mark.engines("duckdb", reason="the kernels see no engine")
+def test_the_kernels_for_many_facts_give_the_sums_of_the_flat_view(site, monkeypatch):
+    fill(site, 0)
+    monkeypatch.setattr(totalling, "_WORTH_COMPILING", 0)
+    formula = "quantity ~ log(products.price) + customers.segment * customers.age + channel + regions.tax"
+    with site.connect() as db:
+        for options in ({}, {"weight": "w"}, {"intercept": False}):
+            assert_as_on_flat(db, formula, **options)
 
 
 @settings(max_examples=2)

@@ -38,6 +38,14 @@ def bit_count(word: Any) -> int:
     return (int(word) & 0xFFFF_FFFF_FFFF_FFFF).bit_count()
 
 
+def add_four(target: Any, start: int, source: Any, offset: int, factor: float) -> None:
+    """Add a multiple of four doubles of one contiguous array to four of another: vector instructions in a kernel.
+
+    The compiler makes none of a loop as short as the rows of a table.
+    """
+    target.flat[start : start + 4] += source.flat[offset : offset + 4] * factor
+
+
 def compiled(kernel: Function, signature: str | None = None) -> Function:
     """Return `kernel` as machine code that releases the GIL and is cached on disk.
 
@@ -97,10 +105,29 @@ def _compile(kernel: Callable[..., Any], signature: str | None) -> Any:
 @functools.cache
 def _numba() -> Any:
     import numba.extending
+    from llvmlite import ir
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     population = numba.extending.intrinsic(lambda context, word: (numba.int64(numba.int64), generate))
     numba.extending.overload(bit_count)(lambda word: lambda word: population(word))
+
+    def generate_four(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), 4)
+        arrays = (context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 2))
+        places = (builder.gep(array.data, [index]) for array, index in zip(arrays, arguments[1::2], strict=True))
+        target, source = (builder.bitcast(place, vector.as_pointer()) for place in places)
+        factors = ir.Constant(vector, None)
+        for lane in range(4):
+            factors = builder.insert_element(factors, arguments[4], ir.IntType(32)(lane))
+        product = builder.fmul(builder.load(source, align=8), factors)
+        builder.store(builder.fadd(builder.load(target, align=8), product), target, align=8)
+
+    four = numba.extending.intrinsic(lambda context, a, b, c, d, e: (numba.void(a, b, c, d, e), generate_four))
+    numba.extending.overload(add_four, inline="always")(
+        lambda target, start, source, offset, factor: (
+            lambda target, start, source, offset, factor: four(target, start, source, offset, factor)
+        )
+    )
     return numba

@@ -18,7 +18,8 @@ from unjoin.engines.analytics import Array, real, when
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.reader import CodedValue, Reader, fill
 from unjoin.regression.reading.samples import Batch
-from unjoin.regression.reading.streaming import Derived, Held, Totals
+from unjoin.regression.reading.streaming import Derived, Held, threaded
+from unjoin.regression.reading.totalling import totalling
 from unjoin.regression.results import Levels, Term
 from unjoin.regression.terms.coding import Coding, find_levels
 from unjoin.regression.terms.design import ModelDesign, Variable
@@ -31,7 +32,8 @@ from unjoin.text import fresh
 _DENSE = 4
 """Whole-number keys serve as codes while their range is at most this many times their count."""
 _EXACT = 2**53
-_PIECE = 2048
+_FEW = 4
+"""Lines that dot products multiply sooner than a matrix product does."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ class Star:
     def __init__(
         self, design: ModelDesign, facts: ModelDesign, parents: Sequence[_Parent], keys: Sequence[CodedValue]
     ) -> None:
-        self._design, self._parents, self._keys = design, parents, keys
+        parents = sorted(parents, key=lambda parent: -parent.values.shape[1])
+        self._design, self._parents, self._rows = design, parents, design.engine.count(design.source.table)
         self._levels = find_levels(facts)[""]
         self._coding = Coding(facts, [self._levels])
         self._reader = Reader(
@@ -92,10 +95,10 @@ class Star:
             order += mine
         with self._reader.whole(self._coding.lines(own(self._reader.design))) as facts:
             assert isinstance(facts, Held)
-            yield _Joined(facts, tables, [*map(order.index, terms)], intercept=self._reader.intercept)
+            yield _Joined(facts, tables, [*map(order.index, terms)], self._rows, intercept=self._reader.intercept)
 
     def rows_left_out(self, used: int) -> int:
-        return self._design.engine.count(self._design.source.table) - used
+        return self._rows - used
 
 
 def find_star(design: ModelDesign, keys: Sequence[CodedValue]) -> Star | None:
@@ -167,15 +170,18 @@ def _read_parent(design: ModelDesign, step: PathStep, features: tuple[Variable, 
 class _Joined(Derived):
     """The facts with their parents' terms. Only a pass that needs whole rows looks them up."""
 
-    def __init__(self, facts: Held, tables: Sequence[Array], order: Sequence[int], *, intercept: bool) -> None:
+    def __init__(
+        self, facts: Held, tables: Sequence[Array], order: Sequence[int], most: int, *, intercept: bool
+    ) -> None:
         super().__init__(facts, self._looked_up, facts.rows)
-        self._tables, self._order, self._intercept = tables, list(order), intercept
+        self._tables, self._order, self._most_rows, self._intercept = tables, list(order), most, intercept
 
-    def _codes(self, batch: Batch) -> Any:
-        return batch.keys[-len(self._tables) :].astype(np.intp)
+    def _codes(self, batch: Batch) -> Array:
+        return batch.keys[-len(self._tables) :]
 
     def _looked_up(self, batch: Batch) -> Batch:
-        found = (table.take(codes, axis=0).T for table, codes in zip(self._tables, self._codes(batch), strict=True))
+        codes = self._codes(batch).astype(np.intp)
+        found = (table.take(own, axis=0).T for table, own in zip(self._tables, codes, strict=True))
         joined = batch.with_terms(np.concatenate([batch.x, *found])[self._order])
         return replace(joined, keys=batch.keys[: -len(self._tables)])
 
@@ -192,18 +198,21 @@ class _Joined(Derived):
         own, *blocks = np.split(np.argsort(self._order), edges[:-1])
         own = np.append(own, len(self._order))  # the target is the facts'
         tables = [table - centre[block] for table, block in zip(self._tables, blocks, strict=True)]
-        pairs = list(combinations(range(len(tables)), 2))
+        parents = totalling(tables, len(own) + (not self._intercept), self._most_rows)
 
-        def summands(batch: Batch) -> tuple[Any, Array, list[Any]]:
-            lines, codes = batch.xy - centre[own, None], self._codes(batch)
+        def prepared(batch: Batch) -> tuple[Array, Array, list[Any]]:
+            lines = batch.xy - centre[own, None]
             weighed = batch.weigh(lines if self._intercept else np.concatenate([np.ones((1, len(batch.y))), lines]))
-            crossed = _crossed(tables, pairs, codes, weighed[0] if batch.weighted else None)
-            return codes, weighed, [batch.products(lines), batch.weight, batch.log_weight, *crossed]
+            squares = np.vecdot(weighed[-len(own) :, None], lines) if len(own) <= _FEW else batch.products(lines)
+            return weighed, self._codes(batch), [squares, batch.weight, batch.log_weight]
 
-        totals, summed = [Totals(len(own) + (not self._intercept)) for _ in tables], [0.0] * (3 + len(pairs))
-        for codes, weighed, parts in self.origin.each(summands):
-            for total, line in zip(totals, codes, strict=True):
-                total.add(line, weighed)
+        def added(facts: tuple[Array, Array, list[Any]]) -> list[Any]:
+            parents.add(*facts[:2])
+            return facts[2]
+
+        # One thread adds the facts up, in their order, while this one reads them.
+        summed: list[Any] = [0.0] * 3
+        for parts in threaded(added, self.origin.each(prepared), 1):
             summed = [total + more for total, more in zip(summed, parts, strict=True)]
         self.rows = self.origin.rows
         sums = np.zeros((len(centre), len(centre)))
@@ -213,20 +222,9 @@ class _Joined(Derived):
             sums[np.ix_(rows, columns)] = block
 
         put(own, own, summed[0])
-        for table, block, total in zip(tables, blocks, totals, strict=True):
-            used = table[: total.sums.shape[1]]
-            put(block, block, (used.T * total.sums[0]) @ used)
-            put(own, block, total.sums[-len(own) :] @ used)
-        for (first, second), crossed in zip(pairs, summed[3:], strict=True):
-            put(blocks[first], blocks[second], crossed)
-        return [sums, *summed[1:3]]
-
-
-def _crossed(tables: Sequence[Array], pairs: Sequence[tuple[int, int]], codes: Any, weights: Array | None) -> list[Any]:
-    """The products of one parent's terms with another's, in pieces that stay in the processor's cache."""
-    sums = [np.zeros((tables[first].shape[1], tables[second].shape[1])) for first, second in pairs]
-    for piece in (slice(start, start + _PIECE) for start in range(0, codes.shape[1] if pairs else 0, _PIECE)):
-        found = [table.take(line[piece], axis=0, mode="clip") for table, line in zip(tables, codes, strict=True)]
-        for total, (first, second) in zip(sums, pairs, strict=True):
-            total += (found[first].T if weights is None else found[first].T * weights[piece]) @ found[second]
-    return sums
+        for table, block, totals in zip(tables, blocks, parents.totals, strict=True):
+            put(block, block, (table.T * totals[0]) @ table)
+            put(own, block, totals[-len(own) :] @ table)
+        for first, second in combinations(range(len(tables)), 2):
+            put(blocks[first], blocks[second], parents.products(first, second))
+        return [sums, *summed[1:]]

@@ -129,7 +129,7 @@ class Streamed(Held):
     def each(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         batches = self.layout.batches(self._batches())
         # Before any are spooled, the rows are few, or the engine has the other processors busy.
-        return _threaded(function, batches) if self._spooled else map(function, batches)
+        return threaded(function, batches) if self._spooled else map(function, batches)
 
     def _batches(self) -> Iterator[Array]:
         if self._spooled is not None:
@@ -160,10 +160,12 @@ class Streamed(Held):
             self._spool.seek(0)
 
 
-def _threaded(function: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
+def threaded(
+    function: Callable[[Batch], Result], batches: Iterable[Batch], threads: int = _THREADS
+) -> Iterator[Result]:
     """Results come in the order of the rows, so that no sum depends on the threads."""
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(_THREADS, initializer=lambda: np.seterr(all="ignore")) as pool:
+    with ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore")) as pool:
         for batch in batches:
             pending.append(pool.submit(function, batch))
             if len(pending) > 2 * _THREADS:
