@@ -55,10 +55,6 @@ def case(
     return exp.Case(this=of, ifs=[exp.If(this=test, true=value) for test, value in branches], default=otherwise)
 
 
-def when(condition: exp.Expr, value: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Expr:
-    return case([(condition, value)], otherwise)
-
-
 def everything(query: exp.Expr) -> exp.Select:
     return sql.select(exp.Star()).from_(sql.subquery(query.copy(), "t"), copy=False)
 

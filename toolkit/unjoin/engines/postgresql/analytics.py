@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Analytics, double, everything, when
+from unjoin.engines.analytics import Analytics, double, everything
 from unjoin.engines.postgresql.connection import PostgresqlConnection
 from unjoin.schema import Column, Kind
 from unjoin.sql import cast
@@ -41,7 +41,7 @@ class PostgresqlAnalytics(Analytics):
     def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
         if kind is Kind.TEXT:
             text = self.label(value)
-            return when(exp.RegexpLike(this=exp.Paren(this=text), expression=sql.literal(_NUMBER)), double(text))
+            return sql.case(exp.RegexpLike(this=exp.Paren(this=text), expression=sql.literal(_NUMBER)), double(text))
         # Neither a boolean nor money can be cast straight to a double.
         steps = {Kind.BOOLEAN: "integer", Kind.DECIMAL: "numeric"}
         return double(cast(value, steps[kind]) if kind in steps else value)

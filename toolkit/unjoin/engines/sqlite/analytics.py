@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Analytics, Codebooks, Columns, batch_rows, double, everything, present, real, when
+from unjoin.engines.analytics import Analytics, Codebooks, Columns, batch_rows, double, everything, present, real
 from unjoin.engines.sqlite import packing
 from unjoin.engines.sqlite.connection import SqliteConnection
 from unjoin.schema import Column, Kind
@@ -37,10 +37,10 @@ class SqliteAnalytics(Analytics):
         return [Column(name, "", Kind.ANY) for name, *_ in description]
 
     def number(self, value: exp.Expr, kind: Kind) -> exp.Expr:
-        return when(_is_number(value), double(value))
+        return sql.case(_is_number(value), double(value))
 
     def operand(self, value: exp.Expr) -> exp.Expr:
-        return when(_is_number(value), value)
+        return sql.case(_is_number(value), value)
 
     def settled(self, values: exp.Select) -> Kind:
         value = sql.column(values.named_selects[0], "t")
@@ -55,7 +55,7 @@ class SqliteAnalytics(Analytics):
 
     def days(self, value: exp.Expr) -> exp.Expr:
         is_text = sql.call("typeof", value).eq(sql.literal("text"))  # or a number would be read as a Julian day
-        return when(is_text, sql.call("julianday", value) - real(_JULIAN_1970))
+        return sql.case(is_text, sql.call("julianday", value) - real(_JULIAN_1970))
 
     def square_root(self, value: exp.Expr) -> exp.Expr:
         """By Heron's method, since a client built without the math functions could not read a view that has sqrt."""
@@ -71,11 +71,11 @@ class SqliteAnalytics(Analytics):
             return self.label(value)
         whole = cast(value, "INTEGER")
         is_real = sql.call("typeof", value).eq(sql.literal("real"))
-        return self.label(when(sql.all_of([is_real, whole.eq(value)]), whole, value))
+        return self.label(sql.case(sql.all_of([is_real, whole.eq(value)]), whole, value))
 
     def typed(self, column: Column, text: str) -> exp.Expr:
         value = sql.literal(text)
-        return when(_is_number(value), cast(value, "NUMERIC"), value)
+        return sql.case(_is_number(value), cast(value, "NUMERIC"), value)
 
     def _batches(self, query: exp.Select, codebooks: Codebooks) -> Iterator[Columns]:
         if (rowid := packing.scanned_rowid(self.engine, query)) is None or codebooks:

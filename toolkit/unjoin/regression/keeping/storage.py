@@ -15,7 +15,7 @@ from unjoin.regression.scoring import model_sql
 from unjoin.regression.terms.design import ModelDesign
 from unjoin.regression.terms.rows import listed_rows
 from unjoin.regression.terms.sources import mentions
-from unjoin.schema import Table
+from unjoin.schema import Table, TableName
 from unjoin.text import resolve
 
 _LONGEST_NAME = 48  # bytes: with a suffix, it must stay within PostgreSQL's 63
@@ -122,14 +122,13 @@ def _remove(engine: Engine, name: str) -> None:
     for table in LAYOUT:
         if _find(engine, table):
             mine = sql.column("model", table).eq(sql.literal(name))
-            engine.execute(exp.Delete(this=sql.table(table), where=exp.Where(this=mine)))
+            engine.execute(sql.delete(sql.table(table), mine))
 
 
 def _insert(engine: Engine, table: str, records: Sequence[Record]) -> None:
-    into = exp.Schema(this=sql.table(table), expressions=[*map(sql.name, LAYOUT[table])])
     for start in range(0, len(records), _ROWS_AN_INSERT):
         rows = ([*map(record.get, LAYOUT[table])] for record in records[start : start + _ROWS_AN_INSERT])
-        engine.execute(exp.Insert(this=into, expression=listed_rows(engine, rows)))
+        engine.execute(sql.insert(TableName(table), LAYOUT[table], listed_rows(engine, rows)))
 
 
 def _load(engine: Engine, name: str) -> Model:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -12,14 +12,14 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Array, Codebook, Columns, batch_rows, double, present, real, when
+from unjoin.engines.analytics import Array, Codebook, Columns, batch_rows, double, present, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.pushdown import Pushed
 from unjoin.regression.reading.samples import Sample
 from unjoin.regression.reading.streaming import CellLayout, Held, Streamed
 from unjoin.regression.terms.coding import Line, Value
 from unjoin.regression.terms.design import ModelDesign, Variable
-from unjoin.regression.terms.rows import cell, named, over
+from unjoin.regression.terms.rows import cell, named, over, product
 from unjoin.schema import Kind
 
 _HELD_CELLS = 8_000_000
@@ -139,7 +139,7 @@ class Reader:
                 yield streamed
             return
         columns = [cell(name) for name in query.named_selects]
-        values = {f"v{i}": product(columns, line) for i, line in enumerate(self._with_outcome(lines))}
+        values = {f"v{i}": _line_value(columns, line) for i, line in enumerate(self._with_outcome(lines))}
         expanded = over(query, *named(values)).where(sql.all_of(map(present, columns)))
         yield Pushed(design.engine, expanded, intercept=self.intercept, weighted=weighted)
 
@@ -186,11 +186,11 @@ def fill(block: Array, lines: Sequence[Line], columns: Columns) -> None:
             cells *= values
 
 
-def product(columns: Sequence[exp.Expr], line: Line) -> exp.Expr:
+def _line_value(columns: Sequence[exp.Expr], line: Line) -> exp.Expr:
     values = (
-        columns[at] if code is None else double(when(columns[at].eq(code), real(1), real(0))) for at, code in line
+        columns[at] if code is None else double(sql.case(columns[at].eq(code), real(1), real(0))) for at, code in line
     )
-    return reduce(lambda left, right: exp.Mul(this=left, expression=right), values)
+    return product(values)
 
 
 def _cut(batches: Iterable[Columns], sizes: Iterator[tuple[str, int]]) -> Iterator[tuple[str, Columns]]:

@@ -14,11 +14,11 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import Array, real, when
+from unjoin.engines.analytics import Array, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.reading.reader import CodedValue, Reader, fill
 from unjoin.regression.reading.samples import Batch
-from unjoin.regression.reading.streaming import Derived, Held, threaded
+from unjoin.regression.reading.streaming import Derived, Held, added_up, threaded
 from unjoin.regression.reading.totalling import totalling
 from unjoin.regression.results import Levels, Term
 from unjoin.regression.terms.coding import Coding, find_levels
@@ -154,7 +154,7 @@ def _read_parent(design: ModelDesign, step: PathStep, features: tuple[Variable, 
 
     def offset(value: exp.Expr) -> exp.Expr:
         number = engine.analytics.number(value, Kind.INTEGER) - exp.Paren(this=real(low))
-        return when(cast(value, "INTEGER").eq(value), number) if engine.analytics.coerces_text else number
+        return sql.case(cast(value, "INTEGER").eq(value), number) if engine.analytics.coerces_text else number
 
     codebook, coding = None if is_dense else engine.analytics.codebook(), Coding(parent, [levels])
     values, known = np.zeros((len(features), size)), np.zeros(size, bool)
@@ -171,10 +171,10 @@ class _Joined(Derived):
     """The facts with their parents' terms. Only a pass that needs whole rows looks them up."""
 
     def __init__(
-        self, facts: Held, tables: Sequence[Array], order: Sequence[int], most: int, *, intercept: bool
+        self, facts: Held, tables: Sequence[Array], order: Sequence[int], most_rows: int, *, intercept: bool
     ) -> None:
         super().__init__(facts, self._looked_up, facts.rows)
-        self._tables, self._order, self._most_rows, self._intercept = tables, list(order), most, intercept
+        self._tables, self._order, self._most_rows, self._intercept = tables, list(order), most_rows, intercept
 
     def _codes(self, batch: Batch) -> Array:
         return batch.keys[-len(self._tables) :]
@@ -211,9 +211,7 @@ class _Joined(Derived):
             return facts[2]
 
         # One thread adds the facts up, in their order, while this one reads them.
-        summed: list[Any] = [0.0] * 3
-        for parts in threaded(added, self.origin.each(prepared), 1):
-            summed = [total + more for total, more in zip(summed, parts, strict=True)]
+        summed = added_up(threaded(added, self.origin.each(prepared), 1))
         self.rows = self.origin.rows
         sums = np.zeros((len(centre), len(centre)))
 

@@ -4,7 +4,7 @@ import io
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from unjoin.engines.analytics import Array
 from unjoin.regression.reading.samples import Batch, Sample, Scores, Summands, Transform
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _HEAD_CELLS = 1_500_000
@@ -43,10 +44,7 @@ class Held(Sample):
         self.rows = sum(cells.shape[1] for cells in batches)
 
     def sums(self, summands: Summands) -> list[Any]:
-        totals: list[Any] = []
-        for part in self.each(summands):
-            totals = [total + more for total, more in zip(totals, part, strict=True)] if totals else list(part)
-        return totals
+        return added_up(self.each(summands))
 
     def centre(self) -> Array:
         return Sample.centre(self.first())
@@ -160,9 +158,15 @@ class Streamed(Held):
             self._spool.seek(0)
 
 
-def threaded(
-    function: Callable[[Batch], Result], batches: Iterable[Batch], threads: int = _THREADS
-) -> Iterator[Result]:
+def added_up(parts: Iterable[Sequence[Any]]) -> list[Any]:
+    """The sum of the first items of the parts, of the second items, and so on."""
+    totals: list[Any] = []
+    for part in parts:
+        totals = [total + more for total, more in zip(totals, part, strict=True)] if totals else list(part)
+    return totals
+
+
+def threaded(function: Callable[[Item], Result], batches: Iterable[Item], threads: int = _THREADS) -> Iterator[Result]:
     """Results come in the order of the rows, so that no sum depends on the threads."""
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore")) as pool:

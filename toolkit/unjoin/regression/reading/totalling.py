@@ -10,7 +10,10 @@ from unjoin.engines.analytics import Array
 from unjoin.runtime.kernels import add_four, compiled
 
 _WORTH_COMPILING = 2.5e8
-"""Facts times the terms that they carry, from which the kernels save the 0.4 s that loading Numba takes."""
+"""Facts times the terms that they carry, from which the kernels save the 0.45 s that loading Numba takes.
+
+It was timed on three parents of 10 terms.
+"""
 _PIECE = 2048
 """Facts whose parents' terms stay in the processor's cache."""
 

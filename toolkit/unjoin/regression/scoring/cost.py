@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import real, when
+from unjoin.engines.analytics import real
 from unjoin.errors import UnjoinError
 from unjoin.regression.results import Cost, Fit
 from unjoin.regression.scoring import model_sql
@@ -55,7 +55,7 @@ def cost_query(design: ModelDesign, fit: Fit) -> exp.Select:
     mean = exp.Div(this=exp.Paren(this=penalised) if specification.l2 else total, expression=divisor, typed=True)
     figures = {"cost": mean, "total": total, "rows": sql.count()}
     if specification.logistic:
-        figures["misclassified"] = exp.Count(this=when(model_sql.is_wrong(_SCORE, _TARGET), real(1)))
+        figures["misclassified"] = exp.Count(this=sql.case(model_sql.is_wrong(_SCORE, _TARGET), real(1)))
     losses = _scored(design, fit).select(exp.Star(), sql.aliased(_loss(design), "loss"), copy=False)
     return over(losses, *named(figures))
 

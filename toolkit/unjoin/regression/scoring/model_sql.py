@@ -7,12 +7,12 @@ from functools import reduce
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import case, double, real, when
+from unjoin.engines.analytics import case, double, real
 from unjoin.regression.results import Fit, Levels, TermPart
 from unjoin.regression.specification import MOST_INTERVAL_TERMS, Specification
 from unjoin.regression.terms.coding import looked_up
 from unjoin.regression.terms.design import GROUP_SEPARATOR, ModelDesign
-from unjoin.regression.terms.rows import cell, listed_rows, log1p, named, over
+from unjoin.regression.terms.rows import cell, listed_rows, log1p, named, over, product
 from unjoin.regression.terms.sources import SOURCE
 from unjoin.schema.tables import MODEL_TABLES
 from unjoin.text import fresh
@@ -81,7 +81,7 @@ def _linear_form(design: ModelDesign, fit: Fit) -> exp.Expr:
     parts = []
     for names, coefficients in blocks.items():
         found = _coefficient([name for name in names if name in categorical], coefficients, fit.levels, values)
-        parts.append(_product([found, *(values[name] for name in names if name not in categorical)]))
+        parts.append(product([found, *(values[name] for name in names if name not in categorical)]))
     return _sum(parts)
 
 
@@ -101,10 +101,6 @@ def _sum(parts: Sequence[exp.Expr]) -> exp.Expr:
     while len(parts) > _LONGEST_SUM:  # engines limit the depth of an expression
         parts = [exp.Paren(this=_sum(parts[i : i + _LONGEST_SUM])) for i in range(0, len(parts), _LONGEST_SUM)]
     return reduce(lambda left, right: exp.Add(this=left, expression=right), parts)
-
-
-def _product(parts: Sequence[exp.Expr]) -> exp.Expr:
-    return reduce(lambda left, right: exp.Mul(this=left, expression=right), parts)
 
 
 def why_no_intervals(specification: Specification, fits: Sequence[Fit], *, has_weight: bool) -> str | None:
@@ -133,14 +129,14 @@ def _with_margin(design: ModelDesign, fits: Sequence[Fit], rows: exp.Select, nam
 
     def part(of: TermPart) -> exp.Expr:
         value = values[of.feature]
-        return value if of.level is None else when(sql.equal(value, sql.literal(of.level)), real(1), real(0))
+        return value if of.level is None else sql.case(sql.equal(value, sql.literal(of.level)), real(1), real(0))
 
     def term(fit: Fit, place: int) -> exp.Expr:
-        return double(_product([*map(part, fit.estimates[place].term.parts)] or [real(1)]))
+        return double(product([*map(part, fit.estimates[place].term.parts)] or [real(1)]))
 
     def rotation(fit: Fit, place: int) -> exp.Expr:
         sizes = enumerate(fit.spread.root[place] if fit.spread else [0.0], place)
-        return _sum([_product([real(size), cell(f"{name}{at}")]) for at, size in sizes])
+        return _sum([product([real(size), cell(f"{name}{at}")]) for at, size in sizes])
 
     def layer(line: Callable[[Fit, int], exp.Expr], label: exp.Expr | None) -> list[exp.Expr]:
         lines = ([line(fit, place) if place < len(fit.estimates) else real(0) for fit in fits] for place in places)
@@ -149,26 +145,26 @@ def _with_margin(design: ModelDesign, fits: Sequence[Fit], rows: exp.Select, nam
     rows = rows.select(*named(shared), *layer(term, None), copy=False)
     rows = over(rows, *map(cell, [*passed, *shared]), *layer(rotation, cell(group)))
     noise = exp.Div(this=real(1), expression=cell(weight), typed=True) if design.weight else real(1)
-    squares = (_product([cell(f"{name}{place}"), cell(f"{name}{place}")]) for place in places)
+    squares = (product([cell(f"{name}{place}"), cell(f"{name}{place}")]) for place in places)
     reaches = [real(fit.spread.reach * fit.spread.deviation) if fit.spread else exp.Null() for fit in fits]
     root = design.engine.analytics.square_root(double(_sum([noise, *squares])))
-    margin = _product([_by_group(design, fits, reaches, cell(group)), root])
+    margin = product([_by_group(design, fits, reaches, cell(group)), root])
     return over(rows, *map(cell, passed), sql.aliased(margin, name))
 
 
 def _decay(value: exp.Expr) -> exp.Expr:
     size = exp.Abs(this=value)
-    return when(size > _UNDERFLOW, real(0), sql.call("exp", -size))
+    return sql.case(size > _UNDERFLOW, real(0), sql.call("exp", -size))
 
 
 def probability(value: exp.Expr) -> exp.Expr:
     """The sigmoid, in the form that cannot overflow."""
     decay = _decay(value)
-    return exp.Div(this=when(value >= 0, real(1), decay), expression=exp.Paren(this=1 + decay), typed=True)
+    return exp.Div(this=sql.case(value >= 0, real(1), decay), expression=exp.Paren(this=1 + decay), typed=True)
 
 
 def log_loss(value: exp.Expr, target: exp.Expr) -> exp.Expr:
-    return when(is_wrong(value, target), exp.Abs(this=value), real(0)) + log1p(_decay(value))
+    return sql.case(is_wrong(value, target), exp.Abs(this=value), real(0)) + log1p(_decay(value))
 
 
 def is_wrong(value: exp.Expr, target: exp.Expr) -> exp.Expr:

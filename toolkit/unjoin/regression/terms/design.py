@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines import Engine
-from unjoin.engines.analytics import case, present, real, when
+from unjoin.engines.analytics import case, present, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.specification import Specification
 from unjoin.regression.terms.expressions import Expression, ValueRule
@@ -112,7 +112,7 @@ class ModelDesign:
         """Count the rows with a missing value, and refuse any that has a wrong one."""
         rules = [rule for variable in self.variables for rule in variable.rules]
         flags = {"usable": self.usable, "wrong": sql.any_of(rule.broken for rule in rules)}
-        inner = self.source.select(*named({name: when(flag, real(1)) for name, flag in flags.items()}))
+        inner = self.source.select(*named({name: sql.case(flag, real(1)) for name, flag in flags.items()}))
         [(total, usable, wrong)] = self.engine.query(
             over(inner, sql.count(), *(exp.Count(this=cell(f)) for f in flags))
         )

@@ -18,7 +18,7 @@ import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import case, double, present, real, when
+from unjoin.engines.analytics import case, double, present, real
 from unjoin.errors import UnjoinError
 from unjoin.regression.terms import variables
 from unjoin.regression.terms.design import LARGEST
@@ -67,16 +67,16 @@ def _floor(value: exp.Expr) -> exp.Expr:
 def _power(base: exp.Expr, exponent: exp.Expr) -> exp.Expr:
     power = sql.call("power", base, exponent)
     if (known := _constant(exponent)) is not None and known.is_integer():
-        return power if known >= 0 else when(base.neq(0), power)
+        return power if known >= 0 else sql.case(base.neq(0), power)
     if known is not None:
-        return when(base >= 0 if known > 0 else base > 0, power)
+        return sql.case(base >= 0 if known > 0 else base > 0, power)
     is_whole = sql.equal(_floor(exponent), exponent)
     is_defined = sql.all_of([sql.any_of([base >= 0, is_whole]), sql.any_of([base.neq(0), exponent >= 0])])
-    return when(is_defined, power)
+    return sql.case(is_defined, power)
 
 
 def _ln(value: exp.Expr) -> exp.Expr:
-    return when(value > 0, sql.call("ln", value))
+    return sql.case(value > 0, sql.call("ln", value))
 
 
 def _truth(test: exp.Expr) -> exp.Expr:
@@ -99,10 +99,10 @@ _FUNCTIONS: dict[str, Callable[..., exp.Expr]] = {
     "I": lambda x: x,
     "log": lambda x, base=None: _divided(_ln(x), _ln(base)) if base else _ln(x),
     "log2": lambda x: _divided(_ln(x), _number(math.log(2))),
-    "log10": lambda x: when(x > 0, sql.call("log10", x)),
-    "log1p": lambda x: when(exp.Abs(this=x) < real(0.5), log1p(x), _ln(_plus(_number(1), x))),
+    "log10": lambda x: sql.case(x > 0, sql.call("log10", x)),
+    "log1p": lambda x: sql.case(exp.Abs(this=x) < real(0.5), log1p(x), _ln(_plus(_number(1), x))),
     "exp": lambda x: case([(x < -_LARGEST_EXPONENT, _number(0)), (x < _LARGEST_EXPONENT, sql.call("exp", x))]),
-    "sqrt": lambda x: when(x >= 0, sql.call("sqrt", x)),
+    "sqrt": lambda x: sql.case(x >= 0, sql.call("sqrt", x)),
     "abs": lambda x: exp.Abs(this=x),
     "floor": _floor,
     "ceil": lambda x: double(sql.call("ceil", x)),
@@ -239,7 +239,7 @@ class _Reading:
             if name == "days":
                 return analytics.days(date)
             digits = sql.call("substr", sql.as_text(date), *map(sql.literal, _DATE_PARTS[name]))
-            return when(present(analytics.days(date)), analytics.number(digits, Kind.TEXT))
+            return sql.case(present(analytics.days(date)), analytics.number(digits, Kind.TEXT))
         raise self._unknown(node)
 
     def _test(self, left: ast.AST, test: ast.cmpop, right: ast.AST) -> exp.Expr:

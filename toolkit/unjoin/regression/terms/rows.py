@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from sqlglot import exp
 
@@ -37,6 +37,10 @@ def listed_rows(engine: Engine, rows: Iterable[Sequence[str | float | None]]) ->
         return real_text(value) if value is not None and math.isfinite(value) else "NULL"
 
     return exp.Values(expressions=[sql.verbatim(", ".join(f"({', '.join(map(literal, row))})" for row in rows))])
+
+
+def product(factors: Iterable[exp.Expr]) -> exp.Expr:
+    return reduce(lambda left, right: exp.Mul(this=left, expression=right), factors)
 
 
 def log1p(value: exp.Expr) -> exp.Expr:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.engines.analytics import case, double, present, real, when
+from unjoin.engines.analytics import case, double, present, real
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.regression.specification import Specification
 from unjoin.regression.terms.design import LARGEST, MOST_TERMS, NUMBER, Variable, cite, joint_label
@@ -99,7 +99,7 @@ def target(source: ModelSource, expression: Expression, specification: Specifica
     if not specification.logistic:
         return variable
     binary = variable.value.isin(0, 1)
-    wrong = sql.all_of([present(expression.tree), sql.is_null(when(binary, real(1)))])
+    wrong = sql.all_of([present(expression.tree), sql.is_null(sql.case(binary, real(1)))])
     condition = "--target " + _argument(f"{_spelt(source, expression)} = ...")
     if specification.formula:
         condition = f"{in_backticks(expression.name) if expression.column else expression.name} == ... ~"
@@ -116,7 +116,7 @@ def weight(source: ModelSource, specification: Specification) -> Variable | None
 
 
 def _restricted(variable: Variable, allowed: exp.Expr, rule: ValueRule) -> Variable:
-    return replace(variable, value=when(allowed, variable.value), rules=(rule, *variable.rules))
+    return replace(variable, value=sql.case(allowed, variable.value), rules=(rule, *variable.rules))
 
 
 def _operand_rules(source: ModelSource, expression: Expression) -> tuple[ValueRule, ...]:
