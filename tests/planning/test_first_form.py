@@ -272,3 +272,17 @@ def test_the_items_of_a_text_are_not_cut_again(site):
     with site.connect() as db:
         [plan] = db.plan(assume="unnest(writers, ',')").plans
     assert [table.role for table in plan.tables].count("child") == 1
+
+
+@pytest.mark.engines("sqlite", "duckdb", reason="it copies a database file")
+@pytest.mark.parametrize("table", ["posts", 'my "odd". post\'s'])
+def test_the_surrogates_of_a_copy_number_themselves(site, table):
+    rows = [(f"title {n}", ",".join(["red", "green", "blue", "grey"][n % 4 : n % 4 + 1 + n % 3])) for n in range(60)]
+    site.create(table, {"title": "TEXT", "tags": "TEXT"}, [*rows, rows[0]])
+    new = site.sibling("new")
+    with site.connect() as db:
+        [plan] = db.normalize(new.path, force=True).plan.plans
+    for each, column in ((plan.tables[0], "title"), (plan.tables[-1], "tag")):
+        name = '"' + each.name.replace('"', '""') + '"'
+        new.run(f"INSERT INTO {name} ({column}) VALUES ('new')")
+        assert new.query(f"SELECT {each.surrogate} FROM {name} WHERE {column} = 'new'") == [(each.rows + 1,)]

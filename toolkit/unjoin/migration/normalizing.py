@@ -16,6 +16,7 @@ from unjoin.migration.plan import Plan, prepare
 from unjoin.migration.schedule import Copying, InPlace
 from unjoin.planning.design import Designs
 from unjoin.results import Result
+from unjoin.schema import TableName
 
 _NAMED_BY = {".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb", ".ddb": "duckdb"}
 
@@ -54,6 +55,7 @@ def normalize(engine: Engine, output: Path, design: Callable[[Engine], Designs],
         planned = prepare(database, design(database), is_copy=True)
         planned.designs.require_named()
         uncompacted = _write(planned, draft)
+        planned.life.ddl.number_surrogates(draft, _surrogates(planned))
         rows = sum(each.design.rows for each in planned.plans) if planned.plans else _rows_copied(engine, draft)
     sizes = sum(file.stat().st_size for file in engine.files), output.stat().st_size
     return Normalized(planned, output, rows, *sizes, time.perf_counter() - start, uncompacted)
@@ -65,6 +67,11 @@ def _write(plan: Plan, path: Path) -> str | None:
         return ddl.write_migrated(path, copying.operations, lambda: ddl.script("", [*in_place.up_and_finish()]).text)
     except Refused as error:
         raise UnjoinError(f"nothing was written: {error}") from error
+
+
+def _surrogates(plan: Plan) -> dict[TableName, str]:
+    tables = (table for each in plan.plans for table in each.tables if not table.existing)
+    return {TableName(table.name, table.table.schema): table.surrogate for table in tables if table.surrogate}
 
 
 def _rows_copied(source: Engine, path: Path) -> int:

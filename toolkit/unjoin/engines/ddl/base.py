@@ -247,3 +247,6 @@ class Ddl(StandardDialect):
         Returns why the copy could not be compacted, if it could not.
         """
         raise UnjoinError(f"{self.engine.label} is not a file that can be copied; use plan -o and apply instead")
+
+    def number_surrogates(self, path: Path, surrogates: Mapping[TableName, str]) -> None:
+        """Make the new surrogates of such a copy number themselves, where their definitions cannot say so."""

@@ -5,6 +5,7 @@ the copy's old tables are dropped first, the new ones take their blocks, and row
 """
 
 import itertools
+from collections.abc import Mapping
 from pathlib import Path
 
 from sqlglot import exp
@@ -46,6 +47,18 @@ def write_migrated(ddl: Ddl, path: Path, operations_for: Copy) -> str | None:
     copy_permissions(path, compact)
     compact.replace(path)
     return None
+
+
+def add_sequences(ddl: Ddl, path: Path, columns: Mapping[TableName, str]) -> None:
+    """Give each column a default that counts on from its last value. A sequence can be started only at a constant."""
+    with DuckdbEngine(path, ddl.engine.memory_limit) as copy, copy.writing():
+        for name, column in columns.items():
+            table, own = ddl.table_name(name), ddl.quote(column)
+            sequence = ddl.table_name(TableName(ddl.spare_name(f"{name.name}_{column}_seq"), name.schema))
+            start = copy.scalar(f"SELECT coalesce(max({own}), 0) + 1 FROM {table}")
+            copy.execute(f"CREATE SEQUENCE {sequence} START {start}")
+            copy.execute(f"ALTER TABLE {table} ALTER {own} SET DEFAULT nextval({ddl.literal(sequence)})")
+        copy.execute("CHECKPOINT")
 
 
 def _within(database: str, name: TableName) -> exp.Table:

@@ -151,6 +151,10 @@ class DuckdbDdl(TextualDdl):
     def write_migrated(self, path: Path, copy: Copy, in_place: Callable[[], str]) -> str | None:
         return copying.write_migrated(self, path, copy)
 
+    def number_surrogates(self, path: Path, surrogates: Mapping[TableName, str]) -> None:
+        if surrogates:
+            copying.add_sequences(self, path, surrogates)
+
 
 def _frozen(tables: Tables, name: TableName) -> Columns:
     """DuckDB updates an indexed column or a list by deleting the row and adding it again, which a child forbids."""
