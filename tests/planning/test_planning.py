@@ -380,3 +380,12 @@ def test_a_trigger_that_holds_columns_back_is_named(site, cli):
     site.load("shop")
     site.run("CREATE TRIGGER moved AFTER UPDATE OF city ON orders BEGIN SELECT NEW.city; END")
     assert "trigger moved needs order_id and city together" in " ".join(cli("plan", site.target, "orders").out.split())
+
+
+@one_engine
+def test_a_date_in_a_declared_key_gets_no_table_for_its_year(site):
+    site.run("CREATE TABLE sales (shop INTEGER, sold_on TEXT, sale_year INTEGER, PRIMARY KEY (shop, sold_on))")
+    days = [(f"{2000 + n % 9}-03-{1 + n % 28:02}", 2000 + n % 9) for n in range(60)]
+    site.insert("sales", [(shop, *day) for n, day in enumerate(days) for shop in range(n % 7, n % 7 + 4)])
+    with site.connect() as db:
+        assert not db.plan(only="split").plans

@@ -67,6 +67,7 @@ _MEASURING = re.compile(
 _PART_OF_NAME = re.compile(r"\b(first|last|middle|given|family|sur|fore) ?name$")
 _PERIODS = frozenset({"year", "yr", "season", "period", "version", "revision"})
 _CALENDAR = re.compile(r"((year|yr|quarter|month|week|w?day|weekday|hour|minute|time|date)( of| name| num(ber)?)? ?)+")
+_PART_OF_DATE = re.compile(r"(year|yr|quarter|month|week|w?day|weekday)(id|key|no|num|name)?")
 _COORDINATES = ({"lat", "latitude"}, {"lon", "lng", "long", "longitude"})
 
 
@@ -132,6 +133,11 @@ def is_calendar(name: str) -> bool:
     (True, False)
     """
     return bool(_CALENDAR.fullmatch(" ".join(words(name))))
+
+
+def is_part_of_date(name: str) -> bool:
+    """Whether a column says that it is a year, a month or the like, of whatever thing: `order_month`."""
+    return any(map(_PART_OF_DATE.fullmatch, words(name)))
 
 
 def coordinates(names: Sequence[str]) -> tuple[str, ...]:

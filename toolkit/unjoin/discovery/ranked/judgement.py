@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_calendar
+from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_calendar, is_part_of_date
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import TELLING, Evidence
 from unjoin.text import listed
@@ -136,7 +136,9 @@ def _says_nothing(one: Determinant) -> str | None:
 
 
 def _is_calendar(one: Determinant) -> str | None:
-    return "the parts of a date follow from the calendar" if all(map(is_calendar, [*one.lhs, *one.telling])) else None
+    is_of_date = one.has_shape(one.lhs, Shape.MOMENT) and all(map(is_part_of_date, one.telling))
+    is_calendar_only = is_of_date or all(map(is_calendar, [*one.lhs, *one.telling]))
+    return "the parts of a date follow from the calendar" if is_calendar_only else None
 
 
 def _is_rule(one: Determinant) -> str | None:
