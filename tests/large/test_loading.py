@@ -22,7 +22,7 @@ def test_a_trial_read_saves_the_counts_and_never_changes_the_answer(
     readings, stores = iter(peaks), []
     monkeypatch.setattr(loading, "peak_memory", lambda: next(readings, 0))
     monkeypatch.setattr(Store, "fits", lambda *given, fits=Store.fits: stores.append(given) or fits(*given))
-    with open_engine(site.target, memory_limit=15_000_000) as engine, engine.snapshot():
+    with open_engine(site.target, memory_limit=30_000_000) as engine, engine.snapshot():
         relation = loading.relation_of(engine, engine.catalog.table("t"))
         assert (bool(relation.caveat), bool(stores), relation.counts) == (is_sampled, is_counted, [ROWS, values])
 
@@ -33,10 +33,22 @@ def test_long_values_count_wherever_they_stand(site, monkeypatch, rows):
     monkeypatch.setattr(store, "LEAST_BYTES", 1_000_000)
     notes = ["x"] * (rows - 100) + [f"{n:020000}" for n in range(100)]
     site.create("t", {"id": "INTEGER", "note": "TEXT"}, list(enumerate(notes)))
-    with unjoin.connect(site.target, memory_limit="8MB") as db, db.engine.snapshot():
+    with unjoin.connect(site.target, memory_limit="16MB") as db, db.engine.snapshot():
         relation = loading.relation_of(db.engine, db.engine.catalog.table("t"))
         assert (relation.rows, relation.counts) == (rows, [rows, 101])
         assert sum(map(len, relation.held.columns[1].dictionary.values())) < 1_000_000
+
+
+@pytest.mark.engines("duckdb", reason="the only engine that keeps much memory in this process")
+def test_a_query_gets_more_than_a_low_limit_only_if_it_needs_more(site):
+    site.create("t", {"id": "INTEGER"})
+    limit = "parse_formatted_bytes(current_setting('memory_limit'))"
+    with open_engine(site.target, memory_limit=300_000_000) as engine:
+        assert engine.scalar(f"SELECT {limit}") < 100e6
+        unspillable = "SELECT list(range) AS numbers FROM range(12_000_000)"
+        [(count, needed)] = engine.query(f"SELECT len(numbers), {limit} FROM ({unspillable})")
+        assert count == 12_000_000
+        assert needed > 100e6
 
 
 @pytest.mark.engines("sqlite", reason="it allows a query the fewest aggregates")

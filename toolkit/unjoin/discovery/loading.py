@@ -31,7 +31,7 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
 
     def spare_room() -> int:
         """Were all the values different."""
-        return engine.room - footprint(rows, ((rows, own) for own in lengths.values()))
+        return engine.room_to_search - footprint(rows, ((rows, own) for own in lengths.values()))
 
     if rows > 1 and spare_room() < 2 * _most_text(engine, table, rows * len(varying)):
         lengths.update(_measured(engine, table, varying))
@@ -63,7 +63,7 @@ def _measured(engine: Engine, table: Table, columns: Sequence[Column]) -> Iterat
 
 def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> Relation | None:
     """A file's table if it fits, read at once: counting its values first would take a scan for each column."""
-    room = engine.room
+    room = engine.room_to_search
 
     def require_room() -> None:
         if peak_memory() > room:

@@ -21,6 +21,8 @@ Row = tuple[Any, ...]
 Statement = exp.Expr | str
 
 _COUNTED_AT_ONCE = 50
+_LIBRARIES = 200 * 10**6
+"""Bytes, with what their allocators keep after it is freed."""
 
 
 class Connection(ABC):
@@ -63,6 +65,12 @@ class Connection(ABC):
     def room(self) -> int:
         """The bytes that rows read from here may take. As many are left for an engine in this process."""
         return int(0.4 * (self.memory_limit or machine_memory()))
+
+    @property
+    def room_to_search(self) -> int:
+        """As `room`, less what a low limit cannot spare: Python and its libraries take as much under any."""
+        limit = self.memory_limit
+        return min(self.room, max(limit // 5, (limit - _LIBRARIES) // 2)) if limit else self.room
 
     # Transactions
 

@@ -118,6 +118,11 @@ class Design:
     def branches(self) -> tuple[ChildDesign, ...]:
         return self.reshaping.branches if self.reshaping else ()
 
+    @property
+    def all_notes(self) -> list[str]:
+        """Its own and its children's, each once."""
+        return list(dict.fromkeys(note for each in self.walk() for note in each.notes))
+
     def walk(self) -> Iterator["Design"]:
         """Itself and its children's, parents first."""
         yield self
@@ -136,7 +141,7 @@ class Design:
         """The reasons, as fields of this table's entry in a plan's JSON."""
         return {name: value for name, value in fields(self).items() if name != "decomposition"} | {
             "splits": [step for each in self.walk() for step in each.splits],
-            "notes": [note for each in self.walk() for note in each.notes],
+            "notes": self.all_notes,
             "odd_cells": {**self.odd, **self.irregular},
             "relies_on": [str(dependency) for dependency in self.relies_on],
             "set_aside": _set_aside(self.set_aside),

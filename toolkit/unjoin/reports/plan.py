@@ -187,7 +187,7 @@ def remarks(plan: TablePlan, is_database: bool, items: Iterable[Item]) -> list[t
         ("Lost, as you asked", [*design.losses], "error"),
         ("The new keys will also refuse", [each for each in design.refuses if each not in said], ""),
         ("Once it is finished", [*plan.limits] * is_database, ""),
-        ("Notes", [note for each in design.walk() for note in each.notes], ""),
+        ("Notes", design.all_notes, ""),
         ("Holds, but set aside", [f"{each.dependency}: {each.reason}" for each in _shown(design.set_aside, True)], ""),
         ("Carried over", [*_fates(plan.objects)], ""),
     ]
@@ -309,7 +309,7 @@ def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -
         )
     _section(screen, "Dropped", (str(change) for change in plan.changes if isinstance(change, DropIndex)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
-    _section(screen, "Notes", (note for each in plan.design.walk() for note in each.notes))
+    _section(screen, "Notes", plan.design.all_notes)
     _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))
 
 

@@ -52,7 +52,7 @@ class Store:
     """Columns go by name here, so that all the projections of a table share what is known of it."""
 
     def __init__(self, engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> None:
-        self.engine, self.rows, self.room = engine, rows, engine.room
+        self.engine, self.rows, self.room = engine, rows, engine.room_to_search
         self.grouping = Grouping(engine, table)
         self.table = table
         self._lengths = lengths

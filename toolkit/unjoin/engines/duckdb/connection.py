@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,8 @@ Outcome = TypeVar("Outcome")
 SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False}
 LEAST_MEMORY = 512 * 10**6
 """The bytes that DuckDB gets whatever the limit, for two threads."""
+_LEAST_TRIED = 80 * 10**6
+"""The bytes for each thread in which a query that only reads is tried first, under a limit too low for those."""
 
 _SCHEMA_NAMED_AS_FILE = """
 SELECT 1 FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = lower(database_name)
@@ -53,7 +56,7 @@ class DuckdbConnection(Connection):
         self.path = path
         self.memory_limit = memory_limit
         self.label = str(path)
-        self._is_writing = False
+        self._is_writing = self._is_frugal = False
         self._worker = ThreadPoolExecutor(1)  # its thread ends when the engine is collected
         self._location = str(path.resolve())
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
@@ -94,6 +97,25 @@ class DuckdbConnection(Connection):
         room = max(self.room, LEAST_MEMORY)
         driver.execute(f"SET memory_limit = '{room}B'")
         driver.execute(f"SET threads = least(current_setting('threads'), {2 * room // LEAST_MEMORY})")
+
+    def _frugally(self, reading: Callable[[], Outcome]) -> Outcome:
+        """Read within a low limit. If DuckDB cannot, it tries again with twice as much, up to its usual least."""
+        room = max(self.room_to_search, _LEAST_TRIED)
+        is_ours = self.memory_limit and self.is_database and not (self._is_writing or self.is_shared)
+        while is_ours and room < LEAST_MEMORY and not self._is_frugal:
+            self._is_frugal = True
+            try:
+                with suppress(LimitTooLow), self.limited_to(min(self.threads or 2, room // _LEAST_TRIED)):
+                    self.execute(f"SET memory_limit = '{room}B'")
+                    return reading()
+            finally:
+                self._is_frugal = False
+                self.execute(f"SET memory_limit = '{max(self.room, LEAST_MEMORY)}B'")
+            room *= 2
+        return reading()
+
+    def query(self, query: Statement) -> list[Row]:
+        return self._frugally(partial(super().query, query))
 
     def _open(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         driver = duckdb.connect(self._location, read_only=read_only, config=SETTINGS)

@@ -60,7 +60,8 @@ class DuckdbEngine(DuckdbConnection, Engine):
     def read(self, table: Table, columns: Sequence[str] | None = None, rows: exp.Query | None = None) -> CodedTable:
         from unjoin.engines.duckdb.reading import read
 
-        return read(self, table, table.columns if columns is None else tuple(map(table.column, columns)), rows)
+        chosen = table.columns if columns is None else tuple(map(table.column, columns))
+        return self._frugally(lambda: read(self, table, chosen, rows))
 
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
         return identity.identity(column, value)
