@@ -298,3 +298,10 @@ def test_a_wide_file_is_read_in_slices_under_a_low_memory_limit(tmp_path):
     rows[2][600] = None
     assert [[*row.values()][1:] for row in found["t"]] == rows
     assert found["t_exceptions"] == [{"row_number": 3, "column_name": "name_600", "original_text": "<5"}]
+
+
+@pytest.mark.parametrize(("top", "bottom"), [("Journal;\nStand 2026;\n\n", ""), ("Kasse, Mai\n", "Summe;;75,00\n")])
+def test_ragged_titles_and_totals_do_not_make_a_decimal_comma_the_separator(tmp_path, top, bottom):
+    lines = "".join(f"A{n};0,25;2,50\n" for n in range(30))
+    names, rows = only(written(tmp_path, f"{top}Artikel;Preis;Betrag\n{lines}{bottom}"))
+    assert (names, len(rows), float(rows[0][2])) == (("Artikel", "Preis", "Betrag"), 30, 2.5)

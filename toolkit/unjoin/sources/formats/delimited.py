@@ -30,6 +30,8 @@ HEAD = 2**20
 _TAIL = 2**16
 _WIDEST = 600
 """Columns. Going row by row through a wider file takes less memory than DuckDB does, and no more time."""
+_DECIMAL_COMMA = 0.7
+"""The weight of a comma in rows that all have another separator, so that a few titles or totals cannot make it win."""
 
 
 class _BadQuote(UnjoinError):
@@ -150,11 +152,12 @@ def _regularity(head: str, separator: str) -> tuple[float, ...]:
     if not rows or (width := usual_width(rows)) == 1:
         return (0.25 * (separator == ","),)
     several = [row for row in rows if len(row.cells) > 1]
-    share = sum(len(row.cells) == width for row in several) / len(several) * (len(several) / len(rows)) ** 0.5
-    cuts_numbers = separator == "," and all(re.search("[;\t]", "".join(row.cells)) for row in several)
+    usual = [row for row in several if len(row.cells) == width]
+    share = len(usual) / len(several) * (len(several) / len(rows)) ** 0.5
+    cuts_numbers = separator == "," and all(re.search("[;\t]", "".join(row.cells)) for row in usual)
     has_header = len(rows[0].cells) > 1 or separator == "," or any(cell[:1].isalpha() for cell in several[0].cells)
     is_list = len(rows[0].cells) == 1 and len({len(row.cells) for row in several}) > 2
-    return share * (has_header and not is_list), not cuts_numbers, width
+    return share * (has_header and not is_list) * (_DECIMAL_COMMA if cuts_numbers else 1), width
 
 
 def _if_regular(file: File, path: Path, head: str, separator: str, workspace: Workspace) -> RawTable | None:
