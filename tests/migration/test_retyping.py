@@ -234,3 +234,12 @@ def test_what_cannot_be_retyped_says_why(site, cli):
     assert "price stays text: first drop check" in cli("plan", site.target, "--reject", "retype(sold)").out
     assert cli("plan", site.target, "--assume", "retype(note)").refused("cannot be retyped")
     assert cli("plan", site.target, "--type", "prise=decimal").refused("no column")
+
+
+@migrating
+@pytest.mark.parametrize("rows", [ROWS, ROWS + ODD])
+def test_a_retyped_flag_is_not_listed_as_dropped(site, cli, rows):
+    sales(site, rows)
+    said = cli("plan", site.target, "--assume", "retype(paid)", "-o", site.folder / "migrations").out
+    assert "dropped, as you asked" not in said
+    assert ("sales.paid, now boolean" in said.lower()) == ("Before finish" in said)

@@ -3,7 +3,7 @@
 They are read from the query that gives the old rows back, which every kind of change has.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -93,11 +93,13 @@ class _Query:
     def moved_columns(self) -> Iterator[MovedColumn]:
         lineage, items = self.move.lineage, {item.alias_or_name: item for item in self._rows.expressions}
         for name in lineage.moved:
-            values = _values(items[name]) if name in items else ()
-            if cells := [each for each in values if not self._table(each[0]).holds_odd_cells]:
+            if name in items and (cells := self._stored(_values(items[name])) or self._stored(_flags(items[name]))):
                 yield self._moved(name, items[name], cells)
             else:
                 yield MovedColumn(str(lineage.source.name), name, "", ())
+
+    def _stored(self, cells: Iterable[tuple[exp.Table, str]]) -> list[tuple[exp.Table, str]]:
+        return [each for each in cells if not self._table(each[0]).holds_odd_cells]
 
     def _moved(self, name: str, item: exp.Expr, cells: list[tuple[exp.Table, str]]) -> MovedColumn:
         ddl = self.stage.ddl
@@ -169,6 +171,13 @@ def _values(value: exp.Expr) -> Iterator[tuple[exp.Table, str]]:
                 yield from (
                     cell for item in inner.expressions if item.alias_or_name == node.name for cell in _values(item)
                 )
+
+
+def _flags(value: exp.Expr) -> Iterator[tuple[exp.Table, str]]:
+    """The stored columns that choose between texts, as a retyped flag chooses between `yes` and `no`."""
+    for choice in value.find_all(exp.If):
+        if isinstance(choice.args.get("true"), exp.Literal):
+            yield from _values(choice.this)
 
 
 def _source(column: exp.Column) -> exp.Expr | None:
