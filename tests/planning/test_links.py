@@ -85,3 +85,12 @@ def test_a_column_refers_to_an_entity_by_the_keys_of_its_second_role(site):
     rows = [(*AIRPORTS[n % 20], *AIRPORTS[10 + n // 20], AIRPORTS[18 + n * n % 11][0]) for n in range(400)]
     columns = [f"{role}_airport_{what}" for role in ("from", "to") for what in ("code", "name")]
     assert links_after_splitting(site, [*columns, "spare_airport_code"], rows) == {("spare_airport_code",)}
+
+
+def test_a_new_entity_and_the_table_that_it_refers_to_make_no_circle(site):
+    site.run("CREATE TABLE staff (emp_code VARCHAR(9) PRIMARY KEY, email TEXT)")
+    site.insert("staff", [(f"E{n:03}", f"{n}@example.org") for n in range(28)])
+    site.run("CREATE TABLE shifts (id INTEGER PRIMARY KEY, emp_code VARCHAR(9), emp_name TEXT)")
+    site.insert("shifts", [(n, f"E{n % 28:03}", f"Name {n % 28}") for n in range(140)])
+    with site.connect() as db:
+        assert {(link.table.name, link.parent.name) for link in db.plan().designs.links} == {("shifts", "staff")}

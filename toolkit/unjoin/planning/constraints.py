@@ -147,10 +147,12 @@ class Constraints:
         """
         roles: dict[TableName, list[tuple[Table, Part]]] = {}
         settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
+        parents = {(e.table, frozenset(e.columns)): (e.parent, frozenset(e.parent_columns)) for e in self._inclusions}
         for design in designs.split:
             source = design.source
             for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
-                settled.add((source.name, frozenset(part.key)))
+                settled.add(own := (source.name, frozenset(part.key)))
+                settled.add(parents.get(own, own))  # if each key referred to the other, neither could take a row
                 is_keyed = part.enforceable and not part.surrogate and (part.shared or not part.existing)
                 if is_keyed and self._engine.catalog.by_name[source.name].has(part.key):
                     roles.setdefault(TableName(part.table, source.name.schema), []).append((source, part))
