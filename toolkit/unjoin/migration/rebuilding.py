@@ -152,9 +152,8 @@ class Rebuilding:
             if old[name].column_names != new[name].column_names or (ours and not theirs):
                 continue
             if not move or move.lineage.moved == move.lineage.retyped:
-                found[name] = ddl.alterations(
-                    old[name], new[name], move.assignments(ddl, alias_of(name)) if move else {}
-                )
+                values = move.assignments(ddl, alias_of(name)) if move else {}
+                found[name] = ddl.alterations(old[name], new[name], values)
         return {name: own for name, own in found.items() if own}
 
     def operations(self) -> Iterator[ops.Operation]:

@@ -12,24 +12,25 @@ from unjoin.sql import operations as ops
 
 
 def alterations(ddl: Ddl, old: Table, new: Table, values: Mapping[str, exp.Expr]) -> Iterator[ops.Operation]:
-    """The statements, each with a check for a shell that carries on after an error. None if they would not do."""
+    """The statements, each with a check for a shell that carries on after an error. Or else nothing."""
     key = None if old.primary_key else new.primary_key
     has_dependents = old.indexes or old.triggers or old.foreign_keys or any(c.generated for c in old.columns)
     if has_dependents or _altered(old, new, values) != replace(new, sql="", origin="", indexes=(), triggers=()):
         return
     name = ddl.table_name(new.name)
 
-    def check(column: str, condition: str) -> ops.Refuse:
-        found = f"SELECT 1 FROM (DESCRIBE {name}) WHERE column_name = {ddl.literal(column)} AND {condition}"
+    def check(is_wrong: str) -> ops.Refuse:
+        found = f"SELECT 1 FROM (DESCRIBE {name}) WHERE {is_wrong}"
         return ops.Refuse(sql.verbatim(found), f"{new.name} was not altered; see the error")
 
     for column in map(new.column, values):
         using = ddl.line(values[column.name].transform(_unqualified))
         yield ops.Run(f"ALTER TABLE {name} ALTER {ddl.quote(column.name)} TYPE {column.type} USING {using}")
-        yield check(column.name, f"column_type <> {ddl.literal(column.type)}")
+        yield check(f"column_name = {ddl.literal(column.name)} AND column_type <> {ddl.literal(column.type)}")
     if key:
         yield ops.Run(f"ALTER TABLE {name} ADD {ddl.constraint_clause(new, key)}")
-        yield check(key.columns[0], "key IS DISTINCT FROM 'PRI'")
+        columns = ", ".join(map(ddl.literal, key.columns))
+        yield check(f"(column_name IN ({columns})) <> (key IS NOT DISTINCT FROM 'PRI')")
 
 
 def _unqualified(node: exp.Expr) -> exp.Expr:

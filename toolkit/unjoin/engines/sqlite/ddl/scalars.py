@@ -21,6 +21,8 @@ _STARTS = {"%Y": 1, "%m": 6, "%d": 9, "%H": 12, "%M": 15, "%S": 18, "%g": 21, "%
 _IN_SECONDS = {Family.TIME: "TIME(0)", Family.TIMESTAMP: "DATETIME(0)"}
 """Times are compared as text, so a model has to know that these are written without a fraction."""
 _FUNCTIONS = {Family.DATE: "date", Family.TIME: "time", Family.TIMESTAMP: "datetime"}
+_NAMED = "unjoin_cell"
+"""The alias of a value that is computed once. It must hide no table of the user's."""
 _NAMES_VALUES = (3, 40)
 """Version 3.35 can give every row of a grouped query the first row's value of such a subquery, and 3.40 does not."""
 
@@ -29,11 +31,11 @@ def _let(value: exp.Expr, result: exp.Expr) -> exp.Expr:
     """The result calls the value `_it()`, which is computed once. A WHERE would compute it for each mention."""
     if sqlite3.sqlite_version_info < _NAMES_VALUES:
         return exp.Paren(this=result).transform(lambda node: exp.Paren(this=value.copy()) if node == _it() else node)
-    return exp.Subquery(this=sql.rows_of(sql.subquery(sql.select(sql.aliased(value, "it")), "cell"), None, result))
+    return exp.Subquery(this=sql.rows_of(sql.subquery(sql.select(sql.aliased(value, "it")), _NAMED), None, result))
 
 
 def _it() -> exp.Expr:
-    return sql.column("it", "cell")
+    return sql.column("it", _NAMED)
 
 
 def _is_real(text: exp.Expr, family: Family) -> exp.Expr:
