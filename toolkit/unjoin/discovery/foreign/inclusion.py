@@ -120,7 +120,7 @@ class ReferenceSearch:
         keys = []
         for source, entity in entities:
             columns, read = entity.keys[0], readers.get(source.name)
-            is_wanted = has_others or _is_named_in(source, entity)  # its keys may have to be read again
+            is_wanted = has_others or _is_named_in(source, entity, settled)  # its keys may have to be read again
             if read and is_wanted and all(map(is_referable, map(source.column, columns))):
                 side = Side.of(entity, read(columns), columns, read)
                 keys.append(replace(side, rows=side.count, is_primary=True, origin=source))
@@ -154,11 +154,12 @@ class ReferenceSearch:
         return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns)
 
 
-def _is_named_in(source: Table, entity: Table) -> bool:
-    """Whether a column that stays out of an entity is named as a reference to it."""
+def _is_named_in(source: Table, entity: Table, settled: Collection[Place]) -> bool:
+    """Whether a column that stays out of an entity, and refers to nothing yet, is named as a reference to it."""
     words = references.column_words(source.column_names)
     names = references.names_for(references.table_words(entity.name.name), words[entity.keys[0][0]])
-    others = (own for name, own in words.items() if name not in entity.column_names)
+    unsettled = (name for name in words if (source.name, frozenset([name])) not in settled)
+    others = (words[name] for name in unsettled if name not in entity.column_names)
     return any(ending in names for own in others for _, ending in references.endings(own))
 
 
