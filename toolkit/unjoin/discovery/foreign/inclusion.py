@@ -156,9 +156,10 @@ class ReferenceSearch:
 
 def _is_named_in(source: Table, entity: Table, settled: Collection[Place]) -> bool:
     """Whether a column that stays out of an entity, and refers to nothing yet, is named as a reference to it."""
-    words = references.column_words(source.column_names)
-    names = references.names_for(references.table_words(entity.name.name), words[entity.keys[0][0]])
-    unsettled = (name for name in words if (source.name, frozenset([name])) not in settled)
+    words, key = references.column_words(source.column_names), entity.keys[0][0]
+    names = references.names_for(references.table_words(entity.name.name), words[key])
+    alike = (column.name for column in source.columns if column.kind is source.column(key).kind)
+    unsettled = (name for name in alike if (source.name, frozenset([name])) not in settled)
     others = (words[name] for name in unsettled if name not in entity.column_names)
     return any(ending in names for own in others for _, ending in references.endings(own))
 
