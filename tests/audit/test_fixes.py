@@ -204,7 +204,7 @@ CASES = {
     ),
     "copied": Case("copied-column", PLANNED, 1, sales()),
     "computed": Case("computed-column", EVERYWHERE, 1, sales()),
-    "empty": Case("empty-column", PLANNED, 1, sales()),
+    "empty": Case("empty-column", EVERYWHERE, 1, sales(), "CREATE INDEX i ON sales (currency)"),
     "constant": Case("constant-column", PLANNED, 1, sales()),
 }
 

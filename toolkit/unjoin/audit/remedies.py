@@ -14,7 +14,7 @@ from unjoin.audit.findings import Choice, Finding, Step
 from unjoin.audit.statements import Statements
 from unjoin.audit.ways import Action, Command, Rejection, Statement, Way, merged
 from unjoin.engines import Engine
-from unjoin.migration.amending import Amendment, is_possible, script_for
+from unjoin.migration.amending import Amendment, is_possible, needs_rebuilding, script_for
 from unjoin.schema import Catalog, Table, TableName
 from unjoin.sources import options_of
 from unjoin.text import IN_PYTHON, command_line
@@ -134,8 +134,8 @@ class Remedies:
             yield Step("shell", self._line(Command("normalize", (), (("--only", "retype", "-o", copy),))))
         texts = [*([script_for(self.engine, amendments)] if amendments else ()), *(each.text for each in statements)]
         if texts:
-            is_rebuilt = bool(amendments) and not texts[0].startswith("ALTER")  # a definition quotes its defaults
-            has_values = is_rebuilt or any(each.has_values for each in statements)
+            # A table's definition quotes its defaults and checks.
+            has_values = needs_rebuilding(self.engine, amendments) or any(each.has_values for each in statements)
             yield Step("sql", "\n".join([f"-- Run this on {copy}."] * bool(copy) + texts), has_values)
         yield from (Step("shell", self._line(each, copy)) for each in actions if isinstance(each, Command))
         if rejections := [each for each in actions if isinstance(each, Rejection)]:

@@ -62,10 +62,14 @@ def is_possible(engine: Engine, amendment: Amendment) -> bool:
     )
 
 
+def needs_rebuilding(engine: Engine, amendments: Sequence[Amendment]) -> bool:
+    return not all(_is_direct(ddl_for(engine), each) for each in amendments)
+
+
 def script_for(engine: Engine, amendments: Sequence[Amendment]) -> str:
     """ALTER TABLE where the engine can do them all so. Otherwise the tables are built again, as a migration does."""
     ddl = ddl_for(engine)
-    if all(_is_direct(ddl, each) for each in amendments):
+    if not needs_rebuilding(engine, amendments):
         names = ((ddl.table_name(each.table), ", ".join(_clauses(ddl, each))) for each in amendments)
         return "\n".join(f"ALTER TABLE {name} {clauses};" for name, clauses in names)
     before, after = engine.catalog.by_name, dict(engine.catalog.by_name)
@@ -80,10 +84,14 @@ def script_for(engine: Engine, amendments: Sequence[Amendment]) -> str:
 
 
 def _is_direct(ddl: Ddl, amendment: Amendment) -> bool:
-    """DuckDB drops no column of a table that has an index or a key."""
+    """DuckDB drops no column of a table that anything depends on, nor one that stands before a key's."""
+    if ddl.alters or not amendment.drops_column:
+        return ddl.alters
     table = ddl.engine.catalog.by_name[amendment.table]
-    is_bare = not (table.indexes or table.constraints or table.triggers) or not ddl.engine.is_database
-    return ddl.alters or (amendment.drops_column and (ddl.drops_parents or is_bare))
+    later = set(table.column_names[table.column_names.index(amendment.old.name or "") :])
+    is_held = table.indexes or table.triggers or ddl.engine.catalog.inbound(table.name)
+    is_free = not is_held and all(later.isdisjoint(each.columns) for each in table.constraints)
+    return ddl.drops_parents or is_free or not ddl.engine.is_database
 
 
 def _clauses(ddl: Ddl, amendment: Amendment) -> Iterator[str]:
