@@ -153,6 +153,8 @@ class Constraints:
             for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
                 settled.add(own := (source.name, frozenset(part.key)))
                 settled.add(parents.get(own, own))  # if each key referred to the other, neither could take a row
+                if design.decomposition.roles(part.table)[1:]:  # the code of one role is no reference to another
+                    settled.update((source.name, frozenset([name])) for name in part.columns)
                 is_keyed = part.enforceable and not part.surrogate and (part.shared or not part.existing)
                 if is_keyed and self._engine.catalog.by_name[source.name].has(part.key):
                     roles.setdefault(TableName(part.table, source.name.schema), []).append((source, part))
