@@ -113,6 +113,7 @@ def misspelt(every):
     return list(map(tuple, rows))
 
 
+@pytest.mark.engines("sqlite", "duckdb", "postgresql", reason="an exception names its row by a key")
 @pytest.mark.parametrize("every", [45, 5000], ids=["many", "one"])
 def test_typos_become_exceptions(site, every):
     site.create("t", LINES, misspelt(every))

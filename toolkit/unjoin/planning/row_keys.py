@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from unjoin import sql
 from unjoin.changes.key import Surrogate
 from unjoin.changes.reshape.levels import widened
 from unjoin.changes.split.layout import lay_out
@@ -45,7 +46,7 @@ class RowKeys:
         usable = (key for key in found if key and set(key) not in late and not has_nulls_in(relation, key))
         if key := next(usable, None):
             return _keyed(design, key) if is_needed else design, ""
-        has_row_ids = self.ddl.row_number(source, self.ddl.cells.text) is not None
+        has_row_ids = self.ddl.row_number(source, lambda name: sql.column(name, "t")) is not None
         refusals = (
             (late, "its key is deferrable, so no foreign key can refer to it"),
             (source.primary_key, "its primary key has NULLs; mend those first"),
