@@ -82,6 +82,30 @@ def test_entities_take_the_usual_values_and_the_odd_cells_are_kept(site):
     every_way(site, folder, when_finished)
 
 
+@pytest.mark.engines("sqlite", "postgresql", reason="DuckDB changes no reference in a row that another refers to")
+def test_an_exception_hides_no_later_write(site):
+    applied(site, finish=True)
+    code, name, *_ = customers()[9]
+    site.run(f"UPDATE orders SET person_id = (SELECT person_id FROM people WHERE code = '{code}') WHERE id IN (0, 2)")
+    site.run(f"UPDATE people SET name = 'New' WHERE code = '{customers()[5][0]}'")
+    shown = site.query("SELECT code, name FROM orders_flat WHERE id IN (0, 2, 5, 130) ORDER BY id")
+    assert shown == [(code, name), (code, name), (customers()[5][0], "New"), tuple(dirty()[130][2:4])]
+
+
+@pytest.mark.engines("duckdb", "postgresql", reason="their text for a time depends on the session")
+def test_an_exception_holds_in_another_time_zone(site):
+    site.run("CREATE TABLE orders (id int PRIMARY KEY, code text, name text, since timestamptz, rate float8)")
+    rows = [(n, *customers()[n % 40][:2], f"{1970 + n % 40}-03-04 05:06:07+00", n % 40 / 3) for n in range(800)]
+    site.insert("orders", [(*rows[0][:3], "2020-01-01 00:00:00+00", rows[0][4]), *rows[1:]])
+    with site.connect() as db:
+        folder = db.plan("orders").write(site.folder / "m")
+    apply(site, folder, finish=True)
+    assert site.query("SELECT column_name FROM orders_exceptions") == [("since",)]
+    with site.connect() as db:
+        db.engine.execute("SET TimeZone = 'Asia/Tokyo'")
+        assert db.engine.query("SELECT id FROM orders_flat WHERE since > '2019-01-01'") == [(0,)]
+
+
 @migrating
 def test_deleting_an_exception_accepts_the_usual_value(site):
     applied(site, finish=True)

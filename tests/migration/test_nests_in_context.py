@@ -194,13 +194,10 @@ def test_nested_parquet_gives_the_same_tables_on_each_engine(site):
 
 
 @migrating
-def test_revert_refuses_to_lose_a_change_to_a_member_that_an_exception_hides(site):
+def test_an_exception_hides_no_change_to_a_member(site):
     create(site, lambda n: json.dumps({"n": n, "word": f"w{n}"}, separators=(",", ":") if n == 3 else None))
     apply(site, folder := planned(site), finish=True)
     site.run("UPDATE t SET items_word = 'new' WHERE id = 3")
-    with pytest.raises(UnjoinError, match="delete the exception"):
-        revert(site, folder)
-    site.run("DELETE FROM t_exceptions")
     revert(site, folder)
     assert site.query("SELECT items FROM t WHERE id = 3") == [('{"n": 3, "word": "new"}',)]
 

@@ -208,13 +208,14 @@ def test_rows_written_after_finish_are_in_the_view_and_survive_a_revert(site):
 
 
 @migrating
-def test_revert_refuses_to_lose_a_child_row_that_an_exception_hides(site):
+def test_an_exception_hides_no_new_child_row(site):
     create_posts(site)
     site.run("UPDATE posts SET tags = 'a,b' WHERE id = 4")
     apply(site, folder := planned(site), finish=True)
     site.run("INSERT INTO post_tags SELECT 4, 3, tag_id FROM tags WHERE tag = 'c'")
-    with pytest.raises(UnjoinError, match="disagree"):
-        revert(site, folder)
+    assert site.query("SELECT tags FROM posts_flat WHERE id = 4") == [("a, b, c",)]
+    revert(site, folder)
+    assert site.query("SELECT tags FROM posts WHERE id = 4") == [("a, b, c",)]
 
 
 @migrating

@@ -99,7 +99,7 @@ def test_odd_cells_are_kept_as_exceptions(site):
 
     def check():
         kept = {(60, "price", "<10"), (60, "sold", "1.2.2020"), (60, "paid", "yes"), (61, "price", "1200.5")}
-        assert set(site.rows("sales_exceptions")) == kept
+        assert set(site.query("SELECT id, column_name, original_text FROM sales_exceptions")) == kept
         assert site.query("SELECT price FROM sales WHERE id > 59 ORDER BY id") == [(None,), (1200.5,)]
 
     round_trip(site, check)

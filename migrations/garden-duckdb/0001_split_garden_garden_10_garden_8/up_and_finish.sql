@@ -104,7 +104,7 @@ DROP TABLE garden_8; DROP TABLE garden_10; DROP TABLE garden;
 ALTER TABLE garden_as_printed ADD PRIMARY KEY (location, plant, colour, scent);
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
       max('garden_as_printed was not altered; see the error') FROM (SELECT 1 FROM (DESCRIBE garden_as_printed)
-      WHERE column_name = 'location' AND key IS DISTINCT FROM 'PRI')));
+      WHERE (column_name IN ('location', 'plant', 'colour', 'scent')) <> (key IS NOT DISTINCT FROM 'PRI'))));
 
 -- garden has the columns and rows that garden had, and is read-only.
 CREATE VIEW garden AS SELECT plant_location.location, plant_location.plant, plant_colour_scent.colour,

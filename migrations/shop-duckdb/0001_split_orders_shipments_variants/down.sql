@@ -26,13 +26,14 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, sid
       ('column shipments.carrier_code VARCHAR NOT NULL', 1), ('column shipments.grams INTEGER', 1),
       ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
       ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
-      ('column shipments_exceptions.original_text VARCHAR', 1), ('column zips.zip VARCHAR NOT NULL', 1),
-      ('column zips.city VARCHAR NOT NULL', 1), ('column customers.customer_id INTEGER NOT NULL', 1),
-      ('column customers.customer_name VARCHAR NOT NULL', 1), ('column customers.email VARCHAR', 1),
-      ('column customers.zip VARCHAR NOT NULL', 1), ('column carriers.carrier_code VARCHAR NOT NULL', 1),
-      ('column carriers.carrier_name VARCHAR NOT NULL', 1), ('column product_colours.product VARCHAR NOT NULL', 1),
-      ('column product_colours.colour VARCHAR NOT NULL', 1), ('column product_sizes.product VARCHAR NOT NULL', 1),
-      ('column product_sizes.size VARCHAR NOT NULL', 1)) AS planned
+      ('column shipments_exceptions.original_text VARCHAR', 1), ('column shipments_exceptions.usual_text VARCHAR', 1),
+      ('column zips.zip VARCHAR NOT NULL', 1), ('column zips.city VARCHAR NOT NULL', 1),
+      ('column customers.customer_id INTEGER NOT NULL', 1), ('column customers.customer_name VARCHAR NOT NULL', 1),
+      ('column customers.email VARCHAR', 1), ('column customers.zip VARCHAR NOT NULL', 1),
+      ('column carriers.carrier_code VARCHAR NOT NULL', 1), ('column carriers.carrier_name VARCHAR NOT NULL', 1),
+      ('column product_colours.product VARCHAR NOT NULL', 1), ('column product_colours.colour VARCHAR NOT NULL', 1),
+      ('column product_sizes.product VARCHAR NOT NULL', 1), ('column product_sizes.size VARCHAR NOT NULL', 1)) AS
+    planned
   UNION SELECT kind || ' ' || name, 2 FROM temp.unjoin_objects WHERE kind IN ('index', 'trigger', 'column')
     AND owner IN ('main.orders', 'main.shipments', 'main.shipments_exceptions', 'main.zips', 'main.customers',
       'main.carriers', 'main.product_colours', 'main.product_sizes') OR kind = 'trigger' AND regexp_matches(sql,
@@ -105,18 +106,18 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('shipment_
     FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipment_records) <> (SELECT COUNT(*) FROM shipments))));
 
 -- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
-FROM shipments_exceptions;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text,
+  usual_text FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
 DROP TABLE shipments_exceptions; DROP TABLE shipments; DROP TABLE orders;
 
 -- shipments_exceptions, as it is from now on.
 CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR,
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR, usual_text VARCHAR,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipment_records (shipment_id));
-INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
-  original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipment_id, column_name,
+  original_text, usual_text FROM temp.main."unjoin shipments_exceptions" AS kept;
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
       max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
         FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))));
@@ -130,11 +131,11 @@ LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
 
 -- shipments has the columns and rows that shipments had, and is read-only.
 CREATE VIEW shipments AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE
-WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
-    AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS
-  carrier_name, shipments.grams FROM shipment_records AS shipments LEFT JOIN carriers ON carriers.carrier_code =
-  shipments.carrier_code;
+WHEN EXISTS(SELECT 1 FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name =
+    'carrier_name' AND usual_text IS NOT DISTINCT FROM CAST(carriers.carrier_name AS TEXT)) THEN
+  CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+      AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS carrier_name, shipments.grams
+FROM shipment_records AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT if(list_sort(coalesce(list(DISTINCT kind || ' ' ||
@@ -181,7 +182,8 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, sid
       ('column shipment_records.carrier_code VARCHAR NOT NULL', 1), ('column shipment_records.grams INTEGER', 1),
       ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
       ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
-      ('column shipments_exceptions.original_text VARCHAR', 1)) AS planned
+      ('column shipments_exceptions.original_text VARCHAR', 1), ('column shipments_exceptions.usual_text VARCHAR', 1))
+    AS planned
   UNION SELECT kind || ' ' || name, 2 FROM temp.unjoin_objects WHERE kind IN ('index', 'trigger', 'column')
     AND owner IN ('main.carriers', 'main.zips', 'main.product_colours', 'main.product_sizes', 'main.customers',
       'main.order_records', 'main.shipment_records', 'main.shipments_exceptions') OR kind IN ('trigger', 'view')
@@ -252,19 +254,20 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('orders wa
 -- shipments, as it is from now on.
 CREATE TABLE shipments(shipment_id INTEGER PRIMARY KEY, order_id INTEGER NOT NULL, carrier_code VARCHAR NOT NULL, carrier_name VARCHAR NOT NULL, grams INTEGER);
 INSERT INTO shipments (shipment_id, order_id, carrier_code, carrier_name, grams) SELECT shipments.shipment_id,
-  shipments.order_id, shipments.carrier_code, CASE WHEN EXISTS(SELECT original_text FROM shipments_exceptions
-  WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') THEN CAST((SELECT original_text
-    FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
-  ELSE carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
-LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid;
+  shipments.order_id, shipments.carrier_code, CASE WHEN EXISTS(SELECT 1 FROM shipments_exceptions
+  WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name' AND usual_text IS NOT DISTINCT FROM
+    CAST(carriers.carrier_name AS TEXT)) THEN CAST((SELECT original_text FROM shipments_exceptions
+    WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name
+  END AS carrier_name, shipments.grams FROM shipment_records AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+  shipments.carrier_code ORDER BY shipments.rowid;
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('shipments was not filled; see the error')
     FROM (SELECT SUM(surplus) AS surplus FROM (SELECT shipment_id, order_id, carrier_code, carrier_name, grams,
         1 AS surplus FROM shipments AS t UNION ALL SELECT shipment_id, order_id, carrier_code, carrier_name, grams, -1
-        FROM (SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE WHEN
-        EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
-        AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions
-        WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE
-        carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
+        FROM (SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE WHEN EXISTS(SELECT 1
+        FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name'
+        AND usual_text IS NOT DISTINCT FROM CAST(carriers.carrier_name AS TEXT)) THEN CAST((SELECT original_text
+        FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS
+        VARCHAR) ELSE carriers.carrier_name END AS carrier_name, shipments.grams FROM shipment_records AS shipments
         LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid) AS t) AS sides
       GROUP BY shipment_id, order_id, carrier_code, carrier_name, grams HAVING SUM(sides.surplus) <> 0)));
 

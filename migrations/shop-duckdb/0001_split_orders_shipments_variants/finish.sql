@@ -23,7 +23,8 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (WITH facts (fact, sid
       ('column shipment_records.carrier_code VARCHAR NOT NULL', 1), ('column shipment_records.grams INTEGER', 1),
       ('column shipments_exceptions.shipment_id INTEGER NOT NULL', 1),
       ('column shipments_exceptions.column_name VARCHAR NOT NULL', 1),
-      ('column shipments_exceptions.original_text VARCHAR', 1)) AS planned
+      ('column shipments_exceptions.original_text VARCHAR', 1), ('column shipments_exceptions.usual_text VARCHAR', 1))
+    AS planned
   UNION SELECT kind || ' ' || name, 2 FROM temp.unjoin_objects WHERE kind IN ('index', 'trigger', 'column')
     AND owner IN ('main.order_records', 'main.shipment_records', 'main.shipments_exceptions') OR kind IN ('trigger',
       'view') AND regexp_matches(sql, '(?i)(FROM|JOIN|INTO|UPDATE|,) (\S+\.)?"?(order_records|shipment_records)\W')
@@ -62,18 +63,18 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT max('shipments
     FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments) <> (SELECT COUNT(*) FROM shipment_records))));
 
 -- Set aside the rows of the tables that are built again.
-CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
-FROM shipments_exceptions;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text,
+  usual_text FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
 DROP TABLE shipments_exceptions; DROP TABLE shipment_records; DROP TABLE order_records;
 
 -- shipments_exceptions, as it is from now on.
 CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR,
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR, usual_text VARCHAR,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id));
-INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
-  original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipment_id, column_name,
+  original_text, usual_text FROM temp.main."unjoin shipments_exceptions" AS kept;
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
       max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
         FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))));
@@ -87,10 +88,11 @@ LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
 
 -- shipments_flat has the columns and rows that shipments had, and is read-only.
 CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE
-WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
-    AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS
-  carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
+WHEN EXISTS(SELECT 1 FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name =
+    'carrier_name' AND usual_text IS NOT DISTINCT FROM CAST(carriers.carrier_name AS TEXT)) THEN
+  CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+      AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS carrier_name, shipments.grams
+FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
 
 -- Every object must now be there.
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT if(list_sort(coalesce(list(DISTINCT kind || ' ' ||

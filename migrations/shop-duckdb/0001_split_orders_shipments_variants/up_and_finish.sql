@@ -73,11 +73,12 @@ INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_code, carrier_n
   WHERE place = 1) AS shipments ORDER BY shipments.carrier_code;
 
 -- The new table shipments_exceptions.
-CREATE TABLE shipments_exceptions (shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR);
-INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-  'carrier_name' AS column_name, CAST(shipments.carrier_name AS TEXT) AS original_text FROM shipments
-LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.carrier_name
-  IS DISTINCT FROM carriers.carrier_name;
+CREATE TABLE shipments_exceptions (
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR, usual_text VARCHAR);
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipments.shipment_id,
+  'carrier_name' AS column_name, CAST(shipments.carrier_name AS TEXT) AS original_text, CAST(carriers.carrier_name AS
+    TEXT) AS usual_text FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
+WHERE shipments.carrier_name IS DISTINCT FROM carriers.carrier_name;
 
 -- product_colours: one row for each product and colour.
 CREATE TABLE product_colours (product VARCHAR NOT NULL, colour VARCHAR NOT NULL, PRIMARY KEY (product, colour));
@@ -100,10 +101,10 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
       max('rows of shipments do not fit the plan; see unjoin status') FROM (SELECT 1 FROM shipments
       LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code WHERE shipments.carrier_name
-        IS DISTINCT FROM CASE WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-        shipments.shipment_id AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM
-        shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR)
-        ELSE carriers.carrier_name END)));
+        IS DISTINCT FROM CASE WHEN EXISTS(SELECT 1 FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+        AND column_name = 'carrier_name' AND usual_text IS NOT DISTINCT FROM CAST(carriers.carrier_name AS TEXT))
+        THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+        AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END)));
 
 -- Prove that the new tables give back variants, value for value.
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
@@ -123,8 +124,8 @@ INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
 CREATE TEMPORARY TABLE temp.main."unjoin orders" AS SELECT order_id, ordered_on, customer_id, product, quantity, note
 FROM orders;
 CREATE TEMPORARY TABLE temp.main."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams FROM shipments;
-CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text
-FROM shipments_exceptions;
+CREATE TEMPORARY TABLE temp.main."unjoin shipments_exceptions" AS SELECT shipment_id, column_name, original_text,
+  usual_text FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
 DROP TABLE shipments_exceptions; DROP TABLE variants; DROP TABLE shipments; DROP TABLE orders;
@@ -153,10 +154,10 @@ DROP TABLE temp.main."unjoin shipments";
 
 -- shipments_exceptions, as it is from now on.
 CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR,
+  shipment_id INTEGER NOT NULL, column_name VARCHAR NOT NULL, original_text VARCHAR, usual_text VARCHAR,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id));
-INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipment_id, column_name,
-  original_text FROM temp.main."unjoin shipments_exceptions" AS kept;
+INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipment_id, column_name,
+  original_text, usual_text FROM temp.main."unjoin shipments_exceptions" AS kept;
 INSERT INTO temp.unjoin_checks SELECT error('unjoin: ' || (SELECT
       max('shipments_exceptions was not filled; see the error') FROM (SELECT 1 WHERE (SELECT COUNT(*)
         FROM shipments_exceptions) <> (SELECT COUNT(*) FROM temp.main."unjoin shipments_exceptions"))));
@@ -170,10 +171,11 @@ LEFT JOIN customers ON customers.customer_id = orders.customer_id LEFT JOIN zips
 
 -- shipments_flat has the columns and rows that shipments had, and is read-only.
 CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code, CASE
-WHEN EXISTS(SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
-    AND column_name = 'carrier_name') THEN CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS
-  carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
+WHEN EXISTS(SELECT 1 FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name =
+    'carrier_name' AND usual_text IS NOT DISTINCT FROM CAST(carriers.carrier_name AS TEXT)) THEN
+  CAST((SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
+      AND column_name = 'carrier_name') AS VARCHAR) ELSE carriers.carrier_name END AS carrier_name, shipments.grams
+FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
 
 -- variants has the columns and rows that variants had, and is read-only.
 CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour FROM product_sizes

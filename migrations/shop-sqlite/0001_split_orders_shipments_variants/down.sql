@@ -20,9 +20,9 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
       LEFT JOIN zips ON zips.zip = customers.zip', 4),
     ('view shipments_flat := CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id,
       shipments.carrier_code, (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = ''carrier_name'' UNION ALL SELECT carriers.carrier_name) AS
-      carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code =
-      shipments.carrier_code', 4),
+      shipments.shipment_id AND column_name = ''carrier_name'' AND usual_text IS carriers.carrier_name UNION ALL
+      SELECT carriers.carrier_name) AS carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON
+      carriers.carrier_code = shipments.carrier_code', 4),
     ('view variants := CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size,
       product_colours.colour FROM product_sizes JOIN product_colours ON product_colours.product =
       product_sizes.product', 4),
@@ -33,7 +33,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
       carrier_code TEXT NOT NULL, grams INTEGER, FOREIGN KEY (carrier_code) REFERENCES carriers (carrier_code)
       ON UPDATE CASCADE, FOREIGN KEY (order_id) REFERENCES orders (order_id) )', 1),
     ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
-      column_name TEXT NOT NULL, original_text, PRIMARY KEY (shipment_id, column_name), FOREIGN KEY
+      column_name TEXT NOT NULL, original_text, usual_text, PRIMARY KEY (shipment_id, column_name), FOREIGN KEY
       (shipment_id) REFERENCES shipments (shipment_id) ON DELETE CASCADE ON UPDATE CASCADE)', 1),
     ('table customers := CREATE TABLE customers ( customer_id INTEGER NOT NULL PRIMARY KEY, customer_name TEXT
       NOT NULL, email TEXT, zip TEXT NOT NULL, FOREIGN KEY (zip) REFERENCES zips (zip) ON UPDATE CASCADE)', 1),
@@ -109,8 +109,9 @@ SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin orders" AS SELECT orders.orde
 LEFT JOIN zips ON zips.zip = customers.zip ORDER BY orders.rowid;
 SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments" AS SELECT shipments.shipment_id, shipments.order_id,
   shipments.carrier_code, (SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id
-    AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name) AS carrier_name, shipments.grams
-FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code ORDER BY shipments.rowid;
+    AND column_name = 'carrier_name' AND usual_text IS carriers.carrier_name UNION ALL SELECT carriers.carrier_name) AS
+  carrier_name, shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
+ORDER BY shipments.rowid;
 
 -- variants, as it is from now on.
 SAVEPOINT s; CREATE TABLE variants (
@@ -127,7 +128,7 @@ FROM (SELECT SUM(surplus) AS surplus FROM (SELECT product, size, colour, 1 AS su
       FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product) AS t) AS sides
   GROUP BY product, size, colour HAVING SUM(sides.surplus) <> 0);
 SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments_exceptions" AS SELECT rowid AS rowid, shipment_id,
-  column_name, +(original_text) AS original_text FROM shipments_exceptions;
+  column_name, +(original_text) AS original_text, +(usual_text) AS usual_text FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
 SAVEPOINT s; DROP TABLE shipments_exceptions; SAVEPOINT s; DROP TABLE shipments; SAVEPOINT s; DROP TABLE orders;
@@ -178,10 +179,10 @@ SAVEPOINT s; DROP TABLE "temp"."unjoin shipments";
 
 -- shipments_exceptions, as it is from now on.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text, usual_text,
   PRIMARY KEY (shipment_id, column_name));
-SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text) SELECT rowid,
-  shipment_id, column_name, original_text FROM "temp"."unjoin shipments_exceptions" AS kept;
+SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text, usual_text)
+SELECT rowid, shipment_id, column_name, original_text, usual_text FROM "temp"."unjoin shipments_exceptions" AS kept;
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('shipments_exceptions was not filled; see the error')
 FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments_exceptions) <> (SELECT COUNT(*) FROM
       "temp"."unjoin shipments_exceptions"));
@@ -222,11 +223,12 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments 
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
-  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-    'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
-      NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
-      NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
+  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipments.shipment_id,
+    'carrier_name' AS column_name, shipments.carrier_name AS original_text, carriers.carrier_name AS usual_text
+    FROM (SELECT NEW.shipment_id AS shipment_id, NEW.order_id AS order_id, NEW.carrier_code AS carrier_code,
+      NEW.carrier_name AS carrier_name, NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+    shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+    carriers.carrier_name;
   DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN (OLD.shipment_id,
     OLD.carrier_code, OLD.carrier_name) IS NOT (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name) BEGIN
@@ -237,11 +239,12 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments 
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
-  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-    'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
-      NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
-      NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
+  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipments.shipment_id,
+    'carrier_name' AS column_name, shipments.carrier_name AS original_text, carriers.carrier_name AS usual_text
+    FROM (SELECT NEW.shipment_id AS shipment_id, NEW.order_id AS order_id, NEW.carrier_code AS carrier_code,
+      NEW.carrier_name AS carrier_name, NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+    shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+    carriers.carrier_name;
   DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id AND NOT EXISTS(SELECT 1 FROM shipments
       WHERE shipments_exceptions.shipment_id = shipment_id);
   DELETE FROM unjoin_applied_9d04f7; END;
@@ -302,7 +305,7 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments_exceptions insert" BEFORE INSERT O
 WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to shipments'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments_exceptions update" BEFORE UPDATE OF shipment_id, column_name,
-  original_text ON shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN
+  original_text, usual_text ON shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN
 SELECT RAISE(ABORT, 'unjoin: until finish, write to shipments'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments_exceptions delete" BEFORE DELETE ON shipments_exceptions
 WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN SELECT RAISE(ABORT,
@@ -342,7 +345,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
     ('table carriers := CREATE TABLE carriers (carrier_code TEXT NOT NULL, carrier_name TEXT NOT NULL, PRIMARY
       KEY (carrier_code))', 1),
     ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
-      column_name TEXT NOT NULL, original_text, PRIMARY KEY (shipment_id, column_name))', 1),
+      column_name TEXT NOT NULL, original_text, usual_text, PRIMARY KEY (shipment_id, column_name))', 1),
     ('table product_colours := CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL,
       PRIMARY KEY (product, colour))', 1),
     ('table product_sizes := CREATE TABLE product_sizes (product TEXT NOT NULL, size TEXT NOT NULL, PRIMARY KEY

@@ -18,7 +18,7 @@ SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SEL
     ('table variants := CREATE TABLE variants ( product TEXT NOT NULL, size TEXT NOT NULL, colour TEXT NOT NULL,
       PRIMARY KEY (product, size, colour) )', 1),
     ('table shipments_exceptions := CREATE TABLE shipments_exceptions ( shipment_id INTEGER NOT NULL,
-      column_name TEXT NOT NULL, original_text, PRIMARY KEY (shipment_id, column_name))', 1),
+      column_name TEXT NOT NULL, original_text, usual_text, PRIMARY KEY (shipment_id, column_name))', 1),
     ('index orders_by_date := CREATE INDEX orders_by_date ON orders (ordered_on)', 4),
       ('index shipments_by_carrier_code_2 := CREATE INDEX shipments_by_carrier_code_2 ON shipments (carrier_code)', 4))
     AS planned
@@ -91,14 +91,16 @@ SAVEPOINT s; UPDATE carriers SET carrier_name = shipments.carrier_name FROM (SEL
         carrier_name) AS votes) AS votes WHERE place = 1) AS shipments ORDER BY shipments.carrier_code) AS shipments
 WHERE carriers.carrier_code = shipments.carrier_code AND carriers.carrier_name IS NOT shipments.carrier_name;
 SAVEPOINT s; DELETE FROM shipments_exceptions;
-SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-  'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments LEFT JOIN carriers
-  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name
-  IS NOT carriers.carrier_name;
+SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text)
+SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text,
+  carriers.carrier_name AS usual_text FROM shipments LEFT JOIN carriers ON carriers.carrier_code =
+  shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+  carriers.carrier_name;
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
   WHERE shipments.carrier_name IS NOT (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name));
+      shipments.shipment_id AND column_name = 'carrier_name' AND usual_text IS carriers.carrier_name UNION ALL
+    SELECT carriers.carrier_name));
 
 -- Prove that the new tables give back variants, value for value, after catching up on any write that was missed.
 SAVEPOINT s; INSERT INTO product_colours (product, colour) SELECT DISTINCT product, colour FROM variants
@@ -127,7 +129,7 @@ SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin orders" AS SELECT order_id, o
 SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments" AS SELECT shipment_id, order_id, carrier_code, grams
 FROM shipments;
 SAVEPOINT s; CREATE TEMPORARY TABLE "temp"."unjoin shipments_exceptions" AS SELECT rowid AS rowid, shipment_id,
-  column_name, +(original_text) AS original_text FROM shipments_exceptions;
+  column_name, +(original_text) AS original_text, +(usual_text) AS usual_text FROM shipments_exceptions;
 
 -- Every row is accounted for, so the old tables can go.
 SAVEPOINT s; DROP TABLE shipments_exceptions; SAVEPOINT s; DROP TABLE variants; SAVEPOINT s; DROP TABLE shipments;
@@ -166,11 +168,11 @@ SAVEPOINT s; DROP TABLE "temp"."unjoin shipments";
 
 -- shipments_exceptions, as it is from now on.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text, usual_text,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id)
     ON DELETE CASCADE ON UPDATE CASCADE);
-SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text) SELECT rowid,
-  shipment_id, column_name, original_text FROM "temp"."unjoin shipments_exceptions" AS kept;
+SAVEPOINT s; INSERT INTO shipments_exceptions (rowid, shipment_id, column_name, original_text, usual_text)
+SELECT rowid, shipment_id, column_name, original_text, usual_text FROM "temp"."unjoin shipments_exceptions" AS kept;
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('shipments_exceptions was not filled; see the error')
 FROM (SELECT 1 WHERE (SELECT COUNT(*) FROM shipments_exceptions) <> (SELECT COUNT(*) FROM
       "temp"."unjoin shipments_exceptions"));
@@ -189,8 +191,8 @@ FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LE
 -- shipments_flat has the columns and rows that shipments had, and is read-only.
 SAVEPOINT s; CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code,
   (SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name =
-    'carrier_name' UNION ALL SELECT carriers.carrier_name) AS carrier_name, shipments.grams FROM shipments
-LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
+    'carrier_name' AND usual_text IS carriers.carrier_name UNION ALL SELECT carriers.carrier_name) AS carrier_name,
+  shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
 
 -- variants has the columns and rows that variants had, and is read-only.
 SAVEPOINT s; CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour

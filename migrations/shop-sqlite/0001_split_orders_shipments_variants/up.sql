@@ -54,12 +54,13 @@ SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_co
 
 -- shipments_exceptions: one row for each shipment_id and column_name.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text, usual_text,
   PRIMARY KEY (shipment_id, column_name));
-SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-  'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments LEFT JOIN carriers
-  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name
-  IS NOT carriers.carrier_name;
+SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text)
+SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text,
+  carriers.carrier_name AS usual_text FROM shipments LEFT JOIN carriers ON carriers.carrier_code =
+  shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+  carriers.carrier_name;
 
 -- product_colours: one row for each product and colour.
 SAVEPOINT s; CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (product, colour));
@@ -80,7 +81,8 @@ FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
   WHERE shipments.carrier_name IS NOT (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name));
+      shipments.shipment_id AND column_name = 'carrier_name' AND usual_text IS carriers.carrier_name UNION ALL
+    SELECT carriers.carrier_name));
 
 -- Prove that the new tables give back variants, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of variants do not fit the plan; see unjoin status')
@@ -123,11 +125,12 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments insert" AFTER INSERT ON shipments 
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
-  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-    'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
-      NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
-      NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
+  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipments.shipment_id,
+    'carrier_name' AS column_name, shipments.carrier_name AS original_text, carriers.carrier_name AS usual_text
+    FROM (SELECT NEW.shipment_id AS shipment_id, NEW.order_id AS order_id, NEW.carrier_code AS carrier_code,
+      NEW.carrier_name AS carrier_name, NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+    shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+    carriers.carrier_name;
   DELETE FROM unjoin_applied_9d04f7; END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments WHEN (OLD.shipment_id,
     OLD.carrier_code, OLD.carrier_name) IS NOT (NEW.shipment_id, NEW.carrier_code, NEW.carrier_name) BEGIN
@@ -138,11 +141,12 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments update" AFTER UPDATE ON shipments 
   INSERT INTO carriers (carrier_code, carrier_name) SELECT NEW.carrier_code, NEW.carrier_name WHERE NOT EXISTS(SELECT 1
       FROM carriers WHERE carrier_code = NEW.carrier_code);
   DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id;
-  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-    'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM (SELECT NEW.shipment_id AS shipment_id,
-      NEW.order_id AS order_id, NEW.carrier_code AS carrier_code, NEW.carrier_name AS carrier_name,
-      NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
-    WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT carriers.carrier_name;
+  INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text) SELECT shipments.shipment_id,
+    'carrier_name' AS column_name, shipments.carrier_name AS original_text, carriers.carrier_name AS usual_text
+    FROM (SELECT NEW.shipment_id AS shipment_id, NEW.order_id AS order_id, NEW.carrier_code AS carrier_code,
+      NEW.carrier_name AS carrier_name, NEW.grams AS grams) AS shipments LEFT JOIN carriers ON carriers.carrier_code =
+    shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+    carriers.carrier_name;
   DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id AND NOT EXISTS(SELECT 1 FROM shipments
       WHERE shipments_exceptions.shipment_id = shipment_id);
   DELETE FROM unjoin_applied_9d04f7; END;
@@ -203,7 +207,7 @@ SAVEPOINT s; CREATE TRIGGER "unjoin shipments_exceptions insert" BEFORE INSERT O
 WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN SELECT RAISE(ABORT,
     'unjoin: until finish, write to shipments'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments_exceptions update" BEFORE UPDATE OF shipment_id, column_name,
-  original_text ON shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN
+  original_text, usual_text ON shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN
 SELECT RAISE(ABORT, 'unjoin: until finish, write to shipments'); END;
 SAVEPOINT s; CREATE TRIGGER "unjoin shipments_exceptions delete" BEFORE DELETE ON shipments_exceptions
 WHEN NOT EXISTS (SELECT 1 FROM unjoin_applied_9d04f7) BEGIN SELECT RAISE(ABORT,

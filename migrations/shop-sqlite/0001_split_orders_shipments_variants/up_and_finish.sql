@@ -71,13 +71,14 @@ SAVEPOINT s; INSERT INTO carriers (carrier_code, carrier_name) SELECT carrier_co
 
 -- shipments_exceptions: one row for each shipment_id and column_name.
 SAVEPOINT s; CREATE TABLE shipments_exceptions (
-  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text,
+  shipment_id INTEGER NOT NULL, column_name TEXT NOT NULL, original_text, usual_text,
   PRIMARY KEY (shipment_id, column_name), FOREIGN KEY (shipment_id) REFERENCES shipments (shipment_id)
     ON DELETE CASCADE ON UPDATE CASCADE);
-SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text) SELECT shipments.shipment_id,
-  'carrier_name' AS column_name, shipments.carrier_name AS original_text FROM shipments LEFT JOIN carriers
-  ON carriers.carrier_code = shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name
-  IS NOT carriers.carrier_name;
+SAVEPOINT s; INSERT INTO shipments_exceptions (shipment_id, column_name, original_text, usual_text)
+SELECT shipments.shipment_id, 'carrier_name' AS column_name, shipments.carrier_name AS original_text,
+  carriers.carrier_name AS usual_text FROM shipments LEFT JOIN carriers ON carriers.carrier_code =
+  shipments.carrier_code WHERE shipments.shipment_id IS NOT NULL AND shipments.carrier_name IS NOT
+  carriers.carrier_name;
 
 -- product_colours: one row for each product and colour.
 SAVEPOINT s; CREATE TABLE product_colours (product TEXT NOT NULL, colour TEXT NOT NULL, PRIMARY KEY (product, colour));
@@ -98,7 +99,8 @@ FROM (SELECT 1 FROM orders LEFT JOIN customers ON customers.customer_id = orders
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of shipments do not fit the plan; see unjoin status')
 FROM (SELECT 1 FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code
   WHERE shipments.carrier_name IS NOT (SELECT original_text FROM shipments_exceptions WHERE shipment_id =
-      shipments.shipment_id AND column_name = 'carrier_name' UNION ALL SELECT carriers.carrier_name));
+      shipments.shipment_id AND column_name = 'carrier_name' AND usual_text IS carriers.carrier_name UNION ALL
+    SELECT carriers.carrier_name));
 
 -- Prove that the new tables give back variants, value for value.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) SELECT max('rows of variants do not fit the plan; see unjoin status')
@@ -166,8 +168,8 @@ FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id LE
 -- shipments_flat has the columns and rows that shipments had, and is read-only.
 SAVEPOINT s; CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipments.order_id, shipments.carrier_code,
   (SELECT original_text FROM shipments_exceptions WHERE shipment_id = shipments.shipment_id AND column_name =
-    'carrier_name' UNION ALL SELECT carriers.carrier_name) AS carrier_name, shipments.grams FROM shipments
-LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
+    'carrier_name' AND usual_text IS carriers.carrier_name UNION ALL SELECT carriers.carrier_name) AS carrier_name,
+  shipments.grams FROM shipments LEFT JOIN carriers ON carriers.carrier_code = shipments.carrier_code;
 
 -- variants has the columns and rows that variants had, and is read-only.
 SAVEPOINT s; CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour

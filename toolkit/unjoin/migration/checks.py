@@ -86,6 +86,4 @@ def nothing_left_behind(life: Life, places: Places, *, only_if: Direct | None = 
     for move in () if only_if else life.moves:
         if disagreement := move.disagreement(ddl, places):
             what = f"the tables behind {move.source.name} disagree about a column that they both store"
-            has_exceptions = any(life.finished.tables[name].holds_odd_cells for name in move.created)
-            remedy = "make them agree first" + ", or delete the exception that hides a change" * has_exceptions
-            yield Refuse(disagreement, f"{what}; {remedy}", comment="Copies of a column must agree.")
+            yield Refuse(disagreement, f"{what}; make them agree first", comment="Copies of a column must agree.")

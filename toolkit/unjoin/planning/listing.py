@@ -6,13 +6,12 @@ from functools import partial
 from typing import Literal
 
 from unjoin.changes.key import Surrogate
-from unjoin.changes.reshape import Exceptions
+from unjoin.changes.reshape.exceptions import COLUMN, OWN_COLUMNS, Exceptions
 from unjoin.changes.reshape.levels import origins
 from unjoin.changes.split.layout import Stored, lay_out
 from unjoin.documents import HIDDEN
 from unjoin.planning.design import ChildDesign, Design
 from unjoin.schema import Catalog, Part, Role, TableName
-from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.theory.dependencies import Columns
 
 Origins = Callable[[Sequence[str]], Columns]
@@ -46,7 +45,7 @@ def planned_tables(
     yield from _level(design, catalog, main, lambda names: tuple(names), None)
     if exceptions:
         reference, rows = exceptions.reference.values(), sum({**design.odd, **design.irregular}.values())
-        name, key, stored = exceptions.name, (*reference, EXCEPTION_COLUMNS[0]), (*reference, *EXCEPTION_COLUMNS)
+        name, key, stored = exceptions.name, (*reference, COLUMN), (*reference, *OWN_COLUMNS)
         owners = tuple(part.table for part in design.decomposition.parts if part.role is Role.FACTOR) or (main,)
         yield PlannedTable(
             name.name, exceptions.columns, key, "exceptions", rows, owners, None, stored, False, key, name

@@ -224,7 +224,7 @@ class Table:
 
     @property
     def holds_odd_cells(self) -> bool:
-        return "_exceptions" in self.name.name and self.column_names[-2:] == EXCEPTION_COLUMNS
+        return "_exceptions" in self.name.name and self.has(EXCEPTION_COLUMNS)
 
     @property
     def rounded_name(self) -> str:

@@ -12,7 +12,7 @@ from typing import ClassVar
 from sqlglot import exp
 
 from unjoin import sql
-from unjoin.schema import Column, DataType
+from unjoin.schema import Column, DataType, Kind
 from unjoin.schema.nesting import Items, Json, Record, Scalar, Shape
 
 Named = Mapping[str, exp.Expr]
@@ -147,9 +147,14 @@ class Cells(ABC):
     def kept_type(self) -> DataType:
         return self.type_of(Scalar.TEXT)
 
-    def preferred(self, found: exp.Select, usual: exp.Expr, column: Column) -> exp.Expr:
-        """The kept value that a query finds, even if that is NULL, or else the usual one."""
-        return sql.case(sql.exists(found.copy()), self.cast(exp.Subquery(this=found), column), usual)
+    def kept_again(self, kept: exp.Expr, column: Column, is_own: exp.Expr) -> exp.Expr:
+        """A kept value as this session would write it, whatever its time zone. Another column's might fail the cast."""
+        return kept if column.kind is Kind.TEXT else sql.case(is_own.copy(), self.kept(self.cast(kept, column)))
+
+    def preferred(self, found: exp.Select, current: exp.Select, usual: exp.Expr, column: Column) -> exp.Expr:
+        """The kept value that a query finds, even NULL, if `current` finds it too; or else the usual one."""
+        current.set("expressions", [sql.literal(1)])
+        return sql.case(sql.exists(current), self.cast(exp.Subquery(this=found), column), usual)
 
 
 def escape(code: str, hexadecimal: str) -> str:

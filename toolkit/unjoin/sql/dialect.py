@@ -27,6 +27,9 @@ class Equality(Protocol):
 
     def representative(self, column: Column, value: exp.Expr) -> exp.Expr: ...
 
+    def not_distinct(self, left: exp.Expr, right: exp.Expr) -> exp.Expr:
+        """That two values are equal as the engine compares them, or both NULL."""
+
     def unconverted(self, value: exp.Expr) -> exp.Expr: ...
 
 

@@ -210,8 +210,7 @@ class Reshape(Move):
         return sql.all_of([sql.exists(sql.rows_of(queries.table(holder), is_owner)), has_place])
 
     def disagreement(self, dialect: Dialect, places: Places) -> exp.Select | None:
-        found = [level.split.disagreement(dialect, places) for level in self.level.walk()]
-        arms = [each for each in (*found, self._checks(dialect).overruled(places)) if each]
+        arms = [each for level in self.level.walk() if (each := level.split.disagreement(dialect, places))]
         return sql.rows_of(sql.subquery(sql.union_all(arms), "t")) if arms[1:] else next(iter(arms), None)
 
     def sign(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.base import Condition, Guard, Places, Rule, alias_of, spare_columns
 from unjoin.changes.key import uniqueness
-from unjoin.changes.reshape.exceptions import COLUMN, Exceptions, odd_cells
+from unjoin.changes.reshape.exceptions import Exceptions, odd_cells
 from unjoin.changes.reshape.following import owned
 from unjoin.changes.reshape.levels import Level, converted, derived, original, originals, rows_at
 from unjoin.changes.reshape.rebuilding import Rebuilt, is_unlike, rebuilt, round_trip
@@ -159,50 +159,11 @@ class Checks:
         says = f"the usual form of {spell(level.doubtful)}"
         yield Rule(name, says, irregular(dialect, level), Guard.PROOF)
 
-    def overruled(self, places: Places) -> exp.Select | None:
-        """The rows that have changed although an exception stands for their cell, which hides the change."""
-        dialect, level, exceptions = self.dialect, self.level, self.exceptions
-        if not exceptions:
-            return None
-        arms = list(self._overruled_members(exceptions, places))
-        for child in (child for child in level.children if not level.is_shared(child)):
-            names = map(dialect.cells.text, level.origins(child.extraction.columns))
-            is_named = exp.In(this=exceptions.value(COLUMN), expressions=list(names))
-            found = rebuilt(dialect, level, replace(places, is_assigned=True))
-            cell, has_one = self.cells(found), exists(exceptions.of_row(dialect, level, found.wide, is_named.copy()))
-            values = {name: cell(name) for name in level.source.column_names}
-            values |= {name: found.wide(name) for name in level.key}
-            flat = sql.filtered(found.selecting(*sql.items(values)), has_one)
-            unnumbered = tuple(conversion for conversion in level.conversions if conversion.consumed)
-            alone = replace(level, conversions=unnumbered, children=(child,))
-            source = replace(level.source, columns=(*level.source.columns, *filter(None, [level.surrogate])))
-            for each in owned(dialect, replace(alone, source=source).over(dialect, flat), None):
-                among = exists(exceptions.of_row(dialect, level, each.owner_value, is_named.copy()))
-                arms.append(rows_of(sql.subquery(each.differing(dialect, among), "t")))
-        return rows_of(sql.subquery(sql.union_all(arms), "t")) if arms else None
-
-    def _overruled_members(self, exceptions: Exceptions, places: Places) -> Iterator[exp.Select]:
-        """The rows of the main table whose converted columns are not those that their exceptions give."""
-        dialect, level, layout = self.dialect, self.level, self.level.split.layout
-        conversions = [each for each in level.conversions if each.consumed]
-        made = {column.name: column for each in conversions for column in each.produced}.values()
-        own = [c for c in made if layout.tables[0].holds([c.name]) and c.name not in layout.decomposition.odd]
-        for name in level.origins([column.name for column in own]):
-            found = rebuilt(dialect, level, replace(places, is_assigned=True))
-            is_named = sql.equal(exceptions.value(COLUMN), dialect.cells.text(name))
-            stored = {f"stored {i}": c for i, c in enumerate(own) if name in level.origins([c.name])}
-            values = {"cell": self.cells(found)(name)} | {key: found.wide(c.name) for key, c in stored.items()}
-            has_one = exists(exceptions.of_row(dialect, level, found.wide, is_named))
-            rows = sql.subquery(sql.filtered(found.selecting(*sql.items(values)), has_one), "t")
-            wanted = converted(dialect, conversions, lambda column: row("t")("cell"))
-            pairs = [(column, row("t")(key), wanted(column.name)) for key, column in stored.items()]
-            yield rows_of(rows, sql.negated(dialect.alike(pairs)))
-
 
 def irregular(dialect: Dialect, level: Level) -> exp.Select:
     """The cells that would not come back if they were taken apart: each row's key, the column, the value, and a 1."""
     found = round_trip(dialect, level)
-    column, cell, is_odd = odd_cells(dialect, level, found, level.doubtful)
+    column, cell, _, is_odd = odd_cells(dialect, level, found, level.doubtful)
     shown = [name for name in level.key if name in level.source.column_names]
     items = {name: found.wide(name) for name in shown}
     items |= {fresh("column", shown): column, fresh("value", shown): cell, fresh("rows", shown): sql.literal(1)}

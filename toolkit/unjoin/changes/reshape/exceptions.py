@@ -1,6 +1,7 @@
 """The table of exceptions: each cell that the other new tables do not give back, as it was, with its row's key.
 
-The flat view prefers it. To delete one of its rows is to accept what the other tables say.
+Each row also has the usual value that it overrides. The flat view prefers it only while the other tables still give
+that value, so it never hides a later write. To delete one of its rows is to accept what the other tables say.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 
 COLUMN, ORIGINAL = EXCEPTION_COLUMNS
+USUAL = "usual_text"
+OWN_COLUMNS = (COLUMN, ORIGINAL, USUAL)
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,20 @@ class Exceptions:
     @property
     def reference(self) -> dict[str, str]:
         """Its own name for each column of the key."""
-        return {name: fresh(name, EXCEPTION_COLUMNS) for name in self.key}
+        return {name: fresh(name, OWN_COLUMNS) for name in self.key}
 
     def table(self, dialect: Dialect, wide: Table) -> Table:
         cells, keys = dialect.cells, map(reference, map(wide.column, self.key), self.reference.values())
-        own = Column.of(COLUMN, cells.type_of(Scalar.TEXT), not_null=True), Column.of(ORIGINAL, cells.kept_type)
+        own = [Column.of(COLUMN, cells.type_of(Scalar.TEXT), not_null=True)]
+        own += (Column.of(name, cells.kept_type) for name in (ORIGINAL, USUAL))
         return Table(self.name, (*keys, *own), primary_key=UniqueKey((*self.reference.values(), COLUMN), is_new=True))
 
     def rows(self, dialect: Dialect, level: Level, found: Rebuilt) -> exp.Select:
         """Given a query that reads the wide table."""
         keys = [sql.named(found.wide(theirs), ours) for theirs, ours in self.reference.items()]
-        name, cell, is_odd = odd_cells(dialect, level, found, self.columns)
+        *values, is_odd = odd_cells(dialect, level, found, self.columns)
         has_key = (sql.not_null(found.wide(each)) for each in self.key if not level.split.source.column(each).not_null)
-        query = found.selecting(*keys, sql.aliased(name, COLUMN), sql.aliased(cell, ORIGINAL))
+        query = found.selecting(*keys, *map(sql.aliased, values, OWN_COLUMNS))
         return sql.filtered(query, sql.all_of([*has_key, is_odd]))
 
     def of_row(self, dialect: Dialect, level: Level, wide: Values, *conditions: exp.Expr) -> exp.Select:
@@ -65,21 +69,27 @@ class Exceptions:
         def cell(name: str) -> exp.Expr:
             if name not in self.columns:
                 return found.cell(name)
-            kept = self.of_row(dialect, level, found.wide, sql.equal(self.value(COLUMN), dialect.cells.text(name)))
-            return dialect.cells.preferred(kept, found.cell(name), level.source.column(name))
+            cells, column = dialect.cells, level.source.column(name)
+            is_named = sql.equal(self.value(COLUMN), cells.text(name))
+            overridden = cells.kept_again(self.value(USUAL), column, is_named)
+            is_current = dialect.equality.not_distinct(overridden, cells.kept(found.cell(name)))
+            kept = self.of_row(dialect, level, found.wide, is_named)
+            current = self.of_row(dialect, level, found.wide, is_named.copy(), is_current)
+            return cells.preferred(kept, current, found.cell(name), column)
 
         return cell
 
 
 def odd_cells(
     dialect: Dialect, level: Level, found: Rebuilt, columns: Sequence[str]
-) -> tuple[exp.Expr, exp.Expr, exp.Expr]:
-    """Make a query's rows cells, and give a cell's column, its old value, and the condition that it is odd."""
+) -> tuple[exp.Expr, exp.Expr, exp.Expr, exp.Expr]:
+    """Make a query's rows cells, and give a cell's column, its old value, its usual one, and whether it is odd."""
     cells = dialect.cells
     tests = [is_unlike(dialect, level, found.cell, [name]) for name in columns]
     olds = [cells.kept(old_cell(level, name)) for name in columns]
+    usuals = [cells.kept(found.cell(name)) for name in columns]
     if len(columns) == 1:
-        return cells.text(columns[0]), olds[0], tests[0]
+        return cells.text(columns[0]), olds[0], usuals[0], tests[0]
     joined = (alias_of(each.source.name) for each in level.walk())
     alias = fresh("cells", [*joined, *(table.alias for table in level.split.layout.tables)])
     numbers = ", ".join(f"({number})" for number in range(2, len(columns) + 1))
@@ -90,4 +100,4 @@ def odd_cells(
         return exp.Case(this=place.copy(), ifs=[exp.If(this=sql.literal(i), true=v) for i, v in enumerate(values, 1)])
 
     found.query.append("joins", exp.Join(this=places, kind="CROSS"))
-    return chosen(list(map(cells.text, columns))), chosen(olds), chosen(tests)
+    return chosen(list(map(cells.text, columns))), chosen(olds), chosen(usuals), chosen(tests)

@@ -149,9 +149,12 @@ class SqliteCells(Cells):
     def kept_type(self) -> DataType:
         return datatype("")
 
-    def preferred(self, found: exp.Select, usual: exp.Expr, column: Column) -> exp.Expr:
+    def kept_again(self, kept: exp.Expr, column: Column, is_own: exp.Expr) -> exp.Expr:
+        return kept
+
+    def preferred(self, found: exp.Select, current: exp.Select, usual: exp.Expr, column: Column) -> exp.Expr:
         """Unlike CASE, a subquery has the affinity of its last arm."""
-        first = sql.union_all([found, sql.select(usual.this if isinstance(usual, exp.Collate) else usual)])
+        first = sql.union_all([current, sql.select(usual.this if isinstance(usual, exp.Collate) else usual)])
         return _collated(exp.Subquery(this=first), column)
 
 
