@@ -27,8 +27,10 @@ TABLES = {
     **dict.fromkeys(["superstore", "nycflights13_flights", "hpo_genes_to_phenotype"], "tables"),
     "lineitem": None,
 }
-KINDS = {"fd": (("HyFD", "Pyro"), 4, 20), "key": (("HPIValid",), None, 2)}
+KINDS = {"fd": (("HyFD", "Pyro"), 8, 40), "key": (("HPIValid",), 1, None)}
 """The peers, the target for each table, and the target for the geometric mean."""
+SHORTEST_PEER = 0.05
+"""Seconds. A table that takes the peer no longer has no target: opening the file takes a third of that."""
 
 
 def run(*cases):
@@ -63,6 +65,7 @@ def _compare(kind, name):
             seconds, winner = outcome[0], peer
             if outcome[1] != found:
                 raise AssertionError(f"{name}: {found} {kind}s, but {peer} finds {outcome[1]}")
+    target = target if seconds > SHORTEST_PEER else None
     return Result(f"{kind}s, {name}", ours, seconds, target, note=f"{found:,} found; {winner}")
 
 

@@ -35,12 +35,13 @@ def violations(
 ) -> None:
     """Test each `lhs[i] -> rhs[i]` on some `rows`, whose codes are below `bound`.
 
-    Bit b of a left side is column `columns[b]`. All have the same highest bit, whose groups are taken a block at a
-    time, so that a false candidate soon drops out. A negative right side asks for a key. Some pairs of rows that break
-    the candidate go into `pairs[i]`, and their number into `counts[i]`. If stopped, a count of 0 proves nothing.
+    Bit b of a left side is column `columns[b]`. They are sorted, and all have the same highest bit, whose groups are
+    taken a block at a time, so that a false candidate soon drops out. A negative right side asks for a key. Some pairs
+    of rows that break the candidate go into `pairs[i]`, and their number into `counts[i]`. If stopped, a count of 0
+    proves nothing.
     """
     steps = _steps(lhs, columns)
-    levels = steps.shape[1]
+    levels, shared = steps.shape[1], _shared_steps(steps, rhs)
     # Row d of `partitions` groups a block's rows by path[: d + 1], for each d up to `known`.
     total = len(rows)
     partitions = np.empty((levels + 1, total + 1), np.uint32)
@@ -75,6 +76,8 @@ def violations(
                 if depth > known or path[depth] != column:
                     sizes[depth] = _refine(partition, sizes[depth - 1], codes[column], partitions[depth], values, tally)
                     path[depth], known = column, depth
+                    if depth >= shared[candidate] and rhs[candidate] >= 0 and steps[candidate, depth + 1] != _END:
+                        sizes[depth] = _keep_varying(partitions[depth], sizes[depth], codes[rhs[candidate]])
                 partition = partitions[depth]
             if sizes[depth] > 0:
                 room = pairs[candidate, counts[candidate] :]
@@ -106,6 +109,40 @@ def _steps(lhs: Sets, columns: Numbers) -> Numbers:
             size += (lhs[candidate, bit >> 6] >> (bit & 63)) & 1
         steps[candidate, size] = steps[candidate, max(size, 1)] = _END
     return steps
+
+
+@helper
+def _shared_steps(steps: Numbers, rhs: Numbers) -> Numbers:
+    """For each candidate, the most first steps that it shares with a later one of another right side."""
+    shared: Numbers = np.empty((1, len(rhs)), np.int64)[0]
+    shared[-1] = 0
+    for later in range(len(rhs) - 1, 0, -1):
+        common = 0
+        while steps[later, common] != _END and steps[later, common] == steps[later - 1, common]:
+            common += 1
+        shared[later - 1] = common if rhs[later] != rhs[later - 1] else min(common, shared[later])
+    return shared
+
+
+@helper
+def _keep_varying(partition: Unsigned, size: int, column: Unsigned) -> int:
+    """Drop the groups that have one value in a column, which can break no FD for it, and return the rows left.
+
+    It multiplies by flags, since a processor would guess wrongly at a branch for each group.
+    """
+    kept = filled = varies = 0
+    previous = column[0]
+    for place in range(size):
+        row = partition[place]
+        value, is_first = column[row & _UNMARKED], int(row >= _FIRST)
+        kept += (filled - kept) * is_first * varies
+        filled += (kept - filled) * is_first
+        varies = (varies | int(value != previous)) * (1 - is_first)
+        partition[filled & _UNMARKED], previous = row, value
+        filled += 1
+    kept += (filled - kept) * varies
+    partition[kept] = _FIRST
+    return kept
 
 
 @helper
