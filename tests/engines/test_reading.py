@@ -18,6 +18,7 @@ from unjoin.errors import QueryError
 ODD_VALUES = [
     *dict.fromkeys(literal for pool in awkward.POOLS["sqlite"].values() for literal in pool),
     *("NULL", "7", "'7'", "x'37'", "7.0", "1e20", "-1e999", "-9223372036854775808", "-9223372036854775808.0"),
+    *("''", "9223372036854775807", *(f"{(0x7FF8 << 48) + n}{dot}" for n in (0, 1024, 2048) for dot in ("", ".0"))),
     *("'nan'", "char(31)", "'a' || char(31) || 'b'", "'a' || char(0) || 'b'", "'a' || char(0) || 'c'", "char(1114111)"),
     *("CAST(x'fe74' AS TEXT)", "CAST(x'61ff' AS TEXT)", "CAST(x'c3' AS TEXT)", "x'fe'"),
 ]
@@ -64,6 +65,18 @@ def test_sqlite_values_that_the_sample_did_not_foresee(tmp_path, request, way):
     assert_coded(coded, site.rows("t"))
     assert isinstance(coded.columns[0].dictionary, ListDictionary) == (way == "cells")
     assert [column.exact for column in coded.columns[::3]] == [False, False, True, False, True, False]
+
+
+@pytest.mark.needs_sqlite("3.40")
+@pytest.mark.parametrize(("declared", "usual"), [("", "7"), ("INTEGER", "7"), ("REAL", "2.5"), ("NUMERIC", "2.5")])
+def test_sqlite_numbers_with_one_odd_value_in_each_range(tmp_path, monkeypatch, by_ranges, declared, usual):
+    monkeypatch.setattr(ranges, "_RANGE_BYTES", 40)
+    monkeypatch.setattr(ranges, "_MOST_ARGUMENTS", 1)
+    site = SqliteSite(tmp_path)
+    site.create("t", {"a": declared, "b": "INTEGER"})
+    values = [usual, *(value for odd in ODD_VALUES * 2 for value in (odd, usual, usual))]
+    site.run(f"INSERT INTO t VALUES ({', 1), ('.join(values)}, 1)")
+    assert_coded(read(site), site.rows("t"))
 
 
 def test_sqlite_ranges_with_gaps_an_index_and_a_column_named_rowid(tmp_path, by_ranges):

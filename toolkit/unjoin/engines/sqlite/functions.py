@@ -3,10 +3,14 @@
 import hashlib
 import math
 import sqlite3
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
 
+from sqlglot import exp
+
+from unjoin import sql
 from unjoin.engines.sqlite.identity import likelihood
 
 _OF_ONE = (
@@ -42,6 +46,18 @@ def add_functions(driver: sqlite3.Connection) -> None:
     driver.create_function("likelihood", 2, likelihood, deterministic=True)
     for (name, count), function in () if _has_math() else _MATH.items():
         driver.create_function(name, count, partial(_as_in_sqlite, function), deterministic=True)
+
+
+def packed(drivers: Iterable[sqlite3.Connection], values: Sequence[exp.Expr], formats: str) -> exp.Expr:
+    """An aggregate of all the rows' numbers as one blob, each in its format of `struct`. It fails on any other value.
+
+    The driver takes and gives up the GIL for each cell that it fetches, but only once for all the arguments of a call.
+    """
+    name = f"unjoin_pack_{hashlib.blake2s(formats.encode(), digest_size=8).hexdigest()}"
+    for driver in drivers:
+        with suppress(sqlite3.Error):  # it is in use, so it is there already
+            driver.create_function(name, -1, struct.Struct(formats).pack)
+    return sql.cast(sql.call("group_concat", sql.call(name, *values), sql.literal("")), "BLOB")
 
 
 def _digest(*values: object) -> int:

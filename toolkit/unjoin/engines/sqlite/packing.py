@@ -1,13 +1,8 @@
-"""Reads a table's numbers as packed doubles, a range of rowids at a time.
-
-The driver takes and gives up the GIL for each cell that it fetches, but only once for all the arguments of a function.
-"""
+"""Reads a table's numbers as packed doubles, a range of rowids at a time."""
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 from sqlglot import exp
@@ -15,6 +10,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.analytics import Array
 from unjoin.engines.sqlite.connection import SqliteConnection
+from unjoin.engines.sqlite.functions import packed
 from unjoin.engines.sqlite.reading import rowid_name
 from unjoin.errors import QueryError
 
@@ -45,12 +41,8 @@ def ranges(engine: SqliteConnection, query: exp.Select, rowid: exp.Column, rows:
 
 def packer(engine: SqliteConnection, query: exp.Select, values: Sequence[exp.Expr]) -> str:
     """A query of all the rows' values as one blob, to which a WHERE can be added. NULL is packed as infinity."""
-    name = f"unjoin_pack{len(values)}"
-    with suppress(QueryError), engine.translating():  # it is in use, so it is there already
-        engine.driver.create_function(name, -1, struct.Struct(f"{len(values)}d").pack)
-    row = sql.call(name, *(sql.call("ifnull", value.copy(), sql.verbatim(_INFINITY)) for value in values))
-    blob = sql.cast(sql.call("group_concat", row, sql.literal("")), "BLOB")
-    return engine.render(query.select(blob, append=False))
+    numbers = [sql.call("ifnull", value.copy(), sql.verbatim(_INFINITY)) for value in values]
+    return engine.render(query.select(packed([engine.driver], numbers, f"{len(values)}d"), append=False))
 
 
 def unpacked(engine: SqliteConnection, packer: str, condition: exp.Expr) -> Array | None:

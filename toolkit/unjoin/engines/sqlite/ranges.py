@@ -9,13 +9,15 @@ from itertools import chain, islice
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.engines.connection import Row
 from unjoin.engines.sqlite.cells import CellCoder
 from unjoin.engines.sqlite.connection import SqliteConnection
-from unjoin.engines.sqlite.floats import FloatCoder
+from unjoin.engines.sqlite.functions import packed
+from unjoin.engines.sqlite.numbers import NumberCoder
 from unjoin.engines.sqlite.tokens import TokenCoder
 from unjoin.engines.sqlite.types import affinity, converts
 from unjoin.errors import QueryError
@@ -27,12 +29,14 @@ if TYPE_CHECKING:
     import sqlite3
 
 
-Coder = CellCoder | FloatCoder | TokenCoder
+Coder = CellCoder | NumberCoder | TokenCoder
 
 _RANGE_BYTES = 1 << 21
 _RANGES_AT_ONCE = 8
 _USUAL_TYPES: dict[str, type] = {"TEXT": str, "INTEGER": int, "REAL": float}
 _SAMPLED_ROWS = 64
+_MOST_ARGUMENTS = 100
+"""Of a function. Before SQLite 3.48 it could take 127."""
 _LONG_TEXT = 4096
 """Above this length, the cost of a Python object no longer matters."""
 
@@ -59,31 +63,42 @@ class RangeReader:
         self._range_rows = max(1, _RANGE_BYTES * len(sample) // sum(map(_size, chain.from_iterable(sample))))
         self.coders = list(map(_coder_for, columns, zip(*sample, strict=True)))
         self._tokens = {i: coder for i, coder in enumerate(self.coders) if isinstance(coder, TokenCoder)}
-        self._objects = {i: coder for i, coder in enumerate(self.coders) if not isinstance(coder, TokenCoder)}
+        self._numbers = {i: coder for i, coder in enumerate(self.coders) if isinstance(coder, NumberCoder)}
+        self._objects = {i: coder for i, coder in enumerate(self.coders) if isinstance(coder, CellCoder)}
 
     def read(self, workers: Workers, advance: Advance) -> None:
         """Feed every row to the coders."""
         aggregates = [coder.aggregate(self._bare(position)) for position, coder in self._tokens.items()]
         tokens_query = self._engine.render(self._in_range(aggregates))
-        objects_query = self._cells_query(list(self._objects))
-        flushes = [coder.flush for coder in self.coders if isinstance(coder, FloatCoder)]
+        flushes = [coder.flush for coder in self._numbers.values()]
         ranges = self._ranges()
         with self._engine.readers(min(workers.threads, _RANGES_AT_ONCE)) as connections:
             for connection in connections:
                 self._connections.put(connection)
+            numbers_query = self._numbers_query(connections)
             while batch := list(islice(ranges, _RANGES_AT_ONCE)):
                 # Only one thread makes Python objects: two would spend their time handing over the GIL.
                 reads = [partial(self._read_tokens, tokens_query, one) for one in batch if self._tokens]
-                _, *tokens = workers.run([partial(self._read_objects, objects_query, batch), *reads])
+                _, *tokens = workers.run([partial(self._read_objects, numbers_query, batch), *reads])
                 by_column = zip(self._tokens.values(), zip(*tokens, strict=True), strict=True)
                 workers.run([*(partial(coder.add, own) for coder, own in by_column), *flushes])
                 advance(sum(one.rows for one in batch))
 
-    def _read_objects(self, query: str, batch: Sequence[_Range]) -> None:
-        for one in batch if self._objects else ():
-            cells = self._fetch(query, one)
-            for number, coder in enumerate(self._objects.values()):
-                coder.add(cells[number :: len(self._objects)])
+    def _read_objects(self, numbers_query: str, batch: Sequence[_Range]) -> None:
+        for one in batch:
+            coders = self._objects | self._read_numbers(numbers_query, one)
+            for position, cells in self._cells(list(coders), one).items():
+                coders[position].add(cells)
+
+    def _read_numbers(self, query: str, one: _Range) -> dict[int, NumberCoder]:
+        """Feed the coders of numbers, and return those that need the cells themselves."""
+        try:
+            blobs = self._fetch(query, one) if self._numbers else []
+        except QueryError:  # a float among integers; any other cause is met again
+            return self._numbers
+        columns = chain.from_iterable(np.frombuffer(blob, np.int64).reshape(one.rows, -1).T for blob in blobs)
+        pairs = zip(self._numbers.items(), columns, strict=True)
+        return {position: coder for (position, coder), words in pairs if not coder.add_packed(words)}
 
     def _read_tokens(self, query: str, one: _Range) -> list[bytes]:
         try:
@@ -93,11 +108,13 @@ class RangeReader:
             if "too big" not in error.reason:
                 raise
             spelt = {}
-        if rest := [position for position in self._tokens if position not in spelt]:
-            cells = self._fetch(self._cells_query(rest), one)
-            for number, position in enumerate(rest):
-                spelt[position] = self._tokens[position].spell(cells[number :: len(rest)])
+        rest = [position for position in self._tokens if position not in spelt]
+        spelt |= {i: self._tokens[i].spell(cells) for i, cells in self._cells(rest, one).items()}
         return [spelt[position] for position in self._tokens]
+
+    def _cells(self, positions: Sequence[int], one: _Range) -> dict[int, list[Any]]:
+        cells = self._fetch(self._cells_query(positions), one) if positions else []
+        return {position: cells[number :: len(positions)] for number, position in enumerate(positions)}
 
     def _fetch(self, query: str, one: _Range) -> list[Any]:
         """A query's cells, row after row. No row is kept, so the garbage collector never wakes."""
@@ -134,6 +151,12 @@ class RangeReader:
         value = sql.call("+", sql.column(column.name, "t"))
         return exp.Collate(this=value, expression=exp.var("BINARY")) if column.collation else value
 
+    def _numbers_query(self, connections: Sequence[sqlite3.Connection]) -> str:
+        values = [coder.packable(self._bare(position)) for position, coder in self._numbers.items()]
+        formats = "".join(coder.format for coder in self._numbers.values())
+        parts = (slice(start, start + _MOST_ARGUMENTS) for start in range(0, len(values), _MOST_ARGUMENTS))
+        return self._engine.render(self._in_range([packed(connections, values[part], formats[part]) for part in parts]))
+
     def _cells_query(self, positions: Sequence[int]) -> str:
         query = self._in_range([sql.column(self._columns[position].name, "t") for position in positions])
         return self._engine.render(query.order_by(self._rowid.copy(), copy=False))
@@ -153,11 +176,11 @@ def _coder_for(column: Column, sample: Sequence[Any]) -> Coder:
     declared = affinity(column)
     types = types or {_USUAL_TYPES.get(declared, bytes)}
     if types == {int}:
-        return TokenCoder(int)
+        return NumberCoder(int)
     if types == {str} and sum(map(_size, sample)) <= _LONG_TEXT * len(sample):
-        return TokenCoder(str, may_hold_numbers=declared != "TEXT")
+        return TokenCoder(may_hold_numbers=declared != "TEXT")
     if types <= {int, float} and converts(column):
-        return FloatCoder(is_real=declared == "REAL")
+        return NumberCoder(float) if declared == "REAL" else NumberCoder(int, float)
     return CellCoder(column)
 
 

@@ -1,7 +1,7 @@
-"""Codes a column of mostly text, or mostly integers, without making a Python object of each cell.
+"""Codes a column of mostly text without making a Python object of each cell.
 
-SQLite joins a range of rows into one string of *tokens*, which Arrow hashes. A value of the column's usual type is its
-own token. Any other is escaped, with a byte that UTF-8 never holds. Identical values, and no others, get equal tokens.
+SQLite joins a range of rows into one string of *tokens*, which Arrow hashes. Plain text is its own token. Any other
+value is escaped, with a byte that UTF-8 never holds. Identical values, and no others, get equal tokens.
 Where SQL cannot spell a value exactly, `is_whole` says so, and `spell` does that range in Python.
 """
 
@@ -33,35 +33,29 @@ _READERS: dict[bytes, Any] = {
 
 
 class TokenCoder:
-    def __init__(self, usual: type, *, may_hold_numbers: bool = True) -> None:
-        """`usual` is `int` or `str`."""
+    def __init__(self, *, may_hold_numbers: bool) -> None:
         self._may_hold_numbers = may_hold_numbers
         self.has_reals = False
-        self._usual = usual
         self._coder = arrow.Coder()
         self.buffer = self._coder.buffer
 
     def aggregate(self, value: exp.Expr) -> exp.Expr:
         """The tokens of a column's rows. `value` must be free of affinity and collation."""
         # Numbers sort before text, and text before blobs. A comparison is far cheaper than a call of typeof.
-        empty = sql.literal("")
-        is_usual: exp.Expr = value < (empty if self._usual is int else sql.literal(_LAST_CHARACTER))
-        if self._usual is str and self._may_hold_numbers:
-            is_usual = sql.all_of([is_usual, value >= empty])
+        is_plain: exp.Expr = value < sql.literal(_LAST_CHARACTER)
+        if self._may_hold_numbers:
+            is_plain = sql.all_of([is_plain, value >= sql.literal("")])
         cases = [
-            exp.If(this=is_usual, true=value.copy()),
+            exp.If(this=is_plain, true=value.copy()),
             exp.If(this=sql.is_null(value.copy()), true=_blob(_NULL)),
-            exp.If(this=value.eq(empty), true=_blob(_ESCAPE + b"t")),
         ]
         joined = sql.call("group_concat", exp.Case(ifs=cases, default=_blob(_UNSPELT)), sql.literal(_END.decode()))
         return sql.cast(joined, "BLOB")
 
     def is_whole(self, tokens: bytes, rows: int) -> bool:
-        """Whether an aggregate spelt every row exactly. A float among integers has a point, or is Inf."""
+        """Whether an aggregate spelt every row exactly."""
         if _UNSPELT in tokens:
             return False
-        if self._usual is int:
-            return not (b"." in tokens or b"I" in tokens or b"e" in tokens)
         return int(np.count_nonzero(np.frombuffer(tokens, np.uint8) == _END[0])) == rows - 1
 
     def spell(self, cells: Sequence[Any]) -> bytes:
@@ -71,14 +65,14 @@ class TokenCoder:
         if value is None:
             return _NULL
         if isinstance(value, int):
-            return b"%d" % value if self._usual is int else _ESCAPE + b"i%d" % value
+            return _ESCAPE + b"i%d" % value
         if isinstance(value, float):
             self.has_reals = True
             return _ESCAPE + b"r" + value.hex().encode()
         if isinstance(value, bytes):
             return _ESCAPE + b"b" + value.hex().encode()
         text: bytes = value.encode(errors="surrogateescape")
-        if self._usual is str and text < _LAST_CHARACTER.encode() and _END not in text and _UNSPELT not in text:
+        if text < _LAST_CHARACTER.encode() and _END not in text and _UNSPELT not in text:
             return text
         return _ESCAPE + b"t" + text.hex().encode()
 
@@ -92,7 +86,7 @@ class TokenCoder:
         """The distinct values, and the code of NULL."""
         distinct = self._coder.distinct()
         _, offsets, tokens = distinct.buffers()
-        dictionary = _Tokens(np.frombuffer(offsets, np.int64, len(distinct) + 1), tokens, self._usual)
+        dictionary = _Tokens(np.frombuffer(offsets, np.int64, len(distinct) + 1), tokens)
         return dictionary, dictionary.null()
 
 
@@ -101,10 +95,9 @@ def _blob(value: bytes) -> exp.Expr:
 
 
 class _Tokens(Dictionary):
-    def __init__(self, offsets: NDArray[np.int64], tokens: Any, usual: type) -> None:
+    def __init__(self, offsets: NDArray[np.int64], tokens: Any) -> None:
         self._offsets = offsets
         self._tokens = memoryview(tokens)[: offsets[-1]].cast("B")
-        self._usual = usual
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -121,7 +114,7 @@ class _Tokens(Dictionary):
     def _value(self, token: bytes) -> Any:
         if token[:1] == _ESCAPE:
             return None if token == _NULL else _READERS[token[1:2]](token[2:].decode())
-        return int(token) if self._usual is int else token.decode(errors="surrogateescape")
+        return token.decode(errors="surrogateescape")
 
     def _escaped(self) -> Codes:
         initials = np.frombuffer(self._tokens, np.uint8)[self._offsets[:-1]]
@@ -138,9 +131,6 @@ class _Tokens(Dictionary):
     @cached_property
     def _numbers(self) -> NDArray[np.float64]:
         numbers = np.full(len(self), np.nan)
-        if self._usual is int:
-            tokens = bytes(self._tokens).split(_END)[:-1]
-            numbers[:] = [0 if token[:1] == _ESCAPE else int(token) for token in tokens]
         escaped = self._escaped()
         numbers[escaped] = as_numbers(self.values(escaped))
         return numbers
