@@ -90,11 +90,15 @@ class NumberCoder:
         self._others[word] = value
         return word
 
-    def flush(self) -> None:
-        """Code what was added, which needs no GIL."""
-        if self._waiting:
-            words, self._waiting = np.concatenate(self._waiting), []
-            self._coder.add(pa.Array.from_buffers(pa.int64(), len(words), [None, pa.py_buffer(words)]))
+    def take_waiting(self) -> list[Words]:
+        """What was added since the last call, for `code`."""
+        waiting, self._waiting = self._waiting, []
+        return waiting
+
+    def code(self, waiting: Sequence[Words]) -> None:
+        """Code some words, which needs no GIL, while another thread adds more."""
+        words = np.concatenate(waiting)
+        self._coder.add(pa.Array.from_buffers(pa.int64(), len(words), [None, pa.py_buffer(words)]))
 
     def finish(self) -> tuple[Dictionary, int]:
         """The distinct values, and the code of NULL."""

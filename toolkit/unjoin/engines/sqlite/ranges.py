@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 Coder = CellCoder | NumberCoder | TokenCoder
 
 _RANGE_BYTES = 1 << 21
-_RANGES_AT_ONCE = 8
+_RANGES_AT_ONCE = 6
 _USUAL_TYPES: dict[str, type] = {"TEXT": str, "INTEGER": int, "REAL": float}
 _SAMPLED_ROWS = 64
 _MOST_ARGUMENTS = 100
@@ -70,7 +70,7 @@ class RangeReader:
         """Feed every row to the coders."""
         aggregates = [coder.aggregate(self._bare(position)) for position, coder in self._tokens.items()]
         tokens_query = self._engine.render(self._in_range(aggregates))
-        flushes = [coder.flush for coder in self._numbers.values()]
+        coding: list[Callable[[], None]] = []  # of one batch, which goes on while the next is read
         ranges = self._ranges()
         with self._engine.readers(min(workers.threads, _RANGES_AT_ONCE)) as connections:
             for connection in connections:
@@ -79,10 +79,12 @@ class RangeReader:
             while batch := list(islice(ranges, _RANGES_AT_ONCE)):
                 # Only one thread makes Python objects: two would spend their time handing over the GIL.
                 reads = [partial(self._read_tokens, tokens_query, one) for one in batch if self._tokens]
-                _, *tokens = workers.run([partial(self._read_objects, numbers_query, batch), *reads])
-                by_column = zip(self._tokens.values(), zip(*tokens, strict=True), strict=True)
-                workers.run([*(partial(coder.add, own) for coder, own in by_column), *flushes])
+                done = workers.run([partial(self._read_objects, numbers_query, batch), *coding, *reads])
+                by_column = zip(self._tokens.values(), zip(*done[1 + len(coding) :], strict=True), strict=True)
+                coding = [partial(coder.add, own) for coder, own in by_column]
+                coding += [partial(coder.code, coder.take_waiting()) for coder in self._numbers.values()]
                 advance(sum(one.rows for one in batch))
+        workers.run(coding)
 
     def _read_objects(self, numbers_query: str, batch: Sequence[_Range]) -> None:
         for one in batch:
