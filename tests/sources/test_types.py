@@ -296,3 +296,9 @@ def test_a_count_of_days_is_read_or_remarked_on(tmp_path):
     path = table(tmp_path, {"taken_at": ["45322.5", "45323"], "issued": ["45322", "45323"]})
     _, taken, issued = reading(path).tables[0].columns
     assert (taken.type, issued.type) == ("TIMESTAMP", "BIGINT") and "--type" in issued.how
+
+
+def test_an_identifier_keeps_its_points(tmp_path):
+    text = "Artikelnr.;Menge;Preis\n365.026;1.200;0,50\n249.100;2.400;1,50\n"
+    assert only(written(tmp_path, text))[1][0] == ("365.026", 1200, D("0.50"))
+    assert only(written(tmp_path, "Part No,order_id\n12.10,101.00\n12.11,102.00\n"))[1][0] == ("12.10", 101)

@@ -36,6 +36,7 @@ _CLOCK_WORDS = frozenset({"month", "day", "hour", "minute", "second", "week"})
 _LISTS = frozenset((plural(word),) for word in ("id", "key", "code", "ref"))
 _NUMBERED_IN_PARTS = frozenset({"code", "version", "release", "section", "clause", "icd", "icd9"})
 """In these, 1.10 is not 1.1."""
+_IN_PARTS = re.compile(r"\d+(\.\d{2,})+")
 _LONG_CODE, _SHORTEST_CARD = 16, 13
 _FINEST_DECIMAL = 6
 """More places than this come from a measurement or a division, and go in a DOUBLE if that keeps them all."""
@@ -287,8 +288,11 @@ def _are_codes(cells: Cells, read: dict[str, ParsedNumber], clues: Clues) -> boo
     if fewest and all(len(number.digits) >= fewest and not number.unit for number in read.values() if number.amount):
         return True
     if not all(text.isdigit() for text in read):
-        is_named_so = bool(clues.words) and clues.words[-1] in _NUMBERED_IN_PARTS
-        return is_named_so and any(number.places[1] for number in read.values())
+        last = "".join(clues.words[-1:])
+        is_even = len(set(map(len, read))) == 1 and all(map(_IN_PARTS.fullmatch, read))
+        if is_even and (last in KEY_WORDS or last.endswith(("nr", "nummer"))):  # the article 365.026
+            return not all(text.endswith(".00") for text in read)
+        return last in _NUMBERED_IN_PARTS and any(number.places[1] for number in read.values())
     is_long = min(map(len, read)) >= _SHORTEST_CARD and max(map(len, read)) >= _LONG_CODE
     if is_long or any(len(text) > 18 and int(text) >= 2**63 for text in read):
         return True
