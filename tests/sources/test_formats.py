@@ -296,3 +296,18 @@ def test_nested_values_are_json_on_sqlite_where_that_keeps_them(tmp_path, cli):
 
 def test_a_copy_of_a_database_is_not_named_as_another_engines(tmp_path, cli):
     assert cli("normalize", SqliteSite(tmp_path).path, "-o", tmp_path / "new.duckdb").refused("*.sqlite")
+
+
+def test_sheets_with_the_same_columns_are_stacked_on_request(tmp_path):
+    sheets = {
+        "Jan": [["who", "hours"], ["Ann", 1]],
+        "Staff": [["name"], ["Ann"]],
+        "Feb": [["hours", "who"], [2, "Bob"]],
+    }
+    path = workbook(tmp_path / "timesheets.xlsx", **sheets)
+    assert list(tables(path)) == ["Feb", "Jan", "Staff"]
+    assert "--sheet-column" in reading(path).notes[0]
+    assert tables(path, sheet_column="month") == {
+        "timesheets": [{"who": "Ann", "hours": 1, "month": "Jan"}, {"who": "Bob", "hours": 2, "month": "Feb"}],
+        "Staff": [{"name": "Ann"}],
+    }

@@ -72,6 +72,7 @@ def connect(
     fill_down: str | Sequence[str] = (),
     snake_case: bool = False,
     file_column: str | None = None,
+    sheet_column: str | None = None,
     keep_totals: bool = False,
     config: str | PathLike[str] | None = None,
 ) -> Database:
@@ -105,6 +106,7 @@ def connect(
         fill_down=several(fill_down),
         snake_case=snake_case,
         file_column=file_column,
+        sheet_column=sheet_column,
         keep_totals=keep_totals,
         config=config,
     )

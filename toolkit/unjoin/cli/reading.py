@@ -42,6 +42,9 @@ def _flags(
     fill_down: Annotated[Texts, _flag(metavar="A,B", help="Fill these columns' blanks from above.")] = None,
     snake_case: Annotated[bool, _flag("--snake-case", help="Write Order Date as order_date.")] = False,
     file_column: Annotated[str | None, _flag(metavar="NAME", help="Add a column that names each row's file.")] = None,
+    sheet_column: Annotated[
+        str | None, _flag(metavar="NAME", help="Stack sheets with the same columns, and add one that names the sheet.")
+    ] = None,
     keep_totals: Annotated[bool, _flag("--keep-totals", help="Read rows of totals as data.")] = False,
     config: ConfigOption = None,
     no_config: NoConfigOption = False,
@@ -57,6 +60,7 @@ def _flags(
         "fill_down": fill_down,
         "snake_case": snake_case or None,
         "file_column": file_column,
+        "sheet_column": sheet_column,
         "keep_totals": keep_totals or None,
     }
     return SourceOpener(

@@ -16,7 +16,8 @@ def show_reading(screen: Screen, reading: Reading) -> None:
     """Tables of one format about which there is nothing to say share a line."""
     told = [table for table in reading.tables if [*_facts(table)] or len(reading.tables) == 1]
     for table in told:
-        origins = table.origins[0] if len(table.origins) == 1 else f"{len(table.origins):,} files"
+        noun = "sheets" if table.format == "workbook" else "files"
+        origins = table.origins[0] if len(table.origins) == 1 else f"{len(table.origins):,} {noun}"
         screen.paragraph(f"Read {origins} ({table.format}) as {table.table}: {counted(table.rows, 'row')}.", hang=4)
         for fact, style in _facts(table):
             screen.paragraph(fact, indent=2, hang=2, style=style)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from urllib.parse import unquote
@@ -36,7 +36,7 @@ def gathered(names: Sequence[str]) -> Source:
 def _gather(files: Sequence[File], workspace: Workspace) -> list[RawTable]:
     groups: dict[object, list[Part]] = {}
     for file in files:
-        for number, table in enumerate(tables := _read(file, workspace)):
+        for number, table in enumerate(tables := _stacked(file, _read(file, workspace), workspace)):
             table = _with_place(file, table, workspace)
             # Two sheets of one workbook stay apart, since their names are all that tells their rows apart.
             twins = (
@@ -68,6 +68,31 @@ def _read(file: File, workspace: Workspace) -> list[RawTable]:
     return tables
 
 
+def _stacked(file: File, tables: list[RawTable], workspace: Workspace) -> list[RawTable]:
+    """A file's tables, with sheets that have the same columns as one if a column is asked for to tell them apart."""
+    alike: dict[object, list[RawTable]] = {}
+    for number, table in enumerate(tables):
+        alike.setdefault(_signature(table) if _sheet(file, table) else number, []).append(table)
+    found = []
+    for sheets in alike.values():
+        names = [_sheet(file, each) for each in sheets]
+        if len(set(names)) > 1 and (column := workspace.options.sheet_column):
+            labelled = [_with_columns(each, {RawColumn(column, "VARCHAR"): _sheet(file, each)}) for each in sheets]
+            found.append(replace(_united(labelled, workspace), name=_shared_words([each.name for each in sheets])))
+            continue
+        if len(set(names)) > 1:
+            workspace.notes.append(
+                f"The sheets {listed(names, 4)} have the same columns. For one table, add --sheet-column NAME."
+            )
+        found += sheets
+    return found if workspace.options.sheet_column else tables
+
+
+def _sheet(file: File, table: RawTable) -> str:
+    """The name of a table's sheet, or nothing if it is not from a workbook."""
+    return table.origins[0].partition(f"{file.label}, sheet ")[2]
+
+
 def _keys(table: RawTable) -> list[tuple[str, int]]:
     """What each column is matched by: its name, and its place among those of that name."""
     seen = Counter[str]()
@@ -85,6 +110,10 @@ def _with_place(file: File, table: RawTable, workspace: Workspace) -> RawTable:
     added = {RawColumn(unquote(key)): unquote(value) for key, _, value in pairs if unquote(key).casefold() not in taken}
     if name := workspace.options.file_column:
         added[RawColumn(name, "VARCHAR")] = "/".join((*file.folders, file.name))
+    return _with_columns(table, added)
+
+
+def _with_columns(table: RawTable, added: Mapping[RawColumn, str]) -> RawTable:
     if not added:
         return table
     values = (
@@ -152,11 +181,17 @@ def _name(parts: Sequence[Part], is_only: bool) -> str:
         for each in zip(*(f.folders for f, _ in parts), strict=False)
         if len(set(each)) == 1 and "=" not in each[0]
     ]
-    shared = re.match(r"[^\W\d_]+(?:[ _-][^\W\d_]+)*(?=[\W\d_]|$)", stems[0])
-    words = re.split("(?=[ _-])", shared[0]) if shared and not is_piece else []
-    while words and not all(re.match(re.escape("".join(words)) + r"(?![^\W\d_])", stem) for stem in stems):
+    shared = "" if is_piece else _shared_words(stems)
+    return shared or (common[-1] if common else file.collection if is_only or is_piece else stems[0])
+
+
+def _shared_words(names: Sequence[str]) -> str:
+    """The words with which all the names begin."""
+    first = re.match(r"[^\W\d_]+(?:[ _-][^\W\d_]+)*(?=[\W\d_]|$)", names[0])
+    words = re.split("(?=[ _-])", first[0]) if first else []
+    while words and not all(re.match(re.escape("".join(words)) + r"(?![^\W\d_])", name) for name in names):
         words.pop()
-    return "".join(words) or (common[-1] if common else file.collection if is_only or is_piece else stems[0])
+    return "".join(words)
 
 
 def _note_twins(groups: Sequence[Sequence[Part]], workspace: Workspace) -> None:

@@ -33,7 +33,11 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "fill_down": (list, "write a list of columns in quotes"),
     "header": (int, "write the number of a row, without quotes"),
     **dict.fromkeys(("snake_case", "keep_totals"), (bool, "write true or false, without quotes")),
-} | dict.fromkeys(("encoding", "separator", "date_order", "decimal_mark", "file_column"), (str, "write text in quotes"))
+    **dict.fromkeys(
+        ("encoding", "separator", "date_order", "decimal_mark", "file_column", "sheet_column"),
+        (str, "write text in quotes"),
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class ReadOptions:
     fill_down: tuple[str, ...] = ()
     snake_case: bool = False
     file_column: str | None = None
+    sheet_column: str | None = None
     keep_totals: bool = False
     config: str | PathLike[str] | None = field(default=None, compare=False)
 

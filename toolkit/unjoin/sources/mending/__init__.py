@@ -107,7 +107,7 @@ def _places(engine: SourceEngine) -> Iterator[tuple[TableName, tuple[str, int]]]
 
 
 def _as_typed(path: Path, options: ReadOptions, memory_limit: int | None) -> SourceEngine:
-    plain = replace(options, types=(("*", "text"),), null=(), fill_down=(), file_column=None)
+    plain = replace(options, types=(("*", "text"),), null=(), fill_down=(), file_column=None, sheet_column=None)
     return SourceEngine(gathered([str(path)]), memory_limit, plain)
 
 
