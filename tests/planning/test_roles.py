@@ -342,3 +342,18 @@ def test_the_round_trip_is_exact_on_awkward_values(site):
 
     go_round()
     assert set(shared) > {"labels"}
+
+
+@on_sqlite
+def test_an_entity_with_a_role_inside_it_keeps_its_own_key(site):
+    """No two milestones have the same creator, which is no reason to key them on their creators."""
+    columns = {"id": "INTEGER", "user_id": "INTEGER", "user_login": "TEXT", "milestone_id": "INTEGER"}
+    columns |= {"milestone_title": "TEXT", "milestone_creator_id": "INTEGER", "milestone_creator_login": "TEXT"}
+    rows = [
+        (n, n % 23, f"login {n % 23}", 70 + n % 5, f"v{n % 5}", n % 5 * 3, f"login {n % 5 * 3}") for n in range(160)
+    ]
+    site.create("issues", columns, rows)
+    assert entities(site) == {
+        "milestones": (("milestone_id", "milestone_title", "milestone_creator_id"), 5),
+        "users": (("user_id", "login"), 23),
+    }

@@ -1,7 +1,7 @@
 """An entity that is found in one role is evidence for the same in another, whose own rows may be too few to show it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.sameness import Fingerprints, is_convincing, is_one_type, terms
@@ -24,8 +24,15 @@ def mirrored(table: Table, relation: Relation, outline: Outline, guidance: Guida
             fd = FD(key, tuple(name for name in pairs if name not in key))
             is_new = frozenset(key) not in decided and not drawn.get(frozenset(key), set()).issuperset(pairs)
             if is_new and fd not in found and _agrees(relation, piece, fd, pairs):
-                found.append(fd)
+                found += [*_enclosing(entities, fd), fd]
     return tuple(found)
+
+
+def _enclosing(entities: Sequence[Piece], fd: FD) -> Iterator[FD]:
+    """The entities that have a role among their columns. Each keeps its key, even if no two of its rows share one."""
+    for piece in entities:
+        if set(fd.columns) <= set(piece.columns).difference(piece.key):
+            yield FD(piece.key, tuple(name for name in piece.columns if name not in piece.key))
 
 
 def _namesakes(table: Table, piece: Piece) -> Iterator[dict[str, str]]:
