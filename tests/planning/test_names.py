@@ -47,6 +47,8 @@ def planned(folder, file, columns, **options):
         (["atype", "mass"], "atype"),
         (["job_ad_id", "city"], "job_ads"),
         (["orderid", "note"], "orders"),
+        (["label_id", "colour"], "labels"),
+        (["kundennr", "ort"], "kundennr"),
         (["fluid", "density"], "fluids"),
         (["sku", "name"], "products"),
         (["Text", "Category"], "poll_texts"),
@@ -104,3 +106,19 @@ def test_a_file_whose_key_was_made_for_its_odd_cells_is_in_the_plan(tmp_path):
         assert [(table.name, table.key) for plan in db.plan().plans for table in plan.tables] == [
             ("elements", ("element_id",))
         ]
+
+
+def test_a_file_in_a_folder_serves_as_the_entity_that_another_repeats(tmp_path):
+    (tmp_path / "treatments.csv").write_text("code,title\n" + "".join(f"T{n},Cure {n}\n" for n in range(9)))
+    rows = "".join(f"{n},T{n % 8},Cure {n % 8}\n" for n in range(90))
+    (tmp_path / "visits.csv").write_text("visit_id,treatment_code,treatment\n" + rows)
+    with unjoin.connect(tmp_path) as db:
+        [plan] = (each for each in db.plan(reuse="treatments").plans if each.design.source.name.name == "visits")
+    assert [(t.name, t.stored_columns) for t in plan.tables if t.existing] == [("treatments", ("code", "title"))]
+
+
+def test_a_telephone_number_is_no_key_while_a_name_will_do(tmp_path):
+    rows = "".join(f"{n},{'Al Bo' + 'x' * (n % 7)},555-010{n % 7}\n" for n in range(90))
+    (tmp_path / "lessons.csv").write_text("id,coach,coach_phone\n" + rows)
+    with unjoin.connect(tmp_path / "lessons.csv") as db:
+        assert [(t.name, t.key) for t in db.plan().plans[0].tables][1:] == [("coaches", ("coach",))]

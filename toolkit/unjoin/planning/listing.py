@@ -92,7 +92,7 @@ def _planned(stored: Stored, part: Part, traced: Origins) -> PlannedTable:
         part.rows,
         part.references,
         part.surrogate and part.spelling(part.surrogate),
-        stored.spelled(stored.all_columns) if part.shared else stored.all_columns,
+        stored.spelled(stored.all_columns),
         not stored.is_built,
         stored.spelled(stored.primary_key or (own.key if own.enforceable else ())),
         stored.name,

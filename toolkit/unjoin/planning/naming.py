@@ -13,7 +13,8 @@ from unjoin.planning.subjects import MOST_WORDS, subject_of, topic_of
 from unjoin.schema import Catalog, Decomposition, Part, Role, Table, TableName
 from unjoin.sql.keywords import is_keyword
 from unjoin.text import listed
-from unjoin.text.words import Style, Words, case_of, one_of, singular, words
+from unjoin.text.nouns import is_noun
+from unjoin.text.words import Style, Words, case_of, one_of, plural, singular, words
 
 _LONGEST = 63
 """Bytes in a name that we make up: PostgreSQL's limit, the lowest of any engine."""
@@ -34,8 +35,8 @@ class Namer:
         self._engine, self._ddl = engine, ddl_for(engine)
         names = [table.name.name for table in engine.catalog.tables if _is_users(table)]
         self._style, self._is_convention = Style.of(names), len(names) > 1
-        if engine.is_from_files and not self._is_convention:  # a file's name says nothing of how tables are named
-            self._style = replace(self._style, is_plural=True)
+        if engine.is_from_files and not (self._is_convention and 2 * sum(map(_is_singular, names)) > len(names)):
+            self._style = replace(self._style, is_plural=True)  # `Jan 2025` says nothing of how tables are named
         self._wanted = {name.casefold() for name in wanted}
         self._taken: dict[str, set[str]] = {}
         self._children = set(children)
@@ -100,6 +101,11 @@ class Namer:
         if name.lower().startswith(_SQLITES_OWN):
             raise UnjoinError(f'"{name}" begins with {_SQLITES_OWN}, which is reserved; choose another name')
         taken.add(name.casefold())
+
+
+def _is_singular(name: str) -> bool:
+    last = "".join(words(name)[-1:])
+    return is_noun(last) and plural(last) != last
 
 
 def _is_users(table: Table) -> bool:

@@ -208,7 +208,7 @@ class Planner:
     @cached_property
     def named(self) -> tuple[Design, ...]:
         """The splits with their names, each referring to any table that has one of its entities already."""
-        reuse, named = Reuse(self._engine, self._reused, self._wishes.early), []
+        reuse, named = Reuse(self._engine, self._reused, self._wishes.early, self._unsplit), []
         for draft in self._drafts:
             decomposition, chosen = self._wishes.namer.named(draft.decomposition, self._wishes.early[draft.source.name])
             steps = tuple(step.without_absent(draft.decomposition) for step in draft.splits)

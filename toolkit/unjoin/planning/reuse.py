@@ -1,6 +1,6 @@
 """Entities that need no new table, since the database has them already."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -13,6 +13,7 @@ from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError
+from unjoin.planning.design import Unsplit
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
 from unjoin.text.words import KEY_WORDS, singular, words
@@ -27,12 +28,17 @@ Pairs = Sequence[tuple[Column, Column]]
 class Reuse:
     """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
 
-    def __init__(self, engine: Engine, asked: Collection[TableName], splitting: Collection[TableName]) -> None:
-        """No table that the plan is `splitting` can serve."""
+    def __init__(
+        self, engine: Engine, asked: Collection[TableName], splitting: Collection[TableName], whole: Iterable[Unsplit]
+    ) -> None:
+        """No table that the plan is `splitting` can serve. One that it leaves `whole` can, by a key that it gains."""
+        gained = {each.table: each.new_keys for each in whole}
         self._engine, self._splitting = engine, splitting
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
         for table in (table for table in engine.catalog.select() if table.name in asked or not is_a_copy(table)):
-            for key in (constraint.columns for constraint in (table.primary_key, *table.uniques) if constraint):
+            for key in (
+                each.columns for each in (table.primary_key, *table.uniques, *gained.get(table.name, ())) if each
+            ):
                 for noun in _nouns((table.name.name, *key)):
                     self._by_noun.setdefault(noun, {})[table.name, key] = None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
+from unjoin.discovery.foreign.references import holds_people, is_role
 from unjoin.discovery.sameness import role_words, stem, terms
 from unjoin.engines import Engine
 from unjoin.planning.design import Design
@@ -13,7 +14,7 @@ from unjoin.planning.roles import Place, RoleGroup, RoleMember, Roles
 from unjoin.planning.steering import Naming, TableSteering
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
 from unjoin.text import fresh, listed
-from unjoin.text.words import KEY_WORDS, Words, case_of, singular
+from unjoin.text.words import KEY_WORDS, Words, case_of, singular, words
 
 _NOUNS = {
     "team": "home away host guest visitor",
@@ -142,7 +143,8 @@ class _Table:
             "0", tuple(names.values()), key, Role.ENTITY, group.rows, surrogate=UNNAMED if has_surrogate else None
         )
         alone = Decomposition(Table(source.name, tuple(columns.values())), (part,))
-        name = group.name or (_plainest(group) if model else namer.named(alone, ())[0].parts[0].name)
+        lenders = group.members if model else [member for member in group.members if member.part.key == key]
+        name = group.name or (_plainest(lenders) if lenders else namer.named(alone, ())[0].parts[0].name)
         if wish := next((each for each in late if each[1].columns == (name,)), None):
             late.remove(wish)
             name = namer.named(alone, [Naming(wish[1].name, key)])[0].parts[0].name
@@ -171,9 +173,9 @@ def _has_roles(group: RoleGroup, member: RoleMember) -> bool:
     return sum(other.source is member.source for other in group.members) > 1
 
 
-def _plainest(group: RoleGroup) -> str:
+def _plainest(members: Sequence[RoleMember]) -> str:
     """`customers`, where a later source's part has had to be `order_customers`."""
-    return min((member.part.name for member in group.members), key=lambda name: len(terms(name)))
+    return min((member.part.name for member in members), key=lambda name: len(terms(name)))
 
 
 def _role(group: RoleGroup, member: RoleMember) -> Words:
@@ -204,6 +206,8 @@ def _noun(group: RoleGroup) -> Words:
     roles = list(dict.fromkeys(" ".join(_role(group, member)) for member in group.members))
     endings = (roles[0][start:] for start in range(len(roles[0]) + 1))
     ending = next(each for each in endings if all(role.endswith(each) for role in roles))  # hometeam, awayteam
+    if all(is_role(words(role)) or holds_people(words(role)) for role in roles):
+        return next(filter(holds_people, map(words, roles)), ("person",))
     known = (noun for noun, own in _NOUNS.items() if set(" ".join(roles).split()) <= set(own.split()))
     return terms(next(known, ending if len(ending) >= _SHORTEST_GLUED else " or ".join(roles[:2])))
 

@@ -161,6 +161,8 @@ def _noun(column: str) -> Words:
     name = words(column)
     if len(name) > 1 and len(name[0]) == 1 and len(name[1]) > 2:
         name = name[1:]
+    if len(name) > 1 and name[0] in _LABELS and KEY_WORDS.issuperset(name[1:]):
+        return name[:1]
     if len(name) > 1 and name[0] in KEY_WORDS | _LABELS:
         name = name[1 + max((place for place, word in enumerate(name[:-1]) if word in _OF), default=0) :]
     while name and (name[-1] in KEY_WORDS or _ASPECT.fullmatch(name[-1])) and name[-2:] not in _COMPOUNDS:

@@ -380,8 +380,10 @@ def evidence(step: ExplainedSplit, label: str = "Evidence: ") -> str:
 
 
 def show_tables(screen: Screen, tables: Iterable[PlannedTable]) -> None:
-    rows = []
+    rows: list[tuple[str, str, str, str]] = []
     for table in tables:
+        if table.existing and any(row[0] == table.name for row in rows):  # a child shares it with its parent
+            continue
         others = [name for name in table.stored_columns if name not in table.stored_key]
         text = ", ".join(others)
         refers = f"(refers to {listed(table.references)})" if table.references else ""

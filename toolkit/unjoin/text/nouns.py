@@ -29,7 +29,7 @@ _ABBREVIATED = """
 ABBREVIATIONS = dict(pair.split("=") for pair in _ABBREVIATED.split())
 
 _ONSET = r"[b-z]|[bcfgps]l|[bcdfgptw]r|[cpst]hr?|[rw]h|s[ckmnptw]r?|sch|spl|s?qu|[dt]w|kn|ps"
-_PRONOUNCEABLE = re.compile(f"({_ONSET})?[aeiouy][a-z]*(?<![jqv])")
+_PRONOUNCEABLE = re.compile(f"({_ONSET})?[aeiouy][a-z]*(?<![jqv])(?<!nr)")
 _CLIPPED = re.compile(r"(?!(de|pre|pro|re|tri)$).{0,2}[aeiou]")
 """The start of a word, run onto a noun: `geo`, in `geozone`. The prefixes of English are none."""
 _RUN_ON = re.compile(r"(?<=.{4})((?<![bfhmstw])all|nam|txt)$")

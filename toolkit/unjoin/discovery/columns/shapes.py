@@ -51,11 +51,12 @@ _CONTACT = re.compile(r"(https?://|www\.)\S+|[+(]?\d+([-. )(]+\d+){2,}|[+(]\d[-.
 _SEPARATOR = re.compile(r"[,;|]")
 
 _WHEN = frozenset({"timestamp", "ts", "epoch", "time", "date", "at", "created", "updated", "modified"})
+_PHONES = frozenset({"phone", "telephone", "tel", "mobile", "fax"})
 _NUMBERS = frozenset({"no", "nr", "num", "number"})
 """These also end the names of amounts, as in `total_number`."""
 _TRUTHS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n"}
 _IDENTIFYING = re.compile(
-    r"sku?|isbn|cd|identifier|.*(key|code)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id"
+    r"sku?|isbn|cd|identifier|.*(key|code)|.{3,}(nr|nummer)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id"
 )
 """With the words run together, as in `custkey` and `orderid`, but not `valid`, `paid` or `fluid`."""
 _MEASURING = re.compile(
@@ -175,6 +176,8 @@ def shape_of(column: Profile, kind: Kind) -> Shape:
         return Shape.NESTED
     if named_identifier(column.name):
         return Shape.NUMBER if shape == Shape.MEASUREMENT else shape
+    if shape < Shape.CONTACT and not _PHONES.isdisjoint(words(column.name)[-1:]) and types == {str}:
+        return Shape.CONTACT if any(map(DIGIT.search, filter(None, sampled))) else shape
     return Shape.MEASUREMENT if is_named_as_measure and shape not in (Shape.MOMENT, Shape.FLAG) else shape
 
 
