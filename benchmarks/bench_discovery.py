@@ -4,7 +4,8 @@ Ours is `discover(kinds=[...], complete=True, threads=2)` on a DuckDB file, from
 kernels. The peer reads the same table as CSV, in a process of its own, with its import left out: for FDs the faster of
 HyFD and Pyro on two threads, for keys HPIValid, which has one. Each side's time is the best of up to three runs, and
 neither turns its results into Python objects. A peer that reaches the 60 s cap counts as 60 s, so that ratio is a
-lower bound. TPC-H lineitem is at scale 0.1, or 600,572 rows.
+lower bound. TPC-H lineitem is at scale 0.1, or 600,572 rows. A table that takes the peer 50 ms or less has no target,
+since opening the file takes a third of that.
 """
 
 import signal
@@ -30,7 +31,6 @@ TABLES = {
 KINDS = {"fd": (("HyFD", "Pyro"), 8, 40), "key": (("HPIValid",), 1, None)}
 """The peers, the target for each table, and the target for the geometric mean."""
 SHORTEST_PEER = 0.05
-"""Seconds. A table that takes the peer no longer has no target: opening the file takes a third of that."""
 
 
 def run(*cases):

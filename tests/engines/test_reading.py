@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import duckdb
 import pytest
 
 from tests import awkward
@@ -166,6 +167,14 @@ def test_duckdb_narrow_ranges_and_runs(tmp_path, small_batches):
         assert all(map(str.startswith, map(str, column.dictionary.values(codes)), map(str, cells))), column.name
 
 
+@pytest.mark.parametrize(("file", "schema"), [("main", "s"), ("s", "s"), ('a.b"c', "main")])
+def test_duckdb_cursors_find_the_table(tmp_path, small_batches, file, schema):
+    with duckdb.connect(tmp_path / "made.duckdb") as database:
+        database.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; CREATE TABLE {schema}.t AS FROM range(3)")
+    with open_engine((tmp_path / "made.duckdb").rename(tmp_path / f"{file}.duckdb")) as engine:
+        assert_coded(engine.read(engine.catalog.tables[0]), [(0,), (1,), (2,)])
+
+
 def test_duckdb_is_read_by_rows_where_scans_may_differ(tmp_path):
     site = DuckdbSite(tmp_path)
     site.create("t", {"a": "INTEGER"})
@@ -204,7 +213,7 @@ def test_a_null_union_is_null(tmp_path):
 
 
 @pytest.mark.parametrize("make", [SqliteSite, DuckdbSite])
-def test_one_thread_reads_alone(tmp_path, monkeypatch, by_ranges, make):
+def test_one_thread_reads_alone(tmp_path, monkeypatch, by_ranges, small_batches, make):
     monkeypatch.setattr(duckdb_reading, "_WORTH_THREADS", 0)
     started, start = [], threading.Thread.start
     monkeypatch.setattr("threading.Thread.start", lambda thread: (started.append(thread.name), start(thread)))

@@ -63,7 +63,7 @@ class Coder:
             if self._may_have_runs:
                 values, lengths, borrowed = _take(values, starts), np.diff(starts, append=len(values)), False
         self._waiting_values += len(values)
-        self._waiting_bytes += values.nbytes
+        self._waiting_bytes += values.get_total_buffer_size()
         is_due = self._waiting_values >= known * (_LONGEST_WAIT if self._waiting_bytes < self._room else _LEAST_WAIT)
         self._waiting.append((pa.concat_arrays([values]) if borrowed and not is_due else values, lengths))
         if is_due:
@@ -102,9 +102,9 @@ def _by_hash(chunks: Sequence[pa.Array]) -> tuple[pa.Array, list[Codes]]:
 
 def _by_offset(chunks: Sequence[pa.Array]) -> tuple[pa.Array, list[Codes]] | None:
     """As `_by_hash`, if the values are stored as integers in a range so narrow that an array has a slot for each."""
-    present = [own for chunk in chunks if (own := _integers(chunk.drop_null())) is not None and len(own)]
-    if not present:
+    if _integers(chunks[0]) is None or all(chunk.null_count == len(chunk) for chunk in chunks):
         return None
+    present = [_integers(chunk.drop_null()) for chunk in chunks if chunk.null_count < len(chunk)]
     least, greatest = min(int(own.min()) for own in present), max(int(own.max()) for own in present)
     if greatest - least > _MOST_SLOTS * sum(map(len, present)):
         return None

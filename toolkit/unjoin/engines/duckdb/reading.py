@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing
 from functools import partial
 
@@ -35,7 +36,7 @@ _LEAST_BATCH_ROWS = 1 << 13
 _WORTH_THREADS = 1 << 17
 """Cells."""
 _WORTH_A_QUERY = 1 << 16
-"""Rows. A column of so many takes twice as long to read as its query does to start."""
+"""Rows. A column of so many takes about as long to read as its query does to start."""
 _COLUMN_BATCH_ROWS = 1 << 15
 _COLUMN_BYTES = 1 << 25
 """Of the column that a thread is reading, what may wait to be coded."""
@@ -57,21 +58,22 @@ def _read_by_columns(
     queries = [engine.render(_query(engine, table, [column], None)) for column in columns]
     use = f"USE {engine.render(sql.name(database))}"
 
-    def code(position: int) -> CodedColumn | None:
+    def code(position: int) -> CodedColumn:
         coder = arrow.Coder(_COLUMN_BYTES)
         with engine.translating(), engine.driver.cursor() as cursor:
             for batch in _batches(engine, cursor.execute(use), queries[position], _COLUMN_BATCH_ROWS):
                 if workers.stopped:
-                    return None
+                    raise CancelledError
                 coder.add(arrow.hashable(batch.column(0)))
                 advance(batch.num_rows / len(columns))
         return _finish(columns[position], coder, batch.schema.types[0], codes[position])
 
     slowest_first = sorted(range(len(columns)), key=lambda position: columns[position].kind.numeric)
-    with progress.task(f"Reading {table.name}", count) as advance, Workers(engine.threads) as workers:
+    threads = engine.scalar("SELECT current_setting('threads')")  # which a limit on threads or on memory has lowered
+    with progress.task(f"Reading {table.name}", count) as advance, Workers(threads) as workers:
         coded = dict(zip(slowest_first, workers.map(code, slowest_first), strict=True))
     arrow.release_memory()
-    return CodedTable(tuple(filter(None, map(coded.get, range(len(columns))))), codes)
+    return CodedTable(tuple(coded[position] for position in range(len(columns))), codes)
 
 
 def _read_by_rows(
