@@ -77,7 +77,7 @@ def script_for(engine: Engine, amendments: Sequence[Amendment]) -> str:
         after[each.table] = each.made_in(after[each.table])
     after |= {each.table: ddl.reworded(before[each.table], after[each.table]) for each in amendments}
     rebuilding = Rebuilding(Stage(ddl, before), Stage(ddl, after))
-    expected = ops.Expect(tuple(rebuilding.expected()), before, "audit it again for a new script")
+    expected = ops.Expect(tuple(rebuilding.expected()), rebuilding.before.catalog, "audit it again for a new script")
     operations = [expected, *rebuilding.operations(), rebuilding.result()]
     heading = f"Builds {listed(rebuilding.built)} again, to {listed(dict.fromkeys(map(str, amendments)), 4)}."
     return ddl.script(printable(heading), operations).text.rstrip()

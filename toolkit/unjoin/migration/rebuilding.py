@@ -98,13 +98,13 @@ class Rebuilding:
     @cached_property
     def _refitted(self) -> list[TableName]:
         """The others whose triggers are made again, all of them, to keep the order in which they fire."""
-        ddl, new, gone = self.before.ddl, self.after.tables, {*self.replaced, *self._changed_views}
+        ddl, new, gone = self.before.ddl, self.after.defined, {*self.replaced, *self._changed_views}
 
         def is_in_the_way(table: Table) -> bool:  # DuckDB drops no table that a trigger uses
             names = () if ddl.drops_parents else (self.before.defined[name].name.name for name in self.replaced)
             return bool(table.triggers) and any(ddl.mentions(t.sql, name) for name in names for t in table.triggers)
 
-        staying = ((name, table) for name, table in self.before.tables.items() if name not in gone)
+        staying = ((name, table) for name, table in self.before.defined.items() if name not in gone)
         return [name for name, table in staying if table.triggers != new[name].triggers or is_in_the_way(table)]
 
     @cached_property

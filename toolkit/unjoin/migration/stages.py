@@ -36,7 +36,8 @@ class Stage:
         def is_concerned(table: Table) -> bool:
             return table.name in self.names or any(key.parent in self.names for key in table.foreign_keys)
 
-        return {name: self.ddl.renamed(t, self.names) if is_concerned(t) else t for name, t in self.tables.items()}
+        tables = {name: self.ddl.renamed(t, self.names) if is_concerned(t) else t for name, t in self.tables.items()}
+        return self.ddl.with_cascades(tables, is_finished=bool(self.moves))
 
     @cached_property
     def flat_views(self) -> tuple[tuple[Move, Table], ...]:

@@ -63,7 +63,7 @@ def _facts(inspected: InspectedTable) -> Iterator[str]:
     for index in table.indexes:
         condition = f" where {index.where}" if index.where else ""
         yield _one_line(f"{'unique ' if index.unique else ''}index {index.name} ({', '.join(index.terms)}){condition}")
-    for trigger in table.triggers:
+    for trigger in (*table.triggers, *table.cascades):
         yield f"trigger {trigger.name}"
     if inspected.referenced_by:
         yield f"referenced by {listed(inspected.referenced_by)}"

@@ -8,6 +8,8 @@ from unjoin.theory.dependencies import Columns
 
 OWN_TRIGGER = "unjoin "
 """Begins the name of each trigger that a migration keeps from `apply` until `finish`."""
+CASCADE_TRIGGER = "cascade: "
+"""Begins the name of each lasting trigger that does on SQLite what a foreign key to an owner says."""
 
 
 @dataclass(frozen=True)

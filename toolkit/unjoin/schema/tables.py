@@ -125,6 +125,8 @@ class ForeignKey:
     deferred: bool = False
     period: bool = field(default=False, metadata=HIDDEN)
     """Whether its last column is a range that the parent's rows must cover between them, rather than equal."""
+    is_owner: bool = field(default=False, compare=False, metadata=HIDDEN)
+    """Whether the table's rows were cells of the parent's, and so must go with them under any setting."""
     clause: str = field(default="", compare=False, metadata=HIDDEN)
     """As written, on an engine that alters tables in place."""
     is_new: bool = field(default=False, metadata=HIDDEN)
@@ -197,6 +199,8 @@ class Table:
     """For a table as a migration would alter it, which has no `sql`: the text that defines it now."""
     query: exp.Select | None = field(default=None, compare=False, repr=False, metadata=HIDDEN)
     """For a derived table, which a plan speaks of and the database does not have: what gives its rows."""
+    cascades: tuple[Trigger, ...] = field(default=(), compare=False, metadata=HIDDEN)
+    """The triggers that enforce the keys to owners. No change need carry them, since they follow from those keys."""
 
     @cached_property
     def column_names(self) -> Columns:

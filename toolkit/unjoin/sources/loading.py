@@ -211,7 +211,7 @@ def _settle(
             f"CREATE TABLE {in_quotes(table.exceptions)} AS SELECT {', '.join(cells)} "
             f"FROM ({_odd_cells(staged, columns)}) JOIN {staged} AS t ON t.rowid = row - 1 ORDER BY row, place"
         )
-        parent = ForeignKey(tuple(own), TableName(table.table), key)
+        parent = ForeignKey(tuple(own), TableName(table.table), key, None, "CASCADE", "CASCADE", is_owner=True)
         settled[table.exceptions] = DeclaredKeys(UniqueKey((*own, EXCEPTION_COLUMNS[0])), foreign_keys=(parent,))
     _rename(engine, staged, table, values)
     return settled

@@ -69,5 +69,6 @@ def _refer(dialect: Dialect, tables: Tables, child: TableName, names: dict[str, 
     theirs = next(key for key in tables[parent].keys if set(key) == set(names))
     action = "CASCADE" if dialect.cascades else "NO ACTION"
     name = dialect.spare_name(f"{child.name}_{parent.name}_fkey")
-    key = ForeignKey(tuple(map(names.__getitem__, theirs)), parent, theirs, name, action, action, is_new=True)
+    ours = tuple(map(names.__getitem__, theirs))
+    key = ForeignKey(ours, parent, theirs, name, action, action, is_owner=True, is_new=True)
     tables[child] = replace(tables[child], foreign_keys=(key, *tables[child].foreign_keys))

@@ -229,6 +229,10 @@ class StandardDialect:
         """Make the views and triggers of a catalog work without a table's moved columns, and say how each fares."""
         return ()
 
+    def with_cascades(self, tables: Tables, *, is_finished: bool) -> Tables:
+        """The tables with the triggers that keep children with their owners, where a foreign key alone may not."""
+        return tables
+
     def pinned(self, table: Table, trigger: Trigger) -> Columns:
         """The columns that must stay in the table for `carry` to succeed with one of its triggers."""
         return ()

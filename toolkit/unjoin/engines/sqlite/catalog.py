@@ -12,6 +12,7 @@ from unjoin.engines.lexing import Token, folded
 from unjoin.engines.sqlite.types import datatype
 from unjoin.errors import QueryError
 from unjoin.schema import Check, Column, ForeignKey, Identity, Index, Table, TableName, Trigger, UniqueKey
+from unjoin.schema.lineage import CASCADE_TRIGGER
 from unjoin.schema.tables import is_unjoins
 
 _TABLE_CONSTRAINTS = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
@@ -36,17 +37,29 @@ def introspect(engine: Connection) -> list[Table]:
         if kind in ("table", "view") and not folded(name).startswith("sqlite_"):
             table = _table(engine, name, text, is_view=kind == "view")
             modules = _shadowing(folded(name), virtual) if table.type == "table" else set()
+            triggers = [Trigger(*trigger) for trigger in owned["trigger", folded(name)]]
             tables.append(
                 replace(
                     table,
                     indexes=tuple(_index(table, *index) for index in sorted(owned["index", folded(name)])),
-                    triggers=tuple(Trigger(*trigger) for trigger in owned["trigger", folded(name)]),
+                    triggers=tuple(each for each in triggers if not each.name.startswith(CASCADE_TRIGGER)),
+                    cascades=tuple(each for each in triggers if each.name.startswith(CASCADE_TRIGGER)),
                     internal=is_unjoins(name) or bool(modules),
                     may_be_users=bool(modules) and modules.isdisjoint(_SHADOW_SUFFIXES),
                 )
             )
     by_name = {folded(table.name.name): table for table in tables}
-    return [replace(t, foreign_keys=tuple(_resolved(key, by_name) for key in t.foreign_keys)) for t in tables]
+    keys = ((_marked(table, _resolved(key, by_name), by_name) for key in table.foreign_keys) for table in tables)
+    return [replace(table, foreign_keys=tuple(own)) for table, own in zip(tables, keys, strict=True)]
+
+
+def _marked(child: Table, key: ForeignKey, tables: Mapping[str, Table]) -> ForeignKey:
+    """A key that cascades is to an owner if a lasting trigger of its parent names the child."""
+    parent = tables.get(folded(key.parent.name))
+    if not parent or parent is child or not key.parent_columns or {key.on_delete, key.on_update} != {"CASCADE"}:
+        return key
+    names = (lexing.mentioned(lexing.tokenize(t.sql, lexing.SQLITE), [child.name.name]) for t in parent.cascades)
+    return replace(key, is_owner=any(names))
 
 
 def _is_virtual(text: str) -> bool:

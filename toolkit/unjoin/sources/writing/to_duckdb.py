@@ -46,9 +46,8 @@ def write(source: DuckdbEngine, path: Path, storage: str) -> Iterator[str]:
             source.execute(f"USE {home}")
     if left_out:
         yield f"DuckDB cannot declare these foreign keys, as SQLite can: {listed(left_out, 6)}."
-    if any(
-        {key.on_delete, key.on_update} - {"NO ACTION", "RESTRICT"} for t in catalog.tables for key in t.foreign_keys
-    ):
+    declared = (key for table in catalog.tables for key in table.foreign_keys if not key.is_owner)
+    if any({key.on_delete, key.on_update} - {"NO ACTION", "RESTRICT"} for key in declared):
         yield "DuckDB has no ON DELETE or ON UPDATE actions, so its foreign keys refuse such writes."
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unjoin.engines.duckdb.engine import DuckdbEngine
+from unjoin.engines.sqlite.ddl import SqliteDdl, cascades
 from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.engines.sqlite.loading import insert, storable
 from unjoin.runtime import progress
@@ -52,6 +53,10 @@ def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[st
             if rounded := [column for column, each in zip(table.columns, columns, strict=True) if each.is_rounded]:
                 _keep_digits(source, copy, table, rounded, name := fresh(table.rounded_name, taken))
                 yield _ROUNDED.format(listed((column.name for column in rounded), 6), name)
+        for trigger in (
+            each for own in cascades.triggers(SqliteDdl(copy), source.catalog.tables).values() for each in own
+        ):
+            copy.execute(trigger.sql)
     if too_long:
         yield _TOO_LONG.format(listed(too_long, 6))
 

@@ -23,8 +23,8 @@ def triggers(ddl: Ddl, trial: Trial) -> Iterator[Trigger]:
         yield from _guarding(ddl, reach, uses)
 
 
-def _trigger(ddl: Ddl, table: TableName, event: str, when: str, body: Sequence[str]) -> Trigger:
-    name = f"{OWN_TRIGGER}{table.name} {event.split()[1].lower()}"
+def trigger(ddl: Ddl, table: TableName, event: str, when: str, body: Sequence[str], name: str = "") -> Trigger:
+    name = name or f"{OWN_TRIGGER}{table.name} {event.split()[1].lower()}"
     head = f"CREATE TRIGGER {ddl.quote(name)} {event} ON {ddl.table_name(table)}{f' WHEN {when}' * bool(when)} BEGIN"
     if len(body) == 1:
         return Trigger(name, ddl.text(f"{head} {body[0]}; END"))
@@ -38,10 +38,10 @@ def _following(ddl: Ddl, follow: Follow) -> Iterator[Trigger]:
         return [f"INSERT INTO {work} VALUES ('following')", *map(ddl.line, statements), f"DELETE FROM {work}"]
 
     is_news = "" if follow.remove else ddl.line(sql.negated(follow.is_held("NEW")))
-    yield _trigger(ddl, source, "AFTER INSERT", is_news, flagged(*follow.add))
-    yield _trigger(ddl, source, "AFTER UPDATE", ddl.line(follow.is_changed), flagged(*follow.add, *follow.remove))
+    yield trigger(ddl, source, "AFTER INSERT", is_news, flagged(*follow.add))
+    yield trigger(ddl, source, "AFTER UPDATE", ddl.line(follow.is_changed), flagged(*follow.add, *follow.remove))
     if follow.remove:
-        yield _trigger(ddl, source, "AFTER DELETE", "", flagged(*follow.remove))
+        yield trigger(ddl, source, "AFTER DELETE", "", flagged(*follow.remove))
 
 
 def _guarding(ddl: Ddl, reach: Reach, uses: list[Reach]) -> Iterator[Trigger]:
@@ -49,6 +49,6 @@ def _guarding(ddl: Ddl, reach: Reach, uses: list[Reach]) -> Iterator[Trigger]:
     refusal = f"SELECT RAISE(ABORT, {ddl.literal(f'{SIGNATURE}until finish, write to {reach.source}')})"
     is_used = ddl.line(sql.all_of([sql.verbatim(is_direct), sql.any_of(each.is_used.copy() for each in uses)]))
     columns = ", ".join(map(ddl.quote, reach.columns))
-    yield _trigger(ddl, name, "BEFORE INSERT", is_direct, [refusal])
-    yield _trigger(ddl, name, f"BEFORE UPDATE OF {columns}", is_direct, [refusal])
-    yield _trigger(ddl, name, "BEFORE DELETE", is_direct if reach.delete else is_used, [refusal])
+    yield trigger(ddl, name, "BEFORE INSERT", is_direct, [refusal])
+    yield trigger(ddl, name, f"BEFORE UPDATE OF {columns}", is_direct, [refusal])
+    yield trigger(ddl, name, "BEFORE DELETE", is_direct if reach.delete else is_used, [refusal])

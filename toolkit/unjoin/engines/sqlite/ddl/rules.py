@@ -16,7 +16,7 @@ from unjoin.engines.ddl.base import Copy, Steps
 from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Effect, Script, Step, waiver
 from unjoin.engines.ddl.textual import TextualDdl
-from unjoin.engines.sqlite.ddl import checks, copying, following, full_text, tables, triggers
+from unjoin.engines.sqlite.ddl import cascades, checks, copying, following, full_text, tables, triggers
 from unjoin.engines.sqlite.ddl.cells import SqliteCells
 from unjoin.engines.sqlite.ddl.scalars import SqliteScalars
 from unjoin.engines.sqlite.engine import SqliteEngine
@@ -132,6 +132,22 @@ class SqliteDdl(TextualDdl):
         yield from full_text.carry(self, tables, lineage)
         if lineage.joined > _MOST_JOINED:
             yield blocking("view", lineage.flat, f"would join {lineage.joined} tables; the limit is {_MOST_JOINED}")
+
+    @cached_property
+    def _cascades(self) -> Mapping[TableName, tuple[Trigger, ...]]:
+        return cascades.triggers(self, self.engine.catalog.tables)
+
+    def with_cascades(self, tables: Tables, *, is_finished: bool) -> Tables:
+        """A table keeps those that it has while it needs the same. A new table needs none while it is on trial."""
+        present = self.engine.catalog.by_name
+        needed = cascades.triggers(self, (table for name, table in tables.items() if is_finished or name in present))
+
+        def completed(table: Table) -> Table:
+            own, now = needed.get(table.name, ()), present.get(table.name)
+            own = now.cascades if now and own == self._cascades.get(table.name, ()) else own
+            return replace(table, triggers=(*table.triggers, *own)) if own else table  # the last made fires first
+
+        return {name: completed(table) for name, table in tables.items()}
 
     def row_edits(self, trigger: Sequence[lexing.Token], lineage: Lineage, lookup: Lookup) -> Iterable[rewriting.Edit]:
         return triggers.lookups(self, trigger, lineage, lookup)
