@@ -32,7 +32,8 @@ def apply(
     """Build and prove a migration's new tables, and leave the old ones as they are.
 
     Triggers keep the new tables following the old ones until unjoin finish. Given the folder that holds the
-    migrations, runs each pending one in order.
+    migrations, runs each pending one in order. On PostgreSQL, running it again lets new tables that are behind
+    catch up.
 
     \b
     Example:
@@ -50,7 +51,8 @@ def apply(
 def status(database: DatabaseArgument, migration: MigrationArgument, output: FormatOption = OutputFormat.TEXT) -> None:
     """Say whether each migration is pending, applied or finished.
 
-    It also shows the rows that contradict one, which must be mended before it can be finished.
+    It also shows the rows that contradict one, which must be mended before it can be finished. On PostgreSQL it
+    counts the rows for which the new tables are behind.
 
     \b
     Example:

@@ -15,7 +15,7 @@ from unjoin.migration.folders import Migration, beside, is_migration
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
-from unjoin.migration.status import State, breaches, migrations_for, state_of
+from unjoin.migration.status import State, behind, breaches, migrations_for, state_of
 from unjoin.migration.unplanned import transactions
 from unjoin.results import Result
 from unjoin.schema import TableName
@@ -33,6 +33,8 @@ class MigrationRun:
     """What it is now."""
     moved: tuple[MovedColumn, ...] = ()
     """If that is applied, the columns that `finish` will drop."""
+    caught_up: int = 0
+    """If it was applied already, the old rows for which the new tables were behind."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,12 +61,13 @@ class Job:
     goal: State
     is_resumed: bool = False
     flags: tuple[str, ...] = ()
+    behind: int = 0
 
 
 def apply(
     engine: Engine, folder: Path, *, finish: bool = False, dry_run: bool = False, backup: Path | None = None
 ) -> Outcome:
-    """Run one migration or, given the folder above, each pending one in order."""
+    """Run one migration or, given the folder above, each pending one in order. One that is behind catches up."""
     jobs, waiting, unfinished = list[Job](), list[str](), list[Migration]()
     for migration, state, is_interrupted in _states(engine, folder):
         goal = State.FINISHED if finish or migration.format == 1 else State.APPLIED
@@ -72,11 +75,20 @@ def apply(
             waiting.append(migration.name)
         elif state is State.PENDING or (finish and (state is State.APPLIED or is_interrupted)):
             jobs.append(Job(migration, state, goal, is_interrupted))
+        elif state is State.APPLIED and (rows := _to_catch_up(engine, migration)):
+            jobs.append(Job(migration, state, goal, behind=rows))
         elif is_migration(folder):
             remedy = "complete it with unjoin finish, or " * (state is State.APPLIED)
             raise UnjoinError(f"{folder} is already {state} in {engine.label}; {remedy}undo it with unjoin revert")
         unfinished += [migration] * (state is not State.FINISHED and goal is not State.FINISHED)
     return _carry_out(engine, jobs, "up", dry_run, backup, tuple(waiting))
+
+
+def _to_catch_up(engine: Engine, migration: Migration) -> int:
+    """The rows that are behind, unless some contradict the plan: the proof that ends up.sql would then fail."""
+    with engine.snapshot():
+        rows = behind(engine, migration)
+        return rows if rows and not any(breaches(engine, migration)) else 0
 
 
 def finish(engine: Engine, folder: Path, *, dry_run: bool = False, backup: Path | None = None) -> Outcome:
@@ -163,7 +175,8 @@ def _carry_out(
                 earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
                 raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
             seconds, moved = time.perf_counter() - start, migration.moved_columns * (job.goal is State.APPLIED)
-            done.append(MigrationRun(migration.name, migration.sources, migration.new_tables, seconds, job.goal, moved))
+            tables = migration.sources, migration.new_tables
+            done.append(MigrationRun(migration.name, *tables, seconds, job.goal, moved, job.behind))
         return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 
 

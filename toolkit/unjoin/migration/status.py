@@ -48,6 +48,8 @@ class MigrationStatus:
     """While it is applied, the columns that `finish` will drop."""
     commands: tuple[str, ...] = ()
     """Where Alembic or Django runs it, the commands that apply, finish and revert it."""
+    behind: int | None = 0
+    """While it is applied on PostgreSQL, the old rows that the new tables do not give back. None if that is unknown."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +81,8 @@ def status(engine: Engine, folder: Path) -> Status:
             broken = () if has_moved else tuple(breaches(engine, migration))
             rows, moved = sum(each.rows for each in broken), migration.moved_columns * (state is State.APPLIED)
             commands = migration.host.commands if migration.host else ()
-            found.append(MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands))
+            lag = behind(engine, migration) if state is State.APPLIED else 0
+            found.append(MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands, lag))
     return Status(engine.label, tuple(found))
 
 
@@ -125,6 +128,16 @@ def _declares(table: Table, sign: Sign) -> bool:
 
 def _was_split(catalog: Catalog, sign: Sign) -> bool:
     return any(view.type == "view" and set(sign.columns) <= set(view.column_names) for view in catalog.tables)
+
+
+def behind(engine: Engine, migration: Migration) -> int | None:
+    """How many rows fail the proof of an applied migration, or None if it cannot be run, as by anyone but the owner."""
+    ddl = ddl_for(engine)
+    ddl.work_table = migration.work_table or ddl.work_table
+    try:
+        return sum(map(ddl.rows_behind, migration.sources))
+    except QueryError:
+        return None
 
 
 def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:

@@ -127,7 +127,7 @@ def _reading(found: Reading) -> Frames:
 def _status(found: Status) -> Frames:
     breaches = (breach for each in found.migrations for breach in each.breaches)
     examples: Frames = {f"{each.table}: {each.rule}": partial(arrow, each.examples) for each in breaches}
-    return {"migrations": listing(found.migrations, "name state contradictions interrupted")} | examples
+    return {"migrations": listing(found.migrations, "name state contradictions behind interrupted")} | examples
 
 
 _KINDS: dict[type, Rendering] = {

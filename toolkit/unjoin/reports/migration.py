@@ -4,6 +4,7 @@ from rich.filesize import decimal
 
 from unjoin.migration import Outcome, State, Status
 from unjoin.migration.applying import MigrationRun
+from unjoin.migration.status import MigrationStatus
 from unjoin.reports.next_steps import show_moved_columns
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
@@ -39,6 +40,10 @@ def _show_ran(screen: Screen, outcome: Outcome, ran: MigrationRun) -> None:
     if outcome.direction == "up" and ran.state is State.FINISHED:
         verb = "Applied and finished"
     screen.heading(f"{'Rehearsed' if outcome.dry_run else verb} {ran.name} in {ran.seconds:.2f} s; every check passed.")
+    if ran.caught_up:
+        has = "would catch" if outcome.dry_run else "have caught"
+        screen.paragraph(f"The new tables {has} up with {counted(ran.caught_up, 'row')}.", indent=2, hang=2)
+        return
     changes = {
         "up": {"created": ran.new_tables, "changed": ran.sources * (ran.state is State.FINISHED)},
         "finish": {"changed": ran.sources},
@@ -60,6 +65,9 @@ def show_status(screen: Screen, status: Status) -> None:
             command = (each.commands or ("unjoin apply", "unjoin finish"))[each.state is not State.PENDING]
             remedy = f"run {command} again{'' if each.commands else ', or revert'}"
             screen.paragraph(f"{each.name} stopped part of the way: {remedy}.", style="yellow")
+        if each.behind != 0:
+            screen.line()
+            screen.paragraph(_lag(each), style="yellow")
         for breach in each.breaches:
             screen.line()
             screen.heading(f"In {breach.table}, {counted(breach.rows, 'row')} must change for {breach.rule}")
@@ -71,3 +79,13 @@ def show_status(screen: Screen, status: Status) -> None:
         )
     else:
         show_moved_columns(screen, [moved for each in status.migrations for moved in each.moved])
+
+
+def _lag(migration: MigrationStatus) -> str:
+    if migration.behind is None:
+        return f"Whether the new tables of {migration.name} are behind is unknown: run this as the tables' owner."
+    command = migration.commands[1] if migration.commands else "unjoin apply"
+    remedy = f"{'Once no row contradicts the plan, run' if migration.contradictions else 'Run'} {command} to catch up."
+    return (
+        f"The new tables of {migration.name} are behind the old ones for {counted(migration.behind, 'row')}. {remedy}"
+    )

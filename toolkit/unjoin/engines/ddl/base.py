@@ -58,6 +58,10 @@ class Ddl(StandardDialect):
         """A statement that frees what a script has left in its session, settings apart, however it ended."""
         raise NotImplementedError
 
+    def rows_behind(self, source: TableName) -> int:
+        """How many rows of an old table on trial the new ones do not give back. Only concurrent writers leave any."""
+        return 0
+
     # Text
 
     def text(self, statement: Statement, indent: int = 0, lexicon: re.Pattern[str] | None = None) -> str:

@@ -119,7 +119,9 @@ class Online(Schedule):
             )
             for m in self.life.moves
         )
-        return replace(super()._trial, watched=self._altering.locked, proofs=tuple(proofs))
+        trial, applied = super()._trial, self.life.applied.tables
+        follows = (replace(each, source=applied[each.source.name]) for each in trial.follows)  # with their new indexes
+        return replace(trial, follows=tuple(follows), watched=self._altering.locked, proofs=tuple(proofs))
 
     def _trial_indexes(self, move: Move) -> tuple[Index, ...]:
         """Those that its source gains at `apply`."""

@@ -252,6 +252,11 @@ class PostgresqlDdl(Ddl):
     def cleanup(self) -> str:
         return f"SELECT pg_advisory_unlock({TrialWriter(self).lock})"
 
+    def rows_behind(self, source: TableName) -> int:
+        view = TrialWriter(self).name("unproved", source)
+        is_followed = self.engine.scalar(f"SELECT to_regclass({self.literal(view)}) IS NOT NULL")
+        return int(self.engine.scalar(f"SELECT count(*) FROM {view}")) if is_followed else 0
+
     def after_script(self) -> None:
         super().after_script()
         with suppress(UnjoinError):  # a lost connection has no settings

@@ -1,6 +1,6 @@
 """The routines, views and triggers that a migration keeps from `apply` until `finish`.
 
-Following never makes a write wait for long, or fail: if it cannot go on, it skips, and the next proof catches up.
+Following never makes a write wait for long, or fail: if it cannot go on, it skips, and notes the row for a later one.
 """
 
 import zlib
@@ -16,10 +16,11 @@ from unjoin.engines.base import Statement
 from unjoin.engines.ddl.base import Ddl
 from unjoin.engines.ddl.script import SIGNATURE, WIDTH, Step
 from unjoin.engines.postgresql.ddl import routines
+from unjoin.engines.postgresql.ddl.skipped import SkippedRows
 from unjoin.schema import TableName
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.schema.tables import WORK_TABLE
-from unjoin.sql.operations import Assign, Follow, Reach, Trial
+from unjoin.sql.operations import Assign, Follow, Reach, ShareAccess, Trial
 from unjoin.text import printable
 
 WHOLE = "'(0,0)', '(4294967295,0)'"
@@ -33,8 +34,14 @@ _FLAG = "current_setting('unjoin.following', true)"
 _IS_DIRECT = f"{_FLAG} IS DISTINCT FROM 'on'"
 _ON, _OFF = (f"SET LOCAL unjoin.following = {value}" for value in ("on", "off"))
 _IMPATIENT = "SET lock_timeout = 5"
+_FREE_WAITS, _WAITS_A_SECOND = 8, 20
+"""How often a transaction may wait those 5 ms: for 40 ms in all, and then for a tenth of its time."""
 _DEFINER = "SECURITY DEFINER SET search_path FROM CURRENT"
 _ADDED = "unjoin_added"
+_ROWS = "unjoin_rows"
+_HAS_OLD, _HAS_NEW = "TG_OP IN ('UPDATE', 'DELETE')", "TG_OP IN ('INSERT', 'UPDATE')"
+_RETRIES = 8
+"""The noted rows that one transaction takes up. Each is a subtransaction, and over 64 of those slow the server."""
 _UNPROVED = "unjoin_unproved"
 _STEPWISE_TRIES = 6
 """An entity that is corrected in one can make exceptions of other rows in the next."""
@@ -124,7 +131,7 @@ class TrialWriter:
         for text in map(self.ddl.line, statements):
             opens = text.endswith((" THEN", " LOOP")) and text != "END LOOP"
             text, depth = text if opens else f"{text};", depth - text.startswith("END")
-            if lines[-1] and not opens and len(lines[-1] + text) < WIDTH - 1:
+            if lines[-1] and not opens and not text.startswith("ELSE") and len(lines[-1] + text) < WIDTH - 1:
                 lines[-1] += f" {text}"
             else:
                 lines += self.ddl.text(text, 2 * depth, lexing.STANDARD).split("\n")
@@ -165,32 +172,45 @@ class TrialWriter:
         yield from self._proofs(trial)
 
     def _follow(self, follow: Follow) -> Iterator[Step]:
-        ddl, source = self.ddl, follow.source.name
+        ddl, source, skipped = self.ddl, follow.source.name, SkippedRows(self.ddl, follow)
         function, table, options = self.name("follow", source), ddl.table_name(source), f"{_DEFINER} {_IMPATIENT}"
         if follow.remove:
             declarations, events = "", [("follow", _ROW_WRITES, "", ""), ("clear", "AFTER TRUNCATE", "", "")]
-            body: list[Statement] = [
-                *_when(f"{_FLAG} = 'on'", "RETURN NULL"),
-                *_when(f"TG_OP = 'UPDATE' AND NOT ({ddl.line(follow.is_changed)})", "RETURN NULL"),
-                _ON,
+            is_idle = f"{_FLAG} = 'on' OR TG_OP = 'UPDATE' AND NOT ({ddl.line(follow.is_changed)})"
+            own = _when(is_idle, "RETURN NULL")
+            noted = [f"{skipped.noted_row} INTO NEW", "TG_OP := CASE WHEN FOUND THEN 'UPDATE' ELSE 'DELETE' END"]
+            work: list[Statement] = [
                 *_when("TG_OP = 'TRUNCATE'", *follow.clear),
-                *_when("TG_OP IN ('INSERT', 'UPDATE')", *follow.add),
-                *_when("TG_OP IN ('UPDATE', 'DELETE')", *follow.remove),
-                _OFF,
+                *_when(_HAS_NEW, *follow.add),
+                *_when(_HAS_OLD, *follow.remove),
             ]
+            noting = skipped.note(f"(SELECT OLD.* WHERE {_HAS_OLD} UNION ALL SELECT NEW.* WHERE {_HAS_NEW})")
         else:
             # The plan lasts for the session. As a join, or compiled, that of a bulk insert would slow every later one.
             kind, is_held = row_type(ddl, source), f"(SELECT {ddl.line(follow.is_held(_ADDED))})"
-            declarations, options = f"DECLARE unjoin_rows {kind}[] := ARRAY[NEW]; ", f"{options} SET jit = off"
-            news = f"unjoin_rows := ARRAY(SELECT ROW({_ADDED}.*)::{kind} FROM {_ADDED} WHERE NOT {is_held})"
-            loop: list[Statement] = ["FOREACH NEW IN ARRAY unjoin_rows LOOP", _ON, *follow.add, _OFF, "END LOOP"]
-            body = [*_when("TG_OP = 'INSERT'", news), *loop]
+            declarations, options = f"DECLARE {_ROWS} {kind}[] := ARRAY[NEW]; ", f"{options} SET jit = off"
+            news = f"{_ROWS} := ARRAY(SELECT ROW({_ADDED}.*)::{kind} FROM {_ADDED} WHERE NOT {is_held})"
+            own = _when("TG_OP = 'INSERT'", news, f"IF cardinality({_ROWS}) = 0 THEN RETURN NULL; END IF")
+            noted = [f"{_ROWS} := ARRAY(SELECT ROW(t.*)::{kind} FROM ({skipped.noted_row}) AS t)"]
+            work = [f"FOREACH NEW IN ARRAY {_ROWS} LOOP", *follow.add, "END LOOP"]
+            is_unsorted = f"num_nulls({_ROWS}[1]) = 1"  # even the query for what is new was held up
+            noting = f"IF {is_unsorted} THEN {skipped.note(_ADDED)}; ELSE {skipped.note(f'unnest({_ROWS})')}; END IF"
             events = [
                 ("insert", "AFTER INSERT", "", f" REFERENCING NEW TABLE {_ADDED}"),  # one call, however many rows
                 ("update", "AFTER UPDATE", ddl.line(follow.is_changed), ""),
             ]
-        about = f"The new tables follow {source}. Rather than fail or delay a write, they catch up at the next proof."
-        yield self._function(function, options, [*body, *_unfailing("NULL")], about, declarations)
+        about, work = f"The new tables follow {source}. Rather than fail or delay a write, ", [_ON, *work, _OFF]
+        if skipped.is_kept:
+            about += (
+                f"this notes the row in {skipped.table}. Turn 0 is for the written rows, and the rest for noted ones."
+            )
+            yield Step(ddl.text(skipped.definition), about)
+            yield from ddl.steps([ShareAccess(skipped.table, (source,), is_private=True)])
+            body = _in_turns(own, [*skipped.take(), *noted], work, noting)
+            yield self._function(function, options, body, "", declarations)
+        else:
+            about += "they catch up at the next proof."
+            yield self._function(function, options, [*own, *work, *_unfailing("NULL")], about, declarations)
         yield from (Step(ddl.text(self._trigger(name, event, table, function, *more))) for name, event, *more in events)
 
     def _new_shape(self, follow: Follow, lookup: exp.Select) -> Iterator[Step]:
@@ -318,6 +338,9 @@ class TrialWriter:
         dropping = f"DO $$ BEGIN EXECUTE 'DROP ROUTINE ' || {names} || ' CASCADE'; END $$"
         yield Step(self.ddl.text(f"DROP VIEW {views}"))
         yield Step(self.ddl.text(dropping, 0, lexing.STANDARD))
+        skipped = (SkippedRows(self.ddl, follow) for follow in trial.follows)
+        if tables := ", ".join(self.ddl.table_name(each.table) for each in skipped if each.is_kept):
+            yield Step(self.ddl.text(f"DROP TABLE {tables}"))
 
 
 def _when(condition: str, *statements: Statement) -> list[Statement]:
@@ -326,3 +349,37 @@ def _when(condition: str, *statements: Statement) -> list[Statement]:
 
 def _unfailing(row: str) -> tuple[str, str]:
     return f"RETURN {row}", f"EXCEPTION WHEN OTHERS THEN RETURN {row}"
+
+
+def _in_turns(
+    own: Sequence[Statement], noted: Sequence[Statement], work: Sequence[Statement], noting: str
+) -> list[Statement]:
+    """A body that does its `work` for its `own` rows, or else notes them, and then for some `noted` ones.
+
+    Each turn is a subtransaction, so one that fails leaves its note in place. A transaction takes up a table's notes
+    once, and only if it reads the newest rows: at a stricter level, reading them could also make its commit fail.
+    One that is held up at row after row notes them without trying. `unjoin.waits` has a stroke for each wait.
+    """
+    is_done = "current_setting('unjoin.retried', true) = TG_RELID::text"
+    is_isolated = "current_setting('transaction_isolation') <> 'read committed'"
+    waits, seconds = "current_setting('unjoin.waits', true)", "date_part('epoch', clock_timestamp() - now())"
+    return [
+        f"FOR unjoin_turn IN 0..{_RETRIES} LOOP",
+        "BEGIN IF unjoin_turn = 0 THEN",
+        *own,
+        f"IF length({waits}) > {_FREE_WAITS} + {_WAITS_A_SECOND} * {seconds} THEN RAISE 'held up'; END IF",
+        "ELSE SET LOCAL lock_timeout = 1",
+        *noted,
+        "END IF",
+        *work,
+        "EXCEPTION WHEN OTHERS THEN",
+        "BEGIN EXIT WHEN unjoin_turn > 0",
+        noting,
+        f"PERFORM set_config('unjoin.waits', concat({waits}, '|'), true) WHERE SQLSTATE = '55P03'",
+        "EXIT; EXCEPTION WHEN OTHERS THEN EXIT; END",
+        "END",
+        f"EXIT WHEN unjoin_turn = 0 AND ({is_done} OR {is_isolated})",
+        "PERFORM set_config('unjoin.retried', TG_RELID::text, true)",
+        "END LOOP",
+        "RETURN NULL",
+    ]
