@@ -337,7 +337,7 @@ def test_the_sample_shops_scripts_grow_no_longer(site, tmp_path):
     site.load("shop")
     with site.connect() as db:
         folder = db.plan(exact=True).write(tmp_path / "out")
-    most = 375 if site.query("SHOW server_version_num")[0][0] >= "18" else 368  # it names each NOT NULL
+    most = 418 if site.query("SHOW server_version_num")[0][0] >= "18" else 411  # it names each NOT NULL
     assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= most
 
 

@@ -13,7 +13,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines import lexing
 from unjoin.engines.base import Statement
-from unjoin.engines.ddl.base import Ddl
+from unjoin.engines.ddl.base import Ddl, Steps
 from unjoin.engines.ddl.script import SIGNATURE, WIDTH, Step
 from unjoin.engines.postgresql.ddl import routines
 from unjoin.engines.postgresql.ddl.skipped import SkippedRows
@@ -155,7 +155,7 @@ class TrialWriter:
 
     # Following
 
-    def begin(self, trial: Trial) -> Iterator[Step]:
+    def begin(self, trial: Trial) -> Steps:
         for follow in trial.follows:
             yield from self._follow(follow) if follow.add else ()
             yield from self._new_shape(follow, follow.lookup) if follow.lookup else ()
@@ -171,7 +171,7 @@ class TrialWriter:
         yield from self._attach(trial)
         yield from self._proofs(trial)
 
-    def _follow(self, follow: Follow) -> Iterator[Step]:
+    def _follow(self, follow: Follow) -> Steps:
         ddl, source, skipped = self.ddl, follow.source.name, SkippedRows(self.ddl, follow)
         function, table, options = self.name("follow", source), ddl.table_name(source), f"{_DEFINER} {_IMPATIENT}"
         if follow.remove:
