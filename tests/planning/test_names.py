@@ -1,6 +1,7 @@
 """What the new tables of a data file are called."""
 
 import csv
+import json
 import subprocess
 import sys
 
@@ -122,3 +123,14 @@ def test_a_telephone_number_is_no_key_while_a_name_will_do(tmp_path):
     (tmp_path / "lessons.csv").write_text("id,coach,coach_phone\n" + rows)
     with unjoin.connect(tmp_path / "lessons.csv") as db:
         assert [(t.name, t.key) for t in db.plan().plans[0].tables][1:] == [("coaches", ("coach",))]
+
+
+def test_a_time_inside_a_cell_is_stored_as_the_files_other_times_are(tmp_path):
+    times = (f"2025-06-01T02:{n:02}:00Z" for n in range(30))
+    rows = (json.dumps({"id": n, "at": at, "comments": [{"at": at, "n": n}]}) for n, at in enumerate(times))
+    (tmp_path / "issues.jsonl").write_text("\n".join(rows))
+    with unjoin.connect(tmp_path / "issues.jsonl") as db:
+        db.normalize(tmp_path / "new.sqlite")
+    with unjoin.connect(tmp_path / "new.sqlite") as db:
+        same = "SELECT count(*) FROM issue_records AS i JOIN issue_comments AS c ON c.at = i.at"
+        assert db.engine.scalar(same) == 30

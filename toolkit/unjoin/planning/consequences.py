@@ -37,13 +37,15 @@ def _enforced_keys(source: Table, part: Part) -> list[Columns]:
 
 def refused_writes(decomposition: Decomposition) -> Iterator[str]:
     """For each part with a new key, the rows that the source would have taken."""
-    source, required = decomposition.source, set[str]()
+    source, required, referring = decomposition.source, set[str](), set[str]()
     for part in (part for part in decomposition.parts if not part.existing or part.shared):
-        required.update(part.key if _has_new_key(source, part) and not part.surrogate else ())
+        if _has_new_key(source, part) and not part.surrogate:
+            (referring if part.role is Role.ENTITY else required).update(part.key)
         if not part.existing and part in decomposition.by_table and (refused := refused_by(decomposition, part)):
             yield refused
-    if nullable := [column.name for column in source.columns if column.name in required and not column.not_null]:
-        yield f"in {source.name}, NULL as a key: {', '.join(nullable)}"
+    for names, what in ((required, "NULL as a key"), (referring - required, "values whose key is NULL")):
+        if nullable := [column.name for column in source.columns if column.name in names and not column.not_null]:
+            yield f"in {source.name}, {what}: {', '.join(nullable)}"
     if any(part.references for part in decomposition.parts):
         yield MISSING_PARENT
 

@@ -45,7 +45,9 @@ class Retyping:
             if wanted and (name in asked or wanted != "auto"):
                 yield self._as_asked(values, wanted)
             elif not asked or not steering.insists("retype"):
-                found = typed_text(engine.catalog, self.table, values, steering.reading, engine.has_dates)
+                # A file's other timestamps have one spelling by now, which those inside its cells must compare with.
+                wants_dates = engine.has_dates or engine.is_from_files
+                found = typed_text(engine.catalog, self.table, values, steering.reading, wants_dates)
                 is_due = found and (found.is_urgent or (steering.insists("retype") and found.spelt))
                 yield from [found] if found and is_due and not (found.odd and name in held) else ()
 
