@@ -134,3 +134,12 @@ def test_a_time_inside_a_cell_is_stored_as_the_files_other_times_are(tmp_path):
     with unjoin.connect(tmp_path / "new.sqlite") as db:
         same = "SELECT count(*) FROM issue_records AS i JOIN issue_comments AS c ON c.at = i.at"
         assert db.engine.scalar(same) == 30
+
+
+@pytest.mark.parametrize(("tags", "is_unused"), [("red, blue", False), ("red", True)])
+def test_a_name_is_said_to_be_unused_only_if_it_is(tmp_path, tags, is_unused):
+    rows = "".join(f'{n},"{tags if n % 2 else tags.replace("red", "green")}"\n' for n in range(40))
+    (tmp_path / "staff.csv").write_text("id,tags\n" + rows)
+    with unjoin.connect(tmp_path / "staff.csv") as db:
+        plan = db.plan(names={"people": "id"}, old_name="view", assume=[] if is_unused else ["unnest(tags)"])
+        assert ("no new table to call people" in str(plan.to_document())) == is_unused

@@ -90,8 +90,6 @@ def steering_notes(steering: Steering, decided: TableSteering, outline: Outline,
     if len(outline.pieces) == 1 and not decided.lookups:
         if decided.assume and not any(each.blocked for each in outline.set_aside):
             yield f"Nothing that is assumed calls for a split to reach {steering.form.upper()}."
-        if decided.names:
-            yield f"There is no new table to call {listed(naming.name for naming in decided.names)}."
 
 
 def key_notes(decomposition: Decomposition) -> Iterator[str]:

@@ -119,7 +119,8 @@ class Planner:
         design, decided = drafted[0].design, drafted[0].decided
         self._decided[table.name] = decided
         if not design.reshaping and not design.decomposition.parts[1:]:
-            self._unsplit.append(replace(self._wholes[table.name], notes=design.notes))
+            unused = [f"There is no new table to call {listed(n.name for n in decided.names)}."] * bool(decided.names)
+            self._unsplit.append(replace(self._wholes[table.name], notes=(*design.notes, *unused)))
             return self._unsplit[-1]
         for each in drafted:
             self._drafts.append(each.design)

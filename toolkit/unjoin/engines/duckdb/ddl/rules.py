@@ -98,12 +98,11 @@ class DuckdbDdl(TextualDdl):
         for table in filter(None, map(known.by_name.get, rebuilt)):
             if why := hierarchies.obstacle(self.engine, table):
                 yield blocking("table", table.name, why)
-        own = [tables[name] for name in changed if name in tables]
+        own, is_file = [tables[name] for name in changed if name in tables], self.engine.is_from_files
         for name, key in ((each.name, key) for each in own for key in each.foreign_keys if key.is_new):
             if key.parent == name or key.parent.schema != name.schema:
-                yield blocking(
-                    "foreign key", listed(key.columns), "cannot be added within one table, or across schemas"
-                )
+                why = "cannot be added within one table, or across schemas, on DuckDB"
+                yield blocking("foreign key", listed(key.columns), why + "; a SQLite copy gets it" * is_file)
         parents = {t.name: {key.parent for key in t.foreign_keys} - {t.name} for t in tables.values() if t.foreign_keys}
         try:
             TopologicalSorter(parents).prepare()
