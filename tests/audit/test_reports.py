@@ -194,3 +194,22 @@ def test_findings_show_their_rows_with_keys(site):
     [typo], [missing] = found["near-dependency"], found["null-stand-in"]
     assert (typo.key, typo.rows) == (("id",), ({"id": 90, "code": "C0", "carrier": "Parcel Expres"},))
     assert sorted(row["id"] for row in missing.rows) == [7, 9]
+
+
+def test_a_schema_without_rows_shows_a_missing_foreign_key_at_its_line(tmp_path):
+    (tmp_path / "schema.sql").write_text(
+        "CREATE TABLE teams (id integer PRIMARY KEY);\n"
+        "CREATE TABLE users (id integer PRIMARY KEY, team_id integer REFERENCES teams (id), tax_id integer);\n\n"
+        'CREATE TABLE public."invites" (id integer PRIMARY KEY, user_id integer);\n'
+    )
+    with unjoin.connect(tmp_path / "schema.sql") as db:
+        audit = db.audit()
+    [found] = (each for each in audit.findings if each.rule == "undeclared-foreign-key")
+    assert (found.table.name, found.columns, found.related, found.severity) == (
+        "invites",
+        ("user_id",),
+        "users",
+        "note",
+    )
+    result = json.loads(render(audit, "sarif"))["runs"][0]["results"][audit.findings.index(found)]
+    assert result["locations"][0]["physicalLocation"]["region"]["startLine"] == 4

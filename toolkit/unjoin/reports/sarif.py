@@ -21,14 +21,26 @@ from unjoin.schema import TableName
 from unjoin.text import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_REGION = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
+_CREATE_TABLE = re.compile(
+    r"""(?i)\s*CREATE\s+(?:\w+\s+)?TABLE\s+(?:IF NOT EXISTS\s+)?(?:[^\s(]+\.)?["`[]?([^"`\]\s(]+)"""
+)
 _PLAIN = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 """In a SARIF message, brackets make links and braces make placeholders."""
 
 
 def sarif(audit: Audit) -> str:
     uri = uri_for(audit.database, audit.path)
-    return dumps(log([*map(_rule, RULES.values())], [_finding(each, uri) for each in audit.findings], caveats(audit)))
+    lines = _table_lines(audit.path)
+    results = [_finding(each, uri, lines.get(each.table.name.casefold(), 1)) for each in audit.findings]
+    return dumps(log([*map(_rule, RULES.values())], results, caveats(audit)))
+
+
+def _table_lines(path: Path | None) -> dict[str, int]:
+    """The line on which a file of SQL creates each table. A pull request shows only the alerts on its own lines."""
+    if not path or path.suffix.lower() != ".sql":
+        return {}
+    with path.open(encoding="utf-8-sig", errors="replace") as text:
+        return {found[1].casefold(): n for n, line in enumerate(text, 1) if (found := _CREATE_TABLE.match(line))}
 
 
 def log(rules: Sequence[object], results: Sequence[object], warnings: Iterable[str]) -> dict[str, Any]:
@@ -52,22 +64,23 @@ def _rule(rule: Rule[Any]) -> dict[str, Any]:
     }
 
 
-def _finding(finding: Finding, uri: str) -> dict[str, Any]:
+def _finding(finding: Finding, uri: str, line: int) -> dict[str, Any]:
     text = " ".join([f"{places(finding)}: {finding.message}.", *finding.evidence, finding.remedy])
     details: dict[str, object] = {"columns": finding.columns, "command": finding.command, "sql": finding.sql}
     details |= {"choices": finding.choices, "examples": finding.examples}
     tables = finding.table, *finding.also_in
-    return result(finding.rule, finding.severity, text, uri, tables, Entry.of(finding).identity) | {
+    return result(finding.rule, finding.severity, text, uri, tables, Entry.of(finding).identity, line) | {
         "ruleIndex": list(RULES).index(finding.rule),
         "properties": {name: value for name, value in details.items() if value},
     }
 
 
 def result(
-    rule: str, level: str, text: str, uri: str, tables: Iterable[TableName], identity: Sequence[str]
+    rule: str, level: str, text: str, uri: str, tables: Iterable[TableName], identity: Sequence[str], line: int = 1
 ) -> dict[str, Any]:
+    region = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 1}
     location = {
-        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": _REGION},
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": region},
         "logicalLocations": [{"name": each.name, "fullyQualifiedName": str(each), "kind": "table"} for each in tables],
     }
     fingerprint = hashlib.sha256(json.dumps(identity).encode()).hexdigest()

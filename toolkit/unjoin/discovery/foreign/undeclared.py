@@ -1,9 +1,12 @@
 """The foreign keys that a designer would declare, and has not."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.inclusion import Inclusion
+from unjoin.discovery.foreign.reasons import LEAST_SCORE, Reason
 from unjoin.schema import Table, TableName
 
 
@@ -32,6 +35,27 @@ def undeclared_among(
         if not is_copied_fact and not is_part_of_declared and not _is_own_position(found, table):
             kept.append(UndeclaredForeignKey(**vars(found), is_guarded=_is_guarded(found, table)))
     return tuple(kept)
+
+
+def named_as_references(empty: Sequence[Table], tables: Mapping[TableName, Table]) -> tuple[UndeclaredForeignKey, ...]:
+    """The columns of some empty tables that have the name of one table with that of its primary key."""
+    named: dict[tuple[str, str], list[tuple[Table, str]]] = defaultdict(list)
+    for parent in tables.values() if empty else ():
+        if parent.primary_key and len(parent.primary_key.columns) == 1:
+            [key] = parent.primary_key.columns
+            endings = references.names_for(references.table_words(parent.name.name), references.singular_words(key))
+            for ending in (ending for ending, reason in endings.items() if reason is Reason.NAMES_PARENT):
+                named[parent.name.schema, ending].append((parent, key))
+    found = []
+    for table, column in ((table, column) for table in empty if table.type == "table" for column in table.columns):
+        words = references.singular_words(column.name)
+        parents = named.get((table.name.schema, "".join(words)), [])
+        if len(parents) == 1 and references.is_identifier(words):
+            [(parent, key)] = parents
+            if parent.name != table.name and parent.column(key).kind is column.kind:
+                ends = table.name, (column.name,), parent.name, (key,)
+                found.append(Inclusion(*ends, LEAST_SCORE, (), False, 0, 0, 0, (), doubt="no row bears it out"))
+    return undeclared_among(found, tables)
 
 
 def _is_own_position(found: Inclusion, table: Table) -> bool:
