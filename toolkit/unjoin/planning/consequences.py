@@ -87,9 +87,9 @@ def steering_notes(steering: Steering, decided: TableSteering, outline: Outline,
         duplicates = relation.rows - relation.distinct(range(len(relation.names)))
         if duplicates:
             yield f"It keeps {counted(duplicates, 'duplicate row')}, so its normal form is that of its distinct rows."
-    if len(outline.pieces) == 1 and not decided.lookups:
-        if decided.assume and not any(each.blocked for each in outline.set_aside):
-            yield f"Nothing that is assumed calls for a split to reach {steering.form.upper()}."
+    is_whole = len(outline.pieces) == 1 and not decided.lookups
+    if is_whole and decided.assume and not any(each.blocked for each in outline.set_aside):
+        yield f"Nothing that is assumed calls for a split to reach {steering.form.upper()}."
 
 
 def key_notes(decomposition: Decomposition) -> Iterator[str]:
