@@ -47,7 +47,7 @@ def named_as_references(empty: Sequence[Table], tables: Mapping[TableName, Table
             for ending in (ending for ending, reason in endings.items() if reason is Reason.NAMES_PARENT):
                 named[parent.name.schema, ending].append((parent, key))
     found = []
-    for table, column in ((table, column) for table in empty if table.type == "table" for column in table.columns):
+    for table, column in ((each, column) for each in empty if each.type == "table" for column in each.columns):
         words = references.singular_words(column.name)
         parents = named.get((table.name.schema, "".join(words)), [])
         if len(parents) == 1 and references.is_identifier(words):
