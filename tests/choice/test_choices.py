@@ -44,6 +44,24 @@ def test_a_key_of_four_columns_is_found(count, noise):
     assert "a b c d: teacher" in layout(outline_of(" ".join([*names, "a b c d teacher"]), rows))
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("remark", lambda n: f"Offer {n} stands until further notice, and the goods are sent as soon as they are paid"),
+        ("lot", lambda n: 10_000 + 7 * n * n % 89_989),
+    ],
+)
+def test_two_identifiers_go_before_a_column_that_happens_to_tell_their_pairs_apart(name, value):
+    draw = random.Random(4)
+    offers = [(part, supplier) for part in range(40) for supplier in draw.sample(range(12), 3)]
+    rows = [
+        (line, part, f"Part {part}", supplier, f"Firm {supplier}", value(12 * part + supplier), (part * supplier) % 17)
+        for line, (part, supplier) in enumerate(draw.choices(offers, k=900))
+    ]
+    found = layout(outline_of(f"line_id part_id part_name supplier_id supplier_name {name} stock", rows))
+    assert {f"part_id supplier_id: {name} stock", "part_id: part_name", "supplier_id: supplier_name"} < found
+
+
 def test_an_mvd_goes_before_the_fds_of_its_sides():
     rows = [(product, size, f"{product}/{colour}"[::-1], colour) for product, size, colour in variants()]
     assert {frozenset(piece.columns) for piece in outline_of("product size sku colour", rows).pieces} == {

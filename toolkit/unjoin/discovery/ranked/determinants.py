@@ -62,7 +62,7 @@ class Determinants:
         rank = self._traits.rank
         found: list[Determinant] = []
         inner: set[str] = set()
-        believed: list[Names] = []
+        believed: dict[Names, Names] = {}
 
         def consider(lhs: Names) -> None:
             judged = None if lhs & inner or self._limits.expired else self.judge(lhs)
@@ -72,13 +72,13 @@ class Determinants:
                 self.doubted[lhs] = judged
                 return
             # What stops one key of an entity must not hand it to a worse one.
-            believed.append(lhs | (judged.determined if len(lhs) > 1 else judged.equivalents))
+            believed[lhs] = lhs | (judged.determined if len(lhs) > 1 else judged.equivalents)
             if not (judged := allowed(self._completed(judged).only(among))).doubt:
                 found.append(judged)
                 inner.update(judged.dependents)
 
         def is_new(lhs: Names) -> bool:
-            return not any(lhs <= columns for columns in believed)
+            return not any(lhs <= columns and not lhs < key for key, columns in believed.items())
 
         ranked = sorted(among, key=rank)
         for name in sorted(ranked, key=lambda name: -self._counts[self._position[name]]):
@@ -104,9 +104,10 @@ class Determinants:
         return sorted(outer, key=lambda one: (len(one.lhs), max(rank(name)[:-1] for name in one.lhs), -one.count))
 
     def _spellings(self, name: str, among: Names) -> Iterator[Names]:
-        """A column, but first any two identifiers whose pairs it only happens to tell apart, as a total may."""
+        """A column, but first any two identifiers whose pairs it only happens to tell apart, as totals do."""
         traits, lhs = self._traits, frozenset([name])
-        if traits.shapes[name] is Shape.NUMBER and not traits.is_identifier(name) and (one := self.judge(lhs)):
+        is_poor_key = traits.shapes[name] in (Shape.NUMBER, Shape.PROSE) and not traits.is_identifier(name)
+        if is_poor_key and (one := self.judge(lhs)):
             named = [n for n in one.determined & among - one.equivalents if traits.is_identifier(n) or is_period(n)]
             pairs = combinations(sorted(named, key=traits.rank)[:_PAIRED_COLUMNS], 2)
             same = (frozenset(pair) for pair in pairs if self._relation.count(pair) == self._relation.count(lhs))
