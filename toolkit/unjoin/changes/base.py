@@ -53,6 +53,8 @@ class Rule:
     guard: Guard = Guard.NOTHING
     test: exp.Select | None = None
     """A faster query, which gives a row just if `offenders` does."""
+    on_copy: exp.Select | None = None
+    """Another such, which reads the new tables of a finished copy."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from sqlglot import exp
+
 from unjoin import sql
 from unjoin.changes.base import Change, Rule, Tables, altered, indexed
 from unjoin.schema import Column, ForeignKey, Kind, Table, TableName
@@ -70,20 +72,33 @@ class AddLink(Change):
         yield self.old_parent, self.parent_columns
 
     def rules(self, dialect: Dialect) -> Iterator[Rule]:
+        parents: exp.Expr = sql.table(self.old_parent, "parent")
+        on_copy = None
+        if self.parent != self.old_parent:
+            values = sql.rows_of(parents, None, *(sql.column(name, "parent") for name in self.parent_columns))
+            parents = sql.subquery(values.distinct(copy=False), "parent")
+            if self.holder != self.source.name:
+                on_copy = self._orphans(
+                    dialect, sql.table(self.holder, "child"), sql.table(self.parent, "parent"), self._referred_to
+                )
+        orphans = self._orphans(dialect, sql.source(self.rows or self.source, "child"), parents, self.parent_columns)
+        yield Rule(self.source.name, f"the link to {self.parent}", orphans, on_copy=on_copy)
+
+    def _orphans(self, dialect: Dialect, children: exp.Expr, parents: exp.Expr, key: Columns) -> exp.Select:
+        """A subquery of parents is joined, since SQLite would run it again for each row that asks if one EXISTS."""
         values = [sql.column(name, "child") for name in self.columns]
+        keys = [sql.column(name, "parent") for name in key]
         match = sql.all_of(
-            sql.equal(sql.column(theirs, "parent"), dialect.equality.unconverted(value.copy()))
-            for theirs, value in zip(self.parent_columns, values, strict=True)
+            sql.equal(theirs, dialect.equality.unconverted(ours.copy()))
+            for theirs, ours in zip(keys, values, strict=True)
         )
-        has_parent = sql.exists(sql.rows_of(sql.table(self.old_parent, "parent"), match))
-        is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), sql.negated(has_parent)])
-        rows = sql.aliased(sql.count(), fresh("rows", self.columns))
-        orphans = sql.rows_of(sql.source(self.rows or self.source, "child"), is_orphan, *values, rows)
-        yield Rule(
-            self.source.name,
-            f"the link to {self.parent}",
-            orphans.group_by(*(value.copy() for value in values), copy=False),
-        )
+        is_joined = isinstance(parents, exp.Subquery)
+        has_none = sql.is_null(keys[0].copy()) if is_joined else sql.negated(sql.exists(sql.rows_of(parents, match)))
+        is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), has_none])
+        orphans = sql.rows_of(children, is_orphan, *values, sql.aliased(sql.count(), fresh("rows", self.columns)))
+        if is_joined:
+            sql.left_join(orphans, parents, match)
+        return orphans.group_by(*(value.copy() for value in values), copy=False)
 
     @property
     def meaning(self) -> str:

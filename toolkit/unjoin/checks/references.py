@@ -33,7 +33,8 @@ def orphans(engine: Engine, table: Table, link: Request) -> exp.Select:
     """The rows that match no parent. One with a NULL in the columns refers to nothing."""
     conditions = [exp.Not(this=sql.is_null(sql.column(name, "c"))) for name in link.columns]
     rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.source(table, "c"), copy=False)
-    sql.left_join(rows, sql.table(engine.catalog.table(link.parent).name, "p"), _match(engine, link, "c", "p"))
+    parents = sql.each_once(engine.catalog.table(link.parent), link.parent_columns, "p")
+    sql.left_join(rows, parents, _match(engine, link, "c", "p"))
     return rows.where(sql.all_of([*conditions, sql.is_null(sql.column(link.parent_columns[0], "p"))]), copy=False)
 
 

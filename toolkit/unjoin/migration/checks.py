@@ -62,8 +62,9 @@ def rules(life: Life, *unguarded: Guard, originals: Mapping[TableName, exp.Table
     """Check the rules that nothing else would stop a breach of in time."""
     for rule in (rule for change in life.changes for rule in change.rules(life.ddl) if rule.guard in unguarded):
         failure = f"rows of {rule.table} break {rule.says}; see unjoin status"
-        offenders = rule.test or rule.offenders
-        for table in list(offenders.find_all(exp.Table)) if originals else ():
+        on_copy = rule.on_copy if originals else None
+        offenders = on_copy or rule.test or rule.offenders
+        for table in list(offenders.find_all(exp.Table)) if originals and not on_copy else ():
             assert originals
             if name := next((name for name in life.pending.tables if sql.table(name, table.alias) == table), None):
                 table.replace(sql.located(originals[name], table.alias_or_name))

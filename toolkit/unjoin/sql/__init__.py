@@ -40,6 +40,14 @@ def source(of: Table, alias: str = "") -> exp.Expr:
     return rows
 
 
+def each_once(of: Table, columns: Sequence[str], alias: str) -> exp.Expr:
+    """The values that a table has in some columns, for a join that must not multiply rows."""
+    if set(columns) in map(set, of.keys):
+        return located(of.name, alias)
+    values = rows_of(located(of.name, alias), None, *(column(each, alias) for each in columns))
+    return subquery(values.distinct(copy=False), alias)
+
+
 def subquery(query: exp.Expr, alias: str) -> exp.Subquery:
     return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
 
