@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.migration.support import migrating, on_sqlite
+from tests.migration.support import enforcing, every_way, migrating, on_sqlite, refused, writing
 
 pytestmark = migrating
 
@@ -94,3 +94,41 @@ def test_a_new_entity_and_the_table_that_it_refers_to_make_no_circle(site):
     site.insert("shifts", [(n, f"E{n % 28:03}", f"Name {n % 28}") for n in range(140)])
     with site.connect() as db:
         assert {(link.table.name, link.parent.name) for link in db.plan().designs.links} == {("shifts", "staff")}
+
+
+def _create_bookings(site, *, is_apart):
+    """Hotels come first and name a country, which is described beside the guests."""
+    hotels = {"hotel_id INTEGER": lambda n: 100 + n % 37, "hotel_name TEXT": lambda n: f"Hotel {n % 37}"}
+    hotels["hotel_country_code TEXT"] = lambda n: f"C{n % 37 % 11:02}"
+    guests = {"guest_id INTEGER": lambda n: 500 + n % 61, "guest_name TEXT": lambda n: f"Guest {n % 61}"}
+    guests |= {"country_code TEXT": lambda n: f"C{n % 61 % 12:02}", "country_name TEXT": lambda n: f"L{n % 61 % 12} x"}
+    for name, columns in (
+        {"bookings": hotels, "visits": guests} if is_apart else {"bookings": hotels | guests}
+    ).items():
+        site.run(f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, {', '.join(columns)})")
+        site.insert(name, [(n, *(value(n) for value in columns.values())) for n in range(600)])
+
+
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_a_new_table_refers_to_one_that_is_designed_after_it(site, is_apart):
+    _create_bookings(site, is_apart=is_apart)
+    with site.connect() as db:
+        plan = db.plan()
+        assert [(link.columns, link.entity.name) for link in plan.designs.links] == [
+            (("hotel_country_code",), "countries")
+        ]
+        folder = plan.write(site.folder / "migrations")
+        if site.name != "postgresql":
+            db.normalize(site.sibling("new").path, force=True)
+            assert db.verify(site.sibling("new").path).identical
+    every_way(site, folder, lambda: refused(site, "INSERT INTO hotels VALUES (1, 'Sands', 'XX')"))
+
+
+@writing
+def test_a_link_between_new_tables_refuses_no_write_during_the_trial(site):
+    _create_bookings(site, is_apart=False)
+    with site.connect() as db:
+        db.apply(db.plan().write(site.folder / "migrations"))
+    columns = "id, hotel_id, hotel_name, hotel_country_code"
+    site.run(enforcing(site, f"INSERT INTO bookings ({columns}) VALUES (600, 1, 'Sands', 'XX')"))
+    assert site.query("SELECT hotel_country_code FROM hotels WHERE hotel_id = 1") == [("XX",)]

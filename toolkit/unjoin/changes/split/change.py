@@ -58,13 +58,16 @@ class Split(Move):
         return placement.place(dialect, self.layout, tables, self.main)
 
     def on_trial(self, table: Table) -> Table:
-        ours = {each.name for each in self.layout.tables if not each.is_foreign}
         stored = self.layout.table(table.name)
+        entities = (entity for entity in self.layout.references(stored) if not entity.is_foreign)
+        ours = {(entity.name, frozenset(stored.spelled(entity.handle))) for entity in entities}
         key = set(stored.spelled(stored.identifying))
         return replace(
             table,
             uniques=tuple(each for each in table.uniques if set(each.columns) == key),
-            foreign_keys=tuple(each for each in table.foreign_keys if each.is_new and each.parent in ours),
+            foreign_keys=tuple(
+                each for each in table.foreign_keys if each.is_new and (each.parent, frozenset(each.columns)) in ours
+            ),
             indexes=tuple(index for index in table.indexes if not index.sql),
         )
 

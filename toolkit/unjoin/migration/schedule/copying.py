@@ -10,6 +10,7 @@ from unjoin.changes import Move, Places
 from unjoin.changes.base import Condition, Guard, alias_of
 from unjoin.migration import checks
 from unjoin.migration.rebuilding import Rebuilding, parents_first
+from unjoin.migration.schedule.ordering import with_parents_first
 from unjoin.migration.stages import Life, Stage
 from unjoin.schema import TableName
 from unjoin.sql import operations as ops
@@ -37,8 +38,8 @@ class Copying:
             parents.setdefault(makers.get(name, name), []).extend(own)
         for move in life.moves:
             parents[move.source.name] += (makers.get(name, name) for name in move.used)
-        for name in parents_first(parents):
-            operations += self._copied(name, moves.get(name), places)
+        copies = (each for name in parents_first(parents) for each in self._copied(name, moves.get(name), places))
+        operations += copies if ddl.drops_parents else with_parents_first(copies)
         indexed = {goal.defined[name].name for name in rebuilding.built}
         operations += (
             o for o in rebuilding.objects() if not (isinstance(o, ops.CreateIndex) and o.table.name in indexed)
@@ -52,7 +53,7 @@ class Copying:
         ddl, goal, old, alias = self.life.ddl, self.life.finished, self.life.pending.tables[name], alias_of(name)
         names = [each for each in (*(move.created if move else ()), name) if each in goal.defined]
         parents = {each: [key.parent for key in goal.tables[each].foreign_keys] for each in names}
-        yield from (ops.CreateTable(goal.defined[each]) for each in parents_first(parents))
+        yield from (ops.CreateTable(goal.defined[each], comment=f"Create {each}.") for each in parents_first(parents))
         if move:
             fills = move.copies(ddl, places, goal.defined)
         else:
@@ -64,7 +65,7 @@ class Copying:
             if isinstance(operation, ops.Fill) and operation.origin and (hidden := ddl.hidden_id(old, operation.table)):
                 rows = operation.rows
                 rows.set("expressions", [sql.column(hidden, rows.args["from_"].this.alias_or_name), *rows.expressions])
-            yield operation
+            yield replace(operation, comment=f"Copy the rows of {name}.")
             if isinstance(operation, ops.Fill):
                 yield from (ops.CreateIndex(operation.table, index) for index in operation.table.indexes)
         if name in goal.defined:

@@ -9,6 +9,7 @@ from unjoin.engines.ddl.script import headed
 from unjoin.migration import checks
 from unjoin.migration.rebuilding import Rebuilding
 from unjoin.migration.schedule.base import Schedule, described
+from unjoin.migration.schedule.ordering import with_parents_first
 from unjoin.migration.stages import Stage
 from unjoin.schema import Table
 from unjoin.sql import operations as ops
@@ -83,6 +84,11 @@ class InPlace(Schedule):
         return Stage(life.ddl, life.pending.tables | own)
 
     def _new_tables(self, stage: Stage) -> Iterator[Operation]:
+        building = self._building(stage)
+        yield from building if self.life.ddl.drops_parents else with_parents_first(building)
+        yield from self._proofs(Places())
+
+    def _building(self, stage: Stage) -> Iterator[Operation]:
         life, ddl, tables = self.life, self.life.ddl, self._with_new_tables(stage).tables
         for move in life.moves:
             for name in move.used:
@@ -92,7 +98,6 @@ class InPlace(Schedule):
                     yield ops.Fill(table, move.forward(ddl, Places(), name))
                     yield from (ops.CreateIndex(table, index) for index in table.indexes)
                 yield from map(ops.Run, move.additions(ddl, Places(), name))
-        yield from self._proofs(Places())
 
     def _proofs(self, places: Places, *, catches_up: bool = False) -> Iterator[ops.Refuse]:
         ddl = self.life.ddl
