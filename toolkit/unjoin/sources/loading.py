@@ -8,7 +8,7 @@ from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Family, ForeignKey, Kind, Table, TableName, UniqueKey
 from unjoin.schema.tables import EXCEPTION_COLUMNS, ROW_NUMBER
-from unjoin.sources import blanks
+from unjoin.sources import blanks, member_order
 from unjoin.sources.cells.spelling import BLANKS, Clues, among, quoted, trimmed
 from unjoin.sources.converting import convert, counts_of, unread_cells
 from unjoin.sources.evidence import CellEvidence
@@ -59,7 +59,8 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
         engine.execute(f"CREATE {kind} {in_quotes(raw.name)} AS SELECT {cells} FROM ({query})")
         rows = engine.scalar(f"SELECT count(*) FROM {in_quotes(raw.name)}")
         typed = tuple(ColumnReading(name, column.type or "") for name, column in zip(names, raw.columns, strict=True))
-        return Loaded(TableReading(raw.name, raw.origins, raw.format, rows, typed), {}, frozenset())
+        table = TableReading(raw.name, raw.origins, raw.format, rows, typed)
+        return Loaded(_with_members_in_order(raw, workspace, table, kind), {}, frozenset())
     staged = in_quotes(workspace.fresh_name())
     with workspace.trusting(raw.unchecked):
         first = convert(workspace, query, width, columns, staged)
@@ -79,7 +80,18 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
         tuple(notes),
     )
     not_null = frozenset(each.name for i, each in readings.items() if raw.columns[i].not_null and not each.odd)
-    return Loaded(table, _settle(engine, staged, table, {i: names[i] for i in readings}, columns, keys), not_null)
+    settled = _settle(engine, staged, table, {i: names[i] for i in readings}, columns, keys)
+    return Loaded(_with_members_in_order(raw, workspace, table, "TABLE"), settled, not_null)
+
+
+def _with_members_in_order(raw: RawTable, workspace: Workspace, table: TableReading, kind: str) -> TableReading:
+    """Another database's text stays as it is, and so does any that is wanted as it was typed."""
+    texts = [each for each in table.columns if each.type in ("VARCHAR", "JSON") and not each.is_kept_as_text]
+    if raw.keys is not None or workspace.keeps_blanks or not texts:
+        return table
+    ordered = member_order.put_in_order(workspace, table, texts, kind)
+    note = f"Put the members of the JSON objects in one order in {listed(ordered, 6)}"
+    return replace(table, notes=(*table.notes, note)) if ordered else table
 
 
 def _like(column: RawColumn, name: str, like: Table | None) -> RawColumn:
@@ -158,7 +170,8 @@ def _readings(
             spelling, (count, examples) = column.spelling, odd.get(i, (0, ()))
             missing = tuple(dict.fromkeys(filter(None, (text.strip(BLANKS) for text in column.missing))))
             how = "" if column.clues.is_declared and "UTC" not in spelling.how else spelling.how
-            readings[i] = ColumnReading(name, spelling.type, how, missing, count, examples, spelling.doubt)
+            is_kept = column.clues.is_forced("text")
+            readings[i] = ColumnReading(name, spelling.type, how, missing, count, examples, spelling.doubt, is_kept)
             if count and not column.clues.is_declared and not engine.scalar(f"SELECT count(v{i}) FROM {staged}"):
                 raise UnjoinError(
                     f'{name} has no {column.clues.wanted}, but "{examples[0].text}"; give it another --type'

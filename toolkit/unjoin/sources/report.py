@@ -1,8 +1,9 @@
 """How a source was read: all that was converted, set aside or left in doubt."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from unjoin.documents import HIDDEN
 from unjoin.results import Result
 from unjoin.text import counted
 
@@ -30,6 +31,8 @@ class ColumnReading:
     examples: tuple[OddCell, ...] = ()
     doubt: str | None = None
     """Why it stays text until an option settles it. No database is written meanwhile."""
+    is_kept_as_text: bool = field(default=False, metadata=HIDDEN)
+    """Whether the user has asked for that."""
 
 
 @dataclass(frozen=True)

@@ -196,7 +196,7 @@ def _table(name: str, records: Iterable[dict[str, Any]], file: File, encoding: s
                     row.append(None)
                 if value is not None:
                     kinds[place].add(type(value))
-                    row[place] = value if isinstance(value, str) else _written(value, 1)
+                    row[place] = value if isinstance(value, str) else written(value, 1)
             yield row
 
     spool = Spool(workspace, file.label)
@@ -216,11 +216,12 @@ def _column(key: str, seen: set[type]) -> RawColumn:
     )
 
 
-def _written(value: Any, depth: int) -> str:
+def written(value: Any, depth: int) -> str:
+    """A value as JSON without spaces. Its numbers are `NumberText`."""
     if depth > DEEPEST:
         raise RecursionError
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_encode(key)}:{_written(each, depth + 1)}" for key, each in value.items()) + "}"
+        return "{" + ",".join(f"{_encode(key)}:{written(each, depth + 1)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(_written(each, depth + 1) for each in value) + "]"
+        return "[" + ",".join(written(each, depth + 1) for each in value) + "]"
     return value if isinstance(value, NumberText) else _encode(value)
