@@ -81,7 +81,10 @@ class Planning(Verbs):
         for pattern, _ in self._options.types if self.reading is None else ():
             if not any(covers(pattern, *column) for column in columns):
                 raise UnjoinError(f'{self.engine.label} has no column "{pattern}" to give a type; check its name')
-        return replace(_steering(options), reading=self._options.settled())
+        settled, tables = self._options.settled(), self.reading.tables if self.reading else ()
+        # The option may have used the file's own name for a column.
+        texts = ((f"{t.table}.{c.name}", "text") for t in tables for c in t.columns if c.is_kept_as_text)
+        return replace(_steering(options), reading=replace(settled, types=(*settled.types, *texts)))
 
     def repair_sql(self, table: str, *dependencies: str | Dependency) -> str:
         """A script, not run, that gives each group breaking an FD its most common value and lists what is left."""

@@ -47,8 +47,8 @@ def _reshape(ddl: Ddl, design: Design, designs: Designs) -> Reshape:
     kept = {*level.doubtful, *level.origins(design.decomposition.odd)}
     columns = tuple(name for name in level.source.column_names if name in kept)
     name = level.source.name
-    is_second = f"{name.name}_exceptions".casefold() in ddl.engine.catalog.object_names
-    exceptions = _beside(ddl, name, "more_exceptions" if is_second else "exceptions")
+    is_second = any(child.holds_odd_cells for child, _ in ddl.engine.catalog.inbound(name))
+    exceptions = _beside(ddl, name, "value_exceptions" if is_second else "exceptions")
     return Reshape(level.source, level, Exceptions(exceptions, columns, level.key))
 
 

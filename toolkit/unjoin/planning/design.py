@@ -103,6 +103,8 @@ class Design:
     """For each column, the cells that are not what their entity has."""
     irregular: Mapping[str, int] = field(default_factory=dict, metadata=HIDDEN)
     """For each of the table's own columns, the cells that do not come back once they are taken apart."""
+    waiting: Columns = field(default=(), metadata=HIDDEN)
+    """The columns that only a further plan can take apart or retype."""
 
     @property
     def source(self) -> Table:

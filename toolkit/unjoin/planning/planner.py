@@ -112,7 +112,9 @@ class Planner:
             self._skipped.append(Skipped(table.name, "a migration of it is applied; finish or revert that first"))
             return None
         typed = with_children(table, relation, self._steering, typed)
-        drafted = Reshaper(self._engine, self._steering, self._namer, self._draft, table, relation, typed).designs()
+        mended = self._mended.__getitem__
+        reshaper = Reshaper(self._engine, self._steering, self._namer, self._draft, mended, table, relation, typed)
+        drafted = reshaper.designs()
         confirmations, self._confirmations = self._confirmations, {}
         for each in drafted:
             confirmations.get(each.design.source.name, lambda: None)()

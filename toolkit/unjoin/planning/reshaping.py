@@ -75,6 +75,8 @@ class Reshaper:
     steering: Steering
     new_namer: Callable[[], Namer]
     draft: Draft
+    mended: Callable[[TableName], Relation | None]
+    """Gives the rows of a table's latest draft with the usual values, if some cells are odd."""
     table: Table
     relation: Relation
     decided: TableSteering
@@ -85,6 +87,7 @@ class Reshaper:
     _generation: int = 0
     """Of the table that is being designed: 0 for the stored one."""
     _notes: list[str] = field(default_factory=list)
+    _waiting: Columns = ()
     _drafted: list[Drafted] = field(default_factory=list)
 
     @cached_property
@@ -97,7 +100,23 @@ class Reshaper:
 
     def designs(self) -> list[Drafted]:
         """The table's, and then its children's. What cannot be taken apart stays as it is, with a note."""
-        nests = list(self._possible())
+        design, nests = self._settled(list(self._possible()))
+        if retypes := list(self._retypes_once_mended(design, nests)):
+            before = self._is_exact, self._waiting, [*self._notes]
+            typed, taken = self._settled([*nests, *retypes])
+            if _tables(typed) == _tables(design) and len(taken) == len(nests) + len(retypes):
+                design, nests = typed, taken
+            else:  # a typo is NULL in the new type, and may no longer be known for one
+                self._is_exact, self._waiting, self._notes = before
+                design, nests = self._settled(nests)
+        self._pending.require_taken(self.table, self.relation, {name for nest in nests for name in nest.columns})
+        designs = list(replace(design, notes=(*design.notes, *self._notes), waiting=self._waiting).walk())
+        names = self._pending.names([each.source for each in designs])
+        drafted = zip(designs, self._drafted, names, strict=True)
+        return [Drafted(each, own.relation, replace(own.decided, names=named)) for each, own, named in drafted]
+
+    def _settled(self, nests: Nests) -> tuple[Design, Nests]:
+        """The design, and those of the nests that it undoes."""
         while True:
             self._pending, self._drafted, self._namer = Pending(self.decided), [], None
             self._generation = 0
@@ -108,13 +127,22 @@ class Reshaper:
                     raise
                 left = self._leave(nests, f"{self.engine.name} cannot read some of the values")
             if not left and not (self._is_exact and design.odd):
-                break
+                return design, nests
             nests = [nest for nest in nests if nest not in left]
-        self._pending.require_taken(self.table, self.relation, {name for nest in nests for name in nest.columns})
-        designs = list(replace(design, notes=(*design.notes, *self._notes)).walk())
-        names = self._pending.names([each.source for each in designs])
-        drafted = zip(designs, self._drafted, names, strict=True)
-        return [Drafted(each, own.relation, replace(own.decided, names=named)) for each, own, named in drafted]
+
+    def _retypes_once_mended(self, design: Design, nests: Nests) -> Iterator[Retype]:
+        """For the entities' columns that only their odd cells keep from being numbers, dates or flags."""
+        parts = design.decomposition.parts
+        if parts[0].role is not Role.MAIN or not design.odd or not (rows := self.mended(design.source.name)):
+            return
+        taken = set(self.table.column_names).difference(design.odd)
+        taken = taken.union(*(part.key for part in parts), *(nest.columns for nest in nests))
+        for found in replace(self._retyping, relation=rows).chosen(taken):
+            if isinstance(change := self._retype(found), Retype):
+                yield change
+
+    def _retype(self, found: TypedText) -> Retype | str:
+        return obstacle_to_retyping(self._ddl, self.table, found.column.name) or self._retyping.retype(found)
 
     def _leave(self, nests: Nests, reason: str) -> Nests:
         self._notes += (f"{each.old.name} stays text: {reason}." for each in nests if isinstance(each, Retype))
@@ -135,8 +163,7 @@ class Reshaper:
             else:
                 yield nest
         for found in self._retyping.chosen(taken):
-            change = obstacle_to_retyping(self._ddl, table, found.column.name) or self._retyping.retype(found)
-            if isinstance(change, Retype):
+            if isinstance(change := self._retype(found), Retype):
                 yield change
             else:
                 self._notes.append(f"{found.column.name} stays text: {change}.")
@@ -152,7 +179,8 @@ class Reshaper:
         unfolding, relation = self._unfolded(Unfolding(self._ddl, self.table, self._case), self.relation, nests)
         design = self._split(unfolding, relation)
         if design.decomposition.parts[0].role is not Role.MAIN and (nests or not design.odd):
-            return design, self._leave(nests, "the table is divided first, so plan again afterwards")
+            self._waiting += tuple(name for nest in nests for name in nest.columns)
+            return design, self._leave(nests, "the table is divided first")
         keys = RowKeys(self._ddl, self.steering, self._pending, self._case)
         design, why_not = keys.keyed(design, self._drafted[0].relation, self._drafted[0].decided)
         if why_not and design.odd:
@@ -294,6 +322,11 @@ class Reshaper:
         proposed = namer.child(schema, owner, what)
         wanted = self._pending.name_of(extraction.kind, extraction.columns, proposed)
         return namer.claimed(schema, wanted or proposed)
+
+
+def _tables(design: Design) -> list[tuple[Columns, Columns, int]]:
+    """The key, columns and rows of each part."""
+    return [(part.key, part.columns, part.rows) for part in design.decomposition.parts]
 
 
 def _repeats(table: Table, relation: Relation, item: str) -> bool:

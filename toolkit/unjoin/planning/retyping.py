@@ -28,10 +28,9 @@ class Retyping:
     """It spells names as the table does."""
 
     def chosen(self, taken: set[str]) -> Iterator[TypedText]:
-        """Those asked for, and those that the data shows. A data file's columns got their types as it was read."""
+        """Those asked for, and those that the data shows."""
         engine, steering, decided = self.ddl.engine, self.steering, self.decided
-        is_typed = (not engine.is_database or engine.is_loaded) and not self.table.query
-        if is_typed or not steering.allows("retype") or not self.ddl.is_transactional:
+        if not steering.allows("retype") or not self.ddl.is_transactional:
             return
         declined = {name for each in decided.declined if each.kind == "retype" for name in each.columns}
         asked = {name: each.parent or "auto" for each in decided.asks("retype") for name in each.columns}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from unjoin.migration import folders
+from unjoin.migration import Plan, folders
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.reports.terminal import Screen
-from unjoin.text import command_line
+from unjoin.text import command_line, listed
 
 
 def show_moved_columns(screen: Screen, moved_columns: Sequence[MovedColumn], *, is_first: bool = False) -> None:
@@ -29,6 +29,22 @@ def show_moved_columns(screen: Screen, moved_columns: Sequence[MovedColumn], *, 
                 screen.line(f"{moved.column:<{width}}  {moved.place}", indent=4)
                 if moved.attribute:
                     screen.line((f"{'':<{width}}  {moved.attribute}", "dim"), indent=4)
+
+
+def show_next_plan(screen: Screen, plan: Plan, output: Path | None = None) -> None:
+    """The command for the columns that this plan has to leave to another. `output` is what `normalize` wrote."""
+    if not (waiting := [name for each in plan.plans for name in each.design.waiting]):
+        return
+    left = f"{listed(waiting, 6)} need{'s' * (len(waiting) == 1)} a second step"
+    if output:
+        screen.paragraph(f"{left}:", style="yellow")
+        second = output.with_stem(f"{output.stem}-2")
+        screen.command(command_line("normalize", [str(output)], ["-o", str(second)]), indent=2)
+    elif plan.engine.is_database:
+        screen.paragraph(f"{left}, once this migration is finished:", style="yellow")
+        screen.command(command_line("plan", plan.engine.arguments), indent=2)
+    else:
+        screen.paragraph(f"{left}, and unjoin normalize ends with the command for it.", style="yellow")
 
 
 def show_hosted(screen: Screen, written: Path, database: str) -> None:

@@ -18,7 +18,7 @@ from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports import diagrams
 from unjoin.reports.checks import show_check
-from unjoin.reports.next_steps import show_hosted, show_moved_columns
+from unjoin.reports.next_steps import show_hosted, show_moved_columns, show_next_plan
 from unjoin.reports.terminal import Screen, packed
 from unjoin.schema import TableName
 from unjoin.schema.lineage import Carried, Fate
@@ -62,6 +62,7 @@ def show_plan(screen: Screen, plan: Plan, written: Path | None = None) -> None:
         screen.hint(f"Nothing has changed. To go ahead, {', or '.join(ways)}.", style="")
     else:
         screen.paragraph("There is no migration to write.")
+    show_next_plan(screen, plan)
 
 
 def _limits(plan: Plan) -> Iterator[str]:
@@ -100,6 +101,7 @@ def show_normalized(screen: Screen, result: Normalized) -> None:
     else:
         rows = counted(result.rows_verified, "row")
         screen.paragraph(f"Verified by counting: the copy has the same {rows}.", style="green")
+    show_next_plan(screen, plan, result.output)
 
 
 def show_broken(screen: Screen, results: Sequence[CheckResult]) -> None:

@@ -1,0 +1,106 @@
+"""`normalize` leaves nothing for a second plan, or else says how to run it."""
+
+import json
+import shlex
+from itertools import product
+from random import Random
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import unjoin
+from tests.migration.test_exceptions import clean
+
+pytestmark = pytest.mark.engines("sqlite", "duckdb", reason="normalize writes a file")
+
+
+def normalized(site, source, **options):
+    with unjoin.connect(source, **options) as db:
+        db.normalize(site.target, force=True)
+        assert db.verify(site.target).identical
+
+
+def changes_left(site):
+    with site.connect() as db:
+        return [str(change) for each in db.plan().plans for change in each.changes]
+
+
+def tables(site):
+    return {name for (name,) in site.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+
+def as_csv(path, header, rows):
+    path.write_text("\n".join(",".join(map(str, row)) for row in (header.split(), *rows)))
+    return path
+
+
+@pytest.fixture
+def parquet(tmp_path):
+    cells = """'$' || (range * 7) || '.50' AS "Unit Price", ['Yes', 'No'][range % 2 + 1] AS paid"""
+    duckdb.sql(f"SELECT range AS id, {cells} FROM range(40)").write_parquet(str(tmp_path / "t.parquet"))
+    return tmp_path / "t.parquet"
+
+
+def test_the_text_of_parquet_is_retyped(site, parquet):
+    normalized(site, parquet)
+    [table] = tables(site)
+    assert site.query(f'SELECT sum("Unit Price"), count(*) FROM {table} WHERE paid') == [(2670, 20)]
+    assert not changes_left(site)
+
+
+def test_text_that_is_asked_for_by_the_name_in_the_file_stays(site, parquet):
+    normalized(site, parquet, types={"Unit Price": "text"}, snake_case=True)
+    [table] = tables(site)
+    assert site.query(f"SELECT unit_price FROM {table} WHERE id = 1") == [("$7.50",)]
+
+
+def test_a_flag_with_typos_gets_its_type_in_its_entity(site, tmp_path):
+    rows = [[*row[:4], "No" if row[0] % 40 < 13 else "Yes"] for row in clean()]
+    rows[20][4], rows[81][4], rows[399][4], rows[7][1] = "Yxs", "Nx", "xes", "see note"
+    normalized(site, as_csv(tmp_path / "orders.csv", "order_id qty customer_id name member", rows))
+    assert site.query("SELECT count(*), count(CASE WHEN member THEN 1 END) FROM customers") == [(40, 27)]
+    kept = "SELECT order_id, original_text FROM orders_{} ORDER BY 1"
+    assert site.query(kept.format("value_exceptions")) == [(20, "Yxs"), (81, "Nx"), (399, "xes")]
+    assert site.query(kept.format("exceptions")) == [(7, "see note")]
+    assert not changes_left(site)
+
+
+def test_members_in_any_order_are_taken_apart(site, tmp_path):
+    draw = Random(1)
+
+    def shuffled(**members):
+        return dict(draw.sample(list(members.items()), len(members)))
+
+    records = ({"id": n, "box": shuffled(width=n * 3, height=n % 7 + 0.5, label=f"é{n}")} for n in range(40))
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, records)))
+    normalized(site, tmp_path / "t.jsonl")
+    [table] = tables(site)
+    assert site.query(f"SELECT box_width, box_height, box_label FROM {table} WHERE id = 9") == [(27, 2.5, "é9")]
+
+
+def test_only_the_order_of_records_changes(tmp_path):
+    odd = ['{"b": 1, "a": 2, "b": 3}', '{"b": "\\ud800", "a": 1}', "[see note", '"a"', None]
+    records = ['{"a": 1.10, "b": 2}'] * 3 + ['{"b": 1e400, "a": [{"y": 1, "x": 2}]}', *odd]
+    rankings = [json.dumps({f"n{i}": 1, f"n{(i + 1) % 9}": 2}) for i in range(9)]
+    with unjoin.connect(pa.table({"record": records, "ranking": rankings})) as db:
+        found, ranked = zip(*db.engine.query("FROM data"), strict=True)
+    assert found == (*['{"a":1.10,"b":2}'] * 3, '{"a":[{"y":1,"x":2}],"b":1e400}', *odd)
+    assert list(ranked) == rankings
+
+
+def test_the_lists_of_a_divided_table_come_with_the_next_command(site, cli, tmp_path):
+    draw, rows = Random(2), []
+    for course in range(30):
+        tags = ";".join(draw.sample(["red", "green", "blue", "pink", "grey"], 3))
+        sides = draw.sample(range(40), 3), draw.sample(range(40), 4)
+        rows += ([f"c{course}", f"t{teacher}", f"b{book}", tags] for teacher, book in product(*sides))
+    outcome = cli(
+        "normalize", as_csv(tmp_path / "t.csv", "course teacher book tags", rows), "-o", site.target, "--force"
+    )
+    _, *command = shlex.split(outcome.out.partition("a second step:")[2].replace("\\\n", ""))
+    assert cli(*command).status == 0
+    with unjoin.connect(command[-1]) as db:
+        assert "course_tags" in {str(each.name) for each in db.engine.catalog.tables}
+        assert not db.plan().plans
+    assert cli("verify", tmp_path / "t.csv", command[-1]).status == 0
