@@ -66,6 +66,15 @@ def test_a_flag_with_typos_gets_its_type_in_its_entity(site, tmp_path):
     assert not changes_left(site)
 
 
+def test_a_typo_in_an_entity_beside_a_list(site, tmp_path):
+    draw = Random(1)
+    rows = [[*row[:4], ";".join(draw.sample(["gift", "rush", "online", "bulk"], 2))] for row in clean()]
+    rows[20][3] += "x"
+    normalized(site, as_csv(tmp_path / "orders.csv", "order_id qty customer_id name tags", rows))
+    assert site.query("SELECT order_id, column_name FROM orders_value_exceptions") == [(20, "name")]
+    assert site.query("SELECT count(*) FROM order_tags") == [(2 * len(rows),)]
+
+
 def test_members_in_any_order_are_taken_apart(site, tmp_path):
     draw = Random(1)
 

@@ -36,11 +36,12 @@ class Retyping:
         asked = {name: each.parent or "auto" for each in decided.asks("retype") for name in each.columns}
         held = {name for each in decided.assume for name in each.columns}
         for column in filter(is_plain_text, self.table.columns):
-            name, values = column.name, Values(column, self.relation)
+            name = column.name
             given = steering.reading.type_of(self.table.name.name, name)
             wanted = ReadOptions(((name, asked[name]),)).settled().types[0][1] if name in asked else given
             if wanted == "text" or name in taken or (name in declined and name not in asked):
                 continue
+            values = Values(column, self.relation)
             if wanted and (name in asked or wanted != "auto"):
                 yield self._as_asked(values, wanted)
             elif not asked or not steering.insists("retype"):
