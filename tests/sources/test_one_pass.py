@@ -71,7 +71,7 @@ def test_a_typo_in_an_entity_beside_a_list(site, tmp_path):
     rows = [[*row[:4], ";".join(draw.sample(["gift", "rush", "online", "bulk"], 2))] for row in clean()]
     rows[20][3] += "x"
     normalized(site, as_csv(tmp_path / "orders.csv", "order_id qty customer_id name tags", rows))
-    assert site.query("SELECT order_id, column_name FROM orders_value_exceptions") == [(20, "name")]
+    assert site.query("SELECT order_id, column_name FROM orders_exceptions") == [(20, "name")]
     assert site.query("SELECT count(*) FROM order_tags") == [(2 * len(rows),)]
 
 
