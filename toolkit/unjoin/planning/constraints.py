@@ -61,8 +61,10 @@ def _can_be_key(table: Table, relation: Relation, key: Columns) -> bool:
 class Constraints:
     """`add` each table with its rows. It then has the designs `completed` with what concerns several tables."""
 
-    def __init__(self, engine: Engine, steering: Steering, decided: Mapping[TableName, TableSteering]) -> None:
-        self._engine, self._steering, self._decided = engine, steering, decided
+    def __init__(
+        self, engine: Engine, steering: Steering, decided: Mapping[TableName, TableSteering], *, prove: bool
+    ) -> None:
+        self._engine, self._steering, self._decided, self._prove = engine, steering, decided, prove
         self._search = ReferenceSearch(engine) if self.allows("link") else None
         self._keys: dict[TableName, tuple[NewKey, ...]] = {}
         self._unmade: list[Skipped] = []
@@ -71,10 +73,10 @@ class Constraints:
     def allows(self, kind: str) -> bool:
         return self._steering.allows(kind) and self._engine.may_gain_keys
 
-    def add(self, table: Table, relation: Relation, *, is_split: bool) -> None:
+    def add(self, table: Table, relation: Relation, *, is_split: bool, is_last: bool) -> None:
         decided = self._decided[table.name]
         if self._search:
-            self._search.add(table, relation)
+            self._search.add(table, relation, is_last=is_last)
         if is_split and table.keys and self.allows("key"):  # a split finds the undeclared ones itself
             keys = new_keys(table, relation, decided, insists=self._steering.insists("key"))
             self._keys[table.name] = tuple(key for key in keys if is_declared(table, key.columns))
@@ -218,6 +220,8 @@ class Constraints:
             if not link.like and not engine.can_refer(ours, theirs):
                 why = f"{ours.name} is {ours.type or 'untyped'} and {theirs.name} is {theirs.type or 'untyped'}"
                 return Skipped(table.name, f"{why}; give them one type first", change=str(request))
+        if link.entity and not self._prove:  # the search has seen each value's parent, and the migration checks again
+            return None
         try:
             result = check_link(engine, table, request, witnesses=_SHOWN_ORPHANS)
         except QueryError:

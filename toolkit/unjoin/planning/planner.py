@@ -76,7 +76,7 @@ class Planner:
         self._decided = {table.name: Pending(self._typed[table.name]).take(table) for table in self.tables}
         self._skipped = [Skipped(table.name, "skipped on request") for table in tables if table.name in skip]
         self._reused = {steering.find(engine.catalog, name).name for name in steering.reuse}
-        self.constraints = Constraints(engine, steering, self._decided)
+        self.constraints = Constraints(engine, steering, self._decided, prove=prove)
         self._roles = Roles(engine, prove)
         self._unsplit: list[Unsplit] = []
         self._wholes: dict[TableName, Unsplit] = {}
@@ -100,7 +100,8 @@ class Planner:
                 reason = error.reason
             else:
                 if design := self.add(table, relation):
-                    self.constraints.add(table, relation, is_split=isinstance(design, Design))
+                    is_split, is_last = isinstance(design, Design), table is self.tables[-1]
+                    self.constraints.add(table, relation, is_split=is_split, is_last=is_last)
                 return
         self._skipped.append(Skipped(table.name, f"{UNREADABLE} ({reason})"))
 

@@ -94,7 +94,9 @@ class ReferenceSearch:
         self._keys: list[Side] = []
         self._room = min(_KEPT_CELLS, engine.room // _CELL_BYTES)
 
-    def add(self, table: Table, relation: Relation) -> None:
+    def add(self, table: Table, relation: Relation, *, is_last: bool = False) -> None:
+        """The last table's columns are kept whatever their size, since no other needs their memory."""
+        self._room += relation.rows * len(relation.names) * is_last
         self._children += self._columns(table, relation)
 
     def add_derived(self, table: Table, relation: Relation) -> None:
