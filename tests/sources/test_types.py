@@ -302,3 +302,17 @@ def test_an_identifier_keeps_its_points(tmp_path):
     text = "Artikelnr.;Menge;Preis\n365.026;1.200;0,50\n249.100;2.400;1,50\n"
     assert only(written(tmp_path, text))[1][0] == ("365.026", 1200, D("0.50"))
     assert only(written(tmp_path, "Part No,order_id\n12.10,101.00\n12.11,102.00\n"))[1][0] == ("12.10", 101)
+
+
+@pytest.mark.parametrize(
+    ("name", "years"),
+    [
+        ("released", [1928, 1939, 1948, 1951, 1977, 1999, 2008, 2016]),
+        ("born", [1922, 1928, 1931, 1960]),
+        ("maturity", [2031, 2040, 2049, 2052, 2056]),
+        ("signed", [1960, 2005, 2048]),
+    ],
+)
+def test_years_of_two_digits_that_follow_each_other_stay_together(tmp_path, name, years):
+    found = values(tmp_path, {name: [f"25-Sep-{year % 100:02}" for year in years]})
+    assert found[name] == [date(year, 9, 25) for year in years]

@@ -210,7 +210,7 @@ def _template(spelling: Spelling, family: Family, text: str) -> str | None:
         found = re.match(r"(\w+?)([^\w%]+)(\w+?)([^\w%]+)([0-9]+)", text)
         if moment and moment.form == "compact":
             template, rest = "%Y%m%d", text[8:]
-        elif moment and found and not moment.has_short_year:
+        elif moment and found and moment.short_year is None:
             parts = dict(zip(_ORDERS.get(moment.form, spelling.order), found.group(1, 3, 5), strict=True))
             is_named = len(parts["m"]) == 3 and parts["m"] in MONTHS
             if not (parts["y"] + parts["d"] + parts["m"] * (not is_named)).isdigit():

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cache, lru_cache
+from itertools import pairwise
 
 from unjoin.sources.cells.spelling import Cells, Clues, Spelling, fits, let, quoted, trimmed, weight
 from unjoin.sources.cells.texts import Verbatim
@@ -46,13 +47,16 @@ _SERIAL = r"(-?[1-6][0-9]{4}|-[1-9][0-9]{0,3}|[1-9][0-9]{2,3}|6[1-9]|[7-9][0-9])
 _DATE_WORDS = frozenset({"date", "dob", "birthday", "birthdate", "datum", "fecha", "datetime"})
 _TIME_WORDS = frozenset({"time", "hour", "start", "end", "at", "open", "opens", "close", "closes", "zeit", "heure"})
 _BIRTH_WORDS = frozenset({"dob", "birth", "born", "birthday", "birthdate"})
+_FUTURE_WORDS = frozenset({"due", "maturity", "matures", "expiry", "expires", "expiration", "until", "retirement"})
+_NEIGHBOURING_YEARS = 5
 _ISO_DATE, _ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
 
 
 @dataclass(frozen=True)
 class ParsedMoment:
     form: str
-    has_short_year: bool
+    short_year: int | None
+    """The year, if it has only two digits."""
     has_time: bool
     """Other than midnight."""
     has_nanoseconds: bool
@@ -83,7 +87,8 @@ def parse(text: str, order: str) -> ParsedMoment | None:
                 return None
             has_time = bool(hours or (minute + second + fraction + zone_hour + zone_minute).strip("0+-"))
             is_zoned = bool(hour and (zone_hour or text.endswith(("z", "utc", "gmt"))))
-            return ParsedMoment(form, len(part["y"]) <= 2, has_time, bool(fraction[6:].strip("0")), is_zoned)
+            short_year = year % 100 if len(part["y"]) <= 2 else None
+            return ParsedMoment(form, short_year, has_time, bool(fraction[6:].strip("0")), is_zoned)
     return None
 
 
@@ -284,11 +289,12 @@ def _spelling(read: dict[str, ParsedMoment], order: str, clues: Clues) -> Dates:
     if clues.is_forced("date") or (clues.wanted != "timestamp" and not any(each.has_time for each in moments)):
         target = "DATE"
     forms = tuple(form for form, _ in Counter(each.form for each in moments).most_common())
-    first_year = 1930 if _BIRTH_WORDS.intersection(clues.words) else 1950
+    short_years = sorted({each.short_year for each in moments if each.short_year is not None})
+    first_year = _first_year(short_years, clues)
     first = next(iter(read), "")
     remarks = {
         {"dmy": "day first", "mdy": "month first", "ymd": "year first"}[order]: "numeric" in forms,
-        f"two-digit years as {first_year} to {first_year + 99}": any(each.has_short_year for each in moments),
+        f"two-digit years as {first_year} to {first_year + 99}": bool(short_years),
         "with month names": any(_NAME in _FORMS[form][0] for form in forms),
         "from eight digits": "compact" in forms,
         "in UTC": target != "DATE" and any(each.is_zoned for each in moments),
@@ -297,6 +303,18 @@ def _spelling(read: dict[str, ParsedMoment], order: str, clues: Clues) -> Dates:
     said = [remark for remark, applies in remarks.items() if applies]
     description = ", ".join(["dates" if target == "DATE" else "timestamps", *said]) if said else ""
     return Dates(target, forms, order, first_year, _usual(first, order, target), description)
+
+
+def _first_year(short_years: list[int], clues: Clues) -> int:
+    """The usual one, unless it would put a century between years that follow each other. Then the widest gap has it."""
+    usual = 30 if _BIRTH_WORDS.intersection(clues.words) else 50
+    below, above = [year for year in short_years if year < usual], [year for year in short_years if year >= usual]
+    if not below or not above or above[0] - below[-1] > _NEIGHBOURING_YEARS:
+        return 1900 + usual
+    is_ahead = not _FUTURE_WORDS.isdisjoint(clues.words)
+    run = [below[-1], *above, below[0] + 100] if is_ahead else [above[-1] - 100, *below, above[0]]
+    last, first = max(reversed(list(pairwise(run))), key=lambda gap: gap[1] - gap[0])
+    return 1900 + (last + first + 1) // 2
 
 
 def _usual(text: str, order: str, target: str) -> tuple[str, str]:
