@@ -168,6 +168,9 @@ class Connection(ABC):
     def forget_catalog(self) -> None:
         self.__dict__.pop("catalog", None)
 
+    def provide_row_ids(self, table: Table) -> None:  # noqa: B027
+        """Make sure that a query can name the ids of a table's rows. A stored table has them already."""
+
     # Statements
 
     @property

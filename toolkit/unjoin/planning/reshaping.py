@@ -117,6 +117,8 @@ class Reshaper:
 
     def _settled(self, nests: Nests) -> tuple[Design, Nests]:
         """The design, and those of the nests that it undoes."""
+        if nests:
+            self.engine.provide_row_ids(self.table)
         while True:
             self._pending, self._drafted, self._namer = Pending(self.decided), [], None
             self._generation = 0

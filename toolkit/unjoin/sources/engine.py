@@ -21,7 +21,7 @@ from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import DeclaredKeys, Irregular, RawTable, Source, Workspace
 from unjoin.sources.report import A_TOTAL, Reading
 from unjoin.storage.scratch import Scratch
-from unjoin.text import in_quotes, listed
+from unjoin.text import fresh, in_quotes, listed
 
 _LEAST_TO_COPY = 200 * 10**6
 _TO_COPY_A_COLUMN = 300_000
@@ -116,6 +116,15 @@ class SourceEngine(DuckdbEngine):
         workspace.notes.clear()
         for name, kind in self.query("SELECT table_name, table_type FROM information_schema.tables"):
             self.execute(f"DROP {'VIEW' if kind == 'VIEW' else 'TABLE'} {in_quotes(name)}")
+
+    def provide_row_ids(self, table: Table) -> None:
+        """A Parquet file is read in place, through a view, which has none. So its rows are copied."""
+        if self.query(f"FROM duckdb_views() WHERE NOT internal AND view_name = {quoted(table.name.name)}"):
+            name, copy = in_quotes(table.name.name), in_quotes(fresh("unjoin copy", self.catalog.object_names))
+            with self._within_room():
+                self.execute(
+                    f"CREATE TABLE {copy} AS FROM {name}; DROP VIEW {name}; ALTER TABLE {copy} RENAME TO {name}"
+                )
 
     def readings_like(self, database: Catalog) -> Iterator["SourceEngine"]:
         """The source again, with cells as they were typed wherever the database has text; then with its totals."""
