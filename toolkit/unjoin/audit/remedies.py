@@ -20,6 +20,7 @@ from unjoin.sources import options_of
 from unjoin.text import IN_PYTHON, command_line
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import spell
+from unjoin.theory.requests import CHANGE_KINDS
 
 _DEFAULT_CONFIG = "unjoin.toml"
 
@@ -131,7 +132,8 @@ class Remedies:
         repairs = any(isinstance(each, Command) and each.verb == "repair" for each in actions)
         if not self.engine.is_database and (amendments or statements or (repairs and not self.repairs_directly)):
             copy = "copy.sqlite" if self.engine.declares_keys else "copy.duckdb"  # DuckDB takes no key that has orphans
-            yield Step("shell", self._line(Command("normalize", (), (("--only", "retype", "-o", copy),))))
+            unchanged = ("--without", ",".join(CHANGE_KINDS), "-o", copy)
+            yield Step("shell", self._line(Command("normalize", (), (unchanged,))))
         texts = [*([script_for(self.engine, amendments)] if amendments else ()), *(each.text for each in statements)]
         if texts:
             # A table's definition quotes its defaults and checks.
