@@ -11,6 +11,7 @@ import pytest
 
 import unjoin
 from tests.migration.test_exceptions import clean
+from unjoin.documents import document
 
 pytestmark = pytest.mark.engines("sqlite", "duckdb", reason="normalize writes a file")
 
@@ -24,6 +25,10 @@ def normalized(site, source, **options):
 def changes_left(site):
     with site.connect() as db:
         return [str(change) for each in db.plan().plans for change in each.changes]
+
+
+def kinds_planned(db):
+    return [change["kind"] for change in document(db.plan())["plans"][0]["changes"]]
 
 
 def tables(site):
@@ -47,6 +52,37 @@ def test_the_text_of_parquet_is_retyped(site, parquet):
     [table] = tables(site)
     assert site.query(f'SELECT sum("Unit Price"), count(*) FROM {table} WHERE paid') == [(2670, 20)]
     assert not changes_left(site)
+
+
+def test_the_plan_and_the_audit_of_parquet_agree_with_normalize(parquet):
+    with unjoin.connect(parquet) as db:
+        assert [each.columns for each in db.audit().findings if each.rule == "stored-as-text"] == [
+            ("Unit Price", "paid")
+        ]
+        assert kinds_planned(db).count("retype") == 2
+    with unjoin.connect(parquet, types={"Unit Price": "text"}, snake_case=True) as db:
+        assert [each.columns for each in db.audit().findings if each.rule == "stored-as-text"] == [("paid",)]
+
+
+def test_a_plan_takes_apart_the_lists_of_parquet(tmp_path):
+    duckdb.sql("SELECT range AS id, [range * 99, -range] AS marks FROM range(40)").write_parquet(
+        f"{tmp_path}/t.parquet"
+    )
+    with unjoin.connect(tmp_path / "t.parquet") as db:
+        assert "unnest" in kinds_planned(db)
+
+
+def test_a_fix_in_sql_runs_on_a_copy_of_parquet_with_its_text(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    duckdb.sql("SELECT range AS id, if(range % 9, (range * 7)::TEXT, 'NA') AS score FROM range(40)").to_parquet(
+        "t.parquet"
+    )
+    with unjoin.connect("t.parquet") as db:
+        [finding] = (each for each in db.audit().findings if each.rule == "null-stand-in")
+    command, statement = finding.choices[0].steps
+    assert cli(*shlex.split(command.text)[1:]).status == 0
+    with duckdb.connect("copy.duckdb") as copy:
+        assert copy.execute(statement.text).fetchall() == [(5,)]
 
 
 def test_text_that_is_asked_for_by_the_name_in_the_file_stays(site, parquet):
@@ -94,6 +130,7 @@ def test_only_the_order_of_records_changes(tmp_path):
     rankings = [json.dumps({f"n{i}": 1, f"n{(i + 1) % 9}": 2}) for i in range(9)]
     with unjoin.connect(pa.table({"record": records, "ranking": rankings})) as db:
         found, ranked = zip(*db.engine.query("FROM data"), strict=True)
+        assert [*db.reading.cautions()] == ["data: JSON members put in one order in 1 column"]
     assert found == (*['{"a":1.10,"b":2}'] * 3, '{"a":[{"y":1,"x":2}],"b":1e400}', *odd)
     assert list(ranked) == rankings
 

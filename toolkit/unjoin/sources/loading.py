@@ -91,7 +91,7 @@ def _with_members_in_order(raw: RawTable, workspace: Workspace, table: TableRead
         return table
     ordered = member_order.put_in_order(workspace, table, texts, kind)
     note = f"Put the members of the JSON objects in one order in {listed(ordered, 6)}"
-    return replace(table, notes=(*table.notes, note)) if ordered else table
+    return replace(table, notes=(*table.notes, note), reordered=tuple(ordered)) if ordered else table
 
 
 def _like(column: RawColumn, name: str, like: Table | None) -> RawColumn:
