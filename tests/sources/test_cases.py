@@ -123,6 +123,13 @@ def test_every_public_flat_file_opens(site, data, tmp_path):
             assert db.reading.tables[0].rows > 200 and not db.reading.tables[0].set_aside
 
 
+@pytest.mark.parametrize(("first", "key"), [("Index", "Index"), ("price_index", "row_number")])
+def test_odd_cells_refer_to_the_numbers_that_an_export_gave_its_rows(tmp_path, first, key):
+    rows = "".join(f"{i},{'<10' if i == 9 else i * i % 41}\n" for i in range(40))
+    with unjoin.connect(written(tmp_path, f"{first},amount\n{rows}", "t.csv")) as db:
+        assert db.engine.catalog.table("t").primary_key.columns == (key,)
+
+
 @pytest.mark.parametrize(("first", "key"), [("customer_id", "customer_id"), ("customer", "row_number")])
 def test_odd_cells_do_not_change_what_refers_to_what(site, cli, tmp_path, first, key):
     people = "".join(f"{i},{'unknown' if i == 4 else i * i % 17}\n" for i in range(1, 31))

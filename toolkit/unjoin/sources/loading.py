@@ -233,8 +233,8 @@ def _settle(
 def _own_key(engine: Engine, staged: str, table: TableReading, values: Mapping[str, str]) -> str | None:
     """The first column, if it is an identifier of the rows: one odd cell should not cost a table its key."""
     first = table.columns[0]
-    is_likely = first.type in ("BIGINT", "VARCHAR") and not KEY_WORDS.isdisjoint(words(first.name)[-1:])
-    if not is_likely or table.rows < _ROWS_FOR_A_KEY:
+    is_named_so = first.name.casefold() in ("index", "idx", "row") or not KEY_WORDS.isdisjoint(words(first.name)[-1:])
+    if first.type not in ("BIGINT", "VARCHAR") or not is_named_so or table.rows < _ROWS_FOR_A_KEY:
         return None
     return (
         first.name if engine.scalar(f"SELECT count(DISTINCT {values[first.name]}) = count(*) FROM {staged}") else None
