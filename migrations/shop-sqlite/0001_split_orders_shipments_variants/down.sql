@@ -14,6 +14,26 @@ SAVEPOINT s; CREATE TABLE unjoin_applied_9d04f7 (what TEXT);
 
 -- The schema must be one that this was written for.
 SAVEPOINT s; INSERT INTO unjoin_checks (problem) WITH facts (fact, side) AS (SELECT * FROM (VALUES
+    ('trigger cascade: shipments delete := CREATE TRIGGER "cascade: shipments delete" AFTER DELETE ON shipments
+      BEGIN DELETE FROM shipments_exceptions WHERE shipment_id = OLD.shipment_id; END', 1),
+    ('trigger cascade: shipments insert := CREATE TRIGGER "cascade: shipments insert" AFTER INSERT ON shipments
+      BEGIN DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id; END', 1),
+    ('trigger cascade: shipments vacate := CREATE TRIGGER "cascade: shipments vacate" BEFORE UPDATE ON shipments
+      WHEN OLD.shipment_id IS NOT NEW.shipment_id BEGIN DELETE FROM shipments_exceptions WHERE shipment_id =
+      NEW.shipment_id AND NOT EXISTS (SELECT 1 FROM shipments AS t WHERE shipment_id = NEW.shipment_id); INSERT
+      OR IGNORE INTO shipments_exceptions SELECT * FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id
+      AND (OLD.shipment_id IS NOT NEW.shipment_id) AND EXISTS (SELECT 1 FROM shipments AS t WHERE shipment_id =
+      NEW.shipment_id); DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id AND changes(); END', 1),
+    ('trigger cascade: shipments update := CREATE TRIGGER "cascade: shipments update" AFTER UPDATE ON shipments
+      WHEN OLD.shipment_id IS NOT NEW.shipment_id COLLATE BINARY BEGIN UPDATE shipments_exceptions SET
+      shipment_id = NEW.shipment_id WHERE shipment_id = OLD.shipment_id; END', 1),
+    ('trigger cascade: shipments_exceptions orphan := CREATE TRIGGER "cascade: shipments_exceptions orphan"
+      AFTER INSERT ON shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM shipments AS t WHERE shipment_id =
+      NEW.shipment_id) BEGIN SELECT RAISE(ABORT, ''FOREIGN KEY constraint failed: write to shipments first''); END', 1),
+    ('trigger cascade: shipments_exceptions reparent := CREATE TRIGGER "cascade: shipments_exceptions reparent"
+      AFTER UPDATE OF shipment_id ON shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM shipments AS t WHERE
+      shipment_id = NEW.shipment_id) BEGIN SELECT RAISE(ABORT, ''FOREIGN KEY constraint failed: write to
+      shipments first''); END', 1),
     ('view orders_flat := CREATE VIEW orders_flat AS SELECT orders.order_id, orders.ordered_on,
       orders.customer_id, customers.customer_name, customers.email, customers.zip, zips.city, orders.product,
       orders.quantity, orders.note FROM orders LEFT JOIN customers ON customers.customer_id = orders.customer_id

@@ -174,8 +174,29 @@ SAVEPOINT s; CREATE VIEW shipments_flat AS SELECT shipments.shipment_id, shipmen
 -- variants has the columns and rows that variants had, and is read-only.
 SAVEPOINT s; CREATE VIEW variants AS SELECT product_sizes.product, product_sizes.size, product_colours.colour
 FROM product_sizes JOIN product_colours ON product_colours.product = product_sizes.product;
+SAVEPOINT s; CREATE TRIGGER "cascade: shipments delete" AFTER DELETE ON shipments BEGIN DELETE FROM
+  shipments_exceptions WHERE shipment_id = OLD.shipment_id; END;
+SAVEPOINT s; CREATE TRIGGER "cascade: shipments insert" AFTER INSERT ON shipments BEGIN DELETE FROM
+  shipments_exceptions WHERE shipment_id = NEW.shipment_id; END;
+SAVEPOINT s; CREATE TRIGGER "cascade: shipments vacate" BEFORE UPDATE ON shipments WHEN OLD.shipment_id
+  IS NOT NEW.shipment_id BEGIN
+  DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id AND NOT EXISTS (SELECT 1 FROM shipments AS t
+      WHERE shipment_id = NEW.shipment_id);
+  INSERT OR IGNORE INTO shipments_exceptions SELECT * FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id
+    AND (OLD.shipment_id IS NOT NEW.shipment_id) AND EXISTS (SELECT 1 FROM shipments AS t WHERE shipment_id =
+      NEW.shipment_id);
+  DELETE FROM shipments_exceptions WHERE shipment_id = NEW.shipment_id AND changes(); END;
+SAVEPOINT s; CREATE TRIGGER "cascade: shipments update" AFTER UPDATE ON shipments WHEN OLD.shipment_id
+  IS NOT NEW.shipment_id COLLATE BINARY BEGIN UPDATE shipments_exceptions SET shipment_id = NEW.shipment_id
+WHERE shipment_id = OLD.shipment_id; END;
+SAVEPOINT s; CREATE TRIGGER "cascade: shipments_exceptions orphan" AFTER INSERT ON shipments_exceptions
+WHEN NOT EXISTS (SELECT 1 FROM shipments AS t WHERE shipment_id = NEW.shipment_id) BEGIN SELECT RAISE(ABORT,
+    'FOREIGN KEY constraint failed: write to shipments first'); END;
+SAVEPOINT s; CREATE TRIGGER "cascade: shipments_exceptions reparent" AFTER UPDATE OF shipment_id ON
+  shipments_exceptions WHEN NOT EXISTS (SELECT 1 FROM shipments AS t WHERE shipment_id = NEW.shipment_id) BEGIN
+SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed: write to shipments first'); END;
 
 -- Roll everything back unless every step has run. [for shells]
 SAVEPOINT s; INSERT OR ROLLBACK INTO unjoin_checks (complete)
-SELECT count(*) = 9 AND (SELECT * FROM pragma_schema_version) >= max(version) + 19 FROM unjoin_checks;
+SELECT count(*) = 9 AND (SELECT * FROM pragma_schema_version) >= max(version) + 25 FROM unjoin_checks;
 COMMIT;
