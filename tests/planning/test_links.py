@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.migration.support import enforcing, every_way, migrating, on_sqlite, refused, writing
+from tests.migration.support import apply, enforcing, every_way, finish, migrating, on_sqlite, refused, status, writing
+from unjoin import UnjoinError
 
 pytestmark = migrating
 
@@ -132,3 +133,47 @@ def test_a_link_between_new_tables_refuses_no_write_during_the_trial(site):
     columns = "id, hotel_id, hotel_name, hotel_country_code"
     site.run(enforcing(site, f"INSERT INTO bookings ({columns}) VALUES (600, 1, 'Sands', 'XX')"))
     assert site.query("SELECT hotel_country_code FROM hotels WHERE hotel_id = 1") == [("XX",)]
+
+
+@writing
+def test_a_parent_that_no_old_row_uses_still_serves_a_link(site):
+    _create_bookings(site, is_apart=False)
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+    apply(site, folder)
+    site.run("DELETE FROM bookings WHERE country_code = 'C03'")
+    assert not status(site, folder).breaches
+    finish(site, folder)
+
+
+@writing
+@pytest.mark.parametrize(
+    ("write", "rule"),
+    [
+        ("DELETE FROM chains WHERE chain_id = 9", "the link to chains"),
+        ("DELETE FROM stays WHERE hotel_id = 100; DELETE FROM regions WHERE region_id = 63", "the link to regions"),
+        ("UPDATE stays SET hotel_id = 999, hotel_name = 'Sands' WHERE hotel_id = 100", "the key hotel_email"),
+    ],
+)
+def test_an_unused_entity_that_breaks_a_constraint_is_shown_and_stops_finish(site, write, rule):
+    for name, step in ("chain", 1), ("region", 7):
+        site.run(f"CREATE TABLE {name}s ({name}_id INTEGER PRIMARY KEY, name TEXT)")
+        site.insert(f"{name}s", [(n * step, f"{name} {n}") for n in range(1, 10)])
+    site.run(
+        "CREATE TABLE stays (id INTEGER PRIMARY KEY, hotel_id INTEGER NOT NULL, hotel_name TEXT, hotel_email TEXT, "
+        "chain_id INTEGER REFERENCES chains (chain_id) ON DELETE CASCADE, region_id INTEGER)"
+    )
+    hotels = [(100 + n, f"Hotel {n}", f"h{n}@x.example", n % 8 + 1 if n else 9, n % 7 * 7 + 7) for n in range(60)]
+    hotels[0] = (*hotels[0][:-1], 63)
+    site.insert("stays", [(n, *hotels[n % 60]) for n in range(600)])
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+    apply(site, folder)
+    site.run(enforcing(site, write))
+    [breach] = status(site, folder).breaches
+    assert (breach.table, breach.rule, breach.unused) == ("hotels", rule, True)
+    assert [row["hotel_id"] for row in breach.examples] == [100]
+    with pytest.raises(UnjoinError, match=f"rows of hotels break {rule}"):
+        finish(site, folder)
+    site.run("DELETE FROM hotels WHERE hotel_id = 100")
+    finish(site, folder)

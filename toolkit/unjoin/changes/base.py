@@ -44,7 +44,7 @@ class Guard(Enum):
 
 @dataclass(frozen=True)
 class Rule:
-    """Something that an old table's rows must satisfy for a change to go ahead."""
+    """Something that a table's rows must satisfy for a change to go ahead."""
 
     table: TableName
     says: str
@@ -96,6 +96,10 @@ class Change(ABC):
 
     @abstractmethod
     def rules(self, dialect: Dialect) -> Iterable[Rule]: ...
+
+    def trial_rules(self, dialect: Dialect, tables: Tables) -> Iterable[Rule]:
+        """The rules between `apply` and `finish`, when the new tables can be read too."""
+        return self.rules(dialect)
 
     @abstractmethod
     def sign(self) -> dict[str, Any]:

@@ -84,16 +84,27 @@ class AddLink(Change):
         orphans = self._orphans(dialect, sql.source(self.rows or self.source, "child"), parents, self.parent_columns)
         yield Rule(self.source.name, f"the link to {self.parent}", orphans, on_copy=on_copy)
 
+    def trial_rules(self, dialect: Dialect, tables: Tables) -> Iterator[Rule]:
+        """A new parent also has the rows that no old row uses."""
+        [rule], parent = self.rules(dialect), tables.get(self.parent)
+        if parent and self.parent != self.old_parent:
+            pairs = zip(map((self.rows or self.source).column, self.columns), self._referred_to, strict=True)
+            if all(own.kind is parent.column(name).kind for own, name in pairs):
+                found = sql.rows_of(sql.table(self.parent, "parent"), self._match(dialect, self._referred_to))
+                rule = replace(rule, offenders=rule.offenders.where(sql.negated(sql.exists(found))))
+        yield rule
+
+    def _match(self, dialect: Dialect, key: Columns) -> exp.Expr:
+        return sql.all_of(
+            sql.equal(sql.column(theirs, "parent"), dialect.equality.unconverted(sql.column(ours, "child")))
+            for theirs, ours in zip(key, self.columns, strict=True)
+        )
+
     def _orphans(self, dialect: Dialect, children: exp.Expr, parents: exp.Expr, key: Columns) -> exp.Select:
         """A subquery of parents is joined, since SQLite would run it again for each row that asks if one EXISTS."""
-        values = [sql.column(name, "child") for name in self.columns]
-        keys = [sql.column(name, "parent") for name in key]
-        match = sql.all_of(
-            sql.equal(theirs, dialect.equality.unconverted(ours.copy()))
-            for theirs, ours in zip(keys, values, strict=True)
-        )
-        is_joined = isinstance(parents, exp.Subquery)
-        has_none = sql.is_null(keys[0].copy()) if is_joined else sql.negated(sql.exists(sql.rows_of(parents, match)))
+        values, match = [sql.column(name, "child") for name in self.columns], self._match(dialect, key)
+        is_joined, first = isinstance(parents, exp.Subquery), sql.column(key[0], "parent")
+        has_none = sql.is_null(first) if is_joined else sql.negated(sql.exists(sql.rows_of(parents, match)))
         is_orphan = sql.all_of([*(sql.not_null(value.copy()) for value in values), has_none])
         orphans = sql.rows_of(children, is_orphan, *values, sql.aliased(sql.count(), fresh("rows", self.columns)))
         if is_joined:

@@ -9,6 +9,7 @@ from unjoin.changes import Move, Places
 from unjoin.changes.base import Guard, alias_of
 from unjoin.engines.ddl.script import DROP_UNUSED, FOR_SHELLS
 from unjoin.migration.stages import Life, Stage
+from unjoin.migration.trial_rules import trial_rules
 from unjoin.schema import TableName
 from unjoin.sql.dialect import Equality
 from unjoin.sql.operations import Expect, Expected, Refuse
@@ -58,9 +59,12 @@ def is_sighted(equality: Equality, move: Move) -> Iterator[Refuse]:
         yield Refuse(sql.rows_of(sql.table(source.name, "t"), sql.any_of(conditions)), failure, comment=FOR_SHELLS)
 
 
-def rules(life: Life, *unguarded: Guard, originals: Mapping[TableName, exp.Table] | None = None) -> Iterator[Refuse]:
+def rules(
+    life: Life, *unguarded: Guard, originals: Mapping[TableName, exp.Table] | None = None, on_trial: bool = False
+) -> Iterator[Refuse]:
     """Check the rules that nothing else would stop a breach of in time."""
-    for rule in (rule for change in life.changes for rule in change.rules(life.ddl) if rule.guard in unguarded):
+    due = trial_rules(life) if on_trial else (rule for change in life.changes for rule in change.rules(life.ddl))
+    for rule in (rule for rule in due if rule.guard in unguarded):
         failure = f"rows of {rule.table} break {rule.says}; see unjoin status"
         on_copy = rule.on_copy if originals else None
         offenders = on_copy or rule.test or rule.offenders

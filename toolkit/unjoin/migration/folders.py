@@ -95,6 +95,8 @@ class Migration:
     target: Any = None
     """The tables that it leaves, for `unjoin.migration.target` to read."""
     host: Host | None = None
+    trial_rules: tuple[StoredRule, ...] = ()
+    """What stands for `rules` while it is applied."""
     versions: tuple[Versions, ...] = ()
 
     @property
@@ -279,9 +281,12 @@ def _migration(folder: Path) -> Migration:
         raise UnjoinError(f"{path} changes no table; plan again")
     if version == 1:
         return Migration(folder, version, engine, signs)
-    rules = (
-        StoredRule(get(each, "table", str), get(each, "says", str), texts(each, "columns"), get(each, "sql", str))
-        for each in get(own, "rules", list)
+    rules, trial_rules = (
+        tuple(
+            StoredRule(get(each, "table", str), get(each, "says", str), texts(each, "columns"), get(each, "sql", str))
+            for each in get(own, name if name in own else "rules", list)
+        )
+        for name in ("rules", "trial_rules")
     )
     rebuilt = {table(each, "table"): texts(each, "objects") for each in get(own, "rebuilt", list)}
     versions = tuple(
@@ -290,9 +295,10 @@ def _migration(folder: Path) -> Migration:
     )
     uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
     return Migration(
-        *(folder, version, engine, signs, table(own, "work_table"), tuple(rules), uses, rebuilt, digest),
+        *(folder, version, engine, signs, table(own, "work_table"), rules, uses, rebuilt, digest),
         moved_columns=tuple(map(moved_column, get({"moved": []} | own, "moved", list))),
         target=own.get("target"),
         host=host(own["host"]) if "host" in own else None,
         versions=versions,
+        trial_rules=trial_rules,
     )

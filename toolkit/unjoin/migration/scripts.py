@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+from unjoin.changes.base import Rule
 from unjoin.engines.ddl.script import SECOND_PART, Script
 from unjoin.migration import target
 from unjoin.migration.folders import STAGES
@@ -14,6 +15,7 @@ from unjoin.migration.moved_columns import moved_columns_of
 from unjoin.migration.rebuilding import Rebuilding
 from unjoin.migration.schedule import Beside, schedule_of
 from unjoin.migration.stages import Life, Stage
+from unjoin.migration.trial_rules import trial_rules
 from unjoin.schema import Table
 from unjoin.sql.operations import Operation
 from unjoin.text import listed
@@ -74,7 +76,8 @@ class Scripts:
 
 def _facts(life: Life) -> dict[str, Any]:
     ddl, stages = life.ddl, (life.pending, life.applied, life.finished) if life.ddl.is_transactional else ()
-    rules = (rule for change in life.changes for rule in change.rules(ddl)) if ddl.is_transactional else ()
+    rules = _stored(life, (rule for change in life.changes for rule in change.rules(ddl))) if stages else []
+    on_trial = _stored(life, trial_rules(life)) if stages and ddl.follows else rules
     rebuilt = (name for name, table in life.finished.defined.items() if table.name == name and table.origin)
     objects = {name: _objects([stage.tables[name] for stage in stages if name in stage.tables]) for name in rebuilt}
     signs = (
@@ -86,20 +89,21 @@ def _facts(life: Life) -> dict[str, Any]:
         "work_table": target.path_of(ddl.work_table),
         "signs": list(signs),
         "uses": sorted({str(name) for change in life.changes for name, _ in change.relies_on()}),
-        "rules": [
-            {
-                "table": rule.table,
-                "says": rule.says,
-                "columns": rule.offenders.named_selects,
-                "sql": ddl.line(rule.offenders),
-            }
-            for rule in rules
-        ],
+        "rules": rules,
+        **({} if on_trial == rules else {"trial_rules": on_trial}),
         "rebuilt": [{"table": target.path_of(name), "objects": own} for name, own in objects.items() if not ddl.alters],
         "versions": [] if ddl.alters else list(_versions(stages)),
         "moved": moved_columns_of(life),
         "target": target.stored(life),
     }
+
+
+def _stored(life: Life, rules: Iterable[Rule]) -> list[dict[str, Any]]:
+    line = life.ddl.line
+    return [
+        {"table": rule.table, "says": rule.says, "columns": rule.offenders.named_selects, "sql": line(rule.offenders)}
+        for rule in rules
+    ]
 
 
 def _versions(stages: Sequence[Stage]) -> Iterator[dict[str, Any]]:

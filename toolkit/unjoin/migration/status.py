@@ -34,6 +34,8 @@ class Breach:
     """How many must change, at the least."""
     examples: tuple[Mapping[str, Any], ...]
     sql: str
+    unused: bool = False
+    """The rows are in a new table, and no old row uses them."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,8 @@ def behind(engine: Engine, migration: Migration) -> int | None:
 
 
 def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
-    for rule in migration.rules:
+    is_applied = state_of(engine, migration)[0] is State.APPLIED
+    for rule in migration.trial_rules if is_applied else migration.rules:
         rows, examples = 0, list[Mapping[str, Any]]()
         try:
             for batch in engine.stream(rule.sql):
@@ -149,6 +152,7 @@ def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
                 examples += (dict(zip(rule.columns, row, strict=False)) for row in batch[: _SHOWN - len(examples)])
         except QueryError as error:
             # The tables of a migration that waits for an earlier one are not there yet. Else a value is to blame.
-            if state_of(engine, migration)[0] is State.APPLIED:
+            if is_applied:
                 rows, examples = rows + 1, [{"problem": error.reason}]
-        yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql)] if rows else ()
+        is_unused = rule.table in map(str, migration.new_tables) and is_applied
+        yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql, is_unused)] if rows else ()

@@ -72,12 +72,15 @@ def show_status(screen: Screen, status: Status) -> None:
             screen.line()
             screen.heading(f"In {breach.table}, {counted(breach.rows, 'row')} must change for {breach.rule}")
             screen.rows(breach.examples, indent=2)
-    if any(each.contradictions for each in status.migrations):
+            if breach.unused:
+                screen.paragraph(f"No row of the old table uses them, so you can delete them from {breach.table}.")
+    breaches = [breach for each in status.migrations for breach in each.breaches]
+    if not all(breach.unused for breach in breaches):
         screen.line()
         screen.paragraph(
             "Mend those rows in the old table. If they are right, the plan is wrong: revert, and --reject it."
         )
-    else:
+    elif not breaches:
         show_moved_columns(screen, [moved for each in status.migrations for moved in each.moved])
 
 

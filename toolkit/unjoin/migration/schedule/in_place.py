@@ -33,7 +33,8 @@ class InPlace(Schedule):
         ]
         if life.ddl.follows:
             operations += headed("The trial ends.", [*self._on_trial(ops.EndTrial(self._trial)), ops.Unmark()])
-            operations += (*self._proofs(Places(), catches_up=True), *checks.rules(life, Guard.NOTHING))
+            operations += self._proofs(Places(), catches_up=True)
+            operations += checks.rules(life, Guard.NOTHING, on_trial=True)
         else:
             operations.append(ops.Unmark())
         return [*operations, *rebuilding.operations(), rebuilding.result()]

@@ -41,7 +41,7 @@ class Online(Schedule):
         places = Places(is_assigned=True)
         steps: list[Operation] = [
             checks.relied_on(life, life.applied, checks.UNDO_OR_REVERT, *altering.dropped_columns()),
-            *checks.rules(life, Guard.NOTHING, Guard.KEY),
+            *checks.rules(life, Guard.NOTHING, Guard.KEY, on_trial=True),
         ]
         steps += altering.prepare()
         policies = (self._shared(name, has_policy=True) for name in self._guarded(at_finish=True))
