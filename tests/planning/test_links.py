@@ -177,3 +177,18 @@ def test_an_unused_entity_that_breaks_a_constraint_is_shown_and_stops_finish(sit
         finish(site, folder)
     site.run("DELETE FROM hotels WHERE hotel_id = 100")
     finish(site, folder)
+
+
+def test_a_column_refers_to_an_entity_with_two_roles_by_its_own_name(site):
+    ends = (f"{role}_country TEXT, {role}_country_name TEXT" for role in ("origin", "destination"))
+    carrier = "carrier_id INTEGER, carrier_name TEXT, carrier_country TEXT"
+    site.run(f"CREATE TABLE trips (id INTEGER PRIMARY KEY, {', '.join(ends)}, {carrier})")
+    countries = [(f"C{n:02}", f"Land {n * 5 % 13} x") for n in range(13)]
+    carriers = [(100 + n, f"Carrier {n}", countries[n % 9][0]) for n in range(31)]
+    site.insert("trips", [(n, *countries[n % 13], *countries[n // 7 % 13], *carriers[n % 31]) for n in range(900)])
+    with site.connect() as db:
+        plan = db.plan()
+        links = [(link.columns, link.entity.name) for link in plan.designs.links]
+        assert links == [(("carrier_country",), "countries")]
+        folder = plan.write(site.folder / "migrations")
+    every_way(site, folder, lambda: refused(site, "INSERT INTO carriers VALUES (1, 'Sands', 'XX')"))

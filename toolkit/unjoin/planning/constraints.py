@@ -172,7 +172,8 @@ class Constraints:
             name: Table(name, tuple(map(source.column, part.columns)), primary_key=UniqueKey(part.key))
             for name, (source, part) in parts.items()
         }
-        found = self._search.found_in([(parts[name][0], entity) for name, entity in entities.items()], settled)
+        made = [(source, entities[name], part.spelling(part.key[0])) for name, (source, part) in parts.items()]
+        found = self._search.found_in(made, settled)
         links = []
         for each in undeclared_among(found, {**self._derived, **self._engine.catalog.by_name, **entities}):
             source, part = parts[each.parent]

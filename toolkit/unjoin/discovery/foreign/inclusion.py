@@ -115,17 +115,24 @@ class ReferenceSearch:
                 advance(1)
             return _inclusions(self._engine, self._leads(self._keys))
 
-    def found_in(self, entities: Sequence[tuple[Table, Table]], settled: Collection[Place]) -> tuple[Inclusion, ...]:
-        """The references to tables that are yet to be made, each from the table before it, but for `settled` ones."""
+    def found_in(
+        self, entities: Sequence[tuple[Table, Table, str]], settled: Collection[Place]
+    ) -> tuple[Inclusion, ...]:
+        """The references to tables that are yet to be made, but for `settled` ones.
+
+        Each table comes after the one that it is made from, and before the name that its key will have.
+        """
         readers = {child.table.name: child.read for child in self._children}
         has_others = len(readers.keys() | self._derived.keys()) > 1
         keys = []
-        for source, entity in entities:
+        for source, entity, name in entities:
             columns, read = entity.keys[0], readers.get(source.name)
-            is_wanted = has_others or _is_named_in(source, entity, settled)  # its keys may have to be read again
+            new_name = None if name == columns[0] else name
+            # Its keys may have to be read again.
+            is_wanted = has_others or _is_named_in(source, entity, new_name, settled)
             if read and is_wanted and all(map(is_referable, map(source.column, columns))):
                 side = Side.of(entity, read(columns), columns, read)
-                keys.append(replace(side, rows=side.count, is_primary=True, origin=source))
+                keys.append(replace(side, rows=side.count, is_primary=True, origin=source, new_name=new_name))
         found = self._leads(keys) if keys else ()
         return _inclusions(self._engine, (lead for lead in found if lead.child.place not in settled))
 
@@ -156,10 +163,11 @@ class ReferenceSearch:
         return lambda columns: kept if {*columns} <= {*kept.names} else relation_of(engine, table, columns)
 
 
-def _is_named_in(source: Table, entity: Table, settled: Collection[Place]) -> bool:
+def _is_named_in(source: Table, entity: Table, new_name: str | None, settled: Collection[Place]) -> bool:
     """Whether a column that stays out of an entity, and refers to nothing yet, is named as a reference to it."""
     words, key = references.column_words(source.column_names), entity.keys[0][0]
-    names = references.names_for(references.table_words(entity.name.name), words[key])
+    called = references.singular_words(new_name) if new_name else words[key]
+    names = references.names_for(references.table_words(entity.name.name), called)
     alike = (column.name for column in source.columns if column.kind is source.column(key).kind)
     unsettled = (name for name in alike if (source.name, frozenset([name])) not in settled)
     others = (words[name] for name in unsettled if name not in entity.column_names)

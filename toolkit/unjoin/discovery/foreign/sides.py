@@ -46,6 +46,8 @@ class Side:
     """Whether it is the key by which the table is known: the primary key, or else the first."""
     origin: Table | None = None
     """For a table that is yet to be made, the one that has its values."""
+    new_name: str | None = None
+    """What that table will call the column, if it drops the word for a role."""
 
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
@@ -97,6 +99,8 @@ class Side:
 
     @cached_property
     def words(self) -> Words:
+        if self.new_name:
+            return references.singular_words(self.new_name)
         return references.column_words(self.table.column_names)[self.columns[0]]
 
     @cached_property
