@@ -65,15 +65,15 @@ def show_status(screen: Screen, status: Status) -> None:
             command = (each.commands or ("unjoin apply", "unjoin finish"))[each.state is not State.PENDING]
             remedy = f"run {command} again{'' if each.commands else ', or revert'}"
             screen.paragraph(f"{each.name} stopped part of the way: {remedy}.", style="yellow")
-        if each.behind != 0:
-            screen.line()
-            screen.paragraph(_lag(each), style="yellow")
         for breach in each.breaches:
             screen.line()
             screen.heading(f"In {breach.table}, {counted(breach.rows, 'row')} must change for {breach.rule}")
             screen.rows(breach.examples, indent=2)
             if breach.unused:
                 screen.paragraph(f"No row of the old table uses them, so you can delete them from {breach.table}.")
+        if each.behind != 0:
+            screen.line()
+            screen.paragraph(_lag(each), style="yellow")
     breaches = [breach for each in status.migrations for breach in each.breaches]
     if not all(breach.unused for breach in breaches):
         screen.line()
