@@ -76,7 +76,8 @@ class _Query:
     def _paths(self) -> dict[int, list[tuple[exp.Table, tuple[tuple[str, str], ...]]]]:
         """For each table in the query, by its node's id, the shortest way to it."""
         first = next(self._rows.args["from_"].find_all(exp.Table, bfs=False))
-        equal = [pair for one, other in _equalities(self._rows) for pair in ((one, other), (other, one))]
+        ends = (both for both in _equalities(self._rows) if len(self._stored(both)) == 2)  # never by the exceptions
+        equal = [pair for one, other in ends for pair in ((one, other), (other, one))]
         paths, queue = {id(first): [(first, tuple[tuple[str, str], ...]())]}, [first]
         for here in queue:
             onward = [(ours, node, theirs) for (own, ours), (node, theirs) in equal if own is here]
