@@ -106,7 +106,7 @@ def test_the_fix_of_the_shops_typo_fixes_it(cli, tmp_path, monkeypatch):
 
 def test_a_misspelt_key_is_not_shown_as_an_entity(data):
     with unjoin.connect(data / "tables" / "hospital_dirty.csv.gz") as db:
-        [(_, [providers, *_])] = described(db.plan())
+        [(_, [_, providers, _])] = described(db.plan())
     assert all(row["provider_number"].isdigit() for row in providers.preview.after[1].rows)
     assert not any(row["value"].isdigit() for row in providers.odd_cells[-1])
 

@@ -265,9 +265,8 @@ def odd_cells(plan: TablePlan, columns: Columns) -> Iterator[str]:
         key = next(part.key for part in design.decomposition.parts if name in part.odd)
         how = "misspelt" if name in key else f"unlike the usual value for the {listed(key)}"
         yield f"{name}: {counted(design.odd[name], 'cell')} {how}"
-    yield from (
-        f"{name}: {counted(n, 'cell')} in another form" for name, n in design.irregular.items() if name in columns
-    )
+    others = {name: count - design.odd.get(name, 0) for name, count in design.irregular.items() if name in columns}
+    yield from (f"{name}: {counted(count, 'cell')} in another form" for name, count in others.items() if count > 0)
 
 
 def _reader(plan: TablePlan) -> object:
