@@ -201,7 +201,7 @@ def test_duckdb_out_of_memory_is_one_line(site, cli, monkeypatch, command):
     site.run("CREATE TABLE t AS SELECT i % 5 AS k, repeat(md5(i::VARCHAR), 100) AS body FROM range(5000) r(i)")
     monkeypatch.setattr(DuckdbConnection, "_limit_memory", lambda _, driver: driver.execute("SET memory_limit = '2MB'"))
     assert cli(command[0], site.target, *command[1:]).refused("out of memory")
-    assert cli("audit", site.target, "--memory-limit", "1GB").refused("set a higher --memory-limit")
+    assert cli("audit", site.target, "--memory-limit", "4GB").refused("set a higher --memory-limit")
 
 
 @pytest.mark.parametrize(

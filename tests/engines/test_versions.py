@@ -128,8 +128,8 @@ def test_a_name_that_fits_two_tables_is_never_guessed(nested, cli):
     nested.run('INSERT INTO "eu.raw".places VALUES (1), (1)')
     findings = cli("audit", nested.target, "--format", "json").json["findings"]
     [command] = [finding["command"] for finding in findings if finding["rule"] == "duplicate-rows"]
-    [plan] = cli(*shlex.split(command)[1:], "--format", "json").json["plans"]
-    assert plan["tables"][0]["stored_columns"] == ["other", "id"]
+    checked = cli(*shlex.split(command)[1:])
+    assert checked.status == 1 and "key(other)" in checked.out
 
 
 @only("duckdb", reason="only its schemas nest")
