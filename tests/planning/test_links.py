@@ -191,4 +191,6 @@ def test_a_column_refers_to_an_entity_with_two_roles_by_its_own_name(site):
         links = [(link.columns, link.entity.name) for link in plan.designs.links]
         assert links == [(("carrier_country",), "countries")]
         folder = plan.write(site.folder / "migrations")
+    site.insert("trips", [(900, *countries[0], "C20", "Far", 200, "Far Line", "C20")])
+    site.insert("trips", [(901, "C21", "Near", *countries[0], 201, "Near Line", "C21")])
     every_way(site, folder, lambda: refused(site, "INSERT INTO carriers VALUES (1, 'Sands', 'XX')"))

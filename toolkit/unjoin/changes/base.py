@@ -97,8 +97,8 @@ class Change(ABC):
     @abstractmethod
     def rules(self, dialect: Dialect) -> Iterable[Rule]: ...
 
-    def trial_rules(self, dialect: Dialect, tables: Tables) -> Iterable[Rule]:
-        """The rules between `apply` and `finish`, when the new tables can be read too."""
+    def rules_once_built(self, dialect: Dialect, tables: Tables) -> Iterable[Rule]:
+        """The rules for the time when the new tables can be read too."""
         return self.rules(dialect)
 
     @abstractmethod

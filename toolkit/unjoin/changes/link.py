@@ -84,8 +84,8 @@ class AddLink(Change):
         orphans = self._orphans(dialect, sql.source(self.rows or self.source, "child"), parents, self.parent_columns)
         yield Rule(self.source.name, f"the link to {self.parent}", orphans, on_copy=on_copy)
 
-    def trial_rules(self, dialect: Dialect, tables: Tables) -> Iterator[Rule]:
-        """A new parent also has the rows that no old row uses."""
+    def rules_once_built(self, dialect: Dialect, tables: Tables) -> Iterator[Rule]:
+        """A new parent also has the keys of its other roles, and the rows that no old row uses."""
         [rule], parent = self.rules(dialect), tables.get(self.parent)
         if parent and self.parent != self.old_parent:
             pairs = zip(map((self.rows or self.source).column, self.columns), self._referred_to, strict=True)

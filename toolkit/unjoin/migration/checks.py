@@ -62,8 +62,9 @@ def is_sighted(equality: Equality, move: Move) -> Iterator[Refuse]:
 def rules(
     life: Life, *unguarded: Guard, originals: Mapping[TableName, exp.Table] | None = None, on_trial: bool = False
 ) -> Iterator[Refuse]:
-    """Check the rules that nothing else would stop a breach of in time."""
-    due = trial_rules(life) if on_trial else (rule for change in life.changes for rule in change.rules(life.ddl))
+    """Check the rules that nothing else would stop a breach of in time. The new tables must be filled by then."""
+    own = (rule for change in life.changes for rule in change.rules_once_built(life.ddl, life.finished.tables))
+    due = trial_rules(life) if on_trial else own
     for rule in (rule for rule in due if rule.guard in unguarded):
         failure = f"rows of {rule.table} break {rule.says}; see unjoin status"
         on_copy = rule.on_copy if originals else None

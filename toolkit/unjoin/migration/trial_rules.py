@@ -19,7 +19,7 @@ from unjoin.theory.dependencies import Columns, spell
 
 def trial_rules(life: Life) -> Iterator[Rule]:
     for change in life.changes:
-        yield from change.trial_rules(life.ddl, life.applied.tables)
+        yield from change.rules_once_built(life.ddl, life.applied.tables)
     for name in life.created:
         now, then = life.applied.tables[name], life.finished.tables[name]
         for key in then.foreign_keys:
