@@ -20,6 +20,7 @@ from unjoin.text import fresh, in_quotes, listed
 from unjoin.text.words import KEY_WORDS, words
 
 _EXAMPLES = 3
+_CODE = "[A-Z]+[-_/]?[0-9][-_/0-9A-Z]*"
 _ROWS_FOR_A_KEY = 20
 """Fewer may differ in a column by chance."""
 _AS_DECLARED = {
@@ -233,12 +234,17 @@ def _settle(
 def _own_key(engine: Engine, staged: str, table: TableReading, values: Mapping[str, str]) -> str | None:
     """The first column, if it is an identifier of the rows: one odd cell should not cost a table its key."""
     first = table.columns[0]
-    is_named_so = first.name.casefold() in ("index", "idx", "row") or not KEY_WORDS.isdisjoint(words(first.name)[-1:])
-    if first.type not in ("BIGINT", "VARCHAR") or not is_named_so or table.rows < _ROWS_FOR_A_KEY:
+    if first.type not in ("BIGINT", "VARCHAR") or table.rows < _ROWS_FOR_A_KEY:
         return None
-    return (
-        first.name if engine.scalar(f"SELECT count(DISTINCT {values[first.name]}) = count(*) FROM {staged}") else None
-    )
+    name, value = first.name.casefold(), values[first.name]
+    is_named_so = name in ("index", "idx", "row") or name.endswith("#")
+    is_named_so = is_named_so or not KEY_WORDS.isdisjoint(words(first.name)[-1:])
+    is_key = f"count(DISTINCT {value}) = count(*)"
+    if not is_named_so and first.type == "VARCHAR":
+        is_key += f" AND bool_and(regexp_full_match({value}, '{_CODE}'))"
+    elif not is_named_so:
+        return None
+    return first.name if engine.scalar(f"SELECT {is_key} FROM {staged}") else None
 
 
 def _rename(engine: Engine, staged: str, table: TableReading, values: Mapping[str, str]) -> None:
