@@ -123,11 +123,29 @@ def test_every_public_flat_file_opens(site, data, tmp_path):
             assert db.reading.tables[0].rows > 200 and not db.reading.tables[0].set_aside
 
 
-@pytest.mark.parametrize(("first", "key"), [("Index", "Index"), ("price_index", "row_number")])
-def test_odd_cells_refer_to_the_numbers_that_an_export_gave_its_rows(tmp_path, first, key):
-    rows = "".join(f"{i},{'<10' if i == 9 else i * i % 41}\n" for i in range(40))
+@pytest.mark.parametrize(
+    ("first", "prefix", "key"),
+    [
+        ("Index", "", "Index"),
+        ("Waybill #", "", "Waybill #"),
+        ("Invoice", "INV-", "Invoice"),
+        ("price_index", "", "row_number"),
+        ("remark", "see page ", "row_number"),
+    ],
+)
+def test_odd_cells_refer_to_the_numbers_that_an_export_gave_its_rows(tmp_path, first, prefix, key):
+    rows = "".join(f"{prefix}{i},{'<10' if i == 9 else i * i % 41}\n" for i in range(40))
     with unjoin.connect(written(tmp_path, f"{first},amount\n{rows}", "t.csv")) as db:
         assert db.engine.catalog.table("t").primary_key.columns == (key,)
+
+
+def test_verify_knows_a_database_whose_names_are_in_snake_case(site, cli, tmp_path):
+    rows = "".join(f"{i},${i}.50,{'<10' if i == 9 else i * i % 41}\n" for i in range(40))
+    path = written(tmp_path, f"Order No,Unit Price,Qty\n{rows}", "Spring Sales.csv")
+    assert cli("normalize", path, "-o", site.target, "--force", "--snake-case").status == 0
+    assert cli("verify", path, site.target).status == 0
+    path.write_text(path.read_text().replace("$7.50", "$7.60"))
+    assert "1 lost, 1 invented" in cli("verify", path, site.target).out
 
 
 @pytest.mark.parametrize(("first", "key"), [("customer_id", "customer_id"), ("customer", "row_number")])

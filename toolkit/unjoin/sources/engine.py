@@ -16,7 +16,7 @@ from unjoin.schema import Catalog, Table, TableName
 from unjoin.sources import writing
 from unjoin.sources.cells.spelling import quoted
 from unjoin.sources.loading import Loaded, load
-from unjoin.sources.naming import column_names, named, require_known
+from unjoin.sources.naming import column_names, named, require_known, snake_cased
 from unjoin.sources.options import ReadOptions
 from unjoin.sources.raw import DeclaredKeys, Irregular, RawTable, Source, Workspace
 from unjoin.sources.report import A_TOTAL, Reading
@@ -127,7 +127,13 @@ class SourceEngine(DuckdbEngine):
                 )
 
     def readings_like(self, database: Catalog) -> Iterator["SourceEngine"]:
-        """The source again, with cells as they were typed wherever the database has text; then with its totals."""
+        """The source again, in the ways that the database may have been made from it.
+
+        Those are with names in snake case, with cells as they were typed wherever it has text, and with the totals.
+        """
+        theirs = {name for table in database.tables for name in table.column_names}
+        if any(name not in theirs and snake_cased(name) in theirs for own in self.headers.values() for name in own):
+            yield SourceEngine(self._source, self.memory_limit, replace(self.options, snake_case=True))
         yield SourceEngine(self._source, self.memory_limit, self.options, database)
         if any(line.what == A_TOTAL for table in self.reading.tables for line in table.set_aside):
             yield SourceEngine(self._source, self.memory_limit, replace(self.options, keep_totals=True), database)

@@ -14,9 +14,11 @@ from unjoin.text.words import words
 
 def _tidy(name: str, options: ReadOptions) -> str:
     name = name.replace("\0", "").encode(errors="surrogateescape").decode(errors="replace")
-    if options.snake_case:
-        return "_".join(words(re.sub("['\u2019]", "", name).replace("%", " percent "))) or name
-    return name
+    return snake_cased(name) if options.snake_case else name
+
+
+def snake_cased(name: str) -> str:
+    return "_".join(words(re.sub("['\u2019]", "", name).replace("%", " percent "))) or name
 
 
 def _distinct(names: Iterable[str], taken: dict[str, str]) -> list[str]:
