@@ -5,7 +5,7 @@ kernels. The peer reads the same table as CSV, in a process of its own, with its
 HyFD and Pyro on two threads, for keys HPIValid, which has one. Each side's time is the best of up to three runs, and
 neither turns its results into Python objects. A peer that reaches the 60 s cap counts as 60 s, so that ratio is a
 lower bound. TPC-H lineitem is at scale 0.1, or 600,572 rows. A table that takes the peer 50 ms or less has no target,
-since opening the file takes a third of that.
+since opening the file takes a third of that. "DuckDB alone" is its time to open the file and hand over the rows.
 """
 
 import signal
@@ -55,8 +55,12 @@ def _compare(kind, name):
         with unjoin.connect(path) as db:
             return len(getattr(db.discover(name, kinds=[kind], complete=True, threads=2), f"{kind}s"))
 
+    def fetch():
+        with duckdb.connect(path, read_only=True) as database:
+            database.table(name).to_arrow_table()
+
     found = discover()
-    ours = best_of(discover)
+    ours, floor = best_of(discover), best_of(fetch)
     peers, target, _ = KINDS[kind]
     seconds, winner = CAP, "the peer reached the cap"
     for peer in peers:
@@ -66,7 +70,8 @@ def _compare(kind, name):
             if outcome[1] != found:
                 raise AssertionError(f"{name}: {found} {kind}s, but {peer} finds {outcome[1]}")
     target = target if seconds > SHORTEST_PEER else None
-    return Result(f"{kind}s, {name}", ours, seconds, target, note=f"{found:,} found; {winner}")
+    note = f"{found:,} found; {winner}" + f"; DuckDB alone {1000 * floor:.0f} ms" * (kind == "fd")
+    return Result(f"{kind}s, {name}", ours, seconds, target, note=note)
 
 
 def as_csv(path, name):
