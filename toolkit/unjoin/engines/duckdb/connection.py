@@ -98,6 +98,13 @@ class DuckdbConnection(Connection):
         driver.execute(f"SET memory_limit = '{room}B'")
         driver.execute(f"SET threads = least(current_setting('threads'), {2 * room // LEAST_MEMORY})")
 
+    def empty_cache(self) -> None:
+        """Under a memory limit, leave the room to another connection. A lower limit makes DuckDB give blocks up."""
+        if self.memory_limit and not self.is_shared:
+            with suppress(duckdb.OutOfMemoryException):
+                self.driver.execute(f"SET memory_limit = '{_LEAST_TRIED // 4}B'")
+            self._limit_memory(self.driver)
+
     def _frugally(self, reading: Callable[[], Outcome]) -> Outcome:
         """Read within a low limit. If DuckDB cannot, it tries again with twice as much, up to its usual least."""
         room = max(self.room_to_search, _LEAST_TRIED)

@@ -5,7 +5,8 @@ the copy's old tables are dropped first, the new ones take their blocks, and row
 """
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlglot import exp
@@ -18,7 +19,7 @@ from unjoin.engines.duckdb.engine import DuckdbEngine
 from unjoin.errors import QueryError
 from unjoin.runtime import progress
 from unjoin.schema import TableName
-from unjoin.sql.operations import Drop
+from unjoin.sql.operations import Drop, Operation, Refuse
 from unjoin.storage.paths import copy_permissions
 
 _MOST_FREE = 0.1
@@ -27,18 +28,20 @@ _MOST_FREE = 0.1
 
 def write_migrated(ddl: Ddl, path: Path, operations_for: Copy) -> str | None:
     original = ddl.engine
+    assert isinstance(original, DuckdbEngine)
     original.copy_to(path)
+    original.empty_cache()
+    with _beside(original, path) as (copy, alias):
+        operations = operations_for({name: _within(alias, name) for name in original.catalog.by_name}, False)
+        drops = list(itertools.takewhile(lambda operation: isinstance(operation, Drop), operations))
+        checks = [operation for operation in operations if isinstance(operation, Refuse)]
+        if building := [operation for operation in operations[len(drops) :] if not isinstance(operation, Refuse)]:
+            statements = [*map(str, ddl.steps(drops)), "CHECKPOINT", *_statements(ddl, building), "CHECKPOINT"]
+            run(type(ddl)(copy), statements, "Migrating")
+    if checks:
+        with _beside(original, path) as (copy, _):  # closing has freed the keys' indexes, which DuckDB cannot spill
+            run(type(ddl)(copy), _statements(ddl, checks), "Verifying")
     with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
-        copy.label = original.label
-        attachment = copy.attach(original)
-        assert attachment
-        with attachment as alias:
-            operations = operations_for({name: _within(alias, name) for name in original.catalog.by_name}, False)
-            drops = list(itertools.takewhile(lambda operation: isinstance(operation, Drop), operations))
-            if operations:
-                building = ddl.statements(ddl.script("", operations[len(drops) :]).text)
-                statements = [*map(str, ddl.steps(drops)), "CHECKPOINT", *building, "CHECKPOINT"]
-                run(type(ddl)(copy), statements, "Migrating and verifying")
         compact = path.with_name(f"compact-{path.name}")
         if not _is_sparse(copy):
             return None
@@ -47,6 +50,21 @@ def write_migrated(ddl: Ddl, path: Path, operations_for: Copy) -> str | None:
     copy_permissions(path, compact)
     compact.replace(path)
     return None
+
+
+@contextmanager
+def _beside(original: Engine, path: Path) -> Iterator[tuple[Engine, str]]:
+    """The copy, open for writing, and the name by which it reads the original."""
+    with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
+        copy.label = original.label
+        attachment = copy.attach(original)
+        assert attachment
+        with attachment as alias:
+            yield copy, alias
+
+
+def _statements(ddl: Ddl, operations: list[Operation]) -> list[str]:
+    return list(ddl.statements(ddl.script("", operations).text))
 
 
 def add_sequences(ddl: Ddl, path: Path, columns: Mapping[TableName, str]) -> None:
