@@ -1,5 +1,6 @@
 """Run the benchmarks and print their tables: `python -m benchmarks [NAME[:CASE,...]]...`."""
 
+import compileall
 import importlib
 import sys
 from pathlib import Path
@@ -21,6 +22,8 @@ def figure(value, unit):
 
 
 def main(requests):
+    # As pip does on installing. A checkout has no bytecode where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(__file__).parents[1] / "toolkit", quiet=2)
     everything = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
     for request in requests or everything:
         name, _, cases = request.partition(":")
