@@ -5,7 +5,7 @@ the copy's old tables are dropped first, the new ones take their blocks, and row
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def _beside(original: Engine, path: Path) -> Iterator[tuple[Engine, str]]:
             yield copy, alias
 
 
-def _statements(ddl: Ddl, operations: list[Operation]) -> list[str]:
+def _statements(ddl: Ddl, operations: Sequence[Operation]) -> list[str]:
     return list(ddl.statements(ddl.script("", operations).text))
 
 
