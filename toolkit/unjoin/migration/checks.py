@@ -65,14 +65,14 @@ def rules(
     """Check the rules that nothing else would stop a breach of in time. The new tables must be filled by then."""
     own = (rule for change in life.changes for rule in change.rules_once_built(life.ddl, life.finished.tables))
     due = trial_rules(life) if on_trial else own
+    old = {(*name.schemas, name.name): table for name, table in (originals or {}).items()}
     for rule in (rule for rule in due if rule.guard in unguarded):
         failure = f"rows of {rule.table} break {rule.says}; see unjoin status"
         on_copy = rule.on_copy if originals else None
         offenders = on_copy or rule.test or rule.offenders
-        for table in list(offenders.find_all(exp.Table)) if originals and not on_copy else ():
-            assert originals
-            if name := next((name for name in life.pending.tables if sql.table(name, table.alias) == table), None):
-                table.replace(sql.located(originals[name], table.alias_or_name))
+        for table in list(offenders.find_all(exp.Table)) if old and not on_copy else ():
+            if original := old.get(tuple(part.name for part in table.parts)):
+                table.replace(sql.located(original, table.alias_or_name))
         yield Refuse(offenders, failure, comment=f"No row of {rule.table} may break {rule.says}.")
 
 

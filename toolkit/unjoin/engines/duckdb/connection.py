@@ -50,19 +50,20 @@ class DuckdbConnection(Connection):
     dialect = "duckdb"
     path: Path
 
-    def __init__(self, path: Path, memory_limit: int | None = None) -> None:
+    def __init__(self, path: Path, memory_limit: int | None = None, *, is_draft: bool = False) -> None:
+        """A draft of our own stays open for writing: with a thousand foreign keys, each opening takes seconds."""
         remedy = "run pip install --upgrade duckdb"
         require_version("this Python has DuckDB", duckdb.__version__, OLDEST["DuckDB"], remedy)
         self.path = path
         self.memory_limit = memory_limit
         self.label = str(path)
-        self._is_writing = self._is_frugal = False
+        self._is_writing, self._is_frugal = is_draft, False
         self._worker = ThreadPoolExecutor(1)  # its thread ends when the engine is collected
         self._location = str(path.resolve())
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
         self._spill = Scratch()
         try:
-            self.driver = self._connect(read_only=True)
+            self.driver = self._connect(read_only=not is_draft)
         except UnjoinError:
             self._spill.close()
             raise

@@ -5,8 +5,8 @@ the copy's old tables are dropped first, the new ones take their blocks, and row
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from sqlglot import exp
@@ -31,17 +31,21 @@ def write_migrated(ddl: Ddl, path: Path, operations_for: Copy) -> str | None:
     assert isinstance(original, DuckdbEngine)
     original.copy_to(path)
     original.empty_cache()
-    with _beside(original, path) as (copy, alias):
-        operations = operations_for({name: _within(alias, name) for name in original.catalog.by_name}, False)
-        drops = list(itertools.takewhile(lambda operation: isinstance(operation, Drop), operations))
-        checks = [operation for operation in operations if isinstance(operation, Refuse)]
-        if building := [operation for operation in operations[len(drops) :] if not isinstance(operation, Refuse)]:
-            statements = [*map(str, ddl.steps(drops)), "CHECKPOINT", *_statements(ddl, building), "CHECKPOINT"]
-            run(type(ddl)(copy), statements, "Migrating")
-    if checks:
-        with _beside(original, path) as (copy, _):  # closing has freed the keys' indexes, which DuckDB cannot spill
-            run(type(ddl)(copy), _statements(ddl, checks), "Verifying")
-    with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
+    with ExitStack() as session:
+        copy = session.enter_context(_draft(original, path))
+        with _attached(copy, original) as alias:
+            operations = operations_for({name: _within(alias, name) for name in original.catalog.by_name}, False)
+            drops = list(itertools.takewhile(lambda operation: isinstance(operation, Drop), operations))
+            if building := [operation for operation in operations[len(drops) :] if not isinstance(operation, Refuse)]:
+                statements = [*map(str, ddl.steps(drops)), "CHECKPOINT", *_statements(ddl, building), "CHECKPOINT"]
+                run(type(ddl)(copy), statements, "Migrating")
+        if original.memory_limit:  # closing frees the keys' indexes, which DuckDB cannot spill
+            session.close()
+            copy = session.enter_context(_draft(original, path))
+        if checks := [operation for operation in operations if isinstance(operation, Refuse)]:
+            with _attached(copy, original):
+                run(type(ddl)(copy), _statements(ddl, checks), "Verifying")
+        copy.forget_catalog()
         compact = path.with_name(f"compact-{path.name}")
         if not _is_sparse(copy):
             return None
@@ -52,15 +56,16 @@ def write_migrated(ddl: Ddl, path: Path, operations_for: Copy) -> str | None:
     return None
 
 
-@contextmanager
-def _beside(original: Engine, path: Path) -> Iterator[tuple[Engine, str]]:
-    """The copy, open for writing, and the name by which it reads the original."""
-    with DuckdbEngine(path, original.memory_limit) as copy, copy.writing():
-        copy.label = original.label
-        attachment = copy.attach(original)
-        assert attachment
-        with attachment as alias:
-            yield copy, alias
+def _draft(original: Engine, path: Path) -> Engine:
+    copy = DuckdbEngine(path, original.memory_limit, is_draft=True)
+    copy.label = original.label
+    return copy
+
+
+def _attached(copy: Engine, original: Engine) -> AbstractContextManager[str]:
+    attachment = copy.attach(original)
+    assert attachment
+    return attachment
 
 
 def _statements(ddl: Ddl, operations: Sequence[Operation]) -> list[str]:
@@ -69,7 +74,7 @@ def _statements(ddl: Ddl, operations: Sequence[Operation]) -> list[str]:
 
 def add_sequences(ddl: Ddl, path: Path, columns: Mapping[TableName, str]) -> None:
     """Give each column a default that counts on from its last value. A sequence can be started only at a constant."""
-    with DuckdbEngine(path, ddl.engine.memory_limit) as copy, copy.writing():
+    with _draft(ddl.engine, path) as copy:
         for name, column in columns.items():
             table, own = ddl.table_name(name), ddl.quote(column)
             sequence = ddl.table_name(TableName(ddl.spare_name(f"{name.name}_{column}_seq"), name.schema))

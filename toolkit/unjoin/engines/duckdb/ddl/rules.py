@@ -103,7 +103,11 @@ class DuckdbDdl(TextualDdl):
             if key.parent == name or key.parent.schema != name.schema:
                 why = "cannot be added within one table, or across schemas, on DuckDB"
                 yield blocking("foreign key", listed(key.columns), why + "; a SQLite copy gets it" * is_file)
-        parents = {t.name: {key.parent for key in t.foreign_keys} - {t.name} for t in tables.values() if t.foreign_keys}
+        parents: dict[TableName, set[TableName]] = {}
+        for table in own:  # a new circle passes through one of them
+            if table.name not in parents:
+                parents[table.name] = {key.parent for key in table.foreign_keys} - {table.name}
+                own += (tables[name] for name in parents[table.name] if name in tables)
         try:
             TopologicalSorter(parents).prepare()
         except CycleError as cycle:
