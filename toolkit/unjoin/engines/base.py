@@ -44,6 +44,8 @@ class Engine(Connection):
     """Whether it takes only a few subqueries inside each other."""
     compresses: ClassVar[bool] = True
     """Whether values can take more bytes than the file that holds them."""
+    shares_scans: ClassVar[bool] = False
+    """Whether a scan costs so much that several columns are best counted in one, by Spark's GROUPING SETS."""
     having_needs_group: ClassVar[bool] = False
     """Whether HAVING may be refused without GROUP BY. GROUP BY NULL then makes one group of all the rows."""
 

@@ -42,6 +42,12 @@ def each_column(
         yield from ((column, row[width * i : width * (i + 1)]) for i, column in enumerate(some))
 
 
+def _totals_of(groups: exp.Select) -> exp.Select:
+    size = sql.column("n", "g")
+    pairs = exp.Sum(this=exp.cast(size, "double") * exp.paren(size - 1))
+    return sql.rows_of(sql.subquery(groups, "g"), None, sql.aliased(sql.count(), "groups"), sql.aliased(pairs, "pairs"))
+
+
 @dataclass(frozen=True)
 class Summary:
     nulls: int
@@ -154,7 +160,11 @@ class Store:
         """The distinct values of each set of columns."""
         asked = [names if names in self._distinct else self.reduced(names) for names in map(frozenset, sets)]
         unknown = [names for names in dict.fromkeys(asked) if names not in self._distinct]
-        answers = self.batched([self._counting(self.source(), names) for names in unknown])
+        if self.engine.shares_scans and len(unknown) > 1 and all(len(names) == 1 for names in unknown):
+            runs = (unknown[i : i + _MOST_ARMS] for i in range(0, len(unknown), _MOST_ARMS))
+            answers = [[row] for some in runs for row in self.query(self._counting_each(list(map(min, some))))]
+        else:
+            answers = self.batched([self._counting(self.source(), names) for names in unknown])
         for names, [(count, pairs)] in zip(unknown, answers, strict=True):
             self._note(names, int(count))
             if len(names) == 1:
@@ -164,11 +174,20 @@ class Store:
     def _counting(self, source: exp.Expr, names: Names) -> exp.Select:
         """The number of groups, and of ordered pairs of rows that share one."""
         groups = self.grouping.grouped(source, self.ordered(names), sql.aliased(sql.count(), "n"), keep=())
-        size = sql.column("n", "g")
-        pairs = exp.Sum(this=exp.cast(size, "double") * exp.paren(size - 1))
-        return sql.select(sql.aliased(sql.count(), "groups"), sql.aliased(pairs, "pairs")).from_(
-            sql.subquery(groups, "g")
-        )
+        return _totals_of(groups)
+
+    def _counting_each(self, names: Sequence[str]) -> exp.Select:
+        """The same for each of some columns in turn, from one scan."""
+        sets = [
+            {f"c{i}_{j}": term for j, term in enumerate(self.grouping.identities([name], "t"))}
+            for i, name in enumerate(names)
+        ]
+        terms = sql.rows_of(self.source(), None, *(sql.aliased(t, alias) for own in sets for alias, t in own.items()))
+        which = sql.aliased(sql.call("grouping_id"), "which")  # it has a 0 for each term grouped by, the first highest
+        groups = sql.rows_of(sql.subquery(terms, "s"), None, which, sql.aliased(sql.count(), "n"))
+        tuples = [exp.Tuple(expressions=[sql.column(alias, "s") for alias in own]) for own in sets]
+        groups.set("group", exp.Group(grouping_sets=[exp.GroupingSets(expressions=tuples)]))
+        return _totals_of(groups).group_by(sql.column("which", "g")).order_by(sql.column("which", "g"))
 
     def _note(self, names: Names, count: int) -> None:
         self._distinct[names] = count

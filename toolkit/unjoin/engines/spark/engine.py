@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 class SparkEngine(SparkConnection, Engine):
+    shares_scans = True
     declares_keys = False
 
     def attach(self, other: Engine) -> AbstractContextManager[str] | None:
