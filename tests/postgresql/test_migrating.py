@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.migration.support import refused
+from tests.migration.support import create_orders, migrated, refused, revert
 from unjoin.errors import UnjoinError
 
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's own objects and locks")
@@ -339,6 +339,14 @@ def test_the_sample_shops_scripts_grow_no_longer(site, tmp_path):
         folder = db.plan(exact=True).write(tmp_path / "out")
     most = 418 if site.query("SHOW server_version_num")[0][0] >= "18" else 411  # it names each NOT NULL
     assert 200 < sum(len((folder / name).read_text().splitlines()) for name in ("up.sql", "finish.sql")) <= most
+
+
+def test_a_revert_that_needs_too_many_columns_says_so(site):
+    create_orders(site)
+    folder = migrated(site)
+    site.run("ALTER TABLE orders " + ", ".join(f"ADD c{n} int" for n in range(800)))
+    with pytest.raises(UnjoinError, match=r"nothing was changed.*1,600 that PostgreSQL allows"):
+        revert(site, folder)
 
 
 def test_partitions_block(site):

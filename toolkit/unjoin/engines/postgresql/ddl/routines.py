@@ -101,6 +101,9 @@ BEGIN
   IF wanted = present THEN RETURN; END IF;
   moving := wanted[(SELECT min(i) FROM generate_subscripts(wanted, 1) AS i WHERE wanted[i] <> present[i] OR wanted[i]
     IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attgenerated <> '')):];
+  IF cardinality(moving) + (SELECT relnatts FROM pg_class WHERE oid = target) > 1600 THEN
+    RAISE 'unjoin: to restore the order of its columns, % would pass the 1,600 that PostgreSQL allows, dropped ones '
+      'included; dump and restore the database and revert again, or copy the rows from the flat view', target; END IF;
   numbers := ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = target AND attname = ANY (moving));
   SELECT min(ev_class::regclass::text) INTO before FROM pg_depend JOIN pg_rewrite r ON (classid, objid) = (r.tableoid,
     r.oid) JOIN pg_class c ON c.oid = ev_class
