@@ -10,7 +10,6 @@ from unjoin.discovery.nested import nests_of
 from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.arrow import code
 from unjoin.engines.coded import CodedTable
-from unjoin.runtime.memory import Lengths
 from unjoin.schema import Column, DataType, Family, Table, TableName
 from unjoin.theory.requests import parse_statement
 
@@ -40,5 +39,5 @@ def in_table(site, *, in_sql=False):
         if not in_sql:
             return nests_of(table, relation_of(db.engine, table))
         rows = db.engine.count(table)
-        store = Store(db.engine, table, rows, dict.fromkeys(table.column_names, Lengths(8 * rows, 8)))
+        store = Store(db.engine, table, rows, table.column_names)
         return nests_of(table, SqlRelation(store, table.column_names))

@@ -14,7 +14,6 @@ from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.joins import join_dependency
 from unjoin.discovery.large import store
 from unjoin.discovery.large.relation import SqlRelation
-from unjoin.runtime.memory import Lengths
 from unjoin.theory.hypergraph import cyclic_core, maximal
 
 NAMES = ("c0", "c1", "c2", "c3")
@@ -105,7 +104,7 @@ def test_a_table_that_stays_in_its_database_gives_the_same(site, monkeypatch):
         table = db.engine.catalog.table("t")
         held = loading.relation_of(db.engine, table)
         monkeypatch.setattr(store.Store, "fits", lambda *_: False)
-        kept = store.Store(db.engine, table, held.rows, dict.fromkeys("abc", Lengths(8 * held.rows, 8)))
+        kept = store.Store(db.engine, table, held.rows, table.column_names)
         ours, theirs = (
             join_dependency(each, traits_of(held, table), frozenset("abc"))
             for each in (held, SqlRelation(kept, table.column_names))

@@ -3,8 +3,11 @@ import pytest
 import unjoin
 from unjoin.discovery import loading
 from unjoin.discovery.large import store
+from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.store import Store
+from unjoin.discovery.large.summaries import Summary
 from unjoin.engines import open_engine
+from unjoin.runtime.memory import Lengths
 
 ROWS = 20_000
 
@@ -51,12 +54,38 @@ def test_a_query_gets_more_than_a_low_limit_only_if_it_needs_more(site):
         assert needed > 100e6
 
 
+def test_each_column_is_summarized_alone_or_with_others(site):
+    rows = [(3, "abc", 0.5), (3, None, 0.5), (-7, "abc", None), (None, "z", 0.5), (3, None, 2.0)]
+    site.create("t", {"n": "INTEGER", "word": "TEXT", "x": "REAL"}, rows)
+    expected = [
+        Summary(3, 6, 3, 1, Lengths(32, 8), (-7, 3)),
+        Summary(3, 4, 2, 2, Lengths(7, 3), ()),
+        Summary(3, 6, 3, 1, Lengths(32, 8), ()),
+    ]
+    with site.connect() as db, db.engine.snapshot():
+        table = db.engine.catalog.table("t")
+        alone, together = (Store(db.engine, table, len(rows), table.column_names) for _ in range(2))
+        assert together.summaries(table.column_names) == list(map(alone.summary, table.column_names)) == expected
+
+
+@pytest.mark.not_on("spark", reason="its first scan hashes whole rows")
+@pytest.mark.parametrize(("repeats", "hashed"), [(0, 4), (1, 20)])
+def test_the_rows_of_a_wide_table_are_told_apart_by_a_few_columns_if_they_can_be(site, repeats, hashed):
+    fine = [(n % 29, n % 31, n % 37, n % 41) for n in (*range(100), *range(repeats))]
+    rows = [(*own, *[number % 3] * 16) for number, own in enumerate(fine)]
+    site.create("t", {f"c{n}": "INTEGER" for n in range(20)}, rows)
+    with site.connect() as db, db.engine.snapshot():
+        table = db.engine.catalog.table("t")
+        relation = SqlRelation(Store(db.engine, table, len(rows), table.column_names), table.column_names)
+        assert (relation.distinct(range(20)), len(relation.sampler.identifying)) == (len(rows), hashed)
+
+
 @pytest.mark.engines("sqlite", reason="it allows a query the fewest aggregates")
 def test_a_thousand_columns_can_be_counted_by_sql(site):
     names = [f"c{n}" for n in range(1003)]
     site.create("t", dict.fromkeys(names, "TEXT"), [("a",) * 1003, ("a",) * 1002 + ("b",), ("c",) * 1003])
     with unjoin.connect(site.target, memory_limit=1) as db, db.engine.snapshot():
         table = db.engine.catalog.table("t")
-        counts = Store(db.engine, table, 3, dict(loading._measured(db.engine, table, table.columns)))
+        counts = Store(db.engine, table, 3, table.column_names)
         assert counts.determined(frozenset(names[:1]), frozenset(names[1:])) == {*names[1:-1]}
-        assert [summary.nulls for summary in counts.summaries.values()] == [0] * 1003
+        assert [own.longest for _, own in loading._measured(db.engine, table, table.columns)] == [1] * 1003

@@ -9,34 +9,39 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.discovery.large.relation import SqlRelation
-from unjoin.discovery.large.store import Store, each_column
+from unjoin.discovery.large.store import Store
+from unjoin.discovery.large.summaries import VARYING
 from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.engines import Engine
 from unjoin.runtime import progress
 from unjoin.runtime.memory import Lengths, footprint, peak_memory
-from unjoin.schema import Column, Kind, Table
+from unjoin.schema import Column, Table
+from unjoin.theory.dependencies import Columns
 
 _LONGEST_UNMEASURED = 1 << 20
 """Without a memory limit, a table is not measured if it would fit with values as long as this."""
 _MOST_COMPRESSION = 100
-_VARYING = (Kind.TEXT, Kind.BLOB, Kind.OTHER, Kind.ANY)
+_COLUMNS_AT_ONCE = 500
+"""An engine limits the width of a query."""
 
 
 def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = None) -> Relation:
     """Some columns of a table, or all."""
     names = table.column_names if columns is None else tuple(columns)
     rows = engine.count(table)
-    varying = [column for column in map(table.column, names) if column.kind in _VARYING]
+    varying = [column for column in map(table.column, names) if column.kind in VARYING]
     lengths = dict.fromkeys(names, Lengths(8 * rows, 8))
 
-    def spare_room() -> int:
-        """Were all the values different."""
-        return engine.room_to_search - footprint(rows, ((rows, own) for own in lengths.values()))
+    def spare_room(values: int) -> int:
+        """Had each column so many values."""
+        return engine.room_to_search - footprint(rows, ((values, own) for own in lengths.values()))
 
-    if rows > 1 and spare_room() < 2 * _most_text(engine, table, rows * len(varying)):
-        lengths.update(_measured(engine, table, varying))
-        if spare_room() < 0:
-            return _on_trial(engine, table, rows, lengths) or _once_counted(engine, table, rows, lengths)
+    if rows > 1 and spare_room(rows) < 2 * _most_text(engine, table, rows * len(varying)):
+        if spare_room(0) >= 0:
+            lengths.update(_measured(engine, table, varying))
+        if spare_room(rows) < 0:
+            on_trial = _on_trial(engine, table, rows, lengths) if engine.path and spare_room(0) >= 0 else None
+            return on_trial or _once_counted(engine, table, rows, names)
     return MemoryRelation.of(engine.read(table, names))
 
 
@@ -53,12 +58,13 @@ def _most_text(engine: Engine, table: Table, cells: int) -> float:
 
 def _measured(engine: Engine, table: Table, columns: Sequence[Column]) -> Iterator[tuple[str, Lengths]]:
     """On all the rows, since the long values may come last."""
-
-    def totals(column: Column) -> list[exp.Expr]:
-        return [total(this=engine.length(column, sql.column(column.name, "t"))) for total in (exp.Sum, exp.Max)]
-
-    for column, (total, longest) in each_column(engine, sql.source(table, "t"), columns, totals):
-        yield column.name, Lengths(int(total or 0), int(longest or 0))
+    for some in (columns[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(columns), _COLUMNS_AT_ONCE)):
+        lengths = (engine.length(column, sql.column(column.name, "t")) for column in some)
+        totals = (total(this=length.copy()) for length in lengths for total in (exp.Sum, exp.Max))
+        with progress.task("Scanning the columns"):
+            [row] = engine.query(sql.select(*totals).from_(sql.source(table, "t")))
+        for column, total, longest in zip(some, row[::2], row[1::2], strict=True):
+            yield column.name, Lengths(int(total or 0), int(longest or 0))
 
 
 def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> Relation | None:
@@ -69,15 +75,14 @@ def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Len
         if peak_memory() > room:
             raise MemoryError
 
-    if engine.path and footprint(rows, ((0, own) for own in lengths.values())) <= room:
-        with suppress(MemoryError), progress.checked_by(require_room):
-            require_room()
-            relation = MemoryRelation.of(engine.read(table, tuple(lengths)))
-            if footprint(rows, zip(relation.counts, lengths.values(), strict=True)) <= room:
-                return relation
+    with suppress(MemoryError), progress.checked_by(require_room):
+        require_room()
+        relation = MemoryRelation.of(engine.read(table, tuple(lengths)))
+        if footprint(rows, zip(relation.counts, lengths.values(), strict=True)) <= room:
+            return relation
     return None
 
 
-def _once_counted(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> Relation:
-    store, names = Store(engine, table, rows, lengths), tuple(lengths)
+def _once_counted(engine: Engine, table: Table, rows: int, names: Columns) -> Relation:
+    store = Store(engine, table, rows, names)
     return MemoryRelation.of(engine.read(table, names)) if store.fits(names, rows) else SqlRelation(store, names)

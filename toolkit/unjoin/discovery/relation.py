@@ -83,6 +83,9 @@ class Relation(Protocol):
     def agreeing_pairs(self, column: int) -> int:
         """The ordered pairs of rows that agree in a column."""
 
+    def commonest(self, column: int) -> int:
+        """The most rows that share one value of a column."""
+
     def null_rows(self, columns: Iterable[int]) -> int:
         """How many rows are NULL in all of some columns."""
 
@@ -247,6 +250,9 @@ class MemoryRelation(Relation):
             sizes = self.groups([column]).sizes
             self._pairs[column] = int(sizes @ sizes) - self.rows
         return self._pairs[column]
+
+    def commonest(self, column: int) -> int:
+        return int(self.groups([column]).sizes.max(initial=0))
 
     def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
         left = frozenset(lhs)

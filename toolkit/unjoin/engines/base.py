@@ -131,6 +131,10 @@ class Engine(Connection):
     def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
         """A hash of some `identity` terms, spread evenly below `DIGESTS` and the same on every run."""
 
+    def token(self, column: Column, value: exp.Expr) -> exp.Expr:
+        """What MIN and MAX can compare in a value's place. It is never NULL, and the same for identical values."""
+        return self.digest(self.identity(column, value))
+
     def length(self, column: Column, value: exp.Expr) -> exp.Expr:
         """About how many bytes a value takes."""
         return exp.Length(this=sql.as_text(value))

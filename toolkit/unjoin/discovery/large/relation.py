@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from functools import cached_property
 from itertools import chain, compress, islice
 
@@ -17,6 +16,7 @@ from unjoin.discovery.counts import Profile, Repeats, Shapes
 from unjoin.discovery.large.repeats import RepeatsQuery
 from unjoin.discovery.large.samples import Drawn, Sampler, below
 from unjoin.discovery.large.store import Names, Store
+from unjoin.discovery.large.summaries import Summary, summary_of
 from unjoin.discovery.large.witnesses import conflicts, fd_witnesses, mvd_witness
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.ranked.nominees import FEW_REPEATS
@@ -52,7 +52,7 @@ class SqlRelation(Relation):
         self._refuted: set[tuple[Names, str]] = set()
         self._entities: dict[Names, Weighted] = {}
         """By left side, the distinct rows of an FD that holds. They are kept while they take half the room."""
-        store.count([name] for name in names)
+        store.summaries(names)
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -78,9 +78,8 @@ class SqlRelation(Relation):
         name, count, some = self.names[column], self.counts[column], self.held.columns[column].dictionary
         if len(some) < min(count, _ENOUGH_VALUES):
             some = self.tally([column], _ENOUGH_VALUES)[0].columns[0].dictionary
-        summary = self.store.summaries[name]
-        extremes = tuple(float(end) for end in summary.extremes if isinstance(end, int | float | Decimal))
-        return Profile(name, count, bool(summary.nulls), some, extremes)
+        summary = self.store.summary(name)
+        return Profile(name, count, bool(summary.nulls), some, summary.extremes)
 
     def source(self, names: Collection[str]) -> exp.Expr:
         """These rows for a query, with at least the columns named."""
@@ -90,8 +89,15 @@ class SqlRelation(Relation):
         return sql.subquery(store.grouping.grouped(store.source(), store.ordered(self._grain.union(names))), "t")
 
     def agreeing_pairs(self, column: int) -> int:
-        name = self.names[column]
-        return self.store.pairs(name, None if self._grain is None else self.source([name]))
+        return self._summary(self.names[column]).pairs
+
+    def commonest(self, column: int) -> int:
+        return self._summary(self.names[column]).commonest
+
+    def _summary(self, name: str) -> Summary:
+        if self._grain is None:
+            return self.store.summary(name)
+        return Summary.of(self.store.query(summary_of(self.store.grouping, self.source([name]), name))[0])
 
     def distinct(self, columns: Iterable[int]) -> int:
         names = frozenset(self.named(columns))
@@ -203,7 +209,7 @@ class SqlRelation(Relation):
 
     def null_rows(self, columns: Iterable[int]) -> int:
         names = self.named(columns)
-        nulls = min((self.store.summaries[name].nulls for name in names), default=self.rows)
+        nulls = min((each.nulls for each in self.store.summaries(names)), default=self.rows)
         if not nulls or (len(names) < 2 and self._grain is None):
             return nulls
         absent = sql.all_of(sql.is_null(sql.column(name, "t")) for name in names)

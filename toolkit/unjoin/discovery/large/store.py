@@ -1,21 +1,22 @@
 """A table that stays in its database, and the counts that SQL has given of it. Every answer here is exact."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
+from unjoin.discovery.large.summaries import Summary, summaries_of, summary_of
 from unjoin.discovery.relation import MemoryRelation, Weighted
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError
 from unjoin.runtime import progress
 from unjoin.runtime.memory import Lengths, footprint
-from unjoin.schema import Column, Kind, Table
+from unjoin.schema import Column, Table
 from unjoin.sql import union_all
 from unjoin.theory.dependencies import Columns
 
@@ -25,46 +26,23 @@ LEAST_ROWS = 8192
 LEAST_BYTES = 32 << 20
 """So many rows may be read whatever the memory limit, if they take no more: fewer would make a poor sample."""
 
+_FINEST = 4
 _MOST_ARMS = 16
 _COLUMNS_AT_ONCE = 500
 _ROWS_AT_ONCE = 20_000_000
 """An engine may run the arms of a UNION side by side, so one statement groups no more rows than this."""
 
 
-def each_column(
-    engine: Engine, source: exp.Expr, columns: Sequence[Column], totals: Callable[[Column], Sequence[exp.Expr]]
-) -> Iterator[tuple[Column, Row]]:
-    """The same few totals of each column, from as few scans as an engine's limit on a query's width allows."""
-    for some in (columns[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(columns), _COLUMNS_AT_ONCE)):
-        with progress.task("Scanning the columns"):
-            [row] = engine.query(sql.select(*(each for own in some for each in totals(own))).from_(source.copy()))
-        width = len(row) // len(some)
-        yield from ((column, row[width * i : width * (i + 1)]) for i, column in enumerate(some))
-
-
-def _totals_of(groups: exp.Select) -> exp.Select:
-    size = sql.column("n", "g")
-    pairs = exp.Sum(this=exp.cast(size, "double") * exp.paren(size - 1))
-    return sql.rows_of(sql.subquery(groups, "g"), None, sql.aliased(sql.count(), "groups"), sql.aliased(pairs, "pairs"))
-
-
-@dataclass(frozen=True)
-class Summary:
-    nulls: int
-    extremes: tuple[object, ...]
-
-
 class Store:
     """Columns go by name here, so that all the projections of a table share what is known of it."""
 
-    def __init__(self, engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> None:
+    def __init__(self, engine: Engine, table: Table, rows: int, names: Columns) -> None:
         self.engine, self.rows, self.room = engine, rows, engine.room_to_search
         self.grouping = Grouping(engine, table)
-        self.table = table
-        self._lengths = lengths
-        self._positions = {name: position for position, name in enumerate(lengths)}
+        self.table, self.names = table, names
+        self._positions = {name: position for position, name in enumerate(names)}
         self._distinct: dict[Names, int] = {frozenset(): 1}
-        self._pairs: dict[str, int] = {}
+        self._summaries: dict[str, Summary] = {}
         self._closures: dict[Names, Names] = {}
         self._exact: dict[str, bool] = {}
 
@@ -81,7 +59,7 @@ class Store:
 
     def chosen(self, where: exp.Expr) -> exp.Expr:
         """The rows that meet a condition, as a source."""
-        values = (sql.column(name, "t") for name in self._lengths)
+        values = (sql.column(name, "t") for name in self.names)
         return sql.subquery(sql.select(*values).from_(self.source()).where(where, copy=False), "t")
 
     def query(self, query: exp.Expr) -> list[Row]:
@@ -118,9 +96,9 @@ class Store:
 
     def changed_to(self, rows: exp.Select, names: Collection[str]) -> "Store":
         """The same rows with other values in some columns. What is known of the rest still holds."""
-        other = Store(self.engine, replace(self.table, query=rows, type="view"), self.rows, self._lengths)
+        other = Store(self.engine, replace(self.table, query=rows, type="view"), self.rows, self.names)
         other._distinct = {own: count for own, count in self._distinct.items() if own.isdisjoint(names)}
-        other._pairs = {name: pairs for name, pairs in self._pairs.items() if name not in names}
+        other._summaries = {name: own for name, own in self._summaries.items() if name not in names}
         other._closures = {lhs: rhs.difference(names) for lhs, rhs in self._closures.items() if lhs.isdisjoint(names)}
         return other
 
@@ -131,19 +109,17 @@ class Store:
 
     def fits(self, names: Collection[str], rows: int) -> bool:
         """Whether so many rows of some columns can be read and searched."""
-        lengths = [self._lengths[name] for name in names]
-        if rows <= LEAST_ROWS and footprint(rows, ((rows, own) for own in lengths)) <= LEAST_BYTES:
+        if rows <= LEAST_ROWS and footprint(rows, ((rows, s.lengths) for s in self.summaries(names))) <= LEAST_BYTES:
             return True
-        return footprint(rows, ((0, own) for own in lengths)) <= self.room and self.size(names, rows) <= self.room
+        return self.size(names, rows) <= self.room
 
     def size(self, names: Collection[str], rows: int) -> int:
         """The bytes that it takes to read and search so many rows, with all the values of some columns."""
-        lengths = [self._lengths[name] for name in names]
-        return footprint(rows, zip(self.count([name] for name in names), lengths, strict=True))
+        return footprint(rows, ((each.distinct, each.lengths) for each in self.summaries(names)))
 
     def capacity(self, names: Collection[str], room: int) -> int:
         """How many rows of some columns take so many bytes, were all their values different."""
-        usual = (self._lengths[name].of(count) // count for name in names for count in [self.distinct([name])])
+        usual = (each.lengths.of(each.distinct) // each.distinct for each in self.summaries(names))
         return max(2, room // footprint(1, ((1, Lengths(length, length)) for length in usual)))
 
     def sample_rows(self, names: Collection[str], most: int) -> int:
@@ -159,57 +135,40 @@ class Store:
     def count(self, sets: Iterable[Iterable[str]]) -> list[int]:
         """The distinct values of each set of columns."""
         asked = [names if names in self._distinct else self.reduced(names) for names in map(frozenset, sets)]
+        self.summaries([min(names) for names in asked if len(names) == 1])
         unknown = [names for names in dict.fromkeys(asked) if names not in self._distinct]
-        if self.engine.shares_scans and len(unknown) > 1 and all(len(names) == 1 for names in unknown):
-            runs = (unknown[i : i + _MOST_ARMS] for i in range(0, len(unknown), _MOST_ARMS))
-            answers = [[row] for some in runs for row in self.query(self._counting_each(list(map(min, some))))]
-        else:
-            answers = self.batched([self._counting(self.source(), names) for names in unknown])
-        for names, [(count, pairs)] in zip(unknown, answers, strict=True):
+        groups = (self.grouping.grouped(self.source(), self.ordered(names), sql.count(), keep=()) for names in unknown)
+        counts = self.batched([sql.select(sql.count()).from_(sql.subquery(own, "g"), copy=False) for own in groups])
+        for names, [(count,)] in zip(unknown, counts, strict=True):
             self._note(names, int(count))
-            if len(names) == 1:
-                self._pairs[min(names)] = int(pairs or 0)
         return [self._distinct[names] for names in asked]
-
-    def _counting(self, source: exp.Expr, names: Names) -> exp.Select:
-        """The number of groups, and of ordered pairs of rows that share one."""
-        groups = self.grouping.grouped(source, self.ordered(names), sql.aliased(sql.count(), "n"), keep=())
-        return _totals_of(groups)
-
-    def _counting_each(self, names: Sequence[str]) -> exp.Select:
-        """The same for each of some columns in turn, from one scan."""
-        sets = [
-            {f"c{i}_{j}": term for j, term in enumerate(self.grouping.identities([name], "t"))}
-            for i, name in enumerate(names)
-        ]
-        terms = sql.rows_of(self.source(), None, *(sql.aliased(t, alias) for own in sets for alias, t in own.items()))
-        which = sql.aliased(sql.call("grouping_id"), "which")  # it has a 0 for each term grouped by, the first highest
-        groups = sql.rows_of(sql.subquery(terms, "s"), None, which, sql.aliased(sql.count(), "n"))
-        tuples = [exp.Tuple(expressions=[sql.column(alias, "s") for alias in own]) for own in sets]
-        groups.set("group", exp.Group(grouping_sets=[exp.GroupingSets(expressions=tuples)]))
-        return _totals_of(groups).group_by(sql.column("which", "g")).order_by(sql.column("which", "g"))
 
     def _note(self, names: Names, count: int) -> None:
         self._distinct[names] = count
         if count == self.rows:
-            self._closures[names] = frozenset(self._lengths)
+            self._closures[names] = frozenset(self.names)
         elif count == 1:
             self.learn(frozenset(), names)
 
-    def pairs(self, name: str, source: exp.Expr | None = None) -> int:
-        """The ordered pairs of rows that agree in a column."""
-        if source is None and self.distinct([name]) and name in self._pairs:
-            return self._pairs[name]
-        return int(self.query(self._counting(source or self.source(), frozenset([name])))[0][1] or 0)
-
     def distinct_rows(self, names: Names) -> int:
         """As `distinct`, for many columns that probably tell all rows apart. Different digests prove that cheaply."""
-        names = self.reduced(names)
+        if finest := self._likely_key(self.reduced(names)):
+            self._try_digests(finest)
+        self._try_digests(self.reduced(names))
+        return self.distinct(names)
+
+    def _likely_key(self, names: Names) -> Names:
+        """A few of many columns, in which no two rows should agree by chance. Samples then hash only those."""
+        if names in self._distinct or len(names) <= 4 * _FINEST:
+            return frozenset()
+        finest = sorted(self.ordered(names), key=lambda name: -self.distinct([name]))[:_FINEST]
+        return frozenset(finest if math.prod(self.distinct([name]) for name in finest) > self.rows**2 else ())
+
+    def _try_digests(self, names: Names) -> None:
         if names not in self._distinct and len(names) > 2:
             digests = sql.select(sql.aliased(self.digest(names), "d")).distinct().from_(self.source())
             if self.query(sql.select(sql.count()).from_(sql.subquery(digests, "g")))[0][0] == self.rows:
                 self._note(names, self.rows)
-        return self.distinct(names)
 
     # FDs
 
@@ -255,8 +214,10 @@ class Store:
         return frozenset(name for name in names if self.determined(lhs, frozenset([name])))
 
     def _varying(self, lhs: Names, names: Columns) -> Names:
-        """The columns whose digests differ within some group, all found in one scan."""
-        differs = [exp.Max(this=self.digest([name])) - exp.Min(this=self.digest([name])) for name in names]
+        """The columns whose tokens differ within some group, all found in one scan."""
+        tokens = (self.engine.token(self.table.column(name), sql.column(name, "t")) for name in names)
+        spans = (exp.Max(this=token) > exp.Min(this=token.copy()) for token in tokens)
+        differs = (exp.case().when(span, sql.literal(1)).else_(sql.literal(0)) for span in spans)
         totals = (sql.aliased(value, f"c{i}") for i, value in enumerate(differs))
         groups = self.grouping.grouped(self.source(), self.ordered(lhs), *totals, keep=())
         widest = (exp.Max(this=sql.column(f"c{i}", "g")) for i in range(len(names)))
@@ -265,17 +226,28 @@ class Store:
 
     # Single columns
 
-    @cached_property
-    def summaries(self) -> Mapping[str, Summary]:
-        """What one scan tells of every column. Only exact numbers have their extremes taken."""
+    def summary(self, name: str) -> Summary:
+        return self.summaries([name])[0]
 
-        def totals(column: Column) -> list[exp.Expr]:
-            value, has_ends = sql.column(column.name, "t"), column.kind in (Kind.INTEGER, Kind.DECIMAL, Kind.ANY)
-            ends = (end(this=value.copy()) if has_ends else exp.Null() for end in (exp.Min, exp.Max))
-            return [exp.Count(this=value), *ends]
+    def summaries(self, names: Collection[str]) -> list[Summary]:
+        unknown = [name for name in dict.fromkeys(names) if name not in self._summaries]
+        if self.engine.shares_scans and len(unknown) > 1:
+            found = self._from_shared_scans(unknown)
+        else:
+            found = [row for [row] in self.batched([summary_of(self.grouping, self.source(), n) for n in unknown])]
+        for name, row in zip(unknown, found, strict=True):
+            self._summaries[name] = Summary.of(row)
+            self._note(frozenset([name]), self._summaries[name].distinct)
+        return [self._summaries[name] for name in names]
 
-        found = each_column(self.engine, self.source(), list(map(self.table.column, self._lengths)), totals)
-        return {column.name: Summary(self.rows - row[0], row[1:]) for column, row in found}
+    def _from_shared_scans(self, names: Sequence[str]) -> list[Row]:
+        """The last scan also counts the digests of whole rows, which `distinct_rows` would ask for next."""
+        *runs, last = (names[i : i + _MOST_ARMS] for i in range(0, len(names), _MOST_ARMS))
+        found = [row for some in runs for row in self.query(summaries_of(self.grouping, self.source(), some))]
+        *rest, digests = self.query(summaries_of(self.grouping, self.source(), last, self.digest(self.names)))
+        if digests[0] == self.rows:
+            self._note(frozenset(self.names), self.rows)
+        return found + rest
 
     def is_exact(self, name: str) -> bool:
         """As `CodedColumn.exact`, for what only the whole column can show."""
@@ -286,6 +258,6 @@ class Store:
                 exact = not self.query(sql.select(sql.count()).from_(self.chosen(unkeyable)))[0][0]
             if exact and self.engine.identity(column, value) != [value]:
                 told_apart = sql.select(exp.Count(this=exp.Distinct(expressions=[value]))).from_(self.source())
-                exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.summaries[name].nulls)
+                exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.summary(name).nulls)
             self._exact[name] = exact
         return self._exact[name]

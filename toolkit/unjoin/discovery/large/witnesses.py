@@ -1,5 +1,6 @@
 """The rows that break a dependency in a large relation."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
@@ -70,9 +71,11 @@ def fd_witnesses(sampler: Sampler, fds: Iterable[tuple[Names, Names]]) -> Iterat
 
 def in_conflict(sampler: Sampler, fds: Sequence[tuple[Names, Names]]) -> Iterator[exp.Expr]:
     """Conditions for a few groups that break each FD: two rows that differ, and enough others for a vote."""
-    store = sampler.store
+    store, by_lhs = sampler.store, defaultdict[Names, list[Row]](list)
     for (lhs, _), groups in zip(fds, _broken_groups(sampler, fds, _VOTING_GROUPS), strict=True):
-        yield among(sampler.row_digest(), (digest for _, *pair in groups for digest in pair))
+        by_lhs[lhs] += groups
+    yield among(sampler.row_digest(), (row for groups in by_lhs.values() for _, *pair in groups for row in pair))
+    for lhs, groups in by_lhs.items():
         share = _VOTERS * store.distinct(lhs) / store.rows
         yield sampler.thinned(among(store.digest(lhs), (group for group, *_ in groups)), share)
 

@@ -200,7 +200,7 @@ class Determinants:
         relation, groups = self._relation, self._relation.distinct(left)
         counters = (c for name, c in self._position.items() if self._traits.shapes[name] is Shape.COUNTER)
         return any(
-            is_unique(relation, [column, *left]) and relation.tally([column], 1)[1][0] == groups
+            relation.commonest(column) == groups and is_unique(relation, [column, *left])
             for column in counters
             if self._counts[column] < groups
         )

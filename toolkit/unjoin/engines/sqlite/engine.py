@@ -107,6 +107,9 @@ class SqliteEngine(SqliteConnection, Engine):
     def length(self, column: Column, value: exp.Expr) -> exp.Expr:
         return exp.Length(this=value)  # as text, a blob would end at its first NUL
 
+    def token(self, column: Column, value: exp.Expr) -> exp.Expr:
+        return sql.call("quote", value)  # far cheaper than a digest
+
     def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
         """SQLite has no hash of its own. Text goes as hex, since Python refuses an argument that is not UTF-8."""
         if len(terms) > _MOST_ARGUMENTS:
