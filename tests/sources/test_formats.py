@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import shutil
@@ -118,6 +119,14 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
     max_leaves=6,
 )
+
+
+@pytest.mark.parametrize("chunk", range(1, 40))
+def test_no_line_of_json_is_passed_over_where_a_chunk_ends(monkeypatch, chunk):
+    monkeypatch.setattr(json_records, "_CHUNK", chunk)
+    records = [{"v": letter} for letter in "abcdefghij"]
+    lines = io.StringIO("\n".join(map(json.dumps, records)))
+    assert list(json_records.JsonValues(lines, "t.json", 1000)) == records
 
 
 @given(st.lists(VALUES, min_size=2, max_size=5), st.integers(1, 9), st.booleans())

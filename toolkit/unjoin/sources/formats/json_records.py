@@ -72,11 +72,15 @@ class JsonValues:
                 yield self._value()
                 if self._peek() not in (",", "]"):
                     raise self._fault("Expecting ',' or ']'", self._place)
-                self._place += self._peek() == ","
+                self._pass_comma()
             self._place += 1
         while self._peek():
             yield self._value()
-            self._place += self._peek() == ","
+            self._pass_comma()
+
+    def _pass_comma(self) -> None:
+        if self._peek() == ",":  # which may read on, and so move the place
+            self._place += 1
 
     def _peek(self) -> str:
         while True:
