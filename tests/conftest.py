@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.servers import open_site
 from tests.sites import DuckdbSite, SqliteSite
@@ -23,6 +24,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever modules are loaded, so examples would depend on the tests before.
+providers.is_local_module_file = lambda path: False
 gc.set_threshold(50_000)  # by default, searching the libraries' objects for garbage takes 6% of the time
 
 SITES = {"sqlite": SqliteSite, "duckdb": DuckdbSite}
