@@ -73,6 +73,7 @@ NOT_LISTS |= {
     "breadcrumbs": lambda r: "|".join(branch(r)),
     "streets": lambda r: r.choice([f"{r.randint(1, 9)}, rue {r.choice(FAMILY)}", f"Rua {word(r)}, {r.randint(1, 9)}"]),
     "phrases": lambda r: "{}, {} and {}".format(*r.sample(TAGS, 3)),
+    "remarks": lambda r: r.choice([" ".join(r.sample(GIVEN, r.randint(1, 4)))] * 19 + [", ".join(r.sample(GIVEN, 2))]),
     "quoted commas": lambda r: repr([f"{name}, {r.choice(GIVEN)}" for name in r.sample(FAMILY, r.randint(1, 3))]),
     "printed dicts": lambda r: repr([{"id": r.randrange(9), "tag": tag} for tag in r.sample(TAGS, r.randint(1, 3))]),
 }

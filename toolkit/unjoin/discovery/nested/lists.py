@@ -19,6 +19,9 @@ _NEARLY_ALL = 0.95
 _LONGEST_ITEM = 6
 """In words. Text in which more than `_LONG_ITEMS` of the items are longer is prose."""
 _LONG_ITEMS = 0.1
+_FEW_CUT = 0.1
+_WORDIER = 1.5
+"""Of TPC-H's shortest comments, those without a comma have 1.7 times the words of a piece."""
 _LONGEST_UNIT = 4
 """In letters."""
 _FEW_LABELS = 12
@@ -116,6 +119,16 @@ def is_prose(cut: Cut) -> bool:
     return long_items > _LONG_ITEMS * len(cut.items) or 2 * max(sentences, phrases) > len(cut.several)
 
 
+def _are_remarks(cut: Cut) -> bool:
+    """Short texts, of which the separator cuts a few into pieces. The items of a list are as long as the lone ones."""
+    lone = [cell[0] for cell in cut.cells if len(cell) == 1]
+    return len(cut.several) < _FEW_CUT * len(cut.cells) and _mean_words(lone) > _WORDIER * _mean_words(cut.items)
+
+
+def _mean_words(texts: Sequence[str]) -> float:
+    return sum(len(text.split()) for text in texts) / len(texts)
+
+
 def _is_code(cut: Cut) -> bool:
     """Markup, formulas and settings, or text whose separators stand inside brackets."""
     marked = sum(bool(_NOT_IN_AN_ITEM.search(text)) for text in cut.texts)
@@ -160,6 +173,7 @@ def _are_labels(cut: Cut) -> bool:
 
 _OTHER_THINGS: tuple[Callable[[Cut], bool], ...] = (
     is_prose,
+    _are_remarks,
     _is_code,
     _are_numbers,
     _are_dates_or_ratios,
