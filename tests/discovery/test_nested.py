@@ -1,5 +1,6 @@
 """Lists in text, and the arrays and structs of the engines."""
 
+import itertools
 import json
 import random
 
@@ -73,7 +74,6 @@ NOT_LISTS |= {
     "breadcrumbs": lambda r: "|".join(branch(r)),
     "streets": lambda r: r.choice([f"{r.randint(1, 9)}, rue {r.choice(FAMILY)}", f"Rua {word(r)}, {r.randint(1, 9)}"]),
     "phrases": lambda r: "{}, {} and {}".format(*r.sample(TAGS, 3)),
-    "remarks": lambda r: r.choice([" ".join(r.sample(GIVEN, r.randint(1, 4)))] * 19 + [", ".join(r.sample(GIVEN, 2))]),
     "quoted commas": lambda r: repr([f"{name}, {r.choice(GIVEN)}" for name in r.sample(FAMILY, r.randint(1, 3))]),
     "printed dicts": lambda r: repr([{"id": r.randrange(9), "tag": tag} for tag in r.sample(TAGS, r.randint(1, 3))]),
 }
@@ -92,6 +92,14 @@ def branch(chance):
 @pytest.mark.parametrize("kind", LISTS | NOT_LISTS)
 def test_lists_are_told_from_other_text(kind, name):
     assert bool(in_columns({name: sorted(cells((LISTS | NOT_LISTS)[kind]))})) == (kind in LISTS)
+
+
+def test_short_remarks_with_a_comma_now_and_then_are_no_lists():
+    words = ["slow", "late", "bold", "even", "quiet", "final", "plain"]
+    plain = [" ".join(some) for count in (1, 2, 3) for some in itertools.permutations(words, count)]
+    cut = [", ".join(pair) for pair in itertools.combinations(words[:6], 2)]
+    assert in_columns({"item": words + cut})
+    assert not in_columns({"item": plain + cut})
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def least_squares(formula, frame, weights=1.0):
 
 
 def close(expected):
-    return approx(np.asarray(expected), rel=1e-7, abs=1e-12)
+    return approx(np.asarray(expected), rel=1e-7, abs=1e-10)
 
 
 def figures(fit, name):

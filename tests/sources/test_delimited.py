@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import re
 from contextlib import suppress
 
 import pytest
@@ -110,6 +111,7 @@ def test_a_damaged_file_is_refused_or_loses_no_cell(tmp_path, ending, edits):
         _, read = as_text(tmp_path / "t.csv", types={"*": "text"}, header=1, encoding="utf-8")
     except unjoin.UnjoinError:
         return
+    text = re.sub(r"(?<=[\r\n])\0+\s*\Z", "", text)  # a last line of NULs is set aside
     _, *rows = filled(csv.reader(io.StringIO(text, newline="")))
     assert [[*filter(None, row)] for row in read] == [[*filter(None, row)] for row in rows]
 

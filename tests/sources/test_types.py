@@ -221,8 +221,9 @@ def moments(draw, order):
     numeric = ["%d/%m/%Y", "%d-%m-%y", "%d.%m.%Y"] if order == "dmy" else ["%m/%d/%Y", "%m-%d-%y"]
     day = draw(st.sampled_from([*numeric, "%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%a, %d %b %Y", "%d-%b-%y"]))
     clock = draw(st.sampled_from(["", " %H:%M:%S", " %I:%M:%S %p", "T%H:%M:%SZ"]))
-    seconds = st.integers(0, 99 * 365).flatmap(lambda days: st.integers(days * 86400 + 1, days * 86400 + 86399))
-    instants = seconds.map(lambda count: datetime(1950, 1, 1) + timedelta(seconds=count))
+    first, years = (1980, 40) if "%y" in day else (1950, 99)  # two digits leave a longer span in doubt
+    seconds = st.integers(0, years * 365).flatmap(lambda days: st.integers(days * 86400 + 1, days * 86400 + 86399))
+    instants = seconds.map(lambda count: datetime(first, 1, 1) + timedelta(seconds=count))
     return instants.map(lambda each: (each.strftime(day + clock), each if clock else each.date()))
 
 
