@@ -68,6 +68,14 @@ def test_each_column_is_summarized_alone_or_with_others(site):
         assert together.summaries(table.column_names) == list(map(alone.summary, table.column_names)) == expected
 
 
+@pytest.mark.engines("postgresql", reason="it groups these types by an expression")
+def test_a_column_of_any_type_is_summarized(site):
+    site.run("CREATE TABLE t (a bpchar, b text COLLATE \"POSIX\", c point); INSERT INTO t VALUES ('x', 'y', '(0,0)')")
+    with site.connect() as db, db.engine.snapshot():
+        found = Store(db.engine, db.engine.catalog.table("t"), 1, ("a", "b", "c")).summaries("abc")
+        assert [(own.nulls, own.lengths.total) for own in found] == [(0, 1), (0, 1), (0, 5)]
+
+
 @pytest.mark.not_on("spark", reason="its first scan hashes whole rows")
 @pytest.mark.parametrize(("repeats", "hashed"), [(0, 4), (1, 20)])
 def test_the_rows_of_a_wide_table_are_told_apart_by_a_few_columns_if_they_can_be(site, repeats, hashed):

@@ -92,7 +92,7 @@ def filled(rows):
     ENDINGS,
 )
 def test_what_a_program_wrote_is_read_cell_for_cell(tmp_path, rows, title, name, separator, ending):
-    rows = [("p", "q", "r")] * 3 + rows
+    rows = [("p", "q", "r")] * 3 + rows + [("p", "q", "r")]  # a lone text after a gap at the end would be a footer
     with (tmp_path / "t.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator=ending, quoting=csv.QUOTE_ALL)
         writer.writerows([*title, ["a", name, "c"], *rows])

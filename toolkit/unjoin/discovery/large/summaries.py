@@ -43,11 +43,11 @@ class Summary:
 
 def summary_of(grouping: Grouping, source: exp.Expr, name: str) -> exp.Select:
     """A query for the row of a `Summary`."""
-    engine, column = grouping.engine, grouping.table.column(name)
-    value = engine.representative(column, sql.column(name, "t"))
+    column, value, size = grouping.table.column(name), sql.column(name, "t"), grouping.spare("n")
+    groups = grouping.grouped(source, [name], sql.aliased(sql.count(), size))
+    length = _length(grouping.engine, column, value)
     number = value.copy() if column.kind in _EXACT_NUMBERS else exp.cast(exp.Null(), "bigint")
-    facts = _facts(exp.Count(this=sql.column(name, "t")).eq(0), _length(engine, column, value), number)
-    return _totals(grouping.grouped(source, [name], *facts, keep=()))
+    return _totals(sql.rows_of(sql.subquery(groups, "t"), None, *_facts(sql.column(size, "t"), length, number)))
 
 
 def summaries_of(grouping: Grouping, source: exp.Expr, names: Sequence[str], *others: exp.Expr) -> exp.Select:
@@ -60,9 +60,8 @@ def summaries_of(grouping: Grouping, source: exp.Expr, names: Sequence[str], *ot
     length = sql.call("coalesce", *(_length(grouping.engine, column, value) for column, value in values))
     numbers = (exp.cast(value, "double") for column, value in values if column.kind in _EXACT_NUMBERS)
     number = sql.call("coalesce", *numbers, exp.cast(exp.Null(), "double"))
-    facts = _facts(sql.all_of(sql.is_null(value.copy()) for _, value in values), length, number)
     which = sql.aliased(sql.call("grouping_id"), "which")  # it has a 0 for each term grouped by, the first highest
-    groups = sql.rows_of(sql.subquery(terms, "s"), None, which, *facts)
+    groups = sql.rows_of(sql.subquery(terms, "s"), None, which, *_facts(sql.count(), length, number))
     tuples = [exp.Tuple(expressions=[sql.column(alias, "s") for alias in own]) for own in sets]
     groups.set("group", exp.Group(grouping_sets=[exp.GroupingSets(expressions=tuples)]))
     return _totals(groups).group_by(sql.column("which", "g")).order_by(sql.column("which", "g"))
@@ -75,9 +74,9 @@ def _length(engine: Engine, column: Column, value: exp.Expr) -> exp.Expr:
     return exp.case().when(sql.not_null(value.copy()), sql.literal(8))
 
 
-def _facts(is_null: exp.Expr, length: exp.Expr, number: exp.Expr) -> list[exp.Expr]:
+def _facts(rows: exp.Expr, length: exp.Expr, number: exp.Expr) -> list[exp.Expr]:
     """Of one group."""
-    return sql.items({"n": sql.count(), "is_null": is_null, "length": length, "number": number})
+    return sql.items({"n": rows, "length": length, "number": number})
 
 
 def _totals(groups: exp.Select) -> exp.Select:
@@ -88,7 +87,7 @@ def _totals(groups: exp.Select) -> exp.Select:
         sql.count(),
         exp.Sum(this=exp.cast(own("n"), "double") * exp.paren(own("n") - 1)),
         exp.Max(this=own("n")),
-        exp.Sum(this=exp.case().when(own("is_null"), own("n"))),
+        exp.Sum(this=exp.case().when(sql.is_null(own("length")), own("n"))),
         exp.Sum(this=own("n") * own("length")),
         exp.Max(this=own("length")),
         *(sql.as_text(end(this=own("number"))) for end in (exp.Min, exp.Max)),  # so that a UNION converts none
