@@ -137,7 +137,7 @@ CASES = {
     "mixed": Case("mixed-storage", "sqlite", 2, {"t (n INT NOT NULL)": [(1,), (2,), (3,), (SECRET,), (b"\xff",)]}),
     "lists": Case("list-in-cell", PLANNED, 0, {"t (id INTEGER PRIMARY KEY, tags TEXT)": [*enumerate(TAGS)]}),
     "rare lists": Case(
-        "list-in-cell", "sqlite", 1, {"t (id INTEGER PRIMARY KEY, hue TEXT)": [*enumerate(TAGS[:4] * 200 + TAGS)]}
+        "list-in-cell", "sqlite", 1, {"t (id INTEGER PRIMARY KEY, hue TEXT)": [*enumerate(["none"] * 800 + TAGS[4:])]}
     ),
     "phones": Case(
         "repeating-group",

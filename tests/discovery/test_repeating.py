@@ -68,6 +68,9 @@ def test_series_that_are_filled_apart_are_two_groups():
         numbers("q1", "q2", "q3", "q4"),
         numbers("pm10", "pm25", "co2", "sales_2020", "sales_2021"),
         {f"kind{n}": [int(row % 3 == n - 1) for row in ROWS] for n in (1, 2, 3)},
+        {month: [int(row % 4 == n) for row in ROWS] for n, month in enumerate(["feb", "mar", "apr"])},
+        {f"trend_{n}": [row * (row % 3 == n - 1) for row in ROWS] for n in (1, 2, 3)},
+        {f"growth_{n}": [(row - n) ** 2 % 97 for row in ROWS] for n in (1, 2, 3)},
         {f"reading{n}": [row + 100**n for row in ROWS] for n in (1, 2, 3)},
         {f"category{n}": ["c" * n + str(row % 2**n) if row >= 5 * n else None for row in ROWS] for n in (1, 2, 3)},
         numbers("2020", "2021") | {"2022": [0.5] * 40, "2023": ["high"] * 40},
@@ -76,6 +79,17 @@ def test_series_that_are_filled_apart_are_two_groups():
 )
 def test_other_numbered_columns_stay(columns):
     assert in_columns(columns) == ()
+
+
+def test_amounts_that_fall_due_in_one_month_are_a_group():
+    assert in_columns({month: [row * (row % 3 == n) for row in ROWS] for n, month in enumerate(["jan", "feb", "mar"])})
+
+
+@pytest.mark.parametrize(("separator", "is_list"), [(", ", True), ("/", False)])
+def test_a_few_lists_of_what_other_rows_hold_alone(separator, is_list):
+    chance, crops = random.Random(0), ["wheat", "barley", "maize", "lentil", "clover", "millet"]
+    cells = [separator.join(chance.sample(crops, 1 if row % 30 else chance.randint(2, 3))) for row in range(600)]
+    assert bool(in_columns({"crop": cells})) == is_list
 
 
 def test_integers_go_with_text_and_an_empty_column_with_anything():

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
@@ -58,6 +61,12 @@ class ColumnCells(Values):
         held = self.relation.held
         codes = held.codes[self.position][spread(held.rows, MOST_CELLS)[places]]
         return held.columns[self.position].dictionary.values(codes)
+
+    @cached_property
+    def first_numbers(self) -> NDArray[np.float64]:
+        """The values in the first rows, in their order. What is no number is NaN."""
+        held = self.relation.held
+        return np.asarray(held.columns[self.position].dictionary.numbers()[held.codes[self.position][:MOST_CELLS]])
 
     @cached_property
     def filled_rows(self) -> int:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+from unjoin.discovery.columns.texts import mostly
 from unjoin.discovery.nested.cells import ColumnCells, evenly
-from unjoin.discovery.nested.delimited import list_in
+from unjoin.discovery.nested.delimited import cut_by, list_in
 from unjoin.discovery.nested.documents import holds_json, json_in, parsed
 from unjoin.discovery.nested.groups import groups_in
 from unjoin.discovery.nested.lists import is_named_as_list
@@ -82,7 +83,7 @@ def _nested_in(cells: ColumnCells) -> Nested | None:
 def _doubt(part: Nested, cells: ColumnCells) -> str | None:
     if isinstance(part.spelling, Delimited) and not part.spelling.quote and not is_named_as_list(cells.name):
         lengths = lengths_of(part.spelling, cells)
-        if (lengths > 1).sum() < _USUAL * (lengths > 0).sum():
+        if (lengths > 1).sum() < _USUAL * (lengths > 0).sum() and not _items_stand_alone(part.spelling, cells):
             return "few rows have more than one item"
     if isinstance(part.spelling, Json):
         if 2 * sum("\n" in text.strip() for text in cells.sample) > len(cells.sample):
@@ -90,6 +91,13 @@ def _doubt(part: Nested, cells: ColumnCells) -> str | None:
         if isinstance(part.shape, Record) and not _share_a_member(cells):
             return "the objects have no member in common, and may be settings"
     return None
+
+
+def _items_stand_alone(spelling: Delimited, cells: ColumnCells) -> bool:
+    """Whether the items of the lists are what other rows hold alone. A slash or a colon may still join two names."""
+    cut = cut_by(spelling, cells.sample)
+    alone = {cell[0] for cell in cut.cells if len(cell) == 1}
+    return not cut.joins_parts and mostly(alone.__contains__, cut.items)
 
 
 def _share_a_member(cells: ColumnCells) -> bool:

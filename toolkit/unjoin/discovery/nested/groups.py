@@ -4,11 +4,12 @@ The thresholds were fitted on the public tables and databases of the tests.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unjoin.discovery.columns.texts import pattern_of
 from unjoin.discovery.nested.cells import ColumnCells, evenly
@@ -182,22 +183,67 @@ def _have_one_type(series: Series, table: ByName) -> bool:
 
 
 def _doubt(bundle: Sequence[Series], table: ByName) -> str | None:
-    leader = bundle[0]
-    members = _members(leader, table)
-    if not all(_have_one_type(series, table) for series in bundle):
-        return "their types differ"
+    return next((reason for applies, reason in _DOUBTS if applies(bundle, table)), None)
+
+
+def _differ_in_type(bundle: Sequence[Series], table: ByName) -> bool:
+    return not all(_have_one_type(series, table) for series in bundle)
+
+
+def _are_hardly_used(bundle: Sequence[Series], table: ByName) -> bool:
     used = max(sum(bool(cells.filled_rows) for cells in _members(series, table)) for series in bundle)
-    is_pair = len(leader.columns) == 2
-    if used < (2 if is_pair else 1):
-        return "they are hardly used"
-    if is_pair and 2 * sum(_is_short_list(series, table) for series in bundle) < len(bundle):
-        return "they may be two sides of one thing, as the scores of a match are"
-    if not leader.is_period and len(members[0].by_row) >= _FEW_ROWS and not _tapers(members):
-        if all(cells.distinct <= 2 for series in bundle for cells in _members(series, table)):
-            return "they are flags, each of which may mean something else"
-        if len(bundle) == 1 and not _share_a_scale(members):
-            return "their numbers are on different scales"
-    return None
+    return used < (2 if len(bundle[0].columns) == 2 else 1)
+
+
+def _are_two_sides(bundle: Sequence[Series], table: ByName) -> bool:
+    return len(bundle[0].columns) == 2 and 2 * sum(_is_short_list(series, table) for series in bundle) < len(bundle)
+
+
+def _are_indicators(bundle: Sequence[Series], table: ByName) -> bool:
+    """Whether all but one are 0 in each row. Amounts by period may be so too, where each falls due only once."""
+    members = _members(bundle[0], table)
+    if len(bundle) > 1 or (bundle[0].is_period and any(cells.distinct > 2 for cells in members)):
+        return False
+    is_set = np.array([cells.first_numbers != 0 for cells in members])
+    return bool(is_set.sum(axis=0).max(initial=0) == 1 and is_set.any(axis=1).sum() > 1)
+
+
+def _are_lags(bundle: Sequence[Series], table: ByName) -> bool:
+    """Whether a column, two times in three, has what the one before it has in a neighbouring row."""
+
+    def follows(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> bool:
+        is_new = np.abs(np.diff(theirs)) > 0
+        return bool(3 * np.count_nonzero(is_new & (ours[1:] == theirs[:-1])) > 2 * max(is_new.sum(), _FEW_ROWS))
+
+    pairs = (_members(series, table)[:2] for series in bundle if not series.is_period)
+    numbers = ((one.first_numbers, other.first_numbers) for one, other in pairs if one.distinct > 2)
+    return any(follows(one, other) or follows(other, one) for one, other in numbers)
+
+
+def _are_flags(bundle: Sequence[Series], table: ByName) -> bool:
+    members = (cells for series in bundle for cells in _members(series, table))
+    return _is_full(bundle[0], table) and all(cells.distinct <= 2 for cells in members)
+
+
+def _differ_in_scale(bundle: Sequence[Series], table: ByName) -> bool:
+    return len(bundle) == 1 and _is_full(bundle[0], table) and not _share_a_scale(_members(bundle[0], table))
+
+
+_DOUBTS: tuple[tuple[Callable[[Sequence[Series], ByName], bool], str], ...] = (
+    (_differ_in_type, "their types differ"),
+    (_are_hardly_used, "they are hardly used"),
+    (_are_two_sides, "they may be two sides of one thing, as the scores of a match are"),
+    (_are_flags, "they are flags, each of which may mean something else"),
+    (_are_indicators, "only one of them is set in any row, so together they spell one value"),
+    (_are_lags, "each repeats the one before it from a neighbouring row"),
+    (_differ_in_scale, "their numbers are on different scales"),
+)
+
+
+def _is_full(series: Series, table: ByName) -> bool:
+    """Whether many rows show numbered columns to be filled alike, so that only their values can make them a list."""
+    members = _members(series, table)
+    return not series.is_period and len(members[0].by_row) >= _FEW_ROWS and not _tapers(members)
 
 
 def _share_a_scale(members: Sequence[ColumnCells]) -> bool:
