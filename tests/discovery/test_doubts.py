@@ -63,6 +63,7 @@ DOUBTFUL = {
         "notes": counting(9) | {"owner_id TEXT": TOKENS[:9], "owner_type TEXT": ["file"] * 9},
     },
     "names do not say so": {"order_line": counting(20), "refunds": using("order_id", 19)},
+    "mention its own table": {"exams": using("sat_the_exam", 50)},
     "fits as well": {"sale_kinds": counting(4), "room_kinds": counting(4), "events": using("kind_id", 4)},
 }
 

@@ -110,6 +110,12 @@ class _Case:
         child = self.found.child
         return not self.is_explicit and references.is_polymorphic(child.words, child.table)
 
+    def only_mentions_its_table(self) -> bool:
+        """A table's columns often end in its own name, as `days_to_exam` does in `exams`."""
+        found = self.found
+        is_own = found.child.table is found.key.table and not references.is_identifier(found.child.words)
+        return is_own and set(found.scores) == {Reason.NAMES_TABLE}
+
     def both_count_their_rows(self) -> bool:
         child, key = self.found.child, self.found.key
         is_counter = child.count == child.rows and child.density == key.density == 1
@@ -143,6 +149,7 @@ _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.may_be_reversed, "{parent} could as well refer to {table}"),
     (_Case.is_misnamed, "its name points to {better}"),
     (_Case.is_polymorphic, "it may refer to other tables in other rows"),
+    (_Case.only_mentions_its_table, "its name may only mention its own table"),
     (_Case.both_count_their_rows, "each table may only be numbering its own rows"),
     (_Case.fits_by_chance, "such small numbers fit any key that counts from the same start"),
 )
