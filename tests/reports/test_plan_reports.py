@@ -128,3 +128,12 @@ def test_a_retype_shows_its_cells_before_and_after(tmp_path):
         [(_, changes)] = described(db.plan())
     [preview] = (change.preview for change in changes if change.item.kind == "retype")
     assert (preview.before.rows[1]["price"], preview.after[0].rows[1]["price"]) == ("$1,001.50", 1001.5)
+
+
+def test_the_evidence_owns_up_to_an_odd_cell(tmp_path):
+    names = [f"Customer {'abcdefgh'[n % 8] * 4}" for n in range(80)]
+    names[9] = names[9].replace("Customer", "Custmoer")
+    rows = "".join(f"{n + 1},{n % 8 + 1},{name}\n" for n, name in enumerate(names))
+    (path := tmp_path / "sales.csv").write_text(f"id,customer_id,customer_name\n{rows}")
+    with unjoin.connect(path) as db:
+        assert "Evidence: but for 1 odd cell, " in str(db.plan())

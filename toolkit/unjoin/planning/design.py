@@ -33,6 +33,8 @@ class ExplainedSplit:
     assumed: bool
     before: Piece
     after: tuple[Piece, ...]
+    odd_cells: int = 0
+    """The cells that the evidence takes to have their usual values."""
 
     def without_absent(self, decomposition: Decomposition) -> "ExplainedSplit":
         """With the rows that are built: an entity gets none for the source's rows that are NULL in all of it."""

@@ -1,6 +1,6 @@
 """Designs tables one at a time, then settles what concerns them all: names and shared entities."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 
@@ -188,7 +188,7 @@ class Planner:
             outline = _chosen(relation, table, self._engine.catalog, guidance)
             if twins := mirrored(table, outline.mended or relation, outline, guidance):
                 outline = _chosen(relation, table, self._engine.catalog, guidance, twins)
-            steps = tuple(_explained(split, outline.mended or relation) for split in outline.splits)
+            steps = tuple(_explained(split, outline.mended or relation, outline.odd) for split in outline.splits)
         else:
             scheme = stated_scheme(table, guidance)
             outline, steps = deduce(table, scheme, guidance)
@@ -307,10 +307,11 @@ def _chosen(
         pressed += tuple(each for each in guidance.assume if each not in followed)
 
 
-def _explained(split: OutlineSplit, relation: Relation) -> ExplainedSplit:
+def _explained(split: OutlineSplit, relation: Relation, odd: Mapping[str, int]) -> ExplainedSplit:
     keys = (split.before.key, *split.before.alternate_keys, *_overlapping_key(split, relation))
     form = broken_form(split.dependency, keys)
-    return ExplainedSplit(split.dependency, form, split.evidence, split.assumed, split.before, split.after)
+    cells = sum(odd.get(name, 0) for name in split.dependency.columns)
+    return ExplainedSplit(split.dependency, form, split.evidence, split.assumed, split.before, split.after, cells)
 
 
 def _overlapping_key(split: OutlineSplit, relation: Relation) -> list[Columns]:

@@ -377,7 +377,9 @@ def _unit(columns: Columns) -> str:
 def evidence(step: ExplainedSplit, label: str = "Evidence: ") -> str:
     if step.evidence is None:
         return "It follows from the keys and your assumptions."
-    return f"{'Assumed, and it holds: ' if step.assumed else label}{step.evidence}."
+    odd = f"but for {counted(step.odd_cells, 'odd cell')}, " * bool(step.odd_cells)
+    lead = "Assumed, and it holds: " if step.assumed else label
+    return f"{lead}{odd if lead else odd.capitalize()}{step.evidence}."
 
 
 def show_tables(screen: Screen, tables: Iterable[PlannedTable]) -> None:
