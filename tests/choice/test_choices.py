@@ -281,3 +281,9 @@ def test_strict_says_when_it_could_not_try_every_mvd(monkeypatch):
     assert not outline_of("a b c d e", rows, strict=True).notes
     monkeypatch.setattr(cover, "MOST_STEPS", 0)
     assert "not shown to be in 4NF" in outline_of("a b c d e", rows, strict=True).notes[0]
+
+
+def test_of_two_lookalikes_the_one_named_for_the_key_is_no_record():
+    offices = [(n + 1, f"Office {n * 7 % 31} x", f"Office {n * 7 % 31} {'xy'[n == 3]}", n % 4 + 0.5) for n in range(30)]
+    rows = [(*offices[n % 30][:2], n / 7, *offices[n % 30][2:], offices[n % 30][3] ** 2 % 3) for n in range(300)]
+    assert "office_id: office_name rent tax" in layout(outline_of("office_id office_name paid branch rent tax", rows))

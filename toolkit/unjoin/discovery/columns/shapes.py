@@ -16,7 +16,8 @@ from unjoin.discovery.columns.texts import DIGIT, MOMENT, PLACEHOLDERS, mostly
 from unjoin.discovery.counts import Profile
 from unjoin.discovery.scatter import spread
 from unjoin.schema import Kind
-from unjoin.text.words import KEY_WORDS, Words, words
+from unjoin.text.nouns import is_common
+from unjoin.text.words import KEY_WORDS, Words, singular, words
 
 _SAMPLED_VALUES = 64
 _SORTED_VALUES = 4096
@@ -56,7 +57,7 @@ _NUMBERS = frozenset({"no", "nr", "num", "number"})
 """These also end the names of amounts, as in `total_number`."""
 _TRUTHS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n"}
 _IDENTIFYING = re.compile(
-    r"sku?|isbn|cd|identifier|.*(key|code)|.{3,}(nr|nummer)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id"
+    r"sku?|isbn|cd|idno|idnum|identifier|.*(key|code)|.{3,}(nr|nummer)|(?!.*(val|sol|hybr|hum|lip|rap|cov|ac|pyram)id).{2,}[^aou]id"
 )
 """With the words run together, as in `custkey` and `orderid`, but not `valid`, `paid` or `fluid`."""
 _MEASURING = re.compile(
@@ -192,7 +193,17 @@ def _is_unix_time(name: str, values: list[int]) -> bool:
 
 
 def _named_measurement(name: str) -> bool:
-    return any(map(_MEASURING.fullmatch, words(name)))
+    return any(map(_MEASURING.fullmatch, words(name))) or _named_count(name)
+
+
+def _named_count(name: str) -> bool:
+    """
+    >>> [name for name in ("n_visits", "number_of_staff", "Rooms", "num_client", "naics") if _named_count(name)]
+    ['n_visits', 'number_of_staff', 'Rooms']
+    """
+    own = words(name) or ("",)
+    is_plural, is_counted = singular(own[-1]) != own[-1], own[0] in _NUMBERS | {"n"}
+    return (is_plural and (is_counted or is_common(singular(own[-1])))) or (is_counted and own[1:2] == ("of",))
 
 
 def _sampled(column: Profile) -> list[Any]:

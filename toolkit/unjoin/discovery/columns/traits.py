@@ -12,6 +12,7 @@ from unjoin.discovery.columns.shapes import (
     NUMERIC,
     Shape,
     coordinates,
+    is_calendar,
     is_name,
     is_part_of_name,
     named_identifier,
@@ -176,8 +177,9 @@ def _traits(relation: Relation, table: Table) -> Traits:
     quantities = {
         i: values for i, values in original.items() if shapes[names[i]] in NUMERIC and not named_identifier(names[i])
     }
-    counters_first = dict(sorted(quantities.items(), key=lambda item: shapes[names[item[0]]] != Shape.COUNTER))
-    computed = [*formulas.calculations(held, counters_first), *formulas.concatenations(held, original)]
+    likeliest = sorted(quantities, key=lambda i: (not is_calendar(names[i]), shapes[names[i]] != Shape.COUNTER))
+    originals_first = {i: quantities[i] for i in likeliest}
+    computed = [*formulas.calculations(held, originals_first), *formulas.concatenations(held, original)]
     keys = [key.columns for key in (table.primary_key, *table.foreign_keys) if key and key.columns != (ROW_NUMBER,)]
     return Traits(
         shapes=shapes,

@@ -52,6 +52,12 @@ class Determinants:
     def _sample(self) -> SampledRows:
         return SampledRows(self._relation)
 
+    def knowing(self, key: Iterable[str]) -> "Determinants":
+        """The same search, as if a key were declared."""
+        search = Determinants(self._relation, replace(self._traits, declared=self._traits.declared.union(key)))
+        search._sample = self._sample
+        return search
+
     def outermost(self, among: Names, allowed: Callable[[Determinant], Determinant] = lambda d: d) -> list[Determinant]:
         """The believable determinants that no other one determines, those with the likeliest keys first.
 

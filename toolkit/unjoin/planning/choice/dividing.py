@@ -71,6 +71,8 @@ def _divided(rest: Remainder) -> Division:
         return _assembled(rest, taken, _joined(rest, join, assumed=False))
     if not product:
         piece = _keyed(rest)
+        if parts := _extracted(rest, entities.partial_entities(rest, piece.key)):
+            taken, piece = taken + parts, rest.piece(rest.columns, piece.key)
         return _assembled(rest, taken, Division(piece, [piece]))
     taken += _extracted(rest, entities.common_entity(rest, product))
     return _assembled(rest, taken, _factored(rest, product, assumed=assumed is not None))
@@ -87,7 +89,7 @@ def _extract(rest: Remainder, entity: Entity) -> _Extraction:
     if judged and not rest.rules.guidance.strict:
         # Only now is it known which lookalikes belong to this entity, and not to one within it.
         records = records_in(
-            rest.traits, frozenset(within.pieces[0].columns) - entity.key, judged.determined, relation.rows
+            rest.traits, entity.key, frozenset(within.pieces[0].columns) - entity.key, judged.determined, relation.rows
         )
         records = records.difference(*(dependency.columns for dependency in rest.rules.guidance.assume))
         if records and rest.movable(entity.key, moving - records) == moving - records:

@@ -16,7 +16,9 @@ from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.remainder import Remainder
 from unjoin.planning.choice.rules import equivalent
 from unjoin.planning.outline import SetAside
+from unjoin.schema import Role
 from unjoin.theory import FD, Scheme, closure
+from unjoin.theory.dependencies import Columns
 
 _NOTABLE_BITS = 1
 """A dependency with less surprise is not worth listing as set aside."""
@@ -74,6 +76,18 @@ def supported_entities(rest: Remainder) -> Iterator[Entity]:
         one = doubted.only(rest.columns)
         if one.lhs <= rest.columns and one.doubt and one.evidence.surprise >= _NOTABLE_BITS:
             rest.set_aside.append(SetAside(fd_of(one), one.evidence, one.doubt))
+
+
+def partial_entities(rest: Remainder, key: Columns) -> Iterator[Entity]:
+    """Those of the columns of a key that has only now been found. It shows them to be identifiers."""
+    if rest.key or rest.role is not Role.MAIN or len(key) < 2:
+        return
+    search = rest.search.knowing(key)
+    for name in key:
+        if (found := search.judge(frozenset([name]))) and not found.only(rest.columns - rest.fixed - {*key}).doubt:
+            one = _allowed(rest, found.only(rest.columns - rest.fixed - {*key}))
+            if not one.doubt:
+                yield Entity(one.lhs, one.dependents, one)
 
 
 def _outermost(rest: Remainder) -> list[Determinant]:

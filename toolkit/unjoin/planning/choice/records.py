@@ -34,15 +34,22 @@ def recorded_from_parents(table: Table, catalog: Catalog) -> Names:
     return frozenset(recorded - {name for reference in table.foreign_keys for name in reference.columns})
 
 
-def records_in(traits: Traits, attributes: Names, determined: Names, rows: int) -> Names:
-    """Of each two lookalike attributes of an entity, the one that stands apart from its other columns."""
+def records_in(traits: Traits, key: Names, attributes: Names, determined: Names, rows: int) -> Names:
+    """Of each two lookalike attributes of an entity, the one that stands apart from its other columns.
+
+    One that is named after the key is the entity's own, wherever it stands.
+    """
     if rows < _FEWEST_ROWS:
         return frozenset()
+
+    def is_own(name: str) -> bool:
+        return any(traits.is_identifier(each) and traits.is_named_for(name, each) for each in key)
+
     run = _runs(traits, determined)
     records: set[str] = set()
     for first, second in traits.lookalikes:
         if {first, second} <= attributes - records and run[first] != run[second] and _is_fact(traits, first):
-            records.add(min((first, second), key=lambda name: len(run[name])))
+            records.add(min((first, second), key=lambda name: (is_own(name), len(run[name]))))
     return frozenset(records)
 
 
