@@ -194,3 +194,27 @@ def test_a_column_refers_to_an_entity_with_two_roles_by_its_own_name(site):
     site.insert("trips", [(900, *countries[0], "C20", "Far", 200, "Far Line", "C20")])
     site.insert("trips", [(901, "C21", "Near", *countries[0], 201, "Near Line", "C21")])
     every_way(site, folder, lambda: refused(site, "INSERT INTO carriers VALUES (1, 'Sands', 'XX')"))
+
+
+def test_roles_that_are_run_onto_their_nouns_get_one_plain_table_with_their_link(site):
+    site.run("CREATE TABLE docks (id INTEGER PRIMARY KEY, berths INTEGER)")
+    site.insert("docks", [(n, n * 7 % 5) for n in range(1, 14)])
+    ends = (f"{role}docksid INTEGER, {role}dockname TEXT" for role in ("start", "end"))
+    site.run(f"CREATE TABLE trips (id INTEGER PRIMARY KEY, {', '.join(ends)})")
+    docks = [(n + 1, f"Quay {n * 5 % 13} x") for n in range(13)]
+    site.insert("trips", [(n, *docks[n % 13], *docks[n * n // 7 % 13]) for n in range(200)])
+    with site.connect() as db:
+        plan = db.plan(assume=[f"trips: link({role}docksid) -> docks(id)" for role in ("start", "end")])
+        _, entity = plan.plans[0].to_document()["tables"]
+        assert entity["stored_columns"] == ("docksid", "dockname")
+        folder = plan.write(site.folder / "migrations")
+    every_way(site, folder, lambda: refused(site, f"INSERT INTO {entity['name']} VALUES (99, 'Sands')"))
+
+
+def test_an_entity_found_in_one_role_is_named_for_both_and_the_other_refers_to_it(site):
+    site.run("CREATE TABLE games (id INTEGER PRIMARY KEY, league TEXT, home_team TEXT, away_team TEXT, crowd REAL)")
+    pairs = [(one, other) for one in range(24) for other in range(24) if one != other and one % 3 == other % 3]
+    teams = [f"Club {'x' * (n % 5)}{n * 7 % 24}" for n in range(24)]
+    site.insert("games", [(n, f"League {a % 3}", teams[a], teams[b], n / 7) for n, (a, b) in enumerate(pairs)])
+    with site.connect() as db:
+        assert [(link.columns, link.entity.name) for link in db.plan().designs.links] == [(("away_team",), "teams")]

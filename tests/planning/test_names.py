@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import unjoin
-from unjoin.text.words import plural, singular, words
+from unjoin.text.words import Case, case_of, plural, singular, words
 
 
 def planned(folder, file, columns, **options):
@@ -53,6 +53,11 @@ def planned(folder, file, columns, **options):
         (["fluid", "density"], "fluids"),
         (["sku", "name"], "products"),
         (["Text", "Category"], "poll_texts"),
+        (["id", "sex", "dose"], "individuals"),
+        (["idcode", "birth_yr", "race"], "people"),
+        (["name", "birth_place", "birth_date"], "people"),
+        (["isocode", "country"], "countries"),
+        (["statefip", "capital"], "states"),
         (["group_id", "motto"], "poll_groups"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -63,6 +68,18 @@ def test_an_entity_is_named_for_what_it_is(tmp_path, columns, name):
 
 def test_an_entity_may_have_the_plural_of_its_files_name(tmp_path):
     assert planned(tmp_path, "congress", ["congress", "start_date"]) == ["congress_records", "congresses"]
+
+
+def test_the_children_of_a_table_keyed_on_a_year_are_named_for_its_file(tmp_path):
+    rows = "".join(f"{1950 + n},{n * 7 % 31},{n * 11 % 29},{n * n % 23},a\n" for n in range(40))
+    (path := tmp_path / "rainfall.csv").write_text(f"year,jan,feb,mar,Kind of gauge\n{rows}")
+    with unjoin.connect(path) as db:
+        _, child = db.plan().plans[0].to_document()["tables"]
+    assert (child["name"], child["stored_columns"]) == ("rainfall_months", ("rainfall_year", "month", "value"))
+
+
+def test_new_columns_are_not_shouted_for_the_sake_of_one_abbreviation():
+    assert case_of(["Agency code", "Account name", "TQ"]) is Case.SNAKE
 
 
 def test_coordinates_only_tell_namesakes_apart():

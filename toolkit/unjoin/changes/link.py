@@ -35,13 +35,19 @@ class AddLink(Change):
     """The parent's names for `parent_columns`, where they are not those of `old_parent`."""
     rows: Table | None = None
     """The derived table that has the columns, where they come out of the source's cells."""
+    new_columns: Columns = ()
+    """The holder's names for `columns`, where they are not those of the source."""
+
+    @property
+    def _referring(self) -> Columns:
+        return self.new_columns or self.columns
 
     @property
     def _referred_to(self) -> Columns:
         return self.new_parent_columns or self.parent_columns
 
     def after(self, dialect: Dialect, tables: Tables) -> Iterator[Carried]:
-        table, ours = tables[self.holder], dict(zip(self._referred_to, self.columns, strict=True))
+        table, ours = tables[self.holder], dict(zip(self._referred_to, self._referring, strict=True))
         keys = tables[self.parent].keys if self.parent in tables else ()
         theirs = next((key for key in keys if set(key) == set(ours)), None)
         if theirs is None:
@@ -120,7 +126,7 @@ class AddLink(Change):
         return (MISSING_PARENT,)
 
     def sign(self) -> dict[str, Any]:
-        return {"subject": self.columns, "tables": []}
+        return {"subject": self._referring, "tables": []}
 
     def to_document(self) -> dict[str, Any]:
         ends = {"columns": self.columns, "parent": self.parent, "parent_columns": self._referred_to}
@@ -128,7 +134,7 @@ class AddLink(Change):
 
     def __str__(self) -> str:
         where = f" ON {self.holder}" * (self.holder != self.source.name)
-        return f"FOREIGN KEY{where} ({spell(self.columns)}) REFERENCES {self.parent} ({spell(self._referred_to)})"
+        return f"FOREIGN KEY{where} ({spell(self._referring)}) REFERENCES {self.parent} ({spell(self._referred_to)})"
 
 
 def is_made(table: Table, subject: Columns, detail: str) -> bool:

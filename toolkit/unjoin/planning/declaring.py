@@ -10,7 +10,7 @@ from unjoin.errors import UnjoinError
 from unjoin.planning.design import Designs, NewKey, NewLink, Skipped
 from unjoin.planning.parts import is_declared
 from unjoin.planning.steering import TableSteering
-from unjoin.schema import Index, Table, TableName
+from unjoin.schema import Decomposition, Index, Table, TableName
 from unjoin.text import listed, resolve
 from unjoin.theory import Request
 from unjoin.theory.dependencies import Columns
@@ -120,6 +120,21 @@ class Declaring:
                     source, link.columns, parent, link.parent_columns, table.name, link.parent, name, link.like
                 )
                 yield replace(own, new_parent_columns=link.entity_columns, rows=rows)
+        if design and is_stored and not link.entity:
+            yield from self._link_of_roles(source, design.decomposition, link)
+
+    def _link_of_roles(self, source: Table, decomposition: Decomposition, link: NewLink) -> Iterator[AddLink]:
+        """A table that serves several roles has its own names. It refers to a parent if each of its roles does."""
+        part = next((each for each in decomposition.parts if each.shared and each.key == link.columns), None)
+        holder = self.tables.get(TableName(part.table, source.name.schema)) if part else None
+        if not part or not holder or holder.has(link.columns):
+            return
+        designs = (each for design in self.designs.split for each in design.walk())
+        roles = [(each.source.name, role.key) for each in designs for role in each.decomposition.roles(part.table)]
+        alike = [replace(link, table=table, columns=key) for table, key in roles]
+        if link == alike[0] and all(each in self.designs.links for each in alike):
+            own = AddLink(source, link.columns, link.parent, link.parent_columns, holder.name, link.parent)
+            yield replace(own, like=link.like, new_columns=tuple(map(part.spelling, link.columns)))
 
     # Indexes
 

@@ -27,7 +27,7 @@ from unjoin.planning.pending import Pending
 from unjoin.planning.retyping import Retyping
 from unjoin.planning.row_keys import RowKeys
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.planning.subjects import subject_of, topic_of
+from unjoin.planning.subjects import owner_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
 from unjoin.schema.nesting import Delimited, Items, Nest, RepeatingGroup
@@ -294,7 +294,7 @@ class Reshaper:
             entity = None if reshaping.source.query else _owner(design, relation, nest.columns)
             owner = entity.key if entity else reshaping.key
             part = entity or design.decomposition.parts[0]
-            noun = topic_of(wide) if reshaping.source.query else subject_of(design.decomposition, part)
+            noun = topic_of(wide) if reshaping.source.query else owner_of(design.decomposition, part)
             names = ColumnNames.beside(self._case, ())
             reference = {names.copy_of(name, noun): name for name in owner}
             extraction = unfolding.extraction(nest, relation, names)

@@ -14,16 +14,9 @@ from unjoin.planning.roles import Place, RoleGroup, RoleMember, Roles
 from unjoin.planning.steering import Naming, TableSteering
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
 from unjoin.text import fresh, listed
+from unjoin.text.nouns import ROLES
 from unjoin.text.words import KEY_WORDS, Words, case_of, singular, words
 
-_NOUNS = {
-    "team": "home away host guest visitor",
-    "place": "origin dest destination from to start end departure arrival dep arr pickup dropoff source target",
-    "address": "billing shipping bill ship delivery mailing",
-    "party": "buyer seller sender recipient receiver payer payee",
-    "competitor": "winner loser",
-}
-"""What fills some roles, for columns that name only the role."""
 _SHORTEST_GLUED = 4
 
 
@@ -188,7 +181,12 @@ def _column_names(group: RoleGroup) -> tuple[RoleMember | None, dict[str, str]]:
     widest = [member for member in group.members if len(member.slots) == len(first.slots)]
     model = min(widest, key=lambda member: len(_role(group, member)))
     role, own = _role(group, model), {slot: name for name, slot in model.slots.items()}
-    if not role or not any(_has_roles(group, member) for member in group.members):
+    has_roles = any(_has_roles(group, member) for member in group.members)
+    if has_roles and not role:
+        plain = {slot: _unglued([name for m in widest for name in m.columns([slot]) or ()]) for slot in first.slots}
+        if all(plain.values()):
+            return None, {slot: _written(model.source, name) for slot, name in plain.items()}
+    if not role or not has_roles:
         return model, {slot: own[slot] for slot in first.slots}
     names: dict[str, str] = {}
     for slot in first.slots:
@@ -197,6 +195,21 @@ def _column_names(group: RoleGroup) -> tuple[RoleMember | None, dict[str, str]]:
             name = (*_noun(group), *name)
         names[slot] = fresh(_written(model.source, name), names.values())
     return None, names
+
+
+def _unglued(names: Sequence[str]) -> Words:
+    """What some names all are without a role that is run onto one of their words, if they are then the same.
+
+    >>> _unglued(["startdockid", "enddockid"]), _unglued(["dockid", "portid"])
+    (('dockid',), ())
+    """
+    roles = " ".join(ROLES.values()).split()
+
+    def readings(own: Words) -> set[Words]:
+        cuts = ((i, word.removeprefix(role)) for i, word in enumerate(own) for role in roles if word.startswith(role))
+        return {(*own[:i], rest, *own[i + 1 :]) for i, rest in cuts if len(rest) >= _SHORTEST_GLUED}
+
+    return min(set.intersection(*(readings(terms(name)) for name in names)), default=()) if len(set(names)) > 1 else ()
 
 
 def _noun(group: RoleGroup) -> Words:
@@ -208,7 +221,7 @@ def _noun(group: RoleGroup) -> Words:
     ending = next(each for each in endings if all(role.endswith(each) for role in roles))  # hometeam, awayteam
     if all(is_role(words(role)) or holds_people(words(role)) for role in roles):
         return next(filter(holds_people, map(words, roles)), ("person",))
-    known = (noun for noun, own in _NOUNS.items() if set(" ".join(roles).split()) <= set(own.split()))
+    known = (noun for noun, own in ROLES.items() if set(" ".join(roles).split()) <= set(own.split()))
     return terms(next(known, ending if len(ending) >= _SHORTEST_GLUED else " or ".join(roles[:2])))
 
 

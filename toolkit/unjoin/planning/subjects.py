@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from unjoin.discovery.columns.shapes import named_identifier
+from unjoin.discovery.columns.shapes import is_part_of_name, named_identifier
 from unjoin.schema import Decomposition, Part, Role, Table
-from unjoin.text.nouns import ABBREVIATIONS, is_common, is_noun, without_tag
+from unjoin.text.nouns import ABBREVIATIONS, ROLES, is_common, is_noun, without_tag
 from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
 
 MOST_WORDS = 4
@@ -17,18 +17,18 @@ _PACKAGING = re.compile(
 )
 """Words in a table's name that say how it was made, and not what it holds."""
 _ASPECT = re.compile(
-    r"name|title|label|row|rowid|index|idx|cd|abbr|abbrev|abbreviation|fips|iso\d?|alpha\d?|email|url|slug|handle"
+    r"name|title|label|row|rowid|rownames?|index|idx|cd|abbr|abbrev|abbreviation|fips|iso\d?c?|isocode|alpha\d?|email|url|slug|handle"
     r"|desc|description|detailed|short|long|full|\d+"
 )
 """Words that say how a thing is identified or described, and not which thing."""
 _GENERIC = re.compile(
     r"unique|object|record|entity|entry|global|serial|seq|sequence|primary|internal|external|unnamed|level|column|field"
-    r"|value|text|data|info|sku|isbn|vin|[fgou]id|geo|ogc|[a-z]|col\d*|[a-z]\d+"
+    r"|value|text|data|info|sku|isbn|vin|[fgou]id|id(code|no|num)|geo|ogc|[a-z]|col\d*|[a-z]\d+"
 )
 """Words that could be said of any row."""
 _COMPOUNDS = (("postal", "code"), ("post", "code"), ("zip", "code"), ("phone", "number"), ("job", "title"))
 """Their last word is part of the noun."""
-_GLUED_ENDING = re.compile(r"(?<=.{4})(key|number|(?<!post)code|name)$|(?<=.{3})id$")
+_GLUED_ENDING = re.compile(r"(?<=.{4})(key|snummer|number|(?<!post)code|name|abbr?|fips?)$|(?<=.{3})id$")
 _OF = frozenset({"of", "de", "du", "des", "la", "le", "l", "d", "del", "der", "di", "da", "do", "van"})
 _LABELS = frozenset({"name", "title", "label"})
 _PERIODS = frozenset({"year", "quarter", "month", "week", "day", "date", "season", "period"})
@@ -37,7 +37,8 @@ _GROUPS = frozenset({"cast", "crew"})
 _SHORT = 4
 """Letters in the longest word that may be short for another."""
 _GLUED_KEY = re.compile(r"(?<=.)(id|code|cd|no|num)$")
-_PERSONAL = re.compile(r"\b(birth ?(day|date|year)|date of birth|dob|born|(first|last|given|family) ?name)\b")
+_PERSONAL = re.compile(r"\b(birth ?(day|date|year|yr)|date of birth|dob|born|(first|last|given|family) ?name)\b")
+_LIVING = frozenset({"sex", "gender", "female", "male", "ethnicity"})
 _IDENTIFIED = {"sku": "product", "isbn": "book", "vin": "vehicle", "email": "contact"}
 _AGENTS = {"written": "writer", "sold": "seller", "made": "maker", "sent": "sender", "paid": "payer"}
 
@@ -50,12 +51,28 @@ def subject_of(decomposition: Decomposition, part: Part) -> Words:
         return ("constant",)
     source = decomposition.source
     subject = next(filter(None, (clue(source, part) for clue in _CLUES)), ())
+    if _has_other_role(decomposition, subject):
+        return subject[1:]
     if subject[-1:] and subject[-1] in PREPOSITIONS:
         return (*subject, "value")
     if len(subject) == 1 and not is_noun(subject[0]) and part.role is Role.ENTITY:
         told = (clue(source, part) for clue in (_labelled, _prefix, _personal))
         return next((noun for noun in told if noun and is_noun(noun[-1])), subject)
     return (*subject, "member") if part.is_lookup and _GROUPS.intersection(subject[-1:]) else subject
+
+
+def _has_other_role(decomposition: Decomposition, subject: Words) -> bool:
+    """Whether a column with no table of its own names the same thing in another role, as `away_team` does."""
+    moved = {name for part in decomposition.parts if part.role is Role.ENTITY for name in part.columns}
+    others = {_noun(name) for name in decomposition.source.column_names if name not in moved}
+    roles = (own for own in map(str.split, ROLES.values()) if len(subject) > 1 and subject[0] in own)
+    return any((role, *subject[1:]) in others for own in roles for role in own if role != subject[0])
+
+
+def owner_of(decomposition: Decomposition, part: Part) -> Words:
+    """What a part's children are named after. A year in a main table's key says when, and not what."""
+    subject, topic = subject_of(decomposition, part), one_of(topic_of(decomposition.source))
+    return topic if part.role is Role.MAIN and topic and not _PERIODS.isdisjoint(subject) else subject
 
 
 def topic_of(source: Table) -> Words:
@@ -105,7 +122,7 @@ def _prefix(source: Table, part: Part) -> Words:
     """The word that begins most of the other columns."""
     others = [words(name)[:-1][:1] for name in part.columns if name not in part.key]
     found = next((first for first, times in Counter(others).most_common(1) if 2 * times > len(others)), ())
-    return () if _is_generic(found) else found
+    return () if _is_generic(found) or found == ("birth",) else found
 
 
 def _labelled(source: Table, part: Part) -> Words:
@@ -116,12 +133,14 @@ def _labelled(source: Table, part: Part) -> Words:
 
 
 def _personal(source: Table, part: Part) -> Words:
-    return ("person",) * any(_PERSONAL.search(" ".join(words(name))) for name in part.columns)
+    """What has a sex may also be an animal."""
+    names = [" ".join(words(name)) for name in part.columns]
+    return ("person",) if any(map(_PERSONAL.search, names)) else ("individual",) * (not _LIVING.isdisjoint(names))
 
 
 def _standard(source: Table, part: Part) -> Words:
     """A standard code stands for the column that spells it out: `country`, for (ISO3, Country / Territory)."""
-    is_coded = any(re.search("iso|fips|code|abbr|alpha", name.casefold()) for name in part.key)
+    is_coded = any(re.search("iso|fips|(?<!^id)code|abbr|alpha", name.casefold()) for name in part.key)
     first = next((name for name in part.columns if name not in part.key), "")
     noun = _noun(re.split(r"[/(,]", first)[0])
     return one_of(noun[:MOST_WORDS]) if is_coded and not _is_generic(noun) else ()
@@ -138,10 +157,10 @@ def _identified(source: Table, part: Part) -> Words:
 def _aspect(source: Table, part: Part) -> Words:
     """`poll_text`, where the key is all that there is to go by."""
     own = tuple(word for word in words(part.key[0]) if word not in KEY_WORDS)
-    return (*one_of(topic_of(source))[-1:], *one_of(own[:2])) if own else one_of(topic_of(source))
+    return _joined([one_of(topic_of(source))[-1:], one_of(own[:2])]) if own else one_of(topic_of(source))
 
 
-_CLUES = (_joined_table, _keyed, _prefix, _labelled, _standard, _identified, _aspect)
+_CLUES = (_joined_table, _keyed, _prefix, _labelled, _standard, _identified, _personal, _aspect)
 
 
 def _joined(nouns: Iterable[Words]) -> Words:
@@ -158,6 +177,8 @@ def _noun(column: str) -> Words:
     >>> [_noun(name) for name in ("Customer_CustomerId", "c_customerkey", "code_du_pays", "approved_by", "iso3")]
     [('customer',), ('customer',), ('pays',), ('approver',), ()]
     """
+    if is_part_of_name(column) and len(words(column)) <= 2:
+        return ("person",)
     name = words(column)
     if len(name) > 1 and len(name[0]) == 1 and len(name[1]) > 2:
         name = name[1:]

@@ -27,6 +27,14 @@ _ABBREVIATED = """
     txn=transaction tz=timezone usr=user veh=vehicle yr=year
 """
 ABBREVIATIONS = dict(pair.split("=") for pair in _ABBREVIATED.split())
+ROLES = {
+    "team": "home away host guest visitor",
+    "place": "origin dest destination from to start end departure arrival dep arr pickup dropoff source target",
+    "address": "billing shipping bill ship delivery mailing",
+    "party": "buyer seller sender recipient receiver payer payee",
+    "competitor": "winner loser",
+}
+"""What fills some roles, for columns that name only the role."""
 
 _ONSET = r"[b-z]|[bcfgps]l|[bcdfgptw]r|[cpst]hr?|[rw]h|s[ckmnptw]r?|sch|spl|s?qu|[dt]w|kn|ps"
 _PRONOUNCEABLE = re.compile(f"({_ONSET})?[aeiouy][a-z]*(?<![jqv])(?<!nr)")

@@ -56,7 +56,7 @@ def singular(word: str) -> str:
     >>> [singular(word) for word in ("companies", "statuses", "people", "basis", "gps")]
     ['company', 'status', 'person', 'basis', 'gps']
     """
-    is_inflected = len(word) > 3 and _INFLECTED.fullmatch(word) and not word.endswith("sis")
+    is_inflected = len(word) > 3 and _INFLECTED.fullmatch(word) and not word.endswith(("sis", "itis"))
     return _inflector().singular(word) if is_inflected else word
 
 
@@ -111,7 +111,7 @@ class Case(Enum):
 
 
 def case_of(names: Iterable[str]) -> Case:
-    """The way of writing that gives back the most of these names."""
+    """The way of writing that gives back the most of these names. One that none gives back counts for snake case."""
     votes = Counter(case for name in names if name.lower() != name.upper() for case in _cases(name))
     return max(Case, key=votes.__getitem__)
 
@@ -119,7 +119,7 @@ def case_of(names: Iterable[str]) -> Case:
 @functools.lru_cache(maxsize=4096)
 def _cases(name: str) -> list[Case]:
     unshouted = name if name.isupper() else name.replace("ID", "Id")
-    return [case for case in Case if case.write(words(name)) == unshouted]
+    return [case for case in Case if case.write(words(name)) == unshouted] or [Case.SNAKE]
 
 
 @dataclass(frozen=True)

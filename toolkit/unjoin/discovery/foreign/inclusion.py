@@ -167,7 +167,8 @@ def _is_named_in(source: Table, entity: Table, new_name: str | None, settled: Co
     """Whether a column that stays out of an entity, and refers to nothing yet, is named as a reference to it."""
     words, key = references.column_words(source.column_names), entity.keys[0][0]
     called = references.singular_words(new_name) if new_name else words[key]
-    names = references.names_for(references.table_words(entity.name.name), called)
+    noun = references.table_words(entity.name.name)
+    names = {"".join(noun), *references.names_for(noun, called)}
     alike = (column.name for column in source.columns if column.kind is source.column(key).kind)
     unsettled = (name for name in alike if (source.name, frozenset([name])) not in settled)
     others = (words[name] for name in unsettled if name not in entity.column_names)
