@@ -317,3 +317,14 @@ def test_an_identifier_keeps_its_points(tmp_path):
 def test_years_of_two_digits_that_follow_each_other_stay_together(tmp_path, name, years):
     found = values(tmp_path, {name: [f"25-Sep-{year % 100:02}" for year in years]})
     assert found[name] == [date(year, 9, 25) for year in years]
+
+
+def test_days_that_may_be_counted_from_another_start_stay_numbers(tmp_path):
+    assert values(tmp_path, {"date": ["16695", "19880"]}) == {"date": [16695, 19880]}
+    assert "--type COLUMN=date" in reading(tmp_path / "t.csv").tables[0].columns[1].how
+    assert values(tmp_path, {"date": ["16695", "19880"]}, types={"date": "date"})["date"][0] == date(1945, 9, 15)
+
+
+@pytest.mark.parametrize(("other", "last"), [("0.75", "4,6"), ("0,75", D("4.6"))])
+def test_a_rare_comma_is_no_decimal_mark_beside_decimal_points(tmp_path, other, last):
+    assert values(tmp_path, {"a": ["11", "3", "4,6"], "b": [other, "1", "2"]})["a"][-1] == last

@@ -42,6 +42,7 @@ _TIME_PARTS = ("hour", "minute", "second", "fraction", "half", "zone_hour", "zon
 _PAST_TWELVE = r"\s*((1[3-9]|[23][0-9])[-/.] ?[0-9]{1,2}|[0-9]{1,2}[-/.] ?(1[3-9]|[23][0-9]))[-/.].*"
 _PAST_31 = r"\s*[0-9]{1,2}[-/][0-9]{1,2}[-/](3[2-9]|[4-9][0-9]|00|[0-9]{4}).*"
 _VERSION = re.compile(r"([0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}")
+_SERIAL_OF_1970 = 25569
 _SERIAL = r"(-?[1-6][0-9]{4}|-[1-9][0-9]{0,3}|[1-9][0-9]{2,3}|6[1-9]|[7-9][0-9])(\.[0-9]+)?"
 """A spreadsheet's count of days, up to 2091. Spreadsheets differ on days 1 to 60: Excel has a 29 February 1900."""
 _DATE_WORDS = frozenset({"date", "dob", "birthday", "birthdate", "datum", "fecha", "datetime"})
@@ -212,7 +213,7 @@ class Dates(Spelling):
 def dates(cells: Cells, clues: Clues) -> Spelling | None:
     """The spelling that reads the most of the cells as dates or timestamps."""
     is_named_so = bool(clues.wanted) or is_named_as_date(clues)
-    if is_named_so and not clues.is_declared and _are_serials(cells):
+    if is_named_so and not clues.is_declared and _are_serials(cells) and (clues.wanted or _has_recent_day(cells)):
         return Serials(clues.wanted == "timestamp" or any(text.partition(".")[2].strip("0") for text in cells))
     order = clues.order or shown_order(cells)
     read = {text: moment for text in cells if (moment := parse(text, order or "dmy") or parse(text, order or "mdy"))}
@@ -248,6 +249,11 @@ def _are_serials(cells: Cells) -> bool:
     return 10 * sum(serials.values()) >= 9 * sum(cells.values()) and 2 * large > sum(cells.values())
 
 
+def _has_recent_day(cells: Cells) -> bool:
+    """R, SAS and Stata count from 1960 or 1970, so a spreadsheet would put all their days before 1970."""
+    return any(re.fullmatch(_SERIAL, text) and float(text) >= _SERIAL_OF_1970 for text in cells)
+
+
 def is_named_as_date(clues: Clues) -> bool:
     """`order_date`, `date_of_sale` and `paid_at`, but not `date_id` or `sales_to_date`."""
     words = clues.words
@@ -265,7 +271,12 @@ def _is_participle(word: str) -> bool:
 
 
 def may_be_serials(cells: Cells, clues: Clues) -> bool:
-    """Whether numbers are all recent days as a spreadsheet counts them, under a name like `issued` or `start`."""
+    """Whether numbers are all recent days as a spreadsheet counts them, under a name like `issued` or `start`.
+
+    Under a date's own name, the early days may be too.
+    """
+    if is_named_as_date(clues) and not clues.wanted and _are_serials(cells):
+        return True
     last = clues.words[-1] if clues.words and not clues.wanted else ""
     is_named_so = _is_participle(last) or last in _TIME_WORDS or last in ("day", "when", "since", "until", "timestamp")
     return is_named_so and all(re.fullmatch(r"(2[5-9]|[34][0-9])[0-9]{3}(\.[0-9]+)?", text) for text in cells)

@@ -244,6 +244,8 @@ def numbers(cells: Cells, clues: Clues) -> Spelling | None:
     read = {text: number for text in cells if (number := parse(text, mark or ".", padded))}
     if not is_wanted and (not read or (not clues.is_numeric and _are_codes(cells, read, clues))):
         return None
+    if not is_wanted and mark == "," and not clues.mark and not clues.usual_mark and _has_few_commas(cells):
+        return None  # where other columns have a decimal point, 4,6 among whole numbers is a list
     if mark is None and (example := next((text for text in read if re.fullmatch(_EITHER_WAY, text)), None)):
         doubt = f'{clues.name} has "{example}", whose mark may be a decimal one or not; add --decimal-mark . or ,'
         return Verbatim(doubt, _ONE_WAY) if 2 * weight(cells, read.get) > sum(cells.values()) else None
@@ -261,6 +263,10 @@ def numbers(cells: Cells, clues: Clues) -> Spelling | None:
     target, scale = _target([*read.values()], unit, clues)
     features = _features([*read], mark or ".")
     return Numbers(target, scale, mark or ".", unit, padded, clues.is_forced("float"), features)
+
+
+def _has_few_commas(cells: Cells) -> bool:
+    return 2 * weight(cells, str.isdigit) > sum(cells.values()) and any("," in text for text in cells)
 
 
 def _customary_mark(cells: Cells, clues: Clues) -> str | None:
