@@ -218,3 +218,18 @@ def test_an_entity_found_in_one_role_is_named_for_both_and_the_other_refers_to_i
     site.insert("games", [(n, f"League {a % 3}", teams[a], teams[b], n / 7) for n, (a, b) in enumerate(pairs)])
     with site.connect() as db:
         assert [(link.columns, link.entity.name) for link in db.plan().designs.links] == [(("away_team",), "teams")]
+
+
+def test_a_key_that_is_referred_to_needs_no_surrogate_beside_it(site):
+    site.run("CREATE TABLE carriers (carrier TEXT, motto TEXT)")
+    site.insert("carriers", [(f"C{n}", f"We go {n}") for n in range(6)])
+    site.run("CREATE TABLE trips (id INTEGER PRIMARY KEY, carrier TEXT)")
+    site.insert("trips", [(n, f"C{n % 6}") for n in range(60)])
+    with site.connect() as db:
+        plan = db.plan()
+        assert sorted(str(change) for each in plan.plans for change in each.changes) == [
+            "FOREIGN KEY (carrier) REFERENCES carriers (carrier)",
+            "PRIMARY KEY (carrier)",
+        ]
+        folder = plan.write(site.folder / "migrations")
+    every_way(site, folder, lambda: refused(site, "INSERT INTO carriers VALUES ('C1', 'Again')"))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+from unjoin.changes.key import Surrogate
 from unjoin.checks.references import check_link, link_to, resolved_link
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
 from unjoin.discovery.foreign.sides import Place
@@ -14,7 +15,7 @@ from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.planning.design import Design, Designs, NewKey, NewLink, Skipped
+from unjoin.planning.design import Design, Designs, NewKey, NewLink, Skipped, Unsplit
 from unjoin.planning.parts import has_nulls_in, is_declared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Part, Role, Table, TableName, UniqueKey
@@ -107,7 +108,7 @@ class Constraints:
             why = "this engine has none" if not self._engine.declares_keys else "that kind of change is left out"
             self._unmade += (Skipped(name, why, change=str(each)) for each in refused)
         return replace(
-            designs,
+            self._without_needless_surrogates(designs),
             links=(*sound, *inherited),
             keys=self._keys,
             unmade=tuple(self._unmade),
@@ -115,6 +116,20 @@ class Constraints:
             kinds=kinds,
             insisted=tuple(filter(self._steering.insists, kinds)),
         )
+
+    def _without_needless_surrogates(self, designs: Designs) -> Designs:
+        """A table that was only to be numbered has a key of its own after all, if a link refers to one."""
+
+        def is_keyed(design: Design) -> bool:
+            steps = design.reshaping.conversions if design.reshaping else ()
+            is_numbered = bool(steps) and all(isinstance(step, Surrogate) for step in steps)
+            is_whole = not (design.decomposition.parts[1:] or design.branches or design.odd)
+            return is_numbered and is_whole and any(key.is_primary for key in self._keys.get(design.source.name, ()))
+
+        keyed = {each.source.name: each for each in designs.split if is_keyed(each)}
+        whole = (Unsplit(n, d.rows, self._keys[n][0].columns, d.set_aside, d.notes) for n, d in keyed.items())
+        split = tuple(each for each in designs.split if each.source.name not in keyed)
+        return replace(designs, split=split, unsplit=(*designs.unsplit, *whole))
 
     def _found(self, designs: Designs) -> Iterator[NewLink]:
         for each in undeclared_among(self._inclusions, {**self._derived, **self._engine.catalog.by_name}):
