@@ -287,3 +287,8 @@ def test_of_two_lookalikes_the_one_named_for_the_key_is_no_record():
     offices = [(n + 1, f"Office {n * 7 % 31} x", f"Office {n * 7 % 31} {'xy'[n == 3]}", n % 4 + 0.5) for n in range(30)]
     rows = [(*offices[n % 30][:2], n / 7, *offices[n % 30][2:], offices[n % 30][3] ** 2 % 3) for n in range(300)]
     assert "office_id: office_name rent tax" in layout(outline_of("office_id office_name paid branch rent tax", rows))
+
+
+def test_a_date_that_is_a_count_of_days_keys_no_calendar():
+    rows = [(n + 1, day := 16000 + n % 200, day // 30 % 12 + 1, day % 30 + 1) for n in range(600)]
+    assert len(outline_of("id date month_sold day_sold", rows).pieces) == 1

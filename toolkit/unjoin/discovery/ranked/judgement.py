@@ -136,7 +136,8 @@ def _says_nothing(one: Determinant) -> str | None:
 
 
 def _is_calendar(one: Determinant) -> str | None:
-    is_of_date = one.has_shape(one.lhs, Shape.MOMENT) and all(map(is_part_of_date, one.telling))
+    is_date = one.has_shape(one.lhs, Shape.MOMENT) or all(map(is_calendar, one.lhs))
+    is_of_date = is_date and all(map(is_part_of_date, one.telling))
     is_calendar_only = is_of_date or all(map(is_calendar, [*one.lhs, *one.telling]))
     return "the parts of a date follow from the calendar" if is_calendar_only else None
 
