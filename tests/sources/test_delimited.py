@@ -1,7 +1,6 @@
 import csv
 import gzip
 import io
-import re
 from contextlib import suppress
 
 import pytest
@@ -106,12 +105,12 @@ def test_a_damaged_file_is_refused_or_loses_no_cell(tmp_path, ending, edits):
     text = ending.join(["aa,b,c", 'p,"q,q",r', "s,t,u", '"v""",w,x', "y,z,1", "k,l,m", ""])
     for place, scrap in edits:
         text = text[:place] + scrap + text[place:]
+    text += f"{ending}n,o,p{ending}"  # a scrap on the last line would be a footer
     (tmp_path / "t.csv").write_bytes(text.encode(errors="surrogateescape"))
     try:
         _, read = as_text(tmp_path / "t.csv", types={"*": "text"}, header=1, encoding="utf-8")
     except unjoin.UnjoinError:
         return
-    text = re.sub(r"(?<=[\r\n])\0+\s*\Z", "", text)  # a last line of NULs is set aside
     _, *rows = filled(csv.reader(io.StringIO(text, newline="")))
     assert [[*filter(None, row)] for row in read] == [[*filter(None, row)] for row in rows]
 
