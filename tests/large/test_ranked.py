@@ -120,6 +120,16 @@ def test_typos_become_exceptions(site, every):
     assert {("order_id",), ("customer_id",), ("product_id",)} < same_plan(site)
 
 
+@pytest.mark.engines("sqlite", "duckdb", "postgresql", reason="an exception names its row by a key")
+def test_a_list_is_unnested_beside_typos(site):
+    draw, tags = random.Random(0), ["gift", "rush", "bulk", "fragile", "cold"]
+    rows = [(*row, ", ".join(draw.sample(tags, draw.randint(1, 3)))) for row in misspelt(45)]
+    site.create("t", LINES | {"tags": "TEXT"}, rows)
+    sampled, whole = ([table["name"] for table in each["plans"][0]["tables"]] for each in both(site, "plan"))
+    assert sampled == whole
+    assert "products" in sampled and any(name.endswith("tags") for name in sampled)
+
+
 def test_one_missing_row_stops_a_split_and_is_a_near_miss(site):
     *rows, missing = variants()
     site.create("t", VARIANTS, rows)

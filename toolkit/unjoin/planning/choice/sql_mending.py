@@ -63,7 +63,7 @@ class SqlMending:
     def _voted(self, fds: list[FD]) -> Mended:
         store, names = self._relation.store, self._relation.names
         table, dialect, same = store.table, ddl_for(store.engine), store.engine.same
-        values: dict[str, exp.Expr] = {name: sql.column(name, "t") for name in names}
+        values: dict[str, exp.Expr] = {name: sql.column(name, "t") for name in store.names}
         joined, is_keyless = sql.select().from_(store.source()), dict[str, exp.Expr]()
 
         def rows() -> exp.Select:
