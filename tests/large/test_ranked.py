@@ -162,6 +162,12 @@ def test_an_audit_with_an_orphan_among_too_many_values(site):
     assert "--memory-limit" in sampled["unsearched"][0]
 
 
+def test_a_column_whose_values_no_sample_has(site):
+    rows = [(*row, *({100 * n: f"Gift {n}"}.get(i) for n in range(1, 4))) for i, row in enumerate(lines())]
+    site.create("t", LINES | dict.fromkeys(["note", "remark", "voucher"], "TEXT"), rows)
+    assert ("product_id",) in same_plan(site)
+
+
 @pytest.mark.engines("sqlite", "duckdb", reason="only a file can be copied")
 def test_normalize_from_the_command_line(site, cli, tmp_path):
     site.create("t", LINES, misspelt(45))

@@ -57,6 +57,8 @@ class Side:
         is_plain = len(columns) == 1 or not has_nulls
         count = relation.distinct(positions) - has_nulls if is_plain else relation.repeats(positions).groups
         glimpse, span = _first_values(held, columns), None
+        if count and not glimpse:  # the values are so rare that a sample has none
+            glimpse = _first_values(relation.tally(positions)[0], columns)
         if len(columns) == 1 and glimpse and type(glimpse[0]) is int:
             numbers = profiles[0].numbers()
             span = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
