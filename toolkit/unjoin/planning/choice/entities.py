@@ -82,10 +82,11 @@ def partial_entities(rest: Remainder, key: Columns) -> Iterator[Entity]:
     """Those of the columns of a key that has only now been found. It shows them to be identifiers."""
     if rest.key or rest.role is not Role.MAIN or len(key) < 2:
         return
-    search = rest.search.knowing(key)
-    for name in key:
-        if (found := search.judge(frozenset([name]))) and not found.only(rest.columns - rest.fixed - {*key}).doubt:
-            one = _allowed(rest, found.only(rest.columns - rest.fixed - {*key}))
+    search, relation, free = rest.search.knowing(key), rest.relation, rest.columns - rest.fixed - {*key}
+    others = sorted(relation.positions(free))
+    for name in (name for name in key if relation.determined(relation.positions([name]), others)):
+        if (found := search.judge(frozenset([name]))) and not found.only(free).doubt:
+            one = _allowed(rest, found.only(free))
             if not one.doubt:
                 yield Entity(one.lhs, one.dependents, one)
 
