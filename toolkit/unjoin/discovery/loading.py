@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.discovery.large.relation import SqlRelation
-from unjoin.discovery.large.store import Store
+from unjoin.discovery.large.store import COLUMNS_AT_ONCE, Store
 from unjoin.discovery.large.summaries import VARYING
 from unjoin.discovery.relation import MemoryRelation, Relation
 from unjoin.engines import Engine
@@ -21,8 +21,6 @@ from unjoin.theory.dependencies import Columns
 _LONGEST_UNMEASURED = 1 << 20
 """Without a memory limit, a table is not measured if it would fit with values as long as this."""
 _MOST_COMPRESSION = 100
-_COLUMNS_AT_ONCE = 500
-"""An engine limits the width of a query."""
 
 
 def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = None) -> Relation:
@@ -58,7 +56,7 @@ def _most_text(engine: Engine, table: Table, cells: int) -> float:
 
 def _measured(engine: Engine, table: Table, columns: Sequence[Column]) -> Iterator[tuple[str, Lengths]]:
     """On all the rows, since the long values may come last."""
-    for some in (columns[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(columns), _COLUMNS_AT_ONCE)):
+    for some in (columns[i : i + COLUMNS_AT_ONCE] for i in range(0, len(columns), COLUMNS_AT_ONCE)):
         lengths = (engine.length(column, sql.column(column.name, "t")) for column in some)
         totals = (total(this=length.copy()) for length in lengths for total in (exp.Sum, exp.Max))
         with progress.task("Scanning the columns"):

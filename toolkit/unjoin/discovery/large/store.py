@@ -26,9 +26,11 @@ LEAST_ROWS = 8192
 LEAST_BYTES = 32 << 20
 """So many rows may be read whatever the memory limit, if they take no more: fewer would make a poor sample."""
 
+COLUMNS_AT_ONCE = 500
+"""An engine limits the width of a query."""
+
 _FINEST = 4
 _MOST_ARMS = 16
-_COLUMNS_AT_ONCE = 500
 _ROWS_AT_ONCE = 20_000_000
 """An engine may run the arms of a UNION side by side, so one statement groups no more rows than this."""
 
@@ -207,7 +209,7 @@ class Store:
         if len(likely) == 1:
             return frozenset()
         names = self.ordered(likely)
-        runs = (names[i : i + _COLUMNS_AT_ONCE] for i in range(0, len(names), _COLUMNS_AT_ONCE))
+        runs = (names[i : i + COLUMNS_AT_ONCE] for i in range(0, len(names), COLUMNS_AT_ONCE))
         left = likely.difference(*(self._varying(lhs, some) for some in runs))
         if left != likely:
             return self.determined(lhs, left)

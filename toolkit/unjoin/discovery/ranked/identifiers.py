@@ -103,8 +103,10 @@ def _identifies_rows(name: str, traits: Traits, relation: Relation, *, first: bo
         return rows > 1 and (first or (rows >= _FEW_ROWS and shape <= Shape.SERIAL))
     if name in traits.surrogates:
         return rows >= _FEW_ROWS
-    if rows < _MANY_ROWS or (first and shape <= Shape.CODE):
-        return rows >= _MANY_ROWS
+    if rows < _MANY_ROWS:
+        return False
+    if first and shape <= Shape.CODE:
+        return True
     is_series = shape <= Shape.SERIAL or (first and shape is Shape.MOMENT)
     return is_series and uniqueness_surprise(rows, [1 / _steps(relation, name, shape)]) >= MARGIN
 
