@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines.coded import CodedColumn, CodedTable
 from unjoin.engines.sqlite.cells import ListDictionary
 from unjoin.planning.choice import choose

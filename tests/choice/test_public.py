@@ -8,7 +8,7 @@ import pytest
 
 import unjoin
 from tests.choice.tables import layout
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.planning.choice import choose
 from unjoin.planning.outline import Guidance
 from unjoin.sources import open_source

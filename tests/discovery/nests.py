@@ -6,8 +6,8 @@ import pyarrow as pa
 from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.store import Store
 from unjoin.discovery.loading import relation_of
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.nested import nests_of
-from unjoin.discovery.relation import MemoryRelation
 from unjoin.engines.arrow import code
 from unjoin.engines.coded import CodedTable
 from unjoin.schema import Column, DataType, Family, Table, TableName

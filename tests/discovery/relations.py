@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines.coded import CodedColumn
 from unjoin.engines.sqlite.cells import ListDictionary
 

@@ -21,7 +21,7 @@ from unjoin.discovery.complete.fds import minimal_fds, minimal_keys
 from unjoin.discovery.complete.hitting import HITTING_SETS
 from unjoin.discovery.complete.refining import VIOLATIONS
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines import open_engine
 from unjoin.runtime import kernels
 from unjoin.theory.dependencies import FD, Key

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import unjoin
 from tests.discovery import relations
 from tests.discovery.mvd_oracle import relation_of
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.near import fds
 from unjoin.discovery.near.fds import near_fds
 from unjoin.discovery.near.mvds import near_mvds
-from unjoin.discovery.relation import MemoryRelation
 
 
 def mu_plus(pairs):

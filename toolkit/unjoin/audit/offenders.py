@@ -11,7 +11,7 @@ from unjoin.audit.findings import Offenders
 from unjoin.audit.samples import grouped_rows, rows_at
 from unjoin.audit.scopes import Subject
 from unjoin.checks.grouping import Grouping
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines import Engine
 from unjoin.schema import Table
 from unjoin.text import clipped

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from unjoin.audit.findings import Example
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.text import clipped, fresh
 from unjoin.theory.dependencies import Columns
 

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from unjoin.discovery.groups import Groups, values_per_group
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import joined, mask_of, members
-from unjoin.discovery.relation import MemoryRelation, Relation, whole_groups
+from unjoin.discovery.memory import MemoryRelation, whole_groups
+from unjoin.discovery.relation import Relation
 
 _SAMPLED_GROUPS = 128
 _SAMPLED_ROWS = 2048

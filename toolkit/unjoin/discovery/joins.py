@@ -14,7 +14,8 @@ import numpy as np
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, Evidence
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import JD
 from unjoin.theory.hypergraph import components, cyclic_core, maximal, shared
 

@@ -11,7 +11,8 @@ from unjoin import sql
 from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.store import COLUMNS_AT_ONCE, Store
 from unjoin.discovery.large.summaries import VARYING
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.runtime import progress
 from unjoin.runtime.memory import Lengths, footprint, peak_memory

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from unjoin.discovery.loading import relation_of
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError, UnjoinError
 from unjoin.planning.guidance import spelled

@@ -13,7 +13,7 @@ from unjoin.discovery.columns.traits import traits_of
 from unjoin.discovery.dirt.facts import Cause, Mending
 from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.planning.steering import TableSteering
 from unjoin.repair.corrections import Correction, Side, TableRepair, Verdict
 from unjoin.repair.spelling import respelt

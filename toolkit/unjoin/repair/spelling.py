@@ -13,7 +13,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA, Levenshtein
 
 from unjoin.discovery.dirt.votes import Rows, is_respelling
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.scatter import spread
 from unjoin.repair.corrections import Correction, Verdict
 from unjoin.repair.voting import is_blank

@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.evidence import collision_chance, same_groups
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import Columns
 
 Sample = Mapping[int, Sequence[Any]]

@@ -18,9 +18,11 @@ from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.found import Found
 from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
+from unjoin.discovery.countable import Sides
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import members
-from unjoin.discovery.relation import MemoryRelation, Relation, Sides
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.runtime import progress
 from unjoin.runtime.parallel import Workers
 from unjoin.theory.dependencies import FD, Key

@@ -17,7 +17,7 @@ from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import HITTING_SETS, ROW
 from unjoin.discovery.complete.validation import Validator
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.runtime.parallel import Workers
 from unjoin.runtime.progress import Advance
 

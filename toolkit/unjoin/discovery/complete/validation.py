@@ -11,7 +11,7 @@ from unjoin.discovery.complete import bitsets
 from unjoin.discovery.complete.bitsets import Sets
 from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.refining import VIOLATIONS, Numbers, Unsigned
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines.coded import Codes
 from unjoin.runtime.parallel import Workers
 

@@ -16,7 +16,7 @@ from unjoin.discovery.complete.hitting import ROW
 from unjoin.discovery.complete.hypergraph import Ending, Hypergraph
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.masks import SetIndex, mask_of, members
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.runtime import progress
 from unjoin.runtime.parallel import Workers
 

@@ -18,8 +18,8 @@ from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.dirt.facts import Cause
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote
 from unjoin.discovery.evidence import collision_chance
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY
-from unjoin.discovery.relation import MemoryRelation
 from unjoin.text.words import words
 
 Count = int | np.integer[Any]

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote
 from unjoin.discovery.groups import numbered
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.engines.coded import Codes, Dictionary
 from unjoin.theory.dependencies import Columns
 

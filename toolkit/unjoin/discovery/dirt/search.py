@@ -18,10 +18,10 @@ from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_respellings
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.groups import Groups
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.ranked.determinants import NEARLY_AS_MANY, Determinants
 from unjoin.discovery.ranked.judgement import is_heavily_repeated
 from unjoin.discovery.ranked.nominees import SampledRows, Side
-from unjoin.discovery.relation import MemoryRelation
 
 _PAIRS = 256
 _FEWEST_REPEATS = 5

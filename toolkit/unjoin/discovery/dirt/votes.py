@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA
 
 from unjoin.discovery.columns.texts import DIGIT
 from unjoin.discovery.groups import labelled, numbered
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]

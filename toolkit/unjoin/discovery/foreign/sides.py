@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.foreign import references
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.schema import Table, TableName
 from unjoin.text.words import Words
 from unjoin.theory.dependencies import Columns

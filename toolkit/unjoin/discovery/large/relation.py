@@ -12,6 +12,7 @@ from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.checks.joining import JoinTest
 from unjoin.checks.multivalued import MultivaluedTest
+from unjoin.discovery.countable import Sides
 from unjoin.discovery.counts import Profile, Repeats, Shapes
 from unjoin.discovery.large.repeats import RepeatsQuery
 from unjoin.discovery.large.samples import Drawn, Sampler, below
@@ -19,8 +20,9 @@ from unjoin.discovery.large.store import Names, Store
 from unjoin.discovery.large.summaries import Summary, summary_of
 from unjoin.discovery.large.witnesses import conflicts, fd_witnesses, mvd_witness
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.memory import Conflicts, MemoryRelation, Weighted
 from unjoin.discovery.ranked.nominees import FEW_REPEATS
-from unjoin.discovery.relation import Conflicts, MemoryRelation, Relation, Sides, Weighted
+from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import JD, MVD, Columns
 
 _ENOUGH_VALUES = 64

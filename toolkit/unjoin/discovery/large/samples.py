@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.discovery.large.store import Names, Store
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.scatter import spread
 from unjoin.engines.base import DIGESTS
 from unjoin.theory.dependencies import Columns

@@ -10,7 +10,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.large.summaries import Summary, summaries_of, summary_of
-from unjoin.discovery.relation import MemoryRelation, Weighted
+from unjoin.discovery.memory import MemoryRelation, Weighted
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.errors import UnjoinError

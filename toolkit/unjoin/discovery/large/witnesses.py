@@ -11,7 +11,7 @@ from unjoin import sql
 from unjoin.discovery.counts import Violations
 from unjoin.discovery.large.samples import Sampler, among
 from unjoin.discovery.large.store import Names
-from unjoin.discovery.relation import Conflicts
+from unjoin.discovery.memory import Conflicts
 from unjoin.engines.base import Row
 from unjoin.sql import total, union_all, with_
 from unjoin.theory.dependencies import Columns

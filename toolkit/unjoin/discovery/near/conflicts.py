@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from unjoin.discovery.columns.shapes import Shape, shape_of
 from unjoin.discovery.counts import Violations
 from unjoin.discovery.evidence import collision_chance
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.schema import Kind
 from unjoin.theory.dependencies import FD, Columns
 

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from unjoin.discovery.columns.shapes import Shape, named_identifier, shape_of
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.near.conflicts import LEAST_AGREEING, MOST_ERROR, NearFD, Tally
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import shuffled, some_groups
 from unjoin.engines.coded import Codes
 from unjoin.runtime import progress

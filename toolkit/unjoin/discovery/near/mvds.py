@@ -15,8 +15,9 @@ import numpy as np
 from unjoin.discovery.counts import Shapes
 from unjoin.discovery.groups import Groups, shapes_of
 from unjoin.discovery.limits import Limits
+from unjoin.discovery.memory import MemoryRelation, whole_groups
 from unjoin.discovery.ranked.rectangles import Rectangle, rectangles
-from unjoin.discovery.relation import MemoryRelation, Relation, whole_groups
+from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import some_groups
 from unjoin.theory.dependencies import MVD, Columns
 

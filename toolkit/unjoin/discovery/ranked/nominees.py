@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.evidence import MARGIN
 from unjoin.discovery.groups import Groups
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 
 Side = tuple[int, ...]
 

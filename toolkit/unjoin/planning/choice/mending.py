@@ -16,7 +16,8 @@ from unjoin.discovery.dirt.facts import Cause, Dirt, Mended, Mending
 from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.dirt.votes import Vote
 from unjoin.discovery.large.relation import SqlRelation
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.memory import MemoryRelation
+from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.sql_mending import SqlMending
 from unjoin.planning.outline import Guidance, Outline, OutlineSplit, Piece, SetAside
 from unjoin.schema import Role, Table

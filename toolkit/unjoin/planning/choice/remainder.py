@@ -6,9 +6,10 @@ from functools import cached_property
 
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import Evidence, fd_evidence
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.ranked.determinants import Determinants
 from unjoin.discovery.ranked.judgement import Names
-from unjoin.discovery.relation import MemoryRelation, Relation
+from unjoin.discovery.relation import Relation
 from unjoin.planning.choice.rules import Inseparable, Restrictions
 from unjoin.planning.outline import Piece, SetAside
 from unjoin.schema import Role

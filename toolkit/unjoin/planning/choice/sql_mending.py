@@ -13,7 +13,7 @@ from unjoin.discovery.dirt.facts import Cause, Dirt, Mended
 from unjoin.discovery.dirt.search import dirt_in
 from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.witnesses import in_conflict
-from unjoin.discovery.relation import MemoryRelation
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines.ddl import ddl_for
 from unjoin.theory.dependencies import FD
 
