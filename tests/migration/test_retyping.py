@@ -1,5 +1,6 @@
 """Text gets the type of its values, and every old cell comes back as it was."""
 
+import re
 import shlex
 import tempfile
 from datetime import date, datetime, timedelta
@@ -150,6 +151,19 @@ def test_writes_during_the_trial_are_taken_and_come_back(site):
     assert support.rows(site, "sales_flat") == support.rows(site, "twin")
     support.revert(site, folder)
     assert support.rows(site, "sales") == support.rows(site, "twin")
+
+
+@migrating
+@pytest.mark.parametrize("unit", ["${:,.2f}", "{:.2f}%"])
+def test_without_exceptions_a_text_that_is_nearly_a_number_is_refused(site, unit):
+    sales(site, [(n, unit.format(n * n * 1.25), None, None, None) for n in range(60)])
+    folder = written(site)
+    for digits in ("1.005", "1,2.00", " 1.00", "1e2", "", "nan", "9" * 16 + ".99", "-" + "9" * 40):
+        cell = re.sub("{.*}", digits, unit)
+        site.run(f"UPDATE sales SET price = '{cell}' WHERE id = 3")
+        with pytest.raises(UnjoinError, match="do not fit the plan"):
+            support.apply(site, folder, finish=True)
+        assert site.query("SELECT price FROM sales WHERE id = 3") == [(cell,)]
 
 
 @writing

@@ -38,6 +38,8 @@ class Retype(Conversion):
     """What the old column has in the place of NULL."""
     stand_ins: tuple[str, ...] | None = None
     """Where spellings may be lost, all the texts that mean NULL."""
+    is_rough: bool = False
+    """It reads a decimal without testing the form of its text."""
 
     @property
     def consumed(self) -> tuple[Column, ...]:
@@ -55,8 +57,11 @@ class Retype(Conversion):
             arms = [exp.If(this=call("lower", literal(word.strip())), true=value) for word, value in words]
             return {self.new.name: exp.Case(this=call("lower", call("trim", text)), ifs=arms)}
         if isinstance(spelt, Numeral):
-            return {self.new.name: _number(dialect, text, spelt)}
+            return {self.new.name: _number(dialect, text, spelt, is_rough=self.is_rough)}
         return {self.new.name: self._at_utc(_moment(dialect, text, spelt))}
+
+    def for_regular_cells(self) -> "Retype":
+        return replace(self, is_rough=self.missing is None and self.stand_ins is None)
 
     def _at_utc(self, value: exp.Expr) -> exp.Expr:
         """From a time in UTC to a column's instant, or back, whatever the session's zone."""
@@ -143,12 +148,14 @@ def _shortest(numeral: Numeral) -> Shape:
     return Scalar.NUMBER if numeral.fewest else Number()
 
 
-def _number(dialect: Dialect, text: exp.Expr, numeral: Numeral) -> exp.Expr:
+def _number(dialect: Dialect, text: exp.Expr, numeral: Numeral, *, is_rough: bool) -> exp.Expr:
     brackets = [("(", "-"), (")", "")] * ("(" in numeral.negative[0])
     spaces = [(" ", "")] * (numeral.group != " " and " " in "".join(numeral.negative))
     bare = replaced(text, (numeral.unit, ""), *brackets, *spaces)
     if numeral.places is None:
         return dialect.cells.parsed(dialect.scalars.plain(call("trim", bare), numeral), _shortest(numeral))
+    if is_rough and numeral.family is Family.DECIMAL:
+        return dialect.scalars.rough_number(call("trim", bare) if numeral.unit == "%" else bare, numeral)
     return dialect.scalars.number(bare, numeral)
 
 

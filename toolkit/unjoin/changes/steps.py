@@ -56,6 +56,10 @@ class Conversion(CellStep):
     @abstractmethod
     def backward(self, dialect: Dialect, row: Values) -> Named: ...
 
+    def for_regular_cells(self) -> "Conversion":
+        """A faster one, which may make anything of a cell that `backward` would not give back."""
+        return self
+
     def expected(self, dialect: Dialect, row: Values) -> Named:
         """What some old cells are to come back as, where the user has allowed a loss."""
         return {}

@@ -158,12 +158,14 @@ class Unnest(Extraction):
         spread = cells.exploded(source, kept, position, lists, shapes)
         values = dict(spread.values)
         delimited = [each for each in self.lists if isinstance(each.nested.spelling, Delimited)]
-        for each in delimited:
-            text = call("nullif", cells.trimmed(values[each.item.name]), literal(""))
-            values[each.item.name] = cells.parsed(text, each.shape.item)
+        present = []
+        for name, shape in ((each.item.name, each.shape.item) for each in delimited):
+            piece = values[name]
+            values[name] = cells.parsed(call("nullif", cells.trimmed(piece.copy()), literal("")), shape)
+            present.append(cells.is_filled(piece) if shape is Scalar.TEXT else sql.not_null(values[name].copy()))
         conditions = [sql.not_null(values[position].copy())] if self.lists[1:] else []
         if len(delimited) == len(self.lists):
-            conditions.append(sql.any_of(sql.not_null(values[each.item.name].copy()) for each in delimited))
+            conditions.append(sql.any_of(present))
         return Spread(sql.filtered(spread.query, sql.all_of(conditions)), values)
 
     def backward(self, dialect: Dialect, children: ChildRows) -> Named:

@@ -43,7 +43,7 @@ def _split(ddl: Ddl, design: Design, designs: Designs | None) -> Split:
 def _reshape(ddl: Ddl, design: Design, designs: Designs) -> Reshape:
     level = level_of(ddl, design, designs)
     if not (design.odd or design.irregular):
-        return Reshape(level.source, level)
+        return Reshape(level.source, level.for_regular_cells(ddl))
     kept = {*level.doubtful, *level.origins(design.decomposition.odd)}
     columns = tuple(name for name in level.source.column_names if name in kept)
     name = level.source.name

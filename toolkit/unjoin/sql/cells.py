@@ -32,6 +32,8 @@ class Cells(ABC):
     groups_children: ClassVar[bool] = False
     """Whether child rows are read faster by grouping them all than by looking up those of each parent."""
     character: ClassVar[str] = "chr"
+    bytewise: ClassVar[str] = '"C"'
+    """The collation that compares bytes."""
 
     @abstractmethod
     def type_of(self, shape: Shape) -> DataType:
@@ -58,6 +60,11 @@ class Cells(ABC):
 
     def trimmed(self, text: exp.Expr) -> exp.Expr:
         return sql.call("trim", text, self.text(_SPACES))
+
+    def is_filled(self, text: exp.Expr) -> exp.Expr:
+        """That `trimmed` leaves something. Trimming is slow, and a comparison settles it for nearly every text."""
+        begins_well = exp.Collate(this=text.copy(), expression=sql.verbatim(self.bytewise)) > sql.literal(" !")
+        return sql.any_of([begins_well, self.trimmed(text.copy()).neq(sql.literal(""))])
 
     def pieces(self, text: exp.Expr, separator: str) -> exp.Expr:
         """A list of the stretches between the separators."""

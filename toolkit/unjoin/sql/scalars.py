@@ -58,6 +58,10 @@ class Scalars(ABC):
         digits = self.plain(self.matched(call("trim", text), f"^[-+]?(?:{whole}){fraction}$"), numeral)
         return cast(self.shifted(digits, numeral), self.types[numeral.family].format(DIGITS, numeral.scale))
 
+    def rough_number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
+        """The same for a decimal in the numeral's own spelling, but faster. Any other text may give any number."""
+        return self.number(text, numeral)
+
     def plain(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
         return replaced(text, (numeral.group, ""), (numeral.mark, "."))
 

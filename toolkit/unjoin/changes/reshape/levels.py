@@ -119,6 +119,17 @@ class Level:
             children.append(replace(child, level=child.level.over(dialect, rows.query)))
         return replace(self, source=source, children=tuple(children), split=self.split_over(wide.query))
 
+    def for_regular_cells(self, dialect: Dialect) -> "Level":
+        """The same, where no exceptions are kept, so that the proof refuses any cell that would not come back.
+
+        Until then nothing is stored for a column that stays in the main table alone, so it can be read with less care.
+        """
+        others = (*self.split.layout.tables[1:], *self.split.layout.factors)
+        keys = {*self.key, *(name for child in self.children for name in child.owner)}
+        alone = {name for name in self.retyped if name not in keys and not any(t.holds([name]) for t in others)}
+        own = tuple(each.for_regular_cells() if alone.issuperset(each.columns) else each for each in self.conversions)
+        return self if own == self.conversions else replace(self, conversions=own).over(dialect, self.source.query)
+
     def split_over(self, query: exp.Select | None) -> Split:
         layout = self.split.layout
         source = derived(layout.source, query)

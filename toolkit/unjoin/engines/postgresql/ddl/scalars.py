@@ -34,7 +34,7 @@ class PostgresqlScalars(Scalars):
         return sql.as_text(call("round", amount, literal(places)) if amount.find(exp.Mul) else amount)
 
     def moment(self, text: exp.Expr, family: Family) -> exp.Expr:
-        return cast(call("substring", text, literal(f"^{_PATTERNS[family]}$")), family.name)
+        return cast(self.matched(text, f"^{_PATTERNS[family]}$"), family.name)
 
     def formatted(self, value: exp.Expr, moment: Moment) -> exp.Expr:
         def spelled(piece: str) -> str:

@@ -34,6 +34,7 @@ def _is_text(value: exp.Expr) -> exp.Expr:
 
 class SqliteCells(Cells):
     character = "char"
+    bytewise = "BINARY"
 
     def type_of(self, shape: Shape) -> DataType:
         if is_json(shape):

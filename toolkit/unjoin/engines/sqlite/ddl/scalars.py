@@ -90,6 +90,9 @@ class SqliteScalars(Scalars):
         read = sql.case(sql.all_of(conditions), value)
         return _let(text, read) if numeral.group else _let(cast(digits, declared), read) if is_named else read
 
+    def rough_number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
+        return cast(self.shifted(self.plain(text, numeral), numeral), self.types[numeral.family])
+
     def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
         is_whole = not places and not amount.find(exp.Mul)
         text = sql.as_text(amount) if is_whole else call("printf", literal(f"%.{places}f"), amount)
