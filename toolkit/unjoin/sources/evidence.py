@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from unjoin.sources.cells.dates import is_named_as_date
+from unjoin.sources.cells.headings import is_named_as_date
 from unjoin.sources.cells.spelling import BLANKS, Clues, Spelling
 from unjoin.sources.cells.texts import Verbatim
 

@@ -17,7 +17,7 @@ from unjoin.errors import UnjoinError, import_extra
 from unjoin.runtime import progress
 from unjoin.schema import ForeignKey, TableName
 from unjoin.sources import declared
-from unjoin.sources.cells.dates import clock
+from unjoin.sources.cells.times import clock
 from unjoin.sources.declared import DeclaredTable
 from unjoin.sources.raw import RawColumn, RawTable, Source, Spool, Workspace
 

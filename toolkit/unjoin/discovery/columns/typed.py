@@ -12,7 +12,7 @@ from unjoin.discovery.columns.values import Values
 from unjoin.errors import UnjoinError
 from unjoin.schema import Catalog, Column, Family, Table
 from unjoin.schema.spellings import MONTHS, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
-from unjoin.sources.cells import dates, numbers, texts
+from unjoin.sources.cells import dates, numbers, texts, times
 from unjoin.sources.cells.choosing import choose
 from unjoin.sources.cells.spelling import BLANKS, MISSING, Clues, Spelling
 from unjoin.sources.options import ReadOptions
@@ -221,7 +221,7 @@ def _template(spelling: Spelling, family: Family, text: str) -> str | None:
             return None
         if family is Family.DATE:
             return template + rest if re.fullmatch(r"([T ][0:.]+)?" + _IN_UTC.pattern, rest) else None
-    elif not isinstance(spelling, dates.Times):
+    elif not isinstance(spelling, times.Times):
         return None
     clock = re.match(r"([T, ]*)[0-9]{1,2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{6}|\.[0-9]{3})?)?", rest)
     if not clock or not _IN_UTC.fullmatch(rest, clock.end()):

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from unjoin.sources.cells import dates, numbers, texts
+from unjoin.sources.cells import dates, numbers, serials, texts, times
+from unjoin.sources.cells.headings import is_named_as_date
 from unjoin.sources.cells.spelling import BLANKS, MISSING, Cells, Clues, Spelling, weight
 
 Chooser = Callable[[Cells, Clues], Spelling | None]
@@ -12,7 +13,7 @@ Chooser = Callable[[Cells, Clues], Spelling | None]
 _WANTED: dict[str, Chooser] = {
     **dict.fromkeys(("integer", "decimal", "float"), numbers.numbers),
     **dict.fromkeys(("date", "timestamp"), dates.dates),
-    "time": dates.times,
+    "time": times.times,
     "boolean": texts.flags,
 }
 _TOO_MANY_ODD: dict[Chooser, str] = {
@@ -68,9 +69,9 @@ def _likely(cells: Cells, clues: Clues) -> Iterable[Chooser]:
     third = sum(glance.values()) / 3
     choosers: list[Chooser] = [texts.flags] if 0 < len(cells) <= _GLANCE else []
     if weight(glance, numbers.is_number) > third:
-        choosers += [dates.dates] * dates.is_named_as_date(clues) + [numbers.numbers]
+        choosers += [dates.dates] * is_named_as_date(clues) + [numbers.numbers]
     if weight(glance, dates.is_date_or_time) > third:
-        choosers += [dates.dates, dates.times]
+        choosers += [dates.dates, times.times]
     return choosers
 
 
@@ -83,12 +84,12 @@ def _spelling(cells: Cells, clues: Clues, choosers: Sequence[Chooser]) -> Spelli
     for chooser in choosers:
         spelling = chooser(cells, clues)
         if spelling and ((clues.wanted and not clues.is_declared) or _has_few_odd(cells, spelling)):
-            if isinstance(spelling, numbers.Numbers) and dates.may_be_serials(cells, clues):
+            if isinstance(spelling, numbers.Numbers) and serials.may_be_serials(cells, clues):
                 return replace(spelling, remark=_MAY_BE_DATES)
             return spelling
         if spelling and chooser in _TOO_MANY_ODD and 3 * weight(cells, spelling.reads) > sum(cells.values()):
             remark = _TOO_MANY_ODD[chooser]
-    if not remark and dates.is_named_as_date(clues) and any(map(dates.is_date_or_time, cells)):
+    if not remark and is_named_as_date(clues) and any(map(dates.is_date_or_time, cells)):
         remark = _TOO_MANY_ODD[dates.dates]
     text = texts.text(cells, clues)
     return texts.Verbatim() if clues.wanted else replace(text, remark=remark or text.remark)

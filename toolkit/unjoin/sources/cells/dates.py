@@ -1,14 +1,17 @@
-"""Dates, times and timestamps in their usual spellings."""
+"""Dates and timestamps in their usual spellings."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 from functools import cache, lru_cache
 from itertools import pairwise
 
-from unjoin.sources.cells.spelling import Cells, Clues, Spelling, fits, let, quoted, trimmed, weight
+from unjoin.sources.cells.headings import BIRTH_WORDS, FUTURE_WORDS, is_named_as_date
+from unjoin.sources.cells.serials import serials
+from unjoin.sources.cells.spelling import Cells, Clues, Spelling, fits, let, quoted, weight
 from unjoin.sources.cells.texts import Verbatim
+from unjoin.sources.cells.times import CLOCK, CLOCK_PARTS, ISO_TIME, NANOSECONDS, SECONDS, groups, hours_of, number_in
 
 _MONTH_NAMES = (
     "jan feb mar apr may jun jul aug sep oct nov dec",
@@ -35,22 +38,14 @@ _FORMS = {
     "compact": ("((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})", "ymd"),
 }
 """Each with the order of its three groups, where that is fixed."""
-_CLOCK = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:[.,]([0-9]{1,9}))?)?(?: ?([ap])\.?m\.?)?"
 _ZONE = "(?: ?(?:z|utc|gmt))?(?: ?([-+](?:0[0-9]|1[0-5]))(?::?([0-5][0-9]))?)?"
-_AND_TIME = f"(?:(?:t|,? +| at |:){_CLOCK}{_ZONE})?"
-_TIME_PARTS = ("hour", "minute", "second", "fraction", "half", "zone_hour", "zone_minute")
+_AND_TIME = f"(?:(?:t|,? +| at |:){CLOCK}{_ZONE})?"
+_TIME_PARTS = (*CLOCK_PARTS, "zone_hour", "zone_minute")
 _PAST_TWELVE = r"\s*((1[3-9]|[23][0-9])[-/.] ?[0-9]{1,2}|[0-9]{1,2}[-/.] ?(1[3-9]|[23][0-9]))[-/.].*"
 _PAST_31 = r"\s*[0-9]{1,2}[-/][0-9]{1,2}[-/](3[2-9]|[4-9][0-9]|00|[0-9]{4}).*"
 _VERSION = re.compile(r"([0-9]\.[0-9]{1,2}|[0-9]{2}\.[0-9])\.[0-9]{2}")
-_SERIAL_OF_1970 = 25569
-_SERIAL = r"(-?[1-6][0-9]{4}|-[1-9][0-9]{0,3}|[1-9][0-9]{2,3}|6[1-9]|[7-9][0-9])(\.[0-9]+)?"
-"""A spreadsheet's count of days, up to 2091. Spreadsheets differ on days 1 to 60: Excel has a 29 February 1900."""
-_DATE_WORDS = frozenset({"date", "dob", "birthday", "birthdate", "datum", "fecha", "datetime"})
-_TIME_WORDS = frozenset({"time", "hour", "start", "end", "at", "open", "opens", "close", "closes", "zeit", "heure"})
-_BIRTH_WORDS = frozenset({"dob", "birth", "born", "birthday", "birthdate"})
-_FUTURE_WORDS = frozenset({"due", "maturity", "matures", "expiry", "expires", "expiration", "until", "retirement"})
 _NEIGHBOURING_YEARS = 5
-_ISO_DATE, _ISO_TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]"
+_ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 
 
 @dataclass(frozen=True)
@@ -83,7 +78,7 @@ def parse(text: str, order: str) -> ParsedMoment | None:
                 day = date(year, _MONTHS.get(part["m"]) or int(part["m"]), int(part["d"]))
             except ValueError:
                 return None
-            hours = _hours(hour, half)
+            hours = hours_of(hour, half)
             if hours is None or (len(part["y"]) == 4 and weekday not in ("", _DAYS[day.weekday()])):
                 return None
             has_time = bool(hours or (minute + second + fraction + zone_hour + zone_minute).strip("0+-"))
@@ -93,24 +88,9 @@ def parse(text: str, order: str) -> ParsedMoment | None:
     return None
 
 
-def _hours(hour: str, half: str) -> int | None:
-    """None for 13:00 AM and 0:30 PM, which contradict themselves. 13:00 PM and 0:30 AM only say one thing twice."""
-    hours = int(hour or 0)
-    if (half == "a" and hours > 12) or (half == "p" and not hours):
-        return None
-    return hours % 12 + 12 * (half == "p") if half else hours
-
-
 def is_date_or_time(text: str) -> bool:
     moment = parse(text, "dmy") or parse(text, "mdy")
-    return moment.form != "compact" if moment else bool(re.fullmatch(_CLOCK, text.lower()))
-
-
-def clock(length: timedelta) -> str:
-    """A driver's or a sheet's time of day or duration, as `25:10:00`."""
-    minutes, rest = divmod(abs(length), timedelta(minutes=1))
-    fraction = f".{rest.microseconds:06}" if rest.microseconds else ""
-    return f"{'-' * (length.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+    return moment.form != "compact" if moment else bool(re.fullmatch(CLOCK, text.lower()))
 
 
 def _votes(cells: Cells) -> tuple[float, float]:
@@ -125,23 +105,7 @@ def shown_order(cells: Cells) -> str | None:
     return "dmy" if day_first > 50 * month_first else "mdy" if month_first > 50 * day_first else None
 
 
-def _number(part: str) -> str:
-    return f"coalesce(TRY_CAST(part.{part} AS BIGINT), 0)"
-
-
-def _groups(cell: str, pattern: str, names: tuple[str, ...]) -> str:
-    text = f"replace(lower({trimmed(cell)}), chr(8239), ' ')"
-    return f"regexp_extract({text}, {quoted(f'^(?:{pattern})$')}, [{', '.join(map(quoted, names))}])"
-
-
-_HOURS = (
-    f"CASE WHEN part.half = '' THEN {_number('hour')} "
-    f"WHEN part.half = 'a' AND {_number('hour')} <= 12 THEN {_number('hour')} % 12 "
-    f"WHEN part.half = 'p' AND {_number('hour')} > 0 THEN {_number('hour')} % 12 + 12 END"
-)
-_SECONDS = f"(({_HOURS}) * 3600 + {_number('minute')} * 60 + {_number('second')})"
-_OFFSET = f"({_number('zone_hour')} * 3600 + {_number('zone_minute')} * if(prefix(part.zone_hour, '-'), -60, 60))"
-_NANOSECONDS = "CAST(rpad(part.fraction, 9, '0') AS BIGINT)"
+_OFFSET = f"({number_in('zone_hour')} * 3600 + {number_in('zone_minute')} * if(prefix(part.zone_hour, '-'), -60, 60))"
 
 
 @dataclass(frozen=True)
@@ -199,22 +163,22 @@ class Dates(Spelling):
         day = f"TRY_CAST(nullif({year}, '0000') || '-' || {month} || '-' || part.d AS DATE)"
         is_its_weekday = "length(part.y) < 4 OR part.weekday IN ('', lower(strftime(day, '%a')))"
         day = let("day", day, f"CASE WHEN {is_its_weekday} THEN day END")
-        seconds = f"(CAST(epoch({day}) AS BIGINT) + {_SECONDS} - {_OFFSET})"
-        microseconds = f"{seconds} * 1000000 + {_NANOSECONDS} // 1000"
+        seconds = f"(CAST(epoch({day}) AS BIGINT) + {SECONDS} - {_OFFSET})"
+        microseconds = f"{seconds} * 1000000 + {NANOSECONDS} // 1000"
         value = {
-            "DATE": f"CASE WHEN {_SECONDS} + abs({_OFFSET}) + {_NANOSECONDS} = 0 THEN {day} END",
-            "TIMESTAMP": f"CASE WHEN {_NANOSECONDS} % 1000 = 0 THEN make_timestamp({microseconds}) END",
-            "TIMESTAMP_NS": f"try(make_timestamp_ns({seconds} * 1000000000 + {_NANOSECONDS}))",
+            "DATE": f"CASE WHEN {SECONDS} + abs({_OFFSET}) + {NANOSECONDS} = 0 THEN {day} END",
+            "TIMESTAMP": f"CASE WHEN {NANOSECONDS} % 1000 = 0 THEN make_timestamp({microseconds}) END",
+            "TIMESTAMP_NS": f"try(make_timestamp_ns({seconds} * 1000000000 + {NANOSECONDS}))",
         }[self.target]
         parts = ("weekday", *(order or self.order), *_TIME_PARTS)
-        return let("part", _groups(cell, _WEEKDAY + pattern + _AND_TIME, parts), value)
+        return let("part", groups(cell, _WEEKDAY + pattern + _AND_TIME, parts), value)
 
 
 def dates(cells: Cells, clues: Clues) -> Spelling | None:
     """The spelling that reads the most of the cells as dates or timestamps."""
     is_named_so = bool(clues.wanted) or is_named_as_date(clues)
-    if is_named_so and not clues.is_declared and _are_serials(cells) and (clues.wanted or _has_recent_day(cells)):
-        return Serials(clues.wanted == "timestamp" or any(text.partition(".")[2].strip("0") for text in cells))
+    if is_named_so and (days := serials(cells, clues)):
+        return days
     order = clues.order or shown_order(cells)
     read = {text: moment for text in cells if (moment := parse(text, order or "dmy") or parse(text, order or "mdy"))}
     if not clues.wanted:
@@ -240,46 +204,6 @@ def dates(cells: Cells, clues: Clues) -> Spelling | None:
         if order is None:
             order = "mdy" if _votes(cells)[1] > _votes(cells)[0] else "dmy"
     return _spelling(read, order, clues)
-
-
-def _are_serials(cells: Cells) -> bool:
-    """Nearly all could be, and most are too large for years or days of a month."""
-    serials = {text: rows for text, rows in cells.items() if re.fullmatch(_SERIAL, text)}
-    large = weight(serials, lambda text: abs(float(text)) > 2500)
-    return 10 * sum(serials.values()) >= 9 * sum(cells.values()) and 2 * large > sum(cells.values())
-
-
-def _has_recent_day(cells: Cells) -> bool:
-    """R, SAS and Stata count from 1960 or 1970, so a spreadsheet would put all their days before 1970."""
-    return any(re.fullmatch(_SERIAL, text) and float(text) >= _SERIAL_OF_1970 for text in cells)
-
-
-def is_named_as_date(clues: Clues) -> bool:
-    """`order_date`, `date_of_sale` and `paid_at`, but not `date_id` or `sales_to_date`."""
-    words = clues.words
-    if not words or words[-2:-1] == ("to",):
-        return False
-    return (
-        words[-1] in _DATE_WORDS
-        or words[:2] in (("date", "of"), ("date", "de"))
-        or (words[-1] in ("on", "at") and len(words) > 1 and _is_participle(words[-2]))
-    )
-
-
-def _is_participle(word: str) -> bool:
-    return word.endswith("ed") or word in ("taken", "seen", "sent", "paid", "sold", "due", "born", "made", "written")
-
-
-def may_be_serials(cells: Cells, clues: Clues) -> bool:
-    """Whether numbers are all recent days as a spreadsheet counts them, under a name like `issued` or `start`.
-
-    Under a date's own name, the early days may be too.
-    """
-    if is_named_as_date(clues) and not clues.wanted and _are_serials(cells):
-        return True
-    last = clues.words[-1] if clues.words and not clues.wanted else ""
-    is_named_so = _is_participle(last) or last in _TIME_WORDS or last in ("day", "when", "since", "until", "timestamp")
-    return is_named_so and all(re.fullmatch(r"(2[5-9]|[34][0-9])[0-9]{3}(\.[0-9]+)?", text) for text in cells)
 
 
 def _may_begin_with_year(numeric: list[str]) -> bool:
@@ -318,11 +242,11 @@ def _spelling(read: dict[str, ParsedMoment], order: str, clues: Clues) -> Dates:
 
 def _first_year(short_years: list[int], clues: Clues) -> int:
     """The usual one, unless it would put a century between years that follow each other. Then the widest gap has it."""
-    usual = 30 if _BIRTH_WORDS.intersection(clues.words) else 50
+    usual = 30 if BIRTH_WORDS.intersection(clues.words) else 50
     below, above = [year for year in short_years if year < usual], [year for year in short_years if year >= usual]
     if not below or not above or above[0] - below[-1] > _NEIGHBOURING_YEARS:
         return 1900 + usual
-    is_ahead = not _FUTURE_WORDS.isdisjoint(clues.words)
+    is_ahead = not FUTURE_WORDS.isdisjoint(clues.words)
     run = [below[-1], *above, below[0] + 100] if is_ahead else [above[-1] - 100, *below, above[0]]
     last, first = max(reversed(list(pairwise(run))), key=lambda gap: gap[1] - gap[0])
     return 1900 + (last + first + 1) // 2
@@ -338,65 +262,5 @@ def _usual(text: str, order: str, target: str) -> tuple[str, str]:
             + (" (?:[01]?[0-9]|2[0-3])" + ":[0-5][0-9]" * colons) * bool(colons)
         )
         return pattern, f"%{order[0]}{mark}%{order[1]}{mark}%Y" + ("", " %H:%M", " %H:%M:%S")[min(colons, 2)]
-    time = "(?:[ T]00:00:00)?" if target == "DATE" else rf"(?:[ T]{_ISO_TIME}(?:\.[0-9]{{1,6}})?(?:Z|\+00(?::00)?)?)?"
+    time = "(?:[ T]00:00:00)?" if target == "DATE" else rf"(?:[ T]{ISO_TIME}(?:\.[0-9]{{1,6}})?(?:Z|\+00(?::00)?)?)?"
     return f"(?:[1-9][0-9]{{3}}|0001){_ISO_DATE.removeprefix('[0-9]{4}')}{time}", ""
-
-
-@dataclass(frozen=True)
-class Serials(Spelling):
-    has_time: bool
-
-    @property
-    def type(self) -> str:
-        return "TIMESTAMP" if self.has_time else "DATE"
-
-    @property
-    def how(self) -> str:
-        return f"{self.type.lower()}s, from a spreadsheet's count of days"
-
-    def reads(self, text: str) -> bool:
-        return bool(re.fullmatch(_SERIAL, text))
-
-    def value(self, cell: str, *, plain: bool) -> str:
-        days = f"CAST({trimmed(cell)} AS DOUBLE)"
-        moment = f"TIMESTAMP '1899-12-30' + to_milliseconds(CAST({days} * 86400000 AS BIGINT))"
-        pattern = _SERIAL if self.has_time else _SERIAL.replace("[0-9]+", "0+")
-        return f"CASE WHEN {fits(trimmed(cell), pattern)} THEN CAST({moment} AS {self.type}) END"
-
-
-@dataclass(frozen=True)
-class Times(Spelling):
-    @property
-    def type(self) -> str:
-        return "TIME"
-
-    @property
-    def how(self) -> str:
-        return "times of day"
-
-    def reads(self, text: str) -> bool:
-        found = re.fullmatch(_CLOCK, text.lower().replace("\u202f", " "))
-        return found is not None and _hours(found[1], found[5]) is not None
-
-    def is_plain(self, text: str) -> bool:
-        return bool(re.fullmatch(_ISO_TIME, text))
-
-    def value(self, cell: str, *, plain: bool) -> str:
-        time = f"CAST(make_timestamp({_SECONDS} * 1000000 + {_NANOSECONDS} // 1000) AS TIME)"
-        exact = f"CASE WHEN part.hour <> '' AND {_NANOSECONDS} % 1000 = 0 THEN {time} END"
-        rest = (
-            ""
-            if plain
-            else f" WHEN {cell} IS NOT NULL THEN {let('part', _groups(cell, _CLOCK, _TIME_PARTS[:5]), exact)}"
-        )
-        return f"CASE WHEN {fits(cell, _ISO_TIME)} THEN CAST({cell} AS TIME){rest} END"
-
-
-def times(cells: Cells, clues: Clues) -> Times | None:
-    """Not where 25:10 shows them to be durations, nor for a bare 3:16, which may be a verse or a ratio."""
-    if clues.wanted:
-        return Times()
-    if any(re.fullmatch("[0-9]+(:[0-5][0-9])+", text) and not Times().reads(text) for text in cells):
-        return None
-    is_bare = any(re.fullmatch("[0-9]:[0-9]{2}", text) for text in cells)
-    return None if is_bare and _TIME_WORDS.isdisjoint(clues.words) else Times()

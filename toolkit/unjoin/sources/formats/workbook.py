@@ -20,7 +20,7 @@ from python_calamine import (
 )
 
 from unjoin.errors import UnjoinError
-from unjoin.sources.cells.dates import clock
+from unjoin.sources.cells.times import clock
 from unjoin.sources.formats.early_dates import column_number, early_dates
 from unjoin.sources.layout import tables_in
 from unjoin.sources.layout.rows import Row
