@@ -42,6 +42,15 @@ def test_long_values_count_wherever_they_stand(site, monkeypatch, rows):
         assert sum(map(len, relation.held.columns[1].dictionary.values())) < 1_000_000
 
 
+@pytest.mark.engines("duckdb", reason="no other engine records the lengths of values")
+def test_statistics_bound_a_row_after_an_update_but_not_a_nested_value(site):
+    site.run("CREATE TABLE t AS SELECT 'ab' AS code, 'x' AS note, ['a'] AS tags FROM range(3)")
+    site.run("UPDATE t SET note = repeat('y', 500) WHERE rowid = 2")
+    with open_engine(site.target) as engine:
+        table = engine.catalog.table("t")
+        assert [engine.longest_row(table, table.columns[:n]) for n in (2, 3)] == [502, float("inf")]
+
+
 @pytest.mark.engines("duckdb", reason="the only engine that keeps much memory in this process")
 def test_a_query_gets_more_than_a_low_limit_only_if_it_needs_more(site):
     site.create("t", {"id": "INTEGER"})

@@ -35,7 +35,13 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
         """Had each column so many values."""
         return engine.room_to_search - footprint(rows, ((values, own) for own in lengths.values()))
 
-    if rows > 1 and spare_room(rows) < 2 * _most_text(engine, table, rows * len(varying)):
+    def surely_fits() -> bool:
+        room = spare_room(rows) / 2
+        if room >= _most_text(engine, table, rows * len(varying)):
+            return True
+        return room > 0 and room >= rows * engine.longest_row(table, varying)
+
+    if rows > 1 and not surely_fits():
         if spare_room(0) >= 0:
             lengths.update(_measured(engine, table, varying))
         if spare_room(rows) < 0:

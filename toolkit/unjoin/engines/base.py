@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -138,6 +139,10 @@ class Engine(Connection):
     def length(self, column: Column, value: exp.Expr) -> exp.Expr:
         """About how many bytes a value takes."""
         return exp.Length(this=sql.as_text(value))
+
+    def longest_row(self, table: Table, columns: Sequence[Column]) -> float:
+        """A bound, which takes no scan, on the bytes that one row has in some columns of varying length."""
+        return math.inf
 
     def unkeyable(self, column: Column, value: exp.Expr) -> exp.Expr | None:
         """A condition for the column's values that no key could hold, if there can be any."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -62,6 +63,14 @@ class DuckdbEngine(DuckdbConnection, Engine):
 
         chosen = table.columns if columns is None else tuple(map(table.column, columns))
         return self._frugally(lambda: read(self, table, chosen, rows))
+
+    def longest_row(self, table: Table, columns: Sequence[Column]) -> float:
+        """A stored table's statistics have the longest string of each column, and nothing of a nested value."""
+        if table.type != "table" or table.query or not self.is_database:
+            return math.inf
+        asked = (sql.call("stats", sql.column(column.name, "t")) for column in columns)
+        [found] = self.query(sql.rows_of(sql.source(table, "t"), None, *asked).limit(1, copy=False))
+        return sum((each or {}).get("max_string_length", math.inf) for each in found)
 
     def identity(self, column: Column, value: exp.Expr) -> list[exp.Expr]:
         return identity.identity(column, value)
