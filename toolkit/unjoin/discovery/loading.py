@@ -17,7 +17,6 @@ from unjoin.engines import Engine
 from unjoin.runtime import progress
 from unjoin.runtime.memory import Lengths, footprint, peak_memory
 from unjoin.schema import Column, Table
-from unjoin.theory.dependencies import Columns
 
 _LONGEST_UNMEASURED = 1 << 20
 """Without a memory limit, a table is not measured if it would fit with values as long as this."""
@@ -42,11 +41,11 @@ def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = No
         return room > 0 and room >= rows * engine.longest_row(table, varying)
 
     if rows > 1 and not surely_fits():
-        if spare_room(0) >= 0:
+        if spare_room(0) >= 0 or engine.groups_by_sorting:
             lengths.update(_measured(engine, table, varying))
         if spare_room(rows) < 0:
             on_trial = _on_trial(engine, table, rows, lengths) if engine.path and spare_room(0) >= 0 else None
-            return on_trial or _once_counted(engine, table, rows, names)
+            return on_trial or _once_counted(engine, table, rows, lengths)
     return MemoryRelation.of(engine.read(table, names))
 
 
@@ -88,6 +87,23 @@ def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Len
     return None
 
 
-def _once_counted(engine: Engine, table: Table, rows: int, names: Columns) -> Relation:
+def _once_counted(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> Relation:
+    names = tuple(lengths)
     store = Store(engine, table, rows, names)
+    for some in _runs_that_fit(rows, lengths, store.room) if engine.groups_by_sorting else ():
+        store.summarize(MemoryRelation.of(engine.read(table, some)), lengths)
     return MemoryRelation.of(engine.read(table, names)) if store.fits(names, rows) else SqlRelation(store, names)
+
+
+def _runs_that_fit(rows: int, lengths: Mapping[str, Lengths], room: int) -> list[list[str]]:
+    """Sets of columns that can be read whole, were all their values different. One too large alone is in none."""
+    runs: list[list[str]] = []
+    spare, for_rows = 0, footprint(rows, ())
+    for name, own in lengths.items():
+        if (size := footprint(rows, [(rows, own)]) - for_rows) <= room - for_rows:
+            if size > spare:
+                runs.append([])
+                spare = room - for_rows
+            runs[-1].append(name)
+            spare -= size
+    return runs

@@ -156,12 +156,16 @@ class MemoryRelation(Countable):
         kept = sorted(columns)
         return MemoryRelation(tuple(self.columns[i] for i in kept), self.codes.take(kept, axis=0), dense=self._dense)
 
-    def tally(self, columns: Iterable[int], most: int | None = None) -> "Weighted":
+    def tally(
+        self, columns: Iterable[int], most: int | None = None, weights: NDArray[np.intp] | None = None
+    ) -> "Weighted":
+        """`weights` are the rows that each row stands for."""
         kept = sorted(columns)
-        groups = self.groups(kept)
+        groups = self.groups(kept) if weights is None else replace(self.groups(kept), weights=weights)
         order = np.lexsort((groups.first_rows, -groups.sizes))[:most] if most else slice(None)
         codes = np.stack([self.codes[column].take(groups.first_rows[order]) for column in kept])
-        return MemoryRelation(tuple(self.columns[i] for i in kept), codes), groups.sizes[order]
+        rows = MemoryRelation(tuple(self.columns[i] for i in kept), codes, dense=self._dense and not most)
+        return rows, groups.sizes[order]
 
     def null_rows(self, columns: Iterable[int]) -> int:
         nulls = {column: self.columns[column].null for column in columns}

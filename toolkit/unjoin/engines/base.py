@@ -47,6 +47,10 @@ class Engine(Connection):
     """Whether values can take more bytes than the file that holds them."""
     shares_scans: ClassVar[bool] = False
     """Whether a scan costs so much that several columns are best counted in one, by Spark's GROUPING SETS."""
+    shares_memory: ClassVar[bool] = False
+    """Whether it takes a share of this process's memory limit for itself."""
+    groups_by_sorting: ClassVar[bool] = False
+    """Whether each GROUP BY sorts the rows, so that reading a column takes less time than counting its values."""
     having_needs_group: ClassVar[bool] = False
     """Whether HAVING may be refused without GROUP BY. GROUP BY NULL then makes one group of all the rows."""
 
@@ -131,6 +135,10 @@ class Engine(Connection):
     @abstractmethod
     def digest(self, terms: Sequence[exp.Expr]) -> exp.Expr:
         """A hash of some `identity` terms, spread evenly below `DIGESTS` and the same on every run."""
+
+    def rough_digest(self, columns: Sequence[tuple[Column, exp.Expr]]) -> exp.Expr:
+        """A `digest` that only chooses a share of the values, so it may often be the same for different ones."""
+        return self.digest(self.identities(columns))
 
     def token(self, column: Column, value: exp.Expr) -> exp.Expr:
         """What MIN and MAX can compare in a value's place. It is never NULL, and the same for identical values."""

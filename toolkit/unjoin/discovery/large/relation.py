@@ -15,9 +15,10 @@ from unjoin.checks.multivalued import MultivaluedTest
 from unjoin.discovery.countable import Sides
 from unjoin.discovery.counts import Profile, Repeats, Shapes
 from unjoin.discovery.large.repeats import RepeatsQuery
-from unjoin.discovery.large.samples import Drawn, Sampler, below
-from unjoin.discovery.large.store import Names, Store
+from unjoin.discovery.large.samples import Drawn, Sampler
+from unjoin.discovery.large.store import SETS_AT_ONCE, Names, Store
 from unjoin.discovery.large.summaries import Summary, summary_of
+from unjoin.discovery.large.tallies import Grain, Tally
 from unjoin.discovery.large.witnesses import conflicts, fd_witnesses, mvd_witness
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.memory import Conflicts, MemoryRelation, Weighted
@@ -26,7 +27,9 @@ from unjoin.discovery.relation import Relation
 from unjoin.theory.dependencies import JD, MVD, Columns
 
 _ENOUGH_VALUES = 64
-_TESTED_AT_ONCE = 16
+_ENOUGH_REPEATS = 16 * FEW_REPEATS
+_STRAY_ROWS = 16
+"""An FD's distinct rows are still read whole if one in so many breaks it. They then show which columns do."""
 _LEAST_ROOM = 200_000_000
 """The bytes to which a sample may grow by counterexamples, whatever the memory limit."""
 
@@ -42,18 +45,19 @@ class SqlRelation(Relation):
         "of values; SQL counted and proved each dependency on all the rows"
     )
 
-    def __init__(self, store: Store, names: Columns, grain: Names | None = None) -> None:
+    def __init__(self, store: Store, names: Columns, grain: Grain = None) -> None:
         self.store, self.names, self._grain = store, names, grain
         self.rows = store.rows if grain is None else store.distinct(grain)
+        self._lent: MemoryRelation | None = None
+        """What the sample of a wider relation has of these rows, if that is enough to stand for their own."""
         self._boxes: list[MemoryRelation] = []
         self._against_mvds: list[tuple[int, int]] = []
         """The digests of the rows that broke an MVD."""
         self._shapes: dict[tuple[Columns, ...], Shapes] = {}
         self._large: dict[Columns, SqlRelation] = {}
         self._last_read: Relation | None = None
-        self._refuted: set[tuple[Names, str]] = set()
-        self._entities: dict[Names, Weighted] = {}
-        """By left side, the distinct rows of an FD that holds. They are kept while they take half the room."""
+        self._verdicts: dict[Names, dict[str, bool]] = {}
+        """By left side and column, whether it determines that."""
         store.summaries(names)
 
     @cached_property
@@ -67,7 +71,7 @@ class SqlRelation(Relation):
 
     @property
     def held(self) -> MemoryRelation:
-        return self.drawn.relation
+        return self._lent or self.drawn.relation
 
     def sample(self) -> MemoryRelation:
         return self.held
@@ -103,59 +107,76 @@ class SqlRelation(Relation):
 
     def distinct(self, columns: Iterable[int]) -> int:
         names = frozenset(self.named(columns))
-        if len(names) > 1 and (entity := self._entity_with(names)):
-            return entity.count(names)
+        if len(names) > 1 and (rows := self.store.tallies.rows_with(names)):
+            return rows.count(names)
         return self.store.distinct_rows(names) if len(names) == len(self.names) else self.store.distinct(names)
 
     def proved_counts(self, sets: Sequence[Columns]) -> dict[Columns, int]:
-        return dict(zip(sets, self.store.count(sets), strict=True))
+        return dict(zip(sets, self.store.count(sets), strict=True)) if self.store.is_counted_by_sql else {}
 
-    def _entity(self, lhs: Names, rhs: Names) -> Weighted | None:
-        """The distinct rows of an FD, if it holds and there is room. One scan proves, weighs and reads it."""
-        store, names, rows = self.store, self.store.ordered(lhs | rhs), self.store.distinct(lhs)
-        if lhs in self._entities and rhs.issubset(self._entities[lhs][0].names):
-            return self._entities[lhs]
-        if not lhs or not rhs or rows == self.rows or (room := store.room // 2 - store.size(names, rows)) < 0:
+    def _entity(self, lhs: Names, rhs: Names) -> Tally | None:
+        """The distinct rows of a left side and of what it determines among `rhs`, if that is nearly all and they fit.
+
+        One scan tests, weighs and reads them.
+        """
+        store, names = self.store, self.store.ordered(lhs | rhs)
+        if not lhs or not rhs or (count := self.count(lhs)) == self.rows:
             return None
-        while sum(store.size(kept.names, kept.rows) for kept, _ in self._entities.values()) > room:
-            self._entities.popitem()
+        most = count + count // _STRAY_ROWS + _STRAY_ROWS
+        if not store.make_room_to_keep(names, most):
+            return None
         key = store.grouping.identities(store.ordered(lhs), "t")
-        query = self._first(self._tallied(self.source(names), names), key, rows + 1)
-        if (entity := store.read_with(store.grouping.spare("rows"), names, query))[0].rows > rows:
+        query = self._first(self._tallied(self.source(names), names), key, most + 1)
+        rows, [weights] = store.read_with([store.grouping.spare("rows")], names, query)
+        if rows.rows > most:
             return None
-        store.learn(lhs, rhs)
-        self._entities[lhs] = entity
+        if rows.rows == count:
+            store.learn(lhs, rhs)
+        else:
+            rows, weights = rows.tally(rows.closure(rows.positions(lhs)), weights=weights)
+        store.tallies.keep(entity := Tally(rows, weights, self._grain, store.size(rows.names, rows.rows)))
         return entity
 
-    def _entity_with(self, names: Names) -> MemoryRelation | None:
-        return next((rows for rows, _ in self._entities.values() if names.issubset(rows.names)), None)
-
     def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
-        """Samples refute what they can before SQL is asked."""
+        """Samples refute what they can, and the distinct rows at hand settle what they can, before SQL is asked."""
         lhs = frozenset(lhs)
-        store, left = self.store, frozenset(self.named(lhs))
-        likely = frozenset(self.named(self.held.closure(lhs).intersection(columns)))
-        if entity := self._entity_with(left | likely):
-            return sorted(self.positions(entity.named(entity.determined(*map(entity.positions, (left, likely))))))
-        unknown = frozenset(n for n in likely - store.known_closure(left) if (left, n) not in self._refuted)
-        if unknown:
-            count = store.distinct(left)
-            possible = frozenset(name for name in unknown if store.distinct([name]) <= count)
-            if possible and count < self.rows and self.held.rows - self.held.distinct(lhs) < 16 * FEW_REPEATS:
-                possible &= frozenset(self.named(self.sampler.groups(left).closure(lhs)))
-            proved = possible if self._entity(left, possible) else store.determined(left, possible)
-            self._refuted.update((left, name) for name in unknown - proved)
-        return sorted(self.positions(likely & store.known_closure(left)))
+        left, likely = frozenset(self.named(lhs)), self.named(self.held.closure(lhs).intersection(columns))
+        verdicts = self._verdicts.setdefault(left, {})
+        verdicts |= dict.fromkeys(self.store.known_closure(left), True)
+        self._settle_from_tallies(left, likely)
+        if unknown := frozenset(likely).difference(verdicts):
+            possible = self._possible(left, unknown)
+            whole = frozenset(name for name in likely if name in possible or verdicts.get(name))
+            entity = self._entity(left, whole) if possible else None
+            proved = entity.rows.names if entity else self.store.determined(left, possible)
+            verdicts |= {name: name in proved for name in unknown}
+        return sorted(self.positions(filter(verdicts.get, likely)))
+
+    def _settle_from_tallies(self, lhs: Names, names: Collection[str]) -> None:
+        verdicts = self._verdicts[lhs]
+        for rows in (tally.rows for tally in self.store.tallies if lhs.issubset(tally.rows.names)):
+            if asked := set(rows.names).intersection(names).difference(verdicts):
+                found = rows.named(rows.determined(rows.positions(lhs), rows.positions(asked)))
+                verdicts |= dict.fromkeys(asked, False) | dict.fromkeys(found, True)
+
+    def _possible(self, lhs: Names, likely: Names) -> Names:
+        """Those of some columns that neither their counts nor some whole groups of a left side rule out."""
+        count, left = self.count(lhs), self.positions(lhs)
+        possible = frozenset(name for name in likely if self.count([name]) <= count)
+        if possible and count < self.rows and self.held.rows - self.held.distinct(left) < _ENOUGH_REPEATS:
+            return possible.intersection(self.named(self.sampler.groups(lhs).closure(left)))
+        return possible
 
     def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> Relation:
         """In memory, if it fits."""
         kept = sorted(set(columns))
         store, names, rows = self.store, self.named(kept), self.distinct(kept)
-        if entity := self._entity_with(frozenset(names)):
+        if entity := store.tallies.rows_with(names):
             return entity.project(entity.positions(names))
         if store.fits(names, rows):
             if self._last_read is None or self._last_read.names != names:
                 self._last_read = None  # freed before the next is read
+                store.make_room_to_search(names, rows)
                 query = self._first(self._tallied(store.source(), names), self._key(names), rows)
                 self._last_read = store.read(names, query)
             return self._last_read
@@ -165,7 +186,15 @@ class SqlRelation(Relation):
             self._large[names] = SqlRelation(store, names, store.reduced(names) if rows < store.rows else None)
             if rows == self.distinct(range(len(self.names))):
                 self._lend_samples(self._large[names])
+            else:
+                self._large[names]._borrow(self.held.project(kept))
         return self._large[names]
+
+    def _borrow(self, sample: MemoryRelation) -> None:
+        """Another's sample saves a scan, if each column that repeats does so often enough in it."""
+        repeating = (column for column, count in enumerate(self.counts) if count < self.rows)
+        if all(sample.rows - sample.counts[column] >= _ENOUGH_REPEATS for column in repeating):
+            self._lent = sample
 
     def _lend_samples(self, narrower: "SqlRelation") -> None:
         """The sample serves a projection that keeps every row. So does a box, if it has conditions only on its columns.
@@ -174,7 +203,10 @@ class SqlRelation(Relation):
         """
         kept = self.positions(narrower.names)
         narrower.sampler = replace(self.sampler, names=narrower.names)
-        narrower.drawn = Drawn(self.held.only(kept), self.drawn.digests)
+        if self._lent:
+            narrower._lent = self._lent.only(kept)
+        else:
+            narrower.drawn = self.drawn.only(kept)
         if set(self.names) <= set[str]().union(*(self.store.known_closure(frozenset([n])) for n in narrower.names)):
             narrower._boxes = [box.only(kept) for box in self._boxes]
 
@@ -187,16 +219,18 @@ class SqlRelation(Relation):
     def tally(self, columns: Iterable[int], most: int | None = None) -> Weighted:
         """Where the values are too many, only a sample of them. Each still has its true count."""
         store, names = self.store, self.named(columns)
-        count, number = store.distinct(names), store.grouping.spare("rows")
+        count, number = self.count(names), store.grouping.spare("rows")
         source = self.source(names)
         # The caller makes Python objects of the values.
         if not most and not store.fits(names, 4 * count) and count > self.sampler.most_rows:
-            some = (
-                sql.select(exp.Star()).from_(source).where(below(store.digest(names), self.sampler.most_rows / count))
-            )
+            some = sql.rows_of(source, store.by_chance(names, self.sampler.most_rows / count), exp.Star())
             source = sql.subquery(some, "t")
+        elif known := store.tallies.weighted(names, self._grain):
+            return known.rows.tally(known.rows.positions(names), most, known.weights)
         order = [*[-sql.column(number, "t")] * bool(most), *self._key(names)]
-        return store.read_with(number, names, self._first(self._tallied(source, names), order, most or count))
+        query = self._first(self._tallied(source, names), order, most or count)
+        rows, [weights] = store.read_with([number], names, query)
+        return rows, weights
 
     def _tallied(self, source: exp.Expr, names: Columns) -> exp.Select:
         grouping = self.store.grouping
@@ -222,9 +256,10 @@ class SqlRelation(Relation):
 
     def repeats(self, lhs: Iterable[int], determined: Sequence[int] = ()) -> Repeats:
         left, right = self.named(lhs), [self.names[column] for column in determined]
-        if entity := self._entity(frozenset(left), frozenset(right)):
-            rows, sizes = entity
-            return rows.repeats(rows.positions(left), rows.positions(right), sizes)
+        known = self.store.tallies.weighted([*left, *right], self._grain)
+        entity = known or self._entity(frozenset(left), frozenset(right))
+        if entity and set(right).issubset(entity.rows.names):
+            return entity.rows.repeats(entity.rows.positions(left), entity.rows.positions(right), entity.weights)
         return RepeatsQuery(self.store, self.source, left).repeats(right)
 
     def conflicts(self, lhs: Iterable[int], rhs: int) -> Conflicts:
@@ -250,7 +285,7 @@ class SqlRelation(Relation):
     def unproved(self, fds: Iterable[Sides], limits: Limits) -> Iterator[Sides]:
         store = self.store
         unknown = (fd for fd in fds for lhs, rhs in [self._by_name(fd)] if not rhs <= store.known_closure(lhs))
-        while batch := list(islice(unknown, _TESTED_AT_ONCE)):
+        while batch := list(islice(unknown, SETS_AT_ONCE)):
             tested = [] if limits.expired else [fd for fd in batch if fd[1] <= self.held.closure(fd[0])]
             held = set(compress(tested, store.hold(list(map(self._by_name, tested)))))
             yield from (fd for fd in batch if fd not in held)
@@ -260,19 +295,19 @@ class SqlRelation(Relation):
 
     def hold_against(self, fds: Sequence[Sides]) -> bool:
         rows = {*self.drawn.digests.tolist(), *fd_witnesses(self.sampler, map(self._by_name, fds))}
-        if len(rows) == len(self.drawn.digests):
+        if len(rows) == len(self.drawn.digests) and not self._lent:
             raise self.store.changed()
         if fits := len(rows) <= self.store.capacity(self.names, max(self.store.room, _LEAST_ROOM)):
-            self.drawn = self.sampler.named(rows)
+            self.drawn, self._lent = self.sampler.named(rows), None
         return fits
 
     def boxes(self) -> Sequence[MemoryRelation]:
-        self._boxes = self._boxes or [self.sampler.box(self.sampler.seeds(self.drawn))]
+        self._boxes = self._boxes or [self.sampler.box(self.sampler.seeds(self.drawn), self.drawn)]
         return self._boxes
 
     def widest_box(self) -> MemoryRelation:
         """The rows that broke an MVD come first, since they lead to the rare near misses."""
-        return self.sampler.box([*self._against_mvds, *self.sampler.seeds(self.drawn)])
+        return self.sampler.box([*self._against_mvds, *self.sampler.seeds(self.drawn)], self.drawn)
 
     def box_against(self, lhs: Iterable[int], blocks: Sequence[Sequence[int]]) -> MemoryRelation | None:
         lhs = tuple(lhs)

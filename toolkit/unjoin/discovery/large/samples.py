@@ -1,7 +1,7 @@
 """Which rows of a large table to read. Digests of values choose them, so every run and row order gives the same."""
 
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,6 @@ from unjoin import sql
 from unjoin.discovery.large.store import Names, Store
 from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.scatter import spread
-from unjoin.engines.base import DIGESTS
 from unjoin.theory.dependencies import Columns
 
 _MOST_ROWS = 1 << 16
@@ -25,10 +24,8 @@ _FEW_VALUES = 64
 _LEAST_GROUPS = 4
 _SEEDS = 128
 _PAIRED_COLUMNS = 10
-
-
-def below(digest: exp.Expr, share: float) -> exp.Expr:
-    return digest < int(share * DIGESTS) if share < 1 else exp.true()
+_LIKELY_CONDITIONS = 16
+"""So many nearly always keep a box small, and an engine plans many more in the square of their number."""
 
 
 def among(digest: exp.Expr, values: Iterable[int]) -> exp.Expr:
@@ -41,6 +38,11 @@ class Drawn:
     relation: MemoryRelation
     digests: NDArray[np.intp]
     """Of each row, by which a query can name it."""
+    cells: NDArray[np.intp] | None = None
+    """The digest of each value, by column and row, where a scan to find them would cost more than reading them."""
+
+    def only(self, columns: Sequence[int]) -> "Drawn":
+        return Drawn(self.relation.only(columns), self.digests, None if self.cells is None else self.cells[[*columns]])
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,19 @@ class Sampler:
     def row_digest(self) -> exp.Expr:
         return self.store.digest(self.identifying)
 
-    def draw(self, where: exp.Expr, most: int) -> Drawn:
+    def draw(self, where: exp.Expr, most: int, *, with_cells: bool = False) -> Drawn:
         """The distinct rows that meet a condition, in the order of their digests."""
         store, grouping = self.store, self.store.grouping
-        number = grouping.spare("digest")
-        rows = grouping.grouped(store.chosen(where), self.names, sql.aliased(exp.Min(this=self.row_digest()), number))
-        return Drawn(*store.read_with(number, self.names, rows.order_by(sql.name(number)).limit(most)))
+        values = [self.row_digest(), *(self._cell_digests() if with_cells else ())]
+        numbers = [grouping.spare(f"digest_{i}") for i in range(len(values))]
+        totals = (sql.aliased(exp.Min(this=value), number) for value, number in zip(values, numbers, strict=True))
+        rows = grouping.grouped(store.chosen(where), self.names, *totals)
+        query = sql.ordered(rows, [sql.name(numbers[0])]).limit(most, copy=False)
+        relation, [digests, *cells] = store.read_with(numbers, self.names, query)
+        return Drawn(relation, digests, np.array(cells) if with_cells else None)
+
+    def _cell_digests(self) -> list[exp.Expr]:
+        return [self.store.digest([name]) for name in self.names]
 
     def named(self, digests: Collection[int]) -> Drawn:
         return self.draw(among(self.row_digest(), digests), 2 * len(digests))
@@ -77,8 +86,11 @@ class Sampler:
         scattered = min(_SCATTERED_ROWS, self.most_rows // 2)
         grouped = [name for name in self.names if _FEW_VALUES < store.distinct([name]) < rows]
         each = min(_ROWS_PER_COLUMN, (self.most_rows - scattered) // max(1, len(grouped)))
-        choices = [below(self.row_digest(), scattered / rows), *(self._groups([name], each) for name in grouped)]
-        drawn = self.draw(sql.any_of([*choices, *others]), 2 * self.most_rows)
+        choices = [
+            store.by_chance(self.identifying, scattered / rows),
+            *(self._groups([name], each) for name in grouped),
+        ]
+        drawn = self.draw(sql.any_of([*choices, *others]), 2 * self.most_rows, with_cells=store.engine.shares_scans)
         return drawn if drawn.relation.rows else self.draw(exp.true(), self.most_rows)
 
     def groups(self, lhs: Collection[str]) -> MemoryRelation:
@@ -89,12 +101,11 @@ class Sampler:
         """About so many rows, in whole groups if those are small, or else thinned."""
         share = wanted / self.store.distinct(self.identifying)
         whole = min(1.0, max(share, _LEAST_GROUPS / self.store.distinct(lhs)))
-        return self.thinned(below(self.store.digest(lhs), whole), share / whole)
+        return self.thinned(self.store.by_chance(lhs, whole), share / whole)
 
     def thinned(self, groups: exp.Expr, share: float) -> exp.Expr:
-        """A share of the rows in some groups. The row's digest goes by its low bits, since it may be the group's."""
-        kept = exp.paren(self.row_digest() % (1 << 31)) < int(share * (1 << 31))
-        return sql.all_of([groups, *([kept] if share < 1 else [])])
+        """A share of the rows in some groups."""
+        return sql.all_of([groups, self.store.by_chance(self.identifying, share)])
 
     def seeds(self, drawn: Drawn) -> list[tuple[int, int]]:
         """Pairs of drawn rows that share a group of some column, or of two. If that is a product, their box is one."""
@@ -108,22 +119,34 @@ class Sampler:
         in_turn = (pair for turn in itertools.zip_longest(*found) for pair in turn if pair)
         return list(dict.fromkeys(in_turn))[:_SEEDS]
 
-    def box(self, pairs: Sequence[tuple[int, int]]) -> MemoryRelation:
+    def box(self, pairs: Sequence[tuple[int, int]], drawn: Drawn | None = None) -> MemoryRelation:
         """Every row made only of values from some pairs of rows: as many of the first pairs as there is room for.
 
         Conditions on single columns keep every MVD of the table, so a row that such a sample lacks is really missing.
         """
-        store = self.store
-        digests = sql.select(self.row_digest(), *(store.digest([name]) for name in self.names)).distinct()
-        seeds = among(self.row_digest(), (row for pair in pairs for row in pair))
-        found = store.query(digests.from_(store.source()).where(seeds))
+        store, found = self.store, self._with_cells({row for pair in pairs for row in pair}, drawn)
         finest_first = sorted(enumerate(self.names, 1), key=lambda each: -store.distinct([each[1]]))
+        most_conditions = _LIKELY_CONDITIONS
         while True:
             wanted = {row for pair in pairs for row in pair}
             rows = [row for row in found if row[0] in wanted]
-            inside = sql.all_of(among(store.digest([name]), (row[i] for row in rows)) for i, name in finest_first)
-            most = self.most_rows if len(pairs) > 1 else store.rows
+            chosen = ((name, {row[i] for row in rows}) for i, name in finest_first)
+            narrowing = [(name, values) for name, values in chosen if len(values) < store.distinct([name])]
+            inside = sql.all_of(among(store.digest([name]), values) for name, values in narrowing[:most_conditions])
+            is_whole = len(narrowing) <= most_conditions
+            most = store.rows if is_whole and len(pairs) <= 1 else self.most_rows
             box = self.draw(inside, most + 1).relation
             if box.rows <= most:
                 return box
-            pairs = pairs[: max(1, len(pairs) // 4)]
+            if is_whole:
+                pairs = pairs[: max(1, len(pairs) // 4)]
+            most_conditions = len(self.names)
+
+    def _with_cells(self, rows: Set[int], drawn: Drawn | None) -> Sequence[Sequence[int]]:
+        """The digests of some rows, each followed by those of its values."""
+        if drawn and drawn.cells is not None and rows <= set(drawn.digests.tolist()):
+            return list(np.vstack([drawn.digests, drawn.cells]).T[np.isin(drawn.digests, [*rows])].tolist())
+        digests = sql.rows_of(
+            self.store.source(), among(self.row_digest(), rows), self.row_digest(), *self._cell_digests()
+        )
+        return self.store.query(digests.distinct(copy=False))

@@ -1,18 +1,20 @@
 """A table that stays in its database, and the counts that SQL has given of it. Every answer here is exact."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.discovery.large.summaries import Summary, summaries_of, summary_of
-from unjoin.discovery.memory import MemoryRelation, Weighted
+from unjoin.discovery.large.tallies import Tallies, Tally
+from unjoin.discovery.memory import MemoryRelation
 from unjoin.engines import Engine
-from unjoin.engines.base import Row
+from unjoin.engines.base import DIGESTS, Row
 from unjoin.errors import UnjoinError
 from unjoin.runtime import progress
 from unjoin.runtime.memory import Lengths, footprint
@@ -29,8 +31,10 @@ LEAST_BYTES = 32 << 20
 COLUMNS_AT_ONCE = 500
 """An engine limits the width of a query."""
 
+SETS_AT_ONCE = 16
+"""Of columns, that one statement counts."""
+
 _FINEST = 4
-_MOST_ARMS = 16
 _ROWS_AT_ONCE = 20_000_000
 """An engine may run the arms of a UNION side by side, so one statement groups no more rows than this."""
 
@@ -47,6 +51,9 @@ class Store:
         self._summaries: dict[str, Summary] = {}
         self._closures: dict[Names, Names] = {}
         self._exact: dict[str, bool] = {}
+        self.tallies = Tallies()
+        self.is_counted_by_sql = True
+        """Whether no count comes from rows that were read, so that the counts can serve as proof."""
 
     # Queries. In each, the table or what stands in for it is called t.
 
@@ -59,6 +66,13 @@ class Store:
     def digest(self, names: Collection[str]) -> exp.Expr:
         return self.engine.digest(self.grouping.identities(self.ordered(names), "t")) if names else sql.literal(0)
 
+    def by_chance(self, names: Collection[str], share: float) -> exp.Expr:
+        """A condition for the rows that have any of a share of the values of some columns."""
+        if share >= 1 or not names:
+            return exp.true()
+        values = [(self.table.column(name), sql.column(name, "t")) for name in self.ordered(names)]
+        return self.engine.rough_digest(values) < int(share * DIGESTS)
+
     def chosen(self, where: exp.Expr) -> exp.Expr:
         """The rows that meet a condition, as a source."""
         values = (sql.column(name, "t") for name in self.names)
@@ -70,7 +84,7 @@ class Store:
 
     def batched(self, queries: Sequence[exp.Select]) -> list[list[Row]]:
         """The rows of each of some queries that have the same columns, from few statements."""
-        size = max(1, min(_MOST_ARMS, _ROWS_AT_ONCE // self.rows))
+        size = max(1, min(SETS_AT_ONCE, _ROWS_AT_ONCE // self.rows))
         return [own for i in range(0, len(queries), size) for own in self.together(queries[i : i + size])]
 
     def together(self, queries: Sequence[exp.Select], **shared: exp.Expr) -> list[list[Row]]:
@@ -88,13 +102,16 @@ class Store:
     def read(self, names: Columns, rows: exp.Select) -> MemoryRelation:
         return MemoryRelation.of(self.engine.read(self.table, names, rows))
 
-    def read_with(self, number: str, names: Columns, rows: exp.Select) -> Weighted:
-        """Some rows, and the count or digest that the query gives each."""
-        extra = Column.of(number, self.engine.datatype(self.engine.count_type))
-        wider = replace(self.table, columns=(*self.table.columns, extra))
-        coded = self.engine.read(wider, (*names, number), rows)
-        numbers = np.array(coded.columns[-1].dictionary.values(), np.intp).take(coded.codes[-1])
-        return MemoryRelation(coded.columns[:-1], coded.codes[:-1], dense=True), numbers
+    def read_with(
+        self, numbers: Sequence[str], names: Columns, rows: exp.Select
+    ) -> tuple[MemoryRelation, list[NDArray[np.intp]]]:
+        """Some rows, and the counts or digests that the query gives each."""
+        datatype, width = self.engine.datatype(self.engine.count_type), len(names)
+        wider = replace(self.table, columns=(*self.table.columns, *(Column.of(name, datatype) for name in numbers)))
+        coded = self.engine.read(wider, (*names, *numbers), rows)
+        extra = zip(coded.columns[width:], coded.codes[width:], strict=True)
+        found = [np.array(column.dictionary.values(), np.intp).take(codes) for column, codes in extra]
+        return MemoryRelation(coded.columns[:width], coded.codes[:width], dense=True), found
 
     def changed_to(self, rows: exp.Select, names: Collection[str]) -> "Store":
         """The same rows with other values in some columns. What is known of the rest still holds."""
@@ -102,6 +119,10 @@ class Store:
         other._distinct = {own: count for own, count in self._distinct.items() if own.isdisjoint(names)}
         other._summaries = {name: own for name, own in self._summaries.items() if name not in names}
         other._closures = {lhs: rhs.difference(names) for lhs, rhs in self._closures.items() if lhs.isdisjoint(names)}
+        other.is_counted_by_sql = self.is_counted_by_sql
+        for tally in self.tallies:
+            if set(names).isdisjoint([*tally.rows.names, *(tally.grain or ())]):
+                other.tallies.keep(tally)
         return other
 
     def changed(self) -> UnjoinError:
@@ -111,9 +132,25 @@ class Store:
 
     def fits(self, names: Collection[str], rows: int) -> bool:
         """Whether so many rows of some columns can be read and searched."""
-        if rows <= LEAST_ROWS and footprint(rows, ((rows, s.lengths) for s in self.summaries(names))) <= LEAST_BYTES:
-            return True
-        return self.size(names, rows) <= self.room
+        return self._is_always_read(names, rows) or self.size(names, rows) <= self.room
+
+    def _is_always_read(self, names: Collection[str], rows: int) -> bool:
+        return rows <= LEAST_ROWS and footprint(rows, ((rows, s.lengths) for s in self.summaries(names))) <= LEAST_BYTES
+
+    def make_room_to_keep(self, names: Collection[str], rows: int) -> bool:
+        """Forget enough tallies for one more of so many rows, unless it is too large in any case."""
+        size, room = self.size(names, rows), self._own_room // 2
+        if fits := size <= room or self._is_always_read(names, rows):
+            self.tallies.shrink_to(max(room, LEAST_BYTES) - size)
+        return fits
+
+    def make_room_to_search(self, names: Collection[str], rows: int) -> None:
+        self.tallies.shrink_to(max(self._own_room, LEAST_BYTES) - self.size(names, rows))
+
+    @property
+    def _own_room(self) -> int:
+        """With the engine's share of the limit, if it has no use for that."""
+        return self.room if self.engine.shares_memory else 2 * self.room
 
     def size(self, names: Collection[str], rows: int) -> int:
         """The bytes that it takes to read and search so many rows, with all the values of some columns."""
@@ -140,7 +177,7 @@ class Store:
         self.summaries([min(names) for names in asked if len(names) == 1])
         unknown = [names for names in dict.fromkeys(asked) if names not in self._distinct]
         groups = (self.grouping.grouped(self.source(), self.ordered(names), sql.count(), keep=()) for names in unknown)
-        counts = self.batched([sql.select(sql.count()).from_(sql.subquery(own, "g"), copy=False) for own in groups])
+        counts = self.batched([sql.rows_of(sql.subquery(own, "g"), None, sql.count()) for own in groups])
         for names, [(count,)] in zip(unknown, counts, strict=True):
             self._note(names, int(count))
         return [self._distinct[names] for names in asked]
@@ -167,7 +204,9 @@ class Store:
         return frozenset(finest if math.prod(self.distinct([name]) for name in finest) > self.rows**2 else ())
 
     def _try_digests(self, names: Names) -> None:
-        if names not in self._distinct and len(names) > 2:
+        if self.engine.groups_by_sorting and len(names) <= _FINEST:
+            self.distinct(names)
+        elif names not in self._distinct and len(names) > 2:
             digests = sql.select(sql.aliased(self.digest(names), "d")).distinct().from_(self.source())
             if self.query(sql.select(sql.count()).from_(sql.subquery(digests, "g")))[0][0] == self.rows:
                 self._note(names, self.rows)
@@ -242,9 +281,20 @@ class Store:
             self._note(frozenset([name]), self._summaries[name].distinct)
         return [self._summaries[name] for name in names]
 
+    def summarize(self, read: MemoryRelation, lengths: Mapping[str, Lengths]) -> None:
+        """Take the summaries of some columns from all their rows, and keep the tallies of those with few values."""
+        self.is_counted_by_sql = False
+        for position, (name, coded) in enumerate(zip(read.names, read.columns, strict=True)):
+            values, sizes = read.tally([position])
+            self._summaries[name] = Summary.of_values(self.table.column(name), coded, sizes, lengths[name])
+            self._note(frozenset([name]), values.rows)
+            self._exact[name] = coded.exact
+            if (size := self.size([name], values.rows)) <= self.room // (4 * len(self.names)):
+                self.tallies.keep(Tally(values, sizes, None, size))
+
     def _from_shared_scans(self, names: Sequence[str]) -> list[Row]:
         """The last scan also counts the digests of whole rows, which `distinct_rows` would ask for next."""
-        *runs, last = (names[i : i + _MOST_ARMS] for i in range(0, len(names), _MOST_ARMS))
+        *runs, last = (names[i : i + SETS_AT_ONCE] for i in range(0, len(names), SETS_AT_ONCE))
         found = [row for some in runs for row in self.query(summaries_of(self.grouping, self.source(), some))]
         *rest, digests = self.query(summaries_of(self.grouping, self.source(), last, self.digest(self.names)))
         if digests[0] == self.rows:

@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from unjoin import sql
 from unjoin.checks.grouping import Grouping
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
+from unjoin.engines.coded import CodedColumn
 from unjoin.runtime.memory import Lengths
 from unjoin.schema import Column, Kind
 
@@ -39,6 +42,17 @@ class Summary:
             with suppress(ValueError):  # SQLite keeps text among numbers
                 extremes.append(float(text))
         return cls(distinct, pairs, commonest, nulls, Lengths(total, longest), tuple(extremes))
+
+    @classmethod
+    def of_values(cls, column: Column, coded: CodedColumn, sizes: NDArray[np.intp], lengths: Lengths) -> Self:
+        """From the rows that have each code. `lengths` matter only if the values vary in length."""
+        rows, nulls = int(sizes.sum()), int(sizes[coded.null]) if coded.null >= 0 else 0
+        if column.kind not in VARYING:
+            lengths = Lengths(8 * (rows - nulls), 8 if rows > nulls else 0)
+        numbers = coded.dictionary.numbers() if column.kind in _EXACT_NUMBERS else np.empty(0)
+        numbers = numbers[~np.isnan(numbers)]
+        extremes = (float(numbers.min()), float(numbers.max())) if len(numbers) else ()
+        return cls(len(sizes), int(sizes @ sizes) - rows, int(sizes.max()), nulls, lengths, extremes)
 
 
 def summary_of(grouping: Grouping, source: exp.Expr, name: str) -> exp.Select:

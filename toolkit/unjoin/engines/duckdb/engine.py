@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 class DuckdbEngine(DuckdbConnection, Engine):
     has_btrees = False
+    shares_memory = True
 
     def copy_to(self, path: Path) -> None:
         for suffix in ("", ".wal"):

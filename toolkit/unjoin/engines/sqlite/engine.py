@@ -16,6 +16,7 @@ from unjoin.engines.base import Engine
 from unjoin.engines.sqlite import identity
 from unjoin.engines.sqlite.catalog import introspect
 from unjoin.engines.sqlite.connection import NEWER_SQLITE, SqliteConnection
+from unjoin.engines.sqlite.functions import checksum
 from unjoin.engines.versions import OLDEST_MIGRATED_SQLITE, require_version
 from unjoin.schema import Column, Table, TableName
 from unjoin.storage.paths import create_like
@@ -33,6 +34,7 @@ class SqliteEngine(SqliteConnection, Engine):
     has_dates = False
     has_shallow_parser = True
     compresses = False
+    groups_by_sorting = True
     _integers: frozenset[tuple[TableName, str]] = frozenset()
 
     def require_migrations(self) -> None:
@@ -117,6 +119,9 @@ class SqliteEngine(SqliteConnection, Engine):
             return sql.call("unjoin_digest", *(self.digest(terms[i : i + _MOST_ARGUMENTS]) for i in runs))
         cases = (exp.case().when(sql.call("typeof", t.copy()).eq("text"), sql.call("hex", t.copy())) for t in terms)
         return sql.call("unjoin_digest", *(case.else_(term) for case, term in zip(cases, terms, strict=True)))
+
+    def rough_digest(self, columns: Sequence[tuple[Column, exp.Expr]]) -> exp.Expr:
+        return checksum([value for _, value in columns])
 
     @cached_property
     def analytics(self) -> SqliteAnalytics:

@@ -41,15 +41,20 @@ class SqlMending:
         return relation.sampler.general(in_conflict(relation.sampler, broken)).relation
 
     def _broken(self) -> Iterator[tuple[frozenset[str], frozenset[str]]]:
-        relation, traits, explained = self._relation, self._traits, set[int]()
-        keys = (name for name in relation.names if not traits.unfit_for_key(name) and name not in traits.sparse)
-        for key in sorted(keys, key=lambda name: (traits.rank(name)[:-1], -relation.count([name]))):
-            [column] = relation.positions([key])
-            if 1 < relation.held.counts[column] < relation.held.rows and relation.counts[column] < relation.rows:
-                likely = sorted(relation.held.closure([column]) - explained - {column})
-                failing = {*likely} - {*relation.determined([column], likely)}
-                explained |= failing | {column}
-                yield from ((frozenset([key]), frozenset([name])) for name in relation.named(failing))
+        """The FDs of single columns that hold in the sample, and fail in the table."""
+        relation, held, traits = self._relation, self._relation.held, self._traits
+        names = (name for name in relation.names if not traits.unfit_for_key(name) and name not in traits.sparse)
+        ranked = relation.positions(sorted(names, key=lambda name: (traits.rank(name)[:-1], -relation.count([name]))))
+        keys = [key for key in ranked if 1 < held.counts[key] < held.rows and relation.counts[key] < relation.rows]
+        explained, spoken_for = set[int](), set[int]()
+        for key in (key for key in keys if key not in spoken_for):
+            likely = sorted(held.closure([key]) - explained - {key})
+            determined = relation.determined([key], likely)
+            failing = {*likely}.difference(determined)
+            explained |= failing | {key}
+            # What the sample cannot tell from this key only seems to determine the rest of its entity.
+            spoken_for.update(column for column in determined if held.counts[column] == held.counts[key])
+            yield from ((frozenset(relation.named([key])), frozenset([name])) for name in relation.named(failing))
 
     def settled(self, fds: Iterable[FD]) -> Mended:
         """The rows in which each right side in turn has the usual values for its left side."""
