@@ -97,9 +97,9 @@ class Change(ABC):
     @abstractmethod
     def rules(self, dialect: Dialect) -> Iterable[Rule]: ...
 
-    def rules_once_built(self, dialect: Dialect, tables: Tables) -> Iterable[Rule]:
-        """The rules for the time when the new tables can be read too."""
-        return self.rules(dialect)
+    def once_built(self, rule: Rule, dialect: Dialect, tables: Tables) -> Rule:
+        """One of its rules, for the time when the new tables can be read too."""
+        return rule
 
     @abstractmethod
     def sign(self) -> dict[str, Any]:

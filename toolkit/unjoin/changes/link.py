@@ -90,15 +90,15 @@ class AddLink(Change):
         orphans = self._orphans(dialect, sql.source(self.rows or self.source, "child"), parents, self.parent_columns)
         yield Rule(self.source.name, f"the link to {self.parent}", orphans, on_copy=on_copy)
 
-    def rules_once_built(self, dialect: Dialect, tables: Tables) -> Iterator[Rule]:
+    def once_built(self, rule: Rule, dialect: Dialect, tables: Tables) -> Rule:
         """A new parent also has the keys of its other roles, and the rows that no old row uses."""
-        [rule], parent = self.rules(dialect), tables.get(self.parent)
+        parent = tables.get(self.parent)
         if parent and self.parent != self.old_parent:
             pairs = zip(map((self.rows or self.source).column, self.columns), self._referred_to, strict=True)
             if all(own.kind is parent.column(name).kind for own, name in pairs):
                 found = sql.rows_of(sql.table(self.parent, "parent"), self._match(dialect, self._referred_to))
                 rule = replace(rule, offenders=rule.offenders.where(sql.negated(sql.exists(found))))
-        yield rule
+        return rule
 
     def _match(self, dialect: Dialect, key: Columns) -> exp.Expr:
         return sql.all_of(

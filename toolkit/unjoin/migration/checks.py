@@ -63,17 +63,21 @@ def rules(
     life: Life, *unguarded: Guard, originals: Mapping[TableName, exp.Table] | None = None, on_trial: bool = False
 ) -> Iterator[Refuse]:
     """Check the rules that nothing else would stop a breach of in time. The new tables must be filled by then."""
-    own = (rule for change in life.changes for rule in change.rules_once_built(life.ddl, life.finished.tables))
-    due = trial_rules(life) if on_trial else own
+    due = trial_rules(life) if on_trial else life.rules_once_built
     old = {(*name.schemas, name.name): table for name, table in (originals or {}).items()}
     for rule in (rule for rule in due if rule.guard in unguarded):
-        failure = f"rows of {rule.table} break {rule.says}; see unjoin status"
-        on_copy = rule.on_copy if originals else None
-        offenders = on_copy or rule.test or rule.offenders
-        for table in list(offenders.find_all(exp.Table)) if old and not on_copy else ():
-            if original := old.get(tuple(part.name for part in table.parts)):
-                table.replace(sql.located(original, table.alias_or_name))
+        failure, query = f"rows of {rule.table} break {rule.says}; see unjoin status", rule.test or rule.offenders
+        offenders = (rule.on_copy or _reading(old, query)) if old else sql.verbatim(life.line(query))
         yield Refuse(offenders, failure, comment=f"No row of {rule.table} may break {rule.says}.")
+
+
+def _reading(tables: Mapping[tuple[str, ...], exp.Table], query: exp.Expr) -> exp.Expr:
+    """A copy of a query that finds some tables, given by their paths, in other places."""
+    query = query.copy()
+    for table in list(query.find_all(exp.Table)):
+        if other := tables.get(tuple(part.name for part in table.parts)):
+            table.replace(sql.located(other, table.alias_or_name))
+    return query
 
 
 def nothing_left_behind(life: Life, places: Places, *, only_if: Direct | None = None) -> Iterator[Refuse]:

@@ -76,7 +76,7 @@ class Scripts:
 
 def _facts(life: Life) -> dict[str, Any]:
     ddl, stages = life.ddl, (life.pending, life.applied, life.finished) if life.ddl.is_transactional else ()
-    rules = _stored(life, (rule for change in life.changes for rule in change.rules(ddl))) if stages else []
+    rules = _stored(life, (rule for _, rule in life.rules)) if stages else []
     on_trial = _stored(life, trial_rules(life)) if stages and ddl.follows else rules
     rebuilt = (name for name, table in life.finished.defined.items() if table.name == name and table.origin)
     objects = {name: _objects([stage.tables[name] for stage in stages if name in stage.tables]) for name in rebuilt}
@@ -99,7 +99,7 @@ def _facts(life: Life) -> dict[str, Any]:
 
 
 def _stored(life: Life, rules: Iterable[Rule]) -> list[dict[str, Any]]:
-    line = life.ddl.line
+    line = life.line
     return [
         {"table": rule.table, "says": rule.says, "columns": rule.offenders.named_selects, "sql": line(rule.offenders)}
         for rule in rules

@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from sqlglot import exp
+
 from unjoin.changes import Change, Move, Places, Tables
+from unjoin.changes.base import Rule
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Table, TableName
 from unjoin.schema.lineage import Carried, Fate, blocking
@@ -143,6 +146,26 @@ class Life:
     def created(self) -> list[TableName]:
         """Parents first."""
         return [name for move in self.moves for name in move.created]
+
+    @cached_property
+    def rules(self) -> list[tuple[Change, Rule]]:
+        """Several scripts share these, so their queries must not be changed."""
+        return [(change, rule) for change in self.changes for rule in change.rules(self.ddl)]
+
+    @cached_property
+    def rules_once_built(self) -> list[Rule]:
+        return [change.once_built(rule, self.ddl, self.finished.tables) for change, rule in self.rules]
+
+    def line(self, query: exp.Expr) -> str:
+        """The text of a rule's query, which is rendered once for all the scripts."""
+        if id(query) not in self._lines:
+            self._lines[id(query)] = query, self.ddl.line(query)
+        return self._lines[id(query)][1]
+
+    @cached_property
+    def _lines(self) -> dict[int, tuple[exp.Expr, str]]:
+        """Each query is kept, so that no other can take its id."""
+        return {}
 
 
 def _flat(move: Move) -> Table:

@@ -18,8 +18,7 @@ from unjoin.theory.dependencies import Columns, spell
 
 
 def trial_rules(life: Life) -> Iterator[Rule]:
-    for change in life.changes:
-        yield from change.rules_once_built(life.ddl, life.applied.tables)
+    yield from life.rules_once_built
     for name in life.created:
         now, then = life.applied.tables[name], life.finished.tables[name]
         for key in then.foreign_keys:
