@@ -1,6 +1,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import duckdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,3 +150,17 @@ def test_long_parts_are_matched_by_key(site):
     with site.connect() as db:
         assert db.verify_parts("t", ["a", "b"]).identical
         assert db.verify_parts("t", ["a", "c"]).tables[0].lost_rows == 3333
+
+
+@pytest.mark.parametrize("linked", ["old", "new"])
+def test_lost_and_invented_rows_are_told_apart_whichever_duckdb_file_is_attached(tmp_path, linked):
+    for name, rows in (("old", "(1), (2), (2)"), ("new", "(1), (3)")):
+        with duckdb.connect(tmp_path / f"{name}.duckdb") as database:
+            database.execute(f"CREATE TABLE t AS FROM (VALUES {rows}) v(a)")
+            database.execute("CREATE SCHEMA s; CREATE TABLE s.t AS FROM main.t")
+            if name == linked:
+                database.execute("CREATE TABLE p (a INT PRIMARY KEY); CREATE TABLE c (a INT REFERENCES p (a))")
+    with unjoin.connect(tmp_path / "old.duckdb") as db:
+        found = db.verify(tmp_path / "new.duckdb", "main.t", "s.t").tables
+    expected = 3, 2, 1, ({"a": 2},), ({"a": 3},)
+    assert [(t.rows, t.lost_rows, t.invented_rows, t.lost, t.invented) for t in found] == [expected] * 2

@@ -1,8 +1,8 @@
 """Whether two sets of rows are identical, each row as many times in both."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any
@@ -50,11 +50,39 @@ class Verification(Result):
 
 def compare_tables(original: Engine, new: Engine, names: Sequence[str] = (), *, witnesses: int = 5) -> Verification:
     """Compare tables of one database, or all, with the tables or views of the same names in another."""
-    with original.attach(new) or nullcontext() as prefix, original.snapshot(), new.snapshot():
-        return _compare_all(original, new, names, prefix, witnesses)
+    with _together(original, new) as both, original.snapshot(), new.snapshot():
+        return _compare_all(original, new, names, both, witnesses)
 
 
-def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: str | None, most: int) -> Verification:
+@dataclass(frozen=True)
+class _Together:
+    """An engine that reads both databases, and the name under which the other is attached to it."""
+
+    engine: Engine
+    ours: str = ""
+    theirs: str = ""
+
+
+@contextmanager
+def _together(original: Engine, new: Engine) -> Iterator[_Together | None]:
+    if new.cost_of_attaching > original.cost_of_attaching and (attaching := new.attach(original)):
+        with attaching as prefix:
+            yield _Together(new, ours=prefix)
+    else:
+        with original.attach(new) or nullcontext("") as prefix:
+            yield _Together(original, theirs=prefix) if prefix else None
+
+
+def _within(prefix: str, name: TableName) -> exp.Table:
+    table = sql.table(name, "t")
+    if prefix:
+        table.set("catalog" if name.schema else "db", sql.name(prefix))
+    return table
+
+
+def _compare_all(
+    original: Engine, new: Engine, names: Sequence[str], both: _Together | None, most: int
+) -> Verification:
     tables = original.catalog.select(names, doubtful=True)
     if not tables:
         raise UnjoinError(f"{original.label} has no tables to compare; name a view, or check the path")
@@ -69,7 +97,7 @@ def _compare_all(original: Engine, new: Engine, names: Sequence[str], prefix: st
         table.require_readable()
         try:
             with progress.task(f"Comparing {table.name}"):
-                comparisons.append(_compare_twins(original, new, table, _twin(table, twins), prefix, most))
+                comparisons.append(_compare_twins(original, new, table, _twin(table, twins), both, most))
         except QueryError as error:
             raise UnjoinError(
                 f"{table.name} cannot be compared here ({error.reason}); name the other tables"
@@ -91,29 +119,23 @@ def _twin(table: Table, twins: Mapping[TableName, Table]) -> Table | None:
     def is_its_view(view: Table) -> bool:
         stem = re.fullmatch(r"(?s)(.+)_flat(_\d+)?", view.name.name)
         is_named = stem and name.name.startswith(stem[1]) and (stem[1] == name.name or len(stem[1].encode()) > 50)
-        return bool(is_named) and (view.type, view.name.schema, view.column_names) == (
-            "view",
-            name.schema,
-            table.column_names,
-        )
+        return bool(is_named) and (view.name.schema, view.column_names) == (name.schema, table.column_names)
 
-    return next(filter(is_its_view, twins.values()), twin)
+    return next((each for each in twins.values() if each.type == "view" and is_its_view(each)), twin)
 
 
 def _compare_twins(
-    original: Engine, new: Engine, table: Table, twin: Table | None, prefix: str | None, most: int
+    original: Engine, new: Engine, table: Table, twin: Table | None, both: _Together | None, most: int
 ) -> Comparison:
-    """`prefix` is the name under which `new` is attached to `original`, if it is."""
     if twin is None:
         return _unlike(original, table, f"{new.label} has no table or view of that name")
-    shares_types = prefix or original.name == new.name
+    shares_types = both or original.name == new.name
     if problem := _reshaped(table, twin) or (shares_types and _retyped(original, table, twin.columns)):
         return _unlike(original, table, problem)
-    if not prefix:
+    if not both:
         return _compare_copies(original, new, table, twin, most)
-    theirs = sql.table(twin.name, "t")
-    theirs.set("catalog" if twin.name.schema else "db", sql.name(prefix))
-    return _compare(original, table, theirs, twin.columns, most)
+    ours = _within(both.ours, table.name), original.count(table)
+    return _compare(both.engine, table, _within(both.theirs, twin.name), twin.columns, most, ours)
 
 
 def _compare_copies(original: Engine, new: Engine, table: Table, twin: Table, most: int) -> Comparison:
@@ -191,9 +213,19 @@ def _either(ours: Column, theirs: Column) -> Column:
     return ours if alike else replace(ours, governed=False)
 
 
-def _compare(engine: Engine, table: Table, theirs: exp.Expr, their_columns: Sequence[Column], most: int) -> Comparison:
-    """Count each row once for the original and minus once for the new; any other sum than 0 is a difference."""
-    names, ours, rows = table.column_names, sql.table(table.name, "t"), engine.count(table)
+def _compare(
+    engine: Engine,
+    table: Table,
+    theirs: exp.Expr,
+    their_columns: Sequence[Column],
+    most: int,
+    original: tuple[exp.Expr, int] | None = None,
+) -> Comparison:
+    """Count each row once for the original and minus once for the new; any other sum than 0 is a difference.
+
+    `original` is where the table is read and how many rows it has, if it may not be the engine's own.
+    """
+    names, (ours, rows) = table.column_names, original or (sql.table(table.name, "t"), engine.count(table))
     grouping = Grouping(engine, replace(table, columns=tuple(map(_either, table.columns, their_columns))))
     surplus = surplus_name(table.columns)
     difference = sql.column(surplus, "d")

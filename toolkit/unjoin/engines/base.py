@@ -76,6 +76,11 @@ class Engine(Connection):
         """
         return None
 
+    @property
+    def cost_of_attaching(self) -> int:
+        """Of two databases of one engine, that with the lower is attached to the other."""
+        return 0
+
     def has_same_rows(self, table: Table, other: Engine, twin: Table) -> bool:
         """A short cut for a twin with the same types, in a database that cannot be attached. False says nothing."""
         return False

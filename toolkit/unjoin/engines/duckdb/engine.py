@@ -46,6 +46,11 @@ class DuckdbEngine(DuckdbConnection, Engine):
         return None if other.is_shared else self.attached(sql.literal(other._location), "(READ_ONLY)")
 
     @property
+    def cost_of_attaching(self) -> int:
+        """DuckDB opens the file again, and copies a parent's definition for each foreign key that refers to it."""
+        return sum(len(table.foreign_keys) for table in self.catalog.tables)
+
+    @property
     def bare_catalog(self) -> Catalog:
         if "catalog" in self.__dict__ or not self.is_database:
             return self.catalog
