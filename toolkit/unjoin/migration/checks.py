@@ -67,7 +67,7 @@ def rules(
     old = {(*name.schemas, name.name): table for name, table in (originals or {}).items()}
     for rule in (rule for rule in due if rule.guard in unguarded):
         failure, query = f"rows of {rule.table} break {rule.says}; see unjoin status", rule.test or rule.offenders
-        offenders = (rule.on_copy or _reading(old, query)) if old else sql.verbatim(life.line(query))
+        offenders = (rule.on_copy or _reading(old, query)) if old else query
         yield Refuse(offenders, failure, comment=f"No row of {rule.table} may break {rule.says}.")
 
 

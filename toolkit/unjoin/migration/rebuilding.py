@@ -47,8 +47,11 @@ class Rebuilding:
             children: dict[TableName, list[TableName]] = {}
             for child, parent in ((child, parent) for child, own in parents.items() for parent in own):
                 children.setdefault(parent, []).append(child)
+            known = set(found)
             for name in found:
-                found += (child for child in dict.fromkeys(children.get(name, ())) if child not in found)
+                more = [child for child in dict.fromkeys(children.get(name, ())) if child not in known]
+                found += more
+                known.update(more)
         return parents_first({name: parents[name] for name in found})
 
     @cached_property
@@ -62,11 +65,12 @@ class Rebuilding:
     def expected(self) -> Iterator[ops.Expected]:
         """Anything that the script does not know of would be lost with a table, or broken."""
         old, new = self.before.defined, self.after.defined
+        views = {view.name for _, view in self._incoming_flat}
         for name in (*self.replaced, *self._changed_views):
             table, successor = old[name], new.get(name)
             lost = tuple(each for each in table.column_names if not successor or each not in successor.column_names)
             is_gone = not successor or successor.name != table.name
-            leaves_view = any(view.name == table.name for _, view in self._incoming_flat)
+            leaves_view = table.name in views
             yield ops.Expected(table, table.column_names, lost, name not in self._alterations, is_gone, leaves_view)
         for name in self._refitted:
             yield ops.Expected(old[name], old[name].column_names, is_replaced=True)
@@ -77,10 +81,8 @@ class Rebuilding:
                 yield ops.Expected(view, (), lost)
 
     def result(self, *, is_marked: bool = False) -> ops.Expect:
-        old, new = self.before.defined, self.after.catalog
-        changed = (
-            t for n, t in self.after.defined.items() if n in self.built or (n in old and t.indexes != old[n].indexes)
-        )
+        old, new, built = self.before.defined, self.after.catalog, set(self.built)
+        changed = (t for n, t in self.after.defined.items() if n in built or (n in old and t.indexes != old[n].indexes))
         present = [*changed, *(view for _, view in self._incoming_flat)]
         dropped = (*map(old.__getitem__, self.replaced), *(view for _, view in self._outgoing_flat))
         tables = (
@@ -117,7 +119,7 @@ class Rebuilding:
 
     def _moves(self, name: TableName) -> Iterator[Move | None]:
         """The change that has moved a table's columns before, and the one that has afterwards."""
-        return (next((m for m in s.moves if m.source.name == name), None) for s in (self.before, self.after))
+        return (stage.move_of.get(name) for stage in (self.before, self.after))
 
     def _rows(self, name: TableName) -> tuple[exp.Select, bool]:
         """The rows that a table is to have, and whether they are the join of others."""
@@ -202,6 +204,7 @@ class Rebuilding:
         columns = [item.alias_or_name for item in rows.expressions]
         copy = sql.rows_of(sql.located(aside, "kept"), None, *(sql.column(each, "kept") for each in columns))
         source = copy if waits else rows
+        offenders: exp.Expr
         if is_joined:
             compared = [table.column(each) for each in columns if each in table.column_names]
             ours, theirs = (
@@ -210,11 +213,9 @@ class Rebuilding:
             )
             offenders = differences(ddl.equality, compared, ours, theirs)
         else:
-            counts = (
-                sql.count_of(each)
-                for each in (sql.table(table.name), aside.copy() if waits else sql.table(old.name if old else name))
-            )
-            offenders = sql.filtered(sql.select(sql.literal(1)), exp.NEQ(this=next(counts), expression=next(counts)))
+            counted = (table.name, aside if waits else old.name if old else name)
+            counts = (f"(SELECT COUNT(*) FROM {ddl.table_name(each)})" for each in counted)
+            offenders = sql.verbatim(f"SELECT 1 WHERE {' <> '.join(counts)}")
         building: list[ops.Operation] = [
             ops.CreateTable(table, comment=f"{table.name}, as it is from now on."),
             ops.Fill(table, source, ddl.engine.catalog.by_name.get(name)),
@@ -223,9 +224,13 @@ class Rebuilding:
         ]
         if not waits:
             return [*keep, *building], []
-        for item in [item for item in rows.expressions if item.alias_or_name in table.column_names]:
-            name_, value = item.alias_or_name, item.unalias().copy()
-            item.replace(sql.named(unconverted(ddl.equality, table.column(name_), value), name_))
+        items = [
+            sql.named(unconverted(ddl.equality, table.column(column), item.unalias()), column)
+            if column in table.column_names
+            else item
+            for column, item in zip(columns, rows.expressions, strict=True)
+        ]
+        rows.set("expressions", items)
         setting_aside = ops.CreateTemporary(aside, rows)
         return [setting_aside, *keep], [*building, ops.Drop("TABLE", aside)]
 

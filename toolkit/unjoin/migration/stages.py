@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from sqlglot import exp
-
 from unjoin.changes import Change, Move, Places, Tables
 from unjoin.changes.base import Rule
 from unjoin.engines.ddl import Ddl
@@ -27,6 +25,10 @@ class Stage:
         """The tables that have another name by now."""
         lineages = (move.lineage for move in self.moves)
         return {each.source.name: each.main for each in lineages if each.main and each.main != each.source.name}
+
+    @cached_property
+    def move_of(self) -> Mapping[TableName, Move]:
+        return {move.source.name: move for move in self.moves}
 
     @cached_property
     def places(self) -> Places:
@@ -72,7 +74,7 @@ class Stage:
             kind = "view" if source.type == "view" else "virtual table"
             return Transition(self, (blocking(kind, source.name, "is not an ordinary table"),), ())
         fates = list(change.after(ddl, tables))
-        changed = tuple(name for name in {**self.tables, **tables} if tables.get(name) is not self.tables.get(name))
+        changed = _changed(self.tables, tables)
         if isinstance(change, Move) and change.lineage.moved:
             fates += ddl.carry(tables, change.lineage, partial(change.lookup, ddl))
         stage = Stage(ddl, tables, (*self.moves, change) if isinstance(change, Move) else self.moves)
@@ -156,16 +158,11 @@ class Life:
     def rules_once_built(self) -> list[Rule]:
         return [change.once_built(rule, self.ddl, self.finished.tables) for change, rule in self.rules]
 
-    def line(self, query: exp.Expr) -> str:
-        """The text of a rule's query, which is rendered once for all the scripts."""
-        if id(query) not in self._lines:
-            self._lines[id(query)] = query, self.ddl.line(query)
-        return self._lines[id(query)][1]
 
-    @cached_property
-    def _lines(self) -> dict[int, tuple[exp.Expr, str]]:
-        """Each query is kept, so that no other can take its id."""
-        return {}
+def _changed(before: Tables, after: Tables) -> tuple[TableName, ...]:
+    """In their order. Tables are found by identity, since to look each name up would make a long plan slow."""
+    same = set(map(id, before.values())).intersection(map(id, after.values()))
+    return tuple(dict.fromkeys(name for each in (before, after) for name, t in each.items() if id(t) not in same))
 
 
 def _flat(move: Move) -> Table:

@@ -7,9 +7,10 @@ from unjoin.sql.keywords import needs_quotes
 
 def plain(statement: exp.Expr) -> exp.Expr:
     """Changes the tree. A name that needs quotes keeps its table: SQLite reads an unknown bare one as a string."""
-    for name in statement.find_all(exp.Identifier):
-        name.set("quoted", name.quoted and needs_quotes(name.name))
-    for column in list(statement.find_all(exp.Column)):
+    nodes = list(statement.walk())
+    for name in (node for node in nodes if isinstance(node, exp.Identifier)):
+        name.args["quoted"] = name.quoted and needs_quotes(name.name)
+    for column in (node for node in nodes if isinstance(node, exp.Column)):
         if column.table and not column.this.quoted and _is_of_the_only_table(column):
             column.set("table", None)
     return statement

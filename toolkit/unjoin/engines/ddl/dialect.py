@@ -34,6 +34,24 @@ from unjoin.theory.dependencies import Columns
 Tables = dict[TableName, Table]
 Lookup = Callable[[str, str], exp.Expr]
 """Given the name of a trigger's row and a moved column, the query for that column's value."""
+_UNESCAPED = re.compile(r"[\w .,;:=()-]*", re.ASCII)
+"""Text that every engine takes between quotes as it is."""
+
+
+def _flattened(tree: exp.Expr) -> tuple[object, ...]:
+    """A value that two trees share only if they are alike throughout. sqlglot's own `==` compares only their hashes."""
+    parts: list[object] = []
+    waiting: list[object] = [tree]
+    for each in waiting:
+        if isinstance(each, exp.Expr):
+            parts += type(each), tuple(each.args), isinstance(each, exp.Subquery) and sql.IS_DERIVED in each.meta
+            waiting += each.args.values()
+        elif isinstance(each, list):
+            parts += list, len(each)
+            waiting += each
+        else:
+            parts += type(each), each
+    return tuple(parts)
 
 
 class StandardDialect:
@@ -57,6 +75,7 @@ class StandardDialect:
 
     def __init__(self, engine: Engine, *, is_copy: bool = False) -> None:
         self.engine, self.is_copy = engine, is_copy
+        self._lines: dict[tuple[object, ...], str] = {}
 
     # Text
 
@@ -64,7 +83,7 @@ class StandardDialect:
         return self.engine.quoted(TableName(name)) if needs_quotes(name) else name
 
     def literal(self, value: str) -> str:
-        return self.engine.render(sql.literal(value), copy=False)
+        return f"'{value}'" if _UNESCAPED.fullmatch(value) else self.engine.render(sql.literal(value), copy=False)
 
     def table_name(self, name: TableName | exp.Table) -> str:
         if isinstance(name, exp.Table):
@@ -75,10 +94,15 @@ class StandardDialect:
         return f"({', '.join(map(self.quote, columns))})"
 
     def line(self, statement: Statement) -> str:
-        """On one line, with quotes only where a name needs them."""
+        """On one line, with quotes only where a name needs them. A migration's scripts repeat most statements."""
         if isinstance(statement, str):
             return statement
-        return self.engine.render(plain(pruned(statement.copy())), copy=False)
+        if isinstance(statement, exp.Var):
+            return statement.name
+        key = _flattened(statement)
+        if (text := self._lines.get(key)) is None:
+            text = self._lines[key] = self.engine.render(plain(pruned(statement.copy())), copy=False)
+        return text
 
     def tokens(self, text: str) -> tuple[lexing.Token, ...]:
         return lexing.tokenize(text, self.lexicon)

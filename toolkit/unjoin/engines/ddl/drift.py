@@ -1,10 +1,9 @@
 """The one check that a schema is what a script was written for. An engine only says what its facts are."""
 
-import textwrap
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from unjoin.engines.ddl.script import WIDTH, wrapped
+from unjoin.engines.ddl.script import WIDTH, filled, wrapped
 
 DETAIL = " := "
 """What follows this in a fact is compared, and left out of the message."""
@@ -39,8 +38,7 @@ def differences(facts: Facts, literal: Callable[[str], str], functions: Function
     """A query for one message that says what differs, or for NULL."""
 
     def row(fact: str, weight: int) -> str:
-        lines = textwrap.wrap(" ".join(fact.split()), WIDTH - 14, break_long_words=False, break_on_hyphens=False)
-        text = "\n      ".join(lines)
+        text = "\n      ".join(filled(" ".join(fact.split()), WIDTH - 14))
         return f"({literal(text)}, {weight})"
 
     known = dict.fromkeys(facts.allowed, _ALLOWED) | dict.fromkeys(facts.required, _REQUIRED)

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import lru_cache
 from typing import TypeVar
 
 from unjoin.engines import lexing
@@ -104,8 +105,14 @@ def waiver(flag: str) -> str:
 
 
 def commented(text: str) -> str:
-    lines = textwrap.wrap(printable(text), WIDTH - 3, break_long_words=False, break_on_hyphens=False)
-    return "\n".join(f"-- {line}" for line in lines)
+    return "\n".join(f"-- {line}" for line in filled(printable(text), WIDTH - 3))
+
+
+def filled(text: str, width: int) -> list[str]:
+    """The lines of a text whose only white space is blanks. Most need no breaking, which is slow."""
+    if 0 < len(text) <= width and text == text.rstrip():
+        return [text]
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def terminated(statement: str) -> str:
@@ -121,6 +128,7 @@ def headed(comment: str, steps: Iterable[_Commented]) -> Iterator[_Commented]:
         yield replace(step, comment=f"{comment} {step.comment}".strip()) if comment and not number else step
 
 
+@lru_cache(maxsize=2**14)
 def wrapped(text: str, indent: int = 0, start: int = 0, lexicon: re.Pattern[str] = lexing.STANDARD) -> str:
     """A statement of one line, broken where its nesting is shallowest: before a clause or else after an item.
 

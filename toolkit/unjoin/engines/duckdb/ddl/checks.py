@@ -77,7 +77,8 @@ def facts(ddl: TextualDdl, expect: Expect) -> Facts:
 
     known = ddl.engine.catalog.by_name
     shown = [table for table in replaced if table.sql and table.name in known and known[table.name].sql == table.sql]
-    others = [each for each in expect.tables if expect.is_first or each.table not in shown]
+    unshown = {each.table.name for each in expect.tables} - {table.name for table in shown}
+    others = [each for each in expect.tables if expect.is_first or each.table.name in unshown]
     others = [each for each in others if each.table.type == "table"]
     required = [f"trigger {trigger.name}" for table in replaced for trigger in table.triggers]
     required += (f"{table.type} {table.name.name}{DETAIL}{table.sql}" for table in shown)
@@ -92,7 +93,8 @@ def facts(ddl: TextualDdl, expect: Expect) -> Facts:
         *_listing(named, of("column", (each.table for each in others if not each.is_replaced))),
     ]
     whole = [each.table for each in others if each.is_replaced]
-    owned = [*of("index trigger", (t for t in replaced if t not in whole)), *of("index trigger column", whole)]
+    names = {table.name for table in whole}
+    owned = [*of("index trigger", (t for t in replaced if t.name not in names)), *of("index trigger column", whole)]
     commented = [f"{each} AND comment NOT NULL" for each in of("table column", replaced)]
     guarded = [
         *_listing(named, [*owned, *_uses(ddl, expect)]),

@@ -118,9 +118,12 @@ class DuckdbDdl(TextualDdl):
             [*changed, *(key.parent for n in changed if n in after for key in after[n].foreign_keys)]
         )
         for name in (name for name in related if name in after):
-            was = _frozen(before, name) if name in before else ()
             keys = {column for key in after[name].keys for column in key}
-            if now := [column for column in _frozen(after, name) if column not in was and column not in keys]:
+            now = [column for column in _frozen(after[name]) if column not in keys]
+            if not now or not _has_children(after, name):
+                continue
+            was = _frozen(before[name]) if name in before and _has_children(before, name) else ()
+            if now := [column for column in now if column not in was]:
                 yield f"DuckDB will refuse to update {listed(now)} in a row of {name} that another table refers to."
 
     # Operations
@@ -159,11 +162,13 @@ class DuckdbDdl(TextualDdl):
             copying.add_sequences(self, path, surrogates)
 
 
-def _frozen(tables: Tables, name: TableName) -> Columns:
+def _has_children(tables: Tables, name: TableName) -> bool:
+    own = name.name  # strings compare many times faster, and a long plan asks this of every table
+    return any(key.parent.name == own and key.parent == name for t in tables.values() for key in t.foreign_keys)
+
+
+def _frozen(table: Table) -> Columns:
     """DuckDB updates an indexed column or a list by deleting the row and adding it again, which a child forbids."""
-    if not any(key.parent == name for table in tables.values() for key in table.foreign_keys):
-        return ()
-    table = tables[name]
     indexed = {column for each in (*table.keys, *(key.columns for key in table.foreign_keys)) for column in each}
     indexed.update(column for index in table.indexes for column in index.mentions)
     return tuple(c.name for c in table.columns if c.name in indexed or c.datatype.holds(Family.ARRAY, Family.MAP))
