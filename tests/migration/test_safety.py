@@ -16,11 +16,13 @@ from tests.migration.support import (
     enforcing,
     finish,
     migrating,
+    on_duckdb,
     on_sqlite,
     revert,
     state,
 )
 from unjoin import UnjoinError
+from unjoin.engines.duckdb.connection import DuckdbConnection
 from unjoin.engines.sqlite import connection as sqlite_connection
 
 STEPS = {
@@ -54,6 +56,43 @@ def test_the_scripts_run_in_the_engines_shell_and_a_second_run_changes_nothing(s
     apply(site, folder)
     site.shell((folder / "down.sql").read_text())
     assert state(site) == states["down"]
+
+
+@on_duckdb
+def test_one_script_goes_from_finished_to_pending_and_changes_no_other_state(site, folder):
+    text, pending = (folder / "down_from_finished.sql").read_text(), state(site)
+    assert site.shell(text).stderr and state(site) == pending
+    apply(site, folder)
+    applied = state(site)
+    assert site.shell(text).stderr and state(site) == applied
+    finish(site, folder)
+    assert site.shell(text).stderr == "" and state(site) == pending
+
+
+@on_duckdb
+@pytest.mark.parametrize("edited", ["down", "down_from_finished"])
+def test_a_revert_from_finished_takes_the_short_way_unless_down_sql_is_edited(site, folder, edited):
+    apply(site, folder, finish=True)
+    path = folder / f"{edited}.sql"
+    path.write_text(path.read_text().replace("BEGIN;", "BEGIN; CREATE TABLE witness AS SELECT 7;", 1))
+    revert(site, folder)
+    assert site.query("FROM witness") == [(7,)]
+
+
+@on_duckdb
+def test_a_command_opens_the_file_once_to_write_and_again_only_to_read_it(site, folder, monkeypatch):
+    modes, connect = [], DuckdbConnection._connect
+
+    def counted(engine, *, read_only):
+        modes.append("read" if read_only else "write")
+        return connect(engine, read_only=read_only)
+
+    monkeypatch.setattr(DuckdbConnection, "_connect", counted)
+    with site.connect() as db:
+        db.apply(folder)
+        assert modes == ["read", "write"]
+        assert db.status(folder).migrations[0].state == "applied"
+        assert modes == ["read", "write", "read"]
 
 
 @on_sqlite

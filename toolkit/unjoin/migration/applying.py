@@ -14,7 +14,7 @@ from unjoin.errors import UnjoinError
 from unjoin.migration.folders import Migration, beside, is_migration
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.migration.outputs import new_file
-from unjoin.migration.scripts import BOTH, DOWN, FINISH, UP, digest
+from unjoin.migration.scripts import BOTH, BOTH_DOWN, DOWN, FINISH, UP, digest
 from unjoin.migration.status import State, behind, breaches, migrations_for, state_of
 from unjoin.migration.unplanned import transactions
 from unjoin.results import Result
@@ -195,6 +195,8 @@ def _target(engine: Engine, *, is_rehearsal: bool) -> Iterator[Engine]:
 def _statements(ddl: Ddl, job: Job) -> list[str]:
     migration = job.migration
     if job.goal is State.PENDING:
+        if job.start is State.FINISHED and digest(migration.script(DOWN)) == migration.down_digest:
+            return list(ddl.statements(migration.script(BOTH_DOWN)))
         statements = list(ddl.statements(migration.script(DOWN)))
         return statements if job.start is State.FINISHED else _second_part(migration, statements)
     if job.goal is State.APPLIED or migration.format == 1:
@@ -250,12 +252,13 @@ def _run(ddl: Ddl, job: Job, statements: list[str]) -> None:
     engine, migration = ddl.engine, job.migration
     verb = {State.APPLIED: "Applying", State.FINISHED: "Finishing", State.PENDING: "Reverting"}[job.goal]
     try:
-        for some in transactions(ddl, migration, statements, job.goal):
-            with engine.writing():
+        with engine.writing():  # throughout, since DuckDB must open its file again to begin or stop writing
+            for some in transactions(ddl, migration, statements, job.goal):
                 run(ddl, some, f"{verb} {migration.name}", job.flags)
+            state = state_of(engine, migration)
     except Refused as error:
         raise UnjoinError(f"{_aftermath(ddl, job, error)}: {error}") from error
-    if state_of(engine, migration) != (job.goal, False):
+    if state != (job.goal, False):
         raise UnjoinError(f"a script in {migration.path} did not commit; it may be cut short, so restore it")
 
 

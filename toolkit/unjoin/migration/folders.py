@@ -98,6 +98,8 @@ class Migration:
     trial_rules: tuple[StoredRule, ...] = ()
     """What stands for `rules` while it is applied."""
     versions: tuple[Versions, ...] = ()
+    down_digest: str = ""
+    """Of down.sql as it was written, where down_from_finished.sql does the work of its two parts."""
 
     @property
     def name(self) -> str:
@@ -301,4 +303,5 @@ def _migration(folder: Path) -> Migration:
         host=host(own["host"]) if "host" in own else None,
         versions=versions,
         trial_rules=trial_rules,
+        down_digest=get({"down_digest": ""} | own, "down_digest", str),
     )

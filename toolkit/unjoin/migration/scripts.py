@@ -21,6 +21,7 @@ from unjoin.sql.operations import Operation
 from unjoin.text import listed
 
 UP, FINISH, BOTH, DOWN = "up.sql", "finish.sql", "up_and_finish.sql", "down.sql"
+BOTH_DOWN = "down_from_finished.sql"
 
 
 def digest(*texts: str) -> str:
@@ -37,6 +38,7 @@ class Scripts:
     unfinish: Script | None = None
     both: Script | None = None
     facts: dict[str, Any] | None = None
+    both_down: Script | None = None
 
     @classmethod
     def of(cls, life: Life) -> Self:
@@ -52,6 +54,7 @@ class Scripts:
         schedule = schedule_of(life)
         works = "The old tables work as before." if ddl.follows else "Each old name is left on a view."
         noise = " If the migration is only applied, a shell reports errors in this part, which then changes nothing."
+        shortcut = list(schedule.down_from_finished())
         return cls(
             script(f"Applies the changes to {names}. {works}", schedule.up()),
             script(f"{SECOND_PART}of 2 undoes up.sql.", schedule.down()),
@@ -59,6 +62,7 @@ class Scripts:
             script(f"Restores {names}. Part 1 of 2 undoes finish.sql.{noise * (not ddl.alters)}", schedule.unfinish()),
             script(f"Does what up.sql and finish.sql do to {names}, with less work.", schedule.up_and_finish()),
             _facts(life),
+            script(f"Does what both parts of down.sql do to {names}, with less work.", shortcut) if shortcut else None,
         )
 
     @cached_property
@@ -66,12 +70,14 @@ class Scripts:
         if not (self.finish and self.unfinish and self.both):
             return {UP: self.up.text, DOWN: self.down.text}
         down = f"{self.unfinish.text}\n{self.down.text}"
-        return {UP: self.up.text, FINISH: self.finish.text, BOTH: self.both.text, DOWN: down}
+        files = {UP: self.up.text, FINISH: self.finish.text, BOTH: self.both.text, DOWN: down}
+        return files | ({BOTH_DOWN: self.both_down.text} if self.both_down else {})
 
     @property
     def manifest(self) -> dict[str, Any]:
-        written = digest(self.files[UP], self.files.get(FINISH, ""))
-        return {"migration": (self.facts or {}) | {"digest": written}}
+        digests = {"digest": digest(self.files[UP], self.files.get(FINISH, ""))}
+        digests |= {"down_digest": digest(self.files[DOWN])} if self.both_down else {}
+        return {"migration": (self.facts or {}) | digests}
 
 
 def _facts(life: Life) -> dict[str, Any]:
@@ -99,7 +105,7 @@ def _facts(life: Life) -> dict[str, Any]:
 
 
 def _stored(life: Life, rules: Iterable[Rule]) -> list[dict[str, Any]]:
-    line = life.line
+    line = life.ddl.line
     return [
         {"table": rule.table, "says": rule.says, "columns": rule.offenders.named_selects, "sql": line(rule.offenders)}
         for rule in rules

@@ -63,10 +63,21 @@ class DuckdbConnection(Connection):
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
         self._spill = Scratch()
         try:
-            self.driver = self._connect(read_only=not is_draft)
+            self._driver, self._is_released = self._connect(read_only=not is_draft), False
         except UnjoinError:
             self._spill.close()
             raise
+
+    @property
+    def driver(self) -> duckdb.DuckDBPyConnection:
+        """After writing, the file is opened again only if something reads it."""
+        if self._is_released:
+            self._driver, self._is_released = self._connect(read_only=True), False
+        return self._driver
+
+    def _release(self) -> None:
+        self._driver.close()
+        self._is_released = True
 
     def _connect(self, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         with self.translating(opening=True):
@@ -137,7 +148,8 @@ class DuckdbConnection(Connection):
         return driver.execute(f'ATTACH {location} AS "unjoin file" (READ_ONLY); USE "unjoin file"')
 
     def close(self) -> None:
-        self.driver.close()
+        self._driver.close()
+        self._is_released = False
         self._spill.close()
 
     @contextmanager
@@ -191,14 +203,14 @@ class DuckdbConnection(Connection):
         if self._is_writing:
             yield
             return
-        self.driver.close()  # a process may hold a file in one mode only
+        self._release()  # a process may hold a file in one mode only
         try:
-            self.driver, self._is_writing = self._connect(read_only=False), True
+            self._driver, self._is_released, self._is_writing = self._connect(read_only=False), False, True
             yield
         finally:
-            self.driver.close()
+            self._is_writing = False
+            self._release()
             self.forget_catalog()
-            self.driver, self._is_writing = self._connect(read_only=True), False
 
     def rollback(self) -> None:
         with suppress(duckdb.TransactionException):  # none is open

@@ -37,6 +37,10 @@ class Schedule(ABC):
     def down(self) -> Iterable[Operation]:
         """From applied back to pending."""
 
+    def down_from_finished(self) -> Iterable[Operation]:
+        """From finished back to pending. It is empty where that is no less work than `unfinish` and `down`."""
+        return ()
+
     @cached_property
     def _trial(self) -> ops.Trial:
         life, ddl = self.life, self.life.ddl

@@ -56,13 +56,19 @@ class InPlace(Schedule):
         ]
 
     def down(self) -> list[Operation]:
+        return self._down(self.life.applied, *self._on_trial(ops.EndTrial(self._trial)), ops.Unmark())
+
+    def down_from_finished(self) -> list[Operation]:
+        """Where `apply` makes the whole change, `unfinish` builds tables that `down` would at once build again."""
+        return [] if self.life.ddl.follows else self._down(self.life.finished)
+
+    def _down(self, start: Stage, *ending: Operation) -> list[Operation]:
         life = self.life
-        rebuilding = Rebuilding(life.applied, life.pending)
+        rebuilding = Rebuilding(start, life.pending)
         return [
-            checks.relied_on(life, life.applied, checks.UNDO_FIRST, *rebuilding.expected()),
-            *(() if life.ddl.follows else checks.nothing_left_behind(life, life.applied.places)),
-            *self._on_trial(ops.EndTrial(self._trial)),
-            ops.Unmark(),
+            checks.relied_on(life, start, checks.UNDO_FIRST, *rebuilding.expected()),
+            *(() if life.ddl.follows else checks.nothing_left_behind(life, start.places)),
+            *ending,
             *rebuilding.operations(),
             rebuilding.result(),
         ]
