@@ -1,12 +1,17 @@
+import gc
+import weakref
+
 import pytest
 
 import unjoin
+from tests.sites import FIXTURES
 from unjoin.discovery import loading
 from unjoin.discovery.large import store
 from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.store import Store
 from unjoin.discovery.large.summaries import Summary
 from unjoin.engines import open_engine
+from unjoin.engines.sqlite.engine import SqliteEngine
 from unjoin.runtime.memory import Lengths
 
 ROWS = 20_000
@@ -61,6 +66,25 @@ def test_a_query_gets_more_than_a_low_limit_only_if_it_needs_more(site):
         [(count, needed)] = engine.query(f"SELECT len(numbers), {limit} FROM ({unspillable})")
         assert count == 12_000_000
         assert needed > 100e6
+
+
+@pytest.mark.parametrize("command", ["plan", "audit"])
+def test_rows_are_freed_without_a_garbage_collection(monkeypatch, command):
+    held = []
+
+    def remembered(engine, *given, read=SqliteEngine.read):
+        coded = read(engine, *given)
+        held.append(weakref.ref(coded.codes))
+        return coded
+
+    monkeypatch.setattr(SqliteEngine, "read", remembered)
+    gc.disable()
+    try:
+        with unjoin.connect(FIXTURES / "shop.sqlite") as db:
+            getattr(db, command)()
+        assert {each() is None for each in held} == {True}
+    finally:
+        gc.enable()
 
 
 def test_each_column_is_summarized_alone_or_with_others(site):

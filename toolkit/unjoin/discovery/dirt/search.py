@@ -42,7 +42,9 @@ def dirt_in(relation: MemoryRelation, traits: Traits, spared: frozenset[str] = f
     search = _Search(relation, traits, spared)
     if relation.rows > _FEWEST_REPEATS:
         search.run()
-    return Dirt(tuple(search.found), search.mending.finished())
+    dirt = Dirt(tuple(search.found), search.mending.finished())
+    vars(search).clear()  # its caches refer to it, and would hold the table's rows until a garbage collection
+    return dirt
 
 
 class _Search:
