@@ -46,9 +46,12 @@ def rebuilt(columns, values="*", after=""):
 
 
 def recreated(columns, values="*"):
-    """On DuckDB a table that is renamed loses its tie to its parent."""
+    """With no RENAME. On DuckDB it cuts a table's tie to its parent.
+
+    On SQLite it fails if the file uses an application's own collation anywhere, so unjoin does without it there too.
+    """
     return f"""CREATE TEMP TABLE kept AS SELECT {values} FROM sales; DROP TABLE sales;
-        CREATE TABLE sales ({columns}); INSERT INTO sales FROM kept;"""
+        CREATE TABLE sales ({columns}); INSERT INTO sales SELECT * FROM kept;"""
 
 
 def sales(customer="INTEGER", key=" PRIMARY KEY"):
@@ -113,12 +116,12 @@ PHONED = f"""CREATE TABLE sales ({BARE}, phone1 TEXT, phone2 TEXT, phone3 TEXT);
 PHONES = " UNION ALL ".join(f"SELECT sale_id, {n}, phone{n} FROM sales WHERE phone{n} IS NOT NULL" for n in (1, 2, 3))
 
 
-def with_child(rows, columns, check=""):
+def with_child(rows, columns, check="", rebuild=rebuilt):
     """Move some columns of sales to a child table, given each engine's query for its rows."""
     child = "CREATE TABLE items (sale_id INTEGER {}, position INTEGER, item TEXT, PRIMARY KEY (sale_id, position));"
     linked, drops = child.format("REFERENCES sales"), "".join(f"ALTER TABLE sales DROP {name};" for name in columns)
     return {
-        "sqlite": f"{linked} INSERT INTO items {rows['sqlite']}; {check} {rebuilt(BARE, 'sale_id, quantity')}",
+        "sqlite": f"{linked} INSERT INTO items {rows['sqlite']}; {check} {rebuild(BARE, 'sale_id, quantity')}",
         "duckdb": f"CREATE TEMP TABLE own AS {rows['duckdb']}; {drops} {linked} INSERT INTO items FROM own;",
         "postgresql": f"""{child.format("")} INSERT INTO items {rows["postgresql"]}; {check} {drops}
             ALTER TABLE items ADD FOREIGN KEY (sale_id) REFERENCES sales;""",
@@ -134,25 +137,27 @@ def extraction(setup, kind, rows, columns, aggregates):
         alike = " AND ".join(f"sales.{name} {same} back.{name}" for name in columns)
         check = f"""SELECT count(*) FROM (SELECT sale_id, {cells} FROM items GROUP BY sale_id) AS back
             JOIN sales USING (sale_id) WHERE {alike};"""
-        return with_child(rows, columns, check)[engine]
+        return with_child(rows, columns, check, recreated)[engine]
 
     beside = rows | {"postgresql": f"{rows['postgresql']} ON CONFLICT DO NOTHING; ANALYZE items"}
     second = {
-        "sqlite": (COMPARES, careful("sqlite", rows)),
+        "sqlite": (COMPARES + NO_RENAME, careful("sqlite", rows)),
         "postgresql": (f"{COMPARES}, and lets triggers add rows meanwhile", careful("postgresql", beside)),
     }
     return Case(setup, {"only": kind}, with_child(rows, columns), second)
 
 
 COMPARES = "compares each cell with what comes back"
+NO_RENAME = ", and renames no table"
 PICKED = [f"max(CASE WHEN position = {n} THEN item END)" for n in (1, 2, 3)]
 KEY_ONLINE = """SELECT count(DISTINCT sale_id) = count(*) FROM sales;
     ALTER TABLE sales ADD CONSTRAINT filled CHECK (sale_id IS NOT NULL) NOT VALID;
     ALTER TABLE sales VALIDATE CONSTRAINT filled; CREATE UNIQUE INDEX CONCURRENTLY by_id ON sales (sale_id);
     ALTER TABLE sales ADD PRIMARY KEY USING INDEX by_id;"""
 AS_REAL, AS_DECIMAL = (f"CAST(substr(note, 2) AS {name})" for name in ("REAL", "DECIMAL(18, 2)"))
+WITH_REAL = sales().replace("TEXT", "REAL"), f"sale_id, customer_id, quantity, {AS_REAL}"
 RETYPED = {
-    "sqlite": rebuilt(sales().replace("TEXT", "REAL"), f"sale_id, customer_id, quantity, {AS_REAL}"),
+    "sqlite": rebuilt(*WITH_REAL),
     None: f"ALTER TABLE sales ALTER note TYPE DECIMAL(18, 2) USING {AS_DECIMAL};",
 }
 UNLIKE = "SELECT count(*) FROM sales WHERE note <> {};"
@@ -181,7 +186,10 @@ CASES = {
         {"only": "key", "assume": "key(sale_id)"},
         {"sqlite": rebuilt(sales()), None: "ALTER TABLE sales ADD PRIMARY KEY (sale_id);"},
         {
-            "sqlite": ("keeps the row ids, so the key needs an index", rebuilt(sales(key=" PRIMARY KEY DESC"))),
+            "sqlite": (
+                f"keeps the row ids, so the key needs an index{NO_RENAME}",
+                recreated(sales(key=" PRIMARY KEY DESC")),
+            ),
             "postgresql": ("looks for duplicates first, and stops no write", KEY_ONLINE),
         },
     ),
@@ -205,7 +213,7 @@ CASES = {
         {"only": "retype"},
         RETYPED,
         {
-            "sqlite": (COMPARES, UNLIKE.format(f"printf('$%.2f', {AS_REAL})") + RETYPED["sqlite"]),
+            "sqlite": (COMPARES + NO_RENAME, UNLIKE.format(f"printf('$%.2f', {AS_REAL})") + recreated(*WITH_REAL)),
             "duckdb": (COMPARES, UNLIKE.format(f"'$' || {AS_DECIMAL}") + RETYPED[None]),
             "postgresql": (f"{COMPARES}, and fills a new column, which stops no read", RETYPED_ONLINE),
         },

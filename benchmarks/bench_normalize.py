@@ -5,8 +5,8 @@ and foreign keys, then EXCEPT ALL both ways. SQLite has only EXCEPT, so there th
 indexes the foreign keys as unjoin does. A second row has the expert's copy alone, with no check.
 
 Cases: `duckdb` and `sqlite` (scale 0.2, 1.2M rows), the same with `-small` for a quick trial, and with `-x10` for 12M
-rows, whose baseline is 11 times unjoin's own time on 1.2M. With `-limit`, 1.2M rows get `--memory-limit 1GB`, which is
-the baseline of the peak.
+rows, whose baseline is 11 times the same side's time on 1.2M. With `-limit`, 1.2M rows get `--memory-limit 1GB`,
+which is the baseline of the peak.
 """
 
 import functools
@@ -23,6 +23,7 @@ from benchmarks.inputs import tpch_flat
 
 SCALE = 0.2
 LIMIT = 1000
+_NOT_OURS = "not unjoin"
 
 # Each table: the prefix of its own columns, its key, and the key of each table that it refers to. Parents first.
 TABLES = {
@@ -107,11 +108,14 @@ def theirs(engine, scale, checked):
 
 def run(*cases):
     timed = functools.cache(ours)
+    copied = functools.cache(lambda engine, scale: theirs(engine, scale, "unchecked")[0])
     for case in cases or (f"{e}{size}" for size in ("", "-x10", "-limit") for e in ("duckdb", "sqlite")):
         engine, _, size = case.partition("-")
         if size == "x10":
             seconds, _, note = timed(engine, 10 * SCALE)
             yield Result(f"TPC-H {10 * SCALE:g}, {engine}", seconds, 11 * timed(engine, SCALE)[0], 1, note=note)
+            large, small = (copied(engine, scale) for scale in (10 * SCALE, SCALE))
+            yield Result(f"TPC-H {10 * SCALE:g}, {engine}, the expert's copy alone", large, 11 * small, note=_NOT_OURS)
         elif size == "limit":
             seconds, memory, note = timed(engine, SCALE, "--memory-limit", f"{LIMIT}MB")
             yield Result(
@@ -121,8 +125,9 @@ def run(*cases):
             scale = 0.01 if size == "small" else SCALE
             (seconds, _, note), (baseline, memory) = timed(engine, scale), theirs(engine, scale, "checked")
             yield Result(f"TPC-H {scale}, {engine}", seconds, baseline, 3.5, note=f"{note} against {memory:,.0f} MB")
-            copy, _ = theirs(engine, scale, "unchecked")
-            yield Result(f"TPC-H {scale}, {engine}, the expert's copy alone", copy, baseline, note="not unjoin")
+            yield Result(
+                f"TPC-H {scale}, {engine}, the expert's copy alone", copied(engine, scale), baseline, note=_NOT_OURS
+            )
 
 
 if __name__ == "__main__":
