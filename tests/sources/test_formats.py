@@ -208,6 +208,24 @@ def test_files_with_the_same_columns_are_one_table_by_folder_glob_or_archive(tmp
     assert tables(tmp_path / "exports", file_column="file")["sales"][1]["file"] == "sales_10.csv"
 
 
+@pytest.mark.parametrize("path", ["{}.csv", "shop_{}_2024.csv", "{}/part-0.csv"])
+def test_among_other_tables_files_with_unlike_names_stay_apart(tmp_path, path):
+    for name, content in {"colors": "id,name\n1,red\n", "sizes": "id,name\n1,big\n", "stock": "n,m\n1,2\n"}.items():
+        written(tmp_path, content, path.format(name))
+    colors, sizes, _ = (rows for _, rows in sorted(tables(tmp_path).items()))
+    assert (colors, sizes) == ([{"id": 1, "name": "red"}], [{"id": 1, "name": "big"}])
+
+
+@pytest.mark.parametrize(("ends", "is_kept"), [("north south", True), ("feb jan", False), ("q1 q2", False)])
+def test_among_other_tables_the_shares_of_one_keep_names_that_mean_something(tmp_path, ends, is_kept):
+    names = [f"sales_{end}.csv" for end in ends.split()]
+    for name in names:
+        written(tmp_path, "n,m\n1,2\n", name)
+    assert tables(tmp_path) == {"sales": [{"n": 1, "m": 2}] * 2}
+    written(tmp_path, "id,name\n1,Ann\n", "staff.csv")
+    assert [row.get("file") for row in tables(tmp_path)["sales"]] == (names if is_kept else [None, None])
+
+
 def test_more_files_than_one_query_takes(tmp_path, monkeypatch):
     monkeypatch.setattr(gathering, "_AT_ONCE", 2)
     for number in range(7):

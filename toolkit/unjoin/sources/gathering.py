@@ -10,9 +10,10 @@ from urllib.parse import unquote
 from unjoin.errors import UnjoinError
 from unjoin.sources import formats
 from unjoin.sources.cells.spelling import quoted
+from unjoin.sources.file_names import is_piece, topics_of, words_of
 from unjoin.sources.finding import find, unpacked
 from unjoin.sources.raw import File, RawColumn, RawTable, Source, Workspace
-from unjoin.text import in_quotes, listed
+from unjoin.text import fresh, in_quotes, listed
 
 _AT_ONCE = 32
 """Files in one query. Each has buffers of its own."""
@@ -34,9 +35,11 @@ def gathered(names: Sequence[str]) -> Source:
 
 
 def _gather(files: Sequence[File], workspace: Workspace) -> list[RawTable]:
+    read = [(file, _stacked(file, _read(file, workspace), workspace)) for file in files]
+    topics = _topics(read)
     groups: dict[object, list[Part]] = {}
-    for file in files:
-        for number, table in enumerate(tables := _stacked(file, _read(file, workspace), workspace)):
+    for file, tables in read:
+        for number, table in enumerate(tables):
             table = _with_place(file, table, workspace)
             # Two sheets of one workbook stay apart, since their names are all that tells their rows apart.
             twins = (
@@ -45,7 +48,8 @@ def _gather(files: Sequence[File], workspace: Workspace) -> list[RawTable]:
                 else 0
             )
             is_alone = file.collection is None or table.keys is not None
-            key = (file.label, number) if is_alone else (file.collection, _signature(table), twins)
+            topic = (table.name or topics[file.label]) if file.label in topics else None
+            key = (file.label, number) if is_alone else (file.collection, _signature(table), twins, topic)
             groups.setdefault(key, []).append((file, table))
     if not groups:
         raise UnjoinError(f"{workspace.engine.label} has no tables; check the path")
@@ -53,10 +57,39 @@ def _gather(files: Sequence[File], workspace: Workspace) -> list[RawTable]:
     sizes = Counter(parts[0][0].collection for parts in groups.values())
     return [
         replace(
-            _united([table for _, table in parts], workspace), name=_name(parts, sizes[parts[0][0].collection] == 1)
+            _united(_told_apart(parts, parts[0][0].label in topics, workspace), workspace),
+            name=_name(parts, sizes[parts[0][0].collection] == 1),
         )
         for parts in groups.values()
     ]
+
+
+def _topics(read: Sequence[tuple[File, list[RawTable]]]) -> dict[str, str]:
+    """Only where a folder's files differ in their columns. In a whole database, colors and sizes may have the same."""
+    topics = {}
+    for collection in {file.collection for file, _ in read} - {None}:
+        own = [(file, tables) for file, tables in read if tables and file.collection == collection]
+        if len({frozenset(map(_signature, tables)) for _, tables in own}) > 1:
+            topics.update(topics_of([file for file, _ in own]))
+    return topics
+
+
+def _told_apart(parts: Sequence[Part], is_among_others: bool, workspace: Workspace) -> list[RawTable]:
+    """The shares of one table. Among other tables nobody chose to stack them, so names that differ are kept."""
+    tables = [table for _, table in parts]
+    if workspace.options.file_column or len({words_of(file) for file, _ in parts}) == 1:
+        return tables
+    stacked = f"{listed((file.label for file, _ in parts), 4)} have the same columns, and are one table."
+    if not is_among_others:
+        workspace.notes.append(f"{stacked} To keep each row's file, add --file-column NAME.")
+        return tables
+    name = fresh("file", (column.name for column in tables[0].columns))
+    workspace.notes.append(f"{stacked} Its column {name} has each row's file.")
+    return [_with_columns(table, {RawColumn(name, "VARCHAR"): _path(file)}) for file, table in parts]
+
+
+def _path(file: File) -> str:
+    return "/".join((*file.folders, file.name))
 
 
 def _read(file: File, workspace: Workspace) -> list[RawTable]:
@@ -109,7 +142,7 @@ def _with_place(file: File, table: RawTable, workspace: Workspace) -> RawTable:
     taken = {column.name.casefold() for column in table.columns}
     added = {RawColumn(unquote(key)): unquote(value) for key, _, value in pairs if unquote(key).casefold() not in taken}
     if name := workspace.options.file_column:
-        added[RawColumn(name, "VARCHAR")] = "/".join((*file.folders, file.name))
+        added[RawColumn(name, "VARCHAR")] = _path(file)
     return _with_columns(table, added)
 
 
@@ -169,20 +202,17 @@ def _name(parts: Sequence[Part], is_only: bool) -> str:
     """That of its sheet or file; for several files, what their names share, or else their folder's."""
     file, table = parts[0]
     stems = [PurePath(each.name).stem for each, _ in parts]
-    is_piece = bool(re.match(r"(?i)part[-._]?\d|data_\d|[0-9a-f-]{32}", stems[0])) or any(
-        "=" in each for each in file.folders
-    )
     if table.name and all(each.name == table.name for _, each in parts):
         return table.name
-    if file.collection is None or (len(parts) == 1 and not is_piece):
+    if file.collection is None or (len(parts) == 1 and not is_piece(file)):
         return stems[0]
     common = [
         each[0]
         for each in zip(*(f.folders for f, _ in parts), strict=False)
         if len(set(each)) == 1 and "=" not in each[0]
     ]
-    shared = "" if is_piece else _shared_words(stems)
-    return shared or (common[-1] if common else file.collection if is_only or is_piece else stems[0])
+    shared = "" if is_piece(file) else _shared_words(stems)
+    return shared or (common[-1] if common else file.collection if is_only or is_piece(file) else stems[0])
 
 
 def _shared_words(names: Sequence[str]) -> str:
@@ -191,17 +221,17 @@ def _shared_words(names: Sequence[str]) -> str:
     words = re.split("(?=[ _-])", first[0]) if first else []
     while words and not all(re.match(re.escape("".join(words)) + r"(?![^\W\d_])", name) for name in names):
         words.pop()
-    return "".join(words)
+    return re.sub("[ _-][a-zA-Z]$", "", "".join(words))  # as in sales_q1 and sales_q2
 
 
 def _note_twins(groups: Sequence[Sequence[Part]], workspace: Workspace) -> None:
-    """A shell expands a glob before we see it."""
+    """A shell expands a glob before we see it, and files with unlike names stay apart among other tables."""
     alike: dict[object, dict[str, None]] = {}
     for (file, table), *_ in groups:
-        if file.collection is None and table.keys is None:
+        if table.keys is None and (file.collection is None or not table.name):
             alike.setdefault(_signature(table), {})[file.label] = None
     for labels in alike.values():
         if len(labels) > 1:
             workspace.notes.append(
-                f"{listed(labels, 4)} have the same columns. For one table, give their folder, or a glob in quotes."
+                f"{listed(labels, 4)} have the same columns. For one table, give a glob in quotes that has just those."
             )

@@ -23,7 +23,7 @@ _MONTH_NAMES = (
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
     "ene feb mar abr may jun jul ago sep oct nov dic",
 )
-_MONTHS = {name: number for names in _MONTH_NAMES for number, name in enumerate(names.split(), 1)}
+MONTH_NUMBERS = {name: number for names in _MONTH_NAMES for number, name in enumerate(names.split(), 1)}
 _DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 # The patterns are for Python and for DuckDB, on text in lower case.
@@ -75,7 +75,7 @@ def parse(text: str, order: str) -> ParsedMoment | None:
             part = dict(zip(_FORMS[form][1] or order, day_parts, strict=True))
             try:
                 year = int(part["y"]) + 2000 * (len(part["y"]) <= 2)
-                day = date(year, _MONTHS.get(part["m"]) or int(part["m"]), int(part["d"]))
+                day = date(year, MONTH_NUMBERS.get(part["m"]) or int(part["m"]), int(part["d"]))
             except ValueError:
                 return None
             hours = hours_of(hour, half)
@@ -159,7 +159,7 @@ class Dates(Spelling):
         year = f"CASE WHEN length(part.y) = 4 THEN part.y ELSE CAST({year} AS VARCHAR) END"
         month = "part.m"
         if _NAME in pattern:
-            month = f"{[*_MONTHS.values()]}[list_position([{', '.join(map(quoted, _MONTHS))}], part.m)]"
+            month = f"{[*MONTH_NUMBERS.values()]}[list_position([{', '.join(map(quoted, MONTH_NUMBERS))}], part.m)]"
         day = f"TRY_CAST(nullif({year}, '0000') || '-' || {month} || '-' || part.d AS DATE)"
         is_its_weekday = "length(part.y) < 4 OR part.weekday IN ('', lower(strftime(day, '%a')))"
         day = let("day", day, f"CASE WHEN {is_its_weekday} THEN day END")
