@@ -15,7 +15,7 @@ from unjoin.sql.operations import Expect, Expected, Refuse
 # PostgreSQL drops a column that a trigger's function reads from its row, and every write then fails.
 _FIELD = r'\m(new|old)\."?', r"(?!\w)"
 _BEFORE, _AFTER = (each.replace("\\", "\\\\") for each in _FIELD)
-_TRIGGERS = f"pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname !~ '^{OWN_TRIGGER}'"
+_TRIGGERS = f"pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE NOT tgisinternal AND tgname !~ '^{OWN_TRIGGER}'"
 # So it does one that the function reads from the table: bare, or after the table's name or alias.
 _READ = '[^[:alnum:]_.]"?((%s|%s)"?[.]"?)?%s[[:>:]]'
 _WORD = "regexp_replace({}, '[^[:alnum:]_]', '.', 'g')"
@@ -36,13 +36,13 @@ DECLARE problem text := (WITH a AS (
       is_lost OR t || '.' || conname = ANY (gains) FROM a JOIN pg_depend ON (refobjid, refobjsubid) = (attrelid, attnum)
       LEFT JOIN pg_constraint k ON k.oid = objid, pg_identify_object_as_address(classid, objid, 0)
       WHERE deptype = 'a' AND (type IN ('index', 'statistics object') OR contype <> 'n')
-    UNION SELECT 'trigger ' || tgname, t = ANY (lost) AND NOT tgisinternal OR is_lost
+    UNION SELECT 'trigger ' || tgname, t = ANY (lost) OR is_lost
       AND prosrc ~* (E'{_BEFORE}' || regexp_replace(attname, E'\\W', E'\\\\\\&', 'g') || E'{_AFTER}')
       FROM a, {_TRIGGERS} AND tgrelid = a.oid
-    UNION SELECT 'trigger ' || tgname, t || '.' || attname = ANY (lost) AND prosrc ~* format('{_READ}', r,
+    UNION SELECT 'trigger ' || tgname, prosrc ~* format('{_READ}', r,
       coalesce(substring(prosrc, '(?i)' || r || '"? +(?:as +)?([[:alnum:]_]+)'), r),
       {_WORD.format("attname")}) FROM a, {_WORD.format("relname")} r,
-      {_TRIGGERS} AND prosrc ~* ('[[:<:]]' || r || '[[:>:]]')
+      {_TRIGGERS} AND t || '.' || attname = ANY (lost) AND prosrc ~* ('[[:<:]]' || r || '[[:>:]]')
     UNION SELECT 'policy ' || polname, t = ANY (split) FROM a JOIN pg_policy ON polrelid = attrelid
       WHERE {LETS_WRITE})
   SELECT string_agg(DISTINCT coalesce('{LACKS}' || p, '{UNPLANNED}' || fact), ', and ')
