@@ -356,3 +356,23 @@ def test_partitions_block(site):
     with site.connect() as db:
         [skipped] = db.plan(assume=["t: b -> c"]).skipped
     assert "partitioning by HASH (a)" in skipped.reason
+
+
+@pytest.mark.parametrize("columns", ["id, cust, qty, name, zip, city", "name, id, zip, cust, city, qty"])
+def test_a_revert_writes_each_row_once_wherever_the_moved_columns_stood(site, dump, columns):
+    create_orders(site, after=f"CREATE TABLE o AS SELECT {columns} FROM orders; DROP TABLE orders")
+    site.run("ALTER TABLE o RENAME TO orders; ALTER TABLE orders ADD PRIMARY KEY (id); CREATE INDEX ON orders (qty)")
+    before, rows = dump(), site.query("TABLE orders ORDER BY id")
+    revert(site, migrated(site))
+    assert dump() == before and site.query("TABLE orders ORDER BY id") == rows
+    assert sorted(site.query("SELECT ctid::text FROM orders")) == [(f"(0,{place})",) for place in range(5, 9)]
+
+
+def test_a_revert_that_would_miss_a_row_changes_nothing(site):
+    create_orders(site, after="ALTER TABLE orders DROP qty; ALTER TABLE orders ADD qty int DEFAULT 7")
+    folder = migrated(site)
+    script = folder / "down.sql"
+    script.write_text(script.read_text().replace("$rows$)", " WHERE orders.id > 1$rows$)"))
+    with pytest.raises(UnjoinError, match="nothing was changed: the new tables do not give back every row of orders"):
+        revert(site, folder)
+    assert site.query("SELECT qty FROM orders") == [(7,)] * 4

@@ -3,7 +3,7 @@
 Whatever reads every row is done first and takes no strong lock. What is left for the switch changes only the catalog.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -223,19 +223,30 @@ class Altering:
 
     def undo_gains(self) -> Iterator[ops.Operation]:
         """Also after a `finish` that stopped at any point."""
-        for is_key in (False, True):
-            for gain in self._gains:
-                own = (*gain.constraints, *[self._not_null_check(gain)] * bool(gain.required))
-                names = (each.name or "" for each in own if isinstance(each, UniqueKey) == is_key)
-                yield from (ops.DropConstraint(gain.late.name, name) for name in names)
+        yield from self._unlink()
+        yield from self._unkey(self._gains)
+        yield from self._drop_gained_columns()
+
+    def _unlink(self) -> Iterator[ops.Operation]:
+        """Drop the gained foreign keys and checks."""
         for gain in self._gains:
-            name, keys = gain.late.name, (each for each in gain.constraints if isinstance(each, UniqueKey))
-            indexes = [*(self._built_as(index).name for index in gain.indexes), *(key.name or "" for key in keys)]
+            own = (*gain.constraints, *[self._not_null_check(gain)] * bool(gain.required))
+            names = (each.name or "" for each in own if not isinstance(each, UniqueKey))
+            yield from (ops.DropConstraint(gain.late.name, name) for name in names)
+
+    def _unkey(self, gains: Iterable[Difference]) -> Iterator[ops.Operation]:
+        """Drop the gained keys, indexes and NOT NULLs of some tables."""
+        for gain in gains:
+            name, keys = gain.late.name, [each.name or "" for each in gain.constraints if isinstance(each, UniqueKey)]
+            yield from (ops.DropConstraint(name, key) for key in keys)
+            indexes = [*(self._built_as(index).name for index in gain.indexes), *keys]
             yield from (ops.Drop("INDEX", TableName(index, name.schema), if_exists=True) for index in indexes)
-            if gain.columns:
-                yield ops.DropColumns(name, tuple(column.name for column in gain.columns), if_exists=True)
             if optional := tuple(column for column in gain.required if column not in gain.columns):
                 yield ops.SetNotNull(name, optional, is_set=False)
+
+    def _drop_gained_columns(self) -> Iterator[ops.Operation]:
+        for gain in (gain for gain in self._gains if gain.columns):
+            yield ops.DropColumns(gain.late.name, tuple(column.name for column in gain.columns), if_exists=True)
 
     def reindex(self) -> Iterator[ops.Operation]:
         """What `restore` would otherwise build under its lock. A table that gets columns back is rewritten anyway."""
@@ -254,12 +265,16 @@ class Altering:
             yield from (ops.Drop("INDEX", name, if_exists=True) for name in moved)
         for move, flat in life.finished.flat_views:
             yield from self._bring_back(move, flat)
-        yield from self.undo_gains()
+        yield from self._unlink()
+        # A table is written faster without its indexes, but those of a table that is looked up must stay until then.
+        written = {move.source.name for move, _ in life.finished.flat_views if not life.users(move.source.name)}
+        yield from self._unkey(gain for gain in self._gains if gain.late.name in written)
+        yield from (self._refill(move) for move, _ in life.finished.flat_views)
+        yield from self._unkey(gain for gain in self._gains if gain.late.name not in written)
+        yield from self._drop_gained_columns()
         for move, _ in life.finished.flat_views:
             old, new = life.applied.tables[move.source.name], life.finished.tables.get(move.source.name)
             loss = Difference(self._spared(new) if new else replace(old, indexes=()), old)
-            if new:
-                yield ops.OrderColumns(old.name, old.column_names, comment=f"Put the columns of {old.name} in order.")
             if loss.required:
                 yield ops.SetNotNull(old.name, loss.required)
             yield from (ops.AddConstraint(old, each) for each in loss.constraints)
@@ -267,35 +282,36 @@ class Altering:
             yield ops.DetachSequences(old.name, _serial(move), is_undone=True)
 
     def _bring_back(self, move: Move, flat: Table) -> Iterator[ops.Operation]:
+        """The old table with all its columns, in place of its view. `_refill` gives it the values."""
         lineage, table = move.lineage, self.life.applied.tables[move.source.name]
-        name, view, alias = table.name, flat.name, alias_of(table.name)
+        name, view = table.name, flat.name
         if view == name:
             view = TableName(self._passing(name.name), name.schema)
             yield ops.Rename("VIEW", name, view.name)
-        rows = self._backward(move)
-        items = [item for item in rows.expressions if not table.column(item.alias_or_name).generated]
         if lineage.main:
             yield from [ops.Rename("TABLE", lineage.main, name.name)] * (lineage.main != name)
             yield from (ops.RenameColumn(name, column, spare) for column, spare in spare_columns(lineage).items())
             yield ops.AddColumns(
                 table, tuple(map(table.column, lineage.moved)), comment=f"{name} gets its columns back."
             )
-            moved = [item for item in items if item.alias_or_name in lineage.moved]
-            rows.set("expressions", [sql.aliased(sql.column("ctid", alias), "unjoin place"), *moved])
-            values = {item.alias_or_name: sql.column(item.alias_or_name, "unjoin old") for item in moved}
-            is_its_row = sql.equal(sql.column("ctid", alias), sql.column("unjoin place", "unjoin old"))
-            yield ops.Restore(
-                name, sql.update(sql.located(name, alias), values, is_its_row, sql.subquery(rows, "unjoin old"))
-            )
         else:
-            numbered = (each for each in lineage.dropped if table.column(each).default is None)
-            rows.set("expressions", [*items, *(sql.aliased(sql.numbering(), each) for each in numbered)])
             yield ops.CreateTable(table, comment=f"{name}, as it was defined.")
-            yield ops.Fill(table, rows)
             yield ops.ShareAccess(name, (move.created[-1],))
         yield from (ops.ShareAccess(name, (each,), columns=lineage.moved) for each in move.created)
         yield ops.Rebind(view, name)
         yield ops.Drop("VIEW", view)
+
+    def _refill(self, move: Move) -> ops.Operation:
+        lineage, table, rows = move.lineage, self.life.applied.tables[move.source.name], self._backward(move)
+        items = [item for item in rows.expressions if not table.column(item.alias_or_name).generated]
+        if not lineage.main:
+            numbered = (each for each in lineage.dropped if table.column(each).default is None)
+            rows.set("expressions", [*items, *(sql.aliased(sql.numbering(), each) for each in numbered)])
+            return ops.Fill(table, rows, comment=f"{table.name} gets its rows back.")
+        place = sql.aliased(sql.column("ctid", alias_of(table.name)), "unjoin place")
+        rows.set("expressions", [place, *(item for item in items if item.alias_or_name in lineage.moved)])
+        leaving = tuple(column.name for gain in self._gains if gain.late.name == table.name for column in gain.columns)
+        return ops.Restore(table.name, table.column_names, rows, leaving, comment=f"{table.name} gets its values back.")
 
     def gained(self) -> Iterator[ops.Expected]:
         for gain in (gain for gain in self._gains if gain.late.name not in self.life.created):

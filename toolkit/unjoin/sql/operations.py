@@ -285,16 +285,15 @@ class Assign(Operation):
 
 @dataclass(frozen=True)
 class Restore(Operation):
-    """Give columns that were added again their values, which the table's triggers must not take for a user's write."""
+    """Fill the columns that were added again and put all in order, in one write that fires none of its triggers."""
 
-    table: TableName
-    fill: exp.Expr
-
-
-@dataclass(frozen=True)
-class OrderColumns(Operation):
     table: TableName
     columns: Columns
+    """In their old order."""
+    rows: exp.Select
+    """Each row's id, as `unjoin place`, and then the values, each named as the column that it fills."""
+    leaving: Columns
+    """The columns that are dropped afterwards, and so need no place in the order."""
 
 
 @dataclass(frozen=True)

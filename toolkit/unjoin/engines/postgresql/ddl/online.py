@@ -56,7 +56,7 @@ class OnlineWriter:
     def script(self, heading: str, operations: Sequence[ops.Operation]) -> Script:
         body = tuple(self.ddl.steps(operations))
         calls = "".join(map(str, body))
-        calls += routines.ORDER_COLUMNS * ("CALL pg_temp.order_columns(" in calls)
+        calls += routines.RESTORE * ("CALL pg_temp.restore(" in calls)
         used = [text for text in routines.ABOUT if f"CALL {text.split()[4].partition('(')[0]}(" in calls]
         careful = Step(f"SET {CAREFUL} = on", f"Stop rather than lose an unused row. {waiver(DROP_UNUSED)}")
         setup = (
@@ -221,12 +221,10 @@ class OnlineWriter:
             case ops.Rebind(old, new, columns):
                 names = f", {self._array(columns)}::name[]" * bool(columns)
                 yield Step(ddl.text(f"CALL pg_temp.rebind({self._name(old)}, {self._name(new)}{names})"))
-            case ops.Restore(table, fill):
-                yield Step(
-                    f"CALL pg_temp.quietly({self._name(table)}, {dollar_quoted(chr(10) + ddl.text(fill, 2), 'fill')})"
-                )
-            case ops.OrderColumns(table, columns):
-                yield Step(ddl.text(f"CALL pg_temp.order_columns({self._name(table)}, {self._array(columns)}::name[])"))
+            case ops.Restore(table, columns, rows, leaving):
+                names = f"{self._name(table)}, {self._array(columns)}::name[], {self._array(leaving)}::name[]"
+                query = dollar_quoted("\n" + ddl.text(rows, 2), "rows")
+                yield Step(f"{ddl.text(f'CALL pg_temp.restore({names},')} {query})")
             case ops.DetachSequences(table, columns, is_undone):
                 for column in columns:
                     sequence = (column.default or "").removeprefix("nextval(")[:-1]

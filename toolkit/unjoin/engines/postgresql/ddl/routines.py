@@ -89,18 +89,20 @@ BEGIN
 END $$"""
 
 # A column can be added only at the end. So each from the first that is out of place is added again, and takes over
-# what depends on the old one. DROP COLUMN refuses if anything else does.
-ORDER_COLUMNS = f"""\
-CREATE OR REPLACE PROCEDURE pg_temp.order_columns(target regclass, wanted name[]) LANGUAGE plpgsql AS $$
-DECLARE
-  present name[] := ARRAY(
-    SELECT attname FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND NOT attisdropped ORDER BY attnum);
+# what depends on the old one. DROP COLUMN refuses if anything else does. One UPDATE copies those and fills the moved
+# ones from `old_rows`, which is read through a view because a view follows a column that is renamed.
+RESTORE = f"""\
+CREATE OR REPLACE PROCEDURE pg_temp.restore(target regclass, wanted name[], leaving name[], old_rows text)
+LANGUAGE plpgsql AS $$ DECLARE
+  present name[] := ARRAY(SELECT attname FROM pg_attribute
+    WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attname <> ALL (leaving) ORDER BY attnum);
+  filled name[]; filling text;
   moving name[]; numbers int2[]; before text; adding text; copying text; after text; dropping text;
 BEGIN
   wanted := wanted || ARRAY(SELECT name FROM unnest(present) AS name WHERE name <> ALL (wanted));
-  IF wanted = present THEN RETURN; END IF;
   moving := wanted[(SELECT min(i) FROM generate_subscripts(wanted, 1) AS i WHERE wanted[i] <> present[i] OR wanted[i]
     IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attgenerated <> '')):];
+  IF wanted = present THEN moving := '{{}}'; END IF;
   IF cardinality(moving) + (SELECT relnatts FROM pg_class WHERE oid = target) > 1600 THEN
     RAISE 'unjoin: to restore the order of its columns, % would pass the 1,600 that PostgreSQL allows, dropped ones '
       'included; dump and restore the database and revert again, or copy the rows from the flat view', target; END IF;
@@ -127,7 +129,8 @@ BEGIN
       format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname),
       format('ALTER TABLE %s ADD CONSTRAINT %I %s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %4$L;', conrelid::regclass,
         conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint')) FROM constraints
-    UNION ALL SELECT 2, NULL, concat(CASE WHEN NOT is_constraint THEN pg_get_indexdef(indexrelid) || ';' END,
+    UNION ALL SELECT 2, CASE WHEN NOT is_constraint THEN format('DROP INDEX %s;', indexrelid::regclass) END,
+      concat(CASE WHEN NOT is_constraint THEN pg_get_indexdef(indexrelid) || ';' END,
       format('COMMENT ON INDEX %s IS %L;', indexrelid::regclass, obj_description(indexrelid, 'pg_class')),
       'ALTER INDEX ' || indexrelid::regclass || ' SET (' || array_to_string(reloptions, ', ') || ');',
       (SELECT format('ALTER INDEX %s SET TABLESPACE %I;', indexrelid::regclass, spcname) FROM pg_tablespace
@@ -152,6 +155,9 @@ BEGIN
       ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')', ';'), '')
       FROM pg_policy WHERE (tableoid, oid) IN (TABLE dependent)))
   INTO before, after, dropping FROM statements;
+  EXECUTE 'CREATE TEMP VIEW "unjoin rows" AS ' || old_rows;
+  SELECT array_agg(attname), string_agg(format('%I = o.%1$I', attname), ', ') INTO filled, filling
+  FROM pg_attribute WHERE attrelid = 'pg_temp."unjoin rows"'::regclass AND attnum > 1;
   WITH columns AS (
     SELECT a.*, to_jsonb(a) ->> 'attcompression' AS compression, t.typstorage, t.typcollation, t.typtype, s.*,
       format('ALTER TABLE %s ALTER %I ', target, attname) AS altering, pg_get_expr(adbin, adrelid) AS expression,
@@ -175,8 +181,8 @@ BEGIN
       CASE WHEN attidentity = '' THEN 'ALTER SEQUENCE ' || seqrelid::regclass
         || format(' OWNED BY %s.%I;', target, attname) END
     ), '' ORDER BY turn),
-    string_agg(format('%I = %I' || CASE WHEN is_emptied THEN ', %2$I = NULL' ELSE '' END, attname, aside), ', ')
-      FILTER (WHERE attgenerated = ''),
+    string_agg(format('%I = t.%I' || CASE WHEN is_emptied THEN ', %2$I = NULL' ELSE '' END, attname, aside), ', ')
+      FILTER (WHERE attgenerated = '' AND array_position(filled, attname) IS NULL),
     concat(dropping, string_agg(format('ALTER TABLE %s DROP %I;', target, aside), '' ORDER BY attgenerated DESC)),
     concat(after, string_agg(concat(
       CASE WHEN attnotnull THEN altering || 'SET NOT NULL;' END,
@@ -199,9 +205,13 @@ BEGIN
         FROM pg_class WHERE oid = seqrelid AND attidentity <> '') AS acls (object, acl), aclexplode(acl))
     ), '' ORDER BY turn))
   INTO before, adding, copying, dropping, after FROM columns;
-  EXECUTE before || adding;
-  CALL pg_temp.quietly(target, format('UPDATE %s SET %s', target, copying));
-  EXECUTE dropping || after;
+  EXECUTE concat(before, adding);
+  CALL pg_temp.quietly(target, format('DO %L', format($do$ DECLARE unjoin_written bigint; BEGIN
+    UPDATE %s AS t SET %s FROM pg_temp."unjoin rows" AS o WHERE t.ctid = o."unjoin place";
+    GET DIAGNOSTICS unjoin_written = ROW_COUNT; IF unjoin_written <> (SELECT count(*) FROM %1$s) THEN
+      RAISE 'unjoin: the new tables do not give back every row of %%; see unjoin verify', %1$L; END IF; END $do$,
+    target, concat_ws(', ', filling, copying))));
+  EXECUTE concat('DROP VIEW pg_temp."unjoin rows";', dropping, after);
 END $$"""
 
 ABOUT = {
@@ -209,6 +219,6 @@ ABOUT = {
     EXPECT: "Refuses, saying what differs, if a planned column is missing or something unknown would be lost.",
     REBIND: "Has the views that read some columns of one relation read another. The two swap names meanwhile.",
     QUIETLY: "Runs an UPDATE that fires none of the table's own triggers or rules.",
-    ORDER_COLUMNS: "Puts a table's columns in order, and keeps all that depends on them.",
+    RESTORE: "Fills a table's moved columns and puts all in order, and keeps all that depends on them.",
 }
 """In the order in which a script defines them."""
