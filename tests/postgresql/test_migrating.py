@@ -1,9 +1,10 @@
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.migration.support import create_orders, migrated, refused, revert
+from tests.migration.support import apply, create_orders, migrated, refused, revert, written
 from unjoin.errors import UnjoinError
 
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's own objects and locks")
@@ -376,3 +377,15 @@ def test_a_revert_that_would_miss_a_row_changes_nothing(site):
     with pytest.raises(UnjoinError, match="nothing was changed: the new tables do not give back every row of orders"):
         revert(site, folder)
     assert site.query("SELECT qty FROM orders") == [(7,)] * 4
+
+
+def test_a_migration_whose_revert_needs_too_many_locks_is_not_begun(site, dump):
+    create_orders(site)
+    folder, before = written(site), dump()
+    plan = json.loads((folder / "plan.json").read_text())
+    link = {"kind": "link", "table": ["orders"], "columns": [], "subject": [], "tables": []}
+    plan["migration"]["signs"] += [link] * 9000
+    (folder / "plan.json").write_text(json.dumps(plan))
+    with pytest.raises(UnjoinError, match=r"needs about 54,000 locks .* set max_locks_per_transaction to \d+ or more"):
+        apply(site, folder)
+    assert dump() == before

@@ -1,6 +1,7 @@
 """apply, finish and revert: run a folder's scripts, just as they are written."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -167,7 +168,7 @@ def _carry_out(
         for job, statements in list(zip(jobs, scripts, strict=True))[: 1 if step is _check else None]:
             migration, start = job.migration, time.perf_counter()
             try:
-                _require_sources(target, job)
+                _require_applicable(target, job)
                 step(ddl, job, statements)
             except UnjoinError as error:
                 if not done:
@@ -215,7 +216,7 @@ def _second_part(migration: Migration, statements: list[str]) -> list[str]:
     return statements[starts[0] :]
 
 
-def _require_sources(engine: Engine, job: Job) -> None:
+def _require_applicable(engine: Engine, job: Job) -> None:
     migration = job.migration
     if job.start is not State.PENDING or job.goal is State.PENDING or job.is_resumed:
         return
@@ -235,6 +236,8 @@ def _require_sources(engine: Engine, job: Job) -> None:
         n for n in migration.new_tables if (n.name.casefold(), n.schema) in known or n.name.casefold() in hidden
     ]:
         raise UnjoinError(f"{engine.label} already has {listed(taken, 3)}, which {migration.path} creates; plan again")
+    counts = Counter((sign.kind for sign in migration.signs), table=len(migration.new_tables))
+    ddl_for(engine).require_room(migration.name, counts)
 
 
 def _check(ddl: Ddl, job: Job, statements: list[str]) -> None:

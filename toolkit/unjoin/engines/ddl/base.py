@@ -58,6 +58,9 @@ class Ddl(StandardDialect):
         """A statement that frees what a script has left in its session, settings apart, however it ended."""
         raise NotImplementedError
 
+    def require_room(self, name: str, counts: Mapping[str, int]) -> None:
+        """Refuse a migration too large for a server, given how many changes of each kind it has, and of `table`s."""
+
     def rows_behind(self, source: TableName) -> int:
         """How many rows of an old table on trial the new ones do not give back. Only concurrent writers leave any."""
         return 0

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from unjoin.engines import lexing
 from unjoin.engines.ddl.base import Ddl, Steps
 from unjoin.engines.ddl.dialect import Lookup, Tables
 from unjoin.engines.ddl.script import Script
-from unjoin.engines.postgresql.ddl import dependents
+from unjoin.engines.postgresql.ddl import dependents, locks
 from unjoin.engines.postgresql.ddl.cells import PostgresqlCells
 from unjoin.engines.postgresql.ddl.online import CAREFUL, SETTINGS, OnlineWriter
 from unjoin.engines.postgresql.ddl.scalars import PostgresqlScalars
@@ -251,6 +251,9 @@ class PostgresqlDdl(Ddl):
     @property
     def cleanup(self) -> str:
         return f"SELECT pg_advisory_unlock({TrialWriter(self).lock})"
+
+    def require_room(self, name: str, counts: Mapping[str, int]) -> None:
+        locks.require_room(self.engine, name, counts)
 
     def rows_behind(self, source: TableName) -> int:
         view = TrialWriter(self).name("unproved", source)
