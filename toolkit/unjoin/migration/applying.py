@@ -236,7 +236,7 @@ def _require_applicable(engine: Engine, job: Job) -> None:
         n for n in migration.new_tables if (n.name.casefold(), n.schema) in known or n.name.casefold() in hidden
     ]:
         raise UnjoinError(f"{engine.label} already has {listed(taken, 3)}, which {migration.path} creates; plan again")
-    counts = Counter((sign.kind for sign in migration.signs), table=len(migration.new_tables))
+    counts = Counter(sign.kind for sign in migration.signs) + Counter(table=len(migration.new_tables))
     ddl_for(engine).require_room(migration.name, counts)
 
 
