@@ -126,7 +126,7 @@ class SqlRelation(Relation):
         if not store.make_room_to_keep(names, most):
             return None
         key = store.grouping.identities(store.ordered(lhs), "t")
-        query = self._first(self._tallied(self.source(names), names), key, most + 1)
+        query = self._in_order(self._tallied(self.source(names), names).limit(most + 1, copy=False), key)
         rows, [weights] = store.read_with([store.grouping.spare("rows")], names, query)
         if rows.rows > most:
             return None
@@ -177,7 +177,7 @@ class SqlRelation(Relation):
             if self._last_read is None or self._last_read.names != names:
                 self._last_read = None  # freed before the next is read
                 store.make_room_to_search(names, rows)
-                query = self._first(self._tallied(store.source(), names), self._key(names), rows)
+                query = self._in_order(self._tallied(store.source(), names), self._key(names))
                 self._last_read = store.read(names, query)
             return self._last_read
         if (names, rows) == (self.names, self.rows):
@@ -228,8 +228,8 @@ class SqlRelation(Relation):
         elif known := store.tallies.weighted(names, self._grain):
             return known.rows.tally(known.rows.positions(names), most, known.weights)
         order = [*[-sql.column(number, "t")] * bool(most), *self._key(names)]
-        query = self._first(self._tallied(source, names), order, most or count)
-        rows, [weights] = store.read_with([number], names, query)
+        query = self._in_order(self._tallied(source, names), order)
+        rows, [weights] = store.read_with([number], names, query.limit(most) if most else query)
         return rows, weights
 
     def _tallied(self, source: exp.Expr, names: Columns) -> exp.Select:
@@ -239,9 +239,13 @@ class SqlRelation(Relation):
     def _key(self, names: Columns) -> list[exp.Expr]:
         return self.store.grouping.identities(self.store.ordered(self.store.reduced(names)), "t")
 
-    def _first(self, rows: exp.Select, order: Sequence[exp.Expr], most: int) -> exp.Select:
-        """GROUP BY gives its rows in any order, and the searches' own samples go by position."""
-        return self.store.grouping.first(sql.select(exp.Star()).from_(sql.subquery(rows, "t"), copy=False), order, most)
+    def _in_order(self, rows: exp.Select, order: Sequence[exp.Expr]) -> exp.Select:
+        """GROUP BY gives its rows in any order, and the searches' own samples go by position.
+
+        With a large LIMIT, DuckDB would sort them in a heap that it cannot spill.
+        """
+        terms = [exp.Ordered(this=term, nulls_first=True) for term in order]
+        return sql.ordered(sql.rows_of(sql.subquery(rows, "t"), None, exp.Star()), terms)
 
     def null_rows(self, columns: Iterable[int]) -> int:
         names = self.named(columns)

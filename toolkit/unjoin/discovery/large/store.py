@@ -1,8 +1,9 @@
 """A table that stays in its database, and the counts that SQL has given of it. Every answer here is exact."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,7 @@ SETS_AT_ONCE = 16
 """Of columns, that one statement counts."""
 
 _FINEST = 4
+_ALIKE = 0.98
 _ROWS_AT_ONCE = 20_000_000
 """An engine may run the arms of a UNION side by side, so one statement groups no more rows than this."""
 
@@ -191,17 +193,26 @@ class Store:
 
     def distinct_rows(self, names: Names) -> int:
         """As `distinct`, for many columns that probably tell all rows apart. Different digests prove that cheaply."""
-        if finest := self._likely_key(self.reduced(names)):
-            self._try_digests(finest)
+        for likely in self._likely_keys(self.reduced(names)):
+            self._try_digests(likely)
+            if self._distinct.get(likely) == self.rows:
+                break
         self._try_digests(self.reduced(names))
         return self.distinct(names)
 
-    def _likely_key(self, names: Names) -> Names:
-        """A few of many columns, in which no two rows should agree by chance. Samples then hash only those."""
+    def _likely_keys(self, names: Names) -> Iterator[Names]:
+        """A few of many columns, in which no two rows should agree by chance. Samples then hash only those.
+
+        Columns with nearly as many values as each other often describe one thing, so at first only one is taken.
+        """
         if names in self._distinct or len(names) <= 4 * _FINEST:
-            return frozenset()
-        finest = sorted(self.ordered(names), key=lambda name: -self.distinct([name]))[:_FINEST]
-        return frozenset(finest if math.prod(self.distinct([name]) for name in finest) > self.rows**2 else ())
+            return
+        counts = {name: self.distinct([name]) for name in self.ordered(names)}
+        finest = sorted(counts, key=lambda name: -counts[name])
+        unlike = [finest[0], *(own for finer, own in pairwise(finest) if counts[own] < _ALIKE * counts[finer])]
+        for some in (unlike[:_FINEST], finest[: 3 * _FINEST]):
+            if math.prod(counts[name] for name in some) > self.rows**2:
+                yield frozenset(some)
 
     def _try_digests(self, names: Names) -> None:
         if self.engine.groups_by_sorting and len(names) <= _FINEST:

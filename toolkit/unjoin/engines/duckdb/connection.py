@@ -117,9 +117,9 @@ class DuckdbConnection(Connection):
                 self.driver.execute(f"SET memory_limit = '{_LEAST_TRIED // 4}B'")
             self._limit_memory(self.driver)
 
-    def _frugally(self, reading: Callable[[], Outcome]) -> Outcome:
-        """Read within a low limit. If DuckDB cannot, it tries again with twice as much, up to its usual least."""
-        room = max(self.room_to_search, _LEAST_TRIED)
+    def _frugally(self, reading: Callable[[], Outcome], share: float = 1) -> Outcome:
+        """Read within a share of a low limit. If DuckDB cannot, it tries twice as much, up to its usual least."""
+        room = max(int(share * self.room_to_search), _LEAST_TRIED)
         is_ours = self.memory_limit and self.is_database and not (self._is_writing or self.is_shared)
         while is_ours and room < LEAST_MEMORY and not self._is_frugal:
             self._is_frugal = True

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from unjoin.engines.coded import CodedTable
     from unjoin.engines.duckdb.analytics import DuckdbAnalytics
 
+_SHARE_WHILE_READING = 0.6
+"""Of DuckDB's memory, for a query whose rows are read. It fills that while they wait outside it to be coded."""
+
 
 class DuckdbEngine(DuckdbConnection, Engine):
     has_btrees = False
@@ -68,7 +71,7 @@ class DuckdbEngine(DuckdbConnection, Engine):
         from unjoin.engines.duckdb.reading import read
 
         chosen = table.columns if columns is None else tuple(map(table.column, columns))
-        return self._frugally(lambda: read(self, table, chosen, rows))
+        return self._frugally(lambda: read(self, table, chosen, rows), _SHARE_WHILE_READING if rows else 1)
 
     def longest_row(self, table: Table, columns: Sequence[Column]) -> float:
         """A stored table's statistics have the longest string of each column, and nothing of a nested value."""
