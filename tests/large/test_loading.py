@@ -110,10 +110,10 @@ def test_a_column_of_any_type_is_summarized(site):
 
 
 @pytest.mark.not_on("spark", reason="its first scan hashes whole rows")
-@pytest.mark.parametrize(("repeats", "hashed"), [(0, 4), (1, 20)])
-def test_the_rows_of_a_wide_table_are_told_apart_by_a_few_columns_if_they_can_be(site, repeats, hashed):
-    fine = [(n % 29, n % 31, n % 37, n % 41) for n in (*range(100), *range(repeats))]
-    rows = [(*own, *[number % 3] * 16) for number, own in enumerate(fine)]
+@pytest.mark.parametrize(("differing", "hashed"), [(0, 4), (5, 12), (19, 20)])
+def test_the_rows_of_a_wide_table_are_told_apart_by_a_few_columns_if_they_can_be(site, differing, hashed):
+    rows = [(n % 29, n % 31, n % 37, n % 41, *[n % 3] * 16) for n in range(100)]
+    rows.append(tuple(int(column == differing) for column in range(20)))
     site.create("t", {f"c{n}": "INTEGER" for n in range(20)}, rows)
     with site.connect() as db, db.engine.snapshot():
         table = db.engine.catalog.table("t")

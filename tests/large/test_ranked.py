@@ -121,6 +121,18 @@ def test_typos_become_exceptions(site, every):
 
 
 @pytest.mark.engines("sqlite", "duckdb", "postgresql", reason="an exception names its row by a key")
+@pytest.mark.parametrize("every", [101, 5000], ids=["many", "one"])
+def test_a_misspelt_key_makes_no_entity_of_its_own(site, every):
+    rows = [[n, f"AB-{n % 20 * 37}", f"Item {n % 20 * 7919}"] for n in range(3000)]
+    for row in rows[1234 % every :: every]:
+        row[1] += "x"
+    site.create("t", {"id": "INTEGER", "code": "TEXT", "name": "TEXT"}, list(map(tuple, rows)))
+    assert ("code",) in same_plan(site)
+    [plan] = next(both(site, "plan"))["plans"]
+    assert [table["rows"] for table in plan["tables"]] == [3000, 20, len(rows[1234 % every :: every])]
+
+
+@pytest.mark.engines("sqlite", "duckdb", "postgresql", reason="an exception names its row by a key")
 def test_a_list_is_unnested_beside_typos(site):
     draw, tags = random.Random(0), ["gift", "rush", "bulk", "fragile", "cold"]
     rows = [(*row, ", ".join(draw.sample(tags, draw.randint(1, 3)))) for row in misspelt(45)]

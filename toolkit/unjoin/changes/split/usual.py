@@ -52,6 +52,16 @@ def usual_values(dialect: Dialect, source: Table, fd: FD) -> exp.Select:
     return votes.once_each(rows, fd.lhs, fd.columns)
 
 
+def meant_keys(dialect: Dialect, source: Table, key: str, witnesses: Sequence[Columns], meant: str) -> exp.Select:
+    """One row for each value of a key and its witnesses, with the key that `usual_rows` would give it as `meant`."""
+    names = tuple(dict.fromkeys([key, *(name for witness in witnesses for name in witness)]))
+    rows = sql.rows_of(sql.source(source, _ALIAS), None, *map(_value, names), sql.aliased(_value(key), meant))
+    wider = replace(source, columns=(*source.columns, replace(source.column(key), name=meant)))
+    votes = _Votes(dialect, wider, (*names, meant))
+    respelt = votes.respelt(votes.variants(sql.subquery(rows, _ALIAS)), meant, witnesses)
+    return sql.rows_of(sql.subquery(respelt, _ALIAS), None, *map(_value, votes.columns))
+
+
 def _value(name: str) -> exp.Expr:
     return sql.column(name, _ALIAS)
 

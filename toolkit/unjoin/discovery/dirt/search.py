@@ -47,6 +47,14 @@ def dirt_in(relation: MemoryRelation, traits: Traits, spared: frozenset[str] = f
     return dirt
 
 
+def could_identify(relation: MemoryRelation, traits: Traits, column: int) -> bool:
+    """Whether a column is tried as the key by which other columns' cells are judged."""
+    name = relation.names[column]
+    if traits.shapes[name] is Shape.PROSE:
+        return is_heavily_repeated(relation.counts[column], relation.rows)
+    return not traits.unfit_for_key(name) and name not in traits.sparse
+
+
 class _Search:
     def __init__(self, relation: MemoryRelation, traits: Traits, spared: frozenset[str]) -> None:
         self.raw, self.traits, self.mending = relation, traits, Mending(relation)
@@ -76,7 +84,7 @@ class _Search:
 
     def run(self) -> None:
         raw, traits = self.raw, self.traits
-        keys = [column for column in self.varying if self._could_identify(column)]
+        keys = [column for column in self.varying if could_identify(raw, traits, column)]
         keys.sort(key=lambda column: (traits.rank(raw.names[column])[:-1], -raw.counts[column]))
         for key in keys:
             self._fill(key)
@@ -88,12 +96,6 @@ class _Search:
             self._settle(tuple(sorted(raw.positions(place))))
         for side in self._composites()[:_MOST_COMPOSITES]:
             self._settle(side)
-
-    def _could_identify(self, column: int) -> bool:
-        name = self.raw.names[column]
-        if self.traits.shapes[name] is Shape.PROSE:
-            return is_heavily_repeated(self.raw.counts[column], self.raw.rows)
-        return not self.traits.unfit_for_key(name) and name not in self.traits.sparse
 
     def _near(self, lhs: Side) -> list[int]:
         """The columns in which rows of a group seldom differ. Each sampled row is paired with the next of its group."""

@@ -91,8 +91,9 @@ class SqlRelation(Relation):
         """These rows for a query, with at least the columns named."""
         store = self.store
         if self._grain is None:
-            return store.source()
-        return sql.subquery(store.grouping.grouped(store.source(), store.ordered(self._grain.union(names))), "t")
+            return store.source(names)
+        names = store.ordered(self._grain.union(names))
+        return sql.subquery(store.grouping.grouped(store.source(names), names), "t")
 
     def agreeing_pairs(self, column: int) -> int:
         return self._summary(self.names[column]).pairs
@@ -177,7 +178,7 @@ class SqlRelation(Relation):
             if self._last_read is None or self._last_read.names != names:
                 self._last_read = None  # freed before the next is read
                 store.make_room_to_search(names, rows)
-                query = self._in_order(self._tallied(store.source(), names), self._key(names))
+                query = self._in_order(self._tallied(store.source(names), names), self._key(names))
                 self._last_read = store.read(names, query)
             return self._last_read
         if (names, rows) == (self.names, self.rows):

@@ -1,7 +1,7 @@
 """A table that stays in its database, and the counts that SQL has given of it. Every answer here is exact."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -53,13 +53,18 @@ class Store:
         self._summaries: dict[str, Summary] = {}
         self._closures: dict[Names, Names] = {}
         self._exact: dict[str, bool] = {}
+        self._changed_rows: Callable[[Columns], exp.Select] | None = None
+        """Where values have been changed, what gives the cheapest query for some columns."""
         self.tallies = Tallies()
         self.is_counted_by_sql = True
         """Whether no count comes from rows that were read, so that the counts can serve as proof."""
 
     # Queries. In each, the table or what stands in for it is called t.
 
-    def source(self) -> exp.Expr:
+    def source(self, names: Collection[str] = ()) -> exp.Expr:
+        """The rows, with at least the columns named, or with all."""
+        if names and self._changed_rows:
+            return sql.subquery(self._changed_rows(self.ordered(names)), "t")
         return sql.source(self.table, "t")
 
     def ordered(self, names: Collection[str]) -> Columns:
@@ -86,7 +91,7 @@ class Store:
 
     def batched(self, queries: Sequence[exp.Select]) -> list[list[Row]]:
         """The rows of each of some queries that have the same columns, from few statements."""
-        size = max(1, min(SETS_AT_ONCE, _ROWS_AT_ONCE // self.rows))
+        size = 1 if self._changed_rows else max(1, min(SETS_AT_ONCE, _ROWS_AT_ONCE // self.rows))
         return [own for i in range(0, len(queries), size) for own in self.together(queries[i : i + size])]
 
     def together(self, queries: Sequence[exp.Select], **shared: exp.Expr) -> list[list[Row]]:
@@ -115,9 +120,10 @@ class Store:
         found = [np.array(column.dictionary.values(), np.intp).take(codes) for column, codes in extra]
         return MemoryRelation(coded.columns[:width], coded.codes[:width], dense=True), found
 
-    def changed_to(self, rows: exp.Select, names: Collection[str]) -> "Store":
+    def changed_to(self, rows: Callable[[Columns], exp.Select], names: Collection[str]) -> "Store":
         """The same rows with other values in some columns. What is known of the rest still holds."""
-        other = Store(self.engine, replace(self.table, query=rows, type="view"), self.rows, self.names)
+        other = Store(self.engine, replace(self.table, query=rows(self.names), type="view"), self.rows, self.names)
+        other._changed_rows = rows
         other._distinct = {own: count for own, count in self._distinct.items() if own.isdisjoint(names)}
         other._summaries = {name: own for name, own in self._summaries.items() if name not in names}
         other._closures = {lhs: rhs.difference(names) for lhs, rhs in self._closures.items() if lhs.isdisjoint(names)}
@@ -178,7 +184,7 @@ class Store:
         asked = [names if names in self._distinct else self.reduced(names) for names in map(frozenset, sets)]
         self.summaries([min(names) for names in asked if len(names) == 1])
         unknown = [names for names in dict.fromkeys(asked) if names not in self._distinct]
-        groups = (self.grouping.grouped(self.source(), self.ordered(names), sql.count(), keep=()) for names in unknown)
+        groups = (self.grouping.grouped(self.source(own), self.ordered(own), sql.count(), keep=()) for own in unknown)
         counts = self.batched([sql.rows_of(sql.subquery(own, "g"), None, sql.count()) for own in groups])
         for names, [(count,)] in zip(unknown, counts, strict=True):
             self._note(names, int(count))
@@ -218,7 +224,7 @@ class Store:
         if self.engine.groups_by_sorting and len(names) <= _FINEST:
             self.distinct(names)
         elif names not in self._distinct and len(names) > 2:
-            digests = sql.select(sql.aliased(self.digest(names), "d")).distinct().from_(self.source())
+            digests = sql.select(sql.aliased(self.digest(names), "d")).distinct().from_(self.source(names))
             if self.query(sql.select(sql.count()).from_(sql.subquery(digests, "g")))[0][0] == self.rows:
                 self._note(names, self.rows)
 
@@ -271,7 +277,7 @@ class Store:
         spans = (exp.Max(this=token) > exp.Min(this=token.copy()) for token in tokens)
         differs = (exp.case().when(span, sql.literal(1)).else_(sql.literal(0)) for span in spans)
         totals = (sql.aliased(value, f"c{i}") for i, value in enumerate(differs))
-        groups = self.grouping.grouped(self.source(), self.ordered(lhs), *totals, keep=())
+        groups = self.grouping.grouped(self.source([*lhs, *names]), self.ordered(lhs), *totals, keep=())
         widest = (exp.Max(this=sql.column(f"c{i}", "g")) for i in range(len(names)))
         [found] = self.query(sql.select(*widest).from_(sql.subquery(groups, "g")))
         return frozenset(name for name, gap in zip(names, found, strict=True) if gap)
@@ -286,7 +292,7 @@ class Store:
         if self.engine.shares_scans and len(unknown) > 1:
             found = self._from_shared_scans(unknown)
         else:
-            found = [row for [row] in self.batched([summary_of(self.grouping, self.source(), n) for n in unknown])]
+            found = [row for [row] in self.batched([summary_of(self.grouping, self.source([n]), n) for n in unknown])]
         for name, row in zip(unknown, found, strict=True):
             self._summaries[name] = Summary.of(row)
             self._note(frozenset([name]), self._summaries[name].distinct)
@@ -320,7 +326,7 @@ class Store:
             if (unkeyable := self.engine.unkeyable(column, value.copy())) is not None:
                 exact = not self.query(sql.select(sql.count()).from_(self.chosen(unkeyable)))[0][0]
             if exact and self.engine.identity(column, value) != [value]:
-                told_apart = sql.select(exp.Count(this=exp.Distinct(expressions=[value]))).from_(self.source())
+                told_apart = sql.rows_of(self.source([name]), None, exp.Count(this=exp.Distinct(expressions=[value])))
                 exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.summary(name).nulls)
             self._exact[name] = exact
         return self._exact[name]

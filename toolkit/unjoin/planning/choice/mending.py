@@ -67,7 +67,10 @@ def _menders(
     """What finds the odd cells outside some columns, and what mends the rows as a migration to some pieces would."""
     if isinstance(relation, SqlRelation):
         mending = SqlMending(relation, traits)
-        return mending.dirt, lambda pieces: mending.settled(FD(piece.key, _odd_attributes(piece)) for piece in pieces)
+        return mending.dirt, lambda pieces: mending.mended(
+            {piece.key[0]: piece.witnesses for piece in pieces if piece.witnesses},
+            (FD(piece.key, _odd_attributes(piece)) for piece in pieces),
+        )
     return partial(dirt_in, relation.held, traits), partial(_as_migrated, relation.held)
 
 
