@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -105,11 +107,11 @@ class Migration:
     def name(self) -> str:
         return self.path.resolve().name.removesuffix(HOSTED)
 
-    @property
+    @cached_property
     def sources(self) -> tuple[TableName, ...]:
         return tuple(dict.fromkeys(sign.table for sign in self.signs))
 
-    @property
+    @cached_property
     def new_tables(self) -> tuple[TableName, ...]:
         return tuple(name for sign in self.signs for name in sign.tables)
 
@@ -132,7 +134,10 @@ class Migration:
                 return set(ours.subject) <= set(theirs.columns) and bool(ours.subject or theirs.kind == "split")
             return (ours.kind, set(ours.subject)) == (theirs.kind, set(theirs.subject))
 
-        pairs = ((ours, theirs) for ours in self.signs for theirs in later.signs if ours.table == theirs.table)
+        by_table = defaultdict[TableName, list[Sign]](list)
+        for sign in later.signs:
+            by_table[sign.table].append(sign)
+        pairs = ((ours, theirs) for ours in self.signs for theirs in by_table[ours.table])
         return self.engine == later.engine and any(clash(*pair) for pair in pairs)
 
     def spoils(self, later: "Migration", *, rebuilds: bool) -> bool:

@@ -144,6 +144,7 @@ def behind(engine: Engine, migration: Migration) -> int | None:
 
 def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
     is_applied = state_of(engine, migration)[0] is State.APPLIED
+    new_tables = set(map(str, migration.new_tables))
     for rule in migration.trial_rules if is_applied else migration.rules:
         rows, examples = 0, list[Mapping[str, Any]]()
         try:
@@ -154,5 +155,5 @@ def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
             # The tables of a migration that waits for an earlier one are not there yet. Else a value is to blame.
             if is_applied:
                 rows, examples = rows + 1, [{"problem": error.reason}]
-        is_unused = rule.table in map(str, migration.new_tables) and is_applied
+        is_unused = rule.table in new_tables and is_applied
         yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql, is_unused)] if rows else ()
