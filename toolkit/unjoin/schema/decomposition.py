@@ -101,7 +101,7 @@ class Decomposition:
     def part(self, name: str) -> Part:
         return next(part for part in self.parts if part.name == name)
 
-    @property
+    @cached_property
     def odd(self) -> Columns:
         """The columns that need exceptions."""
         return tuple(name for name in self.source.column_names if any(name in part.odd for part in self.parts))

@@ -7,6 +7,7 @@ the customer's number has already explained it, and two customers who share it a
 import functools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.dirt.causes import MOST_ODD, NearMiss, is_minority, is_most, misspelt_keys
 from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
-from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_respellings
+from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_malformed_codes, has_respellings
 from unjoin.discovery.evidence import collision_chance
 from unjoin.discovery.groups import Groups
 from unjoin.discovery.memory import MemoryRelation
@@ -61,17 +62,23 @@ class _Search:
         self.found: list[OddCells] = []
         self.varying = [c for c, count in enumerate(relation.counts) if 1 < count <= relation.rows - _FEWEST_REPEATS]
         self.targets = [c for c in self.varying if relation.names[c] not in spared]
-        self._has_nulls = [relation.columns[column].null >= 0 for column in self.varying]
+        self._odd_pairs = np.array([_ODD_PAIRS if relation.columns[c].null >= 0 else _CLEARLY_ODD for c in self.varying])
         self.closures: dict[Side, set[int]] = {}
         """What each left side that has been tried determines, once mended."""
         self.near = functools.cache(self._near)
         self.vote = functools.lru_cache(_KEPT_VOTES)(self._vote)
         self.rows_of = functools.lru_cache(_KEPT_ENTITIES)(self._rows_of)
         self.is_misspelt = functools.cache(self._has_respellings)
+        self.repeated = functools.cache(self._repeated)
 
     @functools.cached_property
     def _sample(self) -> MemoryRelation:
         return self.raw.sample()
+
+    @functools.cached_property
+    def _sampled_rows(self) -> NDArray[np.int32]:
+        """The codes of the columns that vary, row by row, so that whole rows are quick to compare."""
+        return np.ascontiguousarray(self._sample.codes[self.varying].T)
 
     @functools.cached_property
     def _spread(self) -> NDArray[np.float64]:
@@ -101,20 +108,22 @@ class _Search:
         """The columns in which rows of a group seldom differ. Each sampled row is paired with the next of its group."""
         sample = self._sample
         groups = sample.groups(lhs)
-        rows = np.argsort(groups.of_row, kind="stable")
+        # NumPy sorts the narrowest integers by radix.
+        rows = np.argsort(groups.of_row.astype(np.min_scalar_type(groups.count)), kind="stable")
         ordered = groups.of_row[rows]
         paired = np.flatnonzero((ordered[1:] == ordered[:-1]) & sample.known(lhs, groups)[ordered[1:]])
         if len(paired) < _FEWEST_REPEATS:
             return []
         paired = paired[:: len(paired) // _PAIRS + 1]
-        differs = sample.codes.take(rows[paired], axis=1) != sample.codes.take(rows[paired + 1], axis=1)
-        differing = differs.sum(axis=1)[self.varying]
+        differs = self._sampled_rows[rows[paired]] != self._sampled_rows[rows[paired + 1]]
+        differing = differs.sum(axis=0, dtype=np.int16)
         by_chance = self._spread * len(paired)
-        is_clear = differing <= np.maximum(np.where(self._has_nulls, _ODD_PAIRS, _CLEARLY_ODD) * by_chance, _LUCK)
+        is_clear = differing <= np.maximum(self._odd_pairs * by_chance, _LUCK)
         # Typos in a nearly constant column make up most of its spread, so its pairs differ about as by chance.
         is_few = differing <= np.minimum(_ODD_PAIRS * len(paired), 2 * (by_chance + _LUCK))
-        near = zip(self.varying, is_clear & (differing < by_chance / 2), is_few, strict=True)
-        return [c for c, clear, few in near if c not in lhs and (clear or (few and self.is_misspelt(c)))]
+        is_clear &= differing < by_chance / 2
+        near = compress(zip(self.varying, is_clear.tolist(), strict=True), (is_clear | is_few).tolist())
+        return [c for c, clear in near if c not in lhs and (clear or self.is_misspelt(c))]
 
     def _is_explained(self, column: int) -> bool:
         """Whether a key that has been tried names the same things: just the same, or nearly and with a better claim."""
@@ -171,10 +180,10 @@ class _Search:
             return
         if self.traits.twins[names[key]] and not self.traits.is_identifier(names[key]):
             return
-        if not (self.is_misspelt(key) or 0 < raw.counts[key] - self._repeated(key) < self._repeated(key)):
+        if not (self.is_misspelt(key) or 0 < raw.counts[key] - self.repeated(key) < self.repeated(key)):
             return
         attributes = [c for c in self.near((key,)) if self.traits.shapes[names[c]] is not Shape.NESTED]
-        twins = [c for c in attributes if is_most(self._repeated(c), self._repeated(key)) and key in self.near((c,))]
+        twins = [c for c in attributes if is_most(self.repeated(c), self.repeated(key)) and key in self.near((c,))]
         twins = [c for c in twins if not self.traits.outranks(names[c], names[key]) and (c,) not in self.closures]
         decided = np.zeros(raw.rows, np.bool_)
         for witness in [*((c,) for c in twins), *[tuple(attributes)] * (bool(twins) and len(attributes) > 1)]:
@@ -262,6 +271,11 @@ class _Search:
         relation, weights = self.mending.relation, None
         if outer:
             relation, weights = self.rows_of(outer), relation.groups(outer).sizes
+        # A sample shows fewer of the odd rows than there are, since some are alone in it.
+        if (sample := relation.sample()) is not relation:
+            glance = Vote(sample, lhs, column)
+            if glance.least_odd > _ODD_PAIRS * glance.repeats + _FEWEST_REPEATS:
+                return None
         vote = Vote(relation, lhs, column)
         is_hopeless = vote.repeats < _FEWEST_REPEATS or vote.least_odd > max(1, MOST_ODD * vote.repeats)
         return None if is_hopeless else (vote, weights)
@@ -295,6 +309,11 @@ class _Search:
         is_name = any(traits.shapes[name] > Shape.EMAIL and not traits.is_identifier(name) for name in names)
         return is_agreed or not is_name or not all(is_minority(relation.count([n]), one.count) for n in one.telling)
 
+    def _shows_typos(self, column: int) -> bool:
+        """Codes lie a slip apart by design, so one of them must also be of another form than the usual ones."""
+        is_code = self.traits.shapes[self.raw.names[column]] is Shape.CODE
+        return (not is_code or has_malformed_codes(self.raw, column)) and self.is_misspelt(column)
+
     def _composites(self) -> list[Side]:
         """Those among the columns that no single key has explained, if one of these seems to have typos."""
         raw, traits = self.raw, self.traits
@@ -304,7 +323,7 @@ class _Search:
         ranked = sorted({*outside, *keys}, key=lambda c: traits.rank(raw.names[c]))
         usable = [column for column in ranked if not traits.unfit_for_key(raw.names[column], alone=False)]
         repeated = (c for c in outside if c in self.targets and raw.counts[c] <= _NEARLY_ALL * raw.rows)
-        if len(usable) < 2 or not any(map(self.is_misspelt, repeated)):
+        if len(usable) < 2 or not any(map(self._shows_typos, repeated)):
             return []
         sides = _Lenient(self.mending.relation).composites(usable, sorted({*outside, *usable}))
         sides.sort(key=lambda side: (len(side), sorted(map(usable.index, side))))

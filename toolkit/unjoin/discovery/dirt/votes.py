@@ -44,14 +44,27 @@ def is_respelling(one: Any, other: Any) -> bool:
 
 def has_respellings(relation: MemoryRelation, column: int) -> bool:
     """Whether one of a column's rarest texts is a slip away from a commoner one, and not just in a digit."""
+    typed, meant = _rare_and_common(relation, column)
+    pairs = zip(*np.nonzero(process.cdist(typed, meant, scorer=OSA.distance, score_cutoff=1) == 1), strict=True)
+    return any(DIGIT.sub("0", typed[i]) != DIGIT.sub("0", meant[j]) for i, j in pairs)
+
+
+def has_malformed_codes(relation: MemoryRelation, column: int) -> bool:
+    """Whether one of a column's rarest texts has a length or a case that none of the others has."""
+    typed, meant = _rare_and_common(relation, column)
+    forms = {(len(text), text.isupper()) for text in {*meant} - {*typed}}
+    return any((len(text), text.isupper()) not in forms for text in typed)
+
+
+def _rare_and_common(relation: MemoryRelation, column: int) -> tuple[list[str], list[str]]:
+    """The texts that may be typos, and those that they may be typos of."""
     sizes = np.bincount(relation.codes[column])
     order = np.argsort(sizes, kind="stable").astype(np.int32)
     rare = order[:_RAREST][sizes[order[:_RAREST]] * _RARER <= sizes.max()]
     common = order[-_COMMONEST:][sizes[order[-_COMMONEST:]] > 1]
     dictionary = relation.columns[column].dictionary
     typed, meant = ([v for v in dictionary.values(codes) if type(v) is str] for codes in (rare, common))
-    pairs = zip(*np.nonzero(process.cdist(typed, meant, scorer=OSA.distance, score_cutoff=1) == 1), strict=True)
-    return any(DIGIT.sub("0", typed[i]) != DIGIT.sub("0", meant[j]) for i, j in pairs)
+    return typed, meant
 
 
 class Vote:

@@ -95,9 +95,11 @@ class ReferenceSearch:
         self._room = min(_KEPT_CELLS, engine.room // _CELL_BYTES)
 
     def add(self, table: Table, relation: Relation, *, is_last: bool = False) -> None:
-        """The last table's columns are kept whatever their size, since no other needs their memory."""
-        self._room += relation.rows * len(relation.names) * is_last
-        self._children += self._columns(table, relation)
+        """No other table needs the last one's memory. It is kept whole if it is small, or else its likely columns."""
+        cells = relation.rows * len(relation.names)
+        is_kept = is_last and cells <= self._room
+        self._room += cells * is_last
+        self._children += self._columns(table, relation, is_kept=is_kept)
 
     def add_derived(self, table: Table, relation: Relation) -> None:
         """One that is yet to be made, and that nothing can refer to."""
@@ -142,7 +144,7 @@ class ReferenceSearch:
         for name, own in self._derived.items():
             yield from leads(own, [key for key in keys if key.table.name != name])
 
-    def _columns(self, table: Table, relation: Relation) -> list[Side]:
+    def _columns(self, table: Table, relation: Relation, *, is_kept: bool = False) -> list[Side]:
         """Take note of a table's keys, and return a side for each column that might refer to some key."""
         self._added.add(table.name)
         if not relation.rows:
@@ -150,7 +152,8 @@ class ReferenceSearch:
         keys = parent_keys(table, relation)
         names = [name for name in relation.names if is_referable(table.column(name))]
         keyed = {name for key, is_primary in keys.items() if is_primary for name in key}
-        read = self._reader(table, relation, [n for n in names if n in keyed or is_named_as_key(table.column(n))])
+        likely = [name for name in names if name in keyed or is_named_as_key(table.column(name))]
+        read = (lambda _: relation) if is_kept else self._reader(table, relation, likely)
         sides = {key: Side.of(table, relation, key, read) for key in dict.fromkeys([*zip(names), *keys])}
         self._keys += (replace(sides[key], is_primary=is_primary) for key, is_primary in keys.items())
         return [sides[name,] for name in names]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from unjoin.discovery.nested.cells import ColumnCells
-from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, list_in, spelling_with, spellings
+from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, list_in, separators_in, spelling_with
 from unjoin.discovery.nested.documents import holds_json, json_in
 from unjoin.discovery.nested.found import found_in
 from unjoin.discovery.nested.groups import assumed_group
@@ -70,8 +70,9 @@ def _nested(cells: ColumnCells, separator: str) -> Nested:
 
 
 def _by_commonest_separator(cells: ColumnCells) -> Nested:
-    texts = cells.sample if any(spellings(cells.sample)) else list(cells.texts)
-    if spelling := max(spellings(texts), key=lambda own: len(cut_by(own, texts).several), default=None):
+    texts = cells.sample if separators_in(cells.sample) else list(cells.texts)
+    spellings = (spelling_with(separator, texts) for separator in separators_in(texts))
+    if spelling := max(spellings, key=lambda own: len(cut_by(own, texts).several), default=None):
         return described(cells, spelling)
     example = Request("unnest", (cells.name,), separator="+")
     raise UnjoinError(

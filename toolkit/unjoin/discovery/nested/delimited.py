@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from unjoin.discovery.columns.texts import mostly
 from unjoin.discovery.nested.cells import ColumnCells, evenly
@@ -24,10 +24,11 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def list_in(cells: ColumnCells) -> Nested | None:
     """A column's lists, if its values show that it has them."""
-    for spelling in spellings(cells.sample):
-        having = [text for text in cells.sample if spelling.separator in text]
+    for separator in separators_in(cells.sample):
+        having = [text for text in cells.sample if separator in text]
         if len(having) < _LEAST_SHARE * len(cells.sample):
             continue
+        spelling = spelling_with(separator, cells.sample)
         if spelling.quote:
             if _is_literal(spelling, having):
                 return described(cells, spelling)
@@ -45,10 +46,9 @@ def described(cells: ColumnCells, spelling: Delimited) -> Nested:
     return Nested(cells.name, Items(scalar, cells.is_null_if_empty("", spelling.opening + spelling.closing)), spelling)
 
 
-def spellings(texts: Sequence[str]) -> Iterator[Delimited]:
-    """One for each separator that some texts have."""
+def separators_in(texts: Sequence[str]) -> list[str]:
     joined = "".join(texts)
-    return (spelling_with(separator, texts) for separator in SEPARATORS if separator in joined)
+    return [separator for separator in SEPARATORS if separator in joined]
 
 
 def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:

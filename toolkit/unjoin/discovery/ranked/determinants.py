@@ -7,7 +7,7 @@ nominated columns it determines.
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations, islice, takewhile
 
 import numpy as np
@@ -15,9 +15,10 @@ import numpy as np
 from unjoin.discovery.columns.formulas import is_band, is_monotone, is_truncation
 from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_period
 from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.counts import Repeats
 from unjoin.discovery.evidence import MARGIN, TELLING, is_unique, repeats_evidence, surprises
 from unjoin.discovery.limits import Limits
-from unjoin.discovery.ranked.judgement import Determinant, Names
+from unjoin.discovery.ranked.judgement import Determinant, Names, Parts
 from unjoin.discovery.ranked.nominees import FEW_REPEATS, SampledRows
 from unjoin.discovery.relation import Relation
 from unjoin.discovery.scatter import spread
@@ -44,6 +45,7 @@ class Determinants:
         self._limits = limits or Limits()
         self._position = {name: i for i, name in enumerate(relation.names)}
         self._counts = relation.counts
+        self._commonest = cache(relation.commonest)
         self._judged: dict[Names, Determinant | None] = {}
         self.doubted: dict[Names, Determinant] = {}
         """What was met on the way and not believed."""
@@ -165,9 +167,8 @@ class Determinants:
     def _weighed(self, lhs: Names, right: list[int]) -> Determinant:
         relation, traits = self._relation, self._traits
         left = self._positions(lhs)
-        repeats = relation.repeats(left, right)
-        names = relation.named(right)
-        parts = tuple((count, dict(zip(names, bits, strict=True))) for count, bits in surprises(repeats))
+        names, groups = relation.named(right), relation.distinct(left)
+        repeats, parts = self._surprises(left, right)
         # The coordinates of a place are one with its name, and need not each earn a place in the key.
         parts, bits = parts[:1] if traits.place(lhs) else parts, parts[0][1]
         enough = min(_COLUMN_BITS, max(bits.values()) / 2)
@@ -178,7 +179,7 @@ class Determinants:
             lhs=lhs,
             determined=frozenset(names),
             dependents=dependents,
-            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == relation.distinct(left)),
+            equivalents=frozenset(relation.names[c] for c in right if self._counts[c] == groups),
             calculated=self._calculated(lhs, right),
             count=repeats.groups,
             values={relation.names[column]: self._counts[column] for column in right},
@@ -194,6 +195,15 @@ class Determinants:
             return replace(one, dependents=beside | {name for name in dependents if bits[name] >= one.needed[0]})
         return one
 
+    def _surprises(self, left: list[int], right: list[int]) -> tuple[Repeats, Parts]:
+        """Columns that group all the rows alike are equally surprising, so one of them is weighed."""
+        names = self._relation.names
+        alike = self._sample.alike if self._sample.is_whole else range(len(names))
+        weighed = sorted({alike[column] for column in right})
+        repeats = self._relation.repeats(left, weighed)
+        found = ((count, dict(zip(weighed, bits, strict=True))) for count, bits in surprises(repeats))
+        return repeats, tuple((count, {names[c]: bits[alike[c]] for c in right}) for count, bits in found)
+
     def _beside(self, key: str, determined: Names) -> Iterator[str]:
         """Where rows are few, an identifier's attributes are those named for it, and those that follow it directly."""
         traits = self._traits
@@ -204,12 +214,15 @@ class Determinants:
     def _has_lines(self, left: list[int]) -> bool:
         """Whether some counter tells the rows of each group apart, and starts again in each."""
         relation, groups = self._relation, self._relation.distinct(left)
-        counters = (c for name, c in self._position.items() if self._traits.shapes[name] is Shape.COUNTER)
         return any(
-            relation.commonest(column) == groups and is_unique(relation, [column, *left])
-            for column in counters
+            self._commonest(column) == groups and is_unique(relation, [column, *left])
+            for column in self._counters
             if self._counts[column] < groups
         )
+
+    @cached_property
+    def _counters(self) -> list[int]:
+        return [column for name, column in self._position.items() if self._traits.shapes[name] is Shape.COUNTER]
 
     def _calculated(self, lhs: Names, right: list[int]) -> Names:
         """A formula counts whether its inputs are in the left side, or in the entities that parts of that identify."""
@@ -251,14 +264,14 @@ def rival_key(relation: Relation, traits: Traits, lhs: Names, others: Iterable[s
     if len(lhs) != 1 or traits.is_identifier(key := min(lhs)):
         return None
     ours = relation.count(lhs)
-    for name in others:
+    for name in (name for name in others if traits.outranks(name, key)):
         theirs = relation.count([name])
         is_near = ours != theirs and min(ours, theirs) >= NEARLY_AS_MANY * max(ours, theirs)
         if not is_near and theirs < ours and traits.is_identifier(name) and traits.shapes[key] is Shape.LABEL:
             # Typos swell a column's values, and few of them occur twice.
             repeats = relation.repeats(relation.positions(lhs))
             is_near = NEARLY_AS_MANY * repeats.repeating <= theirs and repeats.rows >= NEARLY_AS_MANY * relation.rows
-        if is_near and traits.outranks(name, key):
+        if is_near:
             if theirs > ours:
                 return name
             is_code = traits.shapes[name] <= Shape.EMAIL or traits.is_identifier(name)

@@ -13,6 +13,7 @@ from unjoin.discovery.evidence import TELLING, Evidence
 from unjoin.text import listed
 
 Names = frozenset[str]
+Parts = tuple[tuple[int, Mapping[str, float]], ...]
 
 _ROW_COST = 1.5
 """The bits of repetition that each row of a new table must save."""
@@ -44,7 +45,7 @@ class Determinant:
     """Those of each determined column."""
     repeats: Evidence
     """With one cell for each repeated row, and no surprise."""
-    parts: tuple[tuple[int, Mapping[str, float]], ...]
+    parts: Parts
     """For the empty set and each left side one column shorter: its distinct values, and each column's surprise."""
     needed: tuple[float, float]
     """The surprise that rules out chance, against the empty set and against a shorter left side."""

@@ -25,6 +25,10 @@ class SampledRows:
         self.relation = whole.sample()
         self.is_whole = self.relation is whole
         self._own = [self.relation.groups([column]) for column in range(len(whole.names))]
+        firsts: dict[bytes, int] = {}
+        self.alike = [firsts.setdefault(own.leaders.tobytes(), column) for column, own in enumerate(self._own)]
+        """For each column, the first that groups the sampled rows as it does, and so can answer for it."""
+        self._counts = [own.count for own in self._own]
         rows = self.relation.rows
         # Where nine rows in ten differ, what is left cannot pay for a table with a composite key.
         self._most_values = rows - max(2, 0.1 * rows**2 / max(1, whole.rows))
@@ -38,8 +42,12 @@ class SampledRows:
 
     def determined(self, groups: Groups, columns: Sequence[int]) -> list[int]:
         """Nothing, if no rows repeat."""
-        possible = [column for column in columns if self._own[column].count <= groups.count]
-        return self.relation.constant_in(groups, possible) if possible and groups.count < self.relation.rows else []
+        alike, counts, most = self.alike, self._counts, groups.count
+        possible = {alike[column] for column in columns if counts[column] <= most}
+        if not possible or most == self.relation.rows:
+            return []
+        constant = set(self.relation.constant_in(groups, list(possible)))
+        return [column for column in columns if alike[column] in constant] if constant else []
 
     def is_promising(self, lhs: Sequence[int], groups: Groups, rhs: Sequence[int]) -> bool:
         """Whether a composite's repeats agree more than those of each shorter left side lead one to expect."""
