@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 import unjoin
+from unjoin.documents import document
 
 
 def audit(path):
@@ -29,6 +30,17 @@ def test_repeating_groups_in_avengers(data):
 
 def test_region_determines_continent(data):
     assert {"Region", "Continent"} in columns(audit(data / "databases/world.sqlite"), "transitive-dependency")
+
+
+def test_few_sound_tables_get_a_new_entity(data):
+    split = set()
+    for path in (*data.glob("databases/*.sqlite"), *data.glob("designed/*.sqlite")):
+        with unjoin.connect(path) as db:
+            plans = document(db.plan())["plans"]
+        for plan in plans:
+            if any(table["role"] == "entity" and not table["existing"] for table in plan["tables"]):
+                split.add(f"{path.stem}.{plan['source']}")
+    assert split == {"world.country", "gtfs.trips", "chinook.Track"}
 
 
 def test_near_miss_in_superstore(data):

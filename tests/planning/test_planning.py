@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from unjoin import UnjoinError
+from unjoin.documents import document
 from unjoin.planning import BrokenAssumption
 from unjoin.planning.config import load_steering
 
@@ -256,6 +257,53 @@ def test_an_existing_entity_is_reused_if_every_value_matches(site, third, is_reu
     existing = [part.existing.columns for part in parts(site, reuse="customers").values() if part.existing]
     assert existing == ([("id", "full_name")] if is_reused else [])
     assert sorted(normalized(site, reuse="customers").rows("sales")) == sorted(site.rows("sales"))
+
+
+def rides(site, respelt, docks=20):
+    """Each ride repeats its dock's name. The table of docks spells some of the names otherwise."""
+    site.run("CREATE TABLE dock (id INTEGER PRIMARY KEY, name TEXT)")
+    site.insert("dock", [(i, f"Quai {i}" if i < respelt else f"Quay {i}") for i in range(docks)])
+    site.run("CREATE TABLE rides (id INTEGER PRIMARY KEY, start_dock_id INTEGER, place TEXT)")
+    site.insert("rides", [(i, i % 20, f"Quay {i % 20}") for i in range(200)])
+
+
+@files
+def test_a_table_that_differs_for_a_few_keys_gets_no_twin(site):
+    rides(site, respelt=2)
+    with site.connect() as db:
+        plan, findings = db.plan("rides"), db.audit("rides").findings
+    [rides_only] = (each for each in document(plan)["plans"])
+    assert [table["name"] for table in rides_only["tables"]] == ["rides"]
+    assert [change["kind"] for change in rides_only["changes"]] == ["link"]
+    [finding] = (each for each in findings if each.rule == "transitive-dependency")
+    assert finding.remedy.endswith("A plan leaves them here, since dock has other values for 2 keys.")
+    assert finding.command is None
+
+
+@one_engine
+@pytest.mark.parametrize(("respelt", "docks"), [(8, 20), (0, 19)], ids=["many differ", "a key is absent"])
+def test_a_table_that_is_not_the_entitys_does_not_stop_it(site, respelt, docks):
+    rides(site, respelt, docks)
+    assert {"start_dock_id", "place"} in layout(site, "rides").values()
+
+
+@files
+def test_a_table_that_the_plan_only_retypes_gets_no_twin(site):
+    rides(site, respelt=0)
+    site.run("ALTER TABLE dock ADD COLUMN opened TEXT; UPDATE dock SET opened = '8/' || (id + 10) || '/2013'")
+    with site.connect() as db:
+        plans = document(db.plan())["plans"]
+    changes = {plan["source"]: [change["kind"] for change in plan["changes"]] for plan in plans}
+    assert changes == {"dock": ["retype"], "rides": ["link"]}
+    new = normalized(site)
+    assert all(sorted(new.rows(table)) == sorted(site.rows(table)) for table in ("dock", "rides"))
+
+
+@one_engine
+def test_a_key_may_have_its_tables_name_run_into_it(site):
+    rides(site, respelt=0)
+    site.run("ALTER TABLE dock RENAME TO station; ALTER TABLE rides RENAME COLUMN start_dock_id TO startstationid")
+    assert parts(site, "rides", reuse="station")["station"].existing.columns == ("id", "name")
 
 
 @files

@@ -62,7 +62,11 @@ def settled(
     homes = (
         part.existing for part in parts if part.existing and not part.shared and {*finding.columns} <= {*part.columns}
     )
-    if home := next(homes, None):
+    home = next(homes, None)
+    if home and home.obstacle:
+        remedy = f"These facts belong in {home.table}. A plan leaves them here, since {home.obstacle}."
+        return replace(finding, remedy=remedy, command=None)
+    if home:
         reusing = (
             finding.command and remedies.plan(decomposition.source, "--reuse", str(home.table))
             if decomposition

@@ -212,7 +212,7 @@ class Planner:
     @cached_property
     def named(self) -> tuple[Design, ...]:
         """The splits with their names, each referring to any table that has one of its entities already."""
-        reuse, named = Reuse(self._engine, self._reused, self._wishes.early, self._unsplit), []
+        reuse, named = Reuse(self._engine, self._reused, self._drafts, self._unsplit), []
         for draft in self._drafts:
             decomposition, chosen = self._wishes.namer.named(draft.decomposition, self._wishes.early[draft.source.name])
             steps = tuple(step.without_absent(draft.decomposition) for step in draft.splits)
@@ -279,6 +279,8 @@ def _without(design: Design, rest: Decomposition, part: Part) -> tuple[Design, N
         return not (isinstance(dependency, FD) and set(dependency.columns) <= set(part.columns))
 
     note = f"{home} has {listed(copied, 6)} too. They may be history, so they stay; --reuse {home} drops them."
+    if obstacle := part.existing.obstacle:
+        note = f"{home} has {listed(copied, 6)} too, so no new table is made. Nothing moves, since {obstacle}."
     steps, relies_on = (step for step in design.splits if is_kept(step.dependency)), filter(is_kept, design.relies_on)
     design = replace(
         design, decomposition=rest, splits=tuple(steps), relies_on=tuple(relies_on), notes=(*design.notes, note)

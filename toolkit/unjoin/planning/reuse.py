@@ -8,14 +8,16 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.split.usual import usual_source
 from unjoin.checks.grouping import Grouping
-from unjoin.discovery.foreign.references import is_a_copy
+from unjoin.discovery.dirt.causes import MOST_ODD, is_most
+from unjoin.discovery.foreign.references import insides, is_a_copy
 from unjoin.engines import Engine
 from unjoin.engines.base import Row
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError
-from unjoin.planning.design import Unsplit
+from unjoin.planning.design import Design, Unsplit
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
+from unjoin.text import counted
 from unjoin.text.words import KEY_WORDS, singular, words
 from unjoin.theory.dependencies import Columns
 
@@ -29,11 +31,13 @@ class Reuse:
     """Names and declared foreign keys nominate a table, a few rows pair up the columns, and SQL proves the match."""
 
     def __init__(
-        self, engine: Engine, asked: Collection[TableName], splitting: Collection[TableName], whole: Iterable[Unsplit]
+        self, engine: Engine, asked: Collection[TableName], drafts: Sequence[Design], whole: Iterable[Unsplit]
     ) -> None:
-        """No table that the plan is `splitting` can serve. One that it leaves `whole` can, by a key that it gains."""
+        """No table that the `drafts` split can serve. One that is left `whole` can, by a key that it gains."""
         gained = {each.table: each.new_keys for each in whole}
-        self._engine, self._splitting = engine, splitting
+        self._engine, self._asked = engine, asked
+        self._changing = {each.source.name for each in drafts}
+        self._splitting = {each.source.name for each in drafts if each.decomposition.parts[1:]}
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
         for table in (table for table in engine.catalog.select() if table.name in asked or not is_a_copy(table)):
             for key in (
@@ -51,18 +55,35 @@ class Reuse:
         return decomposition
 
     def _from_catalog(self, decomposition: Decomposition, part: Part) -> Decomposition:
-        """An existing table must hold the entity and all that is new below it, or the two could drift apart."""
+        """An existing table must hold the entity and all that is new below it, or the two could drift apart.
+
+        One that differs for a few keys is still the entity's table, and a second one would mend nothing.
+        """
         source, whole = decomposition.source, _with_descendants(decomposition, part)
         rows = usual_source(ddl_for(self._engine), decomposition, whole) if whole.odd else source
         used = {other.name for other in decomposition.parts}
         new = {other.name for other in decomposition.parts if not other.existing}
-        for table, key in () if _is_constrained(source, whole) else self._nominees(source, part):
-            pairs = None if table.name.name in new else self._paired(rows, whole, table, key)
-            if pairs and self._contains(rows, whole, table, pairs):
-                found = replace(whole, existing=Existing(table.name, tuple(theirs.name for _, theirs in pairs)))
-                name = part.name if table.name.name in used else table.name.name  # a second role keeps its own
-                return _pruned(_replaced(decomposition, found, name), decomposition)
-        return decomposition
+        nominees = () if _is_constrained(source, whole) else self._nominees(source, part)
+        homes = (self._home(rows, whole, table, key) for table, key in nominees if table.name.name not in new)
+        if not (home := min(filter(None, homes), key=lambda each: bool(each.obstacle), default=None)):
+            return decomposition
+        name = part.name if home.table.name in used else home.table.name  # a second role keeps its own
+        return _pruned(_replaced(decomposition, replace(whole, existing=home), name), decomposition)
+
+    def _home(self, source: Table, part: Part, table: Table, key: Columns) -> Existing | None:
+        """A table that has every key of the part and nearly all its values. One that was asked for has no obstacle."""
+        pairs = self._paired(source, part, table, key)
+        if not pairs or (differing := self._lacking(source, part, table, pairs)) is None:
+            return None
+        keys = [pair for pair in pairs if pair[0].name in part.key]
+        if differing and (differing > MOST_ODD * part.rows or self._lacking(source, part, table, keys) != 0):
+            return None
+        home = Existing(table.name, tuple(theirs.name for _, theirs in pairs))
+        if differing:
+            home = replace(home, obstacle=f"{table.name} has other values for {counted(differing, 'key')}")
+        elif table.name in self._changing:
+            home = replace(home, obstacle=f"{table.name} is to change first")
+        return None if home.obstacle and table.name in self._asked else home
 
     def _nominees(self, source: Table, part: Part) -> Iterator[tuple[Table, Columns]]:
         found: dict[tuple[TableName, Columns], None] = {}
@@ -70,7 +91,7 @@ class Reuse:
             if set(declared.columns) == set(part.key) and declared.parent_columns:
                 parent_of = dict(zip(declared.columns, declared.parent_columns, strict=True))
                 found[declared.parent, tuple(parent_of[name] for name in part.key)] = None
-        for noun in _nouns(part.key):
+        for noun in (*_nouns(part.key), *sorted(noun for name in part.key for noun in insides(words(name)))):
             found |= self._by_noun.get(noun, {})
         for name, key in found:
             table = self._engine.catalog.by_name.get(name)
@@ -80,7 +101,7 @@ class Reuse:
                 yield table, key
 
     def _paired(self, source: Table, part: Part, table: Table, key: Columns) -> Pairs | None:
-        """Pair each column with one that agrees with it in a few rows, and among those with the closest name."""
+        """Pair each column with the one that agrees best with it in a few rows, and then has the closest name."""
         engine, mine = self._engine, [source.column(name) for name in part.columns]
         keys = list(zip(map(source.column, part.key), map(table.column, key), strict=True))
         if len(table.columns) < len(mine) or not all(engine.comparable(*pair) for pair in keys):
@@ -91,17 +112,24 @@ class Reuse:
         sample = _present(source, part).limit(_PROBED_ROWS)
         probe = sql.select(*(value.unalias() for value in shown)).from_(sql.subquery(sample, "s"))
         rows = self._answer(probe.join(sql.source(table, "e"), on=self._same(keys)))
+        # A key that fills the first rows must not decide alone.
+        rows = list({repr(row): row for row in rows}.values())
         if not rows:
             return None
-        values = [repr(column) for column in zip(*rows, strict=True)]
+        values = [list(map(repr, column)) for column in zip(*rows, strict=True)]
         found = dict(keys)
         for column, ours in zip(mine, values, strict=False):
-            alike = (c for c, theirs in zip(table.columns, values[len(mine) :], strict=True) if ours == theirs)
-            options = [c for c in alike if _is_alike(engine, column, c) and c not in found.values()]
+            options = {
+                c: (agreeing, len(set(words(c.name)) & set(words(column.name))))
+                for c, theirs in zip(table.columns, values[len(mine) :], strict=True)
+                if is_most(agreeing := sum(map(str.__eq__, ours, theirs)), len(rows))
+                and _is_alike(engine, column, c)
+                and c not in found.values()
+            }
             if column not in found:
                 if not options:
                     return None
-                found[column] = max(options, key=lambda c: len(set(words(c.name)) & set(words(column.name))))
+                found[column] = max(options, key=options.__getitem__)
         return [(column, found[column]) for column in mine]
 
     def _same(self, pairs: Pairs) -> exp.Expr:
@@ -110,14 +138,14 @@ class Reuse:
             same(ours, sql.column(ours.name, "s"), sql.column(theirs.name, "e")) for ours, theirs in pairs
         )
 
-    def _contains(self, source: Table, part: Part, table: Table, pairs: Pairs) -> bool:
-        """Whether each of the part's rows is, value for value, in the table."""
+    def _lacking(self, source: Table, part: Part, table: Table, pairs: Pairs) -> int | None:
+        """How many of the part's rows are not in the table, value for value. None if the engine will not say."""
         ours = Grouping(self._engine, source).grouped(sql.subquery(_present(source, part), "t"), part.columns)
         theirs = Grouping(self._engine, table).grouped(sql.source(table, "t"), [pair[1].name for pair in pairs])
         key = next(theirs.name for ours, theirs in pairs if ours.name in part.key)
         lacking = sql.select(sql.count()).from_(sql.subquery(ours, "s")).where(sql.is_null(sql.column(key, "e")))
         lacking = sql.left_join(lacking, sql.subquery(theirs, "e"), self._same(pairs))
-        return self._answer(lacking) == [(0,)]
+        return next((int(count) for (count,) in self._answer(lacking)), None)
 
     def _answer(self, query: exp.Select) -> list[Row]:
         """No rows where the engine refuses: a table may need a collation or a privilege that we lack."""

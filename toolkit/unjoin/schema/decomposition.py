@@ -25,6 +25,8 @@ class Existing:
     table: TableName
     columns: Columns
     """Its column for each of the part's columns."""
+    obstacle: str = ""
+    """Why it cannot be the only store of the part's values, if so. The source can still refer to it."""
 
 
 @dataclass(frozen=True)
