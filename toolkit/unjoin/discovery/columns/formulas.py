@@ -28,6 +28,8 @@ HALF_A_CENT = 0.00501
 _FEWEST_CASES = 6
 _GLANCED_ROWS = 16
 _LARGEST = 1e100
+_CROWDED = 1 / 3
+"""Of a quantity's values, that hold half its rows. An identifier needs half. Fitted on 355 tables from R packages."""
 _PLAIN = frozenset({int, str, type(None)})
 
 
@@ -275,6 +277,16 @@ def is_monotone(
     steps = np.diff(cells[:, np.lexsort(cells[1:])])
     along = steps[0, ~steps[2:].any(axis=0)]
     return bool((along > 0).any() != (along < 0).any())
+
+
+def has_usual_value(relation: Relation, column: int) -> bool:
+    """Whether half the rows of a number lie in a few neighbouring values, as those of a score or a count do."""
+    values, sizes = relation.tally([column])
+    numbers = _numbers(values, 0)
+    known = np.isfinite(numbers)
+    running = np.cumsum(np.append(0, sizes[known][np.argsort(numbers[known])]))
+    few = int(_CROWDED * np.count_nonzero(known))
+    return bool(few and 2 * (running[few:] - running[:-few]).max() > running[-1])
 
 
 def is_band(relation: MemoryRelation, column: int, source: int, rows: NDArray[np.int32]) -> bool:

@@ -62,7 +62,9 @@ class _Search:
         self.found: list[OddCells] = []
         self.varying = [c for c, count in enumerate(relation.counts) if 1 < count <= relation.rows - _FEWEST_REPEATS]
         self.targets = [c for c in self.varying if relation.names[c] not in spared]
-        self._odd_pairs = np.array([_ODD_PAIRS if relation.columns[c].null >= 0 else _CLEARLY_ODD for c in self.varying])
+        self._odd_pairs = np.array(
+            [_ODD_PAIRS if relation.columns[c].null >= 0 else _CLEARLY_ODD for c in self.varying]
+        )
         self.closures: dict[Side, set[int]] = {}
         """What each left side that has been tried determines, once mended."""
         self.near = functools.cache(self._near)

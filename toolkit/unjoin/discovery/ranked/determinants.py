@@ -12,7 +12,7 @@ from itertools import combinations, islice, takewhile
 
 import numpy as np
 
-from unjoin.discovery.columns.formulas import is_band, is_monotone, is_truncation
+from unjoin.discovery.columns.formulas import has_usual_value, is_band, is_monotone, is_truncation
 from unjoin.discovery.columns.shapes import NUMERIC, Shape, is_period
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.counts import Repeats
@@ -240,7 +240,11 @@ class Determinants:
         shapes = {column: traits.shapes[held.names[column]] for column in (*left, *right)}
         amounts = {c for c, shape in shapes.items() if shape in NUMERIC and not traits.is_identifier(held.names[c])}
 
+        is_quantity = len(left) == 1 and left[0] in amounts and has_usual_value(relation, left[0])
+
         def is_calculated(column: int) -> bool:
+            if is_quantity and self._counts[column] < self._counts[left[0]] and is_band(held, column, left[0], rows):
+                return True
             if column not in amounts or amounts.isdisjoint(left):
                 is_amount = len(left) == 1 and left[0] in amounts and shapes[left[0]] is not Shape.COUNTER
                 if is_amount and _BAND * self._counts[column] <= self._counts[left[0]]:

@@ -166,7 +166,19 @@ def _may_be_chance(one: Determinant) -> str | None:
 
 
 def _has_only_flags(one: Determinant) -> str | None:
-    return "a flag alone makes no entity" if one.has_shape(one.telling, Shape.FLAG) and not one.is_named else None
+    """Several flags do describe each of many identified things. Beside a few values, they only say which it is."""
+    is_identifier = len(one.lhs) == 1 and one.traits.is_identifier(min(one.lhs))
+    describes = is_identifier and len(one.telling) > 1 and one.count >= TELLING
+    if one.has_shape(one.telling, Shape.FLAG) and not one.is_named and not describes:
+        return "a flag alone makes no entity"
+    return None
+
+
+def _is_spelt_flag(one: Determinant) -> str | None:
+    is_word = one.has_shape(one.lhs, Shape.CODE, Shape.LABEL) and not any(map(one.traits.is_identifier, one.lhs))
+    if is_word and one.count == 2 and len(one.telling) == 1:
+        return "two words that go with two others are one flag, spelt twice"
+    return None
 
 
 def _has_table(one: Determinant) -> str | None:
@@ -210,6 +222,7 @@ _TESTS: tuple[Callable[[Determinant], str | None], ...] = (
     _is_rule,
     _may_be_chance,
     _has_only_flags,
+    _is_spelt_flag,
     _has_table,
     _is_bare_number,
     _only_refers,
