@@ -136,6 +136,18 @@ def test_columns_that_are_read_to_be_counted_have_the_summaries_that_sql_gives(s
         assert read.proved_counts([("n",)]) == {}
 
 
+@pytest.mark.engines("sqlite", reason="the only engine that sorts for every count")
+def test_an_entity_whose_columns_fit_is_read_and_not_sorted(site):
+    site.create("t", SALES, [*sales(), (1500, 0, 7, 0, 1)])
+    with stored(site, 1_500_000) as (relation, scans):
+        relation.drawn = relation.sampler.draw(sql.column("order_id", "t") < 400, 800)
+        scans.clear()
+        assert relation.determined([CUSTOMER], [TOWN, ZONE]) == [TOWN]
+        assert sorted(relation.tally([TOWN])[1].tolist()) == [*[300] * 9, 301]
+        assert not scans
+        assert relation.proved_counts([("customer_id", "town_id")]) == {}
+
+
 def test_the_tally_that_was_used_longest_ago_goes_first():
     def tally(size):
         return Tally(MemoryRelation((), np.empty((0, size), np.int32)), np.ones(size, np.intp), None, size)

@@ -21,6 +21,8 @@ from unjoin.schema import Column, Table
 _LONGEST_UNMEASURED = 1 << 20
 """Without a memory limit, a table is not measured if it would fit with values as long as this."""
 _MOST_COMPRESSION = 100
+_ROOM_TO_COUNT = 1.5
+"""Columns that are read only to be counted may have more than the room for a search, since none follows."""
 
 
 def relation_of(engine: Engine, table: Table, columns: Sequence[str] | None = None) -> Relation:
@@ -90,7 +92,7 @@ def _on_trial(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Len
 def _once_counted(engine: Engine, table: Table, rows: int, lengths: Mapping[str, Lengths]) -> Relation:
     names = tuple(lengths)
     store = Store(engine, table, rows, names)
-    for some in _runs_that_fit(rows, lengths, store.room) if engine.groups_by_sorting else ():
+    for some in _runs_that_fit(rows, lengths, int(_ROOM_TO_COUNT * store.room)) if engine.groups_by_sorting else ():
         store.summarize(MemoryRelation.of(engine.read(table, some)), lengths)
     return MemoryRelation.of(engine.read(table, names)) if store.fits(names, rows) else SqlRelation(store, names)
 
@@ -99,7 +101,8 @@ def _runs_that_fit(rows: int, lengths: Mapping[str, Lengths], room: int) -> list
     """Sets of columns that can be read whole, were all their values different. One too large alone is in none."""
     runs: list[list[str]] = []
     spare, for_rows = 0, footprint(rows, ())
-    for name, own in lengths.items():
+    # That puts the numbers together, which SQLite reads by another scan than text.
+    for name, own in sorted(lengths.items(), key=lambda each: each[1].total):
         if (size := footprint(rows, [(rows, own)]) - for_rows) <= room - for_rows:
             if size > spare:
                 runs.append([])

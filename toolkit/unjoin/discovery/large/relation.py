@@ -42,7 +42,7 @@ class SqlRelation(Relation):
 
     caveat = (
         "exceeds --memory-limit, so samples nominated what was tested, and alone judged formulas, copies and the look "
-        "of values; SQL counted and proved each dependency on all the rows"
+        "of values; each dependency was counted and proved on all the rows"
     )
 
     def __init__(self, store: Store, names: Columns, grain: Grain = None) -> None:
@@ -126,17 +126,26 @@ class SqlRelation(Relation):
         most = count + count // _STRAY_ROWS + _STRAY_ROWS
         if not store.make_room_to_keep(names, most):
             return None
+        if not (read := self._read_for_entity(lhs, names, most)):
+            return None
+        rows, weights = read
+        is_proved_by_sql = rows.rows == count
+        if not is_proved_by_sql:
+            rows, weights = rows.tally(rows.closure(rows.positions(lhs)), weights=weights)
+        if is_proved_by_sql or not store.is_counted_by_sql:
+            store.learn(lhs, frozenset(rows.names))
+        store.tallies.keep(entity := Tally(rows, weights, self._grain, store.size(rows.names, rows.rows)))
+        return entity
+
+    def _read_for_entity(self, lhs: Names, names: Columns, most: int) -> Weighted | None:
+        """Every row of some columns where that is quickest, or else their distinct rows unless those are too many."""
+        store = self.store
+        if self._grain is None and (whole := store.read_whole(names)):
+            return whole, np.ones(whole.rows, np.intp)
         key = store.grouping.identities(store.ordered(lhs), "t")
         query = self._in_order(self._tallied(self.source(names), names).limit(most + 1, copy=False), key)
         rows, [weights] = store.read_with([store.grouping.spare("rows")], names, query)
-        if rows.rows > most:
-            return None
-        if rows.rows == count:
-            store.learn(lhs, rhs)
-        else:
-            rows, weights = rows.tally(rows.closure(rows.positions(lhs)), weights=weights)
-        store.tallies.keep(entity := Tally(rows, weights, self._grain, store.size(rows.names, rows.rows)))
-        return entity
+        return (rows, weights) if rows.rows <= most else None
 
     def determined(self, lhs: Iterable[int], columns: Sequence[int]) -> list[int]:
         """Samples refute what they can, and the distinct rows at hand settle what they can, before SQL is asked."""

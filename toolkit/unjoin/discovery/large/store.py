@@ -109,6 +109,14 @@ class Store:
     def read(self, names: Columns, rows: exp.Select) -> MemoryRelation:
         return MemoryRelation.of(self.engine.read(self.table, names, rows))
 
+    def read_whole(self, names: Columns) -> MemoryRelation | None:
+        """Every row of some columns, if they fit and the engine would take longer to group them."""
+        if not self.engine.groups_by_sorting or self.table.query or self.size(names, self.rows) > self.room:
+            return None
+        self.make_room_to_search(names, self.rows)
+        self.is_counted_by_sql = False
+        return MemoryRelation.of(self.engine.read(self.table, names))
+
     def read_with(
         self, numbers: Sequence[str], names: Columns, rows: exp.Select
     ) -> tuple[MemoryRelation, list[NDArray[np.intp]]]:
