@@ -127,7 +127,7 @@ def measured(engine, shape):
     with twins(shape, engine) as (source, twin):
         baseline, _ = harness.process(sys.executable, "-c", FETCH_ALL[engine], source)
         timings = [through_cli(engine, command) for command in commands(engine, source, twin)]
-    with twins(shape, engine) as (source, twin):  # PostgreSQL cannot revert the wide table twice
+    with twins(shape, engine) as (source, twin):  # a revert leaves dropped columns on PostgreSQL
         for command, (seconds, peak) in zip(commands(engine, source, twin), timings, strict=True):
             case = f"{engine}, {shape}: {command.name}"
             if engine != "spark" or seconds <= SPARK_PATIENCE:

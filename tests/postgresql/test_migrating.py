@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.migration.support import apply, create_orders, migrated, refused, revert, written
+from tests.migration.support import ORDERS, apply, create_orders, main, migrated, refused, revert, written
 from unjoin.errors import UnjoinError
 
 pytestmark = pytest.mark.engines("postgresql", reason="about PostgreSQL's own objects and locks")
@@ -346,8 +346,26 @@ def test_a_revert_that_needs_too_many_columns_says_so(site):
     create_orders(site)
     folder = migrated(site)
     site.run("ALTER TABLE orders " + ", ".join(f"ADD c{n} int" for n in range(800)))
+    site.run("CREATE VIEW late AS SELECT c7 FROM orders")
     with pytest.raises(UnjoinError, match=r"nothing was changed.*1,600 that PostgreSQL allows"):
         revert(site, folder)
+
+
+def test_a_table_too_wide_to_add_its_columns_again_is_reverted_time_after_time(site, dump):
+    kinds = ["int NOT NULL DEFAULT {}", """varchar(9) COLLATE "C" DEFAULT 'v{}'""", "numeric(7, 2)", "int[]"]
+    more = ", ".join(f"c{n} {kinds[n % 4].format(n)}" for n in range(8))
+    more += "".join(f", c{n} int2" for n in range(8, 900))
+    after = """UPDATE orders SET c0 = id, c2 = qty / 4.0; CREATE INDEX ON orders (c1, qty);
+        UPDATE orders SET c3 = ARRAY[id, qty], c500 = 5, c899 = id; COMMENT ON COLUMN orders.c3 IS 'x';
+        ALTER TABLE orders ADD UNIQUE (c0), ADD CHECK (c2 < 5), ALTER c1 SET STORAGE PLAIN;
+        CREATE TABLE notes (c0 int REFERENCES orders (c0)); INSERT INTO notes VALUES (2)"""
+    create_orders(site, more, after=after)
+    kept = main("sales", " ".join(["id cust qty", *(f"c{n}" for n in range(900))]), "id", "customers")
+    before, rows, folder = dump(), texts(site), written(site, {"orders": (kept, *ORDERS[1:])})
+    for _ in range(2):
+        apply(site, folder, finish=True)
+        revert(site, folder)
+        assert dump() == before and texts(site) == rows
 
 
 def test_partitions_block(site):

@@ -91,22 +91,21 @@ END $$"""
 # A column can be added only at the end. So each from the first that is out of place is added again, and takes over
 # what depends on the old one. DROP COLUMN refuses if anything else does. One UPDATE copies those and fills the moved
 # ones from `old_rows`, which is read through a view because a view follows a column that is renamed.
+# Dropped columns count against the limit of 1,600. In a table too crowded for that way, each place instead takes the
+# type, the values and the name of the column that belongs there. That rewrites the table, and suits only plain columns.
 RESTORE = f"""\
 CREATE OR REPLACE PROCEDURE pg_temp.restore(target regclass, wanted name[], leaving name[], old_rows text)
 LANGUAGE plpgsql AS $$ DECLARE
   present name[] := ARRAY(SELECT attname FROM pg_attribute
     WHERE attrelid = target AND attnum > 0 AND NOT attisdropped AND attname <> ALL (leaving) ORDER BY attnum);
-  filled name[]; filling text;
+  filled name[]; filling text; renaming text; shifting text; is_plain bool;
   moving name[]; numbers int2[]; before text; adding text; copying text; after text; dropping text;
 BEGIN
   wanted := wanted || ARRAY(SELECT name FROM unnest(present) AS name WHERE name <> ALL (wanted));
   moving := wanted[(SELECT min(i) FROM generate_subscripts(wanted, 1) AS i WHERE wanted[i] <> present[i] OR wanted[i]
     IN (SELECT attname FROM pg_attribute WHERE attrelid = target AND attgenerated <> '')):];
   IF wanted = present THEN moving := '{{}}'; END IF;
-  IF cardinality(moving) + (SELECT relnatts FROM pg_class WHERE oid = target) > 1600 THEN
-    RAISE 'unjoin: to restore the order of its columns, % would pass the 1,600 that PostgreSQL allows, dropped ones '
-      'included; dump and restore the database and revert again, or copy the rows from the flat view', target; END IF;
-  numbers := ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = target AND attname = ANY (moving));
+  numbers := ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = target AND attname = ANY (moving) ORDER BY 1);
   SELECT min(ev_class::regclass::text) INTO before FROM pg_depend JOIN pg_rewrite r ON (classid, objid) = (r.tableoid,
     r.oid) JOIN pg_class c ON c.oid = ev_class
   WHERE refobjid = target AND refobjsubid = ANY (numbers) AND relkind = 'm';
@@ -171,8 +170,14 @@ BEGIN
     WHERE attrelid = target AND attnum = ANY (numbers)
   )
   SELECT
-    concat(before, string_agg(concat(CASE WHEN is_emptied THEN altering || 'DROP NOT NULL;' END,
-      format('ALTER TABLE %s RENAME %I TO %I;', target, attname, aside)), '')),
+    dropping = '' AND bool_and(attgenerated = '' AND num_nonnulls(seqrelid, attacl, attoptions) = 0
+      AND coalesce(attstattarget, -1) = -1),
+    concat('ALTER TABLE ', target, string_agg(format(' ALTER %1$I DROP DEFAULT, ALTER %1$I DROP NOT NULL, ALTER %1$I '
+      'TYPE %2$s%3$s USING %4$I', 'unjoin old ' || numbers[turn], format_type(atttypid, atttypmod),
+      ' COLLATE ' || nullif(attcollation, typcollation)::regcollation, aside), ','), ';',
+      string_agg(format('ALTER TABLE %s RENAME %I TO %I;', target, 'unjoin old ' || numbers[turn], attname), '')),
+    string_agg(concat(CASE WHEN is_emptied THEN altering || 'DROP NOT NULL;' END,
+      format('ALTER TABLE %s RENAME %I TO %I;', target, attname, aside)), ''),
     string_agg(concat(format('ALTER TABLE %s ADD %I %s', target, attname, format_type(atttypid, atttypmod)),
       ' COLLATE ' || nullif(attcollation, typcollation)::regcollation, CASE WHEN attgenerated <> '' THEN format(
         ' GENERATED ALWAYS AS (%s) %s', expression, CASE attgenerated WHEN 's' THEN 'STORED' END)
@@ -204,8 +209,12 @@ BEGIN
       FROM (SELECT format('(%I) ON %s', attname, target), attacl UNION ALL SELECT 'ON ' || oid::regclass, relacl
         FROM pg_class WHERE oid = seqrelid AND attidentity <> '') AS acls (object, acl), aclexplode(acl))
     ), '' ORDER BY turn))
-  INTO before, adding, copying, dropping, after FROM columns;
-  EXECUTE concat(before, adding);
+  INTO is_plain, shifting, renaming, adding, copying, dropping, after FROM columns;
+  IF cardinality(moving) + (SELECT relnatts FROM pg_class WHERE oid = target) <= 1600 THEN
+    EXECUTE concat(before, renaming, adding);
+  ELSIF is_plain THEN EXECUTE concat(before); copying := NULL; dropping := renaming || shifting;
+  ELSE RAISE 'unjoin: to restore the order of its columns, % would pass the 1,600 that PostgreSQL allows, dropped ones '
+    'included; drop any views of it for now, or else copy the rows from the flat view', target; END IF;
   CALL pg_temp.quietly(target, format('DO %L', format($do$ DECLARE unjoin_written bigint; BEGIN
     UPDATE %s AS t SET %s FROM pg_temp."unjoin rows" AS o WHERE t.ctid = o."unjoin place";
     GET DIAGNOSTICS unjoin_written = ROW_COUNT; IF unjoin_written <> (SELECT count(*) FROM %1$s) THEN
