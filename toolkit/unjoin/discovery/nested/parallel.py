@@ -65,12 +65,15 @@ def length_of(value: object, spelling: Delimited | Json | None) -> int:
 
 
 def _parallel_spelling(cells: ColumnCells, lengths: Lengths) -> Delimited | None:
-    glanced = cells.among(list(evenly(np.flatnonzero(lengths > 1).tolist(), _GLANCE)))
-    shared = [mark for mark in SEPARATORS if 2 * sum(mark in str(value) for value in glanced) > len(glanced)]
+    rows = list(evenly(np.flatnonzero(lengths > 1).tolist(), _GLANCE))
+    glanced = cells.among(rows)
+    texts = list(map(str, glanced))
+    shared = [mark for mark in SEPARATORS if 2 * sum(mark in text for text in texts) > len(texts)]
     for spelling in (spelling_with(mark, cells.sample) for mark in shared):
-        if not is_prose(cut_by(spelling, evenly(cells.sample, _GLANCE))) and _agree(
-            lengths, lengths_of(spelling, cells)
-        ):
+        same = np.count_nonzero(lengths[rows] == [length_of(value, spelling) for value in glanced])
+        if 2 * same <= len(rows) or is_prose(cut_by(spelling, evenly(cells.sample, _GLANCE))):
+            continue
+        if _agree(lengths, lengths_of(spelling, cells)):
             return None if holds_json(cells) else spelling
     return None
 
