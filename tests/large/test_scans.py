@@ -85,6 +85,14 @@ def test_an_entity_borrows_the_sample_of_its_table_if_that_is_enough(site, custo
         assert orders.held.closure([1]) == {1}
 
 
+def test_the_groups_that_test_an_fd_have_only_its_columns(site):
+    site.create("t", SALES, sales())
+    with stored(site) as (relation, _):
+        groups = relation.sampler.groups(frozenset(["order_id"]), frozenset(["line", "zone"]))
+        assert groups.names == ("order_id", "line", "zone")
+        assert groups.closure([0]) == {0, 2}
+
+
 @pytest.mark.engines("duckdb", reason="the cells' digests come with the sample only on Spark, unless it is asked")
 def test_a_box_is_the_same_from_the_digests_that_came_with_the_sample(site):
     site.create("t", SALES, sales())

@@ -174,7 +174,8 @@ class SqlRelation(Relation):
         count, left = self.count(lhs), self.positions(lhs)
         possible = frozenset(name for name in likely if self.count([name]) <= count)
         if possible and count < self.rows and self.held.rows - self.held.distinct(left) < _ENOUGH_REPEATS:
-            return possible.intersection(self.named(self.sampler.groups(lhs).closure(left)))
+            groups = self.sampler.groups(lhs, possible)
+            return possible.intersection(groups.named(groups.closure(groups.positions(lhs))))
         return possible
 
     def project(self, columns: Iterable[int], key: Iterable[int] | None = None) -> Relation:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -66,7 +66,7 @@ class Sampler:
         values = [self.row_digest(), *(self._cell_digests() if with_cells else ())]
         numbers = [grouping.spare(f"digest_{i}") for i in range(len(values))]
         totals = (sql.aliased(exp.Min(this=value), number) for value, number in zip(values, numbers, strict=True))
-        rows = grouping.grouped(store.chosen(where), self.names, *totals)
+        rows = grouping.grouped(store.chosen(where, self.identifying.union(self.names)), self.names, *totals)
         query = sql.ordered(rows, [sql.name(numbers[0])]).limit(most, copy=False)
         relation, [digests, *cells] = store.read_with(numbers, self.names, query)
         return Drawn(relation, digests, np.array(cells) if with_cells else None)
@@ -93,9 +93,10 @@ class Sampler:
         drawn = self.draw(sql.any_of([*choices, *others]), 2 * self.most_rows, with_cells=store.engine.shares_scans)
         return drawn if drawn.relation.rows else self.draw(exp.true(), self.most_rows)
 
-    def groups(self, lhs: Collection[str]) -> MemoryRelation:
-        """Some groups of a left side."""
-        return self.draw(self._groups(lhs, min(2 * _ROWS_PER_COLUMN, self.most_rows)), self.most_rows).relation
+    def groups(self, lhs: Names, rhs: Names) -> MemoryRelation:
+        """Some groups of a left side, in only the columns of an FD. A wide table is asked for many."""
+        where = self._groups(lhs, min(2 * _ROWS_PER_COLUMN, self.most_rows))
+        return replace(self, names=self.store.ordered(lhs | rhs)).draw(where, self.most_rows).relation
 
     def _groups(self, lhs: Collection[str], wanted: int) -> exp.Expr:
         """About so many rows, in whole groups if those are small, or else thinned."""

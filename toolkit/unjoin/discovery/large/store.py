@@ -80,10 +80,10 @@ class Store:
         values = [(self.table.column(name), sql.column(name, "t")) for name in self.ordered(names)]
         return self.engine.rough_digest(values) < int(share * DIGESTS)
 
-    def chosen(self, where: exp.Expr) -> exp.Expr:
-        """The rows that meet a condition, as a source."""
-        values = (sql.column(name, "t") for name in self.names)
-        return sql.subquery(sql.select(*values).from_(self.source()).where(where, copy=False), "t")
+    def chosen(self, where: exp.Expr, names: Collection[str]) -> exp.Expr:
+        """Some columns of the rows that meet a condition on those, as a source."""
+        values = (sql.column(name, "t") for name in self.ordered(names))
+        return sql.subquery(sql.rows_of(self.source(names), where, *values), "t")
 
     def query(self, query: exp.Expr) -> list[Row]:
         with progress.task(f"Scanning {self.table.name}"):
@@ -332,7 +332,7 @@ class Store:
             column, value = self.table.column(name), sql.column(name, "t")
             exact = True
             if (unkeyable := self.engine.unkeyable(column, value.copy())) is not None:
-                exact = not self.query(sql.select(sql.count()).from_(self.chosen(unkeyable)))[0][0]
+                exact = not self.query(sql.select(sql.count()).from_(self.chosen(unkeyable, [name])))[0][0]
             if exact and self.engine.identity(column, value) != [value]:
                 told_apart = sql.rows_of(self.source([name]), None, exp.Count(this=exp.Distinct(expressions=[value])))
                 exact = self.query(told_apart)[0][0] == self.distinct([name]) - bool(self.summary(name).nulls)
