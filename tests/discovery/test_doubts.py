@@ -68,6 +68,15 @@ DOUBTFUL = {
 }
 
 
+def test_a_table_that_extends_another_refers_to_it_and_one_of_its_kind_does_not(site):
+    tables = {"sales": "day INTEGER, total INTEGER", "sales_2023": "day INTEGER, total INTEGER", "refunds": "a, b"}
+    for name, columns in tables.items():
+        site.run(f"CREATE TABLE {name} (sale_id INTEGER PRIMARY KEY, {columns})")
+        site.insert(name, [(n, None, None) for n in range(1, 60 if name == "sales" else 40)])
+    with unjoin.connect(site.target) as db:
+        assert [str(each) for each in db.foreign_keys() if not each.doubt] == ["refunds(sale_id) -> sales(sale_id)"]
+
+
 @pytest.mark.parametrize("reference", SURE)
 def test_a_reference_that_can_mean_one_thing(site, reference):
     assert judged(site, SURE[reference]) == {reference: None}

@@ -90,6 +90,12 @@ class _Case:
         )
         return self.found.is_pairing or bool(ours & theirs) or (not key.table.keys and len(child.columns) > 2)
 
+    def are_alike(self) -> bool:
+        """As `sales_2023` is beside `sales`. A table that extends another has columns of its own."""
+        child, key = self.found.child, self.found.key
+        fewer, more = sorted(({*side.table.column_names} for side in (child, key)), key=len)
+        return child.columns == key.columns and child.count == child.rows and len(fewer) > 2 and fewer <= more
+
     def is_hinted(self) -> bool:
         """Rare values are more than a hint as UUIDs, under an identifier's name, or where they use up the key."""
         found = self.found
@@ -144,6 +150,7 @@ _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.has_a_copy, "one of the tables is named as a copy, which may be emptied or dropped"),
     (_Case.lacks_a_key, "these columns are no declared key of {parent}"),
     (_Case.are_siblings, "the two tables may only describe the same things"),
+    (_Case.are_alike, "the two tables have the same columns, and each may have its own rows"),
     (_Case.is_hinted, "the names do not say so, and the values could fit by chance"),
     (_Case.has_a_rival, "{rival} fits as well"),
     (_Case.may_be_reversed, "{parent} could as well refer to {table}"),
