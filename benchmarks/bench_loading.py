@@ -41,7 +41,7 @@ def run(*cases):
         for engine in ("duckdb", "sqlite"):
             seconds, peak = _written(lines, engine, f"{LIMIT_MB}MB")
             case = f"10M lines into a {engine} file, peak memory"
-            yield Result(case, peak * 1.024**2, LIMIT_MB, 1, "MB", f"{seconds:.0f} s")
+            yield Result(case, peak, LIMIT_MB, 1, "MB", f"{seconds:.0f} s")
 
 
 def _into_table(name, path):

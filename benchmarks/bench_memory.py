@@ -60,7 +60,7 @@ def _duckdb():
         [written] = Path(folder).glob("*/plan.json")
         _require_entities(json.loads(written.read_text())["plans"][0])
     yield Result(f"plan, {DUCKDB_ROWS:,} rows, DuckDB", seconds)
-    yield Result("its peak memory", peak * 1.024**2, LIMIT_MB, 1, "MB")
+    yield Result("its peak memory", peak, LIMIT_MB, 1, "MB")
 
 
 def _require_entities(plan):

@@ -22,7 +22,7 @@ def run(*cases):
             seconds, peak = _discover(engine, rows)
             case = f"{engine}, {rows:,} rows"
             yield Result(case, seconds, allowed, allowed and 1, note=f"peak {peak:,.0f} MB")
-            yield Result(f"{case}, memory", (peak - base) * 2**20 / ((rows - unit) * COLUMNS), unit="bytes a cell")
+            yield Result(f"{case}, memory", (peak - base) * 1e6 / ((rows - unit) * COLUMNS), unit="bytes a cell")
             allowed = 12 * seconds
 
 
