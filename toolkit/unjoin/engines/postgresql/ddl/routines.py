@@ -124,7 +124,7 @@ BEGIN
     FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
     WHERE (c.tableoid, c.oid) IN (TABLE dependent) OR c.oid IN (SELECT conindid FROM constraints WHERE contype <> 'f')
   ), statements (turn, undo, redo) AS (
-    SELECT CASE contype WHEN 'f' THEN 3 ELSE 1 END,
+    SELECT CASE contype WHEN 'f' THEN 3 WHEN 'n' THEN 0 ELSE 1 END,
       format('ALTER TABLE %s DROP CONSTRAINT %I;', conrelid::regclass, conname),
       format('ALTER TABLE %s ADD CONSTRAINT %I %s; COMMENT ON CONSTRAINT %2$I ON %1$s IS %4$L;', conrelid::regclass,
         conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint')) FROM constraints
