@@ -38,6 +38,10 @@ class Scalars(ABC):
     """The type of a timestamp that is read with a zone, where that is another."""
 
     def type_of(self, spelt: Spelt, table: Table) -> str:
+        return self.declared(spelt)
+
+    def declared(self, spelt: Spelt) -> str:
+        """The type that a cast names, whatever the table."""
         return self.types[spelt.family].format(DIGITS, spelt.scale if isinstance(spelt, Numeral) else 0)
 
     def check(self, name: str, spelt: Spelt) -> str | None:
@@ -56,7 +60,7 @@ class Scalars(ABC):
         whole = f"[0-9]{{1,{most}}}" + f"|[0-9]{{1,3}}(?:{group}[0-9]{{3}}){{1,{most // 3 - 1}}}" * bool(group)
         fraction = f"(?:[{numeral.mark}][0-9]{{1,{numeral.places}}})?" * bool(numeral.places)
         digits = self.plain(self.matched(call("trim", text), f"^[-+]?(?:{whole}){fraction}$"), numeral)
-        return cast(self.shifted(digits, numeral), self.types[numeral.family].format(DIGITS, numeral.scale))
+        return cast(self.shifted(digits, numeral), self.declared(numeral))
 
     def rough_number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
         """The same for a decimal in the numeral's own spelling, but faster. Any other text may give any number."""

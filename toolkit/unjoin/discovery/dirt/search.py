@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.columns.shapes import Shape
 from unjoin.discovery.columns.traits import Traits
+from unjoin.discovery.countable import Countable
 from unjoin.discovery.dirt.causes import MOST_ODD, NearMiss, is_minority, is_most, misspelt_keys
 from unjoin.discovery.dirt.facts import Cause, Dirt, Mending, OddCells
 from unjoin.discovery.dirt.votes import Mask, Rows, Vote, has_malformed_codes, has_respellings
@@ -56,6 +57,11 @@ def could_identify(relation: MemoryRelation, traits: Traits, column: int) -> boo
     return not traits.unfit_for_key(name) and name not in traits.sparse
 
 
+def likeliest_first(keys: Iterable[int], relation: Countable, traits: Traits) -> list[int]:
+    """The order in which keys are tried: by their rank, and then from the most values to the fewest."""
+    return sorted(keys, key=lambda key: (traits.rank(relation.names[key])[:-1], -relation.counts[key]))
+
+
 class _Search:
     def __init__(self, relation: MemoryRelation, traits: Traits, spared: frozenset[str]) -> None:
         self.raw, self.traits, self.mending = relation, traits, Mending(relation)
@@ -93,8 +99,7 @@ class _Search:
 
     def run(self) -> None:
         raw, traits = self.raw, self.traits
-        keys = [column for column in self.varying if could_identify(raw, traits, column)]
-        keys.sort(key=lambda column: (traits.rank(raw.names[column])[:-1], -raw.counts[column]))
+        keys = likeliest_first((c for c in self.varying if could_identify(raw, traits, c)), raw, traits)
         for key in keys:
             self._fill(key)
         for key in keys:

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.dirt.facts import Cause, Dirt, Mended
-from unjoin.discovery.dirt.search import could_identify, dirt_in
+from unjoin.discovery.dirt.search import could_identify, dirt_in, likeliest_first
 from unjoin.discovery.large.relation import SqlRelation
 from unjoin.discovery.large.witnesses import in_conflict
 from unjoin.discovery.memory import MemoryRelation
@@ -49,8 +49,7 @@ class SqlMending:
         repeating = (
             c for c, count in enumerate(relation.counts) if 1 < held.counts[c] < held.rows and count < relation.rows
         )
-        keys = [column for column in repeating if could_identify(held, traits, column)]
-        keys.sort(key=lambda key: (traits.rank(relation.names[key])[:-1], -relation.counts[key]))
+        keys = likeliest_first((c for c in repeating if could_identify(held, traits, c)), relation, traits)
         explained, spoken_for = set[int](), set[int]()
         for key in (key for key in keys if key not in spoken_for):
             likely = sorted(held.closure([key]) - explained - {key})

@@ -8,7 +8,7 @@ from unjoin import sql
 from unjoin.schema import Family
 from unjoin.schema.spellings import Moment, Numeral
 from unjoin.sql import call, cast, literal
-from unjoin.sql.scalars import DIGITS, Scalars
+from unjoin.sql.scalars import Scalars
 
 
 class DuckdbScalars(Scalars):
@@ -21,7 +21,7 @@ class DuckdbScalars(Scalars):
 
     def rough_number(self, text: exp.Expr, numeral: Numeral) -> exp.Expr:
         digits = self.shifted(self.plain(text, numeral), numeral)
-        return exp.TryCast(this=digits, to=sql.declared_type(self.types[numeral.family].format(DIGITS, numeral.scale)))
+        return exp.TryCast(this=digits, to=sql.declared_type(self.declared(numeral)))
 
     def digits(self, amount: exp.Expr, places: int, *, is_grouped: bool) -> exp.Expr:
         text = sql.as_text(cast(amount.copy(), f"DECIMAL({38 if amount.find(exp.Mul) else 18},{places})"))
