@@ -132,6 +132,11 @@ class Move(Change):
         """Those of the new tables whose rows each belong to one old row."""
         return ()
 
+    @property
+    def extracted(self) -> tuple[TableName, ...]:
+        """Those that are made of its cells, one old row at a time."""
+        return ()
+
     def has_old_columns(self, table: TableName) -> bool:
         """Whether a new table's column is the source's of the same name, where there is one."""
         return True

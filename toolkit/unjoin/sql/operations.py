@@ -200,6 +200,8 @@ class Proof:
     """It must hold again once the others have caught up, since they write some of its tables."""
     is_stepwise: bool = False
     """`mend` alone serves, for just the unproved rows. Each step commits, or its locks would cause misses."""
+    extracted: tuple[TableName, ...] = ()
+    """The tables for which `fill` makes no row twice, so that it can meet only those that a trigger has added."""
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,11 @@ class Reshape(Move):
     def children(self) -> tuple[TableName, ...]:
         return (*(child.name for child in self.level.children), *self._last)
 
+    @property
+    def extracted(self) -> tuple[TableName, ...]:
+        own = (child for child in self.level.children if not self.level.is_shared(child))
+        return tuple(each.source.name for child in own for each in child.level.walk())
+
     def has_old_columns(self, table: TableName) -> bool:
         return table in self.level.split.used
 

@@ -116,6 +116,7 @@ class Online(Schedule):
                 partial(m.catch_up if _is_stepwise(m) else m.mend, ddl),
                 m in self._overtaken,
                 _is_stepwise(m),
+                m.extracted,
             )
             for m in self.life.moves
         )

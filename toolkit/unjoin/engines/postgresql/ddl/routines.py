@@ -22,6 +22,14 @@ DECLARE page bigint := (SELECT coalesce(max(place::bigint), 0) FROM {work} WHERE
     INSERT INTO {work} (what, place) VALUES (statement, page); COMMIT; END LOOP; END $$"""
 IN_BATCHES_ABOUT = "Runs a statement on each stretch of a table's pages, and commits. A second run goes on from there."
 
+ADD = """\
+CREATE PROCEDURE {name}(first tid, last tid, statement text) LANGUAGE plpgsql AS $$ BEGIN
+  IF EXISTS (SELECT FROM {work} WHERE what = statement) THEN RAISE unique_violation; END IF;
+  EXECUTE statement USING first, last;
+  EXCEPTION WHEN unique_violation THEN INSERT INTO {work} (what) VALUES (statement);
+    EXECUTE statement || ' ON CONFLICT DO NOTHING' USING first, last; END $$"""
+ADD_ABOUT = "Runs an INSERT. Once that has met a row that a trigger added, it passes over those, at half the speed."
+
 SECURE = """\
 CREATE PROCEDURE {name}(is_logged bool) LANGUAGE plpgsql AS $$ DECLARE t record; BEGIN
   FOR t IN SELECT * FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE tgname ~ '^{prefix}'

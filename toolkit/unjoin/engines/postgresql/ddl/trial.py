@@ -20,7 +20,7 @@ from unjoin.engines.postgresql.ddl.skipped import SkippedRows
 from unjoin.schema import TableName
 from unjoin.schema.lineage import OWN_TRIGGER
 from unjoin.schema.tables import WORK_TABLE
-from unjoin.sql.operations import Assign, Follow, Reach, ShareAccess, Trial
+from unjoin.sql.operations import Assign, Follow, Proof, Reach, ShareAccess, Trial
 from unjoin.text import printable
 
 WHOLE = "'(0,0)', '(4294967295,0)'"
@@ -295,7 +295,7 @@ class TrialWriter:
             about = f"The proof: the rows of {source} that the new tables would not give back, value for value."
             yield Step(ddl.text(f"CREATE VIEW {view} AS {ddl.line(proof.unproved)}"), about)
             yield Step(f"CALL {self.name('share')}({ddl.literal(view)}, ARRAY[{self.oid(source)}], '{{}}')")
-            adding = (f"{ddl.line(each)} ON CONFLICT DO NOTHING" for each in proof.fill(partial(between, "$1", "$2")))
+            adding = (self._adding(proof, each) for each in proof.fill(partial(between, "$1", "$2")))
             yield self.routine(f"PROCEDURE {fill}(tid, tid)", adding)
             refusal = self.refusal(proof.failure)
             # PERFORM can use several processes, and with a count the planner does not gamble on finding a row early.
@@ -322,8 +322,15 @@ class TrialWriter:
             "Prove, and catch up first if a write was missed.",
             declarations,
         )
-        batches = routines.IN_BATCHES.format(name=self.name("batches"), work=ddl.table_name(ddl.work_table))
-        yield Step(batches, routines.IN_BATCHES_ABOUT)
+        work = ddl.table_name(ddl.work_table)
+        yield Step(routines.IN_BATCHES.format(name=self.name("batches"), work=work), routines.IN_BATCHES_ABOUT)
+        if any(proof.extracted for proof in trial.proofs):
+            yield Step(routines.ADD.format(name=self.name("add"), work=work), routines.ADD_ABOUT)
+
+    def _adding(self, proof: Proof, insert: exp.Expr) -> str:
+        if insert.this.this in map(sql.table, proof.extracted):
+            return f"CALL {self.name('add')}($1, $2, {dollar_quoted(self.ddl.line(insert), 'q')})"
+        return f"{self.ddl.line(insert)} ON CONFLICT DO NOTHING"
 
     def _stepwise(self, statements: Iterable[exp.Expr]) -> Iterator[str]:
         for each in statements:
