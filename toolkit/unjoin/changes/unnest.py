@@ -161,7 +161,8 @@ class Unnest(Extraction):
         present = []
         for name, shape in ((each.item.name, each.shape.item) for each in delimited):
             piece = values[name]
-            values[name] = cells.parsed(call("nullif", cells.trimmed(piece.copy()), literal("")), shape)
+            text = cells.trimmed(piece.copy())
+            values[name] = cells.parsed(call("nullif", text, literal("")) if self.lists[1:] else text, shape)
             present.append(cells.is_filled(piece) if shape is Scalar.TEXT else sql.not_null(values[name].copy()))
         conditions = [sql.not_null(values[position].copy())] if self.lists[1:] else []
         if len(delimited) == len(self.lists):

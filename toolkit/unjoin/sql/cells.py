@@ -31,6 +31,8 @@ class Spread:
 class Cells(ABC):
     groups_children: ClassVar[bool] = False
     """Whether child rows are read faster by grouping them all than by looking up those of each parent."""
+    joined_slots: ClassVar[int] = 0
+    """How many slots of a repeating group are read by a join each, which can be far faster than a subquery."""
     character: ClassVar[str] = "chr"
     bytewise: ClassVar[str] = '"C"'
     """The collation that compares bytes."""
@@ -130,15 +132,15 @@ class Cells(ABC):
         arrays = {name: sql.call("unnest", exp.Array(expressions=list(own))) for name, own in columns.items()}
         return _selected(source, {**kept, **arrays})
 
-    def concatenation(self, text: exp.Expr, joiner: str, position: exp.Expr) -> exp.Expr:
-        """An aggregate, of rows that come in the order of their positions."""
-        return sql.call("string_agg", text, exp.Order(this=self.text(joiner), expressions=[position]))
+    def concatenation(self, text: exp.Expr, joiner: str) -> exp.Expr:
+        """An aggregate, of rows that come in order, straight from a sorted subquery."""
+        return sql.call("string_agg", text, self.text(joiner))
 
     def joined_in_groups(
         self, aggregated: Callable[[exp.Expr], exp.Expr], text: exp.Expr, joiner: str, position: exp.Expr
     ) -> exp.Expr:
         """The same under a GROUP BY, whose rows come in any order. `aggregated` gives the value of an aggregate."""
-        return aggregated(self.concatenation(text, joiner, position))
+        return aggregated(sql.call("string_agg", text, exp.Order(this=self.text(joiner), expressions=[position])))
 
     @abstractmethod
     def only(self, value: exp.Expr, condition: exp.Expr) -> exp.Expr:

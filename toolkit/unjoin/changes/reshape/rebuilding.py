@@ -12,6 +12,7 @@ from unjoin.changes.reshape.levels import Child, Level, original
 from unjoin.changes.split.queries import Queries, row
 from unjoin.changes.steps import Values
 from unjoin.sql.dialect import Dialect
+from unjoin.text import fresh
 
 _MOST_LOOKED_UP = 2
 """Generations of children. Each is a subquery inside the last, and SQLite's parser takes only so many."""
@@ -129,8 +130,12 @@ class _Children:
         return item.unalias().copy()
 
 
+@dataclass
 class _LookedUp(_Children):
-    """A subquery for each value, which the child's key serves."""
+    """A subquery for each value, or a join for each slot, which the child's key serves."""
+
+    slots: dict[exp.Expr, str] = field(default_factory=dict)
+    """The alias under which the row with each label is joined."""
 
     def _own(self) -> exp.Select:
         return self.rows.copy().where(self.is_owned(self.selected), copy=False)
@@ -143,9 +148,19 @@ class _LookedUp(_Children):
         return exp.Subquery(this=sql.rows_of(sql.subquery(rows, self.alias), None, aggregate))
 
     def joined(self, text: exp.Expr, joiner: str) -> exp.Expr:
-        return self.aggregated(self.dialect.cells.concatenation(text, joiner, self.value(self.label)))
+        return self.aggregated(self.dialect.cells.concatenation(text, joiner))
+
+    def _join(self, label: exp.Expr) -> None:
+        sources = (self.parent.args["from_"], *self.parent.args.get("joins", ()))
+        alias = self.slots[label] = fresh("slot", [each.this.alias_or_name for each in sources])
+        is_slot = sql.all_of([self.is_owned(row(alias)), sql.equal(row(alias)(self.label), label.copy())])
+        sql.left_join(self.parent, sql.subquery(self.rows.copy(), alias), is_slot)
 
     def picked(self, column: str, label: exp.Expr) -> exp.Expr:
+        if label not in self.slots and len(self.slots) < self.dialect.cells.joined_slots:
+            self._join(label)
+        if label in self.slots:
+            return row(self.slots[label])(column)
         rows = self._own().where(sql.equal(self.selected(self.label), label), copy=False)
         return exp.Subquery(this=rows.select(self.selected(column), append=False, copy=False))
 

@@ -47,6 +47,7 @@ def _as(value: exp.Expr, declared: str, column: Column) -> exp.Expr:
 
 @dataclass(frozen=True)
 class PostgresqlCells(Cells):
+    joined_slots = 6
     datatype: Callable[[str], DataType]
 
     def type_of(self, shape: Shape) -> DataType:

@@ -116,7 +116,7 @@ class SqliteCells(Cells):
             values[field] = exp.Case(this=values[name].copy(), ifs=arms)
         return Spread(_joined(source, slots), {**kept, **values})
 
-    def concatenation(self, text: exp.Expr, joiner: str, position: exp.Expr) -> exp.Expr:
+    def concatenation(self, text: exp.Expr, joiner: str) -> exp.Expr:
         return call("group_concat", text, self.text(joiner))
 
     def joined_in_groups(
@@ -128,7 +128,7 @@ class SqliteCells(Cells):
         )
         item, place = sql.column("value", "packed"), sql.cast(sql.column("key", "packed"), "INTEGER")
         items = sql.ordered(sql.rows_of(sql.aliased(call("json_each", packed), "packed"), None, item), [place])
-        whole = self.concatenation(item.copy(), joiner, place)
+        whole = self.concatenation(item.copy(), joiner)
         return exp.Subquery(this=sql.rows_of(sql.subquery(items, "packed"), None, whole))
 
     def in_ascii(self, document: exp.Expr) -> exp.Expr:
