@@ -236,6 +236,24 @@ def test_a_surrogate_keeps_rows_that_repeat(site):
     assert state(site) == before
 
 
+@pytest.mark.engines("sqlite", reason="only there can a table have row ids or none")
+def test_a_narrow_child_is_stored_by_its_key(site):
+    create_posts(site)
+    apply(site, planned(site), finish=True)
+    assert site.query("SELECT name FROM sqlite_master WHERE sql LIKE '% WITHOUT ROWID'") == [("post_tags",)]
+
+
+@pytest.mark.engines("postgresql", reason="only there do triggers add rows while a table is filled")
+def test_a_fill_passes_over_the_children_that_a_trigger_has_added(site):
+    create_posts(site)
+    apply(site, planned(site))
+    before = rows(site, "post_tags")
+    [(fill,)] = site.query("SELECT proname FROM pg_proc WHERE proname LIKE 'unjoin%fill_posts'")
+    for gone in ("< 20", "> 10"):
+        site.run(f"SET unjoin.following = on; DELETE FROM post_tags WHERE post_id {gone}; CALL {fill}('(0,0)', '(9,0)')")
+        assert rows(site, "post_tags") == before
+
+
 @pytest.mark.engines("postgresql", reason="only there can following skip a write")
 def test_finish_catches_up_with_children_that_missed_a_write(site):
     """Row 4 is left as a fill leaves it that raced with the write: its exception is new and its children are old."""

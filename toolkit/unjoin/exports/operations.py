@@ -21,6 +21,7 @@ _BEYOND = re.compile(
 """What SQLAlchemy would lose of a statement, or read as a parameter."""
 _OPTIONS = {
     "AUTOINCREMENT": {"sqlite_autoincrement": True},
+    "STRICT": {"sqlite_strict": True},
     "WITHOUT ROWID": {"sqlite_with_rowid": False},
     "ROW LEVEL SECURITY": {},  # a later step turns it on
 }
@@ -125,7 +126,7 @@ class Calls:
         return (
             not table.sql
             and len(table.name.schemas) < 2
-            and all(option in _OPTIONS or option == "STRICT" for option in table.options)
+            and all(option in _OPTIONS for option in table.options)
             and all(map(_can_refer, table.foreign_keys))
             and all(check.name and "NOT VALID" not in check.clause for check in table.checks)
             and (not self.ddl.alters or all(key.is_new for key in keys))
@@ -136,10 +137,7 @@ class Calls:
         return any(column.identity is Identity.AUTOINCREMENT for column in table.columns)
 
     def _options(self, table: Table) -> dict[str, object]:
-        """A new table takes only STRICT of its source's options."""
-        own = [each for each in table.options if table.origin and each in _OPTIONS]
-        options: dict[str, object] = {name: value for each in own for name, value in _OPTIONS[each].items()}
-        return _in(table.name) | options | _only(sqlite_strict="STRICT" in table.options)
+        return _in(table.name) | {name: value for each in table.options for name, value in _OPTIONS[each].items()}
 
     def _type(self, column: Column) -> str:
         dialect = self.ddl.engine.dialect

@@ -113,6 +113,9 @@ class Dialect(Protocol):
     def is_row_id(self, source: Table, name: str, *, keeps_row_ids: bool) -> bool:
         """Whether a column, as the whole primary key of a table made from the source, is to be its row id."""
 
+    def as_child(self, table: Table) -> Table:
+        """A new table whose rows are read by the first columns of its key, stored as suits that."""
+
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         """For an index that finds rows by some of the source's columns, or by surrogates. Empty if none would help."""
 

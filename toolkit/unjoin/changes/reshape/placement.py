@@ -42,6 +42,7 @@ def place(dialect: Dialect, root: Level, exceptions: Exceptions | None, tables: 
         yield from (each for each in fates if level is root and (is_old or each.kind != "primary key"))
     for level in root.walk():
         for child in level.children:
+            tables[child.name] = dialect.as_child(tables[child.name])
             if parent := owner_of(level, child.owner, tables):
                 _refer(dialect, tables, child.name, child.reference, parent)
     if exceptions:

@@ -14,6 +14,8 @@ from unjoin.text import listed
 from unjoin.theory.dependencies import Columns
 
 Item = Check | ForeignKey | Index | UniqueKey
+_OF_THE_KEY = ("AUTOINCREMENT", "WITHOUT ROWID")
+"""The options of a table that no new table takes."""
 
 
 def place(dialect: Dialect, layout: Layout, tables: Tables, main: TableName | None) -> Iterator[Carried]:
@@ -191,7 +193,8 @@ class _Placing:
         own = [item for table, item in self.items if table is stored]
         keys = [key for key in own if isinstance(key, UniqueKey)]
         is_main = stored is self.layout.main
-        table = altered(source) if is_main else Table(stored.name, (), options=source.options)
+        inherited = tuple(option for option in source.options if option not in _OF_THE_KEY)
+        table = altered(source) if is_main else Table(stored.name, (), options=inherited)
         table = replace(
             table,
             columns=tuple(self._columns(stored)),

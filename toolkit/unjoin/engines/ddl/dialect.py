@@ -226,6 +226,9 @@ class StandardDialect:
     def is_row_id(self, source: Table, name: str, *, keeps_row_ids: bool) -> bool:
         return False
 
+    def as_child(self, table: Table) -> Table:
+        return table
+
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         return tuple(map(self.quote, columns)) if self.engine.has_btrees else ()
 

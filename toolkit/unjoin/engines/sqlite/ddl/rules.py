@@ -29,6 +29,8 @@ from unjoin.theory.dependencies import Columns
 
 _MOST_JOINED = 63
 """SQLite joins 64 tables, and a proof adds the source."""
+_MOST_CLUSTERED = 2
+"""Columns beside the key. Such a table is smaller and faster WITHOUT ROWID, and one with long rows is not."""
 _ROW_IDS = (Identity.ROWID, Identity.AUTOINCREMENT)
 
 
@@ -101,6 +103,10 @@ class SqliteDdl(TextualDdl):
             found = self.engine.query(sql.rows_of(sql.source(source, "t"), misfit).limit(1, copy=False))
             self._probes[source.name, name, keeps_row_ids] = not found
         return self._probes[source.name, name, keeps_row_ids]
+
+    def as_child(self, table: Table) -> Table:
+        is_narrow = len(table.columns) - len(table.keys[0]) <= _MOST_CLUSTERED
+        return replace(table, options=(*table.options, "WITHOUT ROWID")) if is_narrow else table
 
     def index_terms(self, source: Table, columns: Columns, *, is_exact: bool) -> tuple[str, ...]:
         return tuple(self.quote(name) + " COLLATE BINARY" * is_exact for name in columns)

@@ -38,7 +38,8 @@ def definition(ddl: Ddl, table: Table) -> str:
         return _altered(ddl, table)
     columns = ", ".join(_column(ddl, table, column, _bare(ddl, column)) for column in table.columns)
     items = (columns, ", ".join(_clauses(ddl, table, table.constraints)))
-    return ddl.laid_out(f"CREATE TABLE {ddl.table_name(table.name)}", items, " STRICT" * ("STRICT" in table.options))
+    options = ",".join(f" {option}" for option in ("STRICT", "WITHOUT ROWID") if option in table.options)
+    return ddl.laid_out(f"CREATE TABLE {ddl.table_name(table.name)}", items, options)
 
 
 def _opens_clause(tokens: Sequence[Token], position: int) -> bool:
