@@ -2,6 +2,7 @@
 
 import json
 import random
+from datetime import date
 
 import pytest
 
@@ -33,10 +34,10 @@ def tapering(*names, empty=None):
         (["pop_2020", "pop_2010", "pop_2000"], "year", "pop", [2000, 2010, 2020]),
         (["X1990", "X1991", "X1992"], "year", "value", [1990, 1991, 1992]),
         (["Sales (2020)", "Sales (2021)", "Sales (2022)"], "year", "Sales", [2020, 2021, 2022]),
-        (["jan", "feb", "mar"], "month", "value", ["jan", "feb", "mar"]),
-        (["AprilRain", "MayRain", "JuneRain"], "month", "Rain", ["April", "May", "June"]),
-        (["2019-12", "2020-01", "2020-02"], "month", "value", ["2019-12", "2020-01", "2020-02"]),
-        (["1/22/20", "1/23/20", "1/24/20"], "date", "value", ["1/22/20", "1/23/20", "1/24/20"]),
+        (["jan", "feb", "mar"], "month", "value", [1, 2, 3]),
+        (["AprilRain", "MayRain", "JuneRain"], "month", "Rain", [4, 5, 6]),
+        (["2008-09", "2009-10", "2010-11"], "year", "value", ["2008-09", "2009-10", "2010-11"]),
+        (["Q4 2019", "Q1 2020", "Q2 2020"], "quarter", "value", ["2019-Q4", "2020-Q1", "2020-Q2"]),
         (["sales_q1", "sales_q2", "sales_q3", "sales_q4"], "quarter", "sales", [1, 2, 3, 4]),
         (["wk1", "wk2", "wk3"], "week", "value", [1, 2, 3]),
         (["exam_1_mark", "exam_2_mark", "exam_3_mark"], "position", "exam_mark", [1, 2, 3]),
@@ -46,6 +47,33 @@ def test_the_names_give_the_label_and_the_field(names, label, field, labels):
     [group] = in_columns(numbers("id", *names))
     assert (group.label, group.fields, [slot.label for slot in group.slots]) == (label, (field,), labels)
     assert sorted(group.columns) == sorted(names)
+
+
+@pytest.mark.parametrize(
+    ("names", "days"),
+    [
+        ("1/22/20|1/23/20|1/24/20", "2020-01-22 2020-01-23 2020-01-24"),
+        ("30/01/20|31/01/20|01/02/20", "2020-01-30 2020-01-31 2020-02-01"),
+        ("1.2.2020|8.2.2020|1.3.2020", "2020-02-01 2020-02-08 2020-03-01"),
+        ("x2020_01_02|x2020_01_03|x2020_01_04", "2020-01-02 2020-01-03 2020-01-04"),
+        ("30-Dec-99|31-Dec-99|1-Jan-00", "1999-12-30 1999-12-31 2000-01-01"),
+        ("May 30, 2021|May 31, 2021|June 1, 2021", "2021-05-30 2021-05-31 2021-06-01"),
+        ("Nov-23|Dec-23|Jan-24", "2023-11-01 2023-12-01 2024-01-01"),
+        ("Jan-23|Feb-23|Mar-23", "2023-01-01 2023-02-01 2023-03-01"),
+        ("2019-12|2020-01|2020-02", "2019-12-01 2020-01-01 2020-02-01"),
+        ("2019M12|2020M01|2020M02", "2019-12-01 2020-01-01 2020-02-01"),
+        ("June 2019|June 2020|June 2021", "2019-06-01 2020-06-01 2021-06-01"),
+        ("1/1/20|2/1/20|3/1/20", None),
+        ("20-01-22|20-01-23|20-01-24", None),
+        ("2/28/21|2/29/21|3/1/21", None),
+        ("Jan-30|Jan-31|Feb-01", None),
+        ("Jan 15|Feb 15|Mar 15", None),
+    ],
+)
+def test_headings_are_dates_if_they_have_one_reading(names, days):
+    [group] = in_columns(numbers(*names.split("|")))
+    expected = list(map(date.fromisoformat, days.split())) if days else names.split("|")
+    assert [slot.label for slot in group.slots] == expected
 
 
 def test_fields_that_repeat_together_are_one_group_though_a_slot_lacks_one():

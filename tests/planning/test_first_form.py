@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import unjoin
-from tests.migration.support import apply, finish, migrating, on_files, on_sqlite, status
+from tests.migration.support import apply, every_way, finish, migrating, on_files, on_sqlite, status
 from unjoin import UnjoinError
 
 CASES = Path(__file__).parent / "cases"
@@ -286,3 +286,23 @@ def test_the_surrogates_of_a_copy_number_themselves(site, table):
         name = '"' + each.name.replace('"', '""') + '"'
         new.run(f"INSERT INTO {name} ({column}) VALUES ('new')")
         assert new.query(f"SELECT {each.surrogate} FROM {name} WHERE {column} = 'new'") == [(each.rows + 1,)]
+
+
+@migrating
+def test_dates_in_headings_become_a_column_of_dates(site):
+    columns = {"town_id": "INTEGER PRIMARY KEY"} | dict.fromkeys(["1/30/20", "1/31/20", "2/1/20"], "INTEGER")
+    site.create("towns", columns, [(n, n * 7 % 31, n * 11 % 37, n * 13 % 41) for n in range(30)])
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+
+    def is_dated():
+        found = site.query("SELECT date, value FROM town_dates WHERE town_id = 1 AND date > '2020-01-30' ORDER BY 1")
+        assert [(str(day), value) for day, value in found] == [("2020-01-31", 11), ("2020-02-01", 13)]
+        with site.connect() as db:
+            assert db.engine.catalog.table("town_dates").column("date").type.upper() == "DATE"
+
+    every_way(site, folder, is_dated)
+    apply(site, folder)
+    if site.name != "duckdb":
+        site.run("INSERT INTO towns VALUES (50, NULL, NULL, 9)")
+        assert [str(day) for (day,) in site.query("SELECT date FROM town_dates WHERE town_id = 50")] == ["2020-02-01"]

@@ -8,7 +8,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.steps import ChildRows, Extraction, Values
 from unjoin.schema import Column, Kind, Table
-from unjoin.schema.nesting import RepeatingGroup
+from unjoin.schema.nesting import RepeatingGroup, Slot
 from unjoin.sql.cells import Named, Spread
 from unjoin.sql.dialect import Dialect
 from unjoin.text import listed
@@ -50,7 +50,8 @@ class Unpivot(Extraction):
                 value = dialect.cells.converted(value, field)
             return sql.call("nullif", value, sql.literal("")) if self._is_blank_if_empty(field) else value
 
-        columns = {self.label.name: list(self._labels())}
+        labels = (dialect.cells.cast(each, self.label) if self.group.is_dated else each for each in self._labels())
+        columns = {self.label.name: list(labels)}
         for place, field in enumerate(self.fields):
             columns[field.name] = [cell(slot.columns[place], field) for slot in self.group.slots]
         spread = dialect.cells.stacked(source, kept, columns)
@@ -62,7 +63,7 @@ class Unpivot(Extraction):
         for slot in self.group.slots:
             for name, field in zip(slot.columns, self.fields, strict=True):
                 if name:
-                    value, column = children.picked(field.name, sql.literal(slot.label)), self.source.column(name)
+                    value, column = children.picked(field.name, _constant(slot)), self.source.column(name)
                     if self._is_blank_if_empty(field):
                         value = sql.call("coalesce", value, sql.literal(""))
                     cells[name] = dialect.cells.converted(value, column, known=field)
@@ -72,10 +73,15 @@ class Unpivot(Extraction):
         return exp.In(this=label, expressions=list(self._labels()))
 
     def _labels(self) -> Iterator[exp.Expr]:
-        return (sql.literal(slot.label) for slot in self.group.slots)
+        return (_constant(slot) for slot in self.group.slots)
 
     def _is_blank_if_empty(self, field: Column) -> bool:
         return self.group.is_blank_if_empty and field.kind is Kind.TEXT
 
     def __str__(self) -> str:
         return f"unpivot({spell(self.columns)})"
+
+
+def _constant(slot: Slot) -> exp.Expr:
+    """A date is ISO text, which every engine compares with its dates."""
+    return sql.literal(slot.label if isinstance(slot.label, int) else str(slot.label))

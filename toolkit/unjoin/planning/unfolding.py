@@ -11,11 +11,13 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.schema import Column, DataType, Family, Kind, Table
 from unjoin.schema.nesting import Delimited, Items, Json, Nest, Nested, Record, RepeatingGroup, Scalar, Shape
+from unjoin.schema.spellings import Moment
 from unjoin.text.words import KEY_WORDS, Case, Words, one_of, words
 
 _LONGEST = 58
 """Bytes in a column's name, which leaves room for a number within PostgreSQL's 63."""
 _LABELS = ("position", "year", "month", "name", "row")
+_DAY = Moment(Family.DATE, "%Y-%m-%d")
 _INTEGER_DIGITS = 19
 _MOST_DIGITS = 38
 
@@ -99,6 +101,7 @@ class Unfolding:
         if isinstance(nest, RepeatingGroup):
             is_numbered = all(isinstance(slot.label, int) for slot in nest.slots)
             kind = cells.type_of(Scalar.INTEGER if is_numbered else Scalar.TEXT)
+            kind = self.ddl.engine.datatype(self.ddl.scalars.type_of(_DAY, wide)) if nest.is_dated else kind
             label, fields = Column.of(names.claim(words(nest.label)), kind, not_null=True), []
             for place, name in enumerate(nest.fields):
                 own = [wide.column(each) for slot in nest.slots if (each := slot.columns[place])]

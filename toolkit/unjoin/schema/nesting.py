@@ -4,6 +4,7 @@ They hold names and punctuation, and never a value of the data, since migration 
 """
 
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum, auto
 
 from unjoin.schema.types import DataType
@@ -100,10 +101,13 @@ class Nest:
         return tuple(part.column for part in self.parts)
 
 
+Label = int | str | date
+
+
 @dataclass(frozen=True)
 class Slot:
-    label: int | str
-    """Its number, year or month, as the columns' names give it."""
+    label: Label
+    """Its number, year or month, as the columns' names give it. Those of a group have one type."""
     columns: tuple[str | None, ...]
     """One for each of the group's fields. None where this slot lacks the field."""
 
@@ -119,6 +123,10 @@ class RepeatingGroup:
     slots: tuple[Slot, ...]
     is_blank_if_empty: bool = False
     """The text columns of an empty slot usually hold the empty text, and not NULL."""
+
+    @property
+    def is_dated(self) -> bool:
+        return isinstance(self.slots[0].label, date)
 
     @property
     def columns(self) -> Columns:

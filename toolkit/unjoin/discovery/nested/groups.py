@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from unjoin.discovery.columns.texts import pattern_of
 from unjoin.discovery.nested.cells import ColumnCells, evenly
+from unjoin.discovery.nested.periods import periods
 from unjoin.discovery.nested.series import Series, series_among
 from unjoin.errors import UnjoinError
 from unjoin.schema import Family, Kind
@@ -265,7 +266,8 @@ def _group(bundle: Sequence[Series], table: ByName) -> RepeatingGroup:
         fields.append(fresh(series.field if len(series.field) > (len(bundle) == 1) else "value", fields))
     longest_first = sorted(bundle, key=lambda series: -len(series.columns))
     labels = _in_order(list(dict.fromkeys(label for series in longest_first for label in series.columns)))
-    slots = tuple(Slot(label, tuple(series.columns.get(label) for series in bundle)) for label in labels)
+    columns = (tuple(series.columns.get(label) for series in bundle) for label in labels)
+    slots = tuple(map(Slot, periods(bundle[0].kind, labels), columns))
     texts = [cells for series in bundle for cells in _members(series, table) if cells.column.kind is Kind.TEXT]
     is_blank = sum(cells.by_row.count("") - cells.by_row.count(None) for cells in texts) > 0
     kind = "position" if bundle[0].kind == "letter" else bundle[0].kind

@@ -23,6 +23,8 @@ _UNITS = {
 }
 _MARKS = (
     ("date", rf"{_YEAR}{_GAP}\d\d?{_GAP}\d\d?|\d\d?[-/.]\d\d?[-/.](?:{_YEAR}|\d\d)"),
+    ("date", rf"(?<![A-Za-z])\d\d?{_GAP}?{_MONTH}{_GAP}?(?:{_YEAR}|\d\d)"),
+    ("date", rf"{_MONTH}{_GAP}\d\d?(?:, ?|{_GAP}){_YEAR}"),
     ("quarter", rf"{_YEAR}{_GAP}?[Qq][1-4]|(?<![A-Za-z])[Qq][1-4]{_GAP}?{_YEAR}"),
     ("month", rf"{_YEAR}(?:{_GAP}|{_GAP}?[Mm])?(?:0[1-9]|1[0-2])|{_YEAR}{_GAP}?{_MONTH}|\d\d?[-/.]{_YEAR}"),
     ("month", rf"{_MONTH}(?:{_GAP}?(?:{_YEAR}|\d\d))?"),
@@ -71,8 +73,18 @@ def series_among(names: Iterable[str]) -> list[Series]:
             series = found.setdefault((kind, words(field)), Series(kind, field, {}))
             if series.columns.setdefault(label, name) != name:
                 clashing.add((kind, series.stem))
-    sound = (series for key, series in found.items() if key not in clashing and not _are_questions(series))
+    sound = (series for key, series in found.items() if key not in clashing and not _is_misread(series))
     return sorted(sound, key=lambda series: -len(series.columns))
+
+
+def _is_misread(series: Series) -> bool:
+    return _are_questions(series) or _are_seasons(series)
+
+
+def _are_seasons(series: Series) -> bool:
+    """`2009-10, 2010-11` are years, and no months."""
+    spans = (re.fullmatch(r"\d\d(\d\d)[-/_](\d\d)", str(label)) for label in series.columns)
+    return series.kind == "month" and all(span and int(span[1]) + 1 == int(span[2]) for span in spans)
 
 
 def _are_questions(series: Series) -> bool:

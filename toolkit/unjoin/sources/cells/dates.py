@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache, lru_cache
@@ -51,6 +52,7 @@ _ISO_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 @dataclass(frozen=True)
 class ParsedMoment:
     form: str
+    day: date
     short_year: int | None
     """The year, if it has only two digits."""
     has_time: bool
@@ -84,8 +86,21 @@ def parse(text: str, order: str) -> ParsedMoment | None:
             has_time = bool(hours or (minute + second + fraction + zone_hour + zone_minute).strip("0+-"))
             is_zoned = bool(hour and (zone_hour or text.endswith(("z", "utc", "gmt"))))
             short_year = year % 100 if len(part["y"]) <= 2 else None
-            return ParsedMoment(form, short_year, has_time, bool(fraction[6:].strip("0")), is_zoned)
+            return ParsedMoment(form, day, short_year, has_time, bool(fraction[6:].strip("0")), is_zoned)
     return None
+
+
+def days_in(texts: Sequence[str], order: str) -> tuple[date, ...] | None:
+    """The day that each text spells, if they all do."""
+    moments = [moment for text in texts if (moment := parse(text, order))]
+    if len(moments) < len(texts):
+        return None
+    first = _first_year(sorted({each.short_year for each in moments if each.short_year is not None}))
+    years = (each.day.year if each.short_year is None else first + (each.short_year - first) % 100 for each in moments)
+    try:
+        return tuple(parsed.day.replace(year=year) for parsed, year in zip(moments, years, strict=True))
+    except ValueError:  # 1900 had no leap day
+        return None
 
 
 def is_date_or_time(text: str) -> bool:
@@ -225,7 +240,7 @@ def _spelling(read: dict[str, ParsedMoment], order: str, clues: Clues) -> Dates:
         target = "DATE"
     forms = tuple(form for form, _ in Counter(each.form for each in moments).most_common())
     short_years = sorted({each.short_year for each in moments if each.short_year is not None})
-    first_year = _first_year(short_years, clues)
+    first_year = _first_year(short_years, clues.words)
     first = next(iter(read), "")
     remarks = {
         {"dmy": "day first", "mdy": "month first", "ymd": "year first"}[order]: "numeric" in forms,
@@ -240,13 +255,13 @@ def _spelling(read: dict[str, ParsedMoment], order: str, clues: Clues) -> Dates:
     return Dates(target, forms, order, first_year, _usual(first, order, target), description)
 
 
-def _first_year(short_years: list[int], clues: Clues) -> int:
+def _first_year(short_years: list[int], heading: Sequence[str] = ()) -> int:
     """The usual one, unless it would put a century between years that follow each other. Then the widest gap has it."""
-    usual = 30 if BIRTH_WORDS.intersection(clues.words) else 50
+    usual = 30 if BIRTH_WORDS.intersection(heading) else 50
     below, above = [year for year in short_years if year < usual], [year for year in short_years if year >= usual]
     if not below or not above or above[0] - below[-1] > _NEIGHBOURING_YEARS:
         return 1900 + usual
-    is_ahead = not FUTURE_WORDS.isdisjoint(clues.words)
+    is_ahead = not FUTURE_WORDS.isdisjoint(heading)
     run = [below[-1], *above, below[0] + 100] if is_ahead else [above[-1] - 100, *below, above[0]]
     last, first = max(reversed(list(pairwise(run))), key=lambda gap: gap[1] - gap[0])
     return 1900 + (last + first + 1) // 2
