@@ -306,3 +306,16 @@ def test_dates_in_headings_become_a_column_of_dates(site):
     if site.name != "duckdb":
         site.run("INSERT INTO towns VALUES (50, NULL, NULL, 9)")
         assert [str(day) for (day,) in site.query("SELECT date FROM town_dates WHERE town_id = 50")] == ["2020-02-01"]
+
+
+@on_files
+def test_a_parallel_list_that_describes_another_goes_to_its_table(site, tmp_path):
+    def order(n):
+        own = [(n * 7 + k * 5) % 23 for k in range(1 + n % 3)]
+        lists = ([f"SKU-{k:03}" for k in own], [f"Mug {chr(65 + k)}" for k in own], [str(1 + (n + k) % 4) for k in own])
+        return ",".join([str(n), *map("|".join, lists)])
+
+    (source := tmp_path / "orders.csv").write_text("\n".join(["order_id,skus,titles,amounts", *map(order, range(150))]))
+    [products] = tables(normalized(source, site), "entity")
+    assert (products["name"], products["stored_columns"]) == ("products", ("product_id", "sku", "title"))
+    assert_nothing_is_left(site)

@@ -1,6 +1,6 @@
 """Designs a table together with its children: its cells are taken apart, and what is left of each table is split."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -267,7 +267,7 @@ class Reshaper:
         return is_shallow or not self.engine.has_shallow_parser
 
     def _split(self, unfolding: Unfolding, relation: Relation, items: Columns = ()) -> Design:
-        """Those of `items` that repeat get a table of their own."""
+        """Those of `items` that repeat get a table of their own, unless they describe an entity that has one."""
         narrow = unfolding.narrow
         decided = self._pending.take(narrow)
         for table in (unfolding.source, unfolding.wide):  # the decisions that took their cells apart
@@ -276,10 +276,16 @@ class Reshaper:
             relation = relation.only(relation.positions(narrow.column_names))
         kept = (name for name in items if name in narrow.column_names and _repeats(narrow, relation, name))
         lookups = tuple(kept) if self.steering.allows("split") else ()
-        decided = replace(decided, lookups=tuple(dict.fromkeys([*decided.lookups, *lookups])))
-        is_child = bool(unfolding.source.query)
-        design = self.draft(narrow, relation, decided, self._is_exact or is_child or not self._ddl.is_transactional)
-        self._drafted.append(Drafted(design, relation, decided))
+        is_exact = self._is_exact or bool(unfolding.source.query) or not self._ddl.is_transactional
+
+        def drafted(lookups: Iterable[str]) -> Drafted:
+            own = replace(decided, lookups=tuple(dict.fromkeys([*decided.lookups, *lookups])))
+            return Drafted(self.draft(narrow, relation, own, is_exact), relation, own)
+
+        first = drafted(lookups)
+        described = _attributes(first.design).intersection(lookups)
+        self._drafted.append(drafted(name for name in lookups if name not in described) if described else first)
+        design = self._drafted[-1].design
         if not unfolding.conversions and not unfolding.lists and not unfolding.source.query:
             return design
         return replace(design, reshaping=Reshaping(unfolding.source, tuple(unfolding.conversions)))
@@ -329,6 +335,11 @@ class Reshaper:
 def _tables(design: Design) -> list[tuple[Columns, Columns, int]]:
     """The key, columns and rows of each part."""
     return [(part.key, part.columns, part.rows) for part in design.decomposition.parts]
+
+
+def _attributes(design: Design) -> set[str]:
+    entities = (part for part in design.decomposition.parts if part.role is Role.ENTITY)
+    return {name for part in entities for name in part.columns if name not in part.key}
 
 
 def _repeats(table: Table, relation: Relation, item: str) -> bool:
