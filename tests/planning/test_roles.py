@@ -357,3 +357,33 @@ def test_an_entity_with_a_role_inside_it_keeps_its_own_key(site):
         "milestones": (("milestone_id", "milestone_title", "milestone_creator_id"), 5),
         "users": (("user_id", "login"), 23),
     }
+
+
+@migrating
+def test_lookups_that_share_only_a_preposition_are_named_after_their_table(site):
+    site.create("people", {"id": "INTEGER PRIMARY KEY", "lives_in": "TEXT", "born_in": "TEXT"}, COUNTRIES)
+    plan = round_trip(site, lookup=["born_in", "lives_in"], names={"countries": "born_in, lives_in"})
+    people, countries = plan.plans[0].tables
+    assert set(people.stored_columns) == {"id", "lives_in_country_id", "born_in_country_id"}
+    assert countries.stored_columns == ("country_id", "country")
+
+
+@migrating
+def test_a_lookup_in_one_role_is_made_in_the_others_too(site):
+    fixtures(site)
+    assert entities(site, lookup="home_team_city") == {
+        "teams": (("team_id", "team_name", "team_city_id"), 12),
+        "team_cities": (("team_city_id", "team_city"), 12),
+    }
+    notes = round_trip(site, lookup="home_team_city").plans[0].design.notes
+    assert "team_cities lists each away_team_city, and team_city_id refers to it." in notes
+
+
+@on_sqlite
+@pytest.mark.parametrize(("referrers", "name"), [(range(3, 9), "doctors"), (range(3, 12), "doctor_or_referrers")])
+def test_a_role_that_has_every_key_names_the_table(site, referrers, name):
+    pairs = enumerate((one, other) for one in range(10) for other in referrers)
+    columns = {"id": "INTEGER", "doctor_id": "INTEGER", "doctor_name": "TEXT"}
+    columns |= {"referrer_id": "INTEGER", "referrer_name": "TEXT"}
+    site.create("visits", columns, [(n, one, TEAMS[one][0], other, TEAMS[other][0]) for n, (one, other) in pairs])
+    assert list(entities(site)) == [name]

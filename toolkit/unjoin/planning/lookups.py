@@ -54,6 +54,8 @@ def _obstacle(table: Table, parts: Sequence[Part], column: str) -> str | None:
 def lookup_notes(decomposition: Decomposition) -> Iterator[str]:
     for part in (part for part in decomposition.parts if part.is_lookup):
         column = decomposition.source.column(part.key[0])
-        yield f"{part.table} lists each {column.name}, and {part.surrogate} refers to it."
+        holder = next(other for other in decomposition.parts if part.name in other.references)
+        reference = holder.spelling(part.surrogate or "")
+        yield f"{part.table} lists each {column.name}, and {reference} refers to it."
         if column.default is not None:
-            yield f"{part.surrogate} has no default, as {column.name} had: give it in each INSERT."
+            yield f"{reference} has no default, as {column.name} had: give it in each INSERT."

@@ -156,7 +156,8 @@ class Planner:
         parts = draw_parts(table, usual, outline.pieces, decided.keys)
         if parts[0].role is Role.MAIN and not self._steering.allows("key"):
             parts = (replace(parts[0], key=next(iter(table.keys), ()), uniques=()), *parts[1:])
-        parts = reduce(partial(with_lookup, table, usual), decided.lookups, parts)
+        lookups = self._roles.with_counterparts(Decomposition(table, parts), usual, decided.lookups)
+        parts = reduce(partial(with_lookup, table, usual), lookups, parts)
         decomposition = Decomposition(table, parts, outline.dropped_columns, outline.drops_duplicates)
         relies_on = premises(decomposition, steps)
         if self._prove and relation.rows:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 from unjoin.changes.split.usual import usual_source
 from unjoin.discovery.relation import Relation
@@ -84,6 +85,22 @@ class Roles:
     _groups: dict[Place, RoleGroup] = field(default_factory=dict)
     _decompositions: dict[TableName, Decomposition] = field(default_factory=dict)
     _takes_narrow: bool = True
+    _counterparts: dict[TableName, list[Columns]] = field(default_factory=dict)
+    """Lookups that are one column of an entity in several roles."""
+
+    def with_counterparts(self, decomposition: Decomposition, relation: Relation, lookups: Columns) -> Columns:
+        """Some columns that are to be lookups, and the same columns in their entities' other roles.
+
+        These share one lookup, since roles that referred to different tables could not be one table.
+        """
+        found = self._counterparts[decomposition.source.name] = []
+        if any(name in part.columns and name not in part.key for part in _entities(decomposition) for name in lookups):
+            (trial := Roles(self.engine, prove=False)).meet(decomposition, relation)
+            for group in trial.groups([decomposition], {}):
+                slots = (slot for slot in group.first.columns if slot not in group.first.key)
+                alike = (tuple(name for m in group.members for name in m.columns([slot]) or ()) for slot in slots)
+                found += (names for names in alike if not set(names).isdisjoint(lookups))
+        return tuple(dict.fromkeys(chain(lookups, *found)))
 
     def meet(self, decomposition: Decomposition, relation: Relation) -> None:
         name, entities = decomposition.source.name, list(_entities(decomposition))
@@ -138,6 +155,7 @@ class Roles:
     def _joined(self, group: RoleGroup, other: RoleGroup) -> RoleGroup | None:
         ours, theirs = group.members[0], other.members[0]
         is_asked = group.name is not None and group.name == other.name
+        is_asked |= not (group.name and other.name) and self._are_counterparts(ours, theirs)
         if not is_asked and (ours.part.is_lookup or theirs.part.is_lookup or (group.name and other.name)):
             return None
         pairs = _pairs(ours, theirs)
@@ -170,6 +188,10 @@ class Roles:
             self.notes.setdefault(theirs.source.name, []).append(note)
             return None
         return both
+
+    def _are_counterparts(self, ours: RoleMember, theirs: RoleMember) -> bool:
+        known = self._counterparts.get(ours.source.name, ()) if ours.source is theirs.source else ()
+        return any({*ours.part.columns, *theirs.part.columns} <= set(names) for names in known)
 
     def _obstacle(self, group: RoleGroup, newcomer: Place) -> str | None:
         """Why one table could not keep all that the source says of each member."""

@@ -15,7 +15,7 @@ from unjoin.planning.steering import Naming, TableSteering
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
 from unjoin.text import fresh, listed
 from unjoin.text.nouns import ROLES
-from unjoin.text.words import KEY_WORDS, Words, case_of, singular, words
+from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, case_of, singular, words
 
 _SHORTEST_GLUED = 4
 
@@ -150,7 +150,8 @@ class _Table:
         if self.surrogate:
             role = _role(group, member) if _has_roles(group, member) else ()
             wanted = _written(source, (*role, *terms(self.surrogate))) if role else self.surrogate
-            surrogate = part.surrogate if part.is_lookup and part.name != self.name and part.surrogate else wanted
+            is_own = part.is_lookup and part.name != self.name and not role
+            surrogate = part.surrogate if is_own and part.surrogate else wanted
             optional = any(other.part.optional for other in group.members)
             part = replace(part, surrogate=fresh(surrogate, (*source.column_names, *taken)), optional=optional)
             names[part.surrogate or ""] = self.surrogate
@@ -172,7 +173,10 @@ def _plainest(members: Sequence[RoleMember]) -> str:
 
 
 def _role(group: RoleGroup, member: RoleMember) -> Words:
-    return role_words(member.part.columns, *(other.part.columns for other in group.members if other is not member))
+    """A preposition goes with it, where nothing else is left to name the thing: `born in`, beside `lives in`."""
+    own = member.part.columns
+    role = role_words(own, *(other.part.columns for other in group.members if other is not member))
+    return terms(own[0]) if role and not own[1:] and PREPOSITIONS.issuperset(stem(own[0], role)) else role
 
 
 def _column_names(group: RoleGroup) -> tuple[RoleMember | None, dict[str, str]]:
@@ -222,7 +226,14 @@ def _noun(group: RoleGroup) -> Words:
     if all(is_role(words(role)) or holds_people(words(role)) for role in roles):
         return next(filter(holds_people, map(words, roles)), ("person",))
     known = (noun for noun, own in ROLES.items() if set(" ".join(roles).split()) <= set(own.split()))
-    return terms(next(known, ending if len(ending) >= _SHORTEST_GLUED else " or ".join(roles[:2])))
+    either = " ".join(_role_of_all(group)) or " or ".join(roles[:2])
+    return terms(next(known, ending if len(ending) >= _SHORTEST_GLUED else either))
+
+
+def _role_of_all(group: RoleGroup) -> Words:
+    """That of the only member which has every key and column, as doctors do where each referrer is one."""
+    whole = [m for m in group.members if m.part.rows >= group.rows and len(m.slots) == len(group.first.columns)]
+    return _role(group, whole[0]) if len(whole) == 1 else ()
 
 
 def _written(source: Table, name: Words) -> str:
