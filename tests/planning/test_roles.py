@@ -1,5 +1,6 @@
 """One table for an entity that has several roles or is in several tables, and lookups."""
 
+import shlex
 import tempfile
 from collections import Counter
 
@@ -387,3 +388,36 @@ def test_a_role_that_has_every_key_names_the_table(site, referrers, name):
     columns |= {"referrer_id": "INTEGER", "referrer_name": "TEXT"}
     site.create("visits", columns, [(n, one, TEAMS[one][0], other, TEAMS[other][0]) for n, (one, other) in pairs])
     assert list(entities(site)) == [name]
+
+
+@migrating
+def test_the_audit_plans_together_the_tables_that_share_an_entity(site, cli):
+    sales(site, "invoices", range(8))
+    sales(site, "tickets", range(3, 12))
+    fixtures(site)
+    with site.connect() as db:
+        commands = {str(each.table): shlex.split(each.command) for each in db.audit().findings if each.split}
+    assert commands["invoices"][-2:] == commands["tickets"][-2:] == ["invoices", "tickets"]
+    assert commands["fixtures"][3:] == ["fixtures"]
+
+
+@migrating
+@pytest.mark.parametrize(
+    ("keys", "options", "note"),
+    [
+        (5, {}, "customers cannot be reused for customer_id, since it lacks 3 of the 8 keys"),
+        (5, {"reuse": "customers"}, "customers cannot be reused for customer_id, since it lacks 3 of the 8 keys"),
+        (8, {"reuse": "customers", "lookup": "customer_id"}, "is to have a surrogate key"),
+        (8, {"reuse": "customers", "names": {"clients": "customer_id"}}, "you have asked for a table called clients"),
+        (8, {"reuse": "towns"}, "--reuse towns has no effect, since no new table's key is named like its own"),
+        (8, {"reuse": "customers", "reject": "customer_id -> customer_name"}, "--reuse customers has no effect"),
+    ],
+)
+def test_a_plan_says_why_a_table_is_not_reused(site, keys, options, note):
+    sales(site, "tickets", range(8))
+    site.create(
+        "customers", {"id": "INTEGER PRIMARY KEY", "name": "TEXT UNIQUE"}, [(n, f"name {n}") for n in range(keys)]
+    )
+    site.create("towns", {"id": "INTEGER PRIMARY KEY"})
+    with site.connect() as db:
+        assert note in " ".join(str(db.plan("tickets", **options)).split())

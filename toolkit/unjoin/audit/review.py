@@ -12,7 +12,7 @@ from unjoin.audit.findings import Audit, Finding, Link, NormalForm, TableReview,
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import table_sample
 from unjoin.audit.scopes import Subject, Survey
-from unjoin.audit.splits import settled
+from unjoin.audit.splits import planned_together, settled
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
 from unjoin.discovery.foreign.undeclared import undeclared_among
 from unjoin.discovery.loading import relation_of
@@ -93,8 +93,9 @@ def _audit(engine: Engine, names: Sequence[str], steering: Steering) -> Audit:
     sharing = (each.decomposition for each in designs.split if any(part.shared for part in each.decomposition.parts))
     feasible |= {each.source.name: each for each in sharing if each.source.name in feasible}
     links = tuple(_links(read, inclusions))
+    together = planned_together(designs.split)
     findings = [
-        settled(found, feasible.get(found.table), obstacles.get(found.table), links, scan.remedies)
+        settled(found, feasible.get(found.table), obstacles.get(found.table), links, scan.remedies, together)
         if found.split
         else found
         for found in triage.causes(scan.findings + _findings(survey))

@@ -1,6 +1,6 @@
 """The planner's dependencies as findings, so that an audit never disagrees with a plan."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from unjoin.audit import offenders
@@ -8,11 +8,11 @@ from unjoin.audit.findings import Example, Finding, Link, NormalForm, Severity
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.samples import corners, most_repeated, rows_at
 from unjoin.audit.scopes import EXAMPLES, Subject
-from unjoin.audit.ways import rejecting
+from unjoin.audit.ways import Command, rejecting
 from unjoin.discovery.relation import Relation
 from unjoin.planning.design import Design
 from unjoin.planning.outline import Piece, SetAside
-from unjoin.schema import Decomposition, Role, Table
+from unjoin.schema import Decomposition, Role, Table, TableName
 from unjoin.text import counted, listed
 from unjoin.text.words import words
 from unjoin.theory import FD, JD, MVD, Form
@@ -54,10 +54,19 @@ def settled(
     obstacle: str | None,
     links: Iterable[Link],
     remedies: Remedies,
+    together: Mapping[TableName, Collection[TableName]],
 ) -> Finding:
     """A split's finding, with what the plan makes of it once it has seen every table."""
     if obstacle:
         return _blocked(finding, obstacle)
+    tables = tuple(sorted(together.get(finding.table, [finding.table])))
+
+    def planning(*options: str) -> str | None:
+        return finding.command and remedies.line(Command("plan", tables, (options,)))
+
+    if others := [str(table) for table in tables if table != finding.table]:
+        remedy = f"{finding.remedy} Plan it with {listed(others, 5)}, so that what they share is built once."
+        finding = replace(finding, remedy=remedy, command=planning())
     parts = decomposition.parts if decomposition else ()
     homes = (
         part.existing for part in parts if part.existing and not part.shared and {*finding.columns} <= {*part.columns}
@@ -67,16 +76,25 @@ def settled(
         remedy = f"These facts belong in {home.table}. A plan leaves them here, since {home.obstacle}."
         return replace(finding, remedy=remedy, command=None)
     if home:
-        reusing = (
-            finding.command and remedies.plan(decomposition.source, "--reuse", str(home.table))
-            if decomposition
-            else None
-        )
+        reusing = planning("--reuse", str(home.table))
         return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.", command=reusing)
     lhs = {*finding.split.lhs} if isinstance(finding.split, FD) else None
     if link := next((link for link in links if link.table == finding.table and {*link.columns} == lhs), None):
         return replace(finding, remedy=f"These facts belong in {link.parent}. Failing that, give them their own table.")
     return finding
+
+
+def planned_together(designs: Iterable[Design]) -> dict[TableName, set[TableName]]:
+    """For each table, those that shared entities connect it with. Planned apart, each would build its own."""
+    together: dict[TableName, set[TableName]] = {}
+    builders: dict[TableName, TableName] = {}
+    for design in designs:
+        own = design.source.name
+        entities = (part.table for each in design.walk() for part in each.decomposition.parts if part.shared)
+        others = {builders.setdefault(TableName(name, own.schema), own) for name in entities}
+        group = {own}.union(*(together.get(other, ()) for other in others))
+        together |= dict.fromkeys(group, group)
+    return together
 
 
 def _is_dimension(table: Table) -> bool:

@@ -217,16 +217,19 @@ class Planner:
         for draft in self._drafts:
             decomposition, chosen = self._wishes.namer.named(draft.decomposition, self._wishes.early[draft.source.name])
             steps = tuple(step.without_absent(draft.decomposition) for step in draft.splits)
-            named.append(
-                replace(draft, decomposition=reuse.applied(decomposition, chosen), splits=steps, chosen=chosen)
-            )
+            named.append(reuse.applied(replace(draft, decomposition=decomposition, splits=steps, chosen=chosen)))
+        if named:
+            named[0] = replace(named[0], notes=(*named[0].notes, *reuse.unanswered()))
+        elif self._unsplit:
+            self._unsplit[0] = replace(self._unsplit[0], notes=(*self._unsplit[0].notes, *reuse.unanswered()))
         return tuple(named)
 
     def designs(self) -> Designs:
         """An existing table becomes the only store of another's values only if the user has asked."""
+        named = self.named
         split, unsplit, skipped, known = [], list(self._unsplit), list(self._skipped), self._engine.catalog.by_name
         links: tuple[NewLink, ...] = ()
-        for design in self.named:
+        for design in named:
             source, parts = design.source, design.decomposition.parts
             homes = [p.name for p in parts if p.existing and p.existing.table in known.keys() - self._reused]
             for part in (design.decomposition.part(name) for name in homes):

@@ -17,7 +17,7 @@ from unjoin.errors import QueryError
 from unjoin.planning.design import Design, Unsplit
 from unjoin.planning.naming import renamed
 from unjoin.schema import Column, Decomposition, Existing, Part, Role, Table, TableName
-from unjoin.text import counted
+from unjoin.text import counted, listed
 from unjoin.text.words import KEY_WORDS, singular, words
 from unjoin.theory.dependencies import Columns
 
@@ -38,6 +38,8 @@ class Reuse:
         self._engine, self._asked = engine, asked
         self._changing = {each.source.name for each in drafts}
         self._splitting = {each.source.name for each in drafts if each.decomposition.parts[1:]}
+        self._answered: set[TableName] = set()
+        """The tables that have been reused, or have a note to say why not."""
         self._by_noun: dict[str, dict[tuple[TableName, Columns], None]] = {}
         for table in (table for table in engine.catalog.select() if table.name in asked or not is_a_copy(table)):
             for key in (
@@ -46,44 +48,67 @@ class Reuse:
                 for noun in _nouns((table.name.name, *key)):
                     self._by_noun.setdefault(noun, {})[table.name, key] = None
 
-    def applied(self, decomposition: Decomposition, chosen: Collection[str]) -> Decomposition:
-        """Refer to what exists. An entity that the user has named is built all the same."""
-        open_to_it = [part.name for part in decomposition.parts if _is_reusable(part) and part.name not in chosen]
-        for name in reversed(open_to_it):
-            if any(part.name == name for part in decomposition.parts):
-                decomposition = self._from_catalog(decomposition, decomposition.part(name))
-        return decomposition
+    def applied(self, design: Design) -> Design:
+        """Refer to what exists, with a note wherever an entity is built beside a table that might have served."""
+        entities = [part.name for part in design.decomposition.parts if part.role is Role.ENTITY and part.rows]
+        for name in reversed(entities):
+            if any(part.name == name for part in design.decomposition.parts):
+                design = self._from_catalog(design, design.decomposition.part(name))
+        return design
 
-    def _from_catalog(self, decomposition: Decomposition, part: Part) -> Decomposition:
+    def unanswered(self) -> Iterator[str]:
+        """A note for each table that was asked for, and that no entity has led to."""
+        for table in sorted(set(self._asked) - self._answered):
+            reason = "this plan splits it" if table in self._splitting else "no new table's key is named like its own"
+            yield f"--reuse {table} has no effect, since {reason}."
+
+    def _from_catalog(self, design: Design, part: Part) -> Design:
         """An existing table must hold the entity and all that is new below it, or the two could drift apart.
 
         One that differs for a few keys is still the entity's table, and a second one would mend nothing.
         """
+        decomposition = design.decomposition
         source, whole = decomposition.source, _with_descendants(decomposition, part)
-        rows = usual_source(ddl_for(self._engine), decomposition, whole) if whole.odd else source
+        need = _need_of_own_table(design, whole)
+        rows = usual_source(ddl_for(self._engine), decomposition, whole) if whole.odd and not need else source
         used = {other.name for other in decomposition.parts}
         new = {other.name for other in decomposition.parts if not other.existing}
-        nominees = () if _is_constrained(source, whole) else self._nominees(source, part)
-        homes = (self._home(rows, whole, table, key) for table, key in nominees if table.name.name not in new)
-        if not (home := min(filter(None, homes), key=lambda each: bool(each.obstacle), default=None)):
-            return decomposition
+        found = [
+            (table.name, None if need else self._home(rows, whole, table, key))
+            for table, key in self._nominees(source, part)
+            if table.name.name not in new
+        ]
+        homes = (each for _, each in found if isinstance(each, Existing))
+        if not (home := min(homes, key=lambda each: bool(each.obstacle), default=None)):
+            usual = need or f"it has no columns with the same values as {listed(whole.columns, 6)}"
+            reasons = {table: usual for table, _ in found if table in self._asked}
+            reasons |= {table: reason for table, reason in found if isinstance(reason, str)}
+            self._answered.update(reasons)
+            notes = (f"{table} cannot be reused for {listed(part.key)}, since {why}." for table, why in reasons.items())
+            return replace(design, notes=(*design.notes, *notes))
+        self._answered.add(home.table)
         name = part.name if home.table.name in used else home.table.name  # a second role keeps its own
-        return _pruned(_replaced(decomposition, replace(whole, existing=home), name), decomposition)
+        reusing = _replaced(decomposition, replace(whole, existing=home), name)
+        return replace(design, decomposition=_pruned(reusing, decomposition))
 
-    def _home(self, source: Table, part: Part, table: Table, key: Columns) -> Existing | None:
-        """A table that has every key of the part and nearly all its values. One that was asked for has no obstacle."""
+    def _home(self, source: Table, part: Part, table: Table, key: Columns) -> Existing | str | None:
+        """A table that has every key of the part and nearly all its values. One that was asked for has no obstacle.
+
+        Or else why it cannot serve, if it seems to hold the same entity.
+        """
         pairs = self._paired(source, part, table, key)
         if not pairs or (differing := self._lacking(source, part, table, pairs)) is None:
             return None
         keys = [pair for pair in pairs if pair[0].name in part.key]
-        if differing and (differing > MOST_ODD * part.rows or self._lacking(source, part, table, keys) != 0):
-            return None
+        if absent := differing and self._lacking(source, part, table, keys):
+            return f"it lacks {absent:,} of the {counted(part.rows, 'key')}; add their rows to it, and plan again"
         home = Existing(table.name, tuple(theirs.name for _, theirs in pairs))
         if differing:
             home = replace(home, obstacle=f"{table.name} has other values for {counted(differing, 'key')}")
         elif table.name in self._changing:
             home = replace(home, obstacle=f"{table.name} is to change first")
-        return None if home.obstacle and table.name in self._asked else home
+        is_unfit = differing > MOST_ODD * part.rows or (home.obstacle and table.name in self._asked)
+        return home.obstacle if is_unfit else home
 
     def _nominees(self, source: Table, part: Part) -> Iterator[tuple[Table, Columns]]:
         found: dict[tuple[TableName, Columns], None] = {}
@@ -181,8 +206,15 @@ def left_in_place(decomposition: Decomposition, part: Part) -> Decomposition | N
     return replace(decomposition, parts=tuple(map(without, others)))
 
 
-def _is_reusable(part: Part) -> bool:
-    return part.role is Role.ENTITY and part.enforceable and part.surrogate is None and part.rows > 0
+def _need_of_own_table(design: Design, part: Part) -> str | None:
+    """Why an entity is built whatever tables exist."""
+    if part.name in design.chosen:
+        return f"you have asked for a table called {part.name}"
+    if not part.enforceable or part.surrogate is not None:
+        return "the new table is to have a surrogate key"
+    if _is_constrained(design.source, part):
+        return "a constraint or an index on its other columns needs a new table to go to"
+    return None
 
 
 def _is_alike(engine: Engine, ours: Column, theirs: Column) -> bool:
