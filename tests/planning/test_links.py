@@ -233,3 +233,65 @@ def test_a_key_that_is_referred_to_needs_no_surrogate_beside_it(site):
         ]
         folder = plan.write(site.folder / "migrations")
     every_way(site, folder, lambda: refused(site, "INSERT INTO carriers VALUES ('C1', 'Again')"))
+
+
+CUSTOMERS = [(n, f"Name {n}") for n in range(1, 41)]
+
+
+def _create_sales(site, column="customer_id"):
+    site.run(f"CREATE TABLE sales (id INTEGER PRIMARY KEY, {column} INTEGER)")
+    site.insert("sales", [(n, 1 + n * 7 % 40) for n in range(120)])
+
+
+def _links(plan):
+    return [str(change) for each in plan.plans for change in each.changes if change.kind == "link"]
+
+
+def _references(db):
+    return [each for each in db.audit().findings if each.rule == "undeclared-foreign-key"]
+
+
+def test_a_repeated_key_blocks_the_link_until_it_is_mended(site):
+    site.create("customers", {"id": "INTEGER", "name": "TEXT"}, [*CUSTOMERS[:6], *CUSTOMERS[5:]])
+    _create_sales(site)
+    for _ in ("before the rows are numbered", "after"):
+        with site.connect() as db:
+            plan, [finding] = db.plan(), _references(db)
+            [skipped] = plan.skipped
+            assert not _links(plan)
+            assert skipped.change == "link(customer_id) -> customers(id)"
+            assert skipped.offenders.counted_witnesses == finding.examples == ({"id": 6, "rows": 2},)
+            assert (finding.severity, skipped.reason) == ("warning", "2 rows of customers share their id")
+            if plan.plans:
+                db.apply(plan.write(site.folder / "migrations"), finish=True)
+    site.run("DELETE FROM customers WHERE row_id = 7")
+    with site.connect() as db:
+        assert _links(db.plan()) == ["FOREIGN KEY (customer_id) REFERENCES customers (id)"]
+
+
+@pytest.mark.parametrize("copies", [0, 1, 40])
+@pytest.mark.parametrize(
+    ("number", "own", "column"),
+    [
+        ("customers_id", "id", "customer_id"),
+        ("id", "customer_id", "customer_id"),
+        ("id", "customer_no", "customer_id"),
+        ("id", "cust_id", "cust_id"),
+    ],
+)
+def test_a_row_number_gives_way_to_the_identifier_beside_it(site, number, own, column, copies):
+    site.run(f"CREATE TABLE customers ({number} INTEGER PRIMARY KEY, {own} INTEGER, name TEXT)")
+    rows = [(45, "Late"), *CUSTOMERS[:copies], *CUSTOMERS]
+    site.insert("customers", [(n, *row) for n, row in enumerate(rows, 1)])
+    _create_sales(site, column)
+    with site.connect() as db:
+        assert not _links(db.plan("sales"))
+        assert [str(each) for each in db.foreign_keys("sales")] == [f"sales({column}) -> customers({own})"]
+
+
+def test_a_row_number_stays_the_parent_beside_a_reference_or_a_copy_of_itself(site):
+    site.run("CREATE TABLE customer_cards (id INTEGER PRIMARY KEY, number INTEGER, customer_id INTEGER)")
+    site.insert("customer_cards", [(n, n, max(n, 2)) for n in range(1, 41)])
+    _create_sales(site, "customer_card_id")
+    with site.connect() as db:
+        assert _links(db.plan("sales")) == ["FOREIGN KEY (customer_card_id) REFERENCES customer_cards (id)"]

@@ -1,4 +1,4 @@
-"""The declared foreign keys that are well formed, and the ways to give every row a parent."""
+"""The declared foreign keys that are well formed, and the ways to give every row one parent."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from unjoin.audit.ways import Action, Way
 from unjoin.checks.references import is_orphan
 from unjoin.schema import ForeignKey, Table
 from unjoin.theory import Request
+from unjoin.theory.dependencies import Columns
 
 
 def sound_keys(survey: Survey) -> Iterator[tuple[Table, ForeignKey, Table]]:
@@ -24,6 +25,12 @@ def sound_keys(survey: Survey) -> Iterator[tuple[Table, ForeignKey, Table]]:
                 and {*key.parent_columns} <= {*parent.column_names}
             ):
                 yield table, key, parent
+
+
+def for_repeats(remedies: Remedies, parent: Table, key: Columns, *then: Action) -> tuple[Way, ...]:
+    """The way to make a parent's key unique. `then` is what follows it."""
+    when = f"If they are the same row of {parent.name}, delete all but the first. If not, give each a value of its own."
+    return remedies.way(when, remedies.statements.delete_repeats(parent, key), *then)
 
 
 def for_orphans(remedies: Remedies, table: Table, link: Request, *then: Action) -> tuple[Way, ...]:

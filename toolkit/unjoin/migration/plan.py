@@ -121,7 +121,7 @@ class Plan(Report):
     def redacted(self) -> Self:
         """With no value from the data in its text or its JSON. An engine's own words about a row may quote it."""
         skipped = (
-            replace(each, reason=UNREADABLE if each.reason.startswith(UNREADABLE) else each.reason, orphans=None)
+            replace(each, reason=UNREADABLE if each.reason.startswith(UNREADABLE) else each.reason, offenders=None)
             for each in self.skipped
         )
         return replace(self, skipped=tuple(skipped), is_redacted=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from unjoin.changes.key import Surrogate
+from unjoin.checks.dependency import check
 from unjoin.checks.references import check_link, link_to, resolved_link
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
 from unjoin.discovery.foreign.sides import Place
@@ -24,7 +25,7 @@ from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns
 
 _MOST_ROLES = 3
-_SHOWN_ORPHANS = 3
+_SHOWN_VALUES = 3
 
 
 def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insists: bool) -> Iterator[NewKey]:
@@ -163,8 +164,9 @@ class Constraints:
         An entity with several roles has the keys of each, so the search is made once for each of its largest roles.
         """
         roles: dict[TableName, list[tuple[Table, Part]]] = {}
-        settled = {(each.table, frozenset(each.columns)) for each in self._inclusions}
-        parents = {(e.table, frozenset(e.columns)): (e.parent, frozenset(e.parent_columns)) for e in self._inclusions}
+        possible = [each for each in self._inclusions if not each.parent_repeats]
+        parents = {(e.table, frozenset(e.columns)): (e.parent, frozenset(e.parent_columns)) for e in possible}
+        settled = set(parents)
         for design in designs.split:
             source = design.source
             for part in (part for part in design.decomposition.parts if part.role is Role.ENTITY):
@@ -221,10 +223,18 @@ class Constraints:
             relation, columns = relation_of(self._engine, parent, link.parent_columns), link.parent_columns
             decided = self._decided.get(parent.name, TableSteering())
             is_allowed = "key" not in self._steering.without and Key(columns) not in decided.reject
-            if is_allowed and relation.count(columns) == relation.rows and _can_be_key(parent, relation, columns):
+            if relation.count(columns) < relation.rows:
+                self._unmade.append(unmade := self._repeats(link, parent))
+            elif is_allowed and _can_be_key(parent, relation, columns):
                 key = NewKey(columns, not has_nulls_in(relation, columns) and not parent.keys)
                 self._keys[parent.name] = (*self._keys.get(parent.name, ()), key)
         return not unmade
+
+    def _repeats(self, link: NewLink, parent: Table) -> Skipped:
+        found = check(self._engine, parent, Key(link.parent_columns), witnesses=_SHOWN_VALUES)
+        request = link_to(self._engine.catalog, link.columns, parent, link.parent_columns)
+        why = f"{counted(found.conflicting_rows, 'row')} of {parent.name} share their {listed(link.parent_columns)}"
+        return Skipped(link.table, why, change=str(request), offenders=found)
 
     def _obstacle(self, link: NewLink) -> Skipped | None:
         engine = self._engine
@@ -239,9 +249,9 @@ class Constraints:
         if link.entity and not self._prove:  # the search has seen each value's parent, and the migration checks again
             return None
         try:
-            result = check_link(engine, table, request, witnesses=_SHOWN_ORPHANS)
+            result = check_link(engine, table, request, witnesses=_SHOWN_VALUES)
         except QueryError:
             return Skipped(table.name, f"the engine cannot compare {listed(link.columns)} here", change=str(request))
         why = f"{counted(result.conflicting_rows, 'row has', 'rows have')} no parent"
         orphans = None if table.query else result
-        return None if result.holds else Skipped(table.name, why, change=str(request), orphans=orphans)
+        return None if result.holds else Skipped(table.name, why, change=str(request), offenders=orphans)

@@ -196,7 +196,8 @@ class Skipped:
     reason: str
     objects: tuple[Carried, ...] = ()
     change: str | None = None
-    orphans: CheckResult | None = field(default=None, metadata=HIDDEN)
+    offenders: CheckResult | None = field(default=None, metadata=HIDDEN)
+    """What keeps a link from being made: the values that its parent lacks, or repeats."""
 
 
 @dataclass(frozen=True)

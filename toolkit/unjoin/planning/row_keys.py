@@ -14,7 +14,6 @@ from unjoin.planning.design import Design, Reshaping
 from unjoin.planning.parts import has_nulls_in
 from unjoin.planning.pending import Pending
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.planning.subjects import topic_of
 from unjoin.planning.unfolding import ColumnNames
 from unjoin.schema import Role, Table, UniqueKey
 from unjoin.text.words import Case
@@ -84,7 +83,7 @@ class RowKeys:
     def _numbered(self, design: Design, *, is_first: bool) -> tuple[Design, str]:
         ddl, source, reshaping = self.ddl, design.source, design.reshaping or Reshaping(design.source)
         names = ColumnNames.beside(self.case, (*reshaping.source.column_names, *source.column_names))
-        name = names.claim(("id",), (*topic_of(source)[-1:], "id"), ("row", "id"))
+        name = names.claim(("id",), ("row", "id"))  # `order_id` would pass for what other tables mean by that name
         decided = self.pending.take(Table(source.name, (ddl.surrogate(name),)))
         if Key((name,)) in decided.reject:
             return design, f"its rows have no key, and {Key((name,))} is rejected"

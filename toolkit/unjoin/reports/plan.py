@@ -23,7 +23,7 @@ from unjoin.reports.terminal import Screen, packed
 from unjoin.schema import TableName
 from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import command_line, counted, listed
-from unjoin.theory import FD, JD, Form
+from unjoin.theory import FD, JD, Form, Key
 from unjoin.theory.dependencies import Columns, Redundancy
 
 _MOST_SET_ASIDE = 3
@@ -127,8 +127,8 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
         _show_unsplit(screen, whole, in_full)
     for skipped in plan.skipped:
         screen.paragraph(fate(skipped), hang=2, style="yellow")
-        if skipped.orphans:
-            _show_orphans(screen, plan, skipped.orphans)
+        if skipped.offenders:
+            _show_offenders(screen, plan, skipped.offenders)
     for names, reason in unsplit_reasons(plan, leaving_out=[each.table for each in explained if each.set_aside]):
         screen.paragraph(f"Nothing to split in {listed(names, 12)}: {reason}.", hang=2)
     if not (designs.split or designs.unsplit or plan.skipped):
@@ -200,9 +200,10 @@ def fate(skipped: Skipped) -> str:
     return f"{skipped.table} {what}: {skipped.reason}."
 
 
-def _show_orphans(screen: Screen, plan: Plan, found: CheckResult) -> None:
+def _show_offenders(screen: Screen, plan: Plan, found: CheckResult) -> None:
     screen.rows(found.counted_witnesses, indent=4)
-    screen.paragraph("They stay as they are. Give them parents and plan again; this lists them:", indent=2)
+    remedy = "Remove or renumber the repeats" if isinstance(found.dependency, Key) else "Give them parents"
+    screen.paragraph(f"They stay as they are. {remedy} and plan again; this lists them:", indent=2)
     arguments = [*plan.engine.arguments, plan.catalog.spelling(found.table), str(found.dependency)]
     screen.command(command_line("check", arguments, ["--rows", str(min(found.failing_groups, 10_000))]), indent=4)
 

@@ -18,6 +18,8 @@ class Candidate:
     match: Match
     leads: Mapping[Reason, int]
     """Each reason that was put forward, with the words by which the names differ."""
+    row_number: "Candidate | None" = field(default=None, init=False)
+    """The same column with the key that numbers the parent's rows, which has given way to this one."""
     rival: TableName | None = field(default=None, init=False)
     """An unrelated parent that fits about as well."""
     is_pairing: bool = field(default=False, init=False)
@@ -59,6 +61,14 @@ class Candidate:
             known.parent == self.key.table.name and set(zip(known.columns, known.parent_columns, strict=False)) == pairs
             for known in self.child.table.foreign_keys
         )
+
+
+def displaces(other: Candidate, numbered: Candidate) -> bool:
+    """Whether a column is a better match than its table's row number, which any small number fits."""
+    ours, theirs = other.key, numbered.key
+    is_closer = other.match.absent <= numbered.match.absent and (ours.span, ours.count) != (theirs.span, theirs.count)
+    is_named = Reason.NAMES_PARENT in other.scores or Reason.NAMES_KEY in other.scores
+    return bool(other.scores) and (is_named or is_closer or ours.repeats > 0)
 
 
 def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:

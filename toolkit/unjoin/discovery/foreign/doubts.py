@@ -43,7 +43,8 @@ class Doubts:
         case = _Case(found, self._better_named(found))
         names = {"table": found.child.table.name, "parent": found.key.table.name, "rival": found.rival}
         names["better"] = case.better_named.name if case.better_named else None
-        return next((wording.format(**names) for test, wording in _TESTS if test(case)), None)
+        number = found.row_number.key.columns[0] if found.row_number else None
+        return next((wording.format(**names, number=number) for test, wording in _TESTS if test(case)), None)
 
     def _better_named(self, found: Candidate) -> Table | None:
         """A table that the column's name fits better than the parent's. It may be empty, or lack the values."""
@@ -78,8 +79,18 @@ class _Case:
         return references.is_a_copy(self.found.key.table) or references.is_a_copy(self.found.child.table)
 
     def lacks_a_key(self) -> bool:
+        """One that a few repeats spoil, or that a row number stands in for, could not be declared so far."""
         key = self.found.key
+        if key.repeats or self.found.row_number:
+            return not key.is_nearly_unique
         return bool(key.table.keys) and {*key.columns} not in map(set, key.table.keys)
+
+    def may_mean_the_row_number(self) -> bool:
+        """With repeats there is no link to get wrong, and they are worth showing."""
+        found, numbered = self.found, self.found.row_number
+        if not numbered or found.key.repeats:
+            return False
+        return Reason.NAMES_PARENT in numbered.scores or Reason.NAMES_PARENT not in found.scores
 
     def are_siblings(self) -> bool:
         """Two tables of facts about the same things often share a key, and neither is the other's parent."""
@@ -149,6 +160,7 @@ class _Case:
 _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.has_a_copy, "one of the tables is named as a copy, which may be emptied or dropped"),
     (_Case.lacks_a_key, "these columns are no declared key of {parent}"),
+    (_Case.may_mean_the_row_number, "{number}, which numbers the rows of {parent}, fits as well"),
     (_Case.are_siblings, "the two tables may only describe the same things"),
     (_Case.are_alike, "the two tables have the same columns, and each may have its own rows"),
     (_Case.is_hinted, "the names do not say so, and the values could fit by chance"),

@@ -13,9 +13,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from unjoin.discovery.foreign import references
-from unjoin.discovery.foreign.candidates import Candidate, chosen
+from unjoin.discovery.foreign.candidates import Candidate, chosen, displaces
 from unjoin.discovery.foreign.doubts import Doubts
-from unjoin.discovery.foreign.leads import Lead, Match, is_named_as_key, is_referable, leads, parent_keys
+from unjoin.discovery.foreign.leads import (
+    Lead,
+    Match,
+    is_named_as_key,
+    is_referable,
+    leads,
+    name_leads,
+    parent_keys,
+    would_be_keys,
+)
 from unjoin.discovery.foreign.matching import matched
 from unjoin.discovery.foreign.reasons import MOST_ABSENT, Reason
 from unjoin.discovery.foreign.sides import Place, Reader, Side, Value
@@ -55,6 +64,8 @@ class Inclusion:
     orphans: tuple[Mapping[str, Any], ...]
     doubt: str | None = field(default=None, kw_only=True)
     """Why it may be the wrong foreign key to declare. A plan declares only those that have none."""
+    parent_repeats: int = field(default=0, kw_only=True)
+    """The parent's rows that have the value of an earlier one. No foreign key can be declared unless this is 0."""
 
     def __str__(self) -> str:
         return f"{self.table}({spell(self.columns)}) -> {self.parent}({spell(self.parent_columns)})"
@@ -111,7 +122,8 @@ class ReferenceSearch:
         others = [table for table in self._engine.catalog.select() if table.name not in self._added]
         with progress.task("Looking for foreign keys", len(others)) as advance:
             for table in itertools.takewhile(lambda _: not (limits and limits.expired), others):
-                wanted = set().union(*table.keys) if table.primary_key else table.column_names
+                keyed = set(references.own_identifiers(table)).union(*table.keys)
+                wanted = keyed if table.primary_key else table.column_names
                 if relation := _readable(self._engine, table, wanted):
                     self._columns(table, relation)
                 advance(1)
@@ -155,7 +167,13 @@ class ReferenceSearch:
         likely = [name for name in names if name in keyed or is_named_as_key(table.column(name))]
         read = (lambda _: relation) if is_kept else self._reader(table, relation, likely)
         sides = {key: Side.of(table, relation, key, read) for key in dict.fromkeys([*zip(names), *keys])}
-        self._keys += (replace(sides[key], is_primary=is_primary) for key, is_primary in keys.items())
+        named = list(would_be_keys(table, relation, sides))
+        number = next((key for key in keys if sides[key].is_row_number), None)
+        for key, is_primary in keys.items():
+            contenders = tuple(each for each in named if each.columns != key == number)
+            self._keys.append(replace(sides[key], is_primary=is_primary, contenders=contenders))
+        spoilt = (each for each in named if each.repeats and each.is_nearly_unique)
+        self._keys += (each for each in spoilt if references.is_own_id(each.entity, each.words))
         return [sides[name,] for name in names]
 
     def _reader(self, table: Table, relation: Relation, likely: Sequence[str]) -> Reader:
@@ -190,7 +208,10 @@ def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation
 
 def _inclusions(engine: Engine, proposed: Iterable[Lead]) -> tuple[Inclusion, ...]:
     doubts = Doubts(engine.catalog.select())
-    found = (_described(each, doubts) for each in chosen([each for each in _tested(engine, proposed) if each.scores]))
+    tested = [_unless_displaced(engine, each) for each in _tested(engine, proposed) if each.scores]
+    displacing = {(each.child.place, each.key.place) for each in tested if each.row_number}
+    tested = [each for each in tested if each.row_number or (each.child.place, each.key.place) not in displacing]
+    found = (_described(each, doubts) for each in chosen(tested))
     return tuple(sorted(found, key=lambda each: (-each.score, str(each))))
 
 
@@ -206,6 +227,19 @@ def _tested(engine: Engine, proposed: Iterable[Lead]) -> Iterator[Candidate]:
         for child, reasons in children.items():
             if match := _match(engine, child, key, present):
                 yield Candidate(child, key, match, reasons)
+
+
+def _unless_displaced(engine: Engine, found: Candidate) -> Candidate:
+    """A reference to a row number or, if another column of that table is the better match, to that column."""
+    child, keys = found.child, () if found.is_declared else found.key.contenders
+    others = (key for key in keys if key.place != child.place)
+    named = (Lead(child, key, reason, steps) for key in others for reason, steps in name_leads(child, key).items())
+    better = [other for other in _tested(engine, named) if displaces(other, found)]
+    if not better:
+        return found
+    best = max(better, key=lambda other: other.score)
+    best.row_number = found
+    return best
 
 
 def _match(engine: Engine, child: Side, key: Side, present: set[Value]) -> Match | None:
@@ -237,4 +271,5 @@ def _described(found: Candidate, doubts: Doubts) -> Inclusion:
         orphan_rows=match.orphan_rows,
         orphans=tuple(dict(zip(child.columns, orphan, strict=True)) for orphan in match.orphans),
         doubt=None if found.is_declared else doubts.about(found),
+        parent_repeats=key.repeats,
     )

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
@@ -20,6 +20,8 @@ from unjoin.theory.dependencies import Columns
 _AMBIGUOUS = 8
 """A name or value that more keys than this share points to none of them."""
 _WIDEST_UNDECLARED_KEY = 4
+_FEW_BLANKS = 0.1
+"""Of the rows. An identifier that has more is a reference, such as that to a row's parent."""
 _COINCIDENCE = 0.003
 """The chance of a fit that is still put down to chance, fitted with the scores in `reasons`."""
 _FEWEST_RARE, _FEWEST_SPANNING = 3, 20
@@ -77,6 +79,24 @@ def parent_keys(table: Table, relation: Relation) -> dict[Columns, bool]:
     return found | {key: False for key in unique if key not in found}
 
 
+def would_be_keys(table: Table, relation: Relation, sides: Mapping[Columns, Side]) -> Iterator[Side]:
+    """The filled columns that are named as the table's identifier, whether or not they are unique."""
+    bound = (*(key for key in table.keys if key[1:]), *(key.columns for key in table.foreign_keys))
+    for name in references.own_identifiers(table):
+        side, is_free = sides.get((name,)), not any(name in columns for columns in bound)
+        if side and is_free and relation.null_rows(relation.positions([name])) <= _FEW_BLANKS * relation.rows:
+            yield replace(side, repeats=0 if (name,) in table.keys else relation.rows - relation.count([name]))
+
+
+def name_leads(child: Side, key: Side) -> dict[Reason, int]:
+    """What the names of one column and one key say, each with the words by which they differ."""
+    named = references.names_for(key.entity, key.words)
+    if not references.is_own_id(key.entity, key.words):  # `order_id` is no name for a row of order_items
+        named = {"".join(key.words): Reason.NAMES_KEY}
+    endings = sorted(references.endings(child.words), reverse=True)
+    return {named[ending]: steps for steps, ending in endings if ending in named}
+
+
 def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     """Every reason to test a column against a key. A pair may come more than once."""
     single = [key for key in keys if len(key.columns) == 1]
@@ -95,9 +115,9 @@ def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
 def _by_name(children: Sequence[Side], keys: Sequence[Side], ordinary: set[int]) -> Iterator[Lead]:
     index: dict[str, dict[Reason, list[Side]]] = defaultdict(lambda: defaultdict(list))
     for key in keys:
-        declared = key.is_primary or key.columns in key.table.keys
+        is_meant = key.is_primary or key.columns in key.table.keys or key.repeats
         for ending, reason in references.names_for(key.entity, key.words).items():
-            if declared or reason is Reason.NAMES_PARENT:
+            if is_meant or reason is Reason.NAMES_PARENT:
                 index[ending][reason].append(key)
     for child in children:
         is_count = child.span is not None and references.is_plural(child.columns[0])
@@ -131,17 +151,13 @@ def _extends(child: Side, key: Side, reason: Reason) -> bool:
     if references.stem(child.words) == "".join(key.entity) != "".join(child.entity):
         return True
     names_table = reason not in (Reason.NAMES_KEY, Reason.NAMES_END_OF_TABLE)
-    return not _is_own_name(child) and key.is_primary and (names_table or child.count < key.count)
+    is_own = references.is_own_name(child.entity, child.words)
+    return not is_own and key.is_primary and (names_table or child.count < key.count)
 
 
 def _is_copy(table: Table, other: Table) -> bool:
     """Whether one is an archive or a shard of the other."""
     return len(table.columns) > 1 and table.column_names == other.column_names
-
-
-def _is_own_name(child: Side) -> bool:
-    """As `status_id` is in `address_status`, and `ship_id` in `shippers`."""
-    return references.stem(child.words) in {"", *child.entity[-1:], *references.abbreviations(child.entity)}
 
 
 def _by_hint(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
@@ -227,7 +243,7 @@ def _by_rare_values(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[
             for child in probes[value]:
                 offset = key.is_offset and not references.is_amount(child.words)
                 unlikely = offset or key.density**child.count < _COINCIDENCE**2
-                identity = child.count == child.rows and _is_own_name(child)
+                identity = child.count == child.rows and references.is_own_name(child.entity, child.words)
                 if unlikely and not identity and child.table is not key.table and not _is_copy(child.table, key.table):
                     yield Lead(child, key, Reason.RARE_VALUES)
 

@@ -101,6 +101,22 @@ def is_identifier(column: Words) -> bool:
     return bool(column) and (column[-1] in KEY_WORDS or column[0] == "id" or column[-1].endswith(("id", "key")))
 
 
+def is_own_name(table: Words, column: Words) -> bool:
+    """As `status_id` is in `address_status`, and `ship_id` in `shippers`."""
+    return stem(column) in {"", *table[-1:], *abbreviations(table)}
+
+
+def is_own_id(table: Words, column: Words) -> bool:
+    """Whether the name can mean nothing but the table's own rows: `id` or `order_no`, in `orders`."""
+    return is_identifier(column) and stem(column) in ("", "".join(table))
+
+
+def own_identifiers(table: Table) -> list[str]:
+    """The columns whose names may say that they identify its rows."""
+    entity, named = table_words(table.name.name), column_words(table.column_names)
+    return [name for name, own in named.items() if is_identifier(own) and is_own_name(entity, own)]
+
+
 def is_amount(column: Words) -> bool:
     return not _AMOUNTS.isdisjoint(column) or column[:1] in (("num",), ("number",), ("n",))
 

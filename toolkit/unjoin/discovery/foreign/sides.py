@@ -19,6 +19,8 @@ from unjoin.theory.dependencies import Columns
 _GLIMPSE = 3
 _FIRST_ROWS = 10_000
 _DENSE = 0.5
+_FEW_REPEATS = 0.1
+"""Of the rows. A column that repeats more was never meant to be a key."""
 _OFFSET = 10_000
 """Above any year, and most counts."""
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
@@ -49,6 +51,10 @@ class Side:
     """For a table that is yet to be made, the one that has its values."""
     new_name: str | None = None
     """What that table will call the column, if it drops the word for a role."""
+    repeats: int = 0
+    """For a column that is only named as its table's key, the rows that have the value of an earlier one."""
+    contenders: tuple["Side", ...] = ()
+    """For a key that numbers the rows, the other columns that are named as its table's identifier."""
 
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
@@ -89,6 +95,15 @@ class Side:
     def is_numbered(self) -> bool:
         """Whether most numbers in its range are among its values."""
         return self.density >= _DENSE
+
+    @property
+    def is_row_number(self) -> bool:
+        """Whether a key counts from 0 or 1, with any gaps that deleted rows have left."""
+        return self.span is not None and 0 <= self.span[0] <= 1 and self.is_numbered
+
+    @property
+    def is_nearly_unique(self) -> bool:
+        return self.repeats <= max(_FEW_REPEATS * self.rows, 1)
 
     @property
     def has_tokens(self) -> bool:

@@ -66,7 +66,7 @@ def _is_own_position(found: Inclusion, table: Table) -> bool:
 
 
 def _is_keyed(found: Inclusion, parent: Table) -> bool:
-    return not parent.keys or {*found.parent_columns} in map(set, parent.keys)
+    return not parent.keys or found.parent_repeats > 0 or {*found.parent_columns} in map(set, parent.keys)
 
 
 def _is_guarded(found: Inclusion, table: Table) -> bool:
