@@ -67,6 +67,30 @@ def test_the_items_of_a_list_may_hold_an_entity(site):
     every_way(site, folder)
 
 
+def cart(number):
+    """Objects with optional members around two generations of lists, with text to retype at the bottom."""
+
+    def option(n):
+        return {"price": f"${n * 137.5:,.2f}", "since": f"{n % 12 + 1}/{n % 15 + 13}/2020", "label": f"é{n}"}
+
+    def optional(n, **members):
+        return {"n": n, **(members if n % 5 else {})}
+
+    products = [optional(number + i, options=[option(number + i + j) for j in range(i + 1)]) for i in range(2)]
+    document = optional(number, basket=optional(number + 1, contents=optional(number + 2, products=products)))
+    return json.dumps(document, indent=1 if number == 6 else None)
+
+
+@migrating
+def test_optional_objects_around_nested_lists_come_back(site):
+    create(site, cart)
+    folder = planned(site, assume="unnest(items)", without="split")
+    assert roles(folder) == ["child", "child", "exceptions", "main"]
+    changes = json.loads((folder / "plan.json").read_text())["plans"][0]["changes"]
+    assert [each["columns"] for each in changes if each["kind"] == "retype"] == [["price"], ["since"]]
+    every_way(site, folder)
+
+
 @migrating
 def test_a_member_that_stays_json_comes_back_with_its_spaces(site):
     create(site, lambda n: json.dumps({"n": n, "at": [n, 2], "notes": {f"2024-01-{n}": "yes, soon", "2023-01-01": 1}}))

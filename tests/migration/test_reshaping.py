@@ -249,8 +249,8 @@ def test_a_fill_passes_over_the_children_that_a_trigger_has_added(site):
     apply(site, planned(site))
     before = rows(site, "post_tags")
     [(fill,)] = site.query("SELECT proname FROM pg_proc WHERE proname LIKE 'unjoin%fill_posts'")
-    for gone in ("< 20", "> 10"):
-        site.run(f"SET unjoin.following = on; DELETE FROM post_tags WHERE post_id {gone}; CALL {fill}('(0,0)', '(9,0)')")
+    for gone in ("<20", ">10"):
+        site.run(f"SET unjoin.following = on; DELETE FROM post_tags WHERE post_id{gone}; CALL {fill}('(0,0)', '(9,0)')")
         assert rows(site, "post_tags") == before
 
 

@@ -41,8 +41,6 @@ class Engine(Connection):
     """Whether an index serves its leading columns, and a foreign key has no index unless it is given one."""
     has_dates: ClassVar[bool] = True
     """Whether it has types for dates and times."""
-    has_shallow_parser: ClassVar[bool] = False
-    """Whether it takes only a few subqueries inside each other."""
     compresses: ClassVar[bool] = True
     """Whether values can take more bytes than the file that holds them."""
     shares_scans: ClassVar[bool] = False

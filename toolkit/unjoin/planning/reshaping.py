@@ -31,7 +31,6 @@ from unjoin.planning.subjects import owner_of, topic_of
 from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
 from unjoin.schema import Kind, Part, Role, Table, TableName
 from unjoin.schema.nesting import Delimited, Items, Nest, RepeatingGroup
-from unjoin.schema.spellings import Flag, Numeral
 from unjoin.text import counted, listed
 from unjoin.text.words import KEY_WORDS, Case, Words, case_of, one_of, words
 from unjoin.theory.dependencies import Columns
@@ -84,8 +83,6 @@ class Reshaper:
     _pending: Pending = field(init=False)
     _namer: Namer | None = None
     _is_exact: bool = False
-    _generation: int = 0
-    """Of the table that is being designed: 0 for the stored one."""
     _notes: list[str] = field(default_factory=list)
     _waiting: Columns = ()
     _drafted: list[Drafted] = field(default_factory=list)
@@ -121,7 +118,6 @@ class Reshaper:
             self.engine.provide_row_ids(self.table)
         while True:
             self._pending, self._drafted, self._namer = Pending(self.decided), [], None
-            self._generation = 0
             try:
                 design, left = self._attempt(nests)
             except QueryError:
@@ -256,15 +252,8 @@ class Reshaper:
         """For the columns that come out of cells."""
         retyping = Retyping(self._ddl, table, relation, self.steering, Pending(self._pending.left).take(table))
         for found in retyping.chosen({name for nest in unfolding.lists for name in nest.columns}):
-            if self._is_parsable(found) and isinstance(change := retyping.retype(found), Retype):
+            if isinstance(change := retyping.retype(found), Retype):
                 yield change
-
-    def _is_parsable(self, found: TypedText) -> bool:
-        """SQLite's parser takes only so many subqueries inside each other, and each generation adds some."""
-        spelt, depth = found.spelt, self._generation
-        is_long = isinstance(spelt, Numeral) and spelt != Numeral(spelt.scale, spelt.scale)
-        is_shallow = not depth or isinstance(spelt, Flag) or (depth == 1 and not is_long)
-        return is_shallow or not self.engine.has_shallow_parser
 
     def _split(self, unfolding: Unfolding, relation: Relation, items: Columns = ()) -> Design:
         """Those of `items` that repeat get a table of their own, unless they describe an entity that has one."""
@@ -306,9 +295,7 @@ class Reshaper:
             extraction = unfolding.extraction(nest, relation, names)
             parents = usual(self._ddl, wide, extraction, owner) if entity else wide
             rows = replace(extracted(self._ddl, parents, extraction, reference), name=self._name(noun, extraction))
-            self._generation += 1
             branches.append(ChildDesign(extraction, owner, self._child(rows, extraction)))
-            self._generation -= 1
         return replace(design, reshaping=replace(reshaping, branches=tuple(branches)))
 
     def _child(self, rows: Table, extraction: Extraction) -> Design:

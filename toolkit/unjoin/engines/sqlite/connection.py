@@ -27,6 +27,7 @@ LOCK_PATIENCE = 3.0
 NEWER_SQLITE = "run unjoin on a Python that brings a newer one, such as conda-forge's or python.org's"
 
 _UNLOCKED_VFS = "win32-none" if os.name == "nt" else "unix-none"
+_IF_TOO_DEEP = 'use a Python with SQLite 3.46 or later, or plan with --reject "unnest(COLUMN)" for the deepest JSON'
 _TROUBLES = {
     "SQLITE_BUSY": "is locked by another program; let it finish, or close it, and try again",
     "SQLITE_CORRUPT": "is damaged or truncated; restore a backup, or try the sqlite3 shell's .recover",
@@ -157,7 +158,9 @@ class SqliteConnection(Connection):
             for prefix, trouble in _TROUBLES.items():
                 if code.startswith(prefix):
                     raise UnjoinError(f"{self.label} {trouble}") from error
-            raise QueryError(f"SQLite could not run a query on {self.label}: {error}", str(error)) from error
+            remedy = _IF_TOO_DEEP * (str(error) == "parser stack overflow")
+            message = f"SQLite could not run a query on {self.label}: {error}{f'; {remedy}' * bool(remedy)}"
+            raise QueryError(message, str(error), remedy) from error
 
     @contextmanager
     def _snapshot(self) -> Iterator[None]:

@@ -32,7 +32,6 @@ _PAGES_AT_ONCE = 4096
 class SqliteEngine(SqliteConnection, Engine):
     having_needs_group = True  # before version 3.39
     has_dates = False
-    has_shallow_parser = True
     compresses = False
     groups_by_sorting = True
     _integers: frozenset[tuple[TableName, str]] = frozenset()
