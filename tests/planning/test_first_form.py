@@ -319,3 +319,45 @@ def test_a_parallel_list_that_describes_another_goes_to_its_table(site, tmp_path
     [products] = tables(normalized(source, site), "entity")
     assert (products["name"], products["stored_columns"]) == ("products", ("product_id", "sku", "title"))
     assert_nothing_is_left(site)
+
+
+OPTIONS = ["Price", "Ads (TV, Radio)", "Friends, family or colleagues", 'Web [a (b), "c"]', "Speed"]
+
+
+def ticked(n):
+    return [option for bit, option in enumerate(OPTIONS) if (n + 1) >> bit & 1]
+
+
+@migrating
+def test_an_option_keeps_its_own_commas(site):
+    cells = [(n, ", ".join(ticked(n))) for n in range(31)] + [(31, None), (32, "Price,Speed"), (33, "Price, Ads (TV")]
+    site.create("forms", {"form_id": "INTEGER PRIMARY KEY", "reasons": "TEXT"}, cells)
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+
+    def is_cut_between_options():
+        found = site.query(
+            "SELECT form_id, reason FROM form_reasons JOIN reasons USING (reason_id) ORDER BY 1, position"
+        )
+        odd = [(32, "Price"), (32, "Speed"), (33, "Price"), (33, "Ads (TV")]
+        assert found == [(n, option) for n in range(31) for option in ticked(n)] + odd
+        assert site.query("SELECT form_id FROM forms_exceptions") == [(32,)]
+
+    every_way(site, folder, is_cut_between_options)
+    if site.name != "duckdb":
+        apply(site, folder)
+        site.run("INSERT INTO forms VALUES (50, 'Speed, Ads (TV, Radio)')")
+        assert site.query("SELECT count(*) FROM form_reasons WHERE form_id = 50") == [(2,)]
+
+
+@migrating
+def test_the_columns_of_a_multiple_choice_become_rows(site):
+    columns = {"form_id": "INTEGER PRIMARY KEY"} | {f"q5_{n}": "TEXT" for n in range(1, 6)}
+    site.create(
+        "forms", columns, [(n, *(each if each in ticked(n % 31) else None for each in OPTIONS)) for n in range(62)]
+    )
+    with site.connect() as db:
+        plan = db.plan()
+        assert [table["rows"] for role in ("child", "entity") for table in tables(plan, role)] == [160, 5]
+        folder = plan.write(site.folder / "migrations")
+    every_way(site, folder)

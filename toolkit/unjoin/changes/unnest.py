@@ -219,4 +219,6 @@ def _listing(cells: Cells, each: Listed, value: exp.Expr) -> exp.Expr:
             if spelling.quote == "'":  # Python puts an item that has an apostrophe in the other quotes
                 for before, after in ("\"'", "'\"", '""'):
                     value = call("replace", value, cells.text(before + spelling.joiner + after), cells.text(joiner))
+            if spelling.pattern:
+                return cells.spared_pieces(value, spelling)
             return cells.pieces(value, joiner if spelling.quote else spelling.separator)

@@ -10,6 +10,9 @@ from enum import StrEnum, auto
 from unjoin.schema.types import DataType
 from unjoin.theory.dependencies import Columns
 
+BRACKETED = "[([](?:[^][()]|[([](?:[^][()]|[([][^][()]*[])]?)*[])]?)*[])]?"
+"""A pattern for brackets, up to three deep, and what is in them. One that is not closed runs to the end."""
+
 
 class Scalar(StrEnum):
     """A value inside a text."""
@@ -68,6 +71,16 @@ class Delimited:
     opening: str = ""
     closing: str = ""
     quote: str = ""
+    spares_brackets: bool = False
+    """A separator inside brackets is part of its item, as in `Ads (TV, radio)`."""
+    spares_phrases: bool = False
+    """So is one before a small letter, as in `Friends, family or colleagues`."""
+
+    @property
+    def pattern(self) -> str | None:
+        """For an item and the separator after it, if some do not cut. Python and the engines read it alike."""
+        spared = [BRACKETED] * self.spares_brackets + [f"[{self.separator}] *[a-z]"] * self.spares_phrases
+        return f"((?:{'|'.join(spared)}|[^{self.separator}])*)[{self.separator}]" if spared else None
 
 
 @dataclass(frozen=True)

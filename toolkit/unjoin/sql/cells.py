@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.schema import Column, DataType, Kind
-from unjoin.schema.nesting import Items, Json, Record, Scalar, Shape
+from unjoin.schema.nesting import Delimited, Items, Json, Record, Scalar, Shape
 
 Named = Mapping[str, exp.Expr]
 Shapes = Mapping[str, Shape]
@@ -71,6 +71,10 @@ class Cells(ABC):
     def pieces(self, text: exp.Expr, separator: str) -> exp.Expr:
         """A list of the stretches between the separators."""
         return sql.call("string_to_array", sql.as_text(text), self.text(separator))
+
+    @abstractmethod
+    def spared_pieces(self, text: exp.Expr, spelling: Delimited) -> exp.Expr:
+        """The same for a spelling with a `pattern`."""
 
     @abstractmethod
     def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:

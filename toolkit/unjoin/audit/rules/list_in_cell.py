@@ -66,7 +66,7 @@ def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
     rows = values.rows_with(lengths)
     how = "in JSON" if spelling else "in an array"
     if isinstance(spelling, Delimited):
-        how = f"between {SEPARATORS[spelling.separator]}"
+        how = f"between {SEPARATORS[spelling.separator[0]]}"
     if not lengths:
         return f"{part.column}: the values are lists {how}, though none has two items.", 0, []
     sentence = f"{part.column}: {rows:,} of {values.counted:,} values have up to {max(lengths.values())} items, {how}."

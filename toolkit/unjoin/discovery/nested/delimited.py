@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from unjoin.discovery.columns.texts import mostly
 from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.lists import Cut, is_list, is_prose
-from unjoin.schema.nesting import Delimited, Items, Nested, Scalar
+from unjoin.schema.nesting import BRACKETED, Delimited, Items, Nested, Scalar
 
 SEPARATORS = {"|": "bars", ";": "semicolons", "\n": "line breaks", ",": "commas", ":": "colons", "/": "slashes"}
 """The least likely inside an item come first."""
@@ -19,6 +21,8 @@ _LEAST_SHARE = 0.02
 """Of the distinct values, that hold several items."""
 _GLANCE = 100
 _QUOTED = re.compile(r"""\s*('[^']*'|"[^"]*")\s*""")
+_SMALL_LETTER = re.compile("[a-z]")
+_NOT_IN_A_PATTERN = "()[]^\\"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -41,24 +45,38 @@ def list_in(cells: ColumnCells) -> Nested | None:
 
 def described(cells: ColumnCells, spelling: Delimited) -> Nested:
     """A column that is taken to hold lists in this spelling."""
+    spelling = _sparing_brackets(spelling, cells.texts)
     items = (item for text in cells.texts for item in items_of(text, spelling))
     scalar = Scalar.INTEGER if cells.sample and all(map(_INTEGER.fullmatch, items)) else Scalar.TEXT
     return Nested(cells.name, Items(scalar, cells.is_null_if_empty("", spelling.opening + spelling.closing)), spelling)
 
 
 def separators_in(texts: Sequence[str]) -> list[str]:
-    joined = "".join(texts)
-    return [separator for separator in SEPARATORS if separator in joined]
+    """A mark that is nearly always doubled or tripled is one separator.
+
+    >>> separators_in(["a ::: b, c", "d ::: e"])
+    [',', ':::']
+    """
+    joined = "\0".join(texts)
+    return [_usual_run(mark, joined) for mark in SEPARATORS if mark in joined]
+
+
+def _usual_run(mark: str, text: str) -> str:
+    if mark in "\n," or mark * 2 not in text:
+        return mark
+    runs = Counter(re.findall(f"[{mark}]+", text))
+    [(usual, count)] = runs.most_common(1)
+    return usual if count > _USUAL * runs.total() else mark
 
 
 def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
     r"""How most of the texts write a list with this separator.
 
-    >>> spelling_with(",", ["['a', 'b']", "['c']"])
-    Delimited(separator=',', joiner=', ', opening='[', closing=']', quote="'")
+    >>> spelling_with(",", ["['a', 'b']", "['c']"]) == Delimited(",", ", ", "[", "]", "'")
+    True
     """
-    having = evenly([text for text in texts if separator in text], _GLANCE)
-    texts = evenly(texts, _GLANCE)
+    several = [text for text in texts if separator in text]
+    having, texts = evenly(several, _GLANCE), evenly(texts, _GLANCE)
     # A longer run of spaces is not looked at, which keeps the search linear.
     pattern = re.compile(rf"[ \r]{{0,2}}{re.escape(separator)}(?:\r?\n)?[ \t]{{0,8}}")
     joiners = (_commonest(pattern.findall(text), separator) for text in having)  # a long list has only one vote
@@ -69,17 +87,43 @@ def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
         closing = next((end for end in (joiner, separator) if _enclose("", end, texts=texts)), "")
     filled = [text for text in texts if text != opening + closing]
     quote = next((mark for mark in _QUOTES if _enclose(opening + mark, mark + closing, texts=filled)), "")
-    return Delimited(separator, joiner, opening, closing, quote)
+    spelling = _sparing_brackets(Delimited(separator, joiner, opening, closing, quote), several)
+    return replace(spelling, spares_phrases=joiner == ", " and not quote and _has_phrases(spelling, several))
+
+
+def _sparing_brackets(spelling: Delimited, texts: Iterable[str]) -> Delimited:
+    """If any of the texts has the separator inside brackets."""
+    separator = spelling.separator
+    if spelling.quote or len(separator) > 1 or separator in _NOT_IN_A_PATTERN:
+        return spelling
+    inner = (_inner(text, spelling) for text in texts if "(" in text or "[" in text)
+    asides = (aside for text in inner for aside in re.findall(BRACKETED, text))
+    is_inside = any(separator in aside and aside.endswith((")", "]")) for aside in asides)
+    return replace(spelling, spares_brackets=True) if is_inside else spelling
+
+
+def _has_phrases(spelling: Delimited, texts: Sequence[str]) -> bool:
+    """Whether items begin with capitals, and each piece that does not is always seen with the one before it."""
+    pairs: Counter[tuple[str, str]] = Counter()
+    for cell in (items_of(text, spelling) for text in texts):
+        if cell and _SMALL_LETTER.match(cell[0]):
+            return False
+        pairs.update(pairwise([*cell, ""]))
+    firsts, seconds = (Counter(pair[place] for pair in pairs) for place in (0, 1))
+    joined = [pair for pair in pairs if _SMALL_LETTER.match(pair[1])]
+    are_inseparable = all(firsts[one] == seconds[other] == 1 < pairs[one, other] for one, other in joined)
+    return bool(joined) and are_inseparable and any(second[:1].isupper() for second in seconds)
 
 
 def items_of(text: str, spelling: Delimited) -> list[str]:
     """The items that are not blank."""
-    pieces = map(str.strip, _inner(text, spelling).split(spelling.separator))
+    inner, separator, pattern = _inner(text, spelling), spelling.separator, spelling.pattern
+    pieces = map(str.strip, re.findall(pattern, inner + separator) if pattern else inner.split(separator))
     return list(filter(None, (piece.strip(_QUOTES) for piece in pieces) if spelling.quote else pieces))
 
 
 def cut_by(spelling: Delimited, texts: Iterable[str]) -> Cut:
-    cells = {text: items for text in texts if (items := items_of(text.lower(), spelling))}
+    cells = {text: list(map(str.lower, items)) for text in texts if (items := items_of(text, spelling))}
     several = [_inner(text, spelling) for text, items in cells.items() if len(items) > 1]
     return Cut(spelling.separator, list(cells.values()), several)
 

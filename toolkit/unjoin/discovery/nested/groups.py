@@ -30,6 +30,7 @@ _CONTACTS = re.compile(r"phone|^tel$|mobile|fax|mail$")
 """Two of these are a list even where everyone has both."""
 _STRINGS = (Family.VARCHAR, Family.TEXT)
 _LEAST_PERIODS = 3
+_LEAST_OPTIONS = 3
 _FEW_ROWS = 20
 """In fewer, any column may have two values, or a narrow range."""
 _TAPER = 0.9
@@ -120,7 +121,16 @@ def _repeats(series: Series, table: ByName) -> bool:
     members = _members(series, table)
     if series.kind == "letter" and any(cells.column.kind is not Kind.TEXT for cells in members):
         return False  # letters on measurements name different things, as of vitamins
-    return _are_alike(members) and not _are_levels(members)
+    return _are_options(members) or (_are_alike(members) and not _are_levels(members))
+
+
+def _are_options(members: Sequence[ColumnCells]) -> bool:
+    """Whether each column is blank or has one text of its own, as a survey writes the boxes that were ticked."""
+    used = [cells for cells in members if cells.filled_rows]
+    if len(used) < _LEAST_OPTIONS or not all(cells.is_text and len(cells.sample) == 1 for cells in used):
+        return False
+    are_optional = all(cells.filled_rows.bit_count() < len(cells.by_row) for cells in used)
+    return are_optional and len({cells.sample[0] for cells in used}) == len(used)
 
 
 def _are_alike(members: Sequence[ColumnCells]) -> bool:
@@ -223,7 +233,8 @@ def _are_lags(bundle: Sequence[Series], table: ByName) -> bool:
 
 def _are_flags(bundle: Sequence[Series], table: ByName) -> bool:
     members = (cells for series in bundle for cells in _members(series, table))
-    return _is_full(bundle[0], table) and all(cells.distinct <= 2 for cells in members)
+    are_options = _are_options(_members(bundle[0], table))
+    return _is_full(bundle[0], table) and not are_options and all(cells.distinct <= 2 for cells in members)
 
 
 def _differ_in_scale(bundle: Sequence[Series], table: ByName) -> bool:

@@ -46,6 +46,8 @@ _GROUPED_DIGITS = re.compile(r"[^\d,]{0,4}(\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?|[\d.
 _PATH = re.compile(r"(\w+://|www\.|[.~]{0,2}/|[A-Za-z]:[/\\]).*|\S+/\S+\.[A-Za-z]\w{0,4}", re.DOTALL)
 _FIGURES = re.compile(r"[\dA-Fa-f]{0,4}|[-+]?\d.*")
 _NOT_IN_AN_ITEM = re.compile(r"[<>{}=]")
+_MAILBOX = re.compile(r"<[^<>@\s]+@[^<>@\s]+>")
+"""The address in `Ann Lee <ann@example.org>`, which is no markup."""
 _HOUSE_OR_POSTCODE = re.compile(r"(?!(19|20)\d\d$)\d.*")
 _LAST_OF_A_PHRASE = re.compile(r"(and|or|&) |.* (and|or) ")
 _FREE_TEXT = re.compile(r"(note|comment|remark|detail|instruction|direction|observation|coordinate|dimension|hour)s")
@@ -93,7 +95,7 @@ class Cut:
     @property
     def joins_parts(self) -> bool:
         """Whether the separator more often joins the parts of one value than the items of a list."""
-        return self.separator in ":/"
+        return self.separator in (":", "::", "/", "//")
 
 
 def is_list(cut: Cut, name: str) -> bool:
@@ -130,8 +132,8 @@ def _mean_words(texts: Sequence[str]) -> float:
 
 
 def _is_code(cut: Cut) -> bool:
-    """Markup, formulas and settings, or text whose separators stand inside brackets."""
-    marked = sum(bool(_NOT_IN_AN_ITEM.search(text)) for text in cut.texts)
+    """Markup, formulas and settings, or text that the separator leaves with open brackets."""
+    marked = sum(bool(_NOT_IN_AN_ITEM.search(_MAILBOX.sub("", text))) for text in cut.texts)
     unbalanced = sum(item.count("(") != item.count(")") or item.count("[") != item.count("]") for item in cut.items)
     return 2 * marked > len(cut.texts) or 4 * unbalanced > len(cut.items)
 
@@ -242,7 +244,7 @@ def _looks_the_part(cut: Cut, name: str) -> bool:
     """
     if len(cut.lengths) < 2 or cut.has_fixed_length:
         return False
-    if cut.separator in "|;":
+    if cut.separator[0] in "|;" or cut.separator == ":::":
         has_singles = cut.lengths[1] >= _SINGLES * len(cut.cells)
         is_likely = is_named_as_list(name) or (has_singles and not cut.is_mostly_pairs)
     else:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unjoin.discovery.nested.cells import ColumnCells, evenly
-from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, items_of, spelling_with
+from unjoin.discovery.nested.delimited import cut_by, described, items_of, separators_in, spelling_with
 from unjoin.discovery.nested.documents import holds_json, parsed
 from unjoin.discovery.nested.lists import is_prose
 from unjoin.discovery.nested.native import native_length
@@ -68,7 +68,7 @@ def _parallel_spelling(cells: ColumnCells, lengths: Lengths) -> Delimited | None
     rows = list(evenly(np.flatnonzero(lengths > 1).tolist(), _GLANCE))
     glanced = cells.among(rows)
     texts = list(map(str, glanced))
-    shared = [mark for mark in SEPARATORS if 2 * sum(mark in text for text in texts) > len(texts)]
+    shared = [mark for mark in separators_in(texts) if 2 * sum(mark in text for text in texts) > len(texts)]
     for spelling in (spelling_with(mark, cells.sample) for mark in shared):
         same = np.count_nonzero(lengths[rows] == [length_of(value, spelling) for value in glanced])
         if 2 * same <= len(rows) or is_prose(cut_by(spelling, evenly(cells.sample, _GLANCE))):

@@ -7,7 +7,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.duckdb.types import datatype
 from unjoin.schema import Column, DataType, Family
-from unjoin.schema.nesting import Number, Scalar, Shape
+from unjoin.schema.nesting import Delimited, Number, Scalar, Shape
 from unjoin.sql.cells import Cells, escape, is_json
 
 _TYPES: dict[object, str] = {
@@ -25,6 +25,10 @@ class DuckdbCells(Cells):
         if isinstance(shape, Number):
             return datatype("DOUBLE" if shape.places is None else f"DECIMAL(18,{min(shape.places, 17)})")
         return datatype(_TYPES.get(shape, "JSON"))
+
+    def spared_pieces(self, text: exp.Expr, spelling: Delimited) -> exp.Expr:
+        ended = sql.concatenated([sql.as_text(text), self.text(spelling.separator)])
+        return sql.call("regexp_extract_all", ended, self.text(spelling.pattern or ""), sql.literal(1))
 
     def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
         return text if shape is Scalar.TEXT else exp.TryCast(this=text, to=sql.declared_type(self.type_of(shape).text))

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from unjoin import sql
 from unjoin.schema import Column, DataType, Family
-from unjoin.schema.nesting import Json, Number, Scalar, Shape
+from unjoin.schema.nesting import Delimited, Json, Number, Scalar, Shape
 from unjoin.sql.cells import Cells, Named, Spread, escape, is_json
 from unjoin.text import fresh
 
@@ -67,6 +67,11 @@ class PostgresqlCells(Cells):
 
     def trimmed(self, text: exp.Expr) -> exp.Expr:
         return sql.call("btrim", *super().trimmed(text).expressions)
+
+    def spared_pieces(self, text: exp.Expr, spelling: Delimited) -> exp.Expr:
+        ended = sql.concatenated([sql.as_text(text), self.text(spelling.separator)])
+        found = sql.call("regexp_matches", ended, self.text(spelling.pattern or ""), sql.literal("g"))
+        return sql.call("ARRAY", sql.select(sql.call("unnest", found)))
 
     def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
         if (name := self.type_of(shape).text) not in _SPELLINGS:

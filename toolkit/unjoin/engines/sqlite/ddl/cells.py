@@ -9,7 +9,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.engines.sqlite.types import datatype
 from unjoin.schema import Column, DataType, Family
-from unjoin.schema.nesting import Items, Number, Record, Scalar, Shape
+from unjoin.schema.nesting import Delimited, Items, Number, Record, Scalar, Shape
 from unjoin.sql import call, case, literal
 from unjoin.sql.cells import Cells, Named, Shapes, Spread, escape, is_json
 from unjoin.text import fresh
@@ -61,6 +61,25 @@ class SqliteCells(Cells):
             marked, mark = call("replace", marked, mark, private.copy()), private
         strings = call("replace", call("json_quote", marked), mark, literal('","'))
         return case(_is_text(text), sql.concatenated([literal("["), strings, literal("]")]))
+
+    def spared_pieces(self, text: exp.Expr, spelling: Delimited) -> exp.Expr:
+        """There are no regular expressions, so each round passes one separator, and either cuts there or goes on."""
+        mark = self.text(spelling.separator).sql("sqlite")
+        at = f"instr(rest, {mark})"
+        head, tail = f"piece || substr(rest, 1, {at} - 1)", f"substr(rest, {at} + 1)"
+        unopened, unclosed = (f"length(replace(replace({head}, '{a}', ''), '{b}', ''))" for a, b in ("([", ")]"))
+        reasons = [f"{unopened} < {unclosed}"] * spelling.spares_brackets
+        is_spared = " OR ".join(reasons + [f"ltrim({tail}) GLOB '[a-z]*'"] * spelling.spares_phrases)
+        rounds = [
+            sql.select(*sql.items({"done": literal("["), "piece": literal(""), "rest": case(_is_text(text), text)})),
+            sql.verbatim(f"SELECT done, {head} || {mark}, {tail} FROM cutting WHERE {at} AND ({is_spared})"),
+            sql.verbatim(
+                f"SELECT done || json_quote({head}) || ',', '', {tail} FROM cutting WHERE {at} AND NOT ({is_spared})"
+            ),
+        ]
+        whole = sql.verbatim("done || json_quote(piece || rest) || ']'")
+        last = sql.rows_of(sql.table("cutting"), sql.verbatim(f"NOT {at}"), whole)
+        return exp.Subquery(this=sql.with_(last, {"cutting": sql.union_all(rounds)}))
 
     def parsed(self, text: exp.Expr, shape: Shape) -> exp.Expr:
         if shape is Scalar.TEXT:
