@@ -38,6 +38,10 @@ SURE = {
         "blog_post": using("category_id", 5),
     },
     "staff(dept_no) -> departments(dept_no)": {"departments": counting(9, "dept_no"), "staff": using("dept_no", 5)},
+    "charges(stripe_customer_id) -> stripe_customers(id)": {
+        "stripe_customers": counting(40),
+        "charges": using("stripe_customer_id", 30),
+    },
     "book_tags(book) -> books(id)": {"books": counting(50), "book_tags": using("book", 4)},
     "trips(homestationid) -> stations(id)": {"stations": counting(20), "trips": using("homestationid", 19)},
     "lines(order_id) -> order_header(id)": {"order_header": counting(20), "lines": using("order_id", 19)},
@@ -63,6 +67,8 @@ DOUBTFUL = {
         "notes": counting(9) | {"owner_id TEXT": TOKENS[:9], "owner_type TEXT": ["file"] * 9},
     },
     "names do not say so": {"order_line": counting(20), "refunds": using("order_id", 19)},
+    "another system's": {"users": counting(40), "comments": using("external_user_id", 30)},
+    "marks it as another": {"customers": counting(40), "charges": using("stripe_customer_id", 40)},
     "mention its own table": {"exams": using("sat_the_exam", 50)},
     "fits as well": {"sale_kinds": counting(4), "room_kinds": counting(4), "events": using("kind_id", 4)},
 }

@@ -295,3 +295,58 @@ def test_a_row_number_stays_the_parent_beside_a_reference_or_a_copy_of_itself(si
     _create_sales(site, "customer_card_id")
     with site.connect() as db:
         assert _links(db.plan("sales")) == ["FOREIGN KEY (customer_card_id) REFERENCES customer_cards (id)"]
+
+
+def test_the_command_of_a_finding_plans_no_other_link(site):
+    for name in ("posts", "users"):
+        site.run(f"CREATE TABLE {name} (id INTEGER PRIMARY KEY, {name}_name TEXT)")
+        site.insert(name, CUSTOMERS)
+    site.run("CREATE TABLE comments (id INTEGER PRIMARY KEY, post_id INTEGER, user_id INTEGER)")
+    site.insert("comments", [(n, 1 + n % 37, 1 + n % 31) for n in range(200)])
+    with site.connect() as db:
+        assert len(_links(db.plan("comments", only="link"))) == 2
+        assert len(_links(db.plan("comments", assume="link(post_id) -> posts(id)"))) == 2
+        asked = db.plan("comments", only="link", assume="link(post_id) -> posts(id)")
+        assert _links(asked) == ["FOREIGN KEY (post_id) REFERENCES posts (id)"]
+
+
+GAMES = [(n, 1 + n % 12, 1 + (n + 1 + n // 12 % 11) % 12) for n in range(1, 265)]
+
+
+def test_a_column_that_picks_one_of_two_references_has_their_parent(site):
+    ends = (f"{role}_team_id INTEGER, {role}_team TEXT" for role in ("home", "away"))
+    site.run(f"CREATE TABLE games (id INTEGER PRIMARY KEY, {', '.join(ends)}, winner_id INTEGER)")
+    site.insert("games", [(n, a, f"Club {a}", b, f"Club {b}", (a, b, None, b, a)[n % 5]) for n, a, b in GAMES])
+    with site.connect() as db:
+        assert _links(db.plan()) == ["FOREIGN KEY (winner_id) REFERENCES teams (team_id)"]
+        db.apply(db.plan(without="link").write(site.folder / "migrations"), finish=True)
+        assert [(each.columns, each.related) for each in _references(db)] == [(("winner_id",), "teams")]
+
+
+def test_numbers_that_end_at_a_null_by_chance_are_no_hierarchy(site):
+    site.run("CREATE TABLE games (id INTEGER PRIMARY KEY, winner_id INTEGER)")
+    site.insert("games", [(n, 1 + n % 12 if n % 5 > 1 else None) for n in range(1, 200)])
+    with site.connect() as db:
+        assert not db.foreign_keys()
+
+
+def test_a_column_with_its_parent_s_name_is_noted_despite_many_orphans(site):
+    site.create("customers", {"id": "INTEGER", "name": "TEXT"}, CUSTOMERS[:28])
+    _create_sales(site)
+    with site.connect() as db:
+        [finding] = _references(db)
+        assert (finding.severity, finding.rows, finding.examples[0]) == ("note", 36, {"customer_id": 29})
+        assert not _links(db.plan())
+
+
+def test_a_number_that_stands_for_none_hides_no_reference(site):
+    site.create("users", {"id": "INTEGER", "name": "TEXT"}, CUSTOMERS)
+    site.run("CREATE TABLE posts (id INTEGER PRIMARY KEY, author_id INTEGER, parent_id INTEGER, likes INTEGER)")
+    site.insert("posts", [(n, n % 41, 0 if n % 3 else n // 2, n % 37) for n in range(1, 124)])
+    with site.connect() as db:
+        findings = _references(db)
+    assert {(each.columns, each.related, each.rows) for each in findings} == {
+        (("author_id",), "users", 3),
+        (("parent_id",), "posts", 82),
+    }
+    assert {choice.when for each in findings for choice in each.choices} == {"If it means none, store NULL."}

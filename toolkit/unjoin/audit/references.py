@@ -33,8 +33,10 @@ def for_repeats(remedies: Remedies, parent: Table, key: Columns, *then: Action) 
     return remedies.way(when, remedies.statements.delete_repeats(parent, key), *then)
 
 
-def for_orphans(remedies: Remedies, table: Table, link: Request, *then: Action) -> tuple[Way, ...]:
-    """Neither way deletes a row. `then` is what follows either."""
+def for_orphans(
+    remedies: Remedies, table: Table, link: Request, *then: Action, mean_none: bool = False
+) -> tuple[Way, ...]:
+    """Neither way deletes a row. `then` is what follows either. Values that `mean_none` are only cleared."""
     adding, parent = remedies.statements.add_parents(table, link), remedies.catalog.table(link.parent).name
     allowing = {name: remedies.allowing_null(table, name) for name in link.columns}
     # One NULL is enough to refer to nothing.
@@ -43,6 +45,8 @@ def for_orphans(remedies: Remedies, table: Table, link: Request, *then: Action) 
     ]
     condition = is_orphan(remedies.engine, table, link)
     clearing = remedies.statements.update(table, {name: exp.Null() for name in cleared}, condition)
+    if mean_none and (way := remedies.way("If it means none, store NULL.", *allowing[cleared[0]], clearing, *then)):
+        return way
     restoring = remedies.way(
         f"If {parent} has lost rows, add them by their keys, and fill them in later.", adding, *then
     )

@@ -133,9 +133,12 @@ class Constraints:
         return replace(designs, split=split, unsplit=(*designs.unsplit, *whole))
 
     def _found(self, designs: Designs) -> Iterator[NewLink]:
+        """Where links are asked for by name, a table that has some assumed gets just those."""
         for each in undeclared_among(self._inclusions, {**self._derived, **self._engine.catalog.by_name}):
-            is_thorough = self._steering.insists("link") and not self._decided[each.table].asks("link")
-            if each.is_sure and (is_thorough or not each.is_guarded):
+            is_due = (
+                not self._decided[each.table].asks("link") if self._steering.insists("link") else not each.is_guarded
+            )
+            if each.is_sure and is_due:
                 yield NewLink(each.table, each.columns, each.parent, each.parent_columns)
         yield from self._to_new_tables(designs)
 
@@ -164,7 +167,9 @@ class Constraints:
         An entity with several roles has the keys of each, so the search is made once for each of its largest roles.
         """
         roles: dict[TableName, list[tuple[Table, Part]]] = {}
-        possible = [each for each in self._inclusions if not each.parent_repeats]
+        possible = [
+            each for each in self._inclusions if not each.parent_repeats and not (each.orphan_rows and each.doubt)
+        ]
         parents = {(e.table, frozenset(e.columns)): (e.parent, frozenset(e.parent_columns)) for e in possible}
         settled = set(parents)
         for design in designs.split:

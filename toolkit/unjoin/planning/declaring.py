@@ -149,7 +149,7 @@ class Declaring:
                 yield self._index(source, holders[0], each.columns)
         for name in (name for each in dropped for name in each.columns):
             yield from self._dropped(source, name)
-        if rows < LARGE and ("index" not in self.designs.insisted or added or dropped):
+        if (added or dropped) if "index" in self.designs.insisted else rows < LARGE:
             return
         for position, successor in enumerate(self._successors(source)):
             for key in sorted(successor.foreign_keys, key=lambda key: -len(key.columns)) if has_btrees else ():

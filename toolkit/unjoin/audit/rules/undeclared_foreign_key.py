@@ -99,10 +99,11 @@ def _with_repeats(survey: Survey, finding: Finding, found: UndeclaredForeignKey)
 def _with_orphans(survey: Survey, finding: Finding, found: UndeclaredForeignKey, link: Request) -> Finding:
     engine, table = survey.engine, survey.engine.catalog.by_name[found.table]
     lost = counted(found.orphan_rows, "row has", "rows have")
-    ways = for_orphans(survey.remedies, table, link, *_planning(survey, finding))
+    why = ", all with one value that seems to stand for none" * found.has_stand_in
+    ways = for_orphans(survey.remedies, table, link, *_planning(survey, finding), mean_none=found.has_stand_in)
     return replace(
         finding,
-        evidence=(f"{counted(found.values, 'value')} match, but {lost} no parent.",),
+        evidence=(f"{counted(found.values, 'value')} match, but {lost} no parent{why}.",),
         remedy=f"Give the rows that the query lists a parent, or no reference. Then declare {_constraint(found)}.",
         sql=survey.remedies.query(orphans(engine, table, link)),
         changes=() if ways else finding.changes,

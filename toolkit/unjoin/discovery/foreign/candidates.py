@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from unjoin.discovery.foreign import reasons
+from unjoin.discovery.foreign import reasons, references
 from unjoin.discovery.foreign.leads import Match
-from unjoin.discovery.foreign.reasons import Reason
+from unjoin.discovery.foreign.reasons import Reason, is_just_the_name
 from unjoin.discovery.foreign.sides import Place, Side
 from unjoin.schema import TableName
 
@@ -34,18 +34,36 @@ class Candidate:
     def coverage(self) -> float:
         return self.values / self.key.count
 
+    @property
+    def has_stand_in(self) -> bool:
+        """Whether a column that is named as a reference lacks a parent only for the value that stands for none."""
+        match, name = self.match, self.child.words
+        is_named = references.is_identifier(name) or references.is_role(name) or references.is_superior(name)
+        is_lone = match.absent == 1 == len(self.child.columns) and match.orphans[0][0] in reasons.NO_PARENT
+        return is_lone and is_named and self.values > 1
+
+    def tolerates(self, reason: Reason) -> bool:
+        """Whether the orphans are too few to speak against a reason."""
+        absent = self.match.absent / self.child.count
+        orphaned = min(self.match.orphan_rows / self.match.rows, absent)
+        return self.has_stand_in or (orphaned <= reason.value.tolerance and absent <= reasons.FEW_ABSENT)
+
+    @property
+    def has_many_orphans(self) -> bool:
+        return not any(map(self.tolerates, self.scores))
+
     @cached_property
     def scores(self) -> Mapping[Reason, float]:
         """The reasons that the values bear out, the best first."""
         key, match = self.key, self.match
-        orphaned = min(match.orphan_rows / match.rows, match.absent / self.child.count)
         flaws = reasons.ORPHANS * bool(match.absent) + reasons.LESSER_KEY * (not key.is_primary)
         flaws += reasons.LESSER_KEY * (not key.is_primary and key.columns not in key.table.keys)
-        scores = {
-            reason: reason.value.score - reasons.ROLE_STEP * steps + reasons.COVERAGE * self.coverage - flaws
-            for reason, steps in self.leads.items()
-            if orphaned <= reason.value.tolerance and self.coverage >= reason.value.least_coverage
-        }
+        scores = {}
+        for reason, steps in self.leads.items():
+            is_tolerated = self.tolerates(reason)
+            if (is_tolerated or is_just_the_name(reason, steps)) and self.coverage >= reason.value.least_coverage:
+                lost = flaws + reasons.ROLE_STEP * steps + reasons.MANY_ORPHANS * (not is_tolerated)
+                scores[reason] = reason.value.score + reasons.COVERAGE * self.coverage - lost
         kept = (reason for reason in Reason if scores.get(reason, 0) >= reasons.LEAST_SCORE)
         is_mostly_found = match.absent <= reasons.MOST_ABSENT * self.child.count
         return {reason: scores[reason] for reason in sorted(kept, key=lambda r: -scores[r]) if is_mostly_found}

@@ -114,6 +114,9 @@ class _Case:
         is_telling = is_named or found.child.has_tokens or found.coverage >= _NEARLY_ALL
         return _HINTS.union([Reason.RARE_VALUES] * (not is_telling)).issuperset(found.scores)
 
+    def has_many_orphans(self) -> bool:
+        return self.found.has_many_orphans
+
     def has_a_rival(self) -> bool:
         return self.found.rival not in (None, self.found.child.table.name)
 
@@ -126,6 +129,11 @@ class _Case:
     def is_polymorphic(self) -> bool:
         child = self.found.child
         return not self.is_explicit and references.is_polymorphic(child.words, child.table)
+
+    def is_from_elsewhere(self) -> bool:
+        child, key = self.found.child, self.found.key
+        is_small = key.is_numbered and not key.is_offset
+        return is_small and references.is_from_elsewhere(child.words, key.entity + key.words)
 
     def only_mentions_its_table(self) -> bool:
         """A table's columns often end in its own name, as `days_to_exam` does in `exams`."""
@@ -164,10 +172,12 @@ _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.are_siblings, "the two tables may only describe the same things"),
     (_Case.are_alike, "the two tables have the same columns, and each may have its own rows"),
     (_Case.is_hinted, "the names do not say so, and the values could fit by chance"),
+    (_Case.has_many_orphans, "so many values have no parent that it may mean something else"),
     (_Case.has_a_rival, "{rival} fits as well"),
     (_Case.may_be_reversed, "{parent} could as well refer to {table}"),
     (_Case.is_misnamed, "its name points to {better}"),
     (_Case.is_polymorphic, "it may refer to other tables in other rows"),
+    (_Case.is_from_elsewhere, "its name marks it as another system's, whose numbers may overlap by chance"),
     (_Case.only_mentions_its_table, "its name may only mention its own table"),
     (_Case.both_count_their_rows, "each table may only be numbering its own rows"),
     (_Case.fits_by_chance, "such small numbers fit any key that counts from the same start"),

@@ -26,7 +26,7 @@ from unjoin.discovery.foreign.leads import (
     would_be_keys,
 )
 from unjoin.discovery.foreign.matching import matched
-from unjoin.discovery.foreign.reasons import MOST_ABSENT, Reason
+from unjoin.discovery.foreign.reasons import MOST_ABSENT, Reason, is_just_the_name
 from unjoin.discovery.foreign.sides import Place, Reader, Side, Value
 from unjoin.discovery.limits import Limits
 from unjoin.discovery.loading import relation_of
@@ -34,7 +34,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.runtime import progress
-from unjoin.schema import Table, TableName
+from unjoin.schema import Kind, Table, TableName
 from unjoin.theory.dependencies import Columns, spell
 
 _WITNESSES = 5
@@ -66,6 +66,8 @@ class Inclusion:
     """Why it may be the wrong foreign key to declare. A plan declares only those that have none."""
     parent_repeats: int = field(default=0, kw_only=True)
     """The parent's rows that have the value of an earlier one. No foreign key can be declared unless this is 0."""
+    has_stand_in: bool = field(default=False, kw_only=True)
+    """Whether the orphans all have one value, such as 0, that seems to stand for none."""
 
     def __str__(self) -> str:
         return f"{self.table}({spell(self.columns)}) -> {self.parent}({spell(self.parent_columns)})"
@@ -185,7 +187,10 @@ class ReferenceSearch:
 
 
 def _is_named_in(source: Table, entity: Table, new_name: str | None, settled: Collection[Place]) -> bool:
-    """Whether a column that stays out of an entity, and refers to nothing yet, is named as a reference to it."""
+    """Whether a column that stays out of an entity, and refers to nothing yet, is named as a reference to it.
+
+    If the entity has roles, any text or identifier may pick one of them.
+    """
     words, key = references.column_words(source.column_names), entity.keys[0][0]
     called = references.singular_words(new_name) if new_name else words[key]
     noun = references.table_words(entity.name.name)
@@ -193,7 +198,12 @@ def _is_named_in(source: Table, entity: Table, new_name: str | None, settled: Co
     alike = (column.name for column in source.columns if column.kind is source.column(key).kind)
     unsettled = (name for name in alike if (source.name, frozenset([name])) not in settled)
     others = (words[name] for name in unsettled if name not in entity.column_names)
-    return any(ending in names for own in others for _, ending in references.endings(own))
+    is_text = source.column(key).kind is Kind.TEXT
+    return any(
+        (new_name and (is_text or references.is_identifier(own)))
+        or any(ending in names for _, ending in references.endings(own))
+        for own in others
+    )
 
 
 def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation | None:
@@ -219,7 +229,8 @@ def _tested(engine: Engine, proposed: Iterable[Lead]) -> Iterator[Candidate]:
     """Test the leads one parent at a time, so that only one key's values are Python objects at once."""
     by_key: dict[Side, dict[Side, dict[Reason, int]]] = defaultdict(lambda: defaultdict(dict))
     for lead in proposed:
-        if 0 < lead.child.count <= lead.key.count * (1 + lead.reason.value.tolerance) + 1:
+        room = 1 / (1 - MOST_ABSENT) if is_just_the_name(lead.reason, lead.steps) else 1 + lead.reason.value.tolerance
+        if 0 < lead.child.count <= lead.key.count * room + 1:
             own = by_key[lead.key][lead.child]
             own[lead.reason] = min(lead.steps, own.get(lead.reason, lead.steps))
     for key, children in by_key.items():
@@ -272,4 +283,5 @@ def _described(found: Candidate, doubts: Doubts) -> Inclusion:
         orphans=tuple(dict(zip(child.columns, orphan, strict=True)) for orphan in match.orphans),
         doubt=None if found.is_declared else doubts.about(found),
         parent_repeats=key.repeats,
+        has_stand_in=found.has_stand_in,
     )

@@ -22,6 +22,9 @@ _AMBIGUOUS = 8
 _WIDEST_UNDECLARED_KEY = 4
 _FEW_BLANKS = 0.1
 """Of the rows. An identifier that has more is a reference, such as that to a row's parent."""
+_COMPARED_ROWS = 2_000
+_FEW_ROOTS = 0.1
+"""Of the rows that others refer to. Random references form a hierarchy as often as such a row is a root."""
 _COINCIDENCE = 0.003
 """The chance of a fit that is still put down to chance, fitted with the scores in `reasons`."""
 _FEWEST_RARE, _FEWEST_SPANNING = 3, 20
@@ -104,7 +107,9 @@ def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     identities = {(key.table.name, key.columns) for key in primary}
     children = [child for child in children if child.count]
     others = [child for child in children if (child.table.name, child.columns) not in identities]
-    yield from _by_name(children, single, {id(child) for child in others})
+    named = list(_by_name(children, single, {id(child) for child in others}))
+    yield from named
+    yield from _by_other_references(others, primary, named)
     yield from _by_own_name(others, primary)
     yield from _by_hint(others, primary)
     yield from _by_rare_values(children, primary)
@@ -142,6 +147,38 @@ def _by_own_name(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lea
         for name in takewhile(own.__ne__, references.meanings(child.entity, child.words)):
             named = [key for key in called.get(name, ())[:_AMBIGUOUS] if key.table is not child.table]
             yield from (Lead(child, key, Reason.NAMES_OWN_PARENT) for key in named)
+
+
+def _by_other_references(children: Sequence[Side], keys: Sequence[Side], named: Sequence[Lead]) -> Iterator[Lead]:
+    """Columns that pick, in each row, one of their table's several references to a key."""
+    places = {key.place: key for key in keys}
+    tables: dict[int, dict[str, Side]] = defaultdict(dict)
+    roles: dict[tuple[int, Side], set[str]] = defaultdict(set)
+    for child in children:
+        tables[id(child.table)][child.columns[0]] = child
+        for known in (each for each in child.table.foreign_keys if each.columns == child.columns):
+            if key := places.get((known.parent, frozenset(known.parent_columns))):
+                roles[id(child.table), key].update(child.columns)
+    for child, key in ((lead.child, lead.key) for lead in named if lead.key.is_primary):
+        if child.columns[0] in tables[id(child.table)] and bool(child.span) == bool(key.span):
+            roles[id(child.table), key].update(child.columns)
+    for (table, key), names in ((place, sorted(names)) for place, names in roles.items() if len(names) > 1):
+        sides = tables[table]
+        others = (side for name, side in sides.items() if name not in names and _FEWEST_RARE <= side.count <= key.count)
+        likely = [side for side in others if not side.span or references.is_identifier(side.words)]
+        known_values = set(sides[names[0]].values()[0]) if likely else set()
+        for child in (side for side in likely if not known_values.isdisjoint(side.glimpse)):
+            if _is_one_of(child, names):
+                yield Lead(child, key, Reason.REPEATS_REFERENCES)
+
+
+def _is_one_of(child: Side, others: Sequence[str]) -> bool:
+    """Whether a column is equal to one of some others wherever it has a value, in enough of the first rows."""
+    columns = (*child.columns, *others)
+    held = child.read(columns).held
+    cells = (held.columns[i].dictionary.values(held.codes[i][:_COMPARED_ROWS]) for i in held.positions(columns))
+    picks = [own in theirs for own, *theirs in zip(*cells, strict=True) if own is not None]
+    return len(picks) >= _FEWEST_SPANNING and all(picks)
 
 
 def _extends(child: Side, key: Side, reason: Reason) -> bool:
@@ -206,8 +243,11 @@ def _is_hierarchy(child: Side, key: Side) -> bool:
     end = step
     for _ in range(relation.rows.bit_length()):
         end = end[end]
-    deep = (step[step] != step).any() and child.count > 2
-    return bool((step[end] == end).all() and (step != rows).any() and (deep or references.is_superior(child.words)))
+    above = parents[parents >= 0]
+    is_deep = (step[step] != step).any() and child.count > 2
+    is_telling = is_deep and ((step <= rows).all() or (step[above] == above).mean() <= _FEW_ROOTS)
+    is_forest = (step[end] == end).all() and (step != rows).any()
+    return bool(is_forest and (is_telling or references.is_superior(child.words)))
 
 
 def _is_joined_in(child: Side, key: Side, children: Sequence[Side]) -> bool:

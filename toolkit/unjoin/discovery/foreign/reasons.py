@@ -8,14 +8,20 @@ from dataclasses import dataclass
 from enum import Enum
 
 LEAST_SCORE = 0.5
-MOST_ABSENT = 1 / 3
+MOST_ABSENT = 0.49
 """Of a column's values, however few rows they have."""
+FEW_ABSENT = 1 / 3
+"""Of its values. Beyond that, or beyond a reason's tolerance, only a name that is just the parent's still counts."""
+NO_PARENT = (0, -1, "")
+"""What programs write for no reference, where they cannot write NULL."""
 ROLE_STEP = 0.03
 """Off the score, for each word that the column's name has beyond the parent's: one in `original_language_id`."""
 COVERAGE = 0.05
 """Added, in proportion to the parent's rows that are referred to."""
 ORPHANS = 0.05
 """Off the score, where some values lack a parent."""
+MANY_ORPHANS = 0.2
+"""Off the score again, where more do than the reason tolerates."""
 LESSER_KEY = 0.1
 """Off the score where the parent's key is not its primary one, and again where it is not declared."""
 SECOND_HAND = 0.05
@@ -50,6 +56,8 @@ class Reason(Enum):
     """`emp_no`, for `employees.emp_no`."""
     NAMES_SUPERIOR = _Terms(0.8, "the rows form a hierarchy")
     """`reports_to`, for its own table's key."""
+    REPEATS_REFERENCES = _Terms(0.78, "in each row it is one of the other references")
+    """`winner_id`, beside `home_team_id` and `away_team_id`."""
     NAMES_END_OF_TABLE = _Terms(0.75, "the names match", tolerance=0.1)
     """`user_id`, for `auth_user.id`."""
     SHORTENS_TABLE = _Terms(0.7, "the names are alike")
@@ -62,3 +70,8 @@ class Reason(Enum):
     ROLE = _Terms(0.6, "it names a person's role")
     HIERARCHY = _Terms(0.55, "the rows form a hierarchy")
     SPAN = _Terms(0.55, "the values span the key's range")
+
+
+def is_just_the_name(reason: Reason, steps: int) -> bool:
+    """Whether a column has its parent's name and no other word, which is worth a note despite many orphans."""
+    return not steps and reason in (Reason.NAMES_PARENT, Reason.NAMES_OWN_PARENT)

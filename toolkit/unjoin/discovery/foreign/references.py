@@ -28,6 +28,25 @@ _SHORTEST_INSIDE = 5
 _COPY_WORDS = frozenset(
     {"backup", "bak", "bkp", "copy", "old", "archive", "archived", "snapshot", "tmp", "temp", "staging"}
 )
+_ELSEWHERE = frozenset(
+    {
+        "external",
+        "ext",
+        "legacy",
+        "remote",
+        "upstream",
+        "imported",
+        "third",
+        "vendor",
+        "supplier",
+        "provider",
+        "partner",
+    }
+    | {"crm", "erp", "sso", "ldap", "oauth", "stripe", "paypal", "braintree", "shopify", "amazon", "ebay", "salesforce"}
+    | {"sf", "sfdc", "hubspot", "zendesk", "intercom", "mailchimp", "quickbooks", "xero", "netsuite", "sap", "jira"}
+    | {"github", "gitlab", "slack", "discord", "telegram", "google", "facebook", "fb", "twitter", "linkedin", "apple"}
+    | {"microsoft", "okta", "auth0", "wordpress", "wp", "magento", "woocommerce", "imdb", "tmdb", "spotify", "youtube"}
+)
 
 
 @functools.lru_cache(maxsize=65536)
@@ -149,6 +168,11 @@ def is_polymorphic(column: Words, table: Table) -> bool:
     named = tuple(word for word in column if word not in KEY_WORDS)
     kinds = (own[:-1] for own in column_words(table.column_names).values() if _KINDS.intersection(own[-1:]))
     return is_identifier(column) and bool(named) and (named in kinds or _ANYTHING.issuperset(named))
+
+
+def is_from_elsewhere(column: Words, parent: Words) -> bool:
+    """Whether it is named as another system's identifier, and the parent is not: `legacy_user_id`, beside `users`."""
+    return not {*column}.difference(parent).isdisjoint(map(singular, _ELSEWHERE))
 
 
 def is_superior(column: Words) -> bool:
