@@ -12,7 +12,8 @@ _DEEPEST = 5
 _QUERIES = (exp.Select, exp.SetOperation)
 _FULLEST, _TALLEST = 50, 20
 """Symbols around a concatenation that make a statement deep, and inside one of its operands that get it a name."""
-_AGGREGATES = ("group_concat", "json_group_object", "json_group_array")
+_OF_ROWS = ("group_concat", "json_group_object", "json_group_array", "json_each")
+"""The functions that take several rows, or give them."""
 _VALUES = (exp.DPipe, exp.Case, exp.If, exp.Cast, exp.Coalesce, exp.Substring, exp.Paren, exp.Anonymous)
 
 
@@ -78,8 +79,8 @@ def _symbols_around(node: exp.Expr) -> int:
 
 
 def _whole_value(text: exp.Expr) -> exp.Expr:
-    """The largest expression around a text that a subquery can stand for: it is no aggregate and no comparison."""
-    while isinstance(text.parent, _VALUES) and text.parent.name.lower() not in _AGGREGATES:
+    """The largest expression around a text that a subquery can stand for: it is one value, and no comparison."""
+    while isinstance(text.parent, _VALUES) and text.parent.name.lower() not in _OF_ROWS:
         text = text.parent
     return text
 
