@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.discovery.nests import in_columns
 from unjoin.discovery.nested.misfits import misfits
 from unjoin.discovery.nested.places import DEEPEST
-from unjoin.schema.nesting import Items, Json, Member, Number, Record, Scalar
+from unjoin.schema.nesting import Items, Json, Keys, Member, Number, Record, Scalar
 
 
 def part_of(documents, **options):
@@ -52,10 +52,9 @@ def test_numbers_keep_their_spelling(numbers, shape):
     [
         [1, "one"],
         [2**63],
-        [{"2024-01-01": 1}, {"2024-01-01": 2}],
-        [{"ann@example.org": "x"}],
-        [{"Ann": 1}, {"Bo": 2}, {"Ann": 3, "Cy": 4}, {"Cy": 1}],
-        [{"u1": 1, "u2": 2, "u3": 3}],
+        [{"name": "x", "2024-01-01": 1}],
+        [{"name": "x", "size": 2, "ann@example.org": 1}],
+        [{"name": "x", "size": 2}] * 9 + [{"name": "x", "size": 2, "+44": 1}],
         [{"kind": "score", name * 2: 1} for name in "abcdefghijkl"],
         [[0.5, 1.5], [2.5, 3]],
         [[[1, 2], [3, 4]], [[5, 6]]],
@@ -64,9 +63,43 @@ def test_numbers_keep_their_spelling(numbers, shape):
     ],
     ids=str,
 )
-def test_what_is_mixed_or_a_map_or_a_vector_stays_json(values):
+def test_what_is_mixed_or_a_vector_stays_json(values):
     assert member(values) is Scalar.JSON
     assert part_of([[value] for value in values]) is None
+
+
+@pytest.mark.parametrize(
+    ("values", "noun"),
+    [
+        ([{"2024-01-01": 1}, {"2024-01-01": 2}], "date"),
+        ([{"2023": 1, "2024": 2}], "year"),
+        ([{"en": 1, "fr": 2, "pt-BR": 3}], "locale"),
+        ([{"USD": 1, "JPY": 2, "CHF": 3}], "currency"),
+        ([{"ann@example.org": 1}], ""),
+        ([{"Ann": 1}, {"Bo": 2}, {"Ann": 3, "Cy": 4}, {"Cy": 1}], ""),
+        ([{"u1": 1, "u2": 2, "u3": 3}], ""),
+        ([{f"{a}_{b}": 1 for a in "abcdefghijklmnopq" for b in "abcdefghijklmnopq"}], ""),
+    ],
+    ids=lambda each: str(each)[:30],
+)
+def test_an_object_whose_keys_are_data_is_a_map(values, noun):
+    assert member(values) == part_of(values).shape == Items(Scalar.INTEGER, keys=Keys(noun))
+
+
+def test_the_values_of_a_map_share_one_shape():
+    shape = part_of([{"17": {"qty": 1}}, {"18": {"qty": 2, "tags": ["a"]}}, None]).shape
+    members = Member("qty", Scalar.INTEGER), Member("tags", Items(Scalar.TEXT, True), is_omitted=True)
+    assert shape == Items(Record(members), True, Keys())
+
+
+def test_a_map_of_mixed_values_is_taken_apart_on_request():
+    [nest] = in_columns({"c": ['{"17":1,"18":"one"}']}, "unnest(c)")
+    assert nest.parts[0].shape == Items(Scalar.JSON, keys=Keys())
+
+
+@pytest.mark.parametrize("key", ["+1", "2fa", "48x48", "<18", "👍"])
+def test_one_odd_name_makes_no_map(key):
+    assert [each.name for each in member([{"total": 2, key: 1}] * 3).members] == ["total", key]
 
 
 def test_one_late_document_adds_its_members_in_their_place():
@@ -95,7 +128,7 @@ LEAVES = {Scalar.TEXT: str, Scalar.INTEGER: int, Scalar.BOOLEAN: bool}
 shapes = st.recursive(
     st.sampled_from([*LEAVES, Scalar.JSON]),
     lambda inner: (
-        st.builds(Items, inner)
+        st.builds(Items, inner, keys=st.sampled_from([None, Keys()]))
         | st.dictionaries(st.sampled_from(KEYS), inner, min_size=1).map(
             lambda own: Record(tuple(Member(*each) for each in own.items()))
         )
@@ -112,6 +145,8 @@ values = st.recursive(
 def fits(value, shape):
     if value is None or shape is Scalar.JSON:
         return True
+    if isinstance(shape, Items) and shape.keys:
+        return isinstance(value, dict) and all(fits(item, shape.item) for item in value.values())
     if isinstance(shape, Items):
         return isinstance(value, list) and all(fits(item, shape.item) for item in value)
     if isinstance(shape, Record):

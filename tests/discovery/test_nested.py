@@ -46,7 +46,6 @@ NOT_LISTS = {
     "decimals": lambda r: r.choice([f"{r.randint(0, 20)},{r.randint(0, 20)}", str(r.randint(0, 20))]),
     "points": lambda r: f"{r.randint(0, 9)}, {r.randint(0, 9)}",
     "dates": lambda r: f"{r.choice(['May', 'June'])} {r.randint(1, 28)}, {r.randint(1990, 2020)}",
-    "objects": lambda r: json.dumps(dict.fromkeys(r.sample(TAGS, r.randint(1, 3)), 1)),
     "names with suffixes": lambda r: f"{r.choice(FAMILY)}, {r.choice(GIVEN)}{r.choice(['', '', '', ', Jr'])}",
     "qualifiers": lambda r: f"{r.choice(['', 'extra time, '])}{r.choice(HALVES)}{r.choice(['', ', added time'])}",
     "boxes": lambda r: json.dumps([r.randrange(99) for _ in range(4)]),
@@ -217,7 +216,7 @@ def test_an_assumed_list_needs_no_evidence(statement, values, spelling):
         (["unnest(plain)"], "give its separator"),
         (["unnest(pair, ';')"], "no value of pair has that separator"),
         (["unnest(n)"], "holds no text"),
-        (["unnest(map)"], "its keys are data"),
+        (["unnest(dicts)"], "holds Python's literals"),
         (["unnest(pair, triple)"], "different numbers of items"),
         (["unnest(pair)", "unpivot(pair, plain)"], "both take pair"),
         (["unpivot(pair)"], "two columns or more"),
@@ -225,6 +224,7 @@ def test_an_assumed_list_needs_no_evidence(statement, values, spelling):
     ],
 )
 def test_an_assumption_that_makes_nothing_is_refused(statements, reason):
-    columns = {"plain": ["a"], "pair": ["a,b"], "triple": ["a,b,c"], "n": [1], "x": [0.5], "map": ['{"17":1}']}
+    columns = {"plain": ["a"], "pair": ["a,b"], "triple": ["a,b,c"], "n": [1], "x": [0.5]}
+    columns["dicts"] = ["[{'id': 17, 'name': 'Music'}]"]
     with pytest.raises(UnjoinError, match=reason):
         in_columns(columns, *statements)

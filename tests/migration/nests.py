@@ -11,6 +11,8 @@ PEOPLE = [{"id": n, "name": name, "vip": n % 2 == 0} for n, name in enumerate(["
 ODD_LISTS = ["", " ", "red,green", "red, , blue", " red", "red, red, ", ", ", "it's; --", "a\nb, c", '"a", b\\', "NULL"]
 ODD_OBJECTS = ["{}", "null", "[1]", '{"id": 1}', '{"id": "x", "name": 1}', '{ "id":1,"name":"Ann" }', '{"a": {"b": 1}}']
 ODD_ARRAYS = ["[]", "[ ]", "null", "{}", "[null]", "[{}]", '[{"qty": 1.0}]', '[{"sku": "a", "sku": "b"}]', "[[1], 2]"]
+KEYS_OF_MAPS = ["10001", "é", 'a"b\\', "", "it's; --", "$.x[0]", "a/b~"]
+ODD_MAPS = ["{}", "{ }", "null", "[1]", '{"a": null}', '{"a": {}}', '{"b": 1, "a" : "x"}', '{"\\u0061": [1]}']
 
 
 def text(value):
@@ -47,6 +49,19 @@ def _paired(random):
 
 def _lines(random):
     return [{"sku": word, "qty": random.randint(1, 5), "notes": some(random, 0)} for word in some(random, 0)]
+
+
+def _map(random, value):
+    return {key: value() for key in random.sample(KEYS_OF_MAPS, random.randint(0, 3))}
+
+
+def _shelves(random):
+    return _map(random, lambda: {"qty": random.randint(1, 5), "sold": _map(random, lambda: random.randint(1, 9))})
+
+
+def _native_map(random):
+    entries = _map(random, lambda: f"{{'n': {random.randint(1, 5)}, 'notes': {_array(random)}}}")
+    return [f"MAP {{{', '.join(f'{text(key)}: {value}' for key, value in entries.items())}}}"]
 
 
 def _slots(random):
@@ -88,6 +103,38 @@ INGREDIENTS = {
         {"meta": "JSON"},
         lambda r: [dumped({"size": {"w": r.choice([1.5, 2.25])}, "marks": [r.randint(1, 9) for _ in some(r, 0)]})],
         [*map(text, ODD_OBJECTS)],
+    ),
+    "map": Ingredient(
+        "unnest(names)",
+        {"names": "TEXT"},
+        lambda r: [text(json.dumps(_map(r, lambda: r.choice(WORDS))))],
+        [*map(text, [*ODD_MAPS, "x", ""])],
+    ),
+    "maps of objects": Ingredient(
+        "unnest(shelves)",
+        {"shelves": "JSON"},
+        lambda r: [dumped(_shelves(r), separators=(",", ":"))],
+        [*map(text, ODD_MAPS)],
+    ),
+    "binary map": Ingredient(
+        "unnest(aliases)",
+        {"aliases": "JSONB"},
+        lambda r: [dumped(_map(r, lambda: some(r, 0)))],
+        [*map(text, ODD_MAPS)],
+        ("postgresql",),
+    ),
+    "native map": Ingredient(
+        "unnest(bins)",
+        {"bins": "MAP(TEXT, STRUCT(n INTEGER, notes TEXT[]))"},
+        _native_map,
+        ["MAP {}", "MAP {'a': NULL}", "MAP {'NULL': {'n': NULL, 'notes': []}}"],
+        ("duckdb",),
+    ),
+    "blank objects": Ingredient(
+        "unnest(extra)",
+        {"extra": "JSON"},
+        lambda r: [r.choice(["NULL", *(dumped({"a": None, "b": b}) for b in (None, {"c": 1}))])],
+        [*map(text, ["null", "[1]", '{"a": null}'])],
     ),
     "group": Ingredient(
         "unpivot(phone1, kind1, phone2, kind2)",

@@ -127,7 +127,12 @@ def outcome(connection, statement):
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize(
     "ingredients",
-    [("list", "object"), ("objects", "years"), ("paired lists", "group", "object with a list", "quoted list")],
+    [
+        ("list", "object"),
+        ("objects", "years"),
+        ("paired lists", "group", "object with a list", "quoted list"),
+        ("map", "maps of objects", "blank objects"),
+    ],
     ids="+".join,
 )
 def test_no_statement_tells_a_reshaped_table_from_its_twin(site, ingredients, seed):

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 
 from sqlglot import exp
 
@@ -27,13 +28,20 @@ def leaves(record: Record, above: Path = ()) -> Iterator[tuple[Path, Shape]]:
         yield from leaves(member.shape, path) if isinstance(member.shape, Record) else [(path, member.shape)]
 
 
+def objects(record: Record, above: Path = ()) -> Iterator[Path]:
+    """The paths of the objects in an object, the innermost first, and then its own."""
+    for member in record.members:
+        yield from objects(member.shape, (*above, member.name)) if isinstance(member.shape, Record) else ()
+    yield above
+
+
 def type_at(datatype: DataType, path: Path) -> DataType:
     return type_at(dict(datatype.fields)[path[0]], path[1:]) if path else datatype
 
 
 @dataclass(frozen=True)
 class Flatten(Conversion):
-    """An object is NULL where all its members are, lists apart."""
+    """An object is NULL where all its members are, lists apart, unless it has one of the `flags`."""
 
     kind = "unnest"
     column: Column
@@ -42,6 +50,8 @@ class Flatten(Conversion):
     """None for a struct."""
     members: Mapping[Path, Column]
     """One for each of its `leaves`."""
+    flags: Mapping[Path, Column | None] = field(default_factory=dict)
+    """For an object that may have only NULLs, the column that says whether it is there, or None if it always is."""
 
     @property
     def consumed(self) -> tuple[Column, ...]:
@@ -49,7 +59,7 @@ class Flatten(Conversion):
 
     @property
     def produced(self) -> tuple[Column, ...]:
-        return tuple(self.members.values())
+        return (*filter(None, self.flags.values()), *self.members.values())
 
     @property
     def meaning(self) -> str:
@@ -57,15 +67,30 @@ class Flatten(Conversion):
         return f"Holds an object in each cell (breaks 1NF). Its members become {members}"
 
     def forward(self, dialect: Dialect, row: Values) -> Named:
-        cells, values = dialect.cells, {}
-        for path, shape in leaves(self.record):
-            value = row(self.column.name)
-            if self.spelling:
-                value = cells.member(cells.document(value, self.column), path, shape)
-            for name in () if self.spelling else path:
-                value = cells.field(value, name)
-            values[self.members[path].name] = value
-        return values
+        cells = dialect.cells
+        values = {flag.name: self.is_there(cells, row, path) for path, flag in self.flags.items() if flag}
+        return values | {self.members[at].name: self._at(cells, row, at, shape) for at, shape in leaves(self.record)}
+
+    def _at(self, cells: Cells, row: Values, path: Path, shape: Shape) -> exp.Expr:
+        value = row(self.column.name)
+        if not self.spelling:
+            return reduce(cells.field, path, value)
+        document = cells.document(value, self.column)
+        return cells.member(document, path, shape) if path else call("nullif", sql.as_text(document), literal("null"))
+
+    def is_there(self, cells: Cells, row: Values, path: Path) -> exp.Expr:
+        """That an old row has the object at a path. On PostgreSQL a struct of NULLs IS NULL, but its text is not."""
+        return exp.Paren(this=sql.not_null(sql.as_text(self._at(cells, row, path, self.record))))
+
+    def scalars(self, path: Path) -> list[Column]:
+        """The columns that come from an object, lists apart."""
+        own = (at for at, shape in leaves(self.record) if at[: len(path)] == path and not isinstance(shape, Items))
+        return [self.members[at] for at in own]
+
+    def signs(self, row: Values, path: Path) -> list[exp.Expr]:
+        """Conditions on a new row, each of which shows that it has the object at a path."""
+        flags = (flag for at, flag in self.flags.items() if flag and at[: len(path)] == path)
+        return [*(row(flag.name) for flag in flags), *(sql.is_set(row(each.name)) for each in self.scalars(path))]
 
     def backward(self, dialect: Dialect, row: Values) -> Named:
         whole = self._built(dialect.cells, row, self.record, ())
@@ -83,8 +108,7 @@ class Flatten(Conversion):
             whole = _object(cells, record, values, self.spelling)
         else:
             whole = cells.cast(call("ROW", *values), Column.of("", type_at(self.column.datatype, above)))
-        scalars = (path for path, shape in leaves(record, above) if not isinstance(shape, Items))
-        present = [sql.is_set(row(self.members[path].name)) for path in scalars]
+        present = [] if above in self.flags and not self.flags[above] else self.signs(row, above)
         return sql.case(sql.any_of(present), whole) if present else whole
 
     def __str__(self) -> str:
@@ -117,11 +141,12 @@ def _object(cells: Cells, record: Record, values: Sequence[exp.Expr], spelling: 
 
 @dataclass(frozen=True)
 class Listed:
-    """One list, and the column of the child table that has its items."""
+    """One list, and the column of the child table that has its items. A map has one for its keys too."""
 
     column: Column
     nested: Nested
     item: Column
+    key: Column | None = None
 
     @property
     def shape(self) -> Items:
@@ -143,16 +168,22 @@ class Unnest(Extraction):
 
     @property
     def produced(self) -> tuple[Column, ...]:
-        return (self.position, *(each.item for each in self.lists))
+        return (self.position, *(column for each in self.lists for column in (each.key, each.item) if column))
 
     @property
     def meaning(self) -> str:
+        if self.lists[0].key:
+            return "Holds several keys, each with a value, in a cell (breaks 1NF)"
         spelling = self.lists[0].nested.spelling
         parted = f", separated by {json.dumps(spelling.separator)}" if isinstance(spelling, Delimited) else ""
         return f"Holds several {'paired ' * bool(self.lists[1:])}items in a cell{parted} (breaks 1NF)"
 
     def forward(self, dialect: Dialect, source: exp.Expr, row: Values, kept: Named) -> Spread:
         cells, position = dialect.cells, self.position.name
+        if (own := self.lists[0]).key:
+            whole, shape = row(own.column.name), own.shape.item if own.nested.spelling else None
+            whole = cells.document(whole, own.column) if shape else whole
+            return cells.entries(source, kept, (position, own.key.name, own.item.name), whole, shape)
         lists = {each.item.name: _listing(cells, each, row(each.column.name)) for each in self.lists}
         shapes = {each.item.name: each.shape.item for each in self.lists if isinstance(each.nested.spelling, Json)}
         spread = cells.exploded(source, kept, position, lists, shapes)
@@ -177,12 +208,19 @@ class Unnest(Extraction):
     def _built(self, cells: Cells, each: Listed, children: ChildRows) -> exp.Expr:
         item, position = children.value(each.item.name), children.value(self.position.name)
         match each.nested.spelling:
+            case None if each.key:
+                entry = call("ROW", children.value(each.key.name), item)
+                entries = children.aggregated(cells.collection(entry, position))
+                return cells.mapping(entries if each.shape.is_null_if_empty else call("coalesce", entries, exp.Array()))
             case None:
                 whole, empty = children.aggregated(cells.collection(item, position)), cells.empty_array(each.column)
                 return whole if each.shape.is_null_if_empty else call("coalesce", whole, empty)
-            case Json(comma) as usual:
+            case Json(comma, colon) as usual:
                 text = call("coalesce", _as_json(cells, item, each.shape.item, usual), literal("null"))
-                spelling = Delimited(comma, comma, "[", "]")
+                if each.key:
+                    key = cells.written(children.value(each.key.name), Scalar.TEXT)
+                    text = sql.concatenated([key, cells.text(colon), text])
+                spelling = Delimited(comma, comma, *each.shape.brackets)
             case Delimited() as spelling:
                 text = item if each.shape.item is Scalar.TEXT else sql.as_text(cells.written(item, each.shape.item))
                 text = call("coalesce", text, literal("")) if self.lists[1:] else text

@@ -18,6 +18,7 @@ from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.errors import QueryError
+from unjoin.planning.blank_objects import flag_blank_objects
 from unjoin.planning.changes import level_of
 from unjoin.planning.design import ChildDesign, Design, Reshaping
 from unjoin.planning.naming import Namer
@@ -28,8 +29,8 @@ from unjoin.planning.retyping import Retyping
 from unjoin.planning.row_keys import RowKeys
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import owner_of, topic_of
-from unjoin.planning.unfolding import ColumnNames, Unfolding, nested_items
-from unjoin.schema import Kind, Part, Role, Table, TableName
+from unjoin.planning.unfolding import ColumnNames, Unfolding, map_words, nested_items
+from unjoin.schema import Kind, Part, Role, Table, TableName, UniqueKey
 from unjoin.schema.nesting import Delimited, Items, Nest, RepeatingGroup
 from unjoin.text import counted, listed
 from unjoin.text.words import KEY_WORDS, Case, Words, case_of, one_of, words
@@ -231,6 +232,8 @@ class Reshaper:
         if relation and not unfolding.conversions:
             return unfolding, relation
         seen, relation = set(relation.names if relation else ()), relation_of(self.engine, unfolding.wide)
+        if flag_blank_objects(unfolding, relation):
+            relation = relation_of(self.engine, unfolding.wide)
         seen.update(each.new.name for each in nests if isinstance(each, Retype))
         narrow = unfolding.narrow
         seen.update(*narrow.keys)
@@ -252,6 +255,8 @@ class Reshaper:
         """For the columns that come out of cells."""
         retyping = Retyping(self._ddl, table, relation, self.steering, Pending(self._pending.left).take(table))
         for found in retyping.chosen({name for nest in unfolding.lists for name in nest.columns}):
+            if found.column.name in unfolding.keys and (found.odd or found.missing is not None):
+                continue  # an entry whose key is NULL could not be found
             if isinstance(change := retyping.retype(found), Retype):
                 yield change
 
@@ -301,9 +306,13 @@ class Reshaper:
     def _child(self, rows: Table, extraction: Extraction) -> Design:
         lists = extraction.lists if isinstance(extraction, Unnest) else ()
         cut = tuple(each.item.name for each in lists if isinstance(each.nested.spelling, Delimited))
-        unfolding = Unfolding(self._ddl, rows, self._case)
-        unfolding, relation = self._unfolded(unfolding, None, nested_items(extraction), cut)
-        design = self._split(unfolding, relation, tuple(each.item.name for each in lists))
+        keys = tuple(each.key.name for each in lists if each.key)
+        unfolding = Unfolding(self._ddl, rows, self._case, keys)
+        unfolding, relation = self._unfolded(unfolding, None, nested_items(extraction), (*cut, *keys))
+        entry = (*rows.keys[0][:-1], *keys)
+        if keys and set(entry) <= set(relation.names) and relation.count(entry) == relation.rows:
+            unfolding.source = replace(rows, uniques=(UniqueKey(entry, is_new=True),))
+        design = self._split(unfolding, relation, tuple(each.item.name for each in lists if not each.key))
         assert design.reshaping
         design = replace(design, reshaping=replace(design.reshaping, key=rows.keys[0]))
         return self._with_children(design, unfolding, relation)
@@ -312,6 +321,8 @@ class Reshaper:
         label, first, *others = (one_of(words(column.name)) for column in extraction.produced)
         is_shared = others and all(other[:1] == first[:1] for other in others)  # option_name and option_value
         what = label if first == ("value",) else first[:1] if is_shared else first
+        if isinstance(extraction, Unnest) and extraction.lists[0].key:
+            what, _ = map_words(extraction.columns[0])
         schema = self.table.name.schema
         namer = self._namer = self._namer or self.new_namer()
         proposed = namer.child(schema, owner, what)

@@ -12,7 +12,9 @@ from unjoin.engines.ddl import Ddl
 from unjoin.schema import Column, DataType, Family, Kind, Table
 from unjoin.schema.nesting import Delimited, Items, Json, Nest, Nested, Record, RepeatingGroup, Scalar, Shape
 from unjoin.schema.spellings import Moment
+from unjoin.text.members import member_words
 from unjoin.text.words import KEY_WORDS, Case, Words, one_of, words
+from unjoin.theory.dependencies import Columns
 
 _LONGEST = 58
 """Bytes in a column's name, which leaves room for a number within PostgreSQL's 63."""
@@ -59,6 +61,8 @@ class Unfolding:
     ddl: Ddl
     source: Table
     case: Case
+    keys: Columns = ()
+    """The source's column that has the keys of a map, if it is a map's child."""
     conversions: list[Conversion] = field(default_factory=list)
     lists: list[Nest | RepeatingGroup] = field(default_factory=list)
     """What is to become child tables."""
@@ -72,19 +76,20 @@ class Unfolding:
         """What is left to split."""
         return without(self.wide, {name for nest in self.lists for name in nest.columns})
 
+    @property
+    def names(self) -> ColumnNames:
+        """For more columns of the wide table."""
+        return ColumnNames.beside(self.case, (*self.source.column_names, *self.wide.column_names))
+
     def add(self, nest: Nest | RepeatingGroup, *, is_item: bool = False) -> None:
         """The members of an item need not be named after it, since the table is."""
         if isinstance(nest, RepeatingGroup) or not isinstance(record := nest.parts[0].shape, Record):
             self.lists.append(nest)
             return
-        wide, spelling = self.wide, nest.parts[0].spelling
-        column, names = (
-            wide.column(nest.columns[0]),
-            ColumnNames.beside(self.case, (*self.source.column_names, *wide.column_names)),
-        )
+        column, names, spelling = self.wide.column(nest.columns[0]), self.names, nest.parts[0].spelling
         members, stem = {}, one_of(words(column.name)) if is_item else words(column.name)
         for path, shape in leaves(record):
-            own = tuple(word for name in path for word in words(name))
+            own = tuple(word for name in path for word in member_words(name))
             full = own if own[: len(stem)] == stem else (*stem, *own)
             datatype = self._type(shape, type_at(column.datatype, path) if spelling is None else None)
             members[path] = Column.of(names.claim(*[own] * (is_item and own != ("id",)), full), datatype)
@@ -114,11 +119,26 @@ class Unfolding:
         for part in nest.parts:
             assert isinstance(part.shape, Items)
             column = wide.column(part.column)
+            if part.shape.keys:
+                lists.append(self._map(column, part, names))
+                continue
             datatype = self._type(part.shape.item, column.datatype.element if part.spelling is None else None)
             is_never_null = isinstance(part.spelling, Delimited) and not nest.parts[1:]
             item = Column.of(names.claim(one_of(words(part.column))), datatype, not_null=is_never_null)
             lists.append(Listed(column, part, item))
         return Unnest(position, tuple(lists))
+
+    def _map(self, column: Column, part: Nested, names: ColumnNames) -> Listed:
+        """`sales` becomes `date` and `sale`, or `sale_key` and `sale_value` if nothing says what the keys are."""
+        assert isinstance(part.shape, Items) and part.shape.keys
+        native = dict(column.datatype.fields) if part.spelling is None else {}
+        subject, noun = map_words(column.name)
+        noun = noun or words(part.shape.keys.noun)
+        is_plain = not noun and not isinstance(part.shape.item, Record | Items)
+        key_type = self._type(Scalar.TEXT, native.get("key"))
+        key = Column.of(names.claim(noun or (*subject, "key")), key_type, not_null=True)
+        item = names.claim(*[subject] * (not is_plain), (*subject, "value"))
+        return Listed(column, part, Column.of(item, self._type(part.shape.item, native.get("value"))), key)
 
     def _widest(self, columns: Sequence[Column]) -> DataType:
         """A type that holds the values of them all."""
@@ -137,6 +157,17 @@ class Unfolding:
         return self.ddl.engine.datatype(
             f"{decimals[0].text.partition('(')[0]}({min(whole + scale, _MOST_DIGITS)},{scale})"
         )
+
+
+def map_words(column: str) -> tuple[Words, Words]:
+    """What a map holds, and what its keys are if its name says so.
+
+    >>> map_words("sales_by_region"), map_words("scripts")
+    ((('sale',), ('region',)), (('script',), ()))
+    """
+    own = words(column)
+    place = next((place for place, word in enumerate(own[1:-1], 1) if word in ("by", "per")), len(own))
+    return one_of(own[:place]), own[place + 1 :]
 
 
 def _inner(spelling: Delimited | Json | None) -> Delimited | Json | None:

@@ -50,12 +50,26 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Keys:
+    """Those of a map, which are data and not names."""
+
+    noun: str = ""
+    """What they are, such as `date` or `locale`, if their form shows it."""
+
+
+@dataclass(frozen=True)
 class Items:
-    """A list or an array."""
+    """A list or an array, or a map, whose items each have a key."""
 
     item: "Shape"
     is_null_if_empty: bool = False
     """One with no items is usually NULL, and not empty."""
+    keys: Keys | None = None
+
+    @property
+    def brackets(self) -> tuple[str, str]:
+        """In JSON."""
+        return ("{", "}") if self.keys else ("[", "]")
 
 
 Shape = Scalar | Number | DataType | Record | Items

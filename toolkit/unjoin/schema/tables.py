@@ -248,6 +248,13 @@ class Table:
                 declared.append(tuple(name for name in index.columns if name is not None))
         return tuple(dict.fromkeys(declared))
 
+    @property
+    def entry_order(self) -> Columns:
+        """The column `position` of a map's child table, whose rows the parent and another column identify too."""
+        own, *others = self.keys or [("",)]
+        is_ordered = len(own) > 1 and own[-1].casefold() == "position"
+        return own[-1:] if is_ordered and any(key[:-1] == own[:-1] for key in others) else ()
+
 
 @dataclass(frozen=True)
 class Catalog:

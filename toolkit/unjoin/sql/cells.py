@@ -92,6 +92,10 @@ class Cells(ABC):
     def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:
         """A list of an array's items, which have some shape."""
 
+    def json_entries(self, document: exp.Expr, shape: Shape) -> tuple[exp.Expr, exp.Expr]:
+        """A list of an object's keys, and one of its values, which have some shape."""
+        raise NotImplementedError
+
     def written(self, value: exp.Expr, shape: Shape) -> exp.Expr:
         """A value as JSON text, or NULL."""
         return sql.as_text(sql.call("to_json", value) if shape is Scalar.TEXT else value)
@@ -119,6 +123,10 @@ class Cells(ABC):
     def empty_array(self, column: Column) -> exp.Expr:
         return self.cast(exp.Array(), column)
 
+    def mapping(self, entries: exp.Expr) -> exp.Expr:
+        """A map, from a list of rows of a key and a value."""
+        return sql.call("map_from_entries", entries)
+
     # From one row to several, and back
 
     def exploded(self, source: exp.Expr, kept: Named, position: str, lists: Named, json: Shapes) -> Spread:
@@ -130,6 +138,17 @@ class Cells(ABC):
         spread = _selected(inner, {name: sql.column(name, alias) for name in kept} | {position: places} | items)
         parsed = {name: self.parsed(spread.values[name], shape) for name, shape in json.items() if not is_json(shape)}
         return Spread(spread.query, {**spread.values, **parsed})
+
+    def entries(
+        self, source: exp.Expr, kept: Named, names: tuple[str, str, str], whole: exp.Expr, json: Shape | None
+    ) -> Spread:
+        """A row for each entry of a map, with `names` for its position, key and value. `json` describes an object's."""
+        position, key, item = names
+        if json is None:
+            lists = {key: sql.call("map_keys", whole.copy()), item: sql.call("map_values", whole)}
+            return self.exploded(source, kept, position, lists, {})
+        keys, values = self.json_entries(whole, json)
+        return self.exploded(source, kept, position, {key: keys, item: values}, {item: json})
 
     def stacked(self, source: exp.Expr, kept: Named, columns: Mapping[str, Sequence[exp.Expr]]) -> Spread:
         """A row for each place in some sequences of equal length. The first has constants, which all differ."""

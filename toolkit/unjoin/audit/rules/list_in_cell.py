@@ -1,9 +1,9 @@
 """A column that holds several values in one cell.
 
-Delimited text, JSON, arrays and structs break first normal form: an item cannot be indexed, constrained or joined, and
-a search for one must look inside every cell. Prose, `Surname, Given` names, addresses, dates and paths are no lists,
-and vectors, geometry and maps are single values. It is a warning where a plan would take the column apart, and a note
-where there is [a doubt](discovery.md#lists-json-and-repeating-groups).
+Delimited text, JSON, arrays, maps and structs break first normal form: an item cannot be indexed, constrained or
+joined, and a search for one must look inside every cell. Prose, `Surname, Given` names, addresses, dates and paths are
+no lists, and vectors and geometry are single values. It is a warning where a plan would take the column apart, and a
+note where there is [a doubt](discovery.md#lists-json-and-repeating-groups).
 
 Move the items to a child table, one to a row, and make columns of an object's members.
 """
@@ -52,7 +52,8 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
 def _wording(nest: Nest) -> str:
     if len(nest.parts) > 1:
         return "hold parallel lists"
-    return "holds objects" if isinstance(nest.parts[0].shape, Record) else "holds lists"
+    shape = nest.parts[0].shape
+    return "holds objects" if isinstance(shape, Record) else "holds maps" if shape.keys else "holds lists"
 
 
 def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
@@ -65,6 +66,8 @@ def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
     lengths = {text: length for text in values.texts if (length := length_of(text, spelling)) > 1}
     rows = values.rows_with(lengths)
     how = "in JSON" if spelling else "in an array"
+    if part.shape.keys:
+        how = "under keys that are data"
     if isinstance(spelling, Delimited):
         how = f"between {SEPARATORS[spelling.separator[0]]}"
     if not lengths:

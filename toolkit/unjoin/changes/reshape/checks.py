@@ -149,6 +149,8 @@ class Checks:
             yield uniqueness(dialect, narrow, level.key, is_primary=True)
         for each in level.walk():
             yield from (replace(rule, table=name) for rule in each.split.rules(dialect))
+            for key in () if each is level else each.source.uniques:
+                yield replace(uniqueness(dialect, each.split.source, key.columns, is_primary=False), table=name)
         for column in (c for each in level.conversions for c in each.produced if each.consumed and c.not_null):
             gaps = rows_of(sql.source(level.wide(dialect), "t"), sql.is_null(row("t")(column.name)))
             shown = (*map(row("t"), level.key), sql.aliased(sql.literal(1), fresh("rows", level.key)))

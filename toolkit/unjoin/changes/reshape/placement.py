@@ -56,7 +56,11 @@ def _stored(dialect: Dialect, table: Table) -> Table:
     key = table.primary_key
     if key and key.is_new and not key.name:
         key = replace(key, name=dialect.spare_name(f"{table.name.name}_pkey"))
-    return replace(derived(table, None), primary_key=key)
+    uniques = tuple(
+        replace(each, name=dialect.spare_name(f"{table.name.name}_key")) if each.is_new and not each.name else each
+        for each in table.uniques
+    )
+    return replace(derived(table, None), primary_key=key, uniques=uniques)
 
 
 def owner_of(level: Level, owner: Columns, tables: Tables) -> TableName | None:

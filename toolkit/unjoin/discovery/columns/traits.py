@@ -56,6 +56,8 @@ class Traits:
     """In a declared foreign key, and in no declared key of the table's own."""
     surrogates: frozenset[str]
     """Unique, and with no meaning but to number the rows."""
+    ordering: frozenset[str]
+    """It only keeps the entries of a map in their order, and so says nothing of them even where that never varies."""
 
     @cached_property
     def position(self) -> Mapping[str, int]:
@@ -113,6 +115,8 @@ class Traits:
     def unfit_for_key(self, name: str, *, alone: bool = True) -> str | None:
         """Why a column cannot identify an entity, alone or with others."""
         shape = self.shapes[name]
+        if name in self.ordering:
+            return "only keeps the rows in their order"
         if name in self.declared:
             return None
         if name in self.computed and not named_identifier(name):
@@ -198,6 +202,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
         foreign_keys=tuple(frozenset(key.columns) for key in table.foreign_keys),
         referring=frozenset(name for key in table.foreign_keys for name in key.columns).difference(*table.keys),
         surrogates=frozenset(names[i] for i in sample if _is_surrogate(relation, table, i, shapes[names[i]])),
+        ordering=frozenset(table.entry_order),
     )
 
 

@@ -14,6 +14,7 @@ from unjoin.errors import UnjoinError
 from unjoin.schema import Table
 from unjoin.schema.nesting import Nest, Nested, RepeatingGroup, Slot
 from unjoin.text import listed
+from unjoin.text.python_literals import are_python_records
 from unjoin.theory import Request
 
 
@@ -55,7 +56,7 @@ def _nested(cells: ColumnCells, separator: str) -> Nested:
     if cells.is_native and (native := native_in(cells, is_assumed=True)):
         return native
     if cells.is_native:
-        raise UnjoinError(f"{name} has several dimensions, a union, or members with no names; leave it as it is")
+        raise UnjoinError(f"{name} has several dimensions, a union, nested keys or unnamed members; leave it whole")
     if not cells.is_text:
         raise UnjoinError(f"{name} holds no text, JSON, arrays or structs; name a column that does")
     if separator:
@@ -63,10 +64,12 @@ def _nested(cells: ColumnCells, separator: str) -> Nested:
             raise UnjoinError(f"no value of {name} has that separator; give the one that stands between its items")
         return described(cells, spelling_with(separator, cells.sample))
     if not holds_json(cells):
+        if are_python_records(cells.sample):
+            raise UnjoinError(f"{name} holds Python's literals, which SQL cannot read; write them as JSON first")
         return list_in(cells) or _by_commonest_separator(cells)
     if documents := json_in(cells, is_assumed=True):
         return documents
-    raise UnjoinError(f"the JSON in {name} has no one shape, or its keys are data and not names; leave it as it is")
+    raise UnjoinError(f"the JSON in {name} has no one shape, or is a geometry; leave it as it is")
 
 
 def _by_commonest_separator(cells: ColumnCells) -> Nested:

@@ -26,7 +26,7 @@ def evenly(values: Sequence[Value], most: int) -> Sequence[Value]:
 
 
 class ColumnCells(Values):
-    """An engine's own arrays and structs are seen as the text that it writes for them."""
+    """An engine's own arrays, maps and structs are seen as the text that it writes for them."""
 
     def __init__(self, column: Column, relation: Relation) -> None:
         super().__init__(column, relation)
@@ -34,7 +34,7 @@ class ColumnCells(Values):
 
     @property
     def is_native(self) -> bool:
-        return self.column.datatype.family in (Family.ARRAY, Family.STRUCT)
+        return self.column.datatype.family in (Family.ARRAY, Family.MAP, Family.STRUCT)
 
     @property
     def is_text(self) -> bool:

@@ -7,10 +7,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.places import Fraction, Place
-from unjoin.schema.nesting import Items, Json, Nested, Record, Scalar, Shape
+from unjoin.schema.nesting import Items, Json, Nested, Record, Scalar
 
 _NEARLY_ALL = 0.9
 """The share of a column's texts that must be arrays, or objects."""
@@ -43,7 +44,7 @@ def json_in(cells: ColumnCells, *, is_assumed: bool = False) -> Nested | None:
         _add_misfits(root, [text for text in cells.texts if text not in documents], kind, is_assumed=is_assumed)
     shape = _shape(root, is_assumed=is_assumed)
     if isinstance(shape, Items):
-        shape = Items(shape.item, cells.is_null_if_empty("[]"))
+        shape = replace(shape, is_null_if_empty=cells.is_null_if_empty("".join(shape.brackets)))
     return Nested(cells.name, shape, _spelling(fitting)) if shape else None
 
 
@@ -62,7 +63,7 @@ def _add(root: Place, documents: Iterable[object], kind: type) -> None:
 
 
 def _shape(root: Place, *, is_assumed: bool) -> Items | Record | None:
-    shape: Shape = Items(root.item.shape()) if is_assumed and root.item else root.shape()
+    shape = root.shape(is_assumed=is_assumed)
     if isinstance(shape, Record) and not is_assumed and all(member.shape is Scalar.JSON for member in shape.members):
         return None
     return shape if isinstance(shape, Items | Record) else None

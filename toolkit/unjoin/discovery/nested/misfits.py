@@ -43,12 +43,17 @@ def misfits(texts: Sequence[str], shape: Shape) -> Iterator[str]:
 
 
 def _value(shape: Shape) -> str:
+    if isinstance(shape, Items) and shape.keys:
+        return _object(rf"{_STRING}\s*:\s*{_value(shape.item)}")
     if isinstance(shape, Items):
         return rf"(?:null|\[\s*(?:{_value(shape.item)}[\s,]*)*\])"
     if isinstance(shape, Record):
-        members = "|".join(rf"{_key(member.name)}\s*:\s*{_value(member.shape)}" for member in shape.members)
-        return rf"(?:null|\{{\s*(?:(?:{members})[\s,]*)*\}})"
+        return _object("|".join(rf"{_key(member.name)}\s*:\s*{_value(member.shape)}" for member in shape.members))
     return f"(?:null|{_LEAVES.get(shape, _NUMBER)})"
+
+
+def _object(member: str) -> str:
+    return rf"(?:null|\{{\s*(?:(?:{member})[\s,]*)*\}})"
 
 
 def _key(name: str) -> str:

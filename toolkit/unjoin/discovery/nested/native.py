@@ -1,12 +1,13 @@
-"""An engine's own arrays and structs, whose shape is their type."""
+"""An engine's own arrays, maps and structs, whose shape is their type."""
 
 import re
+from dataclasses import replace
 
 from unjoin.discovery.nested.cells import ColumnCells
-from unjoin.schema import DataType, Family
-from unjoin.schema.nesting import Items, Member, Nested, Record, Shape
+from unjoin.schema import DataType, Family, Kind
+from unjoin.schema.nesting import Items, Keys, Member, Nested, Record, Shape
 
-_QUOTED = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|(?<=[\[ ])'[^'\\]*(?:\\.[^'\\]*)*'""")
+_QUOTED = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|(?<=[\[{ =])'[^'\\]*(?:\\.[^'\\]*)*'""")
 _INNERMOST = re.compile(r"[\[{][^\[\]{}]*[\]}]")
 _AXES = frozenset({"x", "y", "z", "m", "xmin", "ymin", "zmin", "xmax", "ymax", "zmax"})
 
@@ -20,12 +21,12 @@ def native_in(cells: ColumnCells, *, is_assumed: bool = False) -> Nested | None:
         return None  # an exception is kept as text, which does not say which type such a value has
     shape = _opened(datatype) if is_assumed or _are_floats_of_any_number(cells) else _shape(datatype)
     if isinstance(shape, Items):
-        shape = Items(shape.item, shape.is_null_if_empty or cells.is_null_if_empty("[]", "{}"))
+        shape = replace(shape, is_null_if_empty=shape.is_null_if_empty or cells.is_null_if_empty("[]", "{}"))
     return Nested(cells.name, shape, None) if isinstance(shape, Items | Record) else None
 
 
 def native_length(text: str) -> int:
-    """The number of items in an array, from the text that its engine writes."""
+    """The number of items in an array or a map, from the text that its engine writes."""
     inner, nested = _QUOTED.sub("q", text)[1:-1], 1
     while nested:
         inner, nested = _INNERMOST.subn("n", inner)
@@ -44,6 +45,10 @@ def _shape(datatype: DataType) -> Shape:
 def _opened(datatype: DataType) -> Shape:
     if datatype.family is Family.ARRAY and datatype.element:
         return Items(_shape(datatype.element), is_null_if_empty=bool(datatype.length))
+    if datatype.family is Family.MAP:
+        (_, key), (_, value) = datatype.fields
+        if not key.holds(Family.ARRAY, Family.MAP, Family.STRUCT):  # no index takes such a key
+            return Items(_shape(value), keys=Keys(key.family if key.kind is Kind.TEMPORAL else ""))
     if datatype.family is Family.STRUCT and datatype.fields and all(name for name, _ in datatype.fields):
         return Record(tuple(Member(name, _shape(inner)) for name, inner in datatype.fields))
     return datatype

@@ -44,7 +44,7 @@ def paired(found: Sequence[Nested], table: Mapping[str, ColumnCells]) -> Iterato
 
 
 def is_flat_list(part: Nested) -> bool:
-    return isinstance(part.shape, Items) and not isinstance(part.shape.item, Items | Record)
+    return isinstance(part.shape, Items) and not part.shape.keys and not isinstance(part.shape.item, Items | Record)
 
 
 def lengths_of(spelling: Delimited | Json | None, cells: ColumnCells) -> Lengths:
@@ -60,7 +60,7 @@ def length_of(value: object, spelling: Delimited | Json | None) -> int:
     if isinstance(spelling, Delimited):
         return len(items_of(value, spelling))
     if isinstance(spelling, Json):
-        return len(items) if isinstance(items := parsed(value), list) else 0
+        return len(items) if isinstance(items := parsed(value), list | dict) else 0
     return native_length(value)
 
 

@@ -145,10 +145,10 @@ class Determinants:
         """The varying columns that only the whole of a left side determines."""
         relation, sample, left = self._relation, self._sample, self._positions(lhs)
         counts = [self._counts[column] for column in left]
-        if min(counts) < 2 or max(counts) == relation.rows:
+        if min(counts) < 2 or max(counts) == relation.rows or lhs & self._traits.ordering:
             return None
         # Only all the columns of a foreign key identify anything, so none of them is a fact about another.
-        known = lhs.union(*(key for key in self._traits.foreign_keys if key & lhs))
+        known = lhs.union(self._traits.ordering, *(key for key in self._traits.foreign_keys if key & lhs))
         for name in lhs if len(lhs) > 1 and not self._traits.place(lhs) else ():
             if part := self.judge(frozenset([name])):
                 known |= part.determined

@@ -18,6 +18,10 @@ _TYPES: dict[object, str] = {
 }
 
 
+def _extracted(document: exp.Expr, path: str, shape: Shape) -> exp.Expr:
+    return sql.call("json_extract" if is_json(shape) else "json_extract_string", document, sql.literal(path))
+
+
 class DuckdbCells(Cells):
     groups_children = True
 
@@ -43,7 +47,10 @@ class DuckdbCells(Cells):
         return self.parsed(sql.call("json_extract_string", document, pointer), shape)
 
     def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:
-        return sql.call("json_extract" if is_json(shape) else "json_extract_string", document, sql.literal("$[*]"))
+        return _extracted(document, "$[*]", shape)
+
+    def json_entries(self, document: exp.Expr, shape: Shape) -> tuple[exp.Expr, exp.Expr]:
+        return sql.call("json_keys", document.copy()), _extracted(document, "$.*", shape)
 
     def written(self, value: exp.Expr, shape: Shape) -> exp.Expr:
         text = super().written(value, shape)

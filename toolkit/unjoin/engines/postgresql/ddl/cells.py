@@ -45,6 +45,11 @@ def _as(value: exp.Expr, declared: str, column: Column) -> exp.Expr:
     return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
 
 
+def _array_if(document: exp.Expr, kind: str, parts: exp.Select) -> exp.Expr:
+    """The functions that take a document apart fail on one of another kind."""
+    return sql.case(sql.equal(sql.call("json_typeof", document), sql.literal(kind)), sql.call("ARRAY", parts))
+
+
 @dataclass(frozen=True)
 class PostgresqlCells(Cells):
     joined_slots = 6
@@ -91,8 +96,13 @@ class PostgresqlCells(Cells):
 
     def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:
         items = sql.call("json_array_elements" if is_json(shape) else "json_array_elements_text", document.copy())
-        is_array = sql.equal(sql.call("json_typeof", document), sql.literal("array"))
-        return sql.case(is_array, sql.call("ARRAY", sql.select(items)))
+        return _array_if(document, "array", sql.select(items))
+
+    def json_entries(self, document: exp.Expr, shape: Shape) -> tuple[exp.Expr, exp.Expr]:
+        keys = sql.select(sql.call("json_object_keys", document.copy()))
+        entries = sql.call("json_each" if is_json(shape) else "json_each_text", document.copy())
+        values = sql.select(self.field(entries, "value"))
+        return _array_if(document.copy(), "object", keys), _array_if(document, "object", values)
 
     def spaced(self, document: exp.Expr, spelling: Json) -> exp.Expr:
         """The type json keeps them."""

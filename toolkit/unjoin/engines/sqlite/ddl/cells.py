@@ -99,7 +99,7 @@ class SqliteCells(Cells):
         return _typed(call("json_type", document.copy(), at.copy()), call("json_extract", document, at), shape)
 
     def json_items(self, document: exp.Expr, shape: Shape) -> exp.Expr:
-        return case(sql.equal(call("json_type", document.copy()), literal("array")), document)
+        return _if_kind(document, "array")
 
     def written(self, value: exp.Expr, shape: Shape) -> exp.Expr:
         if shape is Scalar.TEXT:
@@ -124,6 +124,17 @@ class SqliteCells(Cells):
             item = call("json_extract", other.copy(), at.copy())
             values[name] = _typed(call("json_type", other, at), item, json[name]) if name in json else item
         return Spread(_joined(source, sql.aliased(call("json_each", first), alias)), {**kept, **values})
+
+    def entries(
+        self, source: exp.Expr, kept: Named, names: tuple[str, str, str], whole: exp.Expr, json: Shape | None
+    ) -> Spread:
+        """json_each numbers its rows from 0, whereas its `id` has gaps."""
+        assert json
+        alias = fresh("item", [source.alias_or_name])
+        index, key, kind, value = (sql.column(each, alias) for each in ("rowid", "key", "type", "value"))
+        values = dict(zip(names, (exp.Paren(this=index + 1), key, _typed(kind, value, json)), strict=True))
+        entries = sql.aliased(call("json_each", _if_kind(whole, "object")), alias)
+        return Spread(_joined(source, entries), {**kept, **values})
 
     def stacked(self, source: exp.Expr, kept: Named, columns: Mapping[str, Sequence[exp.Expr]]) -> Spread:
         alias, (name, labels), *others = fresh("slots", [source.alias_or_name]), *columns.items()
@@ -178,6 +189,10 @@ class SqliteCells(Cells):
         return _collated(exp.Subquery(this=first), column)
 
 
+def _if_kind(document: exp.Expr, kind: str) -> exp.Expr:
+    return case(sql.equal(call("json_type", document.copy()), literal(kind)), document)
+
+
 def _collated(value: exp.Expr, column: Column) -> exp.Expr:
     return exp.Collate(this=value, expression=sql.verbatim(column.collation)) if column.collation else value
 
@@ -195,6 +210,8 @@ def _typed(kind: exp.Expr, value: exp.Expr, shape: Shape) -> exp.Expr:
         words = exp.If(this=kind.isin("true", "false"), true=kind.copy())
         whole = exp.If(this=kind.isin("object", "array"), true=value.copy())
         return exp.Case(ifs=[words, whole], default=call("nullif", call("json_quote", value), literal("null")))
+    if isinstance(shape, Items) and shape.keys:
+        return case(kind.isin("object"), value)
     if kinds := _JSON_TYPES.get(shape if isinstance(shape, Scalar) else type(shape)):
         return case(kind.isin(*kinds), value)
     return case(kind.isin("integer", "real"), sql.cast(value, "REAL"))
