@@ -130,7 +130,7 @@ def test_only_the_order_of_records_changes(tmp_path):
     rankings = [json.dumps({f"n{i}": 1, f"n{(i + 1) % 9}": 2}) for i in range(9)]
     with unjoin.connect(pa.table({"record": records, "ranking": rankings})) as db:
         found, ranked = zip(*db.engine.query("FROM data"), strict=True)
-        assert [*db.reading.cautions()] == ["data: JSON members put in one order in 1 column"]
+        assert [*db.reading.cautions()] == ["data: objects written as JSON of one form in 1 column"]
     assert found == (*['{"a":1.10,"b":2}'] * 3, '{"a":[{"y":1,"x":2}],"b":1e400}', *odd)
     assert list(ranked) == rankings
 
@@ -150,3 +150,37 @@ def test_the_lists_of_a_divided_table_come_with_the_next_command(site, cli, tmp_
         assert "course_tags" in {str(each.name) for each in db.engine.catalog.tables}
         assert not db.plan().plans
     assert cli("verify", tmp_path / "t.csv", command[-1]).status == 0
+
+
+def test_null_and_absent_members_mean_the_same(site, tmp_path):
+    def record(n):
+        own = [{"fax": f"fax {n}"}, {"fax": None}, {}][n % 3]
+        return {"id": n, "box": {"width": n, **own, "label": f"é{n}"}, "sales": {f"{n}-1": None, "0-0": {"n": n}}}
+
+    (tmp_path / "t.jsonl").write_text("\n".join(json.dumps(record(n)) for n in range(1, 60)))
+    normalized(site, tmp_path / "t.jsonl")
+    assert sorted(tables(site)) == ["t_records", "t_sales"]
+    assert site.query("SELECT box_fax FROM t_records WHERE id < 4 ORDER BY id") == [(None,), (None,), ("fax 3",)]
+    assert site.query("SELECT count(*) FROM t_sales") == [(118,)]
+
+
+def test_the_values_of_a_map_are_put_in_order_and_its_keys_are_not():
+    cells = ['{"17":{"a":1,"b":2},"18":{"a":3,"b":4}}', '{"18":{"b":5,"a":6},"17":null}']
+    with unjoin.connect(pa.table({"stock": cells})) as db:
+        assert db.engine.query("FROM data") == [(cells[0],), ('{"18":{"a":6,"b":5},"17":null}',)]
+
+
+def test_lists_of_dicts_that_pandas_wrote_are_taken_apart(site, tmp_path):
+    names = ["Music", 'Kids\' \\ "TV"', "a, b: {c}", "É\xa0\n"]
+    cells = (repr([{"name": f"{name}{n}", "votes": None} for name in names[: n % 5]]) for n in range(40))
+    rows = [[n, '"' + cell.replace('"', '""') + '"'] for n, cell in enumerate(cells)]
+    normalized(site, as_csv(tmp_path / "movies.csv", "id genres", rows))
+    found = site.query("SELECT name, votes FROM movie_genres WHERE movie_id = 4 ORDER BY position")
+    assert found == [(f"{name}4", None) for name in names]
+    assert not any("exceptions" in name for name in tables(site))
+
+
+def test_a_cell_that_is_no_plain_literal_stays_as_it_is():
+    odd = ["{'a': 1, 'a': 2}", "{'a': open('x')}", "{'a', 'b'}", "[" * 5000, "{'a': '\\ud800'}"]
+    with unjoin.connect(pa.table({"cell": ["{'a': 1.10, 'b': (nan, None)}"] * 9 + odd})) as db:
+        assert [cell for (cell,) in db.engine.query("FROM data")] == ['{"a":1.10,"b":[null,null]}'] * 9 + odd

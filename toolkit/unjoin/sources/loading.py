@@ -8,7 +8,7 @@ from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
 from unjoin.schema import Family, ForeignKey, Kind, Table, TableName, UniqueKey
 from unjoin.schema.tables import EXCEPTION_COLUMNS, ROW_NUMBER
-from unjoin.sources import blanks, member_order
+from unjoin.sources import blanks, regular_objects
 from unjoin.sources.cells.spelling import BLANKS, Clues, among, quoted, trimmed
 from unjoin.sources.converting import convert, counts_of, unread_cells
 from unjoin.sources.evidence import CellEvidence
@@ -61,7 +61,7 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
         rows = engine.scalar(f"SELECT count(*) FROM {in_quotes(raw.name)}")
         typed = tuple(ColumnReading(name, column.type or "") for name, column in zip(names, raw.columns, strict=True))
         table = TableReading(raw.name, raw.origins, raw.format, rows, typed)
-        return Loaded(_with_members_in_order(raw, workspace, table, kind), {}, frozenset())
+        return Loaded(_with_regular_objects(raw, workspace, table, kind), {}, frozenset())
     staged = in_quotes(workspace.fresh_name())
     with workspace.trusting(raw.unchecked):
         first = convert(workspace, query, width, columns, staged)
@@ -82,17 +82,18 @@ def load(raw: RawTable, workspace: Workspace, taken: set[str], like: Table | Non
     )
     not_null = frozenset(each.name for i, each in readings.items() if raw.columns[i].not_null and not each.odd)
     settled = _settle(engine, staged, table, {i: names[i] for i in readings}, columns, keys)
-    return Loaded(_with_members_in_order(raw, workspace, table, "TABLE"), settled, not_null)
+    return Loaded(_with_regular_objects(raw, workspace, table, "TABLE"), settled, not_null)
 
 
-def _with_members_in_order(raw: RawTable, workspace: Workspace, table: TableReading, kind: str) -> TableReading:
+def _with_regular_objects(raw: RawTable, workspace: Workspace, table: TableReading, kind: str) -> TableReading:
     """Another database's text stays as it is, and so does any that is wanted as it was typed."""
     texts = [each for each in table.columns if each.type in ("VARCHAR", "JSON") and not each.is_kept_as_text]
     if raw.keys is not None or workspace.keeps_blanks or not texts:
         return table
-    ordered = member_order.put_in_order(workspace, table, texts, kind)
-    note = f"Put the members of the JSON objects in one order in {listed(ordered, 6)}"
-    return replace(table, notes=(*table.notes, note), reordered=tuple(ordered)) if ordered else table
+    done = regular_objects.respell(workspace, table, texts, kind)
+    notes = (f"{what} in {listed(names, 6)}" for what, names in done.items())
+    respelt = tuple(dict.fromkeys(name for names in done.values() for name in names))
+    return replace(table, notes=(*table.notes, *notes), respelt=respelt)
 
 
 def _like(column: RawColumn, name: str, like: Table | None) -> RawColumn:

@@ -60,8 +60,8 @@ class TableReading:
     as_above: tuple[str, ...] = ()
     """The columns whose blanks seem to stand for the value above them, and were not filled."""
     notes: tuple[str, ...] = ()
-    reordered: tuple[str, ...] = field(default=(), metadata=HIDDEN)
-    """The columns whose JSON objects got their members in one order."""
+    respelt: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    """The columns whose objects were written again, as JSON of one form."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +79,7 @@ class Reading(Result):
                 yield f"{table.table}: {counted(odd, 'odd cell')} read as NULL"
             if doubts := sum(column.doubt is not None for column in table.columns):
                 yield f"{table.table}: {counted(doubts, 'ambiguous column')} left as text"
-            if table.reordered:
-                yield f"{table.table}: JSON members put in one order in {counted(len(table.reordered), 'column')}"
+            if table.respelt:
+                yield f"{table.table}: objects written as JSON of one form in {counted(len(table.respelt), 'column')}"
             if table.as_above:
                 yield f'{table.table}: blanks seem to mean "as above", which --fill-down fills'
