@@ -31,6 +31,18 @@ def planned(site, **options):
 
 
 @migrating
+def test_the_joins_that_status_shows_give_the_old_rows(site):
+    create(site)
+    with site.connect() as db:
+        folder = db.plan("sales", form="5nf").write(site.folder / "out")
+        db.apply(folder)
+        moved = db.status(folder).migrations[0].moved
+    [joins] = {each.joins for each in moved}
+    columns = ", ".join(f"{each.table}.{each.columns[0]}" for each in moved)
+    assert sorted(site.query(f"SELECT {columns} FROM {moved[0].table} {' '.join(joins)}")) == sorted(AGENTS)
+
+
+@migrating
 def test_three_keyed_tables_of_pairs_and_back(site):
     create(site)
     before, old = state(site), rows(site, "sales")

@@ -87,6 +87,14 @@ class _Query:
                 queue.append(node)
         return paths
 
+    @cached_property
+    def _cycle(self) -> dict[str, str]:
+        """The join of each factor but the first, by its alias, where fewer would give rows that there never were."""
+        inner = [join for join in self._rows.args.get("joins") or () if not join.side]
+        sides = ({column.table for column in join.args["on"].find_all(exp.Column)} for join in inner)
+        is_cycle = any(len(tables) > 2 for tables in sides)
+        return {join.this.alias_or_name: self.stage.ddl.line(join) for join in inner if is_cycle}
+
     def _table(self, node: exp.Table) -> Table:
         *schemas, name = (part.name for part in node.parts)
         return self.stage.catalog[TableName(name, NESTING.join(schemas))]
@@ -120,12 +128,13 @@ class _Query:
         }
         columns = tuple(dict.fromkeys(column for each, column in cells if each is node))
         was, now = self.move.source.column(name).type, self._table(node).column(columns[0]).type
+        onward = (each for each in zip(hops[1:], aliases, aliases[1:], strict=False) if each[2] not in self._cycle)
         return MovedColumn(
             str(self.move.source.name),
             name,
             aliases[-1],
             columns,
-            tuple(_join(ddl, *each) for each in zip(hops[1:], aliases, aliases[1:], strict=False)),
+            (*self._cycle.values(), *(_join(ddl, *each) for each in onward)),
             " AND ".join(f"{ddl.quote(a)}.{ddl.quote(c)} = {ddl.line(label)}" for (a, c), label in labels.items()),
             type=now * (not columns[1:] and now.casefold() != was.casefold()),
             labels={column: label.to_py() for (_, column), label in labels.items()},
