@@ -257,3 +257,13 @@ def test_a_retyped_flag_is_not_listed_as_dropped(site, cli, rows):
     said = cli("plan", site.target, "--assume", "retype(paid)", "-o", site.folder / "migrations").out
     assert "dropped, as you asked" not in said
     assert ("sales.paid, now boolean" in said.lower()) == ("Before finish" in said)
+
+
+@migrating
+def test_the_first_amount_with_a_comma_keeps_its_value(site):
+    sales(site, [(n, f"${n}.25" if n else "call us", None, None, None) for n in range(60)])
+    folder = written(site)
+    site.run("INSERT INTO sales (id, price) VALUES (99, '$1,200.00')")
+    support.apply(site, folder, finish=True)
+    assert site.query("SELECT price FROM sales WHERE id = 99") == [(1200,)]
+    assert site.query("SELECT price FROM sales_flat WHERE id = 99") == [("$1,200.00",)]

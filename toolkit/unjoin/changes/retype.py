@@ -156,6 +156,8 @@ def _number(dialect: Dialect, text: exp.Expr, numeral: Numeral, *, is_rough: boo
         return dialect.cells.parsed(dialect.scalars.plain(call("trim", bare), numeral), _shortest(numeral))
     if is_rough and numeral.family is Family.DECIMAL:
         return dialect.scalars.rough_number(call("trim", bare) if numeral.unit == "%" else bare, numeral)
+    if numeral.places and numeral.mark == "." and numeral.unit not in ("", "%"):
+        numeral = replace(numeral, group=numeral.group or ",")  # the first amount over 999 may be yet to come
     return dialect.scalars.number(bare, numeral)
 
 
