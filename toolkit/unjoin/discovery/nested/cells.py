@@ -74,5 +74,6 @@ class ColumnCells(Values):
         return int("0" + "".join("0" if value in (None, "") else "1" for value in self.by_row), 2)
 
     def is_null_if_empty(self, *empty: str) -> bool:
-        """Whether NULL is commoner than these spellings of a list with no items."""
-        return self.nulls > 0 and self.nulls > sum(self.texts.get(text, 0) for text in set(empty))
+        """Whether NULL is commoner than these spellings of a list with no items, or else what an INSERT leaves."""
+        empties = sum(self.texts.get(text, 0) for text in set(empty))
+        return self.nulls > empties or not (empties or self.column.not_null or self.column.default)
