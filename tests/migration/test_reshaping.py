@@ -187,6 +187,15 @@ def test_the_children_follow_each_write_and_refuse_their_own(site):
 
 
 @following
+def test_an_insert_may_leave_out_a_list_that_every_row_has_had(site):
+    create_posts(site)
+    apply(site, folder := planned(site))
+    site.run("INSERT INTO posts (id) VALUES (40)")
+    finish(site, folder)
+    assert site.query("SELECT tags FROM posts_flat WHERE id = 40") == [(None,)]
+
+
+@following
 def test_a_cell_in_another_form_stops_finish_where_no_table_of_exceptions_would_keep_it(site):
     create_posts(site)
     apply(site, folder := planned(site))
@@ -221,6 +230,32 @@ def test_an_exception_hides_no_new_child_row(site):
     assert site.query("SELECT tags FROM posts_flat WHERE id = 4") == [("a, b, c",)]
     revert(site, folder)
     assert site.query("SELECT tags FROM posts WHERE id = 4") == [("a, b, c",)]
+
+
+@following
+def test_a_member_that_no_column_has_is_reported_and_never_lost(site, cli):
+    cells = [(n, json.dumps({"size": n, "theme": f"t{n}"}, indent=1 if n == 4 else None)) for n in range(1, 41)]
+    site.create("users", {"id": "INTEGER PRIMARY KEY", "prefs": "TEXT"}, cells)
+    apply(site, folder := planned(site))
+    assert not status(site, folder).exceptions
+    site.run("""UPDATE users SET prefs = '{"size": 5, "theme": "t5", "lang": "de"}' WHERE id = 5""")
+    assert [(kept.rows, kept.planned) for kept in status(site, folder).exceptions] == [(2, 1)]
+    assert "users_exceptions keeps 2 odd cells" in cli("finish", site.target, folder).out
+    site.run("UPDATE users SET prefs_size = 6 WHERE id = 5")
+    with pytest.raises(UnjoinError, match="users_exceptions has the only copy"):
+        revert(site, folder)
+    site.run("UPDATE users SET prefs_size = 5 WHERE id = 5")
+    revert(site, folder)
+    assert "lang" in site.query("SELECT prefs FROM users WHERE id = 5")[0][0]
+
+
+@following
+def test_finish_names_the_rule_that_a_null_in_a_new_key_breaks(site):
+    site.create("orders", {"id": "INTEGER", "note": "TEXT"}, [(n, f"n{n % 7}") for n in range(60)])
+    apply(site, folder := planned(site, only="key"))
+    site.run("INSERT INTO orders VALUES (NULL, 'late')")
+    with pytest.raises(UnjoinError, match=r"key\(id\); see unjoin status"):
+        finish(site, folder)
 
 
 @migrating

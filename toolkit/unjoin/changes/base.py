@@ -221,6 +221,10 @@ class Move(Change):
     def disagreement(self, dialect: Dialect, places: Places) -> exp.Select | None:
         """The rows of `backward` for which two tables that store one column differ."""
 
+    def overridden(self, dialect: Dialect, places: Places) -> Iterator[tuple[TableName, exp.Select]]:
+        """A new table, and a query for its values that `backward` no longer gives though no write has replaced them."""
+        return iter(())
+
 
 def alias_of(name: TableName) -> str:
     """What every query calls a table. In a trigger, `old` or `new` would hide the row that is written."""

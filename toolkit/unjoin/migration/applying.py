@@ -16,7 +16,7 @@ from unjoin.migration.folders import Migration, beside, is_migration
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, BOTH_DOWN, DOWN, FINISH, UP, digest
-from unjoin.migration.status import State, behind, breaches, migrations_for, state_of
+from unjoin.migration.status import KeptCells, State, behind, breaches, migrations_for, state_of, unplanned_exceptions
 from unjoin.migration.unplanned import transactions
 from unjoin.results import Result
 from unjoin.schema import TableName
@@ -36,6 +36,7 @@ class MigrationRun:
     """If that is applied, the columns that `finish` will drop."""
     caught_up: int = 0
     """If it was applied already, the old rows for which the new tables were behind."""
+    exceptions: tuple[KeptCells, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -176,8 +177,8 @@ def _carry_out(
                 earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
                 raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
             seconds, moved = time.perf_counter() - start, migration.moved_columns * (job.goal is State.APPLIED)
-            tables = migration.sources, migration.new_tables
-            done.append(MigrationRun(migration.name, *tables, seconds, job.goal, moved, job.behind))
+            tables, kept = (migration.sources, migration.new_tables), tuple(unplanned_exceptions(target, migration))
+            done.append(MigrationRun(migration.name, *tables, seconds, job.goal, moved, job.behind, kept))
         return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 
 
@@ -244,11 +245,16 @@ def _check(ddl: Ddl, job: Job, statements: list[str]) -> None:
     """A server has no file to copy, and a rehearsal in place would hold its locks. So only the checks are made."""
     with ddl.engine.writing():
         run(ddl, statements, f"Checking {job.migration.name}", last=DRY_RUN_ENDS)
-    with ddl.engine.snapshot():
-        broken = [] if job.goal is State.PENDING else list(breaches(ddl.engine, job.migration))
-    if broken:
-        rows = counted(broken[0].rows, "row breaks", "rows break")
-        raise UnjoinError(f"in {broken[0].table}, {rows} {broken[0].rule}; see unjoin status")
+    if breach := _first_breach(ddl.engine, job):
+        raise UnjoinError(breach)
+
+
+def _first_breach(engine: Engine, job: Job) -> str | None:
+    with engine.snapshot():
+        first = None if job.goal is State.PENDING else next(breaches(engine, job.migration), None)
+    if not first:
+        return None
+    return f"in {first.table}, {counted(first.rows, 'row breaks', 'rows break')} {first.rule}; see unjoin status"
 
 
 def _run(ddl: Ddl, job: Job, statements: list[str]) -> None:
@@ -260,7 +266,9 @@ def _run(ddl: Ddl, job: Job, statements: list[str]) -> None:
                 run(ddl, some, f"{verb} {migration.name}", job.flags)
             state = state_of(engine, migration)
     except Refused as error:
-        raise UnjoinError(f"{_aftermath(ddl, job, error)}: {error}") from error
+        is_constraint = not error.is_check and "constraint" in str(error)
+        cause = (is_constraint and _first_breach(engine, job)) or error
+        raise UnjoinError(f"{_aftermath(ddl, job, error)}: {cause}") from error
     if state != (job.goal, False):
         raise UnjoinError(f"a script in {migration.path} did not commit; it may be cut short, so restore it")
 

@@ -87,9 +87,9 @@ def nothing_left_behind(life: Life, places: Places, *, only_if: Direct | None = 
         users, alias = life.users(name), alias_of(name)
         conditions = [sql.negated(m.is_used(ddl, places, name, by_old_rows=bool(only_if))) for m in users]
         unused = sql.rows_of(sql.located(name, alias), sql.all_of([*([only_if(name)] if only_if else []), *conditions]))
-        source = users[0].source.name
+        source, place = users[0].source.name, "row or column" if name in users[0].extracted else "row"
         failure = (
-            f"{name} has rows that are in no row of {source}, and reverting would lose them; "
+            f"{name} has rows that are in no {place} of {source}, and reverting would lose them; "
             f"use or delete them, or revert with {DROP_UNUSED}"
         )
         yield Refuse(unused, failure, waiver=DROP_UNUSED, comment=f"{source} has no place for an unused row of {name}.")
@@ -97,3 +97,9 @@ def nothing_left_behind(life: Life, places: Places, *, only_if: Direct | None = 
         if disagreement := move.disagreement(ddl, places):
             what = f"the tables behind {move.source.name} disagree about a column that they both store"
             yield Refuse(disagreement, f"{what}; make them agree first", comment="Copies of a column must agree.")
+        for name, overridden in move.overridden(ddl, places):
+            failure = (
+                f"{name} has the only copy of parts of some cells that have been changed since, and reverting would "
+                f"lose them; save and delete those rows, or revert with {DROP_UNUSED}"
+            )
+            yield Refuse(overridden, failure, waiver=DROP_UNUSED, comment=f"The old rows must show all of {name}.")

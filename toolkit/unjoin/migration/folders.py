@@ -102,6 +102,8 @@ class Migration:
     versions: tuple[Versions, ...] = ()
     down_digest: str = ""
     """Of down.sql as it was written, where down_from_finished.sql does the work of its two parts."""
+    exceptions: Mapping[TableName, int] = field(default_factory=dict)
+    """Its tables of exceptions, each with the rows that it was planned to have."""
 
     @property
     def name(self) -> str:
@@ -300,6 +302,8 @@ def _migration(folder: Path) -> Migration:
         Versions(tuple(table(each, stage) for stage in STAGES), texts(each, "columns"), texts(each, "lasting"))
         for each in get({"versions": []} | own, "versions", list)
     )
+    planned = (each for plan in get(document, "plans", list) for each in get(plan, "tables", list))
+    counts = {get(t, "name", str): get(t, "rows", int) for t in planned if get(t, "role", str) == "exceptions"}
     uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
     return Migration(
         *(folder, version, engine, signs, table(own, "work_table"), rules, uses, rebuilt, digest),
@@ -309,4 +313,5 @@ def _migration(folder: Path) -> Migration:
         versions=versions,
         trial_rules=trial_rules,
         down_digest=get({"down_digest": ""} | own, "down_digest", str),
+        exceptions={name: counts[name.name] for each in signs for name in each.tables if name.name in counts},
     )

@@ -2,7 +2,8 @@
 
 import importlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from unjoin.errors import QueryError, UnjoinError
 from unjoin.migration.folders import Migration, Sign, read_all
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.results import Result
-from unjoin.schema import Catalog, Table
+from unjoin.schema import Catalog, Table, TableName
 from unjoin.text import resolve
 from unjoin.theory.requests import CHANGE_KINDS
 
@@ -39,6 +40,15 @@ class Breach:
 
 
 @dataclass(frozen=True)
+class KeptCells:
+    """A table of exceptions that has more rows than the plan showed."""
+
+    table: TableName
+    rows: int
+    planned: int
+
+
+@dataclass(frozen=True)
 class MigrationStatus:
     name: str
     state: State
@@ -52,6 +62,7 @@ class MigrationStatus:
     """Where Alembic or Django runs it, the commands that apply, finish and revert it."""
     behind: int | None = 0
     """While it is applied on PostgreSQL, the old rows that the new tables do not give back. None if that is unknown."""
+    exceptions: tuple[KeptCells, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +95,8 @@ def status(engine: Engine, folder: Path) -> Status:
             rows, moved = sum(each.rows for each in broken), migration.moved_columns * (state is State.APPLIED)
             commands = migration.host.commands if migration.host else ()
             lag = behind(engine, migration) if state is State.APPLIED else 0
-            found.append(MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands, lag))
+            own = MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands, lag)
+            found.append(replace(own, exceptions=tuple(unplanned_exceptions(engine, migration))))
     return Status(engine.label, tuple(found))
 
 
@@ -140,6 +152,13 @@ def behind(engine: Engine, migration: Migration) -> int | None:
         return sum(map(ddl.rows_behind, migration.sources))
     except QueryError:
         return None
+
+
+def unplanned_exceptions(engine: Engine, migration: Migration) -> Iterator[KeptCells]:
+    for name, planned in migration.exceptions.items():
+        with suppress(QueryError), engine.snapshot():  # only its owner may be able to read it
+            table = engine.catalog.by_name.get(name)
+            yield from [KeptCells(name, rows, planned)] if table and (rows := engine.count(table)) > planned else ()
 
 
 def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:

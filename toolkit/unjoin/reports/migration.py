@@ -4,7 +4,7 @@ from rich.filesize import decimal
 
 from unjoin.migration import Outcome, State, Status
 from unjoin.migration.applying import MigrationRun
-from unjoin.migration.status import MigrationStatus
+from unjoin.migration.status import KeptCells, MigrationStatus
 from unjoin.reports.next_steps import show_moved_columns
 from unjoin.reports.terminal import Screen
 from unjoin.text import counted, listed
@@ -18,6 +18,8 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
         screen.paragraph(f"Copied {outcome.database} to {outcome.backup}.")
     for ran in outcome.migrations:
         _show_ran(screen, outcome, ran)
+        for kept in ran.exceptions:
+            screen.paragraph(_unplanned(kept), style="yellow")
     if outcome.migrations and outcome.bytes_before is not None and outcome.bytes_after is not None:
         sizes = f"{decimal(outcome.bytes_after)}, from {decimal(outcome.bytes_before)}"
         screen.paragraph(f"The database {'would take' if outcome.dry_run else 'takes'} {sizes}.")
@@ -71,6 +73,9 @@ def show_status(screen: Screen, status: Status) -> None:
             screen.rows(breach.examples, indent=2)
             if breach.unused:
                 screen.paragraph(f"No row of the old table uses them, so you can delete them from {breach.table}.")
+        for kept in each.exceptions:
+            screen.line()
+            screen.paragraph(_unplanned(kept), style="yellow")
         if each.behind != 0:
             screen.line()
             screen.paragraph(_lag(each), style="yellow")
@@ -78,10 +83,18 @@ def show_status(screen: Screen, status: Status) -> None:
     if not all(breach.unused for breach in breaches):
         screen.line()
         screen.paragraph(
-            "Mend those rows in the old table. If they are right, the plan is wrong: revert, and --reject it."
+            "Mend those rows in the old table. If they are right, revert and plan again: "
+            "the new plan allows for them, and --reject leaves a change out."
         )
     elif not breaches:
         show_moved_columns(screen, [moved for each in status.migrations for moved in each.moved])
+
+
+def _unplanned(kept: KeptCells) -> str:
+    return (
+        f"{kept.table} keeps {counted(kept.rows, 'odd cell')}, and the plan showed {kept.planned:,}. Look through "
+        "them: the flat view has each as it was written, but the other new tables may lack its value, or a part of it."
+    )
 
 
 def _lag(migration: MigrationStatus) -> str:

@@ -13,6 +13,7 @@ from unjoin.changes.reshape import following, placement
 from unjoin.changes.reshape.checks import Checks
 from unjoin.changes.reshape.exceptions import Exceptions
 from unjoin.changes.reshape.levels import Child, Level, converted, rows_at
+from unjoin.changes.reshape.rebuilding import rebuilt
 from unjoin.changes.split import Split
 from unjoin.changes.split.queries import Queries, row
 from unjoin.changes.steps import CellStep
@@ -217,6 +218,15 @@ class Reshape(Move):
     def disagreement(self, dialect: Dialect, places: Places) -> exp.Select | None:
         arms = [each for level in self.level.walk() if (each := level.split.disagreement(dialect, places))]
         return sql.rows_of(sql.subquery(sql.union_all(arms), "t")) if arms[1:] else next(iter(arms), None)
+
+    def overridden(self, dialect: Dialect, places: Places) -> Iterator[tuple[TableName, exp.Select]]:
+        """An update of one part of a list or an object ends its exception, which may have parts that no table has."""
+        level, exceptions = self.level, self.exceptions
+        nests = level.origins([name for step in level.steps if step.kind == "unnest" for name in step.columns])
+        if exceptions and (columns := [name for name in nests if name in exceptions.columns]):
+            found = rebuilt(dialect, level, replace(places, is_assigned=True))
+            is_wrong = sql.any_of([exceptions.is_overridden(dialect, level, found, name) for name in columns])
+            yield exceptions.name, sql.filtered(found.selecting(), is_wrong)
 
     def sign(self) -> dict[str, Any]:
         if not self.lineage.moved:

@@ -18,6 +18,7 @@ from unjoin.schema import Column, Table, TableName, UniqueKey
 from unjoin.schema.nesting import Scalar
 from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.sql.dialect import Dialect
+from unjoin.sql.scalars import replaced
 from unjoin.text import fresh
 from unjoin.theory.dependencies import Columns
 
@@ -65,17 +66,30 @@ class Exceptions:
     def value(self, column: str) -> exp.Expr:
         return sql.column(column, alias_of(self.name))
 
+    def _is_of(self, dialect: Dialect, column: str) -> exp.Expr:
+        return sql.equal(self.value(COLUMN), dialect.cells.text(column))
+
+    def _is_current(self, dialect: Dialect, found: Rebuilt, column: Column) -> exp.Expr:
+        usual = dialect.cells.kept_again(self.value(USUAL), column, self._is_of(dialect, column.name))
+        return dialect.equality.not_distinct(usual, dialect.cells.kept(found.cell(column.name)))
+
+    def is_overridden(self, dialect: Dialect, level: Level, found: Rebuilt, column: str) -> exp.Expr:
+        """That a row has an exception which no longer counts, and had more of its own than spaces or an empty list."""
+        original, usual = (
+            replaced(sql.call("coalesce", self.value(name), sql.literal("")), (" ", "")) for name in (ORIGINAL, USUAL)
+        )
+        is_past = sql.negated(self._is_current(dialect, found, level.source.column(column)))
+        has_more = sql.call("length", original) > len("[]"), original.neq(usual)
+        return sql.exists(self.of_row(dialect, level, found.wide, self._is_of(dialect, column), *has_more, is_past))
+
     def preferred(self, dialect: Dialect, level: Level, found: Rebuilt) -> Values:
         def cell(name: str) -> exp.Expr:
             if name not in self.columns:
                 return found.cell(name)
-            cells, column = dialect.cells, level.source.column(name)
-            is_named = sql.equal(self.value(COLUMN), cells.text(name))
-            overridden = cells.kept_again(self.value(USUAL), column, is_named)
-            is_current = dialect.equality.not_distinct(overridden, cells.kept(found.cell(name)))
+            column, is_named = level.source.column(name), self._is_of(dialect, name)
             kept = self.of_row(dialect, level, found.wide, is_named)
-            current = self.of_row(dialect, level, found.wide, is_named.copy(), is_current)
-            return cells.preferred(kept, current, found.cell(name), column)
+            current = self.of_row(dialect, level, found.wide, is_named.copy(), self._is_current(dialect, found, column))
+            return dialect.cells.preferred(kept, current, found.cell(name), column)
 
         return cell
 
