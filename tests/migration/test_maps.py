@@ -5,9 +5,10 @@ from random import Random
 
 import pytest
 
+from tests.migration.nests import NestedTable, ingredients_for
 from tests.migration.stages import following
 from tests.migration.support import apply, every_way, finish, migrating, rows, status
-from tests.migration.test_reshaping import planned
+from tests.migration.test_reshaping import planned, written
 from tests.planning.test_first_form import assert_nothing_is_left
 from unjoin import UnjoinError
 
@@ -38,6 +39,14 @@ def test_a_map_becomes_rows_in_its_order_and_no_key_reaches_a_file(site):
     assert_nothing_is_left(site)
     with pytest.raises(Exception, match=r"(?i)unique"):
         site.run("INSERT INTO shop_stocks VALUES (1, 3, 'depot 10009', 1)")
+
+
+@migrating
+def test_no_kind_of_map_needs_exceptions_for_awkward_keys(site):
+    table = NestedTable(tuple(name for name in ingredients_for(site.name) if "map" in name))
+    site.run(table.script(site, Random(1), 0))
+    every_way(site, folder := written(site, table))
+    assert "exceptions" not in (folder / "up.sql").read_text()
 
 
 @migrating
