@@ -155,7 +155,12 @@ def _number(dialect: Dialect, text: exp.Expr, numeral: Numeral, *, is_rough: boo
     if numeral.places is None:
         return dialect.cells.parsed(dialect.scalars.plain(call("trim", bare), numeral), _shortest(numeral))
     if is_rough and numeral.family is Family.DECIMAL:
-        return dialect.scalars.rough_number(call("trim", bare) if numeral.unit == "%" else bare, numeral)
+        value = dialect.scalars.rough_number(call("trim", bare) if numeral.unit == "%" else bare, numeral)
+        is_led = len(numeral.unit) == 1 and numeral.unit == numeral.positive[0] and numeral.unit in numeral.negative[0]
+        if is_led and dialect.scalars.tries_casts:  # to cut the unit off is faster than to search for it
+            rest = call("substr", text.copy(), literal(2))
+            return call("coalesce", dialect.scalars.rough_number(rest, numeral), value)
+        return value
     if numeral.places and numeral.mark == "." and numeral.unit not in ("", "%"):
         numeral = replace(numeral, group=numeral.group or ",")  # the first amount over 999 may be yet to come
     return dialect.scalars.number(bare, numeral)

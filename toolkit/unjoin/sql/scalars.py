@@ -36,6 +36,8 @@ class Scalars(ABC):
     """As the catalog spells them. That of a decimal has `{}` for its digits and its scale."""
     instant: ClassVar[str | None] = None
     """The type of a timestamp that is read with a zone, where that is another."""
+    tries_casts: ClassVar[bool] = False
+    """Whether `rough_number` is NULL for a text that still has its unit."""
 
     def type_of(self, spelt: Spelt, table: Table) -> str:
         return self.declared(spelt)

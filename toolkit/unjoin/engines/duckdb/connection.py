@@ -58,6 +58,8 @@ class DuckdbConnection(Connection):
         self.memory_limit = memory_limit
         self.label = str(path)
         self._is_writing, self._is_frugal = is_draft, False
+        self._has_executed = True
+        """Since the file was opened for writing. Until then the catalog that was read before still holds."""
         self._worker = ThreadPoolExecutor(1)  # its thread ends when the engine is collected
         self._location = str(path.resolve())
         # By default DuckDB spills beside the database, where looking must leave nothing, in files that all can read.
@@ -181,7 +183,7 @@ class DuckdbConnection(Connection):
             raise QueryError(f"DuckDB could not run a query on {self.label}: {reason}", reason) from error
 
     def _snapshot(self) -> AbstractContextManager[None]:
-        if self._is_writing or self.is_shared:
+        if (self._is_writing and self._has_executed) or self.is_shared:
             self.forget_catalog()
         return nullcontext()  # the file's lock keeps every other writer out
 
@@ -206,6 +208,7 @@ class DuckdbConnection(Connection):
         self._release()  # a process may hold a file in one mode only
         try:
             self._driver, self._is_released, self._is_writing = self._connect(read_only=False), False, True
+            self._has_executed = False
             yield
         finally:
             self._is_writing = False
@@ -228,6 +231,7 @@ class DuckdbConnection(Connection):
                 batch = self._interruptibly(lambda: self.driver.fetchmany(size)) if len(batch) == size else []
 
     def execute(self, statement: Statement) -> None:
+        self._has_executed = True
         with self.translating():
             self._interruptibly(lambda: self.driver.execute(self.render(statement)))
 

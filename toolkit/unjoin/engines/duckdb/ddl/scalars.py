@@ -12,6 +12,7 @@ from unjoin.sql.scalars import Scalars
 
 
 class DuckdbScalars(Scalars):
+    tries_casts = True
     types: ClassVar = {
         **{family: family.name for family in (Family.DATE, Family.TIME, Family.TIMESTAMP, Family.BOOLEAN)},
         Family.INTEGER: "BIGINT",
