@@ -350,3 +350,68 @@ def test_a_number_that_stands_for_none_hides_no_reference(site):
         (("parent_id",), "posts", 82),
     }
     assert {choice.when for each in findings for choice in each.choices} == {"If it means none, store NULL."}
+
+
+def _create_invoices(site, *odd):
+    site.run("CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT)")
+    site.insert("customers", CUSTOMERS)
+    site.run("CREATE TABLE invoices (id INTEGER PRIMARY KEY, customer_id TEXT)")
+    site.insert("invoices", [*enumerate([*(str(1 + n * 7 % 40) for n in range(120)), None, *odd])])
+
+
+BY_HAND = ["invoices: retype(customer_id)", "invoices: link(customer_id) -> customers(id)"]
+
+
+@pytest.mark.parametrize("options", [{}, {"only": "retype,link", "assume": BY_HAND}, {"assume": BY_HAND[1]}])
+def test_text_that_refers_to_integers_is_retyped_and_linked_in_one_plan(site, options):
+    _create_invoices(site)
+    with site.connect() as db:
+        [finding] = db.audit().findings
+        assert "--only retype,link --assume 'retype(customer_id)' --assume 'link(customer_id) ->" in finding.command
+        plan = db.plan(**options)
+        assert _links(plan) == ["FOREIGN KEY (customer_id) REFERENCES customers (id)"]
+        folder = plan.write(site.folder / "migrations")
+
+    def check():
+        assert site.query("SELECT customer_id FROM invoices WHERE id = 1") == [(8,)]
+        refused(site, "INSERT INTO invoices (id, customer_id) VALUES (500, 41)")
+
+    every_way(site, folder, check)
+
+
+def test_text_is_linked_to_integers_only_along_with_its_retyping(site):
+    _create_invoices(site)
+    with site.connect() as db:
+        plan = db.plan(without="retype")
+        assert not plan.plans
+        assert plan.skipped[0].reason.endswith("give them one type first, as retype(customer_id) would")
+
+
+def test_text_with_an_orphan_keeps_its_type(site):
+    _create_invoices(site, "walk-in")
+    with site.connect() as db:
+        plan, [finding] = db.plan(), _references(db)
+        assert not plan.plans
+        assert plan.skipped[0].offenders.witnesses == finding.examples == ({"customer_id": "walk-in"},)
+
+
+@pytest.mark.parametrize("spelling", ["[{}]", "{}"])
+def test_the_items_of_a_list_refer_to_the_table_that_has_them(site, spelling):
+    site.run("CREATE TABLE editors (id INTEGER PRIMARY KEY, name TEXT)")
+    site.insert("editors", [(100 + n, name) for n, name in CUSTOMERS])
+    tags = ["red", "blue", "green", "big", "small", "new", "old"]
+    site.run("CREATE TABLE tags (id INTEGER PRIMARY KEY, name VARCHAR(20) UNIQUE)")
+    site.insert("tags", [*enumerate(tags, 1)])
+    site.run("CREATE TABLE posts (id INTEGER PRIMARY KEY, editor_ids TEXT, tags TEXT)")
+    editors = [spelling.format(", ".join(str(101 + (n + 7 * k) % 40) for k in range(1 + n % 3))) for n in range(200)]
+    site.insert("posts", [(n, editors[n], ",".join(tags[n % 6 :: 1 + n % 5])) for n in range(200)])
+    with site.connect() as db:
+        plan = db.plan()
+        names = [table["name"] for table in plan.plans[0].to_document()["tables"]]
+        assert names == ["posts", "post_editors", "post_tags"]
+        assert _links(plan) == [
+            "FOREIGN KEY ON post_editors (editor_id) REFERENCES editors (id)",
+            "FOREIGN KEY ON post_tags (tag) REFERENCES tags (name)",
+        ]
+        folder = plan.write(site.folder / "migrations")
+    every_way(site, folder, lambda: refused(site, "INSERT INTO post_editors VALUES (1, 9, 999)"))

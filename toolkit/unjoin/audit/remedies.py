@@ -50,13 +50,14 @@ class Remedies:
         return (Way(when, possible),) * (0 < len(possible) == len(actions))
 
     def planning(self, *changes: tuple[TableName, Key | Request]) -> Command | None:
-        """The command that plans some changes of one kind, and leaves the tables' flaws of other kinds."""
+        """The command that plans some changes, and leaves the tables' flaws of other kinds."""
         if not changes or not all(self._can_change(*each) for each in changes):
             return None
         tables = tuple(dict.fromkeys(table for table, _ in changes))
         scopes = {table: f"{spell([self.catalog.spelling(table)])}: " * (len(tables) > 1) for table in tables}
         assumed = (("--assume", f"{scopes[table]}{statement}") for table, statement in changes)
-        return Command("plan", tables, (("--only", _kind(changes[0][1])), *assumed))
+        kinds = dict.fromkeys(_kind(statement) for _, statement in changes)
+        return Command("plan", tables, (("--only", ",".join(kinds)), *assumed))
 
     def surrogate(self, table: Table) -> Command | None:
         """The command that numbers the rows of a table which has no natural key."""

@@ -8,7 +8,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.audit.ways import Statement
 from unjoin.checks.grouping import Grouping
-from unjoin.checks.references import is_orphan
+from unjoin.checks.references import is_orphan, is_text_for_integers
 from unjoin.engines import Engine
 from unjoin.engines.ddl import Ddl, ddl_for
 from unjoin.schema import Column, Family, Identity, Kind, Table, TableName, UniqueKey
@@ -71,7 +71,10 @@ class Statements:
         return self.update(table, {column.name: value}, sql.is_null(sql.column(column.name, table.name.name)))
 
     def add_parents(self, table: Table, link: Request) -> Statement | None:
+        """None where the rows hold text, which may be no value of the key."""
         parent = self._engine.catalog.table(link.parent)
+        if any(map(is_text_for_integers, map(table.column, link.columns), map(parent.column, link.parent_columns))):
+            return None
         keys = map(sql.named, (sql.column(name, table.name.name) for name in link.columns), link.parent_columns)
         rows = sql.rows_of(sql.table(table.name), is_orphan(self._engine, table, link), *keys).distinct()
         return self._insert(parent, link.parent_columns, rows)

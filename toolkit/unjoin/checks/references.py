@@ -7,7 +7,7 @@ from unjoin.checks.dependency import CheckResult
 from unjoin.checks.grouping import Grouping
 from unjoin.engines import Engine
 from unjoin.errors import UnjoinError
-from unjoin.schema import Catalog, Table
+from unjoin.schema import Catalog, Column, Kind, Table
 from unjoin.text import fresh
 from unjoin.theory import Request
 from unjoin.theory.dependencies import Columns
@@ -15,6 +15,11 @@ from unjoin.theory.dependencies import Columns
 
 def link_to(catalog: Catalog, columns: Columns, parent: Table, theirs: Columns) -> Request:
     return Request("link", columns, catalog.spelling(parent.name), theirs)
+
+
+def is_text_for_integers(child: Column, parent: Column) -> bool:
+    """Whether a column must be retyped to have its key's type."""
+    return child.kind is Kind.TEXT and parent.kind is Kind.INTEGER
 
 
 def resolved_link(catalog: Catalog, table: Table, link: Request) -> Request:
@@ -34,7 +39,7 @@ def orphans(engine: Engine, table: Table, link: Request) -> exp.Select:
     conditions = [exp.Not(this=sql.is_null(sql.column(name, "c"))) for name in link.columns]
     rows = sql.select(exp.Column(this=exp.Star(), table=sql.name("c"))).from_(sql.source(table, "c"), copy=False)
     parents = sql.each_once(engine.catalog.table(link.parent), link.parent_columns, "p")
-    sql.left_join(rows, parents, _match(engine, link, "c", "p"))
+    sql.left_join(rows, parents, _match(engine, table, link, "c", "p"))
     return rows.where(sql.all_of([*conditions, sql.is_null(sql.column(link.parent_columns[0], "p"))]), copy=False)
 
 
@@ -42,16 +47,21 @@ def is_orphan(engine: Engine, table: Table, link: Request) -> exp.Expr:
     """The same as a condition, for a statement on the table under its own name."""
     child = table.name.name
     alias = fresh("p", [child])
-    parents = sql.rows_of(sql.table(engine.catalog.table(link.parent).name, alias), _match(engine, link, child, alias))
+    match = _match(engine, table, link, child, alias)
+    parents = sql.rows_of(sql.table(engine.catalog.table(link.parent).name, alias), match)
     filled = (sql.not_null(sql.column(name, child)) for name in link.columns)
     return sql.all_of([*filled, exp.Not(this=exp.Exists(this=parents))])
 
 
-def _match(engine: Engine, link: Request, child: str, parent: str) -> exp.Expr:
-    return sql.all_of(
-        exp.EQ(this=sql.column(their, parent), expression=engine.unconverted(sql.column(our, child)))
-        for our, their in zip(link.columns, link.parent_columns, strict=True)
-    )
+def _match(engine: Engine, table: Table, link: Request, child: str, parent: str) -> exp.Expr:
+    """Where the engine would not compare text with integers, it compares their text, which cannot fail."""
+    keys, conditions = map(engine.catalog.table(link.parent).column, link.parent_columns), []
+    for ours, theirs in zip(map(table.column, link.columns), keys, strict=True):
+        key: exp.Expr = sql.column(theirs.name, parent)
+        if is_text_for_integers(ours, theirs) and not engine.can_refer(ours, theirs):
+            key = sql.as_text(key)
+        conditions.append(exp.EQ(this=key, expression=engine.unconverted(sql.column(ours.name, child))))
+    return sql.all_of(conditions)
 
 
 def orphans_text(engine: Engine, table: Table, link: Request) -> str:

@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from unjoin.changes.key import Surrogate
-from unjoin.checks.dependency import check
-from unjoin.checks.references import check_link, link_to, resolved_link
+from unjoin.checks.references import resolved_link
 from unjoin.discovery.foreign.inclusion import Inclusion, ReferenceSearch
 from unjoin.discovery.foreign.sides import Place
 from unjoin.discovery.foreign.undeclared import undeclared_among
@@ -15,17 +14,16 @@ from unjoin.discovery.keys import KeyGround, keys_to_declare, nullable_in_primar
 from unjoin.discovery.loading import relation_of
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
-from unjoin.errors import QueryError, UnjoinError
+from unjoin.errors import UnjoinError
 from unjoin.planning.design import Design, Designs, NewKey, NewLink, Skipped, Unsplit
+from unjoin.planning.link_obstacles import LinkObstacles
 from unjoin.planning.parts import has_nulls_in, is_declared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Part, Role, Table, TableName, UniqueKey
-from unjoin.text import counted, listed
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns
 
 _MOST_ROLES = 3
-_SHOWN_VALUES = 3
 
 
 def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insists: bool) -> Iterator[NewKey]:
@@ -71,6 +69,7 @@ class Constraints:
         self._keys: dict[TableName, tuple[NewKey, ...]] = {}
         self._unmade: list[Skipped] = []
         self._derived: dict[TableName, Table] = {}
+        self.obstacles = LinkObstacles(engine, steering, decided, self._derived, prove)
 
     def allows(self, kind: str) -> bool:
         return self._steering.allows(kind) and self._engine.may_gain_keys
@@ -93,15 +92,13 @@ class Constraints:
         if self._search and new:
             self._search.add_derived(table, relation.only(relation.positions(new)))
 
-    def _holder(self, link: NewLink) -> Table:
-        stored = self._engine.catalog.by_name.get(link.table)
-        return stored if stored and stored.has(link.columns) else self._derived[link.table]
-
     def completed(self, designs: Designs) -> Designs:
         """Of two links from the same columns the later prevails, and what is assumed comes last."""
         wanted = [*self._found(designs), *designs.links, *self._asked()] if self._search else []
         links = {(link.table, frozenset(link.columns)): link for link in wanted}.values()
         sound = tuple(link for link in links if self._is_wanted(link) and self._holds(link))
+        for link in (link for link in sound if _is_looked_up(designs, link)):
+            self.obstacles.note(link, link.columns[0])
         inherited = tuple(link for design in designs.split for link in self._inherited(design)) if self._search else ()
         kinds = tuple(kind for kind in ("key", "link", "index") if self.allows(kind))
         for name, decided in self._decided.items():
@@ -213,7 +210,7 @@ class Constraints:
             parent = tables.get(key.parent)
             link = NewLink(source.name, key.columns, key.parent, key.parent_columns, like=key)
             is_sound = parent and not key.period and is_declared(parent, key.parent_columns)
-            if is_sound and self._is_wanted(link) and not self._obstacle(link):
+            if is_sound and self._is_wanted(link) and not self.obstacles.first(link):
                 yield link
 
     def _is_wanted(self, link: NewLink) -> bool:
@@ -222,41 +219,22 @@ class Constraints:
     def _holds(self, link: NewLink) -> bool:
         """Take note of why not, and of the key that its parent must gain."""
         parent = self._engine.catalog.by_name[link.parent]
-        if unmade := self._obstacle(link):
+        if unmade := self.obstacles.first(link):
             self._unmade.append(unmade)
         elif not link.entity and not is_declared(parent, link.parent_columns):
             relation, columns = relation_of(self._engine, parent, link.parent_columns), link.parent_columns
             decided = self._decided.get(parent.name, TableSteering())
             is_allowed = "key" not in self._steering.without and Key(columns) not in decided.reject
             if relation.count(columns) < relation.rows:
-                self._unmade.append(unmade := self._repeats(link, parent))
+                self._unmade.append(unmade := self.obstacles.repeats(link, parent))
             elif is_allowed and _can_be_key(parent, relation, columns):
                 key = NewKey(columns, not has_nulls_in(relation, columns) and not parent.keys)
                 self._keys[parent.name] = (*self._keys.get(parent.name, ()), key)
         return not unmade
 
-    def _repeats(self, link: NewLink, parent: Table) -> Skipped:
-        found = check(self._engine, parent, Key(link.parent_columns), witnesses=_SHOWN_VALUES)
-        request = link_to(self._engine.catalog, link.columns, parent, link.parent_columns)
-        why = f"{counted(found.conflicting_rows, 'row')} of {parent.name} share their {listed(link.parent_columns)}"
-        return Skipped(link.table, why, change=str(request), offenders=found)
 
-    def _obstacle(self, link: NewLink) -> Skipped | None:
-        engine = self._engine
-        table, parent = self._holder(link), engine.catalog.by_name[link.parent]
-        request = link_to(engine.catalog, link.columns, parent, link.parent_columns)
-        if parent.type != "table":
-            return Skipped(table.name, f"{parent.name} is not an ordinary table", change=str(request))
-        for ours, theirs in zip(map(table.column, link.columns), map(parent.column, link.parent_columns), strict=True):
-            if not link.like and not engine.can_refer(ours, theirs):
-                why = f"{ours.name} is {ours.type or 'untyped'} and {theirs.name} is {theirs.type or 'untyped'}"
-                return Skipped(table.name, f"{why}; give them one type first", change=str(request))
-        if link.entity and not self._prove:  # the search has seen each value's parent, and the migration checks again
-            return None
-        try:
-            result = check_link(engine, table, request, witnesses=_SHOWN_VALUES)
-        except QueryError:
-            return Skipped(table.name, f"the engine cannot compare {listed(link.columns)} here", change=str(request))
-        why = f"{counted(result.conflicting_rows, 'row has', 'rows have')} no parent"
-        orphans = None if table.query else result
-        return None if result.holds else Skipped(table.name, why, change=str(request), offenders=orphans)
+def _is_looked_up(designs: Designs, link: NewLink) -> bool:
+    """Whether the items of a list were given a table of their own, although they refer to one that has them."""
+    design, root = designs.levels.get(link.table, (None, None))
+    parts = design.decomposition.parts if design and design is not root else ()
+    return any(part.is_lookup and part.key == link.columns for part in parts)

@@ -8,6 +8,7 @@ from unjoin.discovery.indexes import LARGE, is_indexed, redundant_indexes
 from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
 from unjoin.planning.design import Designs, NewKey, NewLink, Skipped
+from unjoin.planning.link_obstacles import has_as_stored
 from unjoin.planning.parts import is_declared
 from unjoin.planning.steering import TableSteering
 from unjoin.schema import Decomposition, Index, Table, TableName
@@ -109,7 +110,7 @@ class Declaring:
         if source is None or (link.entity and link.entity not in self.tables):
             return
         parent, is_stored = link.entity or link.parent, source.name == link.table and source.has(link.columns)
-        rows = design.source if design and not is_stored else None
+        rows = design.source if design and not has_as_stored(source, design.source, link.columns) else None
         level = {link.table.name, *(part.table for part in (design.decomposition.parts if design else ()))}
         for table in (each for each in self._holders(source, link.columns) if each.name.name in level):
             covering = (key for key in table.foreign_keys if {*link.columns} <= {*key.columns})

@@ -46,13 +46,18 @@ def design_tables(engine: Engine, names: Sequence[str], steering: Steering, *, p
             tables = tuple(table for table in tables if table.name in steering.scope)
         for table in tables if names else ():
             _require_plannable(table)
-        planner = Planner(engine, tables, steering, named=bool(names), prove=prove)
-        engine.count_ahead(planner.tables)
-        with progress.task("Planning", len(planner.tables)) as advance:
-            for table in planner.tables:
-                planner.read(table)
-                advance(1)
-        return planner.constraints.completed(planner.designs())
+        while True:
+            planner = Planner(engine, tables, steering, named=bool(names), prove=prove)
+            engine.count_ahead(planner.tables)
+            with progress.task("Planning", len(planner.tables)) as advance:
+                for table in planner.tables:
+                    planner.read(table)
+                    advance(1)
+            designs = planner.constraints.completed(planner.designs())
+            if steering.referring or not (referring := planner.constraints.obstacles.referring):
+                return designs
+            # Links are found last, and these bear on how their columns are designed.
+            steering = replace(steering, referring=referring)
 
 
 def _require_plannable(table: Table) -> None:

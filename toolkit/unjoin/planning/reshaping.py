@@ -25,7 +25,7 @@ from unjoin.planning.naming import Namer
 from unjoin.planning.nesting import chosen_nests
 from unjoin.planning.obstacles import obstacle, obstacle_to_retyping
 from unjoin.planning.pending import Pending
-from unjoin.planning.retyping import Retyping
+from unjoin.planning.retyping import Retyping, with_key_types
 from unjoin.planning.row_keys import RowKeys
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.planning.subjects import owner_of, topic_of
@@ -269,6 +269,7 @@ class Reshaper:
         if unfolding.lists:
             relation = relation.only(relation.positions(narrow.column_names))
         kept = (name for name in items if name in narrow.column_names and _repeats(narrow, relation, name))
+        kept = (name for name in kept if (narrow.name, name) not in self.steering.referring)
         lookups = tuple(kept) if self.steering.allows("split") else ()
         is_exact = self._is_exact or bool(unfolding.source.query) or not self._ddl.is_transactional
 
@@ -298,8 +299,10 @@ class Reshaper:
             names = ColumnNames.beside(self._case, ())
             reference = {names.copy_of(name, noun): name for name in owner}
             extraction = unfolding.extraction(nest, relation, names)
+            child = self._name(noun, extraction)
+            extraction = with_key_types(self._ddl, extraction, child, self.steering)
             parents = usual(self._ddl, wide, extraction, owner) if entity else wide
-            rows = replace(extracted(self._ddl, parents, extraction, reference), name=self._name(noun, extraction))
+            rows = replace(extracted(self._ddl, parents, extraction, reference), name=child)
             branches.append(ChildDesign(extraction, owner, self._child(rows, extraction)))
         return replace(design, reshaping=replace(reshaping, branches=tuple(branches)))
 
@@ -323,6 +326,7 @@ class Reshaper:
         what = label if first == ("value",) else first[:1] if is_shared else first
         if isinstance(extraction, Unnest) and extraction.lists[0].key:
             what, _ = map_words(extraction.columns[0])
+        what = what[:-1] if what[1:] and what[-1] == "id" else what  # the ids of editors are a post's editors
         schema = self.table.name.schema
         namer = self._namer = self._namer or self.new_namer()
         proposed = namer.child(schema, owner, what)

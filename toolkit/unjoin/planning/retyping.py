@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 
 from unjoin import sql
 from unjoin.changes.retype import Retype
+from unjoin.changes.steps import Extraction
+from unjoin.changes.unnest import Unnest
+from unjoin.checks.references import is_text_for_integers
 from unjoin.discovery.columns.typed import TypedText, is_plain_text, read_as, typed_text
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
 from unjoin.errors import UnjoinError
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.schema import Column, Family, Table
+from unjoin.schema import Column, Family, Kind, Table, TableName
 from unjoin.schema.spellings import Moment
 from unjoin.sources.options import ReadOptions
 from unjoin.text import counted
@@ -28,7 +31,7 @@ class Retyping:
     """It spells names as the table does."""
 
     def chosen(self, taken: set[str]) -> Iterator[TypedText]:
-        """Those asked for, and those that the data shows."""
+        """Those asked for, those that a link needs, and those that the data shows."""
         engine, steering, decided = self.ddl.engine, self.steering, self.decided
         if not steering.allows("retype") or not self.ddl.is_transactional:
             return
@@ -36,7 +39,7 @@ class Retyping:
         asked = {name: each.parent or "auto" for each in decided.asks("retype") for name in each.columns}
         held = {name for each in decided.assume for name in each.columns}
         for column in filter(is_plain_text, self.table.columns):
-            name = column.name
+            name, key = column.name, steering.referring.get((self.table.name, column.name))
             given = steering.reading.type_of(self.table.name.name, name)
             wanted = ReadOptions(((name, asked[name]),)).settled().types[0][1] if name in asked else given
             if wanted == "text" or name in taken or (name in declined and name not in asked):
@@ -44,6 +47,9 @@ class Retyping:
             values = Values(column, self.relation)
             if wanted and (name in asked or wanted != "auto"):
                 yield self._as_asked(values, wanted)
+            elif key and is_text_for_integers(column, key):
+                numbers = read_as(values, "integer", steering.reading)
+                yield from [numbers] if numbers and numbers.is_regular else ()
             elif not asked or not steering.insists("retype"):
                 # A file's other timestamps have one spelling by now, which those inside its cells must compare with.
                 wants_dates = engine.has_dates or engine.is_from_files
@@ -81,6 +87,7 @@ class Retyping:
         if clock and isinstance(spelt, Moment) and spelt.fraction:
             spelt = replace(spelt, omits_zero_fraction=True)
         new = Column.of(name, ddl.engine.datatype(declared), comment=old.comment)
+        new = _fit_to_refer(ddl, new, self.steering.referring.get((self.table.name, old.name)))
         may_lose = self.steering.drop_spelling and not self.table.query
         retype = Retype(old, new, spelt, found.missing, found.stand_ins if may_lose else None)
         if old.not_null:
@@ -104,3 +111,19 @@ class Retyping:
         differs = sql.negated(self.ddl.alike([(old, cell, usual)]))
         rows = self.ddl.engine.scalar(sql.rows_of(sql.source(self.table, "t"), differs, sql.count()))
         return f"any unusual spelling in {old.name}, so far that of {counted(rows, 'cell')}: the usual one comes back"
+
+
+def with_key_types(ddl: Ddl, extraction: Extraction, child: TableName, steering: Steering) -> Extraction:
+    """The same step, but that its items can refer to the keys that they are to."""
+    if not isinstance(extraction, Unnest):
+        return extraction
+    keys = (steering.referring.get((child, each.item.name)) for each in extraction.lists)
+    pairs = zip(extraction.lists, keys, strict=True)
+    return replace(extraction, lists=tuple(replace(own, item=_fit_to_refer(ddl, own.item, key)) for own, key in pairs))
+
+
+def _fit_to_refer(ddl: Ddl, new: Column, key: Column | None) -> Column:
+    """DuckDB links only integers of one width."""
+    if key and key.kind is new.kind is Kind.INTEGER and not ddl.engine.can_refer(new, key):
+        return Column.of(new.name, key.datatype, not_null=new.not_null, comment=new.comment)
+    return new

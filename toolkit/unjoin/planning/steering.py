@@ -1,13 +1,13 @@
 """What the user has decided, from flags or from unjoin.toml. Names are as typed until a table is in hand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
 from unjoin.errors import UnjoinError
-from unjoin.schema import Catalog, Table, TableName
+from unjoin.schema import Catalog, Column, Table, TableName
 from unjoin.sources.options import ReadOptions
 from unjoin.text import listed, resolve, several
 from unjoin.theory import Dependency, Form, Key, Request
@@ -158,6 +158,8 @@ class Steering:
     clock: Clock | None = None
     validated: frozenset[tuple[TableName, str]] = frozenset()
     """The columns whose text the application holds to choices or validators, which would not fit another type."""
+    referring: Mapping[tuple[TableName, str], Column] = field(default_factory=dict)
+    """The columns that are to refer to an existing key, each with that key's. They get its type, and no lookup."""
     origin: str = ""
     """The file that some of this came from."""
 

@@ -72,7 +72,9 @@ def plural(word: str) -> str:
 def one_of(name: Words) -> Words:
     """`food item` for `food items`, and `country of origin` for `countries of origin`."""
     head = _head(name)
-    return tuple(singular(word) if place == head else word for place, word in enumerate(name))
+    return tuple(
+        word if place != head else "id" if word == "ids" else singular(word) for place, word in enumerate(name)
+    )
 
 
 def _head(name: Words) -> int:

@@ -6,21 +6,25 @@ It is only a note where a trigger enforces the reference, or where there is [a d
 the parent is the right one. A table with no rows gets a note for a column that is named after just one table's primary
 key, as `team_id` is. Eight or more to one parent share a finding.
 
-Declare the foreign key. A plan does, with an index, once each row has exactly one parent.
+Declare the foreign key. A plan does, with an index, once each row has exactly one parent. It retypes text that
+refers to integers.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from unjoin.audit import offenders
-from unjoin.audit.findings import Finding, Severity
+from unjoin.audit.findings import Finding, Severity, type_name
 from unjoin.audit.references import for_orphans, for_repeats
 from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Survey
 from unjoin.audit.ways import Command
 from unjoin.checks.dependency import check
-from unjoin.checks.references import link_to, orphans
+from unjoin.checks.references import is_text_for_integers, link_to, orphans
 from unjoin.discovery.foreign.undeclared import UndeclaredForeignKey, named_as_references
+from unjoin.engines.ddl import ddl_for
+from unjoin.migration.amending import retyped
+from unjoin.planning.obstacles import obstacle_to_retyping
 from unjoin.text import counted
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import spell
@@ -30,6 +34,7 @@ from unjoin.theory.dependencies import spell
     Survey,
     Severity.WARNING,
     crowd=("{count} columns refer to {related} with no foreign key", "Declare each of them."),
+    explains=("inconsistent-type",),
     least_rows=FEW,
 )
 def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
@@ -37,7 +42,7 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
     empty = [table for table in survey.tables if survey.rows.get(table.name) == 0]
     for found in (*survey.undeclared_references, *named_as_references(empty, tables)):
         link = link_to(survey.engine.catalog, found.columns, tables[found.parent], found.parent_columns)
-        finding = _finding(found, link)
+        finding = _with_types(survey, _finding(found, link), found)
         if found.parent_repeats:
             finding = _with_repeats(survey, finding, found)
         elif found.orphan_rows:
@@ -75,6 +80,21 @@ def _finding(found: UndeclaredForeignKey, link: Request) -> Finding:
     )
 
 
+def _with_types(survey: Survey, finding: Finding, found: UndeclaredForeignKey) -> Finding:
+    """Text that refers to integers is retyped by the same plan, or else by a script before it."""
+    table, parent = (survey.engine.catalog.by_name[name] for name in (found.table, found.parent))
+    ours, theirs = table.column(found.columns[0]), parent.column(found.parent_columns[0])
+    if not is_text_for_integers(ours, theirs):
+        return finding
+    types = f"{ours.name} is {type_name(ours)} and {theirs.name} is {type_name(theirs)}, so it must be retyped too."
+    finding = replace(finding, evidence=(*finding.evidence, types))
+    if obstacle := obstacle_to_retyping(ddl_for(survey.engine), table, ours.name):
+        when = f"A plan cannot retype it ({obstacle}), but this does."
+        ways = survey.remedies.way(when, retyped(table, ours, theirs), *_planning(survey, finding))
+        return replace(finding, ways=ways, changes=()) if ways else finding
+    return replace(finding, changes=((table.name, Request("retype", (ours.name,))), *finding.changes))
+
+
 def _planning(survey: Survey, finding: Finding) -> Iterator[Command]:
     return filter(None, [survey.remedies.planning(*finding.changes)])
 
@@ -86,7 +106,10 @@ def _with_repeats(survey: Survey, finding: Finding, found: UndeclaredForeignKey)
     ways = for_repeats(survey.remedies, parent, key, *_planning(survey, finding))
     return replace(
         finding,
-        evidence=(f"{counted(found.values, 'value')} match, but {sharing}, so no foreign key can refer to it.",),
+        evidence=(
+            f"{counted(found.values, 'value')} match, but {sharing}, so no foreign key can refer to it.",
+            *finding.evidence[1:],
+        ),
         remedy=f"Make {spell(key)} unique in {found.parent}. Then declare {_constraint(found)}.",
         command=survey.remedies.check(parent, Key(key)),
         changes=(),
@@ -103,7 +126,7 @@ def _with_orphans(survey: Survey, finding: Finding, found: UndeclaredForeignKey,
     ways = for_orphans(survey.remedies, table, link, *_planning(survey, finding), mean_none=found.has_stand_in)
     return replace(
         finding,
-        evidence=(f"{counted(found.values, 'value')} match, but {lost} no parent{why}.",),
+        evidence=(f"{counted(found.values, 'value')} match, but {lost} no parent{why}.", *finding.evidence[1:]),
         remedy=f"Give the rows that the query lists a parent, or no reference. Then declare {_constraint(found)}.",
         sql=survey.remedies.query(orphans(engine, table, link)),
         changes=() if ways else finding.changes,

@@ -231,7 +231,7 @@ def _tested(engine: Engine, proposed: Iterable[Lead]) -> Iterator[Candidate]:
     for lead in proposed:
         room = 1 / (1 - MOST_ABSENT) if is_just_the_name(lead.reason, lead.steps) else 1 + lead.reason.value.tolerance
         if 0 < lead.child.count <= lead.key.count * room + 1:
-            own = by_key[lead.key][lead.child]
+            own = by_key[lead.key][lead.child.as_numbers if lead.key.span else lead.child]
             own[lead.reason] = min(lead.steps, own.get(lead.reason, lead.steps))
     for key, children in by_key.items():
         present = set(key.values()[0])

@@ -20,7 +20,9 @@ def matched(engine: Engine, child: Side, key: Side, witnesses: int) -> Match | N
     conditions = []
     for ours, theirs in zip(map(child.table.column, child.columns), map(key.table.column, key.columns), strict=True):
         left, right = sql.column(ours.name, "c"), sql.column(theirs.name, "k")
-        if engine.comparable(ours, theirs):
+        if child.is_parsed:
+            conditions.append(left.eq(sql.as_text(right)))
+        elif engine.comparable(ours, theirs):
             pairs = zip(engine.identity(ours, left), engine.identity(theirs, right), strict=False)
             conditions += [one.eq(other) for one, other in pairs]
         elif ours.kind is theirs.kind or {ours.kind, theirs.kind} == {Kind.INTEGER, Kind.DECIMAL}:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from unjoin.discovery.foreign import references
 from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.relation import Relation
-from unjoin.schema import Table, TableName
+from unjoin.schema import Kind, Table, TableName
 from unjoin.text.words import Words
 from unjoin.theory.dependencies import Columns
 
@@ -24,6 +24,7 @@ _FEW_REPEATS = 0.1
 _OFFSET = 10_000
 """Above any year, and most counts."""
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 Place = tuple[TableName, frozenset[str]]
 Value = Any
@@ -55,6 +56,8 @@ class Side:
     """For a column that is only named as its table's key, the rows that have the value of an earlier one."""
     contenders: tuple["Side", ...] = ()
     """For a key that numbers the rows, the other columns that are named as its table's identifier."""
+    is_parsed: bool = False
+    """Whether it gives the whole numbers among its texts as numbers."""
 
     @classmethod
     def of(cls, table: Table, relation: Relation, columns: Columns, read: Reader) -> "Side":
@@ -80,7 +83,17 @@ class Side:
         relation = self.read(self.columns)
         values, sizes = relation.tally(relation.positions(self.columns))
         rows = _known_rows(values, self.columns)
-        return _values_at(values, self.columns, rows), sizes[rows]
+        found = _values_at(values, self.columns, rows)
+        return list(map(_parsed, found)) if self.is_parsed else found, sizes[rows]
+
+    @cached_property
+    def as_numbers(self) -> "Side":
+        """As a key of integers would see it, if it is an identifier that holds them as text."""
+        is_text = len(self.columns) == 1 and self.table.column(self.columns[0]).kind is Kind.TEXT
+        if is_text and references.is_identifier(self.words) and int in map(type, map(_parsed, self.glimpse)):
+            numbers = [value for value in map(_parsed, self.values()[0]) if type(value) is int]
+            return replace(self, is_parsed=True, span=(min(numbers, default=0), max(numbers, default=0)))
+        return self
 
     @cached_property
     def density(self) -> float:
@@ -145,6 +158,11 @@ def _known_rows(relation: MemoryRelation, columns: Columns) -> NDArray[Any]:
 def _values_at(relation: MemoryRelation, columns: Columns, rows: NDArray[Any]) -> list[Value]:
     cells = [relation.columns[i].dictionary.values(relation.codes[i][rows]) for i in relation.positions(columns)]
     return cells[0] if len(cells) == 1 else list(zip(*cells, strict=True))
+
+
+def _parsed(value: Value) -> Value:
+    """Only the text that an integer would be written as, so that `007` stays a code."""
+    return int(value) if isinstance(value, str) and _INTEGER.fullmatch(value) else value
 
 
 def _is_numeral(value: object) -> bool:
