@@ -120,7 +120,8 @@ class _Query:
             aliases.append(fresh(each.alias_or_name if self._has_roles(hop.table) else hop.table.name, aliases))
         labels = {
             (alias, column): test.expression
-            for test in item.find_all(exp.EQ)
+            for place in (item, *(self._rows.args.get("joins") or ()))
+            for test in place.find_all(exp.EQ)
             if isinstance(test.this, exp.Column) and isinstance(test.expression, exp.Literal)
             for found, column in _values(test.this)
             for alias, (each, _) in zip(aliases, path, strict=True)
