@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import unjoin
+from unjoin.text.questions import gist
 from unjoin.text.words import Case, case_of, plural, singular, words
 
 
@@ -57,6 +58,7 @@ def planned(folder, file, columns, **options):
         (["idcode", "birth_yr", "race"], "people"),
         (["name", "birth_place", "birth_date"], "people"),
         (["isocode", "country"], "countries"),
+        (["Which of these cities do you live in?", "region"], "cities"),
         (["statefip", "capital"], "states"),
         (["group_id", "motto"], "poll_groups"),
     ],
@@ -80,6 +82,7 @@ def test_the_children_of_a_table_keyed_on_a_year_are_named_for_its_file(tmp_path
 
 def test_new_columns_are_not_shouted_for_the_sake_of_one_abbreviation():
     assert case_of(["Agency code", "Account name", "TQ"]) is Case.SNAKE
+    assert case_of(["ResponseId", "Q1", "Q2", "Q5_6_TEXT"]) is Case.PASCAL
 
 
 def test_coordinates_only_tell_namesakes_apart():
@@ -90,7 +93,14 @@ def test_coordinates_only_tell_namesakes_apart():
 
 
 @pytest.mark.parametrize(
-    ("file", "name"), [("orders_2024", "orders"), ("shop_export", "shop_records"), ("superstore", "superstore_records")]
+    ("file", "name"),
+    [
+        ("analytics", "analytics_records"),
+        ("metrics_2024", "metrics"),
+        ("orders_2024", "orders"),
+        ("shop_export", "shop_records"),
+        ("superstore", "superstore_records"),
+    ],
 )
 def test_the_main_table_is_named_for_the_file(tmp_path, file, name):
     assert planned(tmp_path, file, ["customer_id", "city"]) == [name, "customers"]
@@ -160,3 +170,64 @@ def test_a_name_is_said_to_be_unused_only_if_it_is(tmp_path, tags, is_unused):
     with unjoin.connect(tmp_path / "staff.csv") as db:
         plan = db.plan(names={"people": "id"}, old_name="view", assume=[] if is_unused else ["unnest(tags)"])
         assert ("no new table to call people" in str(plan.to_document())) == is_unused
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [
+        ("Q3. Which of the following languages do you know? (Select all)", "languages"),
+        ("What are your favourite colours?", "favourite colours"),
+        ("Which features matter most?", "features"),
+        ("Where do you shop?", "place"),
+        ("How did you hear about us?", "hear answer"),
+        ("What brings you here?", "brings answer"),
+        ("Allergies?", "allergies"),
+        ("who_region", "who region"),
+        ("?", ""),
+    ],
+)
+def test_a_question_is_named_for_its_answers(heading, name):
+    assert " ".join(gist(heading)) == name
+
+
+def columns_by_table(folder, rows):
+    (path := folder / "forms.jsonl").write_text("\n".join(json.dumps({"id": n} | row) for n, row in enumerate(rows)))
+    with unjoin.connect(path) as db:
+        return {table["name"]: table["stored_columns"] for table in db.plan().plans[0].to_document()["tables"]}
+
+
+def some(n):
+    return ["red", "green", "blue", "teal"][n % 3 : n % 3 + 1 + n % 2]
+
+
+def test_the_list_of_a_question_is_named_for_its_answers(tmp_path):
+    found = columns_by_table(tmp_path, ({"Which tools do you use?": some(n)} for n in range(60)))
+    assert (found["tools"], found["form_tools"]) == (("tool_id", "tool"), ("form_id", "position", "tool_id"))
+
+
+def test_a_group_is_named_for_the_words_that_its_fields_share(tmp_path):
+    def row(n):
+        own = {k: ("Home", f"u{n}.{k}@x.org") if n % k == 0 else (None, None) for k in (1, 2, 3)}
+        return {f"E-mail {k} - {end}": value for k in own for end, value in zip(("Type", "Value"), own[k], strict=True)}
+
+    assert "form_emails" in columns_by_table(tmp_path, map(row, range(60)))
+
+
+def test_the_options_of_a_multiple_choice_are_not_called_positions(tmp_path):
+    colours = dict(enumerate(["red", "green", "blue", "teal"], 1))
+    rows = ({f"q5_{k}": each if each in some(n) else None for k, each in colours.items()} for n in range(60))
+    assert columns_by_table(tmp_path, rows)["q5_options"] == ("position", "q5")
+
+
+def test_items_whose_child_has_their_name_go_without_its_owner(tmp_path):
+    rows = ({"user": {"id": n % 30, "name": f"Name {n % 30}", "roles": some(n % 30)}} for n in range(180))
+    found = columns_by_table(tmp_path, rows)
+    assert (found["roles"], found["user_roles"]) == (("role_id", "user_role"), ("user_id", "position", "role_id"))
+
+
+def test_a_child_whose_name_is_taken_has_more_of_its_parents(tmp_path):
+    def items(n):
+        return {"line_items": [{"qty": n * k, "taxes": [n + k, n * 3 + k][: 1 + n % 2]} for k in range(1 + n % 3)]}
+
+    rows = (items(n) | {"refunds": [{"amount": n * 7} | items(n + 1)]} for n in range(40))
+    assert {"line_item_taxes", "refund_line_item_taxes"} < columns_by_table(tmp_path, rows).keys()

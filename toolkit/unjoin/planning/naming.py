@@ -73,14 +73,18 @@ class Namer:
         return subject_of(decomposition, part)
 
     def child(self, schema: str, owner: Words, what: Words) -> str:
-        """`order_tags`, for the tags of an order."""
-        own = one_of(owner)[-2:] or ("row",)
+        """`order_tags`, for the tags of an order. More of a long owner's words are used if the name is taken."""
+        stems = [
+            self._child_name(one_of(owner)[-width:] or ("row",), what) for width in range(2, max(len(owner), 2) + 1)
+        ]
+        options, taken = itertools.chain(map(_clipped, stems), _numbered(stems[0])), self._taken_in(schema)
+        return next(n for n in options if n.casefold() not in taken and n.casefold() not in self._wanted)
+
+    def _child_name(self, own: Words, what: Words) -> str:
         subject = (*own, *(what[len(own) :] if what[: len(own)] == own else what[what[:1] == own[-1:] :]))
         style = self._style if self._is_convention else replace(self._style, is_plural=True)
         stem = style.write(subject if subject != own else (*own, "item"))
-        stem = f"table_{stem}" if stem.lower().startswith(_SQLITES_OWN) else stem
-        taken = self._taken_in(schema)
-        return next(n for n in _numbered(stem) if n.casefold() not in taken and n.casefold() not in self._wanted)
+        return f"table_{stem}" if stem.lower().startswith(_SQLITES_OWN) else stem
 
     def claimed(self, schema: str, name: str) -> TableName:
         self._claim(name, self._taken_in(schema))
@@ -122,6 +126,9 @@ def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterato
     if subject and (subject != one or is_keyed) and not subject[0][0].isdigit() and subject[0] != "sqlite":
         written = (style.write(subject), replace(style, is_plural=True).write(subject))
         yield from [_clipped(name) for name in written if not _is_reserved(name)][:1]
+    if part.is_lookup and source.query and subject == one:  # the child has the name of its items
+        written = (style.write(subject[-1:]), style.write((*subject, "value")))
+        yield from (_clipped(name) for name in written if name[0].isalpha() and not _is_reserved(name))
     if part.role is Role.MAIN and subject in ((), topic) and topic and topic[0][0].isalpha() and topic[0] != "sqlite":
         one = topic
     if news := tuple(word for word in subject if singular(word) not in one):

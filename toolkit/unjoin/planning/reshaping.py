@@ -322,8 +322,9 @@ class Reshaper:
 
     def _name(self, owner: Words, extraction: Extraction) -> TableName:
         label, first, *others = (one_of(words(column.name)) for column in extraction.produced)
-        is_shared = others and all(other[:1] == first[:1] for other in others)  # option_name and option_value
-        what = label if first == ("value",) else first[:1] if is_shared else first
+        starts = (first[:end] for end in range(len(first), 0, -1))  # `option`, of option_name and option_value
+        shared = next((start for start in starts if all(other[: len(start)] == start for other in others)), first)
+        what = label if first == ("value",) else shared
         if isinstance(extraction, Unnest) and extraction.lists[0].key:
             what, _ = map_words(extraction.columns[0])
         what = what[:-1] if what[1:] and what[-1] == "id" else what  # the ids of editors are a post's editors

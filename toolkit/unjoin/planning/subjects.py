@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from unjoin.discovery.columns.shapes import is_part_of_name, named_identifier
 from unjoin.schema import Decomposition, Part, Role, Table
 from unjoin.text.nouns import ABBREVIATIONS, ROLES, is_common, is_noun, without_tag
+from unjoin.text.questions import gist
 from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
 
 MOST_WORDS = 4
@@ -107,6 +108,14 @@ def _joined_table(source: Table, part: Part) -> Words:
     return one_of(prefix) if is_joined else ()
 
 
+def _option(source: Table, part: Part) -> Words:
+    """What the place in a group fixes is one of the group's options, and no position."""
+    others = [name for name in part.columns if name not in part.key]
+    is_numbering = words(" ".join(part.key)) == ("position",) and any(part.key == key[-1:] for key in source.keys)
+    is_slot = source.query and others and is_numbering
+    return (_labelled(source, part) or (*one_of(words(others[0]))[-2:], "option")) if is_slot else ()
+
+
 def _keyed(source: Table, part: Part) -> Words:
     """`customer` for customer_id, `order_line` for (order_id, line_no), `state_year` for (year, st)."""
     nouns = [_spelt_out(noun, source, part) for name in part.key if not _is_generic(noun := _noun(name))]
@@ -156,11 +165,11 @@ def _identified(source: Table, part: Part) -> Words:
 
 def _aspect(source: Table, part: Part) -> Words:
     """`poll_text`, where the key is all that there is to go by."""
-    own = tuple(word for word in words(part.key[0]) if word not in KEY_WORDS)
+    own = tuple(word for word in gist(part.key[0]) if word not in KEY_WORDS)
     return _joined([one_of(topic_of(source))[-1:], one_of(own[:2])]) if own else one_of(topic_of(source))
 
 
-_CLUES = (_joined_table, _keyed, _prefix, _labelled, _standard, _identified, _personal, _aspect)
+_CLUES = (_joined_table, _option, _keyed, _prefix, _labelled, _standard, _identified, _personal, _aspect)
 
 
 def _joined(nouns: Iterable[Words]) -> Words:
@@ -179,7 +188,7 @@ def _noun(column: str) -> Words:
     """
     if is_part_of_name(column) and len(words(column)) <= 2:
         return ("person",)
-    name = words(column)
+    name = gist(column)
     if len(name) > 1 and len(name[0]) == 1 and len(name[1]) > 2:
         name = name[1:]
     if len(name) > 1 and name[0] in _LABELS and KEY_WORDS.issuperset(name[1:]):

@@ -21,6 +21,11 @@ KEY_WORDS = frozenset({"id", "key", "code", "no", "nr", "num", "number", "pk", "
 PREPOSITIONS = frozenset({"at", "by", "for", "from", "in", "of", "on", "to", "under", "with"})
 
 _BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!id\b)[a-z]{2})|(?<=[A-Z]{2})(?=id\b)")
+_E_MAIL = re.compile(r"(?<![A-Za-z])([Ee])-(?i:mail)")
+_NUMBERED = re.compile(r"[A-Z]\d")
+"""The start of a name such as `Q1`, whose capital says nothing of how names are written."""
+_NO_PLURAL = re.compile(r".*(sis|itis|((?<!me)tr|lyt|logist|nom|let|net|phys|polit|dynam|eth|tron|robot)ics)")
+"""Words that only look like plurals."""
 _UNCOUNTED = ("data", "metadata", "info", "species", "cast", "crew", "fips")
 _IRREGULAR = {"sku": "skus", "schema": "schemas", "specimen": "specimens", "virus": "viruses", "cache": "caches"}
 _IRREGULAR |= {"axis": "axes", "lens": "lenses", "niche": "niches", "taxi": "taxis", "index": "indexes"}
@@ -35,7 +40,7 @@ def words(name: str) -> Words:
     >>> words("CustomerID"), words("Order Date"), words("ncbi_gene_id")
     (('customer', 'id'), ('order', 'date'), ('ncbi', 'gene', 'id'))
     """
-    return tuple(word.lower() for word in _BOUNDARY.split(name) if word)
+    return tuple(word.lower() for word in _BOUNDARY.split(_E_MAIL.sub(r"\1mail", name)) if word)
 
 
 @functools.cache
@@ -56,7 +61,7 @@ def singular(word: str) -> str:
     >>> [singular(word) for word in ("companies", "statuses", "people", "basis", "gps")]
     ['company', 'status', 'person', 'basis', 'gps']
     """
-    is_inflected = len(word) > 3 and _INFLECTED.fullmatch(word) and not word.endswith(("sis", "itis"))
+    is_inflected = len(word) > 3 and _INFLECTED.fullmatch(word) and not _NO_PLURAL.fullmatch(word)
     return _inflector().singular(word) if is_inflected else word
 
 
@@ -114,7 +119,8 @@ class Case(Enum):
 
 def case_of(names: Iterable[str]) -> Case:
     """The way of writing that gives back the most of these names. One that none gives back counts for snake case."""
-    votes = Counter(case for name in names if name.lower() != name.upper() for case in _cases(name))
+    telling = (name for name in names if name.lower() != name.upper() and not _NUMBERED.match(name))
+    votes = Counter(case for name in telling for case in _cases(name))
     return max(Case, key=votes.__getitem__)
 
 
