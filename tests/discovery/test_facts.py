@@ -13,7 +13,7 @@ with_constraints = pytest.mark.not_on("spark", reason="it has no constraints")
 def read(site, name="t"):
     with site.connect() as db:
         table = db.engine.catalog.table(name)
-        return table, relation_of(db.engine, table)
+        return db.engine.catalog, table, relation_of(db.engine, table)
 
 
 def sure_references(site):

@@ -415,3 +415,23 @@ def test_the_items_of_a_list_refer_to_the_table_that_has_them(site, spelling):
         ]
         folder = plan.write(site.folder / "migrations")
     every_way(site, folder, lambda: refused(site, "INSERT INTO post_editors VALUES (1, 9, 999)"))
+
+
+@pytest.mark.parametrize("referred_to", ["id", "badge_no"])
+def test_the_unique_column_that_is_referred_to_is_promoted(site, referred_to):
+    columns = "id INTEGER NOT NULL UNIQUE, email TEXT NOT NULL UNIQUE, badge_no INTEGER NOT NULL UNIQUE"
+    site.run(f"CREATE TABLE people ({columns})")
+    site.insert("people", [(n, f"p{n}@example.org", 100 + 3 * n) for n in range(1, 41)])
+    site.run(f"CREATE TABLE visits (id INTEGER PRIMARY KEY, person INTEGER REFERENCES people ({referred_to}))")
+    with site.connect() as db:
+        [plan] = db.plan("people", only="key").plans
+        assert [str(change) for change in plan.changes] == [f"PRIMARY KEY ({referred_to})"]
+
+
+@pytest.mark.parametrize("more", [{}, {"town": "TEXT"}])
+def test_people_s_names_are_no_key(site, more):
+    rows = [(f"First {n % 17}", f"Last {n % 19}", f"Town {n * n % 7}")[: 2 + len(more)] for n in range(300)]
+    site.create("contacts", {"first_name": "TEXT", "last_name": "TEXT"} | more, rows)
+    with site.connect() as db:
+        [plan] = db.plan(only="key").plans
+        assert [each.to_document().get("surrogate") for each in plan.parts] == ["id"]

@@ -36,7 +36,9 @@ def test_a_plan_hides_no_column_of_a_dependency(cli, tmp_path):
         (0, [], "no rows to go by"),
         (3, [], "so few rows"),
         (99, [], "no dependency has evidence"),
-        (99, ["--only", "link"], "leave out splits"),
+        (99, ["--only", "link"], "Nothing to change in t: no link is called for"),
+        (99, ["--only", "key", "--lookup", "name"], "t does not get a lookup for name: the kind split is left out."),
+        (99, ["--without", "split", "--assume", "name -> id"], "t does not get a split on name -> id"),
     ],
 )
 def test_a_plan_says_why_nothing_is_split(cli, tmp_path, rows, options, reason):

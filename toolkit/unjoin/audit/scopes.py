@@ -62,7 +62,8 @@ class Subject:
 
     @cached_property
     def keys_to_declare(self) -> tuple[LikelyKey, ...]:
-        return keys_to_declare(self.table, self.relation, [{*k.columns} for k in self.rejected if isinstance(k, Key)])
+        rejected = [{*key.columns} for key in self.rejected if isinstance(key, Key)]
+        return keys_to_declare(self.remedies.catalog, self.table, self.relation, rejected)
 
     def is_rejected(self, dependency: FD | MVD) -> bool:
         return any(

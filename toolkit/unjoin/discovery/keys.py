@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from unjoin.discovery.columns.shapes import is_part_of_name
 from unjoin.discovery.columns.traits import Traits, traits_of
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.evidence import TELLING
 from unjoin.discovery.ranked.identifiers import alternate_keys, supported_key
 from unjoin.discovery.relation import Relation
-from unjoin.schema import Table
+from unjoin.schema import Catalog, Table
 from unjoin.theory.dependencies import Columns
 
 _LONGEST_CODE = 24
@@ -47,11 +48,13 @@ def nullable_in_primary_key(table: Table) -> Columns:
     return tuple(c.name for c in map(table.column, key) if not c.not_null and not c.identity)
 
 
-def keys_to_declare(table: Table, relation: Relation, rejected: Collection[set[str]] = ()) -> tuple[LikelyKey, ...]:
+def keys_to_declare(
+    catalog: Catalog, table: Table, relation: Relation, rejected: Collection[set[str]] = ()
+) -> tuple[LikelyKey, ...]:
     """The primary key, if the table has none and one can be found; then the other keys that nothing enforces."""
     traits = traits_of(relation, table)
     supported = [key for key in dict.fromkeys(_supported(table, relation, traits)) if key and {*key} not in rejected]
-    primary = None if table.primary_key else _primary(table, relation, traits, supported, rejected)
+    primary = None if table.primary_key else _primary(catalog, table, relation, traits, supported, rejected)
     others = (
         LikelyKey(key, False, KeyGround.EVIDENCE, relation.rows)
         for key in supported
@@ -61,16 +64,28 @@ def keys_to_declare(table: Table, relation: Relation, rejected: Collection[set[s
 
 
 def _primary(
-    table: Table, relation: Relation, traits: Traits, supported: list[Columns], rejected: Collection[set[str]]
+    catalog: Catalog,
+    table: Table,
+    relation: Relation,
+    traits: Traits,
+    supported: list[Columns],
+    rejected: Collection[set[str]],
 ) -> LikelyKey | None:
-    """A declared key comes before any other: one that forbids NULL, then one that happens to have none."""
+    """A declared key comes before any other: one that forbids NULL, then one that happens to have none.
+
+    Among equals it is the one that most foreign keys refer to, and then the one that is most like an identifier.
+    """
 
     def allows_null(key: Columns) -> bool:
         return not all(table.column(name).not_null for name in key)
 
+    def rank(key: Columns) -> tuple[object, ...]:
+        references = sum({*each.parent_columns} == {*key} for _, each in catalog.inbound(table.name))
+        return allows_null(key), -references, len(key), key not in supported, sorted(map(traits.rank, key))
+
     rows = relation.rows
     if declared := [key for key in table.keys if traits.nullable.isdisjoint(key) and {*key} not in rejected]:
-        key = min(declared, key=lambda key: (allows_null(key), len(key), key not in supported))
+        key = min(declared, key=rank)
         return LikelyKey(
             key, True, KeyGround.CONSTRAINT, rows, is_urgent=rows > 1 and all(map(allows_null, table.keys))
         )
@@ -105,4 +120,5 @@ def _link_key(relation: Relation, traits: Traits) -> Columns:
     if rows < 2 or not 1 < len(names) <= _WIDEST_LINK or traits.nullable or relation.count(names) < rows:
         return ()
     is_minimal = all(relation.count(fewer) < rows for fewer in itertools.combinations(names, len(names) - 1))
-    return names if is_minimal and not any(traits.unfit_for_key(name, alone=False) for name in names) else ()
+    is_unfit = any(traits.unfit_for_key(name, alone=False) or is_part_of_name(name) for name in names)
+    return names if is_minimal and not is_unfit else ()

@@ -19,14 +19,16 @@ from unjoin.planning.design import Design, Designs, NewKey, NewLink, Skipped, Un
 from unjoin.planning.link_obstacles import LinkObstacles
 from unjoin.planning.parts import has_nulls_in, is_declared
 from unjoin.planning.steering import Steering, TableSteering
-from unjoin.schema import Part, Role, Table, TableName, UniqueKey
+from unjoin.schema import Catalog, Part, Role, Table, TableName, UniqueKey
 from unjoin.theory import Key, Request
 from unjoin.theory.dependencies import Columns
 
 _MOST_ROLES = 3
 
 
-def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insists: bool) -> Iterator[NewKey]:
+def new_keys(
+    catalog: Catalog, table: Table, relation: Relation, decided: TableSteering, *, insists: bool
+) -> Iterator[NewKey]:
     """Those that the user assumes or the audit warns of and, if the user `insists`, those that it only notes.
 
     The primary key is a declared key before an assumed one, and that before one which only has evidence.
@@ -34,7 +36,7 @@ def new_keys(table: Table, relation: Relation, decided: TableSteering, *, insist
     assumed = [each.columns for each in decided.assume if isinstance(each, Key)]
     rejected = [{*each.columns} for each in decided.reject if isinstance(each, Key)]
     is_thorough = insists and not assumed
-    likely = keys_to_declare(table, relation, rejected) if is_thorough or not table.primary_key else ()
+    likely = keys_to_declare(catalog, table, relation, rejected) if is_thorough or not table.primary_key else ()
     wanted = [*assumed, *(key.columns for key in likely if is_thorough or key.is_urgent)]
     if table.primary_key:
         primary = table.primary_key.columns
@@ -79,7 +81,7 @@ class Constraints:
         if self._search:
             self._search.add(table, relation, is_last=is_last)
         if is_split and table.keys and self.allows("key"):  # a split finds the undeclared ones itself
-            keys = new_keys(table, relation, decided, insists=self._steering.insists("key"))
+            keys = new_keys(self._engine.catalog, table, relation, decided, insists=self._steering.insists("key"))
             self._keys[table.name] = tuple(key for key in keys if is_declared(table, key.columns))
         for key in (each for each in decided.assume if isinstance(each, Key) and not is_split):
             if self.allows("key") and not _can_be_key(table, relation, key.columns):
@@ -101,10 +103,7 @@ class Constraints:
             self.obstacles.note(link, link.columns[0])
         inherited = tuple(link for design in designs.split for link in self._inherited(design)) if self._search else ()
         kinds = tuple(kind for kind in ("key", "link", "index") if self.allows(kind))
-        for name, decided in self._decided.items():
-            refused = (each for each in decided.asked if each.change_kind in {"link", "index"}.difference(kinds))
-            why = "this engine has none" if not self._engine.declares_keys else "that kind of change is left out"
-            self._unmade += (Skipped(name, why, change=str(each)) for each in refused)
+        self._unmade += self._refused()
         return replace(
             self._without_needless_surrogates(designs),
             links=(*sound, *inherited),
@@ -114,6 +113,18 @@ class Constraints:
             kinds=kinds,
             insisted=tuple(filter(self._steering.insists, kinds)),
         )
+
+    def _refused(self) -> Iterator[Skipped]:
+        """What the user has asked for, of a kind that the plan cannot have."""
+        for name, decided in self._decided.items():
+            asked = [(each.change_kind, str(each)) for each in decided.asked]
+            asked += (("split", f"a lookup for {column}") for column in decided.lookups)
+            asked += (("split", f"a split on {each}") for each in decided.assume if not isinstance(each, Key))
+            for kind, change in asked:
+                if not self._steering.allows(kind):
+                    yield Skipped(name, f"the kind {kind} is left out", change=change)
+                elif kind in ("link", "index") and not self.allows(kind):
+                    yield Skipped(name, "this engine has none", change=change)
 
     def _without_needless_surrogates(self, designs: Designs) -> Designs:
         """A table that was only to be numbered has a key of its own after all, if a link refers to one."""

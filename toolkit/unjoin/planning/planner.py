@@ -174,7 +174,8 @@ class Planner:
 
     def _whole(self, table: Table, relation: Relation, decided: TableSteering, whole: Unsplit) -> Design:
         insists = self._steering.insists("key")
-        keys = tuple(new_keys(table, relation, decided, insists=insists)) if self.constraints.allows("key") else ()
+        found = new_keys(self._engine.catalog, table, relation, decided, insists=insists)
+        keys = tuple(found) if self.constraints.allows("key") else ()
         self._wholes[table.name] = replace(whole, new_keys=keys)
         key = next((each.columns for each in keys if each.is_primary), next(iter(table.keys), ()))
         uniques = tuple(each.columns for each in keys if not each.is_primary)

@@ -40,7 +40,8 @@ class RowKeys:
         if may_add and (main := design.decomposition.parts[0]).enforceable:
             found.append(main.key)
         if may_add and not steering.allows("key"):
-            found += (key.columns for key in new_keys(source, relation, decided, insists=False) if key.is_primary)
+            likely = new_keys(engine.catalog, source, relation, decided, insists=False)
+            found += (key.columns for key in likely if key.is_primary)
         late = self.ddl.deferrable_keys(source) if is_needed else []
         usable = (key for key in found if key and set(key) not in late and not has_nulls_in(relation, key))
         if key := next(usable, None):

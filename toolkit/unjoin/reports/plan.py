@@ -25,6 +25,7 @@ from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import command_line, counted, listed
 from unjoin.theory import FD, JD, Form, Key
 from unjoin.theory.dependencies import Columns, Redundancy
+from unjoin.theory.requests import CHANGE_KINDS
 
 _MOST_SET_ASIDE = 3
 _UNENFORCED = "No key enforces these any more"
@@ -130,7 +131,7 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
         if skipped.offenders:
             _show_offenders(screen, plan, skipped.offenders)
     for names, reason in unsplit_reasons(plan, leaving_out=[each.table for each in explained if each.set_aside]):
-        screen.paragraph(f"Nothing to split in {listed(names, 12)}: {reason}.", hang=2)
+        screen.paragraph(f"{nothing_to_do(plan)} in {listed(names, 12)}: {reason}.", hang=2)
     if not (designs.split or designs.unsplit or plan.skipped):
         screen.line("The database has no tables.")
     elif designs.strict and not plan.skipped and not _is_anything_blocked(plan):
@@ -140,12 +141,19 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
         screen.paragraph(f"Each table planned here is in {form} for its present rows{limit}.")
 
 
+def nothing_to_do(plan: Plan) -> str:
+    """How a sentence on some of the `unsplit_reasons` begins."""
+    return "Nothing to split" if plan.designs.steering.allows("split") else "Nothing to change"
+
+
 def unsplit_reasons(plan: Plan, leaving_out: Sequence[TableName] = ()) -> list[tuple[list[TableName], str]]:
     """The tables that do not change or, where the plan divides none, all of them: grouped by what stands in the way."""
     whole = [(each.table, each.rows, each.set_aside) for each in plan.designs.unsplit]
     whole += ((each.source.name, each.rows, each.set_aside) for each in plan.designs.split)
-    changed = {each.design.source.name for each in plan.plans} if any(map(is_divided, plan.plans)) else set()
-    omitted = changed.union(leaving_out, (each.table for each in plan.skipped if not each.change))
+    may_split = plan.designs.steering.allows("split")
+    is_told = any(map(is_divided, plan.plans)) or not may_split
+    changed = {each.design.source.name for each in plan.plans} if is_told else set()
+    omitted = changed.union(leaving_out, (each.table for each in plan.skipped if not (each.change and may_split)))
     grouped: dict[str, list[TableName]] = {}
     for name, rows, set_aside in whole:
         if name not in omitted:
@@ -155,7 +163,9 @@ def unsplit_reasons(plan: Plan, leaving_out: Sequence[TableName] = ()) -> list[t
 
 def _obstacle(plan: Plan, rows: int, set_aside: Sequence[SetAside]) -> str:
     if not plan.designs.steering.allows("split"):
-        return "the kinds of change that were asked for leave out splits"
+        kinds = listed((kind for kind in CHANGE_KINDS if plan.designs.steering.allows(kind)), last="or")
+        found = f"no {kinds} is called for; unjoin audit --all shows any that are in doubt"
+        return found if kinds else "every kind of change is left out"
     if not rows:
         return "there are no rows to go by, and --assume can state the dependencies"
     if any(each.blocked for each in set_aside):

@@ -58,7 +58,8 @@ def _change(proposal: Proposal, change: Described) -> Iterator[str]:
 
 def _left_alone(plan: Plan) -> Iterator[str]:
     yield from map(wording.fate, plan.skipped)
-    yield from (f"Nothing to split in {listed(names)}: {reason}." for names, reason in wording.unsplit_reasons(plan))
+    for names, reason in wording.unsplit_reasons(plan):
+        yield f"{wording.nothing_to_do(plan)} in {listed(names)}: {reason}."
     yield from (f"{name}: {each}" for name, sentences in wording.unsplit_remarks(plan) for each in sentences)
 
 

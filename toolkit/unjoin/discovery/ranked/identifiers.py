@@ -8,7 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
-from unjoin.discovery.columns.shapes import Shape, is_calendar, is_period, stem
+from unjoin.discovery.columns.shapes import Shape, is_calendar, is_part_of_name, is_period, stem
 from unjoin.discovery.columns.traits import Traits
 from unjoin.discovery.evidence import MARGIN, TELLING, collision_chance, is_unique, key_surprise, uniqueness_surprise
 from unjoin.discovery.ranked.judgement import Names
@@ -35,11 +35,12 @@ def supported_key(
     """The best key with evidence among some columns, or ().
 
     `references` are known to identify other things. `shared` is the left side of a factor, whose own columns follow it.
+    People's first and last names are in no key, since the next person may have the same.
     """
     usable = [
         name
         for name in among - traits.nullable - traits.constant
-        if name in references or not traits.unfit_for_key(name, alone=False)
+        if name in references or not (traits.unfit_for_key(name, alone=False) or is_part_of_name(name))
     ]
     usable.sort(key=lambda name: (name not in references, traits.rank(name)))
     unique = [name for name in usable if relation.count([name]) == relation.rows]
