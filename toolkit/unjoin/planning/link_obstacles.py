@@ -71,7 +71,9 @@ class LinkObstacles:
             is_text = is_text_for_integers(ours, theirs)
             if not self._engine.can_refer(ours, theirs) or (is_text and not is_last_resort):
                 types = f"{ours.name} is {ours.type or 'untyped'} and {theirs.name} is {theirs.type or 'untyped'}"
-                how = f", as {Request('retype', (ours.name,))} would" * is_text
+                how = f", as {Request('retype', (ours.name,))} would" * (
+                    is_text and not self._steering.allows("retype")
+                )
                 found[ours.name] = f"{types}; give them one type first{how}"
         return found
 
