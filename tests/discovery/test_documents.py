@@ -83,7 +83,8 @@ def test_what_is_mixed_or_a_vector_stays_json(values):
     ids=lambda each: str(each)[:30],
 )
 def test_an_object_whose_keys_are_data_is_a_map(values, noun):
-    assert member(values) == part_of(values).shape == Items(Scalar.INTEGER, keys=Keys(noun))
+    assert member(values) == Items(Scalar.INTEGER, keys=Keys(noun))
+    assert part_of(values).shape == Items(Scalar.INTEGER, is_null_if_empty=True, keys=Keys(noun))
 
 
 def test_the_values_of_a_map_share_one_shape():
@@ -94,7 +95,7 @@ def test_the_values_of_a_map_share_one_shape():
 
 def test_a_map_of_mixed_values_is_taken_apart_on_request():
     [nest] = in_columns({"c": ['{"17":1,"18":"one"}']}, "unnest(c)")
-    assert nest.parts[0].shape == Items(Scalar.JSON, keys=Keys())
+    assert nest.parts[0].shape == Items(Scalar.JSON, is_null_if_empty=True, keys=Keys())
 
 
 @pytest.mark.parametrize("key", ["+1", "2fa", "48x48", "<18", "👍"])
