@@ -114,42 +114,26 @@ TAGS = {
 PHONED = f"""CREATE TABLE sales ({BARE}, phone1 TEXT, phone2 TEXT, phone3 TEXT); INSERT INTO sales SELECT n, n % 9,
     '555-' || n, CASE WHEN n % 3 > 0 THEN '556-' || n END, CASE WHEN n % 3 > 1 THEN '557-' || n END FROM {{numbers}};"""
 PHONES = " UNION ALL ".join(f"SELECT sale_id, {n}, phone{n} FROM sales WHERE phone{n} IS NOT NULL" for n in (1, 2, 3))
+CHILD = "CREATE TABLE items (sale_id INTEGER {}, position INTEGER, item TEXT, PRIMARY KEY (sale_id, position))"
 
 
-def with_child(rows, columns, check="", rebuild=rebuilt):
+def with_child(rows, columns):
     """Move some columns of sales to a child table, given each engine's query for its rows."""
-    child = "CREATE TABLE items (sale_id INTEGER {}, position INTEGER, item TEXT, PRIMARY KEY (sale_id, position));"
-    linked, drops = child.format("REFERENCES sales"), "".join(f"ALTER TABLE sales DROP {name};" for name in columns)
+    linked, drops = CHILD.format("REFERENCES sales"), "".join(f"ALTER TABLE sales DROP {name};" for name in columns)
     return {
-        "sqlite": f"{linked} INSERT INTO items {rows['sqlite']}; {check} {rebuild(BARE, 'sale_id, quantity')}",
-        "duckdb": f"CREATE TEMP TABLE own AS {rows['duckdb']}; {drops} {linked} INSERT INTO items FROM own;",
-        "postgresql": f"""{child.format("")} INSERT INTO items {rows["postgresql"]}; {check} {drops}
+        "sqlite": f"{linked}; INSERT INTO items {rows['sqlite']}; {rebuilt(BARE, 'sale_id, quantity')}",
+        "duckdb": f"CREATE TEMP TABLE own AS {rows['duckdb']}; {drops} {linked}; INSERT INTO items FROM own;",
+        "postgresql": f"""{CHILD.format("")}; INSERT INTO items {rows["postgresql"]}; {drops}
             ALTER TABLE items ADD FOREIGN KEY (sale_id) REFERENCES sales;""",
     }
 
 
-def extraction(setup, kind, rows, columns, aggregates):
-    """`aggregates` has, for SQLite and PostgreSQL, what gives each of the columns back from a row's items."""
-
-    def careful(engine, rows):
-        cells = ", ".join(f"{each} AS {name}" for name, each in zip(columns, aggregates[engine], strict=True))
-        same = "IS" if engine == "sqlite" else "IS NOT DISTINCT FROM"
-        alike = " AND ".join(f"sales.{name} {same} back.{name}" for name in columns)
-        check = f"""SELECT count(*) FROM (SELECT sale_id, {cells} FROM items GROUP BY sale_id) AS back
-            JOIN sales USING (sale_id) WHERE {alike};"""
-        return with_child(rows, columns, check, recreated)[engine]
-
-    beside = rows | {"postgresql": f"{rows['postgresql']} ON CONFLICT DO NOTHING; ANALYZE items"}
-    second = {
-        "sqlite": (COMPARES + NO_RENAME, careful("sqlite", rows)),
-        "postgresql": (f"{COMPARES}, and lets triggers add rows meanwhile", careful("postgresql", beside)),
-    }
-    return Case(setup, {"only": kind}, with_child(rows, columns), second)
-
-
 COMPARES = "compares each cell with what comes back"
 NO_RENAME = ", and renames no table"
-PICKED = [f"max(CASE WHEN position = {n} THEN item END)" for n in (1, 2, 3)]
+UNNESTED = f"""{CHILD.format("REFERENCES sales")} WITHOUT ROWID; INSERT INTO items SELECT sale_id, key + 1, trim(value)
+    FROM sales, json_each('[' || replace(json_quote(tags), ',', '","') || ']');
+    SELECT count(*) FROM (SELECT sale_id, group_concat(item, ', ') AS back FROM items GROUP BY sale_id)
+    JOIN sales USING (sale_id) WHERE tags IS back; {recreated(BARE, "sale_id, quantity")}"""
 KEY_ONLINE = """SELECT count(DISTINCT sale_id) = count(*) FROM sales;
     ALTER TABLE sales ADD CONSTRAINT filled CHECK (sale_id IS NOT NULL) NOT VALID;
     ALTER TABLE sales VALIDATE CONSTRAINT filled; CREATE UNIQUE INDEX CONCURRENTLY by_id ON sales (sale_id);
@@ -167,19 +151,14 @@ COUNTS = f"SELECT (SELECT count(*) FROM {JOINED}), (SELECT count(*) FROM sales),
 VIEW = f"DROP TABLE sales; CREATE VIEW sales AS SELECT * FROM {JOINED};"
 
 CASES = {
-    "unnest": extraction(
+    "unnest": Case(
         TAGGED,
-        "unnest",
-        TAGS,
-        ["tags"],
-        {"sqlite": ["group_concat(item, ', ')"], "postgresql": ["string_agg(item, ', ' ORDER BY position)"]},
+        {"only": "unnest"},
+        with_child(TAGS, ["tags"]),
+        {"sqlite": (f"takes any spaces and quotes, {COMPARES}{NO_RENAME}", UNNESTED)},
     ),
-    "unpivot": extraction(
-        PHONED,
-        "unpivot",
-        dict.fromkeys(ENGINES, PHONES),
-        ["phone1", "phone2", "phone3"],
-        dict.fromkeys(ENGINES, PICKED),
+    "unpivot": Case(
+        PHONED, {"only": "unpivot"}, with_child(dict.fromkeys(ENGINES, PHONES), ["phone1", "phone2", "phone3"])
     ),
     "key": Case(
         f"CREATE TABLE sales ({sales(key='')}); {SALES}",
