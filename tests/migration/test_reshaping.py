@@ -232,17 +232,18 @@ def test_an_exception_hides_no_new_child_row(site):
     assert site.query("SELECT tags FROM posts WHERE id = 4") == [("a, b, c",)]
 
 
-@following
+@migrating
 def test_a_member_that_no_column_has_is_reported_and_never_lost(site, cli):
     cells = [(n, json.dumps({"size": n, "theme": f"t{n}"}, indent=1 if n == 4 else None)) for n in range(1, 41)]
     site.create("users", {"id": "INTEGER PRIMARY KEY", "prefs": "TEXT"}, cells)
-    apply(site, folder := planned(site))
-    assert not status(site, folder).exceptions
+    folder = planned(site)
     site.run("""UPDATE users SET prefs = '{"size": 5, "theme": "t5", "lang": "de"}' WHERE id = 5""")
-    assert [(kept.rows, kept.planned) for kept in status(site, folder).exceptions] == [(2, 1)]
-    assert "users_exceptions keeps 2 odd cells" in cli("finish", site.target, folder).out
+    apply(site, folder)
+    assert [(kept.column, kept.rows, kept.planned) for kept in status(site, folder).exceptions] == [("prefs", 2, 1)]
+    assert "keeps 2 odd cells: 2 of prefs (1 in the plan)" in cli("finish", site.target, folder).out
     site.run("UPDATE users SET prefs_size = 6 WHERE id = 5")
-    with pytest.raises(UnjoinError, match="users_exceptions has the only copy"):
+    assert [each.examples for each in status(site, folder).overridden] == [({"id": 5, "rows": 1},)]
+    with pytest.raises(UnjoinError, match="users_exceptions may have the only copy"):
         revert(site, folder)
     site.run("UPDATE users SET prefs_size = 5 WHERE id = 5")
     revert(site, folder)

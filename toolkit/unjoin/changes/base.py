@@ -221,8 +221,8 @@ class Move(Change):
     def disagreement(self, dialect: Dialect, places: Places) -> exp.Select | None:
         """The rows of `backward` for which two tables that store one column differ."""
 
-    def overridden(self, dialect: Dialect, places: Places) -> Iterator[tuple[TableName, exp.Select]]:
-        """A new table, and a query for its values that `backward` no longer gives though no write has replaced them."""
+    def overridden(self, dialect: Dialect, places: Places) -> Iterator[Rule]:
+        """For an old column, the values of a new table that `backward` no longer gives, though none replaced them."""
         return iter(())
 
 

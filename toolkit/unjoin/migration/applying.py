@@ -16,7 +16,7 @@ from unjoin.migration.folders import Migration, beside, is_migration
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.migration.outputs import new_file
 from unjoin.migration.scripts import BOTH, BOTH_DOWN, DOWN, FINISH, UP, digest
-from unjoin.migration.status import KeptCells, State, behind, breaches, migrations_for, state_of, unplanned_exceptions
+from unjoin.migration.status import KeptCells, State, behind, breaches, kept_cells, migrations_for, state_of
 from unjoin.migration.unplanned import transactions
 from unjoin.results import Result
 from unjoin.schema import TableName
@@ -177,7 +177,7 @@ def _carry_out(
                 earlier = f"{listed(ran.name for ran in done)} {'would be' if dry_run else 'stays'} {done[-1].state}"
                 raise UnjoinError(f"{earlier}, but {migration.name} failed: {error}") from error
             seconds, moved = time.perf_counter() - start, migration.moved_columns * (job.goal is State.APPLIED)
-            tables, kept = (migration.sources, migration.new_tables), tuple(unplanned_exceptions(target, migration))
+            tables, kept = (migration.sources, migration.new_tables), tuple(kept_cells(target, migration))
             done.append(MigrationRun(migration.name, *tables, seconds, job.goal, moved, job.behind, kept))
         return Outcome(engine.label, direction, tuple(done), dry_run, backup, before, ddl.size(), waiting, ddl.follows)
 

@@ -97,9 +97,10 @@ def nothing_left_behind(life: Life, places: Places, *, only_if: Direct | None = 
         if disagreement := move.disagreement(ddl, places):
             what = f"the tables behind {move.source.name} disagree about a column that they both store"
             yield Refuse(disagreement, f"{what}; make them agree first", comment="Copies of a column must agree.")
-        for name, overridden in move.overridden(ddl, places):
+        for rule in move.overridden(ddl, places):
             failure = (
-                f"{name} has the only copy of parts of some cells that have been changed since, and reverting would "
-                f"lose them; save and delete those rows, or revert with {DROP_UNUSED}"
+                f"{rule.table} may have the only copy of parts of some cells of {rule.says} that have been changed; "
+                f"see unjoin status, or revert with {DROP_UNUSED} and lose them"
             )
-            yield Refuse(overridden, failure, waiver=DROP_UNUSED, comment=f"The old rows must show all of {name}.")
+            about = f"No part of {rule.says} may be only in {rule.table}."
+            yield Refuse(rule.offenders, failure, waiver=DROP_UNUSED, comment=about)

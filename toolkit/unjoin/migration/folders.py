@@ -102,8 +102,10 @@ class Migration:
     versions: tuple[Versions, ...] = ()
     down_digest: str = ""
     """Of down.sql as it was written, where down_from_finished.sql does the work of its two parts."""
-    exceptions: Mapping[TableName, int] = field(default_factory=dict)
-    """Its tables of exceptions, each with the rows that it was planned to have."""
+    exceptions: Mapping[TableName, Mapping[str, int]] = field(default_factory=dict)
+    """Its tables of exceptions, each with the cells of each column that it was planned to have."""
+    overridden: Mapping[str, tuple[StoredRule, ...]] = field(default_factory=dict)
+    """For some of `STAGES`, the queries for the exceptions that stand in the way of a revert."""
 
     @property
     def name(self) -> str:
@@ -269,6 +271,16 @@ def _migration(folder: Path) -> Migration:
             source, column, holder, texts(each, "columns"), texts(each, "joins"), condition, attribute, kind
         )
 
+    def stored_rules(value: Any, name: str) -> tuple[StoredRule, ...]:
+        return tuple(
+            StoredRule(get(each, "table", str), get(each, "says", str), texts(each, "columns"), get(each, "sql", str))
+            for each in get(value, name, list)
+        )
+
+    def odd_cells(plan: Any) -> dict[str, int]:
+        counts = get({"odd_cells": {}} | plan, "odd_cells", dict)
+        return {name: get(counts, name, int) for name in counts}
+
     def host(each: Any) -> Host:
         files, commands = texts(each, "files"), texts(each, "commands")
         if (len(files), len(commands)) != (2, 3) or not all(Path(file).name == file != "" for file in files):
@@ -290,20 +302,15 @@ def _migration(folder: Path) -> Migration:
         raise UnjoinError(f"{path} changes no table; plan again")
     if version == 1:
         return Migration(folder, version, engine, signs)
-    rules, trial_rules = (
-        tuple(
-            StoredRule(get(each, "table", str), get(each, "says", str), texts(each, "columns"), get(each, "sql", str))
-            for each in get(own, name if name in own else "rules", list)
-        )
-        for name in ("rules", "trial_rules")
-    )
+    rules, trial_rules = (stored_rules(own, name if name in own else "rules") for name in ("rules", "trial_rules"))
     rebuilt = {table(each, "table"): texts(each, "objects") for each in get(own, "rebuilt", list)}
     versions = tuple(
         Versions(tuple(table(each, stage) for stage in STAGES), texts(each, "columns"), texts(each, "lasting"))
         for each in get({"versions": []} | own, "versions", list)
     )
-    planned = (each for plan in get(document, "plans", list) for each in get(plan, "tables", list))
-    counts = {get(t, "name", str): get(t, "rows", int) for t in planned if get(t, "role", str) == "exceptions"}
+    planned = ((plan, each) for plan in get(document, "plans", list) for each in get(plan, "tables", list))
+    counts = {get(t, "name", str): odd_cells(plan) for plan, t in planned if get(t, "role", str) == "exceptions"}
+    overridden = get({"overridden": {}} | own, "overridden", dict)
     uses, digest = frozenset(texts(own, "uses")), get(own, "digest", str)
     return Migration(
         *(folder, version, engine, signs, table(own, "work_table"), rules, uses, rebuilt, digest),
@@ -314,4 +321,5 @@ def _migration(folder: Path) -> Migration:
         trial_rules=trial_rules,
         down_digest=get({"down_digest": ""} | own, "down_digest", str),
         exceptions={name: counts[name.name] for each in signs for name in each.tables if name.name in counts},
+        overridden={state: stored_rules(overridden, state) for state in overridden},
     )

@@ -84,6 +84,10 @@ def _facts(life: Life) -> dict[str, Any]:
     ddl, stages = life.ddl, (life.pending, life.applied, life.finished) if life.ddl.is_transactional else ()
     rules = _stored(life, (rule for _, rule in life.rules)) if stages else []
     on_trial = _stored(life, trial_rules(life)) if stages and ddl.follows else rules
+    overridden = {
+        state: _stored(life, (rule for move in life.moves for rule in move.overridden(ddl, stage.places)))
+        for state, stage in list(zip(STAGES, stages, strict=False))[2 if ddl.follows else 1 :]
+    }
     rebuilt = (name for name, table in life.finished.defined.items() if table.name == name and table.origin)
     objects = {name: _objects([stage.tables[name] for stage in stages if name in stage.tables]) for name in rebuilt}
     signs = (
@@ -97,6 +101,7 @@ def _facts(life: Life) -> dict[str, Any]:
         "uses": sorted({str(name) for change in life.changes for name, _ in change.relies_on()}),
         "rules": rules,
         **({} if on_trial == rules else {"trial_rules": on_trial}),
+        **({"overridden": overridden} if any(overridden.values()) else {}),
         "rebuilt": [{"table": target.path_of(name), "objects": own} for name, own in objects.items() if not ddl.alters],
         "versions": [] if ddl.alters else list(_versions(stages)),
         "moved": moved_columns_of(life),

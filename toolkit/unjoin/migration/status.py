@@ -1,20 +1,22 @@
 """status: how far each migration has got, as the schema shows it, and the rows that stand in its way."""
 
 import importlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from unjoin import sql
 from unjoin.engines import Engine
 from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError, UnjoinError
-from unjoin.migration.folders import Migration, Sign, read_all
+from unjoin.migration.folders import Migration, Sign, StoredRule, read_all
 from unjoin.migration.moved_columns import MovedColumn
 from unjoin.results import Result
 from unjoin.schema import Catalog, Table, TableName
+from unjoin.schema.tables import EXCEPTION_COLUMNS
 from unjoin.text import resolve
 from unjoin.theory.requests import CHANGE_KINDS
 
@@ -41,9 +43,10 @@ class Breach:
 
 @dataclass(frozen=True)
 class KeptCells:
-    """A table of exceptions that has more rows than the plan showed."""
+    """Those of one old column in a table of exceptions."""
 
     table: TableName
+    column: str
     rows: int
     planned: int
 
@@ -63,6 +66,8 @@ class MigrationStatus:
     behind: int | None = 0
     """While it is applied on PostgreSQL, the old rows that the new tables do not give back. None if that is unknown."""
     exceptions: tuple[KeptCells, ...] = ()
+    overridden: tuple[Breach, ...] = ()
+    """The exceptions that the flat view no longer shows and that `revert` refuses to lose. Each rule is a column."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +101,8 @@ def status(engine: Engine, folder: Path) -> Status:
             commands = migration.host.commands if migration.host else ()
             lag = behind(engine, migration) if state is State.APPLIED else 0
             own = MigrationStatus(migration.name, state, rows, interrupted, broken, moved, commands, lag)
-            found.append(replace(own, exceptions=tuple(unplanned_exceptions(engine, migration))))
+            overridden = tuple(_broken(engine, migration.overridden.get(state, ())))
+            found.append(replace(own, exceptions=tuple(kept_cells(engine, migration)), overridden=overridden))
     return Status(engine.label, tuple(found))
 
 
@@ -154,17 +160,24 @@ def behind(engine: Engine, migration: Migration) -> int | None:
         return None
 
 
-def unplanned_exceptions(engine: Engine, migration: Migration) -> Iterator[KeptCells]:
+def kept_cells(engine: Engine, migration: Migration) -> Iterator[KeptCells]:
     for name, planned in migration.exceptions.items():
         with suppress(QueryError), engine.snapshot():  # only its owner may be able to read it
-            table = engine.catalog.by_name.get(name)
-            yield from [KeptCells(name, rows, planned)] if table and (rows := engine.count(table)) > planned else ()
+            column = sql.column(EXCEPTION_COLUMNS[0], "t")
+            counts = sql.rows_of(sql.table(name, "t"), None, column, sql.count()).group_by(column.copy())
+            found = engine.query(counts) if name in engine.catalog.by_name else []
+            yield from (KeptCells(name, each, rows, planned.get(each, 0)) for each, rows in sorted(found))
 
 
 def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
     is_applied = state_of(engine, migration)[0] is State.APPLIED
     new_tables = set(map(str, migration.new_tables))
-    for rule in migration.trial_rules if is_applied else migration.rules:
+    for each in _broken(engine, migration.trial_rules if is_applied else migration.rules, must_run=is_applied):
+        yield replace(each, unused=each.table in new_tables and is_applied)
+
+
+def _broken(engine: Engine, rules: Iterable[StoredRule], *, must_run: bool = False) -> Iterator[Breach]:
+    for rule in rules:
         rows, examples = 0, list[Mapping[str, Any]]()
         try:
             for batch in engine.stream(rule.sql):
@@ -172,7 +185,6 @@ def breaches(engine: Engine, migration: Migration) -> Iterator[Breach]:
                 examples += (dict(zip(rule.columns, row, strict=False)) for row in batch[: _SHOWN - len(examples)])
         except QueryError as error:
             # The tables of a migration that waits for an earlier one are not there yet. Else a value is to blame.
-            if is_applied:
+            if must_run:
                 rows, examples = rows + 1, [{"problem": error.reason}]
-        is_unused = rule.table in new_tables and is_applied
-        yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql, is_unused)] if rows else ()
+        yield from [Breach(rule.table, rule.says, rows, tuple(examples), rule.sql)] if rows else ()

@@ -1,5 +1,8 @@
 """What apply, status, finish and revert print."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 from rich.filesize import decimal
 
 from unjoin.migration import Outcome, State, Status
@@ -18,11 +21,10 @@ def show_outcome(screen: Screen, outcome: Outcome) -> None:
         screen.paragraph(f"Copied {outcome.database} to {outcome.backup}.")
     for ran in outcome.migrations:
         _show_ran(screen, outcome, ran)
-        for kept in ran.exceptions:
-            screen.paragraph(_unplanned(kept), style="yellow")
     if outcome.migrations and outcome.bytes_before is not None and outcome.bytes_after is not None:
         sizes = f"{decimal(outcome.bytes_after)}, from {decimal(outcome.bytes_before)}"
         screen.paragraph(f"The database {'would take' if outcome.dry_run else 'takes'} {sizes}.")
+    _show_kept(screen, [kept for ran in outcome.migrations for kept in ran.exceptions])
     if outcome.waiting:
         screen.paragraph(f"Waiting until an earlier migration is finished: {listed(outcome.waiting)}.", style="yellow")
     if outcome.dry_run:
@@ -73,9 +75,17 @@ def show_status(screen: Screen, status: Status) -> None:
             screen.rows(breach.examples, indent=2)
             if breach.unused:
                 screen.paragraph(f"No row of the old table uses them, so you can delete them from {breach.table}.")
-        for kept in each.exceptions:
+        for breach in each.overridden:
             screen.line()
-            screen.paragraph(_unplanned(kept), style="yellow")
+            screen.heading(f"In {breach.table}, {counted(breach.rows, 'cell')} of {breach.rule} changed afterwards")
+            screen.rows(breach.examples, indent=2)
+            screen.paragraph(
+                "The flat view no longer shows the parts that only the exception has. Save what you need of them, "
+                "and delete the exception before you revert."
+            )
+        if each.exceptions:
+            screen.line()
+            _show_kept(screen, each.exceptions)
         if each.behind != 0:
             screen.line()
             screen.paragraph(_lag(each), style="yellow")
@@ -90,11 +100,15 @@ def show_status(screen: Screen, status: Status) -> None:
         show_moved_columns(screen, [moved for each in status.migrations for moved in each.moved])
 
 
-def _unplanned(kept: KeptCells) -> str:
-    return (
-        f"{kept.table} keeps {counted(kept.rows, 'odd cell')}, and the plan showed {kept.planned:,}. Look through "
-        "them: the flat view has each as it was written, but the other new tables may lack its value, or a part of it."
-    )
+def _show_kept(screen: Screen, cells: Sequence[KeptCells]) -> None:
+    for table, group in groupby(cells, lambda each: each.table):
+        own = list(group)
+        counts = (f"{e.rows:,} of {e.column}" + f" ({e.planned:,} in the plan)" * (e.rows > e.planned) for e in own)
+        screen.paragraph(
+            f"{table} keeps {counted(sum(each.rows for each in own), 'odd cell')}: {listed(counts, 12)}. "
+            "The other new tables may lack the value of such a cell, or a part of it.",
+            style="yellow" if any(each.rows > each.planned for each in own) else "",
+        )
 
 
 def _lag(migration: MigrationStatus) -> str:

@@ -219,14 +219,14 @@ class Reshape(Move):
         arms = [each for level in self.level.walk() if (each := level.split.disagreement(dialect, places))]
         return sql.rows_of(sql.subquery(sql.union_all(arms), "t")) if arms[1:] else next(iter(arms), None)
 
-    def overridden(self, dialect: Dialect, places: Places) -> Iterator[tuple[TableName, exp.Select]]:
+    def overridden(self, dialect: Dialect, places: Places) -> Iterator[Rule]:
         """An update of one part of a list or an object ends its exception, which may have parts that no table has."""
         level, exceptions = self.level, self.exceptions
         nests = level.origins([name for step in level.steps if step.kind == "unnest" for name in step.columns])
-        if exceptions and (columns := [name for name in nests if name in exceptions.columns]):
-            found = rebuilt(dialect, level, replace(places, is_assigned=True))
-            is_wrong = sql.any_of([exceptions.is_overridden(dialect, level, found, name) for name in columns])
-            yield exceptions.name, sql.filtered(found.selecting(), is_wrong)
+        for name in nests:
+            if exceptions and name in exceptions.columns:
+                found = rebuilt(dialect, level, replace(places, is_assigned=True))
+                yield Rule(exceptions.name, name, exceptions.overridden(dialect, level, found, name))
 
     def sign(self) -> dict[str, Any]:
         if not self.lineage.moved:

@@ -73,14 +73,17 @@ class Exceptions:
         usual = dialect.cells.kept_again(self.value(USUAL), column, self._is_of(dialect, column.name))
         return dialect.equality.not_distinct(usual, dialect.cells.kept(found.cell(column.name)))
 
-    def is_overridden(self, dialect: Dialect, level: Level, found: Rebuilt, column: str) -> exp.Expr:
-        """That a row has an exception which no longer counts, and had more of its own than spaces or an empty list."""
+    def overridden(self, dialect: Dialect, level: Level, found: Rebuilt, column: str) -> exp.Select:
+        """The keys of a column's exceptions that no longer count, and had more to them than spaces or an empty list."""
         original, usual = (
             replaced(sql.call("coalesce", self.value(name), sql.literal("")), (" ", "")) for name in (ORIGINAL, USUAL)
         )
         is_past = sql.negated(self._is_current(dialect, found, level.source.column(column)))
         has_more = sql.call("length", original) > len("[]"), original.neq(usual)
-        return sql.exists(self.of_row(dialect, level, found.wide, self._is_of(dialect, column), *has_more, is_past))
+        own = self.of_row(dialect, level, found.wide, self._is_of(dialect, column), *has_more, is_past)
+        shown = {ours: found.wide(theirs) for theirs, ours in self.reference.items()}
+        shown[fresh("rows", shown)] = sql.literal(1)
+        return sql.filtered(found.selecting(*sql.items(shown)), sql.exists(own))
 
     def preferred(self, dialect: Dialect, level: Level, found: Rebuilt) -> Values:
         def cell(name: str) -> exp.Expr:
