@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import tempfile
 from datetime import date, datetime, timedelta
 from random import Random
@@ -267,3 +268,12 @@ def test_the_first_amount_with_a_comma_keeps_its_value(site):
     support.apply(site, folder, finish=True)
     assert site.query("SELECT price FROM sales WHERE id = 99") == [(1200,)]
     assert site.query("SELECT price FROM sales_flat WHERE id = 99") == [("$1,200.00",)]
+
+
+@on_files
+@pytest.mark.parametrize("key", ["INTEGER PRIMARY KEY", "INTEGER"])
+def test_verify_reads_a_retyped_table_through_its_view(site, key, cli):
+    sales(site, [*ROWS, *ROWS[:3] * (key == "INTEGER")], id=key)
+    old = shutil.copy(site.target, site.folder / "old")
+    support.apply(site, written(site, only="retype,key"), finish=True)
+    assert "Identical" in cli("verify", old, site.target).out

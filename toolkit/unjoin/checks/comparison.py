@@ -106,15 +106,15 @@ def _compare_all(
 
 
 def _twin(table: Table, twins: Mapping[TableName, Table]) -> Table | None:
-    """What has the table's name, less a surrogate key that it has gained, or else its flat view."""
+    """What has the table's name, less a surrogate key that it has gained. If that has changed, its flat view."""
     twin, name = twins.get(table.name), table.name
-    if twin is None or twin.column_names == table.column_names:
-        return twin
-    if not table.primary_key and (key := twin.primary_key) and len(key.columns) == 1:
+    if twin and not table.primary_key and (key := twin.primary_key) and len(key.columns) == 1:
         rest = tuple(column for column in twin.columns if column.name not in key.columns)
         is_numbered = twin.column(key.columns[0]).kind is Kind.INTEGER
         if is_numbered and tuple(column.name for column in rest) == table.column_names:
-            return replace(twin, columns=rest, primary_key=None)
+            twin = replace(twin, columns=rest, primary_key=None)
+    if twin is None or [(c.name, c.type) for c in twin.columns] == [(c.name, c.type) for c in table.columns]:
+        return twin
 
     def is_its_view(view: Table) -> bool:
         stem = re.fullmatch(r"(?s)(.+)_flat(_\d+)?", view.name.name)
