@@ -53,3 +53,14 @@ def test_a_count_keys_no_entity(name):
     rows = [(n + 1, size := n * n % 11 + 1, f"Band {size * 5 % 4}") for n in range(200)]
     assert len(outline_of(f"id {name} band", rows).pieces) == 1
     assert len(outline_of("id ward band", rows).pieces) == 2
+
+
+@pytest.mark.parametrize(
+    ("table", "other", "own"), [("customers", "shop_id", "customer_id"), ("products", "barcode", "sku")]
+)
+def test_the_identifier_that_is_named_for_the_table_comes_first(site, table, other, own):
+    site.create(
+        table, {other: "TEXT", "name": "TEXT", own: "TEXT"}, [(f"X{n * 977}", "a", f"K-{n}") for n in range(60)]
+    )
+    with site.connect() as db:
+        assert db.plan(only="key").plans[0].tables[0].key == (own,)

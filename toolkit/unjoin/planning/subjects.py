@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from unjoin.discovery.columns.shapes import is_part_of_name, named_identifier
 from unjoin.schema import Decomposition, Part, Role, Table
-from unjoin.text.nouns import ABBREVIATIONS, ROLES, is_common, is_noun, without_tag
+from unjoin.text.nouns import ABBREVIATIONS, IDENTIFIED, ROLES, is_common, is_noun, without_tag
 from unjoin.text.questions import gist
 from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, one_of, shortens, singular, words
 
@@ -40,7 +40,6 @@ _SHORT = 4
 _GLUED_KEY = re.compile(r"(?<=.)(id|code|cd|no|num)$")
 _PERSONAL = re.compile(r"\b(birth ?(day|date|year|yr)|date of birth|dob|born|(first|last|given|family) ?name)\b")
 _LIVING = frozenset({"sex", "gender", "female", "male", "ethnicity"})
-_IDENTIFIED = {"sku": "product", "isbn": "book", "vin": "vehicle", "email": "contact"}
 _AGENTS = {"written": "writer", "sold": "seller", "made": "maker", "sent": "sender", "paid": "payer"}
 
 
@@ -160,7 +159,7 @@ def _identified(source: Table, part: Part) -> Words:
     key, topic = words(part.key[0])[-1:], topic_of(source)
     if key in (("slug",), ("handle",)) and topic != one_of(topic):
         return one_of(topic)[-1:]
-    return tuple(_IDENTIFIED[word] for word in key if word in _IDENTIFIED)
+    return tuple(IDENTIFIED[word] for word in key if word in IDENTIFIED)
 
 
 def _aspect(source: Table, part: Part) -> Words:

@@ -27,6 +27,8 @@ _ABBREVIATED = """
     txn=transaction tz=timezone usr=user veh=vehicle yr=year
 """
 ABBREVIATIONS = dict(pair.split("=") for pair in _ABBREVIATED.split())
+IDENTIFIED = {"sku": "product", "isbn": "book", "vin": "vehicle", "email": "contact"}
+"""What some kinds of identifier belong to."""
 ROLES = {
     "team": "home away host guest visitor",
     "place": "origin dest destination from to start end departure arrival dep arr pickup dropoff source target",

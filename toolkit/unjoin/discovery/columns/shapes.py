@@ -16,8 +16,8 @@ from unjoin.discovery.columns.texts import DIGIT, MOMENT, PLACEHOLDERS, mostly
 from unjoin.discovery.counts import Profile
 from unjoin.discovery.scatter import spread
 from unjoin.schema import Kind
-from unjoin.text.nouns import is_common
-from unjoin.text.words import KEY_WORDS, Words, singular, words
+from unjoin.text.nouns import IDENTIFIED, is_common
+from unjoin.text.words import KEY_WORDS, Words, one_of, singular, words
 
 _SAMPLED_VALUES = 64
 _SORTED_VALUES = 4096
@@ -111,6 +111,18 @@ def named_identifier(name: str) -> bool:
 def stem(name: str) -> Words:
     """What an identifier's name says that it identifies: customer, for `customer_id`."""
     return tuple(word for word in words(name) if not _identifies(word))
+
+
+def identifies(column: str, table: str) -> bool:
+    """Whether a column is named as the identifier of a table's rows.
+
+    >>> [identifies(name, "shop_products") for name in ("id", "product_id", "sku", "barcode", "vendor_product_id")]
+    [True, True, True, False, False]
+    """
+    own = words(column)
+    subject = (IDENTIFIED[own[0]],) if len(own) == 1 and own[0] in IDENTIFIED else stem(column)
+    is_its_noun = bool(subject) and one_of(words(table))[-len(subject) :] == subject
+    return own == ("id",) or (is_its_noun and named_identifier(column))
 
 
 def is_name(name: str) -> bool:

@@ -12,6 +12,7 @@ from unjoin.discovery.columns.shapes import (
     NUMERIC,
     Shape,
     coordinates,
+    identifies,
     is_calendar,
     is_name,
     is_part_of_name,
@@ -58,6 +59,9 @@ class Traits:
     """Unique, and with no meaning but to number the rows."""
     ordering: frozenset[str]
     """It only keeps the entries of a map in their order, and so says nothing of them even where that never varies."""
+
+    own: frozenset[str]
+    """Named as the identifier of what the table is named for, as `customer_id` is in `customers`."""
 
     @cached_property
     def position(self) -> Mapping[str, int]:
@@ -202,6 +206,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
         foreign_keys=tuple(frozenset(key.columns) for key in table.foreign_keys),
         referring=frozenset(name for key in table.foreign_keys for name in key.columns).difference(*table.keys),
         surrogates=frozenset(names[i] for i in sample if _is_surrogate(relation, table, i, shapes[names[i]])),
+        own=frozenset(name for name in names if identifies(name, table.name.name)),
         ordering=frozenset(table.entry_order),
     )
 

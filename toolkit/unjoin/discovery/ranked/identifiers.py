@@ -45,8 +45,9 @@ def supported_key(
     usable.sort(key=lambda name: (name not in references, traits.rank(name)))
     unique = [name for name in usable if relation.count([name]) == relation.rows]
     leading = traits.ordered(among - shared if relation.rows >= _FEW_ROWS else among)[:1]
-    for name in unique:
-        if _identifies_rows(name, traits, relation, first=name in leading):
+    own = traits.own if relation.rows >= _FEW_ROWS else frozenset()
+    for name in sorted(unique, key=lambda name: (name not in references, name not in own)):
+        if _identifies_rows(name, traits, relation, first=name in leading or name in own):
             return (name,)
     repeating = [name for name in usable if name not in unique][:_KEY_COLUMNS]
     codes = [name for name in unique if traits.shapes[name] is Shape.CODE and relation.rows >= TELLING]
