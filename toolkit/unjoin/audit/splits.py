@@ -80,7 +80,9 @@ def settled(
         return replace(finding, remedy=f"Keep these facts only in {home.table}, and refer to it.", command=reusing)
     lhs = {*finding.split.lhs} if isinstance(finding.split, FD) else None
     if link := next((link for link in links if link.table == finding.table and {*link.columns} == lhs), None):
-        return replace(finding, remedy=f"These facts belong in {link.parent}. Failing that, give them their own table.")
+        remedy = f"These facts belong in {link.parent}. Failing that, give them their own table."
+        both = Command("plan", tuple(sorted({*tables, link.parent})), (("--reuse", str(link.parent)),))
+        return replace(finding, remedy=remedy, command=finding.command and remedies.line(both))
     return finding
 
 

@@ -36,7 +36,7 @@ def of(ddl: Ddl, change: Change) -> Iterator[str]:
     if defaults := [column.name for column in rebuilt if column.default is not None]:
         yield f"A new row of {name} no longer gets the default of {listed(defaults)}: insert its items too."
     if not ddl.follows and lineage.flat != name:
-        yield f"From apply until finish, {name} is that view, and its rows are in a table of another name."
+        yield f"From apply until finish, that view stands in for {name}, whose rows are in a table of another name."
     if ddl.keeps_row_ids and lineage.main is None and ddl.row_id(change.source, ""):
         yield f"No new table has the rowids of {name}, so a revert after finish numbers the rows afresh."
     if ddl.alters and (surrogates := change.assignments(ddl, "NEW")):

@@ -12,7 +12,7 @@ from unjoin.planning.naming import Namer, renamed, with_surrogates
 from unjoin.planning.parts import UNNAMED
 from unjoin.planning.roles import Place, RoleGroup, RoleMember, Roles
 from unjoin.planning.steering import Naming, TableSteering
-from unjoin.schema import Column, Decomposition, Existing, Part, Role, Shared, Table, TableName
+from unjoin.schema import Column, Decomposition, Existing, Kind, Part, Role, Shared, Table, TableName
 from unjoin.text import fresh, listed
 from unjoin.text.nouns import ROLES
 from unjoin.text.words import KEY_WORDS, PREPOSITIONS, Words, case_of, singular, words
@@ -195,6 +195,9 @@ def _column_names(group: RoleGroup) -> tuple[RoleMember | None, dict[str, str]]:
     names: dict[str, str] = {}
     for slot in first.slots:
         name = stem(own[slot], role)
+        if name[:1] == ("by",):  # created_by, approved_by
+            is_number = first.part.key == (slot,) and model.source.column(own[slot]).kind is Kind.INTEGER
+            name = ("person", *(name[1:] or ("id",) * is_number))
         if not name or (first.part.key == (slot,) and KEY_WORDS.issuperset(name)):
             name = (*_noun(group), *name)
         names[slot] = fresh(_written(model.source, name), names.values())
