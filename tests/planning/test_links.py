@@ -379,6 +379,19 @@ def test_text_that_refers_to_integers_is_retyped_and_linked_in_one_plan(site, op
     every_way(site, folder, check)
 
 
+@pytest.mark.engines("duckdb", reason="only there must both ends have one width")
+def test_integers_get_the_width_of_their_key(site):
+    site.create("customers", {"id": "INTEGER PRIMARY KEY", "name": "TEXT"}, CUSTOMERS)
+    columns = {"id": "INTEGER PRIMARY KEY", "customer_id": "BIGINT NOT NULL DEFAULT 1"}
+    site.create("invoices", columns, [(n, 1 + n * 7 % 40) for n in range(200)])
+    with site.connect() as db:
+        [finding], plan = db.audit().findings, db.plan()
+        assert "--only retype,link" in finding.command
+        assert _links(plan) == ["FOREIGN KEY (customer_id) REFERENCES customers (id)"]
+        folder = plan.write(site.folder / "migrations")
+    every_way(site, folder, lambda: refused(site, "INSERT INTO invoices VALUES (500, 41)"))
+
+
 def test_text_is_linked_to_integers_only_along_with_its_retyping(site):
     _create_invoices(site)
     with site.connect() as db:

@@ -14,7 +14,7 @@ from sqlglot import exp
 from unjoin import sql
 from unjoin.changes.base import with_column_names
 from unjoin.changes.steps import Conversion, Values
-from unjoin.schema import Check, Column, Family, Index, Table
+from unjoin.schema import Check, Column, Family, Index, Kind, Table
 from unjoin.schema.nesting import Number, Scalar, Shape
 from unjoin.schema.spellings import FRACTIONS, MONTHS, NO_FRACTION, WIDTHS, Flag, Moment, Numeral, Spelt, pieces
 from unjoin.sql import call, literal
@@ -49,8 +49,15 @@ class Retype(Conversion):
     def produced(self) -> tuple[Column, ...]:
         return (self.new,)
 
+    @property
+    def _is_resized(self) -> bool:
+        """Whether it only gives integers another width, for a foreign key."""
+        return self.old.kind is Kind.INTEGER
+
     def forward(self, dialect: Dialect, row: Values) -> Named:
         text, spelt = row(self.old.name), self.spelt
+        if self._is_resized:
+            return {self.new.name: exp.TryCast(this=text, to=sql.declared_type(self.new.type))}
         text = sql.as_text(text) if self.old.datatype.family is Family.CHAR else text
         if isinstance(spelt, Flag):
             words = ((spelt.true, exp.true()), (spelt.false, exp.false()))
@@ -68,6 +75,8 @@ class Retype(Conversion):
         return call("timezone", literal("UTC"), value) if self.new.datatype.time_zone else value
 
     def backward(self, dialect: Dialect, row: Values) -> Named:
+        if self._is_resized:
+            return {self.old.name: dialect.cells.cast(row(self.new.name), self.old)}
         text = dialect.scalars.once(self._at_utc(row(self.new.name)), lambda value: self._written(dialect, value))
         if self.missing is not None:
             text = call("coalesce", text, dialect.cells.text(self.missing))
@@ -112,7 +121,7 @@ class Retype(Conversion):
     @property
     def meaning(self) -> str:
         noun = {Numeral: "numbers", Moment: "dates or times", Flag: "flags"}[type(self.spelt)]
-        return f"Holds {noun} as text"
+        return "Has another width than the key that it refers to" if self._is_resized else f"Holds {noun} as text"
 
     def to_document(self) -> dict[str, Any]:
         return super().to_document() | {"type": self.new.type, "old_type": self.old.type}

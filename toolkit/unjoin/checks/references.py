@@ -18,8 +18,13 @@ def link_to(catalog: Catalog, columns: Columns, parent: Table, theirs: Columns) 
 
 
 def is_text_for_integers(child: Column, parent: Column) -> bool:
-    """Whether a column must be retyped to have its key's type."""
     return child.kind is Kind.TEXT and parent.kind is Kind.INTEGER
+
+
+def needs_retyping(engine: Engine, child: Column, parent: Column) -> bool:
+    """Whether a column can refer to a key of integers once it has that type. DuckDB needs one width too."""
+    is_other_width = child.kind is parent.kind is Kind.INTEGER and not engine.can_refer(child, parent)
+    return is_other_width or is_text_for_integers(child, parent)
 
 
 def resolved_link(catalog: Catalog, table: Table, link: Request) -> Request:

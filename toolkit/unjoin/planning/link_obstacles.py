@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from unjoin.checks.dependency import check
-from unjoin.checks.references import check_link, is_text_for_integers, link_to
+from unjoin.checks.references import check_link, link_to, needs_retyping
 from unjoin.engines import Engine
 from unjoin.errors import QueryError
 from unjoin.planning.design import NewLink, Skipped
@@ -68,11 +68,11 @@ class LinkObstacles:
         is_last_resort = is_asked and bool(self._steering.referring)
         found = {}
         for ours, theirs in zip(map(table.column, link.columns), map(parent.column, link.parent_columns), strict=True):
-            is_text = is_text_for_integers(ours, theirs)
-            if not self._engine.can_refer(ours, theirs) or (is_text and not is_last_resort):
+            is_fittable = needs_retyping(self._engine, ours, theirs)
+            if not self._engine.can_refer(ours, theirs) or (is_fittable and not is_last_resort):
                 types = f"{ours.name} is {ours.type or 'untyped'} and {theirs.name} is {theirs.type or 'untyped'}"
                 how = f", as {Request('retype', (ours.name,))} would" * (
-                    is_text and not self._steering.allows("retype")
+                    is_fittable and not self._steering.allows("retype")
                 )
                 found[ours.name] = f"{types}; give them one type first{how}"
         return found
@@ -81,7 +81,7 @@ class LinkObstacles:
         """Whether a plan could give a column its key's type of integer: it is stored as text, or is a new one."""
         stored, key = self._engine.catalog.by_name.get(link.table), self._key_of(link, column)
         if stored and stored.has([column]):
-            return is_text_for_integers(stored.column(column), key)
+            return needs_retyping(self._engine, stored.column(column), key)
         return key.kind is Kind.INTEGER and self._holder(link).column(column).kind in (Kind.TEXT, Kind.INTEGER)
 
     def _key_of(self, link: NewLink, column: str) -> Column:

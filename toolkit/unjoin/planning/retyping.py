@@ -7,8 +7,8 @@ from unjoin import sql
 from unjoin.changes.retype import Retype
 from unjoin.changes.steps import Extraction
 from unjoin.changes.unnest import Unnest
-from unjoin.checks.references import is_text_for_integers
-from unjoin.discovery.columns.typed import TypedText, is_plain_text, read_as, typed_text
+from unjoin.checks.references import is_text_for_integers, needs_retyping
+from unjoin.discovery.columns.typed import TypedText, as_integers, is_plain_text, read_as, typed_text
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.relation import Relation
 from unjoin.engines.ddl import Ddl
@@ -38,6 +38,10 @@ class Retyping:
         declined = {name for each in decided.declined if each.kind == "retype" for name in each.columns}
         asked = {name: each.parent or "auto" for each in decided.asks("retype") for name in each.columns}
         held = {name for each in decided.assume for name in each.columns}
+        for column in self.table.columns:
+            key = steering.referring.get((self.table.name, column.name))
+            if key and column.kind is Kind.INTEGER and needs_retyping(engine, column, key):
+                yield from [as_integers(column, self.relation.rows)] * (column.name not in declined)
         for column in filter(is_plain_text, self.table.columns):
             name, key = column.name, steering.referring.get((self.table.name, column.name))
             given = steering.reading.type_of(self.table.name.name, name)
@@ -94,7 +98,9 @@ class Retyping:
             value = retype.forward(ddl, lambda own: sql.column(own, "t"))[name]
             gaps = sql.rows_of(sql.source(self.table, "t"), sql.is_null(value)).limit(1, copy=False)
             new = replace(new, not_null=not ddl.engine.query(gaps))
-        if old.default is not None:
+        if old.default is not None and old.kind is Kind.INTEGER:
+            new = replace(new, default=old.default)
+        elif old.default is not None:
             tokens = ddl.tokens(old.default.strip("()"))
             if tokens[0].kind != "string" or "||" in old.default:
                 return "its default is no plain text"

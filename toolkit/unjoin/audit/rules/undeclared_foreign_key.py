@@ -6,8 +6,8 @@ It is only a note where a trigger enforces the reference, or where there is [a d
 the parent is the right one. A table with no rows gets a note for a column that is named after just one table's primary
 key, as `team_id` is. Eight or more to one parent share a finding.
 
-Declare the foreign key. A plan does, with an index, once each row has exactly one parent. It retypes text that
-refers to integers.
+Declare the foreign key. A plan does, with an index, once each row has exactly one parent. It retypes a column that
+needs its key's type of integer.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from unjoin.audit.rule import rule
 from unjoin.audit.scopes import EXAMPLES, FEW, Survey
 from unjoin.audit.ways import Command
 from unjoin.checks.dependency import check
-from unjoin.checks.references import is_text_for_integers, link_to, orphans
+from unjoin.checks.references import link_to, needs_retyping, orphans
 from unjoin.discovery.foreign.undeclared import UndeclaredForeignKey, named_as_references
 from unjoin.engines.ddl import ddl_for
 from unjoin.migration.amending import retyped
@@ -81,10 +81,10 @@ def _finding(found: UndeclaredForeignKey, link: Request) -> Finding:
 
 
 def _with_types(survey: Survey, finding: Finding, found: UndeclaredForeignKey) -> Finding:
-    """Text that refers to integers is retyped by the same plan, or else by a script before it."""
+    """A column that needs its key's type is retyped by the same plan, or else by a script before it."""
     table, parent = (survey.engine.catalog.by_name[name] for name in (found.table, found.parent))
     ours, theirs = table.column(found.columns[0]), parent.column(found.parent_columns[0])
-    if not is_text_for_integers(ours, theirs):
+    if not needs_retyping(survey.engine, ours, theirs):
         return finding
     types = f"{ours.name} is {type_name(ours)} and {theirs.name} is {type_name(theirs)}, so it must be retyped too."
     finding = replace(finding, evidence=(*finding.evidence, types))

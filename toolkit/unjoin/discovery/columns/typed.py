@@ -69,6 +69,11 @@ class TypedText:
         return self.is_regular and not self.may_be_codes
 
 
+def as_integers(column: Column, rows: int) -> TypedText:
+    """For a column that has them already, in another width."""
+    return TypedText(column, Numeral(), "whole numbers", None, rows, 0, (), "", may_be_codes=False)
+
+
 def is_plain_text(column: Column) -> bool:
     return column.datatype.family in (Family.TEXT, Family.VARCHAR, Family.CHAR) and not column.generated
 
