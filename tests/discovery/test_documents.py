@@ -77,6 +77,10 @@ def test_what_is_mixed_or_a_vector_stays_json(values):
         ([{"USD": 1, "JPY": 2, "CHF": 3}], "currency"),
         ([{"ann@example.org": 1}], ""),
         ([{"Ann": 1}, {"Bo": 2}, {"Ann": 3, "Cy": 4}, {"Cy": 1}], ""),
+        ([{"Chidi Okafor": 1, "Ngozi Price": 2, "Thandi Diaz": 3}] * 9, ""),
+        ([{"Acme Corp": 1, "Globex": 2}] * 9, ""),
+        ([{"Lagos": 1, "Rio de Janeiro": 2}] * 9, ""),
+        ([{"alice": 1, "bob.okafor": 2, "dmitri": 3}] * 9, ""),
         ([{"u1": 1, "u2": 2, "u3": 3}], ""),
         ([{f"{a}_{b}": 1 for a in "abcdefghijklmnopq" for b in "abcdefghijklmnopq"}], ""),
     ],
@@ -85,6 +89,36 @@ def test_what_is_mixed_or_a_vector_stays_json(values):
 def test_an_object_whose_keys_are_data_is_a_map(values, noun):
     assert member(values) == Items(Scalar.INTEGER, keys=Keys(noun))
     assert part_of(values).shape == Items(Scalar.INTEGER, is_null_if_empty=True, keys=Keys(noun))
+
+
+@pytest.mark.parametrize("values", [["read", "write"], ["Fine", "Late, again"], [{"n": 1}, {"n": 2}]], ids=str)
+def test_proper_names_over_like_values_are_a_map(values):
+    assert member({"Chidi Okafor": one, "Thandi Diaz": other} for one in values * 9 for other in values).keys
+
+
+def some_of(n, **members):
+    return {name: value for place, (name, value) in enumerate(members.items()) if n >> place & 1}
+
+
+FIXED = {
+    "titles": lambda n: {"First Name": f"a{n}", "Last Name": f"b{n}", "Zip Code": f"c{n}"},
+    "measures": lambda n: {"Width": n, "Height": n},
+    "humps": lambda n: {"ReadCapacity": n, "WriteCapacity": n},
+    "other words": lambda n: {"Vorname": ["Ute", "Jan"][n % 2], "Nachname": ["Roth", "Lenz", "Kurz"][n % 3]},
+    "parts": lambda n: {"Engine": {"power": n}, "Wheels": {"spokes": n}},
+    "lines": lambda n: {"line1": f"{n} Main St", "line2": f"Apt {n}", "line3": "Hill House"},
+    "optional": lambda n: some_of(n, source="a", medium="a", campaign="a"),
+    "unlike": lambda n: some_of(n, correo=f"u{n}@example.org", movil=f"555-{n}", web=f"http://example.org/{n}"),
+}
+
+
+@pytest.mark.parametrize("kind", FIXED)
+def test_fields_of_one_type_are_no_map(kind):
+    assert isinstance(member(map(FIXED[kind], range(40))), Record)
+
+
+def test_optional_fields_need_no_member_in_most_rows():
+    assert isinstance(part_of({("email", "phone", "fax")[n % 3]: f"a{n}"} for n in range(40)).shape, Record)
 
 
 def test_the_values_of_a_map_share_one_shape():

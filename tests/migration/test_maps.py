@@ -42,6 +42,16 @@ def test_a_map_becomes_rows_in_its_order_and_no_key_reaches_a_file(site):
 
 
 @migrating
+def test_names_that_every_row_has_reach_no_file(site):
+    draw = Random(1)
+    create(site, "shares", ({name: draw.randrange(99) for name in ("Chidi Okafor", "Thandi Diaz")} for _ in range(40)))
+    folder = planned(site)
+    assert not any("okafor" in path.read_text().lower() for path in folder.iterdir())
+    apply(site, folder, finish=True)
+    assert site.query("SELECT count(share_value) FROM shop_shares WHERE share_key = 'Chidi Okafor'") == [(40,)]
+
+
+@migrating
 def test_no_kind_of_map_needs_exceptions_for_awkward_keys(site):
     table = NestedTable(tuple(name for name in ingredients_for(site.name) if "map" in name))
     site.run(table.script(site, Random(1), 0))

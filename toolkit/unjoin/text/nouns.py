@@ -1,4 +1,4 @@
-"""Which words of a name are English nouns, and which are abbreviations or several words run together."""
+"""Which words of a name are English nouns or given names, and which are abbreviations or several words run together."""
 
 import re
 
@@ -37,6 +37,26 @@ ROLES = {
     "competitor": "winner loser",
 }
 """What fills some roles, for columns that name only the role."""
+_OF_FIELDS = """
+    account actual address age amount area author average avg away balance billing body brand campaign category city
+    color colour comment company content cost count country county created currency date department depth description
+    discount duration email end fax fee first gender gross height home label language last lat latitude length level
+    limit lng location lon longitude make max maximum mean median medium message method min minimum mobile model month
+    name net note percent phone postcode price qty quantity rank rate rating reason region role score shipping size
+    source start state status street subject subtotal sum tax term text time title total type unit updated url value
+    version volume website weight width year zip
+"""
+FIELD_WORDS = frozenset(_OF_FIELDS.split())
+"""Those that the fields of records are often named with."""
+_OF_NAMES = """
+    aaron adam ahmed alex ali alice amy ana andrew ann anna anne ben bob brian carl carlos carol charles charlie chen
+    chris corp dan daniel dave david elena elizabeth emily emma eric erin eve fatima fred george gmbh hans helen ivan
+    jack james jane jennifer jessica jim joe john jose joseph juan julia karen kate kevin laura linda lisa llc ltd luis
+    maria mary matthew michael mike mohammed olga olivia omar paul peter plc priya rahul richard robert sara sarah sofia
+    steve susan thomas tom wei william yuki
+"""
+NAME_WORDS = frozenset(_OF_NAMES.split())
+"""Those that mark the name of a person or a company in any letter case, and mean nothing else."""
 
 _ONSET = r"[b-z]|[bcfgps]l|[bcdfgptw]r|[cpst]hr?|[rw]h|s[ckmnptw]r?|sch|spl|s?qu|[dt]w|kn|ps"
 _PRONOUNCEABLE = re.compile(f"({_ONSET})?[aeiouy][a-z]*(?<![jqv])(?<!nr)")

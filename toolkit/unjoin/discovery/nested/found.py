@@ -20,6 +20,8 @@ from unjoin.theory import Request
 
 _USUAL = 0.05
 """Of the rows with a list in text, the least share that have several items."""
+_SHARED = 0.25
+"""Of a column's objects, the least share that have its commonest member."""
 _GLANCE = 100
 _KEYED = "a declared key needs it"
 
@@ -102,4 +104,5 @@ def _items_stand_alone(spelling: Delimited, cells: ColumnCells) -> bool:
 
 def _share_a_member(cells: ColumnCells) -> bool:
     objects = [own for text in evenly(cells.sample, _GLANCE) if isinstance(own := parsed(text), dict) and own]
-    return any(2 * count > len(objects) for count in Counter(name for own in objects for name in own).values())
+    most = max(Counter(name for own in objects for name in own).values(), default=0)
+    return 2 * most > len(objects) or most > max(2, _SHARED * len(objects))
