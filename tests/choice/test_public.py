@@ -73,7 +73,7 @@ def test_genes_and_phenotypes(data):
     [
         ("hospital_clean", "index, ProviderNumber, MeasureCode"),
         ("superstore", "Row ID, Order ID, Customer ID, Postal Code, State, Product ID, Sub-Category"),
-        ("worldcup_goals", "key_id, match_id, tournament_id, team_id, player_id, player_team_id"),
+        ("worldcup_goals", "goal_id, match_id, tournament_id, team_id, player_id, player_team_id"),
     ],
 )
 def test_flat_exports(data, name, keys):

@@ -421,3 +421,20 @@ def test_a_plan_says_why_a_table_is_not_reused(site, keys, options, note):
     site.create("towns", {"id": "INTEGER PRIMARY KEY"})
     with site.connect() as db:
         assert note in " ".join(str(db.plan("tickets", **options)).split())
+
+
+def test_those_who_did_things_are_people(site):
+    columns = {"id": "INTEGER"}
+    for role in ("created", "approved"):
+        columns |= {f"{role}_by": "INTEGER", f"{role}_by_name": "TEXT"}
+    site.create("invoices", columns, [(n, n % 12, TEAMS[n % 12][0], n % 7, TEAMS[n % 7][0]) for n in range(200)])
+    assert entities(site) == {"people": (("person_id", "person_name"), 12)}
+
+
+@on_files
+def test_the_audit_offers_a_parent_that_has_yet_to_get_its_key(site):
+    sales(site, "sales", range(1, 31))
+    site.create("customers", {"customer_id": "INTEGER", "name": "TEXT"}, [(n, f"name {n}") for n in range(1, 31)])
+    with site.connect() as db:
+        [command] = (each.command for each in db.audit().findings if each.rule == "transitive-dependency")
+    assert command.endswith("customers sales --reuse customers")
