@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from tests.discovery.nests import in_columns, in_table
+from tests.discovery.nests import held, in_columns, in_table
+from unjoin.discovery.nested.found import found_in
 from unjoin.errors import UnjoinError
 from unjoin.schema.nesting import Delimited, Items, Json, Nest, Nested, Record, Scalar
 from unjoin.theory.requests import parse_statement
@@ -94,6 +95,27 @@ def branch(chance):
 @pytest.mark.parametrize("kind", LISTS | NOT_LISTS)
 def test_lists_are_told_from_other_text(kind, name):
     assert bool(in_columns({name: sorted(cells((LISTS | NOT_LISTS)[kind]))})) == (kind in LISTS)
+
+
+@pytest.mark.parametrize(
+    "stock",
+    [
+        ["Paris", "Berlin", "Rome", "Oslo", "Washington, D.C."],
+        ["Gym", "Meals", "Health, dental, and vision", "Stock options, RSUs, or bonus"],
+        ["Acme, Inc.", "Globex, Inc.", "Acme", "Globex", "Hooli", "Initech"],
+        ["Rock", "Jazz", "Blues", "Folk", "Drum, Bass"],
+    ],
+    ids=lambda stock: stock[0],
+)
+def test_a_list_whose_items_have_its_separator_is_only_a_note(stock):
+    values = sorted(cells(lambda r: ", ".join(r.sample(stock, r.randint(1, 3)))))
+    [found] = found_in(*held({"items": values}))
+    assert "cut in two" in found.doubt
+
+
+def test_names_that_are_joined_by_their_own_comma_stay_whole():
+    values = cells(lambda r: ", ".join(f"{r.choice(FAMILY)}, {r.choice(GIVEN)}" for _ in range(r.randint(1, 4))))
+    assert not in_columns({"authors": sorted(values)})
 
 
 def test_short_remarks_with_a_comma_now_and_then_are_no_lists():

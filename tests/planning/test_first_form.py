@@ -351,6 +351,30 @@ def test_an_option_keeps_its_own_commas(site):
 
 
 @migrating
+@pytest.mark.parametrize(
+    ("form", "joiner"), [("{}, Ann", " and "), ('"{}, Ann" <a@x.org>', ", "), ('"{}, Ann" (a, b)', ", ")]
+)
+def test_a_name_keeps_its_own_comma(site, form, joiner):
+    names = [form.format(name) for name in ("Lee", "Chan", "Okoro", "Silva", "Novak")]
+    lists = [[names[(n + k * (1 + n % 4)) % 5] for k in range(1 + n % 3)] for n in range(60)]
+    lists.append([names[0], '"Open, Bo'])
+    site.create(
+        "books", {"book_id": "INTEGER PRIMARY KEY", "authors": "TEXT"}, list(enumerate(map(joiner.join, lists)))
+    )
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+        assert "between" in str(db.audit().findings)
+
+    def is_cut_between_names():
+        found = site.query(
+            "SELECT book_id, author FROM book_authors JOIN authors USING (author_id) ORDER BY 1, position"
+        )
+        assert found == [(n, name) for n, own in enumerate(lists) for name in own]
+
+    every_way(site, folder, is_cut_between_names)
+
+
+@migrating
 def test_the_columns_of_a_multiple_choice_become_rows(site):
     columns = {"form_id": "INTEGER PRIMARY KEY"} | {f"q5_{n}": "TEXT" for n in range(1, 6)}
     site.create(

@@ -89,12 +89,17 @@ class Delimited:
     """A separator inside brackets is part of its item, as in `Ads (TV, radio)`."""
     spares_phrases: bool = False
     """So is one before a small letter, as in `Friends, family or colleagues`."""
+    spares_quotes: bool = False
+    """So is one inside double quotes, as in `"Lee, Ann" <ann@example.org>`. An open quote runs to the end."""
 
     @property
     def pattern(self) -> str | None:
         """For an item and the separator after it, if some do not cut. Python and the engines read it alike."""
         spared = [BRACKETED] * self.spares_brackets + [f"[{self.separator}] *[a-z]"] * self.spares_phrases
-        return f"((?:{'|'.join(spared)}|[^{self.separator}])*)[{self.separator}]" if spared else None
+        plain, unclosed = f"[^{self.separator}]", ""
+        if self.spares_quotes:  # PostgreSQL takes the longest match, so no quote may pass for a plain character
+            spared, plain, unclosed = [*spared, '"[^"]*"'], f'[^{self.separator}"]', '(?:"[^"]*)?'
+        return f"((?:{'|'.join(spared)}|{plain})*{unclosed})[{self.separator}]" if spared else None
 
 
 @dataclass(frozen=True)

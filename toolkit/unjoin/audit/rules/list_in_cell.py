@@ -69,7 +69,7 @@ def _seen(part: Nested, values: Values) -> tuple[str, int, list[str]]:
     if part.shape.keys:
         how = "under keys that are data"
     if isinstance(spelling, Delimited):
-        how = f"between {SEPARATORS[spelling.separator[0]]}"
+        how = f"between {SEPARATORS.get(spelling.separator[0]) or repr(spelling.separator)}"
     if not lengths:
         return f"{part.column}: the values are lists {how}, though none has two items.", 0, []
     sentence = f"{part.column}: {rows:,} of {values.counted:,} values have up to {max(lengths.values())} items, {how}."

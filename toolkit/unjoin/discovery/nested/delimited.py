@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -13,6 +13,8 @@ from unjoin.schema.nesting import BRACKETED, Delimited, Items, Nested, Scalar
 
 SEPARATORS = {"|": "bars", ";": "semicolons", "\n": "line breaks", ",": "commas", ":": "colons", "/": "slashes"}
 """The least likely inside an item come first."""
+_CONJUNCTIONS = (" and ", " AND ", " & ", " + ", " und ", " et ", " y ")
+"""These separate only items that have commas of their own, as a bibliography's authors do."""
 _BRACKETS = (("[", "]"), ("{", "}"), ("(", ")"))
 _QUOTES = "'\""
 _USUAL = 0.8
@@ -21,14 +23,16 @@ _LEAST_SHARE = 0.02
 """Of the distinct values, that hold several items."""
 _GLANCE = 100
 _QUOTED = re.compile(r"""\s*('[^']*'|"[^"]*")\s*""")
+_QUOTATION = re.compile(r'(?<!\w)"[^"]*"(?!\w)')
+"""Marks for inches make none."""
 _SMALL_LETTER = re.compile("[a-z]")
-_NOT_IN_A_PATTERN = "()[]^\\"
+_NOT_IN_A_PATTERN = '()[]^"\\'
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def list_in(cells: ColumnCells) -> Nested | None:
     """A column's lists, if its values show that it has them."""
-    for separator in separators_in(cells.sample):
+    for separator in _candidates(cells.sample):
         having = [text for text in cells.sample if separator in text]
         if len(having) < _LEAST_SHARE * len(cells.sample):
             continue
@@ -43,9 +47,30 @@ def list_in(cells: ColumnCells) -> Nested | None:
     return None
 
 
+def _candidates(texts: Sequence[str]) -> list[str]:
+    """The separators to try. Commas that stand inside the items of another are none.
+
+    >>> _candidates(["Lee, Ann and Chan, Bo", "Silva, Cy"]), _candidates(["Salt, Fish and chips", "Tea, Jam, Milk"])
+    ([' and '], [','])
+    """
+    separators = separators_in(texts)
+    if "," not in separators:
+        return separators
+    glanced = evenly(texts, _GLANCE)
+    outer = (mark for mark in (*separators, *_CONJUNCTIONS) if mark != "," and _stands_between_pairs(mark, glanced))
+    return list(outer) or separators
+
+
+def _stands_between_pairs(mark: str, texts: Sequence[str]) -> bool:
+    """Whether most texts that have the mark, or several commas, have one comma on each side of each mark."""
+    longer = [text.split(mark) for text in texts if mark in text or text.count(",") > 1]
+    pairs = sum(len(pieces) > 1 and all(piece.count(",") == 1 for piece in pieces) for pieces in longer)
+    return 2 * pairs > len(longer)
+
+
 def described(cells: ColumnCells, spelling: Delimited) -> Nested:
     """A column that is taken to hold lists in this spelling."""
-    spelling = _sparing_brackets(spelling, cells.texts)
+    spelling = _sparing_asides(spelling, cells.texts)
     items = (item for text in cells.texts for item in items_of(text, spelling))
     scalar = Scalar.INTEGER if cells.sample and all(map(_INTEGER.fullmatch, items)) else Scalar.TEXT
     return Nested(cells.name, Items(scalar, cells.is_null_if_empty("", spelling.opening + spelling.closing)), spelling)
@@ -87,19 +112,22 @@ def spelling_with(separator: str, texts: Sequence[str]) -> Delimited:
         closing = next((end for end in (joiner, separator) if _enclose("", end, texts=texts)), "")
     filled = [text for text in texts if text != opening + closing]
     quote = next((mark for mark in _QUOTES if _enclose(opening + mark, mark + closing, texts=filled)), "")
-    spelling = _sparing_brackets(Delimited(separator, joiner, opening, closing, quote), several)
+    spelling = _sparing_asides(Delimited(separator, joiner, opening, closing, quote), several)
     return replace(spelling, spares_phrases=joiner == ", " and not quote and _has_phrases(spelling, several))
 
 
-def _sparing_brackets(spelling: Delimited, texts: Iterable[str]) -> Delimited:
-    """If any of the texts has the separator inside brackets."""
+def _sparing_asides(spelling: Delimited, texts: Collection[str]) -> Delimited:
+    """If any of the texts has the separator inside brackets, or inside double quotes that nearly always pair up."""
     separator = spelling.separator
     if spelling.quote or len(separator) > 1 or separator in _NOT_IN_A_PATTERN:
         return spelling
     inner = (_inner(text, spelling) for text in texts if "(" in text or "[" in text)
     asides = (aside for text in inner for aside in re.findall(BRACKETED, text))
     is_inside = any(separator in aside and aside.endswith((")", "]")) for aside in asides)
-    return replace(spelling, spares_brackets=True) if is_inside else spelling
+    quoting = [text for text in texts if '"' in text]
+    is_quoted = any(separator in quotation for text in quoting for quotation in _QUOTATION.findall(text))
+    is_quoted = is_quoted and mostly(lambda text: '"' not in _QUOTATION.sub("", text), quoting)
+    return replace(spelling, spares_brackets=is_inside, spares_quotes=is_quoted)
 
 
 def _has_phrases(spelling: Delimited, texts: Sequence[str]) -> bool:

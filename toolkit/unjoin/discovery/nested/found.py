@@ -10,7 +10,7 @@ from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.delimited import cut_by, list_in
 from unjoin.discovery.nested.documents import holds_json, json_in, parsed
 from unjoin.discovery.nested.groups import groups_in
-from unjoin.discovery.nested.lists import is_named_as_list
+from unjoin.discovery.nested.lists import Cut, is_named_as_list, tears_items
 from unjoin.discovery.nested.native import native_in
 from unjoin.discovery.nested.parallel import lengths_of, paired
 from unjoin.discovery.relation import Relation
@@ -67,7 +67,7 @@ def _search(table: Mapping[str, ColumnCells], keyed: set[str]) -> Sequence[Found
     grouped = {name for each in groups if not each.doubt for name in each.nest.columns}
     parts = [part for name, cells in table.items() if name not in grouped and (part := _nested_in(cells))]
     nests = paired(parts, {name: cells for name, cells in table.items() if name not in grouped})
-    found = [FoundNest(nest, _doubt(nest.parts[0], table[nest.columns[0]])) for nest in nests]
+    found = [FoundNest(nest, _doubt(nest, table[nest.columns[0]])) for nest in nests]
     nested = {name for each in found for name in each.nest.columns}
     found += (each for each in groups if nested.isdisjoint(each.nest.columns))
     found = [each if keyed.isdisjoint(each.nest.columns) else FoundNest(each.nest, _KEYED) for each in found]
@@ -82,10 +82,14 @@ def _nested_in(cells: ColumnCells) -> Nested | None:
     return json_in(cells) if holds_json(cells) else list_in(cells)
 
 
-def _doubt(part: Nested, cells: ColumnCells) -> str | None:
-    if isinstance(part.spelling, Delimited) and not part.spelling.quote and not is_named_as_list(cells.name):
-        lengths = lengths_of(part.spelling, cells)
-        if (lengths > 1).sum() < _USUAL * (lengths > 0).sum() and not _items_stand_alone(part.spelling, cells):
+def _doubt(nest: Nest, cells: ColumnCells) -> str | None:
+    part, *parallel = nest.parts
+    if isinstance(part.spelling, Delimited) and not part.spelling.quote:
+        cut, lengths = cut_by(part.spelling, cells.sample), lengths_of(part.spelling, cells)
+        if not parallel and tears_items(cut):
+            return "some items seem to have the separator inside them, and would be cut in two"
+        are_few = (lengths > 1).sum() < _USUAL * (lengths > 0).sum()
+        if are_few and not is_named_as_list(cells.name) and not _items_stand_alone(cut):
             return "few rows have more than one item"
     if isinstance(part.spelling, Json):
         if 2 * sum("\n" in text.strip() for text in cells.sample) > len(cells.sample):
@@ -95,9 +99,8 @@ def _doubt(part: Nested, cells: ColumnCells) -> str | None:
     return None
 
 
-def _items_stand_alone(spelling: Delimited, cells: ColumnCells) -> bool:
+def _items_stand_alone(cut: Cut) -> bool:
     """Whether the items of the lists are what other rows hold alone. A slash or a colon may still join two names."""
-    cut = cut_by(spelling, cells.sample)
     alone = {cell[0] for cell in cut.cells if len(cell) == 1}
     return not cut.joins_parts and mostly(alone.__contains__, cut.items)
 

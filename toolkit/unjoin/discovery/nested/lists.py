@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from unjoin.discovery.columns.texts import MOMENT, NUMBER, mostly, pattern_of
 from unjoin.discovery.nested.cells import evenly
@@ -40,6 +41,11 @@ _FEW_RECURRING = 3
 _ALIKE = 0.9
 _SINGLES = 0.1
 """The least share of cells with one item, where only their separator speaks for lists."""
+_LEAST_TORN = 3
+_TORN = 0.02
+"""The least share of the lists that must show a torn item, unless the items come from a small stock."""
+_SMALL_STOCK = 10
+"""Uses of each distinct item. In a larger stock, such as a cast, two items may well be seen only together."""
 
 _GROUPED_DIGITS = re.compile(r"[^\d,]{0,4}(\d{1,3}(,\d{2,3})*,\d{3}(\.\d+)?|[\d.]+,\d+)[^\d,]{0,8}")
 """A number with thousands separators or a decimal comma, and perhaps a unit."""
@@ -50,6 +56,8 @@ _MAILBOX = re.compile(r"<[^<>@\s]+@[^<>@\s]+>")
 """The address in `Ann Lee <ann@example.org>`, which is no markup."""
 _HOUSE_OR_POSTCODE = re.compile(r"(?!(19|20)\d\d$)\d.*")
 _LAST_OF_A_PHRASE = re.compile(r"(and|or|&) |.* (and|or) ")
+_SUFFIX = re.compile(r"([a-z]\. ?)+|(jr|sr|ii|iii|ph\.?d|md|esq|inc|ltd|llc|llp|plc|co|corp|gmbh|the)\.?|.* of( the)?")
+"""What follows a comma inside a name, as in `Acme, Inc.` and `Korea, Republic of`."""
 _FREE_TEXT = re.compile(r"(note|comment|remark|detail|instruction|direction|observation|coordinate|dimension|hour)s")
 """Plurals that name one piece of text."""
 
@@ -119,6 +127,28 @@ def is_prose(cut: Cut) -> bool:
     joined = Counter(item is cell[-1] for cell in cut.several for item in cell if _LAST_OF_A_PHRASE.match(item))
     phrases = joined[True] - joined[False]
     return long_items > _LONG_ITEMS * len(cut.items) or 2 * max(sentences, phrases) > len(cut.several)
+
+
+def tears_items(cut: Cut) -> bool:
+    """Whether the separator also stands inside some items, as in `Paris, Washington, D.C.` or `Lee, Ann, Chan, Bo`."""
+    if cut.separator != "," and not cut.joins_parts:
+        return False
+    leading = {cell[0] for cell in cut.cells}
+    pairs = Counter(pair for cell in cut.several for pair in pairwise(cell) if pair[1] not in leading)
+    counts = Counter(item for cell in cut.cells for item in cell)
+    is_stock_small = len(cut.items) >= _SMALL_STOCK * len(counts)
+    least = max(_LEAST_TORN, 0 if is_stock_small else _TORN * len(cut.several))
+    suffixes = sum(count for (_, second), count in pairs.items() if _SUFFIX.fullmatch(second))
+    bound = (count for (first, second), count in pairs.items() if counts[first] == count == counts[second])
+    return max([suffixes, *bound]) >= least or _come_in_twos(cut)
+
+
+def _come_in_twos(cut: Cut) -> bool:
+    """Whether the items in odd places and those in even places are from two stocks."""
+    even = [cell for cell in cut.cells if len(cell) % 2 == 0]
+    firsts, seconds = (Counter(item for cell in even for item in cell[place::2]) for place in (0, 1))
+    is_usual = len(even) >= max(_FEW_LABELS, _MIXED_CELLS * len(cut.cells)) and not cut.is_mostly_pairs
+    return is_usual and (firsts & seconds).total() < _SWAPPING_PLACES * seconds.total()
 
 
 def _are_remarks(cut: Cut) -> bool:

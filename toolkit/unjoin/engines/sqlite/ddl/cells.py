@@ -69,6 +69,7 @@ class SqliteCells(Cells):
         head, tail = f"piece || substr(rest, 1, {at} - 1)", f"substr(rest, {at} + 1)"
         unopened, unclosed = (f"length(replace(replace({head}, '{a}', ''), '{b}', ''))" for a, b in ("([", ")]"))
         reasons = [f"{unopened} < {unclosed}"] * spelling.spares_brackets
+        reasons += [f"(length({head}) - length(replace({head}, '\"', ''))) % 2"] * spelling.spares_quotes
         is_spared = " OR ".join(reasons + [f"ltrim({tail}) GLOB '[a-z]*'"] * spelling.spares_phrases)
         rounds = [
             sql.select(*sql.items({"done": literal("["), "piece": literal(""), "rest": case(_is_text(text), text)})),
