@@ -309,6 +309,23 @@ def test_dates_in_headings_become_a_column_of_dates(site):
 
 
 @on_files
+@migrating
+def test_times_in_headings_become_a_column_of_timestamps(site):
+    headings = ["2024-01-31 23:00", "2024-02-01 00:00", "2024-02-01 01:00"]
+    columns = {"town_id": "INTEGER PRIMARY KEY"} | dict.fromkeys(headings, "INTEGER")
+    site.create("towns", columns, [(n, n * 7 % 31, n * 11 % 37, n * 13 % 41) for n in range(30)])
+    with site.connect() as db:
+        folder = db.plan().write(site.folder / "migrations")
+
+    def is_timed():
+        found = site.query("SELECT time, value FROM town_times WHERE town_id = 1 ORDER BY 1")
+        assert [(str(at), value) for at, value in found] == [
+            (f"{at}:00", n) for at, n in zip(headings, (7, 11, 13), strict=True)
+        ]
+
+    every_way(site, folder, is_timed)
+
+
 def test_a_parallel_list_that_describes_another_goes_to_its_table(site, tmp_path):
     def order(n):
         own = [(n * 7 + k * 5) % 23 for k in range(1 + n % 3)]

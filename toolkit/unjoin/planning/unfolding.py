@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from unjoin.changes.reshape.levels import widened, without
 from unjoin.changes.steps import Conversion, Extraction
@@ -21,6 +22,7 @@ _LONGEST = 58
 """Bytes in a column's name, which leaves room for a number within PostgreSQL's 63."""
 _LABELS = ("position", "year", "month", "name", "row")
 _DAY = Moment(Family.DATE, "%Y-%m-%d")
+_TIME = Moment(Family.TIMESTAMP, "%Y-%m-%d %H:%M:%S")
 _INTEGER_DIGITS = 19
 _MOST_DIGITS = 38
 
@@ -107,7 +109,8 @@ class Unfolding:
         if isinstance(nest, RepeatingGroup):
             is_numbered = all(isinstance(slot.label, int) for slot in nest.slots)
             kind = cells.type_of(Scalar.INTEGER if is_numbered else Scalar.TEXT)
-            kind = self.ddl.engine.datatype(self.ddl.scalars.type_of(_DAY, wide)) if nest.is_dated else kind
+            moment = _TIME if isinstance(nest.slots[0].label, datetime) else _DAY
+            kind = self.ddl.engine.datatype(self.ddl.scalars.type_of(moment, wide)) if nest.is_dated else kind
             label, fields = Column.of(names.claim(words(nest.label)), kind, not_null=True), []
             for place, name in enumerate(nest.fields):
                 own = [wide.column(each) for slot in nest.slots if (each := slot.columns[place])]

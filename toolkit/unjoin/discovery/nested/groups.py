@@ -278,8 +278,7 @@ def _group(bundle: Sequence[Series], table: ByName) -> RepeatingGroup:
     longest_first = sorted(bundle, key=lambda series: -len(series.columns))
     labels = _in_order(list(dict.fromkeys(label for series in longest_first for label in series.columns)))
     columns = (tuple(series.columns.get(label) for series in bundle) for label in labels)
-    slots = tuple(map(Slot, periods(bundle[0].kind, labels), columns))
+    kind, values = periods(bundle[0].kind, labels)
     texts = [cells for series in bundle for cells in _members(series, table) if cells.column.kind is Kind.TEXT]
     is_blank = sum(cells.by_row.count("") - cells.by_row.count(None) for cells in texts) > 0
-    kind = "position" if bundle[0].kind == "letter" else bundle[0].kind
-    return RepeatingGroup(fresh(kind, fields), tuple(fields), slots, is_blank)
+    return RepeatingGroup(fresh(kind, fields), tuple(fields), tuple(map(Slot, values, columns)), is_blank)
