@@ -77,7 +77,6 @@ NOT_LISTS |= {
     "breadcrumbs": lambda r: "|".join(branch(r)),
     "streets": lambda r: r.choice([f"{r.randint(1, 9)}, rue {r.choice(FAMILY)}", f"Rua {word(r)}, {r.randint(1, 9)}"]),
     "phrases": lambda r: "{}, {} and {}".format(*r.sample(TAGS, 3)),
-    "quoted commas": lambda r: repr([f"{name}, {r.choice(GIVEN)}" for name in r.sample(FAMILY, r.randint(1, 3))]),
     "printed dicts": lambda r: repr([{"id": r.randrange(9), "tag": tag} for tag in r.sample(TAGS, r.randint(1, 3))]),
 }
 
@@ -238,7 +237,7 @@ def test_an_assumed_list_needs_no_evidence(statement, values, spelling):
         (["unnest(plain)"], "give its separator"),
         (["unnest(pair, ';')"], "no value of pair has that separator"),
         (["unnest(n)"], "holds no text"),
-        (["unnest(dicts)"], "holds Python's literals"),
+        (["unnest(dicts)"], "cannot read Python's literals"),
         (["unnest(pair, triple)"], "different numbers of items"),
         (["unnest(pair)", "unpivot(pair, plain)"], "both take pair"),
         (["unpivot(pair)"], "two columns or more"),

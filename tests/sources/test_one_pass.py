@@ -130,7 +130,7 @@ def test_only_the_order_of_records_changes(tmp_path):
     rankings = [json.dumps({f"n{i}": 1, f"n{(i + 1) % 9}": 2}) for i in range(9)]
     with unjoin.connect(pa.table({"record": records, "ranking": rankings})) as db:
         found, ranked = zip(*db.engine.query("FROM data"), strict=True)
-        assert [*db.reading.cautions()] == ["data: objects written as JSON of one form in 1 column"]
+        assert [*db.reading.cautions()] == ["data: cells written as JSON of one form in 1 column"]
     assert found == (*['{"a":1.10,"b":2}'] * 3, '{"a":[{"y":1,"x":2}],"b":1e400}', *odd)
     assert list(ranked) == rankings
 
@@ -177,6 +177,24 @@ def test_lists_of_dicts_that_pandas_wrote_are_taken_apart(site, tmp_path):
     normalized(site, as_csv(tmp_path / "movies.csv", "id genres", rows))
     found = site.query("SELECT name, votes FROM movie_genres WHERE movie_id = 4 ORDER BY position")
     assert found == [(f"{name}4", None) for name in names]
+    assert not any("exceptions" in name for name in tables(site))
+
+
+ITEMS = ["rock 'n' roll", "a, b", '12" vinyl', "C:\\temp", "New\xa0York", "NULL"]
+
+
+def as_array(items):
+    return "{" + ",".join(["TV", *(json.dumps(item, ensure_ascii=False) for item in items)]) + "}"
+
+
+@pytest.mark.parametrize(
+    "write", [lambda items: repr(["TV", *items]), lambda items: f"{{{repr(['TV', *items])[1:-1]}}}", as_array]
+)
+def test_printed_lists_of_texts_are_parsed(site, tmp_path, write):
+    rows = [[n, '"' + write(ITEMS[n % 3 : n % 7]).replace('"', '""') + '"'] for n in range(40)]
+    normalized(site, as_csv(tmp_path / "songs.csv", "id tags", rows))
+    found = site.query("SELECT tag FROM song_tags JOIN tags USING (tag_id) WHERE song_id = 6 ORDER BY position")
+    assert [tag for (tag,) in found] == ["TV", *ITEMS]
     assert not any("exceptions" in name for name in tables(site))
 
 

@@ -14,6 +14,7 @@ from unjoin.changes.steps import Extraction
 from unjoin.changes.unnest import Unnest
 from unjoin.discovery.columns.typed import TypedText
 from unjoin.discovery.loading import relation_of
+from unjoin.discovery.nested.found import found_in
 from unjoin.discovery.relation import Relation
 from unjoin.engines import Engine
 from unjoin.engines.ddl import Ddl, ddl_for
@@ -161,6 +162,9 @@ class Reshaper:
                 self._leave([nest], reason)
             else:
                 yield nest
+        for each in found_in(table, self.relation) if self.steering.allows("unnest") else ():
+            if each.doubt and each.is_refused and taken.isdisjoint(each.nest.columns):
+                self._leave([each.nest], each.doubt)
         for found in self._retyping.chosen(taken):
             if isinstance(change := self._retype(found), Retype):
                 yield change

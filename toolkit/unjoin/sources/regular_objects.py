@@ -1,7 +1,7 @@
 """Writes a column's objects as JSON of one form, so that a plan can unnest them.
 
 The order of a record's members means nothing, and a null member means what an absent one does. But a flat view can
-write only one form, and would keep every other cell as an exception. Python's literals become JSON too.
+write only one form, and would keep every other cell as an exception. Other notations become JSON too.
 """
 
 import graphlib
@@ -17,8 +17,8 @@ from unjoin.sources.formats.json_records import DEEPEST, NumberText, written
 from unjoin.sources.raw import COLUMNS_AT_ONCE, Workspace
 from unjoin.sources.report import ColumnReading, TableReading
 from unjoin.text import in_quotes
+from unjoin.text.literals import Notation, notation_of
 from unjoin.text.members import are_maps
-from unjoin.text.python_literals import are_python_records, as_json
 
 _GLANCE = 1000
 """Rows, in which a column must have an object or an array."""
@@ -27,7 +27,6 @@ _JUDGED = 500
 _LONGEST_JUDGED = 100_000
 """Characters."""
 
-_FROM_PYTHON = "Read Python's lists and dicts as JSON"
 _ORDERED = "Put the members of the JSON objects in one order"
 _NULLS = "Wrote null for the absent members of the JSON objects"
 
@@ -64,13 +63,13 @@ def respell(
         filled = engine.scalar(f"SELECT count({cell}) FROM {name}")
         is_judged = f"hash(n) % {filled // _JUDGED + 1} = 0 AND strlen(cell) <= {_LONGEST_JUDGED}"
         texts = [text for (text,) in engine.query(f"SELECT cell FROM ({numbered}) WHERE {is_judged}")]
-        is_python = are_python_records(texts)
-        form = _form([_decoded(text, is_python=is_python) for text in texts])
-        for change in dict.fromkeys([*[_FROM_PYTHON] * is_python, *form.changes()]):
+        notation = notation_of(texts)
+        form = _form([_decoded(text, notation) for text in texts])
+        for change in dict.fromkeys([*([f"Read {notation.name} as JSON"] if notation else []), *form.changes()]):
             done.setdefault(change, []).append(column.name)
-        if is_python or any(form.changes()):
+        if notation or any(form.changes()):
             function = workspace.fresh_name().replace("/", "_")
-            engine.driver.create_function(function, _rewriter(form, is_python=is_python))
+            engine.driver.create_function(function, _rewriter(form, notation))
             replaced[column.name] = f"CAST({function}(CAST({cell} AS VARCHAR)) AS {column.type}) AS {cell}"
     if replaced:
         copy = in_quotes(workspace.fresh_name())
@@ -129,12 +128,12 @@ def _disagree(orders: Iterable[tuple[str, ...]]) -> bool:
     return False
 
 
-def _rewriter(form: _Form, *, is_python: bool) -> Callable[[str], str]:
+def _rewriter(form: _Form, notation: Notation | None) -> Callable[[str], str]:
     """A function for DuckDB. It leaves a text that is no JSON, or that would lose something, as it is."""
 
     def rewritten(text: str) -> str:
         try:
-            value = _decoded(text, is_python=is_python)
+            value = _decoded(text, notation)
             return text if value is None else written(_in_form(value, form), 1).encode().decode()
         except (ValueError, RecursionError):  # encoding refuses half a surrogate pair
             return text
@@ -153,10 +152,10 @@ def _in_form(value: Any, form: _Form | None) -> Any:
     return {name: _in_form(value.get(name), form.members.get(name, form.values)) for name in names}
 
 
-def _decoded(text: str, *, is_python: bool) -> Any:
+def _decoded(text: str, notation: Notation | None) -> Any:
     """An array or an object, or else None."""
     try:
-        return _decode((is_python and as_json(text)) or text) if text.startswith(("{", "[")) else None
+        return _decode((notation and notation.as_json(text)) or text) if text.startswith(("{", "[")) else None
     except (ValueError, RecursionError):
         return None
 

@@ -80,6 +80,6 @@ class Reading(Result):
             if doubts := sum(column.doubt is not None for column in table.columns):
                 yield f"{table.table}: {counted(doubts, 'ambiguous column')} left as text"
             if table.respelt:
-                yield f"{table.table}: objects written as JSON of one form in {counted(len(table.respelt), 'column')}"
+                yield f"{table.table}: cells written as JSON of one form in {counted(len(table.respelt), 'column')}"
             if table.as_above:
                 yield f'{table.table}: blanks seem to mean "as above", which --fill-down fills'

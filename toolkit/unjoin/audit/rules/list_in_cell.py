@@ -43,7 +43,7 @@ def list_in_cell(subject: Subject) -> Iterator[Finding]:
             rows=max(rows),
             changes=() if found.doubt else ((subject.table.name, found.request),),
             ways=subject.remedies.way("If it should be taken apart all the same, ask for that.", asking)
-            * bool(found.doubt),
+            * bool(found.doubt and not found.is_refused),
             form=NormalForm.FIFTH if found.doubt else NormalForm.NONE,
             severity=Severity.NOTE if found.doubt else Severity.WARNING,
         )

@@ -7,6 +7,7 @@ from unjoin.discovery.nested.delimited import SEPARATORS, cut_by, described, lis
 from unjoin.discovery.nested.documents import holds_json, json_in
 from unjoin.discovery.nested.found import found_in
 from unjoin.discovery.nested.groups import assumed_group
+from unjoin.discovery.nested.literals import literals_in, why_miscut
 from unjoin.discovery.nested.native import native_in
 from unjoin.discovery.nested.parallel import is_flat_list, lengths_of
 from unjoin.discovery.relation import Relation
@@ -14,7 +15,6 @@ from unjoin.errors import UnjoinError
 from unjoin.schema import Table
 from unjoin.schema.nesting import Nest, Nested, RepeatingGroup, Slot
 from unjoin.text import listed
-from unjoin.text.python_literals import are_python_records
 from unjoin.theory import Request
 
 
@@ -64,9 +64,10 @@ def _nested(cells: ColumnCells, separator: str) -> Nested:
             raise UnjoinError(f"no value of {name} has that separator; give the one that stands between its items")
         return described(cells, spelling_with(separator, cells.sample))
     if not holds_json(cells):
-        if are_python_records(cells.sample):
-            raise UnjoinError(f"{name} holds Python's literals, which SQL cannot read; write them as JSON first")
-        return list_in(cells) or _by_commonest_separator(cells)
+        part = literals_in(cells) or list_in(cells) or _by_commonest_separator(cells)
+        if reason := why_miscut(part, cells):
+            raise UnjoinError(reason)
+        return part
     if documents := json_in(cells, is_assumed=True):
         return documents
     raise UnjoinError(f"the JSON in {name} has no one shape, or is a geometry; leave it as it is")

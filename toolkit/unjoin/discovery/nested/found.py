@@ -11,6 +11,7 @@ from unjoin.discovery.nested.delimited import cut_by, list_in
 from unjoin.discovery.nested.documents import holds_json, json_in, parsed
 from unjoin.discovery.nested.groups import groups_in
 from unjoin.discovery.nested.lists import Cut, is_named_as_list, tears_items
+from unjoin.discovery.nested.literals import literals_in, why_miscut
 from unjoin.discovery.nested.native import native_in
 from unjoin.discovery.nested.parallel import lengths_of, paired
 from unjoin.discovery.relation import Relation
@@ -31,6 +32,8 @@ class FoundNest:
     nest: Nest | RepeatingGroup
     doubt: str | None
     """Why a plan leaves it as it is unless asked."""
+    is_refused: bool = False
+    """It is left even then."""
 
     @property
     def request(self) -> Request:
@@ -66,8 +69,11 @@ def _search(table: Mapping[str, ColumnCells], keyed: set[str]) -> Sequence[Found
     groups = [FoundNest(group, doubt) for group, doubt in groups_in(table)]
     grouped = {name for each in groups if not each.doubt for name in each.nest.columns}
     parts = [part for name, cells in table.items() if name not in grouped and (part := _nested_in(cells))]
-    nests = paired(parts, {name: cells for name, cells in table.items() if name not in grouped})
-    found = [FoundNest(nest, _doubt(nest, table[nest.columns[0]])) for nest in nests]
+    reasons = ((part, why_miscut(part, table[part.column])) for part in parts)
+    miscut = {part.column: FoundNest(Nest((part,)), reason, is_refused=True) for part, reason in reasons if reason}
+    free = {name: cells for name, cells in table.items() if name not in grouped and name not in miscut}
+    nests = paired([part for part in parts if part.column in free], free)
+    found = [*miscut.values(), *(FoundNest(nest, _doubt(nest, table[nest.columns[0]])) for nest in nests)]
     nested = {name for each in found for name in each.nest.columns}
     found += (each for each in groups if nested.isdisjoint(each.nest.columns))
     found = [each if keyed.isdisjoint(each.nest.columns) else FoundNest(each.nest, _KEYED) for each in found]
@@ -79,7 +85,7 @@ def _nested_in(cells: ColumnCells) -> Nested | None:
         return native_in(cells)
     if not cells.is_text:
         return None
-    return json_in(cells) if holds_json(cells) else list_in(cells)
+    return json_in(cells) if holds_json(cells) else literals_in(cells) or list_in(cells)
 
 
 def _doubt(nest: Nest, cells: ColumnCells) -> str | None:
