@@ -308,7 +308,6 @@ def test_dates_in_headings_become_a_column_of_dates(site):
         assert [str(day) for (day,) in site.query("SELECT date FROM town_dates WHERE town_id = 50")] == ["2020-02-01"]
 
 
-@on_files
 @migrating
 def test_times_in_headings_become_a_column_of_timestamps(site):
     headings = ["2024-01-31 23:00", "2024-02-01 00:00", "2024-02-01 01:00"]
@@ -326,6 +325,7 @@ def test_times_in_headings_become_a_column_of_timestamps(site):
     every_way(site, folder, is_timed)
 
 
+@on_files
 def test_a_parallel_list_that_describes_another_goes_to_its_table(site, tmp_path):
     def order(n):
         own = [(n * 7 + k * 5) % 23 for k in range(1 + n % 3)]

@@ -179,7 +179,19 @@ def test_a_name_is_said_to_be_unused_only_if_it_is(tmp_path, tags, is_unused):
         ("What are your favourite colours?", "favourite colours"),
         ("Which features matter most?", "features"),
         ("Where do you shop?", "place"),
-        ("How did you hear about us?", "hear answer"),
+        ("How did you hear about us?", "source"),
+        ("How do you commute?", "commute answer"),
+        ("What would you like to see more of?", "preference"),
+        ("Do you have any allergies?", "allergies"),
+        ("Please select all the languages that you speak at home or at work, even if only rarely", "languages"),
+        ("Pick up to 3 colours", "colours"),
+        ("List the sports you play", "sports"),
+        ("Select all that apply", "answer"),
+        ("Tools (select all that apply)", "tools"),
+        ("Quels sont vos outils préférés ?", "outils"),
+        ("Languages spoken at home by the members of the household", "languages spoken home"),
+        ("Name of the school", "name of the school"),
+        ("check_in_date_time", "check in date time"),
         ("What brings you here?", "brings answer"),
         ("Allergies?", "allergies"),
         ("who_region", "who region"),
@@ -203,6 +215,22 @@ def some(n):
 def test_the_list_of_a_question_is_named_for_its_answers(tmp_path):
     found = columns_by_table(tmp_path, ({"Which tools do you use?": some(n)} for n in range(60)))
     assert (found["tools"], found["form_tools"]) == (("tool_id", "tool"), ("form_id", "position", "tool_id"))
+
+
+@pytest.mark.parametrize(
+    ("other", "names"),
+    [
+        (
+            "Which tools do you NOT want to use? (Select all that apply)",
+            {"tools", "not_wanted_tools", "form_not_wanted_tools"},
+        ),
+        ("Which tools do you use? [Home]", {"tools", "home_tools", "form_home_tools"}),
+        ("Which of these tools do you use?", {"tools", "tools_2", "form_tools_2"}),
+    ],
+)
+def test_questions_about_one_thing_are_told_apart(tmp_path, other, names):
+    rows = ({"Which tools do you use?": some(n), other: [f"x{each}" for each in some(n // 2)]} for n in range(60))
+    assert set(columns_by_table(tmp_path, rows)) >= {"form_tools", *names}
 
 
 def test_a_group_is_named_for_the_words_that_its_fields_share(tmp_path):

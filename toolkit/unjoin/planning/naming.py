@@ -129,6 +129,8 @@ def _options(style: Style, source: Table, part: Part, subject: Words) -> Iterato
     if part.is_lookup and source.query and subject == one:  # the child has the name of its items
         written = (style.write(subject[-1:]), style.write((*subject, "value")))
         yield from (_clipped(name) for name in written if name[0].isalpha() and not _is_reserved(name))
+    if part.is_lookup and source.query and is_keyed and subject and one[-1].isdigit() and is_noun(subject[0]):
+        yield from _numbered(style.write(subject))  # the child has a number too
     if part.role is Role.MAIN and subject in ((), topic) and topic and topic[0][0].isalpha() and topic[0] != "sqlite":
         one = topic
     if news := tuple(word for word in subject if singular(word) not in one):

@@ -14,7 +14,7 @@ from unjoin.schema import Column, DataType, Family, Kind, Table
 from unjoin.schema.nesting import Delimited, Items, Json, Nest, Nested, Record, RepeatingGroup, Scalar, Shape
 from unjoin.schema.spellings import Moment
 from unjoin.text.members import member_words
-from unjoin.text.questions import gist
+from unjoin.text.questions import gist_among
 from unjoin.text.words import KEY_WORDS, Case, Words, one_of, words
 from unjoin.theory.dependencies import Columns
 
@@ -128,7 +128,9 @@ class Unfolding:
                 continue
             datatype = self._type(part.shape.item, column.datatype.element if part.spelling is None else None)
             is_never_null = isinstance(part.spelling, Delimited) and not nest.parts[1:]
-            item = Column.of(names.claim(one_of(gist(part.column))), datatype, not_null=is_never_null)
+            item = Column.of(
+                names.claim(one_of(gist_among(part.column, wide.column_names))), datatype, not_null=is_never_null
+            )
             lists.append(Listed(column, part, item))
         return Unnest(position, tuple(lists))
 
