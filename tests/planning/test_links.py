@@ -1,5 +1,6 @@
 """A foreign key is declared only where nothing else could be meant."""
 
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -448,3 +449,73 @@ def test_people_s_names_are_no_key(site, more):
     with site.connect() as db:
         [plan] = db.plan(only="key").plans
         assert [each.to_document().get("surrogate") for each in plan.parts] == ["id"]
+
+
+def _sure(site):
+    with site.connect() as db:
+        return {
+            f"{link.table}({link.columns[0]}) -> {link.parent}({link.parent_columns[0]})"
+            for link in db.plan().designs.links
+        }
+
+
+def _create(site, name, columns, rows):
+    site.run(f"CREATE TABLE {name} ({columns})")
+    site.insert(name, rows)
+
+
+NATIONS = [(n, f"{a}{b}", f"{a}{b}Z", f"Land of {a}{b}") for n, (a, b) in enumerate(product("ABCDEF", "UVWXY"), 1)]
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+def test_tables_of_figures_refer_to_the_second_keys_of_the_table_that_names_their_rows(site, key):
+    _create(site, "nations", "id INTEGER, iso2 TEXT, iso3 TEXT, name TEXT", NATIONS)
+    for name, size in (("outputs", 26), ("censuses", 28), ("areas", 30)):
+        _create(site, name, f"iso3 TEXT {key}, {name}_total INTEGER", [(row[2], 7) for row in NATIONS[:size]])
+    _create(site, "anthems", f"nation TEXT {key}, bars INTEGER", [(row[3], 7) for row in NATIONS])
+    _create(site, "towns", "id INTEGER PRIMARY KEY, nation_code TEXT", [(n, NATIONS[n % 20][1]) for n in range(70)])
+    assert _sure(site) == {
+        *(f"{name}(iso3) -> nations(iso3)" for name in ("outputs", "censuses", "areas")),
+        "anthems(nation) -> nations(name)",
+        "towns(nation_code) -> nations(iso2)",
+    }
+
+
+def test_a_list_that_has_every_address_is_not_their_owner(site):
+    mails = [f"u{n}@example.org" for n in range(60)]
+    _create(site, "clerks", "id INTEGER PRIMARY KEY, email TEXT, name TEXT", [(n, mails[n], s) for n, s in CUSTOMERS])
+    _create(site, "mailings", "email TEXT, sent INTEGER", [(mail, 1) for mail in mails])
+    _create(site, "desks", "id INTEGER PRIMARY KEY, clerk_email TEXT", [(n, mails[n]) for n, _ in CUSTOMERS])
+    assert _sure(site) == {"desks(clerk_email) -> clerks(email)"}
+
+
+def test_a_list_of_codes_refers_to_a_second_key_and_a_copied_code_does_not(site):
+    codes = [f"BIO{100 + n}" for n in range(40)]
+    rows = [(f"Course {n}", codes[n], ";".join(codes[n % 12 : n % 12 + 1 + n % 3])) for n in range(40)]
+    _create(site, "courses", "title TEXT, course_code TEXT, prerequisites TEXT", rows)
+    _create(site, "goods", "id INTEGER PRIMARY KEY, sku TEXT", [(n, f"K-{n}") for n in range(1, 31)])
+    _create(site, "picks", "id INTEGER PRIMARY KEY, sku TEXT", [(n, f"K-{1 + n % 20}") for n in range(70)])
+    _create(site, "counts", "good_id INTEGER, sku TEXT", [(n, f"K-{n}") for n in range(1, 21)])
+    assert _sure(site) == {
+        "course_prerequisites(prerequisite) -> courses(course_code)",
+        "picks(sku) -> goods(sku)",
+        "counts(good_id) -> goods(id)",
+    }
+    with site.connect() as db:
+        assert not _links(db.plan("picks")), "alone, it cannot tell which of two tables owns the codes"
+    site.run("DROP TABLE counts")
+    with site.connect() as db:
+        assert _links(db.plan("picks")) == ["FOREIGN KEY (sku) REFERENCES goods (sku)"]
+
+
+@pytest.mark.parametrize("key", ["id", "customer_id"])
+def test_an_unrelated_unique_column_blocks_no_link(site, key):
+    _create(site, "customers", f"{key} INTEGER, login TEXT NOT NULL UNIQUE", CUSTOMERS)
+    _create_sales(site)
+    assert _sure(site) == {f"sales(customer_id) -> customers({key})"}
+
+
+def test_a_key_with_its_table_s_name_for_short_is_no_mere_row_number(site):
+    _create(site, "employees", "emp_id INTEGER, name TEXT", [(1000 + n, name) for n, name in CUSTOMERS])
+    _create(site, "bonuses", "emp_id INTEGER, amount INTEGER", [(1000 + n, 5) for n in range(1, 21)])
+    assert _sure(site) == {"bonuses(emp_id) -> employees(emp_id)"}

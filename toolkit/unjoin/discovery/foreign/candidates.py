@@ -57,7 +57,7 @@ class Candidate:
         """The reasons that the values bear out, the best first."""
         key, match = self.key, self.match
         flaws = reasons.ORPHANS * bool(match.absent) + reasons.LESSER_KEY * (not key.is_primary)
-        flaws += reasons.LESSER_KEY * (not key.is_primary and key.columns not in key.table.keys)
+        flaws += reasons.LESSER_KEY * (not (key.is_primary or key.is_alternate or key.columns in key.table.keys))
         scores = {}
         for reason, steps in self.leads.items():
             is_tolerated = self.tolerates(reason)
@@ -71,6 +71,23 @@ class Candidate:
     @property
     def score(self) -> float:
         return round(min(max(self.scores.values()), 1), 3)
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether the two ends have the same name or the same values, and nothing says whose they are."""
+        return self.scores.keys() <= {Reason.NAMES_KEY, Reason.RARE_VALUES} and not self.key.is_named_for_its_table
+
+    @property
+    def lacks_a_direction(self) -> bool:
+        """Whether both ends are unique, and neither the names nor the other columns mark the parent as the owner."""
+        child, key = self.child, self.key
+        return self.is_nameless and child.count == child.rows and (key.is_borrowed or not child.is_borrowed)
+
+    @property
+    def is_backwards(self) -> bool:
+        """Whether such a pair is likelier to run the other way, since the child has more values or owns the rows."""
+        is_owner = self.key.is_borrowed and not self.child.is_borrowed
+        return self.lacks_a_direction and (is_owner or self.match.absent > 0) and not self.is_declared
 
     @property
     def is_declared(self) -> bool:
@@ -90,13 +107,15 @@ def displaces(other: Candidate, numbered: Candidate) -> bool:
 
 
 def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Keep one parent for each column, one direction for each pair, and nothing that a composite key implies."""
-    parents: dict[Place, set[Place]] = {}
-    for each in candidates:
-        parents.setdefault(each.child.place, set()).add(each.key.place)
+    """Keep one parent for each column, one direction for each pair, and nothing that another reference implies."""
+    candidates = [each for each in candidates if not each.is_backwards]
+    referring = {each.child.place for each in candidates}
 
     def rank(each: Candidate) -> float:
-        return reasons.SECOND_HAND * (each.key.place in parents) - each.score
+        lost = reasons.SECOND_HAND * (each.key.place in referring)
+        if each.is_nameless:  # coverage would favour a table that has a part of the owner's values
+            lost += reasons.BORROWED_KEY * each.key.is_borrowed + reasons.COVERAGE * each.coverage
+        return lost - each.score
 
     best: dict[Place, Candidate] = {}
     for each in sorted(candidates, key=lambda c: (not c.is_declared, rank(c), *_spelled(c.child), *_spelled(c.key))):
@@ -116,6 +135,9 @@ def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
         shared = [ours for ours, theirs in pairs if ours and theirs and ours.key.table is theirs.key.table]
         each.is_pairing = len(shared) == len(direct) and not each.is_declared
         implied.update(ours for ours in shared if not ours.is_declared and not each.is_pairing)
+    linked = {(each.child.table.name, each.key.table.name) for each in best.values() if each.key.is_primary}
+    copied = (each for each in best.values() if each.is_nameless and each.key.is_alternate and not each.is_declared)
+    implied.update(each for each in copied if (each.child.table.name, each.key.table.name) in linked)
     return [each for each in best.values() if each not in implied]
 
 

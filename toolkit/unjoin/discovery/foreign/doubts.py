@@ -4,6 +4,7 @@ Only one that passes every test is a warning in an audit and a change in a plan.
 `--assume`, and a wrong one refuses good writes, so the tests lean towards doubt.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
 from unjoin.schema import Table
-from unjoin.text.words import shortens
 
 # These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
 _SEVERAL = 10
@@ -21,6 +21,8 @@ _NEARLY_ALL = 0.9
 """Of a key's values. Another table's numbers would stop short of its end, or run past it."""
 _LOW_END, _UNLIKELY = 0.25, 0.01
 """Values huddle if they are all in this first part of a key's range, and a fair draw would be so this seldom."""
+_LONG_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{5}")
+"""Two unrelated lists seldom share several codes of five characters that mix letters and digits."""
 
 _EXPLICIT = frozenset({Reason.NAMES_PARENT, Reason.NAMES_OWN_PARENT, Reason.NAMES_PARENT_LOOSELY})
 _HINTS = frozenset({Reason.HINTS_AT_TABLE, Reason.ROLE, Reason.HIERARCHY, Reason.SPAN})
@@ -83,7 +85,7 @@ class _Case:
         key = self.found.key
         if key.repeats or self.found.row_number:
             return not key.is_nearly_unique
-        return bool(key.table.keys) and {*key.columns} not in map(set, key.table.keys)
+        return bool(key.table.keys) and not key.is_alternate and {*key.columns} not in map(set, key.table.keys)
 
     def may_mean_the_row_number(self) -> bool:
         """With repeats there is no link to get wrong, and they are worth showing."""
@@ -108,10 +110,13 @@ class _Case:
         return child.columns == key.columns and child.count == child.rows and len(fewer) > 2 and fewer <= more
 
     def is_hinted(self) -> bool:
-        """Rare values are more than a hint as UUIDs, under an identifier's name, or where they use up the key."""
+        """Rare values are more than a hint as UUIDs or long codes, under an identifier's name, or using up the key."""
         found = self.found
         is_named = references.is_identifier(found.child.words) and not found.key.is_numbered
-        is_telling = is_named or found.child.has_tokens or found.coverage >= _NEARLY_ALL
+        is_long = found.values >= _SEVERAL and all(_LONG_CODE.match(str(value)) for value in found.child.glimpse)
+        is_telling = (
+            is_named or (is_long and found.child.has_codes) or found.child.has_tokens or found.coverage >= _NEARLY_ALL
+        )
         return _HINTS.union([Reason.RARE_VALUES] * (not is_telling)).issuperset(found.scores)
 
     def has_many_orphans(self) -> bool:
@@ -122,6 +127,9 @@ class _Case:
 
     def may_be_reversed(self) -> bool:
         return self.found.rival == self.found.child.table.name
+
+    def lacks_a_direction(self) -> bool:
+        return self.found.lacks_a_direction
 
     def is_misnamed(self) -> bool:
         return self.better_named is not None
@@ -144,8 +152,7 @@ class _Case:
     def both_count_their_rows(self) -> bool:
         child, key = self.found.child, self.found.key
         is_counter = child.count == child.rows and child.density == key.density == 1
-        is_named = not _EXPLICIT.isdisjoint(self.found.scores)
-        return is_counter and not is_named and child.span is not None and child.table is not key.table
+        return is_counter and not self._is_named and child.span is not None and child.table is not key.table
 
     def fits_by_chance(self) -> bool:
         """Few numbers, or those at the low end of a key, are in it whatever they mean."""
@@ -156,13 +163,13 @@ class _Case:
             return False
         reach = (ours[1] - theirs[0] + 1) / (theirs[1] - theirs[0] + 1)
         is_huddled = reach <= _LOW_END and reach**found.values < _UNLIKELY
-        is_named = not _EXPLICIT.isdisjoint(found.scores) or (Reason.NAMES_KEY in found.scores and self._is_own_key)
-        return is_huddled or (found.values < _SEVERAL and not is_named)
+        return is_huddled or (found.values < _SEVERAL and not self._is_named)
 
     @property
-    def _is_own_key(self) -> bool:
-        """Whether the key has its table's name for short, as `dept_no` has in `departments`."""
-        return shortens(references.stem(self.found.key.words), "".join(self.found.key.entity))
+    def _is_named(self) -> bool:
+        """Whether the column has the parent's name in it, if only for short."""
+        found = self.found
+        return not _EXPLICIT.isdisjoint(found.scores) or (Reason.NAMES_KEY in found.scores and found.key.is_own_key)
 
 
 _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
@@ -180,5 +187,6 @@ _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.is_from_elsewhere, "its name marks it as another system's, whose numbers may overlap by chance"),
     (_Case.only_mentions_its_table, "its name may only mention its own table"),
     (_Case.both_count_their_rows, "each table may only be numbering its own rows"),
+    (_Case.lacks_a_direction, "both ends are unique, and nothing says that {parent} owns the values"),
     (_Case.fits_by_chance, "such small numbers fit any key that counts from the same start"),
 )

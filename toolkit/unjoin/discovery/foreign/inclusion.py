@@ -122,9 +122,10 @@ class ReferenceSearch:
 
     def found(self, limits: Limits | None = None) -> tuple[Inclusion, ...]:
         others = [table for table in self._engine.catalog.select() if table.name not in self._added]
+        codes = {child.columns[0] for child in self._children if child.count and child.has_codes}
         with progress.task("Looking for foreign keys", len(others)) as advance:
             for table in itertools.takewhile(lambda _: not (limits and limits.expired), others):
-                keyed = set(references.own_identifiers(table)).union(*table.keys)
+                keyed = set(references.own_identifiers(table)).union(codes, *table.keys)
                 wanted = keyed if table.primary_key else table.column_names
                 if relation := _readable(self._engine, table, wanted):
                     self._columns(table, relation)

@@ -112,29 +112,43 @@ def leads(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
     yield from _by_other_references(others, primary, named)
     yield from _by_own_name(others, primary)
     yield from _by_hint(others, primary)
-    yield from _by_rare_values(children, primary)
+    yield from _by_rare_values(children, [key for key in single if key.is_primary or _is_own_code(key)])
     yield from _by_span(others, primary)
     yield from _composite(children, [key for key in keys if len(key.columns) > 1])
 
 
+def _is_own_code(key: Side) -> bool:
+    return key.is_alternate and key.has_codes and references.is_identifier(key.words)
+
+
 def _by_name(children: Sequence[Side], keys: Sequence[Side], ordinary: set[int]) -> Iterator[Lead]:
-    index: dict[str, dict[Reason, list[Side]]] = defaultdict(lambda: defaultdict(list))
+    """A column that is only unique in fact needs its whole name, or else text that looks like the child's."""
+    index: dict[str, dict[tuple[Reason, bool], list[Side]]] = defaultdict(lambda: defaultdict(list))
     for key in keys:
-        is_meant = key.is_primary or key.columns in key.table.keys or key.repeats
-        for ending, reason in references.names_for(key.entity, key.words).items():
+        is_meant = key.is_primary or key.columns in key.table.keys or key.repeats > 0
+        is_code = key.is_alternate and key.has_codes
+        for ending, reason in references.names_for(key.entity, key.words, is_code=is_code).items():
             if is_meant or reason is Reason.NAMES_PARENT:
-                index[ending][reason].append(key)
+                index[ending][reason, False].append(key)
+            elif is_code or (reason is Reason.NAMES_TABLE and not references.is_identifier(key.words)):
+                index[ending][reason, True].append(key)
     for child in children:
         is_count = child.span is not None and references.is_plural(child.columns[0])
         for steps, ending in references.endings(child.words):
-            for reason, named in index.get(ending, {}).items():
-                for key in (
-                    named if len(named) <= _AMBIGUOUS and not (is_count and reason is Reason.NAMES_TABLE) else ()
-                ):
+            for (reason, needs_text), named in index.get(ending, {}).items():
+                if len(named) > _AMBIGUOUS or (is_count and reason is Reason.NAMES_TABLE):
+                    continue
+                for key in (key for key in named if not needs_text or _is_like_text(child, key)):
                     if key.table is child.table and (key.columns == child.columns or not key.is_primary):
                         continue
                     if id(child) in ordinary or _extends(child, key, reason):
                         yield Lead(child, key, reason, steps)
+
+
+def _is_like_text(child: Side, key: Side) -> bool:
+    """Whether the first values of both are text of one sort, which spares reading most keys that cannot match."""
+    is_text = all(isinstance(side.glimpse[0], str) for side in (child, key) if side.glimpse)
+    return is_text and child.has_tokens == key.has_tokens and (child.has_codes or not key.is_alternate)
 
 
 def _by_own_name(children: Sequence[Side], keys: Sequence[Side]) -> Iterator[Lead]:
@@ -189,7 +203,8 @@ def _extends(child: Side, key: Side, reason: Reason) -> bool:
         return True
     names_table = reason not in (Reason.NAMES_KEY, Reason.NAMES_END_OF_TABLE)
     is_own = references.is_own_name(child.entity, child.words)
-    return not is_own and key.is_primary and (names_table or child.count < key.count)
+    is_lesser = child.count < key.count or (child.is_borrowed and not key.is_borrowed)
+    return not is_own and (key.is_primary or key.is_alternate) and (names_table or is_lesser)
 
 
 def _is_copy(table: Table, other: Table) -> bool:

@@ -23,7 +23,9 @@ ORPHANS = 0.05
 MANY_ORPHANS = 0.2
 """Off the score again, where more do than the reason tolerates."""
 LESSER_KEY = 0.1
-"""Off the score where the parent's key is not its primary one, and again where it is not declared."""
+"""Off the score where the parent's key is not its primary one, and again where it may be unique by chance."""
+BORROWED_KEY = 0.2
+"""Off the rank of a parent that no name points to, and that seems to have its key from another table."""
 SECOND_HAND = 0.05
 """Off the rank of a parent whose key itself refers to another."""
 RIVALRY = 0.02

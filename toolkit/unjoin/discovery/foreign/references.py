@@ -20,6 +20,7 @@ _ROLES = frozenset(
 _PEOPLE = frozenset({"employee", "staff", "user", "person", "people", "member", "worker", "emp"})
 _ANYTHING = frozenset({"obj", "object", "entity", "target", "record", "resource", "subject", "source", "related"})
 _WHOLES = frozenset({"header", "head", "hdr", "master", "main", "info", "data", "list", "table", "tbl", "dim"})
+_NAME_PARTS = (("full",), ("first",), ("last",), ("display",))
 _KINDS = frozenset({"type", "kind", "class", "table", "model"})
 _GLUED_KEY = re.compile(r"(id|key|code|nr|no|num|number|nummer|numero)$")
 _SHORTEST_FORM = 3
@@ -68,7 +69,7 @@ def table_words(name: str) -> Words:
     return found[1:] if len(found) > 1 and found[0] in _TABLE_PREFIXES else found
 
 
-def names_for(table: Words, key: Words) -> dict[str, Reason]:
+def names_for(table: Words, key: Words, *, is_code: bool = False) -> dict[str, Reason]:
     """The endings that a column referring to this key would have, each with how it points here."""
     entity, own = "".join(table), "".join(key)
     endings = {}
@@ -76,7 +77,7 @@ def names_for(table: Words, key: Words) -> dict[str, Reason]:
         endings[own] = Reason.NAMES_KEY
     if len(table) > 1 and own in KEY_WORDS:  # an application's prefix, as in auth_user
         endings |= {"".join(table[start:]) + own: Reason.NAMES_END_OF_TABLE for start in range(1, len(table))}
-    if is_identifier(key) or own in ("name", entity):
+    if is_code or is_identifier(key) or own in ("name", entity):
         endings[entity] = Reason.NAMES_TABLE
         endings |= {entity + suffix: Reason.NAMES_PARENT_LOOSELY for suffix in ("id", "fk", "key", "code")}
     endings[own if own.startswith(entity) else entity + own] = Reason.NAMES_PARENT
@@ -134,6 +135,12 @@ def own_identifiers(table: Table) -> list[str]:
     """The columns whose names may say that they identify its rows."""
     entity, named = table_words(table.name.name), column_words(table.column_names)
     return [name for name, own in named.items() if is_identifier(own) and is_own_name(entity, own)]
+
+
+def names_its_rows(table: Table) -> bool:
+    """Whether it has a name or a title for each row, as a list of things has and a table of figures has not."""
+    entity, named = table_words(table.name.name), column_words(table.column_names).values()
+    return any(own[-1:] in (("name",), ("title",)) and own[:-1] in ((), entity, *_NAME_PARTS) for own in named)
 
 
 def is_amount(column: Words) -> bool:

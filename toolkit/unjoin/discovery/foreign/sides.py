@@ -13,7 +13,7 @@ from unjoin.discovery.foreign import references
 from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.relation import Relation
 from unjoin.schema import Kind, Table, TableName
-from unjoin.text.words import Words
+from unjoin.text.words import Words, shortens
 from unjoin.theory.dependencies import Columns
 
 _GLIMPSE = 3
@@ -21,9 +21,13 @@ _FIRST_ROWS = 10_000
 _DENSE = 0.5
 _FEW_REPEATS = 0.1
 """Of the rows. A column that repeats more was never meant to be a key."""
+_FEWEST_CODES = 10
+"""Fewer rows may all differ by chance."""
 _OFFSET = 10_000
 """Above any year, and most counts."""
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
+_CODE = re.compile(r"(?!\d+[-/.]\d\d?[-/.]\d|\d*[.:]\d+$)(\S*[\d@]\S*|[A-Z][-_A-Z]+)")
+"""One word with a digit or an @, or in capitals, that is no date, time or amount."""
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 Place = tuple[TableName, frozenset[str]]
@@ -122,6 +126,36 @@ class Side:
     def has_tokens(self) -> bool:
         """Whether its values are UUIDs or hashes, of which not even one is in another table by chance."""
         return all(isinstance(value, str) and _TOKEN.fullmatch(value) for value in self.glimpse)
+
+    @cached_property
+    def has_codes(self) -> bool:
+        """Whether its values are text that is made to identify things, as stock numbers and email addresses are."""
+        return all(isinstance(value, str) and _CODE.fullmatch(value) for value in self.glimpse)
+
+    @cached_property
+    def is_alternate(self) -> bool:
+        """Whether a unique column is a second key by design, though nothing declares it.
+
+        It is named as its table's identifier, or it holds codes and is not named as the identifier of something else.
+        """
+        if self.is_primary or self.repeats or self.columns in self.table.keys:
+            return False
+        is_code = self.has_codes and self.count >= _FEWEST_CODES and not references.is_identifier(self.words)
+        return is_code or references.is_own_id(self.entity, self.words)
+
+    @cached_property
+    def is_own_key(self) -> bool:
+        """Whether it has its table's name, if only for short, as `dept_no` has in `departments`."""
+        return shortens(references.stem(self.words), "".join(self.entity))
+
+    @cached_property
+    def is_named_for_its_table(self) -> bool:
+        return self.is_own_key or references.is_own_name(self.entity, self.words)
+
+    @cached_property
+    def is_borrowed(self) -> bool:
+        """Whether its table seems only to add facts about the rows of another: it names neither the key nor them."""
+        return not self.is_named_for_its_table and not references.names_its_rows(self.table)
 
     @property
     def is_offset(self) -> bool:
