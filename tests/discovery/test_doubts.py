@@ -42,6 +42,7 @@ SURE = {
         "stripe_customers": counting(40),
         "charges": using("stripe_customer_id", 30),
     },
+    "price_history(book_id) -> books(id)": {"books": counting(50), "price_history": using("book_id", 40)},
     "book_tags(book) -> books(id)": {"books": counting(50), "book_tags": using("book", 4)},
     "trips(homestationid) -> stations(id)": {"stations": counting(20), "trips": using("homestationid", 19)},
     "lines(order_id) -> order_header(id)": {"order_header": counting(20), "lines": using("order_id", 19)},
@@ -69,6 +70,9 @@ DOUBTFUL = {
     "names do not say so": {"order_line": counting(20), "refunds": using("order_id", 19)},
     "another system's": {"users": counting(40), "comments": using("external_user_id", 30)},
     "marks it as another": {"customers": counting(40), "charges": using("stripe_customer_id", 40)},
+    "post_log is named as a log": {"posts": counting(40), "post_log": using("post_id", 30)},
+    "deleted_posts is named as a log": {"posts": counting(40), "deleted_posts": using("post_id", 30)},
+    "audit_trail is named as a log": {"users": counting(40), "audit_trail": using("user_id", 30)},
     "mention its own table": {"exams": using("sat_the_exam", 50)},
     "fits as well": {"sale_kinds": counting(4), "room_kinds": counting(4), "events": using("kind_id", 4)},
 }

@@ -519,3 +519,62 @@ def test_a_key_with_its_table_s_name_for_short_is_no_mere_row_number(site):
     _create(site, "employees", "emp_id INTEGER, name TEXT", [(1000 + n, name) for n, name in CUSTOMERS])
     _create(site, "bonuses", "emp_id INTEGER, amount INTEGER", [(1000 + n, 5) for n in range(1, 21)])
     assert _sure(site) == {"bonuses(emp_id) -> employees(emp_id)"}
+
+
+def _doubts(site):
+    with site.connect() as db:
+        assert not _links(db.plan())
+        return [each.doubt for each in db.foreign_keys()]
+
+
+@pytest.mark.engines("sqlite", "postgresql", reason="DuckDB has no such triggers")
+@pytest.mark.parametrize(("event", "target"), [("DELETE", "sales"), ("UPDATE", "sales"), ("DELETE", "sales_notes")])
+def test_a_table_that_a_delete_of_the_parent_writes_to_is_not_linked(site, event, target):
+    _create(site, "customers", "id INTEGER PRIMARY KEY, name TEXT", CUSTOMERS)
+    _create_sales(site)
+    head, body = f"CREATE TRIGGER noting AFTER {event} ON customers", f"INSERT INTO {target} VALUES (-old.id, old.id);"
+    if site.name == "sqlite":
+        site.run(f"{head} BEGIN {body} END")
+    else:
+        site.run(f"CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body} RETURN old; END$$")
+        site.run(f"{head} FOR EACH ROW EXECUTE FUNCTION noted()")
+    if (event, target) == ("DELETE", "sales"):
+        assert _doubts(site) == ["the trigger noting writes to sales when a row of customers is deleted"]
+    else:
+        assert _sure(site) == {"sales(customer_id) -> customers(id)"}
+
+
+@pytest.mark.parametrize(
+    ("column", "named"),
+    [
+        ("INTEGER NOT NULL DEFAULT 0", "0"),
+        ("INTEGER DEFAULT -1", "-1"),
+        ("BIGINT DEFAULT (99)", "99"),
+        ("VARCHAR(9) DEFAULT ''", "''"),
+        ("TEXT DEFAULT 'it''s'", "'it''s'"),
+        ("INTEGER DEFAULT 1", None),
+        ("INTEGER DEFAULT NULL", None),
+    ],
+)
+def test_a_default_needs_a_parent_too(site, column, named):
+    _create(site, "customers", "id INTEGER PRIMARY KEY, name TEXT", CUSTOMERS)
+    _create(site, "sales", f"id INTEGER PRIMARY KEY, customer_id {column}", [(n, str(1 + n % 40)) for n in range(90)])
+    if named:
+        assert _doubts(site) == [f"its default, {named}, has no parent, so an INSERT that leaves it out would fail"]
+    else:
+        assert _sure(site) == {"sales(customer_id) -> customers(id)"}
+
+
+@pytest.mark.parametrize("rule", ["NOT NULL DEFAULT 0", "DEFAULT 0"])
+def test_a_default_that_stands_for_none_goes_with_the_values(site, cli, rule):
+    _create(site, "customers", "id INTEGER PRIMARY KEY, name TEXT", CUSTOMERS)
+    _create(site, "sales", f"id INTEGER PRIMARY KEY, customer_id INTEGER {rule}", [(n, n % 41) for n in range(90)])
+    assert "seems to stand for none. Store NULL" in " ".join(cli("plan", site.target).out.split())
+    with site.connect() as db:
+        [finding] = _references(db)
+    [choice] = finding.choices
+    for step in choice.steps[:-1]:
+        site.run(step.text)
+    site.run("INSERT INTO sales (id) VALUES (500)")
+    assert site.query("SELECT count(*) FROM sales WHERE customer_id IS NULL") == [(4,)]
+    assert _sure(site) == {"sales(customer_id) -> customers(id)"}

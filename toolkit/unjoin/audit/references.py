@@ -7,7 +7,7 @@ from sqlglot import exp
 from unjoin.audit.remedies import Remedies
 from unjoin.audit.scopes import Survey
 from unjoin.audit.ways import Action, Way
-from unjoin.checks.references import is_orphan
+from unjoin.checks.references import is_orphan, orphan_default
 from unjoin.schema import ForeignKey, Table
 from unjoin.theory import Request
 from unjoin.theory.dependencies import Columns
@@ -36,9 +36,15 @@ def for_repeats(remedies: Remedies, parent: Table, key: Columns, *then: Action) 
 def for_orphans(
     remedies: Remedies, table: Table, link: Request, *then: Action, mean_none: bool = False
 ) -> tuple[Way, ...]:
-    """Neither way deletes a row. `then` is what follows either. Values that `mean_none` are only cleared."""
-    adding, parent = remedies.statements.add_parents(table, link), remedies.catalog.table(link.parent).name
-    allowing = {name: remedies.allowing_null(table, name) for name in link.columns}
+    """Neither way deletes a row. `then` is what follows either. Values that `mean_none` are only cleared.
+
+    A column that is cleared also loses a default that has no parent.
+    """
+    adding, parent = remedies.statements.add_parents(table, link), remedies.catalog.table(link.parent)
+    allowing = {}
+    for name, key in zip(link.columns, link.parent_columns, strict=True):
+        default = orphan_default(remedies.engine, table.column(name), parent, key)
+        allowing[name] = remedies.allowing_null(table, name, drops_default=default is not None)
     # One NULL is enough to refer to nothing.
     cleared = [name for name in link.columns if not allowing[name]] or [
         min(allowing, key=lambda n: None in allowing[n])
@@ -48,6 +54,6 @@ def for_orphans(
     if mean_none and (way := remedies.way("If it means none, store NULL.", *allowing[cleared[0]], clearing, *then)):
         return way
     restoring = remedies.way(
-        f"If {parent} has lost rows, add them by their keys, and fill them in later.", adding, *then
+        f"If {parent.name} has lost rows, add them by their keys, and fill them in later.", adding, *then
     )
     return restoring + remedies.way("If the references are wrong, clear them.", *allowing[cleared[0]], clearing, *then)

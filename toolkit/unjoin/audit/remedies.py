@@ -67,12 +67,13 @@ class Remedies:
     def dropping(self, table: Table, name: str, when: str, *then: Action) -> tuple[Way, ...]:
         return self.way(when, Amendment(table.name, table.column(name)), *then)
 
-    def allowing_null(self, table: Table, name: str) -> tuple[Amendment | None, ...]:
+    def allowing_null(self, table: Table, name: str, *, drops_default: bool = False) -> tuple[Amendment | None, ...]:
         """What must come before a column is set to NULL. None stands for what cannot be done."""
         column = table.column(name)
         if column.generated or (table.primary_key and name in table.primary_key.columns):
             return (None,)
-        return (Amendment(table.name, column, replace(column, not_null=False)),) * column.not_null
+        new = replace(column, not_null=False, default=None if drops_default else column.default)
+        return (Amendment(table.name, column, new),) * (new != column)
 
     def plan(self, table: Table, *options: str) -> str:
         return self._line(Command("plan", (table.name,), (options,)))

@@ -1,5 +1,7 @@
 """Whether every row has its parent, by the engine's own `=`, as a foreign key would judge it."""
 
+import re
+
 from sqlglot import exp
 
 from unjoin import sql
@@ -11,6 +13,11 @@ from unjoin.schema import Catalog, Column, Kind, Table
 from unjoin.text import fresh
 from unjoin.theory import Request
 from unjoin.theory.dependencies import Columns
+
+_CONSTANT = re.compile(
+    r"(?:CAST)?\(*(?:(?P<number>-?\d+)|'(?P<text>(?:[^']|'')*)')\)*(?:(?:::| AS )[\w (),]+)?", re.IGNORECASE
+)
+"""A number or a string, in any parentheses and casts that an engine puts around a default."""
 
 
 def link_to(catalog: Catalog, columns: Columns, parent: Table, theirs: Columns) -> Request:
@@ -67,6 +74,16 @@ def _match(engine: Engine, table: Table, link: Request, child: str, parent: str)
             key = sql.as_text(key)
         conditions.append(exp.EQ(this=key, expression=engine.unconverted(sql.column(ours.name, child))))
     return sql.all_of(conditions)
+
+
+def orphan_default(engine: Engine, column: Column, parent: Table, key: str) -> str | None:
+    """A column's default, if it is a constant that the parent's key lacks. No other default is safe to evaluate."""
+    if not (found := _CONSTANT.fullmatch(column.default or "")):
+        return None
+    text = found["number"] or found["text"].replace("''", "'")
+    is_equal = sql.as_text(sql.column(key, "p")).eq(sql.literal(text))
+    is_present = engine.query(sql.rows_of(sql.source(parent, "p"), is_equal).limit(1))
+    return None if is_present else text if column.kind.numeric else found["number"] or f"'{found['text']}'"
 
 
 def orphans_text(engine: Engine, table: Table, link: Request) -> str:

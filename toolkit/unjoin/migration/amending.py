@@ -22,7 +22,7 @@ class Amendment:
     table: TableName
     old: Column | ForeignKey
     new: Column | ForeignKey | None = None
-    """None drops it. A column may differ in its type, or in allowing NULL."""
+    """None drops it. A column may differ in its type, or in allowing NULL and having no default."""
 
     @property
     def drops_column(self) -> bool:
@@ -105,7 +105,8 @@ def _clauses(ddl: Ddl, amendment: Amendment) -> Iterator[str]:
     elif new.type != old.type:
         yield f"ALTER {name} TYPE {new.type} USING CAST({name} AS {new.type})"
     else:
-        yield f"ALTER {name} DROP NOT NULL"
+        yield from [f"ALTER {name} DROP NOT NULL"] * (new.not_null != old.not_null)
+        yield from [f"ALTER {name} DROP DEFAULT"] * (new.default != old.default)
 
 
 def _is_used(ddl: Ddl, table: Table, name: str) -> bool:

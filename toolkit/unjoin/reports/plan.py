@@ -10,6 +10,7 @@ from unjoin.changes.key import Surrogate
 from unjoin.changes.steps import CellStep
 from unjoin.checks import CheckResult
 from unjoin.discovery.evidence import TELLING
+from unjoin.discovery.foreign.reasons import NO_PARENT
 from unjoin.migration import Normalized, Plan, TablePlan, folders
 from unjoin.migration.items import Item
 from unjoin.migration.proposal import Proposal
@@ -212,10 +213,21 @@ def fate(skipped: Skipped) -> str:
 
 def _show_offenders(screen: Screen, plan: Plan, found: CheckResult) -> None:
     screen.rows(found.counted_witnesses, indent=4)
-    remedy = "Remove or renumber the repeats" if isinstance(found.dependency, Key) else "Give them parents"
+    remedy = "Remove or renumber the repeats" if isinstance(found.dependency, Key) else _for_orphans(found)
     screen.paragraph(f"They stay as they are. {remedy} and plan again; this lists them:", indent=2)
     arguments = [*plan.engine.arguments, plan.catalog.spelling(found.table), str(found.dependency)]
     screen.command(command_line("check", arguments, ["--rows", str(min(found.failing_groups, 10_000))]), indent=4)
+
+
+def _for_orphans(found: CheckResult) -> str:
+    means_none = [len(row) == 1 and next(iter(row.values())) in NO_PARENT for row in found.witnesses]
+    if means_none.count(True) == found.failing_groups:
+        return "Their value seems to stand for none. Store NULL in its place, as unjoin audit shows,"
+    return (
+        "Store NULL where the value stands for none, give the others parents,"
+        if any(means_none)
+        else "Give them parents"
+    )
 
 
 def _is_anything_blocked(plan: Plan) -> bool:

@@ -170,6 +170,8 @@ class Index:
 class Trigger:
     name: str
     sql: str
+    function: str = field(default="", compare=False, metadata=HIDDEN)
+    """The source of the function that it runs, where its own SQL has no body."""
 
 
 @dataclass(frozen=True)

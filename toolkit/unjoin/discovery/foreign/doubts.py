@@ -6,12 +6,14 @@ Only one that passes every test is a warning in an audit and a change in a plan.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from unjoin.checks.references import orphan_default
 from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
+from unjoin.engines import Engine
 from unjoin.schema import Table
 
 # These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
@@ -23,18 +25,20 @@ _LOW_END, _UNLIKELY = 0.25, 0.01
 """Values huddle if they are all in this first part of a key's range, and a fair draw would be so this seldom."""
 _LONG_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{5}")
 """Two unrelated lists seldom share several codes of five characters that mix letters and digits."""
+_ON_DELETE = re.compile(r"\bDELETE\s+(ON|OR)\b", re.IGNORECASE)
 
 _EXPLICIT = frozenset({Reason.NAMES_PARENT, Reason.NAMES_OWN_PARENT, Reason.NAMES_PARENT_LOOSELY})
 _HINTS = frozenset({Reason.HINTS_AT_TABLE, Reason.ROLE, Reason.HIERARCHY, Reason.SPAN})
 
 
 class Doubts:
-    """Judges the references among some tables."""
+    """Judges the references among the tables of a database."""
 
-    def __init__(self, tables: Iterable[Table]) -> None:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._called: dict[str, list[Table]] = defaultdict(list)
         self._people: list[Table] = []
-        for table in tables:
+        for table in engine.catalog.select():
             entity = references.table_words(table.name.name)
             if not table.primary_key or len(table.primary_key.columns) == 1:
                 self._called["".join(entity)].append(table)
@@ -42,11 +46,20 @@ class Doubts:
 
     def about(self, found: Candidate) -> str | None:
         """The first doubt, as a clause that can follow "since"."""
-        case = _Case(found, self._better_named(found))
+        case = _Case(found, self._better_named(found), _deleting_trigger(found), self._orphan_default(found))
         names = {"table": found.child.table.name, "parent": found.key.table.name, "rival": found.rival}
         names["better"] = case.better_named.name if case.better_named else None
         number = found.row_number.key.columns[0] if found.row_number else None
-        return next((wording.format(**names, number=number) for test, wording in _TESTS if test(case)), None)
+        return next((wording.format(**names, number=number, case=case) for test, wording in _TESTS if test(case)), None)
+
+    def _orphan_default(self, found: Candidate) -> str | None:
+        """Where rows have it for none already, they stop the link, and their remedy drops the default."""
+        child, key = found.child, found.key
+        if len(child.columns) > 1 or found.has_stand_in:
+            return None
+        return orphan_default(
+            self._engine, child.table.column(child.columns[0]), key.origin or key.table, key.columns[0]
+        )
 
     def _better_named(self, found: Candidate) -> Table | None:
         """A table that the column's name fits better than the parent's. It may be empty, or lack the values."""
@@ -64,10 +77,22 @@ class Doubts:
         return None
 
 
+def _deleting_trigger(found: Candidate) -> str | None:
+    """The name of a trigger that writes to the child when a row of the parent is deleted."""
+    name = re.escape(found.child.table.name.name)
+    writes = re.compile(
+        rf"""\b(INTO|UPDATE( OR \w+)?|DELETE\s+FROM)\s+(ONLY\s+)?([^\s.]+\.)?["'`\[]?{name}(?!\w)""", re.I
+    )
+    triggers = (each for each in found.key.table.triggers if _ON_DELETE.search(each.sql))
+    return next((each.name for each in triggers if writes.search(each.function or each.sql)), None)
+
+
 @dataclass(frozen=True)
 class _Case:
     found: Candidate
     better_named: Table | None
+    trigger: str | None
+    default: str | None
 
     @property
     def is_explicit(self) -> bool:
@@ -79,6 +104,15 @@ class _Case:
 
     def has_a_copy(self) -> bool:
         return references.is_a_copy(self.found.key.table) or references.is_a_copy(self.found.child.table)
+
+    def is_written_on_delete(self) -> bool:
+        return self.trigger is not None
+
+    def is_a_log(self) -> bool:
+        return references.is_log_of(self.found.child.entity, self.found.key.entity)
+
+    def defaults_to_an_orphan(self) -> bool:
+        return self.default is not None
 
     def lacks_a_key(self) -> bool:
         """One that a few repeats spoil, or that a row number stands in for, could not be declared so far."""
@@ -174,6 +208,8 @@ class _Case:
 
 _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.has_a_copy, "one of the tables is named as a copy, which may be emptied or dropped"),
+    (_Case.is_written_on_delete, "the trigger {case.trigger} writes to {table} when a row of {parent} is deleted"),
+    (_Case.is_a_log, "{table} is named as a log, whose rows may outlive those of {parent}"),
     (_Case.lacks_a_key, "these columns are no declared key of {parent}"),
     (_Case.may_mean_the_row_number, "{number}, which numbers the rows of {parent}, fits as well"),
     (_Case.are_siblings, "the two tables may only describe the same things"),
@@ -189,4 +225,8 @@ _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.both_count_their_rows, "each table may only be numbering its own rows"),
     (_Case.lacks_a_direction, "both ends are unique, and nothing says that {parent} owns the values"),
     (_Case.fits_by_chance, "such small numbers fit any key that counts from the same start"),
+    (
+        _Case.defaults_to_an_orphan,
+        "its default, {case.default}, has no parent, so an INSERT that leaves it out would fail",
+    ),
 )

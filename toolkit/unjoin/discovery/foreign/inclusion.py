@@ -218,7 +218,7 @@ def _readable(engine: Engine, table: Table, wanted: Collection[str]) -> Relation
 
 
 def _inclusions(engine: Engine, proposed: Iterable[Lead]) -> tuple[Inclusion, ...]:
-    doubts = Doubts(engine.catalog.select())
+    doubts = Doubts(engine)
     tested = [_unless_displaced(engine, each) for each in _tested(engine, proposed) if each.scores]
     displacing = {(each.child.place, each.key.place) for each in tested if each.row_number}
     tested = [each for each in tested if each.row_number or (each.child.place, each.key.place) not in displacing]

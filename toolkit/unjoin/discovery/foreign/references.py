@@ -29,6 +29,8 @@ _SHORTEST_INSIDE = 5
 _COPY_WORDS = frozenset(
     {"backup", "bak", "bkp", "copy", "old", "archive", "archived", "snapshot", "tmp", "temp", "staging"}
 )
+_LOG_WORDS = frozenset({"log", "audit", "auditlog", "changelog", "history", "hist", "deleted", "removed", "deletion"})
+_LOG_FILLERS = frozenset({"change", "trail", "entry", "event", "record", "row"})
 _ELSEWHERE = frozenset(
     {
         "external",
@@ -196,6 +198,16 @@ def is_role(column: Words) -> bool:
 def is_a_copy(table: Table) -> bool:
     """Whether its name says that it may be emptied or dropped one day."""
     return len(own := words(table.name.name)) > 1 and not _COPY_WORDS.isdisjoint(own)
+
+
+def is_log_of(table: Words, parent: Words) -> bool:
+    """Whether it is named as a record of what became of the parent's rows, or of any rows.
+
+    >>> [is_log_of(table, ("post",)) for table in [("post", "log"), ("audit", "trail"), ("view", "log")]]
+    [True, True, False]
+    """
+    own = set(table).difference(parent)
+    return not own.isdisjoint(_LOG_WORDS) and own <= _LOG_WORDS | _LOG_FILLERS
 
 
 def holds_people(table: Words) -> bool:

@@ -94,7 +94,7 @@ WHERE i.indrelid IN ({})
 ORDER BY c.relname
 """
 _TRIGGERS = """
-SELECT tgrelid, tgname, pg_get_triggerdef(oid) FROM pg_trigger
+SELECT tgrelid, tgname, pg_get_triggerdef(oid), (SELECT prosrc FROM pg_proc p WHERE p.oid = tgfoid) FROM pg_trigger
 WHERE tgrelid IN ({}) AND NOT tgisinternal ORDER BY tgname
 """
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}

@@ -128,7 +128,7 @@ def _altered(ddl: Ddl, table: Table) -> str:
 
 
 def differences(ddl: Ddl, old: Table, new: Table) -> Iterator[Edit]:
-    """What changes the text of a table to have other types, fewer NOT NULLs and fewer foreign keys."""
+    """What changes the text of a table to have other types, and fewer NOT NULLs, defaults and foreign keys."""
     gone = {(key.columns, folded(key.parent.name)) for key in old.foreign_keys if key not in new.foreign_keys}
     columns = {folded(column.name): column for column in new.columns}
 
@@ -144,10 +144,11 @@ def differences(ddl: Ddl, old: Table, new: Table) -> Iterator[Edit]:
             if is_gone([columns[folded(n[0].name)].name for n in names if folded(n[0].name) in columns], item):
                 yield last, item[-1].end, ""
         elif column := columns.get(folded(item[0].name)):
+            is_dropped = {"NOT": not column.not_null, "DEFAULT": column.default is None}
             for word, tokens in _clauses_of(item):
                 if not word and column.type != old.column(column.name).type:
                     yield item[0].end, tokens[-1].end, f" {column.type}"
-                elif (word == "NOT" and not column.not_null) or is_gone([column.name], tokens):
+                elif is_dropped.get(word) or is_gone([column.name], tokens):
                     yield tokens[0].start, tokens[-1].end, ""
         last = item[-1].end
 
