@@ -81,7 +81,7 @@ def _structs(random):
 INGREDIENTS = {
     "list": Ingredient("unnest(tags)", {"tags": "TEXT"}, lambda r: [text(", ".join(some(r)))], [*map(text, ODD_LISTS)]),
     "quoted list": Ingredient(
-        'unnest("it\'s; --")',
+        """unnest("it's; --", ',')""",
         {"it's; --": "TEXT"},
         lambda r: [text(repr(some(r, 0)))],
         [text(each) for each in ["['a','b']", "[\"it's\", 'b']", "[", "['']", "x"]],
