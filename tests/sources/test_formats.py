@@ -308,6 +308,23 @@ def test_text_in_a_sheet_whose_mark_could_be_either_is_not_guessed_at(tmp_path):
     assert only(path, decimal_mark=",")[1] == [("a", 5), ("b", 29734)]
 
 
+def test_a_nan_in_a_nested_value_makes_only_its_cell_an_exception(tmp_path, cli):
+    level = "CASE n WHEN 7 THEN 'nan' WHEN 8 THEN '-inf' ELSE n + 0.5::DOUBLE END"
+    values = f"n AS id, {{'note': 'a:NaN,' || n, 'level': {level}}} AS tank, MAP {{'k' || n % 9: {level}}} AS readings"
+    duckdb.sql(f"SELECT {values} FROM range(40) AS t (n)").write_parquet(str(path := tmp_path / "t.parquet"))
+    new = SqliteSite(tmp_path, "new")
+    assert cli("normalize", path, "-o", new.path, "--force").status == cli("verify", path, new.path).status == 0
+    found = new.query("SELECT tank_note, tank_level FROM t_records WHERE id IN (6, 7) ORDER BY id")
+    assert found == [("a:NaN,6", 6.5), ("a:NaN,7", None)]
+    assert new.query("SELECT readings FROM t WHERE id = 8") == [('{"k8":"-Infinity"}',)]
+    assert new.query("SELECT count(*), count(reading_value) FROM t_readings") == [(40, 38)]
+
+
+def test_a_nested_column_that_json_would_change_is_reported(tmp_path, cli):
+    duckdb.sql("SELECT [-'nan'::DOUBLE] AS signed").write_parquet(str(path := tmp_path / "t.parquet"))
+    assert "JSON would change some values of signed" in cli("normalize", path, "-o", tmp_path / "new.db").out
+
+
 def test_nested_values_are_json_on_sqlite_where_that_keeps_them(tmp_path, cli):
     values = "{'town': 'Ely, UK', 'fee': 1.50} AS place, [0.12345678901234567890123] AS long, ['nan'::DOUBLE] AS odd"
     duckdb.sql(f"SELECT {values}").write_parquet(str(path := tmp_path / "t.parquet"))
@@ -315,7 +332,7 @@ def test_nested_values_are_json_on_sqlite_where_that_keeps_them(tmp_path, cli):
     told = cli("normalize", path, "-o", new.path, "--force", "--only", "split").out
     assert "Verified by counting: the copy has the same 1 row" in told
     [(town, long, odd)] = new.query("SELECT json_extract(place, '$.town'), long, odd FROM t")
-    assert (town, long, odd) == ("Ely, UK", "[0.12345678901234567890123]", "[nan]")
+    assert (town, long, odd) == ("Ely, UK", "[0.12345678901234567890123]", '["NaN"]')
     as_text = duckdb.sql(f"SELECT COLUMNS(*)::VARCHAR FROM '{path}'").fetchall()  # as the first release stored them
     old.create("t", dict.fromkeys(("place", "long", "odd"), "TEXT"), as_text)
     assert [cli("verify", path, each.path).status for each in (new, old)] == [0, 0]

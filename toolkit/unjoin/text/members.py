@@ -12,6 +12,8 @@ from unjoin.text.words import KEY_WORDS, Words, singular, words
 
 MOST_MEMBERS = 250
 """An object with more is taken for a map."""
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+"""Numbers that JSON has only as strings."""
 _COMMON = 2 / 3
 _RARE = 0.01
 """The share of the objects in which a key is common, and below which it is rare."""
@@ -132,5 +134,5 @@ def _are_apart(one: Counter[object], other: Counter[object]) -> bool:
 
 def _have_one_type(objects: Sequence[Mapping[str, object]]) -> bool:
     """A subclass of `str` is a number that keeps its digits."""
-    kinds = {type(value) for each in objects for value in each.values() if value is not None}
+    kinds = {type(value) for each in objects for value in each.values() if value not in (None, *NOT_FINITE)}
     return len({int if kind is not str and issubclass(kind, str) else kind for kind in kinds}) <= 1

@@ -8,7 +8,7 @@ from typing import Any
 
 from unjoin.discovery.nested.keys import keys_like
 from unjoin.schema.nesting import Items, Member, Number, Record, Scalar, Shape
-from unjoin.text.members import MOST_MEMBERS, are_maps
+from unjoin.text.members import MOST_MEMBERS, NOT_FINITE, are_maps
 
 DEEPEST = 16
 """Levels of arrays and objects that are taken apart. What lies deeper stays JSON."""
@@ -33,7 +33,7 @@ class Place:
     def __init__(self, depth: int = 0) -> None:
         self.depth = depth
         self.types: Counter[type] = Counter()
-        self.nulls = 0
+        self.nulls = self.not_finite = 0
         self.fractions: list[str] = []
         self.lengths: Counter[int] = Counter()
         self.item: Place | None = None
@@ -44,6 +44,11 @@ class Place:
     def count(self) -> int:
         return self.types.total() + self.nulls
 
+    @property
+    def _kinds(self) -> frozenset[type]:
+        """A NaN among numbers makes its cell an exception, and leaves them numbers."""
+        return frozenset(self.types) - ({str} if self.fractions and self.types[str] == self.not_finite else set())
+
     def add(self, value: Any) -> None:
         kind = type(value)
         if value is None:
@@ -52,7 +57,9 @@ class Place:
         if (kind is int and abs(value) >= 1 << 63) or (self.depth == DEEPEST and kind in (list, dict)):
             kind = object
         self.types[kind] += 1
-        if kind is Fraction:
+        if kind is str:
+            self.not_finite += value in NOT_FINITE
+        elif kind is Fraction:
             self.fractions.append(value)
         elif kind is list:
             self.lengths[len(value)] += 1
@@ -67,7 +74,7 @@ class Place:
 
     def shape(self, absent: int = 0, *, is_assumed: bool = False) -> Shape:
         """`absent` counts the objects that lack this member. A list of what stays JSON is one only if it is assumed."""
-        types = frozenset(self.types)
+        types = self._kinds
         if types == {list} and self.item and (is_assumed or (self.item.types and not self._is_vector())):
             items = Items(self.item.shape(), self.nulls + absent > self.lengths[0])
         elif types != {dict} or not self.members or self._is_geometry():
@@ -106,7 +113,7 @@ class Place:
         if self.item.types.keys() == {list}:
             return self.item._is_vector()
         lengths = self.lengths.keys() - {0}
-        return self.item.types.keys() <= _NUMBERS and len(lengths) == 1 and lengths != {1}
+        return self.item._kinds <= _NUMBERS and len(lengths) == 1 and lengths != {1}
 
     def _is_geometry(self) -> bool:
         return "type" in self.members and not {"coordinates", "geometries"}.isdisjoint(self.members)

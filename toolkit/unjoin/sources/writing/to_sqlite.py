@@ -18,10 +18,12 @@ from unjoin.text import fresh, in_quotes, listed
 
 _AS_TEXT = {Family.DATE: "DATE", Family.TIME: "TIME", Family.TIMESTAMP: "TIMESTAMP"}
 _NESTED = (Family.ARRAY, Family.STRUCT, Family.MAP)
-_NO_JSON = r"[\[:,](NaN|-?Infinity)[,\]}]"
+_NO_JSON = "NaN|-?Infinity"
 """DuckDB writes these, and SQLite's functions refuse them."""
+_TOKEN = rf'"(?:[^"\\]|\\.)*"|{_NO_JSON}|.'
 _BATCH_BYTES, _FEW_ROWS = 2**22, 200
 _TOO_LONG = "SQLite has no number for every digit of {}, so the longest values are text there. DuckDB has."
+_PRINTED = "JSON would change some values of {}, so SQLite has them as DuckDB prints them. A DuckDB file keeps them."
 _ROUNDED = "SQLite rounds the sixteenth or seventeenth digit of some values in {}, so {} keeps them in full."
 
 
@@ -33,6 +35,7 @@ class _Stored:
     """DuckDB's SQL for it."""
     is_too_long: bool = False
     is_rounded: bool = False
+    is_printed: bool = False
 
 
 def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[str]:
@@ -50,6 +53,8 @@ def write(source: DuckdbEngine, path: Path, like: Catalog | None) -> Iterator[st
             for statement in indexes(table):
                 copy.execute(statement)
             too_long += [name for name, each in zip(table.column_names, columns, strict=True) if each.is_too_long]
+            if printed := [name for name, each in zip(table.column_names, columns, strict=True) if each.is_printed]:
+                yield _PRINTED.format(listed(printed, 6))
             if rounded := [column for column, each in zip(table.columns, columns, strict=True) if each.is_rounded]:
                 _keep_digits(source, copy, table, rounded, name := fresh(table.rounded_name, taken))
                 yield _ROUNDED.format(listed((column.name for column in rounded), 6), name)
@@ -86,6 +91,14 @@ def _survives(value: str, column: Column) -> str:
     return f"(TRY_CAST(CAST({_nearest(value)} AS VARCHAR) AS {column.type}) IS NOT DISTINCT FROM {value})"
 
 
+def _as_json(value: str) -> str:
+    """With NaN and the infinities as strings, which is how PostgreSQL writes them."""
+    document = f"CAST(to_json({value}) AS VARCHAR)"
+    token = f"""CASE WHEN regexp_full_match(token, '{_NO_JSON}') THEN '"' || token || '"' ELSE token END"""
+    mended = f"array_to_string([{token} FOR token IN regexp_extract_all({document}, {quoted(_TOKEN)})], '')"
+    return f"CASE WHEN regexp_matches({document}, '{_NO_JSON}') THEN {mended} ELSE {document} END"
+
+
 def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | None) -> _Stored:
     """`theirs` is the affinity that another SQLite database has for the column."""
     value, datatype, scale = f"t.{in_quotes(column.name)}", column.datatype, column.datatype.scale or 0
@@ -115,11 +128,12 @@ def _stored(source: DuckdbEngine, table: Table, column: Column, theirs: str | No
     if column.kind is Kind.FLOAT:  # REAL would turn NaN into NULL, and -0.0 into 0.0
         is_plain = always(f"NOT isnan({value}) AND NOT ({value} = 0 AND signbit({value}))")
         return _Stored("REAL" if is_plain else "", value)
-    if datatype.family in _NESTED and not datatype.holds(Family.VARIANT, Family.UNION) and theirs != "TEXT":
-        document = f"CAST(to_json({value}) AS VARCHAR)"
-        is_whole = f"CAST(TRY_CAST(to_json({value}) AS {column.type}) AS VARCHAR) = {text}"
-        if always(f"{is_whole} AND NOT regexp_matches({document}, {quoted(_NO_JSON)})"):
+    if datatype.family in _NESTED and theirs != "TEXT":
+        document = _as_json(value)
+        is_whole = f"CAST(TRY_CAST(CAST({document} AS JSON) AS {column.type}) AS VARCHAR) = {text}"
+        if not datatype.holds(Family.VARIANT, Family.UNION) and always(is_whole):
             return _Stored("TEXT", document)
+        return _Stored("TEXT", text, is_printed=True)
     if column.kind is Kind.BOOLEAN:
         return _Stored("BOOLEAN", f"CAST({value} AS TINYINT)")
     return _Stored("BLOB", value) if column.kind is Kind.BLOB else _Stored(_AS_TEXT.get(datatype.family, "TEXT"), text)
