@@ -79,6 +79,28 @@ def test_keys_that_never_move_stay_beside_their_values(site):
 
 
 @migrating
+def test_the_items_of_a_list_that_never_move_do_not_go_by_position(site):
+    create(site, "roles", (["user", "editor", "admin"][: 1 + n % 3] for n in range(60)))
+    apply(site, planned(site), finish=True)
+    found = site.query("SELECT role FROM shop_roles JOIN roles USING (role_id) WHERE shop_id = 2 ORDER BY position")
+    assert found == [("user",), ("editor",)]
+    assert_nothing_is_left(site)
+
+
+@migrating
+def test_a_child_that_only_typos_keep_from_a_split_comes_with_the_next_command(site, cli):
+    draw = Random(1)
+    titles = {f"S{n}": f"{draw.choice(['Green', 'Large', 'Plain'])} widget {n}" for n in range(25)}
+    orders = [[{"sku": sku, "title": titles[sku]} for sku in draw.sample(sorted(titles), 3)] for _ in range(200)]
+    for order in orders[::70]:
+        order[0]["title"] = order[0]["title"].replace("widget", "wigdet")
+    create(site, "lines", orders)
+    assert "title needs a second step" in cli("plan", site.target, "shops").out
+    apply(site, planned(site), finish=True)
+    assert "sku -> title" in cli("plan", site.target, "shop_lines").out
+
+
+@migrating
 @pytest.mark.parametrize("last", ["2024-03-01", "total"])
 def test_keys_get_their_type_unless_one_would_be_lost(site, last):
     create(site, "sales_by_day", [*({f"2024-01-{n % 28 + 1:02}": n, "2024-02-01": 1} for n in range(60)), {last: 77}])

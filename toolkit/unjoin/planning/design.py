@@ -106,7 +106,7 @@ class Design:
     irregular: Mapping[str, int] = field(default_factory=dict, metadata=HIDDEN)
     """For each of the table's own columns, the cells that do not come back once they are taken apart."""
     waiting: Columns = field(default=(), metadata=HIDDEN)
-    """The columns that only a further plan can take apart or retype."""
+    """The columns that only a further plan can take apart, retype or move."""
 
     @property
     def source(self) -> Table:

@@ -275,11 +275,15 @@ class Reshaper:
         kept = (name for name in items if name in narrow.column_names and _repeats(narrow, relation, name))
         kept = (name for name in kept if (narrow.name, name) not in self.steering.referring)
         lookups = tuple(kept) if self.steering.allows("split") else ()
-        is_exact = self._is_exact or bool(unfolding.source.query) or not self._ddl.is_transactional
+        is_exact = self._is_exact or not self._ddl.is_transactional
 
         def drafted(lookups: Iterable[str]) -> Drafted:
+            """A child can have no exceptions until it is stored, so a split that needs some waits for the next plan."""
             own = replace(decided, lookups=tuple(dict.fromkeys([*decided.lookups, *lookups])))
-            return Drafted(self.draft(narrow, relation, own, is_exact), relation, own)
+            design = self.draft(narrow, relation, own, is_exact)
+            if design.odd and unfolding.source.query:
+                design = replace(self.draft(narrow, relation, own, True), waiting=tuple(design.odd))
+            return Drafted(design, relation, own)
 
         first = drafted(lookups)
         described = _attributes(first.design).intersection(lookups)
@@ -314,6 +318,7 @@ class Reshaper:
         lists = extraction.lists if isinstance(extraction, Unnest) else ()
         cut = tuple(each.item.name for each in lists if isinstance(each.nested.spelling, Delimited))
         keys = tuple(each.key.name for each in lists if each.key)
+        rows = replace(rows, primary_key=UniqueKey(rows.keys[0], is_new=True, numbers_items=bool(lists)))
         unfolding = Unfolding(self._ddl, rows, self._case, keys)
         unfolding, relation = self._unfolded(unfolding, None, nested_items(extraction), (*cut, *keys))
         entry = (*rows.keys[0][:-1], *keys)

@@ -33,7 +33,7 @@ def show_moved_columns(screen: Screen, moved_columns: Sequence[MovedColumn], *, 
 
 def show_next_plan(screen: Screen, plan: Plan, output: Path | None = None) -> None:
     """The command for the columns that this plan has to leave to another. `output` is what `normalize` wrote."""
-    if not (waiting := [name for each in plan.plans for name in each.design.waiting]):
+    if not (waiting := [name for each in plan.plans for own in each.design.walk() for name in own.waiting]):
         return
     left = f"{listed(waiting, 6)} need{'s' * (len(waiting) == 1)} a second step"
     if output:

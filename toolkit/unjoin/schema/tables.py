@@ -111,6 +111,8 @@ class UniqueKey:
     """A migration adds it, and has made up its name unless it `is_named` by the user."""
     comment: str | None = field(default=None, compare=False, metadata=HIDDEN)
     is_named: bool = field(default=False, compare=False, metadata=HIDDEN)
+    numbers_items: bool = field(default=False, compare=False, metadata=HIDDEN)
+    """Its last column is the position that a plan gives the items of a list or map."""
 
 
 @dataclass(frozen=True)
@@ -251,11 +253,12 @@ class Table:
         return tuple(dict.fromkeys(declared))
 
     @property
-    def entry_order(self) -> Columns:
-        """The column `position` of a map's child table, whose rows the parent and another column identify too."""
-        own, *others = self.keys or [("",)]
-        is_ordered = len(own) > 1 and own[-1].casefold() == "position"
-        return own[-1:] if is_ordered and any(key[:-1] == own[:-1] for key in others) else ()
+    def item_order(self) -> Columns:
+        """The last column of a child table's key, if it only numbers the items of a list or map within each parent."""
+        if not (key := self.primary_key):
+            return ()
+        is_child = any({*reference.columns} == {*key.columns[:-1]} for reference in self.foreign_keys)
+        return key.columns[-1:] if key.numbers_items or (is_child and key.columns[-1].casefold() == "position") else ()
 
 
 @dataclass(frozen=True)

@@ -194,7 +194,7 @@ def widened(dialect: Dialect, source: Table, conversions: Sequence[Conversion]) 
     query = sql.rows_of(sql.source(source, alias), None, *sql.items(values))
     kept = without(source, {name for conversion in conversions for name in conversion.columns})
     kept = replace(kept, indexes=tuple(i for i in source.indexes if i in kept.indexes or is_carried(i, conversions)))
-    if source.entry_order:  # a map's keys stay distinct in another type
+    if source.item_order:  # a map's keys stay distinct in another type
         kept = replace(kept, uniques=tuple(key for key in source.uniques if key in kept.uniques or key.is_new))
     for conversion in conversions:
         kept = conversion.carried(dialect, kept)

@@ -58,7 +58,7 @@ class Traits:
     surrogates: frozenset[str]
     """Unique, and with no meaning but to number the rows."""
     ordering: frozenset[str]
-    """It only keeps the entries of a map in their order, and so says nothing of them even where that never varies."""
+    """It only keeps the items of a list or map in order, and so says nothing of them even where that never varies."""
 
     own: frozenset[str]
     """Named as the identifier of what the table is named for, as `customer_id` is in `customers`."""
@@ -207,7 +207,7 @@ def _traits(relation: Relation, table: Table) -> Traits:
         referring=frozenset(name for key in table.foreign_keys for name in key.columns).difference(*table.keys),
         surrogates=frozenset(names[i] for i in sample if _is_surrogate(relation, table, i, shapes[names[i]])),
         own=frozenset(name for name in names if identifies(name, table.name.name)),
-        ordering=frozenset(table.entry_order),
+        ordering=frozenset(table.item_order),
     )
 
 

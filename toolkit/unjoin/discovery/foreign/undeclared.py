@@ -60,9 +60,7 @@ def named_as_references(empty: Sequence[Table], tables: Mapping[TableName, Table
 
 def _is_own_position(found: Inclusion, table: Table) -> bool:
     """A child numbers its rows from 1 within each parent, so its positions are likely to be among any others."""
-    key = table.primary_key.columns if table.primary_key else ()
-    is_child = any({*reference.columns} == {*key[:-1]} for reference in table.foreign_keys)
-    return is_child and key[-1].casefold() == "position" and key[-1] in found.columns
+    return not set(table.item_order).isdisjoint(found.columns)
 
 
 def _is_keyed(found: Inclusion, parent: Table) -> bool:
