@@ -43,6 +43,10 @@ SURE = {
         "charges": using("stripe_customer_id", 30),
     },
     "price_history(book_id) -> books(id)": {"books": counting(50), "price_history": using("book_id", 40)},
+    "order_history(status_id) -> order_status(id)": {
+        "order_status": counting(6),
+        "order_history": using("status_id", 6),
+    },
     "book_tags(book) -> books(id)": {"books": counting(50), "book_tags": using("book", 4)},
     "trips(homestationid) -> stations(id)": {"stations": counting(20), "trips": using("homestationid", 19)},
     "lines(order_id) -> order_header(id)": {"order_header": counting(20), "lines": using("order_id", 19)},

@@ -552,6 +552,7 @@ def test_a_table_that_a_delete_of_the_parent_writes_to_is_not_linked(site, event
         ("BIGINT DEFAULT (99)", "99"),
         ("VARCHAR(9) DEFAULT ''", "''"),
         ("TEXT DEFAULT 'it''s'", "'it''s'"),
+        ("TEXT NOT NULL DEFAULT ''", "''"),
         ("INTEGER DEFAULT 1", None),
         ("INTEGER DEFAULT NULL", None),
     ],
@@ -578,3 +579,10 @@ def test_a_default_that_stands_for_none_goes_with_the_values(site, cli, rule):
     site.run("INSERT INTO sales (id) VALUES (500)")
     assert site.query("SELECT count(*) FROM sales WHERE customer_id IS NULL") == [(4,)]
     assert _sure(site) == {"sales(customer_id) -> customers(id)"}
+
+
+def test_empty_text_as_the_default_of_every_column_is_no_doubt(site):
+    _create(site, "nations", "code VARCHAR(3) PRIMARY KEY, name TEXT", [row[2:] for row in NATIONS])
+    columns = "id INTEGER PRIMARY KEY, name TEXT NOT NULL DEFAULT '', nation_code VARCHAR(3) NOT NULL DEFAULT ''"
+    _create(site, "towns", columns, [(n, f"Town {n}", NATIONS[n % 30][2]) for n in range(70)])
+    assert _sure(site) == {"towns(nation_code) -> nations(code)"}

@@ -14,7 +14,7 @@ from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
 from unjoin.engines import Engine
-from unjoin.schema import Table
+from unjoin.schema import Kind, Table
 
 # These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
 _SEVERAL = 10
@@ -112,7 +112,11 @@ class _Case:
         return references.is_log_of(self.found.child.entity, self.found.key.entity)
 
     def defaults_to_an_orphan(self) -> bool:
-        return self.default is not None
+        """Dumps from MySQL give every column that requires text a default, mostly empty, which no program means."""
+        required = [each for each in self.found.child.table.columns if each.not_null and each.kind is Kind.TEXT]
+        blank = {each.name for each in required if each.default and each.default.partition("::")[0] == "''"}
+        is_blanket = len(blank) > 1 and all(each.default for each in required) and self.found.child.columns[0] in blank
+        return self.default is not None and not is_blanket
 
     def lacks_a_key(self) -> bool:
         """One that a few repeats spoil, or that a row number stands in for, could not be declared so far."""

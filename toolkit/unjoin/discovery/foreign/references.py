@@ -207,7 +207,8 @@ def is_log_of(table: Words, parent: Words) -> bool:
     [True, True, False]
     """
     own = set(table).difference(parent)
-    return not own.isdisjoint(_LOG_WORDS) and own <= _LOG_WORDS | _LOG_FILLERS
+    is_about_parent = own == {*table} or {*parent} <= {*table}  # `order_history` is no log of order_status
+    return is_about_parent and not own.isdisjoint(_LOG_WORDS) and own <= _LOG_WORDS | _LOG_FILLERS
 
 
 def holds_people(table: Words) -> bool:
