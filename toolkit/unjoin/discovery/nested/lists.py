@@ -139,8 +139,9 @@ def tears_items(cut: Cut) -> bool:
     is_stock_small = len(cut.items) >= _SMALL_STOCK * len(counts)
     least = max(_LEAST_TORN, 0 if is_stock_small else _TORN * len(cut.several))
     suffixes = sum(count for (_, second), count in pairs.items() if _SUFFIX.fullmatch(second))
-    bound = (count for (first, second), count in pairs.items() if counts[first] == count == counts[second])
-    return max([suffixes, *bound]) >= least or _come_in_twos(cut)
+    bound = (pair for pair, count in pairs.items() if counts[pair[0]] == count == counts[pair[1]])
+    halves = (pair for pair in bound if is_stock_small or not all(" " in item for item in pair))  # and no two people
+    return max([suffixes, *map(pairs.__getitem__, halves)]) >= least or _come_in_twos(cut)
 
 
 def _come_in_twos(cut: Cut) -> bool:
