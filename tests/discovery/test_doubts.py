@@ -106,6 +106,15 @@ def test_a_doubt_is_a_note_and_no_change(site, doubt):
         assert not db.plan(only=["link"]).plans
 
 
+def test_a_name_beside_the_id_of_the_same_role_is_a_copy(site):
+    names = [f"Team {letter}" for letter in "ABCDEFGHIJKLMNOPQRST"]
+    games = using("home_team_id", 20) | {"home_team_name TEXT": names * 3, "away_team_name TEXT": names[::-1] * 3}
+    assert {*judged(site, {"teams": counting(20) | {"name TEXT UNIQUE": names}, "games": games})} == {
+        "games(home_team_id) -> teams(id)",
+        "games(away_team_name) -> teams(name)",
+    }
+
+
 def test_a_count_is_no_reference(site):
     assert judged(site, {"comments": counting(90), "posts": using("comments", 40)}) == {}
 

@@ -1,6 +1,7 @@
 """A column and a key whose values match, with all that speaks for the match."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from unjoin.discovery.foreign.leads import Match
 from unjoin.discovery.foreign.reasons import Reason, is_just_the_name
 from unjoin.discovery.foreign.sides import Place, Side
 from unjoin.schema import TableName
+from unjoin.text.words import Words
 
 
 @dataclass(eq=False)
@@ -135,10 +137,18 @@ def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
         shared = [ours for ours, theirs in pairs if ours and theirs and ours.key.table is theirs.key.table]
         each.is_pairing = len(shared) == len(direct) and not each.is_declared
         implied.update(ours for ours in shared if not ours.is_declared and not each.is_pairing)
-    linked = {(each.child.table.name, each.key.table.name) for each in best.values() if each.key.is_primary}
-    copied = (each for each in best.values() if each.is_nameless and each.key.is_alternate and not each.is_declared)
-    implied.update(each for each in copied if (each.child.table.name, each.key.table.name) in linked)
+    implied.update(_copied(list(best.values())))
     return [each for each in best.values() if each not in implied]
+
+
+def _copied(references: Sequence[Candidate]) -> Iterator[Candidate]:
+    """Those that only repeat a fact of the parent beside its key, as `home_team_name` does beside `home_team_id`."""
+    roles = defaultdict[tuple[TableName, TableName], set[Words]](set)
+    for each in (each for each in references if each.key.is_primary):
+        roles[each.child.table.name, each.key.table.name].add(each.child.words[:-1])
+    for each in (each for each in references if not each.key.is_primary and not each.is_declared):
+        own, role = roles.get((each.child.table.name, each.key.table.name), ()), each.child.words[:-1]
+        yield from [each] if own and ((each.is_nameless and each.key.is_alternate) or (role and role in own)) else ()
 
 
 def _spelled(side: Side) -> tuple[str, ...]:
