@@ -120,7 +120,7 @@ def test_the_children_of_an_entity_go_with_it(site):
     apply(site, folder, finish=True)
     site.run("DELETE FROM t WHERE buyer_id = 9; DELETE FROM buyers WHERE buyer_id = 9")
     site.run("INSERT INTO buyers VALUES (9, 'New'); INSERT INTO t VALUES (99, 9)")
-    assert site.query("SELECT buyer, phones FROM t_flat WHERE id = 99") == [("New", "")]
+    assert site.query("SELECT buyer, phones FROM t_flat WHERE id = 99") == [("New", None)]
 
 
 @on_sqlite
