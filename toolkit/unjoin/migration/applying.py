@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -169,7 +169,8 @@ def _carry_out(
         for job, statements in list(zip(jobs, scripts, strict=True))[: 1 if step is _check else None]:
             migration, start = job.migration, time.perf_counter()
             try:
-                _require_applicable(target, job)
+                with target.snapshot() if done else nullcontext():  # the states were read from the same catalog
+                    _require_applicable(target, job)
                 step(ddl, job, statements)
             except UnjoinError as error:
                 if not done:
@@ -221,8 +222,7 @@ def _require_applicable(engine: Engine, job: Job) -> None:
     migration = job.migration
     if job.start is not State.PENDING or job.goal is State.PENDING or job.is_resumed:
         return
-    with engine.snapshot():
-        tables = engine.catalog.by_name
+    tables = engine.catalog.by_name
     if missing := [name for name in migration.sources if name not in tables or tables[name].type != "table"]:
         raise UnjoinError(
             f"{engine.label} has no table {listed(missing, 3)}, which {migration.path} changes; check the database"

@@ -23,6 +23,9 @@ _FACTS = re.compile(r"(?s)(WITH facts \(fact, side\).*FROM\s+)facts\b")
 
 def transactions(ddl: Ddl, migration: Migration, statements: Sequence[str], goal: State) -> Iterator[list[str]]:
     """The statements, a transaction at a time. Run each before asking for the next, which looks at the catalog anew."""
+    if not migration.versions and not migration.rebuilt:
+        yield list(statements)
+        return
     ends = [place for place, each in enumerate(statements[:-1], 1) if each == _COMMIT]
     for start, end in zip([0, *ends], [*ends, len(statements)], strict=True):
         own, state = list(statements[start:end]), goal if end == len(statements) else State.APPLIED
