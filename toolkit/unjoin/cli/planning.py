@@ -114,7 +114,8 @@ def plan(
     """
     from unjoin.exports.styles import style_of
     from unjoin.reports.files import check_destination, render, report_format, save_report
-    from unjoin.reports.plan import extent, show_plan
+    from unjoin.reports.plan import show_plan
+    from unjoin.reports.plan_wording import extent
     from unjoin.reports.terminal import Screen
 
     style = style_of(style)

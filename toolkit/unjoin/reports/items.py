@@ -10,7 +10,7 @@ from unjoin.migration import Plan, TablePlan
 from unjoin.migration.items import Item, items_of
 from unjoin.migration.previews import Preview, Previews, Row
 from unjoin.planning.design import ChildDesign, ExplainedSplit
-from unjoin.reports import plan as wording
+from unjoin.reports import plan_wording as wording
 from unjoin.reports.audit import example_tables
 from unjoin.schema import Part
 from unjoin.text import counted

@@ -1,4 +1,4 @@
-"""The results of plan and normalize."""
+"""What plan and normalize print."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,26 +9,20 @@ from unjoin.changes import DropIndex, Move
 from unjoin.changes.key import Surrogate
 from unjoin.changes.steps import CellStep
 from unjoin.checks import CheckResult
-from unjoin.discovery.evidence import TELLING
 from unjoin.discovery.foreign.reasons import NO_PARENT
 from unjoin.migration import Normalized, Plan, TablePlan, folders
-from unjoin.migration.items import Item
 from unjoin.migration.proposal import Proposal
-from unjoin.planning.design import ChildDesign, Design, ExplainedSplit, Skipped, Unsplit
+from unjoin.planning.design import Design, ExplainedSplit, Unsplit
 from unjoin.planning.listing import PlannedTable
 from unjoin.planning.outline import SetAside
 from unjoin.reports import diagrams
+from unjoin.reports import plan_wording as wording
 from unjoin.reports.checks import show_check
 from unjoin.reports.next_steps import show_hosted, show_moved_columns, show_next_plan
 from unjoin.reports.terminal import Screen, packed
-from unjoin.schema import TableName
-from unjoin.schema.lineage import Carried, Fate
 from unjoin.text import command_line, counted, listed
-from unjoin.theory import FD, JD, Form, Key
-from unjoin.theory.dependencies import Columns, Redundancy
-from unjoin.theory.requests import CHANGE_KINDS
+from unjoin.theory import Form, Key
 
-_MOST_SET_ASIDE = 3
 _UNENFORCED = "No key enforces these any more"
 
 
@@ -124,15 +118,16 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
     unsplit = [each for each in designs.unsplit if each.table not in changed]
     is_alone = len(unsplit) == 1 and not plan.plans
     in_full = bool(designs.named) or is_alone
-    explained = [each for each in unsplit if each.notes or _shown(each.set_aside, in_full)]
+    explained = [each for each in unsplit if each.notes or wording.worth_showing(each.set_aside, in_full)]
     for whole in explained:
         _show_unsplit(screen, whole, in_full)
     for skipped in plan.skipped:
-        screen.paragraph(fate(skipped), hang=2, style="yellow")
+        screen.paragraph(wording.fate(skipped), hang=2, style="yellow")
         if skipped.offenders:
             _show_offenders(screen, plan, skipped.offenders)
-    for names, reason in unsplit_reasons(plan, leaving_out=[each.table for each in explained if each.set_aside]):
-        screen.paragraph(f"{nothing_to_do(plan)} in {listed(names, 12)}: {reason}.", hang=2)
+    told = [each.table for each in explained if each.set_aside]
+    for names, reason in wording.unsplit_reasons(plan, leaving_out=told):
+        screen.paragraph(f"{wording.nothing_to_do(plan)} in {listed(names, 12)}: {reason}.", hang=2)
     if not (designs.split or designs.unsplit or plan.skipped):
         screen.line("The database has no tables.")
     elif designs.strict and not plan.skipped and not _is_anything_blocked(plan):
@@ -140,75 +135,6 @@ def _show_unchanged(screen: Screen, plan: Plan) -> None:
         if designs.form is Form.FIFTH:  # no search tries every join dependency
             form, limit = "4NF", ", and the search for join dependencies finds nothing more"
         screen.paragraph(f"Each table planned here is in {form} for its present rows{limit}.")
-
-
-def nothing_to_do(plan: Plan) -> str:
-    """How a sentence on some of the `unsplit_reasons` begins."""
-    return "Nothing to split" if plan.designs.steering.allows("split") else "Nothing to change"
-
-
-def unsplit_reasons(plan: Plan, leaving_out: Sequence[TableName] = ()) -> list[tuple[list[TableName], str]]:
-    """The tables that do not change or, where the plan divides none, all of them: grouped by what stands in the way."""
-    whole = [(each.table, each.rows, each.set_aside) for each in plan.designs.unsplit]
-    whole += ((each.source.name, each.rows, each.set_aside) for each in plan.designs.split)
-    may_split = plan.designs.steering.allows("split")
-    is_told = any(map(is_divided, plan.plans)) or not may_split
-    changed = {each.design.source.name for each in plan.plans} if is_told else set()
-    omitted = changed.union(leaving_out, (each.table for each in plan.skipped if not (each.change and may_split)))
-    grouped: dict[str, list[TableName]] = {}
-    for name, rows, set_aside in whole:
-        if name not in omitted:
-            grouped.setdefault(_obstacle(plan, rows, set_aside), []).append(name)
-    return [(names, reason) for reason, names in grouped.items()]
-
-
-def _obstacle(plan: Plan, rows: int, set_aside: Sequence[SetAside]) -> str:
-    if not plan.designs.steering.allows("split"):
-        kinds = listed((kind for kind in CHANGE_KINDS if plan.designs.steering.allows(kind)), last="or")
-        found = f"no {kinds} is called for; unjoin audit --all shows any that are in doubt"
-        return found if kinds else "every kind of change is left out"
-    if not rows:
-        return "there are no rows to go by, and --assume can state the dependencies"
-    if any(each.blocked for each in set_aside):
-        return "what holds is set aside, for the reasons given"
-    if set_aside:
-        return "what holds is too weak to be design, and --assume splits on it all the same"
-    if rows < TELLING:
-        return "so few rows show no dependency beyond doubt, and --assume can state one"
-    return "keys apart, no dependency has evidence; unjoin audit shows any that nearly hold"
-
-
-def unsplit_remarks(plan: Plan) -> Iterator[tuple[TableName, list[str]]]:
-    changed = {each.design.source.name for each in plan.plans}
-    for whole in (each for each in plan.designs.unsplit if each.table not in changed):
-        set_aside = (f"{each.dependency} holds, but {each.reason}" for each in _shown(whole.set_aside, True))
-        if sentences := [*whole.notes, *set_aside]:
-            yield whole.table, sentences
-
-
-def extent(plan: Plan) -> str:
-    if not plan.plans:
-        return "No table changes."
-    rows = counted(sum(each.design.rows for each in plan.plans), "row")
-    return f"{counted(len(plan.plans), 'table')} with {rows} would change."
-
-
-def remarks(plan: TablePlan, is_database: bool, items: Iterable[Item]) -> list[tuple[str, list[str], str]]:
-    """What is said of a table besides its changes: each title, with its sentences and how grave they are."""
-    design, said = plan.design, {each for item in items for each in item.refuses}
-    return [
-        ("Lost, as you asked", [*design.losses], "error"),
-        ("The new keys will also refuse", [each for each in design.refuses if each not in said], ""),
-        ("Once it is finished", [*plan.limits] * is_database, ""),
-        ("Notes", design.all_notes, ""),
-        ("Holds, but set aside", [f"{each.dependency}: {each.reason}" for each in _shown(design.set_aside, True)], ""),
-        ("Carried over", [*_fates(plan.objects)], ""),
-    ]
-
-
-def fate(skipped: Skipped) -> str:
-    what = f"does not get {skipped.change}" if skipped.change else "is left as it is"
-    return f"{skipped.table} {what}: {skipped.reason}."
 
 
 def _show_offenders(screen: Screen, plan: Plan, found: CheckResult) -> None:
@@ -245,7 +171,7 @@ def _show_in_full(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
             screen.listing(f"{number}. {step[0]}", indent=2, hang=3, style="cyan")
             screen.paragraph(step[1], indent=5)
     _show_outcome(screen, plan, with_coincidences=True)
-    _section(screen, "Carried over", _fates(plan.objects))
+    _section(screen, "Carried over", wording.fates(plan.objects))
     if design.unenforced:
         screen.line((f"{_UNENFORCED}; each query lists the rows that break one", "yellow"), indent=2)
         for claim in design.unenforced:
@@ -274,22 +200,7 @@ def _steps(design: Design) -> Iterator[ExplainedSplit | tuple[CellStep, str]]:
         yield from ((step, f"{step.meaning}.") for step in conversions if step.consumed)
         yield from each.splits
         for branch in each.branches:
-            yield branch.extraction, extraction(branch)
-
-
-def extraction(branch: ChildDesign) -> str:
-    rows = f"{counted(branch.design.rows, 'row')} of {branch.design.source.name.name}"
-    return f"{branch.extraction.meaning}. They become {rows}."
-
-
-def odd_cells(plan: TablePlan, columns: Columns) -> Iterator[str]:
-    design = plan.design
-    for name in (name for name in design.odd if name in columns):
-        key = next(part.key for part in design.decomposition.parts if name in part.odd)
-        how = "misspelt" if name in key else f"unlike the usual value for the {listed(key)}"
-        yield f"{name}: {counted(design.odd[name], 'cell')} {how}"
-    others = {name: count - design.odd.get(name, 0) for name, count in design.irregular.items() if name in columns}
-    yield from (f"{name}: {counted(count, 'cell')} in another form" for name, count in others.items() if count > 0)
+            yield branch.extraction, wording.extraction(branch)
 
 
 def _reader(plan: TablePlan) -> object:
@@ -297,27 +208,16 @@ def _reader(plan: TablePlan) -> object:
     return plan.lineage.flat if plan.lineage and plan.lineage.moved else plan.design.source.name
 
 
-def is_divided(plan: TablePlan) -> bool:
-    return bool(plan.lineage and (plan.lineage.moved or plan.tables[1:]))
-
-
-def outcome(plan: TablePlan) -> str:
-    if not plan.lineage or not is_divided(plan):
-        return "keeps its columns"
-    made = counted(sum(not table.existing for table in plan.tables), "table")
-    return f"becomes {made}{' and a view' * bool(plan.lineage.moved)}"
-
-
 def _show_heading(screen: Screen, plan: TablePlan, proposal: Proposal) -> None:
     name = plan.design.source.name
-    screen.heading(f"{name} ({counted(plan.design.rows, 'row')}) {outcome(plan)}")
+    screen.heading(f"{name} ({counted(plan.design.rows, 'row')}) {wording.outcome(plan)}")
     screen.line()
-    if is_divided(plan):
+    if wording.is_divided(plan):
         screen.diagram(diagrams.after(proposal, name))
 
 
 def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -> None:
-    if is_divided(plan):
+    if wording.is_divided(plan):
         if any(_steps(plan.design)):
             screen.line()
         show_tables(screen, plan.tables)
@@ -328,34 +228,20 @@ def _show_outcome(screen: Screen, plan: TablePlan, *, with_coincidences: bool) -
         _section(
             screen,
             "Kept as they were",
-            [*odd_cells(plan, (*plan.design.odd, *plan.design.irregular)), advice],
+            [*wording.odd_cells(plan, (*plan.design.odd, *plan.design.irregular)), advice],
             "yellow",
         )
     _section(screen, "Dropped", (str(change) for change in plan.changes if isinstance(change, DropIndex)))
     _section(screen, "Lost, as you asked", plan.design.losses, "bold red")
     _section(screen, "Notes", plan.design.all_notes)
-    _show_set_aside(screen, _shown(plan.design.set_aside, with_coincidences))
-
-
-def _fates(objects: Sequence[Carried]) -> Iterator[str]:
-    homes: dict[str, list[str]] = {}
-    for each in objects:
-        home = f"to {each.to}" if each.fate is Fate.MOVED else each.fate.value
-        homes.setdefault(home, []).append(f"{each.kind} {each.name}" + (f" [{each.note}]" if each.note else ""))
-    return (f"{home}: {', '.join(items)}" for home, items in homes.items())
+    _show_set_aside(screen, wording.worth_showing(plan.design.set_aside, with_coincidences))
 
 
 def _show_unsplit(screen: Screen, whole: Unsplit, in_full: bool) -> None:
     screen.heading(f"{whole.table} ({counted(whole.rows, 'row')}) is not split")
     screen.line()
     _section(screen, "Notes", whole.notes)
-    _show_set_aside(screen, _shown(whole.set_aside, in_full))
-
-
-def _shown(found: Sequence[SetAside], with_coincidences: bool) -> list[SetAside]:
-    """All that is real but blocked, and perhaps the strongest of the rest."""
-    weak = [each for each in found if not each.blocked] if with_coincidences else []
-    return [*(each for each in found if each.blocked), *weak[:_MOST_SET_ASIDE]]
+    _show_set_aside(screen, wording.worth_showing(whole.set_aside, in_full))
 
 
 def _show_set_aside(screen: Screen, found: Sequence[SetAside]) -> None:
@@ -373,36 +259,8 @@ def _section(screen: Screen, title: str, items: Iterable[str], style: str = "dim
 def show_step(screen: Screen, step: ExplainedSplit, label: str, indent: int = 0) -> None:
     hang = 2 + bool(indent)
     screen.listing(f"{label} {step.dependency}", indent=indent, hang=hang, style="cyan")
-    screen.paragraph(meaning(step), indent=indent + hang)
-    screen.paragraph(evidence(step), indent=indent + hang, style="dim")
-
-
-def meaning(step: ExplainedSplit) -> str:
-    after = " + ".join(f"{piece.rows:,}" for piece in step.after)
-    rows = f" {counted(step.before.rows, 'row')} become {after}." if step.evidence else ""
-    return f"{_meaning(step.dependency)} (breaks {step.violates.upper()}).{rows}"
-
-
-def _meaning(dependency: Redundancy) -> str:
-    lhs = _unit(dependency.lhs) if dependency.lhs else ""
-    if isinstance(dependency, FD):
-        return f"Repeats facts about each {lhs}" if lhs else "Repeats the same values in every row"
-    if isinstance(dependency, JD):
-        return f"Stores every combination that {listed(map(_unit, dependency.parts))} allow"
-    first, *others = map(_unit, dependency.blocks)
-    return f"Pairs every {first} with every {listed(others)}" + (f" of the same {lhs}" if lhs else "")
-
-
-def _unit(columns: Columns) -> str:
-    return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"
-
-
-def evidence(step: ExplainedSplit, label: str = "Evidence: ") -> str:
-    if step.evidence is None:
-        return "It follows from the keys and your assumptions."
-    odd = f"but for {counted(step.odd_cells, 'odd cell')}, " * bool(step.odd_cells)
-    lead = "Assumed, and it holds: " if step.assumed else label
-    return f"{lead}{odd if lead else odd.capitalize()}{step.evidence}."
+    screen.paragraph(wording.meaning(step), indent=indent + hang)
+    screen.paragraph(wording.evidence(step), indent=indent + hang, style="dim")
 
 
 def show_tables(screen: Screen, tables: Iterable[PlannedTable]) -> None:

@@ -7,7 +7,7 @@ from unjoin.migration import Plan
 from unjoin.migration.previews import Rows
 from unjoin.migration.proposal import Proposal
 from unjoin.reports import diagrams, markdown, sarif
-from unjoin.reports import plan as wording
+from unjoin.reports import plan_wording as wording
 from unjoin.reports.items import Described, described
 from unjoin.reports.markdown import escaped
 from unjoin.text import counted, listed

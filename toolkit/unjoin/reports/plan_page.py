@@ -11,7 +11,7 @@ from unjoin.migration.previews import Rows
 from unjoin.migration.proposal import Proposal
 from unjoin.planning.design import ExplainedSplit
 from unjoin.reports import diagrams, pages
-from unjoin.reports import plan as wording
+from unjoin.reports import plan_wording as wording
 from unjoin.reports.diagrams import Box, Diagram
 from unjoin.reports.items import Described, described
 from unjoin.reports.outlines import sql_of
