@@ -306,3 +306,10 @@ def test_ragged_titles_and_totals_do_not_make_a_decimal_comma_the_separator(tmp_
     lines = "".join(f"A{n};0,25;2,50\n" for n in range(30))
     names, rows = only(written(tmp_path, f"{top}Artikel;Preis;Betrag\n{lines}{bottom}"))
     assert (names, len(rows), float(rows[0][2])) == (("Artikel", "Preis", "Betrag"), 30, 2.5)
+
+
+def test_an_interval_is_no_list_of_python(tmp_path):
+    path = tmp_path / "bands.csv"
+    path.write_text("id,band\n" + "".join(f'{n},"[{n}, {n + 5})"\n' for n in range(30)))
+    with unjoin.connect(path) as db:
+        assert db.engine.query("SELECT band FROM bands WHERE id = 18") == [("[18, 23)",)]

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})""")
 _WORDS = {"None": "null", "nan": "null", "True": "true", "False": "false", "(": "[", ")": "]", ",)": "]"}
+_CLOSING = {"(": ")", "[": "]"}
 _ELEMENT = re.compile(r'"((?:[^"\\]|\\.)*+)"|([^\s"\\{},]++)', re.DOTALL)
 _ARRAY = re.compile(rf"\{{(?:(?:{_ELEMENT.pattern})(?:,(?!\}})|(?=\}})))*+\}}", re.DOTALL)
 
@@ -42,11 +43,24 @@ def _from_python(text: str) -> str | None:
     >>> print(_from_python("[{'id': 1.10, 'name': \"it's\\xa0\", 7: (None,)}]"))
     [{"id": 1.10, "name": "it's\u00a0", "7": [null]}]
     """
+    if not _brackets_pair(text):
+        return None
     try:
         json.loads(written := _TOKEN.sub(_token, text))
     except (KeyError, ValueError, RecursionError):
         return None
     return written
+
+
+def _brackets_pair(text: str) -> bool:
+    """They do not in an interval, such as `[18, 25)`."""
+    awaited = []
+    for token in _TOKEN.finditer(text) if "(" in text or ")" in text else ():
+        if token[0] in _CLOSING:
+            awaited.append(_CLOSING[token[0]])
+        elif token[0] in (")", ",)", "]") and (not awaited or awaited.pop() != token[0][-1]):
+            return False
+    return True
 
 
 def _from_set(text: str) -> str | None:
