@@ -85,6 +85,8 @@ def test_the_names_give_the_label_and_the_field(names, label, field, labels):
         ("20-01-22|20-01-23|20-01-24", None),
         ("2/28/21|2/29/21|3/1/21", None),
         ("Jan 15|Feb 15|Mar 15", None),
+        ("12/31/45|12/31/50|12/31/55", None),
+        ("12/31/40|12/31/70|12/31/00", None),
     ],
 )
 def test_headings_are_dates_if_they_have_one_reading(names, days):

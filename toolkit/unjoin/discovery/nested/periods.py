@@ -14,6 +14,7 @@ _LONGEST_STEP = 3
 _LAST_WEEK = 5
 """Of a month. Numbers that go no higher may count its weeks, or anything else."""
 _LEAP_YEAR = 2000
+_SHORT_YEARS = range(1950, 2050)
 _CLOCK = re.compile(r"(.*?)(?:[ T]([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?)?")
 _UNKNOWN = "period"
 
@@ -43,10 +44,20 @@ def _moments(texts: Sequence[str]) -> Reading:
     return "time", days and list(map(datetime.combine, days, times))
 
 
+def _read(texts: Sequence[str], order: str) -> Sequence[date] | None:
+    """Years of two digits count only as 1950 to 2049, and those of both centuries only if the columns are in order."""
+    days = days_in(texts, order)
+    if not days or all(str(day.year) in text for day, text in zip(days, texts, strict=True)):
+        return days
+    first, last = min(days).year, max(days).year
+    is_plain = first in _SHORT_YEARS and last in _SHORT_YEARS
+    return days if is_plain and (first // 100 == last // 100 or _are_in_order(days)) else None
+
+
 def _days(texts: Sequence[str]) -> Sequence[date] | None:
     """Of several readings, only those in which the columns are in order count, and then one that keeps a calendar."""
     texts = [re.sub("[_ ]", "-", text) if text[:4].isdigit() else text.replace("_", " ") for text in texts]
-    readings = {days for order in _ORDERS if (days := days_in(texts, order))}
+    readings = {days for order in _ORDERS if (days := _read(texts, order))}
     for test in (_are_in_order, _are_weeks_or_ends_of_months):
         if len(readings) > 1:
             readings = set(filter(test, readings))
@@ -67,8 +78,8 @@ def _months(texts: Sequence[str]) -> Reading:
     parts = list(map(_month_and_number, texts))
     if all(not number for _, number in parts) or all(number and int(number) == month for month, number in parts):
         return "month", [month for month, _ in parts]
-    months = days_in([f"1/{month}/{number}" for month, number in parts], "dmy")
-    days = days_in([f"{number}/{month}/{_LEAP_YEAR}" for month, number in parts], "dmy")
+    months = _read([f"1/{month}/{number}" for month, number in parts], "dmy")
+    days = _read([f"{number}/{month}/{_LEAP_YEAR}" for month, number in parts], "dmy")
     if not days or re.search("['\u2019]", texts[0]):
         return "month", months
     steps = {12 * (later.year - day.year) + later.month - day.month for day, later in pairwise(months or ())}
@@ -102,7 +113,7 @@ def _month_and_number(text: str) -> tuple[int, str]:
 def _quarters(texts: Sequence[str]) -> Reading:
     """`2020-Q1` or `FY2020-Q1`. A quarter is no date, since a financial year may begin in any month."""
     parts = [re.split(r"(?i)((?<!\d)[1-4]q|q[1-4])", text, maxsplit=1) for text in texts]
-    years = days_in(["1/1/" + re.sub(r"\D", "", before + after) for before, _, after in parts], "dmy") or ()
+    years = _read(["1/1/" + re.sub(r"\D", "", before + after) for before, _, after in parts], "dmy") or ()
     found = zip(texts, years, parts, strict=False)
     return "quarter", [f"{'FY' * ('FY' in text.upper())}{day.year}-Q{own[1].strip('Qq')}" for text, day, own in found]
 
