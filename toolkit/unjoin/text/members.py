@@ -26,6 +26,10 @@ _NAME = re.compile(r"[@$#_]{0,2}[^\W\d][\w .:/()%#?-]{0,62}")
 _LABEL = re.compile(r'[^"\\@\0-\x1f]{1,63}')
 """What may stand among names, as `+1` and `2fa` do."""
 _IDENTIFIER = re.compile(r"\d{5}|(\d+[^\W\d_]+){3}|\d[-/.:]\d")
+_ADDRESS = re.compile(
+    r"\w+://.+|([\w-]+\.)+(com|net|org|edu|gov|io|internal|local)|[A-Z]{1,5}-\d{3,}|[a-z]{2,5}_(?=.*[A-Z].*[A-Z])\w{8,}"
+)
+"""A URL, a host, a stock number, or an id such as `cus_QXg1o8vc`. A few records have fields that are named so."""
 _CODES = {
     "locale": (re.compile(r"[a-z]{2}([-_][A-Za-z]{2,4})?"), ("en",)),
     "currency": (re.compile(r"[A-Z]{3}"), ("USD", "EUR")),
@@ -52,7 +56,7 @@ def are_maps(objects: Sequence[Mapping[str, object]]) -> bool:
         return True
     if 3 * sum(not NAME_WORDS.isdisjoint(words(key)) for key in counts) >= max(1, len(counts)):
         return True
-    if kind_of_code(counts):
+    if kind_of_code(counts) or (counts and all(map(_ADDRESS.fullmatch, counts))):
         return _have_one_type(objects)
     are_numbered = len(counts) > 2 and len({re.sub(r"\d+", "", key) for key in counts}) == 1
     if not are_numbered and 2 * sum(map(_names_a_field, counts)) > len(counts):
