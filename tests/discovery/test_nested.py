@@ -117,6 +117,13 @@ def test_names_that_are_joined_by_their_own_comma_stay_whole():
     assert not in_columns({"authors": sorted(values)})
 
 
+def test_notes_that_go_on_in_small_letters_are_no_lists():
+    clauses = ["left message", "will retry", "sent invoice", "no answer", "paid up"]
+    notes = [", ".join(some).capitalize() for count in (1, 2, 3) for some in itertools.permutations(clauses, count)]
+    assert in_columns({"steps": notes})
+    assert not in_columns({"notes": notes})
+
+
 def test_short_remarks_with_a_comma_now_and_then_are_no_lists():
     words = ["slow", "late", "bold", "even", "quiet", "final", "plain"]
     plain = [" ".join(some) for count in (1, 2, 3) for some in itertools.permutations(words, count)]

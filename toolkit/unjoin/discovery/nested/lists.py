@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from unjoin.discovery.columns.texts import MOMENT, NUMBER, mostly, pattern_of
 from unjoin.discovery.nested.cells import evenly
-from unjoin.text.words import singular, words
+from unjoin.text.words import plural, singular, words
 
 _NEARLY_ALL = 0.95
 _LONGEST_ITEM = 6
@@ -60,6 +60,7 @@ _SUFFIX = re.compile(r"([a-z]\. ?)+|(jr|sr|ii|iii|ph\.?d|md|esq|inc|ltd|llc|llp|
 """What follows a comma inside a name, as in `Acme, Inc.` and `Korea, Republic of`."""
 _FREE_TEXT = re.compile(r"(note|comment|remark|detail|instruction|direction|observation|coordinate|dimension|hour)s")
 """Plurals that name one piece of text."""
+_CLAUSES = re.compile(r"[A-Z][^,]*(, [a-z][^,]*)+")
 
 Cell = Sequence[str]
 
@@ -108,7 +109,7 @@ class Cut:
 
 def is_list(cut: Cut, name: str) -> bool:
     has_evidence = _items_roam(cut) or _items_match(cut) or _looks_the_part(cut, name)
-    return has_evidence and not any(test(cut) for test in _OTHER_THINGS)
+    return has_evidence and not any(test(cut) for test in _OTHER_THINGS) and not _are_clauses(cut, name)
 
 
 def is_named_as_list(name: str) -> bool:
@@ -150,6 +151,12 @@ def _come_in_twos(cut: Cut) -> bool:
     firsts, seconds = (Counter(item for cell in even for item in cell[place::2]) for place in (0, 1))
     is_usual = len(even) >= max(_FEW_LABELS, _MIXED_CELLS * len(cut.cells)) and not cut.is_mostly_pairs
     return is_usual and (firsts & seconds).total() < _SWAPPING_PLACES * seconds.total()
+
+
+def _are_clauses(cut: Cut, name: str) -> bool:
+    """Stock remarks, in a column named for them, that go on in small letters: `Left message, will retry`."""
+    is_for_remarks = cut.separator == "," and _FREE_TEXT.fullmatch(plural("".join(words(name)[-1:])))
+    return bool(is_for_remarks) and mostly(_CLAUSES.fullmatch, cut.texts) and _mean_words(cut.items) > _WORDIER
 
 
 def _are_remarks(cut: Cut) -> bool:
