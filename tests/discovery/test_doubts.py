@@ -25,8 +25,23 @@ def judged(site, tables):
 
 TOKENS = [f"{n * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128:032x}" for n in range(1, 31)]
 TREE = [n // 3 or None for n in range(1, 31)]
+MAILS = [f"u{n}@example.org" for n in range(30)]
+SKUS = [f"AB-{1000 + 7 * n}" for n in range(30)]
+PAIRS = [first + second for first in "ABCDE" for second in "LMNOPQ"]
+
+
+def sharing(parent, key, child, column, values):
+    """A parent that has each value once, and a child that has each twice."""
+    rows = len(values)
+    own = {} if "PRIMARY" in key else counting(rows)
+    return {parent: own | {key: values}, child: counting(2 * rows) | {f"{column} TEXT": values * 2}}
+
 
 SURE = {
+    "sales(sku) -> products(sku)": sharing("products", "sku TEXT", "sales", "sku", SKUS),
+    "sales(sku) -> prices(sku)": sharing("prices", "sku TEXT UNIQUE", "sales", "sku", SKUS),
+    "posts(user_email) -> users(email)": sharing("users", "email TEXT", "posts", "user_email", MAILS),
+    "staff(dept) -> departments(code)": sharing("departments", "code TEXT PRIMARY KEY", "staff", "dept", PAIRS[:5]),
     "orders(status_id) -> order_status(id)": {
         "order_status": counting(6),
         "user_status": counting(3),
@@ -58,6 +73,14 @@ SURE = {
 }
 
 DOUBTFUL = {
+    "that price_changes owns": sharing("price_changes", "sku TEXT", "sales", "sku", SKUS),
+    "that airports owns": sharing("airports", "code TEXT", "fees", "currency_code", [f"X{own}" for own in PAIRS]),
+    "not in reviews": sharing("reviews", "email TEXT", "tickets", "email", MAILS),
+    "not in users": sharing("users", "email TEXT UNIQUE", "invitations", "email", MAILS),
+    "not in members": sharing("members", "phone TEXT UNIQUE", "calls", "phone", [f"+1 555 01{n}" for n in range(30)]),
+    "could fit by chance": sharing("countries", "code TEXT PRIMARY KEY", "pages", "language_code", PAIRS),
+    "do not say so, and": sharing("classes", "class TEXT PRIMARY KEY", "pupils", "grade", list("ABCDE")),
+    "the values could fit": sharing("risks", "risk TEXT PRIMARY KEY", "tasks", "urgency", ["low", "medium", "high"]),
     "points to product_types": {
         "types": counting(12),
         "product_types": counting(0),

@@ -75,9 +75,14 @@ class Candidate:
         return round(min(max(self.scores.values()), 1), 3)
 
     @property
+    def names_its_parent(self) -> bool:
+        """Whether more speaks for the parent than that the two ends have the same name or the same values."""
+        return not self.scores.keys() <= {Reason.NAMES_KEY, Reason.RARE_VALUES}
+
+    @property
     def is_nameless(self) -> bool:
-        """Whether the two ends have the same name or the same values, and nothing says whose they are."""
-        return self.scores.keys() <= {Reason.NAMES_KEY, Reason.RARE_VALUES} and not self.key.is_named_for_its_table
+        """Whether the name of neither end says whose the values are."""
+        return not self.names_its_parent and not self.key.is_named_for_its_table
 
     @property
     def lacks_a_direction(self) -> bool:

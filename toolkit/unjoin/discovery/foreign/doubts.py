@@ -15,6 +15,7 @@ from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
 from unjoin.engines import Engine
 from unjoin.schema import Kind, Table
+from unjoin.text.words import shortens
 
 # These were set from the chance of a fit, and checked by benchmarks/bench_links.py.
 _SEVERAL = 10
@@ -25,6 +26,8 @@ _LOW_END, _UNLIKELY = 0.25, 0.01
 """Values huddle if they are all in this first part of a key's range, and a fair draw would be so this seldom."""
 _LONG_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).{5}")
 """Two unrelated lists seldom share several codes of five characters that mix letters and digits."""
+_SHORT_CODE = 2
+"""Characters. Grades, classes, states, countries and languages all draw on the same few such codes."""
 _ON_DELETE = re.compile(r"\bDELETE\s+(ON|OR)\b", re.IGNORECASE)
 
 _EXPLICIT = frozenset({Reason.NAMES_PARENT, Reason.NAMES_OWN_PARENT, Reason.NAMES_PARENT_LOOSELY})
@@ -148,14 +151,24 @@ class _Case:
         return child.columns == key.columns and child.count == child.rows and len(fewer) > 2 and fewer <= more
 
     def is_hinted(self) -> bool:
-        """Rare values are more than a hint as UUIDs or long codes, under an identifier's name, or using up the key."""
-        found = self.found
-        is_named = references.is_identifier(found.child.words) and not found.key.is_numbered
-        is_long = found.values >= _SEVERAL and all(_LONG_CODE.match(str(value)) for value in found.child.glimpse)
-        is_telling = (
-            is_named or (is_long and found.child.has_codes) or found.child.has_tokens or found.coverage >= _NEARLY_ALL
-        )
-        return _HINTS.union([Reason.RARE_VALUES] * (not is_telling)).issuperset(found.scores)
+        return _HINTS.union([Reason.RARE_VALUES] * (not self._has_telling_values)).issuperset(self.found.scores)
+
+    @property
+    def _has_telling_values(self) -> bool:
+        """Whether rare values are more than a hint: as long codes, under an identifier's name, or using up the key."""
+        found, child = self.found, self.found.child
+        is_named = references.is_identifier(child.words) and not found.key.is_numbered
+        is_used_up = found.coverage >= _NEARLY_ALL
+        if shortens(references.stem(child.words), "".join(found.key.entity)) and (is_named or is_used_up):
+            return True
+        is_short = all(isinstance(value, str) and len(value) <= _SHORT_CODE for value in child.glimpse)
+        return self._has_long_codes or (not is_short and (is_named or (is_used_up and found.values >= _SEVERAL)))
+
+    @property
+    def _has_long_codes(self) -> bool:
+        child = self.found.child
+        is_long = self.found.values >= _SEVERAL and all(_LONG_CODE.match(str(value)) for value in child.glimpse)
+        return (is_long and child.has_codes) or child.has_tokens
 
     def has_many_orphans(self) -> bool:
         return self.found.has_many_orphans
@@ -168,6 +181,18 @@ class _Case:
 
     def lacks_a_direction(self) -> bool:
         return self.found.lacks_a_direction
+
+    def may_be_anyone_s(self) -> bool:
+        """Invitations, messages and failed logins have the addresses of strangers, whatever the parent declares."""
+        found, key = self.found, self.found.key
+        is_address = references.is_contact(key.words) or all("@" in str(value) for value in key.glimpse)
+        return is_address and not found.names_its_parent
+
+    def lacks_an_owner(self) -> bool:
+        """A second key that nothing declares may be unique by chance, in a table that only mentions the values."""
+        found = self.found
+        is_meant = found.key.is_owned and (Reason.NAMES_KEY in found.scores or self._has_long_codes)
+        return found.key.is_alternate and not found.names_its_parent and not is_meant
 
     def is_misnamed(self) -> bool:
         return self.better_named is not None
@@ -228,6 +253,8 @@ _TESTS: tuple[tuple[Callable[[_Case], bool], str], ...] = (
     (_Case.only_mentions_its_table, "its name may only mention its own table"),
     (_Case.both_count_their_rows, "each table may only be numbering its own rows"),
     (_Case.lacks_a_direction, "both ends are unique, and nothing says that {parent} owns the values"),
+    (_Case.may_be_anyone_s, "such an address or number may be that of someone who is not in {parent}"),
+    (_Case.lacks_an_owner, "the names do not say that {parent} owns these values"),
     (_Case.fits_by_chance, "such small numbers fit any key that counts from the same start"),
     (
         _Case.defaults_to_an_orphan,

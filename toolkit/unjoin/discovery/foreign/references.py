@@ -20,6 +20,16 @@ _ROLES = frozenset(
 _PEOPLE = frozenset({"employee", "staff", "user", "person", "people", "member", "worker", "emp"})
 _ANYTHING = frozenset({"obj", "object", "entity", "target", "record", "resource", "subject", "source", "related"})
 _WHOLES = frozenset({"header", "head", "hdr", "master", "main", "info", "data", "list", "table", "tbl", "dim"})
+_OWNERS = {
+    **dict.fromkeys(("sku", "upc", "ean", "gtin", "barcode"), ("product", "item", "article", "good", "variant")),
+    **dict.fromkeys(("iso", "alpha", "cca"), ("country", "nation", "currency", "language")),
+    **dict.fromkeys(("iata", "icao"), ("airport", "airline")),
+    **dict.fromkeys(("ticker", "symbol", "isin", "cusip"), ("security", "stock", "instrument", "company")),
+    "isbn": ("book", "edition"),
+    "vin": ("vehicle", "car"),
+}
+"""The usual codes, each with the names of the things that it identifies."""
+_CONTACTS = frozenset({"email", "mail", "phone", "telephone", "tel", "mobile", "fax"})
 _NAME_PARTS = (("full",), ("first",), ("last",), ("display",))
 _KINDS = frozenset({"type", "kind", "class", "table", "model"})
 _GLUED_KEY = re.compile(r"(id|key|code|nr|no|num|number|nummer|numero)$")
@@ -131,6 +141,21 @@ def is_own_name(table: Words, column: Words) -> bool:
 def is_own_id(table: Words, column: Words) -> bool:
     """Whether the name can mean nothing but the table's own rows: `id` or `order_no`, in `orders`."""
     return is_identifier(column) and stem(column) in ("", "".join(table))
+
+
+def is_code_of(table: Words, column: Words) -> bool:
+    """Whether a table is named for just what a usual code identifies.
+
+    >>> [is_code_of(table, ("sku",)) for table in [("product",), ("item", "master"), ("order", "item")]]
+    [True, True, False]
+    """
+    things = _OWNERS.get(stem(column).rstrip("0123456789"), ())
+    return bool(table) and all(word in things for word in table if word not in {*_WHOLES, "record"} or word == table[0])
+
+
+def is_contact(column: Words) -> bool:
+    """Whether it is named as an email address or a phone number."""
+    return not _CONTACTS.isdisjoint(column)
 
 
 def own_identifiers(table: Table) -> list[str]:

@@ -152,6 +152,12 @@ class Side:
     def is_named_for_its_table(self) -> bool:
         return self.is_own_key or references.is_own_name(self.entity, self.words)
 
+    @property
+    def is_owned(self) -> bool:
+        """Whether its table is named for what it identifies, as `courses` is for `code`, and `products` for `sku`."""
+        is_own_id = references.is_identifier(self.words) and self.is_named_for_its_table
+        return is_own_id or references.is_code_of(self.entity, self.words)
+
     @cached_property
     def is_borrowed(self) -> bool:
         """Whether its table seems only to add facts about the rows of another: it names neither the key nor them."""
