@@ -166,6 +166,24 @@ def test_integers_get_the_width_of_their_key(site):
     every_way(site, folder, lambda: refused(site, "INSERT INTO invoices VALUES (500, 41)"))
 
 
+@pytest.mark.engines("duckdb", reason="only there can no table gain a reference to itself")
+def test_nothing_is_retyped_for_a_link_that_the_engine_refuses(site):
+    _create(site, "staff", "id INTEGER PRIMARY KEY, manager_id BIGINT", [(n, n // 3 or None) for n in range(1, 60)])
+    with site.connect() as db:
+        plan = db.plan()
+        assert not plan.plans
+        assert "within one table" in " ".join(str(plan).split())
+
+
+def test_nothing_is_retyped_for_a_link_to_a_parent_that_repeats(site):
+    _create(site, "customers", "id INTEGER, name TEXT", [*CUSTOMERS, (1, "Another")])
+    _create(site, "bills", "id INTEGER PRIMARY KEY, customer_id TEXT", [(n, str(1 + n % 40)) for n in range(200)])
+    with site.connect() as db:
+        plan = db.plan()
+        assert "retype(" not in str(plan)
+        assert "share their id" in " ".join(str(plan).split())
+
+
 def test_text_is_linked_to_integers_only_along_with_its_retyping(site):
     _create_invoices(site)
     with site.connect() as db:

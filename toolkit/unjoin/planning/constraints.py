@@ -236,8 +236,8 @@ class Constraints:
             relation, columns = relation_of(self._engine, parent, link.parent_columns), link.parent_columns
             decided = self._decided.get(parent.name, TableSteering())
             is_allowed = "key" not in self._steering.without and Key(columns) not in decided.reject
-            if relation.count(columns) < relation.rows:
-                self._unmade.append(unmade := self.obstacles.repeats(link, parent))
+            if relation.count(columns) < relation.rows and (unmade := self.obstacles.repeats(link, parent)):
+                self._unmade.append(unmade)
             elif is_allowed and _can_be_key(parent, relation, columns):
                 key = NewKey(columns, not has_nulls_in(relation, columns) and not parent.keys)
                 self._keys[parent.name] = (*self._keys.get(parent.name, ()), key)

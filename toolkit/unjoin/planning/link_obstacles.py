@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from unjoin.checks.dependency import check
 from unjoin.checks.references import check_link, link_to, needs_retyping
 from unjoin.engines import Engine
+from unjoin.engines.ddl import ddl_for
 from unjoin.errors import QueryError
 from unjoin.planning.design import NewLink, Skipped
+from unjoin.planning.parts import is_declared
 from unjoin.planning.steering import Steering, TableSteering
 from unjoin.schema import Column, Kind, Table, TableName
 from unjoin.text import counted, listed
@@ -38,9 +40,13 @@ class LinkObstacles:
     def note(self, link: NewLink, column: str) -> None:
         self.referring[link.table, column] = self._key_of(link, column)
 
-    def repeats(self, link: NewLink, parent: Table) -> Skipped:
+    def repeats(self, link: NewLink, parent: Table) -> Skipped | None:
         """The obstacle of a parent whose columns are not unique."""
+        if link.entity or is_declared(parent, link.parent_columns):
+            return None
         found = check(self._engine, parent, Key(link.parent_columns), witnesses=_SHOWN_VALUES)
+        if found.holds:
+            return None
         request = link_to(self._engine.catalog, link.columns, parent, link.parent_columns)
         why = f"{counted(found.conflicting_rows, 'row')} of {parent.name} share their {listed(link.parent_columns)}"
         return Skipped(link.table, why, change=str(request), offenders=found)
@@ -53,11 +59,15 @@ class LinkObstacles:
         if parent.type != "table":
             return Skipped(table.name, f"{parent.name} is not an ordinary table", change=str(request))
         unlike = {} if link.like else self._unlike(link, table, parent)
+        if unlike and (refusal := ddl_for(engine).obstacle_to_link(link.table, link.entity or link.parent)):
+            return Skipped(table.name, f"it {refusal}", change=str(request))
         if lasting := [why for name, why in unlike.items() if not self._may_be_fitted(link, name)]:
             return Skipped(table.name, lasting[0], change=str(request))
         # The search has seen each value's parent in a new entity, and the migration checks again.
         if (self._prove or not link.entity) and (orphans := self._orphans(table, request)):
             return orphans
+        if unlike and (repeats := self.repeats(link, parent)):
+            return repeats
         for name in unlike:
             self.note(link, name)
         return next((Skipped(table.name, why, change=str(request)) for why in unlike.values()), None)

@@ -272,6 +272,10 @@ class StandardDialect:
         """Why some tables of the database cannot become what they are in a catalog."""
         return ()
 
+    def obstacle_to_link(self, child: TableName, parent: TableName) -> str | None:
+        """Why no foreign key can be added between two tables, whatever their columns, as a predicate."""
+        return None
+
     def limits(self, before: Tables, after: Tables, changed: Sequence[TableName]) -> Iterable[str]:
         """The writes that only this engine would refuse afterwards, a sentence each."""
         return ()

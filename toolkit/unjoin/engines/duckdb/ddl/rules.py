@@ -98,11 +98,10 @@ class DuckdbDdl(TextualDdl):
         for table in filter(None, map(known.by_name.get, rebuilt)):
             if why := hierarchies.obstacle(self.engine, table):
                 yield blocking("table", table.name, why)
-        own, is_file = [tables[name] for name in changed if name in tables], self.engine.is_from_files
+        own = [tables[name] for name in changed if name in tables]
         for name, key in ((each.name, key) for each in own for key in each.foreign_keys if key.is_new):
-            if key.parent == name or key.parent.schema != name.schema:
-                why = "cannot be added within one table, or across schemas, on DuckDB"
-                yield blocking("foreign key", listed(key.columns), why + "; a SQLite copy gets it" * is_file)
+            if why := self.obstacle_to_link(name, key.parent):
+                yield blocking("foreign key", listed(key.columns), why)
         parents: dict[TableName, set[TableName]] = {}
         for table in own:  # a new circle passes through one of them
             if table.name not in parents:
@@ -112,6 +111,12 @@ class DuckdbDdl(TextualDdl):
             TopologicalSorter(parents).prepare()
         except CycleError as cycle:
             yield blocking("tables", listed(dict.fromkeys(cycle.args[1])), "would refer to each other")
+
+    def obstacle_to_link(self, child: TableName, parent: TableName) -> str | None:
+        if parent != child and parent.schema == child.schema:
+            return None
+        elsewhere = "; a SQLite copy gets it" * self.engine.is_from_files
+        return f"cannot be added within one table, or across schemas, on DuckDB{elsewhere}"
 
     def limits(self, before: Tables, after: Tables, changed: Sequence[TableName]) -> Iterator[str]:
         related = dict.fromkeys(
