@@ -131,11 +131,30 @@ def test_a_doubt_is_a_note_and_no_change(site, doubt):
 
 def test_a_name_beside_the_id_of_the_same_role_is_a_copy(site):
     names = [f"Team {letter}" for letter in "ABCDEFGHIJKLMNOPQRST"]
-    games = using("home_team_id", 20) | {"home_team_name TEXT": names * 3, "away_team_name TEXT": names[::-1] * 3}
+    games = using("home_team_id", 20) | {"home_team_name TEXT": names * 3, "away_team_name TEXT": sorted(names * 3)}
     assert {*judged(site, {"teams": counting(20) | {"name TEXT UNIQUE": names}, "games": games})} == {
         "games(home_team_id) -> teams(id)",
         "games(away_team_name) -> teams(name)",
     }
+
+
+@pytest.mark.parametrize("key", ["sku TEXT", "sku TEXT UNIQUE"])
+@pytest.mark.parametrize("declaration", ["", " REFERENCES products (id)"])
+@pytest.mark.parametrize("is_copy", [True, False])
+def test_a_code_beside_an_id_is_a_copy_only_if_they_go_together(site, key, declaration, is_copy):
+    tables = sharing("products", key, "offers", "sku", SKUS)
+    tables["offers"][f"product_id INTEGER{declaration}"] = [1 + (n if is_copy else n // 2) % 30 for n in range(60)]
+    judged(site, tables)
+    with site.connect() as db:
+        assert ("FOREIGN KEY (sku)" in str(db.plan(only=["link"]))) is not is_copy
+
+
+def test_one_lookup_does_not_refer_to_another(site):
+    for name, size in (("tags", 30), ("video_labels", 20)):
+        site.run(f"CREATE TABLE {name} ({name}_id INTEGER PRIMARY KEY, tag TEXT UNIQUE)")
+        site.insert(name, list(enumerate(PAIRS[:size], 1)))
+    with site.connect() as db:
+        assert ["its own rows" in each.doubt for each in db.foreign_keys()] == [True]
 
 
 def test_a_count_is_no_reference(site):

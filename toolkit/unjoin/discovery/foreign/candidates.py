@@ -4,13 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import starmap
 
 from unjoin.discovery.foreign import reasons, references
 from unjoin.discovery.foreign.leads import Match
 from unjoin.discovery.foreign.reasons import Reason, is_just_the_name
 from unjoin.discovery.foreign.sides import Place, Side
 from unjoin.schema import TableName
-from unjoin.text.words import Words
+from unjoin.theory.dependencies import Columns
+
+_STALE = 0.25
+"""Of a copy's values, those that may be out of date. An independent column has many partners for each value."""
 
 
 @dataclass(eq=False)
@@ -148,12 +152,31 @@ def chosen(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 def _copied(references: Sequence[Candidate]) -> Iterator[Candidate]:
     """Those that only repeat a fact of the parent beside its key, as `home_team_name` does beside `home_team_id`."""
-    roles = defaultdict[tuple[TableName, TableName], set[Words]](set)
-    for each in (each for each in references if each.key.is_primary):
-        roles[each.child.table.name, each.key.table.name].add(each.child.words[:-1])
+    beside = defaultdict[tuple[TableName, TableName], list[Candidate]](list)
+    for each in references:
+        beside[each.child.table.name, each.key.table.name].append(each)
     for each in (each for each in references if not each.key.is_primary and not each.is_declared):
-        own, role = roles.get((each.child.table.name, each.key.table.name), ()), each.child.words[:-1]
-        yield from [each] if own and ((each.is_nameless and each.key.is_alternate) or (role and role in own)) else ()
+        child, key, role = each.child, each.key, each.child.words[:-1]
+        others = [other.child for other in beside[child.table.name, key.table.name] if _outranks(other.key, key)]
+        declared = (known.columns for known in child.table.foreign_keys if known.parent == key.table.name)
+        pairs = [*((other, child.columns) for other in others), *((child, columns) for columns in declared)]
+        pairs += ((child, other.columns) for other in others if not other.table.has(child.columns))
+        if (role and any(other.words[:-1] == role for other in others)) or any(starmap(_goes_with, pairs)):
+            yield each
+
+
+def _outranks(key: Side, other: Side) -> bool:
+    return key.is_primary or (key.columns in key.table.keys and other.columns not in other.table.keys)
+
+
+def _goes_with(side: Side, columns: Columns) -> bool:
+    """Whether some other columns of its table pick the same rows of a parent, so that few values have two partners."""
+    both = tuple(dict.fromkeys(side.columns + columns))
+    if not side.table.has(columns):
+        return False
+    relation = side.read(both)
+    pairs, theirs = (Side.of(side.table, relation, own, side.read).count for own in (both, columns))
+    return pairs <= (1 + _STALE) * max(side.count, theirs)
 
 
 def _spelled(side: Side) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from unjoin.checks.references import orphan_default
 from unjoin.discovery.foreign import references
 from unjoin.discovery.foreign.candidates import Candidate
 from unjoin.discovery.foreign.reasons import Reason
+from unjoin.discovery.foreign.sides import Side
 from unjoin.engines import Engine
 from unjoin.schema import Kind, Table
 from unjoin.text.words import shortens
@@ -90,6 +91,13 @@ def _deleting_trigger(found: Candidate) -> str | None:
     return next((each.name for each in triggers if writes.search(each.function or each.sql)), None)
 
 
+def _is_lookup(side: Side) -> bool:
+    """Whether its table only gives each of its values a number."""
+    table = side.table
+    others = tuple(name for name in table.column_names if name not in side.columns)
+    return table.primary_key is not None and table.primary_key.columns == others and not table.foreign_keys
+
+
 @dataclass(frozen=True)
 class _Case:
     found: Candidate
@@ -145,10 +153,11 @@ class _Case:
         return self.found.is_pairing or bool(ours & theirs) or (not key.table.keys and len(child.columns) > 2)
 
     def are_alike(self) -> bool:
-        """As `sales_2023` is beside `sales`. A table that extends another has columns of its own."""
+        """As `sales_2023` is beside `sales`, or one lookup beside another. One that extends a table has own columns."""
         child, key = self.found.child, self.found.key
         fewer, more = sorted(({*side.table.column_names} for side in (child, key)), key=len)
-        return child.columns == key.columns and child.count == child.rows and len(fewer) > 2 and fewer <= more
+        is_alike = (len(fewer) > 2 and fewer <= more) or (_is_lookup(child) and _is_lookup(key))
+        return child.columns == key.columns and child.count == child.rows and is_alike
 
     def is_hinted(self) -> bool:
         return _HINTS.union([Reason.RARE_VALUES] * (not self._has_telling_values)).issuperset(self.found.scores)

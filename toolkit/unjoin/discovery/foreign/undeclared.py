@@ -30,7 +30,7 @@ def undeclared_among(
     linked |= {(found.table, found.parent) for found, _, parent in ends if _is_keyed(found, parent)}
     kept = []
     for found, table, parent in ends:
-        is_copied_fact = (found.table, found.parent) in linked and not _is_keyed(found, parent)
+        is_copied_fact = found.doubt and (found.table, found.parent) in linked and not _is_keyed(found, parent)
         is_part_of_declared = any({*found.columns} <= {*key.columns} for key in table.foreign_keys)
         if not is_copied_fact and not is_part_of_declared and not _is_own_position(found, table):
             kept.append(UndeclaredForeignKey(**vars(found), is_guarded=_is_guarded(found, table)))
