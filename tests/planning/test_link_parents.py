@@ -377,3 +377,13 @@ def test_empty_text_as_the_default_of_every_column_is_no_doubt(site):
     columns = "id INTEGER PRIMARY KEY, name TEXT NOT NULL DEFAULT '', nation_code VARCHAR(3) NOT NULL DEFAULT ''"
     _create(site, "towns", columns, [(n, f"Town {n}", NATIONS[n % 30][2]) for n in range(70)])
     assert _sure(site) == {"towns(nation_code) -> nations(code)"}
+
+
+@pytest.mark.engines("duckdb", reason="only there can no such foreign key be added")
+def test_a_link_that_the_engine_cannot_add_is_a_note_with_no_command(site):
+    site.create(
+        "staff", {"id": "INTEGER PRIMARY KEY", "manager_id": "BIGINT"}, [(n, n // 3 or None) for n in range(1, 61)]
+    )
+    with site.connect() as db:
+        [finding] = _references(db)
+    assert (finding.severity, finding.command) == ("note", None)

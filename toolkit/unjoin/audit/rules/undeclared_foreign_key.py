@@ -38,7 +38,7 @@ from unjoin.theory.dependencies import spell
     least_rows=FEW,
 )
 def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
-    tables = survey.engine.catalog.by_name
+    tables, ddl = survey.engine.catalog.by_name, ddl_for(survey.engine)
     empty = [table for table in survey.tables if survey.rows.get(table.name) == 0]
     for found in (*survey.undeclared_references, *named_as_references(empty, tables)):
         link = link_to(survey.engine.catalog, found.columns, tables[found.parent], found.parent_columns)
@@ -47,6 +47,9 @@ def undeclared_foreign_key(survey: Survey) -> Iterator[Finding]:
             finding = _with_repeats(survey, finding, found)
         elif found.orphan_rows:
             finding = _with_orphans(survey, finding, found, link)
+        if not survey.engine.is_from_files and (why := ddl.obstacle_to_link(found.table, found.parent)):
+            remedy = f"Have the application keep it so, since a foreign key {why}."
+            finding = replace(finding, remedy=remedy, changes=(), ways=(), severity=Severity.NOTE)
         if found.doubt and found.values:
             why_not = f"A plan does not declare it, since {found.doubt}."
             finding = replace(finding, evidence=(*finding.evidence, why_not))
