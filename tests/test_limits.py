@@ -1,7 +1,6 @@
 """Input past a stated limit is refused, by a process with little memory and little time."""
 
 import gzip
-import resource
 import shutil
 import subprocess
 import sys
@@ -70,15 +69,14 @@ CASES = {
 }
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-    resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+CAPPED = ["sh", "-c", f'ulimit -d {2**21} && ulimit -t 30 && exec "$@"', "sh"]
+"""2 GB and 30 seconds. A `preexec_fn` would fork this process, which the threads of Spark's client may not survive."""
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_refusal_past_a_limit(case, tmp_path):
     arguments, limit = CASES[case]
-    command = [sys.executable, "-m", "unjoin", *arguments(tmp_path)]
-    run = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap, check=False)
+    command = [*CAPPED, sys.executable, "-m", "unjoin", *arguments(tmp_path)]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (run.returncode, run.stderr.count("\n")) == (2, 1), run.stderr[-500:]
     assert limit in run.stderr

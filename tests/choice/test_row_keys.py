@@ -55,6 +55,7 @@ def test_a_count_keys_no_entity(name):
     assert len(outline_of("id ward band", rows).pieces) == 2
 
 
+@pytest.mark.not_on("spark", reason="it declares no keys")
 @pytest.mark.parametrize(
     ("table", "other", "own"), [("customers", "shop_id", "customer_id"), ("products", "barcode", "sku")]
 )
