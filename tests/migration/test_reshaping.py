@@ -260,6 +260,15 @@ def test_finish_names_the_rule_that_a_null_in_a_new_key_breaks(site):
 
 
 @migrating
+def test_each_column_of_a_group_is_shown_with_its_own_label(site):
+    years = range(2001, 2009)
+    columns = {"id": "INTEGER PRIMARY KEY"} | {str(year): "INTEGER" for year in years}
+    site.create("t", columns, [(n, *(n * year % 97 for year in years)) for n in range(30)])
+    apply(site, folder := planned(site, only="unpivot"))
+    assert [each.condition.rpartition(" = ")[2] for each in status(site, folder).moved] == list(map(str, years))
+
+
+@migrating
 def test_a_surrogate_keeps_rows_that_repeat(site):
     site.run("CREATE TABLE visits (day INTEGER, note TEXT); INSERT INTO visits VALUES (1, 'a'), (1, 'a'), (2, NULL)")
     before = state(site)

@@ -120,8 +120,7 @@ class _Query:
             aliases.append(fresh(each.alias_or_name if self._has_roles(hop.table) else hop.table.name, aliases))
         labels = {
             (alias, column): test.expression
-            for place in (item, *(self._rows.args.get("joins") or ()))
-            for test in place.find_all(exp.EQ)
+            for test in _tests(item)
             if isinstance(test.this, exp.Column) and isinstance(test.expression, exp.Literal)
             for found, column in _values(test.this)
             for alias, (each, _) in zip(aliases, path, strict=True)
@@ -182,6 +181,16 @@ def _values(value: exp.Expr) -> Iterator[tuple[exp.Table, str]]:
                 yield from (
                     cell for item in inner.expressions if item.alias_or_name == node.name for cell in _values(item)
                 )
+
+
+def _tests(value: exp.Expr) -> Iterator[exp.EQ]:
+    """The equalities that choose a value: its own, and those of the joined queries that it is read from."""
+    yield from value.find_all(exp.EQ)
+    for column in value.find_all(exp.Column):
+        source = _source(column)
+        if isinstance(source, exp.Subquery) and isinstance(join := source.parent, exp.Join) and join.args.get("on"):
+            read = (item for item in source.this.expressions if item.alias_or_name == column.name)
+            yield from (test for each in (join.args["on"], *read) for test in each.find_all(exp.EQ))
 
 
 def _flags(value: exp.Expr) -> Iterator[tuple[exp.Table, str]]:
