@@ -3,6 +3,7 @@
 They are read from the query that gives the old rows back, which every kind of change has.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -141,8 +142,13 @@ class _Query:
             path=hops,
         )
 
+    @cached_property
+    def _aliases(self) -> Counter[str]:
+        """How many the query has for each table."""
+        return Counter(name for name, _ in {(node.name, node.alias_or_name) for node in self._rows.find_all(exp.Table)})
+
     def _has_roles(self, name: TableName) -> bool:
-        return len({node.alias_or_name for node in self._rows.find_all(exp.Table) if node.name == name.name}) > 1
+        return self._aliases[name.name] > 1
 
 
 def _join(ddl: Ddl, hop: JoinStep, before: str, alias: str) -> str:
