@@ -28,10 +28,14 @@ def is_text_for_integers(child: Column, parent: Column) -> bool:
     return child.kind is Kind.TEXT and parent.kind is Kind.INTEGER
 
 
+def is_other_width(engine: Engine, child: Column, parent: Column) -> bool:
+    """DuckDB links only integers of one width."""
+    return child.kind is parent.kind is Kind.INTEGER and not engine.can_refer(child, parent)
+
+
 def needs_retyping(engine: Engine, child: Column, parent: Column) -> bool:
-    """Whether a column can refer to a key of integers once it has that type. DuckDB needs one width too."""
-    is_other_width = child.kind is parent.kind is Kind.INTEGER and not engine.can_refer(child, parent)
-    return is_other_width or is_text_for_integers(child, parent)
+    """Whether a column can refer to a key of integers once it has that type."""
+    return is_other_width(engine, child, parent) or is_text_for_integers(child, parent)
 
 
 def resolved_link(catalog: Catalog, table: Table, link: Request) -> Request:

@@ -7,7 +7,7 @@ from unjoin import sql
 from unjoin.changes.retype import Retype
 from unjoin.changes.steps import Extraction
 from unjoin.changes.unnest import Unnest
-from unjoin.checks.references import is_text_for_integers, needs_retyping
+from unjoin.checks.references import is_other_width, is_text_for_integers
 from unjoin.discovery.columns.typed import TypedText, as_integers, is_plain_text, read_as, typed_text
 from unjoin.discovery.columns.values import Values
 from unjoin.discovery.relation import Relation
@@ -40,7 +40,7 @@ class Retyping:
         held = {name for each in decided.assume for name in each.columns}
         for column in self.table.columns:
             key = steering.referring.get((self.table.name, column.name))
-            if key and column.kind is Kind.INTEGER and needs_retyping(engine, column, key):
+            if key and is_other_width(engine, column, key):
                 yield from [as_integers(column, self.relation.rows)] * (column.name not in declined)
         for column in filter(is_plain_text, self.table.columns):
             name, key = column.name, steering.referring.get((self.table.name, column.name))
@@ -129,7 +129,6 @@ def with_key_types(ddl: Ddl, extraction: Extraction, child: TableName, steering:
 
 
 def _fit_to_refer(ddl: Ddl, new: Column, key: Column | None) -> Column:
-    """DuckDB links only integers of one width."""
-    if key and key.kind is new.kind is Kind.INTEGER and not ddl.engine.can_refer(new, key):
+    if key and is_other_width(ddl.engine, new, key):
         return Column.of(new.name, key.datatype, not_null=new.not_null, comment=new.comment)
     return new

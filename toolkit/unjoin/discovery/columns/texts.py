@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection
 from itertools import filterfalse, islice
 
 DIGIT = re.compile(r"\d")
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+"""As an engine writes one, so that `007` is none."""
 NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d+)*\.?|\.\d+)([eE][-+]?\d+)?\s*")
 MOMENT = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})([ T].*)?|\d\d?:\d\d(:[\d.]+)?"

@@ -84,11 +84,9 @@ class Doubts:
 def _deleting_trigger(found: Candidate) -> str | None:
     """The name of a trigger that writes to the child when a row of the parent is deleted."""
     name = re.escape(found.child.table.name.name)
-    writes = re.compile(
-        rf"""\b(INTO|UPDATE( OR \w+)?|DELETE\s+FROM)\s+(ONLY\s+)?([^\s.]+\.)?["'`\[]?{name}(?!\w)""", re.I
-    )
+    writes = rf"""(?i)\b(INTO|UPDATE( OR \w+)?|DELETE\s+FROM)\s+(ONLY\s+)?([^\s.]+\.)?["'`\[]?{name}(?!\w)"""
     triggers = (each for each in found.key.table.triggers if _ON_DELETE.search(each.sql))
-    return next((each.name for each in triggers if writes.search(each.function or each.sql)), None)
+    return next((each.name for each in triggers if re.search(writes, each.function or each.sql)), None)
 
 
 def _is_lookup(side: Side) -> bool:

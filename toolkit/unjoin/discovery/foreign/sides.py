@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unjoin.discovery.columns.texts import INTEGER
 from unjoin.discovery.foreign import references
 from unjoin.discovery.memory import MemoryRelation
 from unjoin.discovery.relation import Relation
@@ -28,7 +29,6 @@ _OFFSET = 10_000
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-f])[-\da-f]{16,}", re.IGNORECASE)
 _CODE = re.compile(r"(?!\d+[-/.]\d\d?[-/.]\d|\d*[.:]\d+$)(\S*[\d@]\S*|[A-Z][-_A-Z]+)")
 """One word with a digit or an @, or in capitals, that is no date, time or amount."""
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 Place = tuple[TableName, frozenset[str]]
 Value = Any
@@ -202,7 +202,7 @@ def _values_at(relation: MemoryRelation, columns: Columns, rows: NDArray[Any]) -
 
 def _parsed(value: Value) -> Value:
     """Only the text that an integer would be written as, so that `007` stays a code."""
-    return int(value) if isinstance(value, str) and _INTEGER.fullmatch(value) else value
+    return int(value) if isinstance(value, str) and INTEGER.fullmatch(value) else value
 
 
 def _is_numeral(value: object) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from unjoin.discovery.columns.texts import mostly
+from unjoin.discovery.columns.texts import INTEGER, mostly
 from unjoin.discovery.nested.cells import ColumnCells, evenly
 from unjoin.discovery.nested.lists import Cut, is_list, is_prose
 from unjoin.schema.nesting import BRACKETED, Delimited, Items, Nested, Scalar
@@ -27,7 +27,6 @@ _QUOTATION = re.compile(r'(?<!\w)"[^"]*"(?!\w)')
 """Marks for inches make none."""
 _SMALL_LETTER = re.compile("[a-z]")
 _NOT_IN_A_PATTERN = '()[]^"\\'
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def list_in(cells: ColumnCells) -> Nested | None:
@@ -72,7 +71,7 @@ def described(cells: ColumnCells, spelling: Delimited) -> Nested:
     """A column that is taken to hold lists in this spelling."""
     spelling = _sparing_asides(spelling, cells.texts)
     items = (item for text in cells.texts for item in items_of(text, spelling))
-    scalar = Scalar.INTEGER if cells.sample and all(map(_INTEGER.fullmatch, items)) else Scalar.TEXT
+    scalar = Scalar.INTEGER if cells.sample and all(map(INTEGER.fullmatch, items)) else Scalar.TEXT
     return Nested(cells.name, Items(scalar, cells.is_null_if_empty("", spelling.opening + spelling.closing)), spelling)
 
 
